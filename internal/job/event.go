@@ -1,0 +1,31 @@
+package job
+
+import "syscall"
+
+// EventKind is a step in a rank's life.
+type EventKind uint8
+
+// What an agent reports of a rank.
+const (
+	Started EventKind = iota + 1
+	// Joined means that the rank has begun MPI_Init.
+	Joined
+	Finalized
+	Aborted
+	Exited
+	// Unstarted means that the rank will never run, because its job is being stopped.
+	Unstarted
+)
+
+// Event is one step in one rank's life.
+type Event struct {
+	_    struct{} `cbor:",toarray"`
+	Kind EventKind
+	Proc Proc
+	// PID goes with Started.
+	PID int
+	// Code is the exit status, or the code given to MPI_Abort.
+	Code int
+	// Signal is what killed the rank, if anything did.
+	Signal syscall.Signal
+}

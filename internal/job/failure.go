@@ -1,0 +1,115 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+)
+
+// The exit statuses that are tutti's own.
+const (
+	StatusLeftEarly = 1
+	StatusTimeLimit = 124
+	StatusTutti     = 125
+	StatusCannotRun = 126
+	StatusNotFound  = 127
+	StatusSignal    = 128
+)
+
+// Cause classifies a Failure.
+type Cause string
+
+// The causes of failure.
+const (
+	CauseExit        Cause = "exit"
+	CauseSignal      Cause = "signal"
+	CauseAbort       Cause = "abort"
+	CauseNoFinalize  Cause = "no-finalize"
+	CauseNoInit      Cause = "no-init"
+	CauseInterrupted Cause = "interrupted"
+	CauseStart       Cause = "start"
+	CauseNodeLost    Cause = "node-lost"
+	CauseOutput      Cause = "output"
+	CauseSetup       Cause = "setup"
+)
+
+// Failure says why a job ended badly, in words for its user.
+type Failure struct {
+	Cause  Cause
+	Status int
+	// Proc is the rank at fault, or nil.
+	Proc    *Proc
+	Host    string
+	Message string
+	// Advice is the next step, when one is known.
+	Advice string
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Errorf returns a failure of tutti's own, one that no rank caused.
+func Errorf(format string, args ...any) *Failure {
+	return &Failure{Cause: CauseSetup, Status: StatusTutti, Message: fmt.Sprintf(format, args...)}
+}
+
+// Advise sets the next step.
+func (f *Failure) Advise(format string, args ...any) *Failure {
+	f.Advice = fmt.Sprintf(format, args...)
+	return f
+}
+
+// Lines gives the cause and the next step.
+func (f *Failure) Lines() []string {
+	if f.Advice == "" {
+		return []string{f.Message}
+	}
+	return []string{f.Message, f.Advice}
+}
+
+// AsFailure returns the Failure within err, or makes one of it. Nil stays nil.
+func AsFailure(err error) *Failure {
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure
+	}
+	return Errorf("%v", err)
+}
+
+// String names the rank for a message.
+func (p Proc) String() string {
+	if p.Job > First {
+		return fmt.Sprintf("rank %d of spawned job %d", p.Rank, p.Job)
+	}
+	return fmt.Sprintf("rank %d", p.Rank)
+}
+
+// SignalName gives a name such as SIGSEGV.
+func SignalName(signal syscall.Signal) string {
+	if name := unix.SignalName(signal); name != "" {
+		return name
+	}
+	return fmt.Sprintf("signal %d", int(signal))
+}
+
+// Count gives "1 rank" or "2 ranks".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Show makes users' text safe for a one-line message. Ordinary words and paths stay as they are.
+func Show(text string) string {
+	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,82 @@
+// Package job holds the plain values that describe a job: what was asked for, where it goes and how it ended.
+package job
+
+// Limits on what one launch may ask for.
+const (
+	MaxRanks = 1 << 24
+	// MaxLocalRanks follows from PMIx, whose local rank has 16 bits.
+	MaxLocalRanks = 1<<16 - 1
+)
+
+// ID numbers the jobs of one launch.
+type ID uint32
+
+// First is the job that the command line describes. Spawned jobs follow it.
+const First ID = 1
+
+// Proc names one rank of one job.
+type Proc struct {
+	_    struct{} `cbor:",toarray"`
+	Job  ID
+	Rank int
+}
+
+// AllRanks in a Proc stands for every rank of its job.
+const AllRanks = -1
+
+// Spec is a request for a job, from the command line or from MPI_Comm_spawn.
+type Spec struct {
+	Apps []App
+	// Env is the environment that every rank starts from.
+	Env Env
+	// Dir is the directory in which the request was made.
+	Dir    string
+	Policy Policy
+}
+
+// App is one program of a job. Its ranks follow those of the App before it.
+type App struct {
+	Argv []string
+	// Count is the number of ranks. Zero asks for one in each free slot.
+	Count int
+	// Env overrides the Spec's.
+	Env Env
+	// Dir is the working directory, absolute, or empty for the Spec's.
+	Dir string
+}
+
+// Policy says how ranks are placed.
+type Policy struct {
+	Unbound       bool
+	Oversubscribe bool
+}
+
+// Sharing says how an agent hands the topology to its ranks.
+type Sharing uint8
+
+// The values of --share-topology.
+const (
+	ShareAuto Sharing = iota
+	ShareEnv
+	ShareOff
+)
+
+// Machine is a topology given by the user in place of the real one. At most one field is set.
+type Machine struct {
+	XML       []byte
+	Synthetic string
+}
+
+// Given reports whether the user named a topology.
+func (m Machine) Given() bool { return len(m.XML) > 0 || m.Synthetic != "" }
+
+// NoLibrary as the value of Settings.LibPMIx turns the PMIx server off.
+const NoLibrary = "none"
+
+// Settings are the options that hold for every job of a launch, on every node.
+type Settings struct {
+	LibPMIx     string
+	Sharing     Sharing
+	Machine     Machine
+	KeepDaemons bool
+}

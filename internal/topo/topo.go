@@ -1,0 +1,125 @@
+// Package topo describes a node's processors as plain values. It discovers nothing: package hwloc does.
+package topo
+
+import "strings"
+
+// Level is a kind of hardware object that holds CPUs.
+type Level uint8
+
+// The levels, from the widest on most machines to the narrowest.
+const (
+	Package Level = iota
+	NUMA
+	L3
+	L2
+	L1
+	Core
+	Thread
+	Levels
+)
+
+// String gives the level's name as users write it.
+func (l Level) String() string {
+	return [Levels]string{"package", "numa", "l3cache", "l2cache", "l1cache", "core", "hwthread"}[l]
+}
+
+// Absent marks a level at which no object holds a CPU.
+const Absent = -1
+
+// CPU is one hardware thread.
+type CPU struct {
+	_ struct{} `cbor:",toarray"`
+	// ID is the operating system's number.
+	ID int
+	// In holds hwloc's logical index of the enclosing object at each level, or Absent.
+	// Core and Thread are always present.
+	In [Levels]int
+	// Speed ranks the kinds of core on a hybrid processor. Higher is faster.
+	Speed int
+}
+
+// Topology is the part of a node that a job may use.
+type Topology struct {
+	// CPUs are in hwloc's logical order, so the CPUs of an object are adjacent.
+	CPUs []CPU
+	// Pretend marks a description of some other machine. Nothing is bound to it.
+	Pretend bool
+}
+
+// Flat describes a node of which only the CPU numbers are known.
+func Flat(cpus Set) *Topology {
+	t := &Topology{}
+	for id := range cpus.All() {
+		n := len(t.CPUs)
+		t.CPUs = append(t.CPUs, CPU{ID: id, In: [Levels]int{Absent, Absent, Absent, Absent, Absent, n, n}})
+	}
+	return t
+}
+
+// Restrict returns the topology less the CPUs outside allowed. Objects keep their indexes.
+func (t *Topology) Restrict(allowed Set) *Topology {
+	restricted := *t
+	restricted.CPUs = nil
+	for _, cpu := range t.CPUs {
+		if allowed.Has(cpu.ID) {
+			restricted.CPUs = append(restricted.CPUs, cpu)
+		}
+	}
+	return &restricted
+}
+
+// All returns the set of all CPUs.
+func (t *Topology) All() Set { return IDs(t.CPUs) }
+
+// IDs returns the set of the given CPUs' numbers.
+func IDs(cpus []CPU) Set {
+	var s Set
+	for _, cpu := range cpus {
+		s.Add(cpu.ID)
+	}
+	return s
+}
+
+// Objects returns the CPUs of each object at a level, in logical order.
+func (t *Topology) Objects(level Level) [][]CPU {
+	var objects [][]CPU
+	position := map[int]int{}
+	for _, cpu := range t.CPUs {
+		index := cpu.In[level]
+		if index == Absent {
+			continue
+		}
+		if _, seen := position[index]; !seen {
+			position[index] = len(objects)
+			objects = append(objects, nil)
+		}
+		objects[position[index]] = append(objects[position[index]], cpu)
+	}
+	return objects
+}
+
+// Touched returns the logical indexes of the objects at a level that hold any of cpus.
+func (t *Topology) Touched(level Level, cpus Set) Set {
+	var touched Set
+	for _, cpu := range t.CPUs {
+		if cpus.Has(cpu.ID) && cpu.In[level] != Absent {
+			touched.Add(cpu.In[level])
+		}
+	}
+	return touched
+}
+
+// Locality returns PMIx's locality string for a process on cpus, such as "SK0:L30:L22:CR2:HT4-5:NM0".
+// Open MPI takes any overlap at a level for sharing it. An unbound process can run anywhere,
+// so it gets only the levels at which one object holds all of its CPUs.
+func (t *Topology) Locality(cpus Set, bound bool) string {
+	tags := [Levels]string{Package: "SK", NUMA: "NM", L3: "L3", L2: "L2", L1: "L1", Core: "CR", Thread: "HT"}
+	var parts []string
+	for _, level := range []Level{Package, L3, L2, L1, Core, Thread, NUMA} {
+		touched := t.Touched(level, cpus)
+		if n := touched.Len(); n == 1 || bound && n > 1 {
+			parts = append(parts, tags[level]+touched.String())
+		}
+	}
+	return strings.Join(parts, ":")
+}
