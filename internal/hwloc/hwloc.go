@@ -1,0 +1,191 @@
+// Package hwloc discovers a node's topology through libhwloc 2, which it loads at run time.
+package hwloc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"tutti/internal/job"
+	"tutti/internal/topo"
+)
+
+// Soname finds the system's library.
+const Soname = "libhwloc.so.15"
+
+// Library is a loaded libhwloc.
+type Library struct {
+	apiVersion    func() uint32
+	init          func(*unsafe.Pointer) int32
+	destroy       func(unsafe.Pointer)
+	setSynthetic  func(unsafe.Pointer, string) int32
+	setXML        func(unsafe.Pointer, *byte, int32) int32
+	setIOFilter   func(unsafe.Pointer, int32) int32
+	load          func(unsafe.Pointer) int32
+	isThisSystem  func(unsafe.Pointer) int32
+	typeDepth     func(unsafe.Pointer, objectType) int32
+	objectAt      func(unsafe.Pointer, int32, uint32) *object
+	exportXML     func(unsafe.Pointer, **byte, *int32, uint64) int32
+	freeXML       func(unsafe.Pointer, *byte)
+	wordAt        func(unsafe.Pointer, uint32) uint64
+	lastBit       func(unsafe.Pointer) int32
+	setComponents func(unsafe.Pointer, uint64, string) int32         // from hwloc 2.1
+	kindOf        func(unsafe.Pointer, unsafe.Pointer, uint64) int32 // from hwloc 2.4
+}
+
+// Open loads hwloc's functions from a library. That may be one that only links libhwloc,
+// which is how to get the very hwloc that a libpmix uses.
+func Open(path string) (*Library, error) {
+	handle, err := purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_LOCAL)
+	if err != nil {
+		return nil, err
+	}
+	l := &Library{}
+	err = errors.Join(
+		bind(handle, "hwloc_get_api_version", &l.apiVersion),
+		bind(handle, "hwloc_topology_init", &l.init),
+		bind(handle, "hwloc_topology_destroy", &l.destroy),
+		bind(handle, "hwloc_topology_set_synthetic", &l.setSynthetic),
+		bind(handle, "hwloc_topology_set_xmlbuffer", &l.setXML),
+		bind(handle, "hwloc_topology_set_io_types_filter", &l.setIOFilter),
+		bind(handle, "hwloc_topology_load", &l.load),
+		bind(handle, "hwloc_topology_is_thissystem", &l.isThisSystem),
+		bind(handle, "hwloc_get_type_depth", &l.typeDepth),
+		bind(handle, "hwloc_get_obj_by_depth", &l.objectAt),
+		bind(handle, "hwloc_topology_export_xmlbuffer", &l.exportXML),
+		bind(handle, "hwloc_free_xmlbuffer", &l.freeXML),
+		bind(handle, "hwloc_bitmap_to_ith_ulong", &l.wordAt),
+		bind(handle, "hwloc_bitmap_last", &l.lastBit),
+	)
+	if err != nil || l.apiVersion()>>16 != 2 {
+		return nil, fmt.Errorf("%s does not provide hwloc 2", path)
+	}
+	_ = bind(handle, "hwloc_topology_set_components", &l.setComponents)
+	_ = bind(handle, "hwloc_cpukinds_get_by_cpuset", &l.kindOf)
+	return l, nil
+}
+
+func bind[F any](handle uintptr, name string, function *F) error {
+	address, err := purego.Dlsym(handle, name)
+	if err == nil {
+		purego.RegisterFunc(function, address)
+	}
+	return err
+}
+
+// Topology is a topology held by the C library.
+type Topology struct {
+	lib *Library
+	c   unsafe.Pointer
+}
+
+// Load discovers this node, or builds the machine that the user described.
+func (l *Library) Load(machine job.Machine) (*Topology, error) {
+	t := &Topology{lib: l}
+	if l.init(&t.c) != 0 {
+		return nil, errors.New("hwloc is out of memory")
+	}
+	// Ranks choose the nearest NIC and GPU from the topology that they are given.
+	l.setIOFilter(t.c, filterKeepImportant)
+	if l.setComponents != nil {
+		// This component connects to X displays, and can hang doing so.
+		l.setComponents(t.c, componentBlacklist, "gl")
+	}
+	accepted := true
+	problem := errors.New("hwloc cannot discover this node's topology")
+	switch {
+	case len(machine.XML) > 0:
+		text := append(slices.Clip(machine.XML), 0)
+		accepted = l.setXML(t.c, &text[0], int32(len(text))) == 0
+		problem = job.Errorf("the --topology file is not XML that hwloc can read").
+			Advise("write one with: lstopo --of xml FILE")
+	case machine.Synthetic != "":
+		accepted = l.setSynthetic(t.c, machine.Synthetic) == 0
+		problem = job.Errorf("--topology %q is neither a file nor an hwloc synthetic description", machine.Synthetic).
+			Advise("a description looks like 'package:2 [numa] core:8 pu:2'")
+	}
+	if !accepted || l.load(t.c) != 0 {
+		t.Close()
+		return nil, problem
+	}
+	return t, nil
+}
+
+// Close frees the topology.
+func (t *Topology) Close() { t.lib.destroy(t.c) }
+
+// Pointer returns the hwloc_topology_t, for a C library that uses the same hwloc.
+func (t *Topology) Pointer() unsafe.Pointer { return t.c }
+
+// XML exports the topology in format 2, which every hwloc 2 reads.
+func (t *Topology) XML() ([]byte, error) {
+	var text *byte
+	var size int32
+	if t.lib.exportXML(t.c, &text, &size, 0) != 0 {
+		return nil, errors.New("hwloc cannot export the topology")
+	}
+	defer t.lib.freeXML(t.c, text)
+	return bytes.Clone(bytes.TrimRight(unsafe.Slice(text, size), "\x00")), nil
+}
+
+// Describe copies the topology into plain values.
+func (t *Topology) Describe() *topo.Topology {
+	levels := map[objectType]topo.Level{
+		typePackage: topo.Package, typeL3: topo.L3, typeL2: topo.L2, typeL1: topo.L1, typeCore: topo.Core,
+	}
+	described := &topo.Topology{Pretend: t.lib.isThisSystem(t.c) == 0}
+	domains := t.numaDomains()
+	for pu := t.lib.objectAt(t.c, t.lib.typeDepth(t.c, typePU), 0); pu != nil; pu = pu.nextCousin {
+		cpu := topo.CPU{ID: int(pu.osIndex)}
+		if cpu.ID >= topo.MaxCPU {
+			continue
+		}
+		for level := range cpu.In {
+			cpu.In[level] = topo.Absent
+		}
+		cpu.In[topo.Thread], cpu.In[topo.Core] = int(pu.logicalIndex), int(pu.logicalIndex)
+		for above := pu.parent; above != nil; above = above.parent {
+			if level, known := levels[above.kind]; known {
+				cpu.In[level] = int(above.logicalIndex)
+			}
+		}
+		cpu.In[topo.NUMA] = nearestDomain(domains, cpu.ID)
+		if t.lib.kindOf != nil {
+			cpu.Speed = max(0, int(t.lib.kindOf(t.c, pu.cpuset, 0)))
+		}
+		described.CPUs = append(described.CPUs, cpu)
+	}
+	return described
+}
+
+// numaDomains returns the CPUs of each NUMA node, in logical order.
+func (t *Topology) numaDomains() []topo.Set {
+	var domains []topo.Set
+	for node := t.lib.objectAt(t.c, depthNUMA, 0); node != nil; node = node.nextCousin {
+		domains = append(domains, t.cpusOf(node))
+	}
+	return domains
+}
+
+// nearestDomain picks the narrowest NUMA node of a CPU. HBM, CXL and GPU memory add further nodes over the same CPUs.
+func nearestDomain(domains []topo.Set, cpu int) int {
+	nearest := topo.Absent
+	for i, domain := range domains {
+		if domain.Has(cpu) && (nearest == topo.Absent || domain.Len() < domains[nearest].Len()) {
+			nearest = i
+		}
+	}
+	return nearest
+}
+
+func (t *Topology) cpusOf(o *object) topo.Set {
+	mask := make([]uint64, min(t.lib.lastBit(o.cpuset), topo.MaxCPU)/64+1)
+	for i := range mask {
+		mask[i] = t.lib.wordAt(o.cpuset, uint32(i))
+	}
+	return topo.SetOfMask(mask)
+}
