@@ -1,0 +1,153 @@
+package mpilib
+
+import (
+	"bufio"
+	"debug/elf"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"tutti/internal/job"
+)
+
+// maxObjects bounds the walk over a program's libraries.
+const maxObjects = 2000
+
+// object is what the dynamic loader reads from one ELF file.
+type object struct {
+	needed  []string
+	rpath   []string // searched first, and by the object's own libraries too
+	runpath []string
+}
+
+func readObject(path string) object {
+	file, err := elf.Open(path)
+	if err != nil {
+		return object{}
+	}
+	defer file.Close()
+	if file.Class != elf.ELFCLASS64 {
+		return object{}
+	}
+	origin := filepath.Dir(path)
+	dirs := func(tag elf.DynTag) []string {
+		lists, _ := file.DynString(tag)
+		return filepath.SplitList(strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin).Replace(strings.Join(lists, ":")))
+	}
+	o := object{runpath: dirs(elf.DT_RUNPATH)}
+	o.needed, _ = file.DynString(elf.DT_NEEDED)
+	if len(o.runpath) == 0 {
+		o.rpath = dirs(elf.DT_RPATH)
+	}
+	return o
+}
+
+// closure returns the paths of the libraries that loading a file would load, by soname, as ld.so would find
+// them. A library that is missing has the path "". Nothing is run, so the file need not be trusted.
+func closure(path string, env job.Env) map[string]string {
+	type pending struct {
+		path  string
+		rpath []string
+	}
+	found := map[string]string{}
+	queue := []pending{{path: realPath(path)}}
+	for ; len(queue) > 0 && len(found) < maxObjects; queue = queue[1:] {
+		o := readObject(queue[0].path)
+		rpath := slices.Concat(o.rpath, queue[0].rpath)
+		dirs := slices.Concat(filepath.SplitList(env.Get("LD_LIBRARY_PATH")), o.runpath)
+		if len(o.runpath) == 0 {
+			dirs = slices.Concat(rpath, dirs)
+		}
+		for _, name := range o.needed {
+			if _, seen := found[name]; seen || isRuntime(name) {
+				continue
+			}
+			if found[name] = locate(name, dirs); found[name] != "" {
+				queue = append(queue, pending{found[name], rpath})
+			}
+		}
+	}
+	return found
+}
+
+// isRuntime tells the parts of the C library, which lead to no MPI.
+func isRuntime(soname string) bool {
+	stem, _, _ := strings.Cut(soname, ".so")
+	return strings.HasPrefix(stem, "ld-linux") || slices.Contains([]string{"libc", "libm", "libdl", "librt", "libpthread", "libutil"}, stem)
+}
+
+func locate(soname string, dirs []string) string {
+	if strings.Contains(soname, "/") {
+		return existing(soname)
+	}
+	for _, dir := range dirs {
+		if path := existing(filepath.Join(dir, soname)); path != "" {
+			return path
+		}
+	}
+	return locateInSystem(soname)
+}
+
+func locateInSystem(soname string) string {
+	for _, dir := range systemDirs() {
+		if path := existing(filepath.Join(dir, soname)); path != "" {
+			return path
+		}
+	}
+	return ""
+}
+
+// systemDirs lists the directories from which ldconfig builds the loader's cache.
+var systemDirs = sync.OnceValue(func() []string {
+	var dirs []string
+	files, _ := filepath.Glob("/etc/ld.so.conf.d/*.conf")
+	for _, file := range append(files, "/etc/ld.so.conf") {
+		text, _ := os.ReadFile(file)
+		for line := range strings.Lines(string(text)) {
+			if dir := strings.TrimSpace(line); filepath.IsAbs(dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return append(dirs, "/usr/lib/"+multiarch(), "/usr/lib64", "/usr/lib", "/lib64", "/lib")
+})
+
+// multiarch is Debian's directory for this architecture's libraries, below lib.
+func multiarch() string {
+	if runtime.GOARCH == "arm64" {
+		return "aarch64-linux-gnu"
+	}
+	return "x86_64-linux-gnu"
+}
+
+func existing(path string) string {
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return ""
+	}
+	return path
+}
+
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// Interpreter returns the words of a script's #! line, or nil.
+func Interpreter(path string) []string {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	line, _ := bufio.NewReaderSize(file, 256).ReadSlice('\n')
+	if words, isScript := strings.CutPrefix(string(line), "#!"); isScript {
+		// Like the kernel, this leaves the carriage return of a file saved on Windows in the last word.
+		return strings.FieldsFunc(words, func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' })
+	}
+	return nil
+}

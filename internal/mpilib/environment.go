@@ -1,0 +1,129 @@
+package mpilib
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// Setting is a variable that tutti adds for the ranks, unless the user has set it.
+type Setting struct{ Name, Value, Reason string }
+
+// Circumstances are the facts that decide a program's settings.
+type Circumstances struct {
+	Library  Library
+	Size     int
+	HavePMIx bool
+	// OneNode means that neither this job nor any that it spawns can have ranks elsewhere.
+	OneNode bool
+	// Site holds the settings of Open MPI's configuration files.
+	Site           job.Env
+	Oversubscribed bool
+	Sharing        job.Sharing
+	// TopologyFile is the node's hwloc XML, or "".
+	TopologyFile string
+}
+
+// MissingPMIx is the name of a component that no Open MPI has. Its error message quotes the name.
+const MissingPMIx = "tutti_found_no_libpmix__install_libpmix_4.2_or_later"
+
+// Settings returns what the libraries need in these circumstances, less what env already sets.
+// Each library ignores the others' variables, so most are set whether or not it was recognised.
+func Settings(c Circumstances, env job.Env) []Setting {
+	var settings []Setting
+	add := func(name, value, reason string) {
+		if !env.Has(name) {
+			settings = append(settings, Setting{name, value, reason})
+		}
+	}
+	add("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", "Fortran output appears as it is written")
+	add("MV2_ENABLE_AFFINITY", "0", "MVAPICH2 would bind the ranks again")
+	if c.HavePMIx {
+		add("OMPI_MCA_schizo", "ompi", "Open MPI 4 would ignore PMIx and run each rank alone")
+		add("OMPI_MCA_orte_bound_at_launch", "1", "Open MPI 4 would bind the ranks again")
+		add("MPIR_CVAR_PMI_VERSION", "1", "MPICH 5 aborts when offered both PMI and PMIx")
+	} else if c.Size > 1 && c.Library == Unknown {
+		// This one overrides the user's value: without it, each rank would succeed as a job of its own.
+		settings = append(settings, Setting{"OMPI_MCA_pml", MissingPMIx, "Open MPI must fail, not run each rank alone"})
+	}
+	// Open MPI refuses to have both lists, wherever they were set.
+	if c.OneNode && len(env.With(c.Site).Only(job.Names("OMPI_MCA_btl_tcp_if_*"))) == 0 {
+		add("OMPI_MCA_btl_tcp_if_include", "lo", "on one node, Open MPI needs no network to reach its own ranks")
+	}
+	if c.Oversubscribed {
+		const reason = "waiting ranks yield the CPUs that they share"
+		add("OMPI_MCA_mpi_oversubscribe", "1", reason)
+		add("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1", reason)
+		add("I_MPI_THREAD_YIELD", "2", reason)
+	}
+	// MVAPICH2 breaks under HWLOC_XMLFILE, so unasked it goes only to libraries that have no other way.
+	noOtherWay := c.Library == MPICH40 || c.Library == IntelMPI
+	if c.TopologyFile != "" && (c.Sharing == job.ShareEnv || c.Sharing == job.ShareAuto && noOtherWay) {
+		add("HWLOC_XMLFILE", c.TopologyFile, "ranks read the topology instead of discovering it")
+		add("HWLOC_THISSYSTEM", "1", "hardware splits fail in silence without it")
+	}
+	return settings
+}
+
+// OwnTopology reports whether the user has told hwloc which topology to use.
+func OwnTopology(env job.Env) bool {
+	return env.Has("HWLOC_XMLFILE") || env.Has("HWLOC_SYNTHETIC") || env.Has("HWLOC_FSROOT")
+}
+
+// JobVariables returns what mpirun exports for a whole program. Open MPI 4 fills MPI_INFO_ENV from them.
+func JobVariables(apps []job.App, app, universe int, dir string) job.Env {
+	sizes, firsts := AppLists(apps)
+	return job.Env{
+		"OMPI_UNIVERSE_SIZE=" + strconv.Itoa(universe),
+		"OMPI_NUM_APP_CTX=" + strconv.Itoa(len(apps)),
+		"OMPI_APP_CTX_NUM_PROCS=" + sizes,
+		"OMPI_FIRST_RANKS=" + firsts,
+		"OMPI_COMMAND=" + filepath.Base(apps[app].Argv[0]),
+		"OMPI_MCA_initial_wdir=" + dir,
+	}
+}
+
+// AppLists gives the programs' sizes and first ranks in Open MPI's form, separated by spaces.
+func AppLists(apps []job.App) (sizes, firsts string) {
+	var counts, starts []string
+	next := 0
+	for _, app := range apps {
+		counts, starts = append(counts, strconv.Itoa(app.Count)), append(starts, strconv.Itoa(next))
+		next += app.Count
+	}
+	return strings.Join(counts, " "), strings.Join(starts, " ")
+}
+
+// Identity is a rank's place in its job.
+type Identity struct{ Rank, Size, LocalRank, LocalSize int }
+
+// Variables gives the identity under tutti's names and those that other launchers' users read.
+func (i Identity) Variables() job.Env {
+	rank, size := strconv.Itoa(i.Rank), strconv.Itoa(i.Size)
+	localRank, localSize := strconv.Itoa(i.LocalRank), strconv.Itoa(i.LocalSize)
+	return job.Env{
+		"TUTTI_RANK=" + rank, "TUTTI_SIZE=" + size, "TUTTI_LOCAL_RANK=" + localRank, "TUTTI_LOCAL_SIZE=" + localSize,
+		"PMI_RANK=" + rank, "PMI_SIZE=" + size, "MPI_LOCALRANKID=" + localRank, "MPI_LOCALNRANKS=" + localSize,
+		"OMPI_COMM_WORLD_RANK=" + rank, "OMPI_COMM_WORLD_SIZE=" + size, "OMPI_COMM_WORLD_LOCAL_RANK=" + localRank,
+		"OMPI_COMM_WORLD_LOCAL_SIZE=" + localSize, "OMPI_COMM_WORLD_NODE_RANK=" + localRank,
+	}
+}
+
+// IsIdentity tells the variables by which some launcher identifies a rank or lets it call home.
+// Inherited by a nested launch, they would make its ranks join the outer job or misread who they are.
+func IsIdentity(name string) bool {
+	return job.Names(
+		"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_LOCAL_RANK", "TUTTI_LOCAL_SIZE",
+		"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_SPAWNED", "PMI_JOBID", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE",
+		"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_*", "PALS_RANKID", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE",
+		"PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_*", "PMIX_SYSTEM_TMPDIR", "PMIX_SECURITY_MODE", "PMIX_PTL_MODULE",
+		"PMIX_BFROP_BUFFER_TYPE", "PMIX_GDS_MODULE", "PMIX_DSTORE_*", "PMIX_HOSTNAME", "PMIX_VERSION",
+		"OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_PARENT_PORT", "OMPI_NUM_APP_CTX", "OMPI_APP_CTX_NUM_PROCS",
+		"OMPI_FIRST_RANKS", "OMPI_COMMAND", "OMPI_ARGV", "OMPI_FILE_LOCATION", "OMPI_MCA_initial_wdir",
+		"OMPI_MCA_ess", "OMPI_MCA_ess_base_*", "OMPI_MCA_orte_ess_*", "OMPI_MCA_orte_launch", "OMPI_MCA_orte_app_num",
+		"OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_nodes",
+		"OMPI_MCA_orte_top_session_dir", "OMPI_MCA_orte_jobfam_session_dir", "ORTE_SCHIZO_DETECTION",
+	)(name)
+}

@@ -1,0 +1,51 @@
+package mpilib
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"tutti/internal/job"
+)
+
+func TestRecognise(t *testing.T) {
+	for _, c := range []struct {
+		soname, file, beside string
+		want                 Library
+	}{
+		{"libmpi.so.40", "libmpi.so.40.30.4", "", OpenMPI4},
+		{"libmpi.so.40", "libmpi.so.40.40.8", "", OpenMPI5},
+		{"libmpich.so.12", "libmpich.so.12.2.2", "", MPICH40},
+		{"libmpi.so.12", "libmpi.so.12.6.2", "", MPICH},
+		{"libmpi.so.12", "libmpi.so.12.1.1", "", MPICH}, // MVAPICH2, which must not get HWLOC_XMLFILE
+		{"libmpi.so.0", "libmpi.so.0.0.0", "", MPICH},
+		{"libmpi_gnu_123.so.12", "libmpi_gnu_123.so.12.0.0", "", MPICH},
+		{"libmpi.so.12", "libmpi.so.12.0.0", "libmpi_ilp64.so", IntelMPI},
+		{"libmpi_abi.so.1", "libmpi_abi.so.1.0.0", "", Unknown},
+		{"libmpir.so.23", "libmpir.so.23.0.3", "", Unknown},
+	} {
+		dir := t.TempDir()
+		_ = os.WriteFile(filepath.Join(dir, c.beside), nil, 0o600)
+		if got := recognise(c.soname, filepath.Join(dir, c.file)); got != c.want {
+			t.Errorf("%s: got %v, want %v", c.file, got, c.want)
+		}
+	}
+}
+
+func TestUserAndSiteSettingsWin(t *testing.T) {
+	names := func(c Circumstances, env job.Env) (all []string) {
+		for _, setting := range Settings(c, env) {
+			all = append(all, setting.Name)
+		}
+		return all
+	}
+	c := Circumstances{HavePMIx: true, OneNode: true}
+	if got := names(c, job.Env{"MPIR_CVAR_PMI_VERSION=2"}); slices.Contains(got, "MPIR_CVAR_PMI_VERSION") || !slices.Contains(got, "OMPI_MCA_btl_tcp_if_include") {
+		t.Errorf("got %q", got)
+	}
+	c.Site = parseParameters("\ufeff# pml = ucx\r\n\r\nbtl_tcp_if_exclude = docker0 # why\r\n--mca a b -x C\n")
+	if !slices.Equal(c.Site, job.Env{"OMPI_MCA_btl_tcp_if_exclude=docker0", "OMPI_MCA_a=b"}) || slices.Contains(names(c, nil), "OMPI_MCA_btl_tcp_if_include") {
+		t.Errorf("got %q with %q", names(c, nil), c.Site)
+	}
+}

@@ -1,0 +1,25 @@
+package mpilib
+
+import (
+	"crypto/rand"
+	"fmt"
+	mathrand "math/rand/v2"
+
+	"tutti/internal/job"
+)
+
+// Namer names the jobs of one launch.
+//
+// A name is a secret, because libpmix listens on loopback TCP and admits whoever knows it. It must also stay
+// unique once hashed, because libraries name shared memory after it. Open MPI 5 keeps 16 bits of a hash of the
+// part before the @ and 16 bits of the number after it, so that number starts at random too.
+type Namer struct {
+	secret string
+	first  int
+}
+
+// NewNamer draws a launch's names.
+func NewNamer() Namer { return Namer{secret: rand.Text(), first: mathrand.IntN(1 << 15)} }
+
+// Name returns a job's name.
+func (n Namer) Name(id job.ID) string { return fmt.Sprintf("tutti-%s@%d", n.secret, n.first+int(id)) }

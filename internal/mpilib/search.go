@@ -1,0 +1,122 @@
+package mpilib
+
+import (
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// The sonames of libpmix 4 to 6 and of hwloc 2.
+const (
+	PMIxSoname  = "libpmix.so.2"
+	hwlocSoname = "libhwloc.so.15"
+)
+
+// Finder locates a command on the job's PATH, or gives "".
+type Finder func(command string) string
+
+// PMIxCandidates yields the places to try for libpmix, the best match for the programs first: their own
+// libraries, the prefix of their MPI or interpreter, the Open MPI on PATH, and the system.
+func PMIxCandidates(programs []Program, env job.Env, find Finder) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		seen := map[string]bool{"": true}
+		offer := func(path string) bool {
+			fresh := !seen[path]
+			seen[path] = true
+			return !fresh || yield(path)
+		}
+		for _, search := range []func(Program) string{
+			func(p Program) string { return p.Libraries[PMIxSoname] },
+			func(p Program) string { return pmixOfMPI(p.MPI, env) },
+			func(p Program) string { return besideInterpreter(p.Path, PMIxSoname, find) },
+		} {
+			for _, p := range programs {
+				if !offer(search(p)) {
+					return
+				}
+			}
+		}
+		_ = offer(pmixOnPath(env, find)) && offer(locate(PMIxSoname, filepath.SplitList(env.Get("LD_LIBRARY_PATH")))) &&
+			offer(locateInSystem(PMIxSoname)) && offer(PMIxSoname)
+	}
+}
+
+// HwlocCandidates lists the places to try for hwloc when no libpmix brings its own.
+func HwlocCandidates(programs []Program, find Finder) []string {
+	var paths []string
+	for _, p := range programs {
+		for _, path := range []string{p.Libraries[hwlocSoname], besideInterpreter(p.Path, hwlocSoname, find)} {
+			if path != "" {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return append(paths, hwlocSoname)
+}
+
+// pmixOfMPI looks around an Open MPI library. Version 4 links libpmix only from a plug-in.
+func pmixOfMPI(libmpi string, env job.Env) string {
+	if libmpi == "" {
+		return ""
+	}
+	dir := filepath.Dir(realPath(libmpi))
+	for _, plugins := range []string{"openmpi", "openmpi/lib/openmpi3"} {
+		if plugin := existing(filepath.Join(dir, plugins, "mca_pmix_ext3x.so")); plugin != "" {
+			o := readObject(plugin)
+			dirs := slices.Concat(o.rpath, filepath.SplitList(env.Get("LD_LIBRARY_PATH")), o.runpath)
+			return locate(PMIxSoname, dirs)
+		}
+	}
+	return existing(filepath.Join(dir, PMIxSoname))
+}
+
+// besideInterpreter looks in the prefix of a program, or of the interpreter that its #! line names.
+// The system's own prefixes do not count: /bin/sh says nothing about what a wrapper will start.
+func besideInterpreter(program, soname string, find Finder) string {
+	if words := Interpreter(program); len(words) > 0 {
+		if program = words[0]; filepath.Base(program) == "env" {
+			for _, word := range words[1:] {
+				if !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
+					program = find(word)
+					break
+				}
+			}
+		}
+	}
+	for _, path := range []string{program, realPath(program)} {
+		if prefix := filepath.Dir(filepath.Dir(path)); filepath.IsAbs(prefix) && prefix != "/" && prefix != "/usr" {
+			if library := inPrefix(prefix, soname); library != "" {
+				return library
+			}
+		}
+	}
+	return ""
+}
+
+func inPrefix(prefix, soname string) string {
+	for _, lib := range []string{"lib", "lib64", "lib/" + multiarch()} {
+		if path := existing(filepath.Join(prefix, lib, soname)); path != "" {
+			return path
+		}
+	}
+	return ""
+}
+
+// pmixOnPath goes by ompi_info, since the mpirun on PATH may be another MPI's or a link to tutti.
+func pmixOnPath(env job.Env, find Finder) string {
+	tool := find("ompi_info")
+	if tool == "" {
+		return ""
+	}
+	if path := inPrefix(filepath.Dir(filepath.Dir(realPath(tool))), PMIxSoname); path != "" {
+		return path
+	}
+	p := Inspect(tool, env)
+	if path := p.Libraries[PMIxSoname]; path != "" {
+		return path
+	}
+	return pmixOfMPI(p.MPI, env)
+}

@@ -1,0 +1,64 @@
+package mpilib
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// SiteSettings returns, as the variables that would override them, the parameters in the Open MPI configuration
+// files that a program may read. A wrapper hides which Open MPI it uses, so all likely files count.
+func SiteSettings(p Program, libpmix string, env job.Env, find Finder) job.Env {
+	files := []string{"/etc/openmpi/openmpi-mca-params.conf", env.Get("HOME") + "/.openmpi/mca-params.conf"}
+	for _, name := range []string{"OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_param_files", "OMPI_MCA_mca_base_envar_file_prefix"} {
+		files = append(files, strings.FieldsFunc(env.Get(name), func(r rune) bool { return r == ':' || r == ',' })...)
+	}
+	landmarks := []string{p.MPI}
+	if p.MPI == "" {
+		landmarks = []string{p.Path, libpmix, find("ompi_info")}
+	}
+	prefixes := []string{env.Get("OPAL_PREFIX")}
+	for _, path := range landmarks {
+		prefixes = append(prefixes, filepath.Dir(filepath.Dir(realPath(path))))
+	}
+	for _, prefix := range prefixes {
+		if prefix == "/usr/lib" || prefix == "/usr" || !filepath.IsAbs(prefix) {
+			continue
+		}
+		if p.MPI != "" {
+			files[0] = "" // an Open MPI in its own prefix does not read the system's file
+		}
+		files = append(files, prefix+"/etc/openmpi-mca-params.conf", prefix+"/etc/openmpi-mca-params-override.conf")
+	}
+	if strings.HasPrefix(p.MPI, "/usr/lib64/openmpi/") {
+		redHat, _ := filepath.Glob("/etc/openmpi-*/openmpi-mca-params.conf")
+		files = append(files, redHat...)
+	}
+	var settings job.Env
+	for _, file := range files {
+		text, _ := os.ReadFile(file)
+		settings = append(settings, parseParameters(string(text))...)
+	}
+	return settings
+}
+
+// parseParameters reads lines of "name = value", and the "--mca name value" of a tuning file.
+func parseParameters(text string) job.Env {
+	var settings job.Env
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.Fields(line)
+		if len(words) > 0 && strings.HasPrefix(words[0], "-") {
+			for i, word := range words {
+				if strings.TrimLeft(word, "-") == "mca" && i+2 < len(words) {
+					settings = append(settings, "OMPI_MCA_"+words[i+1]+"="+words[i+2])
+				}
+			}
+		} else if name, value, found := strings.Cut(line, "="); found {
+			settings = append(settings, "OMPI_MCA_"+strings.TrimSpace(name)+"="+strings.TrimSpace(value))
+		}
+	}
+	return settings
+}

@@ -1,0 +1,178 @@
+package pmi
+
+import (
+	"strconv"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// The limits that Hydra announces. Clients split longer values by themselves.
+const (
+	maxName  = 256
+	maxKey   = 64
+	maxValue = 1024
+)
+
+// Config describes one job on one node.
+type Config struct {
+	Job job.ID
+	// Name must be unique on the node: MPICH names its shared memory after it.
+	Name     string
+	Layout   job.Layout
+	Seats    []job.Seat
+	Universe int
+	// TopologyFile is the hwloc XML that ranks may read, or "".
+	TopologyFile string
+}
+
+// Reply is bytes for a local rank.
+type Reply struct {
+	Local int
+	Data  []byte
+}
+
+// Effects is what the owner of a Server must do next.
+type Effects struct {
+	Replies []Reply
+	// Event is a step in the rank's life, to be reported before the replies are sent.
+	Event *job.Event
+	// CodeUnknown marks an abort that came without its code, which the rank's exit status will give.
+	CodeUnknown bool
+	// Fence means that every local rank is in a barrier. Data goes to all nodes, and FenceDone follows.
+	Fence bool
+	Data  []byte
+	// Request needs the launcher. Answered turns its answer into the reply.
+	Request  *job.Request
+	Answered func(job.Answer) Reply
+}
+
+// call is a command and the local rank that sent it.
+type call struct {
+	Command
+	local int
+}
+
+// Server answers the ranks of one job on one node.
+type Server struct {
+	config     Config
+	store      store
+	mapping    *string
+	nodeValues store
+	nodeWaits  map[string][]call
+	barrier    map[int]call
+}
+
+// NewServer returns a server with an empty store.
+func NewServer(config Config) *Server {
+	return &Server{
+		config: config, store: store{values: map[string]string{}}, nodeValues: store{values: map[string]string{}},
+		nodeWaits: map[string][]call{}, barrier: map[int]call{},
+	}
+}
+
+// Handle takes a command from a local rank. Every command but an abort is answered exactly once.
+func (s *Server) Handle(local int, command Command) Effects {
+	c := call{command, local}
+	if command.Version == 2 {
+		return s.handleV2(c)
+	}
+	return s.handleV1(c)
+}
+
+// FenceDone ends a barrier with the data of all nodes.
+func (s *Server) FenceDone(data []byte) Effects {
+	s.store.merge(data)
+	var effects Effects
+	for local := range s.config.Seats {
+		if c, waiting := s.barrier[local]; waiting {
+			effects.Replies = append(effects.Replies, c.ok())
+		}
+	}
+	clear(s.barrier)
+	return effects
+}
+
+func (s *Server) enterBarrier(c call) Effects {
+	if _, again := s.barrier[c.local]; again {
+		return send(c.fail("already_in_a_barrier"))
+	}
+	if s.barrier[c.local] = c; len(s.barrier) < len(s.config.Seats) {
+		return Effects{}
+	}
+	return Effects{Fence: true, Data: s.store.takeFresh()}
+}
+
+func (s *Server) put(c call) Effects {
+	if !s.store.put(c.Get("key"), c.Get("value")) {
+		return send(c.fail("the_store_is_full"))
+	}
+	return send(c.ok())
+}
+
+// value looks a key up among those that the launcher provides, and then in the store.
+func (s *Server) value(key string) (string, bool) {
+	switch key {
+	case "PMI_process_mapping":
+		if s.mapping == nil {
+			s.mapping = new(processMapping(s.config.Layout))
+		}
+		return *s.mapping, *s.mapping != ""
+	case "PMI_hwloc_xmlfile":
+		return s.config.TopologyFile, s.config.TopologyFile != ""
+	}
+	value, found := s.store.values[key]
+	return value, found
+}
+
+func (s *Server) proc(c call) job.Proc {
+	return job.Proc{Job: s.config.Job, Rank: s.config.Seats[c.local].Rank}
+}
+
+func (s *Server) step(c call, kind job.EventKind, reply Reply) Effects {
+	return Effects{Event: &job.Event{Kind: kind, Proc: s.proc(c)}, Replies: []Reply{reply}}
+}
+
+func (s *Server) abort(c call) Effects {
+	code, known := c.Lookup("exitcode")
+	if c.Version == 2 {
+		// PMI2_Abort takes no code, so clients send none or -1. MPICH's message has the real one.
+		_, arguments, _ := strings.Cut(c.Get("msg")+c.Get("message"), "MPI_Abort(")
+		arguments, _, _ = strings.Cut(arguments, ")")
+		_, code, known = strings.Cut(arguments, ", ")
+	}
+	event := &job.Event{Kind: job.Aborted, Proc: s.proc(c), Code: 1}
+	if n, err := strconv.Atoi(code); err == nil {
+		event.Code = n
+	}
+	return Effects{Event: event, CodeUnknown: !known}
+}
+
+func (s *Server) request(c call, operation job.Operation) Effects {
+	return Effects{
+		Request:  &job.Request{Operation: operation, From: s.proc(c)},
+		Answered: func(job.Answer) Reply { return c.fail("not_supported") },
+	}
+}
+
+func send(replies ...Reply) Effects { return Effects{Replies: replies} }
+
+func number(key string, n int) Field { return Field{key, strconv.Itoa(n)} }
+
+func (c call) ok(fields ...Field) Reply { return c.reply(append([]Field{{"rc", "0"}}, fields...)) }
+
+// fail gives a reason without spaces, at which PMI-1 clients would cut it.
+func (c call) fail(reason string) Reply {
+	if c.Version == 2 {
+		return c.reply([]Field{{"rc", "1"}, {"errmsg", reason}})
+	}
+	return c.reply([]Field{{"rc", "1"}, {"msg", reason}})
+}
+
+func (c call) reply(fields []Field) Reply {
+	reply := Command{Version: c.Version, Name: replyName(c.Command), Fields: fields}
+	if thread, threaded := c.Lookup("thrid"); threaded && c.Version == 2 {
+		reply.Fields = append([]Field{{"thrid", thread}}, fields...)
+	}
+	return Reply{Local: c.local, Data: reply.Encode()}
+}

@@ -1,0 +1,110 @@
+package pmix
+
+import "unsafe"
+
+// The declarations below mirror pmix_common.h and pmix_server.h, and hold for libpmix 4.2 to 6.
+// A test checks them against the headers.
+
+type status int32
+
+const (
+	success            status = 0
+	errNotSupported    status = -47
+	operationSucceeded status = -157
+)
+
+type dataType uint16
+
+const (
+	typeBool      dataType = 1
+	typeString    dataType = 3
+	typeUint16    dataType = 13
+	typeUint32    dataType = 14
+	typeInfo      dataType = 24
+	typeDataArray dataType = 39
+	typeRank      dataType = 40
+	typeTopology  dataType = 56
+)
+
+const rankWildcard = 1<<32 - 2
+
+type cProc struct {
+	nspace [256]byte
+	rank   uint32
+}
+
+type cValue struct {
+	kind dataType
+	data [3]uint64
+}
+
+type cInfo struct {
+	key   [512]byte
+	flags uint32
+	value cValue
+}
+
+type cDataArray struct {
+	kind  dataType
+	size  uint64
+	items unsafe.Pointer
+}
+
+type cTopology struct {
+	source   *byte
+	topology unsafe.Pointer
+}
+
+// cModule is the table of upcalls. It grows with each release and libpmix copies it at its own size,
+// so this one is far too large, and zero beyond the slots that every release shares.
+type cModule [128]uintptr
+
+const (
+	slotClientConnected = 0
+	slotClientFinalized = 1
+	slotAbort           = 2
+	slotPublish         = 5
+	slotLookup          = 6
+	slotUnpublish       = 7
+	slotSpawn           = 8
+	slotLog             = 17
+	slotJobControl      = 19
+	slotGroup           = 25
+)
+
+const (
+	keyServerTmpdir   = "pmix.srvr.tmpdir"
+	keySystemTmpdir   = "pmix.sys.tmpdir"
+	keyShareTopology  = "pmix.srvr.share"
+	keyTopology       = "pmix.topo2"
+	keyHostname       = "pmix.hname"
+	keyJobID          = "pmix.jobid"
+	keyJobSize        = "pmix.job.size"
+	keyMaxProcs       = "pmix.max.size"
+	keyUniverseSize   = "pmix.univ.size"
+	keyNumApps        = "pmix.job.napps"
+	keyNumNodes       = "pmix.num.nodes"
+	keyNodeMap        = "pmix.nmap"
+	keyProcMap        = "pmix.pmap"
+	keyLocalSize      = "pmix.local.size"
+	keyLocalPeers     = "pmix.lpeers"
+	keyOversubscribed = "pmix.ndosub"
+	keyTmpdir         = "pmix.tmpdir"
+	keyNsdir          = "pmix.nsdir"
+	keyRMCleans       = "pmix.tdir.rmclean"
+	keyAppArray       = "pmix.app.arr"
+	keyAppNum         = "pmix.appnum"
+	keyAppSize        = "pmix.app.size"
+	keyAppLeader      = "pmix.aldr"
+	keyAppArgv        = "pmix.app.argv"
+	keyWdir           = "pmix.wdir"
+	keyProcArray      = "pmix.pdata"
+	keyRank           = "pmix.rank"
+	keyLocalRank      = "pmix.lrank"
+	keyNodeRank       = "pmix.nrank"
+	keyNodeID         = "pmix.nodeid"
+	keyCPUSet         = "pmix.cpuset"
+	keyLocality       = "pmix.locstr"
+	keyLogStdout      = "pmix.log.stdout"
+	keyLogStderr      = "pmix.log.stderr"
+)

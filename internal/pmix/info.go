@@ -1,0 +1,44 @@
+package pmix
+
+import "unsafe"
+
+func info(key string, kind dataType, word uint64) cInfo {
+	i := cInfo{value: cValue{kind: kind, data: [3]uint64{word}}}
+	copy(i.key[:len(i.key)-1], key)
+	return i
+}
+
+func pointerInfo[T any](key string, kind dataType, target *T) cInfo {
+	return info(key, kind, uint64(uintptr(unsafe.Pointer(target))))
+}
+
+func flag(key string) cInfo { return info(key, typeBool, 1) }
+
+func u16(key string, n int) cInfo { return info(key, typeUint16, uint64(n)) }
+
+func u32(key string, n int) cInfo { return info(key, typeUint32, uint64(n)) }
+
+func (a *arena) text(key, text string) cInfo { return pointerInfo(key, typeString, a.cString(text)) }
+
+func array[T any](a *arena, key string, kind dataType, items ...T) cInfo {
+	return pointerInfo(key, typeDataArray, place(a, cDataArray{kind: kind, size: uint64(len(items)), items: unsafe.Pointer(place(a, items...))}))
+}
+
+func (i *cInfo) name() string { return goString(&i.key[0]) }
+
+// target returns what a value points to.
+func target[T any](v *cValue) *T { return *(**T)(unsafe.Pointer(&v.data)) }
+
+// text returns a string value, or "".
+func (v *cValue) text() string {
+	if v.kind != typeString {
+		return ""
+	}
+	return goString(target[byte](v))
+}
+
+func procOf(nspace string, rank uint32) cProc {
+	p := cProc{rank: rank}
+	copy(p.nspace[:len(p.nspace)-1], nspace)
+	return p
+}

@@ -1,0 +1,116 @@
+package pmix
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/topo"
+)
+
+// Job is what a node's ranks can learn of a job.
+type Job struct {
+	ID   job.ID
+	Name string
+	// Apps have their Count and Dir filled in.
+	Apps     []job.App
+	Layout   job.Layout
+	Hosts    []string
+	Universe int
+	Here     job.NodePlan
+	Topology *topo.Topology
+}
+
+// Register makes a job known. It blocks until libpmix has taken it in.
+func (s *Server) Register(j Job) error {
+	dir := filepath.Join(s.config.Dir, strconv.Itoa(int(j.ID)))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return fmt.Errorf("make the job's directory: %w", err)
+	}
+	s.mu.Lock()
+	s.ids[j.Name], s.names[j.ID] = j.ID, j.Name
+	s.mu.Unlock()
+	a := s.lib.arena()
+	defer a.free()
+	infos := slices.Concat(
+		[]cInfo{a.text(keyTmpdir, s.config.Dir), a.text(keyNsdir, dir), flag(keyRMCleans)},
+		jobInfo(a, j), nodeInfo(a, j), appInfo(a, j), rankInfo(a, j))
+	return s.lib.check("register the job",
+		s.lib.registerNspace(a.cString(j.Name), int32(len(j.Here.Seats)), place(a, infos...), uint64(len(infos)), 0, 0))
+}
+
+func jobInfo(a *arena, j Job) []cInfo {
+	size := j.Layout.Size()
+	sizes, firsts := mpilib.AppLists(j.Apps)
+	return []cInfo{
+		a.text(keyJobID, j.Name), u32(keyJobSize, size), u32(keyMaxProcs, size), u32(keyUniverseSize, j.Universe),
+		u32(keyNumApps, len(j.Apps)), a.text("OMPI_APP_SIZES", sizes), a.text("OMPI_FIRST_RANKS", firsts),
+	}
+}
+
+func nodeInfo(a *arena, j Job) []cInfo {
+	ranksOf := map[int][]string{}
+	for rank, node := range j.Layout.All() {
+		ranksOf[node] = append(ranksOf[node], strconv.Itoa(rank))
+	}
+	var hosts, ranks []string
+	for _, node := range slices.Sorted(maps.Keys(ranksOf)) {
+		hosts, ranks = append(hosts, j.Hosts[node]), append(ranks, strings.Join(ranksOf[node], ","))
+	}
+	// libpmix takes plain lists for the two maps, which spares its generators' trouble with odd host names.
+	infos := []cInfo{u32(keyNumNodes, len(hosts)), a.text(keyNodeMap, strings.Join(hosts, ",")), a.text(keyProcMap, strings.Join(ranks, ";"))}
+	if local := ranksOf[j.Here.Node]; len(local) > 0 {
+		// Without the peers, Open MPI 4 runs with no shared memory and says nothing.
+		infos = append(infos, u32(keyLocalSize, len(local)), a.text(keyLocalPeers, strings.Join(local, ",")))
+	}
+	if j.Here.Oversubscribed {
+		// Open MPI 5 yields whenever this key is present, even if it is false.
+		infos = append(infos, flag(keyOversubscribed))
+	}
+	return infos
+}
+
+func appInfo(a *arena, j Job) []cInfo {
+	var infos []cInfo
+	first := 0
+	for i, app := range j.Apps {
+		infos = append(infos, array(a, keyAppArray, typeInfo, u32(keyAppNum, i), u32(keyAppSize, app.Count),
+			info(keyAppLeader, typeRank, uint64(first)), a.text(keyAppArgv, strings.Join(app.Argv, " ")), a.text(keyWdir, app.Dir)))
+		first += app.Count
+	}
+	return infos
+}
+
+// rankInfo describes remote ranks too: once it is given one rank's keys, libpmix derives no other's.
+func rankInfo(a *arena, j Job) []cInfo {
+	infos := make([]cInfo, 0, j.Layout.Size())
+	placed := map[int]int{}
+	app, appEnd := 0, j.Apps[0].Count
+	for rank, node := range j.Layout.All() {
+		for rank >= appEnd {
+			app++
+			appEnd += j.Apps[app].Count
+		}
+		local := placed[node]
+		placed[node]++
+		keys := []cInfo{
+			info(keyRank, typeRank, uint64(rank)), u32(keyAppNum, app), u32(keyNodeID, node),
+			u16(keyLocalRank, local), u16(keyNodeRank, local),
+		}
+		if node == j.Here.Node {
+			seat := j.Here.Seats[local]
+			keys = append(keys, a.text(keyCPUSet, "hwloc:"+seat.CPUs.String()))
+			if locality := j.Topology.Locality(seat.CPUs, seat.Bound); locality != "" {
+				keys = append(keys, a.text(keyLocality, locality))
+			}
+		}
+		infos = append(infos, array(a, keyProcArray, typeInfo, keys...))
+	}
+	return infos
+}

@@ -1,0 +1,111 @@
+package pmix
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"unsafe"
+
+	"tutti/internal/job"
+)
+
+// Host receives what ranks ask of their launcher. Its methods run on libpmix's one thread, so they only
+// enqueue. Each reply function is called exactly once, from any goroutine.
+type Host interface {
+	Event(job.Event)
+	// Log carries text that a rank wants shown, which includes Open MPI 5's fatal errors.
+	Log(from job.Proc, stream job.Stream, text string, reply func())
+	Request(request job.Request, reply func(job.Answer))
+}
+
+// Config describes the node that a server serves.
+type Config struct {
+	Hostname string
+	// Dir is a private directory. Whoever removes it has cleaned up after the server.
+	Dir string
+	// Topology is an hwloc_topology_t of libpmix's own hwloc, or nil. It must never be freed.
+	Topology unsafe.Pointer
+	Share    bool
+}
+
+// Server is this process's PMIx server. libpmix allows one, and it lasts until the process exits:
+// PMIx_server_finalize can block for ever, and frees nothing that exiting does not.
+type Server struct {
+	lib    *Library
+	host   Host
+	config Config
+
+	// calls serialises the library calls that do not move to its own thread.
+	calls sync.Mutex
+
+	mu    sync.Mutex
+	ids   map[string]job.ID
+	names map[job.ID]string
+}
+
+// Serve starts the server.
+func (l *Library) Serve(config Config, host Host) (*Server, error) {
+	// The hash store is the one that every client has, embedded PMIx 3 included. Clients that lack
+	// munge complain if the server offers it.
+	for name, value := range map[string]string{"PMIX_MCA_gds": "hash", "PMIX_MCA_psec": "native"} {
+		if _, set := os.LookupEnv(name); !set {
+			_ = os.Setenv(name, value)
+		}
+	}
+	s := &Server{lib: l, host: host, config: config, ids: map[string]job.ID{}, names: map[job.ID]string{}}
+	a := l.arena() // never freed: the library keeps pointers into it
+	infos := []cInfo{a.text(keyServerTmpdir, config.Dir), a.text(keySystemTmpdir, config.Dir), a.text(keyHostname, config.Hostname)}
+	if config.Topology != nil {
+		infos = append(infos, pointerInfo(keyTopology, typeTopology, place(a, cTopology{a.cString("hwloc"), config.Topology})))
+	}
+	if config.Share {
+		infos = append(infos, flag(keyShareTopology))
+	}
+	if err := l.check("start the PMIx server", l.serverInit(place(a, s.module()), place(a, infos...), uint64(len(infos)))); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Admit lets a rank of a registered job connect, and returns the variables with which it does.
+func (s *Server) Admit(proc job.Proc) (job.Env, error) {
+	a := s.lib.arena()
+	defer a.free()
+	client := place(a, s.cProc(proc))
+	action := fmt.Sprintf("register %v", proc)
+	if err := s.lib.check(action, s.lib.registerClient(client, uint32(os.Geteuid()), uint32(os.Getegid()), 0, 0, 0)); err != nil {
+		return nil, err
+	}
+	s.calls.Lock()
+	defer s.calls.Unlock()
+	list := place[**byte](a)
+	if err := s.lib.check(action, s.lib.setupFork(client, list)); err != nil {
+		return nil, err
+	}
+	env := goStrings(*list)
+	for _, entry := range cList(*list) {
+		s.lib.free(unsafe.Pointer(entry))
+	}
+	s.lib.free(unsafe.Pointer(*list))
+	return env, nil
+}
+
+func (s *Server) cProc(proc job.Proc) cProc {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if proc.Rank == job.AllRanks {
+		return procOf(s.names[proc.Job], rankWildcard)
+	}
+	return procOf(s.names[proc.Job], uint32(proc.Rank))
+}
+
+// proc translates a name from libpmix. A job that this launch does not have gets ID 0.
+func (s *Server) proc(p *cProc) job.Proc {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	proc := job.Proc{Job: s.ids[goString(&p.nspace[0])], Rank: int(p.rank)}
+	if p.rank >= job.MaxRanks {
+		proc.Rank = job.AllRanks
+	}
+	return proc
+}

@@ -1,0 +1,71 @@
+package pmix
+
+import (
+	"github.com/ebitengine/purego"
+
+	"tutti/internal/job"
+)
+
+// completion is a C function that ends an upcall, and the cookie that it takes.
+type completion struct{ function, cookie uintptr }
+
+// op ends an upcall that returns only a status.
+func (c completion) op(s status) { purego.SyscallN(c.function, uintptr(s), c.cookie) }
+
+func (s *Server) module() cModule {
+	return cModule{
+		slotClientConnected: purego.NewCallback(s.onConnected),
+		slotClientFinalized: purego.NewCallback(s.onFinalized),
+		slotAbort:           purego.NewCallback(s.onAbort),
+		slotLog:             purego.NewCallback(s.onLog),
+		slotJobControl:      purego.NewCallback(onJobControl),
+		slotSpawn:           s.refusal(job.Spawn),
+		slotPublish:         s.refusal(job.Publish),
+		slotLookup:          s.refusal(job.Lookup),
+		slotUnpublish:       s.refusal(job.Unpublish),
+		slotGroup: purego.NewCallback(func(_ int32, _ *byte, members *cProc) status {
+			return s.refuse(job.Group, members)
+		}),
+	}
+}
+
+func (s *Server) onConnected(client *cProc) status {
+	s.host.Event(job.Event{Kind: job.Joined, Proc: s.proc(client)})
+	return operationSucceeded
+}
+
+func (s *Server) onFinalized(client *cProc) status {
+	s.host.Event(job.Event{Kind: job.Finalized, Proc: s.proc(client)})
+	return operationSucceeded
+}
+
+func (s *Server) onAbort(client *cProc, _ uintptr, code int32) status {
+	s.host.Event(job.Event{Kind: job.Aborted, Proc: s.proc(client), Code: int(code)})
+	return operationSucceeded
+}
+
+func (s *Server) onLog(client *cProc, data *cInfo, n uint64, _ *cInfo, _ uint64, done, cookie uintptr) {
+	reply := completion{done, cookie}
+	streams := map[string]job.Stream{keyLogStdout: job.Stdout, keyLogStderr: job.Stderr}
+	entries := view(data, n)
+	for i := range entries {
+		if stream, shown := streams[entries[i].name()]; shown {
+			s.host.Log(s.proc(client), stream, entries[i].value.text(), func() { reply.op(success) })
+			return
+		}
+	}
+	reply.op(errNotSupported)
+}
+
+// onJobControl must exist for libpmix to honour the requests to remove files, which it handles without
+// calling here. Open MPI's shared memory depends on them.
+func onJobControl() status { return errNotSupported }
+
+func (s *Server) refusal(operation job.Operation) uintptr {
+	return purego.NewCallback(func(client *cProc) status { return s.refuse(operation, client) })
+}
+
+func (s *Server) refuse(operation job.Operation, client *cProc) status {
+	s.host.Request(job.Request{Operation: operation, From: s.proc(client)}, func(job.Answer) {})
+	return errNotSupported
+}
