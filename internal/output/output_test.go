@@ -1,0 +1,122 @@
+package output
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"tutti/internal/job"
+)
+
+func part(rank int, text string, stale bool) job.Chunk {
+	return job.Chunk{
+		Proc: job.Proc{Job: job.First, Rank: rank}, Stream: job.Stdout, Data: []byte(text),
+		Open: !strings.HasSuffix(text, "\n"), Stale: stale,
+	}
+}
+
+func TestOthersWaitForAnOpenLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var screen bytes.Buffer
+		m := NewMerger(func(_ job.Stream, data []byte) error { screen.Write(data); return nil }, nil)
+		defer m.Close()
+		expect := func(after time.Duration, want string) {
+			t.Helper()
+			time.Sleep(after)
+			if synctest.Wait(); screen.String() != want {
+				t.Fatalf("got %q, want %q", screen.String(), want)
+			}
+			screen.Reset()
+		}
+		m.Put(part(0, "10%", false), func() {})
+		m.Put(part(1, "one\n", false), func() {})
+		expect(Patience/2, "10%")
+		m.Put(part(0, " done\n", false), func() {})
+		expect(0, " done\none\n")
+
+		m.Put(part(0, "name?", true), func() {})
+		m.Put(part(1, "two\n", false), func() {})
+		expect(Patience-1, "name?")
+		expect(1, "two\n")
+
+		// A line that is merely long is waited for, until its rank is lost.
+		m.Put(part(0, "long", false), func() {})
+		m.Say("verdict\n")
+		expect(time.Hour, "long")
+		m.Abandon(func(p job.Proc) bool { return p.Rank == 0 })
+		expect(0, "\nverdict\n")
+	})
+}
+
+// pumpInto starts a pump from a new pipe, whose writing end it returns.
+func pumpInto(t rapid.TB, send func(job.Chunk) error, pumps *sync.WaitGroup) (*os.File, *Pump) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	pump := NewPump(r, job.Proc{Job: job.First}, job.Stdout, send)
+	pumps.Go(pump.Run)
+	return w, pump
+}
+
+func TestPumpLosesNothingAndMarksEveryCut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var got, want []byte
+		var pumps sync.WaitGroup
+		open, consistent := false, true
+		w, _ := pumpInto(t, func(c job.Chunk) error {
+			midLine := len(got) > 0 && got[len(got)-1] != '\n'
+			consistent = consistent && c.Continues == open && open == midLine && len(c.Data) <= bufferSize
+			got, open = append(got, c.Data...), c.Open
+			return nil
+		}, &pumps)
+		for _, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 0, 1, 100, stdioBlock - 1, bufferSize, 3 * bufferSize}), 0, 12).Draw(t, "writes") {
+			piece := bytes.Repeat([]byte{byte('a' + len(want)%26)}, size)
+			if size == 0 {
+				piece = []byte("\n")
+			}
+			want = append(want, piece...)
+			_, _ = w.Write(piece)
+		}
+		_ = w.Close()
+		if pumps.Wait(); !bytes.Equal(got, want) || open || !consistent {
+			t.Fatalf("got %d bytes of %d; open %v, consistent %v", len(got), len(want), open, consistent)
+		}
+	})
+}
+
+func TestLineCutByStdioIsNotAPrompt(t *testing.T) {
+	var pumps sync.WaitGroup
+	chunks := make(chan job.Chunk, 10)
+	w, _ := pumpInto(t, func(c job.Chunk) error { c.Data = bytes.Clone(c.Data); chunks <- c; return nil }, &pumps)
+	_, _ = w.WriteString(strings.Repeat("a", stdioBlock-4) + "\ncut")
+	<-chunks
+	time.Sleep(5 * promptDelay) // the rank computes
+	_, _ = w.WriteString(" line\nprompt")
+	if c := <-chunks; string(c.Data) != "cut line\n" {
+		t.Errorf("got %q", c.Data)
+	}
+	if c := <-chunks; string(c.Data) != "prompt" || !c.Open {
+		t.Errorf("got %+v", c)
+	}
+	_ = w.Close()
+	pumps.Wait()
+}
+
+func TestFinishEndsAStreamThatIsHeldOpen(t *testing.T) {
+	var pumps sync.WaitGroup
+	var got []byte
+	w, pump := pumpInto(t, func(c job.Chunk) error { got = append(got, c.Data...); return nil }, &pumps)
+	defer w.Close()
+	_, _ = w.WriteString("last\nwords")
+	pump.Finish(0)
+	if pumps.Wait(); string(got) != "last\nwords" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,134 @@
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// sweepLimit ends the wait for a process that SIGKILL cannot end, such as one stuck on a dead file server.
+const sweepLimit = 5 * time.Second
+
+// Info is what /proc says of a process.
+type Info struct {
+	PID, Parent, Group, Session int
+	Name                        string
+	Zombie                      bool
+	// Born tells the process from a later one with the same pid.
+	Born uint64
+	// Caught is the mask of the signals for which it has handlers.
+	Caught uint64
+}
+
+// Inspect reads a process's state. It fails if the process is gone.
+func Inspect(pid int) (Info, bool) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The name is in parentheses, and may itself hold any character.
+	open, closed := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	if err != nil || open < 0 || closed < open {
+		return Info{}, false
+	}
+	fields := strings.Fields(string(stat[closed+1:]))
+	// field counts as proc(5) does.
+	field := func(n int) uint64 {
+		if n-3 >= len(fields) {
+			return 0
+		}
+		value, _ := strconv.ParseUint(fields[n-3], 10, 64)
+		return value
+	}
+	return Info{
+		PID: pid, Name: string(stat[open+1 : closed]), Zombie: len(fields) > 0 && fields[0] == "Z",
+		Parent: int(field(4)), Group: int(field(5)), Session: int(field(6)), Born: field(22), Caught: field(34),
+	}, true
+}
+
+// Alive reports whether the process still runs.
+func (i Info) Alive() bool {
+	now, found := Inspect(i.PID)
+	return found && now.Born == i.Born && !now.Zombie
+}
+
+func snapshot() []Info {
+	entries, _ := os.ReadDir("/proc")
+	var all []Info
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if info, found := Inspect(pid); found {
+				all = append(all, info)
+			}
+		}
+	}
+	return all
+}
+
+func descendants(root int) []Info {
+	children := map[int][]Info{}
+	for _, info := range snapshot() {
+		children[info.Parent] = append(children[info.Parent], info)
+	}
+	found := children[root]
+	delete(children, root)
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].PID]...)
+		delete(children, found[i].PID)
+	}
+	return found
+}
+
+// Catchers returns the members of the given process groups, below this process, that have a handler for a signal.
+func Catchers(signal syscall.Signal, groups map[int]bool) []Info {
+	return slices.DeleteFunc(descendants(os.Getpid()), func(info Info) bool {
+		return !groups[info.Group] || info.Caught&(1<<(signal-1)) == 0
+	})
+}
+
+// Sweep kills every descendant but the helpers and, on request, those that have left the session.
+// It returns the ones that would not die.
+//
+// Only direct children are signalled, because only their pids are safe from reuse. Their own children
+// are adopted as they die, and fall in the next round.
+func (t *Table) Sweep(keepDaemons bool) []Info {
+	session, _ := unix.Getsid(0)
+	limit := time.After(sweepLimit)
+	for hasChildren() {
+		t.forking.Lock()
+		t.mu.Lock()
+		targets := slices.DeleteFunc(snapshot(), func(info Info) bool {
+			if p := t.children[info.PID]; p != nil {
+				return p.helper
+			}
+			return info.Parent != os.Getpid() || t.strangers[info.PID] || keepDaemons && info.Session != session || isSSHMaster(info)
+		})
+		for _, info := range targets {
+			_ = unix.Kill(info.PID, unix.SIGKILL)
+		}
+		t.mu.Unlock()
+		t.forking.Unlock()
+		if len(targets) == 0 {
+			break
+		}
+		select {
+		case <-t.reaped:
+		case <-limit:
+			return targets
+		}
+	}
+	return nil
+}
+
+// isSSHMaster recognises the connection that ssh's ControlPersist leaves behind. The user's other logins share it.
+func isSSHMaster(info Info) bool {
+	if info.Name != "ssh" {
+		return false
+	}
+	title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
+	return bytes.HasPrefix(title, []byte("ssh: ")) && bytes.Contains(title, []byte(" [mux]"))
+}

@@ -1,0 +1,150 @@
+// Package scratch owns the files that a launch puts on a node, and removes those that dead launches left.
+//
+// An agent holds a lock on its directory for as long as it lives, so a directory that can be locked is
+// stale. A link to it in /dev/shm lets a later launch find it under any TMPDIR.
+package scratch
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Area is the pair of places where launches keep files.
+type Area struct {
+	Temp   string
+	Shared string
+}
+
+// System returns this node's places.
+func System() Area {
+	temp, err := filepath.Abs(os.TempDir())
+	if err != nil || unix.Access(temp, unix.W_OK|unix.X_OK) != nil {
+		temp = "/tmp"
+	}
+	return Area{Temp: temp, Shared: "/dev/shm"}
+}
+
+// Dir is a launch's private directory on one node.
+type Dir struct {
+	Path    string
+	area    Area
+	lock    *os.File
+	created time.Time
+}
+
+// prefix holds the host as well as the user, because TMPDIR may be shared by nodes whose locks are not.
+func prefix() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("tutti-%d-%08x-", os.Geteuid(), crc32.ChecksumIEEE([]byte(host)))
+}
+
+// Create makes and locks a directory.
+func (a Area) Create() (*Dir, error) {
+	// A sweep can take a new directory for stale before it is locked. The next one is then tried.
+	for range 100 {
+		now := time.Now()
+		name := prefix() + strconv.FormatInt(now.Unix(), 36) + "-" + strings.ToLower(rand.Text()[:8])
+		d := &Dir{Path: filepath.Join(a.Temp, name), area: a, created: now}
+		if err := os.Mkdir(d.Path, 0o700); err != nil {
+			return nil, fmt.Errorf("make a temporary directory: %w", err)
+		}
+		var err error
+		if d.lock, err = lock(d.Path); errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		// Other errors mean a file system without locks. Its directories are never taken for stale.
+		_ = os.Symlink(d.Path, filepath.Join(a.Shared, name))
+		return d, nil
+	}
+	return nil, fmt.Errorf("make a temporary directory: something keeps removing it from %s", a.Temp)
+}
+
+func lock(path string) (*os.File, error) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		_, err = os.Lstat(path)
+	}
+	if err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+// Remove deletes the directory, and the shared memory that the launch's dead ranks left.
+func (d *Dir) Remove() {
+	d.area.RemoveSegments(d.created)
+	_ = os.RemoveAll(d.Path)
+	if link := filepath.Join(d.area.Shared, filepath.Base(d.Path)); link != d.Path {
+		_ = os.Remove(link)
+	}
+	if d.lock != nil {
+		_ = d.lock.Close()
+	}
+}
+
+// Sweep removes what this user's dead launches left on this node.
+func (a Area) Sweep() {
+	for _, path := range a.Launches() {
+		stamp, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(path), prefix()), "-")
+		seconds, err := strconv.ParseInt(stamp, 36, 64)
+		if err != nil {
+			continue
+		}
+		if held, err := lock(path); err == nil || errors.Is(err, fs.ErrNotExist) {
+			(&Dir{Path: path, area: a, lock: held, created: time.Unix(seconds, 0)}).Remove()
+		}
+	}
+}
+
+// Launches returns the directories of this user's launches on this node, living or dead.
+func (a Area) Launches() []string {
+	var paths []string
+	seen, start := map[string]bool{}, prefix()
+	for _, place := range []string{a.Temp, a.Shared} {
+		for _, name := range names(place) {
+			path := filepath.Join(place, name)
+			if !strings.HasPrefix(name, start) || seen[name] || !ours(path) {
+				continue
+			}
+			if target, err := os.Readlink(path); err == nil {
+				if _, err := os.Lstat(target); filepath.Base(target) != name || err == nil && !ours(target) {
+					continue
+				}
+				path = target
+			}
+			seen[name] = true
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func names(dir string) []string {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	found, _ := f.Readdirnames(0)
+	return found
+}
+
+func ours(path string) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(path, &stat) == nil && int(stat.Uid) == os.Geteuid()
+}
