@@ -1,0 +1,143 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/pmi"
+	"tutti/internal/pmix"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// localJob is one job's part on this node.
+type localJob struct {
+	*wire.Launch
+	here job.NodePlan
+	// halted tells the starters to start no more ranks.
+	halted atomic.Bool
+
+	// The loop's own. ranks is by local rank, and nil for those not running.
+	pmi   *pmi.Server
+	ranks []*rank
+	// sockets outlive their ranks: the program under a wrapper may still be using one.
+	sockets []*os.File
+}
+
+// recipe is what the ranks of one App have in common.
+type recipe struct {
+	job.App
+	path string
+	env  job.Env
+}
+
+func (a *agent) launch(launch *wire.Launch) {
+	if a.ending || a.node == nil {
+		return
+	}
+	j := &localJob{Launch: launch, here: job.NodePlan{Node: a.setup.Node}}
+	if i := slices.IndexFunc(launch.Nodes, func(n job.NodePlan) bool { return n.Node == a.setup.Node }); i >= 0 {
+		j.here = launch.Nodes[i]
+	}
+	for i := range j.Spec.Apps {
+		j.Spec.Apps[i].Dir = cmp.Or(j.Spec.Apps[i].Dir, j.Spec.Dir)
+	}
+	config := pmi.Config{Job: j.Job, Name: j.Name, Layout: j.Layout, Seats: j.here.Seats, Universe: j.Universe}
+	if !mpilib.OwnTopology(j.Spec.Env.With(j.Spec.Apps[0].Env)) {
+		config.TopologyFile = a.node.topologyFile
+	}
+	j.pmi, j.ranks, j.sockets = pmi.NewServer(config), make([]*rank, len(j.here.Seats)), make([]*os.File, len(j.here.Seats))
+	a.jobs[j.Job] = j
+	a.busy.Go(func() { a.startRanks(j) })
+}
+
+// startRanks reports every seat as started or unstarted, and the first error.
+func (a *agent) startRanks(j *localJob) {
+	fail := func(err error) {
+		if !j.halted.Swap(true) {
+			a.post(func() { a.fault(j.Job, err) })
+		}
+	}
+	recipes, err := a.node.admit(j)
+	if err != nil {
+		fail(err)
+	}
+	var next atomic.Int64
+	var starters sync.WaitGroup
+	for range min(proc.ForkThreads(), len(j.here.Seats)) {
+		starters.Go(func() {
+			for local := int(next.Add(1)) - 1; local < len(j.here.Seats); local = int(next.Add(1)) - 1 {
+				seat := j.here.Seats[local]
+				if !j.halted.Load() {
+					r, err := a.startRank(j, local, recipes[seat.App])
+					if err == nil {
+						a.post(func() { a.adopt(r) })
+						continue
+					}
+					fail(err)
+				}
+				a.post(func() { a.report(job.Event{Kind: job.Unstarted, Proc: job.Proc{Job: j.Job, Rank: seat.Rank}}) })
+			}
+		})
+	}
+	starters.Wait()
+}
+
+// admit checks all that can be checked before a fork, and registers the job. It returns the local Apps' recipes.
+func (n *node) admit(j *localJob) (map[int]*recipe, error) {
+	recipes := map[int]*recipe{}
+	for _, seat := range j.here.Seats {
+		if recipes[seat.App] == nil {
+			r, err := n.recipe(j, seat.App)
+			if err != nil {
+				return nil, err
+			}
+			recipes[seat.App] = r
+		}
+	}
+	if n.pmix == nil {
+		return recipes, nil
+	}
+	return recipes, n.pmix.Register(pmix.Job{
+		ID: j.Job, Name: j.Name, Apps: j.Spec.Apps, Layout: j.Layout, Hosts: []string{n.setup.Host},
+		Universe: j.Universe, Here: j.here, Topology: n.topology,
+	})
+}
+
+func (n *node) recipe(j *localJob, index int) (*recipe, error) {
+	app, host := j.Spec.Apps[index], n.setup.Host
+	if err := checkDir(host, app.Dir); err != nil {
+		return nil, err
+	}
+	program, err := n.programs.find(j.Spec, app)
+	if err != nil {
+		return nil, startFailure(host, app.Argv[0], "", err)
+	}
+	if program.Library.IsOpenMPI() && n.pmix == nil {
+		failure := job.Errorf("%s uses Open MPI, which needs libpmix, and %s has none that works (%v)",
+			job.Show(app.Argv[0]), host, cmp.Or(n.noPMIx, errors.New("none found"))).
+			Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
+		failure.Cause, failure.Host = job.CauseStart, host
+		return nil, failure
+	}
+	env := j.Spec.Env.With(app.Env).Without(mpilib.IsIdentity)
+	circumstances := mpilib.Circumstances{
+		Library: program.Library, Size: j.Layout.Size(), HavePMIx: n.pmix != nil,
+		Oversubscribed: j.here.Oversubscribed, Sharing: n.setup.Settings.Sharing, OneNode: true,
+		Site: mpilib.SiteSettings(program, n.libpmix, env, n.findCommand),
+	}
+	if !mpilib.OwnTopology(env) {
+		circumstances.TopologyFile = n.topologyFile
+	}
+	added := job.Env{"PWD=" + app.Dir}
+	for _, setting := range mpilib.Settings(circumstances, env) {
+		added = append(added, setting.Name+"="+setting.Value)
+	}
+	return &recipe{App: app, path: program.Path, env: env.With(added, mpilib.JobVariables(j.Spec.Apps, index, j.Universe, app.Dir))}, nil
+}

@@ -1,0 +1,178 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/hwloc"
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/pmix"
+	"tutti/internal/proc"
+	"tutti/internal/scratch"
+	"tutti/internal/topo"
+	"tutti/internal/wire"
+)
+
+// node is what an agent sets up once, for all its jobs. It does not change afterwards.
+type node struct {
+	setup    *wire.Setup
+	dir      *scratch.Dir
+	topology *topo.Topology
+	// topologyFile is the XML that ranks may read, or "".
+	topologyFile string
+	// pmix is nil when there is no server, and noPMIx then says why.
+	pmix    *pmix.Server
+	noPMIx  error
+	libpmix string
+	// inherited is the descriptors that ranks get between stderr and their PMI socket.
+	inherited []uintptr
+	programs  programCache
+}
+
+func (a *agent) prepare(setup *wire.Setup) {
+	if a.setup != nil {
+		return
+	}
+	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance()}
+	a.busy.Go(scratch.System().Sweep)
+	a.busy.Go(func() {
+		err := a.node.prepare(pmixHost{a})
+		a.post(func() {
+			if err != nil {
+				a.fault(0, err)
+				return
+			}
+			a.send(&wire.Message{Ready: &wire.Ready{Node: setup.Node, Topology: a.node.topology}})
+		})
+	})
+}
+
+func (n *node) prepare(host pmix.Host) (err error) {
+	adoptLibrarySettings(n.setup.Spec.Env)
+	if n.dir, err = scratch.System().Create(); err != nil {
+		return job.Errorf("%v", err).Advise("set TMPDIR to a directory that you can write")
+	}
+	var programs []mpilib.Program
+	for _, app := range n.setup.Spec.Apps {
+		// A program that cannot be found is an error only where it has ranks, which is not known yet.
+		if program, err := n.programs.find(n.setup.Spec, app); err == nil {
+			programs = append(programs, program)
+		}
+	}
+	library, err := n.openPMIx(programs)
+	if err != nil {
+		return err
+	}
+	loaded, sameHwloc, err := n.loadTopology(library, programs)
+	if err != nil || library == nil {
+		return err
+	}
+	config := pmix.Config{Hostname: n.setup.Host, Dir: n.dir.Path, Share: n.setup.Settings.Sharing != job.ShareOff}
+	if sameHwloc {
+		config.Topology = loaded.Pointer()
+	}
+	n.libpmix = library.Path
+	n.pmix, n.noPMIx = library.Serve(config, host)
+	return nil
+}
+
+// adoptLibrarySettings gives the libraries in this process the user's settings, and hides an outer launcher from them.
+func adoptLibrarySettings(user job.Env) {
+	for _, entry := range job.Env(os.Environ()).Only(mpilib.IsIdentity) {
+		name, _, _ := strings.Cut(entry, "=")
+		_ = os.Unsetenv(name)
+	}
+	for _, entry := range user.Only(job.Names("PMIX_MCA_*", "HWLOC_*")) {
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value)
+	}
+}
+
+// openPMIx returns the best usable libpmix, or nil. Only a library that the user named must load.
+func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
+	switch named := n.setup.Settings.LibPMIx; {
+	case named == job.NoLibrary:
+		n.noPMIx = fmt.Errorf("--libpmix is %s", named)
+		return nil, nil
+	case named != "":
+		library, err := pmix.Open(named)
+		if err != nil {
+			return nil, job.Errorf("--libpmix: %v", err).Advise("name a libpmix.so of version 4.2 to 6")
+		}
+		return library, nil
+	case len(programs) > 0 && !slices.ContainsFunc(programs, mpilib.Program.MayUsePMIx):
+		n.noPMIx = fmt.Errorf("the first job did not need it")
+		return nil, nil
+	}
+	for path := range mpilib.PMIxCandidates(programs, n.setup.Spec.Env, n.findCommand) {
+		library, err := pmix.Open(path)
+		if err == nil {
+			return library, nil
+		}
+		if n.noPMIx == nil {
+			n.noPMIx = err
+		}
+	}
+	return nil, nil
+}
+
+func (n *node) findCommand(name string) string {
+	path, _ := proc.Find(name, n.setup.Spec.Env.Get("PATH"))
+	return path
+}
+
+// loadTopology discovers the node, once. It prefers libpmix's own hwloc, whose result libpmix can use as it is.
+func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (loaded *hwloc.Topology, sameHwloc bool, err error) {
+	allowed, err := proc.Affinity(os.Getpid())
+	if err != nil {
+		return nil, false, err
+	}
+	paths := mpilib.HwlocCandidates(programs, n.findCommand)
+	if library != nil {
+		paths = slices.Insert(paths, 0, library.Path)
+	}
+	machine := n.setup.Settings.Machine
+	for i, path := range paths {
+		lib, err := hwloc.Open(path)
+		if err != nil {
+			continue
+		}
+		if loaded, err = lib.Load(machine); err != nil {
+			return nil, false, err
+		}
+		n.topology = loaded.Describe()
+		if n.topology.Pretend = n.topology.Pretend || machine.Given(); !n.topology.Pretend {
+			n.topology = n.topology.Restrict(allowed)
+		}
+		if len(n.topology.CPUs) == 0 {
+			return nil, false, job.Errorf("hwloc's topology has none of the CPUs that tutti may use (%v)", allowed).
+				Advise("check HWLOC_XMLFILE and HWLOC_SYNTHETIC")
+		}
+		return loaded, library != nil && i == 0, n.exportTopology(loaded)
+	}
+	if machine.Given() {
+		return nil, false, job.Errorf("--topology needs hwloc 2, which is not installed").Advise("install libhwloc15 (hwloc-libs on Red Hat)")
+	}
+	n.topology = topo.Flat(allowed)
+	return nil, false, nil
+}
+
+// exportTopology writes the whole file before any rank starts: hwloc reads a part of one without complaint.
+func (n *node) exportTopology(loaded *hwloc.Topology) error {
+	if n.setup.Settings.Sharing == job.ShareOff {
+		return nil
+	}
+	text, err := loaded.XML()
+	if err != nil {
+		return err
+	}
+	n.topologyFile = filepath.Join(n.dir.Path, "topology.xml")
+	if err := os.WriteFile(n.topologyFile, text, 0o600); err != nil {
+		return job.Errorf("share the topology: %v", err).Advise("set TMPDIR to a directory with free space")
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"slices"
+	"syscall"
+
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// rank is a running process of a job.
+type rank struct {
+	job   *localJob
+	local int
+	proc  job.Proc
+	plumbing
+	process *proc.Process
+	// onTerminal means that it is in the launcher's process group, and gets the terminal's signals itself.
+	onTerminal bool
+	// heldAbort is an abort whose code only the exit status will tell.
+	heldAbort *job.Event
+}
+
+// adopt takes over a rank from its starter.
+func (a *agent) adopt(r *rank) {
+	r.job.ranks[r.local], r.job.sockets[r.local] = r, r.pmi.Ours
+	a.report(job.Event{Kind: job.Started, Proc: r.proc, PID: r.process.PID})
+	a.pump(r.proc, job.Stdout, r.stdout.Ours)
+	a.pump(r.proc, job.Stderr, r.stderr.Ours)
+	socket := newPMISocket(r.pmi.Ours)
+	go a.servePMI(r, socket)
+	go func() {
+		status := r.process.Wait()
+		// An abort or finalize that it sent just before must be seen before its exit.
+		socket.drain()
+		a.post(func() { a.exited(r, status) })
+	}()
+	if a.stopSignal != 0 {
+		r.process.Signal(a.stopSignal)
+	} else if a.suspended {
+		r.process.Signal(syscall.SIGTSTP)
+	}
+}
+
+func (a *agent) exited(r *rank, status syscall.WaitStatus) {
+	r.job.ranks[r.local] = nil
+	event := job.Event{Kind: job.Exited, Proc: r.proc}
+	if status.Signaled() {
+		event.Signal = status.Signal()
+	} else {
+		event.Code = status.ExitStatus()
+	}
+	if r.heldAbort != nil && event.Code != 0 {
+		r.heldAbort.Code = event.Code
+	}
+	a.releaseAbort(r)
+	a.report(event)
+}
+
+func (a *agent) running() []*rank {
+	var ranks []*rank
+	for _, j := range a.jobs {
+		ranks = append(ranks, j.ranks...)
+	}
+	return slices.DeleteFunc(ranks, func(r *rank) bool { return r == nil })
+}
+
+func (a *agent) signal(s wire.Signal) {
+	ranks := a.running()
+	switch {
+	case s.Stop:
+		a.stop(s.Signal, ranks)
+	case s.Signal == syscall.SIGTSTP, s.Signal == syscall.SIGCONT:
+		a.suspended = s.Signal == syscall.SIGTSTP
+	}
+	for _, r := range ranks {
+		if !s.FromTerminal || !r.onTerminal {
+			r.process.Signal(s.Signal)
+		}
+		if s.Stop && a.suspended {
+			r.process.Signal(syscall.SIGCONT)
+		}
+	}
+}
+
+func (a *agent) stop(signal syscall.Signal, ranks []*rank) {
+	a.stopSignal = signal
+	for _, j := range a.jobs {
+		j.halted.Store(true)
+	}
+	if signal == syscall.SIGKILL {
+		a.hurryUp()
+		return
+	}
+	// A wrapper script dies of the signal at once, while the program under it writes a checkpoint.
+	groups := map[int]bool{}
+	if a.setup != nil {
+		groups[a.setup.TerminalGroup] = true
+	}
+	for _, r := range ranks {
+		groups[r.process.PID] = true
+	}
+	a.catchers = proc.Catchers(signal, groups)
+}

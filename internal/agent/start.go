@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/proc"
+)
+
+// maxTerminals is how many ranks of a node get a pseudo-terminal. The kernel has about 3,000 for all users.
+const maxTerminals = 512
+
+// plumbing is the descriptors that join a rank to its agent.
+type plumbing struct{ stdout, stderr, pmi proc.Channel }
+
+func (p *plumbing) channels() []proc.Channel { return []proc.Channel{p.stdout, p.stderr, p.pmi} }
+
+func (n *node) plumb(local int) (p plumbing, err error) {
+	if size := n.setup.Terminal; size != nil && local < maxTerminals {
+		// Programs buffer by line only on a terminal. Where there is none to be had, a pipe still works.
+		p.stdout, _ = proc.TerminalFrom(size.Rows, size.Columns)
+	}
+	if p.stdout.Ours == nil {
+		p.stdout, err = proc.PipeFrom()
+	}
+	if err == nil {
+		p.stderr, err = proc.PipeFrom()
+	}
+	if err == nil {
+		p.pmi, err = proc.SocketPair()
+	}
+	return p, err
+}
+
+func (a *agent) startRank(j *localJob, local int, recipe *recipe) (*rank, error) {
+	n, seat := a.node, j.here.Seats[local]
+	r := &rank{job: j, local: local, proc: job.Proc{Job: j.Job, Rank: seat.Rank}}
+	env, err := n.rankEnv(r, recipe)
+	if err != nil {
+		return nil, err
+	}
+	cmd := proc.Command{Path: recipe.path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, DieWithParent: true}
+	if seat.Bound && !n.topology.Pretend {
+		cmd.CPUs = seat.CPUs
+	}
+	if r.plumbing, err = n.plumb(local); err == nil {
+		r.process, err = a.fork(r, cmd)
+	}
+	for _, channel := range r.channels() {
+		if err != nil {
+			channel.Discard()
+		} else {
+			channel.Handed()
+		}
+	}
+	if err != nil {
+		return nil, startFailure(n.setup.Host, recipe.Argv[0], recipe.path, err)
+	}
+	return r, nil
+}
+
+func (n *node) rankEnv(r *rank, recipe *recipe) (job.Env, error) {
+	identity := mpilib.Identity{Rank: r.proc.Rank, Size: r.job.Layout.Size(), LocalRank: r.local, LocalSize: len(r.job.here.Seats)}
+	own := append(identity.Variables(), "PMI_FD="+strconv.Itoa(3+len(n.inherited)))
+	if n.pmix != nil {
+		connect, err := n.pmix.Admit(r.proc)
+		if err != nil {
+			return nil, err
+		}
+		own = append(own, connect.Without(recipe.env.Has)...)
+	}
+	return slices.Concat(recipe.env, own), nil
+}
+
+func (a *agent) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
+	stdin := uintptr(0)
+	if a.setup.SharesStdin && r.proc == (job.Proc{Job: job.First}) {
+		// The rank reads the caller's own descriptor, so what it leaves is still there afterwards.
+		cmd.Group = a.setup.TerminalGroup
+		r.onTerminal = cmd.Group != 0
+	} else {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return nil, err
+		}
+		defer null.Close()
+		stdin = null.Fd()
+	}
+	cmd.Files = slices.Concat([]uintptr{stdin, r.stdout.Theirs, r.stderr.Theirs}, a.node.inherited, []uintptr{r.pmi.Theirs})
+	process, err := a.table.Start(cmd)
+	if errors.Is(err, unix.ENOEXEC) && isShellText(cmd.Path) {
+		cmd.Path, cmd.Argv = "/bin/sh", slices.Concat([]string{"sh", cmd.Path}, cmd.Argv[1:])
+		return a.table.Start(cmd)
+	}
+	return process, err
+}

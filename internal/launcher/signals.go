@@ -1,0 +1,70 @@
+package launcher
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"tutti/internal/control"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// drainWait is how long after the grace period an interrupted launch still waits for its reader.
+const drainWait = 2 * time.Second
+
+func listenForSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
+func (l *launcher) relaySignals(signals <-chan os.Signal) {
+	for {
+		select {
+		case <-l.quit:
+			return
+		case received := <-signals:
+			number, _ := received.(syscall.Signal)
+			at, direct := time.Now(), l.terminal.reachedGroup(number)
+			if number == syscall.SIGTSTP {
+				l.suspend(direct)
+			} else {
+				l.post(func() { l.signalled(at, number, direct) })
+			}
+		}
+	}
+}
+
+func (l *launcher) signalled(at time.Time, number syscall.Signal, direct bool) {
+	switch number {
+	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP:
+		if l.interruptedAt.IsZero() {
+			l.interruptedAt = at
+			l.after(l.command.Grace+drainWait, l.abandon)
+		} else if at.Sub(l.interruptedAt) < control.EchoWindow {
+			return
+		}
+		// With no rank left, only a slow reader or a rank's children can be keeping the user waiting.
+		if l.finished {
+			l.after(lastWordsWait, l.abandon)
+		}
+		l.fromTerminal = direct && !l.core.Ending()
+		l.core.Interrupt(at, number)
+	default:
+		l.link.Send(&wire.Message{Signal: &wire.Signal{Signal: number, FromTerminal: direct}})
+	}
+}
+
+// suspend stops the ranks and then the launcher, and continues them when the launcher is continued.
+func (l *launcher) suspend(direct bool) {
+	l.link.Send(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGTSTP, FromTerminal: direct}})
+	l.link.Flush()
+	proc.Suspend()
+	l.link.Send(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGCONT}})
+}
