@@ -1,0 +1,18 @@
+version: "2"
+linters:
+  default: standard
+  enable: [copyloopvar, errorlint, funlen, gocritic, misspell, nilerr, nolintlint, revive, unconvert]
+  settings:
+    errcheck:
+      # Nothing is lost when closing what was only read, or when a message to a dead terminal fails.
+      exclude-functions: [(*os.File).Close, (*debug/elf.File).Close, (io.Closer).Close, (net.Conn).Close, golang.org/x/sys/unix.Close]
+    funlen:
+      lines: 80
+      statements: -1
+    misspell:
+      ignore-rules: [thrid] # a key of PMI-2
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

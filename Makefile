@@ -1,0 +1,19 @@
+.PHONY: build demo test clean
+
+build:
+	CGO_ENABLED=0 go build -o build/tutti ./cmd/tutti
+
+demo: build
+	@command -v mpicc >/dev/null || scripts/install-packages gcc libc6-dev libopenmpi-dev openmpi-bin
+	mpicc -o build/locality examples/locality.c
+	build/tutti build/locality
+
+test:
+	scripts/install-test-deps
+	@mkdir -p build && : >build/skipped
+	CGO_ENABLED=0 TEST_SKIPPED=$(CURDIR)/build/skipped go test -count=1 -timeout 18m ./...
+	@if [ -s build/skipped ]; then echo "Skipped the tests that need:"; sort -u build/skipped | sed 's/^/  /'; \
+	else echo "Nothing was skipped."; fi
+
+clean:
+	rm -rf build dist

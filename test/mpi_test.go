@@ -1,0 +1,125 @@
+package test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"tutti/internal/mpilib"
+	"tutti/internal/testenv"
+)
+
+// JuliaParallel/MPI.jl#430: under another MPI's launcher, each rank is a job of its own.
+func TestEveryLibraryRunsAsOneJob(t *testing.T) {
+	forLibraries(t, allLibraries, func(t *testing.T, l library) {
+		s := newShell(t)
+		for _, size := range []int{1, 2, 8} {
+			s.run("tutti --oversubscribe -n %d %s hello", size, l.program(t)).succeeds().printsLines(hellos(size)...)
+		}
+	})
+}
+
+func TestBehindAShellScript(t *testing.T) {
+	forLibraries(t, allLibraries, func(t *testing.T, l library) {
+		s := newShell(t)
+		s.write("wrapper", "#!/bin/sh\nexec 3>&1 4>&1 9>/dev/null\n"+l.program(t)+" hello\n")
+		s.run("tutti --oversubscribe -n 2 ./wrapper").succeeds().printsLines(hellos(2)...)
+	})
+}
+
+func TestThroughMPI4py(t *testing.T) {
+	forLibraries(t, []library{openMPI5, mpich5}, func(t *testing.T, l library) {
+		newShell(t).run(`tutti --oversubscribe -n 3 %s/bin/python -c 'from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))'`,
+			testenv.Conda(t, string(l))).succeeds().prints("3\n3\n3\n")
+	})
+}
+
+func TestAsAnOrdinaryUser(t *testing.T) {
+	needRoot(t)
+	forLibraries(t, []library{openMPI4, mpich4}, func(t *testing.T, l library) {
+		newShell(t).run(asNobody+"tutti --oversubscribe -n 2 %s hello", l.program(t)).succeeds().printsLines(hellos(2)...)
+	})
+}
+
+func TestSeveralProgramsInOneWorld(t *testing.T) {
+	forLibraries(t, mainLibraries, func(t *testing.T, l library) {
+		newShell(t).run("tutti --topology core:8 -n 1 %s attributes : -n 2 %[1]s attributes", l.program(t)).
+			exits(125).says(`"core:8" is neither a file nor`, "a description looks like")
+		newShell(t).run("tutti --topology 'core:8 pu:1' -n 1 %s attributes : -n 2 %[1]s attributes", l.program(t)).succeeds().
+			printsLines("rank 0 app 0 universe 8", "rank 1 app 1 universe 8", "rank 2 app 1 universe 8")
+	})
+}
+
+func TestEveryLibPMIxServesEveryOpenMPI(t *testing.T) {
+	forLibraries(t, []library{openMPI4, openMPI416, openMPI5}, func(t *testing.T, l library) {
+		for _, libpmix := range []string{"libpmix.so.2", testenv.Conda(t, "openmpi5") + "/lib/libpmix.so.2", testenv.Conda(t, "pmix6") + "/lib/libpmix.so.2"} {
+			newShell(t).run("tutti --libpmix %s --topology 'package:2 [numa] l3:1 core:2 pu:1' -n 4 %s split", libpmix, l.program(t)).
+				exits(0).printsLines(eachRank(4, "rank %d node 4 package 2 numa 2 l3 2 core 1")...)
+		}
+	})
+}
+
+func TestLibPMIxSearchOrder(t *testing.T) {
+	t.Parallel()
+	five, six := testenv.Conda(t, "openmpi5"), testenv.Conda(t, "pmix6")
+	// The agent is the parent of its ranks.
+	const loaded = `grep -o -m1 '/[^ ]*/libpmix[^ ]*' /proc/%s/maps`
+	s := newShell(t)
+	s.write("script", "#!/usr/bin/env python\nimport os\nos.system('''"+fmt.Sprintf(loaded, "%d")+"''' % os.getppid())\n")
+	ask := fmt.Sprintf("sh -c \""+loaded+"\"", `\$PPID`)
+	for _, c := range []struct{ command, want string }{
+		{"tutti -n 1 " + ask, "/usr/lib/"},
+		{"PATH=" + five + "/bin:$PATH tutti -n 1 " + ask, five},
+		{"tutti -x PATH=" + five + "/bin:$PATH -n 1 " + five + "/bin/python script", five},
+		{"PATH=$PATH:" + five + "/bin tutti -n 1 ./script", five},
+		{"tutti --libpmix " + six + "/lib/libpmix.so.2 -n 1 " + five + "/bin/python script", six},
+	} {
+		r := s.run(c.command).succeeds()
+		r.check(strings.HasPrefix(r.stdout, c.want), "a libpmix below %s", c.want)
+	}
+	for l, want := range map[library]string{openMPI5: five, openMPI4: "/usr/lib/"} {
+		other := map[library]string{openMPI5: "/usr", openMPI4: five}[l]
+		job := s.start("PATH=%s/bin:$PATH exec tutti -n 1 %s idle", other, l.program(t))
+		s.run(loaded, job.awaitOutput(`agent (\d+)`, 1)[0][1]).shows("^" + want)
+		job.signal(15)
+		job.wait()
+	}
+}
+
+func TestOpenMPIWithoutLibPMIx(t *testing.T) {
+	forLibraries(t, []library{openMPI4, openMPI416, openMPI5}, func(t *testing.T, l library) {
+		s := newShell(t)
+		s.run("tutti --oversubscribe --libpmix none -n 2 %s hello", l.program(t)).exits(125).prints("").
+			says("uses Open MPI, which needs libpmix", "install libpmix 4.2 or later")
+		s.run("tutti --libpmix /bin/sh %s hello", l.program(t)).exits(125).says("--libpmix: ", "name a libpmix.so")
+		r := s.run("tutti --oversubscribe --libpmix none -n 2 sh -c '%s hello'", l.program(t)).prints("").mentions(mpilib.MissingPMIx)
+		r.check(r.status != 0, "a failure")
+		s.run("rm -rf $TMPDIR/ompi.*") // the failed ranks' own, made before they could learn of ours
+	})
+}
+
+func TestMPICHNeedsNoLibPMIx(t *testing.T) {
+	t.Parallel()
+	newShell(t).run("tutti --oversubscribe --libpmix none -n 2 sh -c '%s hello'", mpich4.program(t)).succeeds().printsLines(hellos(2)...)
+}
+
+func TestPMI2(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "MPIR_CVAR_PMI_VERSION=2", "TUTTI_OVERSUBSCRIBE=1")
+	s.run("tutti -n 3 %s hello", mvapich.program(t)).succeeds().printsLines(hellos(3)...)
+	s.run("tutti -n 2 %s fail abort 9", mvapich.program(t)).exits(9).says("rank 1 .* called MPI_Abort with code 9", "stopped")
+	client := compile(t, testenv.Tool(t, "gcc"), "pmi2", "pmi2", "-lpmi2")
+	s.run("tutti -n 3 %s", client).succeeds().printsLines(eachRank(3, "rank %d of 3 sum 3 node a;b map (vector,(0,1,3))")...)
+}
+
+func TestSpawnIsRefusedWithAReason(t *testing.T) {
+	forLibraries(t, mainLibraries, func(t *testing.T, l library) {
+		newShell(t).run("tutti -n 1 %s spawn true", l.program(t)).exits(0).prints("spawn failed\n").says("MPI_Comm_spawn was refused")
+	})
+}
+
+func TestNestedLaunch(t *testing.T) {
+	forLibraries(t, []library{openMPI4, mpich4}, func(t *testing.T, l library) {
+		newShell(t, "TUTTI_OVERSUBSCRIBE=1").run("tutti -n 2 tutti -n 3 %s hello", l.program(t)).succeeds().printsLines(append(hellos(3), hellos(3)...)...)
+	})
+}

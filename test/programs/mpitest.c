@@ -1,0 +1,136 @@
+/* The MPI program of the end-to-end tests. Its first argument picks a scenario. */
+#define _GNU_SOURCE
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int rank, size;
+
+static void hello(char **args)
+{
+    int sum, one = rank + 1;
+    MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    printf("rank %d of %d sum %d\n", rank, size, sum);
+}
+
+static int attribute(int key)
+{
+    int *value, found;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, key, &value, &found);
+    return found ? *value : -1;
+}
+
+static void attributes(char **args)
+{
+    printf("rank %d app %d universe %d\n", rank, attribute(MPI_APPNUM), attribute(MPI_UNIVERSE_SIZE));
+}
+
+/* Returns 0 for MPI_COMM_NULL. */
+static int split_size(int type, MPI_Info info)
+{
+    MPI_Comm part;
+    int members = 0;
+    MPI_Comm_split_type(MPI_COMM_WORLD, type, 0, info, &part);
+    if (part != MPI_COMM_NULL) {
+        MPI_Comm_size(part, &members);
+        MPI_Comm_free(&part);
+    }
+    return members;
+}
+
+#ifdef OPEN_MPI
+#define LEVEL(type, name) split_size(OMPI_COMM_TYPE_##type, MPI_INFO_NULL)
+#else
+#define LEVEL(type, name) guided_size(name)
+static int guided_size(const char *resource)
+{
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_hw_resource_type", resource);
+    int members = split_size(MPI_COMM_TYPE_HW_GUIDED, info);
+    MPI_Info_free(&info);
+    return members;
+}
+#endif
+
+static void split(char **args)
+{
+    int node = split_size(MPI_COMM_TYPE_SHARED, MPI_INFO_NULL);
+    int package = LEVEL(SOCKET, "package");
+    int numa = LEVEL(NUMA, "numanode");
+    int l3 = LEVEL(L3CACHE, "l3cache");
+    int core = LEVEL(CORE, "core");
+    printf("rank %d node %d package %d numa %d l3 %d core %d\n", rank, node, package, numa, l3, core);
+}
+
+/* The last rank fails in the way named, while the others wait for it. */
+static void fail(char **args)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == size - 1) {
+        if (!strcmp(args[0], "segv")) {
+            signal(SIGSEGV, SIG_DFL);
+            raise(SIGSEGV);
+        }
+        if (!strcmp(args[0], "abort"))
+            MPI_Abort(MPI_COMM_WORLD, atoi(args[1]));
+        _exit(atoi(args[1]));
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void quit(char **args) { _exit(atoi(args[0])); }
+
+/* Rank 0 fails after MPI_Finalize, and the others still have work to do. */
+static void late(char **args)
+{
+    MPI_Finalize();
+    if (rank == 0)
+        exit(4);
+    usleep(1500 * 1000);
+    printf("rank %d finished\n", rank);
+    exit(0);
+}
+
+static void idle(char **args)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("ready %d pid %d agent %d\n", rank, getpid(), getppid());
+    fflush(stdout);
+    for (;;)
+        pause();
+}
+
+static void spawn(char **args)
+{
+    MPI_Comm children;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    int error = MPI_Comm_spawn(args[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+    printf("spawn %s\n", error == MPI_SUCCESS ? "worked" : "failed");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(char **args);
+    } scenarios[] = {
+        {"hello", hello}, {"attributes", attributes}, {"split", split}, {"fail", fail},
+        {"quit", quit},   {"late", late},             {"idle", idle},   {"spawn", spawn},
+    };
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
+        if (argc > 1 && !strcmp(argv[1], scenarios[i].name)) {
+            scenarios[i].run(argv + 2);
+            MPI_Finalize();
+            return 0;
+        }
+    }
+    fprintf(stderr, "no such scenario\n");
+    return 2;
+}

@@ -1,0 +1,140 @@
+package test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+)
+
+func TestSignalsAreForwarded(t *testing.T) {
+	t.Parallel()
+	job := newShell(t).start(`exec tutti --oversubscribe -n 2 sh -c 'trap "echo got; exit 0" USR1; echo ready; while :; do sleep .05; done 2>/dev/null'`)
+	job.awaitOutput("ready", 2)
+	job.signal(syscall.SIGUSR1)
+	job.wait().succeeds().printsLines("ready", "ready", "got", "got")
+}
+
+// open-mpi/ompi#12149
+func TestGraceToCheckpoint(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	s.write("app", "#!/bin/sh\ntrap 'sleep 3; echo saved; exit 0' TERM\necho ready\nwhile :; do sleep .05; done\n")
+	// A rank that dies at once does not cut the others short, nor a wrapper the program under it.
+	for _, command := range []string{"-n 1 ./app : -n 1 sleep 1000", "-n 1 sh -c './app; echo never'"} {
+		job := s.start("exec tutti " + command)
+		job.awaitOutput("ready", 1)
+		job.signal(syscall.SIGTERM)
+		job.wait().exits(143).prints("ready\nsaved\n").says("^interrupted by SIGTERM$", "^stopped ")
+	}
+}
+
+func TestRanksThatIgnoreTheSignal(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("app", "#!/bin/sh\ntrap 'echo ignored' INT TERM\necho ready\nwhile :; do sleep .05; done\n")
+	job := s.start("exec tutti -n 1 --grace 0.2 ./app")
+	job.awaitOutput("ready", 1)
+	job.signal(syscall.SIGTERM)
+	job.wait().exits(143).says("interrupted", "killed 1 rank .* --grace")
+
+	job = s.start("exec tutti -n 1 --grace 1000 ./app")
+	job.awaitOutput("ready", 1)
+	job.signal(syscall.SIGINT)
+	job.awaitOutput("ignored", 1)
+	job.signal(syscall.SIGINT)
+	job.wait().exits(130)
+}
+
+func TestNohup(t *testing.T) {
+	t.Parallel()
+	job := newShell(t).start(`exec nohup tutti -n 1 sh -c 'echo ready; read x; echo $x'`)
+	job.awaitOutput("ready", 1)
+	job.signal(syscall.SIGHUP)
+	_, err := fmt.Fprintln(job.stdin, "alive")
+	must(t, err)
+	job.wait().succeeds().prints("ready\nalive\n")
+}
+
+// open-mpi/ompi#8672
+func TestNoProcessOutlivesTheLauncher(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
+		s := newShell(t)
+		job := s.start(`exec tutti --oversubscribe -n 2 sh -c 'sleep 1000 & setsid sleep 1000 & echo ready; wait'`)
+		job.awaitOutput("ready", 2)
+		job.signal(signal)
+		if r := job.wait(); signal == syscall.SIGKILL {
+			s.awaitNothingLeft()
+		} else {
+			r.exits(128 + int(signal))
+			s.expectNothingLeft()
+		}
+	}
+}
+
+func TestDetachedChildren(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	const detach = ` -n 1 sh -c 'setsid -f sh -c "echo \$\$; exec sleep 1000" | head -1; sleep 1000 &'`
+	s.run("tutti" + detach).succeeds()
+	s.expectNothingLeft()
+	daemon := number(t, s.run("tutti --keep-daemons"+detach).succeeds().stdout)
+	if left := s.processes(); !slices.Equal(left, []int{daemon}) {
+		t.Errorf("want only process %d left, have %v", daemon, left)
+	}
+	must(t, syscall.Kill(daemon, syscall.SIGKILL))
+	s.awaitNothingLeft()
+}
+
+func TestKeeperSparesTheShellsOwnChildren(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	job := s.start(`exec 2> >(sleep .5; cat); exec tutti -n 1 sh -c 'setsid sleep 1000 & kill -KILL $PPID; wait'`)
+	job.wait().exits(125).shows("^tutti: tutti's agent on .* was killed by SIGKILL")
+	s.awaitNothingLeft()
+}
+
+// This test is not parallel, since it watches all of /dev/shm.
+func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
+	shared := func() []string {
+		files, _ := filepath.Glob("/dev/shm/*")
+		return files
+	}
+	for _, l := range allLibraries {
+		for _, victim := range []string{"launcher", "agent", "both"} {
+			if victim != "agent" && !slices.Contains(mainLibraries, l) {
+				continue
+			}
+			t.Run(string(l)+"/"+victim, func(t *testing.T) {
+				s, before := newShell(t), shared()
+				job := s.start("exec tutti --oversubscribe -n 2 %s idle", l.program(t))
+				agent := number(t, job.awaitOutput(`agent (\d+)`, 2)[0][1])
+				if victim == "both" {
+					job.signal(syscall.SIGSTOP)
+				}
+				if victim != "launcher" {
+					must(t, syscall.Kill(agent, syscall.SIGKILL))
+				}
+				if victim != "agent" {
+					job.signal(syscall.SIGKILL)
+				}
+				r := job.wait()
+				switch victim {
+				case "agent":
+					r.exits(125).says("agent .* was killed by SIGKILL")
+				case "both":
+					await(t, "the ranks to die", func() bool { return len(s.processes()) == 0 })
+					r.check(len(s.leftovers()) > 0, "files for the next launch to sweep")
+					s.run("TMPDIR=$PWD tutti -n 1 true").succeeds()
+				default:
+					s.awaitNothingLeft()
+				}
+				if left := slices.DeleteFunc(shared(), func(file string) bool { return slices.Contains(before, file) }); len(left) > 0 {
+					t.Errorf("left in /dev/shm: %q", left)
+				}
+			})
+		}
+	}
+}
