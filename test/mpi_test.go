@@ -91,7 +91,7 @@ func TestOpenMPIWithoutLibPMIx(t *testing.T) {
 		s := newShell(t)
 		s.run("tutti --oversubscribe --libpmix none -n 2 %s hello", l.program(t)).exits(125).prints("").
 			says("uses Open MPI, which needs libpmix", "install libpmix 4.2 or later")
-		s.run("tutti --libpmix /bin/sh %s hello", l.program(t)).exits(125).says("--libpmix: ", "name a libpmix.so")
+		s.run("tutti --libpmix /bin/sh %s hello", l.program(t)).exits(125).says("--libpmix on ", "name a libpmix.so")
 		r := s.run("tutti --oversubscribe --libpmix none -n 2 sh -c '%s hello'", l.program(t)).prints("").mentions(mpilib.MissingPMIx)
 		r.check(r.status != 0, "a failure")
 		s.run("rm -rf $TMPDIR/ompi.*") // the failed ranks' own, made before they could learn of ours

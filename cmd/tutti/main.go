@@ -25,7 +25,12 @@ func run(args []string) (int, error) {
 	if len(args) > 0 {
 		switch args[0] {
 		case boot.RoleAgent:
-			return agent.Main(), nil
+			return agent.Main(args[1:]), nil
+		case boot.RoleKeeper:
+			return agent.Keep(args[1:])
+		case boot.RoleID:
+			_, err := fmt.Println(boot.BuildID())
+			return 0, err
 		case boot.RoleWitness:
 			return launcher.Witness(), nil
 		}

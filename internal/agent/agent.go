@@ -4,21 +4,24 @@
 package agent
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
+	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
 
-// stdinWindow is how many chunks of input an agent holds.
-const stdinWindow = 8
+const (
+	// stdinWindow is how many chunks of input an agent holds.
+	stdinWindow = 8
+	// setupLimit ends the wait for a parent that vanished before it could say how long to wait for it.
+	setupLimit = 10 * time.Minute
+)
 
 type agent struct {
 	table  *proc.Table
@@ -26,14 +29,22 @@ type agent struct {
 	posts  chan func()
 	// orphaned is closed when the parent's link has ended.
 	orphaned chan struct{}
+	// stopping is closed when the launcher has begun to stop the job.
+	stopping chan struct{}
 	// hurry is closed when no process is to be waited for any longer.
 	hurry     chan struct{}
 	hurryOnce sync.Once
 	// busy counts the goroutines that prepare the node or start ranks.
-	busy  sync.WaitGroup
-	pumps sync.WaitGroup
-	logs  chan logEntry
-	done  chan struct{}
+	busy   sync.WaitGroup
+	pumps  sync.WaitGroup
+	logs   chan logEntry
+	input  chan job.Chunk
+	done   chan error
+	secret *boot.Secret
+
+	setupOverdue *time.Timer
+	tree         *tree.Tree
+	relay        *relay
 
 	setup   *wire.Setup
 	node    *node
@@ -41,7 +52,7 @@ type agent struct {
 	streams map[streamKey]*stream
 	events  []job.Event
 	tickets uint64
-	waiting map[uint64]func(job.Answer)
+	waiting map[uint64]func(*wire.Message)
 	// stopSignal is the last signal with which the launcher stopped the job, and catchers the ranks' children that handle it.
 	stopSignal syscall.Signal
 	catchers   []proc.Info
@@ -49,58 +60,43 @@ type agent struct {
 	ending     bool
 }
 
-// Main runs an agent whose link is its stdout, and returns its exit status.
-func Main() int {
-	fd, err := proc.Claim(1)
-	if err == nil {
-		err = run(proc.Pollable(fd))
+func newAgent(conn io.ReadWriteCloser, secret *boot.Secret, table *proc.Table) *agent {
+	return &agent{
+		table: table, parent: wire.New(conn, wire.Options{Window: stdinWindow}), secret: secret, posts: make(chan func(), 1024),
+		orphaned: make(chan struct{}), stopping: make(chan struct{}), hurry: make(chan struct{}),
+		logs: make(chan logEntry, maxLogs), done: make(chan error, 1),
+		input: make(chan job.Chunk, stdinWindow), jobs: map[job.ID]*localJob{}, streams: map[streamKey]*stream{},
+		waiting: map[uint64]func(*wire.Message){},
 	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "tutti: agent:", err)
-		return job.StatusTutti
-	}
-	return 0
 }
 
-func run(conn io.ReadWriteCloser) error {
-	signals := make(chan os.Signal, 8)
-	// SIGPIPE on one of libpmix's threads would otherwise end the process.
-	signal.Notify(signals, syscall.SIGPIPE, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // under nohup, the ranks inherit its setting
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	table, err := proc.NewTable()
-	if err != nil {
-		return err
-	}
-	a := &agent{
-		table: table, parent: wire.New(conn, wire.Options{Window: stdinWindow}), posts: make(chan func(), 1024),
-		orphaned: make(chan struct{}), hurry: make(chan struct{}), logs: make(chan logEntry, maxLogs), done: make(chan struct{}),
-		jobs: map[job.ID]*localJob{}, streams: map[streamKey]*stream{}, waiting: map[uint64]func(job.Answer){},
-	}
+// run serves the parent to the end. stops brings the reasons to stop that arise on this node.
+func (a *agent) run(stops <-chan stop) error {
 	logs := a.logs
 	a.pumps.Go(func() { a.forwardLogs(logs) })
 	a.parent.Start(wire.Handler{
 		Message: func(m *wire.Message) { a.post(func() { a.fromParent(m) }) },
-		Chunk:   func(job.Chunk) {},
-		Closed:  func(error) { a.post(a.parentLost) },
+		Chunk: func(chunk job.Chunk) {
+			if chunk.Stream == job.Stdin {
+				a.input <- chunk
+			}
+		},
+		Closed: func(error) { a.post(a.parentLost) },
 	})
-	a.loop(signals)
-	return nil
+	a.setupOverdue = time.AfterFunc(setupLimit, a.parent.Close)
+	return a.loop(stops)
 }
 
-func (a *agent) loop(signals <-chan os.Signal) {
+func (a *agent) loop(stops <-chan stop) error {
 	const maxBatch = 4096
 	for {
 		select {
 		case task := <-a.posts:
 			task()
-		case received := <-signals:
-			if number, _ := received.(syscall.Signal); number != syscall.SIGPIPE {
-				a.fault(0, errors.New("tutti's agent was told to stop by "+job.SignalName(number)))
-			}
-		case <-a.done:
-			return
+		case s := <-stops:
+			a.stopped(s)
+		case err := <-a.done:
+			return err
 		}
 		if len(a.posts) == 0 || len(a.events) >= maxBatch {
 			a.flushEvents()
@@ -111,19 +107,49 @@ func (a *agent) loop(signals <-chan os.Signal) {
 func (a *agent) post(task func()) { a.posts <- task }
 
 func (a *agent) fromParent(m *wire.Message) {
+	node, single := m.Destination()
 	switch {
 	case m.Setup != nil:
 		a.prepare(m.Setup)
+	case a.setup == nil:
+	case single && node == a.setup.Node:
+		a.deliver(m)
+	case single:
+		a.tree.Forward(m)
+	case m.Result != nil:
+		a.tree.Release(*m.Result)
 	case m.Launch != nil:
+		a.tree.Launch(m.Launch)
 		a.launch(m.Launch)
 	case m.Signal != nil:
+		a.tree.Broadcast(m)
 		a.signal(*m.Signal)
 	case m.Shutdown != nil:
+		a.tree.Broadcast(m)
 		a.shutdown(*m.Shutdown)
-	case m.Answer != nil:
-		a.answered(m.Answer)
+	}
+}
+
+// route takes a message from below or from this agent itself to where it must go.
+func (a *agent) route(m *wire.Message) {
+	if node, single := m.Destination(); single && node == a.setup.Node {
+		a.deliver(m)
+	} else if !a.tree.Forward(m) {
+		a.send(m)
+	}
+}
+
+// deliver handles a message that is for this node only.
+func (a *agent) deliver(m *wire.Message) {
+	switch {
 	case m.Written != nil:
 		a.written(m.Written)
+	case m.Answer != nil:
+		a.answered(m.Answer.Ticket, m)
+	case m.Fetch.Reply:
+		a.answered(m.Fetch.Ticket, m)
+	default:
+		a.supply(*m.Fetch)
 	}
 }
 
@@ -149,16 +175,22 @@ func (a *agent) fault(id job.ID, err error) {
 	}
 }
 
-// request passes a rank's request to the launcher, and calls reply on the loop with the answer.
-func (a *agent) request(request job.Request, reply func(job.Answer)) {
+// await returns a ticket, and calls reply on the loop with the message that brings it back.
+func (a *agent) await(reply func(*wire.Message)) uint64 {
 	a.tickets++
 	a.waiting[a.tickets] = reply
-	a.send(&wire.Message{Request: &wire.Request{Node: a.setup.Node, Ticket: a.tickets, Request: request}})
+	return a.tickets
 }
 
-func (a *agent) answered(answer *wire.Answer) {
-	if reply := a.waiting[answer.Ticket]; reply != nil {
-		delete(a.waiting, answer.Ticket)
-		reply(answer.Answer)
+func (a *agent) answered(ticket uint64, m *wire.Message) {
+	if reply := a.waiting[ticket]; reply != nil {
+		delete(a.waiting, ticket)
+		reply(m)
 	}
+}
+
+// request passes a rank's request to the launcher.
+func (a *agent) request(request job.Request, reply func(job.Answer)) {
+	ticket := a.await(func(m *wire.Message) { reply(m.Answer.Answer) })
+	a.send(&wire.Message{Request: &wire.Request{Node: a.setup.Node, Ticket: ticket, Request: request}})
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/pmi"
@@ -22,12 +23,16 @@ type localJob struct {
 	here job.NodePlan
 	// halted tells the starters to start no more ranks.
 	halted atomic.Bool
+	// registered is closed once libpmix knows the job and its ranks.
+	registered chan struct{}
 
 	// The loop's own. ranks is by local rank, and nil for those not running.
 	pmi   *pmi.Server
 	ranks []*rank
 	// sockets outlive their ranks: the program under a wrapper may still be using one.
 	sockets []*os.File
+	// readers are the pipes to the ranks that read forwarded stdin.
+	readers []*os.File
 }
 
 // recipe is what the ranks of one App have in common.
@@ -41,7 +46,7 @@ func (a *agent) launch(launch *wire.Launch) {
 	if a.ending || a.node == nil {
 		return
 	}
-	j := &localJob{Launch: launch, here: job.NodePlan{Node: a.setup.Node}}
+	j := &localJob{Launch: launch, here: job.NodePlan{Node: a.setup.Node}, registered: make(chan struct{})}
 	if i := slices.IndexFunc(launch.Nodes, func(n job.NodePlan) bool { return n.Node == a.setup.Node }); i >= 0 {
 		j.here = launch.Nodes[i]
 	}
@@ -54,7 +59,12 @@ func (a *agent) launch(launch *wire.Launch) {
 	}
 	j.pmi, j.ranks, j.sockets = pmi.NewServer(config), make([]*rank, len(j.here.Seats)), make([]*os.File, len(j.here.Seats))
 	a.jobs[j.Job] = j
-	a.busy.Go(func() { a.startRanks(j) })
+	feed := a.feeder(j)
+	a.busy.Go(func() {
+		a.startRanks(j)
+		close(j.registered)
+		a.post(feed)
+	})
 }
 
 // startRanks reports every seat as started or unstarted, and the first error.
@@ -104,8 +114,12 @@ func (n *node) admit(j *localJob) (map[int]*recipe, error) {
 	if n.pmix == nil {
 		return recipes, nil
 	}
+	hosts, err := hostlist.Expand(j.Hosts)
+	if err != nil {
+		return nil, err
+	}
 	return recipes, n.pmix.Register(pmix.Job{
-		ID: j.Job, Name: j.Name, Apps: j.Spec.Apps, Layout: j.Layout, Hosts: []string{n.setup.Host},
+		ID: j.Job, Name: j.Name, Apps: j.Spec.Apps, Layout: j.Layout, Hosts: hosts,
 		Universe: j.Universe, Here: j.here, Topology: n.topology,
 	})
 }
@@ -126,10 +140,10 @@ func (n *node) recipe(j *localJob, index int) (*recipe, error) {
 		failure.Cause, failure.Host = job.CauseStart, host
 		return nil, failure
 	}
-	env := j.Spec.Env.With(app.Env).Without(mpilib.IsIdentity)
+	env := n.localise(j.Spec.Env).With(app.Env).Without(mpilib.IsIdentity)
 	circumstances := mpilib.Circumstances{
 		Library: program.Library, Size: j.Layout.Size(), HavePMIx: n.pmix != nil,
-		Oversubscribed: j.here.Oversubscribed, Sharing: n.setup.Settings.Sharing, OneNode: true,
+		Oversubscribed: j.here.Oversubscribed, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
 		Site: mpilib.SiteSettings(program, n.libpmix, env, n.findCommand),
 	}
 	if !mpilib.OwnTopology(env) {

@@ -31,13 +31,18 @@ type node struct {
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
 	inherited []uintptr
 	programs  programCache
+	// ownEnv is the environment with which the agent was started.
+	ownEnv job.Env
 }
 
 func (a *agent) prepare(setup *wire.Setup) {
 	if a.setup != nil {
 		return
 	}
-	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance()}
+	a.setupOverdue.Stop()
+	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance(), ownEnv: os.Environ()}
+	a.growTree()
+	adoptLibrarySettings(a.node.localise(setup.Spec.Env))
 	a.busy.Go(scratch.System().Sweep)
 	a.busy.Go(func() {
 		err := a.node.prepare(pmixHost{a})
@@ -52,9 +57,8 @@ func (a *agent) prepare(setup *wire.Setup) {
 }
 
 func (n *node) prepare(host pmix.Host) (err error) {
-	adoptLibrarySettings(n.setup.Spec.Env)
 	if n.dir, err = scratch.System().Create(); err != nil {
-		return job.Errorf("%v", err).Advise("set TMPDIR to a directory that you can write")
+		return job.Errorf("on %s, cannot %v", n.setup.Host, err).Advise("set TMPDIR to a directory that you can write")
 	}
 	var programs []mpilib.Program
 	for _, app := range n.setup.Spec.Apps {
@@ -86,7 +90,7 @@ func adoptLibrarySettings(user job.Env) {
 		name, _, _ := strings.Cut(entry, "=")
 		_ = os.Unsetenv(name)
 	}
-	for _, entry := range user.Only(job.Names("PMIX_MCA_*", "HWLOC_*")) {
+	for _, entry := range user.Only(job.Names("PMIX_*", "HWLOC_*", "TMPDIR")).Without(mpilib.IsIdentity) {
 		name, value, _ := strings.Cut(entry, "=")
 		_ = os.Setenv(name, value)
 	}
@@ -101,7 +105,7 @@ func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
 	case named != "":
 		library, err := pmix.Open(named)
 		if err != nil {
-			return nil, job.Errorf("--libpmix: %v", err).Advise("name a libpmix.so of version 4.2 to 6")
+			return nil, job.Errorf("--libpmix on %s: %v", n.setup.Host, err).Advise("name a libpmix.so of version 4.2 to 6")
 		}
 		return library, nil
 	case len(programs) > 0 && !slices.ContainsFunc(programs, mpilib.Program.MayUsePMIx):
@@ -155,7 +159,7 @@ func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (l
 		return loaded, library != nil && i == 0, n.exportTopology(loaded)
 	}
 	if machine.Given() {
-		return nil, false, job.Errorf("--topology needs hwloc 2, which is not installed").Advise("install libhwloc15 (hwloc-libs on Red Hat)")
+		return nil, false, job.Errorf("--topology needs hwloc 2, which %s lacks", n.setup.Host).Advise("install libhwloc15 (hwloc-libs on Red Hat)")
 	}
 	n.topology = topo.Flat(allowed)
 	return nil, false, nil
@@ -172,7 +176,7 @@ func (n *node) exportTopology(loaded *hwloc.Topology) error {
 	}
 	n.topologyFile = filepath.Join(n.dir.Path, "topology.xml")
 	if err := os.WriteFile(n.topologyFile, text, 0o600); err != nil {
-		return job.Errorf("share the topology: %v", err).Advise("set TMPDIR to a directory with free space")
+		return job.Errorf("cannot share the topology on %s: %v", n.setup.Host, err).Advise("set TMPDIR to a directory with free space")
 	}
 	return nil
 }

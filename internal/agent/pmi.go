@@ -94,7 +94,8 @@ func (a *agent) applyPMI(j *localJob, from *rank, effects pmi.Effects) {
 	case effects.Event != nil:
 		a.report(*effects.Event)
 	case effects.Fence:
-		a.applyPMI(j, nil, j.pmi.FenceDone(effects.Data))
+		part := job.Fence{Kind: job.PMIBarrier, Members: []job.Proc{{Job: j.Job, Rank: job.AllRanks}}, Data: effects.Data}
+		a.tree.Contribute(part, func(result job.Fence) { a.applyPMI(j, nil, j.pmi.FenceDone(result.Data)) })
 	case effects.Request != nil:
 		a.request(*effects.Request, func(answer job.Answer) { a.replyPMI(j, effects.Answered(answer)) })
 	}

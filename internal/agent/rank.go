@@ -3,11 +3,16 @@ package agent
 import (
 	"slices"
 	"syscall"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/proc"
 	"tutti/internal/wire"
 )
+
+// cancelSkew covers the time between Slurm's signal to a rank and to its agent. Held back that long, the
+// rank's death does not hide that the job was cancelled.
+const cancelSkew = 200 * time.Millisecond
 
 // rank is a running process of a job.
 type rank struct {
@@ -28,12 +33,21 @@ func (a *agent) adopt(r *rank) {
 	a.report(job.Event{Kind: job.Started, Proc: r.proc, PID: r.process.PID})
 	a.pump(r.proc, job.Stdout, r.stdout.Ours)
 	a.pump(r.proc, job.Stderr, r.stderr.Ours)
+	if r.stdin.Ours != nil {
+		r.job.readers = append(r.job.readers, r.stdin.Ours)
+	}
 	socket := newPMISocket(r.pmi.Ours)
 	go a.servePMI(r, socket)
 	go func() {
 		status := r.process.Wait()
 		// An abort or finalize that it sent just before must be seen before its exit.
 		socket.drain()
+		if a.secret != nil && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
+			select {
+			case <-time.After(cancelSkew):
+			case <-a.stopping:
+			}
+		}
 		a.post(func() { a.exited(r, status) })
 	}()
 	if a.stopSignal != 0 {
@@ -85,6 +99,9 @@ func (a *agent) signal(s wire.Signal) {
 }
 
 func (a *agent) stop(signal syscall.Signal, ranks []*rank) {
+	if a.stopSignal == 0 {
+		close(a.stopping)
+	}
 	a.stopSignal = signal
 	for _, j := range a.jobs {
 		j.halted.Store(true)
@@ -95,7 +112,7 @@ func (a *agent) stop(signal syscall.Signal, ranks []*rank) {
 	}
 	// A wrapper script dies of the signal at once, while the program under it writes a checkpoint.
 	groups := map[int]bool{}
-	if a.setup != nil {
+	if a.setup != nil && a.setup.Local {
 		groups[a.setup.TerminalGroup] = true
 	}
 	for _, r := range ranks {

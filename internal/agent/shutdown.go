@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"slices"
 	"syscall"
 	"time"
@@ -9,11 +10,18 @@ import (
 	"tutti/internal/wire"
 )
 
-// linger is the time that a rank's children, such as a wrapper's tee, get to finish its output.
-const linger = 500 * time.Millisecond
+const (
+	// linger is the time that a rank's children, such as a wrapper's tee, get to finish its output.
+	linger = 500 * time.Millisecond
+	// stuckLimit is how long a shutdown waits for a start in progress. The keeper then cleans up instead.
+	stuckLimit = 10 * time.Second
+)
 
 func (a *agent) parentLost() {
 	close(a.orphaned)
+	if a.tree != nil {
+		a.tree.Close()
+	}
 	a.signal(wire.Signal{Signal: syscall.SIGKILL, Stop: true})
 	a.shutdown(wire.Shutdown{Failed: true})
 }
@@ -27,7 +35,10 @@ func (a *agent) shutdown(order wire.Shutdown) {
 	a.ending = true
 	catchers := a.catchers
 	go func() {
-		a.busy.Wait()
+		stuck := time.AfterFunc(stuckLimit, func() { a.done <- errors.New("stuck starting the job, probably in a file system") })
+		if a.busy.Wait(); !stuck.Stop() {
+			return
+		}
 		a.awaitCatchers(catchers, order.Grace)
 		if order.Failed {
 			a.cleanUp()
@@ -36,10 +47,14 @@ func (a *agent) shutdown(order wire.Shutdown) {
 			a.finishOutput(linger)
 			a.cleanUp()
 		}
+		if a.tree != nil {
+			a.tree.Wait()
+			a.relay.finish()
+		}
 		a.onLoop(func() { a.send(&wire.Message{Bye: true}) })
 		// The parent closes first. Closing a socket with unread data can destroy what was sent on it.
 		<-a.orphaned
-		close(a.done)
+		a.done <- nil
 	}()
 }
 

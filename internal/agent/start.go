@@ -17,9 +17,11 @@ import (
 const maxTerminals = 512
 
 // plumbing is the descriptors that join a rank to its agent.
-type plumbing struct{ stdout, stderr, pmi proc.Channel }
+type plumbing struct{ stdin, stdout, stderr, pmi proc.Channel }
 
-func (p *plumbing) channels() []proc.Channel { return []proc.Channel{p.stdout, p.stderr, p.pmi} }
+func (p *plumbing) channels() []proc.Channel {
+	return []proc.Channel{p.stdin, p.stdout, p.stderr, p.pmi}
+}
 
 func (n *node) plumb(local int) (p plumbing, err error) {
 	if size := n.setup.Terminal; size != nil && local < maxTerminals {
@@ -68,6 +70,9 @@ func (a *agent) startRank(j *localJob, local int, recipe *recipe) (*rank, error)
 func (n *node) rankEnv(r *rank, recipe *recipe) (job.Env, error) {
 	identity := mpilib.Identity{Rank: r.proc.Rank, Size: r.job.Layout.Size(), LocalRank: r.local, LocalSize: len(r.job.here.Seats)}
 	own := append(identity.Variables(), "PMI_FD="+strconv.Itoa(3+len(n.inherited)))
+	if recipe.env.Has("SLURM_JOB_ID") {
+		own = append(own, identity.SlurmVariables()...)
+	}
 	if n.pmix != nil {
 		connect, err := n.pmix.Admit(r.proc)
 		if err != nil {
@@ -75,16 +80,23 @@ func (n *node) rankEnv(r *rank, recipe *recipe) (job.Env, error) {
 		}
 		own = append(own, connect.Without(recipe.env.Has)...)
 	}
-	return slices.Concat(recipe.env, own), nil
+	return recipe.env.With(own), nil
 }
 
 func (a *agent) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 	stdin := uintptr(0)
-	if a.setup.SharesStdin && r.proc == (job.Proc{Job: job.First}) {
+	switch reader := r.job.Stdin; {
+	case reader == r.proc.Rank && a.setup.Local:
 		// The rank reads the caller's own descriptor, so what it leaves is still there afterwards.
 		cmd.Group = a.setup.TerminalGroup
 		r.onTerminal = cmd.Group != 0
-	} else {
+	case reader == r.proc.Rank || reader == job.AllRanks:
+		var err error
+		if r.stdin, err = proc.PipeTo(); err != nil {
+			return nil, err
+		}
+		stdin = r.stdin.Theirs
+	default:
 		null, err := os.Open(os.DevNull)
 		if err != nil {
 			return nil, err

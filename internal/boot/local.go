@@ -1,27 +1,38 @@
-// Package boot starts agents and gives their parents a connection to each.
+// Package boot starts agents, locally, by ssh or by srun, and gives their parents a connection to each.
+// It also reads the schedulers' allocations.
 package boot
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/scratch"
+	"tutti/internal/tree"
 )
 
 // The first arguments with which tutti runs itself in another role.
 const (
 	RoleAgent   = "--internal-agent"
+	RoleKeeper  = "--internal-keeper"
 	RoleWitness = "--internal-witness"
+	RoleID      = "--internal-id"
 )
 
-// Agent is a started agent, as its parent sees it.
-type Agent struct {
-	Conn    io.ReadWriteCloser
-	Process *proc.Process
-}
+// The ways in which an agent gets its link. One follows RoleAgent or RoleKeeper.
+const (
+	LinkStdout = "stdout"
+	LinkStdio  = "stdio"
+	LinkListen = "listen"
+	// KeepDaemons may follow, for the keeper.
+	KeepDaemons = "keep-daemons"
+)
+
+// exitWait is the time that an agent, ssh or srun gets to exit once the link has closed.
+const exitWait = 6 * time.Second
 
 // Self returns the path under which this program can be run again.
 func Self() string {
@@ -33,23 +44,37 @@ func Self() string {
 	return "/proc/self/exe"
 }
 
-// Local starts an agent as a child. The link is its stdout, which leaves stdin for rank 0. It has its own
-// process group, so that the terminal's signals reach it only through the launcher.
-func Local(table *proc.Table) (*Agent, error) {
+// Local starts an agent as a child, and makes this process its keeper. The link is its stdout, which leaves
+// stdin for rank 0. It has its own process group, so that the terminal's signals reach it only through the launcher.
+func Local(table *proc.Table, keepDaemons bool) (tree.Child, error) {
+	started := time.Now()
 	link, err := proc.SocketPair()
 	if err != nil {
-		return nil, err
+		return tree.Child{}, err
 	}
-	process, err := table.Start(proc.Command{
-		Path: Self(), Argv: []string{"tutti", RoleAgent}, Env: os.Environ(),
+	agent, err := table.Start(proc.Command{
+		Path: Self(), Argv: []string{"tutti", RoleAgent, LinkStdout}, Env: os.Environ(),
 		Files: []uintptr{0, link.Theirs, 2}, Helper: true,
 	})
 	if err != nil {
 		link.Discard()
-		return nil, fmt.Errorf("start the agent: %w", err)
+		return tree.Child{}, fmt.Errorf("start the agent: %w", err)
 	}
 	link.Handed()
-	return &Agent{Conn: link.Ours, Process: process}, nil
+	return tree.Child{Conn: link.Ours, End: func(bool) string {
+		status := agent.WaitOrKill(exitWait)
+		if status != 0 {
+			CleanUpAfter(table, started, keepDaemons)
+		}
+		return "tutti's agent " + Fate(status)
+	}}, nil
+}
+
+// CleanUpAfter does what an agent that died could not.
+func CleanUpAfter(table *proc.Table, started time.Time, keepDaemons bool) {
+	table.Sweep(keepDaemons)
+	scratch.System().Sweep()
+	scratch.System().RemoveSegments(started)
 }
 
 // Fate says how a process ended, as the end of a sentence about it.

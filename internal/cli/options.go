@@ -26,12 +26,12 @@ type group struct {
 }
 
 var groups = sync.OnceValue(func() []group {
-	return []group{{"Programs", programOptions()}, {"Placement", placementOptions()}, {"The job", jobOptions()}}
+	return []group{{"Programs", programOptions()}, {"Hosts", hostOptions()}, {"Placement", placementOptions()}, {"The job", jobOptions()}}
 })
 
 func programOptions() []*option {
 	return []*option{
-		{names: "-n -np", value: "N", help: "start N ranks of this program (default, or 0: one for each core)",
+		{names: "-n -np", value: "N", help: "start N ranks of this program (default, or 0: one for each slot)",
 			set: func(p *parser, v string) (err error) { p.app.Count, err = count(v, 0); return }},
 		{names: "-wdir", value: "DIR", help: "run this program in DIR",
 			set: func(p *parser, v string) (err error) { p.app.Dir, err = p.absolute(v); return }},

@@ -50,6 +50,7 @@ type parser struct {
 func Parse(input Input) (Invocation, error) {
 	p := &parser{Input: input, rest: input.Args}
 	p.Command = job.Command{Spec: job.Spec{Env: input.Env, Dir: input.Dir}, Grace: 10 * time.Second}
+	p.Command.Remote = job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute}
 	if err := p.readEnvironment(); err != nil {
 		return Invocation{}, err
 	}

@@ -123,7 +123,15 @@ func (c *Core) Fail(now time.Time, failure *job.Failure) {
 	}
 }
 
-// Interrupt handles a signal that ends the job. The ranks get it, and the grace period; a second SIGINT kills them.
+// Cancel is Fail for a signal that some agent got. The ranks get that signal, and the grace period.
+func (c *Core) Cancel(now time.Time, signal syscall.Signal, failure *job.Failure) {
+	c.record(failure)
+	if !c.Ending() {
+		c.stop(now, graceful, signal, c.config.Grace)
+	}
+}
+
+// Interrupt handles the user's signal to end the job. The ranks get it, and the grace period; a second SIGINT kills them.
 func (c *Core) Interrupt(now time.Time, signal syscall.Signal) {
 	c.record(&job.Failure{
 		Cause: job.CauseInterrupted, Status: job.StatusSignal + int(signal),

@@ -32,8 +32,11 @@ const (
 	CauseNoFinalize  Cause = "no-finalize"
 	CauseNoInit      Cause = "no-init"
 	CauseInterrupted Cause = "interrupted"
+	CauseCancelled   Cause = "cancelled"
 	CauseStart       Cause = "start"
 	CauseNodeLost    Cause = "node-lost"
+	CauseNodeSilent  Cause = "node-silent"
+	CauseNodeStart   Cause = "node-start"
 	CauseOutput      Cause = "output"
 	CauseSetup       Cause = "setup"
 )
@@ -77,6 +80,10 @@ func AsFailure(err error) *Failure {
 		return nil
 	}
 	if failure, ok := errors.AsType[*Failure](err); ok {
+		whole := *failure
+		if whole.Message = err.Error(); whole != *failure {
+			return &whole // with the context that was wrapped around it
+		}
 		return failure
 	}
 	return Errorf("%v", err)

@@ -9,13 +9,11 @@ const (
 	Publish
 	Lookup
 	Unpublish
-	Group
 )
 
 // String names the MPI function behind the operation.
 func (o Operation) String() string {
-	return [...]string{"a request", "MPI_Comm_spawn", "MPI_Publish_name", "MPI_Lookup_name", "MPI_Unpublish_name",
-		"MPI_Comm_create_from_group"}[o]
+	return [...]string{"a request", "MPI_Comm_spawn", "MPI_Publish_name", "MPI_Lookup_name", "MPI_Unpublish_name"}[o]
 }
 
 // Request is a rank's call for an Operation, in the same form for every protocol.

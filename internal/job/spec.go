@@ -43,6 +43,22 @@ type App struct {
 	Env Env
 	// Dir is the working directory, absolute, or empty for the Spec's.
 	Dir string
+	// Hosts, if not empty, are the only ones on which its ranks may run.
+	Hosts []Host
+}
+
+// Host is a node that the user or the scheduler named.
+type Host struct {
+	Name string
+	User string
+	// Slots is how many ranks it takes before the next host is used. Zero means one for each core.
+	Slots int
+	// Limited means that the slots were stated, so that exceeding them needs --oversubscribe.
+	Limited bool
+	// Bare means that it was named once and without slots, so that an allocation's count for it applies.
+	Bare bool
+	// Max, if not zero, is never exceeded.
+	Max int
 }
 
 // Policy says how ranks are placed.

@@ -48,7 +48,10 @@ func (l *launcher) put(chunk job.Chunk, release func()) {
 	partial := chunk.Partial()
 	l.console.mergers[chunk.Stream].Put(chunk, func() {
 		if release(); partial {
-			l.post(func() { l.link.Send(&wire.Message{Written: &written}) })
+			l.post(func() {
+				written.Node, _ = l.tree.NodeOf(written.Proc)
+				l.tree.Forward(&wire.Message{Written: &written})
+			})
 		}
 	})
 }
@@ -85,6 +88,6 @@ func (l *launcher) closeConsole() {
 // abandon stops waiting for a reader that is not reading. The agents clean up when their links close.
 func (l *launcher) abandon() {
 	l.giveVerdict()
-	l.link.Close()
+	l.tree.Close()
 	l.after(lastWordsWait, func() { l.abandoned = true })
 }

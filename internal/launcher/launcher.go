@@ -4,31 +4,24 @@
 package launcher
 
 import (
-	"os"
-	"strings"
 	"time"
 
-	"tutti/internal/boot"
 	"tutti/internal/control"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
-	"tutti/internal/scratch"
+	"tutti/internal/topo"
+	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
 
 const (
-	// outputWindow is how many chunks of each stream a link may have waiting.
-	outputWindow = 16
 	// verdictDelay is how long the verdict waits for the ranks' last output.
-	verdictDelay = 500 * time.Millisecond
-	// exitWait is the time that an agent gets to exit once its link has closed.
-	exitWait = 6 * time.Second
+	verdictDelay = time.Second
 )
 
 type launcher struct {
 	command  job.Command
-	started  time.Time
 	table    *proc.Table
 	posts    chan func()
 	quit     chan struct{}
@@ -36,14 +29,19 @@ type launcher struct {
 	terminal *terminal
 	core     *control.Core
 	namer    mpilib.Namer
-	hosts    []string
-	link     *wire.Link
-	layouts  map[job.ID]job.Layout
-	said     map[string]bool
+	cluster  *cluster
+	tree     *tree.Tree
+	setup    wire.Setup
+	boot     booting
+	// topologies holds each node's, once it is ready.
+	topologies []*topo.Topology
+	unready    int
+	layouts    map[job.ID]job.Layout
+	lost       map[int]bool
+	said       map[string]bool
 
 	interruptedAt time.Time
 	finished      bool // no rank is left
-	saidBye       bool
 	agentsGone    bool
 	verdictGiven  bool
 	abandoned     bool // output is no longer waited for
@@ -57,19 +55,20 @@ func Run(command job.Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	host, _ := os.Hostname()
-	host, _, _ = strings.Cut(host, ".")
-	l := &launcher{
-		command: command, started: time.Now(), table: table, posts: make(chan func(), 1024), quit: make(chan struct{}),
-		namer: mpilib.NewNamer(), hosts: []string{host}, layouts: map[job.ID]job.Layout{}, said: map[string]bool{},
+	cluster, err := findCluster(command)
+	if err != nil {
+		return 0, err
 	}
-	l.core = control.New(control.Config{Hosts: l.hosts, Grace: command.Grace})
+	l := &launcher{
+		command: command, table: table, posts: make(chan func(), 1024), quit: make(chan struct{}), namer: mpilib.NewNamer(),
+		cluster: cluster, topologies: make([]*topo.Topology, len(cluster.nodes)), unready: len(cluster.nodes),
+		layouts: map[job.ID]job.Layout{}, lost: map[int]bool{}, said: map[string]bool{},
+	}
+	l.core = control.New(control.Config{Hosts: cluster.names(), Grace: command.Grace})
 	l.console = newConsole(func(stream job.Stream, err error) { l.post(func() { l.outputFailed(stream, err) }) })
 	l.terminal = openTerminal(table)
 	defer l.terminal.close()
-	if err := l.startAgent(); err != nil {
-		return 0, err
-	}
+	l.startAgents()
 	go l.relaySignals(signals)
 	l.loop()
 	return l.core.Result().Status(), nil
@@ -108,11 +107,12 @@ func (l *launcher) after(delay time.Duration, task func()) {
 func (l *launcher) act() {
 	for _, action := range l.core.Actions() {
 		if action.Signal != 0 {
-			l.link.Send(&wire.Message{Signal: &wire.Signal{Signal: action.Signal, Stop: true, FromTerminal: l.fromTerminal}})
+			l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: action.Signal, Stop: true, FromTerminal: l.fromTerminal}})
 		}
 		if action.Finish {
 			l.finished = true
-			l.link.Send(&wire.Message{Shutdown: &wire.Shutdown{Failed: l.core.Stopped(), Grace: action.Grace}})
+			l.tree.Broadcast(&wire.Message{Shutdown: &wire.Shutdown{Failed: l.core.Stopped(), Grace: action.Grace}})
+			l.awaitAgents()
 			l.after(action.Grace+verdictDelay, l.giveVerdict)
 		}
 	}
@@ -122,6 +122,7 @@ func (l *launcher) act() {
 func (l *launcher) fail(err error) { l.core.Fail(time.Now(), job.AsFailure(err)) }
 
 func (l *launcher) giveVerdict() {
+	l.explainBySlurm(l.core.Result().Failure)
 	if lines := l.core.Result().Lines(); !l.verdictGiven && len(lines) > 0 {
 		l.verdictGiven = true
 		l.console.say(lines...)
@@ -137,39 +138,8 @@ func (l *launcher) sayOnce(lines ...string) {
 	}
 }
 
-func (l *launcher) startAgent() error {
-	agent, err := boot.Local(l.table)
-	if err != nil {
-		return err
-	}
-	l.link = wire.New(agent.Conn, wire.Options{Window: outputWindow})
-	l.link.Send(&wire.Message{Setup: &wire.Setup{
-		Host: l.hosts[0], Settings: l.command.Settings, Spec: l.command.Spec,
-		SharesStdin: true, TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
-	}})
-	l.link.Start(wire.Handler{
-		Message: func(m *wire.Message) { l.post(func() { l.fromAgent(m) }) },
-		Chunk:   func(chunk job.Chunk) { l.put(chunk, func() { l.link.Release(chunk.Stream) }) },
-		Closed: func(error) {
-			fate := l.keep(agent.Process)
-			l.post(func() { l.agentGone(fate) })
-		},
-	})
-	return nil
-}
-
-// keep makes the launcher the keeper of its own node: what a dead agent could not clean up, it does.
-func (l *launcher) keep(agent *proc.Process) (fate string) {
-	status := agent.WaitOrKill(exitWait)
-	if status != 0 {
-		l.table.Sweep(l.command.Settings.KeepDaemons)
-		scratch.System().Sweep()
-		scratch.System().RemoveSegments(l.started)
-	}
-	return boot.Fate(status)
-}
-
-func (l *launcher) fromAgent(m *wire.Message) {
+// fromAgents handles what comes up the tree.
+func (l *launcher) fromAgents(m *wire.Message) {
 	switch {
 	case m.Ready != nil:
 		l.ready(m.Ready)
@@ -179,22 +149,12 @@ func (l *launcher) fromAgent(m *wire.Message) {
 			l.core.Handle(now, event)
 		}
 	case m.Fault != nil:
-		l.fail(m.Fault.Failure)
+		l.fault(m.Fault)
 	case m.Request != nil:
 		l.request(m.Request)
 	case m.Continuation != nil:
 		l.put(*m.Continuation, func() {})
-	case m.Bye:
-		l.saidBye = true
-		l.link.Close()
+	case m.Unreachable != nil && !l.finished:
+		l.tree.Grow(l.setup, m.Unreachable, len(m.Unreachable))
 	}
-}
-
-func (l *launcher) agentGone(fate string) {
-	if !l.saidBye {
-		failure := job.Errorf("tutti's agent on %s %s", l.hosts[0], fate)
-		failure.Cause, failure.Host = job.CauseNodeLost, l.hosts[0]
-		l.core.NodesLost(time.Now(), func(int) bool { return true }, failure)
-	}
-	l.closeConsole()
 }

@@ -16,7 +16,7 @@ const drainWait = 2 * time.Second
 
 func listenForSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP,
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGTTIN,
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
@@ -32,7 +32,7 @@ func (l *launcher) relaySignals(signals <-chan os.Signal) {
 		case received := <-signals:
 			number, _ := received.(syscall.Signal)
 			at, direct := time.Now(), l.terminal.reachedGroup(number)
-			if number == syscall.SIGTSTP {
+			if number == syscall.SIGTSTP || number == syscall.SIGTTIN {
 				l.suspend(direct)
 			} else {
 				l.post(func() { l.signalled(at, number, direct) })
@@ -57,14 +57,32 @@ func (l *launcher) signalled(at time.Time, number syscall.Signal, direct bool) {
 		l.fromTerminal = direct && !l.core.Ending()
 		l.core.Interrupt(at, number)
 	default:
-		l.link.Send(&wire.Message{Signal: &wire.Signal{Signal: number, FromTerminal: direct}})
+		l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: number, FromTerminal: direct}})
 	}
 }
 
 // suspend stops the ranks and then the launcher, and continues them when the launcher is continued.
 func (l *launcher) suspend(direct bool) {
-	l.link.Send(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGTSTP, FromTerminal: direct}})
-	l.link.Flush()
-	proc.Suspend()
-	l.link.Send(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGCONT}})
+	stopped := make(chan struct{})
+	l.post(func() {
+		// This is the one time that the loop blocks: a child that connected now would miss the pause.
+		defer close(stopped)
+		links := l.tree.Links()
+		l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGTSTP, FromTerminal: direct}})
+		for _, link := range links {
+			link.Pause()
+		}
+		for _, link := range links {
+			link.Flush()
+		}
+		proc.Suspend()
+		for _, link := range links {
+			link.Resume()
+		}
+		l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGCONT}})
+	})
+	select {
+	case <-stopped:
+	case <-l.quit:
+	}
 }

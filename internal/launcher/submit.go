@@ -4,18 +4,24 @@ import (
 	"fmt"
 	"slices"
 
+	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/place"
-	"tutti/internal/topo"
 	"tutti/internal/wire"
 )
 
 func (l *launcher) ready(ready *wire.Ready) {
-	if l.core.Ending() {
-		return
+	if l.topologies[ready.Node] == nil {
+		l.topologies[ready.Node] = ready.Topology
+		if l.unready--; l.unready == 0 && !l.core.Ending() {
+			l.submit(l.command.Spec)
+		}
 	}
-	spec := l.command.Spec
-	plan, err := place.Plan(spec, place.Node{Name: l.hosts[0], Topology: ready.Topology})
+}
+
+func (l *launcher) submit(spec job.Spec) {
+	nodes := l.cluster.placeable(l.topologies)
+	plan, err := place.Plan(spec, nodes)
 	if err != nil {
 		l.fail(err)
 		return
@@ -29,14 +35,15 @@ func (l *launcher) ready(ready *wire.Ready) {
 	}
 	l.layouts[job.First] = plan.Layout
 	l.core.Add(job.First, spec.Apps, plan.Layout)
-	l.link.Send(&wire.Message{Launch: &wire.Launch{
+	l.tree.Launch(&wire.Launch{
 		Job: job.First, Name: l.namer.Name(job.First), Spec: spec, Layout: plan.Layout, Nodes: plan.Nodes,
-		Universe: max(plan.Layout.Size(), len(ready.Topology.Objects(topo.Core))),
-	}})
+		Hosts: hostlist.Fold(l.cluster.names()), Universe: max(plan.Layout.Size(), place.Slots(nodes)), Stdin: l.command.Stdin,
+	})
+	l.forwardStdin()
 }
 
 // request refuses, with the reason on stderr: no MPI library shows its caller the one in a reply.
 func (l *launcher) request(request *wire.Request) {
 	l.sayOnce(fmt.Sprintf("%v was refused: this version of tutti does not provide it", request.Operation))
-	l.link.Send(&wire.Message{Answer: &wire.Answer{Node: request.Node, Ticket: request.Ticket, Answer: job.Answer{Outcome: job.Unsupported}}})
+	l.tree.Forward(&wire.Message{Answer: &wire.Answer{Node: request.Node, Ticket: request.Ticket, Answer: job.Answer{Outcome: job.Unsupported}}})
 }

@@ -103,7 +103,7 @@ func (t *terminal) close() {
 // Witness runs the witness process, which lasts until its stdin ends.
 func Witness() int {
 	signals := listenForSignals()
-	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
+	signal.Ignore(syscall.SIGTTOU)
 	go func() {
 		for received := range signals {
 			number, _ := received.(syscall.Signal)

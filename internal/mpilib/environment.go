@@ -111,6 +111,12 @@ func (i Identity) Variables() job.Env {
 	}
 }
 
+// SlurmVariables gives the identity under Slurm's names, which would otherwise describe the agent.
+func (i Identity) SlurmVariables() job.Env {
+	size := strconv.Itoa(i.Size)
+	return job.Env{"SLURM_PROCID=" + strconv.Itoa(i.Rank), "SLURM_LOCALID=" + strconv.Itoa(i.LocalRank), "SLURM_NTASKS=" + size, "SLURM_NPROCS=" + size}
+}
+
 // IsIdentity tells the variables by which some launcher identifies a rank or lets it call home.
 // Inherited by a nested launch, they would make its ranks join the outer job or misread who they are.
 func IsIdentity(name string) bool {

@@ -26,7 +26,7 @@ func machine(packages, numas, l3s, cores, threads int) *topo.Topology {
 }
 
 func defaultSeats(t rapid.TB, m *topo.Topology, n int) []job.Seat {
-	plan, err := Plan(job.Spec{Apps: []job.App{{Count: n}}}, Node{Topology: m})
+	plan, err := Plan(job.Spec{Apps: []job.App{{Count: n}}}, []Node{{Topology: m}})
 	if err != nil {
 		t.Fatal(err)
 	}

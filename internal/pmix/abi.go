@@ -9,6 +9,8 @@ type status int32
 
 const (
 	success            status = 0
+	errUnreachable     status = -25
+	errNotFound        status = -46
 	errNotSupported    status = -47
 	operationSucceeded status = -157
 )
@@ -18,9 +20,13 @@ type dataType uint16
 const (
 	typeBool      dataType = 1
 	typeString    dataType = 3
+	typeSize      dataType = 4
 	typeUint16    dataType = 13
 	typeUint32    dataType = 14
+	typeStatus    dataType = 20
+	typeProc      dataType = 22
 	typeInfo      dataType = 24
+	typeBytes     dataType = 27
 	typeDataArray dataType = 39
 	typeRank      dataType = 40
 	typeTopology  dataType = 56
@@ -50,6 +56,14 @@ type cDataArray struct {
 	items unsafe.Pointer
 }
 
+// cBuffer is pmix_data_buffer_t.
+type cBuffer struct {
+	base, pack, unpack *byte
+	allocated, used    uint64
+}
+
+const groupConstruct = 0
+
 type cTopology struct {
 	source   *byte
 	topology unsafe.Pointer
@@ -63,10 +77,14 @@ const (
 	slotClientConnected = 0
 	slotClientFinalized = 1
 	slotAbort           = 2
+	slotFence           = 3
+	slotDirectModex     = 4
 	slotPublish         = 5
 	slotLookup          = 6
 	slotUnpublish       = 7
 	slotSpawn           = 8
+	slotConnect         = 9
+	slotDisconnect      = 10
 	slotLog             = 17
 	slotJobControl      = 19
 	slotGroup           = 25
@@ -105,6 +123,12 @@ const (
 	keyNodeID         = "pmix.nodeid"
 	keyCPUSet         = "pmix.cpuset"
 	keyLocality       = "pmix.locstr"
+	keyKeepFQDN       = "pmix.fqdn"
+	keyLocalStatus    = "pmix.loc.col.st"
+	keyGroupContext   = "pmix.grp.ctxid"
+	keyGroupMembers   = "pmix.grp.mbrs"
+	keyGroupData      = "pmix.grp.endpt"
+	keyGroupInfo      = "pmix.grp.info"
 	keyLogStdout      = "pmix.log.stdout"
 	keyLogStderr      = "pmix.log.stderr"
 )

@@ -21,12 +21,16 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 
 		"PMIX_RANK_WILDCARD": rankWildcard,
 		"PMIX_SUCCESS":       int64(success), "PMIX_OPERATION_SUCCEEDED": int64(operationSucceeded), "PMIX_ERR_NOT_SUPPORTED": int64(errNotSupported),
+		"PMIX_ERR_UNREACH": int64(errUnreachable), "PMIX_ERR_NOT_FOUND": int64(errNotFound), "PMIX_GROUP_CONSTRUCT": groupConstruct,
+		"PMIX_SIZE": int64(typeSize), "PMIX_STATUS": int64(typeStatus), "PMIX_PROC": int64(typeProc), "PMIX_BYTE_OBJECT": int64(typeBytes),
+		"sizeof(pmix_data_buffer_t)": int64(unsafe.Sizeof(cBuffer{})), "offsetof(pmix_data_buffer_t, bytes_used)": int64(unsafe.Offsetof(cBuffer{}.used)),
 		"PMIX_BOOL": int64(typeBool), "PMIX_STRING": int64(typeString), "PMIX_UINT16": int64(typeUint16), "PMIX_UINT32": int64(typeUint32),
 		"PMIX_INFO": int64(typeInfo), "PMIX_DATA_ARRAY": int64(typeDataArray), "PMIX_PROC_RANK": int64(typeRank), "PMIX_TOPO": int64(typeTopology),
 	}
 	for field, slot := range map[string]int64{
 		"client_connected": slotClientConnected, "client_finalized": slotClientFinalized, "abort": slotAbort,
 		"publish": slotPublish, "lookup": slotLookup, "unpublish": slotUnpublish, "spawn": slotSpawn,
+		"fence_nb": slotFence, "direct_modex": slotDirectModex, "connect": slotConnect, "disconnect": slotDisconnect,
 		"log": slotLog, "job_control": slotJobControl, "group": slotGroup,
 	} {
 		want["offsetof(pmix_server_module_t, "+field+")"] = 8 * slot
@@ -39,6 +43,8 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 		"TMPDIR": keyTmpdir, "NSDIR": keyNsdir, "TDIR_RMCLEAN": keyRMCleans, "APP_INFO_ARRAY": keyAppArray, "APPNUM": keyAppNum,
 		"APP_SIZE": keyAppSize, "APPLDR": keyAppLeader, "APP_ARGV": keyAppArgv, "WDIR": keyWdir, "PROC_INFO_ARRAY": keyProcArray,
 		"RANK": keyRank, "LOCAL_RANK": keyLocalRank, "NODE_RANK": keyNodeRank, "NODEID": keyNodeID, "CPUSET": keyCPUSet,
+		"HOSTNAME_KEEP_FQDN": keyKeepFQDN, "LOCAL_COLLECTIVE_STATUS": keyLocalStatus, "GROUP_CONTEXT_ID": keyGroupContext,
+		"GROUP_MEMBERSHIP": keyGroupMembers, "GROUP_ENDPT_DATA": keyGroupData, "GROUP_INFO": keyGroupInfo,
 		"LOCALITY_STRING": keyLocality, "LOG_STDOUT": keyLogStdout, "LOG_STDERR": keyLogStderr,
 	} {
 		want[fmt.Sprintf("strcmp(PMIX_%s, %q)", macro, key)] = 0

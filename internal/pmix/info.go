@@ -1,6 +1,9 @@
 package pmix
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 func info(key string, kind dataType, word uint64) cInfo {
 	i := cInfo{value: cValue{kind: kind, data: [3]uint64{word}}}
@@ -41,4 +44,28 @@ func procOf(nspace string, rank uint32) cProc {
 	p := cProc{rank: rank}
 	copy(p.nspace[:len(p.nspace)-1], nspace)
 	return p
+}
+
+func (a *arena) blob(key string, data []byte) cInfo {
+	i := pointerInfo(key, typeBytes, place(a, data...))
+	i.value.data[1] = uint64(len(data))
+	return i
+}
+
+// bytes copies a byte object, or gives nil.
+func (v *cValue) bytes() []byte {
+	if v.kind != typeBytes {
+		return nil
+	}
+	return slices.Clone(view(target[byte](v), v.data[1]))
+}
+
+// find returns the first value of a key, or nil.
+func find(infos []cInfo, key string) *cValue {
+	for i := range infos {
+		if infos[i].name() == key {
+			return &infos[i].value
+		}
+	}
+	return nil
 }

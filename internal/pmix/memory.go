@@ -7,6 +7,8 @@ type arena struct {
 	lib    *Library
 	blocks []unsafe.Pointer
 	spare  []byte
+	// unpacked holds values whose contents libpmix allocated for us.
+	unpacked []*cValue
 }
 
 func (a *arena) bytes(size int) []byte {
@@ -26,10 +28,13 @@ func (a *arena) bytes(size int) []byte {
 }
 
 func (a *arena) free() {
+	for _, value := range a.unpacked {
+		a.lib.destructValue(value)
+	}
 	for _, block := range a.blocks {
 		a.lib.free(block)
 	}
-	a.blocks, a.spare = nil, nil
+	*a = arena{lib: a.lib}
 }
 
 // place copies values into the arena and returns the first. They must hold no Go pointer.

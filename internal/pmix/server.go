@@ -6,6 +6,8 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/ebitengine/purego"
+
 	"tutti/internal/job"
 )
 
@@ -16,6 +18,10 @@ type Host interface {
 	// Log carries text that a rank wants shown, which includes Open MPI 5's fatal errors.
 	Log(from job.Proc, stream job.Stream, text string, reply func())
 	Request(request job.Request, reply func(job.Answer))
+	// Fence brings this node's part of a collective, once all its members here have called it.
+	Fence(part job.Fence, reply func(result job.Fence))
+	// Fetch asks for the data of a rank on another node.
+	Fetch(of job.Proc, reply func(data []byte, found bool))
 }
 
 // Config describes the node that a server serves.
@@ -41,6 +47,11 @@ type Server struct {
 	mu    sync.Mutex
 	ids   map[string]job.ID
 	names map[job.ID]string
+	// pending holds what to do when libpmix calls back with a cookie of ours.
+	pending map[uintptr]func(data []byte, found bool)
+	cookies uintptr
+
+	released, supplied uintptr // our callbacks
 }
 
 // Serve starts the server.
@@ -53,8 +64,9 @@ func (l *Library) Serve(config Config, host Host) (*Server, error) {
 		}
 	}
 	s := &Server{lib: l, host: host, config: config, ids: map[string]job.ID{}, names: map[job.ID]string{}}
+	s.pending, s.released, s.supplied = map[uintptr]func([]byte, bool){}, purego.NewCallback(s.onReleased), purego.NewCallback(s.onSupplied)
 	a := l.arena() // never freed: the library keeps pointers into it
-	infos := []cInfo{a.text(keyServerTmpdir, config.Dir), a.text(keySystemTmpdir, config.Dir), a.text(keyHostname, config.Hostname)}
+	infos := []cInfo{a.text(keyServerTmpdir, config.Dir), a.text(keySystemTmpdir, config.Dir), a.text(keyHostname, config.Hostname), flag(keyKeepFQDN)}
 	if config.Topology != nil {
 		infos = append(infos, pointerInfo(keyTopology, typeTopology, place(a, cTopology{a.cString("hwloc"), config.Topology})))
 	}

@@ -1,6 +1,8 @@
 package pmix
 
 import (
+	"unsafe"
+
 	"github.com/ebitengine/purego"
 
 	"tutti/internal/job"
@@ -23,9 +25,11 @@ func (s *Server) module() cModule {
 		slotPublish:         s.refusal(job.Publish),
 		slotLookup:          s.refusal(job.Lookup),
 		slotUnpublish:       s.refusal(job.Unpublish),
-		slotGroup: purego.NewCallback(func(_ int32, _ *byte, members *cProc) status {
-			return s.refuse(job.Group, members)
-		}),
+		slotFence:           purego.NewCallback(s.onFence),
+		slotDirectModex:     purego.NewCallback(s.onDirectModex),
+		slotConnect:         s.barrier(job.Connect),
+		slotDisconnect:      s.barrier(job.Disconnect),
+		slotGroup:           purego.NewCallback(s.onGroup),
 	}
 }
 
@@ -68,4 +72,44 @@ func (s *Server) refusal(operation job.Operation) uintptr {
 func (s *Server) refuse(operation job.Operation, client *cProc) status {
 	s.host.Request(job.Request{Operation: operation, From: s.proc(client)}, func(job.Answer) {})
 	return errNotSupported
+}
+
+// completeData ends an upcall that returns bytes.
+func (s *Server) completeData(c completion, outcome status, data []byte) {
+	a := s.lib.arena()
+	var first *byte
+	if len(data) > 0 {
+		first = place(a, data...)
+	}
+	purego.SyscallN(c.function, uintptr(outcome), uintptr(unsafe.Pointer(first)), uintptr(len(data)), c.cookie, s.released, s.lend(a))
+}
+
+// completeInfo ends an upcall that returns a list, whose memory is in a.
+func (s *Server) completeInfo(c completion, outcome status, a *arena, infos []cInfo) {
+	first := place(a, infos...)
+	purego.SyscallN(c.function, uintptr(outcome), uintptr(unsafe.Pointer(first)), uintptr(len(infos)), c.cookie, s.released, s.lend(a))
+}
+
+// lend returns the cookie with which libpmix says that it is done with an arena.
+func (s *Server) lend(a *arena) uintptr { return s.expect(func([]byte, bool) { a.free() }) }
+
+func (s *Server) onReleased(cookie uintptr) { s.claim(cookie)(nil, true) }
+
+func (s *Server) expect(then func([]byte, bool)) uintptr {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cookies++
+	s.pending[s.cookies] = then
+	return s.cookies
+}
+
+// claim returns what was expected for a cookie the first time, and a function that does nothing after that.
+func (s *Server) claim(cookie uintptr) func([]byte, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	then := s.pending[cookie]
+	if delete(s.pending, cookie); then == nil {
+		return func([]byte, bool) {}
+	}
+	return then
 }

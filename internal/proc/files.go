@@ -15,7 +15,11 @@ type Channel struct {
 }
 
 // Handed closes our copy of the child's end.
-func (c Channel) Handed() { _ = unix.Close(int(c.Theirs)) }
+func (c Channel) Handed() {
+	if c.Ours != nil {
+		_ = unix.Close(int(c.Theirs))
+	}
+}
 
 // Discard closes both ends of a channel that no child got.
 func (c Channel) Discard() {

@@ -33,6 +33,8 @@ const (
 	kindChunk
 	kindCredit
 	kindHeartbeat
+	kindPause
+	kindResume
 
 	frameHeader = 5
 	chunkHeader = 10
@@ -117,7 +119,7 @@ func readFrame(r io.Reader) (frameKind, []byte, error) {
 		return 0, nil, err
 	}
 	kind, size := frameKind(header[0]), int64(binary.BigEndian.Uint32(header[1:]))
-	if kind < kindHello || kind > kindHeartbeat || size > maxFrame {
+	if kind < kindHello || kind > kindResume || size > maxFrame {
 		return 0, nil, fmt.Errorf("received %q, which is not a frame", header)
 	}
 	if size <= chunkHeader+MaxChunk {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"tutti/internal/job"
 )
@@ -41,6 +42,9 @@ type Link struct {
 	options Options
 	workers sync.WaitGroup
 	writing sync.Mutex
+	closed  chan struct{}
+	heard   atomic.Bool // bytes have arrived since the watch last looked
+	paused  atomic.Bool // the peer has said that it will be silent
 
 	mu        sync.Mutex
 	sendable  sync.Cond // the queue has frames
@@ -55,7 +59,7 @@ type Link struct {
 
 // New returns a link over conn, whose Close must interrupt its Read and Write. Start sets it going.
 func New(conn io.ReadWriteCloser, options Options) *Link {
-	l := &Link{conn: conn, options: options}
+	l := &Link{conn: conn, options: options, closed: make(chan struct{})}
 	l.sendable.L, l.flushed.L = &l.mu, &l.mu
 	for stream := range job.Streams {
 		l.credited[stream].L = &l.mu
@@ -142,6 +146,7 @@ func (l *Link) fail(err error) error {
 	err = l.err
 	l.mu.Unlock()
 	if first {
+		close(l.closed)
 		_ = l.conn.Close()
 	}
 	return err
@@ -202,7 +207,7 @@ func (l *Link) write(pieces ...[]byte) error {
 }
 
 func (l *Link) readLoop(handler Handler) error {
-	reader := bufio.NewReader(l.conn)
+	reader := bufio.NewReader(listener{l})
 	if err := l.readHello(reader); err != nil {
 		return err
 	}
@@ -243,6 +248,8 @@ func (l *Link) dispatch(handler Handler, kind frameKind, body []byte) error {
 		return l.receiveChunk(handler, body)
 	case kind == kindCredit && len(body) == 1 && job.Stream(body[0]) < job.Streams:
 		l.addCredit(job.Stream(body[0]), 1)
+	case kind == kindPause || kind == kindResume:
+		l.paused.Store(kind == kindPause)
 	case kind != kindHeartbeat:
 		return errors.New("malformed frame")
 	}

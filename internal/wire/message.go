@@ -11,12 +11,16 @@ import (
 // Message is what travels on a link's control lane. Exactly one field is set.
 type Message struct {
 	// Towards the agents.
-	Setup    *Setup    `cbor:"1,keyasint,omitempty"`
-	Launch   *Launch   `cbor:"2,keyasint,omitempty"`
-	Signal   *Signal   `cbor:"3,keyasint,omitempty"`
-	Shutdown *Shutdown `cbor:"4,keyasint,omitempty"`
-	Answer   *Answer   `cbor:"5,keyasint,omitempty"`
-	Written  *Written  `cbor:"6,keyasint,omitempty"`
+	Setup    *Setup     `cbor:"1,keyasint,omitempty"`
+	Launch   *Launch    `cbor:"2,keyasint,omitempty"`
+	Signal   *Signal    `cbor:"3,keyasint,omitempty"`
+	Shutdown *Shutdown  `cbor:"4,keyasint,omitempty"`
+	Answer   *Answer    `cbor:"5,keyasint,omitempty"`
+	Written  *Written   `cbor:"6,keyasint,omitempty"`
+	Result   *job.Fence `cbor:"7,keyasint,omitempty"`
+
+	// From one agent to another.
+	Fetch *Fetch `cbor:"10,keyasint,omitempty"`
 
 	// Towards the launcher.
 	Ready   *Ready      `cbor:"20,keyasint,omitempty"`
@@ -26,19 +30,60 @@ type Message struct {
 	// Continuation carries the rest of an open line, which must overtake the output that waits for it.
 	Continuation *job.Chunk `cbor:"24,keyasint,omitempty"`
 	// Bye is an agent's last message: its processes and files are gone, and its output is sent.
-	Bye bool `cbor:"25,keyasint,omitempty"`
+	Bye  bool       `cbor:"25,keyasint,omitempty"`
+	Part *job.Fence `cbor:"26,keyasint,omitempty"`
+	// Unreachable hands back agents that the sender could not start, for the launcher to try.
+	Unreachable []Peer `cbor:"27,keyasint,omitempty"`
+}
+
+// Destination returns the node for which a message is meant, if it is for one only.
+func (m *Message) Destination() (node int, single bool) {
+	switch {
+	case m.Answer != nil:
+		return m.Answer.Node, true
+	case m.Written != nil:
+		return m.Written.Node, true
+	case m.Fetch != nil && m.Fetch.Reply:
+		return m.Fetch.Asker, true
+	case m.Fetch != nil:
+		return m.Fetch.Owner, true
+	}
+	return 0, false
+}
+
+// Peer is an agent to be started or dialled.
+type Peer struct {
+	Node int    `cbor:"1,keyasint"`
+	Host string `cbor:"2,keyasint"`
+	User string `cbor:"3,keyasint,omitempty"`
+	// Local means that it is the launcher's child, and that its descriptor 0 is the launcher's own.
+	Local bool `cbor:"4,keyasint,omitempty"`
+	// Addresses is where an agent that srun started is listening.
+	Addresses []string `cbor:"5,keyasint,omitempty"`
+}
+
+// Fetch asks for the data that a rank on another node has published, or brings it.
+type Fetch struct {
+	Asker, Owner int
+	Ticket       uint64
+	Proc         job.Proc
+	Reply        bool
+	Found        bool
+	Data         []byte
 }
 
 // Setup tells an agent who it is and what to prepare for.
 type Setup struct {
-	Node     int
-	Host     string
+	Peer
+	// Below is the agents that this one starts, directly or not.
+	Below  []Peer
+	Remote job.Remote
+	// Nodes is the number of agents in the launch.
+	Nodes    int
 	Settings job.Settings
 	// Spec is the first job. The agent picks its libraries to suit the programs.
 	Spec job.Spec
-	// SharesStdin means that the agent's descriptor 0 is the launcher's own.
-	SharesStdin bool
-	// TerminalGroup is the process group that a rank must join to read that descriptor, or 0.
+	// TerminalGroup is the process group that a rank must join to read the launcher's stdin, or 0.
 	TerminalGroup int
 	// Terminal is the size of the launcher's stdout, if that is a terminal.
 	Terminal *WindowSize
@@ -59,10 +104,15 @@ type Launch struct {
 	// Name is the PMIx namespace and the PMI store. Other users must not be able to guess it.
 	Name string
 	// Spec has each App's Count filled in.
-	Spec     job.Spec
-	Layout   job.Layout
-	Nodes    []job.NodePlan
+	Spec   job.Spec
+	Layout job.Layout
+	// Nodes holds the plans of the receiver's subtree.
+	Nodes []job.NodePlan
+	// Hosts is the folded list of all nodes' names.
+	Hosts    string
 	Universe int
+	// Stdin is the rank that reads it, job.AllRanks or job.NoRank.
+	Stdin int
 }
 
 // Signal is sent on to the ranks.
@@ -88,6 +138,10 @@ type Fault struct {
 	// Job is the job that could not start, or 0 when the node as a whole is unusable.
 	Job     job.ID
 	Failure *job.Failure
+	// Lost lists the nodes from which nothing more will be heard.
+	Lost []int
+	// Signal, if set, is one that the agent got. Its ranks get time to act on it.
+	Signal syscall.Signal
 }
 
 // Request carries a rank's request to the launcher.

@@ -1,0 +1,135 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"tutti/internal/boot"
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+const (
+	// keeperPipe is the descriptor that ends when the keeper dies.
+	keeperPipe = 3
+	keeperDied = "tutti's keeper was killed"
+)
+
+// stop is a reason to end the job that arose on this node: a signal, or else the keeper's death.
+type stop struct{ signal syscall.Signal }
+
+// Main runs an agent and returns its exit status. args says how it gets its link.
+func Main(args []string) int {
+	if err := serve(append(args, "")[0]); err != nil {
+		fmt.Fprintln(os.Stderr, "tutti: agent:", err)
+		return job.StatusTutti
+	}
+	return 0
+}
+
+func serve(link string) error {
+	table, err := proc.NewTable()
+	if err != nil {
+		return err
+	}
+	stops := make(chan stop, 4)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	raise := func(s stop) {
+		cancel()
+		stops <- s
+	}
+	signals := listenForSignals()
+	go func() {
+		for received := range signals {
+			if number, _ := received.(syscall.Signal); number != syscall.SIGPIPE {
+				raise(stop{number})
+			}
+		}
+	}()
+	if link != boot.LinkStdout {
+		syscall.CloseOnExec(keeperPipe)
+		keeper := os.Getppid()
+		go func() {
+			_, _ = io.Copy(io.Discard, proc.Pollable(keeperPipe))
+			raise(stop{})
+		}()
+		defer func() {
+			// sshd closes the link when the keeper dies, so this may be the only way to say why.
+			if os.Getppid() != keeper {
+				boot.ReportFate(os.Stderr, "-", keeperDied)
+			}
+		}()
+	}
+	conn, secret, err := connect(ctx, link)
+	if errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return newAgent(conn, secret, table).run(stops)
+}
+
+// listenForSignals catches the signals that end a job, and SIGPIPE, which on a thread of libpmix's would end the process.
+func listenForSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGPIPE, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup, the ranks inherit its setting
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
+func connect(ctx context.Context, link string) (io.ReadWriteCloser, *boot.Secret, error) {
+	if !slices.Contains([]string{boot.LinkStdout, boot.LinkStdio, boot.LinkListen}, link) {
+		return nil, nil, errors.New("only tutti itself starts agents")
+	}
+	out, err := proc.Claim(1)
+	if err != nil {
+		return nil, nil, err
+	}
+	if link == boot.LinkStdout {
+		return proc.Pollable(out), nil, nil
+	}
+	in, err := proc.Claim(0)
+	if err != nil {
+		return nil, nil, err
+	}
+	stdio := duplex{proc.Pollable(in), proc.Pollable(out)}
+	if link == boot.LinkListen {
+		return boot.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), stdio, stdio)
+	}
+	boot.ReportStarted(stdio)
+	return stdio, nil, nil
+}
+
+type duplex struct{ in, out *os.File }
+
+func (d duplex) Read(p []byte) (int, error)  { return d.in.Read(p) }
+func (d duplex) Write(p []byte) (int, error) { return d.out.Write(p) }
+func (d duplex) Close() error                { return errors.Join(d.in.Close(), d.out.Close()) }
+
+// stopped has the launcher end the job.
+func (a *agent) stopped(s stop) {
+	if a.setup == nil {
+		a.parent.Close()
+		return
+	}
+	failure := job.Errorf("lost %s: %s", a.setup.Host, keeperDied)
+	failure.Cause, failure.Host = job.CauseNodeLost, a.setup.Host
+	if s.signal != 0 {
+		failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(s.signal)
+		failure.Message = fmt.Sprintf("tutti's agent on %s got %s", a.setup.Host, job.SignalName(s.signal))
+		if a.secret != nil && s.signal == syscall.SIGTERM {
+			failure.Message += ", as when Slurm cancels the job or its time is up"
+		}
+	}
+	a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Failure: failure, Signal: s.signal}})
+}

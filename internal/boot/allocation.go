@@ -1,0 +1,162 @@
+package boot
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"tutti/internal/hostlist"
+	"tutti/internal/job"
+)
+
+// Allocation is the nodes that a batch system has granted.
+type Allocation struct {
+	// Scheduler is its name, for messages.
+	Scheduler string
+	Hosts     []job.Host
+	// SlurmJob is the job's id under Slurm, and otherwise empty.
+	SlurmJob string
+	// Here is the name of the Slurm node on which this process runs, or "".
+	Here string
+	// CPUsPerTask is what the user asked Slurm for, or 0.
+	CPUsPerTask int
+	// NodesOnly marks a PBS file with one line for each node, which says nothing of how many ranks fit.
+	NodesOnly bool
+}
+
+// ReadAllocation returns the allocation that env describes, or nil outside any.
+func ReadAllocation(env job.Env) (*Allocation, error) {
+	a := &Allocation{}
+	var err error
+	switch {
+	case slurmJob(env) != "" && slurmNodes(env) != "":
+		a.Scheduler, err = "Slurm", a.readSlurm(env)
+	case env.Get("PBS_NODEFILE") != "":
+		a.Scheduler, err = "PBS", a.readFile(env.Get("PBS_NODEFILE"), false)
+		a.NodesOnly = true
+		for _, host := range a.Hosts {
+			a.NodesOnly = a.NodesOnly && host.Slots == 1
+		}
+	case env.Get("LSB_MCPU_HOSTS") != "":
+		a.Scheduler, err = "LSF", a.readPairs(strings.Fields(env.Get("LSB_MCPU_HOSTS")))
+	case env.Get("LSB_DJOB_HOSTFILE") != "":
+		a.Scheduler, err = "LSF", a.readFile(env.Get("LSB_DJOB_HOSTFILE"), false)
+	case env.Get("LSB_HOSTS") != "":
+		a.Scheduler, err = "LSF", a.readList("LSB_HOSTS", strings.Fields(env.Get("LSB_HOSTS")))
+	case env.Get("PE_HOSTFILE") != "":
+		a.Scheduler, err = "Grid Engine", a.readFile(env.Get("PE_HOSTFILE"), true)
+	default:
+		return nil, nil
+	}
+	if err != nil {
+		return nil, job.Errorf("cannot read the %s allocation: %v", a.Scheduler, err).Advise("to ignore it, use --launcher local")
+	}
+	return a, nil
+}
+
+func slurmJob(env job.Env) string { return cmp.Or(env.Get("SLURM_JOB_ID"), env.Get("SLURM_JOBID")) }
+
+func slurmNodes(env job.Env) string {
+	return cmp.Or(env.Get("SLURM_JOB_NODELIST"), env.Get("SLURM_NODELIST"))
+}
+
+// InStep reports whether env is that of a task of srun, as opposed to a batch script or salloc's shell,
+// whose steps have numbers near 2^32.
+func InStep(env job.Env) bool {
+	_, err := strconv.ParseUint(cmp.Or(env.Get("SLURM_STEP_ID"), env.Get("SLURM_STEPID")), 10, 31)
+	return err == nil
+}
+
+func (a *Allocation) readSlurm(env job.Env) error {
+	if a.SlurmJob = slurmJob(env); strings.Trim(a.SlurmJob, "0123456789") != "" {
+		return fmt.Errorf("SLURM_JOB_ID is %q", a.SlurmJob)
+	}
+	names, err := hostlist.Expand(slurmNodes(env))
+	if err != nil {
+		return err
+	}
+	a.Here = env.Get("SLURMD_NODENAME")
+	variable := "SLURM_TASKS_PER_NODE"
+	if InStep(env) || !env.Has(variable) {
+		// Within a step, the task counts are that step's and not the job's.
+		variable = "SLURM_JOB_CPUS_PER_NODE"
+	}
+	if !InStep(env) {
+		a.CPUsPerTask, _ = strconv.Atoi(env.Get("SLURM_CPUS_PER_TASK"))
+	}
+	counts, err := ExpandCounts(env.Get(variable), len(names))
+	if err != nil {
+		return fmt.Errorf("%s: %w", variable, err)
+	}
+	for i, name := range names {
+		if err := hostlist.Check(name); err != nil {
+			return err
+		}
+		if variable != "SLURM_TASKS_PER_NODE" {
+			counts[i] /= max(a.CPUsPerTask, 1)
+		}
+		a.Hosts = append(a.Hosts, job.Host{Name: name, Slots: max(counts[i], 1), Limited: true})
+	}
+	return nil
+}
+
+// ExpandCounts reads Slurm's "4(x2),3", which must describe n nodes.
+func ExpandCounts(text string, n int) ([]int, error) {
+	var counts []int
+	for part := range strings.SplitSeq(text, ",") {
+		number, times, repeated := strings.Cut(strings.TrimSuffix(part, ")"), "(x")
+		if !repeated {
+			times = "1"
+		}
+		count, errCount := strconv.ParseUint(number, 10, 16)
+		repeat, errRepeat := strconv.Atoi(times)
+		if errCount != nil || errRepeat != nil || repeat > n-len(counts) {
+			counts = nil
+			break
+		}
+		for range repeat {
+			counts = append(counts, int(count))
+		}
+	}
+	if len(counts) != n {
+		return nil, fmt.Errorf("%q does not describe %s", text, job.Count(n, "node"))
+	}
+	return counts, nil
+}
+
+// readFile reads a line for each slot, or with counted, Grid Engine's "host slots queue binding".
+func (a *Allocation) readFile(path string, counted bool) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var items []string
+	for line := range strings.Lines(string(text)) {
+		if fields := strings.Fields(line); counted && len(fields) >= 2 {
+			line = fields[0] + " slots=" + fields[1]
+		}
+		items = append(items, strings.TrimSpace(line))
+	}
+	return a.readList(path, items)
+}
+
+func (a *Allocation) readPairs(words []string) error {
+	if len(words)%2 != 0 {
+		return fmt.Errorf("LSB_MCPU_HOSTS has no count for %q", words[len(words)-1])
+	}
+	var items []string
+	for i := 0; i < len(words); i += 2 {
+		items = append(items, words[i]+" slots="+words[i+1])
+	}
+	return a.readList("LSB_MCPU_HOSTS", items)
+}
+
+func (a *Allocation) readList(source string, items []string) (err error) {
+	a.Hosts, err = hostlist.ParseFile(source, strings.Join(items, "\n"))
+	for i := range a.Hosts {
+		a.Hosts[i].Slots, a.Hosts[i].Limited = max(a.Hosts[i].Slots, 1), true
+	}
+	return err
+}

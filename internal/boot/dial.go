@@ -1,0 +1,134 @@
+package boot
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"tutti/internal/tree"
+	"tutti/internal/wire"
+)
+
+// headStart is how long one address is tried before the next is tried beside it.
+const headStart = 100 * time.Millisecond
+
+// Address is one address of a network interface that is up.
+type Address struct {
+	Interface string
+	Prefix    netip.Prefix
+}
+
+// OwnAddresses lists this machine's addresses.
+var OwnAddresses = sync.OnceValue(func() []Address {
+	var own []Address
+	interfaces, _ := net.Interfaces()
+	for _, i := range interfaces {
+		addresses, _ := i.Addrs()
+		for _, address := range addresses {
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil && i.Flags&net.FlagUp != 0 {
+				own = append(own, Address{i.Name, prefix})
+			}
+		}
+	}
+	return own
+})
+
+// orderAddresses puts first those on a network that this machine is on, and last those that it has itself:
+// unless the peer is this machine, these are bridges that every node has.
+func orderAddresses(listed []string, own []Address, only string, here bool) []netip.AddrPort {
+	var addresses []netip.AddrPort
+	for _, entry := range listed {
+		name, text, _ := strings.Cut(entry, "=")
+		address, err := netip.ParseAddrPort(text)
+		switch {
+		case err != nil:
+		case address.Addr().IsLoopback():
+			if here {
+				return []netip.AddrPort{address}
+			}
+		case only == "" || only == name:
+			addresses = append(addresses, address)
+		}
+	}
+	distance := func(a netip.AddrPort) int {
+		switch {
+		case slices.ContainsFunc(own, func(o Address) bool { return o.Prefix.Addr() == a.Addr() }):
+			return 2
+		case slices.ContainsFunc(own, func(o Address) bool { return o.Prefix.Contains(a.Addr()) }):
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(addresses, func(a, b netip.AddrPort) int { return cmp.Compare(distance(a), distance(b)) })
+	return addresses
+}
+
+func (s Starter) dial(ctx context.Context, peer wire.Peer, limit time.Duration) (tree.Child, error) {
+	addresses := orderAddresses(peer.Addresses, OwnAddresses(), s.Setup.Remote.Interface, namesThisMachine(peer.Host))
+	if len(addresses) == 0 && s.Setup.Remote.Interface == "" {
+		addresses = orderAddresses(peer.Addresses, nil, "", true) // a cluster of one machine with no network
+	}
+	ctx, done := withPatience(ctx, limit)
+	defer done()
+	conn, err := dialAny(ctx, s.Secret, peer.Host, addresses)
+	if err != nil {
+		if errors.Is(context.Cause(ctx), errOverdue) {
+			err = fmt.Errorf("no answer for %v (--node-timeout)", limit)
+		}
+		return tree.Child{}, nodeFailure(peer.Host, "cannot connect to tutti's agent on %s: %v", peer.Host, err).
+			Advise("the job's nodes must accept TCP on any port; -iface chooses the network")
+	}
+	return tree.Child{Conn: conn, End: func(bool) string { return "" }}, nil
+}
+
+// dialAny returns a connection through whichever address first leads to the right agent.
+func dialAny(ctx context.Context, secret *Secret, host string, addresses []netip.AddrPort) (*secured, error) {
+	config, err := secret.config(host)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	conns, errs := make([]*secured, len(addresses)), make([]error, len(addresses))
+	var attempts sync.WaitGroup
+	for i, address := range addresses {
+		attempts.Go(func() {
+			select {
+			case <-time.After(time.Duration(i) * headStart):
+			case <-ctx.Done():
+			}
+			if conns[i], errs[i] = dialOne(ctx, config, address); errs[i] == nil {
+				cancel()
+			}
+		})
+	}
+	attempts.Wait()
+	if conns = slices.DeleteFunc(conns, func(c *secured) bool { return c == nil }); len(conns) == 0 {
+		return nil, append(errs, errors.New("it has no address on that interface"))[0]
+	}
+	for _, spare := range conns[1:] {
+		_ = spare.Close()
+	}
+	return conns[0], nil
+}
+
+func dialOne(ctx context.Context, config *tls.Config, address netip.AddrPort) (*secured, error) {
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	if err != nil {
+		return nil, err
+	}
+	conn := &secured{Conn: tls.Client(raw, config), raw: raw}
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}

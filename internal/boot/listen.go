@@ -1,0 +1,131 @@
+package boot
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+)
+
+const (
+	// maxStrangers bounds the connections that have not yet proved themselves. The oldest makes way.
+	maxStrangers = 128
+	// maxAddresses keeps the report within one line of srun's output.
+	maxAddresses = 12
+	saysSecret   = "secret"
+)
+
+// Listener is the port at which an agent waits for its parent.
+type Listener struct{ tcp net.Listener }
+
+// Listen opens a port of the kernel's choosing.
+func Listen() (*Listener, error) {
+	tcp, err := net.Listen("tcp", ":0")
+	if err != nil {
+		return nil, fmt.Errorf("open a port for the parent: %w", err)
+	}
+	return &Listener{tcp}, nil
+}
+
+// Close gives the port up.
+func (l *Listener) Close() { _ = l.tcp.Close() }
+
+// Addresses lists where the port can be reached, each as INTERFACE=ADDRESS:PORT. Loopback comes last.
+func (l *Listener) Addresses() []string {
+	port := uint16(l.tcp.Addr().(*net.TCPAddr).Port)
+	var addresses []string
+	for _, own := range OwnAddresses() {
+		if len(addresses) < maxAddresses && own.Prefix.Addr().IsGlobalUnicast() {
+			addresses = append(addresses, own.Interface+"="+netip.AddrPortFrom(own.Prefix.Addr(), port).String())
+		}
+	}
+	return append(addresses, fmt.Sprintf("lo=127.0.0.1:%d", port))
+}
+
+// Accept returns the first connection that knows the secret and sends something, and closes the port.
+// Any other is dropped. A parent that tries several addresses at once speaks on only one.
+func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.ReadWriteCloser, error) {
+	config, err := secret.config(host)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, l.Close)()
+	var strangers []net.Conn
+	var handshakes sync.WaitGroup
+	winners := make(chan *secured, 1)
+	for err == nil {
+		var raw net.Conn
+		if raw, err = l.tcp.Accept(); err != nil {
+			break
+		}
+		if strangers = append(strangers, raw); len(strangers) > maxStrangers {
+			_ = strangers[0].Close()
+			strangers = strangers[1:]
+		}
+		handshakes.Go(func() {
+			conn := &secured{Conn: tls.Server(raw, config), raw: raw, first: make([]byte, 1)}
+			if _, err := io.ReadFull(conn.Conn, conn.first); err == nil {
+				select {
+				case winners <- conn:
+					l.Close()
+					return
+				default:
+				}
+			}
+			_ = raw.Close()
+		})
+	}
+	var winner *secured
+	if len(winners) > 0 {
+		winner = <-winners
+	}
+	for _, raw := range strangers {
+		if winner == nil || raw != winner.raw {
+			_ = raw.Close()
+		}
+	}
+	if handshakes.Wait(); winner == nil {
+		return nil, fmt.Errorf("wait for the parent: %w", err)
+	}
+	return winner, nil
+}
+
+// AwaitParent is the start of an agent under srun: it reports its addresses, reads the secret and waits to be
+// dialled. The end of srun's stdin means that the launcher has gone, and ends the wait.
+func AwaitParent(ctx context.Context, host string, stdin io.Reader, stdout io.Writer) (io.ReadWriteCloser, *Secret, error) {
+	listener, err := Listen()
+	if err != nil {
+		Report(stdout, host, saysError, err.Error())
+		return nil, nil, err
+	}
+	defer listener.Close()
+	Report(stdout, host, saysAgent, strings.Join(listener.Addresses(), " "))
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	secrets := make(chan *Secret, 1)
+	go func() {
+		defer cancel()
+		// Before the secret may come scripts and a binary, for the nodes that lack tutti.
+		for reader := bufio.NewReader(stdin); ; {
+			r, err := nextReport(reader)
+			if err != nil {
+				return
+			}
+			if secret, valid := ParseSecret(r.text); valid && r.word == saysSecret && len(secrets) == 0 {
+				secrets <- secret
+			}
+		}
+	}()
+	select {
+	case secret := <-secrets:
+		conn, err := listener.Accept(ctx, secret, host)
+		return conn, secret, err
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+}

@@ -1,0 +1,96 @@
+package boot
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math/big"
+	"net"
+	"sync"
+)
+
+// Secret is what the agents of one launch, and nobody else, know. Each derives the same key from it,
+// and a TLS connection is accepted only if its other end proves that it has that key.
+type Secret struct {
+	seed        [ed25519.SeedSize]byte
+	certificate func() (tls.Certificate, error)
+}
+
+// NewSecret draws a secret.
+func NewSecret() *Secret {
+	var seed [ed25519.SeedSize]byte
+	_, _ = rand.Read(seed[:])
+	return secretOf(seed)
+}
+
+// ParseSecret is the inverse of Text.
+func ParseSecret(text string) (*Secret, bool) {
+	seed, err := hex.DecodeString(text)
+	if err != nil || len(seed) != ed25519.SeedSize {
+		return nil, false
+	}
+	return secretOf([ed25519.SeedSize]byte(seed)), true
+}
+
+func secretOf(seed [ed25519.SeedSize]byte) *Secret {
+	return &Secret{seed: seed, certificate: sync.OnceValues(func() (tls.Certificate, error) {
+		key, template := ed25519.NewKeyFromSeed(seed[:]), &x509.Certificate{SerialNumber: big.NewInt(1)}
+		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+		return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	})}
+}
+
+// Text must never be put in arguments or variables, which other users can read.
+func (s *Secret) Text() string { return hex.EncodeToString(s.seed[:]) }
+
+// config is the same for both ends of a connection to one host's agent. The name keeps a parent from
+// reaching the wrong agent through an address that several nodes have, such as docker0's.
+func (s *Secret) config(host string) (*tls.Config, error) {
+	certificate, err := s.certificate()
+	if err != nil {
+		return nil, fmt.Errorf("make a certificate: %w", err)
+	}
+	name := fmt.Sprintf("n%.16x", sha256.Sum256([]byte(host)))
+	return &tls.Config{
+		Certificates: []tls.Certificate{certificate}, ServerName: name, ClientAuth: tls.RequireAnyClientCert,
+		MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.X25519}, SessionTicketsDisabled: true,
+		DynamicRecordSizingDisabled: true,
+		InsecureSkipVerify:          true, // there is no authority: VerifyConnection pins the key
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			if hello.ServerName != name {
+				return nil, errors.New("the connection is for another node")
+			}
+			return nil, nil
+		},
+		VerifyConnection: func(state tls.ConnectionState) error {
+			own := ed25519.NewKeyFromSeed(s.seed[:]).Public().(ed25519.PublicKey)
+			if len(state.PeerCertificates) == 0 || !own.Equal(state.PeerCertificates[0].PublicKey) {
+				return errors.New("the other end does not know the job's secret")
+			}
+			return nil
+		},
+	}, nil
+}
+
+// secured closes at once. TLS would first try to say goodbye, to a peer that may be dead.
+type secured struct {
+	*tls.Conn
+	raw net.Conn
+	// first is the byte that showed this connection to be the one that the parent chose.
+	first []byte
+}
+
+func (c *secured) Close() error { return c.raw.Close() }
+
+func (c *secured) Read(p []byte) (int, error) {
+	if n := copy(p, c.first); n > 0 {
+		c.first = c.first[n:]
+		return n, nil
+	}
+	return c.Conn.Read(p)
+}

@@ -1,0 +1,29 @@
+package job
+
+// FenceKind tells apart collectives that may run at once over the same ranks.
+type FenceKind uint8
+
+// The collectives.
+const (
+	PMIBarrier FenceKind = iota + 1
+	PMIxFence
+	Connect
+	Disconnect
+	GroupConstruct
+)
+
+// Fence is a collective over some ranks: one node's or one subtree's part in it, or its result.
+type Fence struct {
+	Kind    FenceKind
+	Members []Proc
+	// Name is a group's name.
+	Name string
+	// Round counts the earlier fences of the same kind, members and name.
+	Round uint64
+	// Data is the parts' data, joined in any order.
+	Data []byte
+	// Failed means that some member cannot take part.
+	Failed bool
+	// Context is a number that no other fence of the launch gets. It is set in the result.
+	Context uint64
+}

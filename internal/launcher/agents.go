@@ -1,0 +1,137 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"tutti/internal/boot"
+	"tutti/internal/hostlist"
+	"tutti/internal/job"
+	"tutti/internal/tree"
+	"tutti/internal/wire"
+)
+
+// booting is the start of the agents' Slurm step.
+type booting struct {
+	cancel  func()
+	pending sync.WaitGroup
+	step    *boot.Step
+	// silence means that some node is cut off, so that Slurm will be slow too.
+	silence bool
+}
+
+func (l *launcher) startAgents() {
+	l.setup = wire.Setup{
+		Remote: l.command.Remote, Nodes: len(l.cluster.nodes), Settings: l.command.Settings, Spec: l.command.Spec,
+		TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
+	}
+	starter := boot.Starter{Table: l.table, Setup: &l.setup, Secret: boot.NewSecret()}
+	l.tree = tree.New(tree.Config{Self: tree.Root, Post: l.post, Connect: starter.Connect, Up: l.fromAgents, Chunk: l.put})
+	local, remote := l.cluster.peers()
+	var ctx context.Context
+	ctx, l.boot.cancel = context.WithCancel(context.Background())
+	if !l.cluster.viaSlurm {
+		l.tree.Grow(l.setup, remote, l.command.Remote.FanOut)
+		l.tree.Grow(l.setup, local, 1)
+		return
+	}
+	l.boot.pending.Go(func() {
+		step, err := starter.StartStep(ctx, l.cluster.allocation.SlurmJob, remote)
+		l.onLoop(func() { l.stepStarted(step, remote, err) })
+	})
+}
+
+func (l *launcher) stepStarted(step *boot.Step, peers []wire.Peer, err error) {
+	switch l.boot.step = step; {
+	case l.finished:
+	case err != nil:
+		l.fail(err)
+	default:
+		l.tree.Grow(l.setup, peers, l.command.Remote.FanOut)
+		go func() {
+			<-step.Died()
+			l.post(l.srunDied)
+		}()
+	}
+}
+
+func (l *launcher) srunDied() {
+	if !l.finished {
+		failure := job.Errorf("%s", l.boot.step.Fate())
+		failure.Cause, failure.Host = job.CauseNodeLost, hostlist.Fold(l.cluster.names())
+		failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, failure.Message)
+		l.fail(failure)
+	}
+}
+
+// explainBySlurm improves a failure with what srun has said since.
+func (l *launcher) explainBySlurm(failure *job.Failure) {
+	if failure != nil && l.boot.step != nil && failure.Cause == job.CauseNodeLost {
+		if why := l.boot.step.Explain(failure.Host); why != "" {
+			failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, why)
+		}
+	}
+}
+
+func (l *launcher) fault(fault *wire.Fault) {
+	switch {
+	case fault.Signal != 0:
+		l.core.Cancel(time.Now(), fault.Signal, fault.Failure)
+	case len(fault.Lost) > 0:
+		l.nodesLost(fault)
+	default:
+		l.fail(fault.Failure)
+	}
+}
+
+func (l *launcher) nodesLost(fault *wire.Fault) {
+	for _, node := range fault.Lost {
+		l.lost[node] = true
+	}
+	l.boot.silence = l.boot.silence || fault.Failure.Cause == job.CauseNodeSilent
+	l.core.NodesLost(time.Now(), func(node int) bool { return l.lost[node] }, fault.Failure)
+	lost, layouts := maps.Clone(l.lost), maps.Clone(l.layouts)
+	for _, merger := range l.console.mergers[job.Stdout:] {
+		merger.Abandon(func(p job.Proc) bool { return layouts[p.Job] != nil && lost[layouts[p.Job].NodeOf(p.Rank)] })
+	}
+}
+
+// awaitAgents closes the console when all agents, and whatever carried them, have gone.
+func (l *launcher) awaitAgents() {
+	l.boot.cancel()
+	go func() {
+		l.boot.pending.Wait()
+		l.tree.Wait()
+		var dirty []string
+		var silence bool
+		l.onLoop(func() {
+			for _, node := range slices.Sorted(maps.Keys(l.lost)) {
+				dirty = append(dirty, l.cluster.nodes[node].Name)
+			}
+			silence = l.boot.silence
+		})
+		if step := l.boot.step; step != nil {
+			if step.Finish(silence); len(dirty) > 0 && !silence {
+				step.Sweep(dirty)
+			}
+		}
+		l.post(l.closeConsole)
+	}()
+}
+
+// onLoop runs a task on the loop and waits for it.
+func (l *launcher) onLoop(task func()) {
+	done := make(chan struct{})
+	l.post(func() {
+		task()
+		close(done)
+	})
+	select {
+	case <-done:
+	case <-l.quit:
+	}
+}

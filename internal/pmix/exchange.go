@@ -1,0 +1,125 @@
+package pmix
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"tutti/internal/job"
+)
+
+// A collective must be answered through its completion, even to refuse it. libpmix passes an error that
+// the upcall returns to the last caller only, and the others wait for ever.
+
+func (s *Server) part(kind job.FenceKind, members []cProc, infos []cInfo) job.Fence {
+	part := job.Fence{Kind: kind}
+	for i := range members {
+		part.Members = append(part.Members, s.proc(&members[i]))
+	}
+	if local := find(infos, keyLocalStatus); local != nil && local.kind == typeStatus {
+		part.Failed = status(local.data[0]) != success
+	}
+	return part
+}
+
+func statusOf(result job.Fence) status {
+	if result.Failed {
+		return errUnreachable
+	}
+	return success
+}
+
+func (s *Server) onFence(members *cProc, n uint64, infos *cInfo, nInfos uint64, data *byte, size uint64, done, cookie uintptr) status {
+	part := s.part(job.PMIxFence, view(members, n), view(infos, nInfos))
+	part.Data = slices.Clone(view(data, size))
+	s.lib.free(unsafe.Pointer(data)) // it is the host's to free
+	s.host.Fence(part, func(result job.Fence) { s.completeData(completion{done, cookie}, statusOf(result), result.Data) })
+	return success
+}
+
+func (s *Server) barrier(kind job.FenceKind) uintptr {
+	return purego.NewCallback(func(members *cProc, n uint64, infos *cInfo, nInfos uint64, done, cookie uintptr) status {
+		s.host.Fence(s.part(kind, view(members, n), view(infos, nInfos)), func(result job.Fence) { completion{done, cookie}.op(statusOf(result)) })
+		return success
+	})
+}
+
+func (s *Server) onDirectModex(of *cProc, _ *cInfo, _ uint64, done, cookie uintptr) status {
+	s.host.Fetch(s.proc(of), func(data []byte, found bool) {
+		s.completeData(completion{done, cookie}, map[bool]status{true: success, false: errNotFound}[found], data)
+	})
+	return success
+}
+
+// Supply gets the data that a local rank has published, waiting until it has. reply runs on libpmix's thread.
+func (s *Server) Supply(of job.Proc, reply func(data []byte, found bool)) {
+	a := s.lib.arena()
+	defer a.free()
+	cookie := s.expect(reply)
+	if s.lib.dmodexRequest(place(a, s.cProc(of)), s.supplied, cookie) != success {
+		s.claim(cookie)(nil, false)
+	}
+}
+
+func (s *Server) onSupplied(outcome status, data *byte, size uint64, cookie uintptr) {
+	s.claim(cookie)(slices.Clone(view(data, size)), outcome == success)
+}
+
+// onGroup serves MPI Sessions, and MPI_Comm_create_group in Open MPI 5.
+func (s *Server) onGroup(operation int32, name *byte, members *cProc, n uint64, infos *cInfo, nInfos uint64, done, cookie uintptr) status {
+	if operation != groupConstruct {
+		// A group holds nothing of ours. libpmix 5.0.8 also asks twice, with one cookie, unless it is answered at once.
+		return operationSucceeded
+	}
+	membership, directives := slices.Clone(view(members, n)), view(infos, nInfos)
+	part := s.part(job.GroupConstruct, membership, directives)
+	part.Name, part.Data = goString(name), s.groupData(directives)
+	s.host.Fence(part, func(result job.Fence) {
+		a := s.lib.arena()
+		reply := []cInfo{info(keyGroupContext, typeSize, result.Context), array(a, keyGroupMembers, typeProc, membership...)}
+		s.completeInfo(completion{done, cookie}, statusOf(result), a, append(reply, s.groupInfo(a, result.Data)...))
+	})
+	return success
+}
+
+// groupData returns what the other nodes need of this one's members. Up to version 5 libpmix packs that
+// itself. Version 6 hands over a list for each member.
+func (s *Server) groupData(directives []cInfo) []byte {
+	if s.lib.Version.Major < 6 {
+		if data := find(directives, keyGroupData); data != nil {
+			return data.bytes()
+		}
+		return nil
+	}
+	a := s.lib.arena()
+	defer a.free()
+	buffer := place[cBuffer](a)
+	for i := range directives {
+		if directives[i].name() == keyGroupInfo {
+			s.lib.pack(nil, buffer, &directives[i], 1, typeInfo)
+		}
+	}
+	defer s.lib.free(unsafe.Pointer(buffer.base))
+	return slices.Clone(view(buffer.base, buffer.used))
+}
+
+// groupInfo is the inverse of groupData, for the data of all nodes.
+func (s *Server) groupInfo(a *arena, data []byte) []cInfo {
+	if len(data) == 0 {
+		return nil
+	}
+	if s.lib.Version.Major < 6 {
+		return []cInfo{a.blob(keyGroupData, data)}
+	}
+	memory := append(a.bytes(len(data) + 1)[:0], data...)[:len(data)+1]
+	buffer := place(a, cBuffer{base: &memory[0], unpack: &memory[0], pack: &memory[len(data)], allocated: uint64(len(data)), used: uint64(len(data))})
+	var infos []cInfo
+	for {
+		next := place[cInfo](a)
+		if s.lib.unpack(nil, buffer, next, place[int32](a, 1), typeInfo) != success {
+			return infos
+		}
+		infos, a.unpacked = append(infos, *next), append(a.unpacked, &next.value)
+	}
+}
