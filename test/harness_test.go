@@ -23,7 +23,7 @@ import (
 )
 
 // hangLimit only tells a hang from a slow machine. No test asserts a speed.
-const hangLimit = 2 * time.Minute
+const hangLimit = 40 * time.Second
 
 // binDir holds tutti and the compiled test programs, and is first on every test's PATH.
 var binDir string
@@ -54,6 +54,8 @@ type shell struct {
 	env  job.Env
 	// prefix is a command under which scripts run.
 	prefix []string
+	// cluster, if set, is where they run.
+	cluster *cluster
 }
 
 func newShell(t *testing.T, env ...string) *shell {
@@ -66,7 +68,9 @@ func newShell(t *testing.T, env ...string) *shell {
 	}
 	s.env = job.Env{"PATH=" + binDir + ":/usr/bin:/bin:/usr/sbin", "HOME=" + s.dir, "TMPDIR=" + s.temp, "LC_ALL=C", s.mark}.With(env)
 	t.Cleanup(func() {
-		s.expectNothingLeft()
+		if s.cluster == nil {
+			s.expectNothingLeft()
+		}
 		for _, pid := range s.processes() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
@@ -106,6 +110,9 @@ func (s *shell) processes() []int {
 }
 
 func (s *shell) leftovers() []string {
+	if s.cluster != nil {
+		return s.cluster.leftovers()
+	}
 	left, _ := filepath.Glob(s.temp + "/*")
 	for _, pid := range s.processes() {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
@@ -124,6 +131,7 @@ func (s *shell) expectNothingLeft() {
 // awaitNothingLeft is for after the launcher was killed, when nothing waits for its agents.
 func (s *shell) awaitNothingLeft() {
 	s.t.Helper()
+	defer s.expectNothingLeft()
 	await(s.t, "the clean-up", func() bool { return len(s.leftovers()) == 0 })
 }
 

@@ -123,3 +123,10 @@ func TestNestedLaunch(t *testing.T) {
 		newShell(t, "TUTTI_OVERSUBSCRIBE=1").run("tutti -n 2 tutti -n 3 %s hello", l.program(t)).succeeds().printsLines(append(hellos(3), hellos(3)...)...)
 	})
 }
+
+// Open MPI 5 makes a PMIx group for this.
+func TestCommunicatorOfASubset(t *testing.T) {
+	forLibraries(t, []library{openMPI4, openMPI5, mpich4}, func(t *testing.T, l library) {
+		newShell(t).run("tutti --oversubscribe -n 3 %s subset", l.program(t)).succeeds().printsLines("rank 0 sum 2", "rank 1 sum -1", "rank 2 sum 2")
+	})
+}

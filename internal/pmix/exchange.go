@@ -120,6 +120,6 @@ func (s *Server) groupInfo(a *arena, data []byte) []cInfo {
 		if s.lib.unpack(nil, buffer, next, place[int32](a, 1), typeInfo) != success {
 			return infos
 		}
-		infos, a.unpacked = append(infos, *next), append(a.unpacked, &next.value)
+		infos, a.owned = append(infos, *next), append(a.owned, &next.value)
 	}
 }

@@ -46,8 +46,11 @@ func procOf(nspace string, rank uint32) cProc {
 	return p
 }
 
+// blob has memory of its own, which libpmix takes over and frees. If it does not, completeInfo has it freed.
 func (a *arena) blob(key string, data []byte) cInfo {
-	i := pointerInfo(key, typeBytes, place(a, data...))
+	memory := (*byte)(a.lib.calloc(1, uint64(len(data))))
+	copy(unsafe.Slice(memory, len(data)), data)
+	i := pointerInfo(key, typeBytes, memory)
 	i.value.data[1] = uint64(len(data))
 	return i
 }

@@ -7,8 +7,8 @@ type arena struct {
 	lib    *Library
 	blocks []unsafe.Pointer
 	spare  []byte
-	// unpacked holds values whose contents libpmix allocated for us.
-	unpacked []*cValue
+	// owned holds values whose contents were allocated apart from the arena.
+	owned []*cValue
 }
 
 func (a *arena) bytes(size int) []byte {
@@ -28,7 +28,7 @@ func (a *arena) bytes(size int) []byte {
 }
 
 func (a *arena) free() {
-	for _, value := range a.unpacked {
+	for _, value := range a.owned {
 		a.lib.destructValue(value)
 	}
 	for _, block := range a.blocks {

@@ -87,6 +87,11 @@ func (s *Server) completeData(c completion, outcome status, data []byte) {
 // completeInfo ends an upcall that returns a list, whose memory is in a.
 func (s *Server) completeInfo(c completion, outcome status, a *arena, infos []cInfo) {
 	first := place(a, infos...)
+	for i, placed := 0, view(first, uint64(len(infos))); i < len(placed); i++ {
+		if placed[i].value.kind == typeBytes {
+			a.owned = append(a.owned, &placed[i].value)
+		}
+	}
 	purego.SyscallN(c.function, uintptr(outcome), uintptr(unsafe.Pointer(first)), uintptr(len(infos)), c.cookie, s.released, s.lend(a))
 }
 

@@ -7,8 +7,10 @@ import (
 	"net"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -131,5 +133,46 @@ func FuzzFrames(f *testing.F) {
 		if endOf(goodHello, data) == nil {
 			t.Fatal("the link ended without a reason")
 		}
+	})
+}
+
+// mute is a connection whose writes can be made to vanish.
+type mute struct {
+	net.Conn
+	cut *atomic.Bool
+}
+
+func (m mute) Write(p []byte) (int, error) {
+	if m.cut.Load() {
+		return len(p), nil
+	}
+	return m.Conn.Write(p)
+}
+
+func TestSilenceIsNoticedUnlessAnnounced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		left, right := net.Pipe()
+		var cut atomic.Bool
+		a, b := open(mute{left, &cut}, Options{Window: 1}), open(right, Options{Window: 1})
+		a.Watch(time.Minute)
+		b.Watch(time.Minute)
+		time.Sleep(time.Hour)
+
+		a.Pause()
+		a.Flush()
+		cut.Store(true)
+		time.Sleep(time.Hour)
+		cut.Store(false)
+		a.Resume()
+		if a.Flush(); len(b.closed) > 0 {
+			t.Fatal(<-b.closed)
+		}
+
+		cut.Store(true)
+		start := time.Now()
+		if err := <-b.closed; !errors.Is(err, ErrSilent) || time.Since(start) > time.Minute || time.Since(start) < time.Minute/2 {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+		a.Wait()
 	})
 }

@@ -16,6 +16,36 @@ static void hello(char **args)
     printf("rank %d of %d sum %d\n", rank, size, sum);
 }
 
+/* Sends 1 MiB from every rank to every rank, and checks each byte. */
+static void alltoall(char **args)
+{
+    const size_t block = 1 << 20;
+    unsigned char *out = malloc(block * size), *in = malloc(block * size);
+    size_t wrong = 0;
+    for (size_t i = 0; i < block * size; i++)
+        out[i] = rank * 31 + i / block * 7 + i % 251;
+    MPI_Alltoall(out, block, MPI_BYTE, in, block, MPI_BYTE, MPI_COMM_WORLD);
+    for (size_t i = 0; i < block * size; i++)
+        wrong += in[i] != (unsigned char)(i / block * 31 + rank * 7 + (rank * block + i % block) % 251);
+    printf("rank %d wrong %zu\n", rank, wrong);
+}
+
+/* Makes a communicator of the even ranks, without the others. */
+static void subset(char **args)
+{
+    MPI_Group world, evens;
+    MPI_Comm comm;
+    int range[1][3] = {{0, size - 1, 2}}, sum = -1;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_range_incl(world, 1, range, &evens);
+    if (rank % 2 == 0) {
+        MPI_Comm_create_group(MPI_COMM_WORLD, evens, 0, &comm);
+        MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
+        MPI_Comm_free(&comm);
+    }
+    printf("rank %d sum %d\n", rank, sum);
+}
+
 static int attribute(int key)
 {
     int *value, found;
@@ -120,6 +150,7 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"hello", hello}, {"attributes", attributes}, {"split", split}, {"fail", fail},
         {"quit", quit},   {"late", late},             {"idle", idle},   {"spawn", spawn},
+        {"alltoall", alltoall}, {"subset", subset},
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
