@@ -92,7 +92,7 @@ func TestKeeperSparesTheShellsOwnChildren(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	job := s.start(`exec 2> >(sleep .5; cat); exec tutti -n 1 sh -c 'setsid sleep 1000 & kill -KILL $PPID; wait'`)
-	job.wait().exits(125).shows("^tutti: tutti's agent on .* was killed by SIGKILL")
+	job.wait().exits(125).shows("^tutti: lost .*: tutti's agent was killed by SIGKILL")
 	s.awaitNothingLeft()
 }
 
@@ -123,7 +123,7 @@ func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
 				r := job.wait()
 				switch victim {
 				case "agent":
-					r.exits(125).says("agent .* was killed by SIGKILL")
+					r.exits(125).says("agent was killed by SIGKILL")
 				case "both":
 					await(t, "the ranks to die", func() bool { return len(s.processes()) == 0 })
 					r.check(len(s.leftovers()) > 0, "files for the next launch to sweep")

@@ -10,6 +10,14 @@ type pmixHost struct{ *agent }
 
 func (h pmixHost) Event(event job.Event) { h.post(func() { h.report(event) }) }
 
+func (h pmixHost) Abort(event job.Event, reply func()) {
+	h.Event(event)
+	go func() {
+		<-h.stopping
+		reply()
+	}()
+}
+
 func (h pmixHost) Log(from job.Proc, stream job.Stream, text string, reply func()) {
 	h.post(func() { h.log(logEntry{from, stream, text, reply}) })
 }

@@ -110,7 +110,9 @@ func (l launch) secondScript() (string, error) {
 		`if ! good "$f"; then t=$(mktemp "$d/part.XXXXXX") || fail "cannot write in $d"`,
 		`trap 'rm -f "$t"; exit 125' HUP TERM PIPE`,
 		`say ` + saysSend,
-		fmt.Sprintf(`head -c %d >"$t" && good "$t" && chmod 700 "$t" && mv -f "$t" "$f" || { rm -f "$t"; fail "the copy in $d is not whole; is the disk full?"; }`, image.size),
+		fmt.Sprintf(`head -c %d >"$t" && good "$t" && chmod 700 "$t" || { rm -f "$t"; fail "the copy in $d is not whole; is the disk full?"; }`, image.size),
+		// Nodes may share the directory. Replacing a good copy would pull it from under those that run it over NFS.
+		`ln "$t" "$f" 2>/dev/null || good "$f" || mv -f "$t" "$f"; rm -f "$t"`,
 		`find "$d" -type f -mtime +30 -exec rm -f {} + 2>/dev/null; fi`,
 		`[ "$("$f" ` + RoleID + ` 2>/dev/null </dev/null)" = ` + BuildID() + ` ] || fail "$f does not run; it needs glibc, and a file system without noexec"`,
 		l.exec(`"$f"`),

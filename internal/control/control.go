@@ -15,6 +15,9 @@ const (
 	killDelay = time.Second
 	// giveUpDelay ends the wait for ranks that SIGKILL does not end.
 	giveUpDelay = 5 * time.Second
+	// inquestDelay is how long an abort that may be a reflex waits for the death that caused it. A peer can
+	// notice a broken connection and abort before the dead rank's own agent has been heard.
+	inquestDelay = 250 * time.Millisecond
 	// EchoWindow is the time within which a repeated signal is the same one. timeout(1) sends each twice.
 	EchoWindow = 10 * time.Millisecond
 )
@@ -32,6 +35,7 @@ type phase uint8
 
 const (
 	running  phase = iota
+	inquest        // the failure on record may yet be replaced by its cause
 	graceful       // the user's signal was passed on
 	stopping       // a failure's SIGTERM was sent
 	killed
@@ -107,6 +111,8 @@ func (c *Core) Tick(now time.Time) {
 	switch c.phase {
 	case running:
 		c.failStranded(now)
+	case inquest:
+		c.stop(now, stopping, syscall.SIGTERM, killDelay)
 	case graceful, stopping:
 		c.kill(now)
 	case killed:
@@ -117,16 +123,21 @@ func (c *Core) Tick(now time.Time) {
 
 // Fail records a failure, unless one came before, and stops all ranks.
 func (c *Core) Fail(now time.Time, failure *job.Failure) {
+	if c.phase == inquest && !c.finished && (failure.Proc != nil || failure.Cause == job.CauseNodeLost) {
+		c.result.Failure = nil
+	}
 	c.record(failure)
-	if !c.Ending() {
+	if c.stoppable() {
 		c.stop(now, stopping, syscall.SIGTERM, killDelay)
 	}
 }
 
+func (c *Core) stoppable() bool { return c.phase <= inquest && !c.finished }
+
 // Cancel is Fail for a signal that some agent got. The ranks get that signal, and the grace period.
 func (c *Core) Cancel(now time.Time, signal syscall.Signal, failure *job.Failure) {
 	c.record(failure)
-	if !c.Ending() {
+	if c.stoppable() {
 		c.stop(now, graceful, signal, c.config.Grace)
 	}
 }
@@ -138,7 +149,7 @@ func (c *Core) Interrupt(now time.Time, signal syscall.Signal) {
 		Message: "interrupted by " + job.SignalName(signal),
 	})
 	switch {
-	case !c.Ending():
+	case c.stoppable():
 		c.stop(now, graceful, signal, c.config.Grace)
 	case c.phase == graceful && (signal != syscall.SIGINT || now.Sub(c.since) < EchoWindow):
 	case c.phase != killed:
@@ -155,6 +166,9 @@ func (c *Core) record(failure *job.Failure) {
 func (c *Core) stop(now time.Time, next phase, signal syscall.Signal, wait time.Duration) {
 	c.phase, c.since, c.deadline = next, now, now.Add(wait)
 	c.result.Stopped = c.live
+	if culprit := c.result.Failure.Proc; culprit != nil && !c.jobs[culprit.Job].ranks[culprit.Rank].ended {
+		c.result.Stopped--
+	}
 	c.actions = append(c.actions, Action{Signal: signal})
 	c.settle(now)
 }

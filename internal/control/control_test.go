@@ -31,8 +31,8 @@ func play(steps string) (string, Result) {
 		var rank, n int
 		if _, err := fmt.Sscanf(step, "%d %s", &rank, &word); err == nil {
 			_, _ = fmt.Sscanf(step, "%d %s %d", &rank, &word, &n)
-			kind := map[string]job.EventKind{"joins": job.Joined, "finalizes": job.Finalized, "aborts": job.Aborted, "exits": job.Exited, "dies": job.Exited}[word]
-			event := job.Event{Kind: kind, Proc: job.Proc{Job: job.First, Rank: rank}, Code: n}
+			kind := map[string]job.EventKind{"joins": job.Joined, "finalizes": job.Finalized, "aborts": job.Aborted, "reacts": job.Aborted, "exits": job.Exited, "dies": job.Exited}[word]
+			event := job.Event{Kind: kind, Proc: job.Proc{Job: job.First, Rank: rank}, Code: n, Reflex: word == "reacts"}
 			if word == "dies" {
 				event.Code, event.Signal = 0, syscall.Signal(n)
 			}
@@ -70,6 +70,10 @@ func TestTranscripts(t *testing.T) {
 			1, "rank 0 on a exited with status 1 (app)|stopped the other 2 ranks"},
 		{"abort", "1 joins, 1 aborts 256, 1 exits, 0 dies 15, 2 dies 15", "SIGTERM@0 finish@0",
 			1, "rank 1 on a called MPI_Abort with code 256 (app)|stopped the other 2 ranks"},
+		{"a crash that is heard of after the reaction to it", "0 reacts 14, 1 reacts 14, 0 exits 14, wait 249, 2 dies 11", "SIGTERM@249",
+			139, "rank 2 on b was killed by SIGSEGV (app)|stopped the other rank"},
+		{"an abort that nothing caused", "0 reacts 42, wait 1999, 2 dies 11", "SIGTERM@250 SIGKILL@1250",
+			42, "rank 0 on a called MPI_Abort with code 42 (app)|stopped the other 2 ranks"},
 		{"no finalize", "0 joins, 0 exits", "SIGTERM@0",
 			1, "rank 0 on a exited without calling MPI_Finalize (app)|stopped the other 2 ranks"},
 		{"no init, noticed when another joins", "2 exits, wait 5000, 0 joins, wait 1999", "SIGTERM@5500 SIGKILL@6500",

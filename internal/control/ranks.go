@@ -22,9 +22,10 @@ const (
 )
 
 type rank struct {
-	pid   int32
-	stage stage
-	ended bool
+	pid     int32
+	stage   stage
+	ended   bool
+	aborted bool
 }
 
 // life is the state of one job.
@@ -112,10 +113,14 @@ func (c *Core) aborted(now time.Time, j *life, event job.Event) {
 	if status == 0 && event.Code != 0 {
 		status = 1
 	}
-	first := !c.Ending()
-	c.Fail(now, c.blame(j, event.Proc, job.CauseAbort, status, fmt.Sprintf("called MPI_Abort with code %d", event.Code)))
-	if first {
-		c.result.Stopped-- // the rank itself is still running
+	j.ranks[event.Proc.Rank].aborted = true
+	failure := c.blame(j, event.Proc, job.CauseAbort, status, fmt.Sprintf("called MPI_Abort with code %d", event.Code))
+	switch {
+	case !event.Reflex || c.result.Failure != nil && c.phase == running:
+		c.Fail(now, failure)
+	case !c.Ending():
+		c.record(failure)
+		c.phase, c.deadline = inquest, now.Add(inquestDelay)
 	}
 }
 
@@ -124,6 +129,8 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 	c.end(j, r)
 	var failure *job.Failure
 	switch {
+	case r.aborted:
+		return
 	case event.Signal != 0:
 		failure = c.blame(j, event.Proc, job.CauseSignal, job.StatusSignal+int(event.Signal), "was killed by "+job.SignalName(event.Signal))
 	case event.Code != 0:

@@ -28,4 +28,6 @@ type Event struct {
 	Code int
 	// Signal is what killed the rank, if anything did.
 	Signal syscall.Signal
+	// Reflex marks an abort that may be only the library's reaction to the death of a peer.
+	Reflex bool
 }

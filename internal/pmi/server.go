@@ -143,7 +143,8 @@ func (s *Server) abort(c call) Effects {
 	}
 	event := &job.Event{Kind: job.Aborted, Proc: s.proc(c), Code: 1}
 	if n, err := strconv.Atoi(code); err == nil {
-		event.Code = n
+		// MPICH's error handler aborts with an error code, which has high bits that users' codes lack.
+		event.Code, event.Reflex = n, n > 1<<16 || n < -1<<16
 	}
 	return Effects{Event: event, CodeUnknown: !known}
 }

@@ -15,6 +15,8 @@ import (
 // enqueue. Each reply function is called exactly once, from any goroutine.
 type Host interface {
 	Event(job.Event)
+	// Abort reports a rank that stays alive, and so disturbs no peer, until it has the reply.
+	Abort(event job.Event, reply func())
 	// Log carries text that a rank wants shown, which includes Open MPI 5's fatal errors.
 	Log(from job.Proc, stream job.Stream, text string, reply func())
 	Request(request job.Request, reply func(job.Answer))

@@ -43,9 +43,10 @@ func (s *Server) onFinalized(client *cProc) status {
 	return operationSucceeded
 }
 
-func (s *Server) onAbort(client *cProc, _ uintptr, code int32) status {
-	s.host.Event(job.Event{Kind: job.Aborted, Proc: s.proc(client), Code: int(code)})
-	return operationSucceeded
+// onAbort cannot tell MPI_Abort from Open MPI's reaction to a broken connection. Both look alike.
+func (s *Server) onAbort(client *cProc, _ uintptr, code int32, _ *byte, _ *cProc, _ uint64, done, cookie uintptr) status {
+	s.host.Abort(job.Event{Kind: job.Aborted, Proc: s.proc(client), Code: int(code), Reflex: true}, func() { completion{done, cookie}.op(success) })
+	return success
 }
 
 func (s *Server) onLog(client *cProc, data *cInfo, n uint64, _ *cInfo, _ uint64, done, cookie uintptr) {
