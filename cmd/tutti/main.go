@@ -39,13 +39,13 @@ func run(args []string) (int, error) {
 	if err != nil {
 		return 0, job.Errorf("the working directory no longer exists").Advise("cd to one that does")
 	}
-	invocation, err := cli.Parse(cli.Input{Args: args, Env: os.Environ(), Dir: dir})
+	invocation, err := cli.Parse(cli.Input{Name: os.Args[0], Args: args, Env: os.Environ(), Dir: dir})
 	switch {
 	case err != nil:
 	case invocation.Mode == cli.Help:
 		_, err = fmt.Print(cli.HelpText())
 	case invocation.Mode == cli.Version:
-		_, err = fmt.Println("tutti", cli.Release)
+		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
 	default:
 		return launcher.Run(invocation.Command)
 	}

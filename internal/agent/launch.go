@@ -124,31 +124,50 @@ func (n *node) admit(j *localJob) (map[int]*recipe, error) {
 	})
 }
 
-func (n *node) recipe(j *localJob, index int) (*recipe, error) {
-	app, host := j.Spec.Apps[index], n.setup.Host
-	if err := checkDir(host, app.Dir); err != nil {
-		return nil, err
+// check finds an App's program, and makes sure that it can start.
+func (n *node) check(spec job.Spec, app job.App) (mpilib.Program, error) {
+	host := n.setup.Host
+	if err := checkDir(host, cmp.Or(app.Dir, spec.Dir)); err != nil {
+		return mpilib.Program{}, err
 	}
-	program, err := n.programs.find(j.Spec, app)
+	program, err := n.programs.find(spec, app)
 	if err != nil {
-		return nil, startFailure(host, app.Argv[0], "", err)
+		return program, startFailure(host, app.Argv[0], "", err)
 	}
 	if program.Library.IsOpenMPI() && n.pmix == nil {
 		failure := job.Errorf("%s uses Open MPI, which needs libpmix, and %s has none that works (%v)",
 			job.Show(app.Argv[0]), host, cmp.Or(n.noPMIx, errors.New("none found"))).
 			Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
 		failure.Cause, failure.Host = job.CauseStart, host
-		return nil, failure
+		return program, failure
 	}
-	env := n.localise(j.Spec.Env).With(app.Env).Without(mpilib.IsIdentity)
-	circumstances := mpilib.Circumstances{
-		Library: program.Library, Size: j.Layout.Size(), HavePMIx: n.pmix != nil,
-		Oversubscribed: j.here.Oversubscribed, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
+	return program, nil
+}
+
+func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circumstances {
+	c := mpilib.Circumstances{
+		Library: program.Library, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
 		Site: mpilib.SiteSettings(program, n.libpmix, env, n.findCommand),
 	}
 	if !mpilib.OwnTopology(env) {
-		circumstances.TopologyFile = n.topologyFile
+		c.TopologyFile = n.topologyFile
 	}
+	return c
+}
+
+func (n *node) recipe(j *localJob, index int) (*recipe, error) {
+	app := j.Spec.Apps[index]
+	program, err := n.check(j.Spec, app)
+	if err != nil {
+		return nil, err
+	}
+	inherited := j.Spec.Env
+	if app.Filtered {
+		inherited = inherited.Only(job.Names(app.Inherit...))
+	}
+	env := n.localise(inherited).With(app.Env).Without(mpilib.IsIdentity)
+	circumstances := n.circumstances(program, env)
+	circumstances.Size, circumstances.Oversubscribed = j.Layout.Size(), j.here.Oversubscribed
 	added := job.Env{"PWD=" + app.Dir}
 	for _, setting := range mpilib.Settings(circumstances, env) {
 		added = append(added, setting.Name+"="+setting.Value)

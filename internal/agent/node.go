@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/gpu"
 	"tutti/internal/hwloc"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
@@ -42,16 +43,23 @@ func (a *agent) prepare(setup *wire.Setup) {
 	a.setupOverdue.Stop()
 	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance(), ownEnv: os.Environ()}
 	a.growTree()
-	adoptLibrarySettings(a.node.localise(setup.Spec.Env))
+	adoptLibrarySettings(a.node.firstEnv())
+	if dir := setup.Settings.TempDir; dir != "" {
+		_ = os.Setenv("TMPDIR", dir)
+	}
 	a.busy.Go(scratch.System().Sweep)
 	a.busy.Go(func() {
+		var ready *wire.Ready
 		err := a.node.prepare(pmixHost{a})
+		if err == nil {
+			ready = a.node.ready()
+		}
 		a.post(func() {
 			if err != nil {
 				a.fault(0, err)
 				return
 			}
-			a.send(&wire.Message{Ready: &wire.Ready{Node: setup.Node, Topology: a.node.topology}})
+			a.send(&wire.Message{Ready: ready})
 		})
 	})
 }
@@ -84,6 +92,31 @@ func (n *node) prepare(host pmix.Host) (err error) {
 	return nil
 }
 
+// firstEnv is the environment of the first program, whose settings count for the node as a whole.
+func (n *node) firstEnv() job.Env { return n.localise(n.setup.Spec.Env).With(n.setup.Spec.Apps[0].Env) }
+
+// ready describes the node, with what would keep each program from starting on it.
+func (n *node) ready() *wire.Ready {
+	spec, env, root := n.setup.Spec, n.firstEnv(), "/"
+	if n.topology.Pretend {
+		root = ""
+	} else {
+		n.topology.Quota = proc.CPUQuota("")
+	}
+	n.topology.GPUs = gpu.Granted(n.topology.GPUs, env, root)
+	ready := &wire.Ready{Node: n.setup.Node, Topology: n.topology, Problems: map[int]*job.Failure{}}
+	for i, app := range slices.Backward(spec.Apps) {
+		program, err := n.check(spec, app)
+		if err != nil {
+			ready.Problems[i] = job.AsFailure(err)
+		}
+		if i == 0 && n.setup.Describe {
+			ready.Circumstances = n.circumstances(program, env)
+		}
+	}
+	return ready
+}
+
 // adoptLibrarySettings gives the libraries in this process the user's settings, and hides an outer launcher from them.
 func adoptLibrarySettings(user job.Env) {
 	for _, entry := range job.Env(os.Environ()).Only(mpilib.IsIdentity) {
@@ -112,7 +145,7 @@ func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
 		n.noPMIx = fmt.Errorf("the first job did not need it")
 		return nil, nil
 	}
-	for path := range mpilib.PMIxCandidates(programs, n.setup.Spec.Env, n.findCommand) {
+	for path := range mpilib.PMIxCandidates(programs, n.firstEnv(), n.findCommand) {
 		library, err := pmix.Open(path)
 		if err == nil {
 			return library, nil
@@ -125,7 +158,7 @@ func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
 }
 
 func (n *node) findCommand(name string) string {
-	path, _ := proc.Find(name, n.setup.Spec.Env.Get("PATH"))
+	path, _ := proc.Find(name, slices.Concat(n.setup.Spec.Env, n.setup.Spec.Apps[0].Env).Get("PATH"))
 	return path
 }
 

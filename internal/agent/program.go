@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -28,7 +29,8 @@ type programCache struct {
 // find locates an App's program: on its PATH, in its working directory, or where the request was made.
 func (c *programCache) find(spec job.Spec, app job.App) (mpilib.Program, error) {
 	env := spec.Env.With(app.Env)
-	path, err := proc.Find(app.Argv[0], env.Get("PATH"), cmp.Or(app.Dir, spec.Dir), spec.Dir)
+	search := strings.Join(append(slices.Clip(app.Path), cmp.Or(env.Get("PATH"), proc.DefaultPath)), ":")
+	path, err := proc.Find(app.Argv[0], search, cmp.Or(app.Dir, spec.Dir), spec.Dir)
 	if err != nil {
 		return mpilib.Program{}, err
 	}

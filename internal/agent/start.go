@@ -8,9 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/gpu"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
+	"tutti/internal/topo"
 )
 
 // maxTerminals is how many ranks of a node get a pseudo-terminal. The kernel has about 3,000 for all users.
@@ -51,6 +53,14 @@ func (a *agent) startRank(j *localJob, local int, recipe *recipe) (*rank, error)
 	if seat.Bound && !n.topology.Pretend {
 		cmd.CPUs = seat.CPUs
 	}
+	if memory := j.Spec.Policy.Memory; memory.Mode != 0 && !n.topology.Pretend {
+		cmd.Memory = proc.MemoryPolicy{Interleave: memory.Mode == job.MemoryInterleave, Domains: memory.Domains}
+		if len(memory.Domains) == 0 {
+			for domain := range n.topology.Touched(topo.NUMA, seat.CPUs).All() {
+				cmd.Memory.Domains.Add(n.topology.Domains[domain])
+			}
+		}
+	}
 	if r.plumbing, err = n.plumb(local); err == nil {
 		r.process, err = a.fork(r, cmd)
 	}
@@ -70,6 +80,9 @@ func (a *agent) startRank(j *localJob, local int, recipe *recipe) (*rank, error)
 func (n *node) rankEnv(r *rank, recipe *recipe) (job.Env, error) {
 	identity := mpilib.Identity{Rank: r.proc.Rank, Size: r.job.Layout.Size(), LocalRank: r.local, LocalSize: len(r.job.here.Seats)}
 	own := append(identity.Variables(), "PMI_FD="+strconv.Itoa(3+len(n.inherited)))
+	if n.setup.Settings.HydraNames {
+		own = own.Without(job.Names("OMPI_COMM_WORLD_*"))
+	}
 	if recipe.env.Has("SLURM_JOB_ID") {
 		own = append(own, identity.SlurmVariables()...)
 	}
@@ -79,6 +92,13 @@ func (n *node) rankEnv(r *rank, recipe *recipe) (job.Env, error) {
 			return nil, err
 		}
 		own = append(own, connect.Without(recipe.env.Has)...)
+	}
+	var gpus []topo.Device
+	for _, i := range r.job.here.Seats[r.local].GPUs {
+		gpus = append(gpus, n.topology.GPUs[i])
+	}
+	if len(gpus) > 0 {
+		return gpu.Confine(recipe.env.With(own), gpus), nil
 	}
 	return recipe.env.With(own), nil
 }

@@ -54,7 +54,10 @@ func orderAddresses(listed []string, own []Address, only string, here bool) []ne
 			if here {
 				return []netip.AddrPort{address}
 			}
-		case only == "" || only == name:
+		case only == "" || slices.ContainsFunc(strings.Split(only, ","), func(wanted string) bool {
+			network, err := netip.ParsePrefix(wanted)
+			return wanted == name || err == nil && network.Contains(address.Addr())
+		}):
 			addresses = append(addresses, address)
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -61,4 +62,32 @@ func readMachine(value string) (job.Machine, error) {
 		return job.Machine{}, job.Errorf("%q has more than the limit of %d CPUs", value, topo.MaxCPU)
 	}
 	return job.Machine{Synthetic: value}, nil
+}
+
+// configFile reads one section from each line. A backslash at the end of a line continues it.
+func (p *parser) configFile(path string) error {
+	if p.inFile {
+		return errors.New("one such file cannot name another")
+	}
+	text, err := readText(path)
+	if err != nil {
+		return err
+	}
+	args, defaults := p.rest, p.defaults
+	// What the command line has said so far holds for every line.
+	p.inFile, p.defaults = true, p.app
+	defer func() { p.rest, p.defaults, p.app, p.inFile, p.fileRead = args, defaults, defaults, false, true }()
+	lines := strings.Split(text, "\n")
+	for i := 0; i < len(lines) && err == nil; i++ {
+		where, line := fmt.Sprintf("%s:%d", job.Show(path), i+1), strings.TrimSpace(lines[i])
+		for strings.HasSuffix(line, `\`) && !strings.HasPrefix(line, "#") && i+1 < len(lines) {
+			i++
+			line = line[:len(line)-1] + " " + strings.TrimSpace(lines[i])
+		}
+		if p.rest, err = splitWords(line); err == nil {
+			err = p.readSections()
+		}
+		err = within(where, err)
+	}
+	return err
 }

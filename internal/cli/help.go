@@ -2,7 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
 )
 
 // Release is tutti's version.
@@ -30,16 +34,17 @@ func (o *option) usage() string {
 	return strings.TrimSpace(strings.Join(o.spellings(), ", ") + " " + o.value)
 }
 
-// wrap fills lines of the help's width.
-func wrap(text, indent string) string {
-	var lines strings.Builder
-	line := ""
-	for word := range strings.FieldsSeq(text) {
-		if line != "" && len(indent)+len(line)+len(word) >= helpWidth {
-			lines.WriteString(indent + line + "\n")
-			line = ""
-		}
-		line = strings.TrimPrefix(line+" "+word, " ")
+func wrap(text, indent string) string { return job.Wrap(text, indent, indent, helpWidth) }
+
+// VersionText returns what --version prints. Tools that call mpirun look there for the names of the launchers
+// whose flags they know, so under that name it says which those are.
+func VersionText(name string, env job.Env) string {
+	if name = filepath.Base(name); !job.Names("mpirun*", "mpiexec*", "orterun", "prterun")(name) {
+		return "tutti " + Release + "\n"
 	}
-	return lines.String() + indent + line + "\n"
+	found := "none"
+	if p := mpilib.OnPath(env); p.Library != mpilib.Unknown {
+		found = fmt.Sprintf("%v (%s)", p.Library, p.MPI)
+	}
+	return fmt.Sprintf("%s (tutti) %s\nMPI found on PATH: %s\nAccepts the flags of Open MPI, MPICH (HYDRA), Intel(R) MPI and Cray PALS.\n", name, Release, found)
 }

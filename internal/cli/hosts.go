@@ -2,29 +2,48 @@ package cli
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
 )
 
+// hostForm is where a list of hosts came from. With the dialect, it decides the slots of a bare name.
+type hostForm uint8
+
+const (
+	commandList hostForm = iota
+	ownFile              // -hostfile or -f
+	machineFile
+	hydraFile
+	intelFile
+)
+
+type hostSource struct {
+	form  hostForm
+	hosts []job.Host
+}
+
 func hostOptions() []*option {
 	return []*option{
-		{names: "-H -host", value: "LIST", help: "run on these hosts, as in n1:4,n[02-16]:8", set: (*parser).hostList},
-		{names: "-hostfile", value: "FILE", help: "run on the hosts in FILE", set: (*parser).hostFile},
-		{names: "--launcher", value: "ssh|slurm|local", help: "how to start on other nodes (default: Slurm inside its allocations, otherwise ssh)",
-			set: func(p *parser, v string) (err error) {
-				p.Command.Method, err = choose(v, map[string]job.Method{"ssh": job.SSH, "slurm": job.Slurm, "local": job.LocalOnly})
-				return
-			}},
-		{names: "--ssh", value: "COMMAND", help: "the command to use in place of ssh",
+		{names: "-H/O -host", value: "LIST", help: "run this program on these hosts, as in n1:4,n[02-16]:8",
+			set: func(p *parser, v string) error { return addHostList(&p.app.hosts, v) }},
+		{names: "-hosts/HIP", value: "LIST", help: "the same, for all programs",
+			set: func(p *parser, v string) error { return addHostList(&p.sharedHosts, v) }},
+		{names: "-hostfile -machinefile -f/HI -machine/I", value: "FILE", help: "run on the hosts in FILE", set: (*parser).hostFile},
+		{names: "--default-hostfile/O", value: "FILE", help: "the same, unless other hosts are named or allocated", set: defaultHostFile(ownFile)},
+		{names: "--launcher -bootstrap/HI", value: "ssh|slurm|local", help: "how to start on other nodes (default: Slurm inside its allocations, otherwise ssh)",
+			set: (*parser).launcher},
+		{names: "--ssh -launcher-exec/HI -bootstrap-exec/HI", value: "COMMAND", help: "the command to use in place of ssh",
 			set: func(p *parser, v string) (err error) {
 				if p.Command.Remote.SSH, err = splitWords(v); err == nil && len(p.Command.Remote.SSH) == 0 {
 					err = errors.New("the command is empty")
 				}
-				return
+				return err
 			}},
-		{names: "--ssh-args", value: "ARGS", help: "arguments for ssh, before the host",
+		{names: "--ssh-args -bootstrap-exec-args/HI", value: "ARGS", help: "arguments for ssh, before the host",
 			set: func(p *parser, v string) (err error) { p.Command.Remote.SSHArgs, err = splitWords(v); return }},
 		{names: "--fan-out", value: "N", help: "how many agents each agent starts (default 32)",
 			set: func(p *parser, v string) (err error) { p.Command.Remote.FanOut, err = count(v, 1); return }},
@@ -33,25 +52,157 @@ func hostOptions() []*option {
 				if p.Command.Remote.Timeout, err = duration(v); err == nil && p.Command.Remote.Timeout < 100*time.Millisecond {
 					err = errors.New("it must be at least 0.1 seconds")
 				}
-				return
+				return err
 			}},
-		{names: "-iface", value: "NAME", help: "the network interface for tutti's own connections under Slurm",
-			set: func(p *parser, v string) error { p.Command.Remote.Interface = v; return nil }},
+		{names: "-iface/HI", value: "NAMES", help: "the interfaces or networks for tutti's own connections under Slurm",
+			set: func(p *parser, v string) error {
+				if p.Command.Remote.Interface = v; p.flag == "iface" && !p.Env.Has("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE") {
+					p.everyone = append(p.everyone, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE="+v) // as Hydra does
+				}
+				return nil
+			}},
 	}
 }
 
-func (p *parser) hostList(list string) (err error) {
-	p.Command.Hosts, err = hostlist.ParseList(list)
-	for i := range p.Command.Hosts {
-		p.Command.Hosts[i].Slots = max(p.Command.Hosts[i].Slots, 1)
+func (p *parser) launcher(name string) (err error) {
+	p.Command.Method, err = choose(name, map[string]job.Method{
+		"ssh": job.SSH, "rsh": job.SSH, "slurm": job.Slurm, "local": job.LocalOnly, "fork": job.LocalOnly,
+		"pbs": job.SSH, "pbsdsh": job.SSH, "lsf": job.SSH, "sge": job.SSH,
+	})
+	if name = strings.ToLower(name); name == "rsh" {
+		p.Command.Remote.SSH = []string{name}
+	} else if p.Command.Method == job.SSH && name != "ssh" {
+		p.warn("tutti reads the %s allocation, but starts on its nodes over ssh", name)
 	}
 	return err
 }
 
-func (p *parser) hostFile(path string) error {
+func addHostList(sources *[]hostSource, list string) error {
+	hosts, err := hostlist.ParseList(list)
+	*sources = append(slices.Clip(*sources), hostSource{commandList, hosts})
+	return err
+}
+
+func readHostFile(path string, form hostForm) (hostSource, error) {
 	text, err := readText(path)
-	if err == nil {
-		p.Command.Hosts, err = hostlist.ParseFile(job.Show(path), text)
+	if err != nil {
+		return hostSource{}, err
 	}
+	hosts, err := hostlist.ParseFile(job.Show(path), text)
+	return hostSource{form, hosts}, err
+}
+
+// hostFile is for all programs when it comes before the first.
+func (p *parser) hostFile(path string) error {
+	form, sources := ownFile, &p.app.hosts
+	if strings.HasPrefix(p.flag, "machine") {
+		form = machineFile
+	}
+	if len(p.sections) == 0 {
+		sources = &p.sharedHosts
+	}
+	source, err := readHostFile(path, form)
+	*sources = append(slices.Clip(*sources), source)
 	return err
+}
+
+func defaultHostFile(form hostForm) func(*parser, string) error {
+	return func(p *parser, path string) error {
+		allocated := slices.ContainsFunc([]string{"SLURM_JOB_ID", "PBS_NODEFILE", "LSB_JOBID", "PE_HOSTFILE"}, p.Env.Has)
+		if !allocated {
+			p.defaultHosts = func() (hostSource, error) { return readHostFile(path, form) }
+		}
+		return nil
+	}
+}
+
+// resolved gives bare names their slots. Zero stands for the node's cores.
+func (s hostSource) resolved(d dialect, defaultSlots int) []job.Host {
+	slots := defaultSlots
+	switch {
+	case s.form == commandList && d != intel, s.form == hydraFile, s.form == machineFile && d == intel, s.form != intelFile && d == hydra:
+		slots = 1
+	}
+	hosts := slices.Clone(s.hosts)
+	for i := range hosts {
+		if hosts[i].Bare {
+			hosts[i].Slots = slots
+		}
+	}
+	return hosts
+}
+
+// union adds up lists of hosts, keeping the order in which they first appear.
+type union struct {
+	hosts []job.Host
+	index map[string]int
+}
+
+func (u *union) add(hosts []job.Host) {
+	if u.index == nil {
+		u.index = map[string]int{}
+	}
+	for _, host := range hosts {
+		i, known := u.index[strings.ToLower(host.Name)]
+		if !known {
+			u.index[strings.ToLower(host.Name)], u.hosts = len(u.hosts), append(u.hosts, host)
+			continue
+		}
+		first := &u.hosts[i]
+		first.Slots, first.Limited, first.Bare = first.Slots+host.Slots, first.Limited && host.Limited, first.Bare && host.Bare
+	}
+}
+
+// settleHosts works out the launch's hosts and each program's. A list chooses among a file's hosts, and its
+// bare names keep the file's slots.
+func (p *parser) settleHosts(d dialect) error {
+	gather := func(sources []hostSource) (u union) {
+		for _, source := range sources {
+			u.add(source.resolved(d, p.defaultSlots))
+		}
+		return u
+	}
+	named := slices.ContainsFunc(p.sections, func(s section) bool { return len(s.hosts) > 0 })
+	if len(p.sharedHosts) == 0 && !named && p.defaultHosts != nil {
+		source, err := p.defaultHosts()
+		if err != nil {
+			return within("the default host file", err)
+		}
+		p.sharedHosts = []hostSource{source}
+	}
+	shared := gather(p.sharedHosts)
+	var all union
+	if slices.ContainsFunc(p.sections, func(s section) bool { return len(s.hosts) == 0 }) {
+		all.add(shared.hosts)
+	}
+	for i := range p.sections {
+		own := gather(p.sections[i].hosts).hosts
+		for k, host := range own {
+			known, listed := shared.index[strings.ToLower(host.Name)]
+			if listed && host.Bare {
+				own[k] = shared.hosts[known]
+			}
+			if _, added := all.index[strings.ToLower(host.Name)]; !listed || !added {
+				all.add(own[k : k+1])
+			}
+		}
+		if len(p.sections) > 1 {
+			p.sections[i].Hosts = own
+		}
+	}
+	if p.Command.Hosts = all.hosts; len(all.hosts) == 0 {
+		p.Command.Hosts = rankfileHosts(p.Command.Spec.Policy.Rankfile)
+	}
+	return nil
+}
+
+func rankfileHosts(lines []job.RankLine) []job.Host {
+	var all union
+	for _, line := range lines {
+		if line.Host == "" {
+			return nil // it counts within the allocation
+		}
+		all.add([]job.Host{{Name: line.Host, Bare: true}})
+	}
+	return all.hosts
 }

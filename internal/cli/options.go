@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"slices"
 	"strings"
 	"sync"
 
@@ -10,12 +9,15 @@ import (
 
 // option is one row of the table.
 type option struct {
-	// names lists the spellings as the help shows them. Each is accepted with one dash or two.
+	// names lists the spellings as the help shows them. Each is accepted with one dash or two. A spelling
+	// that only some launchers have is followed by / and their letters: O (Open MPI), 4 (its version 4), H, I and P.
 	names string
 	// value names the value in the help, and is empty for a switch.
 	value string
 	help  string
 	set   func(p *parser, value string) error
+	// takes, if set, says whether the next word is the option's value. Without one, set gets "".
+	takes func(p *parser, next string) bool
 	// flagOnly options have no variable: TUTTI_VERSION is a likely name in a build script.
 	flagOnly bool
 }
@@ -25,57 +27,29 @@ type group struct {
 	options []*option
 }
 
-var groups = sync.OnceValue(func() []group {
-	return []group{{"Programs", programOptions()}, {"Hosts", hostOptions()}, {"Placement", placementOptions()}, {"The job", jobOptions()}}
-})
+var (
+	table     []group
+	index     map[string]*option
+	tableOnce sync.Once
+)
 
-func programOptions() []*option {
-	return []*option{
-		{names: "-n -np", value: "N", help: "start N ranks of this program (default, or 0: one for each slot)",
-			set: func(p *parser, v string) (err error) { p.app.Count, err = count(v, 0); return }},
-		{names: "-wdir", value: "DIR", help: "run this program in DIR",
-			set: func(p *parser, v string) (err error) { p.app.Dir, err = p.absolute(v); return }},
-		{names: "-x", value: "NAME[=VALUE]", help: "set a variable for this program and the later ones", set: (*parser).export},
-		{names: "--no-mpmd", help: "pass a lone ':' to the program instead of starting another",
-			set: toggle(func(p *parser) *bool { return &p.noMPMD })},
-	}
-}
-
-func placementOptions() []*option {
-	return []*option{
-		{names: "--bind-to", value: "none", help: "leave the ranks unbound",
-			set: func(p *parser, v string) (err error) {
-				p.Command.Spec.Policy.Unbound, err = choose(v, map[string]bool{"none": true})
-				return
-			}},
-		{names: "--oversubscribe", help: "allow more ranks than cores without a warning",
-			set: toggle(func(p *parser) *bool { return &p.Command.Spec.Policy.Oversubscribe })},
-		{names: "--topology", value: "X", help: "plan for an hwloc XML file or synthetic description; ranks are told that locality and are not bound",
-			set: func(p *parser, v string) (err error) { p.Command.Settings.Machine, err = readMachine(v); return }},
-		{names: "--share-topology", value: "auto|env|off", help: "hand ranks the topology as their MPI prefers, through HWLOC_XMLFILE as well, or not at all",
-			set: func(p *parser, v string) (err error) {
-				p.Command.Settings.Sharing, err = choose(v, map[string]job.Sharing{"auto": job.ShareAuto, "env": job.ShareEnv, "off": job.ShareOff})
-				return
-			}},
-	}
-}
-
-func jobOptions() []*option {
-	return []*option{
-		{names: "--grace", value: "SECONDS", help: "time for ranks to end after SIGINT or SIGTERM (default 10)",
-			set: func(p *parser, v string) (err error) { p.Command.Grace, err = duration(v); return }},
-		{names: "--keep-daemons", help: "spare the processes that ranks detach with setsid",
-			set: toggle(func(p *parser) *bool { return &p.Command.Settings.KeepDaemons })},
-		{names: "--libpmix", value: "FILE|none", help: "the libpmix that serves Open MPI programs",
-			set: func(p *parser, v string) (err error) {
-				if p.Command.Settings.LibPMIx = v; strings.Contains(v, "/") {
-					p.Command.Settings.LibPMIx, err = p.absolute(v)
+// groups cannot be a plain variable, since options that read files refer to the table themselves.
+func groups() []group {
+	tableOnce.Do(func() {
+		table = []group{
+			{"Programs", programOptions()}, {"Variables", variableOptions()}, {"Hosts", hostOptions()}, {"Placement", placementOptions()},
+			{"Input and output", outputOptions()}, {"The job", jobOptions()}, {"Other launchers' flags that tutti does not act on", foreignOptions()},
+		}
+		index = map[string]*option{}
+		for _, g := range table {
+			for _, o := range g.options {
+				for _, spelling := range o.spellings() {
+					index[bare(spelling)] = o
 				}
-				return
-			}},
-		{names: "-h --help", help: "show this help", set: mode(Help), flagOnly: true},
-		{names: "-V --version", help: "show the version", set: mode(Version), flagOnly: true},
-	}
+			}
+		}
+	})
+	return table
 }
 
 func options() []*option {
@@ -87,25 +61,39 @@ func options() []*option {
 }
 
 func findOption(name string) *option {
-	for _, o := range options() {
-		if slices.ContainsFunc(o.spellings(), func(spelling string) bool { return bare(spelling) == name }) {
-			return o
-		}
-	}
-	return nil
+	groups()
+	return index[name]
 }
 
-func (o *option) spellings() []string { return strings.Fields(o.names) }
+func (o *option) spellings() []string {
+	words := strings.Fields(o.names)
+	for i, word := range words {
+		words[i], _, _ = strings.Cut(word, "/")
+	}
+	return words
+}
 
-// variables returns the names under which the environment can set the option.
-func (o *option) variables() []string {
-	var names []string
-	for _, spelling := range o.spellings() {
-		if name := bare(spelling); len(name) > 1 && !o.flagOnly {
-			names = append(names, "TUTTI_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
+func (o *option) dialectsOf(name string) dialect {
+	var owners dialect
+	for word := range strings.FieldsSeq(o.names) {
+		if spelling, letters, _ := strings.Cut(word, "/"); bare(spelling) == name {
+			for _, letter := range letters {
+				owners |= map[rune]dialect{'O': openMPI, '4': openMPI4, 'H': hydra, 'I': intel, 'P': pals}[letter]
+			}
 		}
 	}
-	return names
+	if owners == 0 {
+		return anyDialect
+	}
+	return owners
+}
+
+// variable returns the name under which the environment can set a spelling, or "".
+func (o *option) variable(spelling string) string {
+	if name := bare(spelling); len(name) > 1 && !o.flagOnly {
+		return "TUTTI_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+	}
+	return ""
 }
 
 func toggle(field func(*parser) *bool) func(*parser, string) error {
@@ -115,9 +103,105 @@ func toggle(field func(*parser) *bool) func(*parser, string) error {
 	}
 }
 
+// when makes a switch of an action.
+func when(action func(*parser) error) func(*parser, string) error {
+	return func(p *parser, value string) error {
+		on, err := boolean(value)
+		if on {
+			return action(p)
+		}
+		return err
+	}
+}
+
+// sameAs makes a switch that stands for another option with a value.
+func sameAs(name, value string) func(*parser, string) error {
+	return when(func(p *parser) error { return findOption(name).set(p, value) })
+}
+
 func mode(m Mode) func(*parser, string) error {
 	return func(p *parser, _ string) error {
 		p.Mode = m
 		return nil
+	}
+}
+
+func programOptions() []*option {
+	return []*option{
+		{names: "-n -np -c/O", value: "N", help: "start N ranks of this program (default: one for each slot; 0 says so too)",
+			set: func(p *parser, v string) (err error) {
+				p.app.Count, err = count(v, 0)
+				p.allSlots = p.allSlots || p.app.Count == 0
+				return err
+			}},
+		{names: "-wdir -wd/O -gwdir/I", value: "DIR", help: "run this program in DIR",
+			set: func(p *parser, v string) (err error) {
+				if p.app.Dir, err = p.absolute(v); p.flag == "gwdir" {
+					p.defaults.Dir = p.app.Dir
+				}
+				return err
+			}},
+		{names: "-path", value: "DIRS", help: "look for this program in DIRS first",
+			set: func(p *parser, v string) error { p.app.Path = strings.Split(v, ":"); return nil }},
+		{names: "-configfile --app/O", value: "FILE", help: "read programs from FILE, one to a line with its flags", set: (*parser).configFile},
+		{names: "--no-mpmd", help: "pass a lone ':' to the program instead of starting another",
+			set: toggle(func(p *parser) *bool { return &p.noMPMD })},
+	}
+}
+
+func jobOptions() []*option {
+	return []*option{
+		{names: "--timeout", value: "SECONDS", help: "end the job after this time, with status 124",
+			set: func(p *parser, v string) (err error) { p.Command.Timeout, err = duration(v); return }},
+		{names: "--grace", value: "SECONDS", help: "time for ranks to end after SIGINT, SIGTERM or the time limit (default 10)",
+			set: func(p *parser, v string) (err error) { p.Command.Grace, err = duration(v); return }},
+		{names: "--keep-going -disable-auto-cleanup/HI --continuous/O --enable-recovery/O", help: "let the other ranks run on when one fails",
+			set: toggle(func(p *parser) *bool { return &p.Command.KeepGoing })},
+		{names: "--keep-daemons", help: "spare the processes that ranks detach with setsid",
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.KeepDaemons })},
+		{names: "-usize/HI", value: "N", help: "the value of MPI_UNIVERSE_SIZE (default: the number of slots)",
+			set: func(p *parser, v string) (err error) {
+				if p.Command.Universe = 0; !strings.EqualFold(v, "system") && !strings.EqualFold(v, "infinite") {
+					p.Command.Universe, err = count(v, 1)
+				}
+				return err
+			}},
+		{names: "--libpmix", value: "FILE|none", help: "the libpmix that serves Open MPI programs",
+			set: func(p *parser, v string) (err error) {
+				if p.Command.Settings.LibPMIx = v; strings.Contains(v, "/") {
+					p.Command.Settings.LibPMIx, err = p.absolute(v)
+				}
+				return err
+			}},
+		{names: "--tmpdir", value: "DIR", help: "where the job's temporary files go (default: TMPDIR)",
+			set: func(p *parser, v string) (err error) { p.Command.Settings.TempDir, err = p.absolute(v); return }},
+		{names: "--dialect", value: "openmpi5|openmpi4|hydra|intel|pals", help: "whose habits apply where launchers differ (default: judged from the flags)",
+			set: func(p *parser, v string) (err error) {
+				p.dialects.stated, err = choose(v, map[string]dialect{"openmpi5": openMPI5, "openmpi": openMPI5, "openmpi4": openMPI4, "hydra": hydra, "intel": intel, "pals": pals})
+				return err
+			}},
+		{names: "-h --help", help: "show this help", set: mode(Help), flagOnly: true},
+		{names: "-V --version -info", help: "show the version", set: mode(Version), flagOnly: true},
+	}
+}
+
+func foreignOptions() []*option {
+	ignore := func(p *parser, _ string) error {
+		p.warn("-%s has no effect in tutti", p.flag)
+		return nil
+	}
+	refuse := func(advice string) func(*parser, string) error {
+		return func(*parser, string) error { return job.Errorf("tutti does not support this").Advise("%s", advice) }
+	}
+	return []*option{
+		{names: "--allow-run-as-root/O -genvall/HI -envall/HI -norr/I --no-transfer/P", help: "what tutti does anyway",
+			set: func(*parser, string) error { return nil }},
+		{names: "-v -verbose --debug/O --debug-daemons/O --leave-session-attached/O --display-allocation/O --display-topo/O --noprefix/O " +
+			"--preload-binary/O --show-progress/O -ordered-output/I -enable-x/H -disable-x/H --line-buffer/P --transfer/P",
+			help: "ignored, with a warning", set: ignore, flagOnly: true},
+		{names: "-soft -arch -file -initial-errhandler -memory-alloc-kinds -demux/H -topolib/H -rmk/HI -localhost/HI --pmi/P --launch-agent/O --report-uri/O --report-pid/O",
+			value: "VALUE", help: "ignored, with a warning", set: ignore, flagOnly: true},
+		{names: "-gtool/I -gdb/I -tv --xterm/O", help: "refused", set: refuse("put the tool before the program, as in: tutti -n 2 valgrind ./app"), flagOnly: true},
+		{names: "--ompi-server/O -nameserver/HI", help: "refused", set: refuse("start all programs in one launch, joined by ':'"), flagOnly: true},
 	}
 }

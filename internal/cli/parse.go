@@ -1,5 +1,5 @@
-// Package cli turns a command line and the environment into a job.Command.
-// One table of options drives the parser and the help.
+// Package cli turns a command line, its files and the environment into a job.Command.
+// It reads the union of other launchers' dialects. One table of options drives the parser and the help.
 package cli
 
 import (
@@ -29,49 +29,108 @@ type Invocation struct {
 
 // Input is what the process was started with.
 type Input struct {
+	// Name is the name under which it was called.
+	Name string
 	Args []string
 	Env  job.Env
 	Dir  string
 }
 
+// section is one program and its own options.
+type section struct {
+	job.App
+	hosts []hostSource
+}
+
 type parser struct {
 	Input
 	Invocation
-	// rest is the words not yet read.
+	// rest is the words not yet read, and flag the spelling of the option being applied.
 	rest []string
+	flag string
 	// app collects the options of the program being read. Each starts from defaults.
-	app, defaults job.App
-	// exported is the variables of -x, which reach this program and the later ones.
-	exported job.Env
-	noMPMD   bool
+	app, defaults section
+	sections      []section
+	// everyone is the variables for all programs, and exported those of -x, for this program and the later ones.
+	everyone, exported job.Env
+	// inherit, unless nil, lists all that any program gets of the environment.
+	inherit []string
+	// sharedHosts holds the lists for all programs, and defaultHosts one that applies only if there is no other.
+	sharedHosts  []hostSource
+	defaultHosts func() (hostSource, error)
+	defaultSlots int
+	// perNode is a count for each node that stands beside the mapping.
+	perNode int
+	// allSlots means that the user said -n 0.
+	allSlots  bool
+	pinDomain string
+	labels    labels
+	dialects  dialectClues
+	noMPMD    bool
+	inFile    bool
+	fileRead  bool
 }
 
-// Parse reads a command line. Its errors are of type *job.Failure.
+// Parse reads a command line. Its errors are for job.AsFailure.
 func Parse(input Input) (Invocation, error) {
-	p := &parser{Input: input, rest: input.Args}
-	p.Command = job.Command{Spec: job.Spec{Env: input.Env, Dir: input.Dir}, Grace: 10 * time.Second}
-	p.Command.Remote = job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute}
-	if err := p.readEnvironment(); err != nil {
-		return Invocation{}, err
+	p := &parser{Input: input, rest: input.Args, dialects: dialectClues{possible: anyDialect}}
+	p.Command = job.Command{
+		Spec: job.Spec{Env: input.Env, Dir: input.Dir}, Grace: 10 * time.Second,
+		Remote: job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute},
 	}
-	p.defaults = p.app
-	for more := true; more; {
-		var err error
-		if more, err = p.readSection(); err != nil {
-			return Invocation{}, err
-		}
+	err := p.readEnvironment()
+	if err == nil {
+		p.defaults = p.app
+		err = p.readSections()
 	}
-	return p.Invocation, nil
+	if err == nil && p.Mode == Run {
+		err = p.finish()
+	}
+	return p.Invocation, err
 }
 
+// readEnvironment reads other launchers' variables, and then tutti's own, which win.
 func (p *parser) readEnvironment() error {
+	if err := p.readForeignVariables(); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(p.Env, func(entry string) bool { return strings.HasPrefix(entry, "TUTTI_") }) {
+		return nil
+	}
 	for _, o := range options() {
-		for _, variable := range o.variables() {
-			if value := p.Env.Get(variable); value != "" {
-				if err := p.apply(o, variable, value); err != nil {
+		for _, spelling := range o.spellings() {
+			if variable := o.variable(spelling); variable != "" && p.Env.Get(variable) != "" {
+				if err := p.applyVariable(o, spelling, variable, p.Env.Get(variable)); err != nil {
 					return err
 				}
 			}
+		}
+	}
+	// Hosts from the environment are only a default.
+	if fromEnv := slices.Concat(p.sharedHosts, p.app.hosts); len(fromEnv) > 0 {
+		p.defaultHosts, p.sharedHosts, p.app.hosts = func() (hostSource, error) { return fromEnv[len(fromEnv)-1], nil }, nil, nil
+	}
+	return nil
+}
+
+// applyVariable gives an option that takes two words the second as well.
+func (p *parser) applyVariable(o *option, spelling, variable, value string) error {
+	args := p.rest
+	defer func() { p.rest = args }()
+	if p.rest = nil; strings.Contains(o.value, " ") {
+		if first, second, found := strings.Cut(value, " "); found && !strings.Contains(first, "=") {
+			value, p.rest = first, []string{second}
+		}
+	}
+	p.flag = bare(spelling)
+	return within(variable, o.set(p, value))
+}
+
+func (p *parser) readSections() error {
+	for more := true; more; {
+		var err error
+		if more, err = p.readSection(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -79,7 +138,6 @@ func (p *parser) readEnvironment() error {
 
 // readSection reads options, a program and its arguments, and reports whether another section follows.
 func (p *parser) readSection() (more bool, err error) {
-	p.app = p.defaults
 	for len(p.rest) > 0 && strings.HasPrefix(p.rest[0], "-") {
 		word, _ := p.take()
 		if word == "--" {
@@ -93,15 +151,23 @@ func (p *parser) readSection() (more bool, err error) {
 	if more = end >= 0 && !p.noMPMD; !more {
 		end = len(p.rest)
 	}
-	if end == 0 && len(p.Command.Spec.Apps) == 0 && !more {
-		return false, job.Errorf("no program to run").Advise("usage: tutti [flags] program [args]; see tutti --help")
-	} else if end == 0 {
+	switch {
+	case end > 0:
+	case !more && (p.inFile || p.fileRead):
+		return false, nil // a line of options only, for the programs that follow
+	case !more && len(p.sections) == 0:
+		return false, errNoProgram()
+	default:
 		return false, job.Errorf("a lone ':' needs a program on each side").Advise("to pass ':' to the program, use --no-mpmd")
 	}
 	p.app.Argv, p.app.Env = p.rest[:end], p.exported.With(p.app.Env)
-	p.Command.Spec.Apps = append(p.Command.Spec.Apps, p.app)
+	p.sections, p.app = append(p.sections, p.app), p.defaults
 	p.rest = p.rest[min(end+1, len(p.rest)):]
 	return more, nil
+}
+
+func errNoProgram() error {
+	return job.Errorf("no program to run").Advise("usage: tutti [flags] program [args]; see tutti --help")
 }
 
 func (p *parser) take() (string, bool) {
@@ -116,31 +182,76 @@ func (p *parser) take() (string, bool) {
 func (p *parser) readOption(word string) error {
 	flag, value, joined := strings.Cut(word, "=")
 	o := findOption(bare(flag))
+	if o == nil {
+		return unknownFlag(flag)
+	}
+	p.flag = bare(flag)
+	p.dialects.observe(flag, o.dialectsOf(p.flag))
 	switch {
-	case o == nil:
-		return job.Errorf("unknown flag %s", job.Show(flag)).Advise("see tutti --help")
 	case joined:
 	case o.value == "":
 		value = "1"
+	case o.takes != nil && (len(p.rest) == 0 || !o.takes(p, p.rest[0])):
 	default:
 		var present bool
 		if value, present = p.take(); !present {
 			return job.Errorf("%s needs a value", flag).Advise("usage: %s %s", flag, o.value)
 		}
 	}
-	return p.apply(o, flag, value)
+	return within(flag, o.set(p, value))
 }
 
-// apply sets an option from a flag or variable, and names that source in any error.
-func (p *parser) apply(o *option, source, value string) error {
-	err := o.set(p, value)
+func unknownFlag(flag string) error {
+	var spellings []string
+	for _, o := range options() {
+		spellings = append(spellings, o.spellings()...)
+	}
+	failure := job.Errorf("unknown flag %s", job.Show(flag))
+	if near := nearest(bare(flag), spellings, bare); near != "" {
+		return failure.Advise("did you mean %s?", near)
+	}
+	return failure.Advise("see tutti --help")
+}
+
+// within names the flag, variable or line from which an error came.
+func within(source string, err error) error {
 	if err == nil {
 		return nil
 	}
-	failure := job.AsFailure(err)
-	failure.Message = fmt.Sprintf("%s: %s", source, failure.Message)
-	return failure
+	return fmt.Errorf("%s: %w", source, err)
 }
 
 // bare strips the one or two dashes of a flag.
 func bare(flag string) string { return strings.TrimPrefix(strings.TrimPrefix(flag, "-"), "-") }
+
+func (p *parser) warn(format string, args ...any) {
+	p.Command.Warnings = append(p.Command.Warnings, fmt.Sprintf(format, args...))
+}
+
+// finish settles what depends on the whole command line.
+func (p *parser) finish() error {
+	if len(p.sections) == 0 {
+		return errNoProgram()
+	}
+	c := &p.Command
+	dialect, why := p.dialects.choose(p.Name)
+	c.Dialect = fmt.Sprintf("%v, %s", dialect, why)
+	c.Settings.HydraNames, c.Spec.Policy.Alternate = dialect&(hydra|intel) != 0, dialect&(openMPI4|hydra) != 0
+	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
+	if err := p.settleHosts(dialect); err != nil {
+		return err
+	}
+	c.Spec.Policy.Single = dialect == hydra && len(c.Hosts) == 0 && !p.allSlots
+	c.Spec.Policy.PerNode = p.perNode
+	for _, s := range p.sections {
+		if s.Env = p.everyone.With(s.Env); p.inherit != nil && !s.Filtered {
+			s.Filtered, s.Inherit = true, p.inherit
+		}
+		c.Spec.Apps = append(c.Spec.Apps, s.App)
+	}
+	c.Output.Label = p.labels.pattern()
+	if c.JSON && !c.DryRun {
+		return job.Errorf("--json needs --dry-run")
+	}
+	return p.settlePinning()
+}

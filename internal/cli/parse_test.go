@@ -33,6 +33,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		"-n -1 a":                          `-n: "-1" is not a whole number`,
 		"-n 99999999999999999999 a":        "more than the limit",
 		"-n":                               "-n needs a value",
+		"--overscribe a":                   "unknown flag --overscribe",
 		"--frobnicate a":                   "unknown flag --frobnicate",
 		"--grace soon a":                   `"soon" is not a time`,
 		"--share-topology all a":           `unknown value "all"`,

@@ -48,7 +48,7 @@ func boolean(value string) (bool, error) {
 func choose[T any](word string, choices map[string]T) (T, error) {
 	chosen, known := choices[strings.ToLower(word)]
 	if !known {
-		return chosen, job.Errorf("unknown value %q", word).Advise("choose from %s", strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
+		return chosen, unknownValue(word, slices.Sorted(maps.Keys(choices)))
 	}
 	return chosen, nil
 }
@@ -64,18 +64,4 @@ func (p *parser) absolute(path string) (string, error) {
 		return p.Dir + "/" + path, nil // cleaning would go wrong below a symbolic link
 	}
 	return filepath.Join(p.Dir, path), nil
-}
-
-// export handles -x. A bare name needs nothing done, as ranks get the whole environment, unless it undoes an earlier -x.
-func (p *parser) export(assignment string) error {
-	name, _, hasValue := strings.Cut(assignment, "=")
-	if name == "" {
-		return job.Errorf("%q names no variable", assignment)
-	}
-	if hasValue {
-		p.exported = append(p.exported, assignment)
-	} else {
-		p.exported = append(p.exported, p.Env.Only(job.Names(name))...)
-	}
-	return nil
 }

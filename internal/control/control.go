@@ -46,6 +46,8 @@ type Config struct {
 	// Hosts names the nodes.
 	Hosts []string
 	Grace time.Duration
+	// KeepGoing lets the other ranks run on when one has failed.
+	KeepGoing bool
 }
 
 // Core is the state of one launch.
@@ -134,7 +136,7 @@ func (c *Core) Fail(now time.Time, failure *job.Failure) {
 
 func (c *Core) stoppable() bool { return c.phase <= inquest && !c.finished }
 
-// Cancel is Fail for a signal that some agent got. The ranks get that signal, and the grace period.
+// Cancel is Fail for what is no fault of the ranks. They get a signal, and the grace period.
 func (c *Core) Cancel(now time.Time, signal syscall.Signal, failure *job.Failure) {
 	c.record(failure)
 	if c.stoppable() {
@@ -166,7 +168,7 @@ func (c *Core) record(failure *job.Failure) {
 func (c *Core) stop(now time.Time, next phase, signal syscall.Signal, wait time.Duration) {
 	c.phase, c.since, c.deadline = next, now, now.Add(wait)
 	c.result.Stopped = c.live
-	if culprit := c.result.Failure.Proc; culprit != nil && !c.jobs[culprit.Job].ranks[culprit.Rank].ended {
+	if culprit := c.result.Failure.Proc; culprit != nil && c.jobs[culprit.Job] != nil && !c.jobs[culprit.Job].ranks[culprit.Rank].ended {
 		c.result.Stopped--
 	}
 	c.actions = append(c.actions, Action{Signal: signal})
@@ -235,3 +237,6 @@ func (r Result) Lines() []string {
 
 // Stopped reports whether the ranks were told to stop.
 func (c *Core) Stopped() bool { return c.phase != running }
+
+// Conclude ends a launch that starts no job.
+func (c *Core) Conclude(now time.Time) { c.settle(now) }

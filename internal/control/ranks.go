@@ -2,8 +2,10 @@ package control
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
+	"syscall"
 	"time"
 
 	"tutti/internal/job"
@@ -26,6 +28,9 @@ type rank struct {
 	stage   stage
 	ended   bool
 	aborted bool
+	// status and signal say how it ended, if it exited.
+	exited         bool
+	status, signal uint8
 }
 
 // life is the state of one job.
@@ -127,6 +132,7 @@ func (c *Core) aborted(now time.Time, j *life, event job.Event) {
 func (c *Core) exited(now time.Time, j *life, event job.Event) {
 	r := &j.ranks[event.Proc.Rank]
 	c.end(j, r)
+	r.exited, r.status, r.signal = true, uint8(event.Code), uint8(event.Signal)
 	var failure *job.Failure
 	switch {
 	case r.aborted:
@@ -143,9 +149,14 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 		}
 		return
 	}
-	if r.stage == finalized {
-		c.record(failure) // nobody waits for it any more
-	} else {
+	switch {
+	case r.stage == finalized: // nobody waits for it any more
+		c.record(failure)
+	case c.config.KeepGoing && c.phase == running:
+		if c.record(failure); r.stage == unjoined && j.absent < 0 {
+			j.absent = event.Proc.Rank
+		}
+	default:
 		c.Fail(now, failure)
 	}
 }
@@ -180,4 +191,48 @@ func (j *life) program(rank int) string {
 		}
 	}
 	return ""
+}
+
+// RankState is what is known of one rank.
+type RankState struct {
+	Proc job.Proc
+	Node int
+	PID  int
+	// Joined and Finalized say whether it has begun MPI_Init and called MPI_Finalize.
+	Joined, Finalized bool
+	Ended             bool
+	// Exited means that its end was seen. Status and Signal then say how it went.
+	Exited bool
+	Status int
+	Signal syscall.Signal
+}
+
+// End says in words how the rank ended.
+func (s RankState) End() string {
+	switch {
+	case s.Signal != 0:
+		return "killed by " + job.SignalName(s.Signal)
+	case s.Exited:
+		return fmt.Sprintf("exited with status %d", s.Status)
+	case s.PID == 0:
+		return "not started"
+	}
+	return "lost"
+}
+
+// Ranks yields the state of every rank, job by job.
+func (c *Core) Ranks() iter.Seq[RankState] {
+	return func(yield func(RankState) bool) {
+		for _, id := range slices.Sorted(maps.Keys(c.jobs)) {
+			for i, node := range c.jobs[id].layout.All() {
+				r := c.jobs[id].ranks[i]
+				if !yield(RankState{
+					Proc: job.Proc{Job: id, Rank: i}, Node: node, PID: int(r.pid), Joined: r.stage != unjoined, Finalized: r.stage == finalized,
+					Ended: r.ended, Exited: r.exited, Status: int(r.status), Signal: syscall.Signal(r.signal),
+				}) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -15,6 +15,7 @@ const (
 	typeL3      objectType = 6
 
 	depthNUMA = -3
+	depthPCI  = -5
 
 	filterKeepImportant = 3
 	componentBlacklist  = 1
@@ -25,7 +26,8 @@ type object struct {
 	kind         objectType
 	_            uintptr
 	osIndex      uint32
-	_            [3]uintptr
+	_            [2]uintptr
+	pci          *pciAttributes // for a PCI device
 	_            int32
 	logicalIndex uint32
 	nextCousin   *object
@@ -33,4 +35,11 @@ type object struct {
 	parent       *object
 	_            [13]uintptr
 	cpuset       unsafe.Pointer
+}
+
+// pciAttributes is the leading part of struct hwloc_pcidev_attr_s.
+type pciAttributes struct {
+	domain                 uint16
+	bus, slot, function    uint8
+	class, vendor, product uint16
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/ebitengine/purego"
 
 	"tutti/internal/job"
-	"tutti/internal/topo"
 )
 
 // Soname finds the system's library.
@@ -130,62 +129,4 @@ func (t *Topology) XML() ([]byte, error) {
 	}
 	defer t.lib.freeXML(t.c, text)
 	return bytes.Clone(bytes.TrimRight(unsafe.Slice(text, size), "\x00")), nil
-}
-
-// Describe copies the topology into plain values.
-func (t *Topology) Describe() *topo.Topology {
-	levels := map[objectType]topo.Level{
-		typePackage: topo.Package, typeL3: topo.L3, typeL2: topo.L2, typeL1: topo.L1, typeCore: topo.Core,
-	}
-	described := &topo.Topology{Pretend: t.lib.isThisSystem(t.c) == 0}
-	domains := t.numaDomains()
-	for pu := t.lib.objectAt(t.c, t.lib.typeDepth(t.c, typePU), 0); pu != nil; pu = pu.nextCousin {
-		cpu := topo.CPU{ID: int(pu.osIndex)}
-		if cpu.ID >= topo.MaxCPU {
-			continue
-		}
-		for level := range cpu.In {
-			cpu.In[level] = topo.Absent
-		}
-		cpu.In[topo.Thread], cpu.In[topo.Core] = int(pu.logicalIndex), int(pu.logicalIndex)
-		for above := pu.parent; above != nil; above = above.parent {
-			if level, known := levels[above.kind]; known {
-				cpu.In[level] = int(above.logicalIndex)
-			}
-		}
-		cpu.In[topo.NUMA] = nearestDomain(domains, cpu.ID)
-		if t.lib.kindOf != nil {
-			cpu.Speed = max(0, int(t.lib.kindOf(t.c, pu.cpuset, 0)))
-		}
-		described.CPUs = append(described.CPUs, cpu)
-	}
-	return described
-}
-
-// numaDomains returns the CPUs of each NUMA node, in logical order.
-func (t *Topology) numaDomains() []topo.Set {
-	var domains []topo.Set
-	for node := t.lib.objectAt(t.c, depthNUMA, 0); node != nil; node = node.nextCousin {
-		domains = append(domains, t.cpusOf(node))
-	}
-	return domains
-}
-
-// nearestDomain picks the narrowest NUMA node of a CPU. HBM, CXL and GPU memory add further nodes over the same CPUs.
-func nearestDomain(domains []topo.Set, cpu int) int {
-	nearest := topo.Absent
-	for i, domain := range domains {
-		if domain.Has(cpu) && (nearest == topo.Absent || domain.Len() < domains[nearest].Len()) {
-			nearest = i
-		}
-	}
-	return nearest
-}
-
-func (t *Topology) cpusOf(o *object) topo.Set {
-	mask := make([]uint64, min(t.lib.lastBit(o.cpuset), topo.MaxCPU)/64+1)
-	for i := range mask {
-		mask[i] = t.lib.wordAt(o.cpuset, uint32(i))
-	}
-	return topo.SetOfMask(mask)
 }

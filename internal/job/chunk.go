@@ -11,6 +11,8 @@ const (
 	Streams
 )
 
+func (s Stream) String() string { return [...]string{"stdin", "stdout", "stderr"}[s] }
+
 // Chunk is a piece of a stream: whole lines, or a part of one line. Empty Stdin data is the end of input.
 type Chunk struct {
 	_      struct{} `cbor:",toarray"`

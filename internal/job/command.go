@@ -13,7 +13,32 @@ type Command struct {
 	Method Method
 	Remote Remote
 	// Stdin is the rank that reads it, AllRanks or NoRank.
-	Stdin int
+	Stdin  int
+	Output Output
+	// Timeout, if not zero, is the launch's time limit.
+	Timeout time.Duration
+	// KeepGoing lets the other ranks run on after one has failed.
+	KeepGoing bool
+	// Universe, if not zero, is MPI_UNIVERSE_SIZE.
+	Universe int
+
+	DryRun, JSON, ShowBindings, ShowExits, Quiet bool
+	// Dialect says which launcher's habits apply, and why.
+	Dialect  string
+	Warnings []string
+}
+
+// Output says what becomes of the ranks' output. In a pattern, %r is the rank, %j the job, %h the host,
+// %s the stream, %t the time and %% a percent sign.
+type Output struct {
+	// Label is the pattern with which each line starts.
+	Label string
+	// Files holds the pattern of each stream's file, or "".
+	Files [Streams]string
+	// Copy sends a stream that has a file to the console as well.
+	Copy bool
+	// Merge sends the ranks' stderr wherever their stdout goes.
+	Merge bool
 }
 
 // NoRank as the reader of stdin leaves it unread.
@@ -39,6 +64,6 @@ type Remote struct {
 	FanOut  int
 	// Timeout is how long a node may be silent before it counts as lost.
 	Timeout time.Duration
-	// Interface, if set, is the only one through which agents are dialled.
+	// Interface, if set, lists the interfaces or networks through which agents may be dialled.
 	Interface string
 }

@@ -33,6 +33,7 @@ const (
 	CauseNoInit      Cause = "no-init"
 	CauseInterrupted Cause = "interrupted"
 	CauseCancelled   Cause = "cancelled"
+	CauseTimeLimit   Cause = "time-limit"
 	CauseStart       Cause = "start"
 	CauseNodeLost    Cause = "node-lost"
 	CauseNodeSilent  Cause = "node-silent"

@@ -13,7 +13,9 @@ type Plan struct {
 	Counts []int
 	Layout Layout
 	// Nodes lists the nodes that have ranks, in rising order.
-	Nodes    []NodePlan
+	Nodes []NodePlan
+	// Policy says in words which rules applied.
+	Policy   string
 	Warnings []string
 }
 
@@ -34,6 +36,8 @@ type Seat struct {
 	// CPUs holds all allowed CPUs when the rank is not bound. Seats may share one Set.
 	CPUs  topo.Set
 	Bound bool
+	// GPUs holds positions in the node's Topology.GPUs.
+	GPUs []int
 }
 
 // Layout maps ranks to nodes. It stays small for the regular layouts of large jobs.

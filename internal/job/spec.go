@@ -45,6 +45,11 @@ type App struct {
 	Dir string
 	// Hosts, if not empty, are the only ones on which its ranks may run.
 	Hosts []Host
+	// Path lists directories in which to look for the program first.
+	Path []string
+	// Filtered means that of the Spec's variables it gets only those in Inherit.
+	Filtered bool
+	Inherit  []string
 }
 
 // Host is a node that the user or the scheduler named.
@@ -59,12 +64,6 @@ type Host struct {
 	Bare bool
 	// Max, if not zero, is never exceeded.
 	Max int
-}
-
-// Policy says how ranks are placed.
-type Policy struct {
-	Unbound       bool
-	Oversubscribe bool
 }
 
 // Sharing says how an agent hands the topology to its ranks.
@@ -95,4 +94,8 @@ type Settings struct {
 	Sharing     Sharing
 	Machine     Machine
 	KeepDaemons bool
+	// HydraNames leaves out Open MPI's names for a rank's identity, which MPICH's users take for a mistake.
+	HydraNames bool
+	// TempDir, if set, replaces TMPDIR for the launch's own files.
+	TempDir string
 }

@@ -27,11 +27,12 @@ type booting struct {
 func (l *launcher) startAgents() {
 	l.setup = wire.Setup{
 		Remote: l.command.Remote, Nodes: len(l.cluster.nodes), Settings: l.command.Settings, Spec: l.command.Spec,
-		TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
+		Describe: l.command.DryRun || l.command.ShowBindings, TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
 	}
 	starter := boot.Starter{Table: l.table, Setup: &l.setup, Secret: boot.NewSecret()}
 	l.tree = tree.New(tree.Config{Self: tree.Root, Post: l.post, Connect: starter.Connect, Up: l.fromAgents, Chunk: l.put})
 	local, remote := l.cluster.peers()
+	l.intake.unready = len(local) + len(remote)
 	var ctx context.Context
 	ctx, l.boot.cancel = context.WithCancel(context.Background())
 	if !l.cluster.viaSlurm {
@@ -94,9 +95,9 @@ func (l *launcher) nodesLost(fault *wire.Fault) {
 	}
 	l.boot.silence = l.boot.silence || fault.Failure.Cause == job.CauseNodeSilent
 	l.core.NodesLost(time.Now(), func(node int) bool { return l.lost[node] }, fault.Failure)
-	lost, layouts := maps.Clone(l.lost), maps.Clone(l.layouts)
+	lost := maps.Clone(l.lost)
 	for _, merger := range l.console.mergers[job.Stdout:] {
-		merger.Abandon(func(p job.Proc) bool { return layouts[p.Job] != nil && lost[layouts[p.Job].NodeOf(p.Rank)] })
+		merger.Abandon(func(p job.Proc) bool { return lost[l.console.nodeOf(p)] })
 	}
 }
 

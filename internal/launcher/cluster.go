@@ -9,7 +9,6 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/place"
 	"tutti/internal/proc"
-	"tutti/internal/topo"
 	"tutti/internal/wire"
 )
 
@@ -21,18 +20,20 @@ type cluster struct {
 	viaSlurm bool
 	// local is the node whose agent is the launcher's own child, or -1.
 	local int
+	// described means that the nodes are only planned for: one local agent builds the topology of them all.
+	described bool
 }
 
 func findCluster(command job.Command) (c *cluster, err error) {
-	c = &cluster{local: -1}
+	c = &cluster{local: -1, described: command.DryRun && command.Settings.Machine.Given()}
 	if command.Method != job.LocalOnly {
 		if c.allocation, err = boot.ReadAllocation(command.Spec.Env); err != nil {
 			return nil, err
 		}
 	}
-	c.viaSlurm = c.allocation != nil && c.allocation.SlurmJob != "" && command.Method != job.SSH && !c.inContainer(command.Spec.Env)
+	c.viaSlurm = c.allocation != nil && c.allocation.SlurmJob != "" && command.Method != job.SSH && !c.described && !c.inContainer(command.Spec.Env)
 	switch {
-	case command.Method == job.Slurm && !c.viaSlurm:
+	case command.Method == job.Slurm && !c.viaSlurm && !c.described:
 		return nil, job.Errorf("--launcher slurm needs srun and a Slurm allocation").Advise("run tutti under sbatch or salloc")
 	case c.allocation != nil:
 		err = c.fromAllocation(command.Hosts, command.Method == job.SSH)
@@ -43,7 +44,13 @@ func findCluster(command job.Command) (c *cluster, err error) {
 			c.nodes = append(c.nodes, place.Node{Host: host})
 		}
 	}
-	if err == nil && !c.viaSlurm {
+	for i := range c.nodes {
+		// With a line for each node, a PBS file leaves the ranks per node to the user.
+		policy := command.Spec.Policy
+		c.nodes[i].Limited = c.nodes[i].Limited && (c.allocation == nil || !c.allocation.NodesOnly || policy.PerNode+policy.Map.Per == 0)
+		c.nodes[i].Local = c.nodes[i].Name == "localhost" || c.nodes[i].Name == boot.Hostname()
+	}
+	if err == nil && !c.viaSlurm && !c.described {
 		c.findLocal()
 		if command.Method == job.LocalOnly && (c.local < 0 || len(c.nodes) > 1) {
 			err = job.Errorf("--launcher local cannot start ranks on other hosts").Advise("drop that flag, or the host list")
@@ -134,7 +141,7 @@ func (c *cluster) findLocal() {
 			continue
 		}
 		if local {
-			c.local = len(kept)
+			c.local, node.Local = len(kept), true
 		}
 		kept = append(kept, node)
 	}
@@ -159,6 +166,9 @@ func (c *cluster) names() []string {
 
 // peers returns the agents to start: the local one, if any, and the others.
 func (c *cluster) peers() (local, remote []wire.Peer) {
+	if c.described {
+		return []wire.Peer{{Host: boot.Hostname(), Local: true}}, nil
+	}
 	for i, node := range c.nodes {
 		if peer := (wire.Peer{Node: i, Host: node.Name, User: node.User, Local: i == c.local}); peer.Local {
 			local = append(local, peer)
@@ -169,9 +179,12 @@ func (c *cluster) peers() (local, remote []wire.Peer) {
 	return local, remote
 }
 
-func (c *cluster) placeable(topologies []*topo.Topology) []place.Node {
-	for i := range c.nodes {
-		c.nodes[i].Topology = topologies[i]
+// adapt adds what an allocation says of placement.
+func (c *cluster) adapt(policy job.Policy) job.Policy {
+	if c.allocation != nil {
+		if policy.Single = false; policy.Share.Size == 0 && c.allocation.CPUsPerTask > 0 {
+			policy.Share = job.Share{Size: c.allocation.CPUsPerTask, Threads: true, Wish: true, Source: "SLURM_CPUS_PER_TASK"}
+		}
 	}
-	return c.nodes
+	return policy
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -15,23 +16,77 @@ import (
 // lastWordsWait is how long an abandoned launch waits for stderr to take its verdict.
 const lastWordsWait = 200 * time.Millisecond
 
-// console is the launcher's stdout and stderr.
+// console is where the ranks' output goes: the launcher's stdout and stderr, and any files.
 type console struct {
+	options job.Output
+	hosts   []string
 	mergers [job.Streams]*output.Merger
+	files   *output.Files
 	closed  bool
+	// layouts maps each job.ID to its job.Layout. The mergers read it.
+	layouts sync.Map
 }
 
-func newConsole(failed func(job.Stream, error)) *console {
-	c := &console{}
-	c.mergers[job.Stdout] = output.NewMerger(output.WriteStandard, failed)
+func newConsole(options job.Output, hosts []string, failed func(job.Stream, error)) *console {
+	c := &console{options: options, hosts: hosts, files: output.NewFiles()}
+	sink := output.Sink{Write: c.write, Failed: failed}
+	if options.Label != "" {
+		sink.Label = func(chunk job.Chunk, at time.Time) string { return c.expand(options.Label, chunk, at) }
+	}
+	c.mergers[job.Stdout] = output.NewMerger(sink)
 	c.mergers[job.Stderr] = c.mergers[job.Stdout]
 	out, errOut := os.Stdout.Stat()
 	errs, errErrs := os.Stderr.Stat()
 	// Lines of both streams are kept apart only when they go to one place. Otherwise neither waits for the other.
-	if errOut != nil || errErrs != nil || !os.SameFile(out, errs) {
-		c.mergers[job.Stderr] = output.NewMerger(output.WriteStandard, failed)
+	together := errOut == nil && errErrs == nil && os.SameFile(out, errs) || options.Merge ||
+		options.Files[job.Stdout] != "" && options.Files[job.Stdout] == options.Files[job.Stderr]
+	if !together {
+		c.mergers[job.Stderr] = output.NewMerger(sink)
 	}
 	return c
+}
+
+// add makes a job's ranks known, and has their files made, which exist even if they stay empty.
+func (c *console) add(id job.ID, layout job.Layout) {
+	c.layouts.Store(id, layout)
+	for stream := job.Stdout; stream < job.Streams; stream++ {
+		if pattern := c.options.Files[stream]; pattern != "" && (stream == job.Stdout || !c.options.Merge) {
+			c.mergers[stream].Do(stream, func() (err error) {
+				for rank := 0; rank < layout.Size() && err == nil; rank++ {
+					err = c.files.Write(c.expand(pattern, job.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Stream: stream}, time.Time{}), nil)
+				}
+				return err
+			})
+		}
+	}
+}
+
+// nodeOf returns a rank's node, or -1.
+func (c *console) nodeOf(p job.Proc) int {
+	stored, _ := c.layouts.Load(p.Job)
+	if layout, _ := stored.(job.Layout); p.Rank >= 0 && p.Rank < layout.Size() {
+		return layout.NodeOf(p.Rank)
+	}
+	return -1
+}
+
+func (c *console) expand(pattern string, chunk job.Chunk, at time.Time) string {
+	return output.Expand(pattern, chunk, c.hosts[max(c.nodeOf(chunk.Proc), 0)], at)
+}
+
+func (c *console) write(chunk job.Chunk) error {
+	if chunk.Proc == (job.Proc{}) {
+		return output.WriteStandard(chunk.Stream, chunk.Data)
+	}
+	if c.options.Merge {
+		chunk.Stream = job.Stdout
+	}
+	if pattern := c.options.Files[chunk.Stream]; pattern != "" {
+		if err := c.files.Write(c.expand(pattern, chunk, time.Time{}), chunk.Data); err != nil || !c.options.Copy {
+			return err
+		}
+	}
+	return output.WriteStandard(chunk.Stream, chunk.Data)
 }
 
 // Format gives lines as tutti prints its own.
@@ -57,7 +112,7 @@ func (l *launcher) put(chunk job.Chunk, release func()) {
 }
 
 func (l *launcher) outputFailed(stream job.Stream, err error) {
-	failure := job.Errorf("cannot write the job's %s: %v", map[job.Stream]string{job.Stdout: "stdout", job.Stderr: "stderr"}[stream], err)
+	failure := job.Errorf("cannot write the job's %v: %v", stream, err)
 	failure.Cause = job.CauseOutput
 	if errors.Is(err, syscall.EPIPE) {
 		// The reader has had enough, as head does. Any other command would die of SIGPIPE, in silence.
@@ -73,7 +128,14 @@ func (l *launcher) closeConsole() {
 		for _, merger := range l.console.mergers[job.Stdout:] {
 			merger.Drain()
 		}
+		err := l.console.files.Close()
 		l.post(func() {
+			if err != nil {
+				l.outputFailed(job.Stdout, err)
+			}
+			if l.command.ShowExits {
+				l.showExits()
+			}
 			l.giveVerdict()
 			go func() {
 				for _, merger := range l.console.mergers[job.Stdout:] {

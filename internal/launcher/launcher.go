@@ -4,13 +4,14 @@
 package launcher
 
 import (
+	"fmt"
+	"syscall"
 	"time"
 
 	"tutti/internal/control"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
-	"tutti/internal/topo"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -33,12 +34,9 @@ type launcher struct {
 	tree     *tree.Tree
 	setup    wire.Setup
 	boot     booting
-	// topologies holds each node's, once it is ready.
-	topologies []*topo.Topology
-	unready    int
-	layouts    map[job.ID]job.Layout
-	lost       map[int]bool
-	said       map[string]bool
+	intake   intake
+	lost     map[int]bool
+	said     map[string]bool
 
 	interruptedAt time.Time
 	finished      bool // no rank is left
@@ -61,11 +59,14 @@ func Run(command job.Command) (int, error) {
 	}
 	l := &launcher{
 		command: command, table: table, posts: make(chan func(), 1024), quit: make(chan struct{}), namer: mpilib.NewNamer(),
-		cluster: cluster, topologies: make([]*topo.Topology, len(cluster.nodes)), unready: len(cluster.nodes),
-		layouts: map[job.ID]job.Layout{}, lost: map[int]bool{}, said: map[string]bool{},
+		cluster: cluster, lost: map[int]bool{}, said: map[string]bool{},
 	}
-	l.core = control.New(control.Config{Hosts: cluster.names(), Grace: command.Grace})
-	l.console = newConsole(func(stream job.Stream, err error) { l.post(func() { l.outputFailed(stream, err) }) })
+	l.core = control.New(control.Config{Hosts: cluster.names(), Grace: command.Grace, KeepGoing: command.KeepGoing})
+	l.console = newConsole(command.Output, cluster.names(), func(stream job.Stream, err error) { l.post(func() { l.outputFailed(stream, err) }) })
+	l.warn(command.Warnings...)
+	if command.Timeout > 0 {
+		l.after(command.Timeout, l.timeUp)
+	}
 	l.terminal = openTerminal(table)
 	defer l.terminal.close()
 	l.startAgents()
@@ -126,6 +127,22 @@ func (l *launcher) giveVerdict() {
 	if lines := l.core.Result().Lines(); !l.verdictGiven && len(lines) > 0 {
 		l.verdictGiven = true
 		l.console.say(lines...)
+	}
+}
+
+func (l *launcher) timeUp() {
+	if !l.core.Ending() {
+		l.core.Cancel(time.Now(), syscall.SIGTERM, &job.Failure{
+			Cause: job.CauseTimeLimit, Status: job.StatusTimeLimit, Message: fmt.Sprintf("the job reached its time limit of %v", l.command.Timeout),
+		})
+	}
+}
+
+func (l *launcher) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !l.command.Quiet {
+			l.sayOnce("warning: " + warning)
+		}
 	}
 }
 

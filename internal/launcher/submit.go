@@ -6,40 +6,91 @@ import (
 
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/mpilib"
 	"tutti/internal/place"
+	"tutti/internal/topo"
 	"tutti/internal/wire"
 )
 
+// intake is what the agents have said of their nodes.
+type intake struct {
+	unready int
+	// kinds holds one topology for each kind of node.
+	kinds         map[string]*topo.Topology
+	problems      map[int]map[int]*job.Failure // by node and App
+	circumstances map[int]mpilib.Circumstances
+}
+
 func (l *launcher) ready(ready *wire.Ready) {
-	if l.topologies[ready.Node] == nil {
-		l.topologies[ready.Node] = ready.Topology
-		if l.unready--; l.unready == 0 && !l.core.Ending() {
-			l.submit(l.command.Spec)
+	in := &l.intake
+	if in.kinds == nil {
+		in.kinds, in.problems, in.circumstances = map[string]*topo.Topology{}, map[int]map[int]*job.Failure{}, map[int]mpilib.Circumstances{}
+	}
+	kind := wire.Fingerprint(ready.Topology)
+	if in.kinds[kind] == nil {
+		in.kinds[kind] = ready.Topology
+	}
+	l.cluster.nodes[ready.Node].Topology = in.kinds[kind]
+	if l.cluster.described {
+		for i := range l.cluster.nodes {
+			l.cluster.nodes[i].Topology = ready.Topology
+		}
+	} else if len(ready.Problems) > 0 {
+		in.problems[ready.Node] = ready.Problems
+	}
+	if l.setup.Describe {
+		in.circumstances[ready.Node] = ready.Circumstances
+	}
+	if in.unready--; in.unready == 0 && !l.core.Ending() {
+		if err := l.startFirstJob(); err != nil {
+			l.fail(err)
 		}
 	}
 }
 
-func (l *launcher) submit(spec job.Spec) {
-	nodes := l.cluster.placeable(l.topologies)
-	plan, err := place.Plan(spec, nodes)
+func (l *launcher) startFirstJob() error {
+	spec := l.command.Spec
+	spec.Policy = l.cluster.adapt(spec.Policy)
+	plan, err := place.Plan(spec, l.cluster.nodes)
 	if err != nil {
-		l.fail(err)
-		return
+		return err
 	}
-	for _, warning := range plan.Warnings {
-		l.sayOnce("warning: " + warning)
+	if l.command.Stdin >= plan.Layout.Size() {
+		return job.Errorf("--stdin: there is no rank %d among %d", l.command.Stdin, plan.Layout.Size())
 	}
-	spec.Apps = slices.Clone(spec.Apps)
-	for i, count := range plan.Counts {
-		spec.Apps[i].Count = count
+	for _, node := range plan.Nodes {
+		for i := 0; len(l.intake.problems[node.Node]) > 0 && i < len(node.Seats); i++ {
+			if problem := l.intake.problems[node.Node][node.Seats[i].App]; problem != nil {
+				return problem
+			}
+		}
 	}
-	l.layouts[job.First] = plan.Layout
-	l.core.Add(job.First, spec.Apps, plan.Layout)
-	l.tree.Launch(&wire.Launch{
-		Job: job.First, Name: l.namer.Name(job.First), Spec: spec, Layout: plan.Layout, Nodes: plan.Nodes,
-		Hosts: hostlist.Fold(l.cluster.names()), Universe: max(plan.Layout.Size(), place.Slots(nodes)), Stdin: l.command.Stdin,
-	})
+	if l.warn(plan.Warnings...); l.command.DryRun {
+		l.showPlan(plan)
+		return nil
+	}
+	if l.command.ShowBindings {
+		l.console.mergers[job.Stderr].Say(l.drawPlan(plan, job.Stderr))
+	}
+	l.launch(job.First, spec, plan, l.command.Stdin)
 	l.forwardStdin()
+	return nil
+}
+
+func (l *launcher) launch(id job.ID, spec job.Spec, plan *job.Plan, stdin int) {
+	spec.Apps, spec.Policy.Rankfile = slices.Clone(spec.Apps), nil
+	for i, count := range plan.Counts {
+		spec.Apps[i].Count, spec.Apps[i].Hosts = count, nil
+	}
+	l.console.add(id, plan.Layout)
+	l.core.Add(id, spec.Apps, plan.Layout)
+	if l.command.Universe == 0 {
+		l.command.Universe = max(plan.Layout.Size(), place.Slots(spec.Policy, l.cluster.nodes))
+	}
+	l.tree.Launch(&wire.Launch{
+		Job: id, Name: l.namer.Name(id), Spec: spec, Layout: plan.Layout, Nodes: plan.Nodes,
+		Hosts: hostlist.Fold(l.cluster.names()), Universe: l.command.Universe, Stdin: stdin,
+	})
 }
 
 // request refuses, with the reason on stderr: no MPI library shows its caller the one in a reply.

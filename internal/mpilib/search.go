@@ -120,3 +120,20 @@ func pmixOnPath(env job.Env, find Finder) string {
 	}
 	return pmixOfMPI(p.MPI, env)
 }
+
+// OnPath returns the MPI whose tools come first on PATH, as a program of that MPI. Its Library is Unknown if there is none.
+func OnPath(env job.Env) Program {
+	for _, dir := range filepath.SplitList(env.Get("PATH")) {
+		for _, tool := range []string{"ompi_info", "mpichversion", "impi_info"} {
+			if path := existing(filepath.Join(dir, tool)); path != "" {
+				if p := Inspect(path, env); p.Library != Unknown {
+					return p
+				}
+				if libmpi := inPrefix(filepath.Dir(dir), "libmpi.so.12"); libmpi != "" {
+					return Program{Path: path, Library: recognise("libmpi.so.12", libmpi), MPI: libmpi}
+				}
+			}
+		}
+	}
+	return Program{}
+}

@@ -39,13 +39,13 @@ func SiteSettings(p Program, libpmix string, env job.Env, find Finder) job.Env {
 	var settings job.Env
 	for _, file := range files {
 		text, _ := os.ReadFile(file)
-		settings = append(settings, parseParameters(string(text))...)
+		settings = append(settings, ParseParameters(string(text))...)
 	}
 	return settings
 }
 
-// parseParameters reads lines of "name = value", and the "--mca name value" of a tuning file.
-func parseParameters(text string) job.Env {
+// ParseParameters reads lines of "name = value", and the "--mca name value" and "-x NAME[=value]" of a tuning file.
+func ParseParameters(text string) job.Env {
 	var settings job.Env
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		line, _, _ = strings.Cut(line, "#")
@@ -53,7 +53,9 @@ func parseParameters(text string) job.Env {
 		if len(words) > 0 && strings.HasPrefix(words[0], "-") {
 			for i, word := range words {
 				if strings.TrimLeft(word, "-") == "mca" && i+2 < len(words) {
-					settings = append(settings, "OMPI_MCA_"+words[i+1]+"="+words[i+2])
+					settings = append(settings, "OMPI_MCA_"+words[i+1]+"="+strings.Trim(words[i+2], `"'`))
+				} else if word == "-x" && i+1 < len(words) {
+					settings = append(settings, words[i+1])
 				}
 			}
 		} else if name, value, found := strings.Cut(line, "="); found {

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"bytes"
 	"errors"
 	"sync"
 	"time"
@@ -15,23 +16,34 @@ const maxNotes = 1024
 
 // Merger writes the chunks of many ranks to one file, or to stdout and stderr when they are the same file.
 type Merger struct {
-	write  func(job.Stream, []byte) error
-	failed func(job.Stream, error)
-	wake   chan struct{}
-	done   chan struct{}
+	sink Sink
+	wake chan struct{}
+	done chan struct{}
 
 	mu      sync.Mutex
 	floor   floor
 	notes   int
 	closing bool
 
+	// last is the chunk written last, without its data, and midLine whether it left a line unfinished.
+	last    job.Chunk
 	midLine bool
 	broken  [job.Streams]bool
 }
 
-// NewMerger starts a merger. After a failed write it calls failed, once, and discards the rest of that stream.
-func NewMerger(write func(job.Stream, []byte) error, failed func(job.Stream, error)) *Merger {
-	m := &Merger{write: write, failed: failed, wake: make(chan struct{}, 1), done: make(chan struct{})}
+// Sink is where a merger's chunks go. Its functions run on the merger's goroutine.
+type Sink struct {
+	// Write gets tutti's own lines with the zero Proc.
+	Write func(job.Chunk) error
+	// Label, if set, gives the start of each of a chunk's lines.
+	Label func(chunk job.Chunk, at time.Time) string
+	// Failed is called once for a stream that cannot be written, whose further output is discarded.
+	Failed func(job.Stream, error)
+}
+
+// NewMerger starts a merger.
+func NewMerger(sink Sink) *Merger {
+	m := &Merger{sink: sink, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go m.run()
 	return m
 }
@@ -47,6 +59,16 @@ func (m *Merger) Say(text string) {
 		if m.notes++; m.notes <= maxNotes {
 			note := job.Chunk{Stream: job.Stderr, Data: []byte(text)}
 			m.floor.waiting = append(m.floor.waiting, item{note, time.Now(), func() { m.change(func() { m.notes = 0 }) }})
+		}
+	})
+}
+
+// Do queues a task that writes to a stream's place in some way of its own. Its error counts as the stream's.
+func (m *Merger) Do(stream job.Stream, task func() error) {
+	m.Put(job.Chunk{}, func() {
+		if err := task(); err != nil && !m.broken[stream] {
+			m.broken[stream] = true
+			m.sink.Failed(stream, err)
 		}
 	})
 }
@@ -87,7 +109,7 @@ func (m *Merger) run() {
 		m.mu.Unlock()
 		switch {
 		case found:
-			m.emit(it.chunk)
+			m.emit(it.chunk, it.arrived)
 			it.written()
 		case closing:
 			return
@@ -102,19 +124,47 @@ func (m *Merger) run() {
 	}
 }
 
-func (m *Merger) emit(chunk job.Chunk) {
-	data := chunk.Data
-	if len(data) == 0 || m.broken[chunk.Stream] {
+func (m *Merger) emit(chunk job.Chunk, arrived time.Time) {
+	ours := chunk.Proc == job.Proc{}
+	labelled := m.sink.Label != nil && !ours
+	goesOn := m.midLine && chunk.Continues && chunk.Proc == m.last.Proc && chunk.Stream == m.last.Stream
+	// Unlabelled, stdout gets no byte that a rank did not write. With labels, every line gets its own.
+	if m.midLine && !goesOn && len(chunk.Data) > 0 && (labelled || ours) {
+		newline := job.Chunk{Stream: job.Stderr, Data: []byte{'\n'}}
+		if m.sink.Label != nil {
+			newline.Proc, newline.Stream = m.last.Proc, m.last.Stream
+		}
+		m.write(newline)
+	}
+	if labelled && (len(chunk.Data) > 0 || goesOn) {
+		chunk.Data = withLabels(chunk, m.sink.Label(chunk, arrived), goesOn)
+	}
+	m.write(chunk)
+}
+
+func withLabels(chunk job.Chunk, label string, goesOn bool) []byte {
+	var text []byte
+	for line := range bytes.Lines(chunk.Data) {
+		if !goesOn {
+			text = append(text, label...)
+		}
+		text, goesOn = append(text, line...), false
+	}
+	if !chunk.Open && !bytes.HasSuffix(text, []byte{'\n'}) {
+		text = append(text, '\n')
+	}
+	return text
+}
+
+func (m *Merger) write(chunk job.Chunk) {
+	ours := chunk.Proc == job.Proc{}
+	if len(chunk.Data) == 0 || m.broken[chunk.Stream] && !ours {
 		return
 	}
-	ours := chunk.Proc == job.Proc{}
-	if ours && m.midLine {
-		data = append([]byte{'\n'}, data...)
-	}
-	m.midLine = data[len(data)-1] != '\n'
-	if err := m.write(chunk.Stream, data); err != nil && !ours {
+	m.last, m.midLine = job.Chunk{Proc: chunk.Proc, Stream: chunk.Stream}, chunk.Data[len(chunk.Data)-1] != '\n'
+	if err := m.sink.Write(chunk); err != nil && !ours {
 		m.broken[chunk.Stream] = true
-		m.failed(chunk.Stream, err)
+		m.sink.Failed(chunk.Stream, err)
 	}
 }
 

@@ -24,7 +24,7 @@ func part(rank int, text string, stale bool) job.Chunk {
 func TestOthersWaitForAnOpenLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var screen bytes.Buffer
-		m := NewMerger(func(_ job.Stream, data []byte) error { screen.Write(data); return nil }, nil)
+		m := NewMerger(Sink{Write: func(c job.Chunk) error { screen.Write(c.Data); return nil }})
 		defer m.Close()
 		expect := func(after time.Duration, want string) {
 			t.Helper()

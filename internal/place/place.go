@@ -1,10 +1,15 @@
 // Package place turns a Spec and the nodes' topologies into a Plan. It does no I/O.
+//
+// Placement has three steps: ranks are dealt to nodes, seated on each node's CPUs, and numbered.
 package place
 
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
+	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/topo"
 )
@@ -13,105 +18,197 @@ import (
 type Node struct {
 	job.Host
 	// Aliases are other names by which the user called it.
-	Aliases  []string
+	Aliases []string
+	// Topology should be one pointer for like nodes, whose placement is then worked out once.
 	Topology *topo.Topology
 	// Spare marks a node of the allocation that the user's host list leaves out.
 	Spare bool
+	// Local marks the launcher's own.
+	Local bool
+	// Running holds the seats of other jobs' ranks.
+	Running []job.Seat
 }
 
-func (n Node) slots() int {
-	switch {
-	case n.Spare:
-		return 0
-	case n.Slots > 0:
-		return n.Slots
+type planner struct {
+	rules
+	spec  job.Spec
+	nodes []*target
+	// cursor is where a round robin over nodes goes on.
+	cursor int
+	byName map[string]*target
+}
+
+// target is a node and what it has been dealt.
+type target struct {
+	*Node
+	index   int
+	machine *machine
+	slots   int
+	taken   int
+	seating *seating
+}
+
+func newPlanner(spec job.Spec, nodes []Node) (*planner, error) {
+	p := &planner{rules: resolve(spec.Policy), spec: spec}
+	machines := map[*topo.Topology]*machine{}
+	for i := range nodes {
+		node := &nodes[i]
+		if machines[node.Topology] == nil {
+			m, err := p.survey(node.Topology)
+			if err != nil {
+				return nil, onHost(node.Name, err)
+			}
+			machines[node.Topology] = m
+		}
+		t := &target{Node: node, index: i, machine: machines[node.Topology], slots: node.Slots}
+		if t.slots == 0 {
+			t.slots = t.machine.slots
+		}
+		p.nodes = append(p.nodes, t)
 	}
-	return len(n.Topology.Objects(topo.Core))
+	return p, nil
 }
 
-// Slots returns how many ranks the nodes take.
-func Slots(nodes []Node) int {
+func onHost(name string, err error) error { return fmt.Errorf("on %s, %w", name, err) }
+
+// Slots returns how many ranks the nodes take under a policy.
+func Slots(policy job.Policy, nodes []Node) int {
 	total := 0
-	for _, node := range nodes {
-		total += node.slots()
+	if p, err := newPlanner(job.Spec{Policy: job.Policy{Threads: policy.Threads}}, nodes); err == nil {
+		for _, t := range p.nodes {
+			if !t.Spare {
+				total += t.slots
+			}
+		}
 	}
 	return total
 }
 
-// Plan places a job. Ranks fill each node's slots in turn, and start again from the first when there are more.
+// Plan places a job. The same input gives the same plan.
 func Plan(spec job.Spec, nodes []Node) (*job.Plan, error) {
-	counts, size, err := countRanks(spec.Apps, Slots(nodes))
+	p, err := newPlanner(spec, nodes)
 	if err != nil {
 		return nil, err
 	}
-	var nodeOf []int
-	for round := 0; len(nodeOf) < size; round++ {
-		before := len(nodeOf)
-		for i, node := range nodes {
-			if round == 0 || !node.Limited || spec.Policy.Oversubscribe {
-				nodeOf = append(nodeOf, slices.Repeat([]int{i}, min(node.slots(), size-len(nodeOf)))...)
-			}
-		}
-		if len(nodeOf) == before {
-			return nil, job.Errorf("%d ranks do not fit in %s", size, job.Count(Slots(nodes), "slot")).Advise("ask for fewer, or add --oversubscribe")
-		}
+	var ranks []pick
+	if len(p.Rankfile) > 0 {
+		ranks, err = p.followRankfile()
+	} else {
+		ranks, err = p.dealAndSeat()
 	}
-	seats, rank := make([][]job.Seat, len(nodes)), 0
-	for app, count := range counts {
-		for range count {
-			seats[nodeOf[rank]] = append(seats[nodeOf[rank]], job.Seat{Rank: rank, App: app})
-			rank++
-		}
+	if err != nil {
+		return nil, err
 	}
-	plan := &job.Plan{Counts: counts, Layout: job.LayoutOf(nodeOf)}
-	for i, node := range nodes {
-		if len(seats[i]) > job.MaxLocalRanks {
-			return nil, job.Errorf("%d ranks on %s are more than the %d that one node can take", len(seats[i]), node.Name, job.MaxLocalRanks)
-		}
-		if len(seats[i]) > 0 {
-			plan.Nodes = append(plan.Nodes, bind(plan, spec.Policy, job.NodePlan{Node: i, Seats: seats[i]}, node.Topology))
-		}
-	}
+	plan := p.assemble(ranks)
+	plan.Warnings = slices.Concat(p.crowding(), threadWarnings(spec, plan))
 	return plan, nil
 }
 
-func bind(plan *job.Plan, policy job.Policy, here job.NodePlan, machine *topo.Topology) job.NodePlan {
-	cores, all := machine.Objects(topo.Core), machine.All()
-	here.Oversubscribed = len(here.Seats) > len(cores)
-	for i := range here.Seats {
-		here.Seats[i].CPUs = all
+func (p *planner) dealAndSeat() ([]pick, error) {
+	ranks, err := p.deal()
+	if err != nil {
+		return nil, err
 	}
-	if !here.Oversubscribed && !policy.Unbound {
-		for i, share := range equalShares(cores, len(here.Seats)) {
-			here.Seats[i].CPUs, here.Seats[i].Bound = cpusOf(share), true
+	for _, t := range p.nodes {
+		if t.taken > 0 {
+			if t.seating, err = p.seat(t); err != nil {
+				return nil, onHost(t.Name, err)
+			}
 		}
 	}
-	if here.Oversubscribed && !policy.Oversubscribe && plan.Warnings == nil {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%d ranks share %s, so they run unbound (--oversubscribe silences this)",
-			len(here.Seats), job.Count(len(cores), "core")))
-	}
-	return here
+	p.number(ranks)
+	return ranks, nil
 }
 
-// countRanks gives the programs without a count equal parts of the slots that the others leave.
-func countRanks(apps []job.App, slots int) (counts []int, size int, err error) {
-	open := 0
-	for _, app := range apps {
-		size += app.Count
-		if app.Count == 0 {
-			open++
+func (p *planner) assemble(ranks []pick) *job.Plan {
+	plan := &job.Plan{Counts: make([]int, len(p.spec.Apps)), Policy: p.describe()}
+	seats, nodeOf := make([][]job.Seat, len(p.nodes)), make([]int, len(ranks))
+	for rank, r := range ranks {
+		t := p.nodes[r.node]
+		if seats[r.node] == nil {
+			seats[r.node] = make([]job.Seat, 0, t.taken)
+		}
+		spot := t.seating.spots[r.spot]
+		seats[r.node] = append(seats[r.node], job.Seat{Rank: rank, App: int(r.app), CPUs: spot.cpus, Bound: spot.bound, GPUs: spot.gpus})
+		nodeOf[rank] = t.index
+		plan.Counts[r.app]++
+	}
+	for i, t := range p.nodes {
+		if t.taken > 0 {
+			plan.Nodes = append(plan.Nodes, job.NodePlan{Node: i, Seats: seats[i], Oversubscribed: t.seating.crowded})
 		}
 	}
-	for _, app := range apps {
-		count := app.Count
-		if count == 0 {
-			count = max(1, (slots-size+open-1)/open)
-			size, open = size+count, open-1
+	plan.Layout = job.LayoutOf(nodeOf)
+	return plan
+}
+
+// crowding warns once of the nodes that have more ranks than cores.
+func (p *planner) crowding() []string {
+	var hosts []string
+	var first *target
+	for _, t := range p.nodes {
+		if t.taken > 0 && t.seating.crowded {
+			if hosts = append(hosts, t.Name); first == nil {
+				first = t
+			}
 		}
-		counts = append(counts, count)
 	}
-	if size > job.MaxRanks {
-		return nil, 0, job.Errorf("%d ranks are more than the limit of %d", size, job.MaxRanks)
+	if first == nil || p.Oversubscribe || p.overloadAsked {
+		return nil
 	}
-	return counts, size, nil
+	what := job.Count(len(first.machine.units), p.unitName())
+	if quota := first.machine.Quota; quota > 0 && first.machine.slots < len(first.machine.units) {
+		what = fmt.Sprintf("a quota of %.3g CPUs", quota)
+	}
+	if len(p.nodes) > 1 {
+		what += fmt.Sprintf(" on %.100s", hostlist.Fold(hosts))
+	}
+	if !first.seating.spots[0].bound {
+		what += " and run unbound"
+	}
+	return []string{fmt.Sprintf("%d ranks share %s (--oversubscribe hides this)", first.taken+len(first.Running), what)}
+}
+
+// threadWarnings names an OMP_NUM_THREADS that some rank has too few CPUs for.
+func threadWarnings(spec job.Spec, plan *job.Plan) []string {
+	threads := make([]int, len(spec.Apps))
+	for i, app := range spec.Apps {
+		outermost, _, _ := strings.Cut(slices.Concat(spec.Env, app.Env).Get("OMP_NUM_THREADS"), ",")
+		threads[i], _ = strconv.Atoi(strings.TrimSpace(outermost))
+	}
+	for _, node := range plan.Nodes {
+		for _, seat := range node.Seats {
+			if want := threads[seat.App]; want > 1 && want > seat.CPUs.Len() {
+				return []string{fmt.Sprintf("OMP_NUM_THREADS is %d, but rank %d has %s", want, seat.Rank, job.Count(seat.CPUs.Len(), "CPU"))}
+			}
+		}
+	}
+	return nil
+}
+
+func (p *planner) find(name string) *target {
+	if p.byName == nil {
+		p.byName = map[string]*target{}
+		for _, t := range slices.Backward(p.nodes) {
+			label, _, _ := strings.Cut(strings.ToLower(t.Name), ".")
+			if p.byName[label] = t; t.Local {
+				p.byName["localhost"] = t
+			}
+		}
+		for _, t := range p.nodes {
+			for _, known := range append([]string{t.Name}, t.Aliases...) {
+				p.byName[strings.ToLower(known)] = t
+			}
+		}
+	}
+	return p.byName[strings.ToLower(name)]
+}
+
+func (p *planner) unknownHost(name string) error {
+	var names []string
+	for _, t := range p.nodes {
+		names = append(names, t.Name)
+	}
+	return job.Errorf("%s is not one of this launch's hosts (%.200s)", job.Show(name), hostlist.Fold(names)).
+		Advise("add it to the host list or the allocation")
 }

@@ -7,7 +7,7 @@ import (
 	"tutti/internal/topo"
 )
 
-// unit is what a rank gets a whole number of: the allowed CPUs of one core.
+// unit is what a rank gets a whole number of: the allowed CPUs of one core, or one hardware thread.
 type unit = []topo.CPU
 
 // equalShares divides units among n ranks, n being at most their number.
@@ -22,6 +22,15 @@ func equalShares(units []unit, n int) [][]unit {
 			if shares := carve(units, levels, size); len(shares) >= n {
 				return choose(shares, n)
 			}
+		}
+	}
+}
+
+// sizedShares returns n shares of a given size, as well aligned as can be. They must fit.
+func sizedShares(units []unit, n, size int) [][]unit {
+	for levels := alignmentLevels(units); ; levels = levels[:len(levels)-1] {
+		if shares := carve(units, levels, size); len(shares) >= n {
+			return choose(shares, n)
 		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"tutti/internal/topo"
 )
 
-// machine builds a regular topology. Threads of a core are numbered far apart, as Linux does on x86.
-func machine(packages, numas, l3s, cores, threads int) *topo.Topology {
+// regular builds a regular topology. Threads of a core are numbered far apart, as Linux does on x86.
+func regular(packages, numas, l3s, cores, threads int) *topo.Topology {
 	t, total := &topo.Topology{}, packages*numas*l3s*cores
 	for core := range total {
 		for thread := range threads {
@@ -34,20 +34,20 @@ func defaultSeats(t rapid.TB, m *topo.Topology, n int) []job.Seat {
 }
 
 func TestEqualShares(t *testing.T) {
-	hybrid := machine(1, 1, 1, 6, 1)
+	hybrid := regular(1, 1, 1, 6, 1)
 	hybrid.CPUs[4].Speed, hybrid.CPUs[5].Speed = 1, 1
 	for _, c := range []struct {
 		name    string
 		machine *topo.Topology
 		want    string
 	}{
-		{"one rank gets the node", machine(2, 4, 4, 4, 1), "0-127"},
-		{"threads go with their core", machine(1, 1, 1, 4, 2), "0-1,4-5 2-3,6-7"},
-		{"no share straddles packages", machine(2, 4, 4, 4, 1), "0-31 32-63 64-95"},
-		{"a NUMA domain each", machine(2, 4, 4, 4, 1), "0-15 16-31 32-47 48-63 64-79 80-95 96-111"},
-		{"both packages get their part", machine(2, 1, 1, 5, 1), "0 1 2 5 6 7"},
+		{"one rank gets the node", regular(2, 4, 4, 4, 1), "0-127"},
+		{"threads go with their core", regular(1, 1, 1, 4, 2), "0-1,4-5 2-3,6-7"},
+		{"no share straddles packages", regular(2, 4, 4, 4, 1), "0-31 32-63 64-95"},
+		{"a NUMA domain each", regular(2, 4, 4, 4, 1), "0-15 16-31 32-47 48-63 64-79 80-95 96-111"},
+		{"both packages get their part", regular(2, 1, 1, 5, 1), "0 1 2 5 6 7"},
 		{"fast cores are used first", hybrid, "0 1 4 5"},
-		{"a ragged mask", machine(2, 1, 1, 8, 1).Restrict(topo.SetOf(7, 8, 9, 10, 11, 12)), "8-9 10-11"},
+		{"a ragged mask", regular(2, 1, 1, 8, 1).Restrict(topo.SetOf(7, 8, 9, 10, 11, 12)), "8-9 10-11"},
 	} {
 		var got []string
 		for _, seat := range defaultSeats(t, c.machine, len(strings.Fields(c.want))) {
@@ -61,7 +61,7 @@ func TestEqualShares(t *testing.T) {
 
 func drawMachine(t *rapid.T, masked bool) *topo.Topology {
 	small := rapid.IntRange(1, 3)
-	m := machine(small.Draw(t, "packages"), small.Draw(t, "numas"), small.Draw(t, "l3s"), rapid.IntRange(1, 6).Draw(t, "cores"), rapid.IntRange(1, 2).Draw(t, "threads"))
+	m := regular(small.Draw(t, "packages"), small.Draw(t, "numas"), small.Draw(t, "l3s"), rapid.IntRange(1, 6).Draw(t, "cores"), rapid.IntRange(1, 2).Draw(t, "threads"))
 	if masked {
 		m = m.Restrict(topo.SetOf(rapid.SliceOfN(rapid.IntRange(0, len(m.CPUs)-1), 1, 2*len(m.CPUs)).Draw(t, "mask")...))
 	}

@@ -25,7 +25,8 @@ type Command struct {
 	// Files become the child's descriptors 0, 1, 2 and so on.
 	Files []uintptr
 	// CPUs, unless empty, is the mask under which the child starts.
-	CPUs topo.Set
+	CPUs   topo.Set
+	Memory MemoryPolicy
 	// Group is the process group to join. Zero makes the child the leader of a new one.
 	Group int
 	// Session detaches the child from the terminal.
@@ -113,6 +114,13 @@ func (t *Table) fork(cmd Command, p *Process, home topo.Set) error {
 			return fmt.Errorf("bind to CPUs %v: %w", cmd.CPUs, err)
 		}
 		defer func() { _ = SetAffinity(0, home) }()
+	}
+	if len(cmd.Memory.Domains) > 0 {
+		restore, err := cmd.Memory.apply()
+		if err != nil {
+			return err
+		}
+		defer restore()
 	}
 	sys := &syscall.SysProcAttr{Setsid: cmd.Session, Setpgid: !cmd.Session, Pgid: cmd.Group}
 	if cmd.DieWithParent {

@@ -38,10 +38,39 @@ type CPU struct {
 	Speed int
 }
 
+// Vendor is a PCI vendor id.
+type Vendor uint16
+
+// The vendors that tutti knows.
+const (
+	AMD    Vendor = 0x1002
+	NVIDIA Vendor = 0x10de
+	Intel  Vendor = 0x8086
+)
+
+// Device is a GPU or a network card.
+type Device struct {
+	// Index counts the node's devices of this kind in PCI order, whether or not the job may use them.
+	Index  int
+	Vendor Vendor
+	// Address is its PCI address, such as 0000:41:00.0.
+	Address string
+	// Name is what selects it in its vendor's visible-devices variable.
+	Name string
+	// Near holds the CPUs closest to it.
+	Near Set
+}
+
 // Topology is the part of a node that a job may use.
 type Topology struct {
 	// CPUs are in hwloc's logical order, so the CPUs of an object are adjacent.
 	CPUs []CPU
+	// Domains holds the operating system's number of each NUMA domain, by logical index.
+	Domains []int
+	// GPUs and NICs are in PCI order.
+	GPUs, NICs []Device
+	// Quota is a container's limit on processor time, in CPUs, or 0.
+	Quota float64
 	// Pretend marks a description of some other machine. Nothing is bound to it.
 	Pretend bool
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"tutti/internal/job"
+	"tutti/internal/topo"
 )
 
 // Limits on frames. A fence over a million ranks is the largest message.
@@ -131,4 +132,10 @@ func readFrame(r io.Reader) (frameKind, []byte, error) {
 	var body bytes.Buffer
 	_, err := io.CopyN(&body, r, size)
 	return kind, body.Bytes(), err
+}
+
+// Fingerprint is the same for equal topologies, and only for them.
+func Fingerprint(t *topo.Topology) string {
+	encoded, _ := codec().encoder.Marshal(t) // it came through a link, so it can be encoded
+	return string(encoded)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/mpilib"
 	"tutti/internal/topo"
 )
 
@@ -83,6 +84,8 @@ type Setup struct {
 	Settings job.Settings
 	// Spec is the first job. The agent picks its libraries to suit the programs.
 	Spec job.Spec
+	// Describe asks for Ready.Circumstances.
+	Describe bool
 	// TerminalGroup is the process group that a rank must join to read the launcher's stdin, or 0.
 	TerminalGroup int
 	// Terminal is the size of the launcher's stdout, if that is a terminal.
@@ -96,6 +99,10 @@ type WindowSize struct{ Rows, Columns uint16 }
 type Ready struct {
 	Node     int
 	Topology *topo.Topology
+	// Problems holds, by App, why it could not start here.
+	Problems map[int]*job.Failure
+	// Circumstances are those of the first App, as far as the node knows them.
+	Circumstances mpilib.Circumstances
 }
 
 // Launch starts a job.

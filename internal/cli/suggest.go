@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"strings"
+
+	"tutti/internal/job"
+)
+
+func unknownValue(word string, choices []string) error {
+	failure := job.Errorf("unknown value %q", word)
+	if near := nearest(word, choices, strings.ToLower); near != "" {
+		return failure.Advise("did you mean %s?", near)
+	}
+	return failure.Advise("choose from %s", strings.Join(choices, ", "))
+}
+
+// nearest returns the choice whose plain form is fewest typing slips away, or "" if none is near.
+func nearest(word string, choices []string, plain func(string) string) string {
+	word = strings.ToLower(word[:min(len(word), 64)])
+	best, least := "", max(1, len(word)/3)+1
+	for _, choice := range choices {
+		other := strings.ToLower(plain(choice))
+		slips := distance(word, other)
+		if len(word) >= 4 && strings.HasPrefix(other, word) {
+			slips = min(slips, 1)
+		}
+		if slips < least && slips < len(word) {
+			best, least = choice, slips
+		}
+	}
+	return best
+}
+
+// distance counts insertions, deletions, replacements and swaps of neighbours.
+func distance(a, b string) int {
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			if d[i][j] = i + j; i == 0 || j == 0 {
+				continue
+			}
+			if d[i][j] = min(d[i-1][j], d[i][j-1], d[i-1][j-1]) + 1; a[i-1] == b[j-1] {
+				d[i][j] = d[i-1][j-1]
+			} else if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
+			}
+		}
+	}
+	return d[len(a)][len(b)]
+}

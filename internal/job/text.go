@@ -1,0 +1,75 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"tutti/internal/topo"
+)
+
+// Wrap fills lines of a width. The first starts with first, and the others with rest.
+func Wrap(text, first, rest string, width int) string {
+	var lines strings.Builder
+	line, empty := first, true
+	for word := range strings.FieldsSeq(text) {
+		if !empty && utf8.RuneCountInString(line+word) >= width {
+			lines.WriteString(line + "\n")
+			line, empty = rest, true
+		}
+		if !empty {
+			line += " "
+		}
+		line, empty = line+word, false
+	}
+	return lines.String() + line + "\n"
+}
+
+// Groups folds ranks of which the same is said into ranges. Ranks must be added in rising order.
+type Groups struct {
+	order []groupKey
+	ranks map[groupKey][]int
+}
+
+type groupKey struct {
+	text string
+	job  ID
+}
+
+// Add says something of a rank.
+func (g *Groups) Add(text string, proc Proc) {
+	key := groupKey{text, proc.Job}
+	if g.ranks == nil {
+		g.ranks = map[groupKey][]int{}
+	}
+	if g.ranks[key] == nil {
+		g.order = append(g.order, key)
+	}
+	g.ranks[key] = append(g.ranks[key], proc.Rank)
+}
+
+// Lines gives "ranks 0-62: text" for each thing said, in the order of their first ranks.
+func (g *Groups) Lines() []string {
+	var lines []string
+	for _, key := range g.order {
+		lines = append(lines, RankList(key.job, g.ranks[key])+": "+key.text)
+	}
+	return lines
+}
+
+// RankList names rising ranks of one job, as in "ranks 0-3,8". A very long list is cut short.
+func RankList(id ID, ranks []int) string {
+	const maxLength = 200
+	if len(ranks) == 1 {
+		return Proc{Job: id, Rank: ranks[0]}.String()
+	}
+	list := topo.Ranges(slices.Values(ranks))
+	if len(list) > maxLength {
+		list = fmt.Sprintf("%s,... (%d in all)", list[:strings.LastIndex(list[:maxLength], ",")], len(ranks))
+	}
+	if id > First {
+		return fmt.Sprintf("ranks %s of spawned job %d", list, id)
+	}
+	return "ranks " + list
+}

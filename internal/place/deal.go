@@ -1,0 +1,229 @@
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"tutti/internal/job"
+)
+
+// pick is a rank before it has its number.
+type pick struct {
+	app, node int32
+	// order is the place of its node in its App's own list of hosts.
+	order int32
+	// spot is its place in the order in which the node was dealt ranks.
+	spot int32
+	// round counts how often dealing had started again from the first node.
+	round int32
+	// key orders the ranks of an App.
+	key [3]int32
+}
+
+// offer is what one node can do for one App.
+type offer struct {
+	*target
+	// free is the ranks that fit within its slots, and most those that it can take at all.
+	free, most int
+	// turn is how many it gets before the next node has its turn.
+	turn  int
+	given int
+	order int
+}
+
+func (p *planner) deal() ([]pick, error) {
+	stated, open := 0, 0
+	for _, app := range p.spec.Apps {
+		if stated += app.Count; app.Count == 0 {
+			open++
+		}
+	}
+	if stated > job.MaxRanks {
+		return nil, tooMany(stated)
+	}
+	var picks []pick
+	for index, app := range p.spec.Apps {
+		offers, err := p.offers(app, true)
+		if err != nil {
+			return nil, err
+		}
+		count := app.Count
+		if stated -= count; count == 0 {
+			count = p.defaultCount(offers, app, stated, open)
+			open--
+		}
+		if total(offers, func(o *offer) int { return o.most }) < count {
+			offers, _ = p.offers(app, false)
+		}
+		if len(picks)+count > job.MaxRanks {
+			return nil, tooMany(len(picks) + count)
+		}
+		if total(offers, func(o *offer) int { return o.most }) < count {
+			return nil, p.refusal(offers, count)
+		}
+		picks = p.dealApp(slices.Grow(picks, count), index, count, offers)
+	}
+	return picks, nil
+}
+
+func tooMany(n int) error {
+	return job.Errorf("%d ranks are more than the limit of %d", n, job.MaxRanks)
+}
+
+func total(offers []*offer, of func(*offer) int) int {
+	sum := 0
+	for _, o := range offers {
+		sum += of(o)
+	}
+	return sum
+}
+
+// defaultCount fills the slots. Programs without a count divide what the later ones leave.
+func (p *planner) defaultCount(offers []*offer, app job.App, statedLater, open int) int {
+	free := total(offers, func(o *offer) int { return o.free })
+	switch {
+	case p.patterned():
+		return max(1, (total(offers, func(o *offer) int { return max(0, o.turn-o.taken) })-statedLater+open-1)/open)
+	case p.Single:
+		return 1
+	case len(app.Hosts) > 0:
+		return max(1, free)
+	}
+	return max(1, (free-statedLater+open-1)/open)
+}
+
+func (p *planner) offers(app job.App, tidy bool) ([]*offer, error) {
+	var offers []*offer
+	capacities := map[*machine]int{}
+	add := func(t *target, slots int) {
+		if _, known := capacities[t.machine]; !known {
+			capacities[t.machine] = p.capacity(t.machine, tidy)
+		}
+		if !p.Map.NoLocal || !t.Local {
+			offers = append(offers, p.offer(t, slots, capacities[t.machine]))
+		}
+	}
+	seen := map[*target]bool{}
+	for _, host := range app.Hosts {
+		switch t := p.find(host.Name); {
+		case t == nil:
+			return nil, p.unknownHost(host.Name)
+		case seen[t]:
+		case host.Slots == 0:
+			seen[t] = true
+			add(t, t.slots)
+		default:
+			seen[t] = true
+			add(t, host.Slots)
+		}
+	}
+	for _, t := range p.nodes {
+		if len(app.Hosts) == 0 && !t.Spare {
+			add(t, t.slots)
+		}
+	}
+	if len(offers) == 0 {
+		return nil, job.Errorf("no host is left once this one is left out").Advise("name other hosts, or drop nolocal")
+	}
+	return offers, nil
+}
+
+func (p *planner) offer(t *target, slots, capacity int) *offer {
+	used := t.taken + len(t.Running)
+	o := &offer{target: t, turn: slots, most: min(capacity-t.taken, job.MaxLocalRanks-used)}
+	if (t.Limited || p.Strict) && !p.Oversubscribe {
+		o.most = min(o.most, t.slots-used)
+	}
+	if t.Max > 0 {
+		o.most = min(o.most, t.Max-used)
+	}
+	o.free = min(slots, t.slots-used, p.natural(t.machine)-t.taken)
+	if p.patterned() {
+		o.turn = cmp.Or(p.PerNode, p.Map.Per*len(t.machine.mapped))
+		if o.free = o.turn - t.taken; !p.Wrap {
+			o.most = min(o.most, o.free)
+		}
+	}
+	o.most = max(o.most, 0)
+	o.free = max(min(o.free, o.most), 0)
+	return o
+}
+
+// dealApp fills the free slots, and then deals what is left beyond them. The offers can take it all.
+func (p *planner) dealApp(picks []pick, app, count int, offers []*offer) []pick {
+	for i, o := range offers {
+		o.order = i
+	}
+	round := int32(0)
+	give := func(o *offer, n int) {
+		for range min(n, count) {
+			picks = append(picks, pick{app: int32(app), node: int32(o.index), order: int32(o.order), spot: int32(o.taken), round: round})
+			o.taken, o.given, count = o.taken+1, o.given+1, count-1
+			p.cursor = o.index + 1
+		}
+	}
+	cyclic := p.Map.Per == 0 && (p.Map.Kind == job.ByNode || p.Map.Span)
+	if start := slices.IndexFunc(offers, func(o *offer) bool { return o.index == p.cursor }); cyclic && p.Map.Kind == job.ByNode && start > 0 {
+		offers = slices.Concat(offers[start:], offers[:start])
+	}
+	for active := slices.Clone(offers); count > 0 && len(active) > 0; {
+		for _, o := range active {
+			if step := o.free - o.given; cyclic {
+				give(o, min(step, len(o.machine.mapped)))
+			} else {
+				give(o, step)
+			}
+		}
+		active = slices.DeleteFunc(active, func(o *offer) bool { return o.given == o.free })
+	}
+	// Open MPI spreads the excess evenly and keeps each node's ranks together. Hydra, which needs no flag, goes round again.
+	even := cyclic || p.Oversubscribe && !p.Wrap
+	for ; count > 0; offers = slices.DeleteFunc(offers, func(o *offer) bool { return o.given == o.most }) {
+		if !even {
+			round++
+		}
+		for _, o := range offers {
+			if even {
+				give(o, min(1, o.most-o.given))
+			} else {
+				give(o, min(o.turn, o.most-o.given))
+			}
+		}
+	}
+	return picks
+}
+
+// refusal names the limit that a count runs into.
+func (p *planner) refusal(offers []*offer, count int) error {
+	ranks := job.Count(count, "rank")
+	bindable := total(offers, func(o *offer) int { return min(p.capacity(o.machine, false)-o.taken, job.MaxLocalRanks) })
+	gpus := total(offers, func(o *offer) int { return len(o.machine.GPUs) })
+	switch {
+	case count > len(offers)*job.MaxLocalRanks:
+		return job.Errorf("%s on %s: the limit is %d on each", ranks, job.Count(len(offers), "node"), job.MaxLocalRanks)
+	case bindable < count && p.GPUsPerRank > 0 && gpus == 0:
+		return job.Errorf("--gpus-per-rank: the job has no GPU").Advise("ask the scheduler for some, and check CUDA_VISIBLE_DEVICES")
+	case bindable < count && p.GPUsPerRank > 0 && !p.Oversubscribe && total(offers, func(o *offer) int { return len(o.machine.GPUs) / p.GPUsPerRank }) < count:
+		return job.Errorf("%s of %s each do not fit on %s", ranks, job.Count(p.GPUsPerRank, "GPU"), job.Count(gpus, "GPU")).
+			Advise("ask for fewer, or add --oversubscribe to share GPUs")
+	case bindable < count:
+		each := fmt.Sprintf("%s each", job.Count(max(p.Map.PE, p.Share.Size, 1), p.unitName()))
+		if p.Map.Kind == job.ByObject && p.Map.PE > 1 {
+			each += " within a " + p.Map.Level.String()
+		}
+		return job.Errorf("cannot bind %s to %s: there is room for %d", ranks, each, max(bindable, 0)).
+			Advise("ask for less, or use --use-hwthread-cpus or --bind-to core:overload-allowed")
+	case p.patterned() && !p.Wrap && total(offers, func(o *offer) int { return o.turn - o.taken }) < count:
+		return job.Errorf("%s do not fit a pattern that holds %d", ranks, total(offers, func(o *offer) int { return max(0, o.turn-o.taken) })).
+			Advise("leave out -n, or name more hosts")
+	case p.Oversubscribe:
+		return job.Errorf("%s are more than the hosts' max_slots allow", ranks)
+	}
+	free := job.Count(total(offers, func(o *offer) int { return o.most }), "slot")
+	if slices.ContainsFunc(offers, func(o *offer) bool { return o.taken+len(o.Running) > 0 }) {
+		free = "the " + free + " left"
+	}
+	return job.Errorf("%s %s not fit in %s", ranks, map[bool]string{true: "does", false: "do"}[count == 1], free).
+		Advise("ask for fewer, or add --oversubscribe")
+}

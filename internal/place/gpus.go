@@ -1,0 +1,74 @@
+package place
+
+import (
+	"cmp"
+	"slices"
+
+	"tutti/internal/topo"
+)
+
+// handOutGPUs gives each rank the GPUs that have the fewest ranks so far, nearest first if it is already bound,
+// and otherwise in PCI order.
+func (p *planner) handOutGPUs(m *machine, s *seating) {
+	users := make([]int, len(m.GPUs))
+	for i := range s.spots {
+		spot := &s.spots[i]
+		far := func(gpu int) int {
+			if spot.bound && !m.GPUs[gpu].Near.Overlaps(spot.cpus) {
+				return 1
+			}
+			return 0
+		}
+		order := make([]int, len(m.GPUs))
+		for gpu := range order {
+			order[gpu] = gpu
+		}
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(users[a], users[b]), cmp.Compare(far(a), far(b))) })
+		spot.gpus = slices.Sorted(slices.Values(order[:p.GPUsPerRank]))
+		for _, gpu := range spot.gpus {
+			users[gpu]++
+		}
+	}
+}
+
+// neighbourhood is some CPUs, and the ranks whose GPUs are near them.
+type neighbourhood struct {
+	cpus  topo.Set
+	ranks []int
+}
+
+// seatNearGPUs divides each neighbourhood among its ranks. If one is too small, as under a CPU mask that
+// was chosen without regard to the GPUs, the whole node is divided instead.
+func (p *planner) seatNearGPUs(m *machine, s *seating) {
+	var areas []neighbourhood
+	for i, spot := range s.spots {
+		area := neighbourhood{ranks: []int{i}}
+		for _, gpu := range spot.gpus {
+			area.cpus = area.cpus.Union(m.GPUs[gpu].Near)
+		}
+		areas = slices.DeleteFunc(areas, func(other neighbourhood) bool {
+			overlaps := other.cpus.Overlaps(area.cpus)
+			if overlaps {
+				area = neighbourhood{area.cpus.Union(other.cpus), slices.Concat(other.ranks, area.ranks)}
+			}
+			return overlaps
+		})
+		areas = append(areas, area)
+	}
+	unitsOf := func(area neighbourhood) []unit { return m.Restrict(area.cpus).Objects(p.unitLevel()) }
+	if slices.ContainsFunc(areas, func(area neighbourhood) bool { return len(unitsOf(area)) < len(area.ranks) }) {
+		everyone := neighbourhood{cpus: m.all}
+		for i := range s.spots {
+			everyone.ranks = append(everyone.ranks, i)
+		}
+		areas = []neighbourhood{everyone}
+	}
+	for _, area := range areas {
+		if units := unitsOf(area); len(units) >= len(area.ranks) {
+			slices.Sort(area.ranks)
+			for i, share := range p.divide(units, len(area.ranks)) {
+				s.spots[area.ranks[i]].cpus, s.spots[area.ranks[i]].bound = cpusOf(share), true
+			}
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"tutti/internal/job"
+	"tutti/internal/topo"
+)
+
+// seating is the places of one node's ranks, in the order in which they were dealt.
+type seating struct {
+	spots   []spot
+	crowded bool
+}
+
+type spot struct {
+	// object is the index of the mapped object.
+	object int
+	cpus   topo.Set
+	bound  bool
+	gpus   []int
+}
+
+func (p *planner) seat(t *target) (*seating, error) {
+	m, key := t.machine, fmt.Sprint(t.taken, t.slots, t.Limited)
+	if s := m.seatings[key]; s != nil && len(t.Running) == 0 {
+		return s, nil
+	}
+	n := t.taken + len(t.Running)
+	// A scheduler that counts threads as CPUs grants more slots than there are cores.
+	onThreads := p.shares && t.Limited && n <= t.slots && n <= len(m.CPUs) && m.slots == len(m.units)
+	s := &seating{spots: make([]spot, t.taken), crowded: n > m.slots && !onThreads}
+	for i := range s.spots {
+		s.spots[i].cpus = m.all
+	}
+	if p.Map.Kind == job.ByObject || p.Bind.Kind == job.BindObject {
+		if err := p.seatOnObjects(m, s); err != nil {
+			return nil, err
+		}
+	}
+	if p.Bind.Kind == job.BindLists {
+		if err := p.seatOnLists(m, s); err != nil {
+			return nil, err
+		}
+	}
+	if p.GPUsPerRank > 0 {
+		p.handOutGPUs(m, s)
+	}
+	switch {
+	case len(m.listed) > 0 && (p.Bind.Kind == job.BindNone || p.shares && p.Share.Size == 0):
+		p.seatOnCPUSet(m, s)
+	case p.shares && !s.crowded:
+		p.seatOnShares(m, s, t.Running)
+	}
+	if len(t.Running) == 0 {
+		m.seatings[key] = s
+	}
+	return s, nil
+}
+
+func (p *planner) seatOnCPUSet(m *machine, s *seating) {
+	for i := range s.spots {
+		if s.spots[i].bound = true; p.Ordered {
+			s.spots[i].cpus = topo.IDs(m.listed[i])
+		}
+	}
+}
+
+func (p *planner) seatOnLists(m *machine, s *seating) error {
+	for i := range s.spots {
+		cpus := p.Bind.Lists[i%len(p.Bind.Lists)]
+		if !m.all.Holds(cpus) {
+			return job.Errorf("cannot bind to CPUs %v: tutti may use only %v", cpus, m.all)
+		}
+		s.spots[i].cpus, s.spots[i].bound = cpus, true
+	}
+	return nil
+}
+
+func (p *planner) seatOnShares(m *machine, s *seating, running []job.Seat) {
+	if p.GPUsPerRank > 0 {
+		p.seatNearGPUs(m, s)
+		return
+	}
+	units := m.units
+	if len(s.spots)+len(running) > len(units) {
+		units = m.Objects(topo.Thread)
+	}
+	for i, share := range p.divide(leastBusy(units, running), len(s.spots)) {
+		s.spots[i].cpus, s.spots[i].bound = cpusOf(share), true
+	}
+}
+
+// divide makes n shares of at least n units, of the size that was asked for if that fits.
+func (r rules) divide(units []unit, n int) [][]unit {
+	size := r.Share.Size
+	if r.Share.Threads {
+		size = (size + len(units[0]) - 1) / len(units[0])
+	}
+	if size > 0 && size*n <= len(units) {
+		return sizedShares(units, n, size)
+	}
+	if threads := slices.Collect(slices.Chunk(slices.Concat(units...), 1)); size > 0 && r.Share.Size*n <= len(threads) {
+		return sizedShares(threads, n, r.Share.Size)
+	}
+	return equalShares(units, n)
+}
+
+// leastBusy drops one unit for each running rank, the busiest first. A rank weighs on its CPUs in inverse
+// proportion to their number: a parent that was given the whole node does not keep its children off it.
+func leastBusy(units []unit, running []job.Seat) []unit {
+	if len(running) == 0 {
+		return units
+	}
+	load, order := make([]float64, len(units)), make([]int, len(units))
+	for i, u := range units {
+		order[i] = i
+		for _, seat := range running {
+			if seat.CPUs.Has(u[0].ID) {
+				load[i] += 1 / float64(seat.CPUs.Len())
+			}
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(load[b], load[a]) })
+	var kept []unit
+	for _, i := range slices.Sorted(slices.Values(order[len(running):])) {
+		kept = append(kept, units[i])
+	}
+	return kept
+}
