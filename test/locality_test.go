@@ -26,7 +26,7 @@ func TestRanksGetEqualShares(t *testing.T) {
 	s.run("taskset -c %d tutti -n 1 %s", second, showCPUs).succeeds().printsLines(fmt.Sprint("0 ", second))
 	s.run("tutti -n 2 --bind-to none " + showCPUs).succeeds().printsLines(eachRank(2, "%d %s", both)...)
 	s.run("tutti -n 2 --topology 'core:2 pu:1' " + showCPUs).succeeds().printsLines(eachRank(2, "%d %s", both)...)
-	s.run("tutti -n 3 " + showCPUs).exits(0).printsLines(eachRank(3, "%d %s", both)...).says("warning: 3 ranks share 2 cores.*--oversubscribe")
+	s.run("tutti -n 3 " + showCPUs).exits(0).printsLines(eachRank(3, "%d %s", both)...).says("warning: 3 ranks share 2 cores and run unbound .*--oversubscribe")
 	s.run("tutti -n 3 --oversubscribe printenv OMPI_MCA_mpi_oversubscribe").succeeds().prints("1\n1\n1\n")
 }
 

@@ -129,7 +129,7 @@ func TestBinaryIsSentWhereItIsMissing(t *testing.T) {
 			s.on(node).run("mkdir /run/bin; cp %s/tutti /run/bin", binDir).succeeds()
 		}
 		s.on("n2").run("mkdir /run/bin; cp /bin/true /run/bin/tutti").succeeds()
-		run := "PATH=/run/bin:$PATH; " + via.tutti(3, `--fan-out 2 sh -c 'echo $(hostname) $(dirname $(readlink /proc/$PPID/exe))' | sort -u`)
+		run := "PATH=/run/bin:$PATH; " + via.tutti(3, `--fan-out 2 sh -c 'echo $(hostname) $(dirname "$(readlink /proc/$PPID/exe)")' | sort -u`)
 		cache := s.cluster.dir + "/home/.cache/tutti"
 		want := []string{"n1 /run/bin", "n2 " + cache, "n3 " + cache}
 		s.run(run).succeeds().printsLines(want...)

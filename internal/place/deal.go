@@ -167,6 +167,11 @@ func (p *planner) dealApp(picks []pick, app, count int, offers []*offer) []pick 
 	if start := slices.IndexFunc(offers, func(o *offer) bool { return o.index == p.cursor }); cyclic && p.Map.Kind == job.ByNode && start > 0 {
 		offers = slices.Concat(offers[start:], offers[:start])
 	}
+	for _, o := range offers {
+		if cyclic && p.Map.Kind == job.ByNode && p.Oversubscribe && !p.patterned() {
+			o.free = o.most // Open MPI then takes no notice of slots
+		}
+	}
 	for active := slices.Clone(offers); count > 0 && len(active) > 0; {
 		for _, o := range active {
 			if step := o.free - o.given; cyclic {

@@ -28,6 +28,9 @@ func resolve(policy job.Policy) rules {
 	}
 	r.firm = b.Kind == job.BindObject || m.PE > 0
 	r.Threads = r.Threads || m.Kind == job.ByObject && m.Level == topo.Thread || b.Kind == job.BindObject && b.Level == topo.Thread
+	if m.PE > 1 && b.Kind == job.BindObject && b.Level == topo.Core {
+		r.Threads = false // as in Open MPI, the binding says what PE counts
+	}
 	if m.PE > 1 && m.Kind == job.ByObject && m.Per == 0 && (m.Level == topo.Thread || m.Level == topo.Core && !r.Threads) {
 		m.Kind = job.BySlot // one core cannot hold several; Open MPI 4 reads it so
 	}

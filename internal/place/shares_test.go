@@ -1,6 +1,7 @@
 package place
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -98,4 +99,73 @@ func TestSharesAreEqualDisjointAndAligned(t *testing.T) {
 
 func cuts(cpus topo.Set, object []topo.CPU) bool {
 	return cpus.Overlaps(topo.IDs(object)) && !cpus.Holds(topo.IDs(object))
+}
+
+func drawPolicy(t *rapid.T) job.Policy {
+	level := rapid.SampledFrom([]topo.Level{topo.Package, topo.NUMA, topo.L3, topo.Core, topo.Thread})
+	small := rapid.SampledFrom([]int{0, 0, 0, 1, 2, 3})
+	policy := job.Policy{
+		Map:   job.Mapping{Kind: job.MapKind(rapid.IntRange(0, 3).Draw(t, "map")), Level: level.Draw(t, "over"), PE: small.Draw(t, "pe"), Span: rapid.Bool().Draw(t, "span")},
+		Rank:  job.Ranking(rapid.IntRange(0, 4).Draw(t, "rank")),
+		Bind:  job.Binding{Kind: job.BindKind(rapid.IntRange(0, 2).Draw(t, "bind")), Level: level.Draw(t, "to")},
+		Share: job.Share{Size: small.Draw(t, "share")}, Threads: rapid.Bool().Draw(t, "threads"), Oversubscribe: rapid.Bool().Draw(t, "oversubscribe"),
+	}
+	if policy.Map.Kind >= job.ByNode {
+		policy.Map.Per = small.Draw(t, "ppr")
+	}
+	return policy
+}
+
+func TestEveryPlanIsSound(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		spec := job.Spec{Policy: drawPolicy(t)}
+		for _, count := range rapid.SliceOfN(rapid.IntRange(0, 9), 1, 2).Draw(t, "counts") {
+			spec.Apps = append(spec.Apps, job.App{Count: count})
+		}
+		nodes := make([]Node, rapid.IntRange(1, 3).Draw(t, "nodes"))
+		for i := range nodes {
+			slots := rapid.IntRange(0, 6).Draw(t, "slots")
+			nodes[i] = Node{Host: job.Host{Slots: slots, Limited: slots%2 == 1}, Topology: drawMachine(t, rapid.Bool().Draw(t, "masked"))}
+		}
+		plan, err := Plan(spec, nodes)
+		if again, errAgain := Plan(spec, nodes); !reflect.DeepEqual(plan, again) || !reflect.DeepEqual(err, errAgain) {
+			t.Fatal("the same input gave another plan")
+		}
+		if err != nil {
+			return
+		}
+		r, placed := resolve(spec.Policy), map[int]bool{}
+		exclusive := r.shares || r.Bind.Kind == job.BindObject && (r.Map.PE > 1 || r.Bind.Level == r.unitLevel()) && r.firm
+		for _, part := range plan.Nodes {
+			node := nodes[part.Node]
+			if node.Limited && !spec.Policy.Oversubscribe && len(part.Seats) > node.Slots {
+				t.Fatalf("%d ranks in %d slots", len(part.Seats), node.Slots)
+			}
+			var taken topo.Set
+			for _, seat := range part.Seats {
+				if placed[seat.Rank] || plan.Layout.NodeOf(seat.Rank) != part.Node || len(seat.CPUs) == 0 || !node.Topology.All().Holds(seat.CPUs) ||
+					exclusive && seat.Bound && taken.Overlaps(seat.CPUs) || (seat.App == 0) != (seat.Rank < plan.Counts[0]) {
+					t.Fatalf("rank %d is misplaced on %v", seat.Rank, seat.CPUs)
+				}
+				placed[seat.Rank], taken = true, taken.Union(seat.CPUs)
+			}
+		}
+		for i, app := range spec.Apps {
+			if len(placed) != plan.Layout.Size() || app.Count > 0 && plan.Counts[i] != app.Count {
+				t.Fatalf("placed %d ranks as %v", len(placed), plan.Counts)
+			}
+		}
+	})
+}
+
+func TestQuotaCountsAsTheCores(t *testing.T) {
+	m := regular(1, 1, 1, 8, 1)
+	m.Quota = 1.5
+	if seats := defaultSeats(t, m, 0); len(seats) != 2 {
+		t.Errorf("%d ranks by default", len(seats))
+	}
+	plan, _ := Plan(job.Spec{Apps: []job.App{{Count: 4}}}, []Node{{Topology: m}})
+	if !plan.Nodes[0].Oversubscribed || plan.Nodes[0].Seats[0].Bound || !strings.Contains(plan.Warnings[0], "a quota of 1.5 CPUs") {
+		t.Errorf("got %+v", plan)
+	}
 }
