@@ -112,12 +112,6 @@ func TestPMI2(t *testing.T) {
 	s.run("tutti -n 3 %s", client).succeeds().printsLines(eachRank(3, "rank %d of 3 sum 3 node a;b map (vector,(0,1,3))")...)
 }
 
-func TestSpawnIsRefusedWithAReason(t *testing.T) {
-	forLibraries(t, mainLibraries, func(t *testing.T, l library) {
-		newShell(t).run("tutti -n 1 %s spawn true", l.program(t)).exits(0).prints("spawn failed\n").says("MPI_Comm_spawn was refused")
-	})
-}
-
 func TestNestedLaunch(t *testing.T) {
 	forLibraries(t, []library{openMPI4, mpich4}, func(t *testing.T, l library) {
 		newShell(t, "TUTTI_OVERSUBSCRIBE=1").run("tutti -n 2 tutti -n 3 %s hello", l.program(t)).succeeds().printsLines(append(hellos(3), hellos(3)...)...)

@@ -121,6 +121,9 @@ func (a *agent) fromParent(m *wire.Message) {
 	case m.Launch != nil:
 		a.tree.Launch(m.Launch)
 		a.launch(m.Launch)
+	case m.Forget != 0:
+		a.tree.Broadcast(m)
+		a.forget(m.Forget)
 	case m.Signal != nil:
 		a.tree.Broadcast(m)
 		a.signal(*m.Signal)
@@ -187,10 +190,4 @@ func (a *agent) answered(ticket uint64, m *wire.Message) {
 		delete(a.waiting, ticket)
 		reply(m)
 	}
-}
-
-// request passes a rank's request to the launcher.
-func (a *agent) request(request job.Request, reply func(job.Answer)) {
-	ticket := a.await(func(m *wire.Message) { reply(m.Answer.Answer) })
-	a.send(&wire.Message{Request: &wire.Request{Node: a.setup.Node, Ticket: ticket, Request: request}})
 }

@@ -27,8 +27,9 @@ type localJob struct {
 	registered chan struct{}
 
 	// The loop's own. ranks is by local rank, and nil for those not running.
-	pmi   *pmi.Server
-	ranks []*rank
+	pmi       *pmi.Server
+	ranks     []*rank
+	withdrawn bool
 	// sockets outlive their ranks: the program under a wrapper may still be using one.
 	sockets []*os.File
 	// readers are the pipes to the ranks that read forwarded stdin.
@@ -53,7 +54,7 @@ func (a *agent) launch(launch *wire.Launch) {
 	for i := range j.Spec.Apps {
 		j.Spec.Apps[i].Dir = cmp.Or(j.Spec.Apps[i].Dir, j.Spec.Dir)
 	}
-	config := pmi.Config{Job: j.Job, Name: j.Name, Layout: j.Layout, Seats: j.here.Seats, Universe: j.Universe}
+	config := pmi.Config{Job: j.Job, Name: j.Name, Layout: j.Layout, Seats: j.here.Seats, Universe: j.Universe, Parent: j.Parent, Preset: j.Preset}
 	if !mpilib.OwnTopology(j.Spec.Env.With(j.Spec.Apps[0].Env)) {
 		config.TopologyFile = a.node.topologyFile
 	}
@@ -169,6 +170,9 @@ func (n *node) recipe(j *localJob, index int) (*recipe, error) {
 	circumstances := n.circumstances(program, env)
 	circumstances.Size, circumstances.Oversubscribed = j.Layout.Size(), j.here.Oversubscribed
 	added := job.Env{"PWD=" + app.Dir}
+	if j.Parent != "" {
+		added = append(append(added, "PMI_SPAWNED=1"), app.Env.Only(job.Names(mpilib.ParentPort))...)
+	}
 	for _, setting := range mpilib.Settings(circumstances, env) {
 		added = append(added, setting.Name+"="+setting.Value)
 	}

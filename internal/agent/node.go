@@ -104,7 +104,8 @@ func (n *node) ready() *wire.Ready {
 		n.topology.Quota = proc.CPUQuota("")
 	}
 	n.topology.GPUs = gpu.Granted(n.topology.GPUs, env, root)
-	ready := &wire.Ready{Node: n.setup.Node, Topology: n.topology, Problems: map[int]*job.Failure{}}
+	hostname, _ := os.Hostname()
+	ready := &wire.Ready{Node: n.setup.Node, Hostname: hostname, Topology: n.topology, Problems: map[int]*job.Failure{}}
 	for i, app := range slices.Backward(spec.Apps) {
 		program, err := n.check(spec, app)
 		if err != nil {

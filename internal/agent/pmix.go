@@ -27,7 +27,13 @@ func (h pmixHost) Request(request job.Request, reply func(job.Answer)) {
 }
 
 func (h pmixHost) Fence(part job.Fence, reply func(job.Fence)) {
-	h.post(func() { h.tree.Contribute(part, reply) })
+	h.post(func() {
+		if part.Kind == job.GroupConstruct && h.setup.Settings.Disabled&job.CanSessions != 0 {
+			h.request(job.Request{Operation: job.Group}, func(job.Answer) { reply(job.Fence{Refused: true}) })
+		} else {
+			h.tree.Contribute(part, reply)
+		}
+	})
 }
 
 func (h pmixHost) Fetch(of job.Proc, reply func([]byte, bool)) {

@@ -50,9 +50,12 @@ func (a *agent) adopt(r *rank) {
 		}
 		a.post(func() { a.exited(r, status) })
 	}()
-	if a.stopSignal != 0 {
+	switch {
+	case r.job.withdrawn:
+		r.process.Signal(syscall.SIGKILL)
+	case a.stopSignal != 0:
 		r.process.Signal(a.stopSignal)
-	} else if a.suspended {
+	case a.suspended:
 		r.process.Signal(syscall.SIGTSTP)
 	}
 }
@@ -83,6 +86,12 @@ func (a *agent) running() []*rank {
 func (a *agent) signal(s wire.Signal) {
 	ranks := a.running()
 	switch {
+	case s.Job != 0:
+		ranks = slices.DeleteFunc(ranks, func(r *rank) bool { return r.proc.Job != s.Job })
+		if j := a.jobs[s.Job]; j != nil {
+			j.withdrawn = true
+			j.halted.Store(true)
+		}
 	case s.Stop:
 		a.stop(s.Signal, ranks)
 	case s.Signal == syscall.SIGTSTP, s.Signal == syscall.SIGCONT:

@@ -3,46 +3,19 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"tutti/internal/job"
+	"tutti/internal/textfile"
 	"tutti/internal/topo"
 )
 
-// maxFile bounds every file that a flag names.
-const maxFile = 64 << 20
-
-// readText returns a file as UTF-8 with Unix line ends, however it was saved.
-func readText(path string) (string, error) {
-	var text []byte
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFile+1))
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	if err != nil {
-		return "", job.Errorf("cannot read %s: %v", job.Show(path), err)
-	}
-	if len(text) > maxFile {
-		return "", job.Errorf("%s is larger than the limit of %d MiB", job.Show(path), maxFile>>20)
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
-}
-
 func readMachine(value string) (job.Machine, error) {
 	if _, err := os.Stat(value); err == nil || strings.Contains(value, "/") || strings.HasSuffix(strings.ToLower(value), ".xml") {
-		text, err := readText(value)
+		text, err := textfile.Read(value)
 		if text = strings.TrimSpace(text); err == nil && text == "" {
 			err = job.Errorf("%s is empty", job.Show(value))
 		}
@@ -69,7 +42,7 @@ func (p *parser) configFile(path string) error {
 	if p.inFile {
 		return errors.New("one such file cannot name another")
 	}
-	text, err := readText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}

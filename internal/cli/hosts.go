@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/textfile"
 )
 
 // hostForm is where a list of hosts came from. With the dialect, it decides the slots of a bare name.
@@ -84,7 +85,7 @@ func addHostList(sources *[]hostSource, list string) error {
 }
 
 func readHostFile(path string, form hostForm) (hostSource, error) {
-	text, err := readText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return hostSource{}, err
 	}

@@ -119,6 +119,16 @@ func sameAs(name, value string) func(*parser, string) error {
 	return when(func(p *parser) error { return findOption(name).set(p, value) })
 }
 
+func disable(capability job.Capability) func(*parser, string) error {
+	return func(p *parser, value string) error {
+		off, err := boolean(value)
+		if p.Command.Settings.Disabled &^= capability; off {
+			p.Command.Settings.Disabled |= capability
+		}
+		return err
+	}
+}
+
 func mode(m Mode) func(*parser, string) error {
 	return func(p *parser, _ string) error {
 		p.Mode = m
@@ -166,6 +176,10 @@ func jobOptions() []*option {
 				}
 				return err
 			}},
+		{names: "--no-spawn", help: "refuse MPI_Comm_spawn", set: disable(job.CanSpawn)},
+		{names: "--no-connect", help: "refuse Open MPI's MPI_Comm_connect and MPI_Comm_accept", set: disable(job.CanConnect)},
+		{names: "--no-name-service", help: "refuse MPI_Publish_name and MPI_Lookup_name", set: disable(job.CanName)},
+		{names: "--no-sessions", help: "refuse the groups of Open MPI 5's MPI Sessions", set: disable(job.CanSessions)},
 		{names: "--libpmix", value: "FILE|none", help: "the libpmix that serves Open MPI programs",
 			set: func(p *parser, v string) (err error) {
 				if p.Command.Settings.LibPMIx = v; strings.Contains(v, "/") {

@@ -8,11 +8,12 @@ import (
 
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/textfile"
 	"tutti/internal/topo"
 )
 
 func (p *parser) rankfile(path string) error {
-	text, err := readText(path)
+	text, err := textfile.Read(path)
 	if err == nil {
 		p.policy().Rankfile, err = parseRankfile(job.Show(path), text)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
+	"tutti/internal/textfile"
 )
 
 func variableOptions() []*option {
@@ -143,7 +144,7 @@ func (p *parser) parameter(key, value string) error {
 
 func (p *parser) tuneFile(paths string) error {
 	for path := range strings.SplitSeq(paths, ",") {
-		text, err := readText(path)
+		text, err := textfile.Read(path)
 		if err != nil {
 			return err
 		}

@@ -26,6 +26,8 @@ const (
 type Action struct {
 	// Signal, if not zero, goes to all ranks, and ranks that have not started never will.
 	Signal syscall.Signal
+	// Started is a job all of whose ranks now run, and Ended one of which none is left.
+	Started, Ended job.ID
 	// Finish means that no rank is left to wait for. Grace is what remains of an interrupted job's time.
 	Finish bool
 	Grace  time.Duration
@@ -52,8 +54,10 @@ type Config struct {
 
 // Core is the state of one launch.
 type Core struct {
-	config   Config
-	jobs     map[job.ID]*life
+	config Config
+	jobs   map[job.ID]*life
+	// active holds the jobs that still have ranks.
+	active   map[job.ID]*life
 	live     int
 	phase    phase
 	finished bool
@@ -76,7 +80,9 @@ type Result struct {
 }
 
 // New returns the core of a launch that has no job yet.
-func New(config Config) *Core { return &Core{config: config, jobs: map[job.ID]*life{}} }
+func New(config Config) *Core {
+	return &Core{config: config, jobs: map[job.ID]*life{}, active: map[job.ID]*life{}}
+}
 
 // Actions returns what has become due since the last call.
 func (c *Core) Actions() []Action {
@@ -97,7 +103,7 @@ func (c *Core) Deadline() time.Time {
 		return c.deadline
 	}
 	var next time.Time
-	for _, j := range c.jobs {
+	for _, j := range c.active {
 		if !j.strandedAt.IsZero() && (next.IsZero() || j.strandedAt.Before(next)) {
 			next = j.strandedAt
 		}

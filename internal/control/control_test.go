@@ -15,10 +15,13 @@ import (
 func play(steps string) (string, Result) {
 	start := time.Unix(0, 0)
 	now, core := start, New(Config{Hosts: []string{"a", "b"}, Grace: 10 * time.Second})
-	core.Add(job.First, []job.App{{Argv: []string{"app"}, Count: 3}}, job.LayoutOf([]int{0, 0, 1}))
+	core.Add(job.First, []job.App{{Argv: []string{"app"}, Count: 3}}, job.LayoutOf([]int{0, 0, 1}), false)
 	var log []string
 	record := func() {
 		for _, action := range core.Actions() {
+			if action.Started+action.Ended != 0 {
+				continue
+			}
 			name := "finish"
 			if !action.Finish {
 				name = job.SignalName(action.Signal)

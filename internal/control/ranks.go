@@ -35,22 +35,36 @@ type rank struct {
 
 // life is the state of one job.
 type life struct {
-	apps   []job.App
-	layout job.Layout
-	ranks  []rank
-	live   int
-	joined int // live ranks between MPI_Init and MPI_Finalize
+	id      job.ID
+	apps    []job.App // with only their programs and counts
+	layout  job.Layout
+	ranks   []rank
+	live    int
+	joined  int // live ranks between MPI_Init and MPI_Finalize
+	started int
+	// awaited means that a parent waits for it to join. withdrawn means that its end is no failure.
+	awaited, withdrawn bool
 	// absent is the first rank that ended well without joining, or -1.
 	absent     int
 	strandedAt time.Time
 }
 
 // Add registers a job that is about to start. Each App's Count must be filled in.
-func (c *Core) Add(id job.ID, apps []job.App, layout job.Layout) {
+func (c *Core) Add(id job.ID, apps []job.App, layout job.Layout, awaited bool) {
 	size := layout.Size()
-	c.jobs[id] = &life{apps: apps, layout: layout, ranks: make([]rank, size), live: size, absent: -1}
+	j := &life{id: id, layout: layout, ranks: make([]rank, size), live: size, awaited: awaited, absent: -1}
+	for _, app := range apps {
+		j.apps = append(j.apps, job.App{Argv: []string{app.Argv[0]}, Count: app.Count})
+	}
+	c.jobs[id], c.active[id] = j, j
 	c.live += size
 }
+
+// Withdraw marks a job whose start has failed. However its ranks end, the launch goes on.
+func (c *Core) Withdraw(id job.ID) { c.jobs[id].withdrawn, c.jobs[id].absent = true, -1 }
+
+// Running reports whether a rank has yet to end.
+func (c *Core) Running(proc job.Proc) bool { return !c.jobs[proc.Job].ranks[proc.Rank].ended }
 
 // Handle takes a step in a rank's life. Steps of ranks that have ended are ignored.
 func (c *Core) Handle(now time.Time, event job.Event) {
@@ -62,6 +76,9 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 	switch event.Kind {
 	case job.Started:
 		r.pid = int32(event.PID)
+		if j.started++; j.started == len(j.ranks) && !j.withdrawn {
+			c.actions = append(c.actions, Action{Started: j.id})
+		}
 	case job.Joined:
 		j.move(r, joined)
 	case job.Finalized:
@@ -74,6 +91,8 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 		c.end(j, r)
 	}
 	switch {
+	case j.absent >= 0 && j.awaited && !c.Ending():
+		c.Fail(now, c.blameAbsent(j))
 	case j.absent < 0 || j.joined == 0:
 		j.strandedAt = time.Time{}
 	case j.strandedAt.IsZero():
@@ -84,7 +103,7 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 
 // NodesLost ends the ranks of nodes that can no longer be reached, and fails the launch.
 func (c *Core) NodesLost(now time.Time, lost func(node int) bool, failure *job.Failure) {
-	for _, j := range c.jobs {
+	for _, j := range c.active {
 		for i, node := range j.layout.All() {
 			if r := &j.ranks[i]; !r.ended && lost(node) {
 				c.end(j, r)
@@ -111,6 +130,10 @@ func (c *Core) end(j *life, r *rank) {
 	r.ended = true
 	j.live--
 	c.live--
+	if j.live == 0 {
+		delete(c.active, j.id)
+		c.actions = append(c.actions, Action{Ended: j.id})
+	}
 }
 
 func (c *Core) aborted(now time.Time, j *life, event job.Event) {
@@ -135,7 +158,7 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 	r.exited, r.status, r.signal = true, uint8(event.Code), uint8(event.Signal)
 	var failure *job.Failure
 	switch {
-	case r.aborted:
+	case r.aborted || j.withdrawn:
 		return
 	case event.Signal != 0:
 		failure = c.blame(j, event.Proc, job.CauseSignal, job.StatusSignal+int(event.Signal), "was killed by "+job.SignalName(event.Signal))
@@ -162,19 +185,22 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 }
 
 func (c *Core) failStranded(now time.Time) {
-	for _, id := range slices.Sorted(maps.Keys(c.jobs)) {
+	for _, id := range slices.Sorted(maps.Keys(c.active)) {
 		if j := c.jobs[id]; !j.strandedAt.IsZero() && !now.Before(j.strandedAt) {
-			c.Fail(now, c.blame(j, job.Proc{Job: id, Rank: j.absent}, job.CauseNoInit, job.StatusLeftEarly,
-				"exited without calling MPI_Init, where others wait for it"))
+			c.Fail(now, c.blameAbsent(j))
 			return
 		}
 	}
 }
 
+func (c *Core) blameAbsent(j *life) *job.Failure {
+	return c.blame(j, job.Proc{Job: j.id, Rank: j.absent}, job.CauseNoInit, job.StatusLeftEarly, "exited without calling MPI_Init, where others wait for it")
+}
+
 // blame describes what a rank did, with its host, program and pid.
 func (c *Core) blame(j *life, proc job.Proc, cause job.Cause, status int, deed string) *job.Failure {
 	host := c.config.Hosts[j.layout.NodeOf(proc.Rank)]
-	detail := job.Show(j.program(proc.Rank))
+	detail := job.Show(j.apps[job.AppOf(j.apps, proc.Rank)].Argv[0])
 	if pid := j.ranks[proc.Rank].pid; pid != 0 {
 		detail += fmt.Sprintf(", pid %d", pid)
 	}
@@ -182,15 +208,6 @@ func (c *Core) blame(j *life, proc job.Proc, cause job.Cause, status int, deed s
 		Cause: cause, Status: status, Proc: &proc, Host: host,
 		Message: fmt.Sprintf("%v on %s %s (%s)", proc, host, deed, detail),
 	}
-}
-
-func (j *life) program(rank int) string {
-	for _, app := range j.apps {
-		if rank -= app.Count; rank < 0 {
-			return app.Argv[0]
-		}
-	}
-	return ""
 }
 
 // RankState is what is known of one rank.
@@ -235,4 +252,10 @@ func (c *Core) Ranks() iter.Seq[RankState] {
 			}
 		}
 	}
+}
+
+// HasJoined reports whether a rank has begun MPI_Init.
+func (c *Core) HasJoined(proc job.Proc) bool {
+	j := c.jobs[proc.Job]
+	return j != nil && proc.Rank >= 0 && proc.Rank < len(j.ranks) && j.ranks[proc.Rank].stage != unjoined
 }

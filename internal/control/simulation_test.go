@@ -142,7 +142,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		t.Fatal(err)
 	}
 	w.core = New(Config{Hosts: make([]string, len(nodes)), Grace: 10 * time.Second})
-	w.core.Add(job.First, []job.App{{Argv: []string{"app"}, Count: plan.Counts[0]}}, plan.Layout)
+	w.core.Add(job.First, []job.App{{Argv: []string{"app"}, Count: plan.Counts[0]}}, plan.Layout, false)
 	for _, part := range plan.Nodes {
 		n := &simNode{plan: part, server: pmi.NewServer(pmi.Config{Job: job.First, Layout: plan.Layout, Seats: part.Seats})}
 		for local := range part.Seats {

@@ -24,6 +24,8 @@ type Fence struct {
 	Data []byte
 	// Failed means that some member cannot take part.
 	Failed bool
+	// Refused marks a result that no agent was asked for, because this kind of fence cannot be had.
+	Refused bool
 	// Context is a number that no other fence of the launch gets. It is set in the result.
 	Context uint64
 }

@@ -34,6 +34,7 @@ const (
 	CauseInterrupted Cause = "interrupted"
 	CauseCancelled   Cause = "cancelled"
 	CauseTimeLimit   Cause = "time-limit"
+	CauseNoSlots     Cause = "no-slots"
 	CauseStart       Cause = "start"
 	CauseNodeLost    Cause = "node-lost"
 	CauseNodeSilent  Cause = "node-silent"

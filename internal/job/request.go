@@ -1,5 +1,7 @@
 package job
 
+import "time"
+
 // Operation is a service that a rank asks of the launcher.
 type Operation uint8
 
@@ -9,17 +11,49 @@ const (
 	Publish
 	Lookup
 	Unpublish
+	// Group is sent only to have a refusal explained. Agents build groups among themselves.
+	Group
 )
 
-// String names the MPI function behind the operation.
-func (o Operation) String() string {
-	return [...]string{"a request", "MPI_Comm_spawn", "MPI_Publish_name", "MPI_Lookup_name", "MPI_Unpublish_name"}[o]
+// Capability is something that a site can turn off by itself.
+type Capability uint8
+
+// The capabilities, as bits.
+const (
+	CanSpawn Capability = 1 << iota
+	CanConnect
+	CanName
+	CanSessions
+)
+
+// Name is a key and its value.
+type Name struct {
+	Key, Value string
+	// Binary means that the value is not text to PMIx.
+	Binary bool
+	Owner  Proc
+}
+
+// Child is one program of a spawn request.
+type Child struct {
+	App
+	// Host and HostFile are the info keys as they were given. The asker's agent turns them into App.Hosts.
+	Host, HostFile string
 }
 
 // Request is a rank's call for an Operation, in the same form for every protocol.
 type Request struct {
 	Operation Operation
 	From      Proc
+	Children  []Child
+	// Names is what to publish, look up or withdraw, or what a spawned job's PMI store starts with.
+	Names []Name
+	// Once withdraws published names when they have been read.
+	Once bool
+	// Wait is how long a look-up waits for its names.
+	Wait time.Duration
+	// Problem is a reason to refuse that the agent has found.
+	Problem *Failure
 }
 
 // Outcome is how a Request ended.
@@ -29,10 +63,17 @@ type Outcome uint8
 const (
 	Done Outcome = iota
 	Unsupported
+	Failed
 	NotFound
+	Duplicate
+	TimedOut
 )
 
 // Answer is the reply to a Request.
 type Answer struct {
 	Outcome Outcome
+	// Job and JobName identify a spawned job.
+	Job     ID
+	JobName string
+	Names   []Name
 }

@@ -52,6 +52,16 @@ type App struct {
 	Inherit  []string
 }
 
+// AppOf returns the index of the App that has a rank. Counts must be filled in.
+func AppOf(apps []App, rank int) int {
+	for i, app := range apps {
+		if rank -= app.Count; rank < 0 {
+			return i
+		}
+	}
+	return len(apps) - 1
+}
+
 // Host is a node that the user or the scheduler named.
 type Host struct {
 	Name string
@@ -94,6 +104,7 @@ type Settings struct {
 	Sharing     Sharing
 	Machine     Machine
 	KeepDaemons bool
+	Disabled    Capability
 	// HydraNames leaves out Open MPI's names for a rank's identity, which MPICH's users take for a mistake.
 	HydraNames bool
 	// TempDir, if set, replaces TMPDIR for the launch's own files.

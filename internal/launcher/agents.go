@@ -82,6 +82,8 @@ func (l *launcher) fault(fault *wire.Fault) {
 	switch {
 	case fault.Signal != 0:
 		l.core.Cancel(time.Now(), fault.Signal, fault.Failure)
+	case fault.Job > job.First:
+		l.spawnFailed(fault.Job, fault.Failure)
 	case len(fault.Lost) > 0:
 		l.nodesLost(fault)
 	default:

@@ -101,7 +101,11 @@ func (l *launcher) put(chunk job.Chunk, release func()) {
 	}
 	written := wire.Written{Proc: chunk.Proc, Stream: chunk.Stream}
 	partial := chunk.Partial()
+	refusals := l.symptoms.scan(chunk)
 	l.console.mergers[chunk.Stream].Put(chunk, func() {
+		if len(refusals) > 0 {
+			l.post(func() { l.explainRefusals(written.Proc, refusals) })
+		}
 		if release(); partial {
 			l.post(func() {
 				written.Node, _ = l.tree.NodeOf(written.Proc)

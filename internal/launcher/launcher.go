@@ -5,10 +5,12 @@ package launcher
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
 	"tutti/internal/control"
+	"tutti/internal/exchange"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
@@ -35,6 +37,9 @@ type launcher struct {
 	setup    wire.Setup
 	boot     booting
 	intake   intake
+	jobs     jobs
+	symptoms symptoms
+	names    exchange.Names[ticket]
 	lost     map[int]bool
 	said     map[string]bool
 
@@ -59,7 +64,9 @@ func Run(command job.Command) (int, error) {
 	}
 	l := &launcher{
 		command: command, table: table, posts: make(chan func(), 1024), quit: make(chan struct{}), namer: mpilib.NewNamer(),
-		cluster: cluster, lost: map[int]bool{}, said: map[string]bool{},
+		cluster: cluster, jobs: jobs{running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]bool{}},
+		symptoms: newSymptoms(),
+		lost:     map[int]bool{}, said: map[string]bool{},
 	}
 	l.core = control.New(control.Config{Hosts: cluster.names(), Grace: command.Grace, KeepGoing: command.KeepGoing})
 	l.console = newConsole(command.Output, cluster.names(), func(stream job.Stream, err error) { l.post(func() { l.outputFailed(stream, err) }) })
@@ -79,14 +86,16 @@ func (l *launcher) loop() {
 	timer := time.NewTimer(0)
 	defer close(l.quit)
 	for !l.agentsGone || !l.console.closed && !l.abandoned {
-		if timer.Stop(); !l.core.Deadline().IsZero() {
-			timer.Reset(time.Until(l.core.Deadline()))
+		timer.Stop()
+		if due := slices.DeleteFunc([]time.Time{l.core.Deadline(), l.names.Deadline()}, time.Time.IsZero); len(due) > 0 {
+			timer.Reset(time.Until(slices.MinFunc(due, time.Time.Compare)))
 		}
 		select {
 		case task := <-l.posts:
 			task()
 		case <-timer.C:
 			l.core.Tick(time.Now())
+			l.reply(l.names.Expire(time.Now()))
 		}
 		l.act()
 	}
@@ -109,6 +118,12 @@ func (l *launcher) act() {
 	for _, action := range l.core.Actions() {
 		if action.Signal != 0 {
 			l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: action.Signal, Stop: true, FromTerminal: l.fromTerminal}})
+		}
+		if action.Started != 0 {
+			l.jobStarted(action.Started)
+		}
+		if action.Ended != 0 {
+			l.jobEnded(action.Ended)
 		}
 		if action.Finish {
 			l.finished = true

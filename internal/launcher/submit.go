@@ -1,7 +1,6 @@
 package launcher
 
 import (
-	"fmt"
 	"slices"
 
 	"tutti/internal/hostlist"
@@ -30,7 +29,11 @@ func (l *launcher) ready(ready *wire.Ready) {
 	if in.kinds[kind] == nil {
 		in.kinds[kind] = ready.Topology
 	}
-	l.cluster.nodes[ready.Node].Topology = in.kinds[kind]
+	node := &l.cluster.nodes[ready.Node]
+	node.Topology = in.kinds[kind]
+	if !l.cluster.described && ready.Hostname != node.Name {
+		node.Aliases = append(node.Aliases, ready.Hostname)
+	}
 	if l.cluster.described {
 		for i := range l.cluster.nodes {
 			l.cluster.nodes[i].Topology = ready.Topology
@@ -72,29 +75,27 @@ func (l *launcher) startFirstJob() error {
 	if l.command.ShowBindings {
 		l.console.mergers[job.Stderr].Say(l.drawPlan(plan, job.Stderr))
 	}
-	l.launch(job.First, spec, plan, l.command.Stdin)
+	l.launch(spec, plan, wire.Launch{Stdin: l.command.Stdin}, false)
 	l.forwardStdin()
 	return nil
 }
 
-func (l *launcher) launch(id job.ID, spec job.Spec, plan *job.Plan, stdin int) {
+// launch starts a job, first or spawned. It fills in the rest of order.
+func (l *launcher) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awaited bool) job.ID {
+	l.jobs.last++
+	id := l.jobs.last
 	spec.Apps, spec.Policy.Rankfile = slices.Clone(spec.Apps), nil
 	for i, count := range plan.Counts {
 		spec.Apps[i].Count, spec.Apps[i].Hosts = count, nil
 	}
 	l.console.add(id, plan.Layout)
-	l.core.Add(id, spec.Apps, plan.Layout)
+	l.core.Add(id, spec.Apps, plan.Layout, awaited)
+	l.jobs.running[id] = &runningJob{spec: spec, nodes: plan.Nodes}
 	if l.command.Universe == 0 {
 		l.command.Universe = max(plan.Layout.Size(), place.Slots(spec.Policy, l.cluster.nodes))
 	}
-	l.tree.Launch(&wire.Launch{
-		Job: id, Name: l.namer.Name(id), Spec: spec, Layout: plan.Layout, Nodes: plan.Nodes,
-		Hosts: hostlist.Fold(l.cluster.names()), Universe: l.command.Universe, Stdin: stdin,
-	})
-}
-
-// request refuses, with the reason on stderr: no MPI library shows its caller the one in a reply.
-func (l *launcher) request(request *wire.Request) {
-	l.sayOnce(fmt.Sprintf("%v was refused: this version of tutti does not provide it", request.Operation))
-	l.tree.Forward(&wire.Message{Answer: &wire.Answer{Node: request.Node, Ticket: request.Ticket, Answer: job.Answer{Outcome: job.Unsupported}}})
+	order.Job, order.Name, order.Spec, order.Layout, order.Nodes = id, l.namer.Name(id), spec, plan.Layout, plan.Nodes
+	order.Hosts, order.Universe = hostlist.Fold(l.cluster.names()), l.command.Universe
+	l.tree.Launch(&order)
+	return id
 }

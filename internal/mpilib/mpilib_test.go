@@ -49,3 +49,15 @@ func TestUserAndSiteSettingsWin(t *testing.T) {
 		t.Errorf("got %q with %q", names(c, nil), c.Site)
 	}
 }
+
+func TestEachSampleShowsItsOwnSymptom(t *testing.T) {
+	table := Symptoms()
+	for i, symptom := range table {
+		if found := Recognise(table, []byte("before\n"+symptom.Sample+"\nafter")); !slices.Equal(found, []int{i}) {
+			t.Errorf("%s: got %v", symptom.Sample, found)
+		}
+	}
+	if found := Recognise(table, []byte("PMIX ERROR\npmix_client_group.c\n")); len(found) > 0 {
+		t.Errorf("marks on different lines gave %v", found)
+	}
+}

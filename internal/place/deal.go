@@ -229,6 +229,7 @@ func (p *planner) refusal(offers []*offer, count int) error {
 	if slices.ContainsFunc(offers, func(o *offer) bool { return o.taken+len(o.Running) > 0 }) {
 		free = "the " + free + " left"
 	}
-	return job.Errorf("%s %s not fit in %s", ranks, map[bool]string{true: "does", false: "do"}[count == 1], free).
-		Advise("ask for fewer, or add --oversubscribe")
+	failure := job.Errorf("%s %s not fit in %s", ranks, map[bool]string{true: "does", false: "do"}[count == 1], free)
+	failure.Cause = job.CauseNoSlots
+	return failure.Advise("ask for fewer, or add --oversubscribe")
 }

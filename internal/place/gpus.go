@@ -4,13 +4,19 @@ import (
 	"cmp"
 	"slices"
 
+	"tutti/internal/job"
 	"tutti/internal/topo"
 )
 
 // handOutGPUs gives each rank the GPUs that have the fewest ranks so far, nearest first if it is already bound,
 // and otherwise in PCI order.
-func (p *planner) handOutGPUs(m *machine, s *seating) {
+func (p *planner) handOutGPUs(m *machine, s *seating, running []job.Seat) {
 	users := make([]int, len(m.GPUs))
+	for _, seat := range running {
+		for _, gpu := range seat.GPUs {
+			users[gpu]++
+		}
+	}
 	for i := range s.spots {
 		spot := &s.spots[i]
 		far := func(gpu int) int {

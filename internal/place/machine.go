@@ -75,6 +75,8 @@ func (m *machine) objects(level topo.Level, width int) []object {
 	return m.objectsOf(runs)
 }
 
+func (m *machine) whole() object { return m.objectsOf([][]topo.CPU{m.CPUs})[0] }
+
 func (m *machine) objectsOf(groups [][]topo.CPU) []object {
 	objects := make([]object, len(groups))
 	for i, cpus := range groups {

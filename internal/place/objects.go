@@ -21,10 +21,16 @@ func (b *board) free(o object) []int {
 }
 
 // seatOnObjects deals the ranks round the mapped objects, and binds them.
-func (p *planner) seatOnObjects(m *machine, s *seating) error {
+func (p *planner) seatOnObjects(m *machine, s *seating, running []job.Seat) error {
 	b := &board{machine: m, used: make([]bool, len(m.units)), packages: m.objects(topo.Package, 1)}
-	binding := p.Bind.Kind == job.BindObject && (p.firm || !s.crowded)
+	binding := p.Bind.Kind == job.BindObject && (p.firm && len(running) == 0 || !s.crowded)
 	need, next := max(p.Map.PE, 1), 0
+	for _, seat := range running {
+		held := slices.DeleteFunc(b.free(m.whole()), func(u int) bool { return !seat.CPUs.Has(m.units[u][0].ID) })
+		for _, u := range held[:min(need, len(held))] {
+			b.used[u] = true
+		}
+	}
 	for i := range s.spots {
 		if p.Map.Per > 0 {
 			next = i / p.Map.Per % len(m.mapped)
@@ -67,7 +73,7 @@ func (p *planner) reusable(m *machine, current int) []int {
 	if p.Map.Per > 0 {
 		return m.mapped[current].units
 	}
-	return m.objectsOf([][]topo.CPU{m.CPUs})[0].units
+	return m.whole().units
 }
 
 // bind takes units of a mapped object that has room, and returns the rank's CPUs.

@@ -28,7 +28,7 @@ func (p *planner) followRankfile() ([]pick, error) {
 	}
 	for _, t := range p.nodes {
 		if t.taken > 0 && p.GPUsPerRank > 0 {
-			p.handOutGPUs(t.machine, t.seating)
+			p.handOutGPUs(t.machine, t.seating, nil)
 		}
 	}
 	return picks, nil

@@ -31,12 +31,12 @@ func (p *planner) seat(t *target) (*seating, error) {
 	n := t.taken + len(t.Running)
 	// A scheduler that counts threads as CPUs grants more slots than there are cores.
 	onThreads := p.shares && t.Limited && n <= t.slots && n <= len(m.CPUs) && m.slots == len(m.units)
-	s := &seating{spots: make([]spot, t.taken), crowded: n > m.slots && !onThreads}
+	s := &seating{spots: make([]spot, t.taken), crowded: n > m.slots && !onThreads || len(t.Running) > 0 && n > t.slots}
 	for i := range s.spots {
 		s.spots[i].cpus = m.all
 	}
 	if p.Map.Kind == job.ByObject || p.Bind.Kind == job.BindObject {
-		if err := p.seatOnObjects(m, s); err != nil {
+		if err := p.seatOnObjects(m, s, t.Running); err != nil {
 			return nil, err
 		}
 	}
@@ -46,7 +46,7 @@ func (p *planner) seat(t *target) (*seating, error) {
 		}
 	}
 	if p.GPUsPerRank > 0 {
-		p.handOutGPUs(m, s)
+		p.handOutGPUs(m, s, t.Running)
 	}
 	switch {
 	case len(m.listed) > 0 && (p.Bind.Kind == job.BindNone || p.shares && p.Share.Size == 0):

@@ -167,3 +167,20 @@ func FuzzVersion2(f *testing.F) {
 	f.Add([]byte("    13cmd=fullinit;    26cmd=kvs-put;key=a;value=b;    48cmd=spawn;ncmds=1;subcmd=a;maxprocs=1;argc=0;x=y;"))
 	f.Fuzz(func(t *testing.T, data []byte) { fuzzSession(t, append([]byte("cmd=init pmi_version=2\n"), data...)) })
 }
+
+func TestSpawnRequest(t *testing.T) {
+	const sent = "mcmd=spawn\nnprocs=2\nexecname=a\ntotspawns=2\nspawnssofar=1\narg1=x y=z\narg2=two\nlines\nargcnt=2\n" +
+		"preput_num=1\npreput_key_0=PORT\npreput_val_0=p\ninfo_num=2\ninfo_key_0=env\ninfo_val_0=A=1\nB=2\ninfo_key_1=host\ninfo_val_1=n2\nendcmd\n" +
+		"mcmd=spawn\nnprocs=1\nexecname=b\ntotspawns=2\nspawnssofar=2\nargcnt=0\nendcmd\n"
+	command, err := NewReader(strings.NewReader(sent)).Next()
+	want := &job.Request{
+		Operation: job.Spawn, From: job.Proc{Job: job.First}, Names: []job.Name{{Key: "PORT", Value: "p"}},
+		Children: []job.Child{
+			{App: job.App{Argv: []string{"a", "x y=z", "two\nlines"}, Count: 2, Env: job.Env{"A=1", "B=2"}}, Host: "n2"},
+			{App: job.App{Argv: []string{"b"}, Count: 1}},
+		},
+	}
+	if got := twoRanks().Handle(0, command).Request; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -108,7 +108,7 @@ func (r *Reader) nextSpawn() (Command, error) {
 				return spawn, nil
 			}
 			block = Command{}
-		case isField:
+		case isField && isSpawnKey(key):
 			block.Fields = append(block.Fields, Field{key, value})
 		case len(block.Fields) > 0:
 			// A newline within an argument is sent as it is.

@@ -24,6 +24,9 @@ type Config struct {
 	Universe int
 	// TopologyFile is the hwloc XML that ranks may read, or "".
 	TopologyFile string
+	// Parent is the name of the job that spawned this one, and Preset what it put in the store.
+	Parent string
+	Preset []job.Name
 }
 
 // Reply is bytes for a local rank.
@@ -65,8 +68,12 @@ type Server struct {
 
 // NewServer returns a server with an empty store.
 func NewServer(config Config) *Server {
+	values := map[string]string{}
+	for _, name := range config.Preset {
+		values[name.Key] = name.Value
+	}
 	return &Server{
-		config: config, store: store{values: map[string]string{}}, nodeValues: store{values: map[string]string{}},
+		config: config, store: store{values: values}, nodeValues: store{values: map[string]string{}},
 		nodeWaits: map[string][]call{}, barrier: map[int]call{},
 	}
 }
@@ -147,13 +154,6 @@ func (s *Server) abort(c call) Effects {
 		event.Code, event.Reflex = n, n > 1<<16 || n < -1<<16
 	}
 	return Effects{Event: event, CodeUnknown: !known}
-}
-
-func (s *Server) request(c call, operation job.Operation) Effects {
-	return Effects{
-		Request:  &job.Request{Operation: operation, From: s.proc(c)},
-		Answered: func(job.Answer) Reply { return c.fail("not_supported") },
-	}
 }
 
 func send(replies ...Reply) Effects { return Effects{Replies: replies} }

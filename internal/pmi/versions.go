@@ -43,8 +43,12 @@ func (s *Server) handleV2(c call) Effects {
 	case "fullinit":
 		seat := s.config.Seats[c.local]
 		// Slurm's client fails on 0 for FALSE.
-		return s.step(c, job.Joined, c.ok(number("pmi-version", 2), number("pmi-subversion", 0), number("rank", seat.Rank),
-			number("size", s.config.Layout.Size()), number("appnum", seat.App), Field{"debugged", "FALSE"}, Field{"pmiverbose", "FALSE"}))
+		fields := []Field{number("pmi-version", 2), number("pmi-subversion", 0), number("rank", seat.Rank),
+			number("size", s.config.Layout.Size()), number("appnum", seat.App), {"debugged", "FALSE"}, {"pmiverbose", "FALSE"}}
+		if s.config.Parent != "" {
+			fields = append(fields, Field{"spawner-jobid", s.config.Parent})
+		}
+		return s.step(c, job.Joined, c.ok(fields...))
 	case "job-getid":
 		return send(c.ok(Field{"jobid", s.config.Name}))
 	case "info-getjobattr":
@@ -73,13 +77,13 @@ func (s *Server) handleCommon(c call) Effects {
 	case "abort":
 		return s.abort(c)
 	case "spawn":
-		return s.request(c, job.Spawn)
+		return s.spawn(c)
 	case "publish_name", "name-publish":
-		return s.request(c, job.Publish)
+		return s.nameRequest(c, job.Publish)
 	case "lookup_name", "name-lookup":
-		return s.request(c, job.Lookup)
+		return s.nameRequest(c, job.Lookup)
 	case "unpublish_name", "name-unpublish":
-		return s.request(c, job.Unpublish)
+		return s.nameRequest(c, job.Unpublish)
 	}
 	return send(c.fail("unknown_command"))
 }

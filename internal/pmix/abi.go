@@ -9,7 +9,10 @@ type status int32
 
 const (
 	success            status = 0
+	errTimeout         status = -24
 	errUnreachable     status = -25
+	errDuplicateKey    status = -53
+	errFailedToLaunch  status = -181
 	errNotFound        status = -46
 	errNotSupported    status = -47
 	operationSucceeded status = -157
@@ -18,18 +21,19 @@ const (
 type dataType uint16
 
 const (
-	typeBool      dataType = 1
-	typeString    dataType = 3
-	typeSize      dataType = 4
-	typeUint16    dataType = 13
-	typeUint32    dataType = 14
-	typeStatus    dataType = 20
-	typeProc      dataType = 22
-	typeInfo      dataType = 24
-	typeBytes     dataType = 27
-	typeDataArray dataType = 39
-	typeRank      dataType = 40
-	typeTopology  dataType = 56
+	typeBool        dataType = 1
+	typeString      dataType = 3
+	typeSize        dataType = 4
+	typeUint16      dataType = 13
+	typeUint32      dataType = 14
+	typePersistence dataType = 30
+	typeStatus      dataType = 20
+	typeProc        dataType = 22
+	typeInfo        dataType = 24
+	typeBytes       dataType = 27
+	typeDataArray   dataType = 39
+	typeRank        dataType = 40
+	typeTopology    dataType = 56
 )
 
 const rankWildcard = 1<<32 - 2
@@ -62,7 +66,31 @@ type cBuffer struct {
 	allocated, used    uint64
 }
 
-const groupConstruct = 0
+type cApp struct {
+	command   *byte
+	argv, env **byte
+	dir       *byte
+	count     int32
+	info      *cInfo
+	nInfo     uint64
+}
+
+type cPData struct {
+	proc  cProc
+	key   [512]byte
+	value cValue
+}
+
+type cQuery struct {
+	keys       **byte
+	qualifiers *cInfo
+	n          uint64
+}
+
+const (
+	groupConstruct   = 0
+	persistFirstRead = 1
+)
 
 type cTopology struct {
 	source   *byte
@@ -85,6 +113,7 @@ const (
 	slotSpawn           = 8
 	slotConnect         = 9
 	slotDisconnect      = 10
+	slotQuery           = 15
 	slotLog             = 17
 	slotJobControl      = 19
 	slotGroup           = 25
@@ -129,6 +158,18 @@ const (
 	keyGroupMembers   = "pmix.grp.mbrs"
 	keyGroupData      = "pmix.grp.endpt"
 	keyGroupInfo      = "pmix.grp.info"
+	keyHost           = "pmix.host"
+	keyHostFile       = "pmix.hostfile"
+	keyAddHost        = "pmix.addhost"
+	keyAddHostFile    = "pmix.addhostfile"
+	keyPersistence    = "pmix.persist"
+	keyWait           = "pmix.wait"
+	keyTimeout        = "pmix.timeout"
+	keyCountSets      = "pmix.qry.psetnum"
+	keySetNames       = "pmix.qry.psets"
+	keyXMLv1          = "pmix.hwlocxml1"
+	keyXMLv2          = "pmix.hwlocxml2"
+	keyLocalTopology  = "pmix.ltopo"
 	keyLogStdout      = "pmix.log.stdout"
 	keyLogStderr      = "pmix.log.stderr"
 )

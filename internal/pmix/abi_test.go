@@ -24,6 +24,10 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 		"PMIX_ERR_UNREACH": int64(errUnreachable), "PMIX_ERR_NOT_FOUND": int64(errNotFound), "PMIX_GROUP_CONSTRUCT": groupConstruct,
 		"PMIX_SIZE": int64(typeSize), "PMIX_STATUS": int64(typeStatus), "PMIX_PROC": int64(typeProc), "PMIX_BYTE_OBJECT": int64(typeBytes),
 		"sizeof(pmix_data_buffer_t)": int64(unsafe.Sizeof(cBuffer{})), "offsetof(pmix_data_buffer_t, bytes_used)": int64(unsafe.Offsetof(cBuffer{}.used)),
+		"PMIX_ERR_TIMEOUT": int64(errTimeout), "PMIX_ERR_DUPLICATE_KEY": int64(errDuplicateKey), "PMIX_ERR_JOB_FAILED_TO_LAUNCH": int64(errFailedToLaunch),
+		"PMIX_PERSIST": int64(typePersistence), "PMIX_PERSIST_FIRST_READ": persistFirstRead, "sizeof(pmix_query_t)": int64(unsafe.Sizeof(cQuery{})),
+		"sizeof(pmix_app_t)": int64(unsafe.Sizeof(cApp{})), "offsetof(pmix_app_t, maxprocs)": int64(unsafe.Offsetof(cApp{}.count)),
+		"sizeof(pmix_pdata_t)": int64(unsafe.Sizeof(cPData{})), "offsetof(pmix_pdata_t, key)": int64(unsafe.Offsetof(cPData{}.key)),
 		"PMIX_BOOL": int64(typeBool), "PMIX_STRING": int64(typeString), "PMIX_UINT16": int64(typeUint16), "PMIX_UINT32": int64(typeUint32),
 		"PMIX_INFO": int64(typeInfo), "PMIX_DATA_ARRAY": int64(typeDataArray), "PMIX_PROC_RANK": int64(typeRank), "PMIX_TOPO": int64(typeTopology),
 	}
@@ -31,7 +35,7 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 		"client_connected": slotClientConnected, "client_finalized": slotClientFinalized, "abort": slotAbort,
 		"publish": slotPublish, "lookup": slotLookup, "unpublish": slotUnpublish, "spawn": slotSpawn,
 		"fence_nb": slotFence, "direct_modex": slotDirectModex, "connect": slotConnect, "disconnect": slotDisconnect,
-		"log": slotLog, "job_control": slotJobControl, "group": slotGroup,
+		"query": slotQuery, "log": slotLog, "job_control": slotJobControl, "group": slotGroup,
 	} {
 		want["offsetof(pmix_server_module_t, "+field+")"] = 8 * slot
 	}
@@ -45,6 +49,9 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 		"RANK": keyRank, "LOCAL_RANK": keyLocalRank, "NODE_RANK": keyNodeRank, "NODEID": keyNodeID, "CPUSET": keyCPUSet,
 		"HOSTNAME_KEEP_FQDN": keyKeepFQDN, "LOCAL_COLLECTIVE_STATUS": keyLocalStatus, "GROUP_CONTEXT_ID": keyGroupContext,
 		"GROUP_MEMBERSHIP": keyGroupMembers, "GROUP_ENDPT_DATA": keyGroupData, "GROUP_INFO": keyGroupInfo,
+		"HOST": keyHost, "HOSTFILE": keyHostFile, "ADD_HOST": keyAddHost, "ADD_HOSTFILE": keyAddHostFile, "PERSISTENCE": keyPersistence,
+		"WAIT": keyWait, "TIMEOUT": keyTimeout, "QUERY_NUM_PSETS": keyCountSets, "QUERY_PSET_NAMES": keySetNames,
+		"HWLOC_XML_V1": keyXMLv1, "HWLOC_XML_V2": keyXMLv2, "LOCAL_TOPO": keyLocalTopology,
 		"LOCALITY_STRING": keyLocality, "LOG_STDOUT": keyLogStdout, "LOG_STDERR": keyLogStderr,
 	} {
 		want[fmt.Sprintf("strcmp(PMIX_%s, %q)", macro, key)] = 0

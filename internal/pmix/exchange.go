@@ -24,6 +24,9 @@ func (s *Server) part(kind job.FenceKind, members []cProc, infos []cInfo) job.Fe
 }
 
 func statusOf(result job.Fence) status {
+	if result.Refused {
+		return errNotSupported
+	}
 	if result.Failed {
 		return errUnreachable
 	}

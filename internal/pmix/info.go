@@ -32,9 +32,20 @@ func (i *cInfo) name() string { return goString(&i.key[0]) }
 // target returns what a value points to.
 func target[T any](v *cValue) *T { return *(**T)(unsafe.Pointer(&v.data)) }
 
-// text returns a string value, or "".
+// number returns a flag or an integer of up to 32 bits, or 0 for nil.
+func (v *cValue) number() int {
+	switch {
+	case v == nil:
+		return 0
+	case v.kind == typeBool || v.kind == typePersistence:
+		return int(uint8(v.data[0]))
+	}
+	return int(int32(v.data[0]))
+}
+
+// text returns a string value, or "" for any other or nil.
 func (v *cValue) text() string {
-	if v.kind != typeString {
+	if v == nil || v.kind != typeString {
 		return ""
 	}
 	return goString(target[byte](v))

@@ -29,7 +29,7 @@ type Job struct {
 
 // Register makes a job known. It blocks until libpmix has taken it in.
 func (s *Server) Register(j Job) error {
-	dir := filepath.Join(s.config.Dir, strconv.Itoa(int(j.ID)))
+	dir := s.jobDir(j.ID)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return fmt.Errorf("make the job's directory: %w", err)
 	}
@@ -38,12 +38,19 @@ func (s *Server) Register(j Job) error {
 	s.mu.Unlock()
 	a := s.lib.arena()
 	defer a.free()
+	if j.ID > job.First {
+		// libpmix copies the topology's XML into every job, and never frees it. Spawned jobs do with the
+		// shared-memory form, which ranks prefer anyway.
+		s.dropXML.Do(func() { s.lib.withdraw(place(a, flag(keyXMLv2)), 1, 0, 0) })
+	}
 	infos := slices.Concat(
 		[]cInfo{a.text(keyTmpdir, s.config.Dir), a.text(keyNsdir, dir), flag(keyRMCleans)},
 		jobInfo(a, j), nodeInfo(a, j), appInfo(a, j), rankInfo(a, j))
 	return s.lib.check("register the job",
 		s.lib.registerNspace(a.cString(j.Name), int32(len(j.Here.Seats)), place(a, infos...), uint64(len(infos)), 0, 0))
 }
+
+func (s *Server) jobDir(id job.ID) string { return filepath.Join(s.config.Dir, strconv.Itoa(int(id))) }
 
 func jobInfo(a *arena, j Job) []cInfo {
 	size := j.Layout.Size()

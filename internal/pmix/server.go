@@ -44,7 +44,8 @@ type Server struct {
 	config Config
 
 	// calls serialises the library calls that do not move to its own thread.
-	calls sync.Mutex
+	calls   sync.Mutex
+	dropXML sync.Once
 
 	mu    sync.Mutex
 	ids   map[string]job.ID
@@ -78,6 +79,8 @@ func (l *Library) Serve(config Config, host Host) (*Server, error) {
 	if err := l.check("start the PMIx server", l.serverInit(place(a, s.module()), place(a, infos...), uint64(len(infos)))); err != nil {
 		return nil, err
 	}
+	// Of the three copies of the XML that every rank would be sent, these two are for hwloc 1.
+	l.withdraw(place(a, flag(keyXMLv1), flag(keyLocalTopology)), 2, 0, 0)
 	return s, nil
 }
 

@@ -21,10 +21,11 @@ func (s *Server) module() cModule {
 		slotAbort:           purego.NewCallback(s.onAbort),
 		slotLog:             purego.NewCallback(s.onLog),
 		slotJobControl:      purego.NewCallback(onJobControl),
-		slotSpawn:           s.refusal(job.Spawn),
-		slotPublish:         s.refusal(job.Publish),
-		slotLookup:          s.refusal(job.Lookup),
-		slotUnpublish:       s.refusal(job.Unpublish),
+		slotSpawn:           purego.NewCallback(s.onSpawn),
+		slotPublish:         purego.NewCallback(s.onPublish),
+		slotLookup:          purego.NewCallback(s.onLookup),
+		slotUnpublish:       purego.NewCallback(s.onUnpublish),
+		slotQuery:           purego.NewCallback(s.onQuery),
 		slotFence:           purego.NewCallback(s.onFence),
 		slotDirectModex:     purego.NewCallback(s.onDirectModex),
 		slotConnect:         s.barrier(job.Connect),
@@ -65,15 +66,6 @@ func (s *Server) onLog(client *cProc, data *cInfo, n uint64, _ *cInfo, _ uint64,
 // onJobControl must exist for libpmix to honour the requests to remove files, which it handles without
 // calling here. Open MPI's shared memory depends on them.
 func onJobControl() status { return errNotSupported }
-
-func (s *Server) refusal(operation job.Operation) uintptr {
-	return purego.NewCallback(func(client *cProc) status { return s.refuse(operation, client) })
-}
-
-func (s *Server) refuse(operation job.Operation, client *cProc) status {
-	s.host.Request(job.Request{Operation: operation, From: s.proc(client)}, func(job.Answer) {})
-	return errNotSupported
-}
 
 // completeData ends an upcall that returns bytes.
 func (s *Server) completeData(c completion, outcome status, data []byte) {

@@ -119,3 +119,9 @@ func (t *Tree) Release(result job.Fence) {
 		(*local)(result)
 	}
 }
+
+// Forget drops a job that has ended.
+func (t *Tree) Forget(id job.ID) {
+	delete(t.jobs, id)
+	t.fences.Forget(id)
+}

@@ -19,6 +19,8 @@ type Message struct {
 	Answer   *Answer    `cbor:"5,keyasint,omitempty"`
 	Written  *Written   `cbor:"6,keyasint,omitempty"`
 	Result   *job.Fence `cbor:"7,keyasint,omitempty"`
+	// Forget names a job that has ended on every node.
+	Forget job.ID `cbor:"8,keyasint,omitempty"`
 
 	// From one agent to another.
 	Fetch *Fetch `cbor:"10,keyasint,omitempty"`
@@ -97,7 +99,9 @@ type WindowSize struct{ Rows, Columns uint16 }
 
 // Ready is an agent's answer to Setup.
 type Ready struct {
-	Node     int
+	Node int
+	// Hostname is what the node calls itself, and so what MPI_Get_processor_name gives.
+	Hostname string
 	Topology *topo.Topology
 	// Problems holds, by App, why it could not start here.
 	Problems map[int]*job.Failure
@@ -120,11 +124,16 @@ type Launch struct {
 	Universe int
 	// Stdin is the rank that reads it, job.AllRanks or job.NoRank.
 	Stdin int
+	// Parent is the name of the job that spawned this one, and Preset what it wants in the PMI store.
+	Parent string
+	Preset []job.Name
 }
 
 // Signal is sent on to the ranks.
 type Signal struct {
 	Signal syscall.Signal
+	// Job, if set, is the only one to get it, and starts no more ranks.
+	Job job.ID
 	// Stop means that the job is ending, so ranks that have not started never will.
 	Stop bool
 	// FromTerminal means that the ranks in the terminal's process group already have it.

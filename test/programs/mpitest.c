@@ -134,14 +134,6 @@ static void idle(char **args)
         pause();
 }
 
-static void spawn(char **args)
-{
-    MPI_Comm children;
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    int error = MPI_Comm_spawn(args[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
-    printf("spawn %s\n", error == MPI_SUCCESS ? "worked" : "failed");
-}
-
 int main(int argc, char **argv)
 {
     static const struct {
@@ -149,7 +141,7 @@ int main(int argc, char **argv)
         void (*run)(char **args);
     } scenarios[] = {
         {"hello", hello}, {"attributes", attributes}, {"split", split}, {"fail", fail},
-        {"quit", quit},   {"late", late},             {"idle", idle},   {"spawn", spawn},
+        {"quit", quit},   {"late", late},             {"idle", idle},
         {"alltoall", alltoall}, {"subset", subset},
     };
     MPI_Init(&argc, &argv);

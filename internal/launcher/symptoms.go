@@ -1,0 +1,45 @@
+package launcher
+
+import (
+	"sync/atomic"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+)
+
+// maxScanned is the largest chunk of stdout that is searched. Error messages come alone, and bulk output stays fast.
+const maxScanned = 2 << 10
+
+// symptoms watches the ranks' output for the errors that mpilib knows.
+type symptoms struct {
+	table []mpilib.Symptom
+	// seen holds, for each, the rank that showed it first.
+	seen []atomic.Pointer[job.Proc]
+}
+
+func newSymptoms() symptoms {
+	table := mpilib.Symptoms()
+	return symptoms{table: table, seen: make([]atomic.Pointer[job.Proc], len(table))}
+}
+
+// scan runs on the goroutine that brought the chunk. It returns the refusals that are new.
+func (s symptoms) scan(chunk job.Chunk) (refusals []mpilib.Symptom) {
+	if chunk.Stream == job.Stdout && len(chunk.Data) > maxScanned {
+		return nil
+	}
+	for _, i := range mpilib.Recognise(s.table, chunk.Data) {
+		if s.seen[i].CompareAndSwap(nil, new(chunk.Proc)) && s.table[i].Refusal {
+			refusals = append(refusals, s.table[i])
+		}
+	}
+	return refusals
+}
+
+// explainRefusals speaks only of MPI ranks, and not after a refusal of tutti's own, which libraries report in the same words.
+func (l *launcher) explainRefusals(from job.Proc, refusals []mpilib.Symptom) {
+	for _, symptom := range refusals {
+		if l.core.HasJoined(from) && !l.jobs.refused {
+			l.sayOnce(symptom.Cause, symptom.Cure)
+		}
+	}
+}
