@@ -5,7 +5,7 @@ linters:
   settings:
     errcheck:
       # Nothing is lost when closing what was only read, or when a message to a dead terminal fails.
-      exclude-functions: [(*os.File).Close, (*debug/elf.File).Close, (io.Closer).Close, (net.Conn).Close, golang.org/x/sys/unix.Close]
+      exclude-functions: [(*os.File).Close, (*debug/elf.File).Close, (io.Closer).Close, (net.Conn).Close, (net.Listener).Close, golang.org/x/sys/unix.Close]
     funlen:
       lines: 80
       statements: -1

@@ -1,7 +1,7 @@
 .PHONY: build demo test clean
 
 build:
-	CGO_ENABLED=0 go build -o build/tutti ./cmd/tutti
+	CGO_ENABLED=0 go build -o build/ ./cmd/...
 
 demo: build
 	@command -v mpicc >/dev/null || scripts/install-packages gcc libc6-dev libopenmpi-dev openmpi-bin

@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/boot"
+	"tutti/internal/cxi"
 	"tutti/internal/job"
 )
 
@@ -33,7 +34,7 @@ func (n *node) localise(launcher job.Env) job.Env {
 		// All that srun was not given comes from Slurm, its plug-ins or the site's prolog, and is meant for this
 		// node. Of Slurm's own, only the per-node ones count: the rest echo the flags of the agents' step.
 		given := boot.StepEnv(n.setup.Spec.Env)
-		local = local.With(n.ownEnv.Without(given.Has).Without(job.Names("SLURM_*", "SRUN_*", "PWD", "OLDPWD", "SHLVL", "_", "TMPDIR")))
+		local = local.With(n.ownEnv.Without(given.Has).Without(job.Names("SLURM_*", "SRUN_*", "PWD", "OLDPWD", "SHLVL", "_", "TMPDIR")).Without(cxi.PerStep))
 	}
 	env := launcher.Without(ofOneHost).With(local.Without(ofOneTask))
 	if dir, set := env.Lookup("TMPDIR"); set && unix.Access(dir, unix.W_OK) != nil {

@@ -166,7 +166,7 @@ func (n *node) recipe(j *localJob, index int) (*recipe, error) {
 	if app.Filtered {
 		inherited = inherited.Only(job.Names(app.Inherit...))
 	}
-	env := n.localise(inherited).With(app.Env).Without(mpilib.IsIdentity)
+	env := n.withCredentials(n.localise(inherited).With(app.Env).Without(mpilib.IsIdentity))
 	circumstances := n.circumstances(program, env)
 	circumstances.Size, circumstances.Oversubscribed = j.Layout.Size(), j.here.Oversubscribed
 	added := job.Env{"PWD=" + app.Dir}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/cxi"
 	"tutti/internal/gpu"
 	"tutti/internal/hwloc"
 	"tutti/internal/job"
@@ -32,6 +33,9 @@ type node struct {
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
 	inherited []uintptr
 	programs  programCache
+	slingshot cxi.State
+	// stepVariables are this node's Slingshot credentials, for the ranks.
+	stepVariables job.Env
 	// ownEnv is the environment with which the agent was started.
 	ownEnv job.Env
 }
@@ -52,6 +56,7 @@ func (a *agent) prepare(setup *wire.Setup) {
 		var ready *wire.Ready
 		err := a.node.prepare(pmixHost{a})
 		if err == nil {
+			a.node.surveySlingshot(a.table)
 			ready = a.node.ready()
 		}
 		a.post(func() {
@@ -106,11 +111,15 @@ func (n *node) ready() *wire.Ready {
 	n.topology.GPUs = gpu.Granted(n.topology.GPUs, env, root)
 	hostname, _ := os.Hostname()
 	ready := &wire.Ready{Node: n.setup.Node, Hostname: hostname, Topology: n.topology, Problems: map[int]*job.Failure{}}
+	if len(n.slingshot.NICs) > 0 || n.slingshot.Credentials != (cxi.Credentials{}) {
+		ready.Slingshot = &n.slingshot
+	}
 	for i, app := range slices.Backward(spec.Apps) {
 		program, err := n.check(spec, app)
 		if err != nil {
 			ready.Problems[i] = job.AsFailure(err)
 		}
+		ready.UsesMPI = ready.UsesMPI || program.Library != mpilib.Unknown
 		if i == 0 && n.setup.Describe {
 			ready.Circumstances = n.circumstances(program, env)
 		}

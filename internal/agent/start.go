@@ -93,6 +93,11 @@ func (n *node) rankEnv(r *rank, recipe *recipe) (job.Env, error) {
 		}
 		own = append(own, connect.Without(recipe.env.Has)...)
 	}
+	if n.setup.Settings.NearestNIC {
+		if nic := n.nearestNIC(r.job.here.Seats[r.local].CPUs, r.local); nic != "" {
+			own = append(own, "FI_CXI_DEVICE_NAME="+nic)
+		}
+	}
 	var gpus []topo.Device
 	for _, i := range r.job.here.Seats[r.local].GPUs {
 		gpus = append(gpus, n.topology.GPUs[i])

@@ -121,3 +121,30 @@ func TestOnlyTheParentIsAdmitted(t *testing.T) {
 		t.Errorf("the agent heard %q", got)
 	}
 }
+
+func TestAskingForAVNI(t *testing.T) {
+	one, two, modern := []string{"n1"}, []string{"n1", "n2"}, SlurmVersion{24, 5, 0}
+	const overlap, external = " --overlap --whole --mem=0", "--external-launcher"
+	for want, shapes := range map[string][]stepShape{
+		"--network=single_node_vni" + overlap: {
+			{version: modern, hosts: one, switchParameters: "vnis=1024-2000,single_node_vni=user"},
+			{version: SlurmVersion{23, 2, 1}, hosts: one, switchParameters: "single_node_vni=user", network: "single_node_vni"},
+		},
+		"--network=depth=4,job_vni" + overlap: {{version: modern, hosts: two, switchParameters: "job_vni=user,single_node_vni=user", network: "depth=4", jobVNI: true}},
+		"--network=no_vni" + overlap:          {{version: modern, hosts: one, switchParameters: "single_node_vni=user", network: "no_vni"}},
+		overlap[1:]:                           {{version: SlurmVersion{22, 5, 8}, hosts: one, switchParameters: "single_node_vni=user"}},
+		external: {
+			{version: modern, hosts: one, switchParameters: "single_node_vni=none", jobVNI: true}, {version: modern, hosts: one, switchParameters: "single_node_vni"},
+			{version: modern, hosts: one, switchParameters: "(null)"}, {version: modern, hosts: two, switchParameters: "single_node_vni=user,job_vni=user"},
+		},
+	} {
+		for _, shape := range shapes {
+			if flags := strings.Join(shape.flags(), " "); !strings.HasSuffix(flags, "--wait=0 "+want) {
+				t.Errorf("%+v: got %s", shape, flags)
+			}
+		}
+	}
+	if got := SlurmSetting("SwitchType  = switch/none\nSwitchParameters        = job_vni=user\n", "SwitchParameters"); got != "job_vni=user" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -38,6 +38,40 @@ type stepShape struct {
 	version SlurmVersion
 	job     string
 	hosts   []string
+	// network is the user's own --network, switchParameters the site's setting, and jobVNI the user's --job-vni.
+	network, switchParameters string
+	jobVNI                    bool
+}
+
+// needsSwitchParameters reports whether the step might have to ask for a VNI. Before 23.02 it cannot.
+func (s stepShape) needsSwitchParameters() bool {
+	return s.version.AtLeast(23, 2, 0) && (len(s.hosts) == 1 || s.jobVNI)
+}
+
+// networkOptions asks for a VNI only where the site says "user". With "all" there is no need, and with "none" it would fail the step.
+func (s stepShape) networkOptions() []string {
+	options := strings.FieldsFunc(s.network, func(r rune) bool { return r == ',' })
+	site := strings.Split(strings.ToLower(s.switchParameters), ",")
+	for _, wish := range []struct {
+		option string
+		needed bool
+	}{{"single_node_vni", len(s.hosts) == 1}, {"job_vni", s.jobVNI}} {
+		if wish.needed && s.needsSwitchParameters() && slices.Contains(site, wish.option+"=user") &&
+			!slices.Contains(options, wish.option) && !slices.Contains(options, "no_vni") {
+			options = append(options, wish.option)
+		}
+	}
+	return options
+}
+
+// SlurmSetting picks one value from the output of `scontrol show config`.
+func SlurmSetting(config, name string) string {
+	for line := range strings.Lines(config) {
+		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
 }
 
 // flags asks for one task on each node that sees all of the job's resources there, and blocks no other step.
@@ -49,8 +83,13 @@ func (s stepShape) flags() []string {
 		// The other agents must outlive a failed one, to clean up.
 		"--kill-on-bad-exit=0", "--wait=0",
 	}
+	network := s.networkOptions()
+	if len(network) > 0 {
+		flags = append(flags, "--network="+strings.Join(network, ","))
+	}
 	switch {
-	case s.version.AtLeast(23, 11, 7): // from 23.11.0 the flag exists, but its step gets no Slingshot VNI
+	// Such a step gets no Slingshot VNI from 23.11.0 to 23.11.6, and in every release loses its --network.
+	case s.version.AtLeast(23, 11, 7) && len(network) == 0:
 		return append(flags, "--external-launcher")
 	case s.version.AtLeast(20, 11, 0):
 		return append(flags, "--overlap", "--whole", "--mem=0")

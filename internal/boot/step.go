@@ -44,6 +44,12 @@ func (s Starter) StartStep(ctx context.Context, slurmJob string, peers []wire.Pe
 	for _, peer := range peers {
 		step.shape.hosts = append(step.shape.hosts, peer.Host)
 	}
+	step.shape.network, step.shape.jobVNI = s.Setup.Spec.Env.Get("SLURM_NETWORK"), s.Setup.Settings.JobVNI
+	if step.shape.needsSwitchParameters() {
+		// If this fails nothing is asked for, and the agents report what that leaves them.
+		config, _ := Query(ctx, s.Table, StepEnv(s.Setup.Spec.Env), "scontrol", "show", "config")
+		step.shape.switchParameters = SlurmSetting(config, "SwitchParameters")
+	}
 	addresses, err := step.run(ctx, s.Setup.Remote.Timeout)
 	if err != nil {
 		return nil, err

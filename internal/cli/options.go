@@ -37,7 +37,7 @@ var (
 func groups() []group {
 	tableOnce.Do(func() {
 		table = []group{
-			{"Programs", programOptions()}, {"Variables", variableOptions()}, {"Hosts", hostOptions()}, {"Placement", placementOptions()},
+			{"Programs", programOptions()}, {"Variables", variableOptions()}, {"Hosts", hostOptions()}, {"Slingshot", slingshotOptions()}, {"Placement", placementOptions()},
 			{"Input and output", outputOptions()}, {"The job", jobOptions()}, {"Other launchers' flags that tutti does not act on", foreignOptions()},
 		}
 		index = map[string]*option{}

@@ -246,3 +246,6 @@ func (c *Core) Stopped() bool { return c.phase != running }
 
 // Conclude ends a launch that starts no job.
 func (c *Core) Conclude(now time.Time) { c.settle(now) }
+
+// Live returns the number of ranks that have yet to end.
+func (c *Core) Live() int { return c.live }

@@ -98,6 +98,17 @@ func (m Machine) Given() bool { return len(m.XML) > 0 || m.Synthetic != "" }
 // NoLibrary as the value of Settings.LibPMIx turns the PMIx server off.
 const NoLibrary = "none"
 
+// SlingshotMode is the value of --slingshot.
+type SlingshotMode uint8
+
+// The modes.
+const (
+	SlingshotChecked SlingshotMode = iota
+	SlingshotUnchecked
+	// SlingshotByHand passes the user's own SLINGSHOT_* variables on, and checks nothing.
+	SlingshotByHand
+)
+
 // Settings are the options that hold for every job of a launch, on every node.
 type Settings struct {
 	LibPMIx     string
@@ -105,6 +116,9 @@ type Settings struct {
 	Machine     Machine
 	KeepDaemons bool
 	Disabled    Capability
+	Slingshot   SlingshotMode
+	// JobVNI puts the allocation's VNI before the step's, and NearestNIC tells each rank which NIC to use.
+	JobVNI, NearestNIC bool
 	// HydraNames leaves out Open MPI's names for a rank's identity, which MPICH's users take for a mistake.
 	HydraNames bool
 	// TempDir, if set, replaces TMPDIR for the launch's own files.

@@ -50,7 +50,7 @@ func (l *launcher) strandingPort(request job.Request) string {
 	} else if meeting {
 		own = request.Names[0].Value
 	}
-	if mpilib.Owner(own, l.namer.Name(request.From.Job)) != mpilib.OpenMPI4 {
+	if library := mpilib.Owner(own, l.namer.Name(request.From.Job)); library == mpilib.Unknown || library == mpilib.OpenMPI5 && !meeting {
 		return ""
 	}
 	return port

@@ -28,7 +28,7 @@ type jobs struct {
 	running map[job.ID]*runningJob
 	// ports holds Open MPI's ports through which spawned jobs meet their parents.
 	ports map[string]job.ID
-	// doomed holds the ports at which Open MPI 4 is to be given mpilib.NoPeers.
+	// doomed holds the ports at which Open MPI is to be given mpilib.NoPeers.
 	doomed map[string]bool
 	queued []*spawning
 	// warned and refused say that a warning about children, and a refusal to spawn, have been given.

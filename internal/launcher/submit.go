@@ -1,8 +1,10 @@
 package launcher
 
 import (
+	"cmp"
 	"slices"
 
+	"tutti/internal/cxi"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
@@ -18,12 +20,18 @@ type intake struct {
 	kinds         map[string]*topo.Topology
 	problems      map[int]map[int]*job.Failure // by node and App
 	circumstances map[int]mpilib.Circumstances
+	slingshot     map[int]cxi.State
+	usesMPI       bool
 }
 
 func (l *launcher) ready(ready *wire.Ready) {
 	in := &l.intake
 	if in.kinds == nil {
+		in.slingshot = map[int]cxi.State{}
 		in.kinds, in.problems, in.circumstances = map[string]*topo.Topology{}, map[int]map[int]*job.Failure{}, map[int]mpilib.Circumstances{}
+	}
+	if in.usesMPI = in.usesMPI || ready.UsesMPI; ready.Slingshot != nil {
+		in.slingshot[ready.Node] = *ready.Slingshot
 	}
 	kind := wire.Fingerprint(ready.Topology)
 	if in.kinds[kind] == nil {
@@ -68,6 +76,9 @@ func (l *launcher) startFirstJob() error {
 			}
 		}
 	}
+	if err := l.checkSlingshot(&spec, plan); err != nil {
+		return err
+	}
 	if l.warn(plan.Warnings...); l.command.DryRun {
 		l.showPlan(plan)
 		return nil
@@ -91,11 +102,10 @@ func (l *launcher) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awai
 	l.console.add(id, plan.Layout)
 	l.core.Add(id, spec.Apps, plan.Layout, awaited)
 	l.jobs.running[id] = &runningJob{spec: spec, nodes: plan.Nodes}
-	if l.command.Universe == 0 {
-		l.command.Universe = max(plan.Layout.Size(), place.Slots(spec.Policy, l.cluster.nodes))
-	}
+	// The universe holds at least the ranks that exist.
+	order.Universe = cmp.Or(l.command.Universe, max(l.core.Live(), place.Slots(spec.Policy, l.cluster.nodes)))
 	order.Job, order.Name, order.Spec, order.Layout, order.Nodes = id, l.namer.Name(id), spec, plan.Layout, plan.Nodes
-	order.Hosts, order.Universe = hostlist.Fold(l.cluster.names()), l.command.Universe
+	order.Hosts = hostlist.Fold(l.cluster.names())
 	l.tree.Launch(&order)
 	return id
 }

@@ -9,9 +9,9 @@ import (
 // ParentPort is the variable through which a job that Open MPI spawned finds its parent.
 const ParentPort = "OMPI_PARENT_PORT"
 
-// NoPeers is a list of peers that Open MPI 4 cannot read.
+// NoPeers is a list of peers that Open MPI cannot read.
 //
-// When a spawn or a connection is refused, version 4 returns the error on the root only and leaves its other
+// When a connection is refused, or in version 4 a spawn, it returns the error on the root only and leaves its other
 // ranks in a broadcast for ever. Given this list instead, it broadcasts it, and every rank returns an error.
 const NoPeers = "refused"
 
@@ -35,6 +35,8 @@ func Owner(text, name string) Library {
 	serial, _ := strconv.ParseUint(local, 10, 32)
 	const reserved = 0x8000
 	switch hash := jenkins(family); {
+	case digits == name: // version 5 lists peers by name
+		return OpenMPI5
 	case err != nil:
 	case uint32(number)&^reserved == jenkins(name)&^reserved:
 		return OpenMPI4

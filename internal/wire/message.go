@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/cxi"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/topo"
@@ -103,6 +104,10 @@ type Ready struct {
 	// Hostname is what the node calls itself, and so what MPI_Get_processor_name gives.
 	Hostname string
 	Topology *topo.Topology
+	// Slingshot is nil on a node with no such NIC and no credentials.
+	Slingshot *cxi.State
+	// UsesMPI means that some program was recognised as one of an MPI.
+	UsesMPI bool
 	// Problems holds, by App, why it could not start here.
 	Problems map[int]*job.Failure
 	// Circumstances are those of the first App, as far as the node knows them.

@@ -1,0 +1,83 @@
+package cxi
+
+import (
+	"os"
+	"slices"
+	"strings"
+)
+
+const classDir = "/sys/class/cxi/"
+
+// NIC is one Slingshot card.
+type NIC struct {
+	Name                     string
+	LinkDown, NoRetryHandler bool
+	// CPUs is the list of the CPUs nearest to it.
+	CPUs string
+	// Fallback is the VNI that a rank without credentials would get on it, or 0.
+	Fallback int
+}
+
+// NICs lists the node's cards. On a node with none, that costs one failed directory read.
+func NICs() []NIC {
+	entries, _ := os.ReadDir(classDir)
+	var nics []NIC
+	for _, entry := range entries {
+		read := func(file string) string {
+			text, _ := os.ReadFile(classDir + entry.Name() + "/device/" + file)
+			return strings.ToLower(strings.TrimSpace(string(text)))
+		}
+		nics = append(nics, NIC{
+			Name: entry.Name(), LinkDown: slices.Contains([]string{"down", "0"}, read("properties/link")),
+			NoRetryHandler: read("properties/pct_eq") == "0", CPUs: read("local_cpulist"),
+		})
+	}
+	return nics
+}
+
+// DefaultEnabledAtLoad reads the module's parameter. Only cxi_service knows whether that still holds.
+func DefaultEnabledAtLoad() bool {
+	for _, module := range []string{"cxi_ss1", "cxi_core"} {
+		if text, err := os.ReadFile("/sys/module/" + module + "/parameters/disable_default_svc"); err == nil {
+			return strings.HasPrefix(string(text), "N")
+		}
+	}
+	return false
+}
+
+// Credentials are the values of the three variables from which libfabric takes its service.
+type Credentials struct{ VNIs, Devices, Services string }
+
+// ReadCredentials reads them from an environment.
+func ReadCredentials(get func(string) string) Credentials {
+	return Credentials{get("SLINGSHOT_VNIS"), get("SLINGSHOT_DEVICES"), get("SLINGSHOT_SVC_IDS")}
+}
+
+// Variables is the inverse of ReadCredentials.
+func (c Credentials) Variables() []string {
+	return []string{"SLINGSHOT_VNIS=" + c.VNIs, "SLINGSHOT_DEVICES=" + c.Devices, "SLINGSHOT_SVC_IDS=" + c.Services}
+}
+
+// Complete reports whether libfabric will use them. With less, it picks some other service in silence.
+func (c Credentials) Complete() bool {
+	return c.VNIs != "" && c.Devices != "" && c.Services != "" && strings.Count(c.Devices, ",") == strings.Count(c.Services, ",")
+}
+
+// VNI returns the one that is used, the first.
+func (c Credentials) VNI() string {
+	first, _, _ := strings.Cut(c.VNIs, ",")
+	return first
+}
+
+// PerStep tells the variables that hold for one step on one node, and so must never be forwarded.
+func PerStep(name string) bool {
+	return strings.HasPrefix(name, "SLINGSHOT_") || strings.HasPrefix(name, "FI_CXI_COLL_") || strings.HasPrefix(name, "FI_CXI_HWCOLL_")
+}
+
+// State is what an agent has found out about its node.
+type State struct {
+	NICs        []NIC
+	Credentials Credentials
+	// Trouble is why tutti-vnid, though it runs, gave nothing.
+	Trouble string
+}

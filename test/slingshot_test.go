@@ -1,0 +1,172 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"tutti/internal/testenv"
+)
+
+// fitNode gives a node two simulated NICs in sysfs. The stand-in for libcxi supplies the rest.
+const fitNode = `set -e; mkdir /run/cxi /run/class; echo %d >/run/cxi/first; cp -a /sys/class/net /run/class
+for n in 0 1; do
+	card=/run/cxi/0000:4$((n + 1)):00.0; mkdir -p $card/properties /run/class/cxi/cxi$n /run/class/net/hsn$n
+	echo up >$card/properties/link; echo 1 >$card/properties/pct_eq; echo $n >$card/local_cpulist
+	ln -s $card /run/class/cxi/cxi$n/device; cd /run/class/net/hsn$n; ln -s $card device
+	echo up >operstate; echo 200000 >speed; echo 02:00:00:00:00:1$n >address; echo 3 >addr_assign_type
+done
+mount --bind /run/class /sys/class`
+
+// switchPlugin is a task prolog that does what Slurm's Slingshot plug-in does. As there, a step of one node
+// gets nothing unless the site says so, and a batch script never does.
+const switchPlugin = `#!/bin/sh
+[ "${SLURM_STEP_NUM_NODES:-0}" -gt 1 ] || [ -n "$SLURM_STEP_ID" -a -e /run/cxi/single_node_vni ] || exit 0
+vni=$((2000 + 10 * SLURM_JOB_ID + SLURM_STEP_ID)) shared=$((4000 + SLURM_JOB_ID)) ids=
+[ ! -e /run/cxi/astray ] || vni=999
+for nic in cxi0 cxi1; do
+	ids=$ids,$(printf 'restricted_members: 1\nrestricted_vnis: 1\nvnis:\n  vni: %s\n  vni: %s\nmembers:\n  - type: uid\n    id: 0\n' $vni $shared |
+		${0%/*}/cxi_service create -d $nic -y /dev/stdin | sed -n 's/Successfully created service: //p')
+done
+echo export SLINGSHOT_VNIS=$vni,$shared; echo export SLINGSHOT_DEVICES=cxi0,cxi1
+[ -e /run/cxi/forgetful ] || echo export SLINGSHOT_SVC_IDS=${ids#,}
+`
+
+// newSlingshotCluster returns a cluster whose PATH has the real cxi_service of a release, `probe`, which runs
+// the real cxi provider, and `oncxi`, which runs a command on that provider. All use the stand-in for libcxi.
+func newSlingshotCluster(t *testing.T, nodes int, release string) *shell {
+	gcc, fabric, tools := testenv.Tool(t, "gcc"), testenv.Conda(t, "mvapich"), newShell(t)
+	standIn := binDir + "/" + compile(t, gcc, "fakecxi", "fakecxi.so", "-shared", "-fPIC")
+	probe := compile(t, gcc, "cxiprobe", "cxiprobe", "-I"+fabric+"/include", "-L"+fabric+"/lib", "-Wl,-rpath,"+fabric+"/lib", "-lfabric")
+	tools.write("cxi_service", fmt.Sprintf("#!/bin/sh\nLD_PRELOAD=%s exec %s/bin/cxi_service \"$@\"\n", standIn, testenv.Conda(t, release)))
+	tools.write("oncxi", fmt.Sprintf("#!/bin/sh\nCXIP_SKIP_AMA_CHECK=1 LD_PRELOAD='%s %s/lib/libfabric.so.1' exec \"$@\"\n", standIn, fabric))
+	tools.write("probe", "#!/bin/sh\noncxi "+probe+"; sleep .3\n") // Open MPI's launcher hangs on ranks that end at once
+	tools.write("prolog", switchPlugin)
+	must(t, os.Chmod(tools.dir, 0o755))
+	must(t, os.Chmod(tools.dir+"/..", 0o755))
+	s := newCluster(t, nodes, "TESTCLUSTER_CONF=TaskProlog="+tools.dir+"/prolog")
+	s = s.with("PATH="+tools.dir+":"+s.env.Get("PATH"), "TOOLS="+tools.dir, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
+	for i := range nodes {
+		s.on(fmt.Sprint("n", i+1)).run(fitNode, 10*(i+1)).succeeds()
+	}
+	return s
+}
+
+// batch runs a command in a batch job on the first nodes.
+func (s *shell) batch(nodes int, command string, args ...any) result {
+	s.t.Helper()
+	s.write("job", "#!/bin/sh\n"+fill(command, args)+"\n")
+	return s.run(strings.Replace(sbatch.tutti(nodes, "./job"), "tutti ./job", "./job", 1))
+}
+
+// served is what `probe` prints on a node whose nth service has a VNI.
+func served(node, nth, vni int) string {
+	return fmt.Sprintf("n%d cxi0:service=%d,vni=%d cxi1:service=%d,vni=%[3]d", node, 10*node+nth, vni, 10*node+10+nth)
+}
+
+// openpmix/prrte#2004
+func TestEveryRankGetsTheStepsVNI(t *testing.T) {
+	t.Parallel()
+	s := newSlingshotCluster(t, 3, "cxi14")
+	// The control: mpirun starts its own node's rank outside the step, where the default service puts it on VNI 1.
+	s.on("n1").run("cxi_service enable -s 1 -d cxi0 && cxi_service enable -s 1 -d cxi1").exits(0)
+	s.batch(3, "PATH=%s/bin:$PATH mpirun --map-by ppr:1:node probe", testenv.Conda(t, "openmpi5")).
+		printsLines("n1 cxi0:service=1,vni=1 cxi1:service=1,vni=1", served(2, 0, 2010), served(3, 0, 2010))
+
+	s.batch(3, "SLINGSHOT_VNIS=7 SLINGSHOT_SVC_IDS=1,1 tutti -x SLINGSHOT_DEVICES=cxi9 -x SLINGSHOT_VNIS -N 1 probe").succeeds().
+		printsLines(served(1, 0, 2020), served(2, 1, 2020), served(3, 1, 2020))
+	s.batch(2, "tutti --job-vni -N 1 probe").succeeds().printsLines(served(1, 1, 4003), served(2, 2, 4003))
+	program := openMPI4.build(t, "dynamic")
+	s.write("child", "#!/bin/sh\nprobe; exec "+program+" quiet\n")
+	s.batch(2, "tutti -n 1 %s spawn ./child 1 x host n2 env SLINGSHOT_VNIS=7", program).succeeds().printsLines(served(2, 3, 2040), "parent has 1 children")
+	s.on("n1").run("touch /run/cxi/single_node_vni")
+	s.batch(1, "tutti probe").succeeds().printsLines(slices.Repeat([]string{served(1, 3, 2050)}, 2)...)
+	s.batch(2, "SLINGSHOT_VNIS=7 tutti --slingshot manual -N 1 printenv SLINGSHOT_VNIS").succeeds().prints("7\n7\n")
+	s.batch(1, "tutti --nearest-nic sh -c 'echo $TUTTI_RANK $FI_CXI_DEVICE_NAME'").succeeds().printsLines("0 cxi0", "1 cxi1")
+
+	s.on("n3").run("touch /run/cxi/astray")
+	s.batch(3, "tutti probe").exits(125).prints("").says(`do not match \(n\[1-2\]: VNI 2080; n3: VNI 999\)`, "--slingshot unchecked")
+	s.on("n2").run("touch /run/cxi/forgetful")
+	s.batch(2, "tutti probe").exits(125).says("n2: only SLINGSHOT_VNIS=2090,4009 .*SLINGSHOT_SVC_IDS=\\)", "administrator")
+}
+
+// open-mpi/ompi#13148
+func TestNoUsableService(t *testing.T) {
+	t.Parallel()
+	for _, release := range []string{"cxi13", "cxi14"} { // cxi_service prints differently in each
+		s, program := newSlingshotCluster(t, 2, release), openMPI5.program(t)
+		if release == "cxi14" {
+			s.batch(1, "%s/bin/mpirun -n 2 oncxi %s hello", testenv.Conda(t, "openmpi5"), program).prints("").mentions("Function not implemented")
+			s.batch(1, "tutti oncxi %s hello", program).exits(0).printsLines(hellos(2)...).
+				says(`^warning: n1: no enabled Slingshot service admits you, .*FI_PROVIDER=\^cxi.*single_node_vni=all`)
+		}
+		s.run("FI_PROVIDER=tcp tutti -host n1 printenv FI_PROVIDER").succeeds().prints("tcp\n")
+		s.run("tutti -host n1,n2 %s hello", program).exits(125).says(`^n\[1-2\]: no enabled Slingshot service`, "--slingshot unchecked")
+		s.run("tutti -host n1,n2 echo ran").exits(0).prints("ran\nran\n").says("^warning: .*no enabled Slingshot service")
+		s.run("tutti --slingshot unchecked -host n1,n2 echo ran").succeeds()
+		// The live state counts. Release 13 enables a service by a call that the stand-in lacks.
+		s.on("n1").run("for n in 0 1; do printf 'restricted_vnis: 1\nvnis:\n  vni: 77\n' | cxi_service create -d cxi$n -y /dev/stdin; done").exits(0)
+		s.run("tutti -host n1 probe").succeeds().printsLines(served(1, 0, 77))
+		s.on("n1").run("echo down >/sys/class/cxi/cxi0/device/properties/link; echo 0 >/sys/class/cxi/cxi1/device/properties/pct_eq")
+		s.run("tutti -host n1 true").exits(0).says("^warning: n1: the link of cxi0 is down, cxi1 has no retry handler")
+		s.run("for n in n1 n2; do ssh $n 'rm -rf /run/tmp/*'; done") // what the control left
+	}
+}
+
+func TestVNIDaemon(t *testing.T) {
+	t.Parallel()
+	s := newSlingshotCluster(t, 2, "cxi14")
+	s.run(`printf 'range 3000-3099\r\nroot 3001\r\n4242 3002\r\n' >$TOOLS/vnis`)
+	start := func(node string) *running {
+		daemon := s.on(node).start("exec tutti-vnid -table $TOOLS/vnis -cxi-service $TOOLS/cxi_service -grace 2s")
+		await(t, "the daemon", func() bool { return s.on(node).run("grep -q tutti-vnid.sock /proc/net/unix").status == 0 })
+		return daemon
+	}
+	stop := func(daemon *running, signal syscall.Signal) {
+		daemon.signal(signal)
+		daemon.wait()
+	}
+	n1, n2 := start("n1"), start("n2")
+	defer func() { stop(n1, syscall.SIGTERM); stop(n2, syscall.SIGTERM) }()
+	vnis := func(want string) {
+		t.Helper()
+		await(t, "n1's services to have the VNIs "+want, func() bool {
+			return s.on("n1").run("for n in 0 1; do cxi_service list -v -d cxi$n; done | sed -n 's/^ *VNIs *: //p' | grep -v '^1 10' | xargs").stdout == want+"\n"
+		})
+	}
+	s.run("tutti -host n1,n2 probe").succeeds().printsLines(served(1, 0, 3001), served(2, 0, 3001))
+	vnis("")
+
+	// Two jobs of one user share a service, and another user gets a VNI of their own.
+	first, second := s.start("exec tutti -host n1 sh -c 'echo ready; cat; probe'"), s.start("exec tutti -host n1 sh -c 'echo ready; cat'")
+	first.awaitOutput("ready", 1)
+	second.awaitOutput("ready", 1)
+	s.run("tutti -host tester@n1 printenv SLINGSHOT_VNIS").succeeds().prints("3002\n")
+	// The real provider is under root's home, so root tries the other user's service.
+	other := s.start("exec tutti -host tester@n1 sh -c 'echo $SLINGSHOT_SVC_IDS; cat'")
+	ids := other.awaitOutput(`\d+,\d+`, 1)[0][0]
+	s.run("SLINGSHOT_VNIS=3002 SLINGSHOT_DEVICES=cxi0,cxi1 SLINGSHOT_SVC_IDS=%s tutti --slingshot manual -host n1 probe", ids).
+		prints("n1 cxi0:Invalid argument cxi1:Invalid argument\n")
+	stop(second, syscall.SIGKILL)
+	vnis("3001 3002 3001 3002")
+
+	// A restart keeps a running job's service and a stranger's, and sweeps that of a job that died meanwhile.
+	s.on("n1").run("printf 'restricted_members: 1\nrestricted_vnis: 1\nvnis:\n  vni: 5000\nmembers:\n  - type: uid\n    id: 9\n' | cxi_service create -d cxi0 -y /dev/stdin").exits(0)
+	stop(n1, syscall.SIGKILL)
+	stop(other, syscall.SIGKILL)
+	n1 = start("n1")
+	vnis("3001 5000 3001")
+	s.on("n1").run("touch /run/cxi/busy")
+	must(t, first.stdin.Close())
+	first.wait().succeeds().printsLines("ready", served(1, 0, 3001))
+	await(t, "a busy delete", func() bool { return strings.Contains(n1.stderr.String(), "busy") })
+	s.on("n1").run("rm /run/cxi/busy; touch /run/cxi/full")
+	vnis("5000")
+	s.run("tutti -host n1 true").exits(0).says("tutti-vnid: .*No space left")
+	vnis("5000")
+
+	s.run("chmod g+w $TOOLS/vnis; tutti-vnid -check -table $TOOLS/vnis -cxi-service $TOOLS/cxi_service").exits(1).mentions("nobody else may write it")
+}
