@@ -23,7 +23,7 @@ import (
 )
 
 // hangLimit only tells a hang from a slow machine. No test asserts a speed.
-const hangLimit = 40 * time.Second
+const hangLimit = 2 * time.Minute
 
 // binDir holds tutti and the compiled test programs, and is first on every test's PATH.
 var binDir string

@@ -10,6 +10,7 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
+	"tutti/internal/task"
 )
 
 func main() {
@@ -46,6 +47,8 @@ func run(args []string) (int, error) {
 		_, err = fmt.Print(cli.HelpText())
 	case invocation.Mode == cli.Version:
 		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
+	case task.Is(invocation.Command):
+		return task.Run(invocation.Command)
 	default:
 		return launcher.Run(invocation.Command)
 	}

@@ -104,7 +104,7 @@ func (a *agent) startRanks(j *localJob) {
 func (n *node) admit(j *localJob) (map[int]*recipe, error) {
 	recipes := map[int]*recipe{}
 	for _, seat := range j.here.Seats {
-		if recipes[seat.App] == nil {
+		if recipes[seat.App] == nil && n.taskOf(j, seat) == nil {
 			r, err := n.recipe(j, seat.App)
 			if err != nil {
 				return nil, err
@@ -156,17 +156,28 @@ func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circums
 	return c
 }
 
-func (n *node) recipe(j *localJob, index int) (*recipe, error) {
-	app := j.Spec.Apps[index]
-	program, err := n.check(j.Spec, app)
-	if err != nil {
-		return nil, err
+// taskOf returns the task that runs a seat's rank, or nil if the agent forks it.
+func (n *node) taskOf(j *localJob, seat job.Seat) *task {
+	if j.Job != job.First {
+		return nil
 	}
-	inherited := j.Spec.Env
+	return n.tasks[seat.Rank]
+}
+
+func (n *node) recipe(j *localJob, index int) (*recipe, error) {
+	app, inherited := j.Spec.Apps[index], j.Spec.Env
 	if app.Filtered {
 		inherited = inherited.Only(job.Names(app.Inherit...))
 	}
-	env := n.withCredentials(n.localise(inherited).With(app.Env).Without(mpilib.IsIdentity))
+	return n.recipeOf(j, j.Spec, app, index, n.localise(inherited))
+}
+
+func (n *node) recipeOf(j *localJob, spec job.Spec, app job.App, index int, inherited job.Env) (*recipe, error) {
+	program, err := n.check(spec, app)
+	if err != nil {
+		return nil, err
+	}
+	env := n.withCredentials(inherited.With(j.Added, app.Env).Without(mpilib.IsIdentity))
 	circumstances := n.circumstances(program, env)
 	circumstances.Size, circumstances.Oversubscribed = j.Layout.Size(), j.here.Oversubscribed
 	added := job.Env{"PWD=" + app.Dir}

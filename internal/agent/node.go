@@ -33,6 +33,8 @@ type node struct {
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
 	inherited []uintptr
 	programs  programCache
+	// tasks holds, by rank, the tasks of srun that run the first job.
+	tasks     map[int]*task
 	slingshot cxi.State
 	// stepVariables are this node's Slingshot credentials, for the ranks.
 	stepVariables job.Env
@@ -54,7 +56,13 @@ func (a *agent) prepare(setup *wire.Setup) {
 	a.busy.Go(scratch.System().Sweep)
 	a.busy.Go(func() {
 		var ready *wire.Ready
-		err := a.node.prepare(pmixHost{a})
+		var err error
+		if setup.Tasks {
+			err = a.node.gatherTasks(a.stopping)
+		}
+		if err == nil {
+			err = a.node.prepare(pmixHost{a})
+		}
 		if err == nil {
 			a.node.surveySlingshot(a.table)
 			ready = a.node.ready()
@@ -110,13 +118,13 @@ func (n *node) ready() *wire.Ready {
 	}
 	n.topology.GPUs = gpu.Granted(n.topology.GPUs, env, root)
 	hostname, _ := os.Hostname()
-	ready := &wire.Ready{Node: n.setup.Node, Hostname: hostname, Topology: n.topology, Problems: map[int]*job.Failure{}}
+	ready := &wire.Ready{Node: n.setup.Node, Hostname: hostname, Tasks: n.taskSeats(), Topology: n.topology, Problems: map[int]*job.Failure{}}
 	if len(n.slingshot.NICs) > 0 || n.slingshot.Credentials != (cxi.Credentials{}) {
 		ready.Slingshot = &n.slingshot
 	}
 	for i, app := range slices.Backward(spec.Apps) {
 		program, err := n.check(spec, app)
-		if err != nil {
+		if err != nil && !n.setup.Tasks { // each task may have a program of its own
 			ready.Problems[i] = job.AsFailure(err)
 		}
 		ready.UsesMPI = ready.UsesMPI || program.Library != mpilib.Unknown

@@ -1,11 +1,9 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -85,16 +83,4 @@ func checkDir(host, dir string) error {
 		Advise("create it there, or choose another with -wdir")
 	failure.Cause, failure.Host = job.CauseStart, host
 	return failure
-}
-
-// isShellText reports whether a file that the kernel refused is a script without a #! line, which shells run all the same.
-func isShellText(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start := make([]byte, 128)
-	n, _ := file.Read(start)
-	return !bytes.ContainsRune(start[:n], 0)
 }

@@ -20,8 +20,13 @@ type rank struct {
 	local int
 	proc  job.Proc
 	plumbing
-	process *proc.Process
-	// onTerminal means that it is in the launcher's process group, and gets the terminal's signals itself.
+	// process is the agent's child, or a task of srun that stands for its own.
+	process interface {
+		Signal(syscall.Signal)
+		Wait() syscall.WaitStatus
+	}
+	pid int
+	// onTerminal means that it gets the launcher's signals by itself: from the terminal, or from Slurm.
 	onTerminal bool
 	// heldAbort is an abort whose code only the exit status will tell.
 	heldAbort *job.Event
@@ -30,9 +35,11 @@ type rank struct {
 // adopt takes over a rank from its starter.
 func (a *agent) adopt(r *rank) {
 	r.job.ranks[r.local], r.job.sockets[r.local] = r, r.pmi.Ours
-	a.report(job.Event{Kind: job.Started, Proc: r.proc, PID: r.process.PID})
-	a.pump(r.proc, job.Stdout, r.stdout.Ours)
-	a.pump(r.proc, job.Stderr, r.stderr.Ours)
+	a.report(job.Event{Kind: job.Started, Proc: r.proc, PID: r.pid})
+	if r.stdout.Ours != nil {
+		a.pump(r.proc, job.Stdout, r.stdout.Ours)
+		a.pump(r.proc, job.Stderr, r.stderr.Ours)
+	}
 	if r.stdin.Ours != nil {
 		r.job.readers = append(r.job.readers, r.stdin.Ours)
 	}
@@ -125,7 +132,7 @@ func (a *agent) stop(signal syscall.Signal, ranks []*rank) {
 		groups[a.setup.TerminalGroup] = true
 	}
 	for _, r := range ranks {
-		groups[r.process.PID] = true
+		groups[r.pid] = true
 	}
 	a.catchers = proc.Catchers(signal, groups)
 }

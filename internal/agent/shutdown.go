@@ -94,6 +94,9 @@ func (a *agent) finishOutput(wait time.Duration) {
 
 func (a *agent) cleanUp() {
 	a.table.Sweep(a.setup != nil && a.setup.Settings.KeepDaemons)
+	if a.node != nil {
+		a.node.dismissTasks()
+	}
 	if a.node != nil && a.node.dir != nil {
 		a.node.dir.Remove()
 	}

@@ -1,12 +1,9 @@
 package agent
 
 import (
-	"errors"
 	"os"
 	"slices"
 	"strconv"
-
-	"golang.org/x/sys/unix"
 
 	"tutti/internal/gpu"
 	"tutti/internal/job"
@@ -45,6 +42,9 @@ func (n *node) plumb(local int) (p plumbing, err error) {
 func (a *agent) startRank(j *localJob, local int, recipe *recipe) (*rank, error) {
 	n, seat := a.node, j.here.Seats[local]
 	r := &rank{job: j, local: local, proc: job.Proc{Job: j.Job, Rank: seat.Rank}}
+	if t := n.taskOf(j, seat); t != nil {
+		return r, n.startTask(r, t)
+	}
 	env, err := n.rankEnv(r, recipe)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,10 @@ func (a *agent) startRank(j *localJob, local int, recipe *recipe) (*rank, error)
 		}
 	}
 	if r.plumbing, err = n.plumb(local); err == nil {
-		r.process, err = a.fork(r, cmd)
+		var child *proc.Process
+		if child, err = a.fork(r, cmd); err == nil {
+			r.process, r.pid = child, child.PID
+		}
 	}
 	for _, channel := range r.channels() {
 		if err != nil {
@@ -130,10 +133,5 @@ func (a *agent) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 		stdin = null.Fd()
 	}
 	cmd.Files = slices.Concat([]uintptr{stdin, r.stdout.Theirs, r.stderr.Theirs}, a.node.inherited, []uintptr{r.pmi.Theirs})
-	process, err := a.table.Start(cmd)
-	if errors.Is(err, unix.ENOEXEC) && isShellText(cmd.Path) {
-		cmd.Path, cmd.Argv = "/bin/sh", slices.Concat([]string{"sh", cmd.Path}, cmd.Argv[1:])
-		return a.table.Start(cmd)
-	}
-	return process, err
+	return a.table.StartScript(cmd)
 }

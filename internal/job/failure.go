@@ -35,6 +35,7 @@ const (
 	CauseCancelled   Cause = "cancelled"
 	CauseTimeLimit   Cause = "time-limit"
 	CauseNoSlots     Cause = "no-slots"
+	CauseNoJoin      Cause = "no-join"
 	CauseStart       Cause = "start"
 	CauseNodeLost    Cause = "node-lost"
 	CauseNodeSilent  Cause = "node-silent"

@@ -30,6 +30,9 @@ func (l *launcher) startAgents() {
 		Describe: l.command.DryRun || l.command.ShowBindings, TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
 	}
 	starter := boot.Starter{Table: l.table, Setup: &l.setup, Secret: boot.NewSecret()}
+	if step := l.cluster.step; step != nil {
+		l.setup.Tasks, starter.Secret = true, step.Secret
+	}
 	l.tree = tree.New(tree.Config{Self: tree.Root, Post: l.post, Connect: starter.Connect, Up: l.fromAgents, Chunk: l.put})
 	local, remote := l.cluster.peers()
 	l.intake.unready = len(local) + len(remote)
@@ -71,16 +74,23 @@ func (l *launcher) srunDied() {
 
 // explainBySlurm improves a failure with what srun has said since.
 func (l *launcher) explainBySlurm(failure *job.Failure) {
-	if failure != nil && l.boot.step != nil && failure.Cause == job.CauseNodeLost {
-		if why := l.boot.step.Explain(failure.Host); why != "" {
-			failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, why)
-		}
+	why := ""
+	switch {
+	case failure == nil || failure.Cause != job.CauseNodeLost:
+	case l.boot.step != nil:
+		why = l.boot.step.Explain(failure.Host)
+	case l.cluster.step != nil:
+		why = l.cluster.step.Explain(failure.Host)
+	}
+	if why != "" {
+		failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, why)
 	}
 }
 
 func (l *launcher) fault(fault *wire.Fault) {
 	switch {
 	case fault.Signal != 0:
+		l.fromTerminal = l.cluster.step != nil
 		l.core.Cancel(time.Now(), fault.Signal, fault.Failure)
 	case fault.Job > job.First:
 		l.spawnFailed(fault.Job, fault.Failure)

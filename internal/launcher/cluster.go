@@ -20,6 +20,8 @@ type cluster struct {
 	viaSlurm bool
 	// local is the node whose agent is the launcher's own child, or -1.
 	local int
+	// step is set when the ranks are tasks of srun.
+	step *Step
 	// described means that the nodes are only planned for: one local agent builds the topology of them all.
 	described bool
 }
@@ -166,6 +168,9 @@ func (c *cluster) names() []string {
 
 // peers returns the agents to start: the local one, if any, and the others.
 func (c *cluster) peers() (local, remote []wire.Peer) {
+	if c.step != nil {
+		return nil, c.step.Peers
+	}
 	if c.described {
 		return []wire.Peer{{Host: boot.Hostname(), Local: true}}, nil
 	}

@@ -5,6 +5,7 @@ package launcher
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -39,9 +40,11 @@ type launcher struct {
 	intake   intake
 	jobs     jobs
 	symptoms symptoms
-	names    exchange.Names[ticket]
-	lost     map[int]bool
-	said     map[string]bool
+	// added is what the launcher sets for all ranks.
+	added job.Env
+	names exchange.Names[ticket]
+	lost  map[int]bool
+	said  map[string]bool
 
 	interruptedAt time.Time
 	finished      bool // no rank is left
@@ -62,9 +65,17 @@ func Run(command job.Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if failure := run(command, table, cluster, signals); failure != nil {
+		return failure.Status, nil
+	}
+	return 0, nil
+}
+
+// run returns the first failure, which it has already explained.
+func run(command job.Command, table *proc.Table, cluster *cluster, signals <-chan os.Signal) *job.Failure {
 	l := &launcher{
 		command: command, table: table, posts: make(chan func(), 1024), quit: make(chan struct{}), namer: mpilib.NewNamer(),
-		cluster: cluster, jobs: jobs{running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]bool{}},
+		cluster: cluster, jobs: jobs{running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]mpilib.Library{}},
 		symptoms: newSymptoms(),
 		lost:     map[int]bool{}, said: map[string]bool{},
 	}
@@ -74,12 +85,14 @@ func Run(command job.Command) (int, error) {
 	if command.Timeout > 0 {
 		l.after(command.Timeout, l.timeUp)
 	}
-	l.terminal = openTerminal(table)
+	if l.terminal = (&terminal{}); cluster.step == nil {
+		l.terminal = openTerminal(table)
+	}
 	defer l.terminal.close()
 	l.startAgents()
 	go l.relaySignals(signals)
 	l.loop()
-	return l.core.Result().Status(), nil
+	return l.core.Result().Failure
 }
 
 func (l *launcher) loop() {
@@ -139,7 +152,7 @@ func (l *launcher) fail(err error) { l.core.Fail(time.Now(), job.AsFailure(err))
 
 func (l *launcher) giveVerdict() {
 	l.explainBySlurm(l.core.Result().Failure)
-	if lines := l.core.Result().Lines(); !l.verdictGiven && len(lines) > 0 {
+	if lines := l.core.Result().Lines(); !l.verdictGiven && len(lines) > 0 && l.core.Result().Failure.Cause != job.CauseNoJoin {
 		l.verdictGiven = true
 		l.console.say(lines...)
 	}

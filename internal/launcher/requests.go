@@ -28,32 +28,29 @@ func (l *launcher) refuse(to ticket, request job.Request, outcome job.Outcome, r
 	if l.jobs.refused = l.jobs.refused || request.Operation == job.Spawn; !l.core.Ending() {
 		l.sayOnce(lines...)
 	}
-	if port := l.strandingPort(request); port != "" {
-		l.jobs.doomed[port] = true
-		l.answer(to, job.Answer{JobName: mpilib.NoPeers})
+	if port, library := l.strandingPort(request); library != mpilib.Unknown {
+		l.jobs.doomed[port] = library
+		l.answer(to, job.Answer{JobName: "refused"})
 	} else {
 		l.answer(to, job.Answer{Outcome: outcome})
 	}
 }
 
-// strandingPort returns the port of a request whose plain refusal would leave the asker's peers waiting, or "".
-func (l *launcher) strandingPort(request job.Request) string {
-	asker := l.jobs.running[request.From.Job]
+// strandingPort returns the port of a request whose plain refusal would leave the asker's peers waiting, and their library.
+func (l *launcher) strandingPort(request job.Request) (string, mpilib.Library) {
+	asker, name := l.jobs.running[request.From.Job], l.namer.Name(request.From.Job)
 	if asker == nil || len(asker.spec.Apps) == 1 && asker.spec.Apps[0].Count == 1 {
-		return ""
+		return "", mpilib.Unknown
 	}
-	port, meeting := rendezvous(request)
-	own := ""
-	if len(request.Children) > 0 {
-		port = request.Children[0].Env.Get(mpilib.ParentPort)
-		own = port
-	} else if meeting {
-		own = request.Names[0].Value
+	if port, meeting := rendezvous(request); meeting {
+		return port, mpilib.Owner(request.Names[0].Value, name)
 	}
-	if library := mpilib.Owner(own, l.namer.Name(request.From.Job)); library == mpilib.Unknown || library == mpilib.OpenMPI5 && !meeting {
-		return ""
+	for _, child := range request.Children {
+		if port := child.Env.Get(mpilib.ParentPort); mpilib.Owner(port, name) == mpilib.OpenMPI4 {
+			return port, mpilib.OpenMPI4
+		}
 	}
-	return port
+	return "", mpilib.Unknown
 }
 
 // classify names the MPI function behind a request, and the capability that it needs, if any.
@@ -87,11 +84,11 @@ func (l *launcher) request(request *wire.Request) {
 	_, needs := l.classify(request.Request)
 	port, meeting := rendezvous(request.Request)
 	switch {
-	case meeting && l.jobs.doomed[port]:
+	case meeting && l.jobs.doomed[port] != mpilib.Unknown:
+		l.answer(to, job.Answer{Names: []job.Name{{Key: request.Names[0].Key, Value: mpilib.NoPeers(l.jobs.doomed[port]), Owner: request.From}}})
 		if request.Operation == job.Lookup {
 			delete(l.jobs.doomed, port)
 		}
-		l.answer(to, job.Answer{Names: []job.Name{{Key: request.Names[0].Key, Value: mpilib.NoPeers, Owner: request.From}}})
 	case l.command.Settings.Disabled&needs != 0:
 		flag := map[job.Capability]string{job.CanSpawn: "spawn", job.CanConnect: "connect", job.CanName: "name-service", job.CanSessions: "sessions"}[needs]
 		l.refuse(to, request.Request, job.Unsupported, job.Errorf("it was turned off by --no-%s or its TUTTI_ variable", flag).

@@ -31,7 +31,7 @@ func (l *launcher) relaySignals(signals <-chan os.Signal) {
 			return
 		case received := <-signals:
 			number, _ := received.(syscall.Signal)
-			at, direct := time.Now(), l.terminal.reachedGroup(number)
+			at, direct := time.Now(), l.cluster.step != nil || l.terminal.reachedGroup(number)
 			if number == syscall.SIGTSTP || number == syscall.SIGTTIN {
 				l.suspend(direct)
 			} else {

@@ -90,7 +90,7 @@ func (f fabric) unserved() []string {
 }
 
 // checkSlingshot stops a job whose ranks could not talk, or keeps it off the fabric if it needs none.
-func (l *launcher) checkSlingshot(spec *job.Spec, plan *job.Plan) error {
+func (l *launcher) checkSlingshot(spec job.Spec, plan *job.Plan) error {
 	settings, f := l.command.Settings, fabric{l.cluster.names(), l.intake.slingshot}
 	if settings.Slingshot != job.SlingshotChecked || l.cluster.described || len(f.states) == 0 && !settings.JobVNI {
 		return nil
@@ -105,7 +105,7 @@ func (l *launcher) checkSlingshot(spec *job.Spec, plan *job.Plan) error {
 	switch {
 	case unserved == "" || chosen && !wanted:
 	case len(plan.Nodes) == 1 && !chosen:
-		spec.Env = spec.Env.With(job.Env{"FI_PROVIDER=^cxi"})
+		l.added = append(l.added, "FI_PROVIDER=^cxi")
 		l.warn(fmt.Sprintf("%s, so this one-node job stays off that network (FI_PROVIDER=^cxi); %s", unserved, noServiceFix))
 	case len(plan.Nodes) > 1 && l.intake.usesMPI:
 		return job.Errorf("%s", unserved).Advise("run inside Slurm or ask for tutti-vnid; FI_PROVIDER=tcp uses the slow network, and --slingshot unchecked tries anyway")

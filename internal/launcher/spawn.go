@@ -29,7 +29,7 @@ type jobs struct {
 	// ports holds Open MPI's ports through which spawned jobs meet their parents.
 	ports map[string]job.ID
 	// doomed holds the ports at which Open MPI is to be given mpilib.NoPeers.
-	doomed map[string]bool
+	doomed map[string]mpilib.Library
 	queued []*spawning
 	// warned and refused say that a warning about children, and a refusal to spawn, have been given.
 	warned, refused bool

@@ -22,16 +22,20 @@ type intake struct {
 	circumstances map[int]mpilib.Circumstances
 	slingshot     map[int]cxi.State
 	usesMPI       bool
+	tasks         map[int][]job.Seat
 }
 
 func (l *launcher) ready(ready *wire.Ready) {
 	in := &l.intake
 	if in.kinds == nil {
-		in.slingshot = map[int]cxi.State{}
+		in.slingshot, in.tasks = map[int]cxi.State{}, map[int][]job.Seat{}
 		in.kinds, in.problems, in.circumstances = map[string]*topo.Topology{}, map[int]map[int]*job.Failure{}, map[int]mpilib.Circumstances{}
 	}
 	if in.usesMPI = in.usesMPI || ready.UsesMPI; ready.Slingshot != nil {
 		in.slingshot[ready.Node] = *ready.Slingshot
+	}
+	if len(ready.Tasks) > 0 {
+		in.tasks[ready.Node] = ready.Tasks
 	}
 	kind := wire.Fingerprint(ready.Topology)
 	if in.kinds[kind] == nil {
@@ -59,10 +63,17 @@ func (l *launcher) ready(ready *wire.Ready) {
 	}
 }
 
+func (l *launcher) planFirstJob(spec job.Spec) (*job.Plan, error) {
+	if l.cluster.step != nil {
+		return l.planOfStep(), nil
+	}
+	return place.Plan(spec, l.cluster.nodes)
+}
+
 func (l *launcher) startFirstJob() error {
 	spec := l.command.Spec
 	spec.Policy = l.cluster.adapt(spec.Policy)
-	plan, err := place.Plan(spec, l.cluster.nodes)
+	plan, err := l.planFirstJob(spec)
 	if err != nil {
 		return err
 	}
@@ -76,7 +87,7 @@ func (l *launcher) startFirstJob() error {
 			}
 		}
 	}
-	if err := l.checkSlingshot(&spec, plan); err != nil {
+	if err := l.checkSlingshot(spec, plan); err != nil {
 		return err
 	}
 	if l.warn(plan.Warnings...); l.command.DryRun {
@@ -105,7 +116,7 @@ func (l *launcher) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awai
 	// The universe holds at least the ranks that exist.
 	order.Universe = cmp.Or(l.command.Universe, max(l.core.Live(), place.Slots(spec.Policy, l.cluster.nodes)))
 	order.Job, order.Name, order.Spec, order.Layout, order.Nodes = id, l.namer.Name(id), spec, plan.Layout, plan.Nodes
-	order.Hosts = hostlist.Fold(l.cluster.names())
+	order.Hosts, order.Added = hostlist.Fold(l.cluster.names()), l.added
 	l.tree.Launch(&order)
 	return id
 }

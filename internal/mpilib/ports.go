@@ -9,11 +9,16 @@ import (
 // ParentPort is the variable through which a job that Open MPI spawned finds its parent.
 const ParentPort = "OMPI_PARENT_PORT"
 
-// NoPeers is a list of peers that Open MPI cannot read.
+// NoPeers returns a list of peers that Open MPI cannot read.
 //
 // When a connection is refused, or in version 4 a spawn, it returns the error on the root only and leaves its other
 // ranks in a broadcast for ever. Given this list instead, it broadcasts it, and every rank returns an error.
-const NoPeers = "refused"
+func NoPeers(l Library) string {
+	if l == OpenMPI5 {
+		return "refused.*" // all ranks of a job, whose size is missing
+	}
+	return "refused"
+}
 
 // Rendezvous reads a key through which Open MPI's two sides of a port meet. It connects, accepts and spawns
 // through the name service, under keys such as PORT:accept and PORT:nextcid:send:0. A port is JOB.RANK:TAG.

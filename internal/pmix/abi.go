@@ -90,6 +90,7 @@ type cQuery struct {
 const (
 	groupConstruct   = 0
 	persistFirstRead = 1
+	scopeGlobal      = 3
 )
 
 type cTopology struct {

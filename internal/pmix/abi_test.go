@@ -25,7 +25,7 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 		"PMIX_SIZE": int64(typeSize), "PMIX_STATUS": int64(typeStatus), "PMIX_PROC": int64(typeProc), "PMIX_BYTE_OBJECT": int64(typeBytes),
 		"sizeof(pmix_data_buffer_t)": int64(unsafe.Sizeof(cBuffer{})), "offsetof(pmix_data_buffer_t, bytes_used)": int64(unsafe.Offsetof(cBuffer{}.used)),
 		"PMIX_ERR_TIMEOUT": int64(errTimeout), "PMIX_ERR_DUPLICATE_KEY": int64(errDuplicateKey), "PMIX_ERR_JOB_FAILED_TO_LAUNCH": int64(errFailedToLaunch),
-		"PMIX_PERSIST": int64(typePersistence), "PMIX_PERSIST_FIRST_READ": persistFirstRead, "sizeof(pmix_query_t)": int64(unsafe.Sizeof(cQuery{})),
+		"PMIX_GLOBAL": scopeGlobal, "PMIX_PERSIST": int64(typePersistence), "PMIX_PERSIST_FIRST_READ": persistFirstRead, "sizeof(pmix_query_t)": int64(unsafe.Sizeof(cQuery{})),
 		"sizeof(pmix_app_t)": int64(unsafe.Sizeof(cApp{})), "offsetof(pmix_app_t, maxprocs)": int64(unsafe.Offsetof(cApp{}.count)),
 		"sizeof(pmix_pdata_t)": int64(unsafe.Sizeof(cPData{})), "offsetof(pmix_pdata_t, key)": int64(unsafe.Offsetof(cPData{}.key)),
 		"PMIX_BOOL": int64(typeBool), "PMIX_STRING": int64(typeString), "PMIX_UINT16": int64(typeUint16), "PMIX_UINT32": int64(typeUint32),

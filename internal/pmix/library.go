@@ -14,6 +14,7 @@ import (
 type Library struct {
 	Path    string
 	Version Version
+	handle  uintptr
 
 	calloc           func(count, size uint64) unsafe.Pointer
 	free             func(unsafe.Pointer)
@@ -42,7 +43,7 @@ func Open(path string) (*Library, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Library{Path: path}
+	l := &Library{Path: path, handle: handle}
 	if err := l.bindAll(handle); err != nil {
 		// Unloaded, it cannot stand in for the next library of the same soname.
 		_ = purego.Dlclose(handle)

@@ -1,10 +1,12 @@
 package proc
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -55,4 +57,26 @@ func Find(name, path string, dirs ...string) (string, error) {
 		}
 	}
 	return "", reason
+}
+
+// StartScript is Start, except that a script without a #! line is run by sh, as shells would run it.
+func (t *Table) StartScript(cmd Command) (*Process, error) {
+	process, err := t.Start(cmd)
+	if errors.Is(err, unix.ENOEXEC) && isShellText(cmd.Path) {
+		cmd.Path, cmd.Argv = "/bin/sh", slices.Concat([]string{"sh", cmd.Path}, cmd.Argv[1:])
+		return t.Start(cmd)
+	}
+	return process, err
+}
+
+// isShellText reports whether a file that the kernel refused is text.
+func isShellText(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, 128)
+	n, _ := file.Read(start)
+	return !bytes.ContainsRune(start[:n], 0)
 }

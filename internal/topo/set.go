@@ -147,3 +147,16 @@ func Ranges(numbers iter.Seq[int]) string {
 	flush()
 	return string(text)
 }
+
+// ParseList reads numbers of any size, separated by commas.
+func ParseList(list string) ([]int, error) {
+	var numbers []int
+	for item := range strings.SplitSeq(list, ",") {
+		n, err := strconv.Atoi(item)
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers, nil
+}

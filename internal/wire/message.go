@@ -23,6 +23,10 @@ type Message struct {
 	// Forget names a job that has ended on every node.
 	Forget job.ID `cbor:"8,keyasint,omitempty"`
 
+	// Between an srun task and its agent. Its Events carry the rank's pid, and then its raw wait status as the Code.
+	Join *Join `cbor:"11,keyasint,omitempty"`
+	Run  *Run  `cbor:"12,keyasint,omitempty"`
+
 	// From one agent to another.
 	Fetch *Fetch `cbor:"10,keyasint,omitempty"`
 
@@ -66,6 +70,20 @@ type Peer struct {
 	Addresses []string `cbor:"5,keyasint,omitempty"`
 }
 
+// Join is an srun task's first message.
+type Join struct {
+	Task int
+	CPUs topo.Set
+	Spec job.Spec
+}
+
+// Run tells a task to start its rank.
+type Run struct {
+	Path, Dir string
+	Argv      []string
+	Env       job.Env
+}
+
 // Fetch asks for the data that a rank on another node has published, or brings it.
 type Fetch struct {
 	Asker, Owner int
@@ -87,6 +105,8 @@ type Setup struct {
 	Settings job.Settings
 	// Spec is the first job. The agent picks its libraries to suit the programs.
 	Spec job.Spec
+	// Tasks means that the first job's ranks are tasks of srun, which will join.
+	Tasks bool
 	// Describe asks for Ready.Circumstances.
 	Describe bool
 	// TerminalGroup is the process group that a rank must join to read the launcher's stdin, or 0.
@@ -104,6 +124,8 @@ type Ready struct {
 	// Hostname is what the node calls itself, and so what MPI_Get_processor_name gives.
 	Hostname string
 	Topology *topo.Topology
+	// Tasks holds the seats of the tasks that have joined.
+	Tasks []job.Seat
 	// Slingshot is nil on a node with no such NIC and no credentials.
 	Slingshot *cxi.State
 	// UsesMPI means that some program was recognised as one of an MPI.
@@ -129,6 +151,8 @@ type Launch struct {
 	Universe int
 	// Stdin is the rank that reads it, job.AllRanks or job.NoRank.
 	Stdin int
+	// Added is what the launcher sets for all ranks, over what they inherit.
+	Added job.Env
 	// Parent is the name of the job that spawned this one, and Preset what it wants in the PMI store.
 	Parent string
 	Preset []job.Name

@@ -1,0 +1,152 @@
+package boot
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/proc"
+)
+
+// StepAgent is the agent that the first of a node's srun tasks starts for them all.
+type StepAgent struct {
+	Addresses []string
+	host      string
+	keeper    *carrier
+	// fate is set, and heard closed, when the keeper's stdout has ended.
+	fate  string
+	heard chan struct{}
+}
+
+// StartStepAgent starts a keeper and its agent, which waits to be dialled as if srun had started it.
+func StartStepAgent(table *proc.Table, env job.Env) (*StepAgent, error) {
+	keeper, err := startCarrier(table, proc.Command{Path: Self(), Argv: []string{"tutti", RoleKeeper, LinkListen}, Env: env})
+	if err != nil {
+		return nil, fmt.Errorf("start the agent: %w", err)
+	}
+	r, err := nextReport(keeper.reader)
+	if err != nil || r.word != saysAgent {
+		keeper.end(exitWait)
+		return nil, fmt.Errorf("start the agent: %s", keeper.lastWords())
+	}
+	a := &StepAgent{Addresses: strings.Fields(r.text), host: r.node, keeper: keeper, heard: make(chan struct{})}
+	go func() {
+		defer close(a.heard)
+		for r, err := nextReport(keeper.reader); err == nil; r, err = nextReport(keeper.reader) {
+			a.fate = r.text
+		}
+	}()
+	return a, nil
+}
+
+// Admit gives the agent the secret by which it will know its parent.
+func (a *StepAgent) Admit(secret *Secret) { Report(a.keeper, "-", saysSecret, secret.Text()) }
+
+// Explain says why a host's agent went away, if that is this one and its keeper has said.
+func (a *StepAgent) Explain(host string) string {
+	if host == a.host {
+		select {
+		case <-a.heard:
+			return a.fate
+		case <-time.After(time.Second):
+		}
+	}
+	return ""
+}
+
+// Finish waits for the agent, which Slurm would kill along with the task before it had cleaned up.
+func (a *StepAgent) Finish() {
+	a.keeper.closeStdin()
+	a.keeper.process.WaitOrKill(exitWait)
+	a.keeper.end(0)
+	<-a.heard
+}
+
+// taskSocket is in the abstract namespace, which is each node's own and leaves no file.
+func taskSocket(env job.Env) *net.UnixAddr {
+	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@tutti-%d-%s.%s", os.Geteuid(), env.Get("SLURM_JOB_ID"), env.Get("SLURM_STEP_ID"))}
+}
+
+// PeerOf returns the process at the other end of a local connection, if it is this user's.
+func PeerOf(conn *net.UnixConn) (pid int, own bool) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, false
+	}
+	_ = raw.Control(func(fd uintptr) {
+		if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+			pid, own = int(peer.Pid), int(peer.Uid) == os.Geteuid()
+		}
+	})
+	return pid, own
+}
+
+// stepDaemon returns the slurmstepd above a process, or 0. Each step has its own on each node.
+func stepDaemon(pid int) int {
+	for info, found := proc.Inspect(pid); found; info, found = proc.Inspect(info.Parent) {
+		if info.Name == "slurmstepd" {
+			return info.PID
+		}
+	}
+	return 0
+}
+
+// JoinAgent connects a task to its node's agent, which may not be there yet. It also returns the
+// program's end of a PMI socket, whose other end the agent now has.
+func JoinAgent(env job.Env, limit time.Duration) (*net.UnixConn, uintptr, error) {
+	var conn *net.UnixConn
+	for end, pause := time.Now().Add(limit), time.Millisecond; conn == nil; pause = min(2*pause, 20*time.Millisecond) {
+		var err error
+		if conn, err = net.DialUnix("unix", nil, taskSocket(env)); err != nil && time.Now().After(end) {
+			first, _, _ := strings.Cut(env.Get("SLURM_GTIDS"), ",")
+			failure := job.Errorf("task %s on %s did not start tutti within %v (--node-timeout)", first, env.Get("SLURMD_NODENAME"), limit)
+			failure.Cause = job.CauseNoJoin
+			return nil, 0, failure
+		} else if err != nil {
+			time.Sleep(pause)
+		}
+	}
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if _, own := PeerOf(conn); err != nil || !own {
+		return nil, 0, errors.Join(err, errors.New("cannot join the agent; has another user taken its socket?"))
+	}
+	defer unix.Close(ends[0])
+	_, _, err = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(ends[0]), nil)
+	return conn, uintptr(ends[1]), err
+}
+
+// TaskListener is where an agent waits for its node's tasks.
+type TaskListener struct{ *net.UnixListener }
+
+// ListenForTasks opens the step's socket on this node.
+func ListenForTasks(env job.Env) (TaskListener, error) {
+	listener, err := net.ListenUnix("unix", taskSocket(env))
+	return TaskListener{listener}, err
+}
+
+// Accept returns the next task of this step, with its PMI socket. Any other process is turned away.
+func (l TaskListener) Accept() (*net.UnixConn, *os.File, error) {
+	for {
+		conn, err := l.AcceptUnix()
+		if err != nil {
+			return nil, nil, err
+		}
+		if pid, own := PeerOf(conn); own && stepDaemon(pid) == stepDaemon(os.Getpid()) {
+			control := make([]byte, unix.CmsgSpace(4))
+			_ = conn.SetReadDeadline(time.Now().Add(exitWait))
+			_, n, _, _, _ := conn.ReadMsgUnix(make([]byte, 1), control)
+			if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
+				if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
+					return conn, proc.Pollable(fds[0]), conn.SetReadDeadline(time.Time{})
+				}
+			}
+		}
+		_ = conn.Close()
+	}
+}

@@ -1,0 +1,66 @@
+package task
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"tutti/internal/boot"
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// join runs the program as a rank of this node's agent, and stays until the job has ended.
+func (p place) join(command job.Command, table *proc.Table) (int, error) {
+	cpus, err := proc.Affinity(os.Getpid())
+	if err != nil {
+		return 0, err
+	}
+	conn, pmiSocket, err := boot.JoinAgent(p.env, 3*command.Remote.Timeout)
+	if err != nil {
+		return 0, err
+	}
+	link, messages := wire.New(conn, wire.Options{Window: 1}), make(chan *wire.Message)
+	link.Send(&wire.Message{Join: &wire.Join{Task: p.task, CPUs: cpus, Spec: command.Spec}})
+	link.Start(wire.Handler{Message: func(m *wire.Message) { messages <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(messages) }})
+	var program *proc.Process
+	status, started := job.StatusTutti, time.Now() // unless the agent says goodbye
+	for m := range messages {
+		switch {
+		case m.Run != nil:
+			program = run(table, link, m.Run, pmiSocket)
+		case m.Signal != nil && program != nil:
+			program.Signal(m.Signal.Signal)
+		case m.Shutdown != nil:
+			table.Sweep(command.Settings.KeepDaemons)
+			status = 0
+			link.Close()
+		}
+	}
+	if status != 0 {
+		boot.CleanUpAfter(table, started, command.Settings.KeepDaemons)
+	}
+	return status, nil
+}
+
+// run starts the program in this task's own process group, and reports its start and end.
+func run(table *proc.Table, link *wire.Link, order *wire.Run, pmiSocket uintptr) *proc.Process {
+	files := slices.Concat([]uintptr{0, 1, 2}, proc.Inheritance(), []uintptr{pmiSocket})
+	program, err := table.StartScript(proc.Command{
+		Path: order.Path, Argv: order.Argv, Dir: order.Dir, Env: order.Env.With(job.Env{"PMI_FD=" + strconv.Itoa(len(files)-1)}),
+		Files: files, Group: syscall.Getpgrp(), DieWithParent: true,
+	})
+	_ = syscall.Close(int(pmiSocket))
+	if err != nil {
+		failure := job.Errorf("cannot run %s: %v", job.Show(order.Argv[0]), err)
+		failure.Cause, failure.Status = job.CauseStart, job.StatusCannotRun
+		link.Send(&wire.Message{Fault: &wire.Fault{Failure: failure}})
+		return nil
+	}
+	link.Send(&wire.Message{Events: []job.Event{{Kind: job.Started, PID: program.PID}}})
+	go func() { link.Send(&wire.Message{Events: []job.Event{{Kind: job.Exited, Code: int(program.Wait())}}}) }()
+	return program
+}

@@ -1,0 +1,127 @@
+// Package task is tutti as one of the tasks of an srun step, each of which is one rank.
+//
+// The first task of each node starts that node's agent, and task 0 is the launcher too. Every task then joins its
+// agent, and runs the program as its child with what the agent gives it. stdio and signals stay Slurm's.
+package task
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"tutti/internal/boot"
+	"tutti/internal/job"
+	"tutti/internal/launcher"
+	"tutti/internal/proc"
+)
+
+// place is a task's place in its step.
+type place struct {
+	env                       job.Env
+	task, local, tasks, nodes int
+	node                      int
+}
+
+func placeOf(env job.Env) place {
+	number := func(name string) int {
+		n, _ := strconv.Atoi(env.Get(name))
+		return n
+	}
+	return place{
+		env: env, task: number("SLURM_PROCID"), local: number("SLURM_LOCALID"), node: number("SLURM_NODEID"),
+		tasks: number("SLURM_STEP_NUM_TASKS"), nodes: number("SLURM_STEP_NUM_NODES"),
+	}
+}
+
+// Is reports whether this process is meant to be one rank of a step. It is not if it was typed into a shell from
+// srun --pty, was started by one of tutti's own ranks, or is a step's only task and asks for ranks of its own.
+func Is(command job.Command) bool {
+	env := command.Spec.Env
+	typed := env.Has("SLURM_PTY_PORT") && env.Get("SLURM_TASK_PID") != strconv.Itoa(os.Getpid())
+	if !boot.InStep(env) || env.Has("TUTTI_RANK") || typed || command.DryRun || command.Method != job.Automatic {
+		return false
+	}
+	return placeOf(env).tasks > 1 || placeOf(env).tasks == 1 && !asksForRanks(command)
+}
+
+func asksForRanks(command job.Command) bool {
+	policy := command.Spec.Policy
+	return len(command.Hosts) > 0 || len(command.Spec.Apps) > 1 || command.Spec.Apps[0].Count > 0 || policy.PerNode+policy.Map.Per > 0
+}
+
+// Run plays this task's part, and returns its exit status. Task 0's is the job's, and so the step's.
+func Run(command job.Command) (int, error) {
+	p := placeOf(command.Spec.Env)
+	if err := p.refusal(command); err != nil {
+		if p.task == 0 {
+			return 0, err
+		}
+		return job.StatusTutti, nil // one message is enough
+	}
+	// Slurm signals every process of the step by itself, so the program has these already.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP)
+	if fd, err := strconv.Atoi(p.env.Get("PMI_FD")); err == nil {
+		syscall.CloseOnExec(fd)
+	}
+	table, err := proc.NewTable()
+	if err != nil {
+		return 0, err
+	}
+	status, err := p.play(command, table)
+	if failure := job.AsFailure(err); failure != nil && failure.Cause == job.CauseNoJoin {
+		// The missing task would keep the step going, perhaps for ever.
+		fmt.Fprint(os.Stderr, launcher.Format(failure.Lines()...))
+		_, _ = boot.Query(context.Background(), table, p.env, "scancel", "--signal=TERM", p.env.Get("SLURM_JOB_ID")+"."+p.env.Get("SLURM_STEP_ID"))
+		return failure.Status, nil
+	}
+	return status, err
+}
+
+func (p place) refusal(command job.Command) error {
+	program := job.Show(command.Spec.Apps[0].Argv[0])
+	switch {
+	case asksForRanks(command):
+		return job.Errorf("srun started %d copies of tutti, and each would start its own ranks", p.tasks).
+			Advise("use `srun -n %d tutti %s`, or `tutti -n %[1]d %s` without srun", p.tasks, program, program)
+	case p.nodes > 1 && !p.env.Has("PMI_FD") && !p.env.Has("PMIX_NAMESPACE"):
+		return job.Errorf("on several nodes, the tasks need Slurm's PMI to find each other").Advise("add --mpi=pmi2 or --mpi=pmix to srun")
+	}
+	return nil
+}
+
+func (p place) play(command job.Command, table *proc.Table) (int, error) {
+	var node *boot.StepAgent
+	var step launcher.Step
+	if p.local == 0 {
+		var err error
+		if node, err = boot.StartStepAgent(table, p.env); err != nil {
+			return 0, err
+		}
+		defer node.Finish()
+		if step, err = p.meet(node.Addresses, command.Remote.Timeout); err != nil {
+			return 0, err
+		}
+		node.Admit(step.Secret)
+	}
+	if p.task != 0 {
+		return p.join(command, table)
+	}
+	if policy := command.Spec.Policy; policy.Bind.Kind != 0 || policy.Map.Kind != 0 || policy.GPUsPerRank+policy.Share.Size > 0 && !policy.Share.Wish {
+		command.Warnings = slices.Concat(command.Warnings, []string{"under srun, its own flags place and bind the ranks"})
+	}
+	joined := make(chan struct{})
+	go func() {
+		defer close(joined)
+		_, _ = p.join(command, table) // the launcher reports what becomes of it
+	}()
+	step.Explain = node.Explain
+	status, missing := launcher.RunStep(command, table, step)
+	if status == 0 {
+		<-joined
+	}
+	return status, missing
+}
