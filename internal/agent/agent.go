@@ -53,6 +53,8 @@ type agent struct {
 	events  []job.Event
 	tickets uint64
 	waiting map[uint64]func(*wire.Message)
+	// fences holds the members of those in which this node waits.
+	fences map[uint64][]job.Proc
 	// stopSignal is the last signal with which the launcher stopped the job, and catchers the ranks' children that handle it.
 	stopSignal syscall.Signal
 	catchers   []proc.Info
@@ -66,7 +68,7 @@ func newAgent(conn io.ReadWriteCloser, secret *boot.Secret, table *proc.Table) *
 		orphaned: make(chan struct{}), stopping: make(chan struct{}), hurry: make(chan struct{}),
 		logs: make(chan logEntry, maxLogs), done: make(chan error, 1),
 		input: make(chan job.Chunk, stdinWindow), jobs: map[job.ID]*localJob{}, streams: map[streamKey]*stream{},
-		waiting: map[uint64]func(*wire.Message){},
+		waiting: map[uint64]func(*wire.Message){}, fences: map[uint64][]job.Proc{},
 	}
 }
 
@@ -121,6 +123,9 @@ func (a *agent) fromParent(m *wire.Message) {
 	case m.Launch != nil:
 		a.tree.Launch(m.Launch)
 		a.launch(m.Launch)
+	case m.Survey != nil:
+		a.tree.Broadcast(m)
+		a.survey(m.Survey)
 	case m.Forget != 0:
 		a.tree.Broadcast(m)
 		a.forget(m.Forget)

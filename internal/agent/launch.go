@@ -30,6 +30,8 @@ type localJob struct {
 	pmi       *pmi.Server
 	ranks     []*rank
 	withdrawn bool
+	// met means that its ranks have been through a fence.
+	met bool
 	// sockets outlive their ranks: the program under a wrapper may still be using one.
 	sockets []*os.File
 	// readers are the pipes to the ranks that read forwarded stdin.

@@ -27,9 +27,14 @@ type node struct {
 	// topologyFile is the XML that ranks may read, or "".
 	topologyFile string
 	// pmix is nil when there is no server, and noPMIx then says why.
-	pmix    *pmix.Server
-	noPMIx  error
-	libpmix string
+	pmix        *pmix.Server
+	noPMIx      error
+	libpmix     string
+	pmixVersion pmix.Version
+	// hwloc says which one is in use, or is "".
+	hwloc string
+	// oomKills counts the kills that came before the launch, or have been put down to a rank. It is the loop's to change.
+	oomKills int
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
 	inherited []uintptr
 	programs  programCache
@@ -47,7 +52,7 @@ func (a *agent) prepare(setup *wire.Setup) {
 		return
 	}
 	a.setupOverdue.Stop()
-	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance(), ownEnv: os.Environ()}
+	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance(), ownEnv: os.Environ(), oomKills: proc.OOMKills()}
 	a.growTree()
 	adoptLibrarySettings(a.node.firstEnv())
 	if dir := setup.Settings.TempDir; dir != "" {
@@ -100,7 +105,7 @@ func (n *node) prepare(host pmix.Host) (err error) {
 	if sameHwloc {
 		config.Topology = loaded.Pointer()
 	}
-	n.libpmix = library.Path
+	n.libpmix, n.pmixVersion = library.Path, library.Version
 	n.pmix, n.noPMIx = library.Serve(config, host)
 	return nil
 }
@@ -199,7 +204,9 @@ func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (l
 		if loaded, err = lib.Load(machine); err != nil {
 			return nil, false, err
 		}
-		n.topology = loaded.Describe()
+		if n.topology, n.hwloc = loaded.Describe(), path; library != nil && i == 0 {
+			n.hwloc = "the one that libpmix uses"
+		}
 		if n.topology.Pretend = n.topology.Pretend || machine.Given(); !n.topology.Pretend {
 			n.topology = n.topology.Restrict(allowed)
 		}

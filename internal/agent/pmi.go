@@ -95,7 +95,7 @@ func (a *agent) applyPMI(j *localJob, from *rank, effects pmi.Effects) {
 		a.report(*effects.Event)
 	case effects.Fence:
 		part := job.Fence{Kind: job.PMIBarrier, Members: []job.Proc{{Job: j.Job, Rank: job.AllRanks}}, Data: effects.Data}
-		a.tree.Contribute(part, func(result job.Fence) { a.applyPMI(j, nil, j.pmi.FenceDone(result.Data)) })
+		a.contribute(part, func(result job.Fence) { a.applyPMI(j, nil, j.pmi.FenceDone(result.Data)) })
 	case effects.Request != nil:
 		a.request(*effects.Request, func(answer job.Answer) { a.replyPMI(j, effects.Answered(answer)) })
 	}

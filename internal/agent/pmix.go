@@ -31,7 +31,7 @@ func (h pmixHost) Fence(part job.Fence, reply func(job.Fence)) {
 		if part.Kind == job.GroupConstruct && h.setup.Settings.Disabled&job.CanSessions != 0 {
 			h.request(job.Request{Operation: job.Group}, func(job.Answer) { reply(job.Fence{Refused: true}) })
 		} else {
-			h.tree.Contribute(part, reply)
+			h.contribute(part, reply)
 		}
 	})
 }

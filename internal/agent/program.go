@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
@@ -31,6 +32,11 @@ func (c *programCache) find(spec job.Spec, app job.App) (mpilib.Program, error) 
 	path, err := proc.Find(app.Argv[0], search, cmp.Or(app.Dir, spec.Dir), spec.Dir)
 	if err != nil {
 		return mpilib.Program{}, err
+	}
+	if len(app.Argv) > 2 && app.Argv[1] == boot.RoleProbe {
+		program := mpilib.Inspect(app.Argv[2], env) // the probe stands in for it
+		program.Path = path
+		return program, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -71,7 +71,7 @@ func (a *agent) exited(r *rank, status syscall.WaitStatus) {
 	r.job.ranks[r.local] = nil
 	event := job.Event{Kind: job.Exited, Proc: r.proc}
 	if status.Signaled() {
-		event.Signal = status.Signal()
+		event.Signal, event.Reason = status.Signal(), a.reasonFor(status.Signal())
 	} else {
 		event.Code = status.ExitStatus()
 	}

@@ -20,6 +20,7 @@ const (
 	RoleKeeper  = "--internal-keeper"
 	RoleWitness = "--internal-witness"
 	RoleID      = "--internal-id"
+	RoleProbe   = "--internal-probe"
 )
 
 // The ways in which an agent gets its link. One follows RoleAgent or RoleKeeper.

@@ -17,8 +17,10 @@ const helpWidth = 80
 // HelpText returns what --help prints.
 func HelpText() string {
 	var text strings.Builder
-	text.WriteString("usage: tutti [flags] program [args] [: [flags] program [args]]...\n\n" +
-		"Starts a parallel job, whichever MPI built the program.\n")
+	text.WriteString("usage: tutti [flags] program [args] [: [flags] program [args]]...\n" +
+		"       tutti status [--stacks]\n       tutti doctor [--json] [host flags] [program]\n\n" +
+		"Starts a parallel job, whichever MPI built the program. status shows where\n" +
+		"the ranks of your running jobs are. doctor checks nodes and an MPI library.\n")
 	for _, g := range groups() {
 		fmt.Fprintf(&text, "\n%s:\n", g.title)
 		for _, o := range g.options {

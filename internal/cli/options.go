@@ -161,12 +161,14 @@ func programOptions() []*option {
 
 func jobOptions() []*option {
 	return []*option{
-		{names: "--timeout", value: "SECONDS", help: "end the job after this time, with status 124",
+		{names: "--timeout", value: "SECONDS", help: "after this time, show where the ranks are and end the job, with status 124",
 			set: func(p *parser, v string) (err error) { p.Command.Timeout, err = duration(v); return }},
 		{names: "--grace", value: "SECONDS", help: "time for ranks to end after SIGINT, SIGTERM or the time limit (default 10)",
 			set: func(p *parser, v string) (err error) { p.Command.Grace, err = duration(v); return }},
 		{names: "--keep-going -disable-auto-cleanup/HI --continuous/O --enable-recovery/O", help: "let the other ranks run on when one fails",
 			set: toggle(func(p *parser) *bool { return &p.Command.KeepGoing })},
+		{names: "--report", value: "FILE", help: "write the job's outcome there, as JSON",
+			set: func(p *parser, v string) error { p.Command.Report = v; return nil }},
 		{names: "--keep-daemons", help: "spare the processes that ranks detach with setsid",
 			set: toggle(func(p *parser) *bool { return &p.Command.Settings.KeepDaemons })},
 		{names: "-usize/HI", value: "N", help: "the value of MPI_UNIVERSE_SIZE (default: the number of slots)",

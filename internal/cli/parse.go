@@ -29,6 +29,8 @@ type Invocation struct {
 
 // Input is what the process was started with.
 type Input struct {
+	doctor bool
+
 	// Name is the name under which it was called.
 	Name string
 	Args []string
@@ -250,7 +252,7 @@ func (p *parser) finish() error {
 		c.Spec.Apps = append(c.Spec.Apps, s.App)
 	}
 	c.Output.Label = p.labels.pattern()
-	if c.JSON && !c.DryRun {
+	if c.JSON && !c.DryRun && !p.doctor {
 		return job.Errorf("--json needs --dry-run")
 	}
 	return p.settlePinning()

@@ -31,7 +31,7 @@ func placementOptions() []*option {
 		{names: "--oversubscribe/O", help: "allow more ranks than slots, and more than cores without a warning",
 			set: toggle(func(p *parser) *bool { return &p.policy().Oversubscribe })},
 		{names: "--dry-run --do-not-launch/O", help: "draw the plan and start nothing", set: toggle(func(p *parser) *bool { return &p.Command.DryRun })},
-		{names: "--json", help: "with --dry-run, print the plan as JSON", set: toggle(func(p *parser) *bool { return &p.Command.JSON })},
+		{names: "--json", help: "with --dry-run or doctor, print JSON", set: toggle(func(p *parser) *bool { return &p.Command.JSON })},
 		{names: "--report-bindings/O --display-map/O -print-rank-map/I", help: "draw the plan on stderr, and run",
 			set: toggle(func(p *parser) *bool { return &p.Command.ShowBindings })},
 		{names: "--topology", value: "X", help: "plan for an hwloc XML file or synthetic description; ranks are told that locality and are not bound",

@@ -160,8 +160,14 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 	switch {
 	case r.aborted || j.withdrawn:
 		return
+	case event.Reason == job.OutOfMemory:
+		failure = c.blame(j, event.Proc, job.CauseOutOfMemory, job.StatusSignal+int(event.Signal), "was killed for running out of memory").
+			Advise("run fewer ranks on each node, or ask for more memory")
 	case event.Signal != 0:
 		failure = c.blame(j, event.Proc, job.CauseSignal, job.StatusSignal+int(event.Signal), "was killed by "+job.SignalName(event.Signal))
+		if event.Reason == job.SharedMemoryFull {
+			failure.Advice = "/dev/shm is full there; remove old files from it, or enlarge it (Docker: --shm-size=1g)"
+		}
 	case event.Code != 0:
 		failure = c.blame(j, event.Proc, job.CauseExit, event.Code, fmt.Sprintf("exited with status %d", event.Code))
 	case r.stage == joined:

@@ -17,6 +17,8 @@ type Command struct {
 	Output Output
 	// Timeout, if not zero, is the launch's time limit.
 	Timeout time.Duration
+	// Report, if set, is the file for the outcome.
+	Report string
 	// KeepGoing lets the other ranks run on after one has failed.
 	KeepGoing bool
 	// Universe, if not zero, is MPI_UNIVERSE_SIZE.

@@ -30,4 +30,14 @@ type Event struct {
 	Signal syscall.Signal
 	// Reflex marks an abort that may be only the library's reaction to the death of a peer.
 	Reflex bool
+	Reason Reason
 }
+
+// Reason is what the node shows to be behind the signal that killed a rank.
+type Reason uint8
+
+// The reasons.
+const (
+	OutOfMemory Reason = iota + 1
+	SharedMemoryFull
+)

@@ -28,6 +28,7 @@ type Cause string
 const (
 	CauseExit        Cause = "exit"
 	CauseSignal      Cause = "signal"
+	CauseOutOfMemory Cause = "out-of-memory"
 	CauseAbort       Cause = "abort"
 	CauseNoFinalize  Cause = "no-finalize"
 	CauseNoInit      Cause = "no-init"

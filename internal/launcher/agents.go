@@ -35,7 +35,8 @@ func (l *launcher) startAgents() {
 	}
 	l.tree = tree.New(tree.Config{Self: tree.Root, Post: l.post, Connect: starter.Connect, Up: l.fromAgents, Chunk: l.put})
 	local, remote := l.cluster.peers()
-	l.intake.unready = len(local) + len(remote)
+	l.intake.agents = len(local) + len(remote)
+	l.intake.unready = l.intake.agents
 	var ctx context.Context
 	ctx, l.boot.cancel = context.WithCancel(context.Background())
 	if !l.cluster.viaSlurm {

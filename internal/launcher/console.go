@@ -3,10 +3,11 @@ package launcher
 import (
 	"errors"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
 	"tutti/internal/output"
@@ -23,6 +24,8 @@ type console struct {
 	mergers [job.Streams]*output.Merger
 	files   *output.Files
 	closed  bool
+	// progress is the line that the terminal now shows, or "".
+	progress string
 	// layouts maps each job.ID to its job.Layout. The mergers read it.
 	layouts sync.Map
 }
@@ -89,10 +92,43 @@ func (c *console) write(chunk job.Chunk) error {
 	return output.WriteStandard(chunk.Stream, chunk.Data)
 }
 
-// Format gives lines as tutti prints its own.
-func Format(lines ...string) string { return "tutti: " + strings.Join(lines, "\ntutti: ") + "\n" }
+// terminalWidth is that of stderr, or 0 if that is no terminal.
+func terminalWidth() int {
+	size, err := unix.IoctlGetWinsize(2, unix.TIOCGWINSZ)
+	if err != nil {
+		return 0
+	}
+	return int(size.Col)
+}
 
-func (c *console) say(lines ...string) { c.mergers[job.Stderr].Say(Format(lines...)) }
+// Format gives lines as tutti prints its own. For a terminal they break between words, and in a log each stays whole.
+func Format(lines ...string) (text string) {
+	const prefix = "tutti: "
+	width := terminalWidth()
+	for _, line := range lines {
+		if width > 0 && len(prefix+line) > width {
+			text += job.Wrap(line, prefix, "       ", width)
+		} else {
+			text += prefix + line + "\n"
+		}
+	}
+	return text
+}
+
+func (c *console) say(lines ...string) { c.show(Format(lines...)) }
+
+func (c *console) show(text string) {
+	c.setProgress("")
+	c.mergers[job.Stderr].Say(text)
+}
+
+// setProgress replaces the progress line, or with "" erases it. No rank runs while there is one.
+func (c *console) setProgress(line string) {
+	if line != c.progress {
+		c.progress = line
+		c.mergers[job.Stderr].Do(job.Stderr, func() error { return output.WriteStandard(job.Stderr, []byte("\r\x1b[K"+line)) })
+	}
+}
 
 // put passes a rank's chunk to the user. It may be called from any goroutine.
 func (l *launcher) put(chunk job.Chunk, release func()) {
@@ -102,6 +138,7 @@ func (l *launcher) put(chunk job.Chunk, release func()) {
 	written := wire.Written{Proc: chunk.Proc, Stream: chunk.Stream}
 	partial := chunk.Partial()
 	refusals := l.symptoms.scan(chunk)
+	l.lastWords.note(chunk)
 	l.console.mergers[chunk.Stream].Put(chunk, func() {
 		if len(refusals) > 0 {
 			l.post(func() { l.explainRefusals(written.Proc, refusals) })

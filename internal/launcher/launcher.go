@@ -4,10 +4,10 @@
 package launcher
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"tutti/internal/control"
@@ -15,6 +15,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
+	"tutti/internal/status"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -25,21 +26,28 @@ const (
 )
 
 type launcher struct {
-	command  job.Command
-	table    *proc.Table
-	posts    chan func()
-	quit     chan struct{}
-	console  *console
-	terminal *terminal
-	core     *control.Core
-	namer    mpilib.Namer
-	cluster  *cluster
-	tree     *tree.Tree
-	setup    wire.Setup
-	boot     booting
-	intake   intake
-	jobs     jobs
-	symptoms symptoms
+	command    job.Command
+	table      *proc.Table
+	posts      chan func()
+	quit       chan struct{}
+	console    *console
+	terminal   *terminal
+	core       *control.Core
+	namer      mpilib.Namer
+	cluster    *cluster
+	tree       *tree.Tree
+	setup      wire.Setup
+	boot       booting
+	intake     intake
+	jobs       jobs
+	symptoms   symptoms
+	stall      stall
+	phases     phases
+	lastWords  lastWords
+	surveys    map[uint64]*survey
+	lastSurvey uint64
+	// examination is set when the nodes are only to be checked.
+	examination *Examination
 	// added is what the launcher sets for all ranks.
 	added job.Env
 	names exchange.Names[ticket]
@@ -61,38 +69,56 @@ func Run(command job.Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	cluster, err := findCluster(command)
-	if err != nil {
+	if err := checkReportPath(command.Report); err != nil {
 		return 0, err
 	}
-	if failure := run(command, table, cluster, signals); failure != nil {
+	cluster, err := findCluster(command)
+	if err != nil {
+		ReportRefusal(command, err)
+		return 0, err
+	}
+	if failure := newLauncher(command, table, cluster).run(signals); failure != nil {
 		return failure.Status, nil
 	}
 	return 0, nil
 }
 
-// run returns the first failure, which it has already explained.
-func run(command job.Command, table *proc.Table, cluster *cluster, signals <-chan os.Signal) *job.Failure {
+func newLauncher(command job.Command, table *proc.Table, cluster *cluster) *launcher {
 	l := &launcher{
 		command: command, table: table, posts: make(chan func(), 1024), quit: make(chan struct{}), namer: mpilib.NewNamer(),
 		cluster: cluster, jobs: jobs{running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]mpilib.Library{}},
-		symptoms: newSymptoms(),
-		lost:     map[int]bool{}, said: map[string]bool{},
+		symptoms: newSymptoms(), phases: phases{began: time.Now()}, lastWords: lastWords{tails: map[job.Proc]tail{}},
+		lost: map[int]bool{}, said: map[string]bool{}, surveys: map[uint64]*survey{},
 	}
 	l.core = control.New(control.Config{Hosts: cluster.names(), Grace: command.Grace, KeepGoing: command.KeepGoing})
 	l.console = newConsole(command.Output, cluster.names(), func(stream job.Stream, err error) { l.post(func() { l.outputFailed(stream, err) }) })
-	l.warn(command.Warnings...)
-	if command.Timeout > 0 {
-		l.after(command.Timeout, l.timeUp)
+	return l
+}
+
+// run returns the first failure, which it has already explained.
+func (l *launcher) run(signals <-chan os.Signal) *job.Failure {
+	l.warn(l.command.Warnings...)
+	if l.command.Timeout > 0 && l.examination == nil {
+		l.after(l.command.Timeout, l.timeUp)
 	}
-	if l.terminal = (&terminal{}); cluster.step == nil {
-		l.terminal = openTerminal(table)
+	if l.terminal = (&terminal{}); l.cluster.step == nil {
+		l.terminal = openTerminal(l.table)
 	}
 	defer l.terminal.close()
 	l.startAgents()
+	l.progressed()
+	l.after(progressDelay, l.showProgress)
+	defer status.Serve(l.answerStatus)()
 	go l.relaySignals(signals)
 	l.loop()
-	return l.core.Result().Failure
+	failure := l.core.Result().Failure
+	if path := l.command.Report; path != "" {
+		if err := l.report().write(path); err != nil {
+			fmt.Fprint(os.Stderr, Format(reportError(path, err).Lines()...))
+			return cmp.Or(failure, reportError(path, err))
+		}
+	}
+	return failure
 }
 
 func (l *launcher) loop() {
@@ -132,6 +158,9 @@ func (l *launcher) act() {
 		if action.Signal != 0 {
 			l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: action.Signal, Stop: true, FromTerminal: l.fromTerminal}})
 		}
+		if action.Started == job.First {
+			l.phases.started = time.Now()
+		}
 		if action.Started != 0 {
 			l.jobStarted(action.Started)
 		}
@@ -139,7 +168,8 @@ func (l *launcher) act() {
 			l.jobEnded(action.Ended)
 		}
 		if action.Finish {
-			l.finished = true
+			l.finished, l.phases.finished = true, time.Now()
+			l.console.setProgress("")
 			l.tree.Broadcast(&wire.Message{Shutdown: &wire.Shutdown{Failed: l.core.Stopped(), Grace: action.Grace}})
 			l.awaitAgents()
 			l.after(action.Grace+verdictDelay, l.giveVerdict)
@@ -149,22 +179,6 @@ func (l *launcher) act() {
 }
 
 func (l *launcher) fail(err error) { l.core.Fail(time.Now(), job.AsFailure(err)) }
-
-func (l *launcher) giveVerdict() {
-	l.explainBySlurm(l.core.Result().Failure)
-	if lines := l.core.Result().Lines(); !l.verdictGiven && len(lines) > 0 && l.core.Result().Failure.Cause != job.CauseNoJoin {
-		l.verdictGiven = true
-		l.console.say(lines...)
-	}
-}
-
-func (l *launcher) timeUp() {
-	if !l.core.Ending() {
-		l.core.Cancel(time.Now(), syscall.SIGTERM, &job.Failure{
-			Cause: job.CauseTimeLimit, Status: job.StatusTimeLimit, Message: fmt.Sprintf("the job reached its time limit of %v", l.command.Timeout),
-		})
-	}
-}
 
 func (l *launcher) warn(warnings ...string) {
 	for _, warning := range warnings {
@@ -191,8 +205,12 @@ func (l *launcher) fromAgents(m *wire.Message) {
 	case m.Events != nil:
 		now := time.Now()
 		for _, event := range m.Events {
-			l.core.Handle(now, event)
+			if l.core.Handle(now, event); event.Kind == job.Joined {
+				l.progressed()
+			}
 		}
+	case m.Findings != nil:
+		l.found(m.Findings)
 	case m.Fault != nil:
 		l.fault(m.Fault)
 	case m.Request != nil:

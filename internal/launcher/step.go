@@ -23,7 +23,7 @@ func RunStep(command job.Command, table *proc.Table, step Step) (int, error) {
 		c.nodes = append(c.nodes, place.Node{Host: job.Host{Name: peer.Host, Limited: true}})
 	}
 	command.Stdin = job.NoRank
-	failure := run(command, table, c, listenForSignals())
+	failure := newLauncher(command, table, c).run(listenForSignals())
 	if failure == nil {
 		return 0, nil
 	}

@@ -3,6 +3,7 @@ package launcher
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"tutti/internal/cxi"
 	"tutti/internal/hostlist"
@@ -15,7 +16,7 @@ import (
 
 // intake is what the agents have said of their nodes.
 type intake struct {
-	unready int
+	agents, unready int
 	// kinds holds one topology for each kind of node.
 	kinds         map[string]*topo.Topology
 	problems      map[int]map[int]*job.Failure // by node and App
@@ -56,10 +57,15 @@ func (l *launcher) ready(ready *wire.Ready) {
 	if l.setup.Describe {
 		in.circumstances[ready.Node] = ready.Circumstances
 	}
-	if in.unready--; in.unready == 0 && !l.core.Ending() {
-		if err := l.startFirstJob(); err != nil {
-			l.fail(err)
-		}
+	l.progressed()
+	if in.unready--; in.unready > 0 || l.core.Ending() {
+		return
+	}
+	l.phases.ready = time.Now()
+	if l.console.setProgress(""); l.examination != nil {
+		l.examine()
+	} else if err := l.startFirstJob(); err != nil {
+		l.fail(err)
 	}
 }
 

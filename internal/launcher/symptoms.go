@@ -43,3 +43,13 @@ func (l *launcher) explainRefusals(from job.Proc, refusals []mpilib.Symptom) {
 		}
 	}
 }
+
+// diagnosis gives the cause and cure of the table's first error that any rank has printed.
+func (s symptoms) diagnosis() []string {
+	for i, symptom := range s.table {
+		if s.seen[i].Load() != nil && !symptom.Refusal {
+			return []string{symptom.Cause, symptom.Cure}
+		}
+	}
+	return nil
+}

@@ -16,8 +16,51 @@ type Symptom struct {
 	Refusal bool
 }
 
-// Symptoms is the table of known error texts.
-func Symptoms() []Symptom {
+// Symptoms is the table of known error texts. Causes come before the errors that they lead to.
+func Symptoms() []Symptom { return append(refusals(), faults()...) }
+
+func faults() []Symptom {
+	const (
+		noService        = "libfabric could not open the NIC; on Slingshot, that means that no enabled service admits this job"
+		serviceCure      = "on one node, set FI_PROVIDER=^cxi; `tutti doctor` shows what the site must change"
+		shmFull, shmCure = "/dev/shm is too full for the MPI library's shared memory", "remove old files from it, or enlarge it (Docker: --shm-size=1g)"
+		unreachable      = "the ranks cannot reach each other on the interface that MPI chose"
+		interfaceCure    = "`tutti doctor` names one that works; set it in OMPI_MCA_btl_tcp_if_include, UCX_NET_DEVICES or FI_TCP_IFACE"
+	)
+	return []Symptom{
+		{
+			Marks:  []string{"error while loading shared libraries", "cannot open shared object file"},
+			Sample: "./app: error while loading shared libraries: libmesh.so: cannot open shared object file: No such file or directory",
+			Cause:  "the program needs a shared library that its node lacks", Cure: "load its module, or add its directory to LD_LIBRARY_PATH; `tutti doctor PROGRAM` checks every node",
+		},
+		{
+			Marks:  []string{"VNI_NOT_FOUND"}, // from openpmix/prrte#2004
+			Sample: "Request dest_addr: 32 caddr.nic: 0X19D1 caddr.pid: 1 rxc_id: 0  error: 0x26c450f0 (err: 5, VNI_NOT_FOUND)",
+			Cause:  "the ranks are on different Slingshot VNIs", Cure: "set no SLINGSHOT_ variable by hand, and run `tutti doctor` in the same allocation",
+		},
+		{Marks: []string{"cxip_gen_auth_key failed"}, Sample: "cxip_gen_auth_key failed: -38:Function not implemented", Cause: noService, Cure: serviceCure},
+		{Marks: []string{"library call (fi_domain)"}, Sample: "Open MPI failed an OFI Libfabric library call (fi_domain).  This is highly", Cause: noService, Cure: serviceCure},
+		{
+			Marks:  []string{"max locked memory", "ulimit -l"}, // from openucx/ucx#8684
+			Sample: "UCX  ERROR mlx5_0: ibv_create_cq() failed: Cannot allocate memory. Please set max locked memory (ulimit -l) to 'unlimited' (current: 64 kbytes)",
+			Cause:  "the limit on locked memory is too low for the network card", Cure: "set memlock to unlimited in /etc/security/limits.conf, and LimitMEMLOCK=infinity for slurmd",
+		},
+		{Marks: []string{"not enough space for /dev/shm"}, Sample: "It appears as if there is not enough space for /dev/shm/vader_segment", Cause: shmFull, Cure: shmCure},
+		{Marks: []string{"Not enough memory to write", "/dev/shm"}, Sample: "Not enough memory to write total of 4292720 bytes. Please check that /dev/shm", Cause: shmFull, Cure: shmCure},
+		{Marks: []string{"Unable to find reachable pairing"}, Sample: "Unable to find reachable pairing between local and remote interfaces", Cause: unreachable, Cure: interfaceCure},
+		{Marks: []string{"failed to TCP connect to a peer"}, Sample: "WARNING: Open MPI failed to TCP connect to a peer MPI process.  This", Cause: unreachable, Cure: interfaceCure},
+		{
+			Marks: []string{MissingPMIx}, Sample: "Component: " + MissingPMIx,
+			Cause: "the program uses Open MPI, and tutti found no libpmix", Cure: "install libpmix 4.2 or later, or name one with --libpmix",
+		},
+		{
+			Marks: []string{"error receiving modex"}, Sample: "error receiving modex",
+			Cause: "a rank could not open the network, so its peers found no address for it", Cure: "`tutti doctor` checks the network; on Slingshot, the usual cause is a disabled service",
+		},
+	}
+}
+
+func refusals() []Symptom {
 	return []Symptom{
 		{
 			Marks: []string{"MPID_Comm_spawn_multiple(", "Error in spawn call"}, Sample: "MPID_Comm_spawn_multiple(86): Error in spawn call",

@@ -87,6 +87,12 @@ func (s *Server) Handle(local int, command Command) Effects {
 	return s.handleV1(c)
 }
 
+// InBarrier reports whether a local rank waits in one.
+func (s *Server) InBarrier(local int) bool {
+	_, waiting := s.barrier[local]
+	return waiting
+}
+
 // FenceDone ends a barrier with the data of all nodes.
 func (s *Server) FenceDone(data []byte) Effects {
 	s.store.merge(data)

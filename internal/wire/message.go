@@ -23,6 +23,8 @@ type Message struct {
 	// Forget names a job that has ended on every node.
 	Forget job.ID `cbor:"8,keyasint,omitempty"`
 
+	Survey *Survey `cbor:"9,keyasint,omitempty"`
+
 	// Between an srun task and its agent. Its Events carry the rank's pid, and then its raw wait status as the Code.
 	Join *Join `cbor:"11,keyasint,omitempty"`
 	Run  *Run  `cbor:"12,keyasint,omitempty"`
@@ -41,7 +43,8 @@ type Message struct {
 	Bye  bool       `cbor:"25,keyasint,omitempty"`
 	Part *job.Fence `cbor:"26,keyasint,omitempty"`
 	// Unreachable hands back agents that the sender could not start, for the launcher to try.
-	Unreachable []Peer `cbor:"27,keyasint,omitempty"`
+	Unreachable []Peer    `cbor:"27,keyasint,omitempty"`
+	Findings    *Findings `cbor:"28,keyasint,omitempty"`
 }
 
 // Destination returns the node for which a message is meant, if it is for one only.

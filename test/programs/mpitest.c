@@ -134,6 +134,24 @@ static void idle(char **args)
         pause();
 }
 
+static void load_mesh(void)
+{
+    int never[2];
+    char byte;
+    if (pipe(never) == 0)
+        exit(read(never[0], &byte, 1));
+}
+
+/* The last rank never reaches the barrier. */
+static void stuck(char **args)
+{
+    printf("ready %d\n", rank);
+    fflush(stdout);
+    if (rank == size - 1)
+        load_mesh();
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -142,7 +160,7 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"hello", hello}, {"attributes", attributes}, {"split", split}, {"fail", fail},
         {"quit", quit},   {"late", late},             {"idle", idle},
-        {"alltoall", alltoall}, {"subset", subset},
+        {"alltoall", alltoall}, {"subset", subset}, {"stuck", stuck},
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"slices"
+
+	"tutti/internal/job"
+)
+
+// Doctor is a parsed `tutti doctor`.
+type Doctor struct {
+	Invocation
+	// Flags are those before the program, less --json.
+	Flags     []string
+	NoProgram bool
+}
+
+// ParseDoctor reads the arguments that follow the word doctor.
+func ParseDoctor(input Input) (d Doctor, err error) {
+	input.doctor = true
+	d.Invocation, err = Parse(input)
+	if d.NoProgram = err != nil && err.Error() == errNoProgram().Error(); d.NoProgram {
+		input.Args = append(slices.Clip(input.Args), "true") // agents prepare for a program, and this one has no MPI
+		d.Invocation, err = Parse(input)
+	}
+	if err != nil || d.Mode != Run {
+		return d, err
+	}
+	apps := d.Command.Spec.Apps
+	flags := len(input.Args) - len(apps[0].Argv)
+	if len(apps) > 1 || d.Command.DryRun || flags < 0 || !slices.Equal(input.Args[flags:], apps[0].Argv) {
+		return d, job.Errorf("tutti doctor takes host flags and at most one program").Advise("usage: tutti doctor [--json] [host flags] [program]")
+	}
+	d.Flags = slices.DeleteFunc(slices.Clone(input.Args[:flags]), func(word string) bool { return word == "--" || word == "--json" || word == "-json" })
+	return d, nil
+}
+
+// ParseStatus reads the arguments that follow the word status.
+func ParseStatus(args []string) (stacks bool, err error) {
+	for _, arg := range args {
+		if stacks = arg == "--stacks" || arg == "-stacks"; !stacks {
+			return false, job.Errorf("tutti status does not take %s", job.Show(arg)).Advise("usage: tutti status [--stacks]; a program of that name is ./status")
+		}
+	}
+	return stacks, nil
+}

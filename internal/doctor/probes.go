@@ -1,0 +1,82 @@
+package doctor
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"tutti/internal/boot"
+	"tutti/internal/job"
+	"tutti/internal/launcher"
+	"tutti/internal/probe"
+	"tutti/internal/proc"
+)
+
+// prober runs each trial as a launch of its own, so that one that crashes or hangs costs only itself.
+type prober struct {
+	table *proc.Table
+	env   job.Env
+	flags []string
+	launcher.Examination
+}
+
+func (p prober) tryAll() (found []job.Finding) {
+	for _, trial := range []probe.Trial{probe.Init, probe.Split, probe.Spawn, probe.Connect, probe.Names} {
+		finding := job.Finding{Check: "MPI " + string(trial), Level: job.OK}
+		output, passed := p.try(trial)
+		if finding.Message = output; !passed {
+			finding.Level, finding.Fix = job.Warning, "this matters only to programs that use it; see docs/troubleshooting.md"
+		}
+		if !passed && trial == probe.Init {
+			finding.Level, finding.Fix = job.Faulty, "run `tutti -n 2` on a program of yours to see the library's whole message"
+			return append(found, finding)
+		}
+		found = append(found, finding)
+	}
+	return found
+}
+
+// try returns what the probe reported, or else what tutti said of its failure.
+func (p prober) try(trial probe.Trial) (message string, passed bool) {
+	mapping := []string{"--map-by", "node"}
+	if trial == probe.Split {
+		mapping = []string{"--map-by", "core", "--bind-to", "core:overload-allowed"}
+	}
+	// The user's flags may set another time limit. Go's preemption signals would interrupt the library's system calls.
+	argv := slices.Concat([]string{"tutti", "--timeout", "30", "--grace", "1", "--stdin", "none", "-x", "GODEBUG=asyncpreemptoff=1"}, p.flags,
+		mapping, []string{"--quiet", "--oversubscribe", "-n", "2"}, probe.Argv(p.Program, p.MPI, trial))
+	output, succeeded := p.launch(argv)
+	if _, rest, found := strings.Cut(output, probe.Passed); found && succeeded {
+		message, _, _ = strings.Cut(rest, "\n")
+		return message, true
+	}
+	var said []string
+	for line := range strings.Lines(output) {
+		if text, own := strings.CutPrefix(strings.TrimSpace(line), "tutti: "); own && !strings.HasPrefix(text, "stopped ") {
+			text, _, _ = strings.Cut(text, " (/proc/self/exe")
+			said = append(said, strings.Replace(text, "the job reached", "it hung, and reached", 1))
+		}
+	}
+	if len(said) == 0 {
+		return "the probe ended without a result", false
+	}
+	return strings.Join(slices.Compact(said), "; "), false
+}
+
+func (p prober) launch(argv []string) (output string, succeeded bool) {
+	const maxOutput = 1 << 20
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return launcher.Format(err.Error()), false
+	}
+	defer reader.Close()
+	env := p.env.Without(job.Names("TUTTI_JSON", "TUTTI_REPORT"))
+	process, err := p.table.Start(proc.Command{Path: boot.Self(), Argv: argv, Env: env, Files: []uintptr{0, writer.Fd(), writer.Fd()}, DieWithParent: true})
+	if _ = writer.Close(); err != nil {
+		return launcher.Format(err.Error()), false
+	}
+	text, _ := io.ReadAll(io.LimitReader(reader, maxOutput))
+	_, _ = io.Copy(io.Discard, reader)
+	return string(text), process.Wait() == 0
+}

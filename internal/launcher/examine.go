@@ -1,0 +1,125 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"tutti/internal/boot"
+	"tutti/internal/cxi"
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// Examination is what the agents found on their nodes.
+type Examination struct {
+	Hosts []string
+	// ByNode holds each node's findings, and Overall those about the nodes together.
+	ByNode  [][]job.Finding
+	Overall []job.Finding
+	// MPI is the first node's library, and Program the executable that led to it.
+	MPI, Program string
+	// Failure is why the examination could not be completed.
+	Failure   *job.Failure
+	noProgram bool
+}
+
+// Examine starts the agents of a launch, has them check their nodes, and starts no rank.
+func Examine(command job.Command, table *proc.Table, noProgram bool) Examination {
+	c, err := findCluster(command)
+	if err != nil {
+		return Examination{Failure: job.AsFailure(err)}
+	}
+	command.Report = ""
+	l := newLauncher(command, table, c)
+	e := &Examination{Hosts: c.names(), ByNode: make([][]job.Finding, len(c.nodes)), noProgram: noProgram}
+	l.examination = e
+	if e.Failure = l.run(listenForSignals()); e.Failure == nil {
+		e.Overall = l.slingshotFindings()
+	}
+	return *e
+}
+
+func (l *launcher) examine() {
+	const checkLimit = 30 * time.Second
+	e := l.examination
+	collect := func(answers map[int]*wire.Findings) bool {
+		for node := range e.ByNode {
+			if answers[node] == nil {
+				l.fail(job.Errorf("%s did not finish its checks", e.Hosts[node]).Advise("look there for a file system that hangs"))
+				return false
+			}
+			e.ByNode[node] = append(e.ByNode[node], answers[node].Checks...)
+		}
+		return true
+	}
+	for node := range e.ByNode {
+		e.ByNode[node] = []job.Finding{{Check: "agent", Level: job.OK, Message: "started " + l.cluster.wayTo(node)}}
+	}
+	l.ask(wire.Survey{Checkup: true, NoProgram: e.noProgram, Limit: checkLimit}, func(answers map[int]*wire.Findings) {
+		if !collect(answers) {
+			return
+		}
+		e.MPI, e.Program = answers[0].MPI, answers[0].Program
+		dial := wire.Survey{Limit: checkLimit}
+		for node := 0; node < len(answers) && len(answers) > 1; node++ {
+			dial.Dial = append(dial.Dial, answers[node].Beacon)
+		}
+		l.ask(dial, func(answers map[int]*wire.Findings) {
+			if collect(answers) {
+				l.core.Conclude(time.Now())
+			}
+		})
+	})
+}
+
+func (c *cluster) wayTo(node int) string {
+	switch {
+	case c.viaSlurm:
+		return "through srun"
+	case node == c.local:
+		return "on this machine"
+	}
+	return "through ssh"
+}
+
+func (l *launcher) slingshotFindings() []job.Finding {
+	f := fabric{l.cluster.names(), l.intake.slingshot}
+	if !slices.ContainsFunc(slices.Collect(maps.Values(f.states)), func(s cxi.State) bool { return len(s.NICs) > 0 }) {
+		return nil
+	}
+	var found []job.Finding
+	add := func(level job.Level, fix string, messages ...string) {
+		for _, message := range messages {
+			found = append(found, job.Finding{Check: "Slingshot", Level: level, Message: message, Fix: fix})
+		}
+	}
+	add(job.OK, "", f.byHost(func(s cxi.State) string {
+		return strings.TrimSuffix(job.Count(len(s.NICs), "NIC")+", VNI "+s.Credentials.VNI(), ", VNI ")
+	})...)
+	add(job.Warning, "tell the administrator; libfabric leaves such a NIC out", f.faults()...)
+	add(job.Faulty, "on one node use FI_PROVIDER=^cxi, or submit with --network=single_node_vni; "+noServiceFix, f.unserved()...)
+	if failure := job.AsFailure(f.disagreement(l.command.Settings.JobVNI)); failure != nil {
+		add(job.Faulty, failure.Advice, failure.Message)
+	}
+	if l.cluster.allocation == nil || l.cluster.allocation.SlurmJob == "" {
+		return found
+	}
+	config, err := boot.Query(context.Background(), l.table, l.command.Spec.Env, "scontrol", "show", "config")
+	kind, parameters := boot.SlurmSetting(config, "SwitchType"), boot.SlurmSetting(config, "SwitchParameters")
+	switch settings := fmt.Sprintf("Slurm has SwitchType=%s and SwitchParameters=%s", kind, parameters); {
+	case err != nil:
+		add(job.Warning, "run `scontrol show config` to see why", "cannot read Slurm's switch settings: "+err.Error())
+	case !strings.Contains(kind, "slingshot"):
+		add(job.Warning, "the administrator can set SwitchType=switch/hpe_slingshot, which gives steps their VNIs", settings)
+	case !strings.Contains(parameters, "single_node_vni"):
+		add(job.Warning, "steps of one node get no VNI; "+noServiceFix, settings)
+	default:
+		add(job.OK, "", settings)
+	}
+	return found
+}

@@ -1,0 +1,151 @@
+package launcher
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+)
+
+// reportVersion changes only when a field's meaning does.
+const reportVersion = 1
+
+type report struct {
+	Version int          `json:"version"`
+	Status  int          `json:"status"`
+	Cause   *reportCause `json:"cause"`
+	Ranks   []reportRank `json:"ranks"`
+	Phases  reportPhases `json:"phases"`
+}
+
+type reportCause struct {
+	Kind    job.Cause `json:"kind"`
+	Job     job.ID    `json:"job,omitempty"`
+	Rank    *int      `json:"rank"`
+	Host    string    `json:"host"`
+	Message string    `json:"message"`
+}
+
+type reportRank struct {
+	Job    job.ID `json:"job"`
+	Rank   int    `json:"rank"`
+	Host   string `json:"host"`
+	End    string `json:"end"`
+	Status *int   `json:"status"`
+	Signal string `json:"signal,omitempty"`
+}
+
+// reportPhases is in seconds.
+type reportPhases struct {
+	Agents   float64 `json:"agents"`
+	Start    float64 `json:"start"`
+	Run      float64 `json:"run"`
+	Teardown float64 `json:"teardown"`
+}
+
+// phases holds the times at which the launch moved on. Those that it never reached are zero.
+type phases struct{ began, ready, started, finished time.Time }
+
+func (p phases) seconds(end time.Time) reportPhases {
+	marks := []time.Time{p.began, p.ready, p.started, p.finished, end}
+	for i := len(marks) - 2; i >= 0; i-- {
+		if marks[i].IsZero() || marks[i].After(marks[i+1]) {
+			marks[i] = marks[i+1]
+		}
+	}
+	span := func(i int) float64 { return marks[i+1].Sub(marks[i]).Round(time.Microsecond).Seconds() }
+	return reportPhases{span(0), span(1), span(2), span(3)}
+}
+
+func newReport(failure *job.Failure) report {
+	r := report{Version: reportVersion, Ranks: []reportRank{}}
+	if failure != nil {
+		r.Status, r.Cause = failure.Status, &reportCause{Kind: failure.Cause, Host: failure.Host, Message: failure.Message}
+		if failure.Proc != nil {
+			r.Cause.Job, r.Cause.Rank = failure.Proc.Job, &failure.Proc.Rank
+		}
+	}
+	return r
+}
+
+func (l *launcher) report() report {
+	r := newReport(l.core.Result().Failure)
+	r.Phases = l.phases.seconds(time.Now())
+	for rank := range l.core.Ranks() {
+		entry := reportRank{Job: rank.Proc.Job, Rank: rank.Proc.Rank, Host: l.cluster.nodes[rank.Node].Name, End: rank.End()}
+		if rank.Signal != 0 {
+			entry.Signal = job.SignalName(rank.Signal)
+		} else if rank.Exited {
+			entry.Status = new(rank.Status)
+		}
+		r.Ranks = append(r.Ranks, entry)
+	}
+	return r
+}
+
+// ReportRefusal writes the report, if one was asked for, of a launch that never began.
+func ReportRefusal(command job.Command, err error) {
+	if command.Report != "" {
+		_ = newReport(job.AsFailure(err)).write(command.Report) // the refusal is the error to show
+	}
+}
+
+func reportError(path string, err error) *job.Failure {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return job.Errorf("--report: cannot write %s: %v", job.Show(path), err).Advise("name a file in a directory that you can write")
+}
+
+// checkReportPath finds out before the job what would otherwise lose its report.
+func checkReportPath(path string) error {
+	if path == "" {
+		return nil
+	}
+	switch info, err := os.Stat(path); {
+	case err == nil && info.IsDir():
+		return reportError(path, unix.EISDIR)
+	case err == nil && !info.Mode().IsRegular():
+		return nil
+	}
+	if err := unix.Access(filepath.Dir(path), unix.W_OK|unix.X_OK); err != nil {
+		return reportError(path, err)
+	}
+	return nil
+}
+
+// write replaces the file in one step, so that a reader sees the old report or the whole new one.
+func (r report) write(path string) error {
+	text, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	text = append(text, '\n')
+	// A pipe, a device or /dev/stdout must not be replaced.
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || filepath.Dir(path) == "/dev" || filepath.Dir(path) == "/dev/fd") {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(text)
+		return errors.Join(err, file.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	draft := filepath.Join(filepath.Dir(path), ".tutti-"+rand.Text()[:8])
+	if err = os.WriteFile(draft, text, 0o666); err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		_ = os.Remove(draft)
+	}
+	return err
+}

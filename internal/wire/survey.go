@@ -1,0 +1,52 @@
+package wire
+
+import (
+	"time"
+
+	"tutti/internal/job"
+)
+
+// Survey is a question for all agents. Each answers with its Findings.
+type Survey struct {
+	Ticket uint64
+	// Limit is the time in which to answer.
+	Limit time.Duration
+	// Stacks asks for the ranks' stacks, and Checkup for tutti doctor's checks.
+	Stacks, Checkup bool
+	// NoProgram means that the checks are for the MPI on PATH.
+	NoProgram bool
+	// Dial lists the beacons of all nodes. Each tries that of the next.
+	Dial []Beacon
+}
+
+// Findings is one agent's answer to a Survey.
+type Findings struct {
+	Node   int
+	Ticket uint64
+	Ranks  []RankFindings
+	// Members lists who takes part in the fences that ranks here have entered.
+	Members []job.Proc
+	Checks  []job.Finding
+	// MPI is the path of the library that was checked, and Program that of the executable that led to it.
+	MPI, Program string
+	Beacon       Beacon
+}
+
+// RankFindings is what an agent knows of a running rank.
+type RankFindings struct {
+	Proc job.Proc
+	// Met means that it has been through a fence, as MPI_Init takes every rank.
+	Met, InFence bool
+	// Stack is its folded stack, or why there is none.
+	Stack string
+}
+
+// Beacon is a TCP port that greets whoever connects with a token, to show that it was the node that answered.
+type Beacon struct {
+	Host, Token string
+	Port        uint16
+	Interfaces  []Interface
+}
+
+// Interface is one address of a network interface.
+type Interface struct{ Name, Address string }

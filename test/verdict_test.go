@@ -1,0 +1,113 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"tutti/internal/mpilib"
+	"tutti/internal/testenv"
+)
+
+func TestVerdictDigsUpLastWords(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("app", `#!/bin/sh
+if [ $TUTTI_RANK = 0 ]; then
+	echo mesh is corrupt >&2; until grep -q '^50$' err && [ -e ready1 -a -e ready2 ]; do sleep .02; done; exit 3
+fi
+trap 'exit 9' TERM; until grep -q corrupt err; do sleep .02; done; seq 50 >&2; touch ready$TUTTI_RANK
+while :; do sleep .02; done
+`)
+	s.run("tutti --oversubscribe -n 3 ./app 2>err; cat err >&2").says("^rank 0 .* exited with status 3", "other 2").
+		mentions(`^  also ranks 1-2: exited with status 9\n  the last stderr of rank 0:\n  \| mesh is corrupt$`)
+	r := s.run("tutti -n 1 sh -c 'echo in plain sight >&2; exit 1'")
+	r.check(strings.Count(r.stderr, "in plain sight") == 1, "no repeat of what is in sight")
+}
+
+func TestOutOfMemoryIsCalledThat(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	s := newShell(t)
+	group, limit := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
+	if _, err := os.Stat(group); err != nil {
+		group, limit = "/sys/fs/cgroup", "memory.max"
+	}
+	group, err := os.MkdirTemp(group, "tutti-test-")
+	testenv.Need(t, err == nil, "a writable memory cgroup")
+	defer func() { await(t, "the cgroup to empty", func() bool { return os.Remove(group) == nil }) }()
+	must(t, os.WriteFile(group+"/"+limit, []byte("150M"), 0o644))
+	for file, value := range map[string]string{"memory.swappiness": "0", "memory.swap.max": "0"} {
+		_ = os.WriteFile(group+"/"+file, []byte(value), 0o644) // each version of cgroups has one of them
+	}
+	enter := "echo $$ >" + group + "/cgroup.procs; exec "
+	s.run(enter+"tutti -n 1 dd if=/dev/zero of=/dev/null bs=1G count=1").exits(137).says("^rank 0 .* was killed for running out of memory", "fewer ranks")
+	s.run(enter + "tutti -n 1 sh -c 'kill -9 $$'").exits(137).says("was killed by SIGKILL")
+}
+
+// unloadable builds a program whose library is then taken away.
+const unloadable = `echo 'int mesh;' | gcc -shared -fPIC -xc - -o libmesh.so &&
+echo 'extern int mesh; int main(void) { return mesh; }' | gcc -xc - -o unloadable -L. -lmesh && rm libmesh.so`
+
+// fullShm runs the rest of a command with a /dev/shm of its own that has no room.
+const fullShm = `unshare -m sh -c 'mount -t tmpfs -o size=64k none /dev/shm && exec "$@"' - `
+
+func TestKnownErrorsGetACure(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	s := newShell(t).with(quickInit...)
+	s.run(unloadable).succeeds()
+	s.run("tutti -n 1 ./unloadable").exits(127).says("exited with status 127", "needs a shared library", "LD_LIBRARY_PATH")
+	s.run(fullShm+"tutti -n 2 %s hello", mpich5.program(t)).mentions("^tutti: /dev/shm is (too )?full")
+	s.run(fullShm+"tutti -n 2 --mca pml ob1 --mca btl self,vader %s hello", openMPI4.program(t)).mentions("^tutti: /dev/shm is (too )?full")
+	// The faults that need an RDMA card are played back, like all others, from the libraries' own words.
+	for _, symptom := range mpilib.Symptoms() {
+		if !symptom.Refusal {
+			r := s.with("SAMPLE=" + symptom.Sample).run(`tutti -n 1 sh -c 'echo "$SAMPLE" >&2; exit 1'`)
+			r.check(strings.Contains(r.stderr, "tutti: "+symptom.Cause+"\ntutti: "+symptom.Cure), "the cause and the cure")
+			s.with("SAMPLE=" + symptom.Sample).run(`tutti -n 1 printenv SAMPLE`).succeeds()
+		}
+	}
+}
+
+func TestReport(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	expect := func(want string) {
+		t.Helper()
+		var report struct {
+			Version, Status int
+			Cause           *struct {
+				Kind, Host, Message string
+				Rank                json.RawMessage
+			}
+			Ranks  []struct{ Host, End string }
+			Phases map[string]float64
+		}
+		text, err := os.ReadFile(s.dir + "/r.json")
+		must(t, err)
+		must(t, json.Unmarshal(text, &report))
+		got := fmt.Sprint(report.Version, report.Status)
+		if c := report.Cause; c != nil && c.Message != "" {
+			got += fmt.Sprintf(" %s %s", c.Kind, c.Rank)
+		}
+		for _, rank := range report.Ranks {
+			got += ", " + rank.End
+		}
+		if got != want || len(report.Phases) != 4 || len(report.Ranks) > 0 && (report.Phases["agents"] <= 0 || report.Ranks[0].Host == "") {
+			t.Errorf("the report says %q, want %q:\n%s", got, want, text)
+		}
+	}
+	s.run("tutti --report r.json -n 1 true").succeeds()
+	expect("1 0, exited with status 0")
+	s.run("ln r.json old; tutti --report r.json -n 1 sleep 1000 : -n 1 false; grep -c '\"cause\":null' old").prints("1\n")
+	expect("1 1 exit 1, killed by SIGTERM, exited with status 1")
+	s.run("tutti --report r.json ./missing").exits(127)
+	expect("1 127 start null")
+	s.run("tutti --report r.json --no-such-flag true").exits(125)
+	expect("1 125 setup null")
+	s.run("tutti --report nowhere/r.json echo ran").exits(125).prints("").says("cannot write nowhere/r.json", "directory")
+	s.run("tutti --report /dev/stdout -n 1 true").succeeds().shows(`^\{"version":1,`)
+}
