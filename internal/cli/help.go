@@ -12,23 +12,24 @@ import (
 // Release is tutti's version.
 const Release = "0.1.0"
 
-const helpWidth = 80
+const (
+	helpWidth = 80
+	synopsis  = "tutti [flags] program [args] [: [flags] program [args]]...\ntutti status [--stacks]\ntutti doctor [--json] [host flags] [program]\n"
+	summary   = "Starts a parallel job, whichever MPI built the program. status shows where the ranks of your running jobs are. doctor checks nodes and an MPI library."
+	flagRules = "Flags take one dash or two. A long flag can also be set in the environment: --grace 30 is TUTTI_GRACE=30."
+)
 
 // HelpText returns what --help prints.
 func HelpText() string {
 	var text strings.Builder
-	text.WriteString("usage: tutti [flags] program [args] [: [flags] program [args]]...\n" +
-		"       tutti status [--stacks]\n       tutti doctor [--json] [host flags] [program]\n\n" +
-		"Starts a parallel job, whichever MPI built the program. status shows where\n" +
-		"the ranks of your running jobs are. doctor checks nodes and an MPI library.\n")
+	text.WriteString("usage: " + strings.Replace(synopsis, "\n", "\n       ", 2) + "\n" + wrap(summary, ""))
 	for _, g := range groups() {
 		fmt.Fprintf(&text, "\n%s:\n", g.title)
 		for _, o := range g.options {
 			text.WriteString(wrap(o.usage(), "  ") + wrap(o.help, "        "))
 		}
 	}
-	text.WriteString("\n" + wrap("Flags take one dash or two. A long flag can also be set in the environment: "+
-		"--grace 30 is TUTTI_GRACE=30.", ""))
+	text.WriteString("\n" + wrap(flagRules, ""))
 	return text.String()
 }
 

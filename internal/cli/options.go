@@ -178,6 +178,8 @@ func jobOptions() []*option {
 				}
 				return err
 			}},
+		{names: "--no-trim", help: "let the MPI library look for fabrics and GPUs even on one node that has none",
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.NoTrim })},
 		{names: "--no-spawn", help: "refuse MPI_Comm_spawn", set: disable(job.CanSpawn)},
 		{names: "--no-connect", help: "refuse Open MPI's MPI_Comm_connect and MPI_Comm_accept", set: disable(job.CanConnect)},
 		{names: "--no-name-service", help: "refuse MPI_Publish_name and MPI_Lookup_name", set: disable(job.CanName)},

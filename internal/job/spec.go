@@ -115,6 +115,7 @@ type Settings struct {
 	Sharing     Sharing
 	Machine     Machine
 	KeepDaemons bool
+	NoTrim      bool
 	Disabled    Capability
 	Slingshot   SlingshotMode
 	// JobVNI puts the allocation's VNI before the step's, and NearestNIC tells each rank which NIC to use.

@@ -2,6 +2,7 @@ package mpilib
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,6 +19,8 @@ type Circumstances struct {
 	HavePMIx bool
 	// OneNode means that neither this job nor any that it spawns can have ranks elsewhere.
 	OneNode bool
+	// MayTrim means that the node has no device to look for, and that the user has not forbidden saying so.
+	MayTrim bool
 	// Site holds the settings of Open MPI's configuration files.
 	Site           job.Env
 	Oversubscribed bool
@@ -51,6 +54,13 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	// Open MPI refuses to have both lists, wherever they were set.
 	if c.OneNode && len(env.With(c.Site).Only(job.Names("OMPI_MCA_btl_tcp_if_*"))) == 0 {
 		add("OMPI_MCA_btl_tcp_if_include", "lo", "on one node, Open MPI needs no network to reach its own ranks")
+	}
+	if c.OneNode && c.MayTrim {
+		for _, s := range trim(env, c.Site) {
+			if !slices.ContainsFunc(settings, func(earlier Setting) bool { return earlier.Name == s.Name }) {
+				add(s.Name, s.Value, s.Reason)
+			}
+		}
 	}
 	if c.Oversubscribed {
 		const reason = "waiting ranks yield the CPUs that they share"

@@ -23,6 +23,7 @@ func SiteSettings(p Program, libpmix string, env job.Env, find Finder) job.Env {
 	for _, path := range landmarks {
 		prefixes = append(prefixes, filepath.Dir(filepath.Dir(realPath(path))))
 	}
+	ucxFiles := []string{"/etc/ucx/ucx.conf", env.Get("HOME") + "/ucx.conf"}
 	for _, prefix := range prefixes {
 		if prefix == "/usr/lib" || prefix == "/usr" || !filepath.IsAbs(prefix) {
 			continue
@@ -30,6 +31,7 @@ func SiteSettings(p Program, libpmix string, env job.Env, find Finder) job.Env {
 		if p.MPI != "" {
 			files[0] = "" // an Open MPI in its own prefix does not read the system's file
 		}
+		ucxFiles = append(ucxFiles, prefix+"/etc/ucx/ucx.conf")
 		files = append(files, prefix+"/etc/openmpi-mca-params.conf", prefix+"/etc/openmpi-mca-params-override.conf")
 	}
 	if strings.HasPrefix(p.MPI, "/usr/lib64/openmpi/") {
@@ -40,6 +42,12 @@ func SiteSettings(p Program, libpmix string, env job.Env, find Finder) job.Env {
 	for _, file := range files {
 		text, _ := os.ReadFile(file)
 		settings = append(settings, ParseParameters(string(text))...)
+	}
+	for _, file := range ucxFiles {
+		text, _ := os.ReadFile(file)
+		for _, entry := range ParseParameters(string(text)).Only(job.Names("OMPI_MCA_UCX_MEM_*", "OMPI_MCA_UCX_TLS")) {
+			settings = append(settings, strings.TrimPrefix(entry, "OMPI_MCA_"))
+		}
 	}
 	return settings
 }

@@ -82,9 +82,9 @@ type cPData struct {
 }
 
 type cQuery struct {
-	keys       **byte
-	qualifiers *cInfo
-	n          uint64
+	keys **byte
+	_    *cInfo
+	_    uint64
 }
 
 const (

@@ -37,7 +37,10 @@ func (s *Server) onFence(members *cProc, n uint64, infos *cInfo, nInfos uint64, 
 	part := s.part(job.PMIxFence, view(members, n), view(infos, nInfos))
 	part.Data = slices.Clone(view(data, size))
 	s.lib.free(unsafe.Pointer(data)) // it is the host's to free
-	s.host.Fence(part, func(result job.Fence) { s.completeData(completion{done, cookie}, statusOf(result), result.Data) })
+	s.host.Fence(part, func(result job.Fence) {
+		s.completeData(completion{done, cookie}, statusOf(result), result.Data)
+		s.acks.hurry()
+	})
 	return success
 }
 

@@ -39,6 +39,7 @@ type Config struct {
 // Server is this process's PMIx server. libpmix allows one, and it lasts until the process exits:
 // PMIx_server_finalize can block for ever, and frees nothing that exiting does not.
 type Server struct {
+	acks   acker
 	lib    *Library
 	host   Host
 	config Config

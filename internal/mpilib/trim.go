@@ -1,0 +1,43 @@
+package mpilib
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// HasNoDevices reports whether the machine lacks every fabric, GPU and kernel-assisted copy device. root is "" except in tests.
+func HasNoDevices(root string) bool {
+	return !slices.ContainsFunc([]string{
+		"/sys/class/infiniband/*", "/sys/class/cxi/*", "/dev/infiniband/*", "/dev/hfi1*", "/dev/ipath*", "/dev/kgni*", "/dev/bxi*",
+		"/dev/nvidia*", "/dev/kfd", "/dev/dri/render*", "/dev/dxg", "/dev/accel*", "/dev/xpmem", "/dev/knem",
+	}, func(pattern string) bool {
+		found, _ := filepath.Glob(root + pattern)
+		return len(found) > 0
+	})
+}
+
+// trim returns the settings that spare the libraries their search for devices.
+func trim(env, site job.Env) (settings []Setting) {
+	const reason = "this node has no fabric, GPU or copy device to look for"
+	all := slices.Concat(site, env)
+	if len(all.Only(job.Names("FI_*", "UCX_*", "PSM*"))) > 0 {
+		return nil // someone has plans for those transports
+	}
+	for _, skip := range [][2]string{{"pml", "ucx,cm"}, {"mtl", "psm,psm2,ofi"}, {"btl", "ofi,uct,usnic,openib"}, {"osc", "ucx"}, {"coll", "ucc"}} {
+		name, excluded := "OMPI_MCA_"+skip[0], strings.Split(skip[1], ",")
+		// A variable replaces the files' value, so their exclusions must be repeated in it.
+		for _, entry := range all.Only(job.Names(name)) {
+			list, excludes := strings.CutPrefix(strings.TrimPrefix(entry, name+"="), "^")
+			if !excludes {
+				return nil // components were chosen by name
+			}
+			excluded = append(excluded, strings.Split(strings.ReplaceAll(list, " ", ""), ",")...)
+		}
+		slices.Sort(excluded)
+		settings = append(settings, Setting{name, "^" + strings.Trim(strings.Join(slices.Compact(excluded), ","), ","), reason})
+	}
+	return append(settings, Setting{"UCX_MEM_EVENTS", "no", reason})
+}
