@@ -105,7 +105,7 @@ func TestNodeDropsPacketsAtLaunchUnderSlurm(t *testing.T) {
 }
 
 func TestPartition(t *testing.T) {
-	forTransports(t, 2, func(t *testing.T, s *shell, via transport) {
+	forTransports(t, 2, func(_ *testing.T, s *shell, via transport) {
 		job, _, _ := idleJob(s, via, mpich5, "--node-timeout 3")
 		restore := s.drop("n2", "")
 		defer restore()

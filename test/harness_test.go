@@ -35,7 +35,7 @@ func runAll(m *testing.M) int {
 	if binDir, err = os.MkdirTemp("", "e2e-bin-"); err == nil {
 		defer func() { _ = os.RemoveAll(binDir) }()
 		build := exec.Command("go", "build", "-o", binDir+"/", "../cmd/...")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		build.Env, build.Stderr = append([]string{"CGO_ENABLED=0"}, os.Environ()...), os.Stderr
 		err = errors.Join(build.Run(), os.Chmod(binDir, 0o755))
 	}
 	if err != nil {

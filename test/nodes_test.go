@@ -92,7 +92,7 @@ func TestOrdinaryUserWithANoisyTcsh(t *testing.T) {
 }
 
 func TestEnvironmentAndDirectory(t *testing.T) {
-	forTransports(t, 2, func(t *testing.T, s *shell, via transport) {
+	forTransports(t, 2, func(_ *testing.T, s *shell, via transport) {
 		s.run(`mkdir "it's here"; cd "it's here"; export V=$'a\n$(b) \xff' HOSTNAME=head SSH_AUTH_SOCK=/mine; ` +
 			via.tutti(2, `-n 3 sh -c 'echo $(hostname) "${PWD##*/}" $(printf %s "$V" | cksum) $HOSTNAME $SSH_AUTH_SOCK'`)).succeeds().
 			shows(`^n2 it's here ` + strings.TrimSpace(s.run(`printf $'a\n$(b) \xff' | cksum`).stdout) + `( n2)?$`)
@@ -123,7 +123,7 @@ func TestFlatWhereNodesCannotReachEachOther(t *testing.T) {
 }
 
 func TestBinaryIsSentWhereItIsMissing(t *testing.T) {
-	forTransports(t, 3, func(t *testing.T, s *shell, via transport) {
+	forTransports(t, 3, func(_ *testing.T, s *shell, via transport) {
 		// /run is each node's own. n1 has the same tutti there, n2 another program, and n3 nothing.
 		for _, node := range []string{"head", "n1"} {
 			s.on(node).run("mkdir /run/bin; cp %s/tutti /run/bin", binDir).succeeds()

@@ -49,7 +49,7 @@ func (n *node) gatherTasks(stopping <-chan struct{}) error {
 	if err != nil {
 		return fmt.Errorf("cannot wait for the tasks on %s: %w", n.setup.Host, err)
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	limit, gathered := n.setup.Remote.Timeout, make(chan struct{})
 	defer close(gathered)
 	_ = listener.SetDeadline(time.Now().Add(limit))

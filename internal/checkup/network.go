@@ -39,7 +39,7 @@ func Light(host string) wire.Beacon {
 	beacon.Port = netip.MustParseAddrPort(listener.Addr().String()).Port()
 	_ = listener.SetDeadline(time.Now().Add(beaconLife))
 	go func() {
-		defer listener.Close()
+		defer func() { _ = listener.Close() }()
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			_, _ = io.WriteString(conn, beacon.Token)
 			_ = conn.Close()

@@ -77,10 +77,7 @@ func Run(command job.Command) (int, error) {
 		ReportRefusal(command, err)
 		return 0, err
 	}
-	if failure := newLauncher(command, table, cluster).run(signals); failure != nil {
-		return failure.Status, nil
-	}
-	return 0, nil
+	return control.Result{Failure: newLauncher(command, table, cluster).run(signals)}.Status(), nil
 }
 
 func newLauncher(command job.Command, table *proc.Table, cluster *cluster) *launcher {

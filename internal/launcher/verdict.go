@@ -38,8 +38,7 @@ func (w *lastWords) note(chunk job.Chunk) {
 	defer w.mu.Unlock()
 	w.lines += lines
 	if old, known := w.tails[chunk.Proc]; chunk.Stream == job.Stderr && len(end) > 0 && (known || len(w.tails) < maxTails) {
-		text := append(old.text[max(0, len(old.text)+len(end)-maxTail):], end...)
-		w.tails[chunk.Proc] = tail{text, w.lines}
+		w.tails[chunk.Proc] = tail{append(old.text[max(0, len(old.text)+len(end)-maxTail):], end...), w.lines}
 	}
 }
 

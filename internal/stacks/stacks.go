@@ -68,11 +68,14 @@ func program(pid int) int {
 // Fold gives a tool's backtrace as "read ← load_mesh ← main". What lies inside an MPI call is left out,
 // since ranks that poll are at a different place there each time.
 func Fold(trace string) string {
-	frame := regexp.MustCompile(`(?m)^#\d+ +(?:0x[0-9a-f]+ +)?(?:in )?([A-Za-z_][^ (@\n]*)`)
+	frame := regexp.MustCompile(`(?m)^#\d+ +(?:0x[0-9a-f]+ +)?(?:in )?([^ (@\n]*)`)
 	internal := regexp.MustCompile(`^(_*GI_)?_*(libc_)?`)
 	var names []string
 	for _, match := range frame.FindAllStringSubmatch(trace, -1) {
 		name := strings.Replace(internal.ReplaceAllString(match[1], ""), "PMPI_", "MPI_", 1)
+		if name == "" || name == "??" || strings.HasPrefix(name, "0x") {
+			continue
+		}
 		if strings.HasPrefix(name, "MPI_") {
 			names = nil
 		}

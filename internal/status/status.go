@@ -72,7 +72,7 @@ func ask(name string, stacks bool) string {
 	if err != nil {
 		return "" // it has just ended
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	pid, own := boot.PeerOf(conn)
 	if !own {
 		return ""
