@@ -126,6 +126,7 @@ const (
 	keyShareTopology  = "pmix.srvr.share"
 	keyTopology       = "pmix.topo2"
 	keyHostname       = "pmix.hname"
+	keyProcID         = "pmix.procid"
 	keyJobID          = "pmix.jobid"
 	keyJobSize        = "pmix.job.size"
 	keyMaxProcs       = "pmix.max.size"

@@ -41,7 +41,7 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 	}
 	for macro, key := range map[string]string{
 		"SERVER_TMPDIR": keyServerTmpdir, "SYSTEM_TMPDIR": keySystemTmpdir, "SERVER_SHARE_TOPOLOGY": keyShareTopology,
-		"TOPOLOGY2": keyTopology, "HOSTNAME": keyHostname, "JOBID": keyJobID, "JOB_SIZE": keyJobSize, "MAX_PROCS": keyMaxProcs,
+		"TOPOLOGY2": keyTopology, "HOSTNAME": keyHostname, "PROCID": keyProcID, "JOBID": keyJobID, "JOB_SIZE": keyJobSize, "MAX_PROCS": keyMaxProcs,
 		"UNIV_SIZE": keyUniverseSize, "JOB_NUM_APPS": keyNumApps, "NUM_NODES": keyNumNodes, "NODE_MAP": keyNodeMap,
 		"PROC_MAP": keyProcMap, "LOCAL_SIZE": keyLocalSize, "LOCAL_PEERS": keyLocalPeers, "NODE_OVERSUBSCRIBED": keyOversubscribed,
 		"TMPDIR": keyTmpdir, "NSDIR": keyNsdir, "TDIR_RMCLEAN": keyRMCleans, "APP_INFO_ARRAY": keyAppArray, "APPNUM": keyAppNum,

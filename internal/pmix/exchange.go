@@ -102,7 +102,7 @@ func (s *Server) groupData(directives []cInfo) []byte {
 	defer a.free()
 	buffer := place[cBuffer](a)
 	for i := range directives {
-		if directives[i].name() == keyGroupInfo {
+		if directives[i].name() == keyGroupInfo && namesItsRank(&directives[i].value) {
 			s.lib.pack(nil, buffer, &directives[i], 1, typeInfo)
 		}
 	}
@@ -128,4 +128,13 @@ func (s *Server) groupInfo(a *arena, data []byte) []cInfo {
 		}
 		infos, a.owned = append(infos, *next), append(a.owned, &next.value)
 	}
+}
+
+// namesItsRank is false for the group information of a client older than 6. Given that back, libpmix 6 never releases the ranks.
+func namesItsRank(value *cValue) bool {
+	if value.kind != typeDataArray {
+		return false
+	}
+	list := *(**cDataArray)(unsafe.Pointer(&value.data))
+	return list != nil && list.kind == typeInfo && list.size > 0 && (*cInfo)(list.items).name() == keyProcID
 }
