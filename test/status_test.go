@@ -65,7 +65,7 @@ func TestTimeLimitShowsWhereRanksWere(t *testing.T) {
 func TestSlowLaunchShowsProgress(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 2)
-	s.write("slow", "#!/bin/sh\ncase \"$*\" in *' n2 '*) until [ -e go ]; do sleep .05; done; esac; exec ssh \"$@\"\n")
+	s.write("slow", "#!/bin/sh\ncase $1 in n2) until [ -e go ]; do sleep .05; done; esac; exec ssh \"$@\"\n")
 	screen := s.terminal()
 	screen.press("TUTTI_SSH=./slow tutti -host n1,n2 echo ran\n")
 	screen.awaitOutput("1 of 2 nodes are ready", 1)

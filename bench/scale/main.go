@@ -59,20 +59,21 @@ func (r *root) phase(step func()) {
 	fmt.Printf(" %.2f s, %d, %.1f MB |", time.Since(began).Seconds(), r.messages, float64(r.bytes.Load())/1e6)
 }
 
-func heap() float64 {
+// allocated counts garbage too, so a difference is an upper bound.
+func allocated() float64 {
 	var stats runtime.MemStats
-	runtime.GC()
 	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc) / 1e6
+	return float64(stats.TotalAlloc) / 1e6
 }
 
 func simulate(count, fenceData int) {
-	empty, size, kind := heap(), count*ranksPerNode, machine()
+	size, kind := count*ranksPerNode, machine()
 	nodes, peers, hosts := make([]place.Node, count), make([]wire.Peer, count), make([]string, count)
 	for i := range nodes {
 		hosts[i] = fmt.Sprint("n", i)
 		nodes[i], peers[i] = place.Node{Host: job.Host{Name: hosts[i]}, Topology: kind}, wire.Peer{Node: i, Host: hosts[i]}
 	}
+	before := allocated()
 	spec := job.Spec{Apps: []job.App{{Argv: []string{"app"}, Count: size}}}
 	plan, err := place.Plan(spec, nodes)
 	if err != nil {
@@ -80,7 +81,7 @@ func simulate(count, fenceData int) {
 	}
 	r := &root{posts: make(chan func(), 1024), core: control.New(control.Config{Hosts: hosts})}
 	r.core.Add(job.First, spec.Apps, plan.Layout, false)
-	fmt.Printf("| %d | %d B | %.0f MB |", count, fenceData, heap()-empty)
+	fmt.Printf("| %d | %d B | %.0f MB |", count, fenceData, allocated()-before)
 
 	t := tree.New(tree.Config{Self: tree.Root, Post: func(task func()) { r.posts <- task }, Connect: connector(fenceData, &r.bytes), Up: r.up})
 	allRanks := func() bool { return r.events == size }

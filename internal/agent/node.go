@@ -196,12 +196,14 @@ func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (l
 		paths = slices.Insert(paths, 0, library.Path)
 	}
 	machine := n.setup.Settings.Machine
+	// Reading PCI devices is most of the cost of discovery.
+	devices := !n.mayTrim() || machine.Given() || mpilib.OwnTopology(n.firstEnv())
 	for i, path := range paths {
 		lib, err := hwloc.Open(path)
 		if err != nil {
 			continue
 		}
-		if loaded, err = lib.Load(machine); err != nil {
+		if loaded, err = lib.Load(machine, devices); err != nil {
 			return nil, false, err
 		}
 		if n.topology, n.hwloc = loaded.Describe(), path; library != nil && i == 0 {
@@ -221,6 +223,11 @@ func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (l
 	}
 	n.topology = topo.Flat(allowed)
 	return nil, false, nil
+}
+
+// mayTrim reports whether nobody need look for devices: the launch has only this node, which has none.
+func (n *node) mayTrim() bool {
+	return n.setup.Nodes == 1 && !n.setup.Settings.NoTrim && mpilib.HasNoDevices("")
 }
 
 // exportTopology writes the whole file before any rank starts: hwloc reads a part of one without complaint.

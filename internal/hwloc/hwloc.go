@@ -83,13 +83,15 @@ type Topology struct {
 }
 
 // Load discovers this node, or builds the machine that the user described.
-func (l *Library) Load(machine job.Machine) (*Topology, error) {
+func (l *Library) Load(machine job.Machine, devices bool) (*Topology, error) {
 	t := &Topology{lib: l}
 	if l.init(&t.c) != 0 {
 		return nil, errors.New("hwloc is out of memory")
 	}
 	// Ranks choose the nearest NIC and GPU from the topology that they are given.
-	l.setIOFilter(t.c, filterKeepImportant)
+	if devices {
+		l.setIOFilter(t.c, filterKeepImportant)
+	}
 	if l.setComponents != nil {
 		// This component connects to X displays, and can hang doing so.
 		l.setComponents(t.c, componentBlacklist, "gl")

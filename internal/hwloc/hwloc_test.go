@@ -34,7 +34,7 @@ func describe(t *testing.T, machine job.Machine) (*topo.Topology, []byte) {
 	t.Helper()
 	lib, err := Open(Soname)
 	testenv.Need(t, err == nil, "hwloc")
-	loaded, err := lib.Load(machine)
+	loaded, err := lib.Load(machine, true)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -62,7 +62,8 @@ type Server struct {
 func (l *Library) Serve(config Config, host Host) (*Server, error) {
 	// The hash store is the one that every client has, embedded PMIx 3 included. Clients that lack
 	// munge complain if the server offers it.
-	for name, value := range map[string]string{"PMIX_MCA_gds": "hash", "PMIX_MCA_psec": "native"} {
+	// Fences within one node are to reach us too, for tutti status and the acker.
+	for name, value := range map[string]string{"PMIX_MCA_gds": "hash", "PMIX_MCA_psec": "native", "PMIX_MCA_pmix_server_fence_localonly_opt": "0"} {
 		if _, set := os.LookupEnv(name); !set {
 			_ = os.Setenv(name, value)
 		}

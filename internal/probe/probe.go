@@ -96,7 +96,7 @@ func (l *library) tryInit() string {
 
 // trySplit compares the library's split by package with what the kernel says. Each rank must be bound to a core.
 func (l *library) trySplit() string {
-	const openMPISocket, hardwareGuided = 6, 2
+	const openMPISocket, sharedMemory, hardwareGuided, mpichNoComm = 6, 1, 2, 0x04000000
 	cpus, err := proc.Affinity(os.Getpid())
 	if l.expect(err == nil, "%v", err); err != nil {
 		return ""
@@ -108,7 +108,11 @@ func (l *library) trySplit() string {
 		kind, info = hardwareGuided, l.get("MPI_Info_create")
 		l.call("MPI_Info_set", info, l.text("mpi_hw_resource_type"), l.text("package"))
 	}
-	size := l.get("MPI_Comm_size", l.get("MPI_Comm_split_type", l.world, kind, 0, info))
+	part := l.get("MPI_Comm_split_type", l.world, kind, 0, info)
+	if !l.openMPI && part == mpichNoComm { // its answer where the package is the whole machine
+		part = l.get("MPI_Comm_split_type", l.world, sharedMemory, 0, l.noInfo)
+	}
+	size := l.get("MPI_Comm_size", part)
 	if l.get("MPI_Comm_rank", l.world) == 1 {
 		l.expect(size == 2 == together, "a split by package has %d ranks, which the kernel contradicts", size)
 	}
