@@ -93,3 +93,23 @@ func TestDoctorFindsTheDisabledService(t *testing.T) {
 		shows("^warning Slingshot .*link of cxi0 is down").shows("^warning Slingshot .*SwitchType=switch/none").shows("^warning locked memory")
 	findings(s.batch(2, "tutti doctor --json true")).exits(0).shows(`^ok Slingshot .*n\[1-2\]: 2 NICs, VNI 20`)
 }
+
+func TestUnreachableInterface(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 2).with(quickInit...)
+	for i, node := range []string{"n1", "n2"} {
+		s.on(node).run("ip link add ib0 type veth peer name far; ip addr add 10.%d.0.1/24 dev ib0; ip link set ib0 up; ip link set far up", 80+i).succeeds()
+	}
+	s.doctor("tutti doctor --json -host n1,n2 true").shows(`^warning network \[n1,n2\] the next node does not answer on ib0.*if_include=eth0`)
+	s.run("tutti --timeout 15 -host n1,n2 --mca btl_tcp_if_include ib0 %s hello", openMPI4.program(t)).mentions("^tutti: the ranks cannot reach each other")
+}
+
+func TestDoctorFindsQuotaAndMissingHwloc(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	s := newShell(t)
+	enter := s.cgroup("cpu", map[string]string{"cpu.cfs_quota_us": "50000", "cpu.max": "50000 100000"})
+	s.doctor(enter + "tutti doctor --json true").shows("^warning CPUs .*only 0.5")
+	s.doctor(`unshare -m sh -c 'for lib in /usr/lib/*/libhwloc.so.15; do mount --bind /dev/null $lib; done; exec tutti doctor --json true'`).
+		shows("^warning hwloc")
+}

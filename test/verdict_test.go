@@ -27,22 +27,28 @@ while :; do sleep .02; done
 	r.check(strings.Count(r.stderr, "in plain sight") == 1, "no repeat of what is in sight")
 }
 
+// cgroup makes one with some limits, and returns the start of a script that enters it.
+// Each version of cgroups has only some of the files.
+func (s *shell) cgroup(controller string, limits map[string]string) (enter string) {
+	s.t.Helper()
+	parent := "/sys/fs/cgroup/" + controller
+	if _, err := os.Stat(parent); err != nil {
+		parent = "/sys/fs/cgroup"
+	}
+	group, err := os.MkdirTemp(parent, "tutti-test-")
+	testenv.Need(s.t, err == nil, "writable cgroups")
+	s.t.Cleanup(func() { await(s.t, "the cgroup to empty", func() bool { return os.Remove(group) == nil }) })
+	for file, value := range limits {
+		_ = os.WriteFile(group+"/"+file, []byte(value), 0o644)
+	}
+	return "echo $$ >" + group + "/cgroup.procs; exec "
+}
+
 func TestOutOfMemoryIsCalledThat(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
 	s := newShell(t)
-	group, limit := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
-	if _, err := os.Stat(group); err != nil {
-		group, limit = "/sys/fs/cgroup", "memory.max"
-	}
-	group, err := os.MkdirTemp(group, "tutti-test-")
-	testenv.Need(t, err == nil, "a writable memory cgroup")
-	defer func() { await(t, "the cgroup to empty", func() bool { return os.Remove(group) == nil }) }()
-	must(t, os.WriteFile(group+"/"+limit, []byte("150M"), 0o644))
-	for file, value := range map[string]string{"memory.swappiness": "0", "memory.swap.max": "0"} {
-		_ = os.WriteFile(group+"/"+file, []byte(value), 0o644) // each version of cgroups has one of them
-	}
-	enter := "echo $$ >" + group + "/cgroup.procs; exec "
+	enter := s.cgroup("memory", map[string]string{"memory.limit_in_bytes": "150M", "memory.swappiness": "0", "memory.max": "150M", "memory.swap.max": "0"})
 	s.run(enter+"tutti -n 1 dd if=/dev/zero of=/dev/null bs=1G count=1").exits(137).says("^rank 0 .* was killed for running out of memory", "fewer ranks")
 	s.run(enter + "tutti -n 1 sh -c 'kill -9 $$'").exits(137).says("was killed by SIGKILL")
 }

@@ -48,6 +48,7 @@ func faults() []Symptom {
 		{Marks: []string{"not enough space for /dev/shm"}, Sample: "It appears as if there is not enough space for /dev/shm/vader_segment", Cause: shmFull, Cure: shmCure},
 		{Marks: []string{"Not enough memory to write", "/dev/shm"}, Sample: "Not enough memory to write total of 4292720 bytes. Please check that /dev/shm", Cause: shmFull, Cure: shmCure},
 		{Marks: []string{"Unable to find reachable pairing"}, Sample: "Unable to find reachable pairing between local and remote interfaces", Cause: unreachable, Cure: interfaceCure},
+		{Marks: []string{"Unable to connect to the peer", "btl_tcp"}, Sample: "mca_btl_tcp_endpoint_start_connect] from n1 to: n2 Unable to connect to the peer", Cause: unreachable, Cure: interfaceCure},
 		{Marks: []string{"failed to TCP connect to a peer"}, Sample: "WARNING: Open MPI failed to TCP connect to a peer MPI process.  This", Cause: unreachable, Cure: interfaceCure},
 		{
 			Marks: []string{MissingPMIx}, Sample: "Component: " + MissingPMIx,
