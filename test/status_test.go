@@ -70,5 +70,5 @@ func TestSlowLaunchShowsProgress(t *testing.T) {
 	screen.press("TUTTI_SSH=./slow tutti -host n1,n2 echo ran\n")
 	screen.awaitOutput("1 of 2 nodes are ready", 1)
 	s.run("tutti status; touch go").shows("waiting for n2 to start")
-	screen.awaitOutput("are ready\r?\x1b\\[Kran", 1)
+	screen.awaitOutput("are ready\r?\x1b\\[Kran\\s+ran\\s+\\$ ", 1)
 }
