@@ -24,12 +24,21 @@ func part(rank int, text string, stale bool) job.Chunk {
 func TestOthersWaitForAnOpenLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var screen bytes.Buffer
-		m := NewMerger(Sink{Write: func(c job.Chunk) error { screen.Write(c.Data); return nil }})
+		var mu sync.Mutex
+		m := NewMerger(Sink{Write: func(c job.Chunk) error {
+			mu.Lock()
+			defer mu.Unlock()
+			screen.Write(c.Data)
+			return nil
+		}})
 		defer m.Close()
 		expect := func(after time.Duration, want string) {
 			t.Helper()
 			time.Sleep(after)
-			if synctest.Wait(); screen.String() != want {
+			synctest.Wait()
+			mu.Lock()
+			defer mu.Unlock()
+			if screen.String() != want {
 				t.Fatalf("got %q, want %q", screen.String(), want)
 			}
 			screen.Reset()
