@@ -2,7 +2,6 @@ package mpilib
 
 import (
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -57,9 +56,7 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	}
 	if c.OneNode && c.MayTrim {
 		for _, s := range trim(env, c.Site) {
-			if !slices.ContainsFunc(settings, func(earlier Setting) bool { return earlier.Name == s.Name }) {
-				add(s.Name, s.Value, s.Reason)
-			}
+			add(s.Name, s.Value, s.Reason)
 		}
 	}
 	if c.Oversubscribed {
