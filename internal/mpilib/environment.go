@@ -2,6 +2,7 @@ package mpilib
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -35,8 +36,9 @@ const MissingPMIx = "tutti_found_no_libpmix__install_libpmix_4.2_or_later"
 // Each library ignores the others' variables, so most are set whether or not it was recognised.
 func Settings(c Circumstances, env job.Env) []Setting {
 	var settings []Setting
+	// The first setting of a name stands, so the necessary ones come before those for speed.
 	add := func(name, value, reason string) {
-		if !env.Has(name) {
+		if !env.Has(name) && !slices.ContainsFunc(settings, func(earlier Setting) bool { return earlier.Name == name }) {
 			settings = append(settings, Setting{name, value, reason})
 		}
 	}
@@ -49,6 +51,7 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	} else if c.Size > 1 && c.Library == Unknown {
 		// This one overrides the user's value: without it, each rank would succeed as a job of its own.
 		settings = append(settings, Setting{"OMPI_MCA_pml", MissingPMIx, "Open MPI must fail, not run each rank alone"})
+		add("OMPI_MCA_ess_singleton_isolated", "1", "Open MPI 4 would send that error through a daemon, which can garble it")
 	}
 	// Open MPI refuses to have both lists, wherever they were set.
 	if c.OneNode && len(env.With(c.Site).Only(job.Names("OMPI_MCA_btl_tcp_if_*"))) == 0 {

@@ -2,6 +2,7 @@ package mpilib
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"tutti/internal/job"
@@ -41,5 +42,17 @@ func TestAnyDeviceCounts(t *testing.T) {
 		if err := os.MkdirAll(root+device, 0o755); err != nil || HasNoDevices(root) != want {
 			t.Errorf("with %s, HasNoDevices is not %v (%v)", device, want, err)
 		}
+	}
+}
+
+func TestTrimKeepsTheGuardAgainstSingleJobs(t *testing.T) {
+	var values []string
+	for _, setting := range Settings(Circumstances{Size: 2, OneNode: true, MayTrim: true}, nil) {
+		if setting.Name == "OMPI_MCA_pml" {
+			values = append(values, setting.Value)
+		}
+	}
+	if !slices.Equal(values, []string{MissingPMIx}) {
+		t.Errorf("without libpmix, OMPI_MCA_pml is %q", values)
 	}
 }
