@@ -118,10 +118,11 @@ func TestDynamicsOverPMI2(t *testing.T) {
 
 // Each child needs the slot of the one before.
 func TestRepeatedSpawnsLeaveTheAgentFlat(t *testing.T) {
-	forLibraries(t, []library{openMPI416, mpich5}, func(t *testing.T, l library) {
-		job := newShell(t, quickInit...).with(overOFI...).start("exec tutti -q -host localhost:2 -n 1 %s repeat 200", l.build(t, "dynamic"))
-		// In KiB: Go's heap settles within 4 MiB, and libpmix keeps about 25 KiB of each job.
-		allowance := map[library]int{mpich5: 4 << 10, openMPI416: 8 << 10}[l]
+	forLibraries(t, []library{openMPI5, mpich5}, func(t *testing.T, l library) {
+		// On so wide a machine, keeping one copy of the topology for each spawn would take 15 MiB.
+		job := newShell(t, quickInit...).with(overOFI...).
+			start("exec tutti -q --topology 'package:2 [numa] l3:4 core:16 pu:2' -host localhost:2 -n 1 %s repeat 300", l.build(t, "dynamic"))
+		const allowance = 3 << 10 // KiB, for what libpmix loses
 		var descriptors, resident [2]int
 		for i := range 2 {
 			agent := number(t, job.awaitOutput(`spawned \d+ under (\d+)`, i+1)[0][1])
@@ -137,7 +138,7 @@ func TestRepeatedSpawnsLeaveTheAgentFlat(t *testing.T) {
 			job.press("\n")
 		}
 		if job.wait().succeeds(); resident[1] > resident[0]+allowance {
-			t.Errorf("150 spawns took the agent from %d KiB to %d KiB", resident[0], resident[1])
+			t.Errorf("200 spawns took the agent from %d KiB to %d KiB", resident[0], resident[1])
 		}
 		t.Log(descriptors, resident)
 	})

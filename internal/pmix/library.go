@@ -26,6 +26,7 @@ type Library struct {
 	deregisterNspace func(nspace *byte, done, data uintptr)
 	setupFork        func(*cProc, ***byte) status
 	withdraw         func(info *cInfo, n uint64, done, cookie uintptr) status
+	storeInternal    func(proc *cProc, key *byte, value *cValue) status
 	dmodexRequest    func(proc *cProc, done, cookie uintptr) status
 	pack             func(target *cProc, buffer *cBuffer, from *cInfo, n int32, kind dataType) status
 	unpack           func(source *cProc, buffer *cBuffer, to *cInfo, n *int32, kind dataType) status
@@ -73,6 +74,7 @@ func (l *Library) bindAll(handle uintptr) error {
 		bind(handle, "PMIx_server_setup_fork", &l.setupFork),
 		bind(handle, "PMIx_server_dmodex_request", &l.dmodexRequest),
 		bind(handle, "PMIx_server_deregister_resources", &l.withdraw),
+		bind(handle, "PMIx_Store_internal", &l.storeInternal),
 		bind(handle, "PMIx_Data_pack", &l.pack),
 		bind(handle, "PMIx_Data_unpack", &l.unpack),
 		bind(handle, "PMIx_Value_destruct", &l.destructValue),

@@ -39,15 +39,24 @@ func (s *Server) Register(j Job) error {
 	a := s.lib.arena()
 	defer a.free()
 	if j.ID > job.First {
-		// libpmix copies the topology's XML into every job, and never frees it. Spawned jobs do with the
-		// shared-memory form, which ranks prefer anyway.
-		s.dropXML.Do(func() { s.lib.withdraw(place(a, flag(keyXMLv2)), 1, 0, 0) })
+		s.xmlDropped.Do(s.dropXML)
 	}
 	infos := slices.Concat(
 		[]cInfo{a.text(keyTmpdir, s.config.Dir), a.text(keyNsdir, dir), flag(keyRMCleans)},
 		jobInfo(a, j), nodeInfo(a, j), appInfo(a, j), rankInfo(a, j))
 	return s.lib.check("register the job",
 		s.lib.registerNspace(a.cString(j.Name), int32(len(j.Here.Seats)), place(a, infos...), uint64(len(infos)), 0, 0))
+}
+
+// dropXML takes the topology's XML, up to some hundred KiB, out of the jobs' data before the first spawn. Up to 6.1,
+// libpmix never frees the copies of that data which it packs for a connection. The first job's ranks have theirs by
+// now, and spawned ones do with the shared-memory form, which ranks prefer anyway.
+func (s *Server) dropXML() {
+	a := s.lib.arena()
+	defer a.free()
+	s.lib.withdraw(place(a, flag(keyXMLv2)), 1, 0, 0)
+	first := s.cProc(job.Proc{Job: job.First, Rank: job.AllRanks})
+	s.lib.storeInternal(place(a, first), a.cString(keyXMLv2), place(a, a.text(keyXMLv2, "").value))
 }
 
 func (s *Server) jobDir(id job.ID) string { return filepath.Join(s.config.Dir, strconv.Itoa(int(id))) }

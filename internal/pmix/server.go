@@ -45,8 +45,8 @@ type Server struct {
 	config Config
 
 	// calls serialises the library calls that do not move to its own thread.
-	calls   sync.Mutex
-	dropXML sync.Once
+	calls      sync.Mutex
+	xmlDropped sync.Once
 
 	mu    sync.Mutex
 	ids   map[string]job.ID

@@ -89,7 +89,7 @@ static void multiple(char **args)
         count_and_part(children);
 }
 
-/* repeat TIMES: after a quarter and at the end, it says so and waits for a line on stdin. */
+/* repeat TIMES: after a third and at the end, it says so and waits for a line on stdin. */
 static void repeat(char **args)
 {
     int times = atoi(args[0]);
@@ -98,7 +98,7 @@ static void repeat(char **args)
         if (!worked("spawn", MPI_Comm_spawn(self, (char *[]){"quiet", NULL}, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE)))
             return;
         count_and_part(children);
-        if (i == times || i == times / 4) {
+        if (i == times || i == times / 3) {
             printf("spawned %d under %d\n", i, getppid());
             fflush(stdout);
             getchar();
