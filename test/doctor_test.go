@@ -79,29 +79,31 @@ func TestDoctorFindsClusterFaults(t *testing.T) {
 	restore := s.drop("n2", "tcp dport != 22")
 	s.doctor(doctor).exits(1).shows(`^failure network \[n1\] cannot reach n2`)
 	restore()
-	s.doctor("tutti doctor --json --ssh false -host n1,n2").exits(1).shows("^failure agent .*n[12]")
+	s.doctor("tutti doctor --json --ssh false -host n1,n2").exits(1).shows(`^failure agent \[n1\]`).shows(`^failure agent \[n2\]`)
+	// The nodes that were to be started by a dead one are still checked.
+	s.doctor("tutti doctor --json --fan-out 1 -host nowhere,n1,neither,n3 true").exits(1).
+		shows(`^failure agent \[nowhere\] cannot reach nowhere`).shows(`^failure agent \[neither\]`).shows(`^ok network \[n1,n3\]`)
 }
 
 // open-mpi/ompi#13148
 func TestDoctorFindsTheDisabledService(t *testing.T) {
 	t.Parallel()
 	s := newSlingshotCluster(t, 2, "cxi14")
-	s.batch(1, "tutti --slingshot unchecked oncxi %s hello", openMPI5.program(t)).mentions("^tutti: libfabric could not open the NIC")
 	s.on("n1").run("echo down >/sys/class/cxi/cxi0/device/properties/link")
 	findings(s.batch(1, "ulimit -l 64; tutti doctor --json true; true")).
 		shows("^failure Slingshot .*n1: no enabled Slingshot service admits you.*single_node_vni").
 		shows("^warning Slingshot .*link of cxi0 is down").shows("^warning Slingshot .*SwitchType=switch/none").shows("^warning locked memory")
-	findings(s.batch(2, "tutti doctor --json true")).exits(0).shows(`^ok Slingshot .*n\[1-2\]: 2 NICs, VNI 20`)
-}
-
-func TestUnreachableInterface(t *testing.T) {
-	t.Parallel()
-	s := newCluster(t, 2).with(quickInit...)
-	for i, node := range []string{"n1", "n2"} {
-		s.on(node).run("ip link add ib0 type veth peer name far; ip addr add 10.%d.0.1/24 dev ib0; ip link set ib0 up; ip link set far up", 80+i).succeeds()
+	// Debian's Slurm has no Slingshot plug-in, so it cannot really have these settings.
+	for answer, want := range map[string]string{
+		"exit 1": "^warning Slingshot .*cannot read Slurm's switch settings",
+		"echo SwitchType = switch/hpe_slingshot; echo SwitchParameters = job_vni":              "^warning Slingshot .*steps of one node get no VNI",
+		"echo SwitchType = switch/hpe_slingshot; echo SwitchParameters = single_node_vni=none": "^warning Slingshot .*steps of one node get no VNI",
+		"echo SwitchType = switch/hpe_slingshot; echo SwitchParameters = Single_Node_VNI=user": "^ok Slingshot .*Slurm has SwitchType",
+	} {
+		s.write("scontrol", "#!/bin/sh\n"+answer+"\n")
+		findings(s.batch(2, "PATH=$PWD:$PATH tutti doctor --json true")).shows(want)
 	}
-	s.doctor("tutti doctor --json -host n1,n2 true").shows(`^warning network \[n1,n2\] the next node does not answer on ib0.*if_include=eth0`)
-	s.run("tutti --timeout 15 -host n1,n2 --mca btl_tcp_if_include ib0 %s hello", openMPI4.program(t)).mentions("^tutti: the ranks cannot reach each other")
+	findings(s.batch(2, "tutti doctor --json true")).exits(0).shows(`^ok Slingshot .*n\[1-2\]: 2 NICs, VNI 20`)
 }
 
 func TestDoctorFindsQuotaAndMissingHwloc(t *testing.T) {

@@ -72,3 +72,13 @@ func TestSlowLaunchShowsProgress(t *testing.T) {
 	s.run("tutti status; touch go").shows("waiting for n2 to start")
 	screen.awaitOutput("are ready\r?\x1b\\[Kran\\s+ran\\s+\\$ ", 1)
 }
+
+func TestStatusFoldsSpawnedJobsThatEnded(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1).on("n1").with(quickInit...)
+	job := s.start("exec tutti -n 1 %s repeat 15", openMPI5.build(t, "dynamic"))
+	job.awaitOutput("spawned 5", 1)
+	s.awaitStatus("tutti status", `s\n  rank 0: running\n  5 spawned jobs ended before\n$`)
+	job.press("\n\n")
+	job.wait().succeeds()
+}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/mpilib"
 	"tutti/internal/testenv"
 )
 
@@ -51,31 +50,6 @@ func TestOutOfMemoryIsCalledThat(t *testing.T) {
 	enter := s.cgroup("memory", map[string]string{"memory.limit_in_bytes": "150M", "memory.swappiness": "0", "memory.max": "150M", "memory.swap.max": "0"})
 	s.run(enter+"tutti -n 1 dd if=/dev/zero of=/dev/null bs=1G count=1").exits(137).says("^rank 0 .* was killed for running out of memory", "fewer ranks")
 	s.run(enter + "tutti -n 1 sh -c 'kill -9 $$'").exits(137).says("was killed by SIGKILL")
-}
-
-// unloadable builds a program whose library is then taken away.
-const unloadable = `echo 'int mesh;' | gcc -shared -fPIC -xc - -o libmesh.so &&
-echo 'extern int mesh; int main(void) { return mesh; }' | gcc -xc - -o unloadable -L. -lmesh && rm libmesh.so`
-
-// fullShm runs the rest of a command with a /dev/shm of its own that has no room.
-const fullShm = `unshare -m sh -c 'mount -t tmpfs -o size=64k none /dev/shm && exec "$@"' - `
-
-func TestKnownErrorsGetACure(t *testing.T) {
-	t.Parallel()
-	needRoot(t)
-	s := newShell(t).with(quickInit...)
-	s.run(unloadable).succeeds()
-	s.run("tutti -n 1 ./unloadable").exits(127).says("exited with status 127", "needs a shared library", "LD_LIBRARY_PATH")
-	s.run(fullShm+"tutti -n 2 %s hello", mpich5.program(t)).mentions("^tutti: /dev/shm is (too )?full")
-	s.run(fullShm+"tutti -n 2 --mca pml ob1 --mca btl self,vader %s hello", openMPI4.program(t)).mentions("^tutti: /dev/shm is (too )?full")
-	// The faults that need an RDMA card are played back, like all others, from the libraries' own words.
-	for _, symptom := range mpilib.Symptoms() {
-		if !symptom.Refusal {
-			r := s.with("SAMPLE=" + symptom.Sample).run(`tutti -n 1 sh -c 'echo "$SAMPLE" >&2; exit 1'`)
-			r.check(strings.Contains(r.stderr, "tutti: "+symptom.Cause+"\ntutti: "+symptom.Cure), "the cause and the cure")
-			s.with("SAMPLE=" + symptom.Sample).run(`tutti -n 1 printenv SAMPLE`).succeeds()
-		}
-	}
 }
 
 func TestReport(t *testing.T) {

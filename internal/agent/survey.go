@@ -56,8 +56,8 @@ func (a *agent) survey(question *wire.Survey) {
 			a.trace(ctx, ranks, found.Ranks)
 		case question.Checkup:
 			a.node.examine(question.NoProgram, found)
-		case len(question.Dial) > 0:
-			found.Checks = checkup.Reach(ctx, question.Dial, found.Node)
+		case len(question.Dial) > 1:
+			found.Checks = checkup.Reach(ctx, question.Dial, a.setup.Host)
 		}
 		a.post(func() { a.send(&wire.Message{Findings: found}) })
 	}()

@@ -49,7 +49,8 @@ func Light(host string) wire.Beacon {
 }
 
 // Reach tries each address of the next node in the ring, as MPI over TCP would.
-func Reach(ctx context.Context, ring []wire.Beacon, self int) []job.Finding {
+func Reach(ctx context.Context, ring []wire.Beacon, host string) []job.Finding {
+	self := slices.IndexFunc(ring, func(b wire.Beacon) bool { return b.Host == host })
 	own, next := ring[self], ring[(self+1)%len(ring)]
 	reached := make([]bool, len(next.Interfaces))
 	isOwn := func(card wire.Interface) bool {

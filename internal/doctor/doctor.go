@@ -33,11 +33,7 @@ func Run(command job.Command, flags []string, noProgram bool) (int, error) {
 	case e.Failure != nil && e.Failure.Cause == job.CauseInterrupted:
 		return 0, e.Failure
 	case e.Failure != nil:
-		fix := e.Failure.Advice
-		if fix == "" {
-			fix = "the other checks need an agent on every node; repair this one or leave it out"
-		}
-		checks = append(checks, overall(job.Finding{Check: "agent", Level: job.Faulty, Message: e.Failure.Message, Fix: fix}))
+		checks = append(checks, overall(launcher.AgentFinding(e.Failure)))
 	case e.MPI != "" && count(checks, job.Faulty) == 0:
 		for _, finding := range (prober{table, command.Spec.Env, flags, e}).tryAll() {
 			checks = append(checks, overall(finding))

@@ -95,6 +95,8 @@ func (l *launcher) fault(fault *wire.Fault) {
 		l.core.Cancel(time.Now(), fault.Signal, fault.Failure)
 	case fault.Job > job.First:
 		l.spawnFailed(fault.Job, fault.Failure)
+	case l.canExamineWithout(fault):
+		l.examineWithout(fault)
 	case len(fault.Lost) > 0:
 		l.nodesLost(fault)
 	default:

@@ -137,11 +137,11 @@ func (l *launcher) put(chunk job.Chunk, release func()) {
 	}
 	written := wire.Written{Proc: chunk.Proc, Stream: chunk.Stream}
 	partial := chunk.Partial()
-	refusals := l.symptoms.scan(chunk)
+	urgent := l.symptoms.scan(chunk)
 	l.lastWords.note(chunk)
 	l.console.mergers[chunk.Stream].Put(chunk, func() {
-		if len(refusals) > 0 {
-			l.post(func() { l.explainRefusals(written.Proc, refusals) })
+		if len(urgent) > 0 {
+			l.post(func() { l.explainNow(written.Proc, urgent) })
 		}
 		if release(); partial {
 			l.post(func() {

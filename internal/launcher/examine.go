@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -44,11 +45,43 @@ func Examine(command job.Command, table *proc.Table, noProgram bool) Examination
 	return *e
 }
 
+// canExamineWithout is true of a node that ssh could not start. A Slurm step starts whole or not at all.
+func (l *launcher) canExamineWithout(fault *wire.Fault) bool {
+	return l.examination != nil && !l.core.Ending() && fault.Failure.Cause == job.CauseNodeStart && len(fault.Lost) > 0 && !l.cluster.viaSlurm
+}
+
+// examineWithout makes a finding of a node that cannot start, and starts those that were to be below it.
+func (l *launcher) examineWithout(fault *wire.Fault) {
+	l.lost[fault.Node] = true
+	l.examination.ByNode[fault.Node] = []job.Finding{AgentFinding(fault.Failure)}
+	_, remote := l.cluster.peers()
+	below := slices.DeleteFunc(remote, func(p wire.Peer) bool { return p.Node == fault.Node || !slices.Contains(fault.Lost, p.Node) })
+	l.tree.Grow(l.setup, below, l.command.Remote.FanOut)
+	l.nodeAccounted()
+}
+
+// AgentFinding is the finding for a failure to start or keep agents.
+func AgentFinding(failure *job.Failure) job.Finding {
+	fix := cmp.Or(failure.Advice, "the other checks need an agent on every node; repair this one or leave it out")
+	return job.Finding{Check: "agent", Level: job.Faulty, Message: failure.Message, Fix: fix}
+}
+
 func (l *launcher) examine() {
 	const checkLimit = 30 * time.Second
 	e := l.examination
+	var started []int
+	for node := range e.ByNode {
+		if !l.lost[node] {
+			started = append(started, node)
+			e.ByNode[node] = []job.Finding{{Check: "agent", Level: job.OK, Message: "started " + l.cluster.wayTo(node)}}
+		}
+	}
+	if len(started) == 0 {
+		l.core.Conclude(time.Now())
+		return
+	}
 	collect := func(answers map[int]*wire.Findings) bool {
-		for node := range e.ByNode {
+		for _, node := range started {
 			if answers[node] == nil {
 				l.fail(job.Errorf("%s did not finish its checks", e.Hosts[node]).Advise("look there for a file system that hangs"))
 				return false
@@ -57,16 +90,13 @@ func (l *launcher) examine() {
 		}
 		return true
 	}
-	for node := range e.ByNode {
-		e.ByNode[node] = []job.Finding{{Check: "agent", Level: job.OK, Message: "started " + l.cluster.wayTo(node)}}
-	}
 	l.ask(wire.Survey{Checkup: true, NoProgram: e.noProgram, Limit: checkLimit}, func(answers map[int]*wire.Findings) {
 		if !collect(answers) {
 			return
 		}
-		e.MPI, e.Program = answers[0].MPI, answers[0].Program
+		e.MPI, e.Program = answers[started[0]].MPI, answers[started[0]].Program
 		dial := wire.Survey{Limit: checkLimit}
-		for node := 0; node < len(answers) && len(answers) > 1; node++ {
+		for _, node := range started {
 			dial.Dial = append(dial.Dial, answers[node].Beacon)
 		}
 		l.ask(dial, func(answers map[int]*wire.Findings) {
@@ -103,7 +133,7 @@ func (l *launcher) slingshotFindings() []job.Finding {
 	})...)
 	add(job.Warning, "tell the administrator; libfabric leaves such a NIC out", f.faults()...)
 	add(job.Faulty, "on one node use FI_PROVIDER=^cxi, or submit with --network=single_node_vni; "+noServiceFix, f.unserved()...)
-	if failure := job.AsFailure(f.disagreement(l.command.Settings.JobVNI)); failure != nil {
+	if failure := job.AsFailure(f.disagreement(l.command.Settings.JobVNI)); failure != nil && len(l.lost) == 0 {
 		add(job.Faulty, failure.Advice, failure.Message)
 	}
 	if l.cluster.allocation == nil || l.cluster.allocation.SlurmJob == "" {
@@ -116,7 +146,7 @@ func (l *launcher) slingshotFindings() []job.Finding {
 		add(job.Warning, "run `scontrol show config` to see why", "cannot read Slurm's switch settings: "+err.Error())
 	case !strings.Contains(kind, "slingshot"):
 		add(job.Warning, "the administrator can set SwitchType=switch/hpe_slingshot, which gives steps their VNIs", settings)
-	case !strings.Contains(parameters, "single_node_vni"):
+	case !slices.ContainsFunc(strings.Split(strings.ToLower(parameters), ","), job.Names("single_node_vni", "single_node_vni=all", "single_node_vni=user")):
 		add(job.Warning, "steps of one node get no VNI; "+noServiceFix, settings)
 	default:
 		add(job.OK, "", settings)

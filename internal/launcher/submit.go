@@ -57,8 +57,13 @@ func (l *launcher) ready(ready *wire.Ready) {
 	if l.setup.Describe {
 		in.circumstances[ready.Node] = ready.Circumstances
 	}
+	l.nodeAccounted()
+}
+
+// nodeAccounted goes on with the launch once no node is awaited.
+func (l *launcher) nodeAccounted() {
 	l.progressed()
-	if in.unready--; in.unready > 0 || l.core.Ending() {
+	if l.intake.unready--; l.intake.unready > 0 || l.core.Ending() {
 		return
 	}
 	l.phases.ready = time.Now()

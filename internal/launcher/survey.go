@@ -98,16 +98,25 @@ func (l *launcher) whereabouts(answers map[int]*wire.Findings) string {
 		late = l.rankList(isLate)
 	}
 	var places, stacks job.Groups
+	over := map[job.ID]bool{}
 	for r := range l.core.Ranks() {
+		if r.Proc.Job > job.First && l.jobs.running[r.Proc.Job] == nil {
+			over[r.Proc.Job] = true
+			continue
+		}
 		places.Add(placeOf(r, known[r.Proc], answers[r.Node] != nil, late), r.Proc)
 		if stack := known[r.Proc].Stack; stack != "" {
 			stacks.Add(stack, r.Proc)
 		}
 	}
-	if lines := stacks.Lines(); len(lines) > 0 {
-		return indent(places.Lines()) + "stacks:\n" + indent(lines)
+	text := indent(places.Lines())
+	if len(over) > 0 {
+		text += indent([]string{job.Count(len(over), "spawned job") + " ended before"})
 	}
-	return indent(places.Lines())
+	if lines := stacks.Lines(); len(lines) > 0 {
+		text += "stacks:\n" + indent(lines)
+	}
+	return text
 }
 
 func placeOf(r control.RankState, seen wire.RankFindings, answered bool, late string) string {

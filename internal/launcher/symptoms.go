@@ -22,23 +22,23 @@ func newSymptoms() symptoms {
 	return symptoms{table: table, seen: make([]atomic.Pointer[job.Proc], len(table))}
 }
 
-// scan runs on the goroutine that brought the chunk. It returns the refusals that are new.
-func (s symptoms) scan(chunk job.Chunk) (refusals []mpilib.Symptom) {
+// scan runs on the goroutine that brought the chunk. It returns the new symptoms that cannot wait for the verdict.
+func (s symptoms) scan(chunk job.Chunk) (urgent []mpilib.Symptom) {
 	if chunk.Stream == job.Stdout && len(chunk.Data) > maxScanned {
 		return nil
 	}
 	for _, i := range mpilib.Recognise(s.table, chunk.Data) {
-		if s.seen[i].CompareAndSwap(nil, new(chunk.Proc)) && s.table[i].Refusal {
-			refusals = append(refusals, s.table[i])
+		if s.seen[i].CompareAndSwap(nil, new(chunk.Proc)) && (s.table[i].Refusal || s.table[i].Hangs) {
+			urgent = append(urgent, s.table[i])
 		}
 	}
-	return refusals
+	return urgent
 }
 
-// explainRefusals speaks only of MPI ranks, and not after a refusal of tutti's own, which libraries report in the same words.
-func (l *launcher) explainRefusals(from job.Proc, refusals []mpilib.Symptom) {
-	for _, symptom := range refusals {
-		if l.core.HasJoined(from) && !l.jobs.refused {
+// explainNow speaks only of MPI ranks, and not after a refusal of tutti's own, which libraries report in the same words.
+func (l *launcher) explainNow(from job.Proc, urgent []mpilib.Symptom) {
+	for _, symptom := range urgent {
+		if l.core.HasJoined(from) && (symptom.Hangs || !l.jobs.refused) {
 			l.sayOnce(symptom.Cause, symptom.Cure)
 		}
 	}

@@ -9,11 +9,13 @@ import (
 type Symptom struct {
 	// Marks all occur in one line of that text.
 	Marks []string
-	// Sample is a line that the library really printed.
+	// Sample is a whole line that the library really printed.
 	Sample      string
 	Cause, Cure string
 	// Refusal marks a capability that the library lacks. It is explained at once, since the program may carry on.
 	Refusal bool
+	// Hangs marks an error after which the job may never end, so that it too is explained at once.
+	Hangs bool
 }
 
 // Symptoms is the table of known error texts. Causes come before the errors that they lead to.
@@ -38,25 +40,54 @@ func faults() []Symptom {
 			Sample: "Request dest_addr: 32 caddr.nic: 0X19D1 caddr.pid: 1 rxc_id: 0  error: 0x26c450f0 (err: 5, VNI_NOT_FOUND)",
 			Cause:  "the ranks are on different Slingshot VNIs", Cure: "set no SLINGSHOT_ variable by hand, and run `tutti doctor` in the same allocation",
 		},
-		{Marks: []string{"cxip_gen_auth_key failed"}, Sample: "cxip_gen_auth_key failed: -38:Function not implemented", Cause: noService, Cure: serviceCure},
-		{Marks: []string{"library call (fi_domain)"}, Sample: "Open MPI failed an OFI Libfabric library call (fi_domain).  This is highly", Cause: noService, Cure: serviceCure},
 		{
-			Marks:  []string{"max locked memory", "ulimit -l"}, // from openucx/ucx#8684
-			Sample: "UCX  ERROR mlx5_0: ibv_create_cq() failed: Cannot allocate memory. Please set max locked memory (ulimit -l) to 'unlimited' (current: 64 kbytes)",
+			Marks:  []string{"cxip_gen_auth_key failed"},
+			Sample: "libfabric:1819:1798215217::cxi:domain:cxip_domain():1849<warn> n1: cxip_gen_auth_key failed: -38:Function not implemented",
+			Cause:  noService, Cure: serviceCure,
+		},
+		{
+			Marks:  []string{"library call (fi_domain)"},
+			Sample: "Open MPI failed an OFI Libfabric library call (fi_domain).  This is highly",
+			Cause:  noService, Cure: serviceCure,
+		},
+		{
+			Marks:  []string{"max locked memory", "ulimit -l"},
+			Sample: "[1798215030.414225] [n1:28014:0]          ib_log.c:246  UCX  ERROR ibv_create_cq(cqe=4096) failed: Cannot allocate memory. Please set max locked memory (ulimit -l) to 'unlimited' (current: 64 kbytes)",
 			Cause:  "the limit on locked memory is too low for the network card", Cure: "set memlock to unlimited in /etc/security/limits.conf, and LimitMEMLOCK=infinity for slurmd",
 		},
-		{Marks: []string{"not enough space for /dev/shm"}, Sample: "It appears as if there is not enough space for /dev/shm/vader_segment", Cause: shmFull, Cure: shmCure},
-		{Marks: []string{"Not enough memory to write", "/dev/shm"}, Sample: "Not enough memory to write total of 4292720 bytes. Please check that /dev/shm", Cause: shmFull, Cure: shmCure},
-		{Marks: []string{"Unable to find reachable pairing"}, Sample: "Unable to find reachable pairing between local and remote interfaces", Cause: unreachable, Cure: interfaceCure},
-		{Marks: []string{"Unable to connect to the peer", "btl_tcp"}, Sample: "mca_btl_tcp_endpoint_start_connect] from n1 to: n2 Unable to connect to the peer", Cause: unreachable, Cure: interfaceCure},
-		{Marks: []string{"failed to TCP connect to a peer"}, Sample: "WARNING: Open MPI failed to TCP connect to a peer MPI process.  This", Cause: unreachable, Cure: interfaceCure},
+		{
+			Marks:  []string{"not enough space for /dev/shm"},
+			Sample: "It appears as if there is not enough space for /dev/shm/vader_segment.n1.0.c7080474.1 (the shared-memory backing",
+			Cause:  shmFull, Cure: shmCure,
+		},
+		{
+			Marks:  []string{"Not enough memory to write", "/dev/shm"},
+			Sample: "[1798215051.919582] [n1:28902:0]        mm_posix.c:187  UCX  ERROR   Not enough memory to write total of 4292720 bytes. Please check that /dev/shm or the directory you specified has more available memory.",
+			Cause:  shmFull, Cure: shmCure,
+		},
+		{
+			Marks:  []string{"Unable to find reachable pairing"},
+			Sample: "[n1][[60004,19966],0][btl_tcp_proc.c:266:mca_btl_tcp_proc_create_interface_graph] Unable to find reachable pairing between local and remote interfaces",
+			Cause:  unreachable, Cure: interfaceCure,
+		},
+		{
+			Marks:  []string{"Unable to connect to the peer", "btl_tcp"},
+			Sample: "[[61953,9008],0][../../../../../../opal/mca/btl/tcp/btl_tcp_endpoint.c:793:mca_btl_tcp_endpoint_start_connect] from n1 to: n2 Unable to connect to the peer 10.81.0.1 on port 1024: Network is unreachable",
+			Cause:  unreachable, Cure: interfaceCure,
+		},
+		{
+			Marks:  []string{"failed to TCP connect to a peer"},
+			Sample: "WARNING: Open MPI failed to TCP connect to a peer MPI process.  This",
+			Cause:  unreachable, Cure: interfaceCure, Hangs: true,
+		},
 		{
 			Marks: []string{MissingPMIx}, Sample: "Component: " + MissingPMIx,
 			Cause: "the program uses Open MPI, and tutti found no libpmix", Cure: "install libpmix 4.2 or later, or name one with --libpmix",
 		},
 		{
-			Marks: []string{"error receiving modex"}, Sample: "error receiving modex",
-			Cause: "a rank could not open the network, so its peers found no address for it", Cure: "`tutti doctor` checks the network; on Slingshot, the usual cause is a disabled service",
+			Marks:  []string{"error receiving modex"},
+			Sample: "[n1][[32448,15933],0][btl_ofi_module.c:88:mca_btl_ofi_add_procs] error receiving modex",
+			Cause:  "a rank could not open the network, so its peers found no address for it", Cure: "`tutti doctor` checks the network; on Slingshot, the usual cause is a disabled service",
 		},
 	}
 }

@@ -1,0 +1,121 @@
+package test
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"tutti/internal/mpilib"
+	"tutti/internal/testenv"
+)
+
+// unloadable builds a program whose library is then taken away.
+const unloadable = `echo 'int mesh;' | gcc -shared -fPIC -xc - -o libmesh.so &&
+echo 'extern int mesh; int main(void) { return mesh; }' | gcc -xc - -o unloadable -L. -lmesh && rm libmesh.so`
+
+// fullShm runs the rest of a command with a /dev/shm of its own that has no room.
+const fullShm = `unshare -m sh -c 'mount -t tmpfs -o size=64k none /dev/shm && exec "$@"' - `
+
+// faults really causes each error in mpilib's table, by its first mark, and returns the run that shows it.
+var faults = map[string]func(*testing.T) result{
+	"error while loading shared libraries": func(t *testing.T) result {
+		return newShell(t).run(unloadable + " && tutti -n 1 ./unloadable")
+	},
+	mpilib.MissingPMIx: func(t *testing.T) result {
+		return newShell(t).run("tutti --oversubscribe --libpmix none -n 2 sh -c '%s hello'; s=$?; rm -rf $TMPDIR/ompi.*; exit $s", openMPI4.program(t))
+	},
+	"not enough space for /dev/shm": func(t *testing.T) result {
+		needRoot(t)
+		return newShell(t).run(fullShm+"tutti -n 2 --mca pml ob1 --mca btl self,vader %s hello", openMPI4.program(t))
+	},
+	"Not enough memory to write": func(t *testing.T) result {
+		needRoot(t)
+		s := newShell(t, quickInit...)
+		s.run(fullShm+"tutti -n 2 %s hello", mpich5.program(t)).exits(135).mentions("^tutti: /dev/shm is full") // it says nothing itself
+		return s.run(fullShm+"tutti -n 2 %s hello", mpich4.program(t))
+	},
+	"max locked memory":                lowLockedMemory,
+	"Unable to connect to the peer":    func(t *testing.T) result { return overSeparateNetworks(t, openMPI4) },
+	"Unable to find reachable pairing": func(t *testing.T) result { return overSeparateNetworks(t, openMPI5) },
+	"failed to TCP connect to a peer": func(t *testing.T) result {
+		s := newCluster(t, 2).with(quickInit...)
+		for _, node := range []string{"n1", "n2"} {
+			s.on(node).run("ip link add docker0 type veth; ip addr add 172.17.0.%s/16 dev docker0; ip link set docker0 up", node[1:]).succeeds()
+		}
+		hung := s.start("exec tutti -host n1,n2 --mca btl_tcp_if_include docker0 %s hello", openMPI4.program(t))
+		await(t, "the explanation", func() bool { return strings.Contains(hung.stderr.String(), "tutti: the ranks cannot reach") })
+		hung.signal(syscall.SIGTERM)
+		return hung.wait()
+	},
+	"error receiving modex": func(t *testing.T) result {
+		return newCluster(t, 1).on("n1").run("tutti --mca pml ob1 --mca btl self,sm,ofi --mca opal_common_ofi_provider_include sockets "+
+			"-n 1 %s hello : -n 1 env FI_PROVIDER=none %[1]s hello", openMPI5.program(t))
+	},
+	"library call (fi_domain)": func(t *testing.T) result {
+		return newSlingshotCluster(t, 1, "cxi14").batch(1, "tutti --slingshot unchecked oncxi %s hello", openMPI5.program(t))
+	},
+	"cxip_gen_auth_key failed": func(t *testing.T) result {
+		return newSlingshotCluster(t, 1, "cxi14").batch(1, "FI_LOG_LEVEL=warn tutti --slingshot unchecked oncxi %s hello", openMPI5.program(t))
+	},
+	"VNI_NOT_FOUND": differentVNIs,
+}
+
+func TestKnownErrorsGetACure(t *testing.T) {
+	t.Parallel()
+	table := mpilib.Symptoms()
+	for i, symptom := range table {
+		if symptom.Refusal { // those are caused with the other refusals of dynamic processes
+			continue
+		}
+		t.Run(symptom.Marks[0], func(t *testing.T) {
+			t.Parallel()
+			cause := faults[symptom.Marks[0]]
+			if cause == nil {
+				t.Fatal("no test causes this fault")
+			}
+			r := cause(t)
+			r.check(r.status != 0 && slices.Contains(mpilib.Recognise(table, []byte(r.stdout+r.stderr)), i), "a failure with the library's text")
+			r.check(strings.Contains(r.stderr, "tutti: "+symptom.Cause+"\ntutti: "+symptom.Cure), "the cause and the cure")
+			newShell(t, "SAMPLE="+symptom.Sample).run("tutti -n 1 printenv SAMPLE").succeeds()
+		})
+	}
+}
+
+// overSeparateNetworks has MPI use an interface that leads to no other node.
+func overSeparateNetworks(t *testing.T, l library) result {
+	s := newCluster(t, 2).with(quickInit...)
+	for i, node := range []string{"n1", "n2"} {
+		s.on(node).run("ip link add ib0 type veth peer name far; ip addr add 10.%d.0.1/24 dev ib0; ip link set ib0 up; ip link set far up", 80+i).succeeds()
+	}
+	s.doctor("tutti doctor --json -host n1,n2 true").shows(`^warning network \[n1,n2\] the next node does not answer on ib0.*if_include=eth0`)
+	return s.run("tutti -host n1,n2 --mca btl_tcp_if_include ib0 %s hello", l.program(t))
+}
+
+// lowLockedMemory runs the real UCX on a simulated RDMA card, under a real limit.
+func lowLockedMemory(t *testing.T) result {
+	needRoot(t)
+	s, card := newShell(t), compile(t, testenv.Tool(t, "gcc"), "fakeverbs", "fakeverbs.so", "-shared", "-fPIC")
+	s.write("oncard", `#!/bin/sh -e
+mount --rbind /dev /mnt; mount -t tmpfs none /dev; ln -s /mnt/* /dev; mkdir /dev/infiniband; ln -s /mnt/null /dev/infiniband/uverbs0
+exec setpriv --bounding-set -ipc_lock tutti -x UCX_MODULES=ib -x LD_PRELOAD=`+binDir+"/"+card+" -n 1 "+mpich4.program(t)+" hello\n")
+	// The control: with enough, UCX gets as far as the queue pair that the card lacks.
+	r := s.run("ulimit -l 4096; unshare -m ./oncard").shows("failed to create UD QP")
+	r.check(!strings.Contains(r.stderr, "locked memory"), "no word of locked memory")
+	return s.run("ulimit -l 64; unshare -m ./oncard")
+}
+
+// differentVNIs lets the real provider choose each rank's VNI. The simulated NIC carries no traffic, so where the
+// choices differ, the ranks print what the provider would at their first send.
+func differentVNIs(t *testing.T) result {
+	i := slices.IndexFunc(mpilib.Symptoms(), func(s mpilib.Symptom) bool { return s.Marks[0] == "VNI_NOT_FOUND" })
+	s := newSlingshotCluster(t, 2, "cxi14").with("SAMPLE=" + mpilib.Symptoms()[i].Sample)
+	s.write("send", `#!/bin/sh
+probe | sed 's/.*vni=//' >vni.$SLURM_JOB_ID.$TUTTI_RANK
+until [ -s vni.$SLURM_JOB_ID.0 -a -s vni.$SLURM_JOB_ID.1 ]; do sleep .02; done
+cmp -s vni.$SLURM_JOB_ID.? || { echo "$SAMPLE" >&2; exit 1; }
+`)
+	s.batch(2, "tutti --slingshot unchecked -N 1 ./send").succeeds()
+	s.on("n2").run("touch /run/cxi/astray")
+	return s.batch(2, "tutti --slingshot unchecked -N 1 ./send")
+}
