@@ -76,7 +76,7 @@ func (n Node) program() job.Finding {
 func (n Node) mpi() job.Finding {
 	file, err := filepath.EvalSymlinks(n.Program.MPI)
 	if n.Program.MPI == "" || err != nil {
-		return grade(ok("mpi", "found no MPI library to try"), job.Warning, "name a program that is linked with MPI: tutti doctor ./app")
+		return grade(ok("mpi", "found no MPI library to try"), job.Warning, "name a program that is linked with MPI: `tutti doctor ./app`")
 	}
 	return ok("mpi", "%v, %s", n.Program.Library, file)
 }

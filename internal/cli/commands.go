@@ -38,7 +38,7 @@ func ParseDoctor(input Input) (d Doctor, err error) {
 func ParseStatus(args []string) (stacks bool, err error) {
 	for _, arg := range args {
 		if stacks = arg == "--stacks" || arg == "-stacks"; !stacks {
-			return false, job.Errorf("tutti status does not take %s", job.Show(arg)).Advise("usage: tutti status [--stacks]; a program of that name is ./status")
+			return false, job.Errorf("`tutti status` does not take %s", job.Show(arg)).Advise("usage: tutti status [--stacks]; a program of that name is ./status")
 		}
 	}
 	return stacks, nil

@@ -97,7 +97,7 @@ func fold(e launcher.Examination) []check {
 func render(checks []check, withHosts bool) (text string) {
 	const width, margin = 80, "                       "
 	for _, c := range checks {
-		if withHosts && len(c.Hosts) > 0 {
+		if withHosts && len(c.Hosts) > 0 && (c.Check != "agent" || c.Level == job.OK) { // a failure to start names its host
 			c.Message = hostlist.Fold(c.Hosts) + ": " + c.Message
 		}
 		if text += job.Wrap(c.Message, fmt.Sprintf("%-8s %-14s", c.Level, c.Check), margin, width); c.Fix != "" {

@@ -26,7 +26,7 @@ func (p prober) tryAll() (found []job.Finding) {
 		finding := job.Finding{Check: "MPI " + string(trial), Level: job.OK}
 		output, passed := p.try(trial)
 		if finding.Message = output; !passed {
-			finding.Level, finding.Fix = job.Warning, "this matters only to programs that use it; see docs/troubleshooting.md"
+			finding.Level, finding.Fix = job.Warning, "this matters only to programs that use it"
 		}
 		if !passed && trial == probe.Init {
 			finding.Level, finding.Fix = job.Faulty, "run `tutti -n 2` on a program of yours to see the library's whole message"

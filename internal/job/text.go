@@ -2,18 +2,23 @@ package job
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"tutti/internal/topo"
 )
 
+// unbreakable is a word, or a short command in backquotes with whatever touches it.
+var unbreakable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("[^\\s`]*`[^`]{1,50}`\\S*|\\S+") })
+
 // Wrap fills lines of a width. The first starts with first, and the others with rest.
 func Wrap(text, first, rest string, width int) string {
 	var lines strings.Builder
 	line, empty := first, true
-	for word := range strings.FieldsSeq(text) {
+	for _, word := range unbreakable().FindAllString(text, -1) {
 		if !empty && utf8.RuneCountInString(line+word) >= width {
 			lines.WriteString(line + "\n")
 			line, empty = rest, true

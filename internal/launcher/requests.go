@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"tutti/internal/exchange"
@@ -91,7 +92,8 @@ func (l *launcher) request(request *wire.Request) {
 		}
 	case l.command.Settings.Disabled&needs != 0:
 		flag := map[job.Capability]string{job.CanSpawn: "spawn", job.CanConnect: "connect", job.CanName: "name-service", job.CanSessions: "sessions"}[needs]
-		l.refuse(to, request.Request, job.Unsupported, job.Errorf("it was turned off by --no-%s or its TUTTI_ variable", flag).
+		variable := "TUTTI_NO_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+		l.refuse(to, request.Request, job.Unsupported, job.Errorf("it was turned off by --no-%s or %s", flag, variable).
 			Advise("if your site allows it, use --no-%s=false", flag))
 	case request.Problem != nil && request.Operation == job.Spawn:
 		l.refuse(to, request.Request, job.Failed, request.Problem)

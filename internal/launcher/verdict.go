@@ -65,15 +65,20 @@ func (l *launcher) giveVerdict() {
 		return
 	}
 	l.verdictGiven = true
+	l.console.say(lines...)
 	culprit := result.Failure.Proc
-	if culprit != nil || result.Failure.Cause == job.CauseTimeLimit {
-		lines = append(lines, l.symptoms.diagnosis()...)
+	if culprit != nil {
+		l.showDetails(*culprit)
 	}
-	if l.console.say(lines...); culprit == nil {
-		return
+	// The cure comes last, where the eye lands.
+	if cure := l.symptoms.diagnosis(); cure != nil && (culprit != nil || result.Failure.Cause == job.CauseTimeLimit) {
+		l.console.say(cure...)
 	}
-	details := l.followers(*culprit)
-	if words := l.lastWords.buried(*culprit); len(words) > 0 {
+}
+
+func (l *launcher) showDetails(culprit job.Proc) {
+	details := l.followers(culprit)
+	if words := l.lastWords.buried(culprit); len(words) > 0 {
 		details += fmt.Sprintf("  the last stderr of %v:\n", culprit)
 		for _, line := range words {
 			details += "  | " + job.Show(strings.TrimRight(strings.ReplaceAll(line, "\t", " "), "\r")+" ") + "\n"
