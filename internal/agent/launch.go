@@ -149,8 +149,8 @@ func (n *node) check(spec job.Spec, app job.App) (mpilib.Program, error) {
 
 func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circumstances {
 	c := mpilib.Circumstances{
-		Library: program.Library, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
-		MayTrim: n.mayTrim() && !n.topology.Pretend,
+		Library: program.Library, Plain: program.Plain, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
+		MayTrim: n.bare && !n.topology.Pretend,
 		Site:    mpilib.SiteSettings(program, n.libpmix, env, n.findCommand),
 	}
 	if !mpilib.OwnTopology(env) {

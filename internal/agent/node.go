@@ -33,6 +33,10 @@ type node struct {
 	pmixVersion pmix.Version
 	// hwloc says which one is in use, or is "".
 	hwloc string
+	// bare means that the node has no device to look for, and that the user has not forbidden saying so.
+	bare bool
+	// plain means that no program of the launch can use libpmix or the topology's XML.
+	plain bool
 	// oomKills counts the kills that came before the launch, or have been put down to a rank. It is the loop's to change.
 	oomKills int
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
@@ -45,6 +49,8 @@ type node struct {
 	stepVariables job.Env
 	// ownEnv is the environment with which the agent was started.
 	ownEnv job.Env
+	// firstEnv is the environment of the first program, whose settings count for the node as a whole.
+	firstEnv job.Env
 }
 
 func (a *agent) prepare(setup *wire.Setup) {
@@ -54,7 +60,8 @@ func (a *agent) prepare(setup *wire.Setup) {
 	a.setupOverdue.Stop()
 	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance(), ownEnv: os.Environ(), oomKills: proc.OOMKills()}
 	a.growTree()
-	adoptLibrarySettings(a.node.firstEnv())
+	a.node.firstEnv = a.node.localise(setup.Spec.Env).With(setup.Spec.Apps[0].Env)
+	adoptLibrarySettings(a.node.firstEnv)
 	if dir := setup.Settings.TempDir; dir != "" {
 		_ = os.Setenv("TMPDIR", dir)
 	}
@@ -93,6 +100,10 @@ func (n *node) prepare(host pmix.Host) (err error) {
 			programs = append(programs, program)
 		}
 	}
+	n.bare = !n.setup.Settings.NoTrim && mpilib.HasNoDevices("")
+	// Each task of srun may have a program of its own.
+	n.plain = !n.setup.Tasks && !n.setup.Describe && len(programs) > 0 && !slices.ContainsFunc(programs, func(p mpilib.Program) bool { return !p.Plain })
+	hwloc.SkipPlugins(n.needsDevices(), n.setup.Settings.Machine.Given() || mpilib.OwnTopology(n.firstEnv))
 	library, err := n.openPMIx(programs)
 	if err != nil {
 		return err
@@ -110,12 +121,9 @@ func (n *node) prepare(host pmix.Host) (err error) {
 	return nil
 }
 
-// firstEnv is the environment of the first program, whose settings count for the node as a whole.
-func (n *node) firstEnv() job.Env { return n.localise(n.setup.Spec.Env).With(n.setup.Spec.Apps[0].Env) }
-
 // ready describes the node, with what would keep each program from starting on it.
 func (n *node) ready() *wire.Ready {
-	spec, env, root := n.setup.Spec, n.firstEnv(), "/"
+	spec, env, root := n.setup.Spec, n.firstEnv, "/"
 	if n.topology.Pretend {
 		root = ""
 	} else {
@@ -164,11 +172,11 @@ func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
 			return nil, job.Errorf("--libpmix on %s: %v", n.setup.Host, err).Advise("name a libpmix.so of version 4.2 to 6")
 		}
 		return library, nil
-	case len(programs) > 0 && !slices.ContainsFunc(programs, mpilib.Program.MayUsePMIx):
+	case n.plain, len(programs) > 0 && !slices.ContainsFunc(programs, mpilib.Program.MayUsePMIx):
 		n.noPMIx = fmt.Errorf("the first job did not need it")
 		return nil, nil
 	}
-	for path := range mpilib.PMIxCandidates(programs, n.firstEnv(), n.findCommand) {
+	for path := range mpilib.PMIxCandidates(programs, n.firstEnv, n.findCommand) {
 		library, err := pmix.Open(path)
 		if err == nil {
 			return library, nil
@@ -196,14 +204,12 @@ func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (l
 		paths = slices.Insert(paths, 0, library.Path)
 	}
 	machine := n.setup.Settings.Machine
-	// Reading PCI devices is most of the cost of discovery.
-	devices := !n.mayTrim() || machine.Given() || mpilib.OwnTopology(n.firstEnv())
 	for i, path := range paths {
 		lib, err := hwloc.Open(path)
 		if err != nil {
 			continue
 		}
-		if loaded, err = lib.Load(machine, devices); err != nil {
+		if loaded, err = lib.Load(machine, n.needsDevices()); err != nil {
 			return nil, false, err
 		}
 		if n.topology, n.hwloc = loaded.Describe(), path; library != nil && i == 0 {
@@ -225,14 +231,14 @@ func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (l
 	return nil, false, nil
 }
 
-// mayTrim reports whether nobody need look for devices: the launch has only this node, which has none.
-func (n *node) mayTrim() bool {
-	return n.setup.Nodes == 1 && !n.setup.Settings.NoTrim && mpilib.HasNoDevices("")
+// needsDevices reports whether the topology must have the PCI devices, which are most of the cost of discovery.
+func (n *node) needsDevices() bool {
+	return !n.bare || n.setup.Settings.Machine.Given() || mpilib.OwnTopology(n.firstEnv)
 }
 
 // exportTopology writes the whole file before any rank starts: hwloc reads a part of one without complaint.
 func (n *node) exportTopology(loaded *hwloc.Topology) error {
-	if n.setup.Settings.Sharing == job.ShareOff {
+	if n.setup.Settings.Sharing == job.ShareOff || n.plain && n.setup.Settings.Sharing == job.ShareAuto {
 		return nil
 	}
 	text, err := loaded.XML()

@@ -40,7 +40,7 @@ func (c *programCache) find(spec job.Spec, app job.App) (mpilib.Program, error) 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := path + "\x00" + env.Get("LD_LIBRARY_PATH")
+	key := path + "\x00" + env.Get("LD_LIBRARY_PATH") + "\x00" + env.Get("LD_PRELOAD")
 	if _, known := c.known[key]; !known {
 		if c.known == nil || len(c.known) >= maxPrograms {
 			c.known = map[string]mpilib.Program{}

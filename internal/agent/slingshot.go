@@ -45,7 +45,7 @@ func (n *node) surveySlingshot(table *proc.Table) {
 
 // findFallbacks reads the live state of the services. Without cxi_service, the module's parameter has to do.
 func (n *node) findFallbacks(table *proc.Table) {
-	env := job.Env{"PATH=" + n.firstEnv().Get("PATH") + ":/usr/bin:/usr/sbin"}
+	env := job.Env{"PATH=" + n.firstEnv.Get("PATH") + ":/usr/bin:/usr/sbin"}
 	for i := range n.slingshot.NICs {
 		nic := &n.slingshot.NICs[i]
 		if listing, err := boot.Query(context.Background(), table, env, "cxi_service", "list", "-v", "-d", nic.Name); err == nil {

@@ -65,7 +65,7 @@ func (a *agent) survey(question *wire.Survey) {
 
 func (a *agent) trace(ctx context.Context, ranks []*rank, found []wire.RankFindings) {
 	var tracers sync.WaitGroup
-	turns, env := make(chan struct{}, runtime.NumCPU()), a.node.firstEnv()
+	turns, env := make(chan struct{}, runtime.NumCPU()), a.node.firstEnv
 	for i, r := range ranks {
 		turns <- struct{}{}
 		tracers.Go(func() {
@@ -78,7 +78,7 @@ func (a *agent) trace(ctx context.Context, ranks []*rank, found []wire.RankFindi
 
 // examine makes tutti doctor's checks of this node.
 func (n *node) examine(noProgram bool, found *wire.Findings) {
-	spec, env := n.setup.Spec, n.firstEnv()
+	spec, env := n.setup.Spec, n.firstEnv
 	facts := checkup.Node{
 		Dir: spec.Dir, Quota: n.topology.Quota, Slingshot: len(n.slingshot.NICs) > 0,
 		NoPMIx: n.noPMIx, Hwloc: n.hwloc, Program: mpilib.OnPath(env),

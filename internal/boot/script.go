@@ -88,6 +88,11 @@ func (l launch) firstScript() string {
 		steps = append(steps, "export LD_LIBRARY_PATH="+quote(l.libraryPath))
 	}
 	if self := Self(); !strings.Contains(self, "\n") && self != selfImage {
+		if linked := selfLinkage(); linked.buildID != "" && linked.loader != "" {
+			// Reading the file takes a quarter of the time of asking it. The loader's name vouches for the architecture.
+			steps = append(steps, fmt.Sprintf(`[ -x %s ] && [ -x %s ] && LC_ALL=C grep -qF -e %s %[2]s 2>/dev/null && %[4]s`,
+				quote(linked.loader), quote(self), quote(linked.buildID), l.exec(quote(self))))
+		}
 		steps = append(steps, fmt.Sprintf(`[ "$(%s %s 2>/dev/null </dev/null)" = %s ] && %s`, quote(self), RoleID, BuildID(), l.exec(quote(self))))
 	}
 	return strings.Join(append(steps, `say `+saysMissing+` "$(uname -sm)"`, `read -r s`, `eval "$s"`), "; ")

@@ -1,7 +1,8 @@
 package boot
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -14,16 +15,18 @@ import (
 	"sync"
 )
 
+const seedSize = 32
+
 // Secret is what the agents of one launch, and nobody else, know. Each derives the same key from it,
 // and a TLS connection is accepted only if its other end proves that it has that key.
 type Secret struct {
-	seed        [ed25519.SeedSize]byte
+	seed        [seedSize]byte
 	certificate func() (tls.Certificate, error)
 }
 
 // NewSecret draws a secret.
 func NewSecret() *Secret {
-	var seed [ed25519.SeedSize]byte
+	var seed [seedSize]byte
 	_, _ = rand.Read(seed[:])
 	return secretOf(seed)
 }
@@ -31,15 +34,22 @@ func NewSecret() *Secret {
 // ParseSecret is the inverse of Text.
 func ParseSecret(text string) (*Secret, bool) {
 	seed, err := hex.DecodeString(text)
-	if err != nil || len(seed) != ed25519.SeedSize {
+	if err != nil || len(seed) != seedSize {
 		return nil, false
 	}
-	return secretOf([ed25519.SeedSize]byte(seed)), true
+	return secretOf([seedSize]byte(seed)), true
 }
 
-func secretOf(seed [ed25519.SeedSize]byte) *Secret {
+func secretOf(seed [seedSize]byte) *Secret {
 	return &Secret{seed: seed, certificate: sync.OnceValues(func() (tls.Certificate, error) {
-		key, template := ed25519.NewKeyFromSeed(seed[:]), &x509.Certificate{SerialNumber: big.NewInt(1)}
+		// P-256, because each process would spend 3 ms on the tables of Ed25519. Halving keeps the scalar below the curve's order.
+		scalar := seed
+		scalar[0] /= 2
+		key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar[:])
+		if err != nil {
+			return tls.Certificate{}, err
+		}
+		template := &x509.Certificate{SerialNumber: big.NewInt(1)}
 		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 		return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 	})}
@@ -68,8 +78,8 @@ func (s *Secret) config(host string) (*tls.Config, error) {
 			return nil, nil
 		},
 		VerifyConnection: func(state tls.ConnectionState) error {
-			own := ed25519.NewKeyFromSeed(s.seed[:]).Public().(ed25519.PublicKey)
-			if len(state.PeerCertificates) == 0 || !own.Equal(state.PeerCertificates[0].PublicKey) {
+			own, _ := certificate.PrivateKey.(*ecdsa.PrivateKey)
+			if len(state.PeerCertificates) == 0 || !own.PublicKey.Equal(state.PeerCertificates[0].PublicKey) {
 				return errors.New("the other end does not know the job's secret")
 			}
 			return nil

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"unsafe"
 
@@ -74,6 +75,22 @@ func bind[F any](handle uintptr, name string, function *F) error {
 		purego.RegisterFunc(function, address)
 	}
 	return err
+}
+
+// SkipPlugins keeps hwloc from loading the plug-ins that it will not use, which with their libraries take longer than
+// the discovery of a small node. Its own XML code does for all but files from elsewhere. Call it before any Load.
+func SkipPlugins(devices, foreignXML bool) {
+	const variable = "HWLOC_PLUGINS_BLACKLIST"
+	skipped := "hwloc_gl"
+	if !devices {
+		skipped += ",hwloc_pci,hwloc_opencl,hwloc_cuda,hwloc_nvml,hwloc_rsmi,hwloc_levelzero"
+	}
+	if !foreignXML {
+		skipped += ",hwloc_xml_libxml"
+	}
+	if _, set := os.LookupEnv(variable); !set {
+		_ = os.Setenv(variable, skipped)
+	}
 }
 
 // Topology is a topology held by the C library.

@@ -67,11 +67,11 @@ func (e Env) Only(match func(name string) bool) Env {
 // Names returns a test for variable names. A pattern that ends in * matches by prefix.
 func Names(patterns ...string) func(name string) bool {
 	return func(name string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			if prefix, wild := strings.CutSuffix(pattern, "*"); wild {
-				return strings.HasPrefix(name, prefix)
+		for _, pattern := range patterns {
+			if stem := len(pattern) - 1; name == pattern || stem >= 0 && pattern[stem] == '*' && strings.HasPrefix(name, pattern[:stem]) {
+				return true
 			}
-			return name == pattern
-		})
+		}
+		return false
 	}
 }

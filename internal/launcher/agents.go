@@ -27,7 +27,8 @@ type booting struct {
 func (l *launcher) startAgents() {
 	l.setup = wire.Setup{
 		Remote: l.command.Remote, Nodes: len(l.cluster.nodes), Settings: l.command.Settings, Spec: l.command.Spec,
-		Describe: l.command.DryRun || l.command.ShowBindings, TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
+		Describe:      l.command.DryRun || l.command.ShowBindings || l.examination != nil,
+		TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
 	}
 	starter := boot.Starter{Table: l.table, Setup: &l.setup, Secret: boot.NewSecret()}
 	if step := l.cluster.step; step != nil {

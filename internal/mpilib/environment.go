@@ -17,6 +17,7 @@ type Circumstances struct {
 	Library  Library
 	Size     int
 	HavePMIx bool
+	Plain    bool
 	// OneNode means that neither this job nor any that it spawns can have ranks elsewhere.
 	OneNode bool
 	// MayTrim means that the node has no device to look for, and that the user has not forbidden saying so.
@@ -48,7 +49,7 @@ func Settings(c Circumstances, env job.Env) []Setting {
 		add("OMPI_MCA_schizo", "ompi", "Open MPI 4 would ignore PMIx and run each rank alone")
 		add("OMPI_MCA_orte_bound_at_launch", "1", "Open MPI 4 would bind the ranks again")
 		add("MPIR_CVAR_PMI_VERSION", "1", "MPICH 5 aborts when offered both PMI and PMIx")
-	} else if c.Size > 1 && c.Library == Unknown {
+	} else if c.Size > 1 && c.Library == Unknown && !c.Plain {
 		// This one overrides the user's value: without it, each rank would succeed as a job of its own.
 		settings = append(settings, Setting{"OMPI_MCA_pml", MissingPMIx, "Open MPI must fail, not run each rank alone"})
 		add("OMPI_MCA_ess_singleton_isolated", "1", "Open MPI 4 would send that error through a daemon, which can garble it")
@@ -129,17 +130,15 @@ func (i Identity) SlurmVariables() job.Env {
 
 // IsIdentity tells the variables by which some launcher identifies a rank or lets it call home.
 // Inherited by a nested launch, they would make its ranks join the outer job or misread who they are.
-func IsIdentity(name string) bool {
-	return job.Names(
-		"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_LOCAL_RANK", "TUTTI_LOCAL_SIZE",
-		"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_SPAWNED", "PMI_JOBID", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE",
-		"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_*", "PALS_RANKID", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE",
-		"PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_*", "PMIX_SYSTEM_TMPDIR", "PMIX_SECURITY_MODE", "PMIX_PTL_MODULE",
-		"PMIX_BFROP_BUFFER_TYPE", "PMIX_GDS_MODULE", "PMIX_DSTORE_*", "PMIX_HOSTNAME", "PMIX_VERSION",
-		"OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_PARENT_PORT", "OMPI_NUM_APP_CTX", "OMPI_APP_CTX_NUM_PROCS",
-		"OMPI_FIRST_RANKS", "OMPI_COMMAND", "OMPI_ARGV", "OMPI_FILE_LOCATION", "OMPI_MCA_initial_wdir",
-		"OMPI_MCA_ess", "OMPI_MCA_ess_base_*", "OMPI_MCA_orte_ess_*", "OMPI_MCA_orte_launch", "OMPI_MCA_orte_app_num",
-		"OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_nodes",
-		"OMPI_MCA_orte_top_session_dir", "OMPI_MCA_orte_jobfam_session_dir", "ORTE_SCHIZO_DETECTION",
-	)(name)
-}
+var IsIdentity = job.Names(
+	"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_LOCAL_RANK", "TUTTI_LOCAL_SIZE",
+	"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_SPAWNED", "PMI_JOBID", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE",
+	"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_*", "PALS_RANKID", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE",
+	"PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_*", "PMIX_SYSTEM_TMPDIR", "PMIX_SECURITY_MODE", "PMIX_PTL_MODULE",
+	"PMIX_BFROP_BUFFER_TYPE", "PMIX_GDS_MODULE", "PMIX_DSTORE_*", "PMIX_HOSTNAME", "PMIX_VERSION",
+	"OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_PARENT_PORT", "OMPI_NUM_APP_CTX", "OMPI_APP_CTX_NUM_PROCS",
+	"OMPI_FIRST_RANKS", "OMPI_COMMAND", "OMPI_ARGV", "OMPI_FILE_LOCATION", "OMPI_MCA_initial_wdir",
+	"OMPI_MCA_ess", "OMPI_MCA_ess_base_*", "OMPI_MCA_orte_ess_*", "OMPI_MCA_orte_launch", "OMPI_MCA_orte_app_num",
+	"OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_nodes",
+	"OMPI_MCA_orte_top_session_dir", "OMPI_MCA_orte_jobfam_session_dir", "ORTE_SCHIZO_DETECTION",
+)

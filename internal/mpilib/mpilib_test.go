@@ -2,11 +2,14 @@ package mpilib
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/testenv"
 )
 
 func TestRecognise(t *testing.T) {
@@ -59,5 +62,31 @@ func TestEachSampleShowsItsOwnSymptom(t *testing.T) {
 	}
 	if found := Recognise(table, []byte("PMIX ERROR\npmix_client_group.c\n")); len(found) > 0 {
 		t.Errorf("marks on different lines gave %v", found)
+	}
+}
+
+func TestOnlyProgramsThatCannotReachPMIxArePlain(t *testing.T) {
+	gcc, self := testenv.Tool(t, "gcc"), os.Args[0]
+	build := func(body string, flags ...string) string {
+		path := filepath.Join(t.TempDir(), "program")
+		cmd := exec.Command(gcc, append([]string{"-w", "-xc", "-", "-o", path}, flags...)...)
+		cmd.Stdin = strings.NewReader("int puts(), execvp(), dlopen(), system(), socket(); extern char **environ; int main() { " + body + "; }")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", body, err, out)
+		}
+		return path
+	}
+	plain := build(`puts("")`)
+	if !Inspect(plain, nil).Plain || Inspect(plain, job.Env{"LD_PRELOAD=libmpi.so"}).Plain {
+		t.Error("a program that only prints is plain, unless a library is preloaded")
+	}
+	for name, path := range map[string]string{
+		"wrapper": build(`execvp("", (char *[]){0})`), "loader": build(`dlopen("", 0)`), "shell": build(`system("")`), "client": build(`socket(0, 0, 0)`),
+		"printenv": build(`puts(*environ)`), "static": build(`puts("")`, "-static"), "Go": self, "no ELF": "/etc/passwd",
+		"with a library": build(`puts("")`, "-Wl,--no-as-needed", "-lresolv"),
+	} {
+		if Inspect(path, nil).Plain {
+			t.Errorf("%s: taken for plain", name)
+		}
 	}
 }

@@ -1,7 +1,7 @@
 package mpilib
 
 import (
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 
@@ -10,13 +10,19 @@ import (
 
 // HasNoDevices reports whether the machine lacks every fabric, GPU and kernel-assisted copy device. root is "" except in tests.
 func HasNoDevices(root string) bool {
-	return !slices.ContainsFunc([]string{
-		"/sys/class/infiniband/*", "/sys/class/cxi/*", "/dev/infiniband/*", "/dev/hfi1*", "/dev/ipath*", "/dev/kgni*", "/dev/bxi*",
-		"/dev/nvidia*", "/dev/kfd", "/dev/dri/render*", "/dev/dxg", "/dev/accel*", "/dev/xpmem", "/dev/knem",
-	}, func(pattern string) bool {
-		found, _ := filepath.Glob(root + pattern)
-		return len(found) > 0
-	})
+	for dir, isDevice := range map[string]func(string) bool{
+		"/dev":                  job.Names("hfi1*", "ipath*", "kgni*", "bxi*", "nvidia*", "kfd", "dxg", "accel*", "xpmem", "knem"),
+		"/dev/dri":              job.Names("render*"),
+		"/dev/infiniband":       job.Names("*"),
+		"/sys/class/infiniband": job.Names("*"),
+		"/sys/class/cxi":        job.Names("*"),
+	} {
+		entries, _ := os.ReadDir(root + dir)
+		if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isDevice(entry.Name()) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // trim returns the settings that spare the libraries their search for devices.

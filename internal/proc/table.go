@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -50,10 +51,12 @@ type Process struct {
 // Table owns every child of this process, adopted orphans included. There can be only one, since it
 // waits for any child; its threads last as long as the process, as DieWithParent requires.
 type Table struct {
-	forks   chan func(home topo.Set)
-	born    chan struct{}
-	reaped  chan struct{}
-	forking sync.RWMutex // read-held from a fork until its pid is in children
+	forks chan func(home topo.Set)
+	// starting counts the calls of Start in progress. forkers, the threads that serve them, grows to match.
+	starting, forkers atomic.Int32
+	born              chan struct{}
+	reaped            chan struct{}
+	forking           sync.RWMutex // read-held from a fork until its pid is in children
 	// strangers are the children that this process had before it was tutti, such as a shell's >(tee log).
 	strangers map[int]bool
 
@@ -80,9 +83,6 @@ func NewTable() (*Table, error) {
 			}
 		}
 	}
-	for range ForkThreads() {
-		go t.forkLoop()
-	}
 	go t.reapLoop()
 	return t, nil
 }
@@ -99,6 +99,10 @@ func (t *Table) forkLoop() {
 func (t *Table) Start(cmd Command) (*Process, error) {
 	p := &Process{table: t, leader: cmd.Group == 0, helper: cmd.Helper, done: make(chan struct{})}
 	result := make(chan error, 1)
+	defer t.starting.Add(-1)
+	if wanted, have := t.starting.Add(1), t.forkers.Load(); have < min(wanted, int32(ForkThreads())) && t.forkers.CompareAndSwap(have, have+1) {
+		go t.forkLoop()
+	}
 	t.forks <- func(home topo.Set) { result <- t.fork(cmd, p, home) }
 	if err := <-result; err != nil {
 		return nil, err

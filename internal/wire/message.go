@@ -110,7 +110,7 @@ type Setup struct {
 	Spec job.Spec
 	// Tasks means that the first job's ranks are tasks of srun, which will join.
 	Tasks bool
-	// Describe asks for Ready.Circumstances.
+	// Describe asks for Ready.Circumstances, and for all that an MPI program would get, whatever the program.
 	Describe bool
 	// TerminalGroup is the process group that a rank must join to read the launcher's stdin, or 0.
 	TerminalGroup int
