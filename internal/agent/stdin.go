@@ -44,6 +44,6 @@ func (a *agent) feed(readers []*os.File, below []*wire.Link, shared bool) {
 			_, err := reader.Write(chunk.Data)
 			return err != nil && reader.Close() == nil
 		})
-		a.parent.Release(job.Stdin)
+		a.parent.Release(chunk)
 	}
 }

@@ -128,7 +128,7 @@ func dialOne(ctx context.Context, config *tls.Config, address netip.AddrPort) (*
 	if err != nil {
 		return nil, err
 	}
-	conn := &secured{Conn: tls.Client(raw, config), raw: raw}
+	conn := secure(raw, tls.Client, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
 		return nil, err

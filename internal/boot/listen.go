@@ -68,7 +68,8 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 			strangers = strangers[1:]
 		}
 		handshakes.Go(func() {
-			conn := &secured{Conn: tls.Server(raw, config), raw: raw, first: make([]byte, 1)}
+			conn := secure(raw, tls.Server, config)
+			conn.first = make([]byte, 1)
 			if _, err := io.ReadFull(conn.Conn, conn.first); err == nil {
 				select {
 				case winners <- conn:
@@ -85,7 +86,7 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 		winner = <-winners
 	}
 	for _, raw := range strangers {
-		if winner == nil || raw != winner.raw {
+		if winner == nil || raw != winner.raw.Conn {
 			_ = raw.Close()
 		}
 	}

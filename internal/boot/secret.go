@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"net"
 	"sync"
 )
 
@@ -85,22 +84,4 @@ func (s *Secret) config(host string) (*tls.Config, error) {
 			return nil
 		},
 	}, nil
-}
-
-// secured closes at once. TLS would first try to say goodbye, to a peer that may be dead.
-type secured struct {
-	*tls.Conn
-	raw net.Conn
-	// first is the byte that showed this connection to be the one that the parent chose.
-	first []byte
-}
-
-func (c *secured) Close() error { return c.raw.Close() }
-
-func (c *secured) Read(p []byte) (int, error) {
-	if n := copy(p, c.first); n > 0 {
-		c.first = c.first[n:]
-		return n, nil
-	}
-	return c.Conn.Read(p)
 }

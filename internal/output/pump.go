@@ -46,6 +46,7 @@ type Pump struct {
 	held   int // bytes of an unfinished line at the start of buffer
 	burst  int // bytes read since the pipe was last empty
 	line   line
+	bulk   bulk
 	waited time.Duration // in the last send
 
 	mu     sync.Mutex
@@ -72,11 +73,13 @@ func NewPump(file *os.File, proc job.Proc, stream job.Stream, send func(job.Chun
 // Run forwards the stream to its end, or until send fails, and closes the file.
 func (p *Pump) Run() {
 	defer p.file.Close()
+	defer p.bulk.close()
 	for err := error(nil); err == nil; {
 		var n int
 		switch n, err = p.read(p.due()); {
 		case err == nil:
 			err = p.forward(n)
+			p.bulk.pace(p.raw, n)
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			err = p.sendPart()
 		case p.held > 0 || p.line.sent > 0:

@@ -112,7 +112,7 @@ func (t *Tree) connect(b *branch, setup wire.Setup, window int) {
 	}
 	link.Start(wire.Handler{
 		Message: func(m *wire.Message) { t.config.Post(func() { t.fromBelow(b, m) }) },
-		Chunk:   func(chunk job.Chunk) { t.config.Chunk(chunk, func() { link.Release(chunk.Stream) }) },
+		Chunk:   func(chunk job.Chunk) { t.config.Chunk(chunk, func() { link.Release(chunk) }) },
 		Closed:  func(reason error) { err = reason },
 	})
 	link.Wait()

@@ -1,12 +1,12 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
@@ -87,51 +87,83 @@ func decodeMessage(body []byte) (*Message, error) {
 	return m, nil
 }
 
-// chunkPrefix returns all of a chunk's frame but its data, which is written without a copy.
-func chunkPrefix(c job.Chunk) []byte {
-	prefix := appendHeader(make([]byte, 0, frameHeader+chunkHeader), kindChunk, chunkHeader+len(c.Data))
-	prefix = binary.BigEndian.AppendUint32(prefix, uint32(c.Proc.Job))
-	prefix = binary.BigEndian.AppendUint32(prefix, uint32(c.Proc.Rank))
+// chunkBuffers holds the frames of large chunks, on their way out or in.
+var chunkBuffers = sync.Pool{New: func() any { return new(chunkBuffer) }}
+
+type chunkBuffer [frameHeader + chunkHeader + MaxChunk]byte
+
+func newChunkBuffer() *chunkBuffer {
+	buffer, _ := chunkBuffers.Get().(*chunkBuffer)
+	return buffer
+}
+
+func appendChunk(to []byte, c job.Chunk) []byte {
+	to = appendHeader(to, kindChunk, chunkHeader+len(c.Data))
+	to = binary.BigEndian.AppendUint32(to, uint32(c.Proc.Job))
+	to = binary.BigEndian.AppendUint32(to, uint32(c.Proc.Rank))
 	var flags byte
 	for i, set := range []bool{c.Open, c.Continues, c.Stale} {
 		if set {
 			flags |= 1 << i
 		}
 	}
-	return append(prefix, byte(c.Stream), flags)
+	return append(append(to, byte(c.Stream), flags), c.Data...)
 }
 
-func decodeChunk(body []byte) (job.Chunk, error) {
-	if len(body) < chunkHeader || len(body) > chunkHeader+MaxChunk || job.Stream(body[8]) >= job.Streams {
+// readChunk reads the body of a chunk's frame. Large data gets a buffer from the pool, to which recycle returns it.
+func readChunk(r io.Reader, size int) (job.Chunk, error) {
+	const large = MaxChunk / 8
+	var header [chunkHeader]byte
+	if size -= chunkHeader; size < 0 || size > MaxChunk {
 		return job.Chunk{}, errors.New("malformed chunk")
 	}
-	flags := body[9]
-	return job.Chunk{
-		Proc:   job.Proc{Job: job.ID(binary.BigEndian.Uint32(body)), Rank: int(int32(binary.BigEndian.Uint32(body[4:])))},
-		Stream: job.Stream(body[8]),
-		Open:   flags&1 != 0, Continues: flags&2 != 0, Stale: flags&4 != 0,
-		Data: body[chunkHeader:],
-	}, nil
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return job.Chunk{}, err
+	}
+	c, flags := job.Chunk{Stream: job.Stream(header[8])}, header[9]
+	if c.Stream >= job.Streams {
+		return c, errors.New("malformed chunk")
+	}
+	c.Proc = job.Proc{Job: job.ID(binary.BigEndian.Uint32(header[:])), Rank: int(int32(binary.BigEndian.Uint32(header[4:])))}
+	c.Open, c.Continues, c.Stale = flags&1 != 0, flags&2 != 0, flags&4 != 0
+	if size < large {
+		c.Data = make([]byte, size)
+	} else {
+		c.Data = newChunkBuffer()[:size]
+	}
+	_, err := io.ReadFull(r, c.Data)
+	return c, err
 }
 
-func readFrame(r io.Reader) (frameKind, []byte, error) {
+func recycle(data []byte) {
+	if cap(data) == len(chunkBuffer{}) {
+		chunkBuffers.Put((*chunkBuffer)(data[:cap(data)]))
+	}
+}
+
+func readHeader(r io.Reader) (frameKind, int, error) {
 	var header [frameHeader]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return 0, nil, err
+		return 0, 0, err
 	}
-	kind, size := frameKind(header[0]), int64(binary.BigEndian.Uint32(header[1:]))
+	kind, size := frameKind(header[0]), int(binary.BigEndian.Uint32(header[1:]))
 	if kind < kindHello || kind > kindResume || size > maxFrame {
-		return 0, nil, fmt.Errorf("received %q, which is not a frame", header)
+		return 0, 0, fmt.Errorf("received %q, which is not a frame", header)
 	}
-	if size <= chunkHeader+MaxChunk {
-		body := make([]byte, size)
-		_, err := io.ReadFull(r, body)
-		return kind, body, err
+	return kind, size, nil
+}
+
+// readBody takes memory for a large body as it arrives, not on the word of its header.
+func readBody(r io.Reader, size int) ([]byte, error) {
+	var body []byte
+	for len(body) < size {
+		have, more := len(body), min(size-len(body), max(MaxChunk, 3*len(body)))
+		body = slices.Grow(body, more)[:have+more]
+		if _, err := io.ReadFull(r, body[have:]); err != nil {
+			return nil, err
+		}
 	}
-	// A large body takes memory as it arrives, not on the word of its header.
-	var body bytes.Buffer
-	_, err := io.CopyN(&body, r, size)
-	return kind, body.Bytes(), err
+	return body, nil
 }
 
 // Fingerprint is the same for equal topologies, and only for them.

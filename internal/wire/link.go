@@ -54,6 +54,7 @@ type Link struct {
 	backlog   int
 	credit    [job.Streams]int
 	unclaimed [job.Streams]int // the peer's remaining credit
+	owed      [job.Streams]int // released, and not yet given back
 	err       error
 }
 
@@ -105,15 +106,25 @@ func (l *Link) SendChunk(c job.Chunk) error {
 	if err != nil {
 		return err
 	}
-	return l.write(chunkPrefix(c), c.Data)
+	buffer := newChunkBuffer()
+	defer chunkBuffers.Put(buffer)
+	return l.write(appendChunk(buffer[:0], c))
 }
 
-// Release gives back the credit of a chunk that has been dealt with.
-func (l *Link) Release(stream job.Stream) {
+// Release ends all use of a chunk that arrived, and of its data. Credit goes back half a window at a time.
+func (l *Link) Release(c job.Chunk) {
+	recycle(c.Data)
 	l.mu.Lock()
-	l.unclaimed[stream]++
+	owed := l.owed[c.Stream] + 1
+	due := owed >= l.options.Window/2
+	if l.owed[c.Stream] = owed; due {
+		l.owed[c.Stream] = 0
+		l.unclaimed[c.Stream] += owed
+	}
 	l.mu.Unlock()
-	l.enqueue(frameOf(kindCredit, []byte{byte(stream)}))
+	if due {
+		l.enqueue(frameOf(kindCredit, []byte{byte(c.Stream), byte(owed)}))
+	}
 }
 
 // Flush waits until the queued messages are written or the link has closed.
@@ -212,18 +223,18 @@ func (l *Link) readLoop(handler Handler) error {
 		return err
 	}
 	for {
-		kind, body, err := readFrame(reader)
-		if err == nil {
-			err = l.dispatch(handler, kind, body)
-		}
-		if err != nil {
+		if err := l.receive(handler, reader); err != nil {
 			return err
 		}
 	}
 }
 
 func (l *Link) readHello(reader io.Reader) error {
-	kind, body, err := readFrame(reader)
+	kind, size, err := readHeader(reader)
+	if err != nil {
+		return err
+	}
+	body, err := readBody(reader, size)
 	if err != nil {
 		return err
 	}
@@ -236,18 +247,25 @@ func (l *Link) readHello(reader io.Reader) error {
 	return nil
 }
 
-func (l *Link) dispatch(handler Handler, kind frameKind, body []byte) error {
-	switch {
+func (l *Link) receive(handler Handler, reader io.Reader) error {
+	kind, size, err := readHeader(reader)
+	if err != nil {
+		return err
+	}
+	if kind == kindChunk {
+		return l.receiveChunk(handler, reader, size)
+	}
+	switch body, err := readBody(reader, size); {
+	case err != nil:
+		return err
 	case kind == kindMessage:
 		m, err := decodeMessage(body)
 		if err == nil {
 			handler.Message(m)
 		}
 		return err
-	case kind == kindChunk:
-		return l.receiveChunk(handler, body)
-	case kind == kindCredit && len(body) == 1 && job.Stream(body[0]) < job.Streams:
-		l.addCredit(job.Stream(body[0]), 1)
+	case kind == kindCredit && len(body) == 2 && job.Stream(body[0]) < job.Streams:
+		l.addCredit(job.Stream(body[0]), int(body[1]))
 	case kind == kindPause || kind == kindResume:
 		l.paused.Store(kind == kindPause)
 	case kind != kindHeartbeat:
@@ -256,8 +274,8 @@ func (l *Link) dispatch(handler Handler, kind frameKind, body []byte) error {
 	return nil
 }
 
-func (l *Link) receiveChunk(handler Handler, body []byte) error {
-	c, err := decodeChunk(body)
+func (l *Link) receiveChunk(handler Handler, reader io.Reader, size int) error {
+	c, err := readChunk(reader, size)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func TestBytesAndChunksArriveUnchanged(t *testing.T) {
 		if err := a.SendChunk(chunk); err != nil || !reflect.DeepEqual(<-b.chunks, chunk) {
 			t.Fatal("the chunk changed", err)
 		}
-		b.Release(job.Stderr)
+		b.Release(chunk)
 	})
 }
 
@@ -86,7 +86,7 @@ func TestBlockedStreamHoldsUpNothingElse(t *testing.T) {
 		if err := a.SendChunk(job.Chunk{Stream: job.Stderr}); err != nil || !(<-b.messages).Bye {
 			t.Error("control or stderr did not get through", err)
 		}
-		b.Release(job.Stdout)
+		b.Release(job.Chunk{Stream: job.Stdout})
 		if synctest.Wait(); len(b.chunks) != 4 {
 			t.Errorf("%d chunks arrived, want 4", len(b.chunks))
 		}
@@ -113,7 +113,7 @@ func endOf(data ...[]byte) error {
 var goodHello = frameOf(kindHello, append([]byte{1}, protocol...))
 
 func TestBadPeers(t *testing.T) {
-	chunk := chunkPrefix(job.Chunk{Stream: job.Stdout})
+	chunk := appendChunk(nil, job.Chunk{Stream: job.Stdout})
 	for want, err := range map[string]error{
 		"another version":      endOf(frameOf(kindHello, []byte("\x01tutti link 0"))),
 		"not a frame":          endOf([]byte("Welcome to the cluster\n")),
@@ -128,7 +128,7 @@ func TestBadPeers(t *testing.T) {
 
 func FuzzFrames(f *testing.F) {
 	message, _ := encodeMessage(&Message{Launch: &Launch{Layout: job.LayoutOf([]int{0, 1})}})
-	f.Add(append(message, chunkPrefix(job.Chunk{})...))
+	f.Add(appendChunk(message, job.Chunk{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if endOf(goodHello, data) == nil {
 			t.Fatal("the link ended without a reason")
