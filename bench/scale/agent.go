@@ -2,30 +2,15 @@ package main
 
 import (
 	"context"
+	"io"
 	"net"
-	"sync/atomic"
+	"sync"
 
 	"tutti/internal/job"
+	"tutti/internal/proc"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
-
-// meter counts the bytes that cross the root's links.
-type meter struct {
-	net.Conn
-	bytes *atomic.Int64
-}
-
-func (m meter) Read(p []byte) (int, error) {
-	n, err := m.Conn.Read(p)
-	m.bytes.Add(int64(n))
-	return n, err
-}
-
-func (m meter) Write(p []byte) (int, error) {
-	m.bytes.Add(int64(len(p)))
-	return m.Conn.Write(p)
-}
 
 // agent has the real tree and link, and ranks that exist only as events. Each signal stands for the ranks' next step.
 type agent struct {
@@ -37,17 +22,24 @@ type agent struct {
 	fenceData int
 }
 
-// connector starts agents at the far ends of pipes. bytes is nil except at the root.
-func connector(fenceData int, bytes *atomic.Int64) func(context.Context, wire.Peer) (tree.Child, error) {
-	return func(context.Context, wire.Peer) (tree.Child, error) {
-		near, far := net.Pipe()
-		a := &agent{parent: wire.New(far, wire.Options{Window: 1}), posts: make(chan func(), 64), fenceData: fenceData}
-		go a.run()
-		if bytes != nil {
-			near = meter{near, bytes}
-		}
-		return tree.Child{Conn: near, End: func(bool) string { return "" }}, nil
+// serveAgents runs the root's children, on the descriptors from 3 up, until they have gone.
+func serveAgents(fenceData int) {
+	var children sync.WaitGroup
+	for i := range fanOut {
+		children.Go(newAgent(proc.Pollable(3+i), fenceData).run)
 	}
+	children.Wait()
+}
+
+func newAgent(conn io.ReadWriteCloser, fenceData int) *agent {
+	return &agent{parent: wire.New(conn, wire.Options{Window: 1}), posts: make(chan func(), 64), fenceData: fenceData}
+}
+
+// connect starts an agent at the far end of a pipe.
+func (a *agent) connect(context.Context, wire.Peer) (tree.Child, error) {
+	near, far := net.Pipe()
+	go newAgent(far, a.fenceData).run()
+	return tree.Child{Conn: near, End: func(bool) string { return "" }}, nil
 }
 
 func (a *agent) post(task func()) { a.posts <- task }
@@ -73,12 +65,14 @@ func (a *agent) handle(m *wire.Message) {
 	switch {
 	case m.Setup != nil:
 		a.setup = m.Setup
-		a.tree = tree.New(tree.Config{Self: a.setup.Node, Post: a.post, Connect: connector(a.fenceData, nil), Up: func(m *wire.Message) { a.parent.Send(m) }})
+		a.tree = tree.New(tree.Config{Self: a.setup.Node, Post: a.post, Connect: a.connect, Up: func(m *wire.Message) { a.parent.Send(m) }})
 		a.tree.Grow(*a.setup, a.setup.Below, fanOut)
-		a.parent.Send(&wire.Message{Ready: &wire.Ready{Node: a.setup.Node, Topology: machine()}})
+		a.parent.Send(&wire.Message{Ready: &wire.Ready{Node: a.setup.Node, Topology: wire.Pack(machine())}})
 	case m.Launch != nil:
 		a.tree.Launch(m.Launch)
-		a.seats = m.Launch.Nodes[0].Seats
+		plan, err := m.Launch.PlanOf(a.setup.Node)
+		must(err)
+		a.seats = plan.Seats
 		a.report(job.Started)
 	case m.Result != nil:
 		a.tree.Release(*m.Result)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -49,10 +48,11 @@ func (a *agent) launch(launch *wire.Launch) {
 	if a.ending || a.node == nil {
 		return
 	}
-	j := &localJob{Launch: launch, here: job.NodePlan{Node: a.setup.Node}, registered: make(chan struct{})}
-	if i := slices.IndexFunc(launch.Nodes, func(n job.NodePlan) bool { return n.Node == a.setup.Node }); i >= 0 {
-		j.here = launch.Nodes[i]
+	here, err := launch.PlanOf(a.setup.Node)
+	if err != nil {
+		a.fault(0, err)
 	}
+	j := &localJob{Launch: launch, here: here, registered: make(chan struct{})}
 	for i := range j.Spec.Apps {
 		j.Spec.Apps[i].Dir = cmp.Or(j.Spec.Apps[i].Dir, j.Spec.Dir)
 	}
@@ -77,6 +77,7 @@ func (a *agent) startRanks(j *localJob) {
 			a.post(func() { a.fault(j.Job, err) })
 		}
 	}
+	reserveFor(len(j.here.Seats))
 	recipes, err := a.node.admit(j)
 	if err != nil {
 		fail(err)

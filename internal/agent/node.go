@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -66,6 +68,7 @@ func (a *agent) prepare(setup *wire.Setup) {
 		_ = os.Setenv("TMPDIR", dir)
 	}
 	a.busy.Go(scratch.System().Sweep)
+	a.busy.Go(func() { reserveFor(likelyRanks(setup)) })
 	a.busy.Go(func() {
 		var ready *wire.Ready
 		var err error
@@ -87,6 +90,14 @@ func (a *agent) prepare(setup *wire.Setup) {
 			a.send(&wire.Message{Ready: ready})
 		})
 	})
+}
+
+// likelyRanks guesses this node's share before there is a plan.
+func likelyRanks(setup *wire.Setup) (ranks int) {
+	for _, app := range setup.Spec.Apps {
+		ranks += cmp.Or(app.Count, runtime.NumCPU()*setup.Nodes)
+	}
+	return ranks / max(setup.Nodes, 1)
 }
 
 func (n *node) prepare(host pmix.Host) (err error) {
@@ -131,7 +142,7 @@ func (n *node) ready() *wire.Ready {
 	}
 	n.topology.GPUs = gpu.Granted(n.topology.GPUs, env, root)
 	hostname, _ := os.Hostname()
-	ready := &wire.Ready{Node: n.setup.Node, Hostname: hostname, Tasks: n.taskSeats(), Topology: n.topology, Problems: map[int]*job.Failure{}}
+	ready := &wire.Ready{Node: n.setup.Node, Hostname: hostname, Tasks: n.taskSeats(), Topology: wire.Pack(n.topology), Problems: map[int]*job.Failure{}}
 	if len(n.slingshot.NICs) > 0 || n.slingshot.Credentials != (cxi.Credentials{}) {
 		ready.Slingshot = &n.slingshot
 	}

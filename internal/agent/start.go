@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 
 	"tutti/internal/gpu"
 	"tutti/internal/job"
@@ -21,6 +22,15 @@ type plumbing struct{ stdin, stdout, stderr, pmi proc.Channel }
 func (p *plumbing) channels() []proc.Channel {
 	return []proc.Channel{p.stdin, p.stdout, p.stderr, p.pmi}
 }
+
+// reserveFor makes room for the descriptors of some ranks: three that stay, and a connection to libpmix.
+func reserveFor(ranks int) {
+	const perRank, own = 4, 24
+	proc.ReserveDescriptors(own + perRank*ranks)
+}
+
+// devNull is the stdin of the ranks that read none.
+var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
 
 func (n *node) plumb(local int) (p plumbing, err error) {
 	if size := n.setup.Terminal; size != nil && local < maxTerminals {
@@ -125,11 +135,10 @@ func (a *agent) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 		}
 		stdin = r.stdin.Theirs
 	default:
-		null, err := os.Open(os.DevNull)
+		null, err := devNull()
 		if err != nil {
 			return nil, err
 		}
-		defer null.Close()
 		stdin = null.Fd()
 	}
 	cmd.Files = slices.Concat([]uintptr{stdin, r.stdout.Theirs, r.stderr.Theirs}, a.node.inherited, []uintptr{r.pmi.Theirs})

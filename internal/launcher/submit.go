@@ -18,7 +18,7 @@ import (
 type intake struct {
 	agents, unready int
 	// kinds holds one topology for each kind of node.
-	kinds         map[string]*topo.Topology
+	kinds         map[wire.PackedTopology]*topo.Topology
 	problems      map[int]map[int]*job.Failure // by node and App
 	circumstances map[int]mpilib.Circumstances
 	slingshot     map[int]cxi.State
@@ -30,7 +30,7 @@ func (l *launcher) ready(ready *wire.Ready) {
 	in := &l.intake
 	if in.kinds == nil {
 		in.slingshot, in.tasks = map[int]cxi.State{}, map[int][]job.Seat{}
-		in.kinds, in.problems, in.circumstances = map[string]*topo.Topology{}, map[int]map[int]*job.Failure{}, map[int]mpilib.Circumstances{}
+		in.kinds, in.problems, in.circumstances = map[wire.PackedTopology]*topo.Topology{}, map[int]map[int]*job.Failure{}, map[int]mpilib.Circumstances{}
 	}
 	if in.usesMPI = in.usesMPI || ready.UsesMPI; ready.Slingshot != nil {
 		in.slingshot[ready.Node] = *ready.Slingshot
@@ -38,18 +38,22 @@ func (l *launcher) ready(ready *wire.Ready) {
 	if len(ready.Tasks) > 0 {
 		in.tasks[ready.Node] = ready.Tasks
 	}
-	kind := wire.Fingerprint(ready.Topology)
-	if in.kinds[kind] == nil {
-		in.kinds[kind] = ready.Topology
+	if in.kinds[ready.Topology] == nil {
+		kind, err := ready.Topology.Unpack()
+		if err != nil {
+			l.fail(err)
+			return
+		}
+		in.kinds[ready.Topology] = kind
 	}
 	node := &l.cluster.nodes[ready.Node]
-	node.Topology = in.kinds[kind]
+	node.Topology = in.kinds[ready.Topology]
 	if !l.cluster.described && ready.Hostname != node.Name {
 		node.Aliases = append(node.Aliases, ready.Hostname)
 	}
 	if l.cluster.described {
 		for i := range l.cluster.nodes {
-			l.cluster.nodes[i].Topology = ready.Topology
+			l.cluster.nodes[i].Topology = node.Topology
 		}
 	} else if len(ready.Problems) > 0 {
 		in.problems[ready.Node] = ready.Problems
@@ -126,7 +130,7 @@ func (l *launcher) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awai
 	l.jobs.running[id] = &runningJob{spec: spec, nodes: plan.Nodes}
 	// The universe holds at least the ranks that exist.
 	order.Universe = cmp.Or(l.command.Universe, max(l.core.Live(), place.Slots(spec.Policy, l.cluster.nodes)))
-	order.Job, order.Name, order.Spec, order.Layout, order.Nodes = id, l.namer.Name(id), spec, plan.Layout, plan.Nodes
+	order.Job, order.Name, order.Spec, order.Layout, order.Shares = id, l.namer.Name(id), spec, plan.Layout, wire.Shares(plan.Nodes)
 	order.Hosts, order.Added = hostlist.Fold(l.cluster.names()), l.added
 	l.tree.Launch(&order)
 	return id

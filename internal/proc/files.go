@@ -86,6 +86,19 @@ func TerminalFrom(rows, columns uint16) (Channel, error) {
 	return Channel{}, fmt.Errorf("set up a terminal: %w", err)
 }
 
+// ReserveDescriptors grows the table of descriptors in one step. In a process with threads, the kernel stalls whoever
+// opens a file for about 15 ms at each doubling.
+func ReserveDescriptors(n int) {
+	const initial, most = 64, 1 << 16
+	var limit unix.Rlimit
+	if n < initial || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return
+	}
+	if fd, err := unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, int(min(uint64(n), most, limit.Cur-1))); err == nil {
+		_ = unix.Close(fd)
+	}
+}
+
 // Unused in Command.Files leaves a descriptor closed.
 const Unused = ^uintptr(0)
 

@@ -100,7 +100,7 @@ func (t *Tree) connect(b *branch, setup wire.Setup, window int) {
 		t.onLoop(func() { t.unreachable(b, err) })
 		return
 	}
-	link := wire.New(child.Conn, wire.Options{Window: window})
+	link := wire.New(child.Conn, wire.Options{Window: window, Relay: t.config.Self != Root})
 	link.Send(&wire.Message{Setup: &setup})
 	t.config.Post(func() {
 		if b.link = link; t.ctx.Err() != nil {
@@ -223,14 +223,14 @@ func linksOf(branches []*branch) []*wire.Link {
 // Launch makes a job known, and gives each child the plans of its own subtree. All agents must be connected.
 func (t *Tree) Launch(launch *wire.Launch) {
 	t.jobs[launch.Job] = t.reachOf(launch.Layout)
-	plans := map[*branch][]job.NodePlan{}
-	for _, plan := range launch.Nodes {
-		plans[t.route[plan.Node]] = append(plans[t.route[plan.Node]], plan)
+	shares := map[*branch][]wire.Share{}
+	for _, share := range launch.Shares {
+		shares[t.route[share.Node]] = append(shares[t.route[share.Node]], share)
 	}
 	for _, b := range t.branches {
 		if b.link != nil {
 			part := *launch
-			part.Nodes = plans[b]
+			part.Shares = shares[b]
 			b.link.Send(&wire.Message{Launch: &part})
 		}
 	}

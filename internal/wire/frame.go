@@ -12,7 +12,6 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"tutti/internal/job"
-	"tutti/internal/topo"
 )
 
 // Limits on frames. A fence over a million ranks is the largest message.
@@ -31,6 +30,7 @@ type frameKind byte
 const (
 	kindHello frameKind = iota + 1
 	kindMessage
+	kindReport // a message that agents pass on to the launcher unread
 	kindChunk
 	kindCredit
 	kindHeartbeat
@@ -69,12 +69,18 @@ func frameOf(kind frameKind, body []byte) []byte {
 }
 
 func encodeMessage(m *Message) ([]byte, error) {
+	if m.unread != nil {
+		return frameOf(kindReport, m.unread), nil
+	}
 	body, err := codec().encoder.Marshal(m)
 	if err != nil {
 		return nil, fmt.Errorf("encode a message: %w", err)
 	}
 	if len(body) > maxFrame {
 		return nil, fmt.Errorf("a message of %d MiB is over the limit of %d MiB", len(body)>>20, maxFrame>>20)
+	}
+	if m.Ready != nil || m.Events != nil {
+		return frameOf(kindReport, body), nil
 	}
 	return frameOf(kindMessage, body), nil
 }
@@ -164,10 +170,4 @@ func readBody(r io.Reader, size int) ([]byte, error) {
 		}
 	}
 	return body, nil
-}
-
-// Fingerprint is the same for equal topologies, and only for them.
-func Fingerprint(t *topo.Topology) string {
-	encoded, _ := codec().encoder.Marshal(t) // it came through a link, so it can be encoded
-	return string(encoded)
 }

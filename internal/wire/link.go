@@ -34,6 +34,8 @@ type Handler struct {
 type Options struct {
 	// Window is how many chunks of each stream this side will hold, from 1 to 255.
 	Window int
+	// Relay leaves the messages that concern only the launcher undecoded, with no field set.
+	Relay bool
 }
 
 // Link is one end of a connection between two of tutti's processes.
@@ -258,7 +260,9 @@ func (l *Link) receive(handler Handler, reader io.Reader) error {
 	switch body, err := readBody(reader, size); {
 	case err != nil:
 		return err
-	case kind == kindMessage:
+	case kind == kindReport && l.options.Relay:
+		handler.Message(&Message{unread: body})
+	case kind == kindMessage || kind == kindReport:
 		m, err := decodeMessage(body)
 		if err == nil {
 			handler.Message(m)

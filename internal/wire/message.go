@@ -45,6 +45,9 @@ type Message struct {
 	// Unreachable hands back agents that the sender could not start, for the launcher to try.
 	Unreachable []Peer    `cbor:"27,keyasint,omitempty"`
 	Findings    *Findings `cbor:"28,keyasint,omitempty"`
+
+	// unread is the body of a message for the launcher that a relaying link has not decoded. It can only be sent on.
+	unread []byte
 }
 
 // Destination returns the node for which a message is meant, if it is for one only.
@@ -126,7 +129,7 @@ type Ready struct {
 	Node int
 	// Hostname is what the node calls itself, and so what MPI_Get_processor_name gives.
 	Hostname string
-	Topology *topo.Topology
+	Topology PackedTopology
 	// Tasks holds the seats of the tasks that have joined.
 	Tasks []job.Seat
 	// Slingshot is nil on a node with no such NIC and no credentials.
@@ -147,8 +150,8 @@ type Launch struct {
 	// Spec has each App's Count filled in.
 	Spec   job.Spec
 	Layout job.Layout
-	// Nodes holds the plans of the receiver's subtree.
-	Nodes []job.NodePlan
+	// Shares holds the plans of the receiver's subtree.
+	Shares []Share
 	// Hosts is the folded list of all nodes' names.
 	Hosts    string
 	Universe int
