@@ -20,7 +20,7 @@ type row struct {
 	work, ours, theirs string
 	runs               int
 	env                []string
-	// output, if set, is how many bytes a run must print. timesItself means that it prints its own time.
+	// output, if set, is how many bytes a run must print. timesItself means that it prints its own figure.
 	output      int
 	timesItself bool
 }
@@ -86,7 +86,7 @@ func short(value float64) string {
 
 func main() {
 	if len(os.Args) != 3 {
-		log.Fatal("usage: compare CONDA-ENVIRONMENTS local|wide|transfer|ssh|slurm")
+		log.Fatal("usage: compare CONDA-ENVIRONMENTS local|wide|transfer|topology|ssh|slurm16|slurm4")
 	}
 	for _, r := range rows(os.Args[1], os.Args[2]) {
 		r.print()

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -12,6 +13,7 @@ import (
 type peer struct{ name, build, launcher string }
 
 func rows(conda, part string) (all []row) {
+	const lines = " seq 100000000 106399999"
 	hydra := conda + "/mpich5/bin/mpiexec"
 	peers := []peer{
 		{"Open MPI 5", "openmpi5", conda + "/openmpi5/bin/mpirun --oversubscribe"}, {"Open MPI 4", "openmpi4", "mpirun.openmpi --oversubscribe"}, {"Hydra 5", "mpich5", hydra},
@@ -24,27 +26,41 @@ func rows(conda, part string) (all []row) {
 			all = append(all, p.hello(2, 5), same)
 		}
 		return append(all,
-			row{work: "512 × `true`, Hydra 5", ours: "tutti --oversubscribe -n 512 /bin/true", theirs: hydra + " -n 512 /bin/true", runs: 5},
-			row{work: "512 × `true`, `posix_spawn` loop", ours: "tutti --oversubscribe -n 512 /bin/true", theirs: "spawnloop 512 /bin/true", runs: 5})
+			row{work: "512 × `true`, Hydra 5", ours: "tutti --oversubscribe -n 512 /bin/true", theirs: hydra + " -n 512 /bin/true", runs: 11},
+			row{work: "512 × `true`, `posix_spawn` loop", ours: "tutti --oversubscribe -n 512 /bin/true", theirs: "spawnloop 512 /bin/true", runs: 11})
 	case "wide":
 		for _, p := range peers {
-			all = append(all, p.hello(8, 3), p.hello(32, 3))
+			all = append(all, p.hello(8, 3), p.hello(32, 3),
+				row{work: "resident MiB, " + p.name, ours: "tutti -n 1 bench/resident", theirs: p.launcher + " -n 1 bench/resident", runs: 3, timesItself: true})
 		}
 	case "transfer":
 		for _, p := range peers {
 			all = append(all, p.transfers()...)
 		}
 	case "ssh":
-		const hosts, lines = "n1,n2,n3,n4,n5,n6,n7,n8,n9,n10,n11,n12,n13,n14,n15,n16", " seq 100000000 106399999"
+		const sixteen, four = " -hosts n1,n2,n3,n4,n5,n6,n7,n8,n9,n10,n11,n12,n13,n14,n15,n16 -ppn 2 -n 32 true", " -hosts n1,n2,n3,n4 -ppn 1 -n 4" + lines
 		return []row{
-			{work: "`true` on 16 nodes × 2 over ssh, Hydra 5", ours: "tutti -hosts " + hosts + " -ppn 2 -n 32 true", theirs: hydra + " -hosts " + hosts + " -ppn 2 -n 32 true", runs: 3},
-			{work: "256 MB of lines from 4 nodes, Hydra 5", ours: "tutti -hosts n1,n2,n3,n4 -ppn 1 -n 4" + lines, theirs: hydra + " -hosts n1,n2,n3,n4 -n 4" + lines, runs: 3, output: 256e6},
+			{work: "`true` on 16 nodes × 2 over ssh, Hydra 5", ours: "tutti" + sixteen, theirs: hydra + sixteen, runs: 11},
+			{work: "256 MB of lines from 4 nodes over ssh, Hydra 5", ours: "tutti" + four, theirs: hydra + four, runs: 3, output: 256e6},
+			{work: "the same, with AES-GCM", ours: "tutti --ssh-args -caes128-gcm@openssh.com" + four, theirs: hydra + four, runs: 3, output: 256e6},
 		}
-	case "slurm":
+	case "slurm16":
+		const hello = " -n 32 hello.mpich5 32"
 		return []row{
-			{work: "`true` on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti -n 32 true", theirs: hydra + " -n 32 true", runs: 5},
-			{work: "`true` on 16 nodes × 2 in Slurm, srun", ours: "tutti -n 32 true", theirs: "srun --mpi=none -n 32 true", runs: 5},
+			{work: "`true` on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti -n 32 true", theirs: hydra + " -n 32 true", runs: 11},
+			{work: "`true` on 16 nodes × 2 in Slurm, srun", ours: "tutti -n 32 true", theirs: "srun --mpi=none -n 32 true", runs: 11},
+			{work: "hello on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti" + hello, theirs: hydra + hello, runs: 3, env: []string{"UCX_MEM_EVENTS=no"}},
 		}
+	case "slurm4":
+		return []row{{work: "256 MB of lines from 4 nodes in Slurm, Hydra 5", ours: "tutti -n 4" + lines, theirs: hydra + " -n 4" + lines, runs: 5, output: 256e6}}
+	case "topology":
+		if os.Getenv("SNAPSHOT") == "" {
+			log.Fatal("set SNAPSHOT to a directory that holds a wide machine's sys and proc")
+		}
+		const hello = " --oversubscribe -n 112 hello.openmpi5 112"
+		// The ranks believe that they have a core each, and would spin.
+		env := append(trimmed("hello.openmpi5"), "OMPI_MCA_mpi_yield_when_idle=1", "HWLOC_FSROOT="+os.Getenv("SNAPSHOT"))
+		return []row{{work: "hello, 112 ranks, no shared topology", ours: "tutti" + hello, theirs: "tutti --share-topology off" + hello, runs: 5, env: env}}
 	default:
 		log.Fatalf("there is no part called %s", part)
 	}

@@ -3,11 +3,14 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"strconv"
+	"syscall"
+	"time"
 
 	"tutti/internal/topo"
 )
@@ -40,6 +43,16 @@ func self(role string, nodes, fenceData int) *exec.Cmd {
 	return cmd
 }
 
+// dryRun measures the real command's plan for a million ranks.
+func dryRun() {
+	cmd := exec.Command("tutti", "--dry-run", "--topology", "package:2 [numa] core:50 pu:1", "-host", "n[1-10000]:100", "-n", "1000000", "true")
+	began := time.Now()
+	picture, err := cmd.Output()
+	must(err)
+	used, _ := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+	fmt.Printf("A dry run of a million ranks: %.1f s, %d MiB, %d lines\n", time.Since(began).Seconds(), used.Maxrss>>10, bytes.Count(picture, []byte{'\n'}))
+}
+
 func main() {
 	switch {
 	case len(os.Args) == 4 && os.Args[1] == "root":
@@ -52,5 +65,6 @@ func main() {
 		for _, size := range [][2]int{{100, 0}, {1000, 0}, {10000, 0}, {100, 10}, {1000, 10}} {
 			must(self("root", size[0], size[1]).Run())
 		}
+		dryRun()
 	}
 }

@@ -113,7 +113,8 @@ func (n *node) prepare(host pmix.Host) (err error) {
 	}
 	n.bare = !n.setup.Settings.NoTrim && mpilib.HasNoDevices("")
 	// Each task of srun may have a program of its own.
-	n.plain = !n.setup.Tasks && !n.setup.Describe && len(programs) > 0 && !slices.ContainsFunc(programs, func(p mpilib.Program) bool { return !p.Plain })
+	n.plain = !n.setup.Tasks && !n.setup.Describe && len(programs) == len(n.setup.Spec.Apps) &&
+		!slices.ContainsFunc(programs, func(p mpilib.Program) bool { return !p.Plain })
 	hwloc.SkipPlugins(n.needsDevices(), n.setup.Settings.Machine.Given() || mpilib.OwnTopology(n.firstEnv))
 	library, err := n.openPMIx(programs)
 	if err != nil {
