@@ -55,7 +55,7 @@ complete -o default -F _tutti tutti
 // ZshCompletion returns the function _tutti.
 func ZshCompletion() string {
 	escape := strings.NewReplacer("'", `'\''`, "[", `\[`, "]", `\]`, ":", `\:`).Replace
-	text := "#compdef tutti\n_arguments -S \\\n"
+	text := "#compdef tutti\nif [[ $words[2] == status ]] && ((CURRENT > 2)); then compadd -- --stacks; return; fi\n_arguments -S \\\n"
 	for _, o := range options() {
 		value := ""
 		if o.value != "" {
@@ -65,7 +65,7 @@ func ZshCompletion() string {
 			text += fmt.Sprintf("\t'*%s[%s]%s' \\\n", spelling, escape(o.help), value)
 		}
 	}
-	return text + "\t'1:program:_alternative \"words:subcommand:(doctor status)\" \"commands:program:_command_names -e\"' '*:argument:_files'\n"
+	return text + "\t'1:program: _alternative \"words:subcommand:(doctor status)\" \"commands:program:_command_names -e\"' '*:argument:_files'\n"
 }
 
 // FishCompletion returns a script for fish.
