@@ -7,13 +7,14 @@ import (
 
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
+
+	"tutti/internal/mpilib"
 )
 
-// library is a loaded MPI of either ABI. Handles are integers in MPICH's and addresses in Open MPI's, so both fit a word.
+// library is a loaded MPI of either ABI.
 type library struct {
-	handle                       uintptr
-	world, self, noInfo, integer uintptr
-	openMPI                      bool
+	handle uintptr
+	mpilib.ABI
 	// free is memory outside Go's heap, for the library to read and write.
 	free []byte
 	// err is the first failure. Later calls do nothing.
@@ -30,12 +31,10 @@ func open(path string) (*library, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &library{handle: handle, world: 0x44000000, self: 0x44000001, noInfo: 0x1c000000, integer: 0x4c000405}
-	for name, field := range map[string]*uintptr{"comm_world": &l.world, "comm_self": &l.self, "info_null": &l.noInfo, "int": &l.integer} {
-		if address, err := purego.Dlsym(handle, "ompi_mpi_"+name); err == nil {
-			*field, l.openMPI = address, true
-		}
-	}
+	l := &library{handle: handle, ABI: mpilib.ABIOf(func(name string) uintptr {
+		address, _ := purego.Dlsym(handle, name)
+		return address
+	})}
 	l.free, err = unix.Mmap(-1, 0, 64*bufferSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	return l, err
 }

@@ -45,7 +45,7 @@ func Main(args []string) error {
 		return err
 	}
 	l.call("MPI_Init", 0, 0)
-	rank, outcome := l.get("MPI_Comm_rank", l.world), ""
+	rank, outcome := l.get("MPI_Comm_rank", l.World), ""
 	switch Trial(args[2]) {
 	case Init:
 		outcome = l.tryInit()
@@ -76,7 +76,7 @@ func (l *library) expect(holds bool, format string, args ...any) {
 // share gives both ranks the text of rank 0.
 func (l *library) share(b buffer) buffer {
 	const ints = 512
-	l.call("MPI_Bcast", b.address(), ints, l.integer, 0, l.world)
+	l.call("MPI_Bcast", b.address(), ints, l.Int, 0, l.World)
 	return b
 }
 
@@ -86,7 +86,7 @@ func (l *library) meet(others uintptr) {
 }
 
 func (l *library) tryInit() string {
-	size, version := l.get("MPI_Comm_size", l.world), l.buffer("")
+	size, version := l.get("MPI_Comm_size", l.World), l.buffer("")
 	l.expect(size == 2, "the ranks form a job of %d, not of 2", size)
 	l.expect(l.share(l.buffer("rank "+os.Getenv("TUTTI_RANK"))).String() == "rank 0", "a broadcast lost its data")
 	l.get("MPI_Get_library_version", version.address())
@@ -96,24 +96,23 @@ func (l *library) tryInit() string {
 
 // trySplit compares the library's split by package with what the kernel says. Each rank must be bound to a core.
 func (l *library) trySplit() string {
-	const openMPISocket, sharedMemory, hardwareGuided, mpichNoComm = 6, 1, 2, 0x04000000
 	cpus, err := proc.Affinity(os.Getpid())
 	if l.expect(err == nil, "%v", err); err != nil {
 		return ""
 	}
 	id, _ := os.ReadFile(filepath.Join("/sys/devices/system/cpu", fmt.Sprint("cpu", slices.Collect(cpus.All())[0]), "topology/physical_package_id"))
-	place, kind, info := boot.Hostname()+" "+string(id), uintptr(openMPISocket), l.noInfo
+	place, info := boot.Hostname()+" "+string(id), l.NoInfo
 	together := l.share(l.buffer(place)).String() == place
-	if !l.openMPI {
-		kind, info = hardwareGuided, l.get("MPI_Info_create")
-		l.call("MPI_Info_set", info, l.text("mpi_hw_resource_type"), l.text("package"))
+	if l.PackageKey != "" {
+		info = l.get("MPI_Info_create")
+		l.call("MPI_Info_set", info, l.text(l.PackageKey), l.text("package"))
 	}
-	part := l.get("MPI_Comm_split_type", l.world, kind, 0, info)
-	if !l.openMPI && part == mpichNoComm { // its answer where the package is the whole machine
-		part = l.get("MPI_Comm_split_type", l.world, sharedMemory, 0, l.noInfo)
+	part := l.get("MPI_Comm_split_type", l.World, l.SplitPackage, 0, info)
+	if part == l.WholeNode {
+		part = l.get("MPI_Comm_split_type", l.World, l.SplitShared, 0, l.NoInfo)
 	}
 	size := l.get("MPI_Comm_size", part)
-	if l.get("MPI_Comm_rank", l.world) == 1 {
+	if l.get("MPI_Comm_rank", l.World) == 1 {
 		l.expect(size == 2 == together, "a split by package has %d ranks, which the kernel contradicts", size)
 	}
 	return "a split by package agrees with the kernel"
@@ -125,7 +124,7 @@ func (l *library) trySpawn(argv []string) string {
 		args = append(args, l.text(arg))
 	}
 	children := l.buffer("")
-	l.call("MPI_Comm_spawn", l.text(argv[0]), l.words(args...), 1, l.noInfo, 0, l.world, children.address(), 0)
+	l.call("MPI_Comm_spawn", l.text(argv[0]), l.words(args...), 1, l.NoInfo, 0, l.World, children.address(), 0)
 	l.meet(children.word())
 	return "a child was spawned, and met its parents"
 }
@@ -133,10 +132,10 @@ func (l *library) trySpawn(argv []string) string {
 func (l *library) tryConnect(rank uintptr) string {
 	port, verb := l.buffer(""), "MPI_Comm_connect"
 	if rank == 0 {
-		l.call("MPI_Open_port", l.noInfo, port.address())
+		l.call("MPI_Open_port", l.NoInfo, port.address())
 		verb = "MPI_Comm_accept"
 	}
-	l.meet(l.get(verb, l.share(port).address(), l.noInfo, 0, l.self))
+	l.meet(l.get(verb, l.share(port).address(), l.NoInfo, 0, l.Self))
 	return "one rank connected to the other's port"
 }
 
@@ -144,11 +143,11 @@ func (l *library) tryNames(rank uintptr) string {
 	const port = "tutti-doctor-port"
 	name, found := l.text("tutti-doctor"), l.buffer("")
 	if rank == 0 {
-		l.call("MPI_Publish_name", name, l.noInfo, l.text(port))
+		l.call("MPI_Publish_name", name, l.NoInfo, l.text(port))
 	}
-	l.call("MPI_Barrier", l.world)
-	l.call("MPI_Lookup_name", name, l.noInfo, found.address())
+	l.call("MPI_Barrier", l.World)
+	l.call("MPI_Lookup_name", name, l.NoInfo, found.address())
 	l.expect(found.String() == port, "a lookup gave %q for %q", found, port)
-	l.call("MPI_Barrier", l.world)
+	l.call("MPI_Barrier", l.World)
 	return "a published name was found"
 }
