@@ -124,3 +124,17 @@ func TestCommunicatorOfASubset(t *testing.T) {
 		newShell(t).run("tutti --oversubscribe -n 3 %s subset", l.program(t)).succeeds().printsLines("rank 0 sum 2", "rank 1 sum -1", "rank 2 sum 2")
 	})
 }
+
+func TestAgentLoadsOnlyWhatTheProgramCanUse(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	// env can run any program, and cat none.
+	for program, loaded := range map[string]bool{"cat": false, "env cat": true} {
+		job := s.start("exec tutti -n 1 %s /proc/self/status -", program)
+		r := s.run("cat /proc/%s/maps", job.awaitOutput(`PPid:\s+(\d+)`, 1)[0][1]).shows("libhwloc")
+		r.check(strings.Contains(r.stdout, "libpmix") == loaded && !strings.Contains(r.stdout, "hwloc_gl"), "libpmix loaded: %v, and no plug-in for X", loaded)
+		must(t, job.stdin.Close())
+		job.wait().succeeds()
+	}
+	s.run("tutti -n 1 printenv HWLOC_PLUGINS_BLACKLIST").prints("")
+}

@@ -25,7 +25,7 @@ func (p *plumbing) channels() []proc.Channel {
 
 // reserveFor makes room for the descriptors of some ranks: three that stay, and a connection to libpmix.
 func reserveFor(ranks int) {
-	const perRank, own = 4, 24
+	const perRank, own = 4, 16
 	proc.ReserveDescriptors(own + perRank*ranks)
 }
 

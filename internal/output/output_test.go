@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
@@ -127,5 +128,24 @@ func TestFinishEndsAStreamThatIsHeldOpen(t *testing.T) {
 	pump.Finish(0)
 	if pumps.Wait(); string(got) != "last\nwords" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlySomeBusyPipesAreWidened(t *testing.T) {
+	var streams [maxWidePipes + 2]bulk
+	for i := range streams {
+		r, w, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		raw, _ := r.SyscallConn()
+		streams[i].pace(raw, min(i, 1)*bulkBytes)
+		if size, _ := unix.FcntlInt(w.Fd(), unix.F_GETPIPE_SZ, 0); size == widePipe != (i >= 1 && i <= maxWidePipes) {
+			t.Errorf("pipe %d holds %d bytes", i, size)
+		}
+		t.Cleanup(func() {
+			streams[i].close()
+			_, _ = r.Close(), w.Close()
+		})
 	}
 }

@@ -176,3 +176,41 @@ func TestSilenceIsNoticedUnlessAnnounced(t *testing.T) {
 		a.Wait()
 	})
 }
+
+func TestCreditReturnsInBatchesAndBuffersStayApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const window, total = 8, 100
+		a, b := pair(Options{Window: window})
+		defer a.Close()
+		filled := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, MaxChunk-i) }
+		go func() {
+			for i := range total {
+				_ = a.SendChunk(job.Chunk{Stream: job.Stdout, Data: filled(i)})
+			}
+		}()
+		for i := range total {
+			if synctest.Wait(); len(b.chunks) > window || len(b.chunks) <= min(window/2, total-i-1) {
+				t.Fatalf("%d chunks wait after %d were released", len(b.chunks), i)
+			}
+			chunk := <-b.chunks
+			if !bytes.Equal(chunk.Data, filled(i)) {
+				t.Fatalf("chunk %d was overwritten", i)
+			}
+			b.Release(chunk)
+		}
+	})
+}
+
+func TestRelayPassesReportsUnreadAndInOrder(t *testing.T) {
+	leaf, below := pair(Options{Window: 1, Relay: true})
+	above, root := pair(Options{Window: 1})
+	defer leaf.Close()
+	defer root.Close()
+	for _, sent := range []*Message{{Events: []job.Event{{PID: 7}}}, {Bye: true}, {Ready: &Ready{Node: 3, Topology: "\xff"}}} {
+		leaf.Send(sent)
+		passing := <-below.messages
+		if above.Send(passing); passing.Events != nil || passing.Ready != nil || passing.Bye != sent.Bye || !reflect.DeepEqual(<-root.messages, sent) {
+			t.Errorf("%+v passed as %+v, or arrived changed", sent, passing)
+		}
+	}
+}
