@@ -174,9 +174,6 @@ func (l *launcher) closeConsole() {
 			if err != nil {
 				l.outputFailed(job.Stdout, err)
 			}
-			if l.command.ShowExits {
-				l.showExits()
-			}
 			l.giveVerdict()
 			go func() {
 				for _, merger := range l.console.mergers[job.Stdout:] {

@@ -58,6 +58,7 @@ type launcher struct {
 	finished      bool // no rank is left
 	agentsGone    bool
 	verdictGiven  bool
+	exitsShown    bool
 	abandoned     bool // output is no longer waited for
 	fromTerminal  bool // the signal being handled came from the terminal
 }

@@ -58,6 +58,10 @@ func (w *lastWords) buried(proc job.Proc) []string {
 }
 
 func (l *launcher) giveVerdict() {
+	if l.command.ShowExits && !l.exitsShown {
+		l.exitsShown = true
+		l.showExits()
+	}
 	result := l.core.Result()
 	l.explainBySlurm(result.Failure)
 	lines := result.Lines()
