@@ -21,9 +21,9 @@ func rows(conda, part string) (all []row) {
 	switch part {
 	case "local":
 		for _, p := range peers {
-			same := p.hello(2, 11)
+			same := p.hello(2, 21)
 			same.work, same.env = same.work+", same rank settings", trimmed("hello."+p.build)
-			all = append(all, p.hello(2, 5), same)
+			all = append(all, p.hello(2, 11), same)
 		}
 		return append(all,
 			row{work: "512 × `true`, Hydra 5", ours: "tutti --oversubscribe -n 512 /bin/true", theirs: hydra + " -n 512 /bin/true", runs: 11},
@@ -75,12 +75,13 @@ func (p peer) hello(ranks, runs int) row {
 // transfers compares tutti with and without its trimming, in microseconds.
 func (p peer) transfers() (all []row) {
 	for _, operation := range []string{"send 8", "send 65536", "send 4194304", "put 8", "put 4194304", "spawn 0"} {
+		runs := 15 // the same transfer can take twice as long, as the virtual CPUs happen to lie
 		job := " -n 2 transfer." + p.build + " " + operation
 		if operation == "spawn 0" {
-			job = " --oversubscribe" + job
+			job, runs = " --oversubscribe"+job, 3
 		}
 		if operation != "spawn 0" || p.build != "mpich5" { // over UCX it cannot spawn either way
-			all = append(all, row{work: p.build + ", " + operation, ours: "tutti" + job, theirs: "tutti --no-trim" + job, runs: 3, timesItself: true})
+			all = append(all, row{work: p.build + ", " + operation, ours: "tutti" + job, theirs: "tutti --no-trim" + job, runs: runs, timesItself: true})
 		}
 	}
 	return all
