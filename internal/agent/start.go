@@ -94,7 +94,7 @@ func (n *node) rankEnv(r *rank, recipe *recipe) (job.Env, error) {
 	identity := mpilib.Identity{Rank: r.proc.Rank, Size: r.job.Layout.Size(), LocalRank: r.local, LocalSize: len(r.job.here.Seats)}
 	own := append(identity.Variables(), "PMI_FD="+strconv.Itoa(3+len(n.inherited)))
 	if n.setup.Settings.HydraNames {
-		own = own.Without(job.Names("OMPI_COMM_WORLD_*"))
+		own = own.Without(mpilib.OfOpenMPI)
 	}
 	if recipe.env.Has("SLURM_JOB_ID") {
 		own = append(own, identity.SlurmVariables()...)

@@ -96,6 +96,12 @@ func JobVariables(apps []job.App, app, universe int, dir string) job.Env {
 	}
 }
 
+// The PMIx keys under which Open MPI looks for AppLists.
+const (
+	AppSizesKey   = "OMPI_APP_SIZES"
+	FirstRanksKey = "OMPI_FIRST_RANKS"
+)
+
 // AppLists gives the programs' sizes and first ranks in Open MPI's form, separated by spaces.
 func AppLists(apps []job.App) (sizes, firsts string) {
 	var counts, starts []string
@@ -121,6 +127,9 @@ func (i Identity) Variables() job.Env {
 		"OMPI_COMM_WORLD_LOCAL_SIZE=" + localSize, "OMPI_COMM_WORLD_NODE_RANK=" + localRank,
 	}
 }
+
+// OfOpenMPI tells which of those are Open MPI's. Some builds for MPICH take them for a sign of the wrong launcher.
+var OfOpenMPI = job.Names("OMPI_COMM_WORLD_*")
 
 // SlurmVariables gives the identity under Slurm's names, which would otherwise describe the agent.
 func (i Identity) SlurmVariables() job.Env {

@@ -66,7 +66,7 @@ func jobInfo(a *arena, j Job) []cInfo {
 	sizes, firsts := mpilib.AppLists(j.Apps)
 	return []cInfo{
 		a.text(keyJobID, j.Name), u32(keyJobSize, size), u32(keyMaxProcs, size), u32(keyUniverseSize, j.Universe),
-		u32(keyNumApps, len(j.Apps)), a.text("OMPI_APP_SIZES", sizes), a.text("OMPI_FIRST_RANKS", firsts),
+		u32(keyNumApps, len(j.Apps)), a.text(mpilib.AppSizesKey, sizes), a.text(mpilib.FirstRanksKey, firsts),
 	}
 }
 
