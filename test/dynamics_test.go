@@ -118,11 +118,12 @@ func TestDynamicsOverPMI2(t *testing.T) {
 
 // Each child needs the slot of the one before.
 func TestRepeatedSpawnsLeaveTheAgentFlat(t *testing.T) {
-	forLibraries(t, []library{openMPI5, mpich5}, func(t *testing.T, l library) {
+	forLibraries(t, []library{openMPI416, openMPI5, mpich5}, func(t *testing.T, l library) {
 		// On so wide a machine, keeping one copy of the topology for each spawn would take 15 MiB.
 		job := newShell(t, quickInit...).with(overOFI...).
 			start("exec tutti -q --topology 'package:2 [numa] l3:4 core:16 pu:2' -host localhost:2 -n 1 %s repeat 300", l.build(t, "dynamic"))
-		const allowance = 3 << 10 // KiB, for what libpmix loses
+		// In KiB, for what libpmix loses: most in version 4.2, which serves Open MPI 4.1.6.
+		allowance := map[library]int{openMPI416: 5 << 10, openMPI5: 3 << 10, mpich5: 3 << 10}[l]
 		var descriptors, resident [2]int
 		for i := range 2 {
 			agent := number(t, job.awaitOutput(`spawned \d+ under (\d+)`, i+1)[0][1])
