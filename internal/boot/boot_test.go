@@ -76,7 +76,7 @@ func TestAddressesThatEveryNodeHasComeLast(t *testing.T) {
 }
 
 func TestOnlyTheParentIsAdmitted(t *testing.T) {
-	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	tcp, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
 	}

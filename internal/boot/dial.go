@@ -124,7 +124,7 @@ func dialAny(ctx context.Context, secret *Secret, host string, addresses []netip
 }
 
 func dialOne(ctx context.Context, config *tls.Config, address netip.AddrPort) (*secured, error) {
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, address)
 	if err != nil {
 		return nil, err
 	}

@@ -21,11 +21,11 @@ const (
 )
 
 // Listener is the port at which an agent waits for its parent.
-type Listener struct{ tcp net.Listener }
+type Listener struct{ tcp *net.TCPListener }
 
 // Listen opens a port of the kernel's choosing.
 func Listen() (*Listener, error) {
-	tcp, err := net.Listen("tcp", ":0")
+	tcp, err := net.ListenTCP("tcp", nil)
 	if err != nil {
 		return nil, fmt.Errorf("open a port for the parent: %w", err)
 	}
@@ -59,8 +59,8 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 	var handshakes sync.WaitGroup
 	winners := make(chan *secured, 1)
 	for err == nil {
-		var raw net.Conn
-		if raw, err = l.tcp.Accept(); err != nil {
+		var raw *net.TCPConn
+		if raw, err = l.tcp.AcceptTCP(); err != nil {
 			break
 		}
 		if strangers = append(strangers, raw); len(strangers) > maxStrangers {

@@ -4,9 +4,12 @@ import (
 	"bufio"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"slices"
 	"sync"
+
+	"tutti/internal/rawio"
 )
 
 // secured is a TLS connection between a parent and its agent.
@@ -18,9 +21,10 @@ type secured struct {
 }
 
 // secure wraps a connection with tls.Client or tls.Server.
-func secure(raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *secured {
+func secure(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *secured {
 	const readAhead = 128 << 10
-	under := &batched{Conn: raw, reader: bufio.NewReaderSize(raw, readAhead)}
+	stream := rawio.New(raw)
+	under := &batched{Conn: raw, reader: bufio.NewReaderSize(stream, readAhead), writer: stream}
 	return &secured{Conn: side(under, config), raw: under}
 }
 
@@ -53,6 +57,7 @@ func (c *secured) Write(p []byte) (n int, err error) {
 type batched struct {
 	net.Conn
 	reader *bufio.Reader
+	writer io.Writer
 
 	mu      sync.Mutex
 	holding bool
@@ -65,7 +70,7 @@ func (b *batched) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.holding {
-		return b.Conn.Write(p)
+		return b.writer.Write(p)
 	}
 	b.held = append(b.held, p...)
 	return len(p), nil
@@ -80,7 +85,7 @@ func (b *batched) hold() {
 func (b *batched) flush() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	_, err := b.Conn.Write(b.held)
+	_, err := b.writer.Write(b.held)
 	b.holding, b.held = false, b.held[:0]
 	return err
 }

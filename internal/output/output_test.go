@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -139,7 +140,7 @@ func TestOnlySomeBusyPipesAreWidened(t *testing.T) {
 			t.Fatal(err)
 		}
 		raw, _ := r.SyscallConn()
-		streams[i].pace(raw, min(i, 1)*bulkBytes)
+		streams[i].busy(raw, min(i, 1)*bulkBytes)
 		if size, _ := unix.FcntlInt(w.Fd(), unix.F_GETPIPE_SZ, 0); size == widePipe != (i >= 1 && i <= maxWidePipes) {
 			t.Errorf("pipe %d holds %d bytes", i, size)
 		}
@@ -148,4 +149,40 @@ func TestOnlySomeBusyPipesAreWidened(t *testing.T) {
 			_, _ = r.Close(), w.Close()
 		})
 	}
+}
+
+func TestBulkStreamReturnsToNormal(t *testing.T) {
+	var pumps sync.WaitGroup
+	var got []byte
+	prompted := make(chan struct{})
+	w, pump := pumpInto(t, func(c job.Chunk) error {
+		if got = append(got, c.Data...); c.Open && !c.Continues && string(c.Data) == "more?" {
+			close(prompted)
+		}
+		return nil
+	}, &pumps)
+	defer w.Close()
+	want := strings.Repeat("1234567890\n", 8*bulkBytes/11) + "more?"
+	_, _ = w.WriteString(want)
+	<-prompted
+	pump.Finish(0)
+	if pumps.Wait(); string(got) != want {
+		t.Errorf("got %d bytes of %d", len(got), len(want))
+	}
+}
+
+func TestFinishEndsABulkStream(t *testing.T) {
+	var pumps sync.WaitGroup
+	var sent atomic.Int64
+	w, pump := pumpInto(t, func(c job.Chunk) error { sent.Add(int64(len(c.Data))); return nil }, &pumps)
+	defer w.Close()
+	finish := sync.OnceFunc(func() { pump.Finish(0) })
+	lines := bytes.Repeat([]byte("y\n"), stdioBlock)
+	// The writes end only when the pump has closed every copy of its descriptor.
+	for err := error(nil); err == nil; _, err = w.Write(lines) {
+		if sent.Load() > 8*bulkBytes {
+			finish()
+		}
+	}
+	pumps.Wait()
 }

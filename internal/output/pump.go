@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/rawio"
 )
 
 const (
@@ -32,8 +33,12 @@ const (
 	stdioBlock = 4096
 )
 
+// buffer has a spare page, so that an unfinished line can be laid to end where a page does. Reads then copy whole pages
+// onto whole pages. A few bytes off, some AMD processors copy them four times as slowly.
+type buffer [stdioBlock + bufferSize]byte
+
 // Most streams are idle most of the time, and then hold no buffer.
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // Pump reads one stream of one rank.
 type Pump struct {
@@ -42,12 +47,13 @@ type Pump struct {
 	source job.Chunk
 	send   func(job.Chunk) error
 
-	buffer *[bufferSize]byte
-	held   int // bytes of an unfinished line at the start of buffer
-	burst  int // bytes read since the pipe was last empty
-	line   line
-	bulk   bulk
-	waited time.Duration // in the last send
+	buffer      *buffer
+	start, held int  // where in buffer an unfinished line lies
+	emptied     bool // the last read left the pipe empty
+	burst       int  // bytes read since the pipe was last empty
+	line        line
+	bulk        bulk
+	waited      time.Duration // in the last send
 
 	mu     sync.Mutex
 	endAt  time.Time // set by Finish
@@ -66,20 +72,29 @@ type line struct {
 // NewPump returns a pump for a pollable file. send must not keep the data, and returns only when
 // a partial chunk has been written.
 func NewPump(file *os.File, proc job.Proc, stream job.Stream, send func(job.Chunk) error) *Pump {
-	raw, _ := file.SyscallConn() // fails only for a nil file
-	return &Pump{file: file, raw: raw, source: job.Chunk{Proc: proc, Stream: stream}, send: send}
+	p := &Pump{source: job.Chunk{Proc: proc, Stream: stream}, send: send}
+	p.use(file)
+	return p
+}
+
+func (p *Pump) use(file *os.File) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.file = file
+	p.raw, _ = file.SyscallConn() // fails only for a nil file
 }
 
 // Run forwards the stream to its end, or until send fails, and closes the file.
 func (p *Pump) Run() {
-	defer p.file.Close()
+	defer func() { _ = p.file.Close() }()
 	defer p.bulk.close()
 	for err := error(nil); err == nil; {
 		var n int
 		switch n, err = p.read(p.due()); {
 		case err == nil:
-			err = p.forward(n)
-			p.bulk.pace(p.raw, n)
+			if err = p.forward(n); err == nil && p.bulk.busy(p.raw, n) {
+				err = p.runBulk()
+			}
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			err = p.sendPart()
 		case p.held > 0 || p.line.sent > 0:
@@ -111,7 +126,7 @@ func (p *Pump) due() time.Time {
 func (p *Pump) forward(n int) error {
 	fresh := p.held == 0 && p.line.sent == 0 || p.line.buffered
 	p.held += n
-	data := p.buffer[:p.held]
+	data := p.buffer[p.start:][:p.held]
 	if p.line.sent > 0 {
 		if n >= stdioBlock/2 {
 			// The rank was writing all along. Time that it spent waiting for us is not held against it.
@@ -135,10 +150,11 @@ func (p *Pump) forward(n int) error {
 	if ended := len(data) < p.held; ended || fresh {
 		p.line = line{began: time.Now(), buffered: (ended || p.line.buffered) && p.burst%stdioBlock == 0}
 	}
-	if p.held < bufferSize {
+	if p.emptied {
 		p.burst = 0
 	}
-	if p.held = copy(p.buffer[:], data); p.held == bufferSize {
+	p.start = -len(data) & (stdioBlock - 1)
+	if p.held = copy(p.buffer[p.start:], data); p.held == bufferSize {
 		return p.sendPart()
 	}
 	return nil
@@ -154,8 +170,8 @@ func (p *Pump) takeHeld() []byte {
 	if p.buffer == nil {
 		return nil
 	}
-	data := p.buffer[:p.held]
-	p.held = 0
+	data := p.buffer[p.start:][:p.held]
+	p.start, p.held = 0, 0
 	return data
 }
 
@@ -217,11 +233,15 @@ func (p *Pump) arm(due time.Time) (finished, spent bool) {
 
 func (p *Pump) readNow(fd uintptr) (int, error) {
 	if p.buffer == nil {
-		p.buffer, _ = buffers.Get().(*[bufferSize]byte)
+		p.buffer, _ = buffers.Get().(*buffer)
 	}
-	n, err := unix.Read(int(fd), p.buffer[p.held:])
+	room := bufferSize - p.held
+	if room > stdioBlock {
+		room -= room % stdioBlock
+	}
+	n, err := rawio.Read(fd, p.buffer[p.start+p.held:][:room])
 	if n > 0 {
-		p.burst += n
+		p.burst, p.emptied = p.burst+n, n < room
 		return n, nil
 	}
 	if p.burst = 0; p.held == 0 {
