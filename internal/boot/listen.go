@@ -24,8 +24,10 @@ const (
 type Listener struct{ tcp *net.TCPListener }
 
 // Listen opens a port of the kernel's choosing.
-func Listen() (*Listener, error) {
-	tcp, err := net.ListenTCP("tcp", nil)
+func Listen() (*Listener, error) { return listen(nil) }
+
+func listen(address *net.TCPAddr) (*Listener, error) {
+	tcp, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("open a port for the parent: %w", err)
 	}
@@ -35,9 +37,11 @@ func Listen() (*Listener, error) {
 // Close gives the port up.
 func (l *Listener) Close() { _ = l.tcp.Close() }
 
+func (l *Listener) port() uint16 { return uint16(l.tcp.Addr().(*net.TCPAddr).Port) }
+
 // Addresses lists where the port can be reached, each as INTERFACE=ADDRESS:PORT. Loopback comes last.
 func (l *Listener) Addresses() []string {
-	port := uint16(l.tcp.Addr().(*net.TCPAddr).Port)
+	port := l.port()
 	var addresses []string
 	for _, own := range OwnAddresses() {
 		if len(addresses) < maxAddresses && own.Prefix.Addr().IsGlobalUnicast() {

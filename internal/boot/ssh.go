@@ -73,9 +73,13 @@ func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (
 	ctx, done := withPatience(ctx, limit)
 	defer done()
 	spare := context.AfterFunc(ctx, func() { _ = c.Close() })
-	err = s.converse(c, peer.Host)
+	connection, err := s.converse(c, peer.Host)
 	if spare() && err == nil {
-		return tree.Child{Conn: c, End: c.sshFate}, nil
+		child := tree.Child{Conn: c, End: c.sshFate}
+		if !s.Setup.Remote.SSHOnly {
+			child.Bypass = &bypass{connection: connection}
+		}
+		return child, nil
 	}
 	if ctx.Err() != nil {
 		c.end(0)
@@ -93,22 +97,22 @@ func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (
 		Advise("check that `%s %s true` works without a prompt", filepath.Base(argv[0]), peer.Host)
 }
 
-// converse talks the node's shell into running an agent.
-func (s Starter) converse(c *carrier, host string) error {
+// converse talks the node's shell into running an agent, and returns the node's SSH_CONNECTION.
+func (s Starter) converse(c *carrier, host string) (string, error) {
 	l := launch{link: LinkStdio, keepDaemons: s.Setup.Settings.KeepDaemons, libraryPath: s.Setup.Spec.Env.Get("LD_LIBRARY_PATH")}
 	for {
 		r, err := nextReport(c.reader)
 		switch {
 		case err != nil:
 		case r.word == saysAgent:
-			return nil
+			return r.text, nil
 		case r.word == saysShell:
 			err = c.send(l.firstScript())
 		default:
 			err = l.provide(c, host, r)
 		}
 		if err != nil {
-			return err
+			return "", err
 		}
 	}
 }

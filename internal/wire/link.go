@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -40,13 +41,17 @@ type Options struct {
 
 // Link is one end of a connection between two of tutti's processes.
 type Link struct {
-	conn    io.ReadWriteCloser
-	options Options
-	workers sync.WaitGroup
-	writing sync.Mutex
-	closed  chan struct{}
-	heard   atomic.Bool // bytes have arrived since the watch last looked
-	paused  atomic.Bool // the peer has said that it will be silent
+	conn      io.ReadWriteCloser
+	options   Options
+	workers   sync.WaitGroup
+	in        io.Reader // the reader's own
+	writing   sync.Mutex
+	out       io.Writer // guarded by writing
+	hello     []byte    // likewise, until it goes out before the first frame
+	answering sync.Mutex
+	closed    chan struct{}
+	heard     atomic.Bool // bytes have arrived since the watch last looked
+	paused    atomic.Bool // the peer has said that it will be silent
 
 	mu        sync.Mutex
 	sendable  sync.Cond // the queue has frames
@@ -57,18 +62,21 @@ type Link struct {
 	credit    [job.Streams]int
 	unclaimed [job.Streams]int // the peer's remaining credit
 	owed      [job.Streams]int // released, and not yet given back
+	shortcut  io.ReadWriteCloser
+	followed  bool // the peer writes on the shortcut
 	err       error
 }
 
 // New returns a link over conn, whose Close must interrupt its Read and Write. Start sets it going.
 func New(conn io.ReadWriteCloser, options Options) *Link {
-	l := &Link{conn: conn, options: options, closed: make(chan struct{})}
+	l := &Link{conn: conn, in: conn, out: conn, options: options, closed: make(chan struct{})}
 	l.sendable.L, l.flushed.L = &l.mu, &l.mu
 	for stream := range job.Streams {
 		l.credited[stream].L = &l.mu
 		l.unclaimed[stream] = options.Window
 	}
-	l.enqueue(frameOf(kindHello, append([]byte{byte(options.Window)}, protocol...)))
+	l.hello = frameOf(kindHello, append([]byte{byte(options.Window)}, protocol...))
+	l.enqueue(nil) // so that the hello is not left waiting for another frame
 	return l
 }
 
@@ -123,9 +131,15 @@ func (l *Link) Release(c job.Chunk) {
 		l.owed[c.Stream] = 0
 		l.unclaimed[c.Stream] += owed
 	}
+	followed := l.followed
 	l.mu.Unlock()
-	if due {
-		l.enqueue(frameOf(kindCredit, []byte{byte(c.Stream), byte(owed)}))
+	if !due {
+		return
+	}
+	if credit := frameOf(kindCredit, []byte{byte(c.Stream), byte(owed)}); followed {
+		l.answer(credit)
+	} else {
+		l.enqueue(credit)
 	}
 }
 
@@ -156,11 +170,13 @@ func (l *Link) fail(err error) error {
 			l.credited[stream].Broadcast()
 		}
 	}
-	err = l.err
+	err, shortcut := l.err, l.shortcut
 	l.mu.Unlock()
 	if first {
 		close(l.closed)
-		_ = l.conn.Close()
+		if _ = l.conn.Close(); shortcut != nil {
+			_ = shortcut.Close()
+		}
 	}
 	return err
 }
@@ -207,12 +223,18 @@ func (l *Link) write(pieces ...[]byte) error {
 	const small = 8 << 10
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	if l.hello != nil {
+		pieces, l.hello = slices.Insert(slices.Clip(pieces), 0, l.hello), nil
+	}
 	for len(pieces) > 0 {
 		batch := pieces[0][:len(pieces[0]):len(pieces[0])]
 		for pieces = pieces[1:]; len(pieces) > 0 && len(batch)+len(pieces[0]) <= small; pieces = pieces[1:] {
 			batch = append(batch, pieces[0]...)
 		}
-		if _, err := l.conn.Write(batch); err != nil {
+		if len(batch) == 0 {
+			continue
+		}
+		if _, err := l.out.Write(batch); err != nil {
 			return err
 		}
 	}
@@ -268,12 +290,12 @@ func (l *Link) receive(handler Handler, reader io.Reader) error {
 			handler.Message(m)
 		}
 		return err
-	case kind == kindCredit && len(body) == 2 && job.Stream(body[0]) < job.Streams:
-		l.addCredit(job.Stream(body[0]), int(body[1]))
 	case kind == kindPause || kind == kindResume:
 		l.paused.Store(kind == kindPause)
+	case kind == kindDivert:
+		return l.follow()
 	case kind != kindHeartbeat:
-		return errors.New("malformed frame")
+		return l.takeCredit(kind, body)
 	}
 	return nil
 }
@@ -291,6 +313,14 @@ func (l *Link) receiveChunk(handler Handler, reader io.Reader, size int) error {
 		return errors.New("it sent more than its credit")
 	}
 	handler.Chunk(c)
+	return nil
+}
+
+func (l *Link) takeCredit(kind frameKind, body []byte) error {
+	if kind != kindCredit || len(body) != 2 || job.Stream(body[0]) >= job.Streams {
+		return errors.New("malformed frame")
+	}
+	l.addCredit(job.Stream(body[0]), int(body[1]))
 	return nil
 }
 

@@ -214,3 +214,67 @@ func TestRelayPassesReportsUnreadAndInOrder(t *testing.T) {
 		}
 	}
 }
+
+// tally counts what is written on a connection.
+type tally struct {
+	net.Conn
+	bytes atomic.Int64
+}
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.bytes.Add(int64(len(p)))
+	return t.Conn.Write(p)
+}
+
+func TestShortcutKeepsTheOrderWheneverItComes(t *testing.T) {
+	const chunks = 40
+	for moveAt := 1; moveAt < chunks; moveAt++ {
+		synctest.Test(t, func(t *testing.T) {
+			up, down := net.Pipe()
+			first := &tally{Conn: up}
+			child, parent := open(first, Options{Window: 4}), open(down, Options{Window: 4})
+			go func() {
+				for i := range chunks {
+					_ = child.SendChunk(job.Chunk{Proc: job.Proc{Rank: i}, Stream: job.Stdout, Data: make([]byte, 1000)})
+					child.Send(&Message{Forget: job.ID(i + 1)})
+				}
+			}()
+			for i := range chunks {
+				if i == moveAt {
+					near, far := net.Pipe()
+					go parent.Offer(near)
+					_, _, _ = readHeader(far)
+					go child.Divert(far)
+					synctest.Wait()
+				}
+				chunk := <-parent.chunks
+				if m := <-parent.messages; chunk.Proc.Rank != i || m.Forget != job.ID(i+1) {
+					t.Fatalf("moved at %d, got chunk %d and message %d for %d", moveAt, chunk.Proc.Rank, m.Forget-1, i)
+				}
+				parent.Release(chunk)
+			}
+			if stayed := first.bytes.Load() / 1050; stayed > int64(moveAt+4) {
+				t.Errorf("moved at %d, and %d chunks stayed", moveAt, stayed)
+			}
+			_ = down.Close() // the first connection is still the lifeline of both
+			<-child.closed
+			<-parent.closed
+		})
+	}
+}
+
+func TestUnusedShortcutDoesNoHarm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		child, parent := pair(Options{Window: 1})
+		defer child.Close()
+		near, far := net.Pipe()
+		_ = far.Close() // the child has given up waiting
+		parent.Offer(near)
+		for range 3 {
+			if err := child.SendChunk(job.Chunk{Stream: job.Stdout}); err != nil {
+				t.Fatal(err)
+			}
+			parent.Release(<-parent.chunks)
+		}
+	})
+}
