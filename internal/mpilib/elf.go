@@ -3,6 +3,8 @@ package mpilib
 import (
 	"bufio"
 	"debug/elf"
+	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -32,17 +34,45 @@ func readObject(path string) object {
 	if file.Class != elf.ELFCLASS64 {
 		return object{}
 	}
-	origin := filepath.Dir(path)
-	dirs := func(tag elf.DynTag) []string {
-		lists, _ := file.DynString(tag)
-		return filepath.SplitList(strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin).Replace(strings.Join(lists, ":")))
+	var o object
+	origin := strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path))
+	for tag, text := range dynamicStrings(file) {
+		switch tag {
+		case elf.DT_NEEDED:
+			o.needed = append(o.needed, text)
+		case elf.DT_RPATH:
+			o.rpath = append(o.rpath, filepath.SplitList(origin.Replace(text))...)
+		default:
+			o.runpath = append(o.runpath, filepath.SplitList(origin.Replace(text))...)
+		}
 	}
-	o := object{runpath: dirs(elf.DT_RUNPATH)}
-	o.needed, _ = file.DynString(elf.DT_NEEDED)
-	if len(o.runpath) == 0 {
-		o.rpath = dirs(elf.DT_RPATH)
+	if len(o.runpath) > 0 {
+		o.rpath = nil
 	}
 	return o
+}
+
+// dynamicStrings yields a 64-bit file's needed libraries and search paths. File.DynString would read the names of
+// all its symbols too, once for each tag, and an MPI library has thousands.
+func dynamicStrings(file *elf.File) iter.Seq2[elf.DynTag, string] {
+	const entrySize, maxText = 16, 1 << 20
+	return func(yield func(elf.DynTag, string) bool) {
+		dynamic := file.SectionByType(elf.SHT_DYNAMIC)
+		if dynamic == nil || int(dynamic.Link) >= len(file.Sections) || file.Sections[dynamic.Link].ReaderAt == nil {
+			return
+		}
+		entries, _ := dynamic.Data()
+		for ; len(entries) >= entrySize; entries = entries[entrySize:] {
+			tag, offset := elf.DynTag(file.ByteOrder.Uint64(entries)), int64(file.ByteOrder.Uint64(entries[8:]))
+			if tag != elf.DT_NEEDED && tag != elf.DT_RPATH && tag != elf.DT_RUNPATH {
+				continue
+			}
+			text, err := bufio.NewReaderSize(io.NewSectionReader(file.Sections[dynamic.Link], offset, maxText), 256).ReadString(0)
+			if err == nil && !yield(tag, text[:len(text)-1]) {
+				return
+			}
+		}
+	}
 }
 
 // closure returns the paths of the libraries that loading a file would load, by soname, as ld.so would find

@@ -1,12 +1,16 @@
 package mpilib
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"tutti/internal/job"
 	"tutti/internal/testenv"
@@ -89,4 +93,43 @@ func TestOnlyProgramsThatCannotReachPMIxArePlain(t *testing.T) {
 			t.Errorf("%s: taken for plain", name)
 		}
 	}
+}
+
+func TestLibrariesAndSearchPathsAreRead(t *testing.T) {
+	gcc, dir := testenv.Tool(t, "gcc"), t.TempDir()
+	for tags, want := range map[string]object{
+		"--enable-new-dtags":  {needed: []string{"libresolv.so.2", "libc.so.6"}, runpath: []string{dir + "/lib", "/" + strings.Repeat("x", 5000)}},
+		"--disable-new-dtags": {needed: []string{"libresolv.so.2", "libc.so.6"}, rpath: []string{dir + "/lib", "/" + strings.Repeat("x", 5000)}},
+	} {
+		cmd := exec.Command(gcc, "-xc", "-", "-o", dir+"/program", "-Wl,--no-as-needed,"+tags+",-rpath,$ORIGIN/lib:/"+strings.Repeat("x", 5000), "-lresolv")
+		cmd.Stdin = strings.NewReader("int main() {}")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		if got := readObject(dir + "/program"); !reflect.DeepEqual(got, want) {
+			t.Errorf("with %s, got %.200v", tags, got)
+		}
+	}
+}
+
+func TestDamagedProgramYieldsOnlyItsOwnText(t *testing.T) {
+	whole, err := os.ReadFile(testenv.Tool(t, "true"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "program")
+	rapid.Check(t, func(t *rapid.T) {
+		damaged := slices.Clone(whole)
+		for range 3 { // the table of sections is at the end
+			damaged[len(damaged)-1-rapid.IntRange(0, 2000).Draw(t, "where")] = rapid.Byte().Draw(t, "byte")
+		}
+		if err := os.WriteFile(path, damaged, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range readObject(path).needed {
+			if !bytes.Contains(damaged, []byte(name+"\x00")) {
+				t.Errorf("%q is not in the file", name)
+			}
+		}
+	})
 }
