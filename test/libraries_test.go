@@ -110,3 +110,18 @@ func needRoot(t *testing.T) { testenv.Need(t, os.Geteuid() == 0, "root") }
 
 // asNobody is the start of a command that runs as an ordinary user.
 const asNobody = "setpriv --reuid=65534 --regid=65534 --clear-groups "
+
+func TestServerThatCannotStartIsExplained(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1", "PMIX_MCA_gds=none")
+	s.run("tutti -n 2 %s hello", openMPI5.program(t)).exits(125).says("uses Open MPI, which needs libpmix, and .* has none that works .start the PMIx server", "--libpmix")
+	s.run("tutti -n 2 sh -c 'echo $OMPI_MCA_schizo$PMIX_RANK'").exits(0).prints("\n\n")
+}
+
+func TestLibpmixIsGivenTheTopology(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	for _, l := range []library{openMPI4, openMPI5} { // hwloc is loaded after libpmix for the one, and beside it for the other
+		s.run("tutti doctor %s", l.program(t)).shows("hwloc +the one that libpmix uses")
+	}
+}

@@ -179,3 +179,12 @@ func TestRemoteStreams(t *testing.T) {
 		job.wait().succeeds()
 	})
 }
+
+func TestAgentsOwnSettingsDoNotReachRanks(t *testing.T) {
+	forTransports(t, 1, func(_ *testing.T, s *shell, via transport) {
+		for _, script := range []string{via.tutti(1, "-n 1 sh -c 'echo ${GOMAXPROCS-unset}'"), "tutti -n 1 sh -c 'echo ${GOMAXPROCS-unset}'"} {
+			s.run(script).succeeds().prints("unset\n")
+			s.with("GOMAXPROCS=7").run(script).succeeds().prints("7\n")
+		}
+	})
+}

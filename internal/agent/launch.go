@@ -84,7 +84,7 @@ func (a *agent) startRanks(j *localJob) {
 	}
 	var next atomic.Int64
 	var starters sync.WaitGroup
-	for range min(proc.ForkThreads(), len(j.here.Seats)) {
+	for range forkThreads(len(j.here.Seats)) {
 		starters.Go(func() {
 			for local := int(next.Add(1)) - 1; local < len(j.here.Seats); local = int(next.Add(1)) - 1 {
 				seat := j.here.Seats[local]
@@ -103,8 +103,19 @@ func (a *agent) startRanks(j *localJob) {
 	starters.Wait()
 }
 
+// forkThreads returns how many of some ranks to start at once. Each fork holds one of Go's processors until its exec.
+func forkThreads(ranks int) int {
+	const ranksPerThread = 4
+	threads := min(proc.ForkThreads(), (ranks+ranksPerThread-1)/ranksPerThread)
+	if threads > 1 {
+		useProcessors(threads + 1)
+	}
+	return threads
+}
+
 // admit checks all that can be checked before a fork, and registers the job. It returns the local Apps' recipes.
 func (n *node) admit(j *localJob) (map[int]*recipe, error) {
+	<-n.served
 	recipes := map[int]*recipe{}
 	for _, seat := range j.here.Seats {
 		if recipes[seat.App] == nil && n.taskOf(j, seat) == nil {
@@ -138,7 +149,7 @@ func (n *node) check(spec job.Spec, app job.App) (mpilib.Program, error) {
 	if err != nil {
 		return program, startFailure(host, app.Argv[0], "", err)
 	}
-	if program.Library.IsOpenMPI() && n.pmix == nil {
+	if program.Library.IsOpenMPI() && n.libpmix == nil {
 		failure := job.Errorf("%s uses Open MPI, which needs libpmix, and %s has none that works (%v)",
 			job.Show(app.Argv[0]), host, cmp.Or(n.noPMIx, errors.New("none found"))).
 			Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
@@ -152,7 +163,13 @@ func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circums
 	c := mpilib.Circumstances{
 		Library: program.Library, Plain: program.Plain, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
 		MayTrim: n.bare && !n.topology.Pretend,
-		Site:    mpilib.SiteSettings(program, n.libpmix, env, n.findCommand),
+	}
+	if c.OneNode { // nothing else depends on them
+		var libpmix string
+		if n.libpmix != nil {
+			libpmix = n.libpmix.Path
+		}
+		c.Site = mpilib.SiteSettings(program, libpmix, env, n.findCommand)
 	}
 	if !mpilib.OwnTopology(env) {
 		c.TopologyFile = n.topologyFile

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -36,6 +37,7 @@ func Main(args []string) int {
 }
 
 func serve(link string) error {
+	_ = os.Unsetenv("GOMAXPROCS") // it is not for the ranks
 	table, err := proc.NewTable()
 	if err != nil {
 		return err
@@ -133,4 +135,11 @@ func (a *agent) stopped(s stop) {
 		}
 	}
 	a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Failure: failure, Signal: s.signal}})
+}
+
+// useProcessors lifts boot.OneProcessor when there is work to do side by side.
+func useProcessors(n int) {
+	if n > runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(n)
+	}
 }

@@ -2,16 +2,13 @@ package agent
 
 import (
 	"cmp"
-	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
+	"sync"
 
 	"tutti/internal/cxi"
 	"tutti/internal/gpu"
-	"tutti/internal/hwloc"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/pmix"
@@ -28,11 +25,12 @@ type node struct {
 	topology *topo.Topology
 	// topologyFile is the XML that ranks may read, or "".
 	topologyFile string
-	// pmix is nil when there is no server, and noPMIx then says why.
-	pmix        *pmix.Server
-	noPMIx      error
-	libpmix     string
-	pmixVersion pmix.Version
+	// libpmix is nil when the node has none to offer, and noPMIx then says why. If there is one, pmix is its server.
+	// The server starts while the launcher plans, so all three are final only when served is closed.
+	libpmix *pmix.Library
+	noPMIx  error
+	pmix    *pmix.Server
+	served  chan struct{}
 	// hwloc says which one is in use, or is "".
 	hwloc string
 	// bare means that the node has no device to look for, and that the user has not forbidden saying so.
@@ -60,7 +58,7 @@ func (a *agent) prepare(setup *wire.Setup) {
 		return
 	}
 	a.setupOverdue.Stop()
-	a.setup, a.node = setup, &node{setup: setup, inherited: proc.Inheritance(), ownEnv: os.Environ(), oomKills: proc.OOMKills()}
+	a.setup, a.node = setup, &node{setup: setup, served: make(chan struct{}), inherited: proc.Inheritance(), ownEnv: os.Environ(), oomKills: proc.OOMKills()}
 	a.growTree()
 	a.node.firstEnv = a.node.localise(setup.Spec.Env).With(setup.Spec.Apps[0].Env)
 	adoptLibrarySettings(a.node.firstEnv)
@@ -70,25 +68,19 @@ func (a *agent) prepare(setup *wire.Setup) {
 	a.busy.Go(scratch.System().Sweep)
 	a.busy.Go(func() { reserveFor(likelyRanks(setup)) })
 	a.busy.Go(func() {
-		var ready *wire.Ready
-		var err error
-		if setup.Tasks {
-			err = a.node.gatherTasks(a.stopping)
+		defer close(a.node.served)
+		serve, err := a.node.prepare(a.table, a.stopping)
+		if err != nil {
+			a.post(func() { a.fault(0, err) })
+			return
 		}
-		if err == nil {
-			err = a.node.prepare(pmixHost{a})
+		if setup.Describe {
+			serve(pmixHost{a}) // what is described depends on whether it starts
+		} else {
+			defer serve(pmixHost{a})
 		}
-		if err == nil {
-			a.node.surveySlingshot(a.table)
-			ready = a.node.ready()
-		}
-		a.post(func() {
-			if err != nil {
-				a.fault(0, err)
-				return
-			}
-			a.send(&wire.Message{Ready: ready})
-		})
+		ready := a.node.ready()
+		a.post(func() { a.send(&wire.Message{Ready: ready}) })
 	})
 }
 
@@ -100,9 +92,18 @@ func likelyRanks(setup *wire.Setup) (ranks int) {
 	return ranks / max(setup.Nodes, 1)
 }
 
-func (n *node) prepare(host pmix.Host) (err error) {
+// prepare does all that the launcher needs for a plan, and returns the start of the PMIx server, which it does not.
+func (n *node) prepare(table *proc.Table, stopping <-chan struct{}) (serve func(pmix.Host), err error) {
+	if n.setup.Tasks {
+		if err := n.gatherTasks(stopping); err != nil {
+			return nil, err
+		}
+	}
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { n.surveySlingshot(table) })
 	if n.dir, err = scratch.System().Create(); err != nil {
-		return job.Errorf("on %s, cannot %v", n.setup.Host, err).Advise("set TMPDIR to a directory that you can write")
+		return nil, job.Errorf("on %s, cannot %v", n.setup.Host, err).Advise("set TMPDIR to a directory that you can write")
 	}
 	var programs []mpilib.Program
 	for _, app := range n.setup.Spec.Apps {
@@ -115,22 +116,14 @@ func (n *node) prepare(host pmix.Host) (err error) {
 	// Each task of srun may have a program of its own.
 	n.plain = !n.setup.Tasks && !n.setup.Describe && len(programs) == len(n.setup.Spec.Apps) &&
 		!slices.ContainsFunc(programs, func(p mpilib.Program) bool { return !p.Plain })
-	hwloc.SkipPlugins(n.needsDevices(), n.setup.Settings.Machine.Given() || mpilib.OwnTopology(n.firstEnv))
-	library, err := n.openPMIx(programs)
-	if err != nil {
-		return err
-	}
-	loaded, sameHwloc, err := n.loadTopology(library, programs)
-	if err != nil || library == nil {
-		return err
-	}
-	config := pmix.Config{Hostname: n.setup.Host, Dir: n.dir.Path, Share: n.setup.Settings.Sharing != job.ShareOff}
-	if sameHwloc {
-		config.Topology = loaded.Pointer()
-	}
-	n.libpmix, n.pmixVersion = library.Path, library.Version
-	n.pmix, n.noPMIx = library.Serve(config, host)
-	return nil
+	config, err := n.loadLibraries(programs)
+	return func(host pmix.Host) {
+		if n.libpmix != nil {
+			if n.pmix, n.noPMIx = n.libpmix.Serve(config, host); n.pmix == nil {
+				n.libpmix = nil
+			}
+		}
+	}, err
 }
 
 // ready describes the node, with what would keep each program from starting on it.
@@ -158,108 +151,4 @@ func (n *node) ready() *wire.Ready {
 		}
 	}
 	return ready
-}
-
-// adoptLibrarySettings gives the libraries in this process the user's settings, and hides an outer launcher from them.
-func adoptLibrarySettings(user job.Env) {
-	for _, entry := range job.Env(os.Environ()).Only(mpilib.IsIdentity) {
-		name, _, _ := strings.Cut(entry, "=")
-		_ = os.Unsetenv(name)
-	}
-	for _, entry := range user.Only(job.Names("PMIX_*", "HWLOC_*", "TMPDIR")).Without(mpilib.IsIdentity) {
-		name, value, _ := strings.Cut(entry, "=")
-		_ = os.Setenv(name, value)
-	}
-}
-
-// openPMIx returns the best usable libpmix, or nil. Only a library that the user named must load.
-func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
-	switch named := n.setup.Settings.LibPMIx; {
-	case named == job.NoLibrary:
-		n.noPMIx = fmt.Errorf("--libpmix is %s", named)
-		return nil, nil
-	case named != "":
-		library, err := pmix.Open(named)
-		if err != nil {
-			return nil, job.Errorf("--libpmix on %s: %v", n.setup.Host, err).Advise("name a libpmix.so of version 4.2 to 6")
-		}
-		return library, nil
-	case n.plain, len(programs) > 0 && !slices.ContainsFunc(programs, mpilib.Program.MayUsePMIx):
-		n.noPMIx = fmt.Errorf("the first job did not need it")
-		return nil, nil
-	}
-	for path := range mpilib.PMIxCandidates(programs, n.firstEnv, n.findCommand) {
-		library, err := pmix.Open(path)
-		if err == nil {
-			return library, nil
-		}
-		if n.noPMIx == nil {
-			n.noPMIx = err
-		}
-	}
-	return nil, nil
-}
-
-func (n *node) findCommand(name string) string {
-	path, _ := proc.Find(name, slices.Concat(n.setup.Spec.Env, n.setup.Spec.Apps[0].Env).Get("PATH"))
-	return path
-}
-
-// loadTopology discovers the node, once. It prefers libpmix's own hwloc, whose result libpmix can use as it is.
-func (n *node) loadTopology(library *pmix.Library, programs []mpilib.Program) (loaded *hwloc.Topology, sameHwloc bool, err error) {
-	allowed, err := proc.Affinity(os.Getpid())
-	if err != nil {
-		return nil, false, err
-	}
-	paths := mpilib.HwlocCandidates(programs, n.findCommand)
-	if library != nil {
-		paths = slices.Insert(paths, 0, library.Path)
-	}
-	machine := n.setup.Settings.Machine
-	for i, path := range paths {
-		lib, err := hwloc.Open(path)
-		if err != nil {
-			continue
-		}
-		if loaded, err = lib.Load(machine, n.needsDevices()); err != nil {
-			return nil, false, err
-		}
-		if n.topology, n.hwloc = loaded.Describe(), path; library != nil && i == 0 {
-			n.hwloc = "the one that libpmix uses"
-		}
-		if n.topology.Pretend = n.topology.Pretend || machine.Given(); !n.topology.Pretend {
-			n.topology = n.topology.Restrict(allowed)
-		}
-		if len(n.topology.CPUs) == 0 {
-			return nil, false, job.Errorf("hwloc's topology has none of the CPUs that tutti may use (%v)", allowed).
-				Advise("check HWLOC_XMLFILE and HWLOC_SYNTHETIC")
-		}
-		return loaded, library != nil && i == 0, n.exportTopology(loaded)
-	}
-	if machine.Given() {
-		return nil, false, job.Errorf("--topology needs hwloc 2, which %s lacks", n.setup.Host).Advise("install libhwloc15 (hwloc-libs on Red Hat)")
-	}
-	n.topology = topo.Flat(allowed)
-	return nil, false, nil
-}
-
-// needsDevices reports whether the topology must have the PCI devices, which are most of the cost of discovery.
-func (n *node) needsDevices() bool {
-	return !n.bare || n.setup.Settings.Machine.Given() || mpilib.OwnTopology(n.firstEnv)
-}
-
-// exportTopology writes the whole file before any rank starts: hwloc reads a part of one without complaint.
-func (n *node) exportTopology(loaded *hwloc.Topology) error {
-	if n.setup.Settings.Sharing == job.ShareOff || n.plain && n.setup.Settings.Sharing == job.ShareAuto {
-		return nil
-	}
-	text, err := loaded.XML()
-	if err != nil {
-		return err
-	}
-	n.topologyFile = filepath.Join(n.dir.Path, "topology.xml")
-	if err := os.WriteFile(n.topologyFile, text, 0o600); err != nil {
-		return job.Errorf("cannot share the topology on %s: %v", n.setup.Host, err).Advise("set TMPDIR to a directory with free space")
-	}
-	return nil
 }

@@ -55,12 +55,16 @@ func (a *agent) supply(fetch wire.Fetch) {
 		a.route(&wire.Message{Fetch: &fetch})
 	}
 	j := a.jobs[fetch.Proc.Job]
-	if j == nil || a.node.pmix == nil {
+	if j == nil {
 		reply(nil, false)
 		return
 	}
 	go func() {
-		<-j.registered
-		a.node.pmix.Supply(fetch.Proc, func(data []byte, found bool) { a.post(func() { reply(data, found) }) })
+		answer := func(data []byte, found bool) { a.post(func() { reply(data, found) }) }
+		if <-j.registered; a.node.pmix == nil {
+			answer(nil, false)
+		} else {
+			a.node.pmix.Supply(fetch.Proc, answer)
+		}
 	}()
 }

@@ -73,10 +73,11 @@ func (a *agent) forget(id job.ID) {
 	j := a.jobs[id]
 	delete(a.jobs, id)
 	a.tree.Forget(id)
-	if j != nil && a.node.pmix != nil && !a.ending {
+	if j != nil && !a.ending {
 		a.busy.Go(func() {
-			<-j.registered
-			a.node.pmix.Forget(id)
+			if <-j.registered; a.node.pmix != nil {
+				a.node.pmix.Forget(id)
+			}
 		})
 	}
 }

@@ -78,6 +78,7 @@ func (a *agent) trace(ctx context.Context, ranks []*rank, found []wire.RankFindi
 
 // examine makes tutti doctor's checks of this node.
 func (n *node) examine(noProgram bool, found *wire.Findings) {
+	<-n.served
 	spec, env := n.setup.Spec, n.firstEnv
 	facts := checkup.Node{
 		Dir: spec.Dir, Quota: n.topology.Quota, Slingshot: len(n.slingshot.NICs) > 0,
@@ -92,7 +93,7 @@ func (n *node) examine(noProgram bool, found *wire.Findings) {
 		facts.Program, facts.NotFound = n.programs.find(spec, spec.Apps[0])
 	}
 	if n.pmix != nil {
-		facts.PMIx = n.pmixVersion.String() + ", " + n.libpmix
+		facts.PMIx = n.libpmix.Version.String() + ", " + n.libpmix.Path
 	}
 	found.Checks, found.MPI, found.Program = facts.Check(), facts.Program.MPI, facts.Program.Path
 	if n.setup.Nodes > 1 {

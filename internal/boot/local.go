@@ -33,6 +33,10 @@ const (
 	KeepDaemons = "keep-daemons"
 )
 
+// OneProcessor is set for keepers and agents, which mostly wait. With more, Go's runtime would start more threads, keep them
+// spinning and give each its own heap, and so take a tenth longer to start on a node that it shares with the ranks.
+const OneProcessor = "GOMAXPROCS=1"
+
 // exitWait is the time that an agent, ssh or srun gets to exit once the link has closed.
 const exitWait = 6 * time.Second
 
@@ -55,7 +59,7 @@ func Local(table *proc.Table, keepDaemons bool) (tree.Child, error) {
 		return tree.Child{}, err
 	}
 	agent, err := table.Start(proc.Command{
-		Path: Self(), Argv: []string{"tutti", RoleAgent, LinkStdout}, Env: os.Environ(),
+		Path: Self(), Argv: []string{"tutti", RoleAgent, LinkStdout}, Env: job.Env(os.Environ()).With(job.Env{OneProcessor}),
 		Files: []uintptr{0, link.Theirs, 2}, Helper: true,
 	})
 	if err != nil {

@@ -77,7 +77,7 @@ type launch struct {
 }
 
 func (l launch) exec(path string) string {
-	command := fmt.Sprintf("exec %s %s %s", path, RoleKeeper, l.link)
+	command := fmt.Sprintf("%s exec %s %s %s", OneProcessor, path, RoleKeeper, l.link)
 	if l.keepDaemons {
 		command += " " + KeepDaemons
 	}

@@ -19,6 +19,7 @@ const Soname = "libhwloc.so.15"
 
 // Library is a loaded libhwloc.
 type Library struct {
+	handle        uintptr
 	apiVersion    func() uint32
 	init          func(*unsafe.Pointer) int32
 	destroy       func(unsafe.Pointer)
@@ -44,7 +45,7 @@ func Open(path string) (*Library, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Library{}
+	l := &Library{handle: handle}
 	err = errors.Join(
 		bind(handle, "hwloc_get_api_version", &l.apiVersion),
 		bind(handle, "hwloc_topology_init", &l.init),
@@ -67,6 +68,18 @@ func Open(path string) (*Library, error) {
 	_ = bind(handle, "hwloc_topology_set_components", &l.setComponents)
 	_ = bind(handle, "hwloc_cpukinds_get_by_cpuset", &l.kindOf)
 	return l, nil
+}
+
+// IsUsedBy reports whether a library that is already loaded calls this very hwloc, and so can use its topologies.
+func (l *Library) IsUsedBy(path string) bool {
+	const function = "hwloc_topology_load"
+	handle, err := purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_LOCAL)
+	if err != nil {
+		return false
+	}
+	ours, _ := purego.Dlsym(l.handle, function)
+	theirs, _ := purego.Dlsym(handle, function)
+	return ours == theirs
 }
 
 func bind[F any](handle uintptr, name string, function *F) error {

@@ -57,6 +57,14 @@ func HwlocCandidates(programs []Program, find Finder) []string {
 	return append(paths, hwlocSoname)
 }
 
+// HwlocBesidePMIx returns the hwloc of a program that links libpmix too, or "".
+func (p Program) HwlocBesidePMIx() string {
+	if p.Libraries[PMIxSoname] == "" {
+		return ""
+	}
+	return p.Libraries[hwlocSoname]
+}
+
 // pmixOfMPI looks around an Open MPI library. Version 4 links libpmix only from a plug-in.
 func pmixOfMPI(libmpi string, env job.Env) string {
 	if libmpi == "" {
