@@ -45,6 +45,7 @@ func (l *launcher) startAgents() {
 		l.tree.Grow(l.setup, local, 1)
 		return
 	}
+	l.boot.pending.Go(starter.PrepareToDial)
 	l.boot.pending.Go(func() {
 		step, err := starter.StartStep(ctx, l.cluster.allocation.SlurmJob, remote)
 		l.onLoop(func() { l.stepStarted(step, remote, err) })
