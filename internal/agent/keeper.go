@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/signal"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"tutti/internal/boot"
 	"tutti/internal/proc"
@@ -48,9 +53,57 @@ func Keep(args []string) (int, error) {
 		}
 	}
 	if status := agent.Wait(); status != 0 {
-		reports := map[string]*os.File{boot.LinkListen: os.Stdout, boot.LinkStdio: os.Stderr}[args[0]]
-		boot.ReportFate(reports, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), "tutti's agent "+boot.Fate(status))
+		reportFate(args[0], "tutti's agent "+boot.Fate(status))
 		boot.CleanUpAfter(table, started, slices.Contains(args, boot.KeepDaemons))
 	}
 	return 0, nil
+}
+
+// Inherit follows the death of a node's first process, which is its keeper or else an agent that was alone.
+func Inherit(args []string) error {
+	const killed = 128
+	code, err := strconv.Atoi(append([]string{""}, args...)[len(args)])
+	if err != nil {
+		return errors.New("only tutti itself starts heirs")
+	}
+	status := syscall.WaitStatus(code << 8)
+	if code > killed {
+		status = syscall.WaitStatus(code - killed)
+	}
+	switch {
+	case slices.Contains(args, boot.Alone):
+		scratch.System().Sweep()
+		reportFate(args[0], "tutti's agent "+boot.Fate(status))
+	case status.Signaled():
+		reportFate(args[0], keeperDied)
+	default:
+		reportFate(args[0], "tutti's keeper "+boot.Fate(status))
+	}
+	return nil
+}
+
+func reportFate(link, fate string) {
+	reports := map[string]*os.File{boot.LinkListen: os.Stdout, boot.LinkStdio: os.Stderr}[link]
+	boot.ReportFate(reports, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), fate)
+}
+
+// watchKeeper calls died, on a goroutine that lasts as long as the process, when the parent has gone.
+func watchKeeper(alone bool, died func()) {
+	if !alone {
+		syscall.CloseOnExec(keeperPipe)
+		go func() {
+			_, _ = io.Copy(io.Discard, proc.Pollable(keeperPipe))
+			died()
+		}()
+		return
+	}
+	shell, signals := os.Getppid(), make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGPWR)
+	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGPWR), 0, 0, 0)
+	go func() {
+		for os.Getppid() == shell {
+			<-signals
+		}
+		died()
+	}()
 }

@@ -29,14 +29,14 @@ type stop struct{ signal syscall.Signal }
 
 // Main runs an agent and returns its exit status. args says how it gets its link.
 func Main(args []string) int {
-	if err := serve(append(args, "")[0]); err != nil {
+	if err := serve(append(args, "")[0], slices.Contains(args, boot.Alone)); err != nil {
 		fmt.Fprintln(os.Stderr, "tutti: agent:", err)
 		return job.StatusTutti
 	}
 	return 0
 }
 
-func serve(link string) error {
+func serve(link string, alone bool) error {
 	_ = os.Unsetenv("GOMAXPROCS") // it is not for the ranks
 	table, err := proc.NewTable()
 	if err != nil {
@@ -58,12 +58,8 @@ func serve(link string) error {
 		}
 	}()
 	if link != boot.LinkStdout {
-		syscall.CloseOnExec(keeperPipe)
 		keeper := os.Getppid()
-		go func() {
-			_, _ = io.Copy(io.Discard, proc.Pollable(keeperPipe))
-			raise(stop{})
-		}()
+		watchKeeper(alone, func() { raise(stop{}) })
 		defer func() {
 			// sshd closes the link when the keeper dies, so this may be the only way to say why.
 			if os.Getppid() != keeper {

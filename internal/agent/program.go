@@ -1,10 +1,8 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -13,7 +11,6 @@ import (
 	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
-	"tutti/internal/proc"
 )
 
 // maxPrograms bounds the cache of inspected programs.
@@ -25,11 +22,10 @@ type programCache struct {
 	known map[string]mpilib.Program
 }
 
-// find locates an App's program: on its PATH, in its working directory, or where the request was made.
+// find locates and inspects an App's program.
 func (c *programCache) find(spec job.Spec, app job.App) (mpilib.Program, error) {
 	env := spec.Env.With(app.Env)
-	search := strings.Join(append(slices.Clip(app.Path), cmp.Or(env.Get("PATH"), proc.DefaultPath)), ":")
-	path, err := proc.Find(app.Argv[0], search, cmp.Or(app.Dir, spec.Dir), spec.Dir)
+	path, err := boot.FindProgram(spec, app)
 	if err != nil {
 		return mpilib.Program{}, err
 	}

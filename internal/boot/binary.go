@@ -8,46 +8,25 @@ import (
 	"io"
 	"os"
 	"sync"
-
-	"golang.org/x/sys/unix"
 )
 
 // selfImage is this program's own bytes, even after its file was replaced.
 const selfImage = "/proc/self/exe"
 
-// linkage is what the linker wrote into this binary. Either part may be "".
-type linkage struct{ buildID, loader string }
-
-var selfLinkage = sync.OnceValue(func() (l linkage) {
+// BuildID identifies this build, by the linker's note if there is one: hashing all of it takes longer than a launch.
+var BuildID = sync.OnceValue(func() string {
 	const noteHeader, shortestID = 16, 40
-	file, err := elf.Open(selfImage)
-	if err != nil {
-		return l
-	}
-	defer file.Close()
-	text := func(name string, skip int) string {
-		if section := file.Section(name); section != nil {
-			if data, err := section.Data(); err == nil && len(data) > skip {
-				return unix.ByteSliceToString(data[skip:])
+	if file, err := elf.Open(selfImage); err == nil {
+		defer file.Close()
+		if section := file.Section(".note.go.buildid"); section != nil {
+			if note, err := section.Data(); err == nil && len(note) >= noteHeader+shortestID {
+				return fmt.Sprintf("%.16x", sha256.Sum256(note))
 			}
 		}
-		return ""
-	}
-	if id := text(".note.go.buildid", noteHeader); len(id) >= shortestID {
-		l.buildID = id
-	}
-	l.loader = text(".interp", 0)
-	return l
-})
-
-// BuildID identifies this build, without the cost of hashing all of it.
-func BuildID() string {
-	if id := selfLinkage().buildID; id != "" {
-		return fmt.Sprintf("%x", sha256.Sum256([]byte(id)))
 	}
 	image, _ := selfDigest()
 	return image.hash
-}
+})
 
 type digest struct {
 	hash string

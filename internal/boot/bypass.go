@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -60,7 +59,7 @@ func AcceptShortcut(invitation wire.Shortcut, parent *wire.Link) {
 	if !valid || err != nil {
 		return
 	}
-	listener, err := listen(net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, 0)))
+	listener, err := listen(netip.AddrPortFrom(address, 0).String())
 	if err != nil {
 		return
 	}

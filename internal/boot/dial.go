@@ -74,12 +74,6 @@ func orderAddresses(listed []string, own []Address, only string, here bool) []ne
 	return addresses
 }
 
-// PrepareToDial does what the first dial would have to, for a caller that must wait for srun anyway.
-func (s Starter) PrepareToDial() {
-	OwnAddresses()
-	_, _ = s.Secret.certificate()
-}
-
 func (s Starter) dial(ctx context.Context, peer wire.Peer, limit time.Duration) (tree.Child, error) {
 	addresses := orderAddresses(peer.Addresses, OwnAddresses(), s.Setup.Remote.Interface, namesThisMachine(peer.Host))
 	if len(addresses) == 0 && s.Setup.Remote.Interface == "" {

@@ -2,6 +2,7 @@ package boot
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -24,14 +25,16 @@ const (
 type Listener struct{ tcp *net.TCPListener }
 
 // Listen opens a port of the kernel's choosing.
-func Listen() (*Listener, error) { return listen(nil) }
+func Listen() (*Listener, error) { return listen(":0") }
 
-func listen(address *net.TCPAddr) (*Listener, error) {
-	tcp, err := net.ListenTCP("tcp", address)
+func listen(address string) (*Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // no parent asks for it
+	listener, err := config.Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("open a port for the parent: %w", err)
 	}
-	return &Listener{tcp}, nil
+	return &Listener{listener.(*net.TCPListener)}, nil
 }
 
 // Close gives the port up.
@@ -115,7 +118,7 @@ func AwaitParent(ctx context.Context, host string, stdin io.Reader, stdout io.Wr
 	secrets := make(chan *Secret, 1)
 	go func() {
 		defer cancel()
-		// Before the secret may come scripts and a binary, for the nodes that lack tutti.
+		// Around the secret may come scripts and a binary, for the nodes that lack tutti.
 		for reader := bufio.NewReader(stdin); ; {
 			r, err := nextReport(reader)
 			if err != nil {
@@ -129,6 +132,9 @@ func AwaitParent(ctx context.Context, host string, stdin io.Reader, stdout io.Wr
 	select {
 	case secret := <-secrets:
 		conn, err := listener.Accept(ctx, secret, host)
+		if err != nil {
+			err = cmp.Or(ctx.Err(), err)
+		}
 		return conn, secret, err
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()

@@ -15,28 +15,6 @@ import (
 	"tutti/internal/tree"
 )
 
-// The first arguments with which tutti runs itself in another role.
-const (
-	RoleAgent   = "--internal-agent"
-	RoleKeeper  = "--internal-keeper"
-	RoleWitness = "--internal-witness"
-	RoleID      = "--internal-id"
-	RoleProbe   = "--internal-probe"
-)
-
-// The ways in which an agent gets its link. One follows RoleAgent or RoleKeeper.
-const (
-	LinkStdout = "stdout"
-	LinkStdio  = "stdio"
-	LinkListen = "listen"
-	// KeepDaemons may follow, for the keeper.
-	KeepDaemons = "keep-daemons"
-)
-
-// OneProcessor is set for keepers and agents, which mostly wait. With more, Go's runtime would start more threads, keep them
-// spinning and give each its own heap, and so take a tenth longer to start on a node that it shares with the ranks.
-const OneProcessor = "GOMAXPROCS=1"
-
 // exitWait is the time that an agent, ssh or srun gets to exit once the link has closed.
 const exitWait = 6 * time.Second
 

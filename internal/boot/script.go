@@ -8,7 +8,9 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"tutti/internal/job"
 )
@@ -70,39 +72,63 @@ func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\'
 
 // launch is what both scripts need to know.
 type launch struct {
-	link        string
-	keepDaemons bool
+	link               string
+	keepDaemons, alone bool
 	// libraryPath is the user's LD_LIBRARY_PATH, without which the agent may be unable to load libpmix.
 	libraryPath string
 }
 
-func (l launch) exec(path string) string {
-	command := fmt.Sprintf("%s exec %s %s %s", OneProcessor, path, RoleKeeper, l.link)
+func (s Starter) launch(link string) launch {
+	return launch{link: link, keepDaemons: s.Setup.Settings.KeepDaemons, alone: s.alone()}
+}
+
+// serve defines a function that runs the node from a file and exits, or returns if that is not this build of tutti.
+// Asking the file first would cost as much as starting it.
+func (l launch) serve() string {
+	role, words := RoleKeeper, l.link
 	if l.keepDaemons {
-		command += " " + KeepDaemons
+		words += " " + KeepDaemons
 	}
-	return command
+	if l.alone {
+		role, words = RoleAgent, words+" "+Alone
+	}
+	return fmt.Sprintf(`as() { %[1]s "$f" %[2]s %[3]s "$@"; e=$?; [ $e != %[4]d ] || exit 0; }; serve() { %[5]sas %[6]s %[7]s; as %[8]s %[7]s $e; }`,
+		OneProcessor, IfBuild, BuildID(), StatusServed, l.trap(), role, words, RoleHeir)
+}
+
+// trap has sh outlive the signals that Slurm sends to a whole step, since its end would be the step's.
+func (l launch) trap() string {
+	const lastSignal = 64
+	if l.link != LinkListen {
+		return ""
+	}
+	// These cannot be caught, do not kill, or are the C library's.
+	untouched := []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGCHLD, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, 32, 33, 34}
+	trap := "trap :"
+	for signal := syscall.Signal(1); signal <= lastSignal; signal++ {
+		if !slices.Contains(untouched, signal) {
+			trap += " " + strconv.Itoa(int(signal))
+		}
+	}
+	return trap + "; "
 }
 
 // firstScript runs tutti from the same path, if it is the same build.
 func (l launch) firstScript() string {
-	steps := []string{`say() { printf '\n%s\n' "` + mark + ` ${SLURMD_NODENAME:--} $*"; }`}
+	steps := []string{`say() { printf '\n%s\n' "` + mark + ` ${SLURMD_NODENAME:--} $*"; }`, l.serve()}
 	if l.libraryPath != "" && !strings.Contains(l.libraryPath, "\n") {
 		steps = append(steps, "export LD_LIBRARY_PATH="+quote(l.libraryPath))
 	}
 	if self := Self(); !strings.Contains(self, "\n") && self != selfImage {
-		if linked := selfLinkage(); linked.buildID != "" && linked.loader != "" {
-			// Reading the file takes a quarter of the time of asking it. The loader's name vouches for the architecture.
-			steps = append(steps, fmt.Sprintf(`[ -x %s ] && [ -x %s ] && LC_ALL=C grep -qF -e %s %[2]s 2>/dev/null && %[4]s`,
-				quote(linked.loader), quote(self), quote(linked.buildID), l.exec(quote(self))))
-		}
-		steps = append(steps, fmt.Sprintf(`[ "$(%s %s 2>/dev/null </dev/null)" = %s ] && %s`, quote(self), RoleID, BuildID(), l.exec(quote(self))))
+		steps = append(steps, "f="+quote(self), `[ -x "$f" ] && serve`)
 	}
-	return strings.Join(append(steps, `say `+saysMissing+` "$(uname -sm)"`, `read -r s`, `eval "$s"`), "; ")
+	// The secret may come before the second script.
+	next := `while read -r s; do case $s in ""|` + mark + `*) ;; *) eval "$s";; esac; done`
+	return strings.Join(append(steps, `say `+saysMissing+` "$(uname -sm)"`, next), "; ")
 }
 
 // secondScript runs tutti from the user's cache, after receiving it there if need be. The hash is checked each time.
-func (l launch) secondScript() (string, error) {
+func secondScript() (string, error) {
 	image, err := selfDigest()
 	if err != nil {
 		return "", fmt.Errorf("read tutti's own binary: %w", err)
@@ -122,8 +148,7 @@ func (l launch) secondScript() (string, error) {
 		// Nodes may share the directory. Replacing a good copy would pull it from under those that run it over NFS.
 		`ln "$t" "$f" 2>/dev/null || good "$f" || mv -f "$t" "$f"; rm -f "$t"`,
 		`find "$d" -type f -mtime +30 -exec rm -f {} + 2>/dev/null; fi`,
-		`[ "$("$f" ` + RoleID + ` 2>/dev/null </dev/null)" = ` + BuildID() + ` ] || fail "$f does not run; it needs glibc, and a file system without noexec"`,
-		l.exec(`"$f"`),
+		`serve`, `fail "$f does not run; it needs glibc, and a file system without noexec"`,
 	}, "; "), nil
 }
 

@@ -67,7 +67,7 @@ func (s *Secret) config(host string) (*tls.Config, error) {
 	name := fmt.Sprintf("n%.16x", sha256.Sum256([]byte(host)))
 	return &tls.Config{
 		Certificates: []tls.Certificate{certificate}, ServerName: name, ClientAuth: tls.RequireAnyClientCert,
-		MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.X25519}, SessionTicketsDisabled: true,
+		MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.CurveP256}, SessionTicketsDisabled: true,
 		DynamicRecordSizingDisabled: true,
 		InsecureSkipVerify:          true, // there is no authority: VerifyConnection pins the key
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"tutti/internal/job"
@@ -27,6 +28,13 @@ type Starter struct {
 	Secret *Secret
 	// Inner marks an agent, whose failure to reach a child is not final.
 	Inner bool
+	// alone reports whether the children can do without keepers.
+	alone func() bool
+}
+
+// NewStarter returns the launcher's starter.
+func NewStarter(table *proc.Table, setup *wire.Setup, secret *Secret) Starter {
+	return Starter{Table: table, Setup: setup, Secret: secret, alone: sync.OnceValue(func() bool { return !setup.Describe && childless(setup.Spec) })}
 }
 
 // Connect returns a link to a peer.
@@ -99,7 +107,8 @@ func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (
 
 // converse talks the node's shell into running an agent, and returns the node's SSH_CONNECTION.
 func (s Starter) converse(c *carrier, host string) (string, error) {
-	l := launch{link: LinkStdio, keepDaemons: s.Setup.Settings.KeepDaemons, libraryPath: s.Setup.Spec.Env.Get("LD_LIBRARY_PATH")}
+	l := s.launch(LinkStdio)
+	l.libraryPath = s.Setup.Spec.Env.Get("LD_LIBRARY_PATH")
 	for {
 		r, err := nextReport(c.reader)
 		switch {
@@ -109,7 +118,7 @@ func (s Starter) converse(c *carrier, host string) (string, error) {
 		case r.word == saysShell:
 			err = c.send(l.firstScript())
 		default:
-			err = l.provide(c, host, r)
+			err = provide(c, host, r)
 		}
 		if err != nil {
 			return "", err
@@ -118,13 +127,13 @@ func (s Starter) converse(c *carrier, host string) (string, error) {
 }
 
 // provide answers a node that lacks tutti.
-func (l launch) provide(c *carrier, host string, r report) error {
+func provide(c *carrier, host string, r report) error {
 	switch r.word {
 	case saysMissing:
 		if err := checkPlatform(host, r.text); err != nil {
 			return err
 		}
-		script, err := l.secondScript()
+		script, err := secondScript()
 		if err != nil {
 			return err
 		}

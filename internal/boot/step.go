@@ -33,6 +33,13 @@ type Step struct {
 
 // StartStep starts an agent on each peer, and fills in its addresses.
 func (s Starter) StartStep(ctx context.Context, slurmJob string, peers []wire.Peer) (*Step, error) {
+	var meanwhile sync.WaitGroup
+	defer meanwhile.Wait()
+	meanwhile.Go(func() { // each of these is worked out once, and would otherwise be waited for
+		s.launch(LinkListen).firstScript()
+		_, _ = s.Secret.certificate()
+		OwnAddresses()
+	})
 	answer, err := Query(ctx, s.Table, StepEnv(s.Setup.Spec.Env), "srun", "--version")
 	step := &Step{Secret: s.Secret, starter: s, shape: stepShape{job: slurmJob}, heard: make(chan struct{}), fates: map[string]string{}}
 	if err == nil {
@@ -57,7 +64,6 @@ func (s Starter) StartStep(ctx context.Context, slurmJob string, peers []wire.Pe
 	for i := range peers {
 		peers[i].Addresses = addresses[peers[i].Host]
 	}
-	Report(step.srun, "-", saysSecret, s.Secret.Text())
 	go step.collectFates()
 	return step, nil
 }
@@ -65,11 +71,10 @@ func (s Starter) StartStep(ctx context.Context, slurmJob string, peers []wire.Pe
 // run starts srun and returns once every agent listens.
 func (s *Step) run(ctx context.Context, limit time.Duration) (map[string][]string, error) {
 	setup := s.starter.Setup
-	l := launch{link: LinkListen, keepDaemons: setup.Settings.KeepDaemons}
 	env := StepEnv(setup.Spec.Env)
 	path, err := proc.Find("srun", env.Get("PATH"))
 	if err == nil {
-		argv := slices.Concat([]string{"srun"}, s.shape.flags(), []string{"/bin/sh", "-c", l.firstScript()})
+		argv := slices.Concat([]string{"srun"}, s.shape.flags(), []string{"/bin/sh", "-c", s.starter.launch(LinkListen).firstScript()})
 		s.srun, err = startCarrier(s.starter.Table, proc.Command{Path: path, Argv: argv, Env: env})
 	}
 	if err != nil {
@@ -79,7 +84,7 @@ func (s *Step) run(ctx context.Context, limit time.Duration) (map[string][]strin
 	defer done()
 	spare := context.AfterFunc(ctx, func() { _ = s.srun.Close() })
 	addresses := map[string][]string{}
-	if err = s.converse(l, addresses); spare() && err == nil {
+	if err = s.converse(addresses); spare() && err == nil {
 		return addresses, nil
 	}
 	s.end(time.Second)
@@ -95,8 +100,9 @@ func (s *Step) run(ctx context.Context, limit time.Duration) (map[string][]strin
 }
 
 // converse goes in rounds, because all nodes read the same stdin: it answers only when every node has spoken.
-func (s *Step) converse(l launch, addresses map[string][]string) error {
-	for len(addresses) < len(s.shape.hosts) {
+func (s *Step) converse(addresses map[string][]string) error {
+	s.tellSecret()
+	for late := false; ; late = true {
 		var need report
 		for waiting := len(s.shape.hosts) - len(addresses); waiting > 0; waiting-- {
 			r, err := nextReport(s.srun.reader)
@@ -108,17 +114,24 @@ func (s *Step) converse(l launch, addresses map[string][]string) error {
 			case r.word == saysSend, r.word == saysMissing && checkPlatform(r.node, r.text) == nil:
 				need = r
 			default:
-				return l.provide(s.srun, r.node, r)
+				return provide(s.srun, r.node, r)
 			}
 		}
-		if need.word != "" {
-			if err := l.provide(s.srun, need.node, need); err != nil {
+		switch {
+		case need.word != "":
+			if err := provide(s.srun, need.node, need); err != nil {
 				return err
 			}
+		case len(addresses) == len(s.shape.hosts):
+			if late { // on some nodes, sh read the secret in tutti's place
+				s.tellSecret()
+			}
+			return nil
 		}
 	}
-	return nil
 }
+
+func (s *Step) tellSecret() { Report(s.srun, "-", saysSecret, s.starter.Secret.Text()) }
 
 func (s *Step) collectFates() {
 	defer close(s.heard)
@@ -200,7 +213,7 @@ func (s *Step) end(limit time.Duration) {
 // It starts agents there and lets them go at once, since every keeper sweeps as it ends.
 func (s *Step) Sweep(hosts []string) {
 	again := &Step{starter: s.starter, shape: s.shape}
-	again.shape.hosts = hosts
+	again.shape.hosts, again.starter.alone = hosts, func() bool { return false }
 	if _, err := again.run(context.Background(), sweepLimit); err == nil {
 		again.end(sweepLimit)
 	}

@@ -30,7 +30,7 @@ func (l *launcher) startAgents() {
 		Describe:      l.command.DryRun || l.command.ShowBindings || l.examination != nil,
 		TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
 	}
-	starter := boot.Starter{Table: l.table, Setup: &l.setup, Secret: boot.NewSecret()}
+	starter := boot.NewStarter(l.table, &l.setup, boot.NewSecret())
 	if step := l.cluster.step; step != nil {
 		l.setup.Tasks, starter.Secret = true, step.Secret
 	}
@@ -45,7 +45,6 @@ func (l *launcher) startAgents() {
 		l.tree.Grow(l.setup, local, 1)
 		return
 	}
-	l.boot.pending.Go(starter.PrepareToDial)
 	l.boot.pending.Go(func() {
 		step, err := starter.StartStep(ctx, l.cluster.allocation.SlurmJob, remote)
 		l.onLoop(func() { l.stepStarted(step, remote, err) })

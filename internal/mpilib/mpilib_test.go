@@ -74,7 +74,7 @@ func TestOnlyProgramsThatCannotReachPMIxArePlain(t *testing.T) {
 	build := func(body string, flags ...string) string {
 		path := filepath.Join(t.TempDir(), "program")
 		cmd := exec.Command(gcc, append([]string{"-w", "-xc", "-", "-o", path}, flags...)...)
-		cmd.Stdin = strings.NewReader("int puts(), execvp(), dlopen(), system(), socket(); extern char **environ; int main() { " + body + "; }")
+		cmd.Stdin = strings.NewReader("int puts(), execvp(), dlopen(), daemon(), setuid(), system(), socket(); extern char **environ; int main() { " + body + "; }")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", body, err, out)
 		}
@@ -86,6 +86,7 @@ func TestOnlyProgramsThatCannotReachPMIxArePlain(t *testing.T) {
 	}
 	for name, path := range map[string]string{
 		"wrapper": build(`execvp("", (char *[]){0})`), "loader": build(`dlopen("", 0)`), "shell": build(`system("")`), "client": build(`socket(0, 0, 0)`),
+		"daemon": build(`daemon(0, 0)`), "another user": build(`setuid(1)`),
 		"printenv": build(`puts(*environ)`), "static": build(`puts("")`, "-static"), "Go": self, "no ELF": "/etc/passwd",
 		"with a library": build(`puts("")`, "-Wl,--no-as-needed", "-lresolv"),
 	} {
