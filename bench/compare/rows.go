@@ -38,21 +38,23 @@ func rows(conda, part string) (all []row) {
 			all = append(all, p.transfers()...)
 		}
 	case "ssh":
-		const sixteen, four = " -hosts n1,n2,n3,n4,n5,n6,n7,n8,n9,n10,n11,n12,n13,n14,n15,n16 -ppn 2 -n 32 true", " -hosts n1,n2,n3,n4 -ppn 1 -n 4" + lines
+		const sixteen, four = " -hosts n1,n2,n3,n4,n5,n6,n7,n8,n9,n10,n11,n12,n13,n14,n15,n16 -ppn 2 -n 32", " -hosts n1,n2,n3,n4 -ppn 1 -n 4" + lines
 		return []row{
-			{work: "`true` on 16 nodes × 2 over ssh, Hydra 5", ours: "tutti" + sixteen, theirs: hydra + sixteen, runs: 11},
-			{work: "256 MB of lines from 4 nodes over ssh, Hydra 5", ours: "tutti" + four, theirs: hydra + four, runs: 3, output: 256e6},
-			{work: "the same, with AES-GCM", ours: "tutti --ssh-args -caes128-gcm@openssh.com" + four, theirs: hydra + four, runs: 3, output: 256e6},
+			{work: "`true` on 16 nodes × 2 over ssh, Hydra 5", ours: "tutti" + sixteen + " true", theirs: hydra + sixteen + " true", runs: 21},
+			{work: "`env true` over ssh, Hydra 5", ours: "tutti" + sixteen + " env true", theirs: hydra + sixteen + " env true", runs: 11},
+			{work: "256 MB of lines from 4 nodes over ssh, Hydra 5", ours: "tutti" + four, theirs: hydra + four, runs: 15, output: 256e6},
+			{work: "the same with `--ssh-only`", ours: "tutti --ssh-only" + four, theirs: hydra + four, runs: 3, output: 256e6},
 		}
 	case "slurm16":
 		const hello = " -n 32 hello.mpich5 32"
 		return []row{
-			{work: "`true` on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti -n 32 true", theirs: hydra + " -n 32 true", runs: 11},
+			{work: "`true` on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti -n 32 true", theirs: hydra + " -n 32 true", runs: 21},
 			{work: "`true` on 16 nodes × 2 in Slurm, srun", ours: "tutti -n 32 true", theirs: "srun --mpi=none -n 32 true", runs: 11},
+			{work: "`env true` in Slurm, Hydra 5", ours: "tutti -n 32 env true", theirs: hydra + " -n 32 env true", runs: 11},
 			{work: "hello on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti" + hello, theirs: hydra + hello, runs: 3, env: []string{"UCX_MEM_EVENTS=no"}},
 		}
 	case "slurm4":
-		return []row{{work: "256 MB of lines from 4 nodes in Slurm, Hydra 5", ours: "tutti -n 4" + lines, theirs: hydra + " -n 4" + lines, runs: 5, output: 256e6}}
+		return []row{{work: "256 MB of lines from 4 nodes in Slurm, Hydra 5", ours: "tutti -n 4" + lines, theirs: hydra + " -n 4" + lines, runs: 15, output: 256e6}}
 	case "topology":
 		if os.Getenv("SNAPSHOT") == "" {
 			log.Fatal("set SNAPSHOT to a directory that holds a wide machine's sys and proc")
