@@ -181,10 +181,14 @@ func TestRemoteStreams(t *testing.T) {
 }
 
 func TestAgentsOwnSettingsDoNotReachRanks(t *testing.T) {
-	forTransports(t, 1, func(_ *testing.T, s *shell, via transport) {
-		for _, script := range []string{via.tutti(1, "-n 1 sh -c 'echo ${GOMAXPROCS-unset}'"), "tutti -n 1 sh -c 'echo ${GOMAXPROCS-unset}'"} {
-			s.run(script).succeeds().prints("unset\n")
-			s.with("GOMAXPROCS=7").run(script).succeeds().prints("7\n")
-		}
-	})
+	t.Parallel()
+	const show = `-n 1 sh -c 'env | grep -E "^(GOMAXPROCS|TUTTI_INTERNAL)"; true'`
+	s := newCluster(t, 1, "TESTCLUSTER_CONF=TaskProlog=/run/prolog")
+	s.on("n1").run(`printf '#!/bin/sh\n' >/run/prolog; chmod +x /run/prolog`).succeeds()
+	for _, script := range []string{overSSH.tutti(1, "%s", show), salloc.tutti(1, "%s", show), "tutti " + show} {
+		s.run(script).succeeds().prints("")
+		s.with("GOMAXPROCS=7").run(script).succeeds().prints("GOMAXPROCS=7\n")
+	}
+	s.on("n1").run(`echo 'echo export GOMAXPROCS=3' >>/run/prolog`).succeeds()
+	s.run(salloc.tutti(1, "%s", show)).succeeds().prints("GOMAXPROCS=3\n")
 }

@@ -64,7 +64,7 @@ type agent struct {
 
 func newAgent(conn io.ReadWriteCloser, secret *boot.Secret, table *proc.Table) *agent {
 	return &agent{
-		table: table, parent: wire.New(conn, wire.Options{Window: stdinWindow}), secret: secret, posts: make(chan func(), 1024),
+		table: table, parent: wire.New(conn, wire.Options{Window: stdinWindow, Answering: true}), secret: secret, posts: make(chan func(), 1024),
 		orphaned: make(chan struct{}), stopping: make(chan struct{}), hurry: make(chan struct{}),
 		logs: make(chan logEntry, maxLogs), done: make(chan error, 1),
 		input: make(chan job.Chunk, stdinWindow), jobs: map[job.ID]*localJob{}, streams: map[streamKey]*stream{},

@@ -139,13 +139,13 @@ func (n *node) admit(j *localJob) (map[int]*recipe, error) {
 	})
 }
 
-// check finds an App's program, and makes sure that it can start.
-func (n *node) check(spec job.Spec, app job.App) (mpilib.Program, error) {
+// check makes sure that an App's program can start.
+func (n *node) check(spec job.Spec, app job.App, found search) (mpilib.Program, error) {
 	host := n.setup.Host
 	if err := checkDir(host, cmp.Or(app.Dir, spec.Dir)); err != nil {
 		return mpilib.Program{}, err
 	}
-	program, err := n.programs.find(spec, app)
+	program, err := found.program, found.err
 	if err != nil {
 		return program, startFailure(host, app.Argv[0], "", err)
 	}
@@ -194,7 +194,13 @@ func (n *node) recipe(j *localJob, index int) (*recipe, error) {
 }
 
 func (n *node) recipeOf(j *localJob, spec job.Spec, app job.App, index int, inherited job.Env) (*recipe, error) {
-	program, err := n.check(spec, app)
+	var found search
+	if j.Job == job.First && !n.setup.Tasks {
+		found = n.first[index]
+	} else {
+		found.program, found.err = n.programs.find(spec, app)
+	}
+	program, err := n.check(spec, app, found)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func Main(args []string) int {
 }
 
 func serve(link string, alone bool) error {
-	_ = os.Unsetenv("GOMAXPROCS") // it is not for the ranks
+	boot.ForgetLean()
 	table, err := proc.NewTable()
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (a *agent) stopped(s stop) {
 	a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Failure: failure, Signal: s.signal}})
 }
 
-// useProcessors lifts boot.OneProcessor when there is work to do side by side.
+// useProcessors adds to the one with which an agent starts, when there is work to do side by side.
 func useProcessors(n int) {
 	if n > runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(n)

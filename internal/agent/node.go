@@ -42,6 +42,8 @@ type node struct {
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
 	inherited []uintptr
 	programs  programCache
+	// first holds the search for each program of the first job. A PATH on network file systems is worth walking only once.
+	first []search
 	// tasks holds, by rank, the tasks of srun that run the first job.
 	tasks     map[int]*task
 	slingshot cxi.State
@@ -108,7 +110,8 @@ func (n *node) prepare(table *proc.Table, stopping <-chan struct{}) (serve func(
 	var programs []mpilib.Program
 	for _, app := range n.setup.Spec.Apps {
 		// A program that cannot be found is an error only where it has ranks, which is not known yet.
-		if program, err := n.programs.find(n.setup.Spec, app); err == nil {
+		program, err := n.programs.find(n.setup.Spec, app)
+		if n.first = append(n.first, search{program, err}); err == nil {
 			programs = append(programs, program)
 		}
 	}
@@ -141,7 +144,7 @@ func (n *node) ready() *wire.Ready {
 		ready.Slingshot = &n.slingshot
 	}
 	for i, app := range slices.Backward(spec.Apps) {
-		program, err := n.check(spec, app)
+		program, err := n.check(spec, app, n.first[i])
 		if err != nil && !n.setup.Tasks { // each task may have a program of its own
 			ready.Problems[i] = job.AsFailure(err)
 		}

@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,6 +17,12 @@ import (
 // maxPrograms bounds the cache of inspected programs.
 const maxPrograms = 256
 
+// search is the outcome of looking for a program.
+type search struct {
+	program mpilib.Program
+	err     error
+}
+
 // programCache spares a second walk over a program's libraries.
 type programCache struct {
 	mu    sync.Mutex
@@ -24,7 +31,7 @@ type programCache struct {
 
 // find locates and inspects an App's program.
 func (c *programCache) find(spec job.Spec, app job.App) (mpilib.Program, error) {
-	env := spec.Env.With(app.Env)
+	env := slices.Concat(spec.Env, app.Env)
 	path, err := boot.FindProgram(spec, app)
 	if err != nil {
 		return mpilib.Program{}, err

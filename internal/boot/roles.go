@@ -1,5 +1,11 @@
 package boot
 
+import (
+	"os"
+
+	"tutti/internal/job"
+)
+
 // The first arguments with which tutti runs itself in another role.
 const (
 	RoleAgent  = "--internal-agent"
@@ -31,6 +37,15 @@ const (
 	Alone = "alone"
 )
 
-// OneProcessor is set for keepers and agents, which mostly wait. With more, Go's runtime would start more threads, keep them
-// spinning and give each its own heap, and so take a tenth longer to start on a node that it shares with the ranks.
-const OneProcessor = "GOMAXPROCS=1"
+// lean is set for keepers and agents, which mostly wait. With more processors, Go's runtime would start more threads, keep them
+// spinning and give each its own heap, and so take a tenth longer to start. The mark says that the value is ours.
+var lean = job.Env{"GOMAXPROCS=1", leanMark + "=1"}
+
+const leanMark = "TUTTI_INTERNAL_LEAN"
+
+// ForgetLean keeps that setting from the ranks, once it has had its effect.
+func ForgetLean() {
+	if os.Getenv(leanMark) != "" {
+		_, _ = os.Unsetenv("GOMAXPROCS"), os.Unsetenv(leanMark)
+	}
+}

@@ -92,8 +92,9 @@ func (l launch) serve() string {
 	if l.alone {
 		role, words = RoleAgent, words+" "+Alone
 	}
-	return fmt.Sprintf(`as() { %[1]s "$f" %[2]s %[3]s "$@"; e=$?; [ $e != %[4]d ] || exit 0; }; serve() { %[5]sas %[6]s %[7]s; as %[8]s %[7]s $e; }`,
-		OneProcessor, IfBuild, BuildID(), StatusServed, l.trap(), role, words, RoleHeir)
+	// A value that the node has set is meant for the ranks, and stays.
+	return fmt.Sprintf(`[ "$GOMAXPROCS" ] || export %[1]s; as() { "$f" %[2]s %[3]s "$@"; e=$?; [ $e != %[4]d ] || exit 0; }; serve() { %[5]sas %[6]s %[7]s; as %[8]s %[7]s $e; }`,
+		strings.Join(lean, " "), IfBuild, BuildID(), StatusServed, l.trap(), role, words, RoleHeir)
 }
 
 // trap has sh outlive the signals that Slurm sends to a whole step, since its end would be the step's.

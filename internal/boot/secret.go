@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"sync"
 )
 
@@ -27,35 +28,39 @@ type Secret struct {
 func NewSecret() *Secret {
 	var seed [seedSize]byte
 	_, _ = rand.Read(seed[:])
-	return secretOf(seed)
+	return secretOf(seed, nil)
 }
 
 // ParseSecret is the inverse of Text.
 func ParseSecret(text string) (*Secret, bool) {
-	seed, err := hex.DecodeString(text)
-	if err != nil || len(seed) != seedSize {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) <= seedSize {
 		return nil, false
 	}
-	return secretOf([seedSize]byte(seed)), true
+	return secretOf([seedSize]byte(raw), raw[seedSize:]), true
 }
 
-func secretOf(seed [seedSize]byte) *Secret {
+// secretOf signs a certificate unless it is given one.
+func secretOf(seed [seedSize]byte, der []byte) *Secret {
 	return &Secret{seed: seed, certificate: sync.OnceValues(func() (tls.Certificate, error) {
 		// P-256, because each process would spend 3 ms on the tables of Ed25519. Halving keeps the scalar below the curve's order.
 		scalar := seed
 		scalar[0] /= 2
 		key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar[:])
-		if err != nil {
-			return tls.Certificate{}, err
+		if err == nil && der == nil {
+			template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+			der, err = x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 		}
-		template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 		return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 	})}
 }
 
-// Text must never be put in arguments or variables, which other users can read.
-func (s *Secret) Text() string { return hex.EncodeToString(s.seed[:]) }
+// Text must never be put in arguments or variables, which other users can read. It includes the certificate,
+// so that only one process has to make it.
+func (s *Secret) Text() string {
+	certificate, _ := s.certificate() // config reports the error
+	return hex.EncodeToString(slices.Concat(s.seed[:], certificate.Certificate[0]))
+}
 
 // config is the same for both ends of a connection to one host's agent. The name keeps a parent from
 // reaching the wrong agent through an address that several nodes have, such as docker0's.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"slices"
 	"sync"
@@ -22,9 +21,7 @@ type secured struct {
 
 // secure wraps a connection with tls.Client or tls.Server.
 func secure(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *secured {
-	const readAhead = 128 << 10
-	stream := rawio.New(raw)
-	under := &batched{Conn: raw, reader: bufio.NewReaderSize(stream, readAhead), writer: stream}
+	under := &batched{Conn: raw, stream: rawio.New(raw)}
 	return &secured{Conn: side(under, config), raw: under}
 }
 
@@ -56,21 +53,33 @@ func (c *secured) Write(p []byte) (n int, err error) {
 // batched lies under TLS, which would otherwise make a system call for each record of 16 KiB.
 type batched struct {
 	net.Conn
-	reader *bufio.Reader
-	writer io.Writer
+	stream *rawio.Stream
+	// ahead is made once the connection has brought as much as it holds. Most never do.
+	ahead   *bufio.Reader
+	brought int
 
 	mu      sync.Mutex
 	holding bool
 	held    []byte
 }
 
-func (b *batched) Read(p []byte) (int, error) { return b.reader.Read(p) }
+func (b *batched) Read(p []byte) (int, error) {
+	const readAhead = 128 << 10
+	if b.ahead != nil {
+		return b.ahead.Read(p)
+	}
+	n, err := b.stream.Read(p)
+	if b.brought += n; b.brought > readAhead {
+		b.ahead = bufio.NewReaderSize(b.stream, readAhead)
+	}
+	return n, err
+}
 
 func (b *batched) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.holding {
-		return b.writer.Write(p)
+		return b.stream.Write(p)
 	}
 	b.held = append(b.held, p...)
 	return len(p), nil
@@ -85,7 +94,7 @@ func (b *batched) hold() {
 func (b *batched) flush() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	_, err := b.writer.Write(b.held)
+	_, err := b.stream.Write(b.held)
 	b.holding, b.held = false, b.held[:0]
 	return err
 }

@@ -33,14 +33,10 @@ type Step struct {
 
 // StartStep starts an agent on each peer, and fills in its addresses.
 func (s Starter) StartStep(ctx context.Context, slurmJob string, peers []wire.Peer) (*Step, error) {
-	var meanwhile sync.WaitGroup
-	defer meanwhile.Wait()
-	meanwhile.Go(func() { // each of these is worked out once, and would otherwise be waited for
-		s.launch(LinkListen).firstScript()
-		_, _ = s.Secret.certificate()
-		OwnAddresses()
+	answer, err := queryWhile(ctx, s.Table, StepEnv(s.Setup.Spec.Env), []string{"srun", "--version"}, func() {
+		// Each of these is worked out once, and would otherwise be waited for.
+		_, _, _, _ = BuildID(), OwnAddresses(), s.alone(), s.Secret.Text()
 	})
-	answer, err := Query(ctx, s.Table, StepEnv(s.Setup.Spec.Env), "srun", "--version")
 	step := &Step{Secret: s.Secret, starter: s, shape: stepShape{job: slurmJob}, heard: make(chan struct{}), fates: map[string]string{}}
 	if err == nil {
 		step.shape.version, err = parseSlurmVersion(answer)

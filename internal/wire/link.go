@@ -37,6 +37,8 @@ type Options struct {
 	Window int
 	// Relay leaves the messages that concern only the launcher undecoded, with no field set.
 	Relay bool
+	// Answering holds the hello back until there is an answer to go with it. The peer can send no chunk before that.
+	Answering bool
 }
 
 // Link is one end of a connection between two of tutti's processes.
@@ -76,7 +78,9 @@ func New(conn io.ReadWriteCloser, options Options) *Link {
 		l.unclaimed[stream] = options.Window
 	}
 	l.hello = frameOf(kindHello, append([]byte{byte(options.Window)}, protocol...))
-	l.enqueue(nil) // so that the hello is not left waiting for another frame
+	if !options.Answering {
+		l.enqueue(nil)
+	}
 	return l
 }
 
