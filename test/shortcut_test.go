@@ -66,6 +66,7 @@ func awaitShortcut(s *shell, sent func() (ssh, other int)) {
 func TestFaultsWhileOutputBypassesSSH(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 2)
+	var restore []func()
 	for _, c := range []struct {
 		fault   func(launcher, agent int)
 		message string
@@ -73,13 +74,20 @@ func TestFaultsWhileOutputBypassesSSH(t *testing.T) {
 		{func(_, agent int) { must(t, syscall.Kill(agent, syscall.SIGKILL)) }, "tutti's agent was killed by SIGKILL"},
 		{func(_, agent int) { must(t, syscall.Kill(parentOf(t, agent), syscall.SIGKILL)) }, "tutti's keeper was killed"},
 		{func(launcher, _ int) { must(t, syscall.Kill(childNamed(t, launcher, "ssh"), syscall.SIGKILL)) }, "its ssh was killed by SIGKILL"},
+		{func(int, int) {
+			restore = []func(){s.drop("head", "tcp sport 22"), s.drop("n2", "tcp dport 22")}
+		}, "its ssh stopped answering"},
 		{func(int, int) { s.drop("head", "ip saddr 10.77.0.2") }, "no answer for 3s"},
 	} {
 		sent := s.countSent("n2")
 		job := s.start(`exec tutti --node-timeout 3 -host n2 -n 1 sh -c 'echo $PPID >agent; seq 1000000 1999999; sleep 1000' >/dev/null`)
 		awaitShortcut(s, sent)
+		restore = nil
 		c.fault(job.cmd.Process.Pid, number(t, s.run("cat agent").stdout))
 		job.wait().exits(125).mentions("^tutti: lost n2: " + c.message)
 		s.awaitNothingLeft()
+		for _, undo := range restore {
+			undo()
+		}
 	}
 }

@@ -111,11 +111,20 @@ func (c *carrier) sshFate(kill bool) string {
 		c.end(0)
 		return ""
 	}
-	c.end(exitWait)
+	ended := true
+	select {
+	case <-c.process.Done(): // the link has closed its stdio
+	case <-time.After(exitWait):
+		ended = false
+	}
+	c.end(0)
 	for _, line := range c.lastLines() {
 		if r, found := parseReport(line); found && r.word == saysFate {
 			return r.text
 		}
+	}
+	if !ended { // the signal that killed it was ours
+		return "its ssh stopped answering"
 	}
 	if status := c.process.Wait(); status.Signaled() {
 		return "its ssh " + Fate(status)
