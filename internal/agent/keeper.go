@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/boot"
+	"tutti/internal/job"
 	"tutti/internal/proc"
 	"tutti/internal/scratch"
 )
@@ -61,14 +62,13 @@ func Keep(args []string) (int, error) {
 
 // Inherit follows the death of a node's first process, which is its keeper or else an agent that was alone.
 func Inherit(args []string) error {
-	const killed = 128
-	code, err := strconv.Atoi(append([]string{""}, args...)[len(args)])
-	if err != nil {
+	if len(args) < 2 {
 		return errors.New("only tutti itself starts heirs")
 	}
+	code, _ := strconv.Atoi(args[len(args)-1])
 	status := syscall.WaitStatus(code << 8)
-	if code > killed {
-		status = syscall.WaitStatus(code - killed)
+	if code > job.StatusSignal {
+		status = syscall.WaitStatus(code - job.StatusSignal)
 	}
 	switch {
 	case slices.Contains(args, boot.Alone):

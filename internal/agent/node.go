@@ -18,7 +18,7 @@ import (
 	"tutti/internal/wire"
 )
 
-// node is what an agent sets up once, for all its jobs. It does not change afterwards.
+// node is what an agent sets up once, for all its jobs. It does not change once served is closed.
 type node struct {
 	setup    *wire.Setup
 	dir      *scratch.Dir

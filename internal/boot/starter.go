@@ -25,7 +25,7 @@ type Starter struct {
 	alone func() bool
 }
 
-// NewStarter returns the launcher's starter.
+// NewStarter returns a starter whose children get setup.
 func NewStarter(table *proc.Table, setup *wire.Setup, secret *Secret) Starter {
 	return Starter{Table: table, Setup: setup, Secret: secret, alone: sync.OnceValue(func() bool { return !setup.Describe && childless(setup.Spec) })}
 }

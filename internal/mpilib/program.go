@@ -48,8 +48,7 @@ type Program struct {
 
 // Inspect reads an executable's libraries, as they would be found under env.
 func Inspect(path string, env job.Env) Program {
-	p := Program{Path: path, Libraries: closure(path, env)}
-	p.Plain = len(p.Libraries) == 0 && IsPlain(path, env)
+	p := Program{Path: path, Libraries: closure(path, env), Plain: IsPlain(path, env)}
 	for _, soname := range slices.Sorted(maps.Keys(p.Libraries)) {
 		if library := recognise(soname, p.Libraries[soname]); library != Unknown {
 			p.Library, p.MPI = library, p.Libraries[soname]
