@@ -192,3 +192,16 @@ func TestAgentsOwnSettingsDoNotReachRanks(t *testing.T) {
 	s.on("n1").run(`echo 'echo export GOMAXPROCS=3' >>/run/prolog`).succeeds()
 	s.run(salloc.tutti(1, "%s", show)).succeeds().prints("GOMAXPROCS=3\n")
 }
+
+func TestHeavyOutputStaysInsideSSH(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 2)
+	s.on("n2").run(`nft 'add table inet count; add chain inet count in { type filter hook input priority 0; }
+		add rule inet count in iif eth0 tcp flags syn tcp dport > 22 counter'`).succeeds()
+
+	want := s.run("seq 3000000 | cksum").stdout
+	for _, flags := range []string{"-host n2", "--ssh-only --fan-out 1 -host n1:0,n2"} {
+		s.run("tutti %s -n 1 seq 3000000 | cksum", flags).succeeds().prints(want)
+	}
+	s.on("n2").run("nft list table inet count").shows("counter packets 0 ")
+}

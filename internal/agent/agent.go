@@ -118,8 +118,6 @@ func (a *agent) fromParent(m *wire.Message) {
 		a.deliver(m)
 	case single:
 		a.tree.Forward(m)
-	case m.Shortcut != nil:
-		go boot.AcceptShortcut(*m.Shortcut, a.parent)
 	case m.Result != nil:
 		a.tree.Release(*m.Result)
 	case m.Launch != nil:

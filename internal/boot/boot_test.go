@@ -148,16 +148,3 @@ func TestAskingForAVNI(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
-
-func TestOnlyADirectLoginGetsAShortcut(t *testing.T) {
-	own := []Address{{"lo", netip.MustParsePrefix("127.0.0.1/8")}, {"eth0", netip.MustParsePrefix("10.0.0.1/24")}, {"ib0", netip.MustParsePrefix("fd00::1/64")}}
-	for connection, want := range map[string]string{
-		"10.0.0.1 4000 10.0.0.2 22": "10.0.0.2", "fd00::1 4000 fd00::2 22": "fd00::2",
-		"10.0.0.9 4000 10.0.0.2 22": "", "127.0.0.1 4000 127.0.0.1 22": "", "fe80::1%eth0 4000 fe80::2%eth0 22": "",
-		"10.0.0.1 4000 n2 22": "", "UNKNOWN 65535 UNKNOWN 65535": "", "": "",
-	} {
-		if got, direct := directAddress(connection, own); direct != (want != "") || direct && got.String() != want {
-			t.Errorf("%q gave %v, %v", connection, got, direct)
-		}
-	}
-}

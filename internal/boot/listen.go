@@ -25,12 +25,10 @@ const (
 type Listener struct{ tcp *net.TCPListener }
 
 // Listen opens a port of the kernel's choosing.
-func Listen() (*Listener, error) { return listen(":0") }
-
-func listen(address string) (*Listener, error) {
+func Listen() (*Listener, error) {
 	var config net.ListenConfig
 	config.SetMultipathTCP(false) // no parent asks for it
-	listener, err := config.Listen(context.Background(), "tcp", address)
+	listener, err := config.Listen(context.Background(), "tcp", ":0")
 	if err != nil {
 		return nil, fmt.Errorf("open a port for the parent: %w", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 	"strconv"
@@ -26,7 +25,7 @@ const (
 	saysMissing = "missing" // this tutti is not at the same path; the text is the node's uname
 	saysSend    = "send"    // nor is it in the cache
 	saysError   = "error"
-	saysAgent   = "agent" // the agent runs; the text is its addresses if it listens, and otherwise its SSH_CONNECTION
+	saysAgent   = "agent" // the agent runs; the text is its addresses, if it listens
 	saysFate    = "fate"  // how the agent or its keeper died
 )
 
@@ -44,9 +43,7 @@ func Report(to io.Writer, node, word, text string) {
 func ReportFate(to io.Writer, node, fate string) { Report(to, node, saysFate, fate) }
 
 // ReportStarted tells the parent that the link follows on the same stream.
-func ReportStarted(to io.Writer) {
-	Report(to, "-", saysAgent, strings.Join(strings.Fields(os.Getenv("SSH_CONNECTION")), " "))
-}
+func ReportStarted(to io.Writer) { Report(to, "-", saysAgent, "") }
 
 func parseReport(line string) (report, bool) {
 	_, rest, found := strings.Cut(line, mark+" ")

@@ -42,13 +42,9 @@ func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (
 	ctx, done := withPatience(ctx, limit)
 	defer done()
 	spare := context.AfterFunc(ctx, func() { _ = c.Close() })
-	connection, err := s.converse(c, peer.Host)
+	err = s.converse(c, peer.Host)
 	if spare() && err == nil {
-		child := tree.Child{Conn: c, End: c.sshFate}
-		if !s.Setup.Remote.SSHOnly {
-			child.Bypass = &bypass{connection: connection}
-		}
-		return child, nil
+		return tree.Child{Conn: c, End: c.sshFate}, nil
 	}
 	if ctx.Err() != nil {
 		c.end(0)
@@ -66,8 +62,8 @@ func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (
 		Advise("check that `%s %s true` works without a prompt", filepath.Base(argv[0]), peer.Host)
 }
 
-// converse talks the node's shell into running an agent, and returns the node's SSH_CONNECTION.
-func (s Starter) converse(c *carrier, host string) (string, error) {
+// converse talks the node's shell into running an agent.
+func (s Starter) converse(c *carrier, host string) error {
 	l := s.launch(LinkStdio)
 	l.libraryPath = s.Setup.Spec.Env.Get("LD_LIBRARY_PATH")
 	for {
@@ -75,14 +71,14 @@ func (s Starter) converse(c *carrier, host string) (string, error) {
 		switch {
 		case err != nil:
 		case r.word == saysAgent:
-			return r.text, nil
+			return nil
 		case r.word == saysShell:
 			err = c.send(l.firstScript())
 		default:
 			err = provide(c, host, r)
 		}
 		if err != nil {
-			return "", err
+			return err
 		}
 	}
 }

@@ -46,8 +46,6 @@ func hostOptions() []*option {
 			}},
 		{names: "--ssh-args -bootstrap-exec-args/HI", value: "ARGS", help: "arguments for ssh, before the host",
 			set: func(p *parser, v string) (err error) { p.Command.Remote.SSHArgs, err = splitWords(v); return }},
-		{names: "--ssh-only", help: "keep heavy output inside ssh too, and open no port for it",
-			set: toggle(func(p *parser) *bool { return &p.Command.Remote.SSHOnly })},
 		{names: "--fan-out", value: "N", help: "how many agents each agent starts (default 32)",
 			set: func(p *parser, v string) (err error) { p.Command.Remote.FanOut, err = count(v, 1); return }},
 		{names: "--node-timeout", value: "SECONDS", help: "how long a node may be silent before it counts as lost (default 60)",

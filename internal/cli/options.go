@@ -212,8 +212,8 @@ func foreignOptions() []*option {
 		return func(*parser, string) error { return job.Errorf("tutti does not support this").Advise("%s", advice) }
 	}
 	return []*option{
-		{names: "--allow-run-as-root/O -genvall/HI -envall/HI -norr/I --no-transfer/P", help: "what tutti does anyway",
-			set: func(*parser, string) error { return nil }},
+		{names: "--allow-run-as-root/O -genvall/HI -envall/HI -norr/I --no-transfer/P --ssh-only",
+			help: "what tutti does anyway", set: func(*parser, string) error { return nil }},
 		{names: "-v -verbose --debug/O --debug-daemons/O --leave-session-attached/O --display-allocation/O --display-topo/O --noprefix/O " +
 			"--preload-binary/O --show-progress/O -ordered-output/I -enable-x/H -disable-x/H --line-buffer/P --transfer/P",
 			help: "ignored, with a warning", set: ignore, flagOnly: true},

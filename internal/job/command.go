@@ -63,8 +63,6 @@ type Remote struct {
 	// SSH is the command, and SSHArgs its arguments before the host.
 	SSH     []string
 	SSHArgs []string
-	// SSHOnly keeps even a flood of output inside ssh.
-	SSHOnly bool
 	FanOut  int
 	// Timeout is how long a node may be silent before it counts as lost.
 	Timeout time.Duration

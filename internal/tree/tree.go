@@ -28,8 +28,6 @@ type Child struct {
 	Conn io.ReadWriteCloser
 	// End waits for whatever carried the link, kills it if asked or overdue, and says how the agent ended if it knows.
 	End func(kill bool) (fate string)
-	// Bypass may be nil.
-	Bypass Bypass
 }
 
 // Config connects a Tree to its owner.
@@ -112,20 +110,10 @@ func (t *Tree) connect(b *branch, setup wire.Setup, window int) {
 	if !setup.Local {
 		link.Watch(setup.Remote.Timeout)
 	}
-	short := shortcut{tree: t, link: link, bypass: child.Bypass}
 	link.Start(wire.Handler{
-		Message: func(m *wire.Message) {
-			if m.Shortcut != nil {
-				short.take(m.Shortcut.Port)
-			} else {
-				t.config.Post(func() { t.fromBelow(b, m) })
-			}
-		},
-		Chunk: func(chunk job.Chunk) {
-			short.count(len(chunk.Data))
-			t.config.Chunk(chunk, func() { link.Release(chunk) })
-		},
-		Closed: func(reason error) { err = reason },
+		Message: func(m *wire.Message) { t.config.Post(func() { t.fromBelow(b, m) }) },
+		Chunk:   func(chunk job.Chunk) { t.config.Chunk(chunk, func() { link.Release(chunk) }) },
+		Closed:  func(reason error) { err = reason },
 	})
 	link.Wait()
 	fate := child.End(errors.Is(err, wire.ErrSilent))

@@ -22,7 +22,7 @@ const (
 )
 
 // protocol is the body of the first frame, after the window. It changes whenever a message does.
-const protocol = "tutti link 2"
+const protocol = "tutti link 3"
 
 // A frame is a kind, a 32-bit big-endian length and a body.
 type frameKind byte
@@ -36,7 +36,6 @@ const (
 	kindHeartbeat
 	kindPause
 	kindResume
-	kindDivert
 
 	frameHeader = 5
 	chunkHeader = 10
@@ -154,7 +153,7 @@ func readHeader(r io.Reader) (frameKind, int, error) {
 		return 0, 0, err
 	}
 	kind, size := frameKind(header[0]), int(binary.BigEndian.Uint32(header[1:]))
-	if kind < kindHello || kind > kindDivert || size > maxFrame {
+	if kind < kindHello || kind > kindResume || size > maxFrame {
 		return 0, 0, fmt.Errorf("received %q, which is not a frame", header)
 	}
 	return kind, size, nil

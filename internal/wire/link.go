@@ -43,17 +43,14 @@ type Options struct {
 
 // Link is one end of a connection between two of tutti's processes.
 type Link struct {
-	conn      io.ReadWriteCloser
-	options   Options
-	workers   sync.WaitGroup
-	in        io.Reader // the reader's own
-	writing   sync.Mutex
-	out       io.Writer // guarded by writing
-	hello     []byte    // likewise, until it goes out before the first frame
-	answering sync.Mutex
-	closed    chan struct{}
-	heard     atomic.Bool // bytes have arrived since the watch last looked
-	paused    atomic.Bool // the peer has said that it will be silent
+	conn    io.ReadWriteCloser
+	options Options
+	workers sync.WaitGroup
+	writing sync.Mutex
+	hello   []byte // guarded by writing, until it goes out before the first frame
+	closed  chan struct{}
+	heard   atomic.Bool // bytes have arrived since the watch last looked
+	paused  atomic.Bool // the peer has said that it will be silent
 
 	mu        sync.Mutex
 	sendable  sync.Cond // the queue has frames
@@ -64,14 +61,12 @@ type Link struct {
 	credit    [job.Streams]int
 	unclaimed [job.Streams]int // the peer's remaining credit
 	owed      [job.Streams]int // released, and not yet given back
-	shortcut  io.ReadWriteCloser
-	followed  bool // the peer writes on the shortcut
 	err       error
 }
 
 // New returns a link over conn, whose Close must interrupt its Read and Write. Start sets it going.
 func New(conn io.ReadWriteCloser, options Options) *Link {
-	l := &Link{conn: conn, in: conn, out: conn, options: options, closed: make(chan struct{})}
+	l := &Link{conn: conn, options: options, closed: make(chan struct{})}
 	l.sendable.L, l.flushed.L = &l.mu, &l.mu
 	for stream := range job.Streams {
 		l.credited[stream].L = &l.mu
@@ -135,15 +130,10 @@ func (l *Link) Release(c job.Chunk) {
 		l.owed[c.Stream] = 0
 		l.unclaimed[c.Stream] += owed
 	}
-	followed := l.followed
 	l.mu.Unlock()
-	if !due {
-		return
-	}
-	if credit := frameOf(kindCredit, []byte{byte(c.Stream), byte(owed)}); followed {
-		l.answer(credit)
-	} else {
-		l.enqueue(credit)
+
+	if due {
+		l.enqueue(frameOf(kindCredit, []byte{byte(c.Stream), byte(owed)}))
 	}
 }
 
@@ -174,13 +164,11 @@ func (l *Link) fail(err error) error {
 			l.credited[stream].Broadcast()
 		}
 	}
-	err, shortcut := l.err, l.shortcut
+	err = l.err
 	l.mu.Unlock()
 	if first {
 		close(l.closed)
-		if _ = l.conn.Close(); shortcut != nil {
-			_ = shortcut.Close()
-		}
+		_ = l.conn.Close()
 	}
 	return err
 }
@@ -238,7 +226,7 @@ func (l *Link) write(pieces ...[]byte) error {
 		if len(batch) == 0 {
 			continue
 		}
-		if _, err := l.out.Write(batch); err != nil {
+		if _, err := l.conn.Write(batch); err != nil {
 			return err
 		}
 	}
@@ -296,8 +284,6 @@ func (l *Link) receive(handler Handler, reader io.Reader) error {
 		return err
 	case kind == kindPause || kind == kindResume:
 		l.paused.Store(kind == kindPause)
-	case kind == kindDivert:
-		return l.follow()
 	case kind != kindHeartbeat:
 		return l.takeCredit(kind, body)
 	}

@@ -29,9 +29,6 @@ type Message struct {
 	Join *Join `cbor:"11,keyasint,omitempty"`
 	Run  *Run  `cbor:"12,keyasint,omitempty"`
 
-	// Between a parent and its child.
-	Shortcut *Shortcut `cbor:"13,keyasint,omitempty"`
-
 	// From one agent to another.
 	Fetch *Fetch `cbor:"10,keyasint,omitempty"`
 

@@ -15,7 +15,7 @@ var ErrSilent = errors.New("it stopped answering")
 type listener struct{ *Link }
 
 func (l listener) Read(p []byte) (int, error) {
-	n, err := l.in.Read(p)
+	n, err := l.conn.Read(p)
 	l.heard.Store(true)
 	return n, err
 }
