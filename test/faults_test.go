@@ -155,3 +155,14 @@ func TestSuspendedLauncherLosesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryRemoteNodeHasAKeeper(t *testing.T) {
+	forTransports(t, 1, func(t *testing.T, s *shell, via transport) {
+		// cat starts no process, and is treated like any other program all the same.
+		job := s.start(via.tutti(1, "-n 1 cat /proc/self/status -"))
+		agent := number(t, job.awaitOutput(`PPid:\s+(\d+)`, 1)[0][1])
+		s.run("tr '\\0' ' ' </proc/%d/cmdline", parentOf(t, agent)).shows("--internal-keeper")
+		must(t, job.stdin.Close())
+		job.wait().succeeds()
+	})
+}

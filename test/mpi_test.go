@@ -125,16 +125,10 @@ func TestCommunicatorOfASubset(t *testing.T) {
 	})
 }
 
-func TestAgentLoadsOnlyWhatTheProgramCanUse(t *testing.T) {
+func TestAgentSkipsHwlocsPlugInForX(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	// env can run any program, and cat none.
-	for program, loaded := range map[string]bool{"cat": false, "env cat": true} {
-		job := s.start("exec tutti -n 1 %s /proc/self/status -", program)
-		r := s.run("cat /proc/%s/maps", job.awaitOutput(`PPid:\s+(\d+)`, 1)[0][1]).shows("libhwloc")
-		r.check(strings.Contains(r.stdout, "libpmix") == loaded && !strings.Contains(r.stdout, "hwloc_gl"), "libpmix loaded: %v, and no plug-in for X", loaded)
-		must(t, job.stdin.Close())
-		job.wait().succeeds()
-	}
+	r := s.run("tutti -n 1 sh -c 'cat /proc/$PPID/maps'").shows("libhwloc")
+	r.check(!strings.Contains(r.stdout, "hwloc_gl"), "no plug-in for X")
 	s.run("tutti -n 1 printenv HWLOC_PLUGINS_BLACKLIST").prints("")
 }

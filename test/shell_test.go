@@ -6,44 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
-
-	"tutti/internal/proc"
 )
-
-// sleeper starts a program that sleeps on n1 and n2, and returns the pid of n2's agent.
-func sleeper(s *shell, via transport, program string) (job *running, agent int) {
-	s.t.Helper()
-	job = s.start(via.tutti(2, "-ppn 1 -n 2 %s 1000", program))
-	await(s.t, "the rank on n2", func() bool {
-		for _, entry := range s.cluster.leftovers() {
-			var pid int
-			if _, err := fmt.Sscanf(entry, "n2: process %d, sleep", &pid); err == nil {
-				agent = parentOf(s.t, pid)
-			}
-		}
-		return agent != 0
-	})
-	return job, agent
-}
-
-func TestShellKeepsOnlyAgentsOfChildlessPrograms(t *testing.T) {
-	forTransports(t, 2, func(t *testing.T, s *shell, via transport) {
-		s.run("mkdir setuid; cp /bin/sleep setuid; chmod u+s setuid/sleep").succeeds()
-		for program, keeper := range map[string]string{"sleep": "sh", "env sleep": "tutti", "setuid/sleep": "tutti"} {
-			for victim, message := range []string{"agent was killed by SIGKILL", "keeper was killed"} {
-				job, agent := sleeper(s, via, program)
-				if info, _ := proc.Inspect(parentOf(t, agent)); info.Name != keeper {
-					t.Errorf("the agent of %s is kept by %s", program, info.Name)
-				}
-				must(t, syscall.Kill([]int{agent, parentOf(t, agent)}[victim], syscall.SIGKILL))
-				job.wait().exits(125).mentions("^tutti: lost n2: tutti's " + message + "$")
-				s.awaitNothingLeft()
-			}
-		}
-	})
-}
 
 func TestStepOutlivesSignalsThatItsRanksCatch(t *testing.T) {
 	t.Parallel()

@@ -34,10 +34,9 @@ func run(args []string) (int, error) {
 			return agent.Main(args[1:]), nil
 		case boot.RoleKeeper:
 			return agent.Keep(args[1:])
-		case boot.RoleHeir:
-			return 0, agent.Inherit(args[1:])
-		case boot.IfBuild:
-			return runIfBuild(args[1:])
+		case boot.RoleBuild:
+			_, err := fmt.Println(boot.BuildID())
+			return 0, err
 		case boot.RoleProbe:
 			return 0, probe.Main(args[1:])
 		case "status":
@@ -75,14 +74,6 @@ func run(args []string) (int, error) {
 		return launcher.Run(invocation.Command)
 	}
 	return 0, err
-}
-
-func runIfBuild(args []string) (int, error) {
-	if len(args) == 0 || args[0] != boot.BuildID() {
-		return job.StatusTutti, nil
-	}
-	code, err := run(args[1:])
-	return cmp.Or(code, boot.StatusServed), err
 }
 
 func showStatus(args []string) error {

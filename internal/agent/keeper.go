@@ -6,16 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"tutti/internal/boot"
-	"tutti/internal/job"
 	"tutti/internal/proc"
 	"tutti/internal/scratch"
 )
@@ -60,50 +55,16 @@ func Keep(args []string) (int, error) {
 	return 0, nil
 }
 
-// Inherit follows the death of a node's first process, which is its keeper or else an agent that was alone.
-func Inherit(args []string) error {
-	if len(args) < 2 {
-		return errors.New("only tutti itself starts heirs")
-	}
-	code, _ := strconv.Atoi(args[len(args)-1])
-	status := syscall.WaitStatus(code << 8)
-	if code > job.StatusSignal {
-		status = syscall.WaitStatus(code - job.StatusSignal)
-	}
-	switch {
-	case slices.Contains(args, boot.Alone):
-		scratch.System().Sweep()
-		reportFate(args[0], "tutti's agent "+boot.Fate(status))
-	case status.Signaled():
-		reportFate(args[0], keeperDied)
-	default:
-		reportFate(args[0], "tutti's keeper "+boot.Fate(status))
-	}
-	return nil
-}
-
 func reportFate(link, fate string) {
 	reports := map[string]*os.File{boot.LinkListen: os.Stdout, boot.LinkStdio: os.Stderr}[link]
 	boot.ReportFate(reports, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), fate)
 }
 
-// watchKeeper calls died, on a goroutine that lasts as long as the process, when the parent has gone.
-func watchKeeper(alone bool, died func()) {
-	if !alone {
-		syscall.CloseOnExec(keeperPipe)
-		go func() {
-			_, _ = io.Copy(io.Discard, proc.Pollable(keeperPipe))
-			died()
-		}()
-		return
-	}
-	shell, signals := os.Getppid(), make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGPWR)
-	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGPWR), 0, 0, 0)
+// watchKeeper calls died, on a goroutine that lasts as long as the process, when the keeper has gone.
+func watchKeeper(died func()) {
+	syscall.CloseOnExec(keeperPipe)
 	go func() {
-		for os.Getppid() == shell {
-			<-signals
-		}
+		_, _ = io.Copy(io.Discard, proc.Pollable(keeperPipe))
 		died()
 	}()
 }

@@ -161,7 +161,7 @@ func (n *node) check(spec job.Spec, app job.App, found search) (mpilib.Program, 
 
 func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circumstances {
 	c := mpilib.Circumstances{
-		Library: program.Library, Plain: program.Plain, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
+		Library: program.Library, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
 		MayTrim: n.bare && !n.topology.Pretend,
 	}
 	if c.OneNode { // nothing else depends on them

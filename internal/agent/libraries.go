@@ -79,7 +79,7 @@ func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
 			return nil, job.Errorf("--libpmix on %s: %v", n.setup.Host, err).Advise("name a libpmix.so of version 4.2 to 6")
 		}
 		return library, nil
-	case n.plain, len(programs) > 0 && !slices.ContainsFunc(programs, mpilib.Program.MayUsePMIx):
+	case len(programs) > 0 && !slices.ContainsFunc(programs, mpilib.Program.MayUsePMIx):
 		n.noPMIx = fmt.Errorf("the first job did not need it")
 		return nil, nil
 	}
@@ -155,7 +155,7 @@ func (n *node) needsDevices() bool {
 
 // exportTopology writes the whole file before any rank starts: hwloc reads a part of one without complaint.
 func (n *node) exportTopology(loaded *hwloc.Topology) error {
-	if n.setup.Settings.Sharing == job.ShareOff || n.plain && n.setup.Settings.Sharing == job.ShareAuto {
+	if n.setup.Settings.Sharing == job.ShareOff {
 		return nil
 	}
 	text, err := loaded.XML()

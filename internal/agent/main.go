@@ -29,14 +29,14 @@ type stop struct{ signal syscall.Signal }
 
 // Main runs an agent and returns its exit status. args says how it gets its link.
 func Main(args []string) int {
-	if err := serve(append(args, "")[0], slices.Contains(args, boot.Alone)); err != nil {
+	if err := serve(append(args, "")[0]); err != nil {
 		fmt.Fprintln(os.Stderr, "tutti: agent:", err)
 		return job.StatusTutti
 	}
 	return 0
 }
 
-func serve(link string, alone bool) error {
+func serve(link string) error {
 	boot.ForgetLean()
 	table, err := proc.NewTable()
 	if err != nil {
@@ -59,7 +59,7 @@ func serve(link string, alone bool) error {
 	}()
 	if link != boot.LinkStdout {
 		keeper := os.Getppid()
-		watchKeeper(alone, func() { raise(stop{}) })
+		watchKeeper(func() { raise(stop{}) })
 		defer func() {
 			// sshd closes the link when the keeper dies, so this may be the only way to say why.
 			if os.Getppid() != keeper {

@@ -35,8 +35,6 @@ type node struct {
 	hwloc string
 	// bare means that the node has no device to look for, and that the user has not forbidden saying so.
 	bare bool
-	// plain means that no program of the launch can use libpmix or the topology's XML.
-	plain bool
 	// oomKills counts the kills that came before the launch, or have been put down to a rank. It is the loop's to change.
 	oomKills int
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
@@ -116,9 +114,6 @@ func (n *node) prepare(table *proc.Table, stopping <-chan struct{}) (serve func(
 		}
 	}
 	n.bare = !n.setup.Settings.NoTrim && mpilib.HasNoDevices("")
-	// Each task of srun may have a program of its own.
-	n.plain = !n.setup.Tasks && !n.setup.Describe && len(programs) == len(n.setup.Spec.Apps) &&
-		!slices.ContainsFunc(programs, func(p mpilib.Program) bool { return !p.Plain })
 	config, err := n.loadLibraries(programs)
 	return func(host pmix.Host) {
 		if n.libpmix != nil {

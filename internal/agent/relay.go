@@ -59,8 +59,7 @@ func (a *agent) growTree() {
 		useProcessors(proc.ForkThreads() + 1)
 	}
 	a.relay = newRelay(a.parent, min(len(a.setup.Below), a.setup.Remote.FanOut))
-	starter := boot.NewStarter(a.table, a.setup, a.secret)
-	starter.Inner = true
+	starter := boot.Starter{Table: a.table, Setup: a.setup, Secret: a.secret, Inner: true}
 	a.tree = tree.New(tree.Config{Self: a.setup.Node, Post: a.post, Connect: starter.Connect, Up: a.route, Chunk: a.relay.put})
 	a.tree.Grow(*a.setup, a.setup.Below, a.setup.Remote.FanOut)
 }

@@ -7,9 +7,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 
 	"tutti/internal/job"
 )
@@ -69,46 +67,23 @@ func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\'
 
 // launch is what both scripts need to know.
 type launch struct {
-	link               string
-	keepDaemons, alone bool
+	link        string
+	keepDaemons bool
 	// libraryPath is the user's LD_LIBRARY_PATH, without which the agent may be unable to load libpmix.
 	libraryPath string
 }
 
 func (s Starter) launch(link string) launch {
-	return launch{link: link, keepDaemons: s.Setup.Settings.KeepDaemons, alone: s.alone()}
+	return launch{link: link, keepDaemons: s.Setup.Settings.KeepDaemons}
 }
 
-// serve defines a function that runs the node from a file and exits, or returns if that is not this build of tutti.
-// Asking the file first would cost as much as starting it.
+// serve defines a function that becomes the node's keeper, or returns if the file $f is not this build of tutti.
 func (l launch) serve() string {
-	role, words := RoleKeeper, l.link
+	words := RoleKeeper + " " + l.link
 	if l.keepDaemons {
 		words += " " + KeepDaemons
 	}
-	if l.alone {
-		role, words = RoleAgent, words+" "+Alone
-	}
-	// A value that the node has set is meant for the ranks, and stays.
-	return fmt.Sprintf(`[ "$GOMAXPROCS" ] || export %[1]s; as() { "$f" %[2]s %[3]s "$@"; e=$?; [ $e != %[4]d ] || exit 0; }; serve() { %[5]sas %[6]s %[7]s; as %[8]s %[7]s $e; }`,
-		strings.Join(lean, " "), IfBuild, BuildID(), StatusServed, l.trap(), role, words, RoleHeir)
-}
-
-// trap has sh outlive the signals that Slurm sends to a whole step, since its end would be the step's.
-func (l launch) trap() string {
-	const lastSignal = 64
-	if l.link != LinkListen {
-		return ""
-	}
-	// These cannot be caught, do not kill, or are the C library's.
-	untouched := []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGCHLD, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, 32, 33, 34}
-	trap := "trap :"
-	for signal := syscall.Signal(1); signal <= lastSignal; signal++ {
-		if !slices.Contains(untouched, signal) {
-			trap += " " + strconv.Itoa(int(signal))
-		}
-	}
-	return trap + "; "
+	return fmt.Sprintf(`serve() { [ "$("$f" %s </dev/null)" = %s ] && exec "$f" %s; }`, RoleBuild, BuildID(), words)
 }
 
 // firstScript runs tutti from the same path, if it is the same build.

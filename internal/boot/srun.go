@@ -106,11 +106,6 @@ func StepEnv(user job.Env) job.Env {
 
 // Query runs a command that should answer at once, and returns what it printed.
 func Query(ctx context.Context, table *proc.Table, env job.Env, argv ...string) (string, error) {
-	return queryWhile(ctx, table, env, argv, func() {})
-}
-
-// queryWhile is Query, and calls meanwhile once the command has started.
-func queryWhile(ctx context.Context, table *proc.Table, env job.Env, argv []string, meanwhile func()) (string, error) {
 	const limit, maxAnswer = 30 * time.Second, 4 << 20
 	path, err := proc.Find(argv[0], env.Get("PATH"))
 	if err != nil {
@@ -126,7 +121,6 @@ func queryWhile(ctx context.Context, table *proc.Table, env job.Env, argv []stri
 		c.process.Signal(syscall.SIGKILL)
 		_ = c.Close()
 	})()
-	meanwhile()
 	answer, _ := io.ReadAll(io.LimitReader(c, maxAnswer))
 	if c.end(exitWait); c.process.Wait() != 0 {
 		return string(answer), fmt.Errorf("%s failed: %s", argv[0], c.lastWords())

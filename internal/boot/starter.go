@@ -2,7 +2,6 @@ package boot
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"tutti/internal/proc"
@@ -21,13 +20,6 @@ type Starter struct {
 	Secret *Secret
 	// Inner marks an agent, whose failure to reach a child is not final.
 	Inner bool
-	// alone reports whether the children can do without keepers.
-	alone func() bool
-}
-
-// NewStarter returns a starter whose children get setup.
-func NewStarter(table *proc.Table, setup *wire.Setup, secret *Secret) Starter {
-	return Starter{Table: table, Setup: setup, Secret: secret, alone: sync.OnceValue(func() bool { return !setup.Describe && childless(setup.Spec) })}
 }
 
 // Connect returns a link to a peer.

@@ -33,10 +33,7 @@ type Step struct {
 
 // StartStep starts an agent on each peer, and fills in its addresses.
 func (s Starter) StartStep(ctx context.Context, slurmJob string, peers []wire.Peer) (*Step, error) {
-	answer, err := queryWhile(ctx, s.Table, StepEnv(s.Setup.Spec.Env), []string{"srun", "--version"}, func() {
-		// Each of these is worked out once, and would otherwise be waited for.
-		_, _, _, _ = BuildID(), OwnAddresses(), s.alone(), s.Secret.Text()
-	})
+	answer, err := Query(ctx, s.Table, StepEnv(s.Setup.Spec.Env), "srun", "--version")
 	step := &Step{Secret: s.Secret, starter: s, shape: stepShape{job: slurmJob}, heard: make(chan struct{}), fates: map[string]string{}}
 	if err == nil {
 		step.shape.version, err = parseSlurmVersion(answer)
@@ -209,7 +206,7 @@ func (s *Step) end(limit time.Duration) {
 // It starts agents there and lets them go at once, since every keeper sweeps as it ends.
 func (s *Step) Sweep(hosts []string) {
 	again := &Step{starter: s.starter, shape: s.shape}
-	again.shape.hosts, again.starter.alone = hosts, func() bool { return false }
+	again.shape.hosts = hosts
 	if _, err := again.run(context.Background(), sweepLimit); err == nil {
 		again.end(sweepLimit)
 	}

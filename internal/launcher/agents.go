@@ -30,7 +30,7 @@ func (l *launcher) startAgents() {
 		Describe:      l.command.DryRun || l.command.ShowBindings || l.examination != nil,
 		TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
 	}
-	starter := boot.NewStarter(l.table, &l.setup, boot.NewSecret())
+	starter := boot.Starter{Table: l.table, Setup: &l.setup, Secret: boot.NewSecret()}
 	if step := l.cluster.step; step != nil {
 		l.setup.Tasks, starter.Secret = true, step.Secret
 	}

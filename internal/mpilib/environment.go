@@ -17,7 +17,6 @@ type Circumstances struct {
 	Library  Library
 	Size     int
 	HavePMIx bool
-	Plain    bool
 	// OneNode means that neither this job nor any that it spawns can have ranks elsewhere.
 	OneNode bool
 	// MayTrim means that the node has no device to look for, and that the user has not forbidden saying so.
@@ -49,7 +48,7 @@ func Settings(c Circumstances, env job.Env) []Setting {
 		add("OMPI_MCA_schizo", "ompi", "Open MPI 4 would ignore PMIx and run each rank alone")
 		add("OMPI_MCA_orte_bound_at_launch", "1", "Open MPI 4 would bind the ranks again")
 		add("MPIR_CVAR_PMI_VERSION", "1", "MPICH 5 aborts when offered both PMI and PMIx")
-	} else if c.Size > 1 && c.Library == Unknown && !c.Plain {
+	} else if c.Size > 1 && c.Library == Unknown {
 		// This one overrides the user's value: without it, each rank would succeed as a job of its own.
 		settings = append(settings, Setting{"OMPI_MCA_pml", MissingPMIx, "Open MPI must fail, not run each rank alone"})
 		add("OMPI_MCA_ess_singleton_isolated", "1", "Open MPI 4 would send that error through a daemon, which can garble it")

@@ -69,33 +69,6 @@ func TestEachSampleShowsItsOwnSymptom(t *testing.T) {
 	}
 }
 
-func TestOnlyProgramsThatCannotReachPMIxArePlain(t *testing.T) {
-	gcc, self := testenv.Tool(t, "gcc"), os.Args[0]
-	build := func(body string, flags ...string) string {
-		path := filepath.Join(t.TempDir(), "program")
-		cmd := exec.Command(gcc, append([]string{"-w", "-xc", "-", "-o", path}, flags...)...)
-		cmd.Stdin = strings.NewReader("int puts(), execvp(), dlopen(), daemon(), setuid(), system(), socket(); extern char **environ; int main() { " + body + "; }")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", body, err, out)
-		}
-		return path
-	}
-	plain := build(`puts("")`)
-	if !Inspect(plain, nil).Plain || Inspect(plain, job.Env{"LD_PRELOAD=libmpi.so"}).Plain {
-		t.Error("a program that only prints is plain, unless a library is preloaded")
-	}
-	for name, path := range map[string]string{
-		"wrapper": build(`execvp("", (char *[]){0})`), "loader": build(`dlopen("", 0)`), "shell": build(`system("")`), "client": build(`socket(0, 0, 0)`),
-		"daemon": build(`daemon(0, 0)`), "another user": build(`setuid(1)`),
-		"printenv": build(`puts(*environ)`), "static": build(`puts("")`, "-static"), "Go": self, "no ELF": "/etc/passwd",
-		"with a library": build(`puts("")`, "-Wl,--no-as-needed", "-lresolv"),
-	} {
-		if Inspect(path, nil).Plain {
-			t.Errorf("%s: taken for plain", name)
-		}
-	}
-}
-
 func TestLibrariesAndSearchPathsAreRead(t *testing.T) {
 	gcc, dir := testenv.Tool(t, "gcc"), t.TempDir()
 	for tags, want := range map[string]object{

@@ -42,13 +42,11 @@ type Program struct {
 	MPI string
 	// Libraries maps sonames to paths, and missing ones to "".
 	Libraries map[string]string
-	// Plain means that it can neither use PMIx nor start a program that does.
-	Plain bool
 }
 
 // Inspect reads an executable's libraries, as they would be found under env.
 func Inspect(path string, env job.Env) Program {
-	p := Program{Path: path, Libraries: closure(path, env), Plain: IsPlain(path, env)}
+	p := Program{Path: path, Libraries: closure(path, env)}
 	for _, soname := range slices.Sorted(maps.Keys(p.Libraries)) {
 		if library := recognise(soname, p.Libraries[soname]); library != Unknown {
 			p.Library, p.MPI = library, p.Libraries[soname]
