@@ -180,19 +180,6 @@ func TestRemoteStreams(t *testing.T) {
 	})
 }
 
-func TestAgentsOwnSettingsDoNotReachRanks(t *testing.T) {
-	t.Parallel()
-	const show = `-n 1 sh -c 'env | grep -E "^(GOMAXPROCS|TUTTI_INTERNAL)"; true'`
-	s := newCluster(t, 1, "TESTCLUSTER_CONF=TaskProlog=/run/prolog")
-	s.on("n1").run(`printf '#!/bin/sh\n' >/run/prolog; chmod +x /run/prolog`).succeeds()
-	for _, script := range []string{overSSH.tutti(1, "%s", show), salloc.tutti(1, "%s", show), "tutti " + show} {
-		s.run(script).succeeds().prints("")
-		s.with("GOMAXPROCS=7").run(script).succeeds().prints("GOMAXPROCS=7\n")
-	}
-	s.on("n1").run(`echo 'echo export GOMAXPROCS=3' >>/run/prolog`).succeeds()
-	s.run(salloc.tutti(1, "%s", show)).succeeds().prints("GOMAXPROCS=3\n")
-}
-
 func TestHeavyOutputStaysInsideSSH(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 2)

@@ -103,14 +103,10 @@ func (a *agent) startRanks(j *localJob) {
 	starters.Wait()
 }
 
-// forkThreads returns how many of some ranks to start at once. Each fork holds one of Go's processors until its exec.
+// forkThreads returns how many of some ranks to start at once.
 func forkThreads(ranks int) int {
 	const ranksPerThread = 4
-	threads := min(proc.ForkThreads(), (ranks+ranksPerThread-1)/ranksPerThread)
-	if threads > 1 {
-		useProcessors(threads + 1)
-	}
-	return threads
+	return min(proc.ForkThreads(), (ranks+ranksPerThread-1)/ranksPerThread)
 }
 
 // admit checks all that can be checked before a fork, and registers the job. It returns the local Apps' recipes.

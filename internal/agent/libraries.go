@@ -40,7 +40,6 @@ func (n *node) loadLibraries(programs []mpilib.Program) (pmix.Config, error) {
 	// go first, and discover the node while libpmix loads, only where a program links the two.
 	if i := slices.IndexFunc(programs, mpilib.Program.MayUsePMIx); i >= 0 && n.setup.Settings.LibPMIx == "" {
 		if found = openHwloc(programs[i].HwlocBesidePMIx()); found.library != nil {
-			useProcessors(2)
 			beside.Go(func() { found.load(n) })
 		}
 	}
@@ -51,7 +50,6 @@ func (n *node) loadLibraries(programs []mpilib.Program) (pmix.Config, error) {
 	if found.library == nil {
 		paths := mpilib.HwlocCandidates(programs, n.findCommand)
 		if n.libpmix != nil {
-			useProcessors(2)
 			paths = slices.Insert(paths, 0, n.libpmix.Path)
 		}
 		if found = openHwloc(paths...); found.library != nil {

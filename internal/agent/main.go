@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"syscall"
 
@@ -37,7 +36,6 @@ func Main(args []string) int {
 }
 
 func serve(link string) error {
-	boot.ForgetLean()
 	table, err := proc.NewTable()
 	if err != nil {
 		return err
@@ -131,11 +129,4 @@ func (a *agent) stopped(s stop) {
 		}
 	}
 	a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Failure: failure, Signal: s.signal}})
-}
-
-// useProcessors adds to the one with which an agent starts, when there is work to do side by side.
-func useProcessors(n int) {
-	if n > runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(n)
-	}
 }

@@ -5,7 +5,6 @@ import (
 
 	"tutti/internal/boot"
 	"tutti/internal/job"
-	"tutti/internal/proc"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -54,9 +53,6 @@ func (r *relay) finish() {
 func (a *agent) growTree() {
 	if !a.setup.Local {
 		a.parent.Watch(a.setup.Remote.Timeout)
-	}
-	if len(a.setup.Below) > 0 {
-		useProcessors(proc.ForkThreads() + 1)
 	}
 	a.relay = newRelay(a.parent, min(len(a.setup.Below), a.setup.Remote.FanOut))
 	starter := boot.Starter{Table: a.table, Setup: a.setup, Secret: a.secret, Inner: true}

@@ -37,7 +37,7 @@ func Local(table *proc.Table, keepDaemons bool) (tree.Child, error) {
 		return tree.Child{}, err
 	}
 	agent, err := table.Start(proc.Command{
-		Path: Self(), Argv: []string{"tutti", RoleAgent, LinkStdout}, Env: job.Env(os.Environ()).With(lean),
+		Path: Self(), Argv: []string{"tutti", RoleAgent, LinkStdout}, Env: os.Environ(),
 		Files: []uintptr{0, link.Theirs, 2}, Helper: true,
 	})
 	if err != nil {

@@ -26,7 +26,7 @@ type StepAgent struct {
 
 // StartStepAgent starts a keeper and its agent, which waits to be dialled as if srun had started it.
 func StartStepAgent(table *proc.Table, env job.Env) (*StepAgent, error) {
-	keeper, err := startCarrier(table, proc.Command{Path: Self(), Argv: []string{"tutti", RoleKeeper, LinkListen}, Env: env.With(lean)})
+	keeper, err := startCarrier(table, proc.Command{Path: Self(), Argv: []string{"tutti", RoleKeeper, LinkListen}, Env: env})
 	if err != nil {
 		return nil, fmt.Errorf("start the agent: %w", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"time"
 
@@ -66,8 +65,6 @@ type launcher struct {
 
 // Run runs a job to its end and returns the exit status.
 func Run(command job.Command) (int, error) {
-	// Idle processors spin, and so take time from the ranks and from whatever reads their output.
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), (runtime.NumCPU()+1)/2))
 	signals := listenForSignals()
 	table, err := proc.NewTable()
 	if err != nil {
