@@ -13,7 +13,9 @@ import (
 type peer struct{ name, build, launcher string }
 
 func rows(conda, part string) (all []row) {
-	const lines = " seq 100000000 106399999"
+	const many, lines = " -n 512 env true", " lines.mpich5 100000"
+	const linesBytes = 4 * 100000 * 640
+	quick := []string{"UCX_MEM_EVENTS=no"}
 	hydra := conda + "/mpich5/bin/mpiexec"
 	peers := []peer{
 		{"Open MPI 5", "openmpi5", conda + "/openmpi5/bin/mpirun --oversubscribe"}, {"Open MPI 4", "openmpi4", "mpirun.openmpi --oversubscribe"}, {"Hydra 5", "mpich5", hydra},
@@ -26,8 +28,7 @@ func rows(conda, part string) (all []row) {
 			all = append(all, p.hello(2, 11), same)
 		}
 		return append(all,
-			row{work: "512 × `true`, Hydra 5", ours: "tutti --oversubscribe -n 512 /bin/true", theirs: hydra + " -n 512 /bin/true", runs: 11},
-			row{work: "512 × `true`, `posix_spawn` loop", ours: "tutti --oversubscribe -n 512 /bin/true", theirs: "spawnloop 512 /bin/true", runs: 11})
+			row{work: "512 × `env true`, Hydra 5", ours: "tutti --oversubscribe" + many, theirs: hydra + many, runs: 11})
 	case "wide":
 		for _, p := range peers {
 			all = append(all, p.hello(8, 3), p.hello(32, 3),
@@ -38,23 +39,21 @@ func rows(conda, part string) (all []row) {
 			all = append(all, p.transfers()...)
 		}
 	case "ssh":
-		const sixteen, four = " -hosts n1,n2,n3,n4,n5,n6,n7,n8,n9,n10,n11,n12,n13,n14,n15,n16 -ppn 2 -n 32", " -hosts n1,n2,n3,n4 -ppn 1 -n 4" + lines
+		const sixteen = " -hosts n1,n2,n3,n4,n5,n6,n7,n8,n9,n10,n11,n12,n13,n14,n15,n16 -ppn 2 -n 32"
+		const four = " -hosts n1,n2,n3,n4 -ppn 1 -n 4"
 		return []row{
-			{work: "`true` on 16 nodes × 2 over ssh, Hydra 5", ours: "tutti" + sixteen + " true", theirs: hydra + sixteen + " true", runs: 21},
-			{work: "`env true` over ssh, Hydra 5", ours: "tutti" + sixteen + " env true", theirs: hydra + sixteen + " env true", runs: 11},
-			{work: "256 MB of lines from 4 nodes over ssh, Hydra 5", ours: "tutti" + four, theirs: hydra + four, runs: 15, output: 256e6},
-			{work: "the same with `--ssh-only`", ours: "tutti --ssh-only" + four, theirs: hydra + four, runs: 3, output: 256e6},
+			against(hydra, sixteen+" env true", row{work: "`env true` on 16 nodes × 2 over ssh", runs: 11}),
+			against(hydra, sixteen+" hello.mpich5 32", row{work: "hello on 16 nodes × 2 over ssh", runs: 5, env: quick}),
+			against(hydra, four+lines, row{work: "256 MB from 4 nodes over ssh", runs: 7, env: quick, output: linesBytes}),
 		}
 	case "slurm16":
-		const hello = " -n 32 hello.mpich5 32"
 		return []row{
-			{work: "`true` on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti -n 32 true", theirs: hydra + " -n 32 true", runs: 21},
-			{work: "`true` on 16 nodes × 2 in Slurm, srun", ours: "tutti -n 32 true", theirs: "srun --mpi=none -n 32 true", runs: 11},
-			{work: "`env true` in Slurm, Hydra 5", ours: "tutti -n 32 env true", theirs: hydra + " -n 32 env true", runs: 11},
-			{work: "hello on 16 nodes × 2 in Slurm, Hydra 5", ours: "tutti" + hello, theirs: hydra + hello, runs: 3, env: []string{"UCX_MEM_EVENTS=no"}},
+			against(hydra, " -n 32 env true", row{work: "`env true` on 16 nodes × 2 in Slurm", runs: 11}),
+			against(hydra, " -n 32 hello.mpich5 32", row{work: "hello on 16 nodes × 2 in Slurm", runs: 5, env: quick}),
 		}
 	case "slurm4":
-		return []row{{work: "256 MB of lines from 4 nodes in Slurm, Hydra 5", ours: "tutti -n 4" + lines, theirs: hydra + " -n 4" + lines, runs: 15, output: 256e6}}
+		bulk := row{work: "256 MB from 4 nodes in Slurm", runs: 7, env: quick, output: linesBytes}
+		return []row{against(hydra, " -n 4"+lines, bulk)}
 	case "topology":
 		if os.Getenv("SNAPSHOT") == "" {
 			log.Fatal("set SNAPSHOT to a directory that holds a wide machine's sys and proc")
@@ -67,6 +66,14 @@ func rows(conda, part string) (all []row) {
 		log.Fatalf("there is no part called %s", part)
 	}
 	return all
+}
+
+// against completes a row in which tutti and Hydra get the same arguments.
+func against(hydra, arguments string, r row) row {
+	r.work += ", Hydra 5"
+	r.ours = "tutti" + arguments
+	r.theirs = hydra + arguments
+	return r
 }
 
 func (p peer) hello(ranks, runs int) row {

@@ -13,7 +13,6 @@ import (
 	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/proc"
-	"tutti/internal/rawio"
 	"tutti/internal/wire"
 )
 
@@ -93,13 +92,13 @@ func connect(ctx context.Context, link string) (io.ReadWriteCloser, *boot.Secret
 		return nil, nil, err
 	}
 	if link == boot.LinkStdout {
-		return rawio.New(proc.Pollable(out)), nil, nil
+		return proc.Pollable(out), nil, nil
 	}
 	in, err := proc.Claim(0)
 	if err != nil {
 		return nil, nil, err
 	}
-	stdio := duplex{rawio.New(proc.Pollable(in)), rawio.New(proc.Pollable(out))}
+	stdio := duplex{proc.Pollable(in), proc.Pollable(out)}
 	if link == boot.LinkListen {
 		return boot.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), stdio, stdio)
 	}
@@ -107,7 +106,7 @@ func connect(ctx context.Context, link string) (io.ReadWriteCloser, *boot.Secret
 	return stdio, nil, nil
 }
 
-type duplex struct{ in, out *rawio.Stream }
+type duplex struct{ in, out *os.File }
 
 func (d duplex) Read(p []byte) (int, error)  { return d.in.Read(p) }
 func (d duplex) Write(p []byte) (int, error) { return d.out.Write(p) }

@@ -91,7 +91,7 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 		winner = <-winners
 	}
 	for _, raw := range strangers {
-		if winner == nil || raw != winner.raw.Conn {
+		if winner == nil || raw != winner.raw {
 			_ = raw.Close()
 		}
 	}

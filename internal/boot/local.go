@@ -10,7 +10,6 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/proc"
-	"tutti/internal/rawio"
 	"tutti/internal/scratch"
 	"tutti/internal/tree"
 )
@@ -45,7 +44,7 @@ func Local(table *proc.Table, keepDaemons bool) (tree.Child, error) {
 		return tree.Child{}, fmt.Errorf("start the agent: %w", err)
 	}
 	link.Handed()
-	return tree.Child{Conn: rawio.New(link.Ours), End: func(bool) string {
+	return tree.Child{Conn: link.Ours, End: func(bool) string {
 		status := agent.WaitOrKill(exitWait)
 		if status != 0 {
 			CleanUpAfter(table, started, keepDaemons)

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	"tutti/internal/rawio"
 )
 
 const (
@@ -33,9 +32,7 @@ const (
 	stdioBlock = 4096
 )
 
-// buffer has a spare page, so that an unfinished line can be laid to end where a page does. Reads then copy whole pages
-// onto whole pages. A few bytes off, some AMD processors copy them four times as slowly.
-type buffer [stdioBlock + bufferSize]byte
+type buffer [bufferSize]byte
 
 // Most streams are idle most of the time, and then hold no buffer.
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
@@ -47,13 +44,13 @@ type Pump struct {
 	source job.Chunk
 	send   func(job.Chunk) error
 
-	buffer      *buffer
-	start, held int  // where in buffer an unfinished line lies
-	emptied     bool // the last read left the pipe empty
-	burst       int  // bytes read since the pipe was last empty
-	line        line
-	bulk        bulk
-	waited      time.Duration // in the last send
+	buffer  *buffer
+	held    int  // the length of the unfinished line with which buffer starts
+	emptied bool // the last read left the pipe empty
+	burst   int  // bytes read since the pipe was last empty
+	line    line
+	bulk    bulk
+	waited  time.Duration // in the last send
 
 	mu     sync.Mutex
 	endAt  time.Time // set by Finish
@@ -126,7 +123,7 @@ func (p *Pump) due() time.Time {
 func (p *Pump) forward(n int) error {
 	fresh := p.held == 0 && p.line.sent == 0 || p.line.buffered
 	p.held += n
-	data := p.buffer[p.start:][:p.held]
+	data := p.buffer[:p.held]
 	if p.line.sent > 0 {
 		if n >= stdioBlock/2 {
 			// The rank was writing all along. Time that it spent waiting for us is not held against it.
@@ -153,8 +150,8 @@ func (p *Pump) forward(n int) error {
 	if p.emptied {
 		p.burst = 0
 	}
-	p.start = -len(data) & (stdioBlock - 1)
-	if p.held = copy(p.buffer[p.start:], data); p.held == bufferSize {
+	p.held = copy(p.buffer[:], data)
+	if p.held == bufferSize {
 		return p.sendPart()
 	}
 	return nil
@@ -170,8 +167,8 @@ func (p *Pump) takeHeld() []byte {
 	if p.buffer == nil {
 		return nil
 	}
-	data := p.buffer[p.start:][:p.held]
-	p.start, p.held = 0, 0
+	data := p.buffer[:p.held]
+	p.held = 0
 	return data
 }
 
@@ -239,7 +236,7 @@ func (p *Pump) readNow(fd uintptr) (int, error) {
 	if room > stdioBlock {
 		room -= room % stdioBlock
 	}
-	n, err := rawio.Read(fd, p.buffer[p.start+p.held:][:room])
+	n, err := unix.Read(int(fd), p.buffer[p.held:][:room])
 	if n > 0 {
 		p.burst, p.emptied = p.burst+n, n < room
 		return n, nil
