@@ -48,7 +48,7 @@ func (n *node) loadLibraries(programs []mpilib.Program) (pmix.Config, error) {
 		return config, err
 	}
 	if found.library == nil {
-		paths := mpilib.HwlocCandidates(programs, n.findCommand)
+		paths := mpilib.HwlocCandidates(programs, n.firstEnv, n.findCommand)
 		if n.libpmix != nil {
 			paths = slices.Insert(paths, 0, n.libpmix.Path)
 		}

@@ -12,6 +12,7 @@ import (
 	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
+	"tutti/internal/trust"
 )
 
 // maxPrograms bounds the cache of inspected programs.
@@ -72,6 +73,8 @@ func startFailure(host, name, path string, err error) *job.Failure {
 				failure.Advice += "; save it with Unix line endings"
 			}
 		}
+	case errors.Is(err, trust.ErrStranger):
+		failure.Advice = "it is not on PATH; if you mean the one in the working directory, write " + job.Show("./"+name)
 	case errors.Is(err, unix.EACCES):
 		failure.Advice = "check its permissions (chmod +x), and that its file system is not mounted noexec"
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/trust"
 )
 
 // A node is started by a dialogue with /bin/sh. The parent sends one-line scripts on its stdin, and the node
@@ -86,21 +87,46 @@ func (l launch) serve() string {
 	return fmt.Sprintf(`serve() { [ "$("$f" %s </dev/null)" = %s ] && exec "$f" %s; }`, RoleBuild, BuildID(), words)
 }
 
-// firstScript runs tutti from the same path, if it is the same build.
+// firstScript runs tutti from the same path, if no stranger can have put it there and it is the same build.
 func (l launch) firstScript() string {
 	steps := []string{`say() { printf '\n%s\n' "` + mark + ` ${SLURMD_NODENAME:--} $*"; }`, l.serve()}
 	if l.libraryPath != "" && !strings.Contains(l.libraryPath, "\n") {
 		steps = append(steps, "export LD_LIBRARY_PATH="+quote(l.libraryPath))
 	}
 	if self := Self(); !strings.Contains(self, "\n") && self != selfImage {
-		steps = append(steps, "f="+quote(self), `[ -x "$f" ] && serve`)
+		steps = append(steps, trustedFunction(trust.Around(self)), "f="+quote(self), `[ -x "$f" ] && trusted && serve`)
 	}
 	// The secret may come before the second script.
 	next := `while read -r s; do case $s in ""|` + mark + `*) ;; *) eval "$s";; esac; done`
 	return strings.Join(append(steps, `say `+saysMissing+` "$(uname -sm)"`, next), "; ")
 }
 
+// trustedFunction defines package trust's rule in sh, for the file $f, which it replaces by its path without links.
+// The anchor is the parent's own copy. Its folders are not this node's, so here none of them is exempt.
+func trustedFunction(circle trust.Circle) string {
+	return strings.Join([]string{
+		// Each step of the path, before and after its links, becomes a word such as 0:0:drwxr-xr-x.
+		`trusted() { o=$PWD; cd -P "${f%/*}/" || return; r=${PWD%/}/${f##*/}; cd "$o"; [ ! -h "$r" ] || return; set --`,
+		`for p in "$r" "$f"; do while [ -n "$p" ]; do set -- "$p" "$@"; p=${p%/*}; done; set -- / "$@"; done`,
+		`w=$(stat -c %u:%g:%A /proc/$$ "$@") || return; u=${w%%:*}; public=`,
+		`for e in $w; do case $public$e in ` + patterns("public%d:*", circle.Users) + `|public"$u":*) ;; public*) return 1;; ` +
+			patterns("%d:*", circle.Users) + `|"$u":*|` + patterns("*:%d:*", circle.Teams) + `) ;; *) return 1;; esac`,
+		`case $e in *:l*|*:d*[tT]) ;; *:????????w?) return 1;; ` + patterns("*:%d:*", circle.Groups) + `) ;; *:?????w????) return 1;; esac`,
+		`case $e in *:d???????w?) public=public;; *) public=;; esac; done; f=$r; }`,
+	}, "; ")
+}
+
+// patterns gives the alternatives of a case, one for each id.
+func patterns(format string, ids []uint32) string {
+	alternatives := []string{"none"}
+	for _, id := range ids {
+		alternatives = append(alternatives, fmt.Sprintf(format, id))
+	}
+	return strings.Join(alternatives, "|")
+}
+
 // secondScript runs tutti from the user's cache, after receiving it there if need be. The hash is checked each time.
+// The cache is in the home directory, or where that is full or noexec, under TMPDIR.
 func secondScript() (string, error) {
 	image, err := selfDigest()
 	if err != nil {
@@ -108,20 +134,29 @@ func secondScript() (string, error) {
 	}
 	return strings.Join([]string{
 		`fail() { say ` + saysError + ` "$*"; exit 125; }`,
-		`good() { [ "$({ sha256sum <"$1"; } 2>/dev/null)" = "` + image.hash + `  -" ]; }`,
 		`command -v sha256sum >/dev/null || fail "sha256sum is not installed"`,
-		`for d in "${XDG_CACHE_HOME:-$HOME/.cache}/tutti" "${TMPDIR:-/tmp}/tutti-cache-$(id -u)" ""`,
-		`do [ -n "$d" ] || fail "neither the home directory nor TMPDIR can be written"`,
-		`(umask 077; mkdir -p "$d") 2>/dev/null && [ ! -L "$d" ] && [ -O "$d" ] && [ -w "$d" ] && chmod 700 "$d" && break; done`,
-		`f="$d/` + image.hash + `"`,
-		`if ! good "$f"; then t=$(mktemp "$d/part.XXXXXX") || fail "cannot write in $d"`,
-		`trap 'rm -f "$t"; exit 125' HUP TERM PIPE`,
+		`good() { [ -x "$1" ] && [ "$({ sha256sum <"$1"; } 2>/dev/null)" = "` + image.hash + `  -" ]; }`,
+		`own() { f=$d/` + image.hash + `; [ -d "$d" ] && [ ! -h "$d" ] && [ -O "$d" ] && chmod 700 "$d"; } 2>/dev/null`,
+		`run() { serve; fail "$f does not run; it needs glibc, and enough of ulimit -u and ulimit -v"; }`,
+
+		`receive() { why="$why; $d"; own && t=$(mktemp "$d/part.XXXXXX" 2>/dev/null) || { why="$why cannot be written"; return; }`,
+		`trap 'rm -f "$t"; exit 125' HUP TERM PIPE; chmod 700 "$t"`,
+		`[ -x "$t" ] || { rm -f "$t"; why="$why is mounted noexec"; return; }`,
 		`say ` + saysSend,
-		fmt.Sprintf(`head -c %d >"$t" && good "$t" && chmod 700 "$t" || { rm -f "$t"; fail "the copy in $d is not whole; is the disk full?"; }`, image.size),
+		// The whole binary is read even if it cannot be kept, or its rest would be taken for what comes next.
+		fmt.Sprintf(`head -c %d | { cat >"$t" 2>/dev/null; cat >/dev/null; }`, image.size),
+		`good "$t" || { rm -f "$t"; why="$why is full"; return; }`,
 		// Nodes may share the directory. Replacing a good copy would pull it from under those that run it over NFS.
-		`ln "$t" "$f" 2>/dev/null || good "$f" || mv -f "$t" "$f"; rm -f "$t"`,
-		`find "$d" -type f -mtime +30 -exec rm -f {} + 2>/dev/null; fi`,
-		`serve`, `fail "$f does not run; it needs glibc, and a file system without noexec"`,
+		`ln "$t" "$f" 2>/dev/null || good "$f" || mv -f "$t" "$f"; rm -f "$t"; trap - HUP TERM PIPE`,
+		`find "$d" -type f -mtime +30 -exec rm -f {} + 2>/dev/null; run; }`,
+
+		`home=${XDG_CACHE_HOME:-$HOME/.cache}/tutti; temp=${TMPDIR:-/tmp}/tutti-cache-$(id -u); why=; spare=`,
+		`for d in "$home" "$temp" "$temp".*; do own || continue; good "$f" && run; [ "$d" = "$home" ] || spare=$d; done`,
+		`d=$home; (umask 077; mkdir -p "$d") 2>/dev/null; receive`,
+		// Another user may have taken any name that can be foreseen.
+		`d=${spare:-$temp}; mkdir -m 700 "$d" 2>/dev/null; own || d=$(mktemp -d "$temp.XXXXXXXX" 2>/dev/null) || d=$temp`,
+		`receive`,
+		`fail "there is no place for its binary:${why#;}"`,
 	}, "; "), nil
 }
 

@@ -30,7 +30,7 @@ func sshArgv(remote job.Remote, peer wire.Peer) []string {
 
 func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (tree.Child, error) {
 	argv := sshArgv(s.Setup.Remote, peer)
-	path, err := proc.Find(argv[0], s.Setup.Spec.Env.Get("PATH"), s.Setup.Spec.Dir)
+	path, err := proc.FindTool(argv[0], s.Setup.Spec.Env.Get("PATH"), s.Setup.Spec.Dir)
 	var c *carrier
 	if err == nil {
 		c, err = startCarrier(s.Table, proc.Command{Path: path, Argv: argv, Env: os.Environ(), DieWithParent: true})

@@ -56,7 +56,7 @@ func (c *console) add(id job.ID, layout job.Layout) {
 		if pattern := c.options.Files[stream]; pattern != "" && (stream == job.Stdout || !c.options.Merge) {
 			c.mergers[stream].Do(stream, func() (err error) {
 				for rank := 0; rank < layout.Size() && err == nil; rank++ {
-					err = c.files.Write(c.expand(pattern, job.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Stream: stream}, time.Time{}), nil)
+					err = c.files.Write(pattern, c.expand(pattern, job.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Stream: stream}, time.Time{}), nil)
 				}
 				return err
 			})
@@ -85,7 +85,7 @@ func (c *console) write(chunk job.Chunk) error {
 		chunk.Stream = job.Stdout
 	}
 	if pattern := c.options.Files[chunk.Stream]; pattern != "" {
-		if err := c.files.Write(c.expand(pattern, chunk, time.Time{}), chunk.Data); err != nil || !c.options.Copy {
+		if err := c.files.Write(pattern, c.expand(pattern, chunk, time.Time{}), chunk.Data); err != nil || !c.options.Copy {
 			return err
 		}
 	}

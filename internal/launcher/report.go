@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/trust"
 )
 
 // reportVersion changes only when a field's meaning does.
@@ -101,7 +102,11 @@ func reportError(path string, err error) *job.Failure {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
-	return job.Errorf("--report: cannot write %s: %v", job.Show(path), err).Advise("name a file in a directory that you can write")
+	advice := "name a file in a directory that you can write"
+	if errors.Is(err, trust.ErrStranger) {
+		advice = "tutti writes through no link or file that another user laid there; choose another name"
+	}
+	return job.Errorf("--report: cannot write %s: %v", job.Show(path), err).Advise("%s", advice)
 }
 
 // checkReportPath finds out before the job what would otherwise lose its report.
@@ -109,13 +114,15 @@ func checkReportPath(path string) error {
 	if path == "" {
 		return nil
 	}
-	switch info, err := os.Stat(path); {
-	case err == nil && info.IsDir():
-		return reportError(path, unix.EISDIR)
-	case err == nil && !info.Mode().IsRegular():
-		return nil
+	destination, err := trust.Resolve(path)
+	switch {
+	case err != nil:
+	case destination.Mode.IsDir():
+		err = unix.EISDIR
+	case destination.Mode.IsRegular():
+		err = unix.Access(filepath.Dir(destination.Path), unix.W_OK|unix.X_OK)
 	}
-	if err := unix.Access(filepath.Dir(path), unix.W_OK|unix.X_OK); err != nil {
+	if err != nil {
 		return reportError(path, err)
 	}
 	return nil
@@ -128,24 +135,31 @@ func (r report) write(path string) error {
 		return err
 	}
 	text = append(text, '\n')
-	// A pipe, a device or /dev/stdout must not be replaced.
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || filepath.Dir(path) == "/dev" || filepath.Dir(path) == "/dev/fd") {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-		if err != nil {
-			return err
-		}
-		_, err = file.Write(text)
-		return errors.Join(err, file.Close())
+
+	destination, err := trust.Resolve(path)
+	if err != nil {
+		return err
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	if !destination.Mode.IsRegular() { // a pipe, a device or /dev/stdout must not be replaced
+		return appendTo(destination, text)
 	}
-	draft := filepath.Join(filepath.Dir(path), ".tutti-"+rand.Text()[:8])
-	if err = os.WriteFile(draft, text, 0o666); err == nil {
-		err = os.Rename(draft, path)
+
+	draft := trust.Destination{Path: filepath.Join(filepath.Dir(destination.Path), ".tutti-"+rand.Text())}
+	err = appendTo(draft, text)
+	if err == nil {
+		err = os.Rename(draft.Path, destination.Path)
 	}
 	if err != nil {
-		_ = os.Remove(draft)
+		_ = os.Remove(draft.Path)
 	}
 	return err
+}
+
+func appendTo(destination trust.Destination, text []byte) error {
+	file, err := destination.Open(os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return errors.Join(err, file.Close())
 }

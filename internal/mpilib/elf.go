@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"tutti/internal/job"
+	"tutti/internal/trust"
 )
 
 // maxObjects bounds the walk over a program's libraries.
@@ -155,6 +156,14 @@ func multiarch() string {
 
 func existing(path string) string {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return ""
+	}
+	return path
+}
+
+// beside returns a guessed path if there is such a file, and no stranger to the anchor can have put it there.
+func beside(anchor, path string) string {
+	if existing(path) == "" || !trust.Around(anchor).Admits(path) {
 		return ""
 	}
 	return path

@@ -87,7 +87,7 @@ func recognise(soname, path string) Library {
 // isIntel looks for a library that only Intel ships, beside libmpi or above its release directory.
 func isIntel(libmpi string) bool {
 	dir := filepath.Dir(libmpi)
-	return existing(dir+"/libmpi_ilp64.so") != "" || existing(filepath.Dir(dir)+"/libmpi_ilp64.so") != ""
+	return beside(libmpi, dir+"/libmpi_ilp64.so") != "" || beside(libmpi, filepath.Dir(dir)+"/libmpi_ilp64.so") != ""
 }
 
 // MayUsePMIx is false only for a recognised library that neither needs nor links libpmix.

@@ -39,13 +39,13 @@ func PMIxCandidates(programs []Program, env job.Env, find Finder) iter.Seq[strin
 				}
 			}
 		}
-		_ = offer(pmixOnPath(env, find)) && offer(locate(PMIxSoname, filepath.SplitList(env.Get("LD_LIBRARY_PATH")))) &&
+		_ = offer(pmixOnPath(env, find)) && offer(onLibraryPath(PMIxSoname, env)) &&
 			offer(locateInSystem(PMIxSoname)) && offer(PMIxSoname)
 	}
 }
 
 // HwlocCandidates lists the places to try for hwloc when no libpmix brings its own.
-func HwlocCandidates(programs []Program, find Finder) []string {
+func HwlocCandidates(programs []Program, env job.Env, find Finder) []string {
 	var paths []string
 	for _, p := range programs {
 		for _, path := range []string{p.Libraries[hwlocSoname], besideInterpreter(p.Path, hwlocSoname, find)} {
@@ -54,7 +54,24 @@ func HwlocCandidates(programs []Program, find Finder) []string {
 			}
 		}
 	}
-	return append(paths, hwlocSoname)
+	return append(paths, onLibraryPath(hwlocSoname, env), locateInSystem(hwlocSoname), hwlocSoname)
+}
+
+// onLibraryPath finds a library that no program has asked for. An empty entry, which a stray colon makes, stands for
+// the working directory, but nobody meant to name that.
+func onLibraryPath(soname string, env job.Env) string {
+	for _, dir := range filepath.SplitList(env.Get("LD_LIBRARY_PATH")) {
+		path := "./" + filepath.Join(dir, soname)
+		if filepath.IsAbs(dir) {
+			path = existing(filepath.Join(dir, soname))
+		} else {
+			path = beside(".", path)
+		}
+		if path != "" {
+			return path
+		}
+	}
+	return ""
 }
 
 // HwlocBesidePMIx returns the hwloc of a program that links libpmix too, or "".
@@ -72,13 +89,13 @@ func pmixOfMPI(libmpi string, env job.Env) string {
 	}
 	dir := filepath.Dir(realPath(libmpi))
 	for _, plugins := range []string{"openmpi", "openmpi/lib/openmpi3"} {
-		if plugin := existing(filepath.Join(dir, plugins, "mca_pmix_ext3x.so")); plugin != "" {
+		if plugin := beside(libmpi, filepath.Join(dir, plugins, "mca_pmix_ext3x.so")); plugin != "" {
 			o := readObject(plugin)
 			dirs := slices.Concat(o.rpath, filepath.SplitList(env.Get("LD_LIBRARY_PATH")), o.runpath)
 			return locate(PMIxSoname, dirs)
 		}
 	}
-	return existing(filepath.Join(dir, PMIxSoname))
+	return beside(libmpi, filepath.Join(dir, PMIxSoname))
 }
 
 // besideInterpreter looks in the prefix of a program, or of the interpreter that its #! line names.
@@ -96,7 +113,7 @@ func besideInterpreter(program, soname string, find Finder) string {
 	}
 	for _, path := range []string{program, realPath(program)} {
 		if prefix := filepath.Dir(filepath.Dir(path)); filepath.IsAbs(prefix) && prefix != "/" && prefix != "/usr" {
-			if library := inPrefix(prefix, soname); library != "" {
+			if library := inPrefix(program, prefix, soname); library != "" {
 				return library
 			}
 		}
@@ -104,9 +121,9 @@ func besideInterpreter(program, soname string, find Finder) string {
 	return ""
 }
 
-func inPrefix(prefix, soname string) string {
+func inPrefix(anchor, prefix, soname string) string {
 	for _, lib := range []string{"lib", "lib64", "lib/" + multiarch()} {
-		if path := existing(filepath.Join(prefix, lib, soname)); path != "" {
+		if path := beside(anchor, filepath.Join(prefix, lib, soname)); path != "" {
 			return path
 		}
 	}
@@ -119,7 +136,7 @@ func pmixOnPath(env job.Env, find Finder) string {
 	if tool == "" {
 		return ""
 	}
-	if path := inPrefix(filepath.Dir(filepath.Dir(realPath(tool))), PMIxSoname); path != "" {
+	if path := inPrefix(tool, filepath.Dir(filepath.Dir(realPath(tool))), PMIxSoname); path != "" {
 		return path
 	}
 	p := Inspect(tool, env)
@@ -133,11 +150,11 @@ func pmixOnPath(env job.Env, find Finder) string {
 func OnPath(env job.Env) Program {
 	for _, dir := range filepath.SplitList(env.Get("PATH")) {
 		for _, tool := range []string{"ompi_info", "mpichversion", "impi_info"} {
-			if path := existing(filepath.Join(dir, tool)); path != "" {
+			if path := existing(filepath.Join(dir, tool)); filepath.IsAbs(path) {
 				if p := Inspect(path, env); p.Library != Unknown {
 					return p
 				}
-				if libmpi := inPrefix(filepath.Dir(dir), "libmpi.so.12"); libmpi != "" {
+				if libmpi := inPrefix(path, filepath.Dir(dir), "libmpi.so.12"); libmpi != "" {
 					return Program{Path: path, Library: recognise("libmpi.so.12", libmpi), MPI: libmpi}
 				}
 			}

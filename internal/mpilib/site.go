@@ -3,6 +3,7 @@ package mpilib
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"tutti/internal/job"
@@ -11,45 +12,73 @@ import (
 // SiteSettings returns, as the variables that would override them, the parameters in the Open MPI configuration
 // files that a program may read. A wrapper hides which Open MPI it uses, so all likely files count.
 func SiteSettings(p Program, libpmix string, env job.Env, find Finder) job.Env {
-	files := []string{"/etc/openmpi/openmpi-mca-params.conf", env.Get("HOME") + "/.openmpi/mca-params.conf"}
-	for _, name := range []string{"OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_param_files", "OMPI_MCA_mca_base_envar_file_prefix"} {
-		files = append(files, strings.FieldsFunc(env.Get(name), func(r rune) bool { return r == ':' || r == ',' })...)
+	prefixes := prefixesOf(p, libpmix, env, find)
+
+	var settings job.Env
+	for _, file := range parameterFiles(p, prefixes, env) {
+		settings = append(settings, readParameters(file)...)
 	}
+
+	home := env.Get("HOME")
+	ucxFiles := []string{beside("/etc", "/etc/ucx/ucx.conf"), beside(home, home+"/ucx.conf")}
+	for _, prefix := range prefixes {
+		ucxFiles = append(ucxFiles, prefix.file("etc/ucx/ucx.conf"))
+	}
+	for _, file := range ucxFiles {
+		for _, entry := range readParameters(file).Only(job.Names("OMPI_MCA_UCX_MEM_*", "OMPI_MCA_UCX_TLS")) {
+			settings = append(settings, strings.TrimPrefix(entry, "OMPI_MCA_"))
+		}
+	}
+	return settings
+}
+
+// installation is a prefix, and the file that led to it.
+type installation struct{ prefix, landmark string }
+
+func (i installation) file(name string) string { return beside(i.landmark, i.prefix+"/"+name) }
+
+// prefixesOf lists where a program's Open MPI may be installed, other than in the system.
+func prefixesOf(p Program, libpmix string, env job.Env, find Finder) []installation {
 	landmarks := []string{p.MPI}
 	if p.MPI == "" {
 		landmarks = []string{p.Path, libpmix, find("ompi_info")}
 	}
-	prefixes := []string{env.Get("OPAL_PREFIX")}
+	found := []installation{{prefix: env.Get("OPAL_PREFIX"), landmark: env.Get("OPAL_PREFIX")}}
 	for _, path := range landmarks {
-		prefixes = append(prefixes, filepath.Dir(filepath.Dir(realPath(path))))
+		found = append(found, installation{prefix: filepath.Dir(filepath.Dir(realPath(path))), landmark: path})
 	}
-	ucxFiles := []string{"/etc/ucx/ucx.conf", env.Get("HOME") + "/ucx.conf"}
+	return slices.DeleteFunc(found, func(i installation) bool {
+		return i.prefix == "/usr/lib" || i.prefix == "/usr" || !filepath.IsAbs(i.prefix)
+	})
+}
+
+// parameterFiles has "" in place of a guessed file that is absent or a stranger's.
+func parameterFiles(p Program, prefixes []installation, env job.Env) []string {
+	var files []string
+	if p.MPI == "" || len(prefixes) == 0 { // an Open MPI in its own prefix does not read the system's file
+		files = append(files, beside("/etc", "/etc/openmpi/openmpi-mca-params.conf"))
+	}
+	home := env.Get("HOME")
+	files = append(files, beside(home, home+"/.openmpi/mca-params.conf"))
+
+	isSeparator := func(r rune) bool { return r == ':' || r == ',' }
+	for _, name := range []string{"mca_base_param_files", "mca_param_files", "mca_base_envar_file_prefix"} {
+		files = append(files, strings.FieldsFunc(env.Get("OMPI_MCA_"+name), isSeparator)...)
+	}
 	for _, prefix := range prefixes {
-		if prefix == "/usr/lib" || prefix == "/usr" || !filepath.IsAbs(prefix) {
-			continue
-		}
-		if p.MPI != "" {
-			files[0] = "" // an Open MPI in its own prefix does not read the system's file
-		}
-		ucxFiles = append(ucxFiles, prefix+"/etc/ucx/ucx.conf")
-		files = append(files, prefix+"/etc/openmpi-mca-params.conf", prefix+"/etc/openmpi-mca-params-override.conf")
+		files = append(files, prefix.file("etc/openmpi-mca-params.conf"))
+		files = append(files, prefix.file("etc/openmpi-mca-params-override.conf"))
 	}
 	if strings.HasPrefix(p.MPI, "/usr/lib64/openmpi/") {
 		redHat, _ := filepath.Glob("/etc/openmpi-*/openmpi-mca-params.conf")
 		files = append(files, redHat...)
 	}
-	var settings job.Env
-	for _, file := range files {
-		text, _ := os.ReadFile(file)
-		settings = append(settings, ParseParameters(string(text))...)
-	}
-	for _, file := range ucxFiles {
-		text, _ := os.ReadFile(file)
-		for _, entry := range ParseParameters(string(text)).Only(job.Names("OMPI_MCA_UCX_MEM_*", "OMPI_MCA_UCX_TLS")) {
-			settings = append(settings, strings.TrimPrefix(entry, "OMPI_MCA_"))
-		}
-	}
-	return settings
+	return files
+}
+
+func readParameters(path string) job.Env {
+	text, _ := os.ReadFile(path) // most do not exist
+	return ParseParameters(string(text))
 }
 
 // ParseParameters reads lines of "name = value", and the "--mca name value" and "-x NAME[=value]" of a tuning file.

@@ -1,7 +1,7 @@
 package output
 
 import (
-	"errors"
+	"cmp"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/trust"
 )
 
 // maxOpenFiles bounds the descriptors that per-rank files take. The others are opened again when needed.
@@ -26,30 +27,57 @@ type Files struct {
 // NewFiles returns a set with no files.
 func NewFiles() *Files { return &Files{open: map[string]*os.File{}} }
 
-// Write appends to a file. The first write of a launch empties it, and makes its directory.
-func (f *Files) Write(path string, data []byte) error {
+// Write appends to a file, whose path came from a pattern. The first write of a launch empties it and makes its folder.
+func (f *Files) Write(pattern, path string, data []byte) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	file, made := f.open[path]
-	if file == nil {
-		flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-		err := f.closeOldest(maxOpenFiles - 1)
-		if !made {
-			flags, err = flags|os.O_TRUNC, errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777))
-		}
-		if err == nil {
-			file, err = os.OpenFile(path, flags, 0o666)
-		}
+	if f.open[path] == nil {
+		err := f.reopen(pattern, path)
 		if err != nil {
 			return err
 		}
-		f.open[path], f.order = file, append(f.order, path)
 	}
 	if len(data) == 0 {
 		return nil
 	}
-	_, err := file.Write(data)
+	_, err := f.open[path].Write(data)
 	return err
+}
+
+func (f *Files) reopen(pattern, path string) error {
+	err := f.closeOldest(maxOpenFiles - 1)
+	if err != nil {
+		return err
+	}
+
+	flags := os.O_APPEND
+	if _, made := f.open[path]; !made {
+		flags |= os.O_TRUNC
+		err = trust.MakeFolders(splitFolder(pattern, path))
+		if err != nil {
+			return err
+		}
+	}
+
+	destination, err := trust.Resolve(path)
+	if err != nil {
+		return err
+	}
+	file, err := destination.Open(flags)
+	if err != nil {
+		return err
+	}
+	f.open[path] = file
+	f.order = append(f.order, path)
+	return nil
+}
+
+// splitFolder parts a file's folder into what the pattern spells out, and what comes of its % sequences.
+func splitFolder(pattern, path string) (named, chosen string) {
+	literal, _, _ := strings.Cut(strings.ReplaceAll(pattern, "%%", "_"), "%")
+	end := strings.LastIndexByte(literal, '/') + 1
+	chosen, _ = filepath.Split(path[end:])
+	return cmp.Or(path[:end], "."), chosen
 }
 
 func (f *Files) closeOldest(keep int) (err error) {

@@ -2,12 +2,15 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"tutti/internal/trust"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,47 +19,93 @@ import (
 const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // Find locates a program as a shell would, and then in dirs, the first of which anchors relative entries of path.
-// A name with a slash is looked for in dirs only. The error is ENOENT, EACCES or EISDIR.
+// A name with a slash is looked for in dirs only. The error is ENOENT, EACCES, EISDIR or a trust.ErrStranger.
 func Find(name, path string, dirs ...string) (string, error) {
-	if path == "" {
-		path = DefaultPath
-	}
-	var candidates []string
-	switch {
-	case name == "":
-	case filepath.IsAbs(name):
-		candidates = []string{name}
-	default:
-		if !strings.Contains(name, "/") {
-			for _, dir := range filepath.SplitList(path) {
-				if !filepath.IsAbs(dir) && len(dirs) > 0 {
-					dir = dirs[0] + "/" + dir
-				}
-				candidates = append(candidates, dir+"/"+name)
-			}
+	candidates := candidatesFor(name, cmp.Or(path, DefaultPath), dirs)
+	var reason error = unix.ENOENT
+	for _, c := range candidates {
+		err := checkExecutable(c.path)
+		if err == nil && c.guessedIn != "" {
+			err = trust.Around(c.guessedIn).Check(c.path)
 		}
-		for _, dir := range dirs {
-			// Not filepath.Join, which gets "link/.." wrong.
-			candidates = append(candidates, dir+"/"+strings.TrimPrefix(name, "./"))
-		}
-	}
-	reason := unix.ENOENT
-	for _, candidate := range candidates {
-		info, err := os.Stat(candidate)
+		// As to a shell, a folder of PATH that cannot be searched is one without the program.
+		unsearchable := errors.Is(err, errUnsearchable)
 		switch {
-		case err != nil:
-			if errors.Is(err, fs.ErrPermission) && len(candidates) <= len(dirs) {
-				reason = unix.EACCES
-			}
-		case info.IsDir():
-			reason = unix.EISDIR
-		case unix.Access(candidate, unix.X_OK) != nil:
+		case err == nil:
+			return c.path, nil
+		case unsearchable && len(candidates) <= len(dirs):
 			reason = unix.EACCES
-		default:
-			return candidate, nil
+		case !unsearchable && !errors.Is(err, unix.ENOENT):
+			reason = err
 		}
 	}
 	return "", reason
+}
+
+// candidate is a place where a program may be.
+type candidate struct {
+	path string
+	// guessedIn is the working directory, if that is searched without the user having named the file there.
+	guessedIn string
+}
+
+func candidatesFor(name, path string, dirs []string) []candidate {
+	if name == "" {
+		return nil
+	}
+	if filepath.IsAbs(name) {
+		return []candidate{{path: name}}
+	}
+
+	// Not filepath.Join, which gets "link/.." wrong.
+	var candidates []candidate
+	if strings.Contains(name, "/") {
+		for _, dir := range dirs {
+			candidates = append(candidates, candidate{path: dir + "/" + strings.TrimPrefix(name, "./")})
+		}
+		return candidates
+	}
+
+	here := "."
+	if len(dirs) > 0 {
+		here = dirs[0]
+	}
+	for _, dir := range filepath.SplitList(path) {
+		if filepath.IsAbs(dir) {
+			candidates = append(candidates, candidate{path: dir + "/" + name})
+		} else {
+			candidates = append(candidates, candidate{path: here + "/" + dir + "/" + name, guessedIn: here})
+		}
+	}
+	for _, dir := range dirs {
+		candidates = append(candidates, candidate{path: dir + "/" + name, guessedIn: dir})
+	}
+	return candidates
+}
+
+var errUnsearchable = errors.New("its folder cannot be searched")
+
+func checkExecutable(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return errUnsearchable
+	case err != nil:
+		return unix.ENOENT
+	case info.IsDir():
+		return unix.EISDIR
+	case unix.Access(path, unix.X_OK) != nil:
+		return unix.EACCES
+	}
+	return nil
+}
+
+// FindTool is Find for a command that tutti itself runs. Only a name with a slash is looked for in dir.
+func FindTool(name, path, dir string) (string, error) {
+	if strings.Contains(name, "/") {
+		return Find(name, path, dir)
+	}
+	return Find(name, path)
 }
 
 // StartScript is Start, except that a script without a #! line is run by sh, as shells would run it.
