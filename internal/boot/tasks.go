@@ -1,10 +1,11 @@
 package boot
 
 import (
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,9 +69,33 @@ func (a *StepAgent) Finish() {
 	<-a.heard
 }
 
-// taskSocket is in the abstract namespace, which is each node's own and leaves no file.
-func taskSocket(env job.Env) *net.UnixAddr {
-	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@tutti-%d-%s.%s", os.Geteuid(), env.Get("SLURM_JOB_ID"), env.Get("SLURM_STEP_ID"))}
+// taskSocketPrefix is in the abstract namespace, which is each node's own and leaves no file. Any user can take any
+// name there, so the rest of the name is random.
+func taskSocketPrefix(env job.Env) string {
+	return fmt.Sprintf("@tutti-%d-%s.%s-", os.Geteuid(), env.Get("SLURM_JOB_ID"), env.Get("SLURM_STEP_ID"))
+}
+
+// LocalSockets lists the names of this node's Unix sockets that have a prefix, whoever made them.
+func LocalSockets(prefix string) ([]string, error) {
+	table, err := os.ReadFile("/proc/net/unix")
+	names := slices.DeleteFunc(strings.Fields(string(table)), func(word string) bool { return !strings.HasPrefix(word, prefix) })
+	return slices.Compact(slices.Sorted(slices.Values(names))), err
+}
+
+// dialAgent returns nil while this user has no agent for the step.
+func dialAgent(env job.Env) *net.UnixConn {
+	names, _ := LocalSockets(taskSocketPrefix(env))
+	for _, name := range names {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
+		if err != nil {
+			continue
+		}
+		if _, own := PeerOf(conn); own {
+			return conn
+		}
+		_ = conn.Close()
+	}
+	return nil
 }
 
 // PeerOf returns the process at the other end of a local connection, if it is this user's.
@@ -100,21 +125,22 @@ func stepDaemon(pid int) int {
 // JoinAgent connects a task to its node's agent, which may not be there yet. It also returns the
 // program's end of a PMI socket, whose other end the agent now has.
 func JoinAgent(env job.Env, limit time.Duration) (*net.UnixConn, uintptr, error) {
-	var conn *net.UnixConn
-	for end, pause := time.Now().Add(limit), time.Millisecond; conn == nil; pause = min(2*pause, 20*time.Millisecond) {
-		var err error
-		if conn, err = net.DialUnix("unix", nil, taskSocket(env)); err != nil && time.Now().After(end) {
+	end := time.Now().Add(limit)
+	conn := dialAgent(env)
+	for pause := time.Millisecond; conn == nil; pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(end) {
 			first, _, _ := strings.Cut(env.Get("SLURM_GTIDS"), ",")
 			failure := job.Errorf("task %s on %s did not start tutti within %v (--node-timeout)", first, env.Get("SLURMD_NODENAME"), limit)
 			failure.Cause = job.CauseNoJoin
 			return nil, 0, failure
-		} else if err != nil {
-			time.Sleep(pause)
 		}
+		time.Sleep(pause)
+		conn = dialAgent(env)
 	}
+
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if _, own := PeerOf(conn); err != nil || !own {
-		return nil, 0, errors.Join(err, errors.New("cannot join the agent; has another user taken its socket?"))
+	if err != nil {
+		return nil, 0, fmt.Errorf("join the agent: %w", err)
 	}
 	defer unix.Close(ends[0])
 	_, _, err = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(ends[0]), nil)
@@ -126,7 +152,7 @@ type TaskListener struct{ *net.UnixListener }
 
 // ListenForTasks opens the step's socket on this node.
 func ListenForTasks(env job.Env) (TaskListener, error) {
-	listener, err := net.ListenUnix("unix", taskSocket(env))
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: taskSocketPrefix(env) + rand.Text()})
 	return TaskListener{listener}, err
 }
 

@@ -1,8 +1,6 @@
 package pmix
 
 import (
-	"os"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -28,15 +26,4 @@ func (a *acker) hurry() {
 			time.Sleep(interval)
 		}
 	}()
-}
-
-func tcpSockets() (sockets []int) {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if protocol, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL); err == nil && protocol == unix.IPPROTO_TCP {
-			sockets = append(sockets, fd)
-		}
-	}
-	return sockets
 }

@@ -78,9 +78,13 @@ func (l *Library) Serve(config Config, host Host) (*Server, error) {
 	if config.Share {
 		infos = append(infos, flag(keyShareTopology))
 	}
-	if err := l.check("start the PMIx server", l.serverInit(place(a, s.module()), place(a, infos...), uint64(len(infos)))); err != nil {
+	known := listeners()
+	err := l.check("start the PMIx server", l.serverInit(place(a, s.module()), place(a, infos...), uint64(len(infos))))
+	if err != nil {
 		return nil, err
 	}
+	postDoorman(known)
+
 	// Of the three copies of the XML that every rank would be sent, these two are for hwloc 1.
 	l.withdraw(place(a, flag(keyXMLv1), flag(keyLocalTopology)), 2, 0, 0)
 	return s, nil

@@ -51,13 +51,10 @@ func Serve(answer func(stacks bool) string) (stop func()) {
 
 // Ask returns the answers of this user's launchers, oldest first.
 func Ask(stacks bool) ([]string, error) {
-	sockets, err := os.ReadFile("/proc/net/unix")
+	names, err := boot.LocalSockets(prefix())
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
 	}
-	start := prefix()
-	names := slices.DeleteFunc(strings.Fields(string(sockets)), func(word string) bool { return !strings.HasPrefix(word, start) })
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	answers := make([]string, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
