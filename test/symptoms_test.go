@@ -25,6 +25,11 @@ var faults = map[string]func(*testing.T) result{
 	mpilib.MissingPMIx: func(t *testing.T) result {
 		return newShell(t).run("tutti --oversubscribe --libpmix none -n 2 sh -c '%s hello'; s=$?; rm -rf $TMPDIR/ompi.*; exit $s", openMPI4.program(t))
 	},
+	mpilib.MissingLoopback: func(t *testing.T) result {
+		needRoot(t)
+		const hello = "unshare -n tutti --oversubscribe -n 2 sh -c '%s hello'"
+		return newShell(t).run(hello+"; s=$?; rm -rf $TMPDIR/ompi.*; exit $s", openMPI5.program(t))
+	},
 	"not enough space for /dev/shm": func(t *testing.T) result {
 		needRoot(t)
 		return newShell(t).run(fullShm+"tutti -n 2 --mca pml ob1 --mca btl self,vader %s hello", openMPI4.program(t))

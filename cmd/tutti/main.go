@@ -5,21 +5,37 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
+	"sync"
 
 	"tutti/internal/agent"
 	"tutti/internal/boot"
 	"tutti/internal/cli"
+	"tutti/internal/crash"
 	"tutti/internal/doctor"
+	_ "tutti/internal/early"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/probe"
+	"tutti/internal/scratch"
 	"tutti/internal/status"
 	"tutti/internal/task"
 )
 
+// The main thread is the only one whose stack ulimit -s bounds. It is kept idle, so that no C library runs on it.
+func init() { runtime.LockOSThread() }
+
 func main() {
-	code, err := run(os.Args[1:])
+	args := os.Args[1:]
+	guard, err := guardAgainstCrashes(args)
+	code := 0
+	if err == nil {
+		var running sync.WaitGroup
+		running.Go(func() { code, err = run(args, guard.Notice) })
+		running.Wait()
+	}
+	guard.Release()
 	if failure := job.AsFailure(err); failure != nil {
 		fmt.Fprint(os.Stderr, launcher.Format(failure.Lines()...))
 		code = failure.Status
@@ -27,13 +43,27 @@ func main() {
 	os.Exit(code)
 }
 
-func run(args []string) (int, error) {
+// guardAgainstCrashes leaves out the roles whose stderr a parent captures.
+func guardAgainstCrashes(args []string) (crash.Guard, error) {
+	role := append(args, "")[0]
+	farewell := func(fate string) string { return launcher.Format("tutti itself " + fate) }
+	switch role {
+	case boot.RoleAgent, boot.RoleWitness, boot.RoleProbe, boot.RoleBuild:
+		crash.Unguarded()
+		return crash.Guard{}, nil
+	case boot.RoleKeeper:
+		farewell = func(fate string) string { return agent.FateLine("tutti's keeper " + fate) }
+	}
+	return crash.NewGuard(scratch.System().Temp, farewell)
+}
+
+func run(args []string, notice crash.Notice) (int, error) {
 	if len(args) > 0 {
 		switch args[0] {
 		case boot.RoleAgent:
 			return agent.Main(args[1:]), nil
 		case boot.RoleKeeper:
-			return agent.Keep(args[1:])
+			return agent.Keep(args[1:], notice)
 		case boot.RoleBuild:
 			_, err := fmt.Println(boot.BuildID())
 			return 0, err
@@ -69,7 +99,7 @@ func run(args []string) (int, error) {
 	case invocation.Mode == cli.Version:
 		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
 	case task.Is(invocation.Command):
-		return task.Run(invocation.Command)
+		return task.Run(invocation.Command, notice)
 	default:
 		return launcher.Run(invocation.Command)
 	}

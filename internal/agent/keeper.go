@@ -3,42 +3,81 @@ package agent
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"tutti/internal/boot"
+	"tutti/internal/crash"
 	"tutti/internal/proc"
 	"tutti/internal/scratch"
 )
 
+// The descriptors that an agent gets from its keeper.
+const (
+	// keeperPipe brings the keeper's crash.Notice, and ends when the keeper dies.
+	keeperPipe = 3
+	// keeperStderr is the node's real stderr.
+	keeperStderr = 4
+)
+
+// FateLine is how a node tells its parent why it is about to be lost.
+func FateLine(fate string) string {
+	var line strings.Builder
+	boot.ReportFate(&line, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), fate)
+	return line.String()
+}
+
 // Keep runs the keeper of a remote node: it starts the agent, and cleans up if that dies. It holds the
 // agent's stdio, so that under ssh the parent learns of a death only when the node is clean.
-func Keep(args []string) (int, error) {
+func Keep(args []string, notice crash.Notice) (int, error) {
 	if len(args) == 0 {
 		return 0, errors.New("only tutti itself starts keepers")
 	}
+	reports := os.Stderr
+	if args[0] == boot.LinkListen {
+		reports = os.Stdout
+	}
+	fate, err := keep(args[0], slices.Contains(args, boot.KeepDaemons), notice)
+	if err != nil {
+		fate = boot.StartFailure(err).Error()
+	}
+	if fate != "" {
+		_, _ = reports.WriteString(FateLine(fate)) // if the parent has gone, nobody needs to know
+	}
+	return 0, nil
+}
+
+// keep returns the agent's fate, or "" if it ended in good order.
+func keep(link string, keepDaemons bool, notice crash.Notice) (fate string, err error) {
 	started, signals := time.Now(), listenForSignals()
 	table, err := proc.NewTable()
 	if err != nil {
-		return 0, err
+		return "", err
+	}
+	stderr, err := crash.NewCapture()
+	if err != nil {
+		return "", err
 	}
 	alive, err := proc.PipeTo()
 	if err != nil {
-		return 0, err
+		return "", err
 	}
 	defer alive.Ours.Close()
+	_, _ = alive.Ours.WriteString(notice.File + "\x00" + notice.Limits) // it fits the pipe
+
 	agent, err := table.Start(proc.Command{
-		Path: boot.Self(), Argv: []string{"tutti", boot.RoleAgent, args[0]}, Env: os.Environ(), Files: []uintptr{0, 1, 2, keeperPipe: alive.Theirs},
+		Path: boot.Self(), Argv: []string{"tutti", boot.RoleAgent, link}, Env: os.Environ(),
+		Files: []uintptr{0, 1, stderr.Fd(), keeperPipe: alive.Theirs, keeperStderr: os.Stderr.Fd()},
 	})
 	if err != nil {
-		return 0, fmt.Errorf("start the agent: %w", err)
+		return "", err
 	}
 	alive.Handed()
-	scratch.System().Sweep()
+
 	for running := true; running; {
 		select {
 		case received := <-signals:
@@ -48,23 +87,31 @@ func Keep(args []string) (int, error) {
 			running = false
 		}
 	}
-	if status := agent.Wait(); status != 0 {
-		reportFate(args[0], "tutti's agent "+boot.Fate(status))
-		boot.CleanUpAfter(table, started, slices.Contains(args, boot.KeepDaemons))
+	status := agent.Wait()
+	fate = "tutti's agent " + stderr.Settle(status, scratch.System().Temp, os.Stderr)
+	if status == 0 {
+		scratch.System().Sweep()
+		return "", nil
 	}
-	return 0, nil
-}
-
-func reportFate(link, fate string) {
-	reports := map[string]*os.File{boot.LinkListen: os.Stdout, boot.LinkStdio: os.Stderr}[link]
-	boot.ReportFate(reports, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), fate)
+	boot.CleanUpAfter(table, started, keepDaemons)
+	return fate, nil
 }
 
 // watchKeeper calls died, on a goroutine that lasts as long as the process, when the keeper has gone.
-func watchKeeper(died func()) {
+func watchKeeper(died func(fate string)) {
 	syscall.CloseOnExec(keeperPipe)
+	syscall.CloseOnExec(keeperStderr)
 	go func() {
-		_, _ = io.Copy(io.Discard, proc.Pollable(keeperPipe))
-		died()
+		text, _ := io.ReadAll(proc.Pollable(keeperPipe))
+		var notice crash.Notice
+		notice.File, notice.Limits, _ = strings.Cut(string(text), "\x00")
+
+		fate := "tutti's keeper was killed"
+		if notice.Happened() {
+			fate = "tutti's keeper " + notice.Fate()
+		}
+		// sshd closes the link when the keeper dies, so this may be the only way to say why.
+		_, _ = syscall.Write(keeperStderr, []byte(FateLine(fate)))
+		died(fate)
 	}()
 }

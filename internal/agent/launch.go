@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"os/user"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
+	"tutti/internal/crash"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
@@ -146,19 +149,32 @@ func (n *node) check(spec job.Spec, app job.App, found search) (mpilib.Program, 
 		return program, startFailure(host, app.Argv[0], "", err)
 	}
 	if program.Library.IsOpenMPI() && n.libpmix == nil {
-		failure := job.Errorf("%s uses Open MPI, which needs libpmix, and %s has none that works (%v)",
-			job.Show(app.Argv[0]), host, cmp.Or(n.noPMIx, errors.New("none found"))).
-			Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
+		failure := withoutPMIx(app.Argv[0], host, n.noPMIx)
 		failure.Cause, failure.Host = job.CauseStart, host
 		return program, failure
 	}
 	return program, nil
 }
 
+// withoutPMIx explains why an Open MPI program cannot be served.
+func withoutPMIx(program, host string, reason error) *job.Failure {
+	if errors.Is(reason, mpilib.ErrNoLoopback) {
+		return job.Errorf("%s uses Open MPI, which needs the loopback interface, and on %s that is down", job.Show(program), host).
+			Advise("%s", mpilib.LoopbackCure)
+	}
+	failure := job.Errorf("%s uses Open MPI, which needs libpmix, and %s has none that works (%v)",
+		job.Show(program), host, cmp.Or(reason, errors.New("none found")))
+	if limits := crash.TightLimits(); limits != "" && reason != nil {
+		return failure.Advise("that may be because %s", limits)
+	}
+	return failure.Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
+}
+
 func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circumstances {
 	c := mpilib.Circumstances{
 		Library: program.Library, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
-		MayTrim: n.bare && !n.topology.Pretend,
+		MayTrim: n.bare && !n.topology.Pretend, NoLoopback: errors.Is(n.noPMIx, mpilib.ErrNoLoopback),
+		NoHome: n.homeless(env),
 	}
 	if c.OneNode { // nothing else depends on them
 		var libpmix string
@@ -171,6 +187,15 @@ func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circums
 		c.TopologyFile = n.topologyFile
 	}
 	return c
+}
+
+// homeless reports whether a rank would find no home directory, neither in env nor through its user's entry.
+func (n *node) homeless(env job.Env) bool {
+	if env.Has("HOME") {
+		return false
+	}
+	_, err := user.LookupId(strconv.Itoa(os.Geteuid()))
+	return err != nil
 }
 
 // taskOf returns the task that runs a seat's rank, or nil if the agent forks it.

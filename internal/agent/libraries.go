@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +28,7 @@ func adoptLibrarySettings(user job.Env) {
 		name, value, _ := strings.Cut(entry, "=")
 		_ = os.Setenv(name, value)
 	}
+	_ = os.Setenv("HOME", cmp.Or(os.Getenv("HOME"), mpilib.NoHome))
 }
 
 // loadLibraries loads libpmix and discovers the node, and returns what a server would need.
@@ -68,6 +70,9 @@ func (n *node) loadLibraries(programs []mpilib.Program) (pmix.Config, error) {
 // openPMIx returns the best usable libpmix, or nil. Only a library that the user named must load.
 func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
 	switch named := n.setup.Settings.LibPMIx; {
+	case named != job.NoLibrary && !loopbackIsUp():
+		n.noPMIx = mpilib.ErrNoLoopback
+		return nil, nil
 	case named == job.NoLibrary:
 		n.noPMIx = fmt.Errorf("--libpmix is %s", named)
 		return nil, nil
@@ -91,6 +96,12 @@ func (n *node) openPMIx(programs []mpilib.Program) (*pmix.Library, error) {
 		}
 	}
 	return nil, nil
+}
+
+// loopbackIsUp gives the benefit of any doubt.
+func loopbackIsUp() bool {
+	loopback, err := net.InterfaceByName("lo")
+	return err != nil || loopback.Flags&net.FlagUp != 0
 }
 
 func (n *node) findCommand(name string) string {

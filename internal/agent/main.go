@@ -16,14 +16,11 @@ import (
 	"tutti/internal/wire"
 )
 
-const (
-	// keeperPipe is the descriptor that ends when the keeper dies.
-	keeperPipe = 3
-	keeperDied = "tutti's keeper was killed"
-)
-
 // stop is a reason to end the job that arose on this node: a signal, or else the keeper's death.
-type stop struct{ signal syscall.Signal }
+type stop struct {
+	signal     syscall.Signal
+	keeperFate string
+}
 
 // Main runs an agent and returns its exit status. args says how it gets its link.
 func Main(args []string) int {
@@ -50,17 +47,19 @@ func serve(link string) error {
 	go func() {
 		for received := range signals {
 			if number, _ := received.(syscall.Signal); number != syscall.SIGPIPE {
-				raise(stop{number})
+				raise(stop{signal: number})
 			}
 		}
 	}()
 	if link != boot.LinkStdout {
-		keeper := os.Getppid()
-		watchKeeper(func() { raise(stop{}) })
+		keeper, told := os.Getppid(), make(chan struct{})
+		watchKeeper(func(fate string) {
+			close(told)
+			raise(stop{keeperFate: fate})
+		})
 		defer func() {
-			// sshd closes the link when the keeper dies, so this may be the only way to say why.
 			if os.Getppid() != keeper {
-				boot.ReportFate(os.Stderr, "-", keeperDied)
+				<-told
 			}
 		}()
 	}
@@ -118,7 +117,7 @@ func (a *agent) stopped(s stop) {
 		a.parent.Close()
 		return
 	}
-	failure := job.Errorf("lost %s: %s", a.setup.Host, keeperDied)
+	failure := job.Errorf("lost %s: %s", a.setup.Host, s.keeperFate)
 	failure.Cause, failure.Host = job.CauseNodeLost, a.setup.Host
 	if s.signal != 0 {
 		failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(s.signal)

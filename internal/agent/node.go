@@ -7,6 +7,9 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/crash"
 	"tutti/internal/cxi"
 	"tutti/internal/gpu"
 	"tutti/internal/job"
@@ -99,6 +102,13 @@ func (n *node) prepare(table *proc.Table, stopping <-chan struct{}) (serve func(
 			return nil, err
 		}
 	}
+	if dir := n.setup.Settings.TempDir; dir != "" {
+		err := unix.Access(dir+"/.", unix.W_OK|unix.X_OK)
+		if err != nil {
+			return nil, job.Errorf("--tmpdir: cannot write in %s on %s: %v", job.Show(dir), n.setup.Host, err).
+				Advise("create it there, or name another directory")
+		}
+	}
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	beside.Go(func() { n.surveySlingshot(table) })
@@ -119,6 +129,7 @@ func (n *node) prepare(table *proc.Table, stopping <-chan struct{}) (serve func(
 		if n.libpmix != nil {
 			if n.pmix, n.noPMIx = n.libpmix.Serve(config, host); n.pmix == nil {
 				n.libpmix = nil
+				crash.Retract()
 			}
 		}
 	}, err

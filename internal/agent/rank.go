@@ -49,6 +49,10 @@ func (a *agent) adopt(r *rank) {
 		status := r.process.Wait()
 		// An abort or finalize that it sent just before must be seen before its exit.
 		socket.drain()
+		if t, isTask := r.process.(*task); isTask && t.Crash.Happened() {
+			failure := job.Errorf("task %d on %s %s", t.Task, a.setup.Host, t.Crash.Fate())
+			a.post(func() { a.fault(0, failure) })
+		}
 		if a.secret != nil && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
 			select {
 			case <-time.After(cancelSkew):

@@ -73,6 +73,17 @@ func (c *carrier) lastLines() []string {
 	return slices.Clone(c.lines)
 }
 
+// fate returns the first thing that a node's keeper or agent has said on stderr of its end, or "". Node "-" is any.
+func (c *carrier) fate(node string) string {
+	for _, line := range c.lastLines() {
+		r, found := parseReport(line)
+		if found && r.word == saysFate && (node == "-" || node == r.node) {
+			return r.text
+		}
+	}
+	return ""
+}
+
 // end waits for the process, kills it after a limit, and collects its last words.
 func (c *carrier) end(limit time.Duration) {
 	_ = c.stdio.Close()

@@ -3,11 +3,12 @@
 package boot
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"syscall"
 	"time"
 
+	"tutti/internal/crash"
 	"tutti/internal/job"
 	"tutti/internal/proc"
 	"tutti/internal/scratch"
@@ -31,26 +32,47 @@ func Self() string {
 // stdin for rank 0. It has its own process group, so that the terminal's signals reach it only through the launcher.
 func Local(table *proc.Table, keepDaemons bool) (tree.Child, error) {
 	started := time.Now()
+	stderr, err := crash.NewCapture()
+	if err != nil {
+		return tree.Child{}, StartFailure(err)
+	}
 	link, err := proc.SocketPair()
 	if err != nil {
-		return tree.Child{}, err
+		stderr.Close()
+		return tree.Child{}, StartFailure(err)
 	}
 	agent, err := table.Start(proc.Command{
 		Path: Self(), Argv: []string{"tutti", RoleAgent, LinkStdout}, Env: os.Environ(),
-		Files: []uintptr{0, link.Theirs, 2}, Helper: true,
+		Files: []uintptr{0, link.Theirs, stderr.Fd()}, Helper: true,
 	})
 	if err != nil {
+		stderr.Close()
 		link.Discard()
-		return tree.Child{}, fmt.Errorf("start the agent: %w", err)
+		return tree.Child{}, StartFailure(err)
 	}
 	link.Handed()
-	return tree.Child{Conn: link.Ours, End: func(bool) string {
+
+	end := func(bool) string {
+		defer stderr.Close()
 		status := agent.WaitOrKill(exitWait)
 		if status != 0 {
 			CleanUpAfter(table, started, keepDaemons)
 		}
-		return "tutti's agent " + Fate(status)
-	}}, nil
+		return "tutti's agent " + stderr.Settle(status, scratch.System().Temp, os.Stderr)
+	}
+	return tree.Child{Conn: link.Ours, End: end}, nil
+}
+
+// StartFailure explains why an agent's process could not be made.
+func StartFailure(err error) error {
+	failure := job.Errorf("start the agent: %v", err)
+	if limits := crash.TightLimits(); limits != "" {
+		failure.Message += ", perhaps because " + limits
+	}
+	if errors.Is(err, syscall.EMFILE) {
+		failure.Advice = "raise ulimit -n"
+	}
+	return failure
 }
 
 // CleanUpAfter does what an agent that died could not.
@@ -58,12 +80,4 @@ func CleanUpAfter(table *proc.Table, started time.Time, keepDaemons bool) {
 	table.Sweep(keepDaemons)
 	scratch.System().Sweep()
 	scratch.System().RemoveSegments(started)
-}
-
-// Fate says how a process ended, as the end of a sentence about it.
-func Fate(status syscall.WaitStatus) string {
-	if status.Signaled() {
-		return "was killed by " + job.SignalName(status.Signal())
-	}
-	return fmt.Sprintf("exited with status %d", status.ExitStatus())
 }

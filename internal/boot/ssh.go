@@ -55,6 +55,9 @@ func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (
 		return tree.Child{}, failure
 	}
 	reason := c.lastWords()
+	if fate := c.fate("-"); fate != "" {
+		return tree.Child{}, nodeFailure(peer.Host, "cannot start tutti on %s: %s", peer.Host, fate)
+	}
 	if errors.Is(context.Cause(ctx), errOverdue) {
 		reason = fmt.Sprintf("no answer for %v (--node-timeout)", limit)
 	}
@@ -114,16 +117,14 @@ func (c *carrier) sshFate(kill bool) string {
 		ended = false
 	}
 	c.end(0)
-	for _, line := range c.lastLines() {
-		if r, found := parseReport(line); found && r.word == saysFate {
-			return r.text
-		}
+	if fate := c.fate("-"); fate != "" {
+		return fate
 	}
 	if !ended { // the signal that killed it was ours
 		return "its ssh stopped answering"
 	}
 	if status := c.process.Wait(); status.Signaled() {
-		return "its ssh " + Fate(status)
+		return "its ssh " + job.Fate(status)
 	}
 	if words := c.lastWords(); strings.Contains(words, "onnection") {
 		return words
@@ -136,5 +137,5 @@ func (c *carrier) lastWords() string {
 	if lines := c.lastLines(); len(lines) > 0 && !c.process.Wait().Signaled() {
 		return job.Show(lines[len(lines)-1])
 	}
-	return "the command " + Fate(c.process.Wait())
+	return "the command " + job.Fate(c.process.Wait())
 }

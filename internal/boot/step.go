@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +146,7 @@ func (s *Step) collectFates() {
 func (s *Step) Died() <-chan struct{} { return s.srun.process.Done() }
 
 // Fate says what became of srun, which has exited.
-func (s *Step) Fate() string { return "srun " + Fate(s.srun.process.Wait()) }
+func (s *Step) Fate() string { return "srun " + job.Fate(s.srun.process.Wait()) }
 
 // Explain says why a node's agent went away, or "" if nobody said.
 func (s *Step) Explain(host string) string {
@@ -165,11 +166,14 @@ func (s *Step) Explain(host string) string {
 			return "the Slurm job or its step was cancelled"
 		}
 	}
-	return s.fates[host]
+	return cmp.Or(s.srun.fate(host), s.fates[host])
 }
 
 // complaint gives srun's first error, which the later ones only follow from.
 func (s *Step) complaint() string {
+	if fate := s.srun.fate("-"); fate != "" {
+		return fate
+	}
 	for _, line := range s.srun.lastLines() {
 		if _, text, found := strings.Cut(line, "error: "); found {
 			return job.Show(text)

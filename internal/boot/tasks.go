@@ -1,7 +1,9 @@
 package boot
 
 import (
+	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -29,12 +31,16 @@ type StepAgent struct {
 func StartStepAgent(table *proc.Table, env job.Env) (*StepAgent, error) {
 	keeper, err := startCarrier(table, proc.Command{Path: Self(), Argv: []string{"tutti", RoleKeeper, LinkListen}, Env: env})
 	if err != nil {
-		return nil, fmt.Errorf("start the agent: %w", err)
+		return nil, StartFailure(err)
 	}
 	r, err := nextReport(keeper.reader)
-	if err != nil || r.word != saysAgent {
+	if err == nil && r.word != saysAgent {
 		keeper.end(exitWait)
-		return nil, fmt.Errorf("start the agent: %s", keeper.lastWords())
+		return nil, errors.New(r.text)
+	}
+	if err != nil {
+		keeper.end(exitWait)
+		return nil, StartFailure(errors.New(cmp.Or(keeper.fate("-"), "its keeper "+job.Fate(keeper.process.Wait()))))
 	}
 	a := &StepAgent{Addresses: strings.Fields(r.text), host: r.node, keeper: keeper, heard: make(chan struct{})}
 	go func() {
@@ -54,7 +60,7 @@ func (a *StepAgent) Explain(host string) string {
 	if host == a.host {
 		select {
 		case <-a.heard:
-			return a.fate
+			return cmp.Or(a.keeper.fate("-"), a.fate)
 		case <-time.After(time.Second):
 		}
 	}

@@ -2,6 +2,7 @@
 package checkup
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -85,6 +86,8 @@ func (n Node) pmix() job.Finding {
 	switch {
 	case n.PMIx != "":
 		return ok("libpmix", "%s", n.PMIx)
+	case n.Program.Library.IsOpenMPI() && errors.Is(n.NoPMIx, mpilib.ErrNoLoopback):
+		return grade(ok("libpmix", "Open MPI needs it, and %v", n.NoPMIx), job.Faulty, mpilib.LoopbackCure)
 	case n.Program.Library.IsOpenMPI():
 		why := "none was found"
 		if n.NoPMIx != nil {

@@ -109,6 +109,14 @@ func SignalName(signal syscall.Signal) string {
 	return fmt.Sprintf("signal %d", int(signal))
 }
 
+// Fate says how a process ended, as the end of a sentence about it.
+func Fate(status syscall.WaitStatus) string {
+	if status.Signaled() {
+		return "was killed by " + SignalName(status.Signal())
+	}
+	return fmt.Sprintf("exited with status %d", status.ExitStatus())
+}
+
 // Count gives "1 rank" or "2 ranks".
 func Count(n int, noun string) string {
 	if n == 1 {

@@ -94,7 +94,7 @@ func (c *console) write(chunk job.Chunk) error {
 
 // terminalWidth is that of stderr, or 0 if that is no terminal.
 func terminalWidth() int {
-	size, err := unix.IoctlGetWinsize(2, unix.TIOCGWINSZ)
+	size, err := unix.IoctlGetWinsize(output.Descriptor(job.Stderr), unix.TIOCGWINSZ)
 	if err != nil {
 		return 0
 	}

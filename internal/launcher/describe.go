@@ -18,7 +18,7 @@ import (
 
 // width returns the columns of the terminal on a stream, or 80.
 func width(stream job.Stream) int {
-	if size, err := unix.IoctlGetWinsize(int(stream), unix.TIOCGWINSZ); err == nil && size.Col >= 40 {
+	if size, err := unix.IoctlGetWinsize(output.Descriptor(stream), unix.TIOCGWINSZ); err == nil && size.Col >= 40 {
 		return int(size.Col)
 	}
 	return 80

@@ -51,7 +51,7 @@ func openTerminal(table *proc.Table) *terminal {
 		return t
 	}
 	t.witness, err = table.Start(proc.Command{
-		Path: boot.Self(), Argv: []string{"tutti", boot.RoleWitness}, Files: []uintptr{link.Theirs, link.Theirs, 2},
+		Path: boot.Self(), Argv: []string{"tutti", boot.RoleWitness}, Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
 		Group: t.group, Helper: true, DieWithParent: true,
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package mpilib
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,6 +18,10 @@ type Circumstances struct {
 	Library  Library
 	Size     int
 	HavePMIx bool
+	// NoLoopback is why there is no PMIx, if it is set.
+	NoLoopback bool
+	// NoHome means that the user has neither HOME nor an entry in /etc/passwd.
+	NoHome bool
 	// OneNode means that neither this job nor any that it spawns can have ranks elsewhere.
 	OneNode bool
 	// MayTrim means that the node has no device to look for, and that the user has not forbidden saying so.
@@ -29,8 +34,20 @@ type Circumstances struct {
 	TopologyFile string
 }
 
-// MissingPMIx is the name of a component that no Open MPI has. Its error message quotes the name.
-const MissingPMIx = "tutti_found_no_libpmix__install_libpmix_4.2_or_later"
+// The names of components that no Open MPI has. Its error message quotes the name.
+const (
+	MissingPMIx     = "tutti_found_no_libpmix__install_libpmix_4.2_or_later"
+	MissingLoopback = "tutti_found_the_loopback_interface_down"
+)
+
+// ErrNoLoopback is why libpmix, which listens there, cannot serve a node.
+var ErrNoLoopback = errors.New("the loopback interface is down")
+
+// LoopbackCure is the advice that goes with ErrNoLoopback.
+const LoopbackCure = "bring it up with `ip link set lo up`"
+
+// NoHome stands in for a missing HOME. Without that and a passwd entry, libpmix crashes up to version 6.1.
+const NoHome = "/nonexistent"
 
 // Settings returns what the libraries need in these circumstances, less what env already sets.
 // Each library ignores the others' variables, so most are set whether or not it was recognised.
@@ -44,13 +61,20 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	}
 	add("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", "Fortran output appears as it is written")
 	add("MV2_ENABLE_AFFINITY", "0", "MVAPICH2 would bind the ranks again")
+	if c.NoHome {
+		add("HOME", NoHome, "libpmix and Open MPI crash without one")
+	}
 	if c.HavePMIx {
 		add("OMPI_MCA_schizo", "ompi", "Open MPI 4 would ignore PMIx and run each rank alone")
 		add("OMPI_MCA_orte_bound_at_launch", "1", "Open MPI 4 would bind the ranks again")
 		add("MPIR_CVAR_PMI_VERSION", "1", "MPICH 5 aborts when offered both PMI and PMIx")
 	} else if c.Size > 1 && c.Library == Unknown {
 		// This one overrides the user's value: without it, each rank would succeed as a job of its own.
-		settings = append(settings, Setting{"OMPI_MCA_pml", MissingPMIx, "Open MPI must fail, not run each rank alone"})
+		missing := MissingPMIx
+		if c.NoLoopback {
+			missing = MissingLoopback
+		}
+		settings = append(settings, Setting{"OMPI_MCA_pml", missing, "Open MPI must fail, not run each rank alone"})
 		add("OMPI_MCA_ess_singleton_isolated", "1", "Open MPI 4 would send that error through a daemon, which can garble it")
 	}
 	// Open MPI refuses to have both lists, wherever they were set.

@@ -85,6 +85,10 @@ func faults() []Symptom {
 			Cause: "the program uses Open MPI, and tutti found no libpmix", Cure: "install libpmix 4.2 or later, or name one with --libpmix",
 		},
 		{
+			Marks: []string{MissingLoopback}, Sample: "Component: " + MissingLoopback,
+			Cause: "the program uses Open MPI, and the loopback interface is down", Cure: LoopbackCure,
+		},
+		{
 			Marks:  []string{"error receiving modex"},
 			Sample: "[n1][[32448,15933],0][btl_ofi_module.c:88:mca_btl_ofi_add_procs] error receiving modex",
 			Cause:  "a rank could not open the network, so its peers found no address for it", Cure: "`tutti doctor` checks the network; on Slingshot, the usual cause is a disabled service",

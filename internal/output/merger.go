@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"errors"
+	"os"
 	"sync"
 	"time"
 
@@ -172,15 +173,23 @@ func (m *Merger) write(chunk job.Chunk) {
 // process has made non-blocking, and reports a closed pipe as an error where package os would exit.
 func WriteStandard(stream job.Stream, data []byte) error {
 	for len(data) > 0 {
-		n, err := unix.Write(int(stream), data)
+		n, err := unix.Write(Descriptor(stream), data)
 		switch {
 		case err == nil:
 			data = data[n:]
 		case errors.Is(err, unix.EAGAIN):
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(stream), Events: unix.POLLOUT}}, -1)
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(Descriptor(stream)), Events: unix.POLLOUT}}, -1)
 		case !errors.Is(err, unix.EINTR):
 			return err
 		}
 	}
 	return nil
+}
+
+// Descriptor returns this process's own descriptor for a stream. Number 2 is kept for crash dumps.
+func Descriptor(stream job.Stream) int {
+	if stream == job.Stderr {
+		return int(os.Stderr.Fd())
+	}
+	return int(stream)
 }

@@ -24,7 +24,7 @@ func (p place) join(command job.Command, table *proc.Table) (int, error) {
 		return 0, err
 	}
 	link, messages := wire.New(conn, wire.Options{Window: 1}), make(chan *wire.Message)
-	link.Send(&wire.Message{Join: &wire.Join{Task: p.task, CPUs: cpus, Spec: command.Spec}})
+	link.Send(&wire.Message{Join: &wire.Join{Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.notice}})
 	link.Start(wire.Handler{Message: func(m *wire.Message) { messages <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(messages) }})
 	var program *proc.Process
 	status, started := job.StatusTutti, time.Now() // unless the agent says goodbye
@@ -48,7 +48,7 @@ func (p place) join(command job.Command, table *proc.Table) (int, error) {
 
 // run starts the program in this task's own process group, and reports its start and end.
 func run(table *proc.Table, link *wire.Link, order *wire.Run, pmiSocket uintptr) *proc.Process {
-	files := slices.Concat([]uintptr{0, 1, 2}, proc.Inheritance(), []uintptr{pmiSocket})
+	files := slices.Concat([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance(), []uintptr{pmiSocket})
 	program, err := table.StartScript(proc.Command{
 		Path: order.Path, Argv: order.Argv, Dir: order.Dir, Env: order.Env.With(job.Env{"PMI_FD=" + strconv.Itoa(len(files)-1)}),
 		Files: files, Group: syscall.Getpgrp(), DieWithParent: true,

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"tutti/internal/boot"
+	"tutti/internal/crash"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/proc"
@@ -24,6 +25,8 @@ type place struct {
 	env                       job.Env
 	task, local, tasks, nodes int
 	node                      int
+	// notice is what its agent will say should this task crash.
+	notice crash.Notice
 }
 
 func placeOf(env job.Env) place {
@@ -54,8 +57,9 @@ func asksForRanks(command job.Command) bool {
 }
 
 // Run plays this task's part, and returns its exit status. Task 0's is the job's, and so the step's.
-func Run(command job.Command) (int, error) {
+func Run(command job.Command, notice crash.Notice) (int, error) {
 	p := placeOf(command.Spec.Env)
+	p.notice = notice
 	if err := p.refusal(command); err != nil {
 		if p.task == 0 {
 			return 0, err

@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/crash"
 	"tutti/internal/cxi"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
@@ -78,9 +79,10 @@ type Peer struct {
 
 // Join is an srun task's first message.
 type Join struct {
-	Task int
-	CPUs topo.Set
-	Spec job.Spec
+	Task  int
+	CPUs  topo.Set
+	Spec  job.Spec
+	Crash crash.Notice
 }
 
 // Run tells a task to start its rank.

@@ -1,0 +1,153 @@
+package crash
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"regexp"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// TestMain also is the process that crashes.
+func TestMain(m *testing.M) {
+	how := os.Getenv("TEST_CRASH")
+	if how == "" {
+		os.Exit(m.Run())
+	}
+	guard := Guard{}
+	if folder := os.Getenv("TEST_GUARD"); folder != "" {
+		guard, _ = NewGuard(folder, func(fate string) string { return "it " + fate + "\n" })
+	}
+	quits := make(chan os.Signal, 1)
+	signal.Notify(quits, syscall.SIGQUIT)
+
+	switch how {
+	case "panic":
+		go panic("on purpose")
+	case "overflow":
+		debug.SetMaxStack(1 << 20)
+		var deeper func(int) int
+		deeper = func(n int) int { return deeper(n+1) + 1 }
+		deeper(0)
+	case "abort": // as C does it
+		_, _ = unix.Write(2, []byte("no thread\n"))
+		_ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGABRT)
+	default:
+		_, _ = unix.Write(2, []byte("a library's warning\n"))
+		fmt.Println("ready")
+	}
+	select {
+	case <-quits:
+		guard.Release()
+	case <-time.After(time.Minute):
+	}
+}
+
+func child(how, guardFolder string) *exec.Cmd {
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), "TEST_CRASH="+how, "TEST_GUARD="+guardFolder)
+	return cmd
+}
+
+// runAndSignal sends a signal, if there is one, once the child is ready.
+func runAndSignal(t *testing.T, cmd *exec.Cmd, signal syscall.Signal) syscall.WaitStatus {
+	t.Helper()
+	stdout, _ := cmd.StdoutPipe()
+	err := cmd.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if signal != 0 {
+		_, _ = stdout.Read(make([]byte, 10))
+		_ = cmd.Process.Signal(signal)
+	}
+	_ = cmd.Wait()
+	return cmd.ProcessState.Sys().(syscall.WaitStatus)
+}
+
+var crashes = []struct {
+	how    string
+	signal syscall.Signal
+	dump   string
+}{
+	{"panic", 0, "panic: on purpose"},
+	{"overflow", 0, "fatal error: stack overflow"},
+	{"abort", 0, "no thread"},
+	{"wait", syscall.SIGABRT, "crash.TestMain"},
+	{"wait", syscall.SIGSEGV, "crash.TestMain"},
+}
+
+func expectDump(t *testing.T, said, want string) {
+	t.Helper()
+	named := regexp.MustCompile(`\A(?:it )?crashed.*; the dump is in (\S+)\n?\z`).FindStringSubmatch(said)
+	if named == nil {
+		t.Errorf("for %q it said %.300q", want, said)
+		return
+	}
+	dump, _ := os.ReadFile(named[1])
+	if !strings.Contains(string(dump), want) || !(Notice{File: named[1]}).Happened() {
+		t.Errorf("no %q in %.300q", want, dump)
+	}
+}
+
+func TestGuardTurnsEveryCrashIntoOneLine(t *testing.T) {
+	for _, c := range crashes {
+		var stderr bytes.Buffer
+		cmd := child(c.how, t.TempDir())
+		cmd.Stderr = &stderr
+		status := runAndSignal(t, cmd, c.signal)
+		if status.ExitStatus() != 125 {
+			t.Errorf("%s: the status is %#x", c.dump, status)
+		}
+		expectDump(t, stderr.String(), c.dump)
+	}
+}
+
+func TestGuardLeavesOthersSignalsAndMessagesAlone(t *testing.T) {
+	var stderr bytes.Buffer
+	cmd := child("wait", t.TempDir())
+	cmd.Stderr = &stderr
+	status := runAndSignal(t, cmd, syscall.SIGQUIT)
+	if status != 0 || stderr.String() != "a library's warning\n" {
+		t.Errorf("got status %#x and %q", status, &stderr)
+	}
+}
+
+func TestCaptureTellsACrashFromAnExit(t *testing.T) {
+	settle := func(how string, signal syscall.Signal) (fate, shown string) {
+		capture, err := NewCapture()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer capture.Close()
+		var stderr bytes.Buffer
+		cmd := child(how, "")
+		cmd.Stderr = capture.file
+		return capture.Settle(runAndSignal(t, cmd, signal), t.TempDir(), &stderr), stderr.String()
+	}
+	for _, c := range crashes {
+		fate, shown := settle(c.how, c.signal)
+		expectDump(t, fate+shown, c.dump)
+	}
+	fate, shown := settle("wait", syscall.SIGQUIT)
+	if fate != "exited with status 0" || shown != "a library's warning\n" {
+		t.Errorf("got %q and %q", fate, shown)
+	}
+}
+
+func TestOnlyTightLimitsAreNamed(t *testing.T) {
+	limits := map[int]uint64{unix.RLIMIT_NPROC: 4096, unix.RLIMIT_AS: 1500000 << 10, unix.RLIMIT_STACK: 128 << 10}
+	limits[unix.RLIMIT_DATA] = unix.RLIM_INFINITY
+	got := describeLimits(func(resource int) uint64 { return limits[resource] })
+	if got != "ulimit -v is only 1500000 and ulimit -s is only 128" {
+		t.Errorf("got %q", got)
+	}
+}

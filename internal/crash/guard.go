@@ -1,0 +1,98 @@
+package crash
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// will is all that the handler in guard_*.s needs. It runs when Go no longer can, perhaps for want of a thread or of
+// memory, so everything is prepared beforehand.
+type will struct {
+	pid       uintptr
+	goHandler uintptr
+	file      *byte
+	// dumpRead is how far the dump has been copied.
+	dumpRead int64
+	stderr   uintptr
+	text     *byte
+	length   uintptr
+	// executed lets only the first thread that crashes carry it out.
+	executed uintptr
+}
+
+var lastWill will
+
+// handlerAddress is set in guard_*.s.
+var handlerAddress uintptr
+
+// Guard is the crash handling of a process whose parent is not tutti. There is at most one in a process.
+type Guard struct {
+	Notice
+	capture Capture
+}
+
+// NewGuard makes any crash of this process write its dump in folder, print farewell's text and exit with 125.
+// From now on os.Stderr is no longer descriptor 2.
+//
+// Told to "crash", the runtime ends a dump by sending itself SIGABRT or SIGQUIT, and C's abort does the same. A handler
+// in front of Go's takes these two when the sender is the process itself.
+func NewGuard(folder string, farewell func(fate string) string) (Guard, error) {
+	capture, err := NewCapture()
+	if err != nil {
+		return Guard{}, err
+	}
+	stderr, err := unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 3)
+	if err != nil {
+		return Guard{}, fmt.Errorf("duplicate stderr: %w", err)
+	}
+	err = unix.Dup3(int(capture.Fd()), 2, 0)
+	if err != nil {
+		return Guard{}, fmt.Errorf("replace stderr: %w", err)
+	}
+	// The File that os.Stderr was must not be collected, which would close descriptor 2.
+	capture.Close()
+	guard := Guard{Notice: newNotice(folder), capture: Capture{os.Stderr}}
+	os.Stderr = os.NewFile(uintptr(stderr), "/dev/stderr")
+
+	text := farewell(guard.Fate())
+	lastWill = will{
+		pid: uintptr(os.Getpid()), file: unsafe.StringData(guard.File + "\x00"),
+		stderr: uintptr(stderr), text: unsafe.StringData(text), length: uintptr(len(text)),
+	}
+	lastWill.goHandler = swapAction(unix.SIGQUIT, nil).handler // Go has one handler for all signals
+	replaceHandler(unix.SIGQUIT, handlerAddress)
+	replaceHandler(unix.SIGABRT, handlerAddress)
+	debug.SetTraceback("crash")
+	return guard, nil
+}
+
+// Unguarded gives SIGABRT back to the runtime, after package early. It is for a process whose stderr is a Capture.
+func Unguarded() { replaceHandler(unix.SIGABRT, swapAction(unix.SIGQUIT, nil).handler) }
+
+// replaceHandler changes only the address of a signal's handler. Go's flags suit ours too.
+func replaceHandler(signal syscall.Signal, handler uintptr) {
+	action := swapAction(signal, nil)
+	action.handler = handler
+	swapAction(signal, &action)
+}
+
+type sigaction struct{ handler, flags, restorer, mask uintptr }
+
+func swapAction(signal syscall.Signal, action *sigaction) (old sigaction) {
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal),
+		uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(&old)), maskSize, 0, 0)
+	return old
+}
+
+// Release passes on what C libraries have written to descriptor 2. It is for just before an orderly exit.
+func (g Guard) Release() {
+	if g.capture.file != nil {
+		_ = g.capture.copyTo(os.Stderr) // there is nobody else to tell
+	}
+}
