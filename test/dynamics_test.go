@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 	"testing"
 
 	"tutti/internal/testenv"
@@ -143,4 +144,22 @@ func TestRepeatedSpawnsLeaveTheAgentFlat(t *testing.T) {
 		}
 		t.Log(descriptors, resident)
 	})
+}
+
+func TestWaitingSpawnsShareOneTimer(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	// Rank 0's child takes the last slot. The others then ask in turn, and each waits for a slot until it is refused.
+	s.write("ask", `#!/bin/bash
+[ $TUTTI_RANK = 0 ] || { until [ -e taken ]; do sleep .05; done; sleep $((TUTTI_RANK * 2))e-2; }
+printf '%s\n' mcmd=spawn nprocs=1 execname=sleep totspawns=1 spawnssofar=1 arg1=1000 argcnt=1 endcmd >&$PMI_FD
+head -1 <&$PMI_FD; touch taken; exec sleep 1000
+`)
+	job := s.start("exec tutti --topology 'core:25 pu:1' -n 24 ./ask")
+	job.awaitOutput("spawn_result", 24)
+	if mib := residentMiB(t, job.cmd.Process.Pid); mib > 40 {
+		t.Errorf("the launcher grew to %d MiB", mib)
+	}
+	job.signal(syscall.SIGTERM)
+	job.wait().exits(143).mentions("MPI_Comm_spawn was refused")
 }

@@ -145,7 +145,7 @@ func (l *launcher) put(chunk job.Chunk, release func()) {
 		}
 		if release(); partial {
 			l.post(func() {
-				written.Node, _ = l.tree.NodeOf(written.Proc)
+				written.Node = l.console.nodeOf(written.Proc) // the tree forgets a spawned job when its ranks end
 				l.tree.Forward(&wire.Message{Written: &written})
 			})
 		}

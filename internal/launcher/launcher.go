@@ -124,7 +124,7 @@ func (l *launcher) loop() {
 	defer close(l.quit)
 	for !l.agentsGone || !l.console.closed && !l.abandoned {
 		timer.Stop()
-		if due := slices.DeleteFunc([]time.Time{l.core.Deadline(), l.names.Deadline()}, time.Time.IsZero); len(due) > 0 {
+		if due := slices.DeleteFunc([]time.Time{l.core.Deadline(), l.names.Deadline(), l.jobs.deadline()}, time.Time.IsZero); len(due) > 0 {
 			timer.Reset(time.Until(slices.MinFunc(due, time.Time.Compare)))
 		}
 		select {
@@ -133,6 +133,7 @@ func (l *launcher) loop() {
 		case <-timer.C:
 			l.core.Tick(time.Now())
 			l.reply(l.names.Expire(time.Now()))
+			l.expireSpawns(time.Now())
 		}
 		l.act()
 	}

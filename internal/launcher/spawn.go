@@ -61,7 +61,6 @@ func (l *launcher) spawn(s *spawning) {
 	if failure := job.AsFailure(err); failure != nil {
 		if failure.Cause == job.CauseNoSlots && len(l.jobs.running) > 1 && time.Now().Before(s.patientUntil) && len(l.jobs.queued) < maxQueued {
 			l.jobs.queued = append(l.jobs.queued, s)
-			l.after(time.Until(s.patientUntil), l.retrySpawns)
 		} else {
 			l.refuse(s.to, s.request, job.Failed, failure)
 		}
@@ -75,6 +74,23 @@ func (l *launcher) spawn(s *spawning) {
 	id := l.launch(spec, plan, wire.Launch{Stdin: job.NoRank, Parent: l.namer.Name(s.request.From.Job), Preset: s.request.Names}, port != "" || len(s.request.Names) > 0)
 	if l.jobs.running[id].spawn = s; port != "" {
 		l.jobs.ports[port] = id
+	}
+}
+
+// deadline returns when the spawn that has waited longest is to be tried for the last time, or zero.
+func (j *jobs) deadline() time.Time {
+	if len(j.queued) == 0 {
+		return time.Time{}
+	}
+	return j.queued[0].patientUntil
+}
+
+// expireSpawns gives each spawn whose time is up its last try.
+func (l *launcher) expireSpawns(now time.Time) {
+	for len(l.jobs.queued) > 0 && !now.Before(l.jobs.deadline()) {
+		oldest := l.jobs.queued[0]
+		l.jobs.queued = l.jobs.queued[1:]
+		l.spawn(oldest)
 	}
 }
 
