@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -23,12 +24,15 @@ import (
 )
 
 // hangLimit only tells a hang from a slow machine. No test asserts a speed.
-const hangLimit = 2 * time.Minute
+var hangLimit = 2 * time.Minute
 
 // binDir holds tutti and the compiled test programs, and is first on every test's PATH.
 var binDir string
 
-func TestMain(m *testing.M) { os.Exit(runAll(m)) }
+func TestMain(m *testing.M) {
+	flag.DurationVar(&hangLimit, "hang-limit", hangLimit, "how long a launch may take before it counts as hung")
+	os.Exit(runAll(m))
+}
 
 func runAll(m *testing.M) int {
 	var err error

@@ -65,14 +65,19 @@ func (l library) build(t *testing.T, source string) string {
 
 var compiling sync.Mutex
 
-// compile builds programs/SOURCE.c into binDir, once.
+// compile builds programs/SOURCE.c, or a SOURCE that ends in .f90, into binDir, once.
 func compile(t *testing.T, compiler, source, name string, flags ...string) string {
 	t.Helper()
 	compiling.Lock()
 	defer compiling.Unlock()
-	path := filepath.Join(binDir, name)
+	path, file := filepath.Join(binDir, name), "programs/"+source
+	if strings.HasSuffix(source, ".f90") {
+		flags = append(flags, "-lgfortran")
+	} else {
+		file += ".c"
+	}
 	if _, err := os.Stat(path); err != nil {
-		if out, err := exec.Command(compiler, append([]string{"programs/" + source + ".c", "-g", "-o", path}, flags...)...).CombinedOutput(); err != nil {
+		if out, err := exec.Command(compiler, append([]string{file, "-g", "-o", path}, flags...)...).CombinedOutput(); err != nil {
 			testenv.Need(t, !strings.Contains(string(out), ".h: No such file"), "the headers for "+name)
 			t.Fatalf("build %s: %v\n%s", name, err, out)
 		}

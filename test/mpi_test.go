@@ -132,3 +132,33 @@ func TestAgentSkipsHwlocsPlugInForX(t *testing.T) {
 	r.check(!strings.Contains(r.stdout, "hwloc_gl"), "no plug-in for X")
 	s.run("tutti -n 1 printenv HWLOC_PLUGINS_BLACKLIST").prints("")
 }
+
+func TestMixedLibrariesAreRefused(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...)
+	for _, c := range []struct {
+		one, other library
+		names      string
+	}{
+		{openMPI4, mpich5, "Open MPI 4 .* MPICH"},
+		{mpich4, openMPI5, "MPICH 4.0 .* Open MPI 5"},
+		{mpich5, intelMPI, "MPICH .* Intel MPI"},
+		{mpich5, mvapich, "MPICH .*/mpich5/.* MPICH .*/mvapich/"},
+	} {
+		one, other := c.one.program(t), c.other.program(t)
+		const refusal, advice = "^one job cannot mix MPI libraries: .*", "the same MPI"
+		s.run("tutti -n 1 %s hello : -n 1 touch started : -n 1 %s hello; s=$?; ls; exit $s", one, other).
+			exits(125).prints("").says(refusal+c.names, advice)
+		s.run(`tutti -n 2 sh -c 'if [ $TUTTI_RANK = 0 ]; then %s hello; else env %s hello; fi; true'`, one, other).
+			exits(125).says(refusal+"rank 0 uses "+c.names, advice, "stopped 2 ranks")
+	}
+}
+
+func TestMixedLibrariesOnSeparateNodes(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 2).with(quickInit...)
+	s.write("either", fmt.Sprintf("#!/bin/sh\n[ $TUTTI_RANK = 0 ] && exec %s hello\nexec %s hello\n", openMPI5.program(t), mpich5.program(t)))
+	for _, launcher := range []string{"tutti -host n1,n2", "srun --mpi=pmi2 -N2 tutti"} {
+		s.run(launcher + " ./either").exits(125).mentions("^tutti: .*rank 0 uses Open MPI 5 .* rank 1 uses MPICH")
+	}
+}

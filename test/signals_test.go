@@ -33,7 +33,8 @@ func TestGraceToCheckpoint(t *testing.T) {
 func TestRanksThatIgnoreTheSignal(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.write("app", "#!/bin/sh\ntrap 'echo ignored' INT TERM\necho ready\nwhile :; do sleep .05; done\n")
+	// It takes a moment to answer, as a person does: signals within 10 ms count as one.
+	s.write("app", "#!/bin/sh\ntrap 'sleep .1; echo ignored' INT TERM\necho ready\nwhile :; do sleep .05; done\n")
 	job := s.start("exec tutti -n 1 --grace 0.2 ./app")
 	job.awaitOutput("ready", 1)
 	job.signal(syscall.SIGTERM)

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -23,6 +24,7 @@ func TestSrunTasksAreOneJob(t *testing.T) {
 		s := newCluster(t, 3).with(quickInit...)
 		for _, pmi := range []string{"pmi2", "pmix"} {
 			for layout, sizes := range map[string][]int{"-n6 -m block --ntasks-per-node=2": {2, 2, 2, 2, 2, 2}, "-n6 -m cyclic --ntasks-per-node=2": {2, 2, 2, 2, 2, 2}, "-n5 -m cyclic": {3, 1, 1, 3, 3}} {
+				s.awaitIdleNodes()
 				r := s.run("srun --mpi=%s -N3 %s tutti %s split", pmi, layout, l.program(t)).succeeds()
 				for rank, size := range sizes {
 					r.shows(fmt.Sprintf("^rank %d node %d ", rank, size))
@@ -56,8 +58,31 @@ func TestSrunFaults(t *testing.T) {
 	r.check(r.status != 0, "a failure")
 	s.awaitNothingLeft()
 
-	for task, want := range map[int]string{3: "^task 3 on n2 did not start tutti within 1s", 2: "^the first task on n2 did not start tutti"} {
-		s.run(srun+`sh -c '[ $SLURM_PROCID != %d ] || exec sleep 1000; exec tutti --node-timeout 1 true'`, task).mentions("^tutti: " + want[1:])
+	for task, want := range map[int]string{3: "^task 3 on n2 did not start tutti within 3s", 2: "^the first task on n2 did not start tutti"} {
+		s.run(srun+`sh -c '[ $SLURM_PROCID != %d ] || exec sleep 1000; exec tutti --node-timeout 3 true'`, task).mentions("^tutti: " + want[1:])
+	}
+}
+
+func TestTaskZeroNeverStartsTutti(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 2)
+	const tasks = ` sh -c '[ $SLURM_PROCID = 0 ] || exec tutti --node-timeout 2 true'`
+	for _, flags := range []string{"-N1 -n3", "--mpi=pmi2 -N2 --ntasks-per-node=2", "--mpi=pmix -N2 -n4 -m cyclic --ntasks-per-node=2"} {
+		r := s.run("srun " + flags + tasks).exits(125).mentions(`^tutti: task 0 (on n1 )?did not start tutti within 2s`)
+		r.check(!strings.Contains(r.stderr, "task 2 on"), "no blame for a task that did start")
+	}
+}
+
+func TestFilesOfAKilledStepGoWithTheNextLaunch(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 2).with(quickInit...)
+	for _, next := range []string{"env true", openMPI4.program(t) + " hello"} {
+		job := s.start("exec srun --mpi=pmi2 -N2 --ntasks-per-node=2 tutti %s idle", mpich5.program(t))
+		job.awaitOutput("ready", 4)
+		job.signal(syscall.SIGTERM)
+		job.wait()
+		s.run("tutti -host n1,n2 " + next).succeeds()
+		s.awaitNothingLeft()
 	}
 }
 
@@ -86,4 +111,13 @@ func TestSrunForms(t *testing.T) {
 	screen := s.terminal()
 	screen.press("srun -n 1 -c 3 --pty bash --norc -c 'tutti" + size + "; true'; echo status $?\n")
 	screen.awaitOutput("^(?s:.*)(3\\s+){3}status 0", 1)
+}
+
+func TestKilledTaskLeavesNoProcess(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1)
+	job := s.start("exec srun -n 2 tutti sh -c 'sleep 1000 & echo $TUTTI_RANK under $PPID; wait'")
+	job.awaitOutput("under", 2)
+	must(t, syscall.Kill(number(t, job.awaitOutput(`1 under (\d+)\n`, 1)[0][1]), syscall.SIGKILL))
+	job.wait().exits(137).mentions("^tutti: rank 1 on n1 was killed by SIGKILL")
 }

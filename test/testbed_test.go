@@ -77,28 +77,55 @@ func (c *cluster) file(node, path string) string {
 
 // leftovers lists each node's files, and its processes other than its daemons.
 func (c *cluster) leftovers() []string {
-	var left []string
-	nodeOf := map[string]string{}
+	left := c.files()
+	for _, info := range c.processes() {
+		left = append(left, fmt.Sprintf("process %d, %s", info.PID, info.Name))
+	}
+	return left
+}
+
+func (c *cluster) files() []string {
+	var found []string
 	for _, node := range c.nodes {
 		for _, dir := range []string{"/run/tmp", "/dev/shm"} {
 			files, _ := filepath.Glob(c.file(node, dir) + "/*")
 			for _, file := range files {
-				left = append(left, node+":"+filepath.Join(dir, filepath.Base(file)))
+				found = append(found, node+":"+filepath.Join(dir, filepath.Base(file)))
 			}
 		}
+	}
+	return found
+}
+
+// processes lists those in the nodes' namespaces, other than the daemons.
+func (c *cluster) processes() []proc.Info {
+	isNode := map[string]bool{}
+	for _, node := range c.nodes {
 		namespace, _ := os.Readlink(strings.TrimSuffix(c.file(node, ""), "root") + "ns/net")
-		nodeOf[namespace] = node
+		isNode[namespace] = true
 	}
-	links, _ := filepath.Glob("/proc/[0-9]*/ns/net")
-	for _, link := range links {
-		if namespace, err := os.Readlink(link); err == nil && nodeOf[namespace] != "" {
-			info, alive := proc.Inspect(number(c.t, strings.Split(link, "/")[2]))
-			if alive && !info.Zombie && !strings.HasPrefix(info.Name, "slurm") && !strings.HasPrefix(info.Name, "sshd") && info.Name != "munged" {
-				left = append(left, fmt.Sprintf("%s: process %d, %s", nodeOf[namespace], info.PID, info.Name))
-			}
+
+	var found []proc.Info
+	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range dirs {
+		namespace, err := os.Readlink(dir + "/ns/net")
+		if err != nil || !isNode[namespace] {
+			continue
+		}
+		info, alive := proc.Inspect(number(c.t, filepath.Base(dir)))
+		daemon := strings.HasPrefix(info.Name, "slurm") || strings.HasPrefix(info.Name, "sshd") || info.Name == "munged"
+		if alive && !info.Zombie && !daemon {
+			found = append(found, info)
 		}
 	}
-	return left
+	return found
+}
+
+// awaitIdleNodes waits until Slurm has taken back the last job's nodes, which it does some time after srun returns.
+// Until then the next srun would say that it is queued.
+func (s *shell) awaitIdleNodes() {
+	s.t.Helper()
+	await(s.t, "Slurm's nodes to be idle", func() bool { return s.run("squeue -h").stdout == "" })
 }
 
 // drop has a node discard the packets that match an nftables expression, until the returned function is called.

@@ -46,13 +46,14 @@ type agent struct {
 	tree         *tree.Tree
 	relay        *relay
 
-	setup   *wire.Setup
-	node    *node
-	jobs    map[job.ID]*localJob
-	streams map[streamKey]*stream
-	events  []job.Event
-	tickets uint64
-	waiting map[uint64]func(*wire.Message)
+	setup     *wire.Setup
+	node      *node
+	jobs      map[job.ID]*localJob
+	streams   map[streamKey]*stream
+	events    []job.Event
+	sightings sightings
+	tickets   uint64
+	waiting   map[uint64]func(*wire.Message)
 	// fences holds the members of those in which this node waits.
 	fences map[uint64][]job.Proc
 	// stopSignal is the last signal with which the launcher stopped the job, and catchers the ranks' children that handle it.
@@ -69,6 +70,7 @@ func newAgent(conn io.ReadWriteCloser, secret *boot.Secret, table *proc.Table) *
 		logs: make(chan logEntry, maxLogs), done: make(chan error, 1),
 		input: make(chan job.Chunk, stdinWindow), jobs: map[job.ID]*localJob{}, streams: map[streamKey]*stream{},
 		waiting: map[uint64]func(*wire.Message){}, fences: map[uint64][]job.Proc{},
+		sightings: sightings{pending: map[job.Proc]job.Protocol{}},
 	}
 }
 
@@ -162,7 +164,10 @@ func (a *agent) deliver(m *wire.Message) {
 }
 
 // report queues a step in a rank's life. Steps travel in batches when there are many.
-func (a *agent) report(event job.Event) { a.events = append(a.events, event) }
+func (a *agent) report(event job.Event) {
+	a.events = append(a.events, event)
+	a.sight(event)
+}
 
 func (a *agent) flushEvents() {
 	if len(a.events) > 0 {

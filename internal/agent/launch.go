@@ -32,6 +32,8 @@ type localJob struct {
 	pmi       *pmi.Server
 	ranks     []*rank
 	withdrawn bool
+	// hasJoined holds the ranks that have ever begun MPI_Init.
+	hasJoined map[int]bool
 	// met means that its ranks have been through a fence.
 	met bool
 	// sockets outlive their ranks: the program under a wrapper may still be using one.
@@ -55,7 +57,7 @@ func (a *agent) launch(launch *wire.Launch) {
 	if err != nil {
 		a.fault(0, err)
 	}
-	j := &localJob{Launch: launch, here: here, registered: make(chan struct{})}
+	j := &localJob{Launch: launch, here: here, registered: make(chan struct{}), hasJoined: map[int]bool{}}
 	for i := range j.Spec.Apps {
 		j.Spec.Apps[i].Dir = cmp.Or(j.Spec.Apps[i].Dir, j.Spec.Dir)
 	}
@@ -174,15 +176,13 @@ func (n *node) circumstances(program mpilib.Program, env job.Env) mpilib.Circums
 	c := mpilib.Circumstances{
 		Library: program.Library, HavePMIx: n.pmix != nil, Sharing: n.setup.Settings.Sharing, OneNode: n.setup.Nodes == 1,
 		MayTrim: n.bare && !n.topology.Pretend, NoLoopback: errors.Is(n.noPMIx, mpilib.ErrNoLoopback),
-		NoHome: n.homeless(env),
+		NoHome: n.homeless(env), Buffering: n.setup.Settings.Buffering,
 	}
-	if c.OneNode { // nothing else depends on them
-		var libpmix string
-		if n.libpmix != nil {
-			libpmix = n.libpmix.Path
-		}
-		c.Site = mpilib.SiteSettings(program, libpmix, env, n.findCommand)
+	var libpmix string
+	if n.libpmix != nil {
+		libpmix = n.libpmix.Path
 	}
+	c.Site = mpilib.SiteSettings(program, libpmix, env, n.findCommand)
 	if !mpilib.OwnTopology(env) {
 		c.TopologyFile = n.topologyFile
 	}

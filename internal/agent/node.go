@@ -159,5 +159,10 @@ func (n *node) ready() *wire.Ready {
 			ready.Circumstances = n.circumstances(program, env)
 		}
 	}
+	if len(spec.Apps) > 1 && !n.setup.Tasks {
+		for _, found := range n.first {
+			ready.Builds = append(ready.Builds, found.program.Build())
+		}
+	}
 	return ready
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
 	"tutti/internal/topo"
+	"tutti/internal/wire"
 )
 
 // maxTerminals is how many ranks of a node get a pseudo-terminal. The kernel has about 3,000 for all users.
@@ -32,8 +34,19 @@ func reserveFor(ranks int) {
 // devNull is the stdin of the ranks that read none.
 var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
 
+// terminalSize is that of the ranks' stdout, or nil if it is a pipe.
+func (n *node) terminalSize() *wire.WindowSize {
+	switch n.setup.Settings.Buffering {
+	case job.BufferFully:
+		return nil
+	case job.BufferNone, job.BufferLines:
+		return cmp.Or(n.setup.Terminal, &wire.WindowSize{Rows: 24, Columns: 80})
+	}
+	return n.setup.Terminal
+}
+
 func (n *node) plumb(local int) (p plumbing, err error) {
-	if size := n.setup.Terminal; size != nil && local < maxTerminals {
+	if size := n.terminalSize(); size != nil && local < maxTerminals {
 		// Programs buffer by line only on a terminal. Where there is none to be had, a pipe still works.
 		p.stdout, _ = proc.TerminalFrom(size.Rows, size.Columns)
 	}

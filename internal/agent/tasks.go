@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/proc"
@@ -113,7 +115,7 @@ func (n *node) startTask(r *rank, t *task) error {
 	if err != nil {
 		return err
 	}
-	t.link.Send(&wire.Message{Run: &wire.Run{Path: recipe.path, Argv: app.Argv, Env: env, Dir: app.Dir}})
+	t.link.Send(&wire.Message{Run: &wire.Run{Path: recipe.path, Argv: app.Argv, Env: env, Dir: app.Dir, Scratch: n.dir.Path}})
 	switch m := <-t.news; {
 	case m != nil && m.Fault != nil:
 		return m.Fault.Failure
@@ -134,5 +136,22 @@ func (n *node) dismissTasks() {
 		overdue := time.AfterFunc(stuckLimit, t.link.Close)
 		t.link.Wait()
 		overdue.Stop()
+		// A task that was killed has swept nothing. If any of its rank's processes is left, so is the PMI socket.
+		if !n.setup.Settings.KeepDaemons && hasPeer(t.pmi) {
+			proc.KillHolders(t.PMISocket)
+		}
 	}
+}
+
+func hasPeer(socket *os.File) bool {
+	hungUp := true
+	raw, err := socket.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			polls := []unix.PollFd{{Fd: int32(fd)}}
+			_, _ = unix.Poll(polls, 0)
+			hungUp = polls[0].Revents&unix.POLLHUP != 0
+		})
+	}
+	return !hungUp
 }

@@ -2,9 +2,11 @@ package boot
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -128,20 +130,47 @@ func stepDaemon(pid int) int {
 	return 0
 }
 
+// AnnounceFirstTask tells the node's other tasks that an agent is on its way, for as long as this process lasts.
+func AnnounceFirstTask(env job.Env) (io.Closer, error) {
+	return net.ListenUnixgram("unixgram", &net.UnixAddr{Name: announcementPrefix(env) + rand.Text()})
+}
+
+func announcementPrefix(env job.Env) string {
+	return strings.TrimSuffix(taskSocketPrefix(env), "-") + "+"
+}
+
+// awaitAgent allows the node's first task a limit. Its agent listens only once all nodes have met, which takes as long again.
+func awaitAgent(ctx context.Context, env job.Env, limit time.Duration) (*net.UnixConn, error) {
+	began := time.Now()
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		conn := dialAgent(env)
+		if conn != nil {
+			return conn, nil
+		}
+
+		if waited := time.Since(began); waited > limit {
+			announcements, _ := LocalSockets(announcementPrefix(env))
+			if len(announcements) == 0 || waited > 3*limit {
+				return nil, ErrNoAgent
+			}
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// ErrNoAgent means that the node's first task has not started tutti in time.
+var ErrNoAgent = errors.New("the node has no agent")
+
 // JoinAgent connects a task to its node's agent, which may not be there yet. It also returns the
 // program's end of a PMI socket, whose other end the agent now has.
-func JoinAgent(env job.Env, limit time.Duration) (*net.UnixConn, uintptr, error) {
-	end := time.Now().Add(limit)
-	conn := dialAgent(env)
-	for pause := time.Millisecond; conn == nil; pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(end) {
-			first, _, _ := strings.Cut(env.Get("SLURM_GTIDS"), ",")
-			failure := job.Errorf("task %s on %s did not start tutti within %v (--node-timeout)", first, env.Get("SLURMD_NODENAME"), limit)
-			failure.Cause = job.CauseNoJoin
-			return nil, 0, failure
-		}
-		time.Sleep(pause)
-		conn = dialAgent(env)
+func JoinAgent(ctx context.Context, env job.Env, limit time.Duration) (*net.UnixConn, uintptr, error) {
+	conn, err := awaitAgent(ctx, env, limit)
+	if err != nil {
+		return nil, 0, err
 	}
 
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)

@@ -215,7 +215,7 @@ func foreignOptions() []*option {
 		{names: "--allow-run-as-root/O -genvall/HI -envall/HI -norr/I --no-transfer/P --ssh-only",
 			help: "what tutti does anyway", set: func(*parser, string) error { return nil }},
 		{names: "-v -verbose --debug/O --debug-daemons/O --leave-session-attached/O --display-allocation/O --display-topo/O --noprefix/O " +
-			"--preload-binary/O --show-progress/O -ordered-output/I -enable-x/H -disable-x/H --line-buffer/P --transfer/P",
+			"--preload-binary/O --show-progress/O -ordered-output/I -enable-x/H -disable-x/H --transfer/P",
 			help: "ignored, with a warning", set: ignore, flagOnly: true},
 		{names: "-soft -arch -file -initial-errhandler -memory-alloc-kinds -demux/H -topolib/H -rmk/HI -localhost/HI --pmi/P --launch-agent/O --report-uri/O --report-pid/O",
 			value: "VALUE", help: "ignored, with a warning", set: ignore, flagOnly: true},

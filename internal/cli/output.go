@@ -45,6 +45,10 @@ func outputOptions() []*option {
 		{names: "-errfile-pattern/HI", value: "PATTERN", help: "the same for stderr", set: file(job.Stderr)},
 		{names: "--merge-stderr-to-stdout/O", help: "send the ranks' stderr where their stdout goes", set: toggle(func(p *parser) *bool { return &p.Command.Output.Merge })},
 		{names: "--output/O", value: "LIST", help: "any of tag, timestamp, merge, dir=DIR and file=NAME, with :nocopy", set: (*parser).outputList},
+		{names: "--stream-buffering/O", value: "none|line|full", set: (*parser).buffering,
+			help: "how ranks buffer stdout; also 0, 1 or 2 (default: so that a crash loses nothing)"},
+		{names: "--line-buffer/P", help: "have any program write each line at once, by giving it a terminal",
+			set: (*parser).lineBuffer},
 		{names: "--stdin/O", value: "RANK|all|none", help: "who reads stdin (default 0)", set: (*parser).stdin},
 		{names: "-s", value: "[RANK|all|none]", help: "as --stdin; alone, Open MPI's flag to copy the program, which is ignored",
 			takes: func(p *parser, next string) bool {
@@ -60,6 +64,23 @@ func outputOptions() []*option {
 		{names: "-print-all-exitcodes/HI", help: "list how every rank ended", set: toggle(func(p *parser) *bool { return &p.Command.ShowExits })},
 		{names: "-q --quiet", help: "print no warnings", set: toggle(func(p *parser) *bool { return &p.Command.Quiet })},
 	}
+}
+
+func (p *parser) buffering(value string) (err error) {
+	p.Command.Settings.Buffering, err = choose(value, map[string]job.Buffering{
+		"none": job.BufferNone, "line": job.BufferLines, "full": job.BufferFully,
+		"0": job.BufferNone, "1": job.BufferLines, "2": job.BufferFully,
+	})
+	return err
+}
+
+func (p *parser) lineBuffer(value string) error {
+	on, err := boolean(value)
+	p.Command.Settings.Buffering = job.BufferSafely
+	if on {
+		p.Command.Settings.Buffering = job.BufferLines
+	}
+	return err
 }
 
 func (p *parser) stdin(value string) (err error) {

@@ -47,6 +47,8 @@ type life struct {
 	// absent is the first rank that ended well without joining, or -1.
 	absent     int
 	strandedAt time.Time
+	// builds holds the first rank to show each kind of library.
+	builds []job.Event
 }
 
 // Add registers a job that is about to start. Each App's Count must be filled in.
@@ -87,6 +89,8 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 		c.aborted(now, j, event)
 	case job.Exited:
 		c.exited(now, j, event)
+	case job.Identified:
+		c.identified(now, j, event)
 	case job.Unstarted:
 		c.end(j, r)
 	}
@@ -133,6 +137,23 @@ func (c *Core) end(j *life, r *rank) {
 	if j.live == 0 {
 		delete(c.active, j.id)
 		c.actions = append(c.actions, Action{Ended: j.id})
+	}
+}
+
+// identified fails a job whose ranks have libraries that cannot meet.
+func (c *Core) identified(now time.Time, j *life, event job.Event) {
+	known := false
+	for _, earlier := range j.builds {
+		if earlier.Build.Clashes(*event.Build) {
+			pair := []job.Event{earlier, event}
+			slices.SortFunc(pair, func(a, b job.Event) int { return a.Proc.Rank - b.Proc.Rank })
+			c.Fail(now, job.Clash(pair[0].Proc.String(), *pair[0].Build, pair[1].Proc.String(), *pair[1].Build))
+			return
+		}
+		known = known || earlier.Build.Kind == event.Build.Kind
+	}
+	if !known {
+		j.builds = append(j.builds, event)
 	}
 }
 

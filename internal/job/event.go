@@ -15,6 +15,8 @@ const (
 	Exited
 	// Unstarted means that the rank will never run, because its job is being stopped.
 	Unstarted
+	// Identified names the library of a rank that has been in MPI_Init for a while.
+	Identified
 )
 
 // Event is one step in one rank's life.
@@ -31,6 +33,9 @@ type Event struct {
 	// Reflex marks an abort that may be only the library's reaction to the death of a peer.
 	Reflex bool
 	Reason Reason
+	// Protocol goes with Joined, and Build with Identified.
+	Protocol Protocol
+	Build    *MPIBuild
 }
 
 // Reason is what the node shows to be behind the signal that killed a rank.

@@ -109,11 +109,23 @@ const (
 	SlingshotByHand
 )
 
+// Buffering is the value of --stream-buffering.
+type Buffering uint8
+
+// The modes. BufferSafely turns off the buffers that would lose output, unless the user has chosen otherwise.
+const (
+	BufferSafely Buffering = iota
+	BufferNone
+	BufferLines
+	BufferFully
+)
+
 // Settings are the options that hold for every job of a launch, on every node.
 type Settings struct {
 	LibPMIx     string
 	Sharing     Sharing
 	Machine     Machine
+	Buffering   Buffering
 	KeepDaemons bool
 	NoTrim      bool
 	Disabled    Capability

@@ -23,17 +23,22 @@ type intake struct {
 	circumstances map[int]mpilib.Circumstances
 	slingshot     map[int]cxi.State
 	usesMPI       bool
+	builds        map[int][]job.MPIBuild // by node and App
 	tasks         map[int][]job.Seat
 }
 
 func (l *launcher) ready(ready *wire.Ready) {
 	in := &l.intake
 	if in.kinds == nil {
+		in.builds = map[int][]job.MPIBuild{}
 		in.slingshot, in.tasks = map[int]cxi.State{}, map[int][]job.Seat{}
 		in.kinds, in.problems, in.circumstances = map[wire.PackedTopology]*topo.Topology{}, map[int]map[int]*job.Failure{}, map[int]mpilib.Circumstances{}
 	}
 	if in.usesMPI = in.usesMPI || ready.UsesMPI; ready.Slingshot != nil {
 		in.slingshot[ready.Node] = *ready.Slingshot
+	}
+	if len(ready.Builds) > 0 {
+		in.builds[ready.Node] = ready.Builds
 	}
 	if len(ready.Tasks) > 0 {
 		in.tasks[ready.Node] = ready.Tasks
@@ -102,6 +107,9 @@ func (l *launcher) startFirstJob() error {
 			}
 		}
 	}
+	if err := l.checkBuilds(plan); err != nil {
+		return err
+	}
 	if err := l.checkSlingshot(spec, plan); err != nil {
 		return err
 	}
@@ -114,6 +122,26 @@ func (l *launcher) startFirstJob() error {
 	}
 	l.launch(spec, plan, wire.Launch{Stdin: l.command.Stdin}, false)
 	l.forwardStdin()
+	return nil
+}
+
+// checkBuilds refuses programs whose MPI libraries, on the nodes that will run them, cannot meet.
+func (l *launcher) checkBuilds(plan *job.Plan) error {
+	var first job.MPIBuild
+	var firstProgram string
+	for _, node := range plan.Nodes {
+		builds := l.intake.builds[node.Node]
+		for i := 0; len(builds) > 0 && i < len(node.Seats); i++ {
+			app := node.Seats[i].App
+			program := l.command.Spec.Apps[app].Argv[0]
+			if first.Clashes(builds[app]) {
+				return job.Clash(job.Show(firstProgram), first, job.Show(program), builds[app])
+			}
+			if first.Kind == "" {
+				first, firstProgram = builds[app], program
+			}
+		}
+	}
 	return nil
 }
 

@@ -30,6 +30,7 @@ type Circumstances struct {
 	Site           job.Env
 	Oversubscribed bool
 	Sharing        job.Sharing
+	Buffering      job.Buffering
 	// TopologyFile is the node's hwloc XML, or "".
 	TopologyFile string
 }
@@ -52,14 +53,13 @@ const NoHome = "/nonexistent"
 // Settings returns what the libraries need in these circumstances, less what env already sets.
 // Each library ignores the others' variables, so most are set whether or not it was recognised.
 func Settings(c Circumstances, env job.Env) []Setting {
-	var settings []Setting
+	settings := buffering(c.Buffering, env, c.Site)
 	// The first setting of a name stands, so the necessary ones come before those for speed.
 	add := func(name, value, reason string) {
 		if !env.Has(name) && !slices.ContainsFunc(settings, func(earlier Setting) bool { return earlier.Name == name }) {
 			settings = append(settings, Setting{name, value, reason})
 		}
 	}
-	add("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", "Fortran output appears as it is written")
 	add("MV2_ENABLE_AFFINITY", "0", "MVAPICH2 would bind the ranks again")
 	if c.NoHome {
 		add("HOME", NoHome, "libpmix and Open MPI crash without one")
@@ -170,7 +170,8 @@ var IsIdentity = job.Names(
 	"PMIX_BFROP_BUFFER_TYPE", "PMIX_GDS_MODULE", "PMIX_DSTORE_*", "PMIX_HOSTNAME", "PMIX_VERSION",
 	"OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_PARENT_PORT", "OMPI_NUM_APP_CTX", "OMPI_APP_CTX_NUM_PROCS",
 	"OMPI_FIRST_RANKS", "OMPI_COMMAND", "OMPI_ARGV", "OMPI_FILE_LOCATION", "OMPI_MCA_initial_wdir",
-	"OMPI_MCA_ess", "OMPI_MCA_ess_base_*", "OMPI_MCA_orte_ess_*", "OMPI_MCA_orte_launch", "OMPI_MCA_orte_app_num",
+	"OMPI_MCA_ess", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_ess_base_vpid", "OMPI_MCA_ess_base_num_procs",
+	"OMPI_MCA_orte_ess_*", "OMPI_MCA_orte_launch", "OMPI_MCA_orte_app_num",
 	"OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_nodes",
 	"OMPI_MCA_orte_top_session_dir", "OMPI_MCA_orte_jobfam_session_dir", "ORTE_SCHIZO_DETECTION",
 )

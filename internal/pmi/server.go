@@ -143,7 +143,7 @@ func (s *Server) proc(c call) job.Proc {
 }
 
 func (s *Server) step(c call, kind job.EventKind, reply Reply) Effects {
-	return Effects{Event: &job.Event{Kind: kind, Proc: s.proc(c)}, Replies: []Reply{reply}}
+	return Effects{Event: &job.Event{Kind: kind, Proc: s.proc(c), Protocol: job.PMI}, Replies: []Reply{reply}}
 }
 
 func (s *Server) abort(c call) Effects {

@@ -35,7 +35,7 @@ func (s *Server) module() cModule {
 }
 
 func (s *Server) onConnected(client *cProc) status {
-	s.host.Event(job.Event{Kind: job.Joined, Proc: s.proc(client)})
+	s.host.Event(job.Event{Kind: job.Joined, Proc: s.proc(client), Protocol: job.PMIx})
 	return operationSucceeded
 }
 

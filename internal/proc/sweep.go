@@ -25,6 +25,8 @@ type Info struct {
 	Born uint64
 	// Caught is the mask of the signals for which it has handlers.
 	Caught uint64
+	// Dying means that it has been killed or is exiting, and may still have its memory and files.
+	Dying bool
 }
 
 // Inspect reads a process's state. It fails if the process is gone.
@@ -44,9 +46,13 @@ func Inspect(pid int) (Info, bool) {
 		value, _ := strconv.ParseUint(fields[n-3], 10, 64)
 		return value
 	}
+	const exitingFlag, killMask = 0x4, 1 << (syscall.SIGKILL - 1)
+	zombie := len(fields) > 0 && fields[0] == "Z"
+	allThreadsGone := zombie && field(20) <= 1
 	return Info{
-		PID: pid, Name: string(stat[open+1 : closed]), Zombie: len(fields) > 0 && fields[0] == "Z",
+		PID: pid, Name: string(stat[open+1 : closed]), Zombie: zombie,
 		Parent: int(field(4)), Group: int(field(5)), Session: int(field(6)), Born: field(22), Caught: field(34),
+		Dying: !allThreadsGone && (field(9)&exitingFlag != 0 || field(31)&killMask != 0),
 	}, true
 }
 
@@ -69,19 +75,32 @@ func snapshot() []Info {
 	return all
 }
 
-func descendants(root int) []Info {
-	children := map[int][]Info{}
+// Family holds the children of each process, as they were at one time.
+type Family map[int][]Info
+
+// ReadFamily reads all of /proc.
+func ReadFamily() Family {
+	family := Family{}
 	for _, info := range snapshot() {
-		children[info.Parent] = append(children[info.Parent], info)
+		family[info.Parent] = append(family[info.Parent], info)
 	}
-	found := children[root]
-	delete(children, root)
+	return family
+}
+
+// Below returns a process's descendants, the nearest first.
+func (f Family) Below(root int) []Info {
+	found := slices.Clone(f[root])
+	seen := map[int]bool{root: true} // a reused pid can make a loop
 	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i].PID]...)
-		delete(children, found[i].PID)
+		if pid := found[i].PID; !seen[pid] {
+			seen[pid] = true
+			found = append(found, f[pid]...)
+		}
 	}
 	return found
 }
+
+func descendants(root int) []Info { return ReadFamily().Below(root) }
 
 // Catchers returns the members of the given process groups, below this process, that have a handler for a signal.
 func Catchers(signal syscall.Signal, groups map[int]bool) []Info {

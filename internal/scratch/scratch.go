@@ -1,7 +1,7 @@
 // Package scratch owns the files that a launch puts on a node, and removes those that dead launches left.
 //
-// An agent holds a lock on its directory for as long as it lives, so a directory that can be locked is
-// stale. A link to it in /dev/shm lets a later launch find it under any TMPDIR.
+// An agent, and any task of srun that runs a rank for it, holds a shared lock on its directory, so one that can be
+// locked outright is stale. A link to it in /dev/shm lets a later launch find it under any TMPDIR.
 package scratch
 
 import (
@@ -60,7 +60,7 @@ func (a Area) Create() (*Dir, error) {
 			return nil, fmt.Errorf("make a temporary directory: %w", err)
 		}
 		var err error
-		if d.lock, err = lock(d.Path); errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
+		if d.lock, err = lock(d.Path, unix.LOCK_SH); errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		// Other errors mean a file system without locks. Its directories are never taken for stale.
@@ -70,12 +70,22 @@ func (a Area) Create() (*Dir, error) {
 	return nil, fmt.Errorf("make a temporary directory: something keeps removing it from %s", a.Temp)
 }
 
-func lock(path string) (*os.File, error) {
+// Hold keeps another process's directory from being swept, and with it the note that the launch's shared memory is
+// still to be removed, until release is called or this process dies.
+func Hold(path string) (release func()) {
+	held, err := lock(path, unix.LOCK_SH)
+	if err != nil {
+		return func() {} // it is already being removed, or its file system has no locks
+	}
+	return func() { _ = held.Close() }
+}
+
+func lock(path string, kind int) (*os.File, error) {
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+	if err = unix.Flock(int(dir.Fd()), kind|unix.LOCK_NB); err == nil {
 		_, err = os.Lstat(path)
 	}
 	if err != nil {
@@ -105,7 +115,7 @@ func (a Area) Sweep() {
 		if err != nil {
 			continue
 		}
-		if held, err := lock(path); err == nil || errors.Is(err, fs.ErrNotExist) {
+		if held, err := lock(path, unix.LOCK_EX); err == nil || errors.Is(err, fs.ErrNotExist) {
 			(&Dir{Path: path, area: a, lock: held, created: time.Unix(seconds, 0)}).Remove()
 		}
 	}

@@ -59,3 +59,21 @@ func TestOnlyAbandonedSegmentsAreRemoved(t *testing.T) {
 	}
 	must(t, unix.Munmap(mapping))
 }
+
+func TestHeldDirectoryOutlastsItsMaker(t *testing.T) {
+	area := Area{Temp: t.TempDir(), Shared: t.TempDir()}
+	dir, err := area.Create()
+	must(t, err)
+	release := Hold(dir.Path)
+	must(t, dir.lock.Close())
+
+	area.Sweep()
+	if len(area.Launches()) != 1 {
+		t.Error("it was swept while it was held")
+	}
+	release()
+	area.Sweep()
+	if len(area.Launches()) != 0 {
+		t.Error("it was left")
+	}
+}

@@ -1,36 +1,48 @@
 package task
 
 import (
+	"context"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/scratch"
 	"tutti/internal/wire"
 )
 
 // join runs the program as a rank of this node's agent, and stays until the job has ended.
-func (p place) join(command job.Command, table *proc.Table) (int, error) {
+func (p place) join(ctx context.Context, command job.Command, table *proc.Table) (int, error) {
 	cpus, err := proc.Affinity(os.Getpid())
 	if err != nil {
 		return 0, err
 	}
-	conn, pmiSocket, err := boot.JoinAgent(p.env, 3*command.Remote.Timeout)
+	conn, pmiSocket, err := boot.JoinAgent(ctx, p.env, p.patience(command.Remote.Timeout))
+	if errors.Is(err, boot.ErrNoAgent) {
+		first, _, _ := strings.Cut(p.env.Get("SLURM_GTIDS"), ",")
+		return 0, missing("task "+first+" on "+p.env.Get("SLURMD_NODENAME"), command.Remote.Timeout)
+	}
 	if err != nil {
 		return 0, err
 	}
+	var socket syscall.Stat_t
+	_ = syscall.Fstat(int(pmiSocket), &socket) // it was just made
 	link, messages := wire.New(conn, wire.Options{Window: 1}), make(chan *wire.Message)
-	link.Send(&wire.Message{Join: &wire.Join{Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.notice}})
+	link.Send(&wire.Message{Join: &wire.Join{Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.notice, PMISocket: socket.Ino}})
 	link.Start(wire.Handler{Message: func(m *wire.Message) { messages <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(messages) }})
 	var program *proc.Process
 	status, started := job.StatusTutti, time.Now() // unless the agent says goodbye
+	release := func() {}
 	for m := range messages {
 		switch {
 		case m.Run != nil:
+			release = scratch.Hold(m.Run.Scratch)
 			program = run(table, link, m.Run, pmiSocket)
 		case m.Signal != nil && program != nil:
 			program.Signal(m.Signal.Signal)
@@ -40,6 +52,8 @@ func (p place) join(command job.Command, table *proc.Table) (int, error) {
 			link.Close()
 		}
 	}
+	table.Sweep(command.Settings.KeepDaemons)
+	release()
 	if status != 0 {
 		boot.CleanUpAfter(table, started, command.Settings.KeepDaemons)
 	}

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -46,7 +48,7 @@ func (p place) openBoard() (board, error) {
 }
 
 // meet exchanges the secret, which task 0 draws, and the agents' addresses, which only task 0 needs.
-func (p place) meet(addresses []string, limit time.Duration) (launcher.Step, error) {
+func (p place) meet(ctx context.Context, addresses []string, limit time.Duration) (launcher.Step, error) {
 	hosts, err := hostlist.Expand(p.env.Get("SLURM_STEP_NODELIST"))
 	if err != nil || len(hosts) != p.nodes {
 		return launcher.Step{}, job.Errorf("cannot read SLURM_STEP_NODELIST")
@@ -56,28 +58,48 @@ func (p place) meet(addresses []string, limit time.Duration) (launcher.Step, err
 	if p.nodes == 1 {
 		return step, nil
 	}
+
+	ctx, cancel := context.WithTimeout(ctx, p.patience(limit))
+	defer cancel()
 	var awaited atomic.Int64
 	done := make(chan error, 1)
-	go func() { done <- p.exchange(&step, hosts, &awaited) }() // a PMI call cannot be interrupted, so this may end only with the process
-	if p.task != 0 {
-		limit *= 2 // so that task 0 speaks first
-	}
+	go func() { done <- p.exchange(ctx, &step, hosts, &awaited) }()
 	select {
-	case err := <-done:
-		if err != nil {
-			return launcher.Step{}, err
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+		select {
+		case <-done: // it has said goodbye to Slurm's PMI, which would otherwise kill the step
+		case <-time.After(time.Second): // a PMI call cannot be interrupted, so this one ends with the process
 		}
-		return step, nil
-	case <-time.After(limit):
-		failure := job.Errorf("the first task on %s did not start tutti within %v (--node-timeout)", hosts[awaited.Load()], limit)
-		if failure.Cause = job.CauseNoJoin; p.task != 0 {
-			failure.Message = fmt.Sprintf("task 0 did not start tutti within %v (--node-timeout)", limit)
-		}
-		return launcher.Step{}, failure
 	}
+
+	switch {
+	case err == nil:
+		return step, nil
+	case !errors.Is(err, context.DeadlineExceeded):
+		return launcher.Step{}, err
+	case p.task != 0:
+		return launcher.Step{}, missing("task 0", limit)
+	}
+	return launcher.Step{}, missing("the first task on "+hosts[awaited.Load()], limit)
 }
 
-func (p place) exchange(step *launcher.Step, hosts []string, awaited *atomic.Int64) error {
+// patience lets one task speak first of a missing one, and cancel the rest. Task 1 always notices if that is task 0.
+func (p place) patience(limit time.Duration) time.Duration {
+	if p.task > 1 {
+		return limit + time.Second
+	}
+	return limit
+}
+
+func missing(who string, limit time.Duration) *job.Failure {
+	failure := job.Errorf("%s did not start tutti within %v (--node-timeout)", who, limit)
+	failure.Cause = job.CauseNoJoin
+	return failure
+}
+
+func (p place) exchange(ctx context.Context, step *launcher.Step, hosts []string, awaited *atomic.Int64) error {
 	b, err := p.openBoard()
 	if err != nil {
 		return err
@@ -88,7 +110,11 @@ func (p place) exchange(step *launcher.Step, hosts []string, awaited *atomic.Int
 			if value, err = b.lookup(host, key); value != "" || err != nil {
 				return value, err
 			}
-			time.Sleep(pause)
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+				return "", ctx.Err()
+			}
 		}
 	}
 	own := step.Peers[p.node]

@@ -6,6 +6,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -66,8 +67,10 @@ func Run(command job.Command, notice crash.Notice) (int, error) {
 		}
 		return job.StatusTutti, nil // one message is enough
 	}
-	// Slurm signals every process of the step by itself, so the program has these already.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP)
+	// Slurm signals every process of the step by itself, so a program that has started has these already.
+	// They end only the waits that come before.
+	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP)
+	defer release()
 	if fd, err := strconv.Atoi(p.env.Get("PMI_FD")); err == nil {
 		syscall.CloseOnExec(fd)
 	}
@@ -75,7 +78,13 @@ func Run(command job.Command, notice crash.Notice) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	status, err := p.play(command, table)
+	status, err := p.play(ctx, command, table)
+	if errors.Is(err, context.Canceled) && p.task == 0 {
+		return 0, job.Errorf("interrupted before the tasks had met: %v", context.Cause(ctx))
+	}
+	if errors.Is(err, context.Canceled) {
+		return job.StatusTutti, nil // task 0 says why, or the one that cancelled the step
+	}
 	if failure := job.AsFailure(err); failure != nil && failure.Cause == job.CauseNoJoin {
 		// The missing task would keep the step going, perhaps for ever.
 		fmt.Fprint(os.Stderr, launcher.Format(failure.Lines()...))
@@ -97,22 +106,26 @@ func (p place) refusal(command job.Command) error {
 	return nil
 }
 
-func (p place) play(command job.Command, table *proc.Table) (int, error) {
+func (p place) play(ctx context.Context, command job.Command, table *proc.Table) (int, error) {
 	var node *boot.StepAgent
 	var step launcher.Step
 	if p.local == 0 {
-		var err error
+		announcement, err := boot.AnnounceFirstTask(p.env)
+		if err != nil {
+			return 0, err
+		}
+		defer announcement.Close()
 		if node, err = boot.StartStepAgent(table, p.env); err != nil {
 			return 0, err
 		}
 		defer node.Finish()
-		if step, err = p.meet(node.Addresses, command.Remote.Timeout); err != nil {
+		if step, err = p.meet(ctx, node.Addresses, command.Remote.Timeout); err != nil {
 			return 0, err
 		}
 		node.Admit(step.Secret)
 	}
 	if p.task != 0 {
-		return p.join(command, table)
+		return p.join(ctx, command, table)
 	}
 	if policy := command.Spec.Policy; policy.Bind.Kind != 0 || policy.Map.Kind != 0 || policy.GPUsPerRank+policy.Share.Size > 0 && !policy.Share.Wish {
 		command.Warnings = slices.Concat(command.Warnings, []string{"under srun, its own flags place and bind the ranks"})
@@ -120,7 +133,7 @@ func (p place) play(command job.Command, table *proc.Table) (int, error) {
 	joined := make(chan struct{})
 	go func() {
 		defer close(joined)
-		_, _ = p.join(command, table) // the launcher reports what becomes of it
+		_, _ = p.join(ctx, command, table) // the launcher reports what becomes of it
 	}()
 	step.Explain = node.Explain
 	status, missing := launcher.RunStep(command, table, step)

@@ -83,6 +83,8 @@ type Join struct {
 	CPUs  topo.Set
 	Spec  job.Spec
 	Crash crash.Notice
+	// PMISocket is the inode of the rank's end, by which its processes can be found should the task be killed.
+	PMISocket uint64
 }
 
 // Run tells a task to start its rank.
@@ -90,6 +92,8 @@ type Run struct {
 	Path, Dir string
 	Argv      []string
 	Env       job.Env
+	// Scratch is the agent's directory, which must outlast the rank.
+	Scratch string
 }
 
 // Fetch asks for the data that a rank on another node has published, or brings it.
@@ -138,6 +142,8 @@ type Ready struct {
 	Slingshot *cxi.State
 	// UsesMPI means that some program was recognised as one of an MPI.
 	UsesMPI bool
+	// Builds holds the MPI library of each App, if there are several Apps.
+	Builds []job.MPIBuild
 	// Problems holds, by App, why it could not start here.
 	Problems map[int]*job.Failure
 	// Circumstances are those of the first App, as far as the node knows them.

@@ -1,0 +1,47 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// AwaitTheDying returns when the processes that are now on their way out have gone, or after a limit.
+// It polls, because they are not this process's children.
+func AwaitTheDying(limit time.Duration) {
+	dying := slices.DeleteFunc(snapshot(), func(info Info) bool { return !info.Dying })
+	for end := time.Now().Add(limit); len(dying) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+		dying = slices.DeleteFunc(dying, func(before Info) bool {
+			now, found := Inspect(before.PID)
+			return !found || now.Born != before.Born || !now.Dying
+		})
+	}
+}
+
+// KillHolders kills the processes that have inherited a socket, which is how to find those whose subreaper is dead.
+func KillHolders(socketInode uint64) {
+	name := fmt.Sprintf("socket:[%d]", socketInode)
+	killed := map[int]bool{}
+	for fresh := true; fresh; { // a holder may have forked meanwhile
+		fresh = false
+		for _, info := range snapshot() {
+			if !killed[info.PID] && holds(info.PID, name) {
+				_ = unix.Kill(info.PID, unix.SIGKILL)
+				killed[info.PID], fresh = true, true
+			}
+		}
+	}
+}
+
+func holds(pid int, file string) bool {
+	dir := fmt.Sprintf("/proc/%d/fd/", pid)
+	descriptors, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(descriptors, func(descriptor os.DirEntry) bool {
+		target, _ := os.Readlink(dir + descriptor.Name())
+		return target == file
+	})
+}
