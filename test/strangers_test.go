@@ -92,7 +92,7 @@ func TestNothingIsWrittenThroughAStrangersFile(t *testing.T) {
 }
 
 func TestANodeRunsOnlyATrustedCopy(t *testing.T) {
-	forTransports(t, 1, func(t *testing.T, s *shell, via transport) {
+	forTransports(t, 1, func(_ *testing.T, s *shell, via transport) {
 		// /run is each node's own, so n1 can have something else at the launcher's path.
 		s.write("impostor", "#!/bin/sh\ntouch "+s.dir+"/ran\n")
 		s.run("mkdir /run/sw; cp %s/tutti /run/sw; chown -R 4500 /run/sw", binDir).succeeds()
@@ -119,7 +119,7 @@ func TestANodeRunsOnlyATrustedCopy(t *testing.T) {
 }
 
 func TestTheBinaryFindsAPlaceOnOddNodes(t *testing.T) {
-	forTransports(t, 4, func(t *testing.T, s *shell, via transport) {
+	forTransports(t, 4, func(_ *testing.T, s *shell, via transport) {
 		s.run("mkdir /run/bin $HOME/.cache; cp %s/tutti /run/bin", binDir).succeeds()
 		for node, options := range map[string]string{"n1": "noexec", "n2": "size=1m", "n3": "ro", "n4": "size=50m"} {
 			s.on(node).run("mount -t tmpfs -o %s tmpfs $HOME/.cache", options).succeeds()

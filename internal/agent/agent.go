@@ -4,6 +4,7 @@
 package agent
 
 import (
+	"cmp"
 	"io"
 	"sync"
 	"syscall"
@@ -61,6 +62,8 @@ type agent struct {
 	catchers   []proc.Info
 	suspended  bool
 	ending     bool
+	// exitError is why the agent ends before it was set up.
+	exitError error
 }
 
 func newAgent(conn io.ReadWriteCloser, secret *boot.Secret, table *proc.Table) *agent {
@@ -100,7 +103,7 @@ func (a *agent) loop(stops <-chan stop) error {
 		case s := <-stops:
 			a.stopped(s)
 		case err := <-a.done:
-			return err
+			return cmp.Or(err, a.exitError)
 		}
 		if len(a.posts) == 0 || len(a.events) >= maxBatch {
 			a.flushEvents()

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"tutti/internal/boot"
 	"tutti/internal/crash"
 	"tutti/internal/proc"
@@ -78,6 +80,7 @@ func keep(link string, keepDaemons bool, notice crash.Notice) (fate string, err 
 	}
 	alive.Handed()
 
+	go endIfForsaken(agent)
 	for running := true; running; {
 		select {
 		case received := <-signals:
@@ -95,6 +98,20 @@ func keep(link string, keepDaemons bool, notice crash.Notice) (fate string, err 
 	}
 	boot.CleanUpAfter(table, started, keepDaemons)
 	return fate, nil
+}
+
+// endIfForsaken kills an agent that cannot act on the end of its stdin, which means that its parent has given it up.
+// It lasts as long as the process.
+func endIfForsaken(agent *proc.Process) {
+	for hungUp := 0; hungUp <= 0; {
+		hungUp, _ = unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLRDHUP}}, -1)
+	}
+	for end := time.Now().Add(2 * stuckLimit); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		if info, _ := proc.Inspect(agent.PID); info.Stopped {
+			break
+		}
+	}
+	agent.Signal(syscall.SIGKILL)
 }
 
 // watchKeeper calls died, on a goroutine that lasts as long as the process, when the keeper has gone.

@@ -24,11 +24,27 @@ type stop struct {
 
 // Main runs an agent and returns its exit status. args says how it gets its link.
 func Main(args []string) int {
-	if err := serve(append(args, "")[0]); err != nil {
+	err := serve(append(args, "")[0])
+	if early, signalled := errors.AsType[earlySignal](err); signalled {
+		return job.StatusSignal + int(early)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "tutti: agent:", err)
 		return job.StatusTutti
 	}
 	return 0
+}
+
+// earlySignal is one that came before the agent had a launcher to tell. Its keeper reads it from the exit status.
+type earlySignal syscall.Signal
+
+func (s earlySignal) Error() string { return "got " + job.SignalName(syscall.Signal(s)) }
+
+func (s stop) asError() error {
+	if s.signal == 0 {
+		return nil
+	}
+	return earlySignal(s.signal)
 }
 
 func serve(link string) error {
@@ -37,10 +53,10 @@ func serve(link string) error {
 		return err
 	}
 	stops := make(chan stop, 4)
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
 	raise := func(s stop) {
-		cancel()
+		cancel(s.asError())
 		stops <- s
 	}
 	signals := listenForSignals()
@@ -65,6 +81,9 @@ func serve(link string) error {
 	}
 	conn, secret, err := connect(ctx, link)
 	if errors.Is(err, context.Canceled) {
+		if early, signalled := errors.AsType[earlySignal](context.Cause(ctx)); signalled {
+			return early
+		}
 		return nil
 	} else if err != nil {
 		return err
@@ -114,6 +133,7 @@ func (d duplex) Close() error                { return errors.Join(d.in.Close(), 
 // stopped has the launcher end the job.
 func (a *agent) stopped(s stop) {
 	if a.setup == nil {
+		a.exitError = s.asError()
 		a.parent.Close()
 		return
 	}

@@ -187,7 +187,7 @@ func (s *Step) complaint() string {
 func (s *Step) Finish(hurry bool) {
 	limit := exitWait
 	if hurry {
-		limit = 200 * time.Millisecond
+		limit = time.Second
 	}
 	s.srun.closeStdin()
 	select {

@@ -54,6 +54,14 @@ func StartStepAgent(table *proc.Table, env job.Env) (*StepAgent, error) {
 	return a, nil
 }
 
+// Gone is closed when keeper and agent have ended.
+func (a *StepAgent) Gone() <-chan struct{} { return a.heard }
+
+// Loss is the failure of a node whose agent has gone.
+func (a *StepAgent) Loss() *job.Failure {
+	return nodeFailure(a.host, "lost %s: %s", a.host, cmp.Or(a.Explain(a.host), "tutti's agent has gone"))
+}
+
 // Admit gives the agent the secret by which it will know its parent.
 func (a *StepAgent) Admit(secret *Secret) { Report(a.keeper, "-", saysSecret, secret.Text()) }
 
@@ -72,8 +80,11 @@ func (a *StepAgent) Explain(host string) string {
 // Finish waits for the agent, which Slurm would kill along with the task before it had cleaned up.
 func (a *StepAgent) Finish() {
 	a.keeper.closeStdin()
-	a.keeper.process.WaitOrKill(exitWait)
-	a.keeper.end(0)
+	select {
+	case <-a.heard: // the agent holds the same stdout, and may have outlived its keeper
+	case <-time.After(2 * exitWait):
+	}
+	a.keeper.end(time.Second)
 	<-a.heard
 }
 
@@ -157,7 +168,7 @@ func awaitAgent(ctx context.Context, env job.Env, limit time.Duration) (*net.Uni
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, context.Cause(ctx)
 		}
 	}
 }

@@ -81,6 +81,9 @@ func (c Capture) Settle(status syscall.WaitStatus, folder string, stderr io.Writ
 		if status.Exited() {
 			_ = c.copyTo(stderr) // there is nobody else to tell
 		}
+		if status.ExitStatus() > job.StatusSignal {
+			return "got " + job.SignalName(syscall.Signal(status.ExitStatus()-job.StatusSignal))
+		}
 		return job.Fate(status)
 	}
 

@@ -17,12 +17,12 @@ type will struct {
 	goHandler uintptr
 	file      *byte
 	// dumpRead is how far the dump has been copied.
-	dumpRead int64
+	dumpRead int64 //nolint:unused // the handler's
 	stderr   uintptr
 	text     *byte
 	length   uintptr
 	// executed lets only the first thread that crashes carry it out.
-	executed uintptr
+	executed uintptr //nolint:unused // the handler's
 }
 
 var lastWill will

@@ -9,5 +9,5 @@
 //   - threads get stacks of 4 MiB whatever ulimit -s says, since libpmix overflows one of 128 KiB.
 package early
 
-//nolint:unused // early_*.s reads it
+// earlyText is read by early_*.s.
 var earlyText = "tutti: cannot start its threads; raise ulimit -u, or else ulimit -v or -d\n"

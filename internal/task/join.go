@@ -23,7 +23,7 @@ func (p place) join(ctx context.Context, command job.Command, table *proc.Table)
 	if err != nil {
 		return 0, err
 	}
-	conn, pmiSocket, err := boot.JoinAgent(ctx, p.env, p.patience(command.Remote.Timeout))
+	conn, pmiFd, err := boot.JoinAgent(ctx, p.env, p.patience(command.Remote.Timeout))
 	if errors.Is(err, boot.ErrNoAgent) {
 		first, _, _ := strings.Cut(p.env.Get("SLURM_GTIDS"), ",")
 		return 0, missing("task "+first+" on "+p.env.Get("SLURMD_NODENAME"), command.Remote.Timeout)
@@ -31,8 +31,9 @@ func (p place) join(ctx context.Context, command job.Command, table *proc.Table)
 	if err != nil {
 		return 0, err
 	}
+	pmiSocket := os.NewFile(pmiFd, "PMI")
 	var socket syscall.Stat_t
-	_ = syscall.Fstat(int(pmiSocket), &socket) // it was just made
+	_ = syscall.Fstat(int(pmiFd), &socket) // it was just made
 	link, messages := wire.New(conn, wire.Options{Window: 1}), make(chan *wire.Message)
 	link.Send(&wire.Message{Join: &wire.Join{Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.notice, PMISocket: socket.Ino}})
 	link.Start(wire.Handler{Message: func(m *wire.Message) { messages <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(messages) }})
@@ -47,27 +48,31 @@ func (p place) join(ctx context.Context, command job.Command, table *proc.Table)
 		case m.Signal != nil && program != nil:
 			program.Signal(m.Signal.Signal)
 		case m.Shutdown != nil:
+			_ = pmiSocket.Close() // if no rank got it, the agent must not take this task for a stray of one
 			table.Sweep(command.Settings.KeepDaemons)
 			status = 0
 			link.Close()
 		}
 	}
+	_ = pmiSocket.Close()
 	table.Sweep(command.Settings.KeepDaemons)
 	release()
 	if status != 0 {
 		boot.CleanUpAfter(table, started, command.Settings.KeepDaemons)
 	}
+	// If the keeper was killed, the first task has just swept its orphaned agent away. The last task out then cleans up.
+	scratch.System().Sweep()
 	return status, nil
 }
 
 // run starts the program in this task's own process group, and reports its start and end.
-func run(table *proc.Table, link *wire.Link, order *wire.Run, pmiSocket uintptr) *proc.Process {
-	files := slices.Concat([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance(), []uintptr{pmiSocket})
+func run(table *proc.Table, link *wire.Link, order *wire.Run, pmiSocket *os.File) *proc.Process {
+	files := slices.Concat([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance(), []uintptr{pmiSocket.Fd()})
 	program, err := table.StartScript(proc.Command{
 		Path: order.Path, Argv: order.Argv, Dir: order.Dir, Env: order.Env.With(job.Env{"PMI_FD=" + strconv.Itoa(len(files)-1)}),
 		Files: files, Group: syscall.Getpgrp(), DieWithParent: true,
 	})
-	_ = syscall.Close(int(pmiSocket))
+	_ = pmiSocket.Close()
 	if err != nil {
 		failure := job.Errorf("cannot run %s: %v", job.Show(order.Argv[0]), err)
 		failure.Cause, failure.Status = job.CauseStart, job.StatusCannotRun

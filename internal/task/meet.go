@@ -67,7 +67,7 @@ func (p place) meet(ctx context.Context, addresses []string, limit time.Duration
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		err = ctx.Err()
+		err = context.Cause(ctx)
 		select {
 		case <-done: // it has said goodbye to Slurm's PMI, which would otherwise kill the step
 		case <-time.After(time.Second): // a PMI call cannot be interrupted, so this one ends with the process
@@ -113,7 +113,7 @@ func (p place) exchange(ctx context.Context, step *launcher.Step, hosts []string
 			select {
 			case <-time.After(pause):
 			case <-ctx.Done():
-				return "", ctx.Err()
+				return "", context.Cause(ctx)
 			}
 		}
 	}

@@ -80,13 +80,13 @@ func Run(command job.Command, notice crash.Notice) (int, error) {
 	}
 	status, err := p.play(ctx, command, table)
 	if errors.Is(err, context.Canceled) && p.task == 0 {
-		return 0, job.Errorf("interrupted before the tasks had met: %v", context.Cause(ctx))
+		err = job.Errorf("interrupted before the tasks had met: %v", context.Cause(ctx))
 	}
 	if errors.Is(err, context.Canceled) {
 		return job.StatusTutti, nil // task 0 says why, or the one that cancelled the step
 	}
-	if failure := job.AsFailure(err); failure != nil && failure.Cause == job.CauseNoJoin {
-		// The missing task would keep the step going, perhaps for ever.
+	if failure := job.AsFailure(err); failure != nil {
+		// A missing task would keep the step going, perhaps for ever, and the others would wait for this one.
 		fmt.Fprint(os.Stderr, launcher.Format(failure.Lines()...))
 		_, _ = boot.Query(context.Background(), table, p.env, "scancel", "--signal=TERM", p.env.Get("SLURM_JOB_ID")+"."+p.env.Get("SLURM_STEP_ID"))
 		return failure.Status, nil
@@ -119,6 +119,13 @@ func (p place) play(ctx context.Context, command job.Command, table *proc.Table)
 			return 0, err
 		}
 		defer node.Finish()
+		var lost context.CancelCauseFunc
+		ctx, lost = context.WithCancelCause(ctx)
+		defer lost(nil)
+		go func() {
+			<-node.Gone()
+			lost(node.Loss())
+		}()
 		if step, err = p.meet(ctx, node.Addresses, command.Remote.Timeout); err != nil {
 			return 0, err
 		}
@@ -137,8 +144,7 @@ func (p place) play(ctx context.Context, command job.Command, table *proc.Table)
 	}()
 	step.Explain = node.Explain
 	status, missing := launcher.RunStep(command, table, step)
-	if status == 0 {
-		<-joined
-	}
+	node.Finish() // which ends any wait of this task for its agent
+	<-joined
 	return status, missing
 }
