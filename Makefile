@@ -1,4 +1,4 @@
-.PHONY: build demo test bench fuzz package clean
+.PHONY: build demo test soak bench fuzz package clean
 
 build:
 	CGO_ENABLED=0 go build -o build/ ./cmd/...
@@ -14,6 +14,10 @@ test:
 	CGO_ENABLED=0 RAPID_SEED=$${RAPID_SEED:-1} TEST_SKIPPED=$(CURDIR)/build/skipped go test -count=1 -timeout 18m ./...
 	@if [ -s build/skipped ]; then echo "Skipped the tests that need:"; sort -u build/skipped | sed 's/^/  /'; \
 	else echo "Nothing was skipped."; fi
+
+soak:
+	scripts/install-test-deps
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test -run '^TestSoak$$' -soak $(or $(RUNS),1000) -seed $(or $(SEED),1)
 
 bench:
 	scripts/install-test-deps

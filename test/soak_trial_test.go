@@ -1,0 +1,356 @@
+package test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"tutti/internal/proc"
+)
+
+const (
+	soakRanks, soakLines = 4, 60
+	soakNodeTimeout      = 5 * time.Second
+	// A short pause must do no harm. A long one outlasts the node timeout.
+	shortPause, longPause = 300 * time.Millisecond, 7 * time.Second
+)
+
+// way is a way of starting.
+type way string
+
+const (
+	locally     way = "on one machine"
+	overFlatSSH way = "over ssh"
+	overChain   way = "over ssh from node to node"
+	underSalloc way = "under salloc"
+	underSbatch way = "under sbatch"
+	asTasks     way = "as srun's tasks"
+)
+
+// victim is a kind of process, or the reader of stdout.
+type victim string
+
+const (
+	theLauncher victim = "launcher" // or any task of srun
+	anAgent     victim = "agent"
+	aKeeper     victim = "keeper"
+	anSSH       victim = "ssh"
+	theSrun     victim = "srun"
+	aRank       victim = "rank"
+	theReader   victim = "reader"
+)
+
+var victimsOf = map[way][]victim{
+	locally:     {theLauncher, anAgent, aRank, theReader},
+	overFlatSSH: {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader},
+	overChain:   {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader},
+	underSalloc: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader},
+	underSbatch: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader},
+	asTasks:     {theLauncher, anAgent, aKeeper, theSrun, aRank}, // output is Slurm's
+}
+
+// trial is one launch and its fault.
+type trial struct {
+	way     way
+	library library
+	// wrapped puts the program under a shell, beside a process that never ends by itself.
+	wrapped bool
+	victim  victim
+	// which picks among several victims, or is how many bytes the reader takes.
+	which  int
+	signal syscall.Signal
+	// pause is the time from a signal that stops to SIGCONT.
+	after, pause time.Duration
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func drawTrial(random *rand.Rand) trial {
+	t := trial{
+		way:     pick(random, locally, overFlatSSH, overChain, underSalloc, underSbatch, asTasks),
+		library: pick(random, mainLibraries...),
+		wrapped: random.IntN(3) == 0,
+		which:   random.IntN(60_000),
+		after:   time.Duration(random.Float64() * random.Float64() * float64(900*time.Millisecond)),
+		signal: pick(random, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGTERM, syscall.SIGINT,
+			syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGSEGV, syscall.SIGUSR1, syscall.SIGPIPE,
+			syscall.SIGSTOP, syscall.SIGSTOP, syscall.SIGTSTP),
+	}
+	t.victim = pick(random, victimsOf[t.way]...)
+	if t.signal == syscall.SIGSTOP || t.signal == syscall.SIGTSTP {
+		t.pause = pick(random, shortPause, shortPause, shortPause, longPause)
+	}
+	return t
+}
+
+// script leaves the files out, err and status, and then done.
+func (t trial) script(program string) string {
+	width := 5000
+	if t.way == asTasks {
+		width = 900 // Slurm keeps no longer line whole
+	}
+	command := fmt.Sprint(program, " ", soakLines, " ", width)
+	if t.wrapped {
+		command = fmt.Sprintf("sh -c 'sleep 1000 >/dev/null 2>&1 & %s'", command)
+	}
+	launcher := fmt.Sprintf("tutti --node-timeout %v --grace 1 ", soakNodeTimeout.Seconds())
+	switch t.way {
+	case locally:
+		launcher += fmt.Sprint("-n ", soakRanks)
+	case overFlatSSH:
+		launcher += "-host n1:2,n2:2"
+	case overChain:
+		launcher += "--fan-out 1 -host n1:2,n2:2"
+	case asTasks:
+		launcher = "srun -Q --mpi=pmi2 -N 2 --ntasks-per-node 2 " + launcher
+	}
+	reader := "cat"
+	if t.victim == theReader {
+		reader = fmt.Sprint("head -c ", t.which)
+	}
+	const form = "#!/bin/bash\nulimit -c 0\n{ %s %s 2>err </dev/null; echo $? >status; } 2>/dev/null | %s >out\n: >done\n"
+	return fmt.Sprintf(form, launcher, command, reader)
+}
+
+// outcome is what was seen of a trial.
+type outcome struct {
+	hung, struck, sweptLater bool
+	// early means that the victim had yet to catch its signal.
+	early          bool
+	status         int
+	stdout, stderr string
+	// printed is how many lines each rank knows that it has printed.
+	printed                  [soakRanks]int
+	processesLeft, filesLeft []string
+}
+
+func (o outcome) String() string {
+	return fmt.Sprintf("status %d, struck %v, printed %v, %d bytes of stdout, left %q %q\nstderr:\n%.2000s",
+		o.status, o.struck, o.printed, len(o.stdout), o.processesLeft, o.filesLeft, o.stderr)
+}
+
+func (t trial) run(s *shell) (o outcome) {
+	read := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(s.dir, name))
+		return string(text)
+	}
+	done := func() bool {
+		_, err := os.Stat(s.dir + "/done")
+		return err == nil
+	}
+	old, _ := filepath.Glob(s.dir + "/*")
+	for _, path := range old {
+		must(s.t, os.Remove(path))
+	}
+	s.write("job", t.script(t.library.build(s.t, "soak")))
+
+	job := s.start(map[way]string{
+		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ", underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
+	}[t.way] + "./job")
+	if t.victim != theReader {
+		o.struck, o.early = t.strike(s.cluster, done)
+	}
+	o.hung = !within(hangLimit, done)
+
+	o.status, _ = strconv.Atoi(strings.TrimSpace(read("status")))
+	o.stdout, o.stderr = read("out"), read("err")
+	o.struck = o.struck || t.victim == theReader && len(o.stdout) == t.which
+	for rank := range o.printed {
+		o.printed[rank] = len(read(fmt.Sprint("printed.", rank)))
+	}
+	if o.hung {
+		o.processesLeft = s.leftovers()
+		return o
+	}
+	job.wait()
+	t.inspectRemains(s, &o)
+	return o
+}
+
+// within polls for a state, and reports whether it came in time.
+func within(limit time.Duration, reached func() bool) bool {
+	for end := time.Now().Add(limit); !reached(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(end) {
+			return false
+		}
+	}
+	return true
+}
+
+// strike waits for its time, counted from the first victim's start, and then signals a victim if one is left.
+func (t trial) strike(c *cluster, done func() bool) (struck, early bool) {
+	within(hangLimit, func() bool { return len(t.victim.find(c)) > 0 || done() })
+	within(t.after, done)
+	victims := t.victim.find(c)
+	if len(victims) == 0 {
+		return false, false
+	}
+
+	target := victims[t.which%len(victims)]
+	if syscall.Kill(target.PID, t.signal) != nil {
+		return false, false
+	}
+	if t.pause > 0 {
+		time.Sleep(t.pause)
+		if target.Alive() {
+			_ = syscall.Kill(target.PID, syscall.SIGCONT)
+		}
+	}
+	return true, target.Caught&(1<<(t.signal-1)) == 0
+}
+
+// find lists the cluster's processes of a kind.
+func (v victim) find(c *cluster) []proc.Info {
+	return slices.DeleteFunc(c.processes(), func(info proc.Info) bool {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
+		role := append(strings.Split(string(line), "\x00"), "")[1]
+		switch v {
+		case theLauncher:
+			return info.Name != "tutti" || role != "--node-timeout"
+		case anAgent, aKeeper:
+			return role != "--internal-"+string(v)
+		case aRank:
+			return !strings.HasPrefix(info.Name, "soak.")
+		}
+		return info.Name != string(v)
+	})
+}
+
+// inspectRemains gives the nodes time to clean up, which they do by themselves when the launcher is dead.
+func (t trial) inspectRemains(s *shell, o *outcome) {
+	const cleanUpLimit = 20 * time.Second
+	c := s.cluster
+	within(cleanUpLimit, func() bool { return len(c.processes()) == 0 })
+	for _, info := range c.processes() {
+		o.processesLeft = append(o.processesLeft, fmt.Sprint(info.PID, " ", info.Name))
+	}
+	s.awaitIdleNodes()
+
+	// A dump's file is meant to stay.
+	for _, node := range c.nodes {
+		dumps, _ := filepath.Glob(c.file(node, "/run/tmp/tutti-crash-*"))
+		for _, dump := range dumps {
+			if t.signal == syscall.SIGABRT || t.signal == syscall.SIGSEGV || t.signal == syscall.SIGQUIT {
+				must(s.t, os.Remove(dump))
+			}
+		}
+	}
+	o.filesLeft = c.files()
+	if len(o.filesLeft) > 0 && t.letsSlurmKillTheStep() {
+		s.run("tutti -host n1,n2 true").succeeds()
+		within(cleanUpLimit, func() bool { return len(c.processes()) == 0 })
+		o.filesLeft, o.sweptLater = c.files(), true
+	}
+}
+
+// letsSlurmKillTheStep is true of the faults after which Slurm kills all of tutti on a node, with no launcher to return.
+func (t trial) letsSlurmKillTheStep() bool {
+	switch t.way {
+	case underSalloc, underSbatch:
+		return t.victim == theLauncher
+	case asTasks:
+		return t.victim == theLauncher || t.victim == theSrun
+	}
+	return false
+}
+
+// defect is something that no fault excuses.
+type defect string
+
+const (
+	hang          defect = "defects: hangs"
+	falseSuccess  defect = "defects: false successes"
+	falseFailure  defect = "defects: false failures"
+	lostBytes     defect = "defects: lost bytes"
+	noCause       defect = "defects: failures with no stated cause"
+	stackDump     defect = "defects: dumps"
+	processesLeft defect = "defects: processes left"
+	filesLeft     defect = "defects: files left"
+)
+
+var allDefects = []defect{hang, falseSuccess, falseFailure, lostBytes, noCause, stackDump, processesLeft, filesLeft}
+
+func (t trial) judge(o outcome) (found []defect) {
+	if o.hung {
+		return []defect{hang}
+	}
+	arrived, inOrder := linesByRank(o.stdout)
+	complete := !slices.ContainsFunc(arrived[:], func(lines int) bool { return lines < soakLines })
+	behind := !slices.EqualFunc(arrived[:], o.printed[:], func(arrived, printed int) bool { return arrived >= printed })
+	readerQuit := t.victim == theReader && o.struck
+
+	for defect, present := range map[defect]bool{
+		falseSuccess:  o.status == 0 && !complete && !readerQuit,
+		falseFailure:  o.status != 0 && (!o.struck || t.isHarmless()),
+		lostBytes:     (!inOrder || behind) && t.sparesOutput(o),
+		noCause:       o.status != 0 && !t.isExplained(o),
+		stackDump:     strings.Contains(o.stderr, "goroutine "),
+		processesLeft: len(o.processesLeft) > 0,
+		filesLeft:     len(o.filesLeft) > 0,
+	} {
+		if present {
+			found = append(found, defect)
+		}
+	}
+	return found
+}
+
+// linesByRank counts each rank's whole lines, up to the first that is missing or damaged.
+func linesByRank(stdout string) (arrived [soakRanks]int, inOrder bool) {
+	form := regexp.MustCompile(`^([0-3]) (\d+) 0+\n$`)
+	for line := range strings.Lines(stdout) {
+		match := form.FindStringSubmatch(line)
+		if match == nil {
+			return arrived, false
+		}
+		rank, _ := strconv.Atoi(match[1])
+		if match[2] != strconv.Itoa(arrived[rank]) {
+			return arrived, false
+		}
+		arrived[rank]++
+	}
+	return arrived, true
+}
+
+func (t trial) isHarmless() bool {
+	ours := t.victim == anAgent || t.victim == aKeeper
+	switch {
+	case t.victim == theReader:
+		return false
+	case t.pause > 0:
+		return t.pause == shortPause || t.victim == aRank
+	}
+	return ours && (t.signal == syscall.SIGUSR1 || t.signal == syscall.SIGPIPE)
+}
+
+// sparesOutput is true when all that carries the output lives to the end.
+func (t trial) sparesOutput(o outcome) bool {
+	fatal := []syscall.Signal{syscall.SIGKILL, syscall.SIGABRT, syscall.SIGSEGV}
+	switch {
+	case !o.struck || t.isHarmless() || t.victim == aRank:
+		return true
+	case t.victim == theLauncher || t.victim == anAgent || t.victim == aKeeper:
+		return t.pause == 0 && !slices.Contains(fatal, t.signal)
+	}
+	return false
+}
+
+func (t trial) isExplained(o outcome) bool {
+	diedOfIt := o.status == 128+int(t.signal) && (o.early || t.signal == syscall.SIGKILL)
+	switch {
+	case strings.Contains(o.stderr, "tutti: "):
+		return true
+	case t.victim == theReader:
+		return o.status == 128+int(syscall.SIGPIPE)
+	case t.way == asTasks && (t.victim == theLauncher || t.victim == theSrun):
+		return strings.Contains(o.stderr, "srun: ") || o.status == 128+int(t.signal) // srun speaks for its tasks
+	}
+	return t.victim == theLauncher && diedOfIt
+}
