@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"tutti/internal/agent"
-	"tutti/internal/boot"
 	"tutti/internal/cli"
 	"tutti/internal/crash"
 	"tutti/internal/doctor"
@@ -18,7 +17,9 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/probe"
+	"tutti/internal/role"
 	"tutti/internal/scratch"
+	"tutti/internal/start/shell"
 	"tutti/internal/status"
 	"tutti/internal/task"
 )
@@ -45,13 +46,13 @@ func main() {
 
 // guardAgainstCrashes leaves out the roles whose stderr a parent captures.
 func guardAgainstCrashes(args []string) (crash.Guard, error) {
-	role := append(args, "")[0]
+	first := append(args, "")[0]
 	farewell := func(fate string) string { return launcher.Format("tutti itself " + fate) }
-	switch role {
-	case boot.RoleAgent, boot.RoleWitness, boot.RoleProbe, boot.RoleBuild:
+	switch first {
+	case role.Agent, role.Witness, role.Probe, role.Build:
 		crash.Unguarded()
 		return crash.Guard{}, nil
-	case boot.RoleKeeper:
+	case role.Keeper:
 		farewell = func(fate string) string { return agent.FateLine("tutti's keeper " + fate) }
 	}
 	return crash.NewGuard(scratch.System().Temp, farewell)
@@ -60,18 +61,18 @@ func guardAgainstCrashes(args []string) (crash.Guard, error) {
 func run(args []string, notice crash.Notice) (int, error) {
 	if len(args) > 0 {
 		switch args[0] {
-		case boot.RoleAgent:
+		case role.Agent:
 			return agent.Main(args[1:]), nil
-		case boot.RoleKeeper:
+		case role.Keeper:
 			return agent.Keep(args[1:], notice)
-		case boot.RoleBuild:
-			_, err := fmt.Println(boot.BuildID())
+		case role.Build:
+			_, err := fmt.Println(shell.BuildID())
 			return 0, err
-		case boot.RoleProbe:
+		case role.Probe:
 			return 0, probe.Main(args[1:])
 		case "status":
 			return 0, showStatus(args[1:])
-		case boot.RoleWitness:
+		case role.Witness:
 			return launcher.Witness(), nil
 		}
 	}

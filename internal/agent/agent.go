@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/secure"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -41,7 +41,7 @@ type agent struct {
 	logs   chan logEntry
 	input  chan job.Chunk
 	done   chan error
-	secret *boot.Secret
+	secret *secure.Secret
 
 	setupOverdue *time.Timer
 	tree         *tree.Tree
@@ -66,7 +66,7 @@ type agent struct {
 	exitError error
 }
 
-func newAgent(conn io.ReadWriteCloser, secret *boot.Secret, table *proc.Table) *agent {
+func newAgent(conn io.ReadWriteCloser, secret *secure.Secret, table *proc.Table) *agent {
 	return &agent{
 		table: table, parent: wire.New(conn, wire.Options{Window: stdinWindow, Answering: true}), secret: secret, posts: make(chan func(), 1024),
 		orphaned: make(chan struct{}), stopping: make(chan struct{}), hurry: make(chan struct{}),

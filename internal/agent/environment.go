@@ -3,9 +3,9 @@ package agent
 import (
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/boot"
 	"tutti/internal/cxi"
 	"tutti/internal/job"
+	"tutti/internal/start/shell"
 )
 
 // ofOneHost tells the variables that describe the machine or the Slurm step in which a process runs.
@@ -31,7 +31,7 @@ func (n *node) localise(launcher job.Env) job.Env {
 	if len(n.setup.Addresses) > 0 {
 		// All that srun was not given comes from Slurm, its plug-ins or the site's prolog, and is meant for this
 		// node. Of Slurm's own, only the per-node ones count: the rest echo the flags of the agents' step.
-		given := boot.StepEnv(n.setup.Spec.Env)
+		given := shell.StepEnv(n.setup.Spec.Env)
 		local = local.With(n.ownEnv.Without(given.Has).Without(job.Names("SLURM_*", "SRUN_*", "PWD", "OLDPWD", "SHLVL", "_", "TMPDIR")).Without(cxi.PerStep))
 	}
 	env := launcher.Without(ofOneHost).With(local.Without(ofOneTask))

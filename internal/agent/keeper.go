@@ -12,10 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/boot"
 	"tutti/internal/crash"
 	"tutti/internal/proc"
+	"tutti/internal/role"
 	"tutti/internal/scratch"
+	"tutti/internal/start/shell"
 )
 
 // The descriptors that an agent gets from its keeper.
@@ -29,7 +30,7 @@ const (
 // FateLine is how a node tells its parent why it is about to be lost.
 func FateLine(fate string) string {
 	var line strings.Builder
-	boot.ReportFate(&line, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), fate)
+	shell.ReportFate(&line, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), fate)
 	return line.String()
 }
 
@@ -40,12 +41,12 @@ func Keep(args []string, notice crash.Notice) (int, error) {
 		return 0, errors.New("only tutti itself starts keepers")
 	}
 	reports := os.Stderr
-	if args[0] == boot.LinkListen {
+	if args[0] == role.LinkListen {
 		reports = os.Stdout
 	}
-	fate, err := keep(args[0], slices.Contains(args, boot.KeepDaemons), notice)
+	fate, err := keep(args[0], slices.Contains(args, role.KeepDaemons), notice)
 	if err != nil {
-		fate = boot.StartFailure(err).Error()
+		fate = shell.StartFailure(err).Error()
 	}
 	if fate != "" {
 		_, _ = reports.WriteString(FateLine(fate)) // if the parent has gone, nobody needs to know
@@ -72,7 +73,7 @@ func keep(link string, keepDaemons bool, notice crash.Notice) (fate string, err 
 	_, _ = alive.Ours.WriteString(notice.File + "\x00" + notice.Limits) // it fits the pipe
 
 	agent, err := table.Start(proc.Command{
-		Path: boot.Self(), Argv: []string{"tutti", boot.RoleAgent, link}, Env: os.Environ(),
+		Path: role.Self(), Argv: []string{"tutti", role.Agent, link}, Env: os.Environ(),
 		Files: []uintptr{0, 1, stderr.Fd(), keeperPipe: alive.Theirs, keeperStderr: os.Stderr.Fd()},
 	})
 	if err != nil {
@@ -96,7 +97,7 @@ func keep(link string, keepDaemons bool, notice crash.Notice) (fate string, err 
 		scratch.System().Sweep()
 		return "", nil
 	}
-	boot.CleanUpAfter(table, started, keepDaemons)
+	shell.CleanUpAfter(table, started, keepDaemons)
 	return fate, nil
 }
 

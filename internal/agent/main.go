@@ -10,9 +10,11 @@ import (
 	"slices"
 	"syscall"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/role"
+	"tutti/internal/secure"
+	"tutti/internal/start/shell"
 	"tutti/internal/wire"
 )
 
@@ -67,7 +69,7 @@ func serve(link string) error {
 			}
 		}
 	}()
-	if link != boot.LinkStdout {
+	if link != role.LinkStdout {
 		keeper, told := os.Getppid(), make(chan struct{})
 		watchKeeper(func(fate string) {
 			close(told)
@@ -101,15 +103,15 @@ func listenForSignals() <-chan os.Signal {
 	return signals
 }
 
-func connect(ctx context.Context, link string) (io.ReadWriteCloser, *boot.Secret, error) {
-	if !slices.Contains([]string{boot.LinkStdout, boot.LinkStdio, boot.LinkListen}, link) {
+func connect(ctx context.Context, link string) (io.ReadWriteCloser, *secure.Secret, error) {
+	if !slices.Contains([]string{role.LinkStdout, role.LinkStdio, role.LinkListen}, link) {
 		return nil, nil, errors.New("only tutti itself starts agents")
 	}
 	out, err := proc.Claim(1)
 	if err != nil {
 		return nil, nil, err
 	}
-	if link == boot.LinkStdout {
+	if link == role.LinkStdout {
 		return proc.Pollable(out), nil, nil
 	}
 	in, err := proc.Claim(0)
@@ -117,10 +119,10 @@ func connect(ctx context.Context, link string) (io.ReadWriteCloser, *boot.Secret
 		return nil, nil, err
 	}
 	stdio := duplex{proc.Pollable(in), proc.Pollable(out)}
-	if link == boot.LinkListen {
-		return boot.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), stdio, stdio)
+	if link == role.LinkListen {
+		return shell.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), stdio, stdio)
 	}
-	boot.ReportStarted(stdio)
+	shell.ReportStarted(stdio)
 	return stdio, nil, nil
 }
 

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
+	"tutti/internal/role"
 	"tutti/internal/trust"
 )
 
@@ -33,11 +33,11 @@ type programCache struct {
 // find locates and inspects an App's program.
 func (c *programCache) find(spec job.Spec, app job.App) (mpilib.Program, error) {
 	env := slices.Concat(spec.Env, app.Env)
-	path, err := boot.FindProgram(spec, app)
+	path, err := findProgram(spec, app)
 	if err != nil {
 		return mpilib.Program{}, err
 	}
-	if len(app.Argv) > 2 && app.Argv[1] == boot.RoleProbe {
+	if len(app.Argv) > 2 && app.Argv[1] == role.Probe {
 		program := mpilib.Inspect(app.Argv[2], env) // the probe stands in for it
 		program.Path = path
 		return program, nil

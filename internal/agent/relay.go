@@ -3,8 +3,8 @@ package agent
 import (
 	"sync"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
+	"tutti/internal/start/shell"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -55,7 +55,7 @@ func (a *agent) growTree() {
 		a.parent.Watch(a.setup.Remote.Timeout)
 	}
 	a.relay = newRelay(a.parent, min(len(a.setup.Below), a.setup.Remote.FanOut))
-	starter := boot.Starter{Table: a.table, Setup: a.setup, Secret: a.secret, Inner: true}
+	starter := shell.Starter{Table: a.table, Setup: a.setup, Secret: a.secret, Inner: true}
 	a.tree = tree.New(tree.Config{Self: a.setup.Node, Post: a.post, Connect: starter.Connect, Up: a.route, Chunk: a.relay.put})
 	a.tree.Grow(*a.setup, a.setup.Below, a.setup.Remote.FanOut)
 }

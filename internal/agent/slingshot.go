@@ -6,10 +6,10 @@ import (
 	"os"
 	"strings"
 
-	"tutti/internal/boot"
 	"tutti/internal/cxi"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/start/shell"
 	"tutti/internal/topo"
 	"tutti/internal/vnid"
 )
@@ -48,7 +48,7 @@ func (n *node) findFallbacks(table *proc.Table) {
 	env := job.Env{"PATH=" + n.firstEnv.Get("PATH") + ":/usr/bin:/usr/sbin"}
 	for i := range n.slingshot.NICs {
 		nic := &n.slingshot.NICs[i]
-		if listing, err := boot.Query(context.Background(), table, env, "cxi_service", "list", "-v", "-d", nic.Name); err == nil {
+		if listing, err := shell.Query(context.Background(), table, env, "cxi_service", "list", "-v", "-d", nic.Name); err == nil {
 			nic.Fallback = cxi.Fallback(cxi.ParseServices(listing), os.Geteuid(), os.Getegid())
 		} else if cxi.DefaultEnabledAtLoad() {
 			nic.Fallback = cxi.DefaultService // its VNI is 1 too

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
+	"tutti/internal/muster"
 	"tutti/internal/proc"
 	"tutti/internal/topo"
 	"tutti/internal/wire"
@@ -47,7 +47,7 @@ func (n *node) gatherTasks(stopping <-chan struct{}) error {
 	if err != nil {
 		return fmt.Errorf("cannot read SLURM_GTIDS: %w", err)
 	}
-	listener, err := boot.ListenForTasks(n.ownEnv)
+	listener, err := muster.ListenForTasks(n.ownEnv)
 	if err != nil {
 		return fmt.Errorf("cannot wait for the tasks on %s: %w", n.setup.Host, err)
 	}

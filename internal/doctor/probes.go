@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/probe"
 	"tutti/internal/proc"
+	"tutti/internal/role"
 )
 
 // prober runs each trial as a launch of its own, so that one that crashes or hangs costs only itself.
@@ -72,7 +72,7 @@ func (p prober) launch(argv []string) (output string, succeeded bool) {
 	}
 	defer reader.Close()
 	env := p.env.Without(job.Names("TUTTI_JSON", "TUTTI_REPORT"))
-	process, err := p.table.Start(proc.Command{Path: boot.Self(), Argv: argv, Env: env, Files: []uintptr{0, writer.Fd(), writer.Fd()}, DieWithParent: true})
+	process, err := p.table.Start(proc.Command{Path: role.Self(), Argv: argv, Env: env, Files: []uintptr{0, writer.Fd(), writer.Fd()}, DieWithParent: true})
 	if _ = writer.Close(); err != nil {
 		return launcher.Format(err.Error()), false
 	}

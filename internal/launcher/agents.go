@@ -8,9 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/boot"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/secure"
+	"tutti/internal/start/shell"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -19,7 +20,7 @@ import (
 type booting struct {
 	cancel  func()
 	pending sync.WaitGroup
-	step    *boot.Step
+	step    *shell.Step
 	// silence means that some node is cut off, so that Slurm will be slow too.
 	silence bool
 }
@@ -30,7 +31,7 @@ func (l *launcher) startAgents() {
 		Describe:      l.command.DryRun || l.command.ShowBindings || l.examination != nil,
 		TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
 	}
-	starter := boot.Starter{Table: l.table, Setup: &l.setup, Secret: boot.NewSecret()}
+	starter := shell.Starter{Table: l.table, Setup: &l.setup, Secret: secure.NewSecret()}
 	if step := l.cluster.step; step != nil {
 		l.setup.Tasks, starter.Secret = true, step.Secret
 	}
@@ -51,7 +52,7 @@ func (l *launcher) startAgents() {
 	})
 }
 
-func (l *launcher) stepStarted(step *boot.Step, peers []wire.Peer, err error) {
+func (l *launcher) stepStarted(step *shell.Step, peers []wire.Peer, err error) {
 	switch l.boot.step = step; {
 	case l.finished:
 	case err != nil:

@@ -4,9 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/boot"
+	"tutti/internal/alloc"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/machine"
 	"tutti/internal/place"
 	"tutti/internal/proc"
 	"tutti/internal/wire"
@@ -15,7 +16,7 @@ import (
 // cluster is the nodes of a launch. Each gets an agent, whether or not the first job has ranks there.
 type cluster struct {
 	nodes      []place.Node
-	allocation *boot.Allocation
+	allocation *alloc.Allocation
 	// viaSlurm means that the agents are one step of the allocation.
 	viaSlurm bool
 	// local is the node whose agent is the launcher's own child, or -1.
@@ -29,7 +30,7 @@ type cluster struct {
 func findCluster(command job.Command) (c *cluster, err error) {
 	c = &cluster{local: -1, described: command.DryRun && command.Settings.Machine.Given()}
 	if command.Method != job.LocalOnly {
-		if c.allocation, err = boot.ReadAllocation(command.Spec.Env); err != nil {
+		if c.allocation, err = alloc.ReadAllocation(command.Spec.Env); err != nil {
 			return nil, err
 		}
 	}
@@ -40,7 +41,7 @@ func findCluster(command job.Command) (c *cluster, err error) {
 	case c.allocation != nil:
 		err = c.fromAllocation(command.Hosts, command.Method == job.SSH)
 	case len(command.Hosts) == 0:
-		c.nodes = []place.Node{{Host: job.Host{Name: boot.Hostname()}}}
+		c.nodes = []place.Node{{Host: job.Host{Name: machine.Hostname()}}}
 	default:
 		for _, host := range command.Hosts {
 			c.nodes = append(c.nodes, place.Node{Host: host})
@@ -50,7 +51,7 @@ func findCluster(command job.Command) (c *cluster, err error) {
 		// With a line for each node, a PBS file leaves the ranks per node to the user.
 		policy := command.Spec.Policy
 		c.nodes[i].Limited = c.nodes[i].Limited && (c.allocation == nil || !c.allocation.NodesOnly || policy.PerNode+policy.Map.Per == 0)
-		c.nodes[i].Local = c.nodes[i].Name == "localhost" || c.nodes[i].Name == boot.Hostname()
+		c.nodes[i].Local = c.nodes[i].Name == "localhost" || c.nodes[i].Name == machine.Hostname()
 	}
 	if err == nil && !c.viaSlurm && !c.described {
 		c.findLocal()
@@ -68,7 +69,7 @@ func (c *cluster) inContainer(env job.Env) bool {
 }
 
 func (c *cluster) isLocal(host job.Host) bool {
-	return boot.IsLocal(host) || c.allocation != nil && c.allocation.Here == host.Name
+	return machine.IsLocal(host) || c.allocation != nil && c.allocation.Here == host.Name
 }
 
 // fromAllocation takes the hosts that the user named, or else all. Under Slurm the others are kept as spares:
@@ -114,7 +115,7 @@ func (c *cluster) fromAllocation(named []job.Host, mayLeave bool) error {
 func lookUp(index map[string]int, host job.Host) (int, bool) {
 	names := []string{strings.ToLower(host.Name), shortName(host.Name)}
 	if names[0] == "localhost" {
-		names = append(names, strings.ToLower(boot.Hostname()))
+		names = append(names, strings.ToLower(machine.Hostname()))
 	}
 	for _, name := range names {
 		if i, found := index[name]; found {
@@ -172,7 +173,7 @@ func (c *cluster) peers() (local, remote []wire.Peer) {
 		return nil, c.step.Peers
 	}
 	if c.described {
-		return []wire.Peer{{Host: boot.Hostname(), Local: true}}, nil
+		return []wire.Peer{{Host: machine.Hostname(), Local: true}}, nil
 	}
 	for i, node := range c.nodes {
 		if peer := (wire.Peer{Node: i, Host: node.Name, User: node.User, Local: i == c.local}); peer.Local {

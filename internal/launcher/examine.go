@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/boot"
 	"tutti/internal/cxi"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/start/shell"
 	"tutti/internal/wire"
 )
 
@@ -139,8 +139,8 @@ func (l *launcher) slingshotFindings() []job.Finding {
 	if l.cluster.allocation == nil || l.cluster.allocation.SlurmJob == "" {
 		return found
 	}
-	config, err := boot.Query(context.Background(), l.table, l.command.Spec.Env, "scontrol", "show", "config")
-	kind, parameters := boot.SlurmSetting(config, "SwitchType"), boot.SlurmSetting(config, "SwitchParameters")
+	config, err := shell.Query(context.Background(), l.table, l.command.Spec.Env, "scontrol", "show", "config")
+	kind, parameters := shell.SlurmSetting(config, "SwitchType"), shell.SlurmSetting(config, "SwitchParameters")
 	switch settings := fmt.Sprintf("Slurm has SwitchType=%s and SwitchParameters=%s", kind, parameters); {
 	case err != nil:
 		add(job.Warning, "run `scontrol show config` to see why", "cannot read Slurm's switch settings: "+err.Error())

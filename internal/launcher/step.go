@@ -1,16 +1,16 @@
 package launcher
 
 import (
-	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/place"
 	"tutti/internal/proc"
+	"tutti/internal/secure"
 	"tutti/internal/wire"
 )
 
 // Step is an srun step whose tasks are the ranks, and whose agents already listen.
 type Step struct {
-	Secret *boot.Secret
+	Secret *secure.Secret
 	Peers  []wire.Peer
 	// Explain says why a host's agent went away, or "".
 	Explain func(host string) string

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/boot"
 	"tutti/internal/proc"
+	"tutti/internal/role"
 	"tutti/internal/wire"
 )
 
@@ -51,7 +51,7 @@ func openTerminal(table *proc.Table) *terminal {
 		return t
 	}
 	t.witness, err = table.Start(proc.Command{
-		Path: boot.Self(), Argv: []string{"tutti", boot.RoleWitness}, Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
+		Path: role.Self(), Argv: []string{"tutti", role.Witness}, Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
 		Group: t.group, Helper: true, DieWithParent: true,
 	})
 	if err != nil {

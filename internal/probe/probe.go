@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/boot"
+	"tutti/internal/machine"
 	"tutti/internal/proc"
+	"tutti/internal/role"
 )
 
 // Trial is one thing to try.
@@ -31,13 +32,13 @@ const Passed = "passed: "
 
 // Argv is the command of a probe. The agent treats it as it would the program, which led to the library.
 func Argv(program, libmpi string, trial Trial) []string {
-	return []string{"/proc/self/exe", boot.RoleProbe, program, libmpi, string(trial)}
+	return []string{"/proc/self/exe", role.Probe, program, libmpi, string(trial)}
 }
 
 // Main runs one rank, given the arguments that follow the role.
 func Main(args []string) error {
 	if len(args) != 3 {
-		return fmt.Errorf("%s is for tutti doctor's own use", boot.RoleProbe)
+		return fmt.Errorf("%s is for tutti doctor's own use", role.Probe)
 	}
 	runtime.LockOSThread()
 	l, err := open(args[1])
@@ -101,7 +102,7 @@ func (l *library) trySplit() string {
 		return ""
 	}
 	id, _ := os.ReadFile(filepath.Join("/sys/devices/system/cpu", fmt.Sprint("cpu", slices.Collect(cpus.All())[0]), "topology/physical_package_id"))
-	place, info := boot.Hostname()+" "+string(id), l.NoInfo
+	place, info := machine.Hostname()+" "+string(id), l.NoInfo
 	together := l.share(l.buffer(place)).String() == place
 	if l.PackageKey != "" {
 		info = l.get("MPI_Info_create")

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/start/shell"
 )
 
 const maxFrames = 8
@@ -29,7 +29,7 @@ func Of(ctx context.Context, table *proc.Table, env job.Env, rank int) string {
 	if _, err := proc.Find(argv[0], path); err != nil {
 		return "no stack: install eu-stack (elfutils) or gdb on its node"
 	}
-	trace, err := boot.Query(ctx, table, env, argv...)
+	trace, err := shell.Query(ctx, table, env, argv...)
 	switch stack := Fold(trace); {
 	case stack != "":
 		return stack

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/boot"
+	"tutti/internal/proc"
 )
 
 const (
@@ -37,7 +37,7 @@ func Serve(answer func(stacks bool) string) (stop func()) {
 	go func() {
 		for conn, err := listener.AcceptUnix(); err == nil; conn, err = listener.AcceptUnix() {
 			_ = conn.SetDeadline(time.Now().Add(patience))
-			if _, own := boot.PeerOf(conn); own {
+			if _, own := proc.PeerOf(conn); own {
 				var question [1]byte
 				if _, err := conn.Read(question[:]); err == nil {
 					_, _ = io.WriteString(conn, answer(question[0] == askStacks))
@@ -51,7 +51,7 @@ func Serve(answer func(stacks bool) string) (stop func()) {
 
 // Ask returns the answers of this user's launchers, oldest first.
 func Ask(stacks bool) ([]string, error) {
-	names, err := boot.LocalSockets(prefix())
+	names, err := proc.LocalSockets(prefix())
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
 	}
@@ -70,7 +70,7 @@ func ask(name string, stacks bool) string {
 		return "" // it has just ended
 	}
 	defer func() { _ = conn.Close() }()
-	pid, own := boot.PeerOf(conn)
+	pid, own := proc.PeerOf(conn)
 	if !own {
 		return ""
 	}

@@ -10,10 +10,11 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/boot"
 	"tutti/internal/job"
+	"tutti/internal/muster"
 	"tutti/internal/proc"
 	"tutti/internal/scratch"
+	"tutti/internal/start/shell"
 	"tutti/internal/wire"
 )
 
@@ -23,8 +24,8 @@ func (p place) join(ctx context.Context, command job.Command, table *proc.Table)
 	if err != nil {
 		return 0, err
 	}
-	conn, pmiFd, err := boot.JoinAgent(ctx, p.env, p.patience(command.Remote.Timeout))
-	if errors.Is(err, boot.ErrNoAgent) {
+	conn, pmiFd, err := muster.JoinAgent(ctx, p.env, p.patience(command.Remote.Timeout))
+	if errors.Is(err, muster.ErrNoAgent) {
 		first, _, _ := strings.Cut(p.env.Get("SLURM_GTIDS"), ",")
 		return 0, missing("task "+first+" on "+p.env.Get("SLURMD_NODENAME"), command.Remote.Timeout)
 	}
@@ -58,7 +59,7 @@ func (p place) join(ctx context.Context, command job.Command, table *proc.Table)
 	table.Sweep(command.Settings.KeepDaemons)
 	release()
 	if status != 0 {
-		boot.CleanUpAfter(table, started, command.Settings.KeepDaemons)
+		shell.CleanUpAfter(table, started, command.Settings.KeepDaemons)
 	}
 	// If the keeper was killed, the first task has just swept its orphaned agent away. The last task out then cleans up.
 	scratch.System().Sweep()

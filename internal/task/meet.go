@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tutti/internal/boot"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/mpilib"
 	"tutti/internal/pmi"
 	"tutti/internal/pmix"
+	"tutti/internal/secure"
 	"tutti/internal/wire"
 )
 
@@ -53,7 +53,7 @@ func (p place) meet(ctx context.Context, addresses []string, limit time.Duration
 	if err != nil || len(hosts) != p.nodes {
 		return launcher.Step{}, job.Errorf("cannot read SLURM_STEP_NODELIST")
 	}
-	step := launcher.Step{Secret: boot.NewSecret(), Peers: make([]wire.Peer, p.nodes)}
+	step := launcher.Step{Secret: secure.NewSecret(), Peers: make([]wire.Peer, p.nodes)}
 	step.Peers[p.node] = wire.Peer{Node: p.node, Host: p.env.Get("SLURMD_NODENAME"), Addresses: addresses}
 	if p.nodes == 1 {
 		return step, nil
@@ -123,7 +123,7 @@ func (p place) exchange(ctx context.Context, step *launcher.Step, hosts []string
 			return err
 		}
 		text, err := await(firstHost, "tutti-secret")
-		if step.Secret, _ = boot.ParseSecret(text); step.Secret == nil {
+		if step.Secret, _ = secure.ParseSecret(text); step.Secret == nil {
 			return fmt.Errorf("cannot get the step's secret from Slurm's PMI: %w", err)
 		}
 		return nil

@@ -14,11 +14,13 @@ import (
 	"strconv"
 	"syscall"
 
-	"tutti/internal/boot"
+	"tutti/internal/alloc"
 	"tutti/internal/crash"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
+	"tutti/internal/muster"
 	"tutti/internal/proc"
+	"tutti/internal/start/shell"
 )
 
 // place is a task's place in its step.
@@ -46,7 +48,7 @@ func placeOf(env job.Env) place {
 func Is(command job.Command) bool {
 	env := command.Spec.Env
 	typed := env.Has("SLURM_PTY_PORT") && env.Get("SLURM_TASK_PID") != strconv.Itoa(os.Getpid())
-	if !boot.InStep(env) || env.Has("TUTTI_RANK") || typed || command.DryRun || command.Method != job.Automatic {
+	if !alloc.InStep(env) || env.Has("TUTTI_RANK") || typed || command.DryRun || command.Method != job.Automatic {
 		return false
 	}
 	return placeOf(env).tasks > 1 || placeOf(env).tasks == 1 && !asksForRanks(command)
@@ -88,7 +90,7 @@ func Run(command job.Command, notice crash.Notice) (int, error) {
 	if failure := job.AsFailure(err); failure != nil {
 		// A missing task would keep the step going, perhaps for ever, and the others would wait for this one.
 		fmt.Fprint(os.Stderr, launcher.Format(failure.Lines()...))
-		_, _ = boot.Query(context.Background(), table, p.env, "scancel", "--signal=TERM", p.env.Get("SLURM_JOB_ID")+"."+p.env.Get("SLURM_STEP_ID"))
+		_, _ = shell.Query(context.Background(), table, p.env, "scancel", "--signal=TERM", p.env.Get("SLURM_JOB_ID")+"."+p.env.Get("SLURM_STEP_ID"))
 		return failure.Status, nil
 	}
 	return status, err
@@ -107,15 +109,15 @@ func (p place) refusal(command job.Command) error {
 }
 
 func (p place) play(ctx context.Context, command job.Command, table *proc.Table) (int, error) {
-	var node *boot.StepAgent
+	var node *shell.StepAgent
 	var step launcher.Step
 	if p.local == 0 {
-		announcement, err := boot.AnnounceFirstTask(p.env)
+		announcement, err := muster.AnnounceFirstTask(p.env)
 		if err != nil {
 			return 0, err
 		}
 		defer announcement.Close()
-		if node, err = boot.StartStepAgent(table, p.env); err != nil {
+		if node, err = shell.StartStepAgent(table, p.env); err != nil {
 			return 0, err
 		}
 		defer node.Finish()

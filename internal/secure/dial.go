@@ -1,11 +1,10 @@
-package boot
+package secure
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -13,37 +12,15 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/tree"
-	"tutti/internal/wire"
+	"tutti/internal/machine"
 )
 
 // headStart is how long one address is tried before the next is tried beside it.
 const headStart = 100 * time.Millisecond
 
-// Address is one address of a network interface that is up.
-type Address struct {
-	Interface string
-	Prefix    netip.Prefix
-}
-
-// OwnAddresses lists this machine's addresses.
-var OwnAddresses = sync.OnceValue(func() []Address {
-	var own []Address
-	interfaces, _ := net.Interfaces()
-	for _, i := range interfaces {
-		addresses, _ := i.Addrs()
-		for _, address := range addresses {
-			if prefix, err := netip.ParsePrefix(address.String()); err == nil && i.Flags&net.FlagUp != 0 {
-				own = append(own, Address{i.Name, prefix})
-			}
-		}
-	}
-	return own
-})
-
-// orderAddresses puts first those on a network that this machine is on, and last those that it has itself:
+// OrderAddresses puts first those on a network that this machine is on, and last those that it has itself:
 // unless the peer is this machine, these are bridges that every node has.
-func orderAddresses(listed []string, own []Address, only string, here bool) []netip.AddrPort {
+func OrderAddresses(listed []string, own []machine.Address, only string, here bool) []netip.AddrPort {
 	var addresses []netip.AddrPort
 	for _, entry := range listed {
 		name, text, _ := strings.Cut(entry, "=")
@@ -63,9 +40,9 @@ func orderAddresses(listed []string, own []Address, only string, here bool) []ne
 	}
 	distance := func(a netip.AddrPort) int {
 		switch {
-		case slices.ContainsFunc(own, func(o Address) bool { return o.Prefix.Addr() == a.Addr() }):
+		case slices.ContainsFunc(own, func(o machine.Address) bool { return o.Prefix.Addr() == a.Addr() }):
 			return 2
-		case slices.ContainsFunc(own, func(o Address) bool { return o.Prefix.Contains(a.Addr()) }):
+		case slices.ContainsFunc(own, func(o machine.Address) bool { return o.Prefix.Contains(a.Addr()) }):
 			return 0
 		}
 		return 1
@@ -74,26 +51,8 @@ func orderAddresses(listed []string, own []Address, only string, here bool) []ne
 	return addresses
 }
 
-func (s Starter) dial(ctx context.Context, peer wire.Peer, limit time.Duration) (tree.Child, error) {
-	addresses := orderAddresses(peer.Addresses, OwnAddresses(), s.Setup.Remote.Interface, namesThisMachine(peer.Host))
-	if len(addresses) == 0 && s.Setup.Remote.Interface == "" {
-		addresses = orderAddresses(peer.Addresses, nil, "", true) // a cluster of one machine with no network
-	}
-	ctx, done := withPatience(ctx, limit)
-	defer done()
-	conn, err := dialAny(ctx, s.Secret, peer.Host, addresses)
-	if err != nil {
-		if errors.Is(context.Cause(ctx), errOverdue) {
-			err = fmt.Errorf("no answer for %v (--node-timeout)", limit)
-		}
-		return tree.Child{}, nodeFailure(peer.Host, "cannot connect to tutti's agent on %s: %v", peer.Host, err).
-			Advise("the job's nodes must accept TCP on any port; -iface chooses the network")
-	}
-	return tree.Child{Conn: conn, End: func(bool) string { return "" }}, nil
-}
-
-// dialAny returns a connection through whichever address first leads to the right agent.
-func dialAny(ctx context.Context, secret *Secret, host string, addresses []netip.AddrPort) (*secured, error) {
+// DialAny returns a connection through whichever address first leads to the right agent.
+func DialAny(ctx context.Context, secret *Secret, host string, addresses []netip.AddrPort) (*secured, error) {
 	config, err := secret.config(host)
 	if err != nil {
 		return nil, err
@@ -128,7 +87,7 @@ func dialOne(ctx context.Context, config *tls.Config, address netip.AddrPort) (*
 	if err != nil {
 		return nil, err
 	}
-	conn := secure(raw, tls.Client, config)
+	conn := wrap(raw, tls.Client, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
 		return nil, err

@@ -1,4 +1,5 @@
-package boot
+// Package secure connects a parent to an agent that a scheduler started, with mutual TLS keyed by the launch's secret.
+package secure
 
 import (
 	"crypto/ecdsa"

@@ -1,16 +1,15 @@
-package boot
+package secure
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
-	"strings"
 	"sync"
+
+	"tutti/internal/machine"
 )
 
 const (
@@ -18,7 +17,6 @@ const (
 	maxStrangers = 128
 	// maxAddresses keeps the report within one line of srun's output.
 	maxAddresses = 12
-	saysSecret   = "secret"
 )
 
 // Listener is the port at which an agent waits for its parent.
@@ -44,7 +42,7 @@ func (l *Listener) port() uint16 { return uint16(l.tcp.Addr().(*net.TCPAddr).Por
 func (l *Listener) Addresses() []string {
 	port := l.port()
 	var addresses []string
-	for _, own := range OwnAddresses() {
+	for _, own := range machine.OwnAddresses() {
 		if len(addresses) < maxAddresses && own.Prefix.Addr().IsGlobalUnicast() {
 			addresses = append(addresses, own.Interface+"="+netip.AddrPortFrom(own.Prefix.Addr(), port).String())
 		}
@@ -73,7 +71,7 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 			strangers = strangers[1:]
 		}
 		handshakes.Go(func() {
-			conn := secure(raw, tls.Server, config)
+			conn := wrap(raw, tls.Server, config)
 			conn.first = make([]byte, 1)
 			if _, err := io.ReadFull(conn.Conn, conn.first); err == nil {
 				select {
@@ -99,42 +97,4 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 		return nil, fmt.Errorf("wait for the parent: %w", err)
 	}
 	return winner, nil
-}
-
-// AwaitParent is the start of an agent under srun: it reports its addresses, reads the secret and waits to be
-// dialled. The end of srun's stdin means that the launcher has gone, and ends the wait.
-func AwaitParent(ctx context.Context, host string, stdin io.Reader, stdout io.Writer) (io.ReadWriteCloser, *Secret, error) {
-	listener, err := Listen()
-	if err != nil {
-		Report(stdout, host, saysError, err.Error())
-		return nil, nil, err
-	}
-	defer listener.Close()
-	Report(stdout, host, saysAgent, strings.Join(listener.Addresses(), " "))
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	secrets := make(chan *Secret, 1)
-	go func() {
-		defer cancel()
-		// Around the secret may come scripts and a binary, for the nodes that lack tutti.
-		for reader := bufio.NewReader(stdin); ; {
-			r, err := nextReport(reader)
-			if err != nil {
-				return
-			}
-			if secret, valid := ParseSecret(r.text); valid && r.word == saysSecret && len(secrets) == 0 {
-				secrets <- secret
-			}
-		}
-	}()
-	select {
-	case secret := <-secrets:
-		conn, err := listener.Accept(ctx, secret, host)
-		if err != nil {
-			err = cmp.Or(ctx.Err(), err)
-		}
-		return conn, secret, err
-	case <-ctx.Done():
-		return nil, nil, ctx.Err()
-	}
 }

@@ -1,6 +1,5 @@
-// Package boot starts agents, locally, by ssh or by srun, and gives their parents a connection to each.
-// It also reads the schedulers' allocations.
-package boot
+// Package shell starts agents, locally, by ssh or by srun, and gives their parents a connection to each.
+package shell
 
 import (
 	"errors"
@@ -11,22 +10,13 @@ import (
 	"tutti/internal/crash"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/role"
 	"tutti/internal/scratch"
 	"tutti/internal/tree"
 )
 
 // exitWait is the time that an agent, ssh or srun gets to exit once the link has closed.
 const exitWait = 6 * time.Second
-
-// Self returns the path under which this program can be run again.
-func Self() string {
-	if path, err := os.Executable(); err == nil {
-		if _, err := os.Stat(path); err == nil {
-			return path
-		}
-	}
-	return "/proc/self/exe"
-}
 
 // Local starts an agent as a child, and makes this process its keeper. The link is its stdout, which leaves
 // stdin for rank 0. It has its own process group, so that the terminal's signals reach it only through the launcher.
@@ -42,7 +32,7 @@ func Local(table *proc.Table, keepDaemons bool) (tree.Child, error) {
 		return tree.Child{}, StartFailure(err)
 	}
 	agent, err := table.Start(proc.Command{
-		Path: Self(), Argv: []string{"tutti", RoleAgent, LinkStdout}, Env: os.Environ(),
+		Path: role.Self(), Argv: []string{"tutti", role.Agent, role.LinkStdout}, Env: os.Environ(),
 		Files: []uintptr{0, link.Theirs, stderr.Fd()}, Helper: true,
 	})
 	if err != nil {

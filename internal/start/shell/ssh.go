@@ -1,4 +1,4 @@
-package boot
+package shell
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/role"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -67,7 +68,7 @@ func (s Starter) ssh(ctx context.Context, peer wire.Peer, limit time.Duration) (
 
 // converse talks the node's shell into running an agent.
 func (s Starter) converse(c *carrier, host string) error {
-	l := s.launch(LinkStdio)
+	l := s.launch(role.LinkStdio)
 	l.libraryPath = s.Setup.Spec.Env.Get("LD_LIBRARY_PATH")
 	for {
 		r, err := nextReport(c.reader)
@@ -102,7 +103,7 @@ func provide(c *carrier, host string, r report) error {
 		_, err := copySelf(c.stdio)
 		return err
 	}
-	return nodeFailure(host, "cannot start tutti on %s: %s", host, job.Show(r.text)).Advise("install this tutti there as %s", job.Show(Self()))
+	return nodeFailure(host, "cannot start tutti on %s: %s", host, job.Show(r.text)).Advise("install this tutti there as %s", job.Show(role.Self()))
 }
 
 func (c *carrier) sshFate(kill bool) string {

@@ -1,4 +1,4 @@
-package boot
+package secure
 
 import (
 	"crypto/tls"
@@ -13,8 +13,8 @@ type secured struct {
 	first []byte
 }
 
-// secure wraps a connection with tls.Client or tls.Server.
-func secure(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *secured {
+// wrap secures a connection with tls.Client or tls.Server.
+func wrap(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *secured {
 	return &secured{Conn: side(raw, config), raw: raw}
 }
 

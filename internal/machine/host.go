@@ -1,4 +1,5 @@
-package boot
+// Package machine knows the names and addresses of the machine on which this process runs.
+package machine
 
 import (
 	"context"
@@ -27,7 +28,7 @@ func IsLocal(host job.Host) bool {
 			return false
 		}
 	}
-	if namesThisMachine(host.Name) {
+	if HasName(host.Name) {
 		return true
 	}
 	// Of all the names in a long list, only one with this machine's first label is worth a look-up.
@@ -40,7 +41,7 @@ func IsLocal(host job.Host) bool {
 	return slices.ContainsFunc(addresses, isOwnAddress)
 }
 
-func namesThisMachine(name string) bool {
+func HasName(name string) bool {
 	if address, err := netip.ParseAddr(name); err == nil {
 		return isOwnAddress(address)
 	}

@@ -1,4 +1,5 @@
-package boot
+// Package alloc finds the nodes that a launch may use: those of a scheduler's allocation, of host lists, or of both.
+package alloc
 
 import (
 	"cmp"

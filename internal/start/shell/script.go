@@ -1,4 +1,4 @@
-package boot
+package shell
 
 import (
 	"bufio"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/role"
 	"tutti/internal/trust"
 )
 
@@ -80,11 +81,11 @@ func (s Starter) launch(link string) launch {
 
 // serve defines a function that becomes the node's keeper, or returns if the file $f is not this build of tutti.
 func (l launch) serve() string {
-	words := RoleKeeper + " " + l.link
+	words := role.Keeper + " " + l.link
 	if l.keepDaemons {
-		words += " " + KeepDaemons
+		words += " " + role.KeepDaemons
 	}
-	return fmt.Sprintf(`serve() { [ "$("$f" %s </dev/null)" = %s ] && exec "$f" %s; }`, RoleBuild, BuildID(), words)
+	return fmt.Sprintf(`serve() { [ "$("$f" %s </dev/null)" = %s ] && exec "$f" %s; }`, role.Build, BuildID(), words)
 }
 
 // firstScript runs tutti from the same path, if no stranger can have put it there and it is the same build.
@@ -93,7 +94,7 @@ func (l launch) firstScript() string {
 	if l.libraryPath != "" && !strings.Contains(l.libraryPath, "\n") {
 		steps = append(steps, "export LD_LIBRARY_PATH="+quote(l.libraryPath))
 	}
-	if self := Self(); !strings.Contains(self, "\n") && self != selfImage {
+	if self := role.Self(); !strings.Contains(self, "\n") && self != selfImage {
 		steps = append(steps, trustedFunction(trust.Around(self)), "f="+quote(self), `[ -x "$f" ] && trusted && serve`)
 	}
 	// The secret may come before the second script.

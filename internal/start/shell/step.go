@@ -1,4 +1,4 @@
-package boot
+package shell
 
 import (
 	"cmp"
@@ -14,6 +14,8 @@ import (
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/role"
+	"tutti/internal/secure"
 	"tutti/internal/wire"
 )
 
@@ -22,7 +24,7 @@ const sweepLimit = 5 * time.Second
 
 // Step is the one Slurm step to which all agents of a launch belong.
 type Step struct {
-	Secret  *Secret
+	Secret  *secure.Secret
 	starter Starter
 	shape   stepShape
 	srun    *carrier
@@ -68,7 +70,7 @@ func (s *Step) run(ctx context.Context, limit time.Duration) (map[string][]strin
 	env := StepEnv(setup.Spec.Env)
 	path, err := proc.Find("srun", env.Get("PATH"))
 	if err == nil {
-		argv := slices.Concat([]string{"srun"}, s.shape.flags(), []string{"/bin/sh", "-c", s.starter.launch(LinkListen).firstScript()})
+		argv := slices.Concat([]string{"srun"}, s.shape.flags(), []string{"/bin/sh", "-c", s.starter.launch(role.LinkListen).firstScript()})
 		s.srun, err = startCarrier(s.starter.Table, proc.Command{Path: path, Argv: argv, Env: env})
 	}
 	if err != nil {

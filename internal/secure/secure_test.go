@@ -1,0 +1,73 @@
+package secure
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"testing"
+
+	"tutti/internal/machine"
+)
+
+func TestAddressesThatEveryNodeHasComeLast(t *testing.T) {
+	own := []machine.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")}, {Interface: "docker0", Prefix: netip.MustParsePrefix("198.51.100.1/24")}}
+	listed := []string{"docker0=198.51.100.1:9", "ib0=203.0.113.2:9", "eth0=192.0.2.2:9", "lo=127.0.0.1:9"}
+	for want, got := range map[string][]netip.AddrPort{
+		"[192.0.2.2:9 203.0.113.2:9 198.51.100.1:9]": OrderAddresses(listed, own, "", false),
+		"[203.0.113.2:9]": OrderAddresses(listed, own, "ib0", false),
+		"[127.0.0.1:9]":   OrderAddresses(listed, own, "", true),
+	} {
+		if fmt.Sprint(got) != want {
+			t.Errorf("got %v, want %s", got, want)
+		}
+	}
+}
+
+func TestOnlyTheParentIsAdmitted(t *testing.T) {
+	tcp, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	address, secret := []netip.AddrPort{netip.MustParseAddrPort(tcp.Addr().String())}, NewSecret()
+	heard := make(chan string)
+	go func() {
+		conn, err := (&Listener{tcp}).Accept(context.Background(), secret, "n1")
+		if err != nil {
+			heard <- err.Error()
+			return
+		}
+		text, _ := io.ReadAll(conn)
+		heard <- string(text)
+	}()
+	for range maxStrangers + 10 {
+		idle, err := net.Dial("tcp", tcp.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer idle.Close()
+	}
+	if _, err := DialAny(t.Context(), NewSecret(), "n1", address); err == nil {
+		t.Error("a parent accepted an agent with another secret")
+	}
+	if _, err := DialAny(t.Context(), secret, "n2", address); err == nil {
+		t.Error("a parent reached the wrong node")
+	}
+	// This one does not check the agent, so it is the agent that must refuse.
+	trusting, _ := NewSecret().config("n1")
+	trusting.VerifyConnection = nil
+	if intruder, err := dialOne(t.Context(), trusting, address[0]); err == nil {
+		_, _ = io.WriteString(intruder, "intruder")
+		_, _ = io.ReadAll(intruder)
+	}
+	parent, err := DialAny(t.Context(), secret, "n1", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(parent, "parent")
+	_ = parent.CloseWrite()
+	if got := <-heard; got != "parent" {
+		t.Errorf("the agent heard %q", got)
+	}
+}
