@@ -15,6 +15,7 @@ import (
 	"tutti/internal/doctor"
 	_ "tutti/internal/early"
 	"tutti/internal/job"
+	"tutti/internal/keeper"
 	"tutti/internal/launcher"
 	"tutti/internal/probe"
 	"tutti/internal/role"
@@ -22,6 +23,7 @@ import (
 	"tutti/internal/start/shell"
 	"tutti/internal/status"
 	"tutti/internal/task"
+	"tutti/internal/terminal"
 )
 
 // The main thread is the only one whose stack ulimit -s bounds. It is kept idle, so that no C library runs on it.
@@ -53,7 +55,7 @@ func guardAgainstCrashes(args []string) (crash.Guard, error) {
 		crash.Unguarded()
 		return crash.Guard{}, nil
 	case role.Keeper:
-		farewell = func(fate string) string { return agent.FateLine("tutti's keeper " + fate) }
+		farewell = func(fate string) string { return keeper.FateLine("tutti's keeper " + fate) }
 	}
 	return crash.NewGuard(scratch.System().Temp, farewell)
 }
@@ -64,7 +66,7 @@ func run(args []string, notice crash.Notice) (int, error) {
 		case role.Agent:
 			return agent.Main(args[1:]), nil
 		case role.Keeper:
-			return agent.Keep(args[1:], notice)
+			return keeper.Keep(args[1:], notice)
 		case role.Build:
 			_, err := fmt.Println(shell.BuildID())
 			return 0, err
@@ -73,7 +75,7 @@ func run(args []string, notice crash.Notice) (int, error) {
 		case "status":
 			return 0, showStatus(args[1:])
 		case role.Witness:
-			return launcher.Witness(), nil
+			return terminal.Witness(), nil
 		}
 	}
 	dir, err := os.Getwd()

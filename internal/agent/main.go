@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"syscall"
 
 	"tutti/internal/job"
+	"tutti/internal/keeper"
 	"tutti/internal/proc"
 	"tutti/internal/role"
 	"tutti/internal/secure"
@@ -61,7 +61,7 @@ func serve(link string) error {
 		cancel(s.asError())
 		stops <- s
 	}
-	signals := listenForSignals()
+	signals := keeper.ListenForSignals()
 	go func() {
 		for received := range signals {
 			if number, _ := received.(syscall.Signal); number != syscall.SIGPIPE {
@@ -70,13 +70,13 @@ func serve(link string) error {
 		}
 	}()
 	if link != role.LinkStdout {
-		keeper, told := os.Getppid(), make(chan struct{})
-		watchKeeper(func(fate string) {
+		parent, told := os.Getppid(), make(chan struct{})
+		keeper.Watch(func(fate string) {
 			close(told)
 			raise(stop{keeperFate: fate})
 		})
 		defer func() {
-			if os.Getppid() != keeper {
+			if os.Getppid() != parent {
 				<-told
 			}
 		}()
@@ -91,16 +91,6 @@ func serve(link string) error {
 		return err
 	}
 	return newAgent(conn, secret, table).run(stops)
-}
-
-// listenForSignals catches the signals that end a job, and SIGPIPE, which on a thread of libpmix's would end the process.
-func listenForSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGPIPE, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // under nohup, the ranks inherit its setting
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	return signals
 }
 
 func connect(ctx context.Context, link string) (io.ReadWriteCloser, *secure.Secret, error) {

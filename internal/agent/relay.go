@@ -4,9 +4,9 @@ import (
 	"sync"
 
 	"tutti/internal/job"
+	links "tutti/internal/link"
 	"tutti/internal/start/shell"
 	"tutti/internal/tree"
-	"tutti/internal/wire"
 )
 
 // relay passes the output of the agents below on to the parent. A chunk keeps its credit until it is sent,
@@ -21,7 +21,7 @@ type relayed struct {
 	release func()
 }
 
-func newRelay(parent *wire.Link, children int) *relay {
+func newRelay(parent *links.Link, children int) *relay {
 	r := &relay{}
 	for stream := range job.Streams {
 		r.queues[stream] = make(chan relayed, children*tree.Window(children))

@@ -27,27 +27,27 @@ type booting struct {
 
 func (l *launcher) startAgents() {
 	l.setup = wire.Setup{
-		Remote: l.command.Remote, Nodes: len(l.cluster.nodes), Settings: l.command.Settings, Spec: l.command.Spec,
+		Remote: l.command.Remote, Nodes: len(l.cluster.Nodes), Settings: l.command.Settings, Spec: l.command.Spec,
 		Describe:      l.command.DryRun || l.command.ShowBindings || l.examination != nil,
-		TerminalGroup: l.terminal.group, Terminal: l.terminal.size,
+		TerminalGroup: l.terminal.Group, Terminal: l.terminal.Size,
 	}
 	starter := shell.Starter{Table: l.table, Setup: &l.setup, Secret: secure.NewSecret()}
-	if step := l.cluster.step; step != nil {
+	if step := l.cluster.Step; step != nil {
 		l.setup.Tasks, starter.Secret = true, step.Secret
 	}
 	l.tree = tree.New(tree.Config{Self: tree.Root, Post: l.post, Connect: starter.Connect, Up: l.fromAgents, Chunk: l.put})
-	local, remote := l.cluster.peers()
+	local, remote := l.cluster.Peers()
 	l.intake.agents = len(local) + len(remote)
 	l.intake.unready = l.intake.agents
 	var ctx context.Context
 	ctx, l.boot.cancel = context.WithCancel(context.Background())
-	if !l.cluster.viaSlurm {
+	if !l.cluster.ViaSlurm {
 		l.tree.Grow(l.setup, remote, l.command.Remote.FanOut)
 		l.tree.Grow(l.setup, local, 1)
 		return
 	}
 	l.boot.pending.Go(func() {
-		step, err := starter.StartStep(ctx, l.cluster.allocation.SlurmJob, remote)
+		step, err := starter.StartStep(ctx, l.cluster.Allocation.SlurmJob, remote)
 		l.onLoop(func() { l.stepStarted(step, remote, err) })
 	})
 }
@@ -69,7 +69,7 @@ func (l *launcher) stepStarted(step *shell.Step, peers []wire.Peer, err error) {
 func (l *launcher) srunDied() {
 	if !l.finished {
 		failure := job.Errorf("%s", l.boot.step.Fate())
-		failure.Cause, failure.Host = job.CauseNodeLost, hostlist.Fold(l.cluster.names())
+		failure.Cause, failure.Host = job.CauseNodeLost, hostlist.Fold(l.cluster.Names())
 		failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, failure.Message)
 		l.fail(failure)
 	}
@@ -82,8 +82,8 @@ func (l *launcher) explainBySlurm(failure *job.Failure) {
 	case failure == nil || failure.Cause != job.CauseNodeLost:
 	case l.boot.step != nil:
 		why = l.boot.step.Explain(failure.Host)
-	case l.cluster.step != nil:
-		why = l.cluster.step.Explain(failure.Host)
+	case l.cluster.Step != nil:
+		why = l.cluster.Step.Explain(failure.Host)
 	}
 	if why != "" {
 		failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, why)
@@ -93,7 +93,7 @@ func (l *launcher) explainBySlurm(failure *job.Failure) {
 func (l *launcher) fault(fault *wire.Fault) {
 	switch {
 	case fault.Signal != 0:
-		l.fromTerminal = l.cluster.step != nil
+		l.fromTerminal = l.cluster.Step != nil
 		l.core.Cancel(time.Now(), fault.Signal, fault.Failure)
 	case fault.Job > job.First:
 		l.spawnFailed(fault.Job, fault.Failure)
@@ -128,7 +128,7 @@ func (l *launcher) awaitAgents() {
 		var silence bool
 		l.onLoop(func() {
 			for _, node := range slices.Sorted(maps.Keys(l.lost)) {
-				dirty = append(dirty, l.cluster.nodes[node].Name)
+				dirty = append(dirty, l.cluster.Nodes[node].Name)
 			}
 			silence = l.boot.silence
 		})

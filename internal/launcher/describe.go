@@ -25,8 +25,8 @@ func width(stream job.Stream) int {
 }
 
 func (l *launcher) view(plan *job.Plan) picture.View {
-	view := picture.View{Plan: plan, Hosts: l.cluster.names()}
-	for _, node := range l.cluster.nodes {
+	view := picture.View{Plan: plan, Hosts: l.cluster.Names()}
+	for _, node := range l.cluster.Nodes {
 		view.Topologies = append(view.Topologies, node.Topology)
 	}
 	return view
@@ -56,7 +56,7 @@ func (l *launcher) drawPlan(plan *job.Plan, stream job.Stream) string {
 		l.view(plan).Draw(columns) + "\ntutti adds each rank's identity (TUTTI_RANK and others), and these variables:\n"
 	node, spec := plan.Nodes[0], l.command.Spec
 	circumstances := l.intake.circumstances[node.Node]
-	if l.cluster.described {
+	if l.cluster.Described {
 		circumstances = l.intake.circumstances[0]
 	}
 	circumstances.Size, circumstances.Oversubscribed = plan.Layout.Size(), node.Oversubscribed
@@ -65,7 +65,7 @@ func (l *launcher) drawPlan(plan *job.Plan, stream job.Stream) string {
 	}
 	var gpus []topo.Device
 	for _, i := range node.Seats[0].GPUs {
-		gpus = append(gpus, l.cluster.nodes[node.Node].Topology.GPUs[i])
+		gpus = append(gpus, l.cluster.Nodes[node.Node].Topology.GPUs[i])
 	}
 	if len(gpus) > 0 {
 		text += fmt.Sprintf("  %s (for rank %d)\n", strings.Join(gpu.Confine(nil, gpus), " "), node.Seats[0].Rank)

@@ -9,10 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"tutti/internal/alloc"
 	"tutti/internal/cxi"
+	"tutti/internal/fabric"
 	"tutti/internal/job"
 	"tutti/internal/proc"
 	"tutti/internal/start/shell"
+	"tutti/internal/terminal"
 	"tutti/internal/wire"
 )
 
@@ -31,15 +34,15 @@ type Examination struct {
 
 // Examine starts the agents of a launch, has them check their nodes, and starts no rank.
 func Examine(command job.Command, table *proc.Table, noProgram bool) Examination {
-	c, err := findCluster(command)
+	c, err := alloc.Find(command)
 	if err != nil {
 		return Examination{Failure: job.AsFailure(err)}
 	}
 	command.Report = ""
 	l := newLauncher(command, table, c)
-	e := &Examination{Hosts: c.names(), ByNode: make([][]job.Finding, len(c.nodes)), noProgram: noProgram}
+	e := &Examination{Hosts: c.Names(), ByNode: make([][]job.Finding, len(c.Nodes)), noProgram: noProgram}
 	l.examination = e
-	if e.Failure = l.run(listenForSignals()); e.Failure == nil {
+	if e.Failure = l.run(terminal.Listen()); e.Failure == nil {
 		e.Overall = l.slingshotFindings()
 	}
 	return *e
@@ -47,14 +50,14 @@ func Examine(command job.Command, table *proc.Table, noProgram bool) Examination
 
 // canExamineWithout is true of a node that ssh could not start. A Slurm step starts whole or not at all.
 func (l *launcher) canExamineWithout(fault *wire.Fault) bool {
-	return l.examination != nil && !l.core.Ending() && fault.Failure.Cause == job.CauseNodeStart && len(fault.Lost) > 0 && !l.cluster.viaSlurm
+	return l.examination != nil && !l.core.Ending() && fault.Failure.Cause == job.CauseNodeStart && len(fault.Lost) > 0 && !l.cluster.ViaSlurm
 }
 
 // examineWithout makes a finding of a node that cannot start, and starts those that were to be below it.
 func (l *launcher) examineWithout(fault *wire.Fault) {
 	l.lost[fault.Node] = true
 	l.examination.ByNode[fault.Node] = []job.Finding{AgentFinding(fault.Failure)}
-	_, remote := l.cluster.peers()
+	_, remote := l.cluster.Peers()
 	below := slices.DeleteFunc(remote, func(p wire.Peer) bool { return p.Node == fault.Node || !slices.Contains(fault.Lost, p.Node) })
 	l.tree.Grow(l.setup, below, l.command.Remote.FanOut)
 	l.nodeAccounted()
@@ -73,7 +76,7 @@ func (l *launcher) examine() {
 	for node := range e.ByNode {
 		if !l.lost[node] {
 			started = append(started, node)
-			e.ByNode[node] = []job.Finding{{Check: "agent", Level: job.OK, Message: "started " + l.cluster.wayTo(node)}}
+			e.ByNode[node] = []job.Finding{{Check: "agent", Level: job.OK, Message: "started " + l.cluster.WayTo(node)}}
 		}
 	}
 	if len(started) == 0 {
@@ -107,19 +110,9 @@ func (l *launcher) examine() {
 	})
 }
 
-func (c *cluster) wayTo(node int) string {
-	switch {
-	case c.viaSlurm:
-		return "through srun"
-	case node == c.local:
-		return "on this machine"
-	}
-	return "through ssh"
-}
-
 func (l *launcher) slingshotFindings() []job.Finding {
-	f := fabric{l.cluster.names(), l.intake.slingshot}
-	if !slices.ContainsFunc(slices.Collect(maps.Values(f.states)), func(s cxi.State) bool { return len(s.NICs) > 0 }) {
+	f := fabric.Fabric{Hosts: l.cluster.Names(), States: l.intake.slingshot}
+	if !slices.ContainsFunc(slices.Collect(maps.Values(f.States)), func(s cxi.State) bool { return len(s.NICs) > 0 }) {
 		return nil
 	}
 	var found []job.Finding
@@ -128,15 +121,15 @@ func (l *launcher) slingshotFindings() []job.Finding {
 			found = append(found, job.Finding{Check: "Slingshot", Level: level, Message: message, Fix: fix})
 		}
 	}
-	add(job.OK, "", f.byHost(func(s cxi.State) string {
+	add(job.OK, "", f.ByHost(func(s cxi.State) string {
 		return strings.TrimSuffix(job.Count(len(s.NICs), "NIC")+", VNI "+s.Credentials.VNI(), ", VNI ")
 	})...)
-	add(job.Warning, "tell the administrator; libfabric leaves such a NIC out", f.faults()...)
-	add(job.Faulty, "on one node use FI_PROVIDER=^cxi, or submit with --network=single_node_vni; "+noServiceFix, f.unserved()...)
-	if failure := job.AsFailure(f.disagreement(l.command.Settings.JobVNI)); failure != nil && len(l.lost) == 0 {
+	add(job.Warning, "tell the administrator; libfabric leaves such a NIC out", f.Faults()...)
+	add(job.Faulty, "on one node use FI_PROVIDER=^cxi, or submit with --network=single_node_vni; "+fabric.NoServiceFix, f.Unserved()...)
+	if failure := job.AsFailure(f.Disagreement(l.command.Settings.JobVNI)); failure != nil && len(l.lost) == 0 {
 		add(job.Faulty, failure.Advice, failure.Message)
 	}
-	if l.cluster.allocation == nil || l.cluster.allocation.SlurmJob == "" {
+	if l.cluster.Allocation == nil || l.cluster.Allocation.SlurmJob == "" {
 		return found
 	}
 	config, err := shell.Query(context.Background(), l.table, l.command.Spec.Env, "scontrol", "show", "config")
@@ -147,7 +140,7 @@ func (l *launcher) slingshotFindings() []job.Finding {
 	case !strings.Contains(kind, "slingshot"):
 		add(job.Warning, "the administrator can set SwitchType=switch/hpe_slingshot, which gives steps their VNIs", settings)
 	case !slices.ContainsFunc(strings.Split(strings.ToLower(parameters), ","), job.Names("single_node_vni", "single_node_vni=all", "single_node_vni=user")):
-		add(job.Warning, "steps of one node get no VNI; "+noServiceFix, settings)
+		add(job.Warning, "steps of one node get no VNI; "+fabric.NoServiceFix, settings)
 	default:
 		add(job.OK, "", settings)
 	}

@@ -10,12 +10,14 @@ import (
 	"slices"
 	"time"
 
+	"tutti/internal/alloc"
 	"tutti/internal/control"
 	"tutti/internal/exchange"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/proc"
 	"tutti/internal/status"
+	"tutti/internal/terminal"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -31,10 +33,10 @@ type launcher struct {
 	posts      chan func()
 	quit       chan struct{}
 	console    *console
-	terminal   *terminal
+	terminal   *terminal.Terminal
 	core       *control.Core
 	namer      mpilib.Namer
-	cluster    *cluster
+	cluster    *alloc.Cluster
 	tree       *tree.Tree
 	setup      wire.Setup
 	boot       booting
@@ -65,7 +67,7 @@ type launcher struct {
 
 // Run runs a job to its end and returns the exit status.
 func Run(command job.Command) (int, error) {
-	signals := listenForSignals()
+	signals := terminal.Listen()
 	table, err := proc.NewTable()
 	if err != nil {
 		return 0, err
@@ -73,7 +75,7 @@ func Run(command job.Command) (int, error) {
 	if err := checkReportPath(command.Report); err != nil {
 		return 0, err
 	}
-	cluster, err := findCluster(command)
+	cluster, err := alloc.Find(command)
 	if err != nil {
 		ReportRefusal(command, err)
 		return 0, err
@@ -81,15 +83,15 @@ func Run(command job.Command) (int, error) {
 	return control.Result{Failure: newLauncher(command, table, cluster).run(signals)}.Status(), nil
 }
 
-func newLauncher(command job.Command, table *proc.Table, cluster *cluster) *launcher {
+func newLauncher(command job.Command, table *proc.Table, cluster *alloc.Cluster) *launcher {
 	l := &launcher{
 		command: command, table: table, posts: make(chan func(), 1024), quit: make(chan struct{}), namer: mpilib.NewNamer(),
 		cluster: cluster, jobs: jobs{running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]mpilib.Library{}},
 		symptoms: newSymptoms(), phases: phases{began: time.Now()}, lastWords: lastWords{tails: map[job.Proc]tail{}},
 		lost: map[int]bool{}, said: map[string]bool{}, surveys: map[uint64]*survey{},
 	}
-	l.core = control.New(control.Config{Hosts: cluster.names(), Grace: command.Grace, KeepGoing: command.KeepGoing})
-	l.console = newConsole(command.Output, cluster.names(), func(stream job.Stream, err error) { l.post(func() { l.outputFailed(stream, err) }) })
+	l.core = control.New(control.Config{Hosts: cluster.Names(), Grace: command.Grace, KeepGoing: command.KeepGoing})
+	l.console = newConsole(command.Output, cluster.Names(), func(stream job.Stream, err error) { l.post(func() { l.outputFailed(stream, err) }) })
 	return l
 }
 
@@ -99,10 +101,10 @@ func (l *launcher) run(signals <-chan os.Signal) *job.Failure {
 	if l.command.Timeout > 0 && l.examination == nil {
 		l.after(l.command.Timeout, l.timeUp)
 	}
-	if l.terminal = (&terminal{}); l.cluster.step == nil {
-		l.terminal = openTerminal(l.table)
+	if l.terminal = (&terminal.Terminal{}); l.cluster.Step == nil {
+		l.terminal = terminal.Open(l.table)
 	}
-	defer l.terminal.close()
+	defer l.terminal.Close()
 	l.startAgents()
 	l.progressed()
 	l.after(progressDelay, l.showProgress)

@@ -80,7 +80,7 @@ func (l *launcher) report() report {
 	r := newReport(l.core.Result().Failure)
 	r.Phases = l.phases.seconds(time.Now())
 	for rank := range l.core.Ranks() {
-		entry := reportRank{Job: rank.Proc.Job, Rank: rank.Proc.Rank, Host: l.cluster.nodes[rank.Node].Name, End: rank.End()}
+		entry := reportRank{Job: rank.Proc.Job, Rank: rank.Proc.Rank, Host: l.cluster.Nodes[rank.Node].Name, End: rank.End()}
 		if rank.Signal != 0 {
 			entry.Signal = job.SignalName(rank.Signal)
 		} else if rank.Exited {

@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -14,16 +13,6 @@ import (
 // drainWait is how long after the grace period an interrupted launch still waits for its reader.
 const drainWait = 2 * time.Second
 
-func listenForSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGTTIN,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	return signals
-}
-
 func (l *launcher) relaySignals(signals <-chan os.Signal) {
 	for {
 		select {
@@ -31,7 +20,7 @@ func (l *launcher) relaySignals(signals <-chan os.Signal) {
 			return
 		case received := <-signals:
 			number, _ := received.(syscall.Signal)
-			at, direct := time.Now(), l.cluster.step != nil || l.terminal.reachedGroup(number)
+			at, direct := time.Now(), l.cluster.Step != nil || l.terminal.ReachedGroup(number)
 			if number == syscall.SIGTSTP || number == syscall.SIGTTIN {
 				l.suspend(direct)
 			} else {
@@ -67,16 +56,16 @@ func (l *launcher) suspend(direct bool) {
 	l.post(func() {
 		// This is the one time that the loop blocks: a child that connected now would miss the pause.
 		defer close(stopped)
-		links := l.tree.Links()
+		outward := l.tree.Links()
 		l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGTSTP, FromTerminal: direct}})
-		for _, link := range links {
+		for _, link := range outward {
 			link.Pause()
 		}
-		for _, link := range links {
+		for _, link := range outward {
 			link.Flush()
 		}
 		proc.Suspend()
-		for _, link := range links {
+		for _, link := range outward {
 			link.Resume()
 		}
 		l.tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGCONT}})

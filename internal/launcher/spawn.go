@@ -128,7 +128,7 @@ func (l *launcher) childSpec(request job.Request) (job.Spec, error) {
 
 // placeChildren places a job beside those that run. If the launch's binding leaves no room, it is dropped.
 func (l *launcher) placeChildren(spec job.Spec) (*job.Plan, error) {
-	nodes := slices.Clone(l.cluster.nodes)
+	nodes := slices.Clone(l.cluster.Nodes)
 	for _, id := range slices.Sorted(maps.Keys(l.jobs.running)) {
 		for _, part := range l.jobs.running[id].nodes {
 			for _, seat := range part.Seats {

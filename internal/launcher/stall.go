@@ -59,7 +59,7 @@ func (l *launcher) checkStall() {
 
 func (l *launcher) awaitedNodes() string {
 	var hosts []string
-	for _, node := range l.cluster.nodes {
+	for _, node := range l.cluster.Nodes {
 		if node.Topology == nil {
 			hosts = append(hosts, node.Name)
 		}

@@ -8,25 +8,25 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	links "tutti/internal/link"
 )
 
 // forwardStdin sends stdin to its readers, unless the only one is local and has the descriptor itself.
 func (l *launcher) forwardStdin() {
 	readers := job.Proc{Job: job.First, Rank: l.command.Stdin}
-	if node, single := l.tree.NodeOf(readers); readers.Rank == job.NoRank || single && node == l.cluster.local {
+	if node, single := l.tree.NodeOf(readers); readers.Rank == job.NoRank || single && node == l.cluster.Local {
 		return
 	}
-	links := l.tree.Towards(readers)
+	outward := l.tree.Towards(readers)
 	// A read cannot be interrupted without changing a descriptor that the caller shares, so this ends with the process.
 	go func() {
-		for buffer, n := make([]byte, wire.MaxChunk), 1; n > 0 && len(links) > 0; {
+		for buffer, n := make([]byte, links.MaxChunk), 1; n > 0 && len(outward) > 0; {
 			var err error
 			if n, err = readStdin(buffer); err != nil {
 				l.onLoop(func() { l.fail(job.Errorf("cannot read the job's stdin: %v", err)) })
 			}
 			chunk := job.Chunk{Proc: readers, Stream: job.Stdin, Data: buffer[:n]}
-			links = slices.DeleteFunc(links, func(link *wire.Link) bool { return link.SendChunk(chunk) != nil })
+			outward = slices.DeleteFunc(outward, func(link *links.Link) bool { return link.SendChunk(chunk) != nil })
 		}
 	}()
 }

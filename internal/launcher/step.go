@@ -1,29 +1,21 @@
 package launcher
 
 import (
+	"tutti/internal/alloc"
 	"tutti/internal/job"
 	"tutti/internal/place"
 	"tutti/internal/proc"
-	"tutti/internal/secure"
-	"tutti/internal/wire"
+	"tutti/internal/terminal"
 )
 
-// Step is an srun step whose tasks are the ranks, and whose agents already listen.
-type Step struct {
-	Secret *secure.Secret
-	Peers  []wire.Peer
-	// Explain says why a host's agent went away, or "".
-	Explain func(host string) string
-}
-
 // RunStep runs the job of a step, from its task 0. A task that never joined is returned unsaid, since the step must then be cancelled.
-func RunStep(command job.Command, table *proc.Table, step Step) (int, error) {
-	c := &cluster{local: -1, step: &step}
+func RunStep(command job.Command, table *proc.Table, step alloc.Step) (int, error) {
+	c := &alloc.Cluster{Local: -1, Step: &step}
 	for _, peer := range step.Peers {
-		c.nodes = append(c.nodes, place.Node{Host: job.Host{Name: peer.Host, Limited: true}})
+		c.Nodes = append(c.Nodes, place.Node{Host: job.Host{Name: peer.Host, Limited: true}})
 	}
 	command.Stdin = job.NoRank
-	failure := newLauncher(command, table, c).run(listenForSignals())
+	failure := newLauncher(command, table, c).run(terminal.Listen())
 	if failure == nil {
 		return 0, nil
 	}
@@ -40,8 +32,8 @@ func (l *launcher) planOfStep() *job.Plan {
 		size += len(seats)
 	}
 	nodeOf := make([]int, size)
-	for i := range l.cluster.nodes {
-		node, seats := &l.cluster.nodes[i], l.intake.tasks[i]
+	for i := range l.cluster.Nodes {
+		node, seats := &l.cluster.Nodes[i], l.intake.tasks[i]
 		node.Slots = len(seats)
 		for _, seat := range seats {
 			nodeOf[seat.Rank] = i

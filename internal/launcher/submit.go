@@ -51,14 +51,14 @@ func (l *launcher) ready(ready *wire.Ready) {
 		}
 		in.kinds[ready.Topology] = kind
 	}
-	node := &l.cluster.nodes[ready.Node]
+	node := &l.cluster.Nodes[ready.Node]
 	node.Topology = in.kinds[ready.Topology]
-	if !l.cluster.described && ready.Hostname != node.Name {
+	if !l.cluster.Described && ready.Hostname != node.Name {
 		node.Aliases = append(node.Aliases, ready.Hostname)
 	}
-	if l.cluster.described {
-		for i := range l.cluster.nodes {
-			l.cluster.nodes[i].Topology = node.Topology
+	if l.cluster.Described {
+		for i := range l.cluster.Nodes {
+			l.cluster.Nodes[i].Topology = node.Topology
 		}
 	} else if len(ready.Problems) > 0 {
 		in.problems[ready.Node] = ready.Problems
@@ -84,15 +84,15 @@ func (l *launcher) nodeAccounted() {
 }
 
 func (l *launcher) planFirstJob(spec job.Spec) (*job.Plan, error) {
-	if l.cluster.step != nil {
+	if l.cluster.Step != nil {
 		return l.planOfStep(), nil
 	}
-	return place.Plan(spec, l.cluster.nodes)
+	return place.Plan(spec, l.cluster.Nodes)
 }
 
 func (l *launcher) startFirstJob() error {
 	spec := l.command.Spec
-	spec.Policy = l.cluster.adapt(spec.Policy)
+	spec.Policy = l.cluster.Adapt(spec.Policy)
 	plan, err := l.planFirstJob(spec)
 	if err != nil {
 		return err
@@ -157,9 +157,9 @@ func (l *launcher) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awai
 	l.core.Add(id, spec.Apps, plan.Layout, awaited)
 	l.jobs.running[id] = &runningJob{spec: spec, nodes: plan.Nodes}
 	// The universe holds at least the ranks that exist.
-	order.Universe = cmp.Or(l.command.Universe, max(l.core.Live(), place.Slots(spec.Policy, l.cluster.nodes)))
+	order.Universe = cmp.Or(l.command.Universe, max(l.core.Live(), place.Slots(spec.Policy, l.cluster.Nodes)))
 	order.Job, order.Name, order.Spec, order.Layout, order.Shares = id, l.namer.Name(id), spec, plan.Layout, wire.Shares(plan.Nodes)
-	order.Hosts, order.Added = hostlist.Fold(l.cluster.names()), l.added
+	order.Hosts, order.Added = hostlist.Fold(l.cluster.Names()), l.added
 	l.tree.Launch(&order)
 	return id
 }

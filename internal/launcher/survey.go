@@ -64,7 +64,7 @@ func (l *launcher) answerStatus(stacks bool) string {
 	l.post(func() {
 		l.ask(question, func(answers map[int]*wire.Findings) {
 			answer <- fmt.Sprintf("job %d: %s on %.100s, for %v\n%s", os.Getpid(), job.Show(l.command.Spec.Apps[0].Argv[0]),
-				hostlist.Fold(l.cluster.names()), time.Since(l.phases.began).Round(time.Second), l.whereabouts(answers))
+				hostlist.Fold(l.cluster.Names()), time.Since(l.phases.began).Round(time.Second), l.whereabouts(answers))
 		})
 	})
 	select {
@@ -155,7 +155,7 @@ func (l *launcher) rankList(chosen func(control.RankState) bool) string {
 	}
 	var hosts []string
 	for _, node := range slices.Compact(slices.Sorted(slices.Values(nodes))) {
-		hosts = append(hosts, l.cluster.nodes[node].Name)
+		hosts = append(hosts, l.cluster.Nodes[node].Name)
 	}
 	return fmt.Sprintf("%s on %.100s", job.RankList(id, ranks), hostlist.Fold(hosts))
 }

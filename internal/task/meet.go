@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tutti/internal/alloc"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
-	"tutti/internal/launcher"
 	"tutti/internal/mpilib"
 	"tutti/internal/pmi"
 	"tutti/internal/pmix"
@@ -48,12 +48,12 @@ func (p place) openBoard() (board, error) {
 }
 
 // meet exchanges the secret, which task 0 draws, and the agents' addresses, which only task 0 needs.
-func (p place) meet(ctx context.Context, addresses []string, limit time.Duration) (launcher.Step, error) {
+func (p place) meet(ctx context.Context, addresses []string, limit time.Duration) (alloc.Step, error) {
 	hosts, err := hostlist.Expand(p.env.Get("SLURM_STEP_NODELIST"))
 	if err != nil || len(hosts) != p.nodes {
-		return launcher.Step{}, job.Errorf("cannot read SLURM_STEP_NODELIST")
+		return alloc.Step{}, job.Errorf("cannot read SLURM_STEP_NODELIST")
 	}
-	step := launcher.Step{Secret: secure.NewSecret(), Peers: make([]wire.Peer, p.nodes)}
+	step := alloc.Step{Secret: secure.NewSecret(), Peers: make([]wire.Peer, p.nodes)}
 	step.Peers[p.node] = wire.Peer{Node: p.node, Host: p.env.Get("SLURMD_NODENAME"), Addresses: addresses}
 	if p.nodes == 1 {
 		return step, nil
@@ -78,11 +78,11 @@ func (p place) meet(ctx context.Context, addresses []string, limit time.Duration
 	case err == nil:
 		return step, nil
 	case !errors.Is(err, context.DeadlineExceeded):
-		return launcher.Step{}, err
+		return alloc.Step{}, err
 	case p.task != 0:
-		return launcher.Step{}, missing("task 0", limit)
+		return alloc.Step{}, missing("task 0", limit)
 	}
-	return launcher.Step{}, missing("the first task on "+hosts[awaited.Load()], limit)
+	return alloc.Step{}, missing("the first task on "+hosts[awaited.Load()], limit)
 }
 
 // patience lets one task speak first of a missing one, and cancel the rest. Task 1 always notices if that is task 0.
@@ -99,7 +99,7 @@ func missing(who string, limit time.Duration) *job.Failure {
 	return failure
 }
 
-func (p place) exchange(ctx context.Context, step *launcher.Step, hosts []string, awaited *atomic.Int64) error {
+func (p place) exchange(ctx context.Context, step *alloc.Step, hosts []string, awaited *atomic.Int64) error {
 	b, err := p.openBoard()
 	if err != nil {
 		return err

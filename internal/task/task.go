@@ -110,7 +110,7 @@ func (p place) refusal(command job.Command) error {
 
 func (p place) play(ctx context.Context, command job.Command, table *proc.Table) (int, error) {
 	var node *shell.StepAgent
-	var step launcher.Step
+	var step alloc.Step
 	if p.local == 0 {
 		announcement, err := muster.AnnounceFirstTask(p.env)
 		if err != nil {

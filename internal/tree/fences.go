@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	links "tutti/internal/link"
 	"tutti/internal/wire"
 )
 
@@ -115,7 +116,7 @@ func (t *Tree) Release(result job.Fence) {
 			waiting = append(waiting, from.branch)
 		}
 	}
-	if wire.Broadcast(&wire.Message{Result: &result}, linksOf(waiting)...); local != nil {
+	if links.Broadcast(&wire.Message{Result: &result}, linksOf(waiting)...); local != nil {
 		(*local)(result)
 	}
 }

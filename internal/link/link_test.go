@@ -1,4 +1,4 @@
-package wire
+package link
 
 import (
 	"bytes"
@@ -15,20 +15,21 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
+	"tutti/internal/wire"
 )
 
 // end is a link whose arrivals can be received from channels.
 type end struct {
 	*Link
-	messages chan *Message
+	messages chan *wire.Message
 	chunks   chan job.Chunk
 	closed   chan error
 }
 
 func open(conn io.ReadWriteCloser, options Options) *end {
-	e := &end{New(conn, options), make(chan *Message, 100), make(chan job.Chunk, 100), make(chan error, 1)}
+	e := &end{New(conn, options), make(chan *wire.Message, 100), make(chan job.Chunk, 100), make(chan error, 1)}
 	e.Start(Handler{
-		Message: func(m *Message) { e.messages <- m },
+		Message: func(m *wire.Message) { e.messages <- m },
 		Chunk:   func(c job.Chunk) { e.chunks <- c },
 		Closed:  func(err error) { e.closed <- err },
 	})
@@ -45,7 +46,7 @@ func TestBytesAndChunksArriveUnchanged(t *testing.T) {
 	defer a.Close()
 	rapid.Check(t, func(t *rapid.T) {
 		data := rapid.SliceOfN(rapid.Byte(), 1, 100).Draw(t, "data")
-		sent := &Message{Launch: &Launch{Spec: job.Spec{Env: job.Env{string(data)}}}}
+		sent := &wire.Message{Launch: &wire.Launch{Spec: job.Spec{Env: job.Env{string(data)}}}}
 		if a.Send(sent); !reflect.DeepEqual(<-b.messages, sent) {
 			t.Fatal("the message changed")
 		}
@@ -63,7 +64,7 @@ func TestBytesAndChunksArriveUnchanged(t *testing.T) {
 func TestLongLists(t *testing.T) {
 	a, b := pair(Options{Window: 1})
 	defer a.Close()
-	if a.Send(&Message{Events: make([]job.Event, 200_000)}); len((<-b.messages).Events) != 200_000 {
+	if a.Send(&wire.Message{Events: make([]job.Event, 200_000)}); len((<-b.messages).Events) != 200_000 {
 		t.Error("events were lost")
 	}
 }
@@ -82,7 +83,7 @@ func TestBlockedStreamHoldsUpNothingElse(t *testing.T) {
 		if synctest.Wait(); len(b.chunks) != 2 {
 			t.Errorf("%d chunks arrived in a window of 2", len(b.chunks))
 		}
-		a.Send(&Message{Bye: true})
+		a.Send(&wire.Message{Bye: true})
 		if err := a.SendChunk(job.Chunk{Stream: job.Stderr}); err != nil || !(<-b.messages).Bye {
 			t.Error("control or stderr did not get through", err)
 		}
@@ -105,7 +106,7 @@ func (script) Close() error                { return nil }
 func endOf(data ...[]byte) error {
 	var reason error
 	l := New(script{bytes.NewReader(bytes.Join(data, nil))}, Options{Window: 1})
-	l.Start(Handler{Message: func(*Message) {}, Chunk: func(job.Chunk) {}, Closed: func(err error) { reason = err }})
+	l.Start(Handler{Message: func(*wire.Message) {}, Chunk: func(job.Chunk) {}, Closed: func(err error) { reason = err }})
 	l.Wait()
 	return reason
 }
@@ -127,7 +128,7 @@ func TestBadPeers(t *testing.T) {
 }
 
 func FuzzFrames(f *testing.F) {
-	message, _ := encodeMessage(&Message{Launch: &Launch{Layout: job.LayoutOf([]int{0, 1})}})
+	message, _ := encodeMessage(&wire.Message{Launch: &wire.Launch{Layout: job.LayoutOf([]int{0, 1})}})
 	f.Add(appendChunk(message, job.Chunk{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if endOf(goodHello, data) == nil {
@@ -206,7 +207,7 @@ func TestRelayPassesReportsUnreadAndInOrder(t *testing.T) {
 	above, root := pair(Options{Window: 1})
 	defer leaf.Close()
 	defer root.Close()
-	for _, sent := range []*Message{{Events: []job.Event{{PID: 7}}}, {Bye: true}, {Ready: &Ready{Node: 3, Topology: "\xff"}}} {
+	for _, sent := range []*wire.Message{{Events: []job.Event{{PID: 7}}}, {Bye: true}, {Ready: &wire.Ready{Node: 3, Topology: "\xff"}}} {
 		leaf.Send(sent)
 		passing := <-below.messages
 		if above.Send(passing); passing.Events != nil || passing.Ready != nil || passing.Bye != sent.Bye || !reflect.DeepEqual(<-root.messages, sent) {

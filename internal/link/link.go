@@ -1,8 +1,8 @@
-// Package wire carries framed messages between the launcher and its agents.
+// Package link carries framed messages between the launcher and its agents.
 //
 // A link has a control lane and one lane for each standard stream. The streams' lanes are limited by
 // credit, so a receiver can always read on: control messages get through however slow the user's reader is.
-package wire
+package link
 
 import (
 	"bufio"
@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"tutti/internal/job"
+	"tutti/internal/wire"
 )
 
 // maxBacklog bounds the control messages that wait for a peer that has stopped reading.
@@ -24,7 +25,7 @@ var ErrClosed = errors.New("link closed")
 
 // Handler receives what arrives on a link, in order, on the link's own goroutine.
 type Handler struct {
-	Message func(*Message)
+	Message func(*wire.Message)
 	// Chunk must not block. Each chunk holds one credit until it is given back with Release.
 	Chunk func(job.Chunk)
 	// Closed is the last call.
@@ -86,10 +87,10 @@ func (l *Link) Start(handler Handler) {
 }
 
 // Send queues a control message, and never blocks. A link that cannot take it closes.
-func (l *Link) Send(m *Message) { Broadcast(m, l) }
+func (l *Link) Send(m *wire.Message) { Broadcast(m, l) }
 
 // Broadcast sends one message on several links, encoding it once.
-func Broadcast(m *Message, links ...*Link) {
+func Broadcast(m *wire.Message, links ...*Link) {
 	if len(links) == 0 {
 		return
 	}
@@ -275,7 +276,7 @@ func (l *Link) receive(handler Handler, reader io.Reader) error {
 	case err != nil:
 		return err
 	case kind == kindReport && l.options.Relay:
-		handler.Message(&Message{unread: body})
+		handler.Message(&wire.Message{Unread: body})
 	case kind == kindMessage || kind == kindReport:
 		m, err := decodeMessage(body)
 		if err == nil {

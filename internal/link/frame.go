@@ -1,17 +1,15 @@
-package wire
+package link
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"sync"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"tutti/internal/job"
+	"tutti/internal/wire"
 )
 
 // Limits on frames. A fence over a million ranks is the largest message.
@@ -41,25 +39,6 @@ const (
 	chunkHeader = 10
 )
 
-type codecs struct {
-	encoder cbor.EncMode
-	decoder cbor.DecMode
-}
-
-// Arguments and variables are bytes, not UTF-8, so strings travel as byte strings.
-var codec = sync.OnceValue(func() codecs {
-	encoder, errEncoder := cbor.EncOptions{String: cbor.StringToByteString}.EncMode()
-	decoder, errDecoder := cbor.DecOptions{
-		ByteStringToString:  cbor.ByteStringToStringAllowed,
-		FieldNameByteString: cbor.FieldNameByteStringAllowed,
-		MaxArrayElements:    math.MaxInt32,
-	}.DecMode()
-	if err := errors.Join(errEncoder, errDecoder); err != nil {
-		panic(err)
-	}
-	return codecs{encoder, decoder}
-})
-
 func appendHeader(to []byte, kind frameKind, size int) []byte {
 	return binary.BigEndian.AppendUint32(append(to, byte(kind)), uint32(size))
 }
@@ -68,11 +47,11 @@ func frameOf(kind frameKind, body []byte) []byte {
 	return append(appendHeader(make([]byte, 0, frameHeader+len(body)), kind, len(body)), body...)
 }
 
-func encodeMessage(m *Message) ([]byte, error) {
-	if m.unread != nil {
-		return frameOf(kindReport, m.unread), nil
+func encodeMessage(m *wire.Message) ([]byte, error) {
+	if m.Unread != nil {
+		return frameOf(kindReport, m.Unread), nil
 	}
-	body, err := codec().encoder.Marshal(m)
+	body, err := wire.Codec().Encoder.Marshal(m)
 	if err != nil {
 		return nil, fmt.Errorf("encode a message: %w", err)
 	}
@@ -85,9 +64,9 @@ func encodeMessage(m *Message) ([]byte, error) {
 	return frameOf(kindMessage, body), nil
 }
 
-func decodeMessage(body []byte) (*Message, error) {
-	m := &Message{}
-	if err := codec().decoder.Unmarshal(body, m); err != nil {
+func decodeMessage(body []byte) (*wire.Message, error) {
+	m := &wire.Message{}
+	if err := wire.Codec().Decoder.Unmarshal(body, m); err != nil {
 		return nil, fmt.Errorf("decode a message: %w", err)
 	}
 	return m, nil

@@ -1,4 +1,5 @@
-package launcher
+// Package terminal is the user's side of a launcher's process: its signals and its terminal.
+package terminal
 
 import (
 	"io"
@@ -17,15 +18,15 @@ import (
 // witnessWait is how far apart the launcher and its witness may notice one signal.
 const witnessWait = 100 * time.Millisecond
 
-// terminal is what the launcher knows of the user's terminal.
+// Terminal is what the launcher knows of the user's terminal.
 //
 // To read the terminal, rank 0 must be in the launcher's process group. There it gets Ctrl-C by itself, and
 // must not get it a second time from us; but it must get a signal that kill(1) sent to the launcher alone.
 // Go cannot tell who sent a signal, so a witness process in the same group reports the ones that reach it too.
-type terminal struct {
-	size *wire.WindowSize
-	// group is the launcher's process group if stdin is its controlling terminal, or 0.
-	group   int
+type Terminal struct {
+	Size *wire.WindowSize
+	// Group is the launcher's process group if stdin is its controlling terminal, or 0.
+	Group   int
 	witness *proc.Process
 	reports *os.File
 	seen    chan sighting
@@ -36,15 +37,15 @@ type sighting struct {
 	at     time.Time
 }
 
-func openTerminal(table *proc.Table) *terminal {
-	t := &terminal{seen: make(chan sighting, 16)}
+func Open(table *proc.Table) *Terminal {
+	t := &Terminal{seen: make(chan sighting, 16)}
 	if size, err := unix.IoctlGetWinsize(1, unix.TIOCGWINSZ); err == nil {
-		t.size = &wire.WindowSize{Rows: size.Row, Columns: size.Col}
+		t.Size = &wire.WindowSize{Rows: size.Row, Columns: size.Col}
 	}
 	if _, err := unix.IoctlGetUint32(0, unix.TIOCGPGRP); err != nil {
 		return t
 	}
-	t.group = unix.Getpgrp()
+	t.Group = unix.Getpgrp()
 	// Without a witness, rank 0 may get a signal twice, which is no reason to refuse the job.
 	link, err := proc.SocketPair()
 	if err != nil {
@@ -52,7 +53,7 @@ func openTerminal(table *proc.Table) *terminal {
 	}
 	t.witness, err = table.Start(proc.Command{
 		Path: role.Self(), Argv: []string{"tutti", role.Witness}, Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
-		Group: t.group, Helper: true, DieWithParent: true,
+		Group: t.Group, Helper: true, DieWithParent: true,
 	})
 	if err != nil {
 		link.Discard()
@@ -64,7 +65,7 @@ func openTerminal(table *proc.Table) *terminal {
 	return t
 }
 
-func (t *terminal) listen() {
+func (t *Terminal) listen() {
 	for number := make([]byte, 1); ; {
 		if _, err := t.reports.Read(number); err != nil {
 			return
@@ -76,8 +77,8 @@ func (t *terminal) listen() {
 	}
 }
 
-// reachedGroup reports whether a signal that has just arrived went to the whole process group.
-func (t *terminal) reachedGroup(number syscall.Signal) bool {
+// ReachedGroup reports whether a signal that has just arrived went to the whole process group.
+func (t *Terminal) ReachedGroup(number syscall.Signal) bool {
 	if t.witness == nil {
 		return false
 	}
@@ -93,7 +94,7 @@ func (t *terminal) reachedGroup(number syscall.Signal) bool {
 	}
 }
 
-func (t *terminal) close() {
+func (t *Terminal) Close() {
 	if t.witness != nil {
 		_ = t.reports.Close()
 		t.witness.WaitOrKill(0)
@@ -102,7 +103,7 @@ func (t *terminal) close() {
 
 // Witness runs the witness process, which lasts until its stdin ends.
 func Witness() int {
-	signals := listenForSignals()
+	signals := Listen()
 	signal.Ignore(syscall.SIGTTOU)
 	go func() {
 		for received := range signals {

@@ -1,10 +1,12 @@
-package agent
+// Package keeper is the process above a node's agent. Whichever of the two outlives the other cleans the node up.
+package keeper
 
 import (
 	"cmp"
 	"errors"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -56,7 +58,7 @@ func Keep(args []string, notice crash.Notice) (int, error) {
 
 // keep returns the agent's fate, or "" if it ended in good order.
 func keep(link string, keepDaemons bool, notice crash.Notice) (fate string, err error) {
-	started, signals := time.Now(), listenForSignals()
+	started, signals := time.Now(), ListenForSignals()
 	table, err := proc.NewTable()
 	if err != nil {
 		return "", err
@@ -115,8 +117,8 @@ func endIfForsaken(agent *proc.Process) {
 	agent.Signal(syscall.SIGKILL)
 }
 
-// watchKeeper calls died, on a goroutine that lasts as long as the process, when the keeper has gone.
-func watchKeeper(died func(fate string)) {
+// Watch calls died, on a goroutine that lasts as long as the process, when the keeper has gone.
+func Watch(died func(fate string)) {
 	syscall.CloseOnExec(keeperPipe)
 	syscall.CloseOnExec(keeperStderr)
 	go func() {
@@ -133,3 +135,15 @@ func watchKeeper(died func(fate string)) {
 		died(fate)
 	}()
 }
+
+// ListenForSignals catches the signals that end a job, and SIGPIPE, which on a thread of libpmix's would end the process.
+func ListenForSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGPIPE, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup, the ranks inherit its setting
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
+const stuckLimit = 10 * time.Second
