@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	lnk "tutti/internal/link"
 	"tutti/internal/proc"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
@@ -15,7 +15,7 @@ import (
 
 // agent has the real tree and link, and ranks that exist only as events. Each signal stands for the ranks' next step.
 type agent struct {
-	parent    *links.Link
+	parent    *wire.Link
 	tree      *tree.Tree
 	posts     chan func()
 	setup     *wire.Setup
@@ -33,7 +33,7 @@ func serveAgents(fenceData int) {
 }
 
 func newAgent(conn io.ReadWriteCloser, fenceData int) *agent {
-	return &agent{parent: links.New(conn, links.Options{Window: 1}), posts: make(chan func(), 64), fenceData: fenceData}
+	return &agent{parent: wire.New(conn, lnk.Options{Window: 1}), posts: make(chan func(), 64), fenceData: fenceData}
 }
 
 // connect starts an agent at the far end of a pipe.
@@ -46,7 +46,7 @@ func (a *agent) connect(context.Context, wire.Peer) (tree.Child, error) {
 func (a *agent) post(task func()) { a.posts <- task }
 
 func (a *agent) run() {
-	a.parent.Start(links.Handler{
+	a.parent.Start(wire.Handler{
 		Message: func(m *wire.Message) { a.post(func() { a.handle(m) }) }, Chunk: func(job.Chunk) {}, Closed: func(error) { a.post(nil) },
 	})
 	for task := <-a.posts; task != nil; task = <-a.posts {

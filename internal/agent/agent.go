@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	lnk "tutti/internal/link"
 	"tutti/internal/proc"
 	"tutti/internal/secure"
 	"tutti/internal/tree"
@@ -27,7 +27,7 @@ const (
 
 type agent struct {
 	table  *proc.Table
-	parent *links.Link
+	parent *wire.Link
 	posts  chan func()
 	// orphaned is closed when the parent's link has ended.
 	orphaned chan struct{}
@@ -69,7 +69,7 @@ type agent struct {
 
 func newAgent(conn io.ReadWriteCloser, secret *secure.Secret, table *proc.Table) *agent {
 	return &agent{
-		table: table, parent: links.New(conn, links.Options{Window: stdinWindow, Answering: true}), secret: secret, posts: make(chan func(), 1024),
+		table: table, parent: wire.New(conn, lnk.Options{Window: stdinWindow, Answering: true}), secret: secret, posts: make(chan func(), 1024),
 		orphaned: make(chan struct{}), stopping: make(chan struct{}), hurry: make(chan struct{}),
 		logs: make(chan logEntry, maxLogs), done: make(chan error, 1),
 		input: make(chan job.Chunk, stdinWindow), jobs: map[job.ID]*localJob{}, streams: map[streamKey]*stream{},
@@ -82,7 +82,7 @@ func newAgent(conn io.ReadWriteCloser, secret *secure.Secret, table *proc.Table)
 func (a *agent) run(stops <-chan stop) error {
 	logs := a.logs
 	a.pumps.Go(func() { a.forwardLogs(logs) })
-	a.parent.Start(links.Handler{
+	a.parent.Start(wire.Handler{
 		Message: func(m *wire.Message) { a.post(func() { a.fromParent(m) }) },
 		Chunk: func(chunk job.Chunk) {
 			if chunk.Stream == job.Stdin {

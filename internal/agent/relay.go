@@ -4,9 +4,9 @@ import (
 	"sync"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
 	"tutti/internal/start/shell"
 	"tutti/internal/tree"
+	"tutti/internal/wire"
 )
 
 // relay passes the output of the agents below on to the parent. A chunk keeps its credit until it is sent,
@@ -21,7 +21,7 @@ type relayed struct {
 	release func()
 }
 
-func newRelay(parent *links.Link, children int) *relay {
+func newRelay(parent *wire.Link, children int) *relay {
 	r := &relay{}
 	for stream := range job.Streams {
 		r.queues[stream] = make(chan relayed, children*tree.Window(children))
@@ -53,6 +53,7 @@ func (r *relay) finish() {
 func (a *agent) growTree() {
 	if !a.setup.Local {
 		a.parent.Watch(a.setup.Remote.Timeout)
+		a.parent.KeepAlive(a.setup.Remote.Timeout)
 	}
 	a.relay = newRelay(a.parent, min(len(a.setup.Below), a.setup.Remote.FanOut))
 	starter := shell.Starter{Table: a.table, Setup: a.setup, Secret: a.secret, Inner: true}

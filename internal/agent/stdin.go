@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	"tutti/internal/wire"
 )
 
 // feeder returns the task that begins to pass on the launcher's stdin, for when the local ranks have started.
@@ -23,7 +23,7 @@ func (a *agent) feeder(j *localJob) func() {
 
 // feed writes each chunk to the local readers and the agents below, and so goes at the pace of the slowest.
 // When the only reader has stopped reading, it takes no more. Other nodes' readers must not be held up so.
-func (a *agent) feed(readers []*os.File, below []*links.Link, shared bool) {
+func (a *agent) feed(readers []*os.File, below []*wire.Link, shared bool) {
 	defer func() {
 		for _, reader := range readers {
 			_ = reader.Close()
@@ -36,7 +36,7 @@ func (a *agent) feed(readers []*os.File, below []*links.Link, shared bool) {
 		case <-a.orphaned:
 			return
 		}
-		below = slices.DeleteFunc(below, func(link *links.Link) bool { return link.SendChunk(chunk) != nil })
+		below = slices.DeleteFunc(below, func(link *wire.Link) bool { return link.SendChunk(chunk) != nil })
 		if len(chunk.Data) == 0 {
 			return
 		}

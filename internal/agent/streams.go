@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	lnk "tutti/internal/link"
 	"tutti/internal/output"
 	"tutti/internal/wire"
 )
@@ -45,7 +45,7 @@ func (a *agent) sendChunk(chunk job.Chunk, written <-chan struct{}) error {
 	case <-written:
 		return nil
 	case <-a.orphaned:
-		return links.ErrClosed
+		return lnk.ErrClosed
 	}
 }
 
@@ -79,7 +79,7 @@ func (a *agent) log(entry logEntry) {
 func (a *agent) forwardLogs(logs <-chan logEntry) {
 	for entry := range logs {
 		text := strings.TrimSuffix(entry.text, "\n") + "\n"
-		for part := range slices.Chunk([]byte(text), links.MaxChunk) {
+		for part := range slices.Chunk([]byte(text), lnk.MaxChunk) {
 			_ = a.parent.SendChunk(job.Chunk{Proc: entry.from, Stream: entry.stream, Data: part})
 		}
 		entry.reply()

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	lnk "tutti/internal/link"
 	"tutti/internal/muster"
 	"tutti/internal/proc"
 	"tutti/internal/topo"
@@ -24,7 +24,7 @@ import (
 // task is a task of srun that has joined, and that runs a rank on the agent's behalf.
 type task struct {
 	wire.Join
-	link *links.Link
+	link *wire.Link
 	pmi  *os.File
 	// news brings its Join, then the rank's start, then its end.
 	news chan *wire.Message
@@ -70,8 +70,8 @@ func (n *node) gatherTasks(stopping <-chan struct{}) error {
 			failure.Cause, failure.Host = job.CauseNoJoin, n.setup.Host
 			return failure
 		}
-		t := &task{link: links.New(conn, links.Options{Window: 1}), pmi: pmi, news: make(chan *wire.Message, 3)}
-		t.link.Start(links.Handler{Message: func(m *wire.Message) { t.news <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(t.news) }})
+		t := &task{link: wire.New(conn, lnk.Options{Window: 1}), pmi: pmi, news: make(chan *wire.Message, 3)}
+		t.link.Start(wire.Handler{Message: func(m *wire.Message) { t.news <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(t.news) }})
 		if m := <-t.news; m != nil && m.Join != nil && slices.Contains(missing, m.Join.Task) {
 			t.Join, n.tasks[m.Join.Task] = *m.Join, t
 			missing = slices.DeleteFunc(missing, func(id int) bool { return id == t.Task })

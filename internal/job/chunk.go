@@ -15,8 +15,10 @@ func (s Stream) String() string { return [...]string{"stdin", "stdout", "stderr"
 
 // Chunk is a piece of a stream: whole lines, or a part of one line. Empty Stdin data is the end of input.
 type Chunk struct {
-	_      struct{} `cbor:",toarray"`
-	Proc   Proc
+	_    struct{} `cbor:",toarray"`
+	Proc Proc
+	// Node is the rank's. Its last output can arrive when its job is forgotten.
+	Node   int
 	Stream Stream
 	// Open means that more of this line will follow.
 	Open bool

@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	lnk "tutti/internal/link"
+	"tutti/internal/wire"
 )
 
 // forwardStdin sends stdin to its readers, unless the only one is local and has the descriptor itself.
@@ -20,13 +21,13 @@ func (l *launcher) forwardStdin() {
 	outward := l.tree.Towards(readers)
 	// A read cannot be interrupted without changing a descriptor that the caller shares, so this ends with the process.
 	go func() {
-		for buffer, n := make([]byte, links.MaxChunk), 1; n > 0 && len(outward) > 0; {
+		for buffer, n := make([]byte, lnk.MaxChunk), 1; n > 0 && len(outward) > 0; {
 			var err error
 			if n, err = readStdin(buffer); err != nil {
 				l.onLoop(func() { l.fail(job.Errorf("cannot read the job's stdin: %v", err)) })
 			}
 			chunk := job.Chunk{Proc: readers, Stream: job.Stdin, Data: buffer[:n]}
-			outward = slices.DeleteFunc(outward, func(link *links.Link) bool { return link.SendChunk(chunk) != nil })
+			outward = slices.DeleteFunc(outward, func(link *wire.Link) bool { return link.SendChunk(chunk) != nil })
 		}
 	}()
 }

@@ -2,25 +2,23 @@ package link
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
 )
 
 // Limits on frames. A fence over a million ranks is the largest message.
 const (
-	maxFrame = 1 << 30
+	MaxMessage = 1 << 30
 	// MaxChunk is the most data in one chunk.
 	MaxChunk = 64 << 10
 )
 
 // protocol is the body of the first frame, after the window. It changes whenever a message does.
-const protocol = "tutti link 3"
+const protocol = "tutti link 4"
 
 // A frame is a kind, a 32-bit big-endian length and a body.
 type frameKind byte
@@ -28,7 +26,10 @@ type frameKind byte
 const (
 	kindHello frameKind = iota + 1
 	kindMessage
-	kindReport // a message that agents pass on to the launcher unread
+	kindReport
+	kindPiece
+	kindLastPiece
+	kindPieceCredit
 	kindChunk
 	kindCredit
 	kindHeartbeat
@@ -36,7 +37,7 @@ const (
 	kindResume
 
 	frameHeader = 5
-	chunkHeader = 10
+	chunkHeader = 14
 )
 
 func appendHeader(to []byte, kind frameKind, size int) []byte {
@@ -45,31 +46,6 @@ func appendHeader(to []byte, kind frameKind, size int) []byte {
 
 func frameOf(kind frameKind, body []byte) []byte {
 	return append(appendHeader(make([]byte, 0, frameHeader+len(body)), kind, len(body)), body...)
-}
-
-func encodeMessage(m *wire.Message) ([]byte, error) {
-	if m.Unread != nil {
-		return frameOf(kindReport, m.Unread), nil
-	}
-	body, err := wire.Codec().Encoder.Marshal(m)
-	if err != nil {
-		return nil, fmt.Errorf("encode a message: %w", err)
-	}
-	if len(body) > maxFrame {
-		return nil, fmt.Errorf("a message of %d MiB is over the limit of %d MiB", len(body)>>20, maxFrame>>20)
-	}
-	if m.Ready != nil || m.Events != nil {
-		return frameOf(kindReport, body), nil
-	}
-	return frameOf(kindMessage, body), nil
-}
-
-func decodeMessage(body []byte) (*wire.Message, error) {
-	m := &wire.Message{}
-	if err := wire.Codec().Decoder.Unmarshal(body, m); err != nil {
-		return nil, fmt.Errorf("decode a message: %w", err)
-	}
-	return m, nil
 }
 
 // chunkBuffers holds the frames of large chunks, on their way out or in.
@@ -86,6 +62,8 @@ func appendChunk(to []byte, c job.Chunk) []byte {
 	to = appendHeader(to, kindChunk, chunkHeader+len(c.Data))
 	to = binary.BigEndian.AppendUint32(to, uint32(c.Proc.Job))
 	to = binary.BigEndian.AppendUint32(to, uint32(c.Proc.Rank))
+	to = binary.BigEndian.AppendUint32(to, uint32(c.Node))
+
 	var flags byte
 	for i, set := range []bool{c.Open, c.Continues, c.Stale} {
 		if set {
@@ -98,25 +76,32 @@ func appendChunk(to []byte, c job.Chunk) []byte {
 // readChunk reads the body of a chunk's frame. Large data gets a buffer from the pool, to which recycle returns it.
 func readChunk(r io.Reader, size int) (job.Chunk, error) {
 	const large = MaxChunk / 8
-	var header [chunkHeader]byte
-	if size -= chunkHeader; size < 0 || size > MaxChunk {
-		return job.Chunk{}, errors.New("malformed chunk")
+	size -= chunkHeader
+	if size < 0 || size > MaxChunk {
+		return job.Chunk{}, errMalformed
 	}
-	if _, err := io.ReadFull(r, header[:]); err != nil {
+	var header [chunkHeader]byte
+	_, err := io.ReadFull(r, header[:])
+	if err != nil {
 		return job.Chunk{}, err
 	}
-	c, flags := job.Chunk{Stream: job.Stream(header[8])}, header[9]
-	if c.Stream >= job.Streams {
-		return c, errors.New("malformed chunk")
+
+	number := func(at int) int { return int(int32(binary.BigEndian.Uint32(header[at:]))) }
+	flags := header[13]
+	c := job.Chunk{
+		Proc: job.Proc{Job: job.ID(number(0)), Rank: number(4)}, Node: number(8), Stream: job.Stream(header[12]),
+		Open: flags&1 != 0, Continues: flags&2 != 0, Stale: flags&4 != 0,
 	}
-	c.Proc = job.Proc{Job: job.ID(binary.BigEndian.Uint32(header[:])), Rank: int(int32(binary.BigEndian.Uint32(header[4:])))}
-	c.Open, c.Continues, c.Stale = flags&1 != 0, flags&2 != 0, flags&4 != 0
+	if c.Stream >= job.Streams {
+		return c, errMalformed
+	}
+
 	if size < large {
 		c.Data = make([]byte, size)
 	} else {
 		c.Data = newChunkBuffer()[:size]
 	}
-	_, err := io.ReadFull(r, c.Data)
+	_, err = io.ReadFull(r, c.Data)
 	return c, err
 }
 
@@ -128,11 +113,12 @@ func recycle(data []byte) {
 
 func readHeader(r io.Reader) (frameKind, int, error) {
 	var header [frameHeader]byte
-	if _, err := io.ReadFull(r, header[:]); err != nil {
+	_, err := io.ReadFull(r, header[:])
+	if err != nil {
 		return 0, 0, err
 	}
 	kind, size := frameKind(header[0]), int(binary.BigEndian.Uint32(header[1:]))
-	if kind < kindHello || kind > kindResume || size > maxFrame {
+	if kind < kindHello || kind > kindResume || size > MaxMessage {
 		return 0, 0, fmt.Errorf("received %q, which is not a frame", header)
 	}
 	return kind, size, nil
@@ -144,7 +130,8 @@ func readBody(r io.Reader, size int) ([]byte, error) {
 	for len(body) < size {
 		have, more := len(body), min(size-len(body), max(MaxChunk, 3*len(body)))
 		body = slices.Grow(body, more)[:have+more]
-		if _, err := io.ReadFull(r, body[have:]); err != nil {
+		_, err := io.ReadFull(r, body[have:])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -15,25 +15,32 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
 )
 
 // end is a link whose arrivals can be received from channels.
 type end struct {
 	*Link
-	messages chan *wire.Message
+	messages chan []byte
 	chunks   chan job.Chunk
 	closed   chan error
 }
 
 func open(conn io.ReadWriteCloser, options Options) *end {
-	e := &end{New(conn, options), make(chan *wire.Message, 100), make(chan job.Chunk, 100), make(chan error, 1)}
+	e := &end{New(conn, options), make(chan []byte, 100), make(chan job.Chunk, 100), make(chan error, 1)}
 	e.Start(Handler{
-		Message: func(m *wire.Message) { e.messages <- m },
-		Chunk:   func(c job.Chunk) { e.chunks <- c },
-		Closed:  func(err error) { e.closed <- err },
+		Message: func(_ Class, body []byte) error {
+			e.messages <- body
+			return nil
+		},
+		Chunk:  func(c job.Chunk) { e.chunks <- c },
+		Closed: func(err error) { e.closed <- err },
 	})
 	return e
+}
+
+func message(class Class, body []byte) Message {
+	m, _ := NewMessage(class, body)
+	return m
 }
 
 func pair(options Options) (a, b *end) {
@@ -41,32 +48,30 @@ func pair(options Options) (a, b *end) {
 	return open(left, options), open(right, options)
 }
 
-func TestBytesAndChunksArriveUnchanged(t *testing.T) {
+func TestMessagesAndChunksArriveUnchanged(t *testing.T) {
 	a, b := pair(Options{Window: 1})
 	defer a.Close()
 	rapid.Check(t, func(t *rapid.T) {
 		data := rapid.SliceOfN(rapid.Byte(), 1, 100).Draw(t, "data")
-		sent := &wire.Message{Launch: &wire.Launch{Spec: job.Spec{Env: job.Env{string(data)}}}}
-		if a.Send(sent); !reflect.DeepEqual(<-b.messages, sent) {
+		size := rapid.SampledFrom([]int{1, MaxChunk, MaxChunk + 1, 2 * MaxChunk, 20*MaxChunk + 7}).Draw(t, "size")
+		body := bytes.Repeat(data, size/len(data)+1)[:size]
+		a.Send(message(rapid.SampledFrom([]Class{Control, Report, Bulky}).Draw(t, "class"), body))
+		if !bytes.Equal(<-b.messages, body) {
 			t.Fatal("the message changed")
 		}
+
+		flag := func(name string) bool { return rapid.Bool().Draw(t, name) }
 		chunk := job.Chunk{
-			Proc: job.Proc{Job: job.ID(rapid.Uint32().Draw(t, "job")), Rank: rapid.IntRange(-1, job.MaxRanks).Draw(t, "rank")}, Stream: job.Stderr,
-			Open: rapid.Bool().Draw(t, "open"), Continues: rapid.Bool().Draw(t, "continues"), Stale: rapid.Bool().Draw(t, "stale"), Data: data,
+			Proc: job.Proc{Job: job.ID(rapid.Uint32().Draw(t, "job")), Rank: rapid.IntRange(-1, job.MaxRanks).Draw(t, "rank")},
+			Node: rapid.IntRange(0, 1<<20).Draw(t, "node"), Stream: job.Stderr,
+			Open: flag("open"), Continues: flag("continues"), Stale: flag("stale"), Data: data,
 		}
-		if err := a.SendChunk(chunk); err != nil || !reflect.DeepEqual(<-b.chunks, chunk) {
+		err := a.SendChunk(chunk)
+		if err != nil || !reflect.DeepEqual(<-b.chunks, chunk) {
 			t.Fatal("the chunk changed", err)
 		}
 		b.Release(chunk)
 	})
-}
-
-func TestLongLists(t *testing.T) {
-	a, b := pair(Options{Window: 1})
-	defer a.Close()
-	if a.Send(&wire.Message{Events: make([]job.Event, 200_000)}); len((<-b.messages).Events) != 200_000 {
-		t.Error("events were lost")
-	}
 }
 
 func TestBlockedStreamHoldsUpNothingElse(t *testing.T) {
@@ -80,18 +85,22 @@ func TestBlockedStreamHoldsUpNothingElse(t *testing.T) {
 			}
 			ended <- err
 		}()
-		if synctest.Wait(); len(b.chunks) != 2 {
+		synctest.Wait()
+		if len(b.chunks) != 2 {
 			t.Errorf("%d chunks arrived in a window of 2", len(b.chunks))
 		}
-		a.Send(&wire.Message{Bye: true})
-		if err := a.SendChunk(job.Chunk{Stream: job.Stderr}); err != nil || !(<-b.messages).Bye {
+		a.Send(message(Control, []byte("bye")))
+		err := a.SendChunk(job.Chunk{Stream: job.Stderr})
+		if err != nil || string(<-b.messages) != "bye" {
 			t.Error("control or stderr did not get through", err)
 		}
 		b.Release(job.Chunk{Stream: job.Stdout})
-		if synctest.Wait(); len(b.chunks) != 4 {
+		synctest.Wait()
+		if len(b.chunks) != 4 {
 			t.Errorf("%d chunks arrived, want 4", len(b.chunks))
 		}
-		if b.Close(); <-ended == nil || !errors.Is(<-b.closed, ErrClosed) {
+		b.Close()
+		if <-ended == nil || !errors.Is(<-b.closed, ErrClosed) {
 			t.Error("closing did not end the wait")
 		}
 	})
@@ -106,7 +115,11 @@ func (script) Close() error                { return nil }
 func endOf(data ...[]byte) error {
 	var reason error
 	l := New(script{bytes.NewReader(bytes.Join(data, nil))}, Options{Window: 1})
-	l.Start(Handler{Message: func(*wire.Message) {}, Chunk: func(job.Chunk) {}, Closed: func(err error) { reason = err }})
+	l.Start(Handler{
+		Message: func(Class, []byte) error { return nil },
+		Chunk:   func(job.Chunk) {},
+		Closed:  func(err error) { reason = err },
+	})
 	l.Wait()
 	return reason
 }
@@ -119,7 +132,7 @@ func TestBadPeers(t *testing.T) {
 		"another version":      endOf(frameOf(kindHello, []byte("\x01tutti link 0"))),
 		"not a frame":          endOf([]byte("Welcome to the cluster\n")),
 		"more than its credit": endOf(goodHello, chunk, chunk),
-		"EOF":                  endOf(goodHello, appendHeader(nil, kindMessage, maxFrame)),
+		"EOF":                  endOf(goodHello, appendHeader(nil, kindMessage, MaxMessage)),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -128,8 +141,7 @@ func TestBadPeers(t *testing.T) {
 }
 
 func FuzzFrames(f *testing.F) {
-	message, _ := encodeMessage(&wire.Message{Launch: &wire.Launch{Layout: job.LayoutOf([]int{0, 1})}})
-	f.Add(appendChunk(message, job.Chunk{}))
+	f.Add(appendChunk(frameOf(kindLastPiece, []byte("body")), job.Chunk{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if endOf(goodHello, data) == nil {
 			t.Fatal("the link ended without a reason")
@@ -155,7 +167,7 @@ func TestSilenceIsNoticedUnlessAnnounced(t *testing.T) {
 		left, right := net.Pipe()
 		var cut atomic.Bool
 		a, b := open(mute{left, &cut}, Options{Window: 1}), open(right, Options{Window: 1})
-		a.Watch(time.Minute)
+		a.KeepAlive(time.Minute)
 		b.Watch(time.Minute)
 		time.Sleep(time.Hour)
 
@@ -165,13 +177,15 @@ func TestSilenceIsNoticedUnlessAnnounced(t *testing.T) {
 		time.Sleep(time.Hour)
 		cut.Store(false)
 		a.Resume()
-		if a.Flush(); len(b.closed) > 0 {
+		a.Flush()
+		if len(b.closed) > 0 {
 			t.Fatal(<-b.closed)
 		}
 
 		cut.Store(true)
 		start := time.Now()
-		if err := <-b.closed; !errors.Is(err, ErrSilent) || time.Since(start) > time.Minute || time.Since(start) < time.Minute/2 {
+		err := <-b.closed
+		if !errors.Is(err, ErrSilent) || time.Since(start) > time.Minute || time.Since(start) < time.Minute/2 {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 		a.Wait()
@@ -190,7 +204,8 @@ func TestCreditReturnsInBatchesAndBuffersStayApart(t *testing.T) {
 			}
 		}()
 		for i := range total {
-			if synctest.Wait(); len(b.chunks) > window || len(b.chunks) <= min(window/2, total-i-1) {
+			synctest.Wait()
+			if len(b.chunks) > window || len(b.chunks) <= min(window/2, total-i-1) {
 				t.Fatalf("%d chunks wait after %d were released", len(b.chunks), i)
 			}
 			chunk := <-b.chunks
@@ -200,18 +215,4 @@ func TestCreditReturnsInBatchesAndBuffersStayApart(t *testing.T) {
 			b.Release(chunk)
 		}
 	})
-}
-
-func TestRelayPassesReportsUnreadAndInOrder(t *testing.T) {
-	leaf, below := pair(Options{Window: 1, Relay: true})
-	above, root := pair(Options{Window: 1})
-	defer leaf.Close()
-	defer root.Close()
-	for _, sent := range []*wire.Message{{Events: []job.Event{{PID: 7}}}, {Bye: true}, {Ready: &wire.Ready{Node: 3, Topology: "\xff"}}} {
-		leaf.Send(sent)
-		passing := <-below.messages
-		if above.Send(passing); passing.Events != nil || passing.Ready != nil || passing.Bye != sent.Bye || !reflect.DeepEqual(<-root.messages, sent) {
-			t.Errorf("%+v passed as %+v, or arrived changed", sent, passing)
-		}
-	}
 }

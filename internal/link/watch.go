@@ -3,10 +3,9 @@ package link
 import (
 	"errors"
 	"time"
-)
 
-// ticksPerTimeout is how many heartbeats are sent within one timeout.
-const ticksPerTimeout = 8
+	"tutti/internal/patience"
+)
 
 // ErrSilent is the error of a link whose peer has not been heard for the timeout.
 var ErrSilent = errors.New("it stopped answering")
@@ -20,33 +19,46 @@ func (l listener) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Watch sends heartbeats, and closes the link within timeout of its peer falling silent. Both ends must call it.
-// It counts ticks, not time, so that a process that was suspended does not blame its peers.
+// Watch closes the link within timeout of its peer falling silent. The peer must call Beat or KeepAlive.
 func (l *Link) Watch(timeout time.Duration) {
+	silent := 0
+	l.everyTick(timeout, func() {
+		silent++
+		if l.heard.Swap(false) || l.paused.Load() {
+			silent = 0
+		}
+		if silent >= patience.Ticks-1 {
+			_ = l.Fail(ErrSilent)
+		}
+	})
+}
+
+// KeepAlive beats often enough for a peer that watches with the same timeout.
+func (l *Link) KeepAlive(timeout time.Duration) { l.everyTick(timeout, l.Beat) }
+
+func (l *Link) everyTick(timeout time.Duration, do func()) {
 	l.workers.Go(func() {
-		ticker := time.NewTicker(timeout / ticksPerTimeout)
+		ticker := time.NewTicker(patience.Step(timeout))
 		defer ticker.Stop()
-		for silent := 0; silent < ticksPerTimeout-1; silent++ {
+		for {
 			select {
 			case <-l.closed:
 				return
 			case <-ticker.C:
-			}
-			if l.heard.Swap(false) || l.paused.Load() {
-				silent = -1
-			}
-			if l.idle() {
-				l.enqueue(frameOf(kindHeartbeat, nil))
+				do()
 			}
 		}
-		_ = l.fail(ErrSilent)
 	})
 }
 
-func (l *Link) idle() bool {
+// Beat gives a sign of life. Called from an event loop, it shows that the loop still turns.
+func (l *Link) Beat() {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.backlog == 0
+	idle := l.backlog == 0
+	l.mu.Unlock()
+	if idle {
+		l.enqueue(frameOf(kindHeartbeat, nil))
+	}
 }
 
 // Pause tells the peer not to mind this side's silence, until Resume.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	lnk "tutti/internal/link"
 	"tutti/internal/muster"
 	"tutti/internal/proc"
 	"tutti/internal/scratch"
@@ -36,9 +36,9 @@ func (p place) join(ctx context.Context, command job.Command, table *proc.Table)
 	pmiSocket := os.NewFile(pmiFd, "PMI")
 	var socket syscall.Stat_t
 	_ = syscall.Fstat(int(pmiFd), &socket) // it was just made
-	link, messages := links.New(conn, links.Options{Window: 1}), make(chan *wire.Message)
+	link, messages := wire.New(conn, lnk.Options{Window: 1}), make(chan *wire.Message)
 	link.Send(&wire.Message{Join: &wire.Join{Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.notice, PMISocket: socket.Ino}})
-	link.Start(links.Handler{Message: func(m *wire.Message) { messages <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(messages) }})
+	link.Start(wire.Handler{Message: func(m *wire.Message) { messages <- m }, Chunk: func(job.Chunk) {}, Closed: func(error) { close(messages) }})
 	var program *proc.Process
 	status, started := job.StatusTutti, time.Now() // unless the agent says goodbye
 	release := func() {}
@@ -68,7 +68,7 @@ func (p place) join(ctx context.Context, command job.Command, table *proc.Table)
 }
 
 // run starts the program in this task's own process group, and reports its start and end.
-func run(table *proc.Table, link *links.Link, order *wire.Run, pmiSocket *os.File) *proc.Process {
+func run(table *proc.Table, link *wire.Link, order *wire.Run, pmiSocket *os.File) *proc.Process {
 	files := slices.Concat([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance(), []uintptr{pmiSocket.Fd()})
 	program, err := table.StartScript(proc.Command{
 		Path: order.Path, Argv: order.Argv, Dir: order.Dir, Env: order.Env.With(job.Env{"PMI_FD=" + strconv.Itoa(len(files)-1)}),

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"tutti/internal/job"
-	links "tutti/internal/link"
 	"tutti/internal/wire"
 )
 
@@ -116,7 +115,7 @@ func (t *Tree) Release(result job.Fence) {
 			waiting = append(waiting, from.branch)
 		}
 	}
-	if links.Broadcast(&wire.Message{Result: &result}, linksOf(waiting)...); local != nil {
+	if wire.Broadcast(&wire.Message{Result: &result}, linksOf(waiting)...); local != nil {
 		(*local)(result)
 	}
 }

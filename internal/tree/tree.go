@@ -14,7 +14,7 @@ import (
 
 	"tutti/internal/exchange"
 	"tutti/internal/job"
-	links "tutti/internal/link"
+	lnk "tutti/internal/link"
 	"tutti/internal/wire"
 )
 
@@ -60,7 +60,7 @@ type Tree struct {
 // branch is one child and the agents below it.
 type branch struct {
 	peers []wire.Peer // the child first
-	link  *links.Link // nil until it is connected
+	link  *wire.Link  // nil until it is connected
 	bye   bool
 }
 
@@ -101,7 +101,7 @@ func (t *Tree) connect(b *branch, setup wire.Setup, window int) {
 		t.onLoop(func() { t.unreachable(b, err) })
 		return
 	}
-	link := links.New(child.Conn, links.Options{Window: window, Relay: t.config.Self != Root})
+	link := wire.New(child.Conn, lnk.Options{Window: window})
 	link.Send(&wire.Message{Setup: &setup})
 	t.config.Post(func() {
 		if b.link = link; t.ctx.Err() != nil {
@@ -110,16 +110,18 @@ func (t *Tree) connect(b *branch, setup wire.Setup, window int) {
 	})
 	if !setup.Local {
 		link.Watch(setup.Remote.Timeout)
+		link.KeepAlive(setup.Remote.Timeout)
 	}
-	link.Start(links.Handler{
+	link.Start(wire.Handler{
+		Relay:   t.config.Self != Root,
 		Message: func(m *wire.Message) { t.config.Post(func() { t.fromBelow(b, m) }) },
 		Chunk:   func(chunk job.Chunk) { t.config.Chunk(chunk, func() { link.Release(chunk) }) },
 		Closed:  func(reason error) { err = reason },
 	})
 	link.Wait()
-	fate := child.End(errors.Is(err, links.ErrSilent))
+	fate := child.End(errors.Is(err, lnk.ErrSilent))
 	t.onLoop(func() {
-		if !b.bye && !errors.Is(err, links.ErrClosed) {
+		if !b.bye && !errors.Is(err, lnk.ErrClosed) {
 			t.lose(b, lossOf(setup, err, fate))
 		}
 	})
@@ -137,7 +139,7 @@ func (t *Tree) onLoop(task func()) {
 func lossOf(setup wire.Setup, reason error, fate string) *job.Failure {
 	failure := job.Errorf("lost %s: its connection closed", setup.Host)
 	switch {
-	case errors.Is(reason, links.ErrSilent):
+	case errors.Is(reason, lnk.ErrSilent):
 		failure.Message = fmt.Sprintf("lost %s: no answer for %v (--node-timeout)", setup.Host, setup.Remote.Timeout)
 		failure.Cause, failure.Host = job.CauseNodeSilent, setup.Host
 		return failure
@@ -205,14 +207,14 @@ func (t *Tree) Broadcast(m *wire.Message) {
 	if m.Shutdown != nil {
 		t.cancel()
 	}
-	links.Broadcast(m, t.Links()...)
+	wire.Broadcast(m, t.Links()...)
 }
 
 // Links returns the links to the connected children. They may be used from any goroutine.
-func (t *Tree) Links() []*links.Link { return linksOf(t.branches) }
+func (t *Tree) Links() []*wire.Link { return linksOf(t.branches) }
 
-func linksOf(branches []*branch) []*links.Link {
-	var outward []*links.Link
+func linksOf(branches []*branch) []*wire.Link {
+	var outward []*wire.Link
 	for _, b := range branches {
 		if b.link != nil {
 			outward = append(outward, b.link)
@@ -238,7 +240,7 @@ func (t *Tree) Launch(launch *wire.Launch) {
 }
 
 // Towards returns the links that lead to some ranks.
-func (t *Tree) Towards(ranks job.Proc) []*links.Link {
+func (t *Tree) Towards(ranks job.Proc) []*wire.Link {
 	return linksOf(slices.DeleteFunc(t.spanOf([]job.Proc{ranks}).list(), func(b *branch) bool { return b == nil }))
 }
 

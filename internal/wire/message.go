@@ -48,8 +48,8 @@ type Message struct {
 	Unreachable []Peer    `cbor:"27,keyasint,omitempty"`
 	Findings    *Findings `cbor:"28,keyasint,omitempty"`
 
-	// Unread is the body of a message for the launcher that a relaying link has not decoded. It can only be sent on.
-	Unread []byte `cbor:"-"`
+	// unread is the body of a message for the launcher that a relaying link has not decoded. It can only be sent on.
+	unread []byte
 }
 
 // Destination returns the node for which a message is meant, if it is for one only.

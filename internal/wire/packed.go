@@ -19,7 +19,7 @@ func Shares(plans []job.NodePlan) []Share {
 	shares := make([]Share, len(plans))
 	for i, plan := range plans {
 		shares[i].Node = plan.Node
-		shares[i].Plan, _ = Codec().Encoder.Marshal(plan) // only numbers and lists of them
+		shares[i].Plan, _ = codec().encoder.Marshal(plan) // only numbers and lists of them
 	}
 	return shares
 }
@@ -29,7 +29,7 @@ func (l *Launch) PlanOf(node int) (job.NodePlan, error) {
 	plan := job.NodePlan{Node: node}
 	for _, share := range l.Shares {
 		if share.Node == node {
-			if err := Codec().Decoder.Unmarshal(share.Plan, &plan); err != nil {
+			if err := codec().decoder.Unmarshal(share.Plan, &plan); err != nil {
 				return job.NodePlan{Node: node}, fmt.Errorf("decode the node's plan: %w", err)
 			}
 		}
@@ -42,14 +42,14 @@ type PackedTopology string
 
 // Pack encodes a topology.
 func Pack(t *topo.Topology) PackedTopology {
-	encoded, _ := Codec().Encoder.Marshal(t) // it has no type that CBOR lacks
+	encoded, _ := codec().encoder.Marshal(t) // it has no type that CBOR lacks
 	return PackedTopology(encoded)
 }
 
 // Unpack is the inverse of Pack.
 func (p PackedTopology) Unpack() (*topo.Topology, error) {
 	t := &topo.Topology{}
-	if err := Codec().Decoder.Unmarshal([]byte(p), t); err != nil {
+	if err := codec().decoder.Unmarshal([]byte(p), t); err != nil {
 		return nil, fmt.Errorf("decode a node's topology: %w", err)
 	}
 	return t, nil
