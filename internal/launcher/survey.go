@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -56,7 +57,7 @@ func (l *launcher) closeSurvey(ticket uint64) {
 }
 
 // answerStatus serves tutti status, on its goroutine.
-func (l *launcher) answerStatus(stacks bool) string {
+func (l *launcher) answerStatus(_ context.Context, stacks bool) string {
 	question, answer := wire.Survey{Stacks: stacks, Limit: askLimit}, make(chan string, 1)
 	if stacks {
 		question.Limit = stacksLimit

@@ -4,6 +4,7 @@
 package status
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"tutti/internal/proc"
 )
@@ -27,26 +30,61 @@ const (
 
 func prefix() string { return fmt.Sprintf("@tutti-status-%d-", os.Geteuid()) }
 
-// Serve answers one question at a time until stop is called. A job runs just as well when it cannot be asked.
-func Serve(answer func(stacks bool) string) (stop func()) {
+// maxAskers bounds the questions that are answered side by side.
+const maxAskers = 16
+
+// Serve answers questions until stop is called. A job runs just as well when it cannot be asked.
+// answer runs on several goroutines at once, and must return when its context ends.
+func Serve(answer func(ctx context.Context, stacks bool) string) (stop func()) {
 	name := fmt.Sprintf("%s%x-%s", prefix(), time.Now().UnixMicro(), rand.Text()[:8])
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: name})
 	if err != nil {
 		return func() {}
 	}
-	go func() {
-		for conn, err := listener.AcceptUnix(); err == nil; conn, err = listener.AcceptUnix() {
-			_ = conn.SetDeadline(time.Now().Add(patience))
-			if _, own := proc.PeerOf(conn); own {
-				var question [1]byte
-				if _, err := conn.Read(question[:]); err == nil {
-					_, _ = io.WriteString(conn, answer(question[0] == askStacks))
-				}
-			}
-			_ = conn.Close()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() { accept(ctx, listener.AcceptUnix, answer) })
+	return func() {
+		cancel()
+		_ = listener.Close()
+		serving.Wait()
+	}
+}
+
+func accept(ctx context.Context, next func() (*net.UnixConn, error), answer func(context.Context, bool) string) {
+	const pause = 100 * time.Millisecond
+	var askers errgroup.Group
+	askers.SetLimit(maxAskers)
+	for ctx.Err() == nil {
+		conn, err := next()
+		if err == nil {
+			askers.Go(func() error { return reply(ctx, conn, answer) })
+			continue
 		}
-	}()
-	return func() { _ = listener.Close() }
+		select { // descriptors may be short for a while
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	_ = askers.Wait() // an asker that has left is no fault of the job's
+}
+
+func reply(ctx context.Context, conn *net.UnixConn, answer func(context.Context, bool) string) error {
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if _, own := proc.PeerOf(conn); !own {
+		return nil
+	}
+
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	var question [1]byte
+	_, err := conn.Read(question[:])
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(conn, answer(ctx, question[0] == askStacks))
+	return err
 }
 
 // Ask returns the answers of this user's launchers, oldest first.
