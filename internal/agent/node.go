@@ -38,8 +38,7 @@ type node struct {
 	hwloc string
 	// bare means that the node has no device to look for, and that the user has not forbidden saying so.
 	bare bool
-	// oomKills counts the kills that came before the launch, or have been put down to a rank. It is the loop's to change.
-	oomKills int
+	oom  *proc.OOMWatch
 	// inherited is the descriptors that ranks get between stderr and their PMI socket.
 	inherited []uintptr
 	programs  programCache
@@ -61,7 +60,7 @@ func (a *agent) prepare(setup *wire.Setup) {
 		return
 	}
 	a.setupOverdue.Stop()
-	a.setup, a.node = setup, &node{setup: setup, served: make(chan struct{}), inherited: proc.Inheritance(), ownEnv: os.Environ(), oomKills: proc.OOMKills()}
+	a.setup, a.node = setup, &node{setup: setup, served: make(chan struct{}), inherited: proc.Inheritance(), ownEnv: os.Environ(), oom: proc.WatchOOM("")}
 	a.growTree()
 	a.node.firstEnv = a.node.localise(setup.Spec.Env).With(setup.Spec.Apps[0].Env)
 	adoptLibrarySettings(a.node.firstEnv)

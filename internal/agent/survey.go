@@ -106,9 +106,14 @@ func (a *agent) reasonFor(signal syscall.Signal) job.Reason {
 	const almostNothing = 1 << 20
 	var shm unix.Statfs_t
 	switch {
-	case signal == syscall.SIGKILL && a.stopSignal == 0 && proc.OOMKills() > a.node.oomKills:
-		a.node.oomKills++
-		return job.OutOfMemory
+	case signal == syscall.SIGKILL && a.stopSignal == 0:
+		killed, sure := a.node.oom.Claim()
+		if sure {
+			return job.OutOfMemory
+		}
+		if killed {
+			return job.ProbablyOutOfMemory
+		}
 	case signal == syscall.SIGBUS && unix.Statfs("/dev/shm", &shm) == nil && shm.Blocks > 0 && int64(shm.Bavail)*shm.Bsize < almostNothing:
 		return job.SharedMemoryFull
 	}

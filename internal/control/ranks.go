@@ -184,6 +184,9 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 	case event.Reason == job.OutOfMemory:
 		failure = c.blame(j, event.Proc, job.CauseOutOfMemory, job.StatusSignal+int(event.Signal), "was killed for running out of memory").
 			Advise("run fewer ranks on each node, or ask for more memory")
+	case event.Reason == job.ProbablyOutOfMemory:
+		failure = c.blame(j, event.Proc, job.CauseOutOfMemory, job.StatusSignal+int(event.Signal), "was killed, probably for running out of memory").
+			Advise("run fewer ranks on each node, or ask for more memory")
 	case event.Signal != 0:
 		failure = c.blame(j, event.Proc, job.CauseSignal, job.StatusSignal+int(event.Signal), "was killed by "+job.SignalName(event.Signal))
 		if event.Reason == job.SharedMemoryFull {

@@ -45,4 +45,6 @@ type Reason uint8
 const (
 	OutOfMemory Reason = iota + 1
 	SharedMemoryFull
+	// ProbablyOutOfMemory is a kill by a count that other jobs add to.
+	ProbablyOutOfMemory
 )

@@ -118,7 +118,6 @@ func (t *Table) Sweep(keepDaemons bool) []Info {
 	session, _ := unix.Getsid(0)
 	limit := time.After(sweepLimit)
 	for hasChildren() {
-		t.forking.Lock()
 		t.mu.Lock()
 		targets := slices.DeleteFunc(snapshot(), func(info Info) bool {
 			if p := t.children[info.PID]; p != nil {
@@ -130,7 +129,6 @@ func (t *Table) Sweep(keepDaemons bool) []Info {
 			_ = unix.Kill(info.PID, unix.SIGKILL)
 		}
 		t.mu.Unlock()
-		t.forking.Unlock()
 		if len(targets) == 0 {
 			break
 		}

@@ -1,4 +1,3 @@
-// Package proc starts, binds, signals and reaps processes, and finds the ones that they leave behind.
 package proc
 
 import (
@@ -9,44 +8,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/topo"
 )
-
-// Command describes a process to start.
-type Command struct {
-	Path string
-	Argv []string
-	Env  []string
-	Dir  string
-	// Files become the child's descriptors 0, 1, 2 and so on.
-	Files []uintptr
-	// CPUs, unless empty, is the mask under which the child starts.
-	CPUs   topo.Set
-	Memory MemoryPolicy
-	// Group is the process group to join. Zero makes the child the leader of a new one.
-	Group int
-	// Session detaches the child from the terminal.
-	Session bool
-	// DieWithParent has the kernel kill the child should this process die.
-	DieWithParent bool
-	// Helper marks a process of tutti's own, which Sweep leaves alone.
-	Helper bool
-}
-
-// Process is a child that a Table started.
-type Process struct {
-	PID     int
-	table   *Table
-	leader  bool
-	helper  bool
-	done    chan struct{}
-	outcome syscall.WaitStatus
-}
 
 // Table owns every child of this process, adopted orphans included. There can be only one, since it
 // waits for any child; its threads last as long as the process, as DieWithParent requires.
@@ -56,12 +22,14 @@ type Table struct {
 	starting, forkers atomic.Int32
 	born              chan struct{}
 	reaped            chan struct{}
-	forking           sync.RWMutex // read-held from a fork until its pid is in children
+
+	mu       sync.Mutex // held while reaping
+	children map[int]*Process
 	// strangers are the children that this process had before it was tutti, such as a shell's >(tee log).
 	strangers map[int]bool
-
-	mu       sync.Mutex // held while reaping, so that a child's pid cannot be reused under it
-	children map[int]*Process
+	// forking has an entry for each fork in progress, with the unknown children that have been reaped since it began.
+	// Each is an orphan, or that fork's child, so quick that its pid was not yet recorded.
+	forking map[*Process]map[int]syscall.WaitStatus
 }
 
 // ForkThreads is how many children can be started at once.
@@ -69,18 +37,17 @@ func ForkThreads() int { return min(runtime.NumCPU(), 8) }
 
 // NewTable makes this process the subreaper of all that it starts.
 func NewTable() (*Table, error) {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+	err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	if err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
 	}
 	t := &Table{
 		forks: make(chan func(topo.Set)), born: make(chan struct{}, 1), reaped: make(chan struct{}, 1),
-		strangers: map[int]bool{}, children: map[int]*Process{},
+		strangers: map[int]bool{}, children: map[int]*Process{}, forking: map[*Process]map[int]syscall.WaitStatus{},
 	}
 	if hasChildren() {
-		for _, info := range snapshot() {
-			if info.Parent == os.Getpid() {
-				t.strangers[info.PID] = true
-			}
+		for _, info := range ReadFamily()[os.Getpid()] {
+			t.strangers[info.PID] = true
 		}
 	}
 	go t.reapLoop()
@@ -95,16 +62,21 @@ func (t *Table) forkLoop() {
 	}
 }
 
-// Start runs a command. Its error wraps the errno of the step that failed.
+// Start runs a command.
 func (t *Table) Start(cmd Command) (*Process, error) {
-	p := &Process{table: t, leader: cmd.Group == 0, helper: cmd.Helper, done: make(chan struct{})}
-	result := make(chan error, 1)
+	wanted := min(t.starting.Add(1), int32(ForkThreads()))
 	defer t.starting.Add(-1)
-	if wanted, have := t.starting.Add(1), t.forkers.Load(); have < min(wanted, int32(ForkThreads())) && t.forkers.CompareAndSwap(have, have+1) {
+	have := t.forkers.Load()
+	grew := have < wanted && t.forkers.CompareAndSwap(have, have+1)
+	if grew {
 		go t.forkLoop()
 	}
+
+	p := newProcess(cmd, &t.mu)
+	result := make(chan error, 1)
 	t.forks <- func(home topo.Set) { result <- t.fork(cmd, p, home) }
-	if err := <-result; err != nil {
+	err := <-result
+	if err != nil {
 		return nil, err
 	}
 	notify(t.born)
@@ -114,7 +86,8 @@ func (t *Table) Start(cmd Command) (*Process, error) {
 func (t *Table) fork(cmd Command, p *Process, home topo.Set) error {
 	if len(cmd.CPUs) > 0 {
 		// The child inherits this thread's mask. Binding it after the fork would be too late.
-		if err := SetAffinity(0, cmd.CPUs); err != nil {
+		err := SetAffinity(0, cmd.CPUs)
+		if err != nil {
 			return fmt.Errorf("bind to CPUs %v: %w", cmd.CPUs, err)
 		}
 		defer func() { _ = SetAffinity(0, home) }()
@@ -126,113 +99,71 @@ func (t *Table) fork(cmd Command, p *Process, home topo.Set) error {
 		}
 		defer restore()
 	}
-	sys := &syscall.SysProcAttr{Setsid: cmd.Session, Setpgid: !cmd.Session, Pgid: cmd.Group}
-	if cmd.DieWithParent {
-		sys.Pdeathsig = syscall.SIGKILL
-	}
-	t.forking.RLock()
-	defer t.forking.RUnlock()
-	pid, err := syscall.ForkExec(cmd.Path, cmd.Argv, &syscall.ProcAttr{Dir: cmd.Dir, Env: cmd.Env, Files: cmd.Files, Sys: sys})
+
+	t.mu.Lock()
+	t.forking[p] = map[int]syscall.WaitStatus{}
+	t.mu.Unlock()
+
+	pid, err := cmd.forkExec()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	status, over := t.forking[p][pid]
+	delete(t.forking, p)
 	if err != nil {
 		return err
 	}
 	p.PID = pid
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.children[pid] = p
+	if over {
+		p.end(status)
+	} else {
+		t.children[pid] = p
+	}
 	return nil
 }
 
 func (t *Table) reapLoop() {
 	for {
-		pid, err := peekChild(0)
+		err := peekChild(0)
 		switch {
 		case errors.Is(err, unix.ECHILD):
 			<-t.born
 		case err == nil:
-			t.reap(pid)
+			t.reap()
 		}
 	}
 }
 
-func (t *Table) reap(pid int) {
+func (t *Table) reap() {
+	defer notify(t.reaped)
 	t.mu.Lock()
-	if t.children[pid] == nil {
-		// Either an orphan, or a child so quick that its pid is not recorded yet.
-		t.mu.Unlock()
-		t.forking.Lock()
-		t.mu.Lock()
-		t.forking.Unlock()
-	}
+	defer t.mu.Unlock()
+
 	var status syscall.WaitStatus
-	got, _ := syscall.Wait4(pid, &status, syscall.WNOHANG, nil)
-	p := t.children[got]
-	delete(t.children, got)
-	delete(t.strangers, got)
-	t.mu.Unlock()
-	notify(t.reaped)
-	if p == nil {
-		return
+	pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+	p := t.children[pid]
+	delete(t.children, pid)
+	delete(t.strangers, pid)
+	switch {
+	case p != nil:
+		p.end(status)
+	case pid > 0:
+		for _, unknown := range t.forking {
+			unknown[pid] = status
+		}
 	}
-	p.outcome = status
-	close(p.done)
 }
 
-// peekChild returns a child that has ended, and leaves it unreaped.
-func peekChild(flags int) (int, error) {
-	var info unix.Siginfo
-	err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOWAIT|flags, nil)
-	// si_pid opens the union that follows three ints and their padding.
-	return int(*(*int32)(unsafe.Add(unsafe.Pointer(&info), 16))), err
+// peekChild waits for a child to end, and leaves it unreaped.
+func peekChild(flags int) error {
+	return unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT|flags, nil)
 }
 
-func hasChildren() bool {
-	_, err := peekChild(unix.WNOHANG)
-	return !errors.Is(err, unix.ECHILD)
-}
+func hasChildren() bool { return !errors.Is(peekChild(unix.WNOHANG), unix.ECHILD) }
 
 func notify(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-// Done is closed once the process has been reaped.
-func (p *Process) Done() <-chan struct{} { return p.done }
-
-// Wait returns how the process ended.
-func (p *Process) Wait() syscall.WaitStatus {
-	<-p.done
-	return p.outcome
-}
-
-// Signal signals the process and the rest of its group. In a group that it only joined, which is the
-// launcher's, just its own descendants get the signal with it. After its end this does nothing.
-func (p *Process) Signal(signal syscall.Signal) {
-	p.table.mu.Lock()
-	defer p.table.mu.Unlock()
-	if p.table.children[p.PID] != p {
-		return
-	}
-	group, _ := unix.Getpgid(p.PID)
-	if p.leader {
-		_ = unix.Kill(-p.PID, signal)
-	} else {
-		for _, info := range descendants(p.PID) {
-			if info.Group == group {
-				_ = unix.Kill(info.PID, signal)
-			}
-		}
-	}
-	if group != p.PID || !p.leader {
-		_ = unix.Kill(p.PID, signal)
-	}
-}
-
-// WaitOrKill is Wait, with SIGKILL if the process has not ended within a limit.
-func (p *Process) WaitOrKill(limit time.Duration) syscall.WaitStatus {
-	timer := time.AfterFunc(limit, func() { p.Signal(syscall.SIGKILL) })
-	defer timer.Stop()
-	return p.Wait()
 }
