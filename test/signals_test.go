@@ -1,11 +1,17 @@
 package test
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
+
+	"tutti/internal/proc"
 )
 
 func TestSignalsAreForwarded(t *testing.T) {
@@ -97,42 +103,59 @@ func TestKeeperSparesTheShellsOwnChildren(t *testing.T) {
 	s.awaitNothingLeft()
 }
 
-// This test is not parallel, since it watches all of /dev/shm.
-func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
-	shared := func() []string {
-		files, _ := filepath.Glob("/dev/shm/*")
-		return files
+// sharedFiles lists /dev/shm, without the links of other shells' launches.
+func (s *shell) sharedFiles() []string {
+	files, _ := filepath.Glob("/dev/shm/*")
+	return slices.DeleteFunc(files, func(file string) bool {
+		target, err := os.Readlink(file)
+		return errors.Is(err, fs.ErrNotExist) || err == nil && !strings.HasPrefix(target, s.temp)
+	})
+}
+
+// killTogether stops all first, so that none can clean up after another.
+func killTogether(t *testing.T, pids ...int) {
+	for _, pid := range pids {
+		must(t, syscall.Kill(pid, syscall.SIGSTOP))
+		await(t, "a stop", func() bool {
+			info, _ := proc.Inspect(pid)
+			return info.Stopped
+		})
 	}
+	for _, pid := range slices.Backward(pids) {
+		must(t, syscall.Kill(pid, syscall.SIGKILL))
+	}
+}
+
+func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
 	for _, l := range allLibraries {
-		for _, victim := range []string{"launcher", "agent", "both"} {
+		for _, victim := range []string{"launcher", "agent", "all"} {
 			if victim != "agent" && !slices.Contains(mainLibraries, l) {
 				continue
 			}
 			t.Run(string(l)+"/"+victim, func(t *testing.T) {
-				s, before := newShell(t), shared()
+				s := newShell(t)
+				before := s.sharedFiles()
 				job := s.start("exec tutti --oversubscribe -n 2 %s idle", l.program(t))
 				agent := number(t, job.awaitOutput(`agent (\d+)`, 2)[0][1])
-				if victim == "both" {
-					job.signal(syscall.SIGSTOP)
-				}
-				if victim != "launcher" {
-					must(t, syscall.Kill(agent, syscall.SIGKILL))
-				}
-				if victim != "agent" {
-					job.signal(syscall.SIGKILL)
-				}
-				r := job.wait()
+				s.run("test -d $TMPDIR/tutti*").succeeds()
+
 				switch victim {
 				case "agent":
-					r.exits(125).says("agent was killed by SIGKILL")
-				case "both":
+					must(t, syscall.Kill(agent, syscall.SIGKILL))
+					job.wait().exits(125).says("agent was killed by SIGKILL")
+				case "all":
+					killTogether(t, job.cmd.Process.Pid, parentOf(t, agent), agent)
+					job.wait()
 					await(t, "the ranks to die", func() bool { return len(s.processes()) == 0 })
-					r.check(len(s.leftovers()) > 0, "files for the next launch to sweep")
 					s.run("TMPDIR=$PWD tutti -n 1 true").succeeds()
 				default:
+					job.signal(syscall.SIGKILL)
+					job.wait()
 					s.awaitNothingLeft()
 				}
-				if left := slices.DeleteFunc(shared(), func(file string) bool { return slices.Contains(before, file) }); len(left) > 0 {
+
+				left := slices.DeleteFunc(s.sharedFiles(), func(file string) bool { return slices.Contains(before, file) })
+				if len(left) > 0 {
 					t.Errorf("left in /dev/shm: %q", left)
 				}
 			})

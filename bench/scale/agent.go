@@ -1,14 +1,14 @@
 package main
 
 import (
-	"context"
 	"io"
-	"net"
 	"sync"
 
 	"tutti/internal/job"
-	lnk "tutti/internal/link"
+	"tutti/internal/link"
 	"tutti/internal/proc"
+	"tutti/internal/start"
+	"tutti/internal/start/memory"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -21,6 +21,7 @@ type agent struct {
 	setup     *wire.Setup
 	seats     []job.Seat
 	fenceData int
+	leaving   bool
 }
 
 // serveAgents runs the root's children, on the descriptors from 3 up, until they have gone.
@@ -33,14 +34,25 @@ func serveAgents(fenceData int) {
 }
 
 func newAgent(conn io.ReadWriteCloser, fenceData int) *agent {
-	return &agent{parent: wire.New(conn, lnk.Options{Window: 1}), posts: make(chan func(), 64), fenceData: fenceData}
+	return &agent{parent: wire.New(conn, link.Options{Window: 1}), posts: make(chan func(), 64), fenceData: fenceData}
 }
 
-// connect starts an agent at the far end of a pipe.
-func (a *agent) connect(context.Context, wire.Peer) (tree.Child, error) {
-	near, far := net.Pipe()
-	go newAgent(far, a.fenceData).run()
-	return tree.Child{Conn: near, End: func(bool) string { return "" }}, nil
+// serve is an agent below this one.
+func (a *agent) serve(_ start.Route, conn io.ReadWriteCloser) string {
+	newAgent(conn, a.fenceData).run()
+	return ""
+}
+
+// handleBelow says goodbye once the agents below have gone.
+func (a *agent) handleBelow(event tree.Event) {
+	a.tree.Handle(event)
+	a.leaveIfDone()
+}
+
+func (a *agent) leaveIfDone() {
+	if a.leaving && a.tree.Gone() {
+		a.parent.Send(&wire.Message{Bye: true})
+	}
 }
 
 func (a *agent) post(task func()) { a.posts <- task }
@@ -66,7 +78,10 @@ func (a *agent) handle(m *wire.Message) {
 	switch {
 	case m.Setup != nil:
 		a.setup = m.Setup
-		a.tree = tree.New(tree.Config{Self: a.setup.Node, Post: a.post, Connect: a.connect, Up: func(m *wire.Message) { a.parent.Send(m) }})
+		a.tree = tree.New(tree.Config{
+			Self: a.setup.Node, Connect: memory.Method{Serve: a.serve}.Connect, Up: a.parent.Send,
+			Post: func(event tree.Event) { a.post(func() { a.handleBelow(event) }) },
+		})
 		a.tree.Grow(*a.setup, a.setup.Below, fanOut)
 		a.parent.Send(&wire.Message{Ready: &wire.Ready{Node: a.setup.Node, Topology: wire.Pack(machine())}})
 	case m.Launch != nil:
@@ -86,9 +101,7 @@ func (a *agent) handle(m *wire.Message) {
 		a.tree.Contribute(part, func(job.Fence) { a.report(job.Finalized) })
 	case m.Shutdown != nil:
 		a.tree.Broadcast(m)
-		go func() {
-			a.tree.Wait()
-			a.parent.Send(&wire.Message{Bye: true})
-		}()
+		a.leaving = true
+		a.leaveIfDone()
 	}
 }

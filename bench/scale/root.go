@@ -14,6 +14,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/place"
 	"tutti/internal/proc"
+	"tutti/internal/start"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -34,6 +35,8 @@ func (m meter) Write(p []byte) (int, error) {
 	m.bytes.Add(int64(len(p)))
 	return m.ReadWriteCloser.Write(p)
 }
+
+func (meter) End(context.Context) string { return "" }
 
 // root is the launcher's part.
 type root struct {
@@ -59,8 +62,8 @@ func (r *root) startAgents(nodes, fenceData int) (wait func() error) {
 	return agents.Wait
 }
 
-func (r *root) connect(context.Context, wire.Peer) (tree.Child, error) {
-	return tree.Child{Conn: meter{<-r.links, &r.bytes}, End: func(bool) string { return "" }}, nil
+func (r *root) connect(context.Context, start.Route) (start.Conn, error) {
+	return meter{<-r.links, &r.bytes}, nil
 }
 
 func (r *root) up(m *wire.Message) {
@@ -99,15 +102,18 @@ func (r *root) phase(step func()) {
 
 func simulate(count, fenceData int) {
 	size, kind := count*ranksPerNode, machine()
-	nodes, peers, hosts := make([]place.Node, count), make([]wire.Peer, count), make([]string, count)
+	nodes, peers, hosts := make([]place.Node, count), make([]start.Route, count), make([]string, count)
 	for i := range nodes {
 		hosts[i] = fmt.Sprint("n", i)
-		nodes[i], peers[i] = place.Node{Host: job.Host{Name: hosts[i]}, Topology: kind}, wire.Peer{Node: i, Host: hosts[i]}
+		nodes[i], peers[i] = place.Node{Host: job.Host{Name: hosts[i]}, Topology: kind}, start.Route{Node: i, Host: hosts[i]}
 	}
 	spec := job.Spec{Apps: []job.App{{Argv: []string{"app"}, Count: size}}}
-	r := &root{posts: make(chan func(), 1024), core: control.New(control.Config{Hosts: hosts}), links: make(chan *os.File, fanOut)}
+	r := &root{posts: make(chan func(), 1024), core: control.New(time.Now(), control.Config{Hosts: hosts}),
+		links: make(chan *os.File, fanOut)}
 	waitForAgents := r.startAgents(count, fenceData)
-	t := tree.New(tree.Config{Self: tree.Root, Post: func(task func()) { r.posts <- task }, Connect: r.connect, Up: r.up})
+	var t *tree.Tree
+	post := func(event tree.Event) { r.posts <- func() { t.Handle(event) } }
+	t = tree.New(tree.Config{Self: tree.Root, Post: post, Connect: r.connect, Up: r.up})
 	allRanks := func() bool { return r.events == size }
 
 	fmt.Printf("| %d | %d B |", count, fenceData)
@@ -128,16 +134,12 @@ func simulate(count, fenceData int) {
 		t.Broadcast(&wire.Message{Signal: &wire.Signal{Stop: true}})
 		r.until(allRanks)
 		t.Broadcast(&wire.Message{Shutdown: &wire.Shutdown{}})
-		gone := false
-		go func() {
-			t.Wait()
-			r.posts <- func() { gone = true }
-		}()
-		r.until(func() bool { return gone })
+		r.until(t.Gone)
 	})
 	must(waitForAgents())
 	_, peak := usage()
-	if fmt.Printf(" %d MiB |\n", peak); r.core.Live() != 0 || r.core.Result().Failure != nil {
-		log.Fatalf("the job did not end well: %+v", r.core.Result())
+	fmt.Printf(" %d MiB |\n", peak)
+	if r.core.Live() != 0 {
+		log.Fatalf("%d ranks did not end", r.core.Live())
 	}
 }

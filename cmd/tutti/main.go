@@ -1,4 +1,6 @@
 // Command tutti starts a parallel job, whichever MPI built the program.
+//
+// It owns all that belongs to a process: its role, signals, standard streams, environment and exit.
 package main
 
 import (
@@ -9,47 +11,52 @@ import (
 	"strings"
 	"sync"
 
-	"tutti/internal/agent"
 	"tutti/internal/cli"
 	"tutti/internal/crash"
-	"tutti/internal/doctor"
 	_ "tutti/internal/early"
 	"tutti/internal/job"
 	"tutti/internal/keeper"
-	"tutti/internal/launcher"
 	"tutti/internal/probe"
 	"tutti/internal/role"
 	"tutti/internal/scratch"
-	"tutti/internal/start/shell"
 	"tutti/internal/status"
 	"tutti/internal/task"
 	"tutti/internal/terminal"
+	"tutti/internal/verdict"
 )
 
 // The main thread is the only one whose stack ulimit -s bounds. It is kept idle, so that no C library runs on it.
 func init() { runtime.LockOSThread() }
 
 func main() {
-	args := os.Args[1:]
-	guard, err := guardAgainstCrashes(args)
+	first, rest := "", []string(nil)
+	if len(os.Args) > 1 {
+		first, rest = os.Args[1], os.Args[2:]
+	}
+
+	guard, err := guardAgainstCrashes(first)
 	code := 0
 	if err == nil {
 		var running sync.WaitGroup
-		running.Go(func() { code, err = run(args, guard.Notice) })
+		running.Go(func() { code, err = run(first, rest, guard.Notice) })
 		running.Wait()
 	}
 	guard.Release()
+
 	if failure := job.AsFailure(err); failure != nil {
-		fmt.Fprint(os.Stderr, launcher.Format(failure.Lines()...))
+		say(failure)
 		code = failure.Status
 	}
 	os.Exit(code)
 }
 
+func say(failure *job.Failure) {
+	fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), failure.Lines()...))
+}
+
 // guardAgainstCrashes leaves out the roles whose stderr a parent captures.
-func guardAgainstCrashes(args []string) (crash.Guard, error) {
-	first := append(args, "")[0]
-	farewell := func(fate string) string { return launcher.Format("tutti itself " + fate) }
+func guardAgainstCrashes(first string) (crash.Guard, error) {
+	farewell := func(fate string) string { return verdict.Format(terminal.Width(), "tutti itself "+fate) }
 	switch first {
 	case role.Agent, role.Witness, role.Probe, role.Build:
 		crash.Unguarded()
@@ -60,51 +67,60 @@ func guardAgainstCrashes(args []string) (crash.Guard, error) {
 	return crash.NewGuard(scratch.System().Temp, farewell)
 }
 
-func run(args []string, notice crash.Notice) (int, error) {
-	if len(args) > 0 {
-		switch args[0] {
-		case role.Agent:
-			return agent.Main(args[1:]), nil
-		case role.Keeper:
-			return keeper.Keep(args[1:], notice)
-		case role.Build:
-			_, err := fmt.Println(shell.BuildID())
-			return 0, err
-		case role.Probe:
-			return 0, probe.Main(args[1:])
-		case "status":
-			return 0, showStatus(args[1:])
-		case role.Witness:
-			return terminal.Witness(), nil
+// run chooses a role by the first argument.
+func run(first string, rest []string, notice crash.Notice) (int, error) {
+	switch first {
+	case role.Agent:
+		return runAgent(rest)
+	case role.Keeper:
+		options, err := role.Parse(rest)
+		if err == nil {
+			keeper.Keep(role.Self(), options, notice)
 		}
+		return 0, err
+	case role.Build:
+		_, err := fmt.Println(role.Self().ID())
+		return 0, err
+	case role.Probe:
+		return 0, probe.Main(rest)
+	case role.Witness:
+		terminal.Testify()
+		return 0, nil
+	case "status":
+		return 0, showStatus(rest)
 	}
+
 	dir, err := os.Getwd()
 	if err != nil {
 		return 0, job.Errorf("the working directory no longer exists").Advise("cd to one that does")
 	}
-	input := cli.Input{Name: os.Args[0], Args: args, Env: os.Environ(), Dir: dir}
-	var invocation cli.Invocation
-	if len(args) > 0 && args[0] == "doctor" {
-		input.Args = args[1:]
-		var d cli.Doctor
-		if d, err = cli.ParseDoctor(input); err == nil && d.Mode == cli.Run {
-			return doctor.Run(d.Command, d.Flags, d.NoProgram)
-		}
-		invocation = d.Invocation
-	} else {
-		invocation, err = cli.Parse(input)
+	input := cli.Input{Name: os.Args[0], Args: os.Args[1:], Env: os.Environ(), Dir: dir}
+	if first != "doctor" {
+		invocation, err := cli.Parse(input)
+		return obey(invocation, err, notice)
 	}
-	switch {
+
+	input.Args = rest
+	doctor, err := cli.ParseDoctor(input)
+	if err == nil && doctor.Mode == cli.Run {
+		return runDoctor(doctor)
+	}
+	return obey(doctor.Invocation, err, notice)
+}
+
+// obey takes the results of parsing a command line.
+func obey(invocation cli.Invocation, err error, notice crash.Notice) (int, error) {
+	switch command := invocation.Command; {
 	case err != nil:
-		launcher.ReportRefusal(invocation.Command, err)
+		reportRefusal(command, err)
 	case invocation.Mode == cli.Help:
 		_, err = fmt.Print(cli.HelpText())
 	case invocation.Mode == cli.Version:
 		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
-	case task.Is(invocation.Command):
-		return task.Run(invocation.Command, notice)
+	case task.Is(command):
+		return runTask(command, notice)
 	default:
-		return launcher.Run(invocation.Command)
+		return runLauncher(command)
 	}
 	return 0, err
 }

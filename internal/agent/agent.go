@@ -1,19 +1,24 @@
-// Package agent is the process that starts and serves the ranks of one node.
+// Package agent is the loop of the process that starts and serves the ranks of one node. It routes between its parent,
+// the agents below it, libpmix and the ranks.
 //
 // One goroutine, the loop, owns the agent's state and never blocks. Everything else hands it functions to run.
 package agent
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
 	"io"
-	"sync"
 	"syscall"
 	"time"
 
 	"tutti/internal/job"
-	lnk "tutti/internal/link"
+	"tutti/internal/link"
+	"tutti/internal/muster"
+	"tutti/internal/node"
+	"tutti/internal/patience"
 	"tutti/internal/proc"
-	"tutti/internal/secure"
+	"tutti/internal/ranks"
+	"tutti/internal/start"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -25,130 +30,153 @@ const (
 	setupLimit = 10 * time.Minute
 )
 
-type agent struct {
-	table  *proc.Table
-	parent *wire.Link
-	posts  chan func()
-	// orphaned is closed when the parent's link has ended.
-	orphaned chan struct{}
-	// stopping is closed when the launcher has begun to stop the job.
-	stopping chan struct{}
-	// hurry is closed when no process is to be waited for any longer.
-	hurry     chan struct{}
-	hurryOnce sync.Once
-	// busy counts the goroutines that prepare the node or start ranks.
-	busy   sync.WaitGroup
-	pumps  sync.WaitGroup
-	logs   chan logEntry
-	input  chan job.Chunk
-	done   chan error
-	secret *secure.Secret
+// ErrStuck means that the agent has left work unfinished, for its keeper to clean up after.
+var ErrStuck = errors.New("the agent is stuck")
 
-	setupOverdue *time.Timer
-	tree         *tree.Tree
-	relay        *relay
-
-	setup     *wire.Setup
-	node      *node
-	jobs      map[job.ID]*localJob
-	streams   map[streamKey]*stream
-	events    []job.Event
-	sightings sightings
-	tickets   uint64
-	waiting   map[uint64]func(*wire.Message)
-	// fences holds the members of those in which this node waits.
-	fences map[uint64][]job.Proc
-	// stopSignal is the last signal with which the launcher stopped the job, and catchers the ranks' children that handle it.
-	stopSignal syscall.Signal
-	catchers   []proc.Info
-	suspended  bool
-	ending     bool
-	// exitError is why the agent ends before it was set up.
-	exitError error
+// Options are an agent's ties to its process.
+type Options struct {
+	Table *proc.Table
+	// Env is the environment with which it was started, and Inherited the descriptors that its ranks get.
+	Env       job.Env
+	Inherited []uintptr
+	// Method returns the way to reach the agents below.
+	Method func(*wire.Setup) start.Method
+	Stops  <-chan Stop
 }
 
-func newAgent(conn io.ReadWriteCloser, secret *secure.Secret, table *proc.Table) *agent {
-	return &agent{
-		table: table, parent: wire.New(conn, lnk.Options{Window: stdinWindow, Answering: true}), secret: secret, posts: make(chan func(), 1024),
-		orphaned: make(chan struct{}), stopping: make(chan struct{}), hurry: make(chan struct{}),
-		logs: make(chan logEntry, maxLogs), done: make(chan error, 1),
-		input: make(chan job.Chunk, stdinWindow), jobs: map[job.ID]*localJob{}, streams: map[streamKey]*stream{},
-		waiting: map[uint64]func(*wire.Message){}, fences: map[uint64][]job.Proc{},
-		sightings: sightings{pending: map[job.Proc]job.Protocol{}},
+// Stop is a reason to end the job that arose on this node: a signal, or else the keeper's death.
+// As an error, it is one that came before there was a launcher to tell.
+type Stop struct {
+	Signal     syscall.Signal
+	KeeperFate string
+}
+
+func (s Stop) Error() string {
+	if s.Signal == 0 {
+		return s.KeeperFate
 	}
+	return "got " + job.SignalName(s.Signal)
 }
 
-// run serves the parent to the end. stops brings the reasons to stop that arise on this node.
-func (a *agent) run(stops <-chan stop) error {
-	logs := a.logs
-	a.pumps.Go(func() { a.forwardLogs(logs) })
+type agent struct {
+	options Options
+	parent  *wire.Link
+	posts   chan func()
+	// events wait to travel in a batch.
+	events []job.Event
+	ticker *time.Ticker
+
+	// These are set by Setup, and the last three when the node is prepared.
+	setup *wire.Setup
+	tree  *tree.Tree
+	node  *node.Node
+	tasks muster.Tasks
+	ranks *ranks.Set
+
+	streams  *streams
+	waiting  waiting
+	watchdog watchdog
+	ending   ending
+}
+
+// Serve serves a parent to the end. Only its process's exit frees all that it holds.
+func Serve(conn io.ReadWriteCloser, options Options) error {
+	a := &agent{
+		options: options, parent: wire.New(conn, link.Options{Window: stdinWindow, Answering: true}),
+		posts: make(chan func(), 1024), ticker: time.NewTicker(setupLimit), waiting: newWaiting(), ending: newEnding(),
+	}
+	defer a.ticker.Stop()
+	a.streams = newStreams(a.parent, a.ending.orphaned)
 	a.parent.Start(wire.Handler{
-		Message: func(m *wire.Message) { a.post(func() { a.fromParent(m) }) },
-		Chunk: func(chunk job.Chunk) {
-			if chunk.Stream == job.Stdin {
-				a.input <- chunk
-			}
-		},
-		Closed: func(error) { a.post(a.parentLost) },
+		Message: func(m *wire.Message) { a.Post(func() { a.fromParent(m) }) },
+		Chunk:   a.streams.receive,
+		Closed:  func(error) { a.Post(a.parentLost) },
 	})
-	a.setupOverdue = time.AfterFunc(setupLimit, a.parent.Close)
-	return a.loop(stops)
+	return a.loop()
 }
 
-func (a *agent) loop(stops <-chan stop) error {
+func (a *agent) loop() error {
 	const maxBatch = 4096
-	for {
+	for !a.ending.over {
 		select {
 		case task := <-a.posts:
 			task()
-		case s := <-stops:
-			a.stopped(s)
-		case err := <-a.done:
-			return cmp.Or(err, a.exitError)
+		case stop := <-a.options.Stops:
+			a.stopped(stop)
+		case <-a.ticker.C:
+			a.tick()
 		}
 		if len(a.posts) == 0 || len(a.events) >= maxBatch {
 			a.flushEvents()
 		}
 	}
+	return a.ending.err
 }
 
-func (a *agent) post(task func()) { a.posts <- task }
+// Post runs a task on the loop.
+func (a *agent) Post(task func()) { a.posts <- task }
+
+// tick shows the parent that the loop turns, unless some step has made no progress.
+func (a *agent) tick() {
+	if a.setup == nil {
+		a.parent.Close()
+		return
+	}
+	a.parent.Beat()
+	step := a.watchdog.tick()
+	if step != "" {
+		a.giveUp(step)
+	}
+}
 
 func (a *agent) fromParent(m *wire.Message) {
-	node, single := m.Destination()
+	if a.setup == nil {
+		if m.Setup != nil {
+			a.begin(m.Setup)
+		}
+		return
+	}
+	if _, single := m.Destination(); single {
+		a.route(m)
+		return
+	}
+
 	switch {
-	case m.Setup != nil:
-		a.prepare(m.Setup)
-	case a.setup == nil:
-	case single && node == a.setup.Node:
-		a.deliver(m)
-	case single:
-		a.tree.Forward(m)
 	case m.Result != nil:
 		a.tree.Release(*m.Result)
 	case m.Launch != nil:
 		a.tree.Launch(m.Launch)
 		a.launch(m.Launch)
-	case m.Survey != nil:
+	default:
 		a.tree.Broadcast(m)
-		a.survey(m.Survey)
-	case m.Forget != 0:
-		a.tree.Broadcast(m)
-		a.forget(m.Forget)
-	case m.Signal != nil:
-		a.tree.Broadcast(m)
-		a.signal(*m.Signal)
-	case m.Shutdown != nil:
-		a.tree.Broadcast(m)
-		a.shutdown(*m.Shutdown)
+		a.obey(m)
 	}
 }
 
-// route takes a message from below or from this agent itself to where it must go.
+// obey handles a message that is for all agents.
+func (a *agent) obey(m *wire.Message) {
+	switch {
+	case m.Survey != nil:
+		a.survey(m.Survey)
+	case m.Dead != nil:
+		a.bury(*m.Dead)
+	case m.Forget != 0:
+		a.forget(m.Forget)
+	case m.Signal != nil:
+		a.signal(*m.Signal)
+	case m.Shutdown != nil:
+		a.shutDown(*m.Shutdown)
+	}
+}
+
+// route takes a message to where it must go: this node, one below, or up.
 func (a *agent) route(m *wire.Message) {
 	if node, single := m.Destination(); single && node == a.setup.Node {
 		a.deliver(m)
-	} else if !a.tree.Forward(m) {
+		return
+	}
+	below := a.tree.Forward(m)
+	if !below {
 		a.send(m)
 	}
 }
@@ -157,21 +185,18 @@ func (a *agent) route(m *wire.Message) {
 func (a *agent) deliver(m *wire.Message) {
 	switch {
 	case m.Written != nil:
-		a.written(m.Written)
+		a.streams.written(m.Written.Proc, m.Written.Stream)
 	case m.Answer != nil:
-		a.answered(m.Answer.Ticket, m)
+		a.waiting.answered(m.Answer.Ticket, m.Answer.Answer)
 	case m.Fetch.Reply:
-		a.answered(m.Fetch.Ticket, m)
+		a.waiting.fetched(m.Fetch.Ticket, m.Fetch.Data, m.Fetch.Found)
 	default:
 		a.supply(*m.Fetch)
 	}
 }
 
-// report queues a step in a rank's life. Steps travel in batches when there are many.
-func (a *agent) report(event job.Event) {
-	a.events = append(a.events, event)
-	a.sight(event)
-}
+// Report queues a step in a rank's life.
+func (a *agent) Report(event job.Event) { a.events = append(a.events, event) }
 
 func (a *agent) flushEvents() {
 	if len(a.events) > 0 {
@@ -186,22 +211,51 @@ func (a *agent) send(m *wire.Message) {
 	a.parent.Send(m)
 }
 
-func (a *agent) fault(id job.ID, err error) {
-	if a.setup != nil {
-		a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Job: id, Failure: job.AsFailure(err)}})
-	}
+// Fault tells the launcher of a job that could not start, or with 0 of a node that is unusable.
+func (a *agent) Fault(id job.ID, err error) {
+	a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Job: id, Failure: job.AsFailure(err)}})
 }
 
-// await returns a ticket, and calls reply on the loop with the message that brings it back.
-func (a *agent) await(reply func(*wire.Message)) uint64 {
-	a.tickets++
-	a.waiting[a.tickets] = reply
-	return a.tickets
+// stopped has the launcher end the job.
+func (a *agent) stopped(stop Stop) {
+	if a.setup == nil {
+		a.ending.err = stop
+		a.parent.Close()
+		return
+	}
+
+	failure := job.Errorf("lost %s: %s", a.setup.Host, stop.KeeperFate)
+	failure.Cause, failure.Host = job.CauseNodeLost, a.setup.Host
+	if stop.Signal != 0 {
+		failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(stop.Signal)
+		failure.Message = fmt.Sprintf("tutti's agent on %s %v", a.setup.Host, stop)
+	}
+	if stop.Signal == syscall.SIGTERM && a.setup.Traits.InStep {
+		failure.Message += ", as when Slurm cancels the job or its time is up"
+	}
+	a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Failure: failure, Signal: stop.Signal}})
 }
 
-func (a *agent) answered(ticket uint64, m *wire.Message) {
-	if reply := a.waiting[ticket]; reply != nil {
-		delete(a.waiting, ticket)
-		reply(m)
+// begin connects the agents below, and has the node prepared.
+func (a *agent) begin(setup *wire.Setup) {
+	a.setup = setup
+	a.ticker.Reset(patience.Step(setup.Remote.Timeout))
+	if !setup.Direct { // a launcher on the same machine cannot be cut off, and may be stopped for any time
+		a.parent.Watch(setup.Remote.Timeout)
 	}
+
+	a.streams.begin(setup.Node, min(len(setup.Below), setup.Remote.FanOut))
+	a.tree = tree.New(tree.Config{
+		Self: setup.Node, Connect: a.options.Method(setup).Connect, Up: a.route, Chunk: a.streams.relay,
+		Post: func(event tree.Event) { a.Post(func() { a.fromBelow(event) }) },
+	})
+	a.tree.Grow(*setup, setup.Below, setup.Remote.FanOut)
+
+	a.ending.busy.Go(func() { ranks.ReserveFor(likelyRanks(setup)) })
+	a.ending.busy.Go(a.prepare)
+}
+
+func (a *agent) fromBelow(event tree.Event) {
+	a.tree.Handle(event)
+	a.leaveIfDone()
 }

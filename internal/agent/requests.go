@@ -10,74 +10,110 @@ import (
 	"tutti/internal/wire"
 )
 
-// request passes a rank's request to the launcher. reply runs on the loop.
-func (a *agent) request(request job.Request, reply func(job.Answer)) {
-	ticket := a.await(func(m *wire.Message) {
-		child := a.jobs[m.Answer.Job]
+// Contribute passes on this node's part in a fence, and remembers it for as long as its ranks wait.
+func (a *agent) Contribute(part job.Fence, done func(job.Fence)) {
+	leave := a.waiting.enterFence(part.Members)
+	a.tree.Contribute(part, func(result job.Fence) {
+		leave()
+		a.ranks.Met(part.Members)
+		done(result)
+	})
+}
+
+// Request passes a rank's request to the launcher. reply runs on the loop.
+func (a *agent) Request(request job.Request, reply func(job.Answer)) {
+	ticket := a.waiting.ask(request.From.Job, func(answer job.Answer) {
+		child := a.jobOf(answer.Job)
 		if child == nil {
-			reply(m.Answer.Answer)
+			reply(answer)
 			return
 		}
 		// The parent will ask libpmix about its children at once.
 		go func() {
-			<-child.registered
-			a.post(func() { reply(m.Answer.Answer) })
+			<-child.Registered()
+			a.Post(func() { reply(answer) })
 		}()
 	})
 	forward := func() {
 		a.send(&wire.Message{Request: &wire.Request{Node: a.setup.Node, Ticket: ticket, Request: request}})
 	}
-	parent := a.jobs[request.From.Job]
+
+	parent := a.jobOf(request.From.Job)
 	if request.Operation != job.Spawn || parent == nil {
 		forward()
 		return
 	}
-	dir := parent.Spec.Apps[job.AppOf(parent.Spec.Apps, request.From.Rank)].Dir
+	dir := parent.DirOf(request.From.Rank)
 	go func() {
+		defer a.watchdog.step("reading the host file of a spawn")()
 		for i := range request.Children {
-			if err := a.node.resolveHosts(&request.Children[i], dir); err != nil {
-				request.Problem = job.AsFailure(err)
+			err := resolveHosts(&request.Children[i], dir, a.setup.Host)
+			if err != nil {
+				request.Problem = job.AsFailure(fmt.Errorf("its host or hostfile key: %w", err))
 			}
 		}
-		a.post(forward)
+		a.Post(forward)
 	}()
 }
 
 // resolveHosts reads a child's host keys here, where the parent's files are and where localhost has its meaning.
-func (n *node) resolveHosts(child *job.Child, dir string) (err error) {
-	switch path := child.HostFile; {
+func resolveHosts(child *job.Child, dir, here string) (err error) {
+	switch {
 	case child.Host != "":
 		child.Hosts, err = hostlist.ParseList(child.Host)
-	case path != "":
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		var text string
-		if text, err = textfile.Read(path); err == nil {
-			child.Hosts, err = hostlist.ParseFile(job.Show(child.HostFile), text)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("its host or hostfile key: %w", err)
+	case child.HostFile != "":
+		child.Hosts, err = readHostFile(child.HostFile, dir)
 	}
 	for i, host := range child.Hosts {
 		if host.Name == "localhost" {
-			child.Hosts[i].Name = n.setup.Host
+			child.Hosts[i].Name = here
 		}
 	}
-	return nil
+	return err
 }
 
-// forget frees what is kept of a job that has ended everywhere.
-func (a *agent) forget(id job.ID) {
-	j := a.jobs[id]
-	delete(a.jobs, id)
-	a.tree.Forget(id)
-	if j != nil && !a.ending {
-		a.busy.Go(func() {
-			if <-j.registered; a.node.pmix != nil {
-				a.node.pmix.Forget(id)
-			}
-		})
+func readHostFile(name, dir string) ([]job.Host, error) {
+	path := name
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
 	}
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return hostlist.ParseFile(job.Show(name), text)
+}
+
+// fetch asks another node for what a rank has published.
+func (a *agent) fetch(of job.Proc, reply func([]byte, bool)) {
+	owner, known := a.tree.NodeOf(of)
+	if !known || owner == a.setup.Node || a.waiting.lost[owner] {
+		reply(nil, false)
+		return
+	}
+	ticket := a.waiting.fetch(of, owner, reply)
+	a.route(&wire.Message{Fetch: &wire.Fetch{Asker: a.setup.Node, Owner: owner, Ticket: ticket, Proc: of}})
+}
+
+// supply answers another node's Fetch, as soon as the rank has published its data.
+func (a *agent) supply(fetch wire.Fetch) {
+	reply := func(data []byte, found bool) {
+		fetch.Reply, fetch.Data, fetch.Found = true, data, found
+		a.route(&wire.Message{Fetch: &fetch})
+	}
+	j := a.jobOf(fetch.Proc.Job)
+	if j == nil {
+		reply(nil, false)
+		return
+	}
+
+	answer := func(data []byte, found bool) { a.Post(func() { reply(data, found) }) }
+	go func() {
+		<-j.Registered()
+		if server := a.node.PMIx(); server != nil {
+			server.Supply(fetch.Proc, answer)
+		} else {
+			answer(nil, false)
+		}
+	}()
 }

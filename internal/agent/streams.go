@@ -4,58 +4,50 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"tutti/internal/job"
-	lnk "tutti/internal/link"
+	"tutti/internal/link"
 	"tutti/internal/output"
+	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
 
 // maxLogs bounds the PMIx log messages that wait for a blocked stderr. Later ones are dropped.
 const maxLogs = 1024
 
+// streams moves the ranks' output up the parent's link, with that of the agents below, and stdin down from it.
+type streams struct {
+	parent   *wire.Link
+	orphaned <-chan struct{}
+	node     int
+	input    chan job.Chunk
+
+	// relayed holds the output from below. A chunk keeps its credit until it is sent, so these never fill.
+	relayed [job.Streams]chan relayed
+	relays  sync.WaitGroup
+
+	pumping sync.WaitGroup
+	mu      sync.Mutex
+	pumps   map[streamKey]*pump
+	logs    chan logEntry // nil once finished
+}
+
+type relayed struct {
+	chunk   job.Chunk
+	release func()
+}
+
 type streamKey struct {
 	proc   job.Proc
 	stream job.Stream
 }
 
-// stream is a rank's stdout or stderr on its way to the launcher.
-type stream struct {
-	pump    *output.Pump
+// pump is a rank's stdout or stderr on its way to the launcher.
+type pump struct {
+	*output.Pump
 	written chan struct{}
-}
-
-func (a *agent) pump(proc job.Proc, which job.Stream, file *os.File) {
-	key, s := streamKey{proc, which}, &stream{written: make(chan struct{}, 1)}
-	s.pump = output.NewPump(file, proc, which, func(chunk job.Chunk) error { return a.sendChunk(chunk, s.written) })
-	a.streams[key] = s
-	a.pumps.Go(func() {
-		s.pump.Run()
-		a.post(func() { delete(a.streams, key) })
-	})
-}
-
-func (a *agent) sendChunk(chunk job.Chunk, written <-chan struct{}) error {
-	if chunk.Continues {
-		a.parent.Send(&wire.Message{Continuation: &chunk})
-	} else if err := a.parent.SendChunk(chunk); err != nil || !chunk.Open {
-		return err
-	}
-	select {
-	case <-written:
-		return nil
-	case <-a.orphaned:
-		return lnk.ErrClosed
-	}
-}
-
-func (a *agent) written(w *wire.Written) {
-	if s := a.streams[streamKey{w.Proc, w.Stream}]; s != nil {
-		select {
-		case s.written <- struct{}{}:
-		default:
-		}
-	}
 }
 
 type logEntry struct {
@@ -65,23 +57,154 @@ type logEntry struct {
 	reply  func()
 }
 
-func (a *agent) log(entry logEntry) {
-	if a.logs != nil {
+func newStreams(parent *wire.Link, orphaned <-chan struct{}) *streams {
+	return &streams{parent: parent, orphaned: orphaned, input: make(chan job.Chunk, stdinWindow), pumps: map[streamKey]*pump{}}
+}
+
+// begin takes this node's number, and how many children it has.
+func (s *streams) begin(node, children int) {
+	logs := make(chan logEntry, maxLogs)
+	s.node, s.logs = node, logs
+	s.pumping.Go(func() { s.forwardLogs(logs) })
+
+	for stream := range job.Streams {
+		queue := make(chan relayed, children*tree.Window(children))
+		s.relayed[stream] = queue
+		s.relays.Go(func() {
+			for item := range queue {
+				_ = s.parent.SendChunk(item.chunk) // without a parent there is nowhere for it to go
+				item.release()
+			}
+		})
+	}
+}
+
+func (s *streams) relay(chunk job.Chunk, release func()) {
+	s.relayed[chunk.Stream] <- relayed{chunk, release}
+}
+
+// finishRelay returns when all from below is sent. The children must be gone.
+func (s *streams) finishRelay() {
+	for _, queue := range s.relayed {
+		close(queue)
+	}
+	s.relays.Wait()
+}
+
+func (s *streams) pump(proc job.Proc, stream job.Stream, file *os.File) {
+	key, p := streamKey{proc, stream}, &pump{written: make(chan struct{}, 1)}
+	p.Pump = output.NewPump(file, proc, stream, func(chunk job.Chunk) error { return s.send(chunk, p.written) })
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pumps[key] = p
+	s.pumping.Go(func() {
+		p.Run()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.pumps, key)
+	})
+}
+
+// send returns for a part of a line only when that has been written.
+func (s *streams) send(chunk job.Chunk, written <-chan struct{}) error {
+	chunk.Node = s.node
+	if chunk.Continues {
+		s.parent.Send(&wire.Message{Continuation: &chunk})
+	} else {
+		err := s.parent.SendChunk(chunk)
+		if err != nil || !chunk.Open {
+			return err
+		}
+	}
+
+	select {
+	case <-written:
+		return nil
+	case <-s.orphaned:
+		return link.ErrClosed
+	}
+}
+
+func (s *streams) written(proc job.Proc, stream job.Stream) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.pumps[streamKey{proc, stream}]; p != nil {
 		select {
-		case a.logs <- entry:
-			return
+		case p.written <- struct{}{}:
 		default:
 		}
 	}
-	entry.reply()
 }
 
-func (a *agent) forwardLogs(logs <-chan logEntry) {
+func (s *streams) log(entry logEntry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case s.logs <- entry:
+	default:
+		entry.reply()
+	}
+}
+
+func (s *streams) forwardLogs(logs <-chan logEntry) {
 	for entry := range logs {
 		text := strings.TrimSuffix(entry.text, "\n") + "\n"
-		for part := range slices.Chunk([]byte(text), lnk.MaxChunk) {
-			_ = a.parent.SendChunk(job.Chunk{Proc: entry.from, Stream: entry.stream, Data: part})
+		for part := range slices.Chunk([]byte(text), link.MaxChunk) {
+			_ = s.parent.SendChunk(job.Chunk{Proc: entry.from, Node: s.node, Stream: entry.stream, Data: part})
 		}
 		entry.reply()
+	}
+}
+
+// finish returns when this node's own output is sent, with what stray processes add to it within linger.
+func (s *streams) finish(linger time.Duration) {
+	s.mu.Lock()
+	for _, p := range s.pumps {
+		p.Finish(linger)
+	}
+	close(s.logs)
+	s.logs = nil
+	s.mu.Unlock()
+
+	s.pumping.Wait()
+}
+
+// receive runs on the link's goroutine. The link's credit keeps it from blocking.
+func (s *streams) receive(chunk job.Chunk) {
+	if chunk.Stream == job.Stdin {
+		s.input <- chunk
+	}
+}
+
+// feed writes each chunk of stdin to the local readers and the agents below, and so goes at the pace of the slowest.
+// When the only reader has stopped reading, it takes no more. Other nodes' readers must not be held up so.
+func (s *streams) feed(readers []*os.File, below []*wire.Link, shared bool) {
+	defer func() {
+		for _, reader := range readers {
+			_ = reader.Close()
+		}
+	}()
+
+	for shared || len(readers)+len(below) > 0 {
+		var chunk job.Chunk
+		select {
+		case chunk = <-s.input:
+		case <-s.orphaned:
+			return
+		}
+		below = slices.DeleteFunc(below, func(l *wire.Link) bool { return l.SendChunk(chunk) != nil })
+		if len(chunk.Data) == 0 {
+			return
+		}
+
+		readers = slices.DeleteFunc(readers, func(reader *os.File) bool {
+			_, err := reader.Write(chunk.Data)
+			if err != nil {
+				_ = reader.Close()
+			}
+			return err != nil
+		})
+		s.parent.Release(chunk)
 	}
 }

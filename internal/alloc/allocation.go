@@ -52,7 +52,8 @@ func ReadAllocation(env job.Env) (*Allocation, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, job.Errorf("cannot read the %s allocation: %v", a.Scheduler, err).Advise("to ignore it, use --launcher local")
+		return nil, job.Errorf("cannot read the %s allocation: %v", a.Scheduler, err).
+			Advise("to ignore it, use --launcher local")
 	}
 	return a, nil
 }
@@ -71,7 +72,8 @@ func InStep(env job.Env) bool {
 }
 
 func (a *Allocation) readSlurm(env job.Env) error {
-	if a.SlurmJob = slurmJob(env); strings.Trim(a.SlurmJob, "0123456789") != "" {
+	a.SlurmJob = slurmJob(env)
+	if strings.Trim(a.SlurmJob, "0123456789") != "" {
 		return fmt.Errorf("SLURM_JOB_ID is %q", a.SlurmJob)
 	}
 	names, err := hostlist.Expand(slurmNodes(env))
@@ -92,7 +94,8 @@ func (a *Allocation) readSlurm(env job.Env) error {
 		return fmt.Errorf("%s: %w", variable, err)
 	}
 	for i, name := range names {
-		if err := hostlist.Check(name); err != nil {
+		err := hostlist.Check(name)
+		if err != nil {
 			return err
 		}
 		if variable != "SLURM_TASKS_PER_NODE" {

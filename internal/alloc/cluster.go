@@ -9,57 +9,69 @@ import (
 	"tutti/internal/machine"
 	"tutti/internal/place"
 	"tutti/internal/proc"
-	"tutti/internal/secure"
-	"tutti/internal/wire"
+	"tutti/internal/start"
 )
 
 // Cluster is the nodes of a launch. Each gets an agent, whether or not the first job has ranks there.
 type Cluster struct {
-	Nodes      []place.Node
+	Nodes  []place.Node
+	Routes []start.Route
+	// Method is the one by which the routes are to be followed. It is never Automatic.
+	Method job.Method
+	// Allocation is nil outside any.
 	Allocation *Allocation
-	// ViaSlurm means that the agents are one step of the allocation.
-	ViaSlurm bool
-	// Local is the node whose agent is the launcher's own child, or -1.
-	Local int
-	// Step is set when the ranks are tasks of srun.
-	Step *Step
 	// Described means that the nodes are only planned for: one local agent builds the topology of them all.
 	Described bool
 }
 
-func Find(command job.Command) (c *Cluster, err error) {
-	c = &Cluster{Local: -1, Described: command.DryRun && command.Settings.Machine.Given()}
+// OfRoutes returns the cluster of nodes whose slots only their agents know.
+func OfRoutes(routes []start.Route, method job.Method) *Cluster {
+	c := &Cluster{Routes: routes, Method: method}
+	for _, route := range routes {
+		c.Nodes = append(c.Nodes, place.Node{Host: job.Host{Name: route.Host, Limited: true}})
+	}
+	return c
+}
+
+// Find merges the hosts that a command names with the allocation in which it runs.
+func Find(command job.Command) (*Cluster, error) {
+	c := &Cluster{Described: command.DryRun && command.Settings.Machine.Given()}
+	var err error
 	if command.Method != job.LocalOnly {
-		if c.Allocation, err = ReadAllocation(command.Spec.Env); err != nil {
-			return nil, err
-		}
+		c.Allocation, err = ReadAllocation(command.Spec.Env)
 	}
-	c.ViaSlurm = c.Allocation != nil && c.Allocation.SlurmJob != "" && command.Method != job.SSH && !c.Described && !c.inContainer(command.Spec.Env)
+	if err != nil {
+		return nil, err
+	}
+
+	c.Method = c.chooseMethod(command)
+	if command.Method == job.Slurm && c.Method != job.Slurm && !c.Described {
+		return nil, job.Errorf("--launcher slurm needs srun and a Slurm allocation").
+			Advise("run tutti under sbatch or salloc")
+	}
+	err = c.findNodes(command)
+	if err != nil {
+		return nil, err
+	}
+
+	c.findRoutes()
+	if command.Method == job.LocalOnly && c.Method != job.LocalOnly {
+		return nil, job.Errorf("--launcher local cannot start ranks on other hosts").
+			Advise("drop that flag, or the host list")
+	}
+	return c, nil
+}
+
+// chooseMethod gives SSH also where the nodes will turn out to be only this machine.
+func (c *Cluster) chooseMethod(command job.Command) job.Method {
+	inSlurm := c.Allocation != nil && c.Allocation.SlurmJob != ""
 	switch {
-	case command.Method == job.Slurm && !c.ViaSlurm && !c.Described:
-		return nil, job.Errorf("--launcher slurm needs srun and a Slurm allocation").Advise("run tutti under sbatch or salloc")
-	case c.Allocation != nil:
-		err = c.fromAllocation(command.Hosts, command.Method == job.SSH)
-	case len(command.Hosts) == 0:
-		c.Nodes = []place.Node{{Host: job.Host{Name: machine.Hostname()}}}
-	default:
-		for _, host := range command.Hosts {
-			c.Nodes = append(c.Nodes, place.Node{Host: host})
-		}
+	case c.Described:
+		return job.LocalOnly
+	case inSlurm && command.Method != job.SSH && !c.inContainer(command.Spec.Env):
+		return job.Slurm
 	}
-	for i := range c.Nodes {
-		// With a line for each node, a PBS file leaves the ranks per node to the user.
-		policy := command.Spec.Policy
-		c.Nodes[i].Limited = c.Nodes[i].Limited && (c.Allocation == nil || !c.Allocation.NodesOnly || policy.PerNode+policy.Map.Per == 0)
-		c.Nodes[i].Local = c.Nodes[i].Name == "localhost" || c.Nodes[i].Name == machine.Hostname()
-	}
-	if err == nil && !c.ViaSlurm && !c.Described {
-		c.findLocal()
-		if command.Method == job.LocalOnly && (c.Local < 0 || len(c.Nodes) > 1) {
-			err = job.Errorf("--launcher local cannot start ranks on other hosts").Advise("drop that flag, or the host list")
-		}
-	}
-	return c, err
+	return job.SSH
 }
 
 // inContainer recognises a one-node allocation of this machine from which Slurm's commands are hidden.
@@ -72,44 +84,78 @@ func (c *Cluster) isLocal(host job.Host) bool {
 	return machine.IsLocal(host) || c.Allocation != nil && c.Allocation.Here == host.Name
 }
 
+func (c *Cluster) findNodes(command job.Command) (err error) {
+	switch {
+	case c.Allocation != nil:
+		err = c.fromAllocation(command.Hosts, command.Method == job.SSH)
+	case len(command.Hosts) == 0:
+		c.Nodes = []place.Node{{Host: job.Host{Name: machine.Hostname()}}}
+	default:
+		for _, host := range command.Hosts {
+			c.Nodes = append(c.Nodes, place.Node{Host: host})
+		}
+	}
+
+	// With a line for each node, a PBS file leaves the ranks per node to the user.
+	policy, here := command.Spec.Policy, machine.Hostname()
+	usersChoice := c.Allocation != nil && c.Allocation.NodesOnly && policy.PerNode+policy.Map.Per > 0
+	for i := range c.Nodes {
+		node := &c.Nodes[i]
+		node.Limited = node.Limited && !usersChoice
+		node.Local = node.Name == "localhost" || node.Name == here
+	}
+	return err
+}
+
 // fromAllocation takes the hosts that the user named, or else all. Under Slurm the others are kept as spares:
 // only nodes of the one step can ever share its network credentials.
 func (c *Cluster) fromAllocation(named []job.Host, mayLeave bool) error {
 	granted := c.Allocation.Hosts
-	index := map[string]int{}
-	for i, host := range slices.Backward(granted) {
-		index[shortName(host.Name)] = i
-	}
-	for i, host := range granted {
-		index[strings.ToLower(host.Name)] = i
-	}
+	index := indexOf(granted)
 	taken := map[int]int{}
 	for _, host := range named {
 		i, found := lookUp(index, host)
 		if !found && !mayLeave {
-			return job.Errorf("%s is not in the %s allocation (%.200s)", host.Name, c.Allocation.Scheduler, hostlist.Fold(hostNames(granted))).
+			const form = "%s is not in the %s allocation (%.200s)"
+			return job.Errorf(form, host.Name, c.Allocation.Scheduler, hostlist.Fold(hostNames(granted))).
 				Advise("name only its hosts, or use --launcher ssh")
 		}
 		if !found {
 			c.Nodes = append(c.Nodes, place.Node{Host: host})
 			continue
 		}
+
 		if _, again := taken[i]; !again {
 			taken[i] = len(c.Nodes)
-			c.Nodes = append(c.Nodes, place.Node{Host: job.Host{Name: granted[i].Name, User: host.User, Max: host.Max, Limited: true}})
+			empty := job.Host{Name: granted[i].Name, User: host.User, Max: host.Max, Limited: true}
+			c.Nodes = append(c.Nodes, place.Node{Host: empty})
 		}
 		node := &c.Nodes[taken[i]]
 		node.Aliases = append(node.Aliases, host.Name)
-		if node.Slots += host.Slots; host.Bare || node.Slots > granted[i].Slots && !c.Allocation.NodesOnly {
+		node.Slots += host.Slots
+		if host.Bare || node.Slots > granted[i].Slots && !c.Allocation.NodesOnly {
 			node.Slots = granted[i].Slots
 		}
 	}
+
 	for i, host := range granted {
-		if _, used := taken[i]; !used && (len(named) == 0 || c.ViaSlurm) {
+		if _, used := taken[i]; !used && (len(named) == 0 || c.Method == job.Slurm) {
 			c.Nodes = append(c.Nodes, place.Node{Host: host, Spare: len(named) > 0})
 		}
 	}
 	return nil
+}
+
+// indexOf finds hosts by their whole names, or else by their short ones.
+func indexOf(hosts []job.Host) map[string]int {
+	index := map[string]int{}
+	for i, host := range slices.Backward(hosts) {
+		index[shortName(host.Name)] = i
+	}
+	for i, host := range hosts {
+		index[strings.ToLower(host.Name)] = i
+	}
+	return index
 }
 
 func lookUp(index map[string]int, host job.Host) (int, bool) {
@@ -133,24 +179,6 @@ func shortName(name string) string {
 	return strings.ToLower(name)
 }
 
-// findLocal makes one node of all the names of this machine.
-func (c *Cluster) findLocal() {
-	kept := c.Nodes[:0]
-	for _, node := range c.Nodes {
-		local := c.isLocal(node.Host)
-		if local && c.Local >= 0 {
-			first := &kept[c.Local]
-			first.Slots, first.Limited, first.Aliases = first.Slots+node.Slots, first.Limited || node.Limited, append(first.Aliases, node.Name)
-			continue
-		}
-		if local {
-			c.Local, node.Local = len(kept), true
-		}
-		kept = append(kept, node)
-	}
-	c.Nodes = kept
-}
-
 func hostNames(hosts []job.Host) []string {
 	names := make([]string, len(hosts))
 	for i, host := range hosts {
@@ -159,6 +187,46 @@ func hostNames(hosts []job.Host) []string {
 	return names
 }
 
+func (c *Cluster) findRoutes() {
+	if c.Described {
+		c.Routes = []start.Route{{Host: machine.Hostname(), Direct: true}}
+		return
+	}
+	local := -1
+	if c.Method == job.SSH {
+		local = c.mergeLocal()
+	}
+
+	for i, node := range c.Nodes {
+		c.Routes = append(c.Routes, start.Route{Node: i, Host: node.Name, User: node.User, Direct: i == local})
+	}
+	if local >= 0 && len(c.Nodes) == 1 {
+		c.Method = job.LocalOnly
+	}
+}
+
+// mergeLocal makes one node of all the names of this machine, and returns its index or -1.
+func (c *Cluster) mergeLocal() int {
+	local, kept := -1, c.Nodes[:0]
+	for _, node := range c.Nodes {
+		switch {
+		case !c.isLocal(node.Host):
+			kept = append(kept, node)
+		case local < 0:
+			local, node.Local = len(kept), true
+			kept = append(kept, node)
+		default:
+			first := &kept[local]
+			first.Slots += node.Slots
+			first.Limited = first.Limited || node.Limited
+			first.Aliases = append(first.Aliases, node.Name)
+		}
+	}
+	c.Nodes = kept
+	return local
+}
+
+// Names lists the nodes' names.
 func (c *Cluster) Names() []string {
 	names := make([]string, len(c.Nodes))
 	for i, node := range c.Nodes {
@@ -167,48 +235,14 @@ func (c *Cluster) Names() []string {
 	return names
 }
 
-// Peers returns the agents to start: the local one, if any, and the others.
-func (c *Cluster) Peers() (local, remote []wire.Peer) {
-	if c.Step != nil {
-		return nil, c.Step.Peers
-	}
-	if c.Described {
-		return []wire.Peer{{Host: machine.Hostname(), Local: true}}, nil
-	}
-	for i, node := range c.Nodes {
-		if peer := (wire.Peer{Node: i, Host: node.Name, User: node.User, Local: i == c.Local}); peer.Local {
-			local = append(local, peer)
-		} else {
-			remote = append(remote, peer)
-		}
-	}
-	return local, remote
-}
-
 // Adapt adds what an allocation says of placement.
 func (c *Cluster) Adapt(policy job.Policy) job.Policy {
-	if c.Allocation != nil {
-		if policy.Single = false; policy.Share.Size == 0 && c.Allocation.CPUsPerTask > 0 {
-			policy.Share = job.Share{Size: c.Allocation.CPUsPerTask, Threads: true, Wish: true, Source: "SLURM_CPUS_PER_TASK"}
-		}
+	if c.Allocation == nil {
+		return policy
+	}
+	policy.Single = false
+	if size := c.Allocation.CPUsPerTask; policy.Share.Size == 0 && size > 0 {
+		policy.Share = job.Share{Size: size, Threads: true, Wish: true, Source: "SLURM_CPUS_PER_TASK"}
 	}
 	return policy
-}
-
-// Step is an srun step whose tasks are the ranks, and whose agents already listen.
-type Step struct {
-	Secret *secure.Secret
-	Peers  []wire.Peer
-	// Explain says why a host's agent went away, or "".
-	Explain func(host string) string
-}
-
-func (c *Cluster) WayTo(node int) string {
-	switch {
-	case c.ViaSlurm:
-		return "through srun"
-	case node == c.Local:
-		return "on this machine"
-	}
-	return "through ssh"
 }

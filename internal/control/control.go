@@ -1,5 +1,5 @@
-// Package control follows the life of a launch's jobs and finds the first cause of failure.
-// It does no I/O and reads no clock: events go in, with the time, and actions come out.
+// Package control follows a launch from its start to its exit: the ranks' lives, the first cause of failure and the
+// whole ending. It does no I/O and reads no clock: events go in, with the time, and actions come out.
 package control
 
 import (
@@ -8,244 +8,274 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/patience"
 )
 
 const (
-	// killDelay is the time between SIGTERM and SIGKILL after a failure.
-	killDelay = time.Second
-	// giveUpDelay ends the wait for ranks that SIGKILL does not end.
-	giveUpDelay = 5 * time.Second
 	// inquestDelay is how long an abort that may be a reflex waits for the death that caused it. A peer can
 	// notice a broken connection and abort before the dead rank's own agent has been heard.
 	inquestDelay = 250 * time.Millisecond
-	// EchoWindow is the time within which a repeated signal is the same one. timeout(1) sends each twice.
-	EchoWindow = 10 * time.Millisecond
+	// CollectLimit is the time that Collect has.
+	CollectLimit = 7 * time.Second
+	// killDelay is the time between SIGTERM and SIGKILL after a failure.
+	killDelay = time.Second
+	// GiveUpDelay ends the wait for ranks that SIGKILL does not end. RollCall must take less.
+	GiveUpDelay = 5 * time.Second
+	// echoWindow is the time within which a repeated signal is the same one. timeout(1) sends each twice.
+	echoWindow = 10 * time.Millisecond
 )
 
-// Action is something that the launcher must do.
-type Action struct {
-	// Signal, if not zero, goes to all ranks, and ranks that have not started never will.
-	Signal syscall.Signal
-	// Started is a job all of whose ranks now run, and Ended one of which none is left.
-	Started, Ended job.ID
-	// Finish means that no rank is left to wait for. Grace is what remains of an interrupted job's time.
-	Finish bool
-	Grace  time.Duration
-}
-
+// phase only ever rises. Each has a deadline, but for running, and for draining and flushing in no hurry.
+// Start-up counts as running: the roster has its deadline.
 type phase uint8
 
 const (
-	running  phase = iota
-	inquest        // the failure on record may yet be replaced by its cause
-	graceful       // the user's signal was passed on
-	stopping       // a failure's SIGTERM was sent
+	running    phase = iota
+	inquest          // the failure on record may yet be replaced by its cause
+	collecting       // time is up, and the ranks are being asked where they are
+	graceful         // a signal that allows the grace period was sent
+	stopping         // a failure's SIGTERM was sent
 	killed
+	closing  // the agents are cleaning up, and sending their last output
+	cutting  // they were given up, and what carried them is ending
+	draining // the ranks' output is being written
+	flushing // tutti's own is
+	done
 )
 
 // Config holds what a Core needs to know of the launch.
 type Config struct {
 	// Hosts names the nodes.
 	Hosts []string
-	Grace time.Duration
+	// Timeout, if not zero, is the time limit.
+	Timeout, Grace, NodeTimeout time.Duration
 	// KeepGoing lets the other ranks run on when one has failed.
 	KeepGoing bool
+	// Remember keeps the ranks of spawned jobs that have ended well, for a report.
+	Remember bool
 }
 
 // Core is the state of one launch.
 type Core struct {
-	config Config
-	jobs   map[job.ID]*life
-	// active holds the jobs that still have ranks.
-	active   map[job.ID]*life
-	live     int
+	config  Config
+	actions []Action
+	result  Result
+	ledger  ledger
+
 	phase    phase
-	finished bool
 	since    time.Time // the start of the phase
 	deadline time.Time // its end
-	actions  []Action
-	result   Result
+	// limitAt is when the time limit is reached, until it has been.
+	limitAt time.Time
+	// signalledAt is when the first signal came.
+	signalledAt time.Time
+	// present holds the nodes that have answered the roll call.
+	present map[int]bool
+	ending  ending
 }
 
-// Result is the outcome of a launch.
-type Result struct {
-	// Failure is the first one, or nil.
-	Failure *job.Failure
-	// Stopped counts the other ranks that were still running when the job was stopped.
-	Stopped int
-	// Killed counts those of them that were still there when the grace period ended.
-	Killed int
-	// Stuck counts the ranks that survived SIGKILL.
-	Stuck int
+// New returns the core of a launch that begins now, and has no job yet.
+func New(now time.Time, config Config) *Core {
+	c := &Core{config: config, ledger: newLedger(), present: map[int]bool{}}
+	if config.Timeout > 0 {
+		c.limitAt = now.Add(config.Timeout)
+	}
+	return c
 }
 
-// New returns the core of a launch that has no job yet.
-func New(config Config) *Core {
-	return &Core{config: config, jobs: map[job.ID]*life{}, active: map[job.ID]*life{}}
+// Next returns the oldest action that is due, or nil.
+func (c *Core) Next() Action {
+	if len(c.actions) == 0 {
+		return nil
+	}
+	next := c.actions[0]
+	c.actions = c.actions[1:]
+	return next
 }
 
-// Actions returns what has become due since the last call.
-func (c *Core) Actions() []Action {
-	actions := c.actions
-	c.actions = nil
-	return actions
-}
-
-// Result returns the outcome so far.
-func (c *Core) Result() Result { return c.result }
+func (c *Core) do(action Action) { c.actions = append(c.actions, action) }
 
 // Ending reports whether the launch is being stopped or is over, so that no job may be added.
-func (c *Core) Ending() bool { return c.phase != running || c.finished }
+func (c *Core) Ending() bool { return c.phase != running }
+
+// Closing reports whether the agents have been told to leave.
+func (c *Core) Closing() bool { return c.phase >= closing }
 
 // Deadline returns when Tick is next due, or zero.
 func (c *Core) Deadline() time.Time {
-	if c.phase != running || c.finished {
-		return c.deadline
+	switch c.phase {
+	case done:
+		return time.Time{}
+	case running:
+		return patience.Earliest(c.limitAt, c.ledger.strandedAt())
 	}
-	var next time.Time
-	for _, j := range c.active {
-		if !j.strandedAt.IsZero() && (next.IsZero() || j.strandedAt.Before(next)) {
-			next = j.strandedAt
-		}
-	}
-	return next
+	return patience.Earliest(c.limitAt, c.deadline, c.ending.verdictAt, c.ending.agents.Due())
 }
 
 // Tick tells the core the time.
 func (c *Core) Tick(now time.Time) {
-	if due := c.Deadline(); due.IsZero() || now.Before(due) {
+	if c.phase == done {
 		return
 	}
-	switch c.phase {
-	case running:
+	if reached(now, c.limitAt) {
+		c.timeUp(now)
+	}
+	if c.phase == running {
 		c.failStranded(now)
+	}
+	if c.phase >= closing {
+		c.tickEnding(now)
+		return
+	}
+	if !reached(now, c.deadline) {
+		return
+	}
+
+	switch c.phase {
 	case inquest:
-		c.stop(now, stopping, syscall.SIGTERM, killDelay)
+		c.stopAfterFailure(now)
+	case collecting:
+		c.Collected(now)
 	case graceful, stopping:
 		c.kill(now)
 	case killed:
-		c.result.Stuck = c.live
-		c.finish(now)
+		c.giveUp(now)
 	}
+}
+
+func reached(now, deadline time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
+
+func (c *Core) enter(now time.Time, next phase, limit time.Duration) {
+	c.phase, c.since, c.deadline = next, now, now.Add(limit)
 }
 
 // Fail records a failure, unless one came before, and stops all ranks.
 func (c *Core) Fail(now time.Time, failure *job.Failure) {
-	if c.phase == inquest && !c.finished && (failure.Proc != nil || failure.Cause == job.CauseNodeLost) {
+	if c.phase == inquest && (failure.Proc != nil || failure.Cause == job.CauseNodeLost) {
 		c.result.Failure = nil
 	}
 	c.record(failure)
-	if c.stoppable() {
-		c.stop(now, stopping, syscall.SIGTERM, killDelay)
+	if c.phase <= inquest {
+		c.stopAfterFailure(now)
 	}
 }
 
-func (c *Core) stoppable() bool { return c.phase <= inquest && !c.finished }
-
-// Cancel is Fail for what is no fault of the ranks. They get a signal, and the grace period.
-func (c *Core) Cancel(now time.Time, signal syscall.Signal, failure *job.Failure) {
-	c.record(failure)
-	if c.stoppable() {
-		c.stop(now, graceful, signal, c.config.Grace)
-	}
-}
-
-// Interrupt handles the user's signal to end the job. The ranks get it, and the grace period; a second SIGINT kills them.
-func (c *Core) Interrupt(now time.Time, signal syscall.Signal) {
-	c.record(&job.Failure{
-		Cause: job.CauseInterrupted, Status: job.StatusSignal + int(signal),
-		Message: "interrupted by " + job.SignalName(signal),
-	})
-	switch {
-	case c.stoppable():
-		c.stop(now, graceful, signal, c.config.Grace)
-	case c.phase == graceful && (signal != syscall.SIGINT || now.Sub(c.since) < EchoWindow):
-	case c.phase != killed:
-		c.kill(now)
-	}
-}
-
+// record keeps the first failure that comes in time for a verdict.
 func (c *Core) record(failure *job.Failure) {
-	if c.result.Failure == nil {
+	if c.result.Failure == nil && c.phase < flushing {
 		c.result.Failure = failure
 	}
 }
 
-func (c *Core) stop(now time.Time, next phase, signal syscall.Signal, wait time.Duration) {
-	c.phase, c.since, c.deadline = next, now, now.Add(wait)
-	c.result.Stopped = c.live
-	if culprit := c.result.Failure.Proc; culprit != nil && c.jobs[culprit.Job] != nil && !c.jobs[culprit.Job].ranks[culprit.Rank].ended {
+// Cancel is Fail for what is no fault of the ranks, such as a signal to an agent. They get the grace period.
+func (c *Core) Cancel(now time.Time, signal syscall.Signal, fromTerminal bool, failure *job.Failure) {
+	c.record(failure)
+	c.hurry(now, c.config.Grace+drainWait)
+	if c.phase <= collecting {
+		c.stop(now, graceful, Stop{Signal: signal, FromTerminal: fromTerminal}, c.config.Grace)
+	}
+}
+
+// Signalled handles the user's signal to end the job. The ranks get it, and the grace period.
+// A later SIGINT kills them, as does any signal after a failure.
+func (c *Core) Signalled(now time.Time, signal syscall.Signal, fromTerminal bool) {
+	if c.signalledAt.IsZero() {
+		c.signalledAt = now
+	} else if now.Sub(c.signalledAt) < echoWindow {
+		return
+	}
+
+	before := c.phase
+	c.Cancel(now, signal, fromTerminal, job.Interrupted(signal))
+	switch {
+	case before <= collecting:
+	case before >= closing: // only a slow reader or a rank's children can be keeping the user waiting
+		c.hurry(now, lastWait)
+	case before == graceful && (signal != syscall.SIGINT || now.Sub(c.since) < echoWindow):
+	default:
+		c.hurry(now, drainWait)
+		c.kill(now)
+	}
+}
+
+// timeUp records the cause before it has the ranks' places collected, so that a job that ends meanwhile still fails.
+// A launch that is ending anyway only stops waiting for its reader.
+func (c *Core) timeUp(now time.Time) {
+	c.limitAt = time.Time{}
+	if c.phase == running {
+		c.record(c.timeLimit())
+		c.enter(now, collecting, CollectLimit)
+		c.do(Collect{})
+		return
+	}
+	c.hurry(now, c.config.Grace+drainWait)
+}
+
+func (c *Core) timeLimit() *job.Failure {
+	message := fmt.Sprintf("the job reached its time limit of %v", c.config.Timeout)
+	return &job.Failure{Cause: job.CauseTimeLimit, Status: job.StatusTimeLimit, Message: message}
+}
+
+// Collecting reports whether the answer to Collect is still wanted.
+func (c *Core) Collecting() bool { return c.phase == collecting }
+
+// Collected ends what Collect began.
+func (c *Core) Collected(now time.Time) {
+	if c.phase == collecting {
+		c.Cancel(now, syscall.SIGTERM, false, c.timeLimit())
+	}
+}
+
+func (c *Core) stopAfterFailure(now time.Time) {
+	c.stop(now, stopping, Stop{Signal: syscall.SIGTERM}, killDelay)
+}
+
+func (c *Core) stop(now time.Time, next phase, stop Stop, wait time.Duration) {
+	c.enter(now, next, wait)
+	c.result.Stopped = c.ledger.live
+	if culprit := c.result.Failure.Proc; culprit != nil && c.Running(*culprit) {
 		c.result.Stopped--
 	}
-	c.actions = append(c.actions, Action{Signal: signal})
+	c.do(stop)
 	c.settle(now)
 }
 
 func (c *Core) kill(now time.Time) {
-	if c.phase == graceful {
-		c.result.Killed = c.live
-	}
-	c.phase, c.since = killed, now
-	if !c.finished {
-		c.deadline = now.Add(giveUpDelay)
-	}
-	c.actions = append(c.actions, Action{Signal: syscall.SIGKILL})
-}
-
-// settle finishes the launch once no rank is left.
-func (c *Core) settle(now time.Time) {
-	if c.live == 0 {
-		c.finish(now)
-	}
-}
-
-func (c *Core) finish(now time.Time) {
-	if c.finished {
+	if c.phase == killed {
 		return
 	}
-	action := Action{Finish: true}
 	if c.phase == graceful {
-		action.Grace = max(0, c.deadline.Sub(now))
+		c.result.Killed = c.ledger.live
 	}
-	c.finished, c.deadline = true, time.Time{}
-	c.actions = append(c.actions, action)
+	c.enter(now, killed, GiveUpDelay)
+	c.do(Stop{Signal: syscall.SIGKILL})
+	c.do(RollCall{})
 }
 
-// Status returns the launch's exit status.
-func (r Result) Status() int {
-	if r.Failure == nil {
-		return 0
-	}
-	return r.Failure.Status
-}
+// Present says that a node has answered the roll call.
+func (c *Core) Present(node int) { c.present[node] = true }
 
-// Lines gives the verdict: the first cause, then the next step or what became of the other ranks.
-func (r Result) Lines() []string {
-	if r.Failure == nil || r.Failure.Message == "" {
-		return nil
+// giveUp blames a rank for surviving SIGKILL only if its agent was there to send it.
+func (c *Core) giveUp(now time.Time) {
+	for rank := range c.Ranks() {
+		switch {
+		case rank.Ended:
+		case c.present[rank.Node]:
+			c.result.Stuck++
+		default:
+			c.noteSilent(c.config.Hosts[rank.Node])
+			c.result.Killed = max(0, c.result.Killed-1)
+		}
 	}
-	lines := r.Failure.Lines()
-	switch {
-	case r.Stuck > 0:
-		lines = append(lines, job.Count(r.Stuck, "rank")+" survived SIGKILL, probably stuck in a file system or a driver")
-	case r.Killed > 0:
-		lines = append(lines, fmt.Sprintf("killed %s that had not ended; --grace sets the time allowed", job.Count(r.Killed, "rank")))
-	case r.Stopped == 0 || r.Failure.Cause == job.CauseStart:
-	case r.Failure.Proc == nil:
-		lines = append(lines, "stopped "+job.Count(r.Stopped, "rank"))
-	case r.Stopped == 1:
-		lines = append(lines, "stopped the other rank")
-	default:
-		lines = append(lines, fmt.Sprintf("stopped the other %d ranks", r.Stopped))
-	}
-	return lines
+	c.close(now)
 }
-
-// Stopped reports whether the ranks were told to stop.
-func (c *Core) Stopped() bool { return c.phase != running }
 
 // Conclude ends a launch that starts no job.
 func (c *Core) Conclude(now time.Time) { c.settle(now) }
 
-// Live returns the number of ranks that have yet to end.
-func (c *Core) Live() int { return c.live }
+// settle goes on to the ending once no rank is left.
+func (c *Core) settle(now time.Time) {
+	if c.ledger.live == 0 && c.phase < closing {
+		c.close(now)
+	}
+}

@@ -21,10 +21,11 @@ type world struct {
 	now    time.Time
 	agenda []appointment
 	core   *Core
-	fences *exchange.Fences[int]
+	fences *exchange.Fences[*simNode]
 	nodes  []*simNode
 	// faulty records, apart from the core, that something went wrong before the end.
-	faulty, finished bool
+	faulty bool
+	result *Result
 }
 
 type appointment struct {
@@ -102,12 +103,12 @@ func (w *world) apply(n *simNode, effects pmi.Effects) {
 	}
 	if effects.Fence {
 		w.send(n, 0, func() {
-			sum, complete := w.fences.Add(slices.Index(w.nodes, n), job.Fence{Data: effects.Data}, len(w.nodes))
+			sum, complete := w.fences.Add(n, job.Fence{Data: effects.Data}, w.nodes)
 			if !complete {
 				return
 			}
-			for _, i := range w.fences.Release(sum) {
-				w.send(w.nodes[i], 1, func() { w.apply(w.nodes[i], w.nodes[i].server.FenceDone(sum.Data)) })
+			for _, source := range w.fences.Release(sum) {
+				w.send(source, 1, func() { w.apply(source, source.server.FenceDone(sum)) })
 			}
 		})
 	}
@@ -117,22 +118,35 @@ func (w *world) apply(n *simNode, effects pmi.Effects) {
 }
 
 func (w *world) act() {
-	for _, action := range w.core.Actions() {
-		w.finished = w.finished || action.Finish
-		for _, n := range w.nodes {
-			w.send(n, 1, func() {
-				for local, r := range n.ranks {
-					if action.Signal == syscall.SIGKILL || action.Signal != 0 && !r.deaf {
-						w.exit(n, local, job.Event{Signal: action.Signal})
-					}
-				}
-			})
+	for action := w.core.Next(); action != nil; action = w.core.Next() {
+		switch a := action.(type) {
+		case Stop:
+			for _, n := range w.nodes {
+				w.send(n, 1, func() { w.signal(n, a.Signal) })
+			}
+		case ShutDown:
+			w.core.AgentsGone(w.now)
+		case Drain:
+			w.core.Drained(w.now)
+		case Flush:
+			w.core.Flushed()
+		case Exit:
+			w.result = &a.Result
+		}
+	}
+}
+
+func (w *world) signal(n *simNode, signal syscall.Signal) {
+	for local, r := range n.ranks {
+		if signal == syscall.SIGKILL || !r.deaf {
+			w.exit(n, local, job.Event{Signal: signal})
 		}
 	}
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0), fences: exchange.NewFences[int](0)}
+	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0)}
+	w.fences = exchange.NewFences[*simNode](0)
 	nodes := make([]place.Node, 1+w.random.IntN(5))
 	for i := range nodes {
 		nodes[i] = place.Node{Host: job.Host{Slots: 1 + w.random.IntN(3)}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}
@@ -141,7 +155,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.core = New(Config{Hosts: make([]string, len(nodes)), Grace: 10 * time.Second})
+	w.core = New(w.now, Config{Hosts: make([]string, len(nodes)), Grace: 10 * time.Second})
 	w.core.Add(job.First, []job.App{{Argv: []string{"app"}, Count: plan.Counts[0]}}, plan.Layout, false)
 	for _, part := range plan.Nodes {
 		n := &simNode{plan: part, server: pmi.NewServer(pmi.Config{Job: job.First, Layout: plan.Layout, Seats: part.Seats})}
@@ -169,7 +183,7 @@ func (w *world) sabotage(size int) {
 	case "interrupt":
 		w.at(when, func() {
 			w.faulty = true
-			w.core.Interrupt(w.now, syscall.SIGINT)
+			w.core.Signalled(w.now, syscall.SIGINT, false)
 		})
 	default:
 		// An early exit 0 is put after init when ranks are few: if all left before it, that would be no fault.
@@ -187,7 +201,7 @@ func TestEverySimulatedJobEndsWithTheRightVerdict(t *testing.T) {
 	outcomes := map[job.Cause]int{}
 	for seed := range uint64(5000) {
 		w := newWorld(t, seed)
-		for !w.finished {
+		for w.result == nil {
 			due := w.core.Deadline()
 			switch {
 			case len(w.agenda) > 0 && (due.IsZero() || w.agenda[0].at.Before(due)):
@@ -202,9 +216,9 @@ func TestEverySimulatedJobEndsWithTheRightVerdict(t *testing.T) {
 			}
 			w.act()
 		}
-		result := w.core.Result()
+		result := *w.result
 		if (result.Status() != 0) != w.faulty || result.Stuck > 0 {
-			t.Fatalf("seed %d: status %d, but faulty is %v: %q", seed, result.Status(), w.faulty, result.Lines())
+			t.Fatalf("seed %d: status %d, but faulty is %v: %+v", seed, result.Status(), w.faulty, result)
 		}
 		if result.Failure != nil {
 			outcomes[result.Failure.Cause]++

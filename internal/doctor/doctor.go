@@ -2,16 +2,18 @@
 package doctor
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/signal"
+	"io"
 	"slices"
 
+	"tutti/internal/alloc"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
-	"tutti/internal/launcher"
 	"tutti/internal/proc"
+	"tutti/internal/role"
+	"tutti/internal/start"
 )
 
 // check is a finding and the hosts that it holds for.
@@ -20,31 +22,50 @@ type check struct {
 	Hosts []string `json:"hosts"`
 }
 
-// Run returns the exit status. flags are the user's own, which the probes' launches get too.
-func Run(command job.Command, flags []string, noProgram bool) (int, error) {
-	table, err := proc.NewTable()
-	if err != nil {
-		return 0, err
+// Options are what the user asked, and the doctor's ties to the world.
+type Options struct {
+	Command job.Command
+	// Flags are the user's own, which the probes' launches get too. NoProgram means that the MPI on PATH is meant.
+	Flags     []string
+	NoProgram bool
+
+	// Unfit, if set, is why there is no Cluster and no Method.
+	Unfit   error
+	Cluster *alloc.Cluster
+	Method  start.Method
+
+	Processes proc.Starter
+	Binary    *role.Binary
+	Stdout    io.Writer
+}
+
+// Run returns the exit status. When ctx ends, its cause is the error.
+func Run(ctx context.Context, options Options) (int, error) {
+	e := &examination{failure: job.AsFailure(options.Unfit)}
+	if options.Unfit == nil {
+		e = examine(ctx, options)
 	}
-	e := launcher.Examine(command, table, noProgram)
-	signal.Reset() // Ctrl-C ends the doctor from here on, and its probes with it
+
 	checks := fold(e)
 	switch {
-	case e.Failure != nil && e.Failure.Cause == job.CauseInterrupted:
-		return 0, e.Failure
-	case e.Failure != nil:
-		checks = append(checks, overall(launcher.AgentFinding(e.Failure)))
-	case e.MPI != "" && count(checks, job.Faulty) == 0:
-		for _, finding := range (prober{table, command.Spec.Env, flags, e}).tryAll() {
+	case e.failure != nil:
+		checks = append(checks, overall(agentFinding(e.failure)))
+	case e.mpi != "" && count(checks, job.Faulty) == 0:
+		for _, finding := range (prober{options, e.mpi, e.program}).tryAll(ctx) {
 			checks = append(checks, overall(finding))
 		}
 	}
-	if command.JSON {
-		err = json.NewEncoder(os.Stdout).Encode(struct {
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	}
+
+	var err error
+	if options.Command.JSON {
+		err = json.NewEncoder(options.Stdout).Encode(struct {
 			Checks []check `json:"checks"`
 		}{checks})
 	} else {
-		_, err = fmt.Print(render(checks, len(e.Hosts) > 1))
+		_, err = io.WriteString(options.Stdout, render(checks, len(e.hosts) > 1))
 	}
 	return min(count(checks, job.Faulty), 1), err
 }
@@ -61,11 +82,11 @@ func count(checks []check, level job.Level) (n int) {
 }
 
 // fold makes one check of the like findings of several nodes, and warns of software that differs between them.
-func fold(e launcher.Examination) []check {
+func fold(e *examination) []check {
 	var names []string
 	var findings []job.Finding
 	hosts := map[job.Finding][]string{}
-	for node, found := range e.ByNode {
+	for node, found := range e.byNode {
 		for _, f := range found {
 			if !slices.Contains(names, f.Check) {
 				names = append(names, f.Check)
@@ -73,7 +94,7 @@ func fold(e launcher.Examination) []check {
 			if hosts[f] == nil {
 				findings = append(findings, f)
 			}
-			hosts[f] = append(hosts[f], e.Hosts[node])
+			hosts[f] = append(hosts[f], e.hosts[node])
 		}
 	}
 	var checks []check
@@ -88,7 +109,7 @@ func fold(e launcher.Examination) []check {
 			checks = append(checks, overall(job.Finding{Check: name, Level: job.Warning, Message: "the nodes differ", Fix: "install the same build on all of them"}))
 		}
 	}
-	for _, f := range e.Overall {
+	for _, f := range e.overall {
 		checks = append(checks, overall(f))
 	}
 	return checks

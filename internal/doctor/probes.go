@@ -1,30 +1,28 @@
 package doctor
 
 import (
+	"context"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/launcher"
 	"tutti/internal/probe"
 	"tutti/internal/proc"
-	"tutti/internal/role"
+	"tutti/internal/verdict"
 )
 
 // prober runs each trial as a launch of its own, so that one that crashes or hangs costs only itself.
 type prober struct {
-	table *proc.Table
-	env   job.Env
-	flags []string
-	launcher.Examination
+	Options
+	mpi, program string
 }
 
-func (p prober) tryAll() (found []job.Finding) {
+func (p prober) tryAll(ctx context.Context) (found []job.Finding) {
 	for _, trial := range []probe.Trial{probe.Init, probe.Split, probe.Spawn, probe.Connect, probe.Names} {
 		finding := job.Finding{Check: "MPI " + string(trial), Level: job.OK}
-		output, passed := p.try(trial)
+		output, passed := p.try(ctx, trial)
 		if finding.Message = output; !passed {
 			finding.Level, finding.Fix = job.Warning, "this matters only to programs that use it"
 		}
@@ -38,15 +36,15 @@ func (p prober) tryAll() (found []job.Finding) {
 }
 
 // try returns what the probe reported, or else what tutti said of its failure.
-func (p prober) try(trial probe.Trial) (message string, passed bool) {
+func (p prober) try(ctx context.Context, trial probe.Trial) (message string, passed bool) {
 	mapping := []string{"--map-by", "node"}
 	if trial == probe.Split {
 		mapping = []string{"--map-by", "core", "--bind-to", "core:overload-allowed"}
 	}
 	// The user's flags may set another time limit. Go's preemption signals would interrupt the library's system calls.
-	argv := slices.Concat([]string{"tutti", "--timeout", "30", "--grace", "1", "--stdin", "none", "-x", "GODEBUG=asyncpreemptoff=1"}, p.flags,
-		mapping, []string{"--quiet", "--oversubscribe", "-n", "2"}, probe.Argv(p.Program, p.MPI, trial))
-	output, succeeded := p.launch(argv)
+	argv := slices.Concat([]string{"tutti", "--timeout", "30", "--grace", "1", "--stdin", "none", "-x", "GODEBUG=asyncpreemptoff=1"}, p.Flags,
+		mapping, []string{"--quiet", "--oversubscribe", "-n", "2"}, probe.Argv(p.program, p.mpi, trial))
+	output, succeeded := p.launch(ctx, argv)
 	if _, rest, found := strings.Cut(output, probe.Passed); found && succeeded {
 		message, _, _ = strings.Cut(rest, "\n")
 		return message, true
@@ -64,18 +62,24 @@ func (p prober) try(trial probe.Trial) (message string, passed bool) {
 	return strings.Join(slices.Compact(said), "; "), false
 }
 
-func (p prober) launch(argv []string) (output string, succeeded bool) {
+func (p prober) launch(ctx context.Context, argv []string) (output string, succeeded bool) {
 	const maxOutput = 1 << 20
 	reader, writer, err := os.Pipe()
 	if err != nil {
-		return launcher.Format(err.Error()), false
+		return verdict.Format(0, err.Error()), false
 	}
 	defer reader.Close()
-	env := p.env.Without(job.Names("TUTTI_JSON", "TUTTI_REPORT"))
-	process, err := p.table.Start(proc.Command{Path: role.Self(), Argv: argv, Env: env, Files: []uintptr{0, writer.Fd(), writer.Fd()}, DieWithParent: true})
-	if _ = writer.Close(); err != nil {
-		return launcher.Format(err.Error()), false
+
+	process, err := p.Processes.Start(proc.Command{
+		Path: p.Binary.Path, Argv: argv, Env: p.Command.Spec.Env.Without(job.Names("TUTTI_JSON", "TUTTI_REPORT")),
+		Files: []uintptr{0, writer.Fd(), writer.Fd()}, DieWithParent: true,
+	})
+	_ = writer.Close()
+	if err != nil {
+		return verdict.Format(0, err.Error()), false
 	}
+	defer context.AfterFunc(ctx, process.Kill)()
+
 	text, _ := io.ReadAll(io.LimitReader(reader, maxOutput))
 	_, _ = io.Copy(io.Discard, reader)
 	return string(text), process.Wait() == 0

@@ -15,7 +15,7 @@ type Fences[S comparable] struct {
 	place   uint64
 	results uint64
 	rounds  map[string]*series
-	open    map[round]*gathering[S]
+	open    map[Round]*gathering[S]
 }
 
 type series struct {
@@ -23,20 +23,23 @@ type series struct {
 	next    uint64
 }
 
-type round struct {
+// Round tells one fence from all others.
+type Round struct {
 	series string
 	number uint64
 }
 
 type gathering[S comparable] struct {
+	// fence is the first part, without its data. It has failed if any part has.
+	fence   job.Fence
 	sources []S
 	parts   [][]byte
-	failed  bool
+	summed  bool
 }
 
 // NewFences returns an empty gatherer. No two in a launch may have the same place.
 func NewFences[S comparable](place int) *Fences[S] {
-	return &Fences[S]{place: uint64(place), rounds: map[string]*series{}, open: map[round]*gathering[S]{}}
+	return &Fences[S]{place: uint64(place), rounds: map[string]*series{}, open: map[Round]*gathering[S]{}}
 }
 
 // Begin prepares this node's own part: it puts the members in the order that all nodes agree on, and numbers
@@ -49,7 +52,7 @@ func (f *Fences[S]) Begin(part job.Fence) job.Fence {
 		// Groups have a new name nearly every time, and one ends before its name is used again.
 		return part
 	}
-	key := roundOf(part).series
+	key := RoundOf(part).series
 	if f.rounds[key] == nil {
 		f.rounds[key] = &series{members: part.Members}
 	}
@@ -58,20 +61,43 @@ func (f *Fences[S]) Begin(part job.Fence) job.Fence {
 	return part
 }
 
-// Add takes one source's part. With the last of the expected parts it returns their sum.
-func (f *Fences[S]) Add(source S, part job.Fence, expected int) (sum job.Fence, complete bool) {
-	key := roundOf(part)
+// Add takes one source's part. Once all the expected sources have given theirs, it returns the sum.
+func (f *Fences[S]) Add(source S, part job.Fence, expected []S) (sum job.Fence, complete bool) {
+	key := RoundOf(part)
 	if f.open[key] == nil {
-		f.open[key] = &gathering[S]{}
+		f.open[key] = &gathering[S]{fence: part}
+		f.open[key].fence.Data = nil
 	}
 	g := f.open[key]
-	g.sources, g.parts, g.failed = append(g.sources, source), append(g.parts, part.Data), g.failed || part.Failed
-	if len(g.sources) != expected {
+	g.sources = append(g.sources, source)
+	g.parts = append(g.parts, part.Data)
+	g.fence.Failed = g.fence.Failed || part.Failed
+	return g.sum(expected)
+}
+
+func (g *gathering[S]) sum(expected []S) (job.Fence, bool) {
+	if g.summed || len(g.sources) < len(expected) {
 		return job.Fence{}, false
 	}
-	part.Data, part.Failed = slices.Concat(g.parts...), g.failed
-	g.parts = nil
-	return part, true
+	if slices.ContainsFunc(expected, func(source S) bool { return !slices.Contains(g.sources, source) }) {
+		return job.Fence{}, false
+	}
+
+	sum := g.fence
+	sum.Data = slices.Concat(g.parts...)
+	g.parts, g.summed = nil, true
+	return sum, true
+}
+
+// Drop follows a death. It returns the sums of the fences that now expect no more than they have.
+func (f *Fences[S]) Drop(expected func(members []job.Proc) []S) (sums []job.Fence) {
+	for _, g := range f.open {
+		sum, complete := g.sum(expected(g.fence.Members))
+		if complete {
+			sums = append(sums, sum)
+		}
+	}
+	return sums
 }
 
 // Conclude turns the sum of all parts into the result.
@@ -83,7 +109,7 @@ func (f *Fences[S]) Conclude(sum job.Fence) job.Fence {
 
 // Release ends a round, and returns the sources that wait for its result.
 func (f *Fences[S]) Release(result job.Fence) []S {
-	key := roundOf(result)
+	key := RoundOf(result)
 	g := f.open[key]
 	if g == nil {
 		return nil
@@ -92,17 +118,29 @@ func (f *Fences[S]) Release(result job.Fence) []S {
 	return g.sources
 }
 
-// Forget drops the counts of a job that has ended.
-func (f *Fences[S]) Forget(id job.ID) {
-	maps.DeleteFunc(f.rounds, func(_ string, s *series) bool {
-		return slices.ContainsFunc(s.members, func(member job.Proc) bool { return member.Job == id })
-	})
+// Forget drops the counts of a job that has ended. It returns a failed result for each fence that still waits here for
+// a part and includes that job, since it may never be complete. Each must be released.
+func (f *Fences[S]) Forget(id job.ID) (failed []job.Fence) {
+	includes := func(members []job.Proc) bool {
+		return slices.ContainsFunc(members, func(member job.Proc) bool { return member.Job == id })
+	}
+	maps.DeleteFunc(f.rounds, func(_ string, s *series) bool { return includes(s.members) })
+
+	for _, g := range f.open {
+		if !g.summed && includes(g.fence.Members) {
+			result := g.fence
+			result.Failed = true
+			failed = append(failed, result)
+		}
+	}
+	return failed
 }
 
-func roundOf(fence job.Fence) round {
+// RoundOf is the same for all parts of a fence, and for its result.
+func RoundOf(fence job.Fence) Round {
 	key := binary.AppendUvarint([]byte{byte(fence.Kind)}, uint64(len(fence.Members)))
 	for _, member := range fence.Members {
 		key = binary.AppendVarint(binary.AppendUvarint(key, uint64(member.Job)), int64(member.Rank))
 	}
-	return round{string(key) + fence.Name, fence.Round}
+	return Round{string(key) + fence.Name, fence.Round}
 }

@@ -30,6 +30,7 @@ type waiter[T any] struct {
 	ticket T
 	names  []job.Name
 	until  time.Time
+	job    job.ID
 }
 
 // Reply is the answer to the request with a ticket.
@@ -61,7 +62,7 @@ func (n *Names[T]) Handle(now time.Time, ticket T, request job.Request) []Reply[
 	case len(n.waiting) >= maxWaiting:
 		return outcome(ticket, job.Failed)
 	}
-	n.waiting = append(n.waiting, waiter[T]{ticket, request.Names, now.Add(request.Wait)})
+	n.waiting = append(n.waiting, waiter[T]{ticket, request.Names, now.Add(request.Wait), request.From.Job})
 	return nil
 }
 
@@ -116,6 +117,16 @@ func (n *Names[T]) remove(key string) bool {
 		n.size -= cost(e.Name)
 	}
 	return found
+}
+
+// Forget withdraws the names of a job that has ended, and drops its look-ups.
+func (n *Names[T]) Forget(id job.ID) {
+	for key, e := range n.entries {
+		if e.Owner.Job == id {
+			n.remove(key)
+		}
+	}
+	n.waiting = slices.DeleteFunc(n.waiting, func(w waiter[T]) bool { return w.job == id })
 }
 
 // read returns all the names or none.

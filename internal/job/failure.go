@@ -64,6 +64,12 @@ func Errorf(format string, args ...any) *Failure {
 	return &Failure{Cause: CauseSetup, Status: StatusTutti, Message: fmt.Sprintf(format, args...)}
 }
 
+// Interrupted returns the failure of a launch that the user has ended with a signal.
+func Interrupted(signal syscall.Signal) *Failure {
+	message := "interrupted by " + SignalName(signal)
+	return &Failure{Cause: CauseInterrupted, Status: StatusSignal + int(signal), Message: message}
+}
+
 // Advise sets the next step.
 func (f *Failure) Advise(format string, args ...any) *Failure {
 	f.Advice = fmt.Sprintf(format, args...)

@@ -3,141 +3,32 @@ package keeper
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/crash"
+	"tutti/internal/job"
 	"tutti/internal/proc"
 	"tutti/internal/role"
 	"tutti/internal/scratch"
 	"tutti/internal/start/shell"
 )
 
-// The descriptors that an agent gets from its keeper.
-const (
-	// keeperPipe brings the keeper's crash.Notice, and ends when the keeper dies.
-	keeperPipe = 3
-	// keeperStderr is the node's real stderr.
-	keeperStderr = 4
-)
+// GiveUp is the signal with which a launcher tells the keeper on its own machine to kill the agent.
+const GiveUp = syscall.SIGPWR
 
-// FateLine is how a node tells its parent why it is about to be lost.
-func FateLine(fate string) string {
-	var line strings.Builder
-	shell.ReportFate(&line, cmp.Or(os.Getenv("SLURMD_NODENAME"), "-"), fate)
-	return line.String()
-}
-
-// Keep runs the keeper of a remote node: it starts the agent, and cleans up if that dies. It holds the
-// agent's stdio, so that under ssh the parent learns of a death only when the node is clean.
-func Keep(args []string, notice crash.Notice) (int, error) {
-	if len(args) == 0 {
-		return 0, errors.New("only tutti itself starts keepers")
-	}
-	reports := os.Stderr
-	if args[0] == role.LinkListen {
-		reports = os.Stdout
-	}
-	fate, err := keep(args[0], slices.Contains(args, role.KeepDaemons), notice)
-	if err != nil {
-		fate = shell.StartFailure(err).Error()
-	}
-	if fate != "" {
-		_, _ = reports.WriteString(FateLine(fate)) // if the parent has gone, nobody needs to know
-	}
-	return 0, nil
-}
-
-// keep returns the agent's fate, or "" if it ended in good order.
-func keep(link string, keepDaemons bool, notice crash.Notice) (fate string, err error) {
-	started, signals := time.Now(), ListenForSignals()
-	table, err := proc.NewTable()
-	if err != nil {
-		return "", err
-	}
-	stderr, err := crash.NewCapture()
-	if err != nil {
-		return "", err
-	}
-	alive, err := proc.PipeTo()
-	if err != nil {
-		return "", err
-	}
-	defer alive.Ours.Close()
-	_, _ = alive.Ours.WriteString(notice.File + "\x00" + notice.Limits) // it fits the pipe
-
-	agent, err := table.Start(proc.Command{
-		Path: role.Self(), Argv: []string{"tutti", role.Agent, link}, Env: os.Environ(),
-		Files: []uintptr{0, 1, stderr.Fd(), keeperPipe: alive.Theirs, keeperStderr: os.Stderr.Fd()},
-	})
-	if err != nil {
-		return "", err
-	}
-	alive.Handed()
-
-	go endIfForsaken(agent)
-	for running := true; running; {
-		select {
-		case received := <-signals:
-			number, _ := received.(syscall.Signal)
-			agent.Signal(number)
-		case <-agent.Done():
-			running = false
-		}
-	}
-	status := agent.Wait()
-	fate = "tutti's agent " + stderr.Settle(status, scratch.System().Temp, os.Stderr)
-	if status == 0 {
-		scratch.System().Sweep()
-		return "", nil
-	}
-	shell.CleanUpAfter(table, started, keepDaemons)
-	return fate, nil
-}
-
-// endIfForsaken kills an agent that cannot act on the end of its stdin, which means that its parent has given it up.
-// It lasts as long as the process.
-func endIfForsaken(agent *proc.Process) {
-	for hungUp := 0; hungUp <= 0; {
-		hungUp, _ = unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLRDHUP}}, -1)
-	}
-	for end := time.Now().Add(2 * stuckLimit); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		if info, _ := proc.Inspect(agent.PID); info.Stopped {
-			break
-		}
-	}
-	agent.Signal(syscall.SIGKILL)
-}
-
-// Watch calls died, on a goroutine that lasts as long as the process, when the keeper has gone.
-func Watch(died func(fate string)) {
-	syscall.CloseOnExec(keeperPipe)
-	syscall.CloseOnExec(keeperStderr)
-	go func() {
-		text, _ := io.ReadAll(proc.Pollable(keeperPipe))
-		var notice crash.Notice
-		notice.File, notice.Limits, _ = strings.Cut(string(text), "\x00")
-
-		fate := "tutti's keeper was killed"
-		if notice.Happened() {
-			fate = "tutti's keeper " + notice.Fate()
-		}
-		// sshd closes the link when the keeper dies, so this may be the only way to say why.
-		_, _ = syscall.Write(keeperStderr, []byte(FateLine(fate)))
-		died(fate)
-	}()
-}
+// forsakenLimit is how long an agent may take to end by itself once its parent has let go.
+const forsakenLimit = 20 * time.Second
 
 // ListenForSignals catches the signals that end a job, and SIGPIPE, which on a thread of libpmix's would end the process.
-func ListenForSignals() <-chan os.Signal {
+func ListenForSignals() chan os.Signal {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGPIPE, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
 	if !signal.Ignored(syscall.SIGHUP) { // under nohup, the ranks inherit its setting
@@ -146,4 +37,129 @@ func ListenForSignals() <-chan os.Signal {
 	return signals
 }
 
-const stuckLimit = 10 * time.Second
+// FateLine is how a node tells its parent why it is about to be lost.
+func FateLine(fate string) string {
+	node := cmp.Or(os.Getenv("SLURMD_NODENAME"), shell.AnyNode)
+	return shell.Report{Node: node, Word: shell.SaysFate, Text: fate}.String()
+}
+
+// StartFailure explains why the process of a keeper or an agent could not be made.
+func StartFailure(err error) error {
+	failure := job.Errorf("start the agent: %v", err)
+	if limits := crash.TightLimits(); limits != "" {
+		failure.Message += ", perhaps because " + limits
+	}
+	if errors.Is(err, syscall.EMFILE) {
+		failure.Advice = "raise ulimit -n"
+	}
+	return failure
+}
+
+// CleanUpAfter does what an agent that died could not.
+func CleanUpAfter(table *proc.Table, started time.Time, keepDaemons bool) {
+	table.Sweep(keepDaemons)
+	scratch.System().Sweep()
+	scratch.System().RemoveSegments(started)
+}
+
+// Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,
+// so that a parent at its other end learns of a death only when the node is clean.
+func Keep(binary *role.Binary, options role.Options, notice crash.Notice) {
+	fate, err := keep(binary, options, notice)
+	if err != nil {
+		fate = StartFailure(err).Error()
+	}
+
+	reports := os.Stderr
+	if options.Link == role.LinkListen {
+		reports = os.Stdout
+	}
+	if fate != "" {
+		_, _ = reports.WriteString(FateLine(fate)) // if the parent has gone, nobody needs to know
+	}
+}
+
+// keep returns the agent's fate, or "" if it ended in good order.
+func keep(binary *role.Binary, options role.Options, notice crash.Notice) (fate string, err error) {
+	started, signals := time.Now(), ListenForSignals()
+	if options.Link == role.LinkStdout {
+		signal.Notify(signals, GiveUp)
+	}
+	table, err := proc.NewTable()
+	if err != nil {
+		return "", err
+	}
+	stderr, err := crash.NewCapture()
+	if err != nil {
+		return "", err
+	}
+	lifeline, err := newLifeline(notice)
+	if err != nil {
+		return "", err
+	}
+	defer lifeline.Ours.Close()
+
+	files := slices.Concat([]uintptr{0, 1, stderr.Fd()}, proc.Inheritance())
+	options.Lifeline = len(files)
+	agent, err := table.Start(proc.Command{
+		Path: binary.Path, Argv: append([]string{"tutti", role.Agent}, options.Args()...), Env: os.Environ(),
+		Files: append(files, lifeline.Theirs, os.Stderr.Fd()),
+	})
+	if err != nil {
+		return "", err
+	}
+	lifeline.Handed()
+
+	status := supervise(agent, signals, forsaken(agent, options.Link))
+	fate = "tutti's agent " + stderr.Settle(status, scratch.System().Temp, os.Stderr)
+	if status == 0 {
+		scratch.System().Sweep()
+		return "", nil
+	}
+	CleanUpAfter(table, started, options.KeepDaemons)
+	return fate, nil
+}
+
+// supervise passes signals on until the agent has ended, or has been killed and is stuck in the kernel.
+func supervise(agent *proc.Process, signals <-chan os.Signal, forsaken <-chan struct{}) syscall.WaitStatus {
+	for {
+		select {
+		case <-agent.Done():
+			return agent.Wait()
+		case received := <-signals:
+			if received != GiveUp {
+				agent.Signal(received.(syscall.Signal))
+				continue
+			}
+		case <-forsaken:
+		}
+
+		agent.Kill()
+		if agent.EndsWithin(context.Background(), 0) {
+			return agent.Wait()
+		}
+		return syscall.WaitStatus(syscall.SIGKILL)
+	}
+}
+
+// forsaken is closed when the parent has let go of an agent that cannot act on that.
+func forsaken(agent *proc.Process, link role.Link) <-chan struct{} {
+	fromParent := int32(0)
+	if link == role.LinkStdout {
+		fromParent = 1
+	}
+
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for hungUp := 0; hungUp <= 0; {
+			hungUp, _ = unix.Poll([]unix.PollFd{{Fd: fromParent, Events: unix.POLLRDHUP}}, -1)
+		}
+		for end := time.Now().Add(forsakenLimit); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+			if info, _ := proc.Inspect(agent.PID); info.Stopped {
+				return
+			}
+		}
+	}()
+	return done
+}

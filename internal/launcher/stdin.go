@@ -1,48 +1,67 @@
 package launcher
 
 import (
+	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	lnk "tutti/internal/link"
+	"tutti/internal/link"
 	"tutti/internal/wire"
 )
 
-// forwardStdin sends stdin to its readers, unless the only one is local and has the descriptor itself.
-func (l *launcher) forwardStdin() {
-	readers := job.Proc{Job: job.First, Rank: l.command.Stdin}
-	if node, single := l.tree.NodeOf(readers); readers.Rank == job.NoRank || single && node == l.cluster.Local {
-		return
+// forward sends stdin down some links, until it or they or ctx end. A nil stdin is empty.
+func forward(ctx context.Context, stdin *os.File, readers job.Proc, links []*wire.Link) error {
+	send := func(data []byte) {
+		chunk := job.Chunk{Proc: readers, Stream: job.Stdin, Data: data}
+		links = slices.DeleteFunc(links, func(l *wire.Link) bool { return l.SendChunk(chunk) != nil })
 	}
-	outward := l.tree.Towards(readers)
-	// A read cannot be interrupted without changing a descriptor that the caller shares, so this ends with the process.
-	go func() {
-		for buffer, n := make([]byte, lnk.MaxChunk), 1; n > 0 && len(outward) > 0; {
-			var err error
-			if n, err = readStdin(buffer); err != nil {
-				l.onLoop(func() { l.fail(job.Errorf("cannot read the job's stdin: %v", err)) })
-			}
-			chunk := job.Chunk{Proc: readers, Stream: job.Stdin, Data: buffer[:n]}
-			outward = slices.DeleteFunc(outward, func(link *wire.Link) bool { return link.SendChunk(chunk) != nil })
+	defer send(nil)
+	if stdin == nil {
+		return nil
+	}
+
+	// A read cannot be interrupted without changing a descriptor that the caller shares, so a poll comes first.
+	ended, end, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer ended.Close()
+	defer end.Close()
+	defer context.AfterFunc(ctx, func() { _ = end.Close() })()
+
+	buffer := make([]byte, link.MaxChunk)
+	for len(links) > 0 {
+		n, err := readWhenReady(int(stdin.Fd()), int(ended.Fd()), buffer)
+		if n == 0 {
+			return err
 		}
-	}()
+		send(buffer[:n])
+	}
+	return nil
 }
 
-// readStdin leaves a terminal alone while the job is in the background, where a read would stop it.
-func readStdin(buffer []byte) (int, error) {
+// readWhenReady returns 0 at the end of stdin, or once ended is closed.
+func readWhenReady(stdin, ended int, buffer []byte) (int, error) {
 	for {
-		if _, err := unix.Poll([]unix.PollFd{{Events: unix.POLLIN}}, -1); errors.Is(err, unix.EINTR) {
+		polls := []unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}, {Fd: int32(ended), Events: unix.POLLIN}}
+		_, err := unix.Poll(polls, -1)
+		switch {
+		case errors.Is(err, unix.EINTR):
 			continue
-		}
-		if foreground, err := unix.IoctlGetUint32(0, unix.TIOCGPGRP); err == nil && int(foreground) != unix.Getpgrp() {
+		case polls[1].Revents != 0:
+			return 0, nil
+		case inBackground(stdin):
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		switch n, err := unix.Read(0, buffer); {
+
+		n, err := unix.Read(stdin, buffer)
+		switch {
 		case err == nil:
 			return n, nil
 		case errors.Is(err, unix.EBADF): // nohup leaves it open for writing only
@@ -51,4 +70,10 @@ func readStdin(buffer []byte) (int, error) {
 			return 0, err
 		}
 	}
+}
+
+// inBackground is true of a terminal whose reading would stop this process.
+func inBackground(terminal int) bool {
+	foreground, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
+	return err == nil && int(foreground) != unix.Getpgrp()
 }

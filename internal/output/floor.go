@@ -20,8 +20,8 @@ type floor struct {
 	waiting []item
 	// holder is the open chunk that was written last, without its data, or nil.
 	holder *job.Chunk
-	// gone tells the ranks whose open lines will never be finished.
-	gone func(job.Proc) bool
+	// gone tells the open lines that will never be finished.
+	gone func(job.Chunk) bool
 }
 
 // next takes the chunk to write now. If there is none, it says when to ask again, or zero for "on the next arrival".
@@ -29,7 +29,7 @@ func (f *floor) next(now time.Time) (it item, found bool, retry time.Time) {
 	if len(f.waiting) == 0 {
 		return item{}, false, time.Time{}
 	}
-	if f.holder == nil || f.gone != nil && f.gone(f.holder.Proc) {
+	if f.holder == nil || f.gone != nil && f.gone(*f.holder) {
 		return f.take(0), true, time.Time{}
 	}
 	if f.holder.Stale {

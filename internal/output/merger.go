@@ -2,12 +2,9 @@ package output
 
 import (
 	"bytes"
-	"errors"
-	"os"
+	"context"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
 )
@@ -17,14 +14,14 @@ const maxNotes = 1024
 
 // Merger writes the chunks of many ranks to one file, or to stdout and stderr when they are the same file.
 type Merger struct {
-	sink Sink
-	wake chan struct{}
-	done chan struct{}
+	sink      Sink
+	wake      chan struct{}
+	discarded <-chan struct{}
+	discard   func()
 
-	mu      sync.Mutex
-	floor   floor
-	notes   int
-	closing bool
+	mu    sync.Mutex
+	floor floor
+	notes int
 
 	// last is the chunk written last, without its data, and midLine whether it left a line unfinished.
 	last    job.Chunk
@@ -44,7 +41,8 @@ type Sink struct {
 
 // NewMerger starts a merger.
 func NewMerger(sink Sink) *Merger {
-	m := &Merger{sink: sink, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &Merger{sink: sink, wake: make(chan struct{}, 1), discarded: ctx.Done(), discard: cancel}
 	go m.run()
 	return m
 }
@@ -74,22 +72,22 @@ func (m *Merger) Do(stream job.Stream, task func() error) {
 	})
 }
 
-// Abandon names the ranks whose open lines nobody should wait for. gone runs on the merger's goroutine.
-func (m *Merger) Abandon(gone func(job.Proc) bool) { m.change(func() { m.floor.gone = gone }) }
+// Abandon tells the open lines that nobody should wait for. gone runs on the merger's goroutine.
+func (m *Merger) Abandon(gone func(job.Chunk) bool) { m.change(func() { m.floor.gone = gone }) }
 
-// Drain returns when what is queued has been written. It is for the end, when no open line will be finished.
+// Drain returns when what is queued has been written, or discarded. It is for the end, when no open line will be finished.
 func (m *Merger) Drain() {
-	m.Abandon(func(job.Proc) bool { return true })
+	m.Abandon(func(job.Chunk) bool { return true })
 	written := make(chan struct{})
 	m.Put(job.Chunk{}, func() { close(written) })
-	<-written
+	select {
+	case <-written:
+	case <-m.discarded:
+	}
 }
 
-// Close ends the merger's goroutine, once it has nothing more to write.
-func (m *Merger) Close() {
-	m.change(func() { m.closing = true })
-	<-m.done
-}
+// Discard drops what is queued, and ends the merger's goroutine as soon as any write in progress returns.
+func (m *Merger) Discard() { m.discard() }
 
 func (m *Merger) change(apply func()) {
 	m.mu.Lock()
@@ -102,25 +100,30 @@ func (m *Merger) change(apply func()) {
 }
 
 func (m *Merger) run() {
-	defer close(m.done)
 	for {
+		select {
+		case <-m.discarded:
+			return
+		default:
+		}
+
 		m.mu.Lock()
 		it, found, retry := m.floor.next(time.Now())
-		closing := m.closing
 		m.mu.Unlock()
-		switch {
-		case found:
+		if found {
 			m.emit(it.chunk, it.arrived)
 			it.written()
-		case closing:
-			return
-		case retry.IsZero():
-			<-m.wake
-		default:
-			select {
-			case <-m.wake:
-			case <-time.After(time.Until(retry)):
-			}
+			continue
+		}
+
+		var retried <-chan time.Time
+		if !retry.IsZero() {
+			retried = time.After(time.Until(retry))
+		}
+		select {
+		case <-m.wake:
+		case <-retried:
+		case <-m.discarded:
 		}
 	}
 }
@@ -133,7 +136,7 @@ func (m *Merger) emit(chunk job.Chunk, arrived time.Time) {
 	if m.midLine && !goesOn && len(chunk.Data) > 0 && (labelled || ours) {
 		newline := job.Chunk{Stream: job.Stderr, Data: []byte{'\n'}}
 		if m.sink.Label != nil {
-			newline.Proc, newline.Stream = m.last.Proc, m.last.Stream
+			newline.Proc, newline.Node, newline.Stream = m.last.Proc, m.last.Node, m.last.Stream
 		}
 		m.write(newline)
 	}
@@ -162,34 +165,10 @@ func (m *Merger) write(chunk job.Chunk) {
 	if len(chunk.Data) == 0 || m.broken[chunk.Stream] && !ours {
 		return
 	}
-	m.last, m.midLine = job.Chunk{Proc: chunk.Proc, Stream: chunk.Stream}, chunk.Data[len(chunk.Data)-1] != '\n'
+	m.last = job.Chunk{Proc: chunk.Proc, Node: chunk.Node, Stream: chunk.Stream}
+	m.midLine = chunk.Data[len(chunk.Data)-1] != '\n'
 	if err := m.sink.Write(chunk); err != nil && !ours {
 		m.broken[chunk.Stream] = true
 		m.sink.Failed(chunk.Stream, err)
 	}
-}
-
-// WriteStandard writes all of data to this process's own stream. It copes with a descriptor that another
-// process has made non-blocking, and reports a closed pipe as an error where package os would exit.
-func WriteStandard(stream job.Stream, data []byte) error {
-	for len(data) > 0 {
-		n, err := unix.Write(Descriptor(stream), data)
-		switch {
-		case err == nil:
-			data = data[n:]
-		case errors.Is(err, unix.EAGAIN):
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(Descriptor(stream)), Events: unix.POLLOUT}}, -1)
-		case !errors.Is(err, unix.EINTR):
-			return err
-		}
-	}
-	return nil
-}
-
-// Descriptor returns this process's own descriptor for a stream. Number 2 is kept for crash dumps.
-func Descriptor(stream job.Stream) int {
-	if stream == job.Stderr {
-		return int(os.Stderr.Fd())
-	}
-	return int(stream)
 }

@@ -33,7 +33,7 @@ func TestOthersWaitForAnOpenLine(t *testing.T) {
 			screen.Write(c.Data)
 			return nil
 		}})
-		defer m.Close()
+		defer m.Discard()
 		expect := func(after time.Duration, want string) {
 			t.Helper()
 			time.Sleep(after)
@@ -60,7 +60,7 @@ func TestOthersWaitForAnOpenLine(t *testing.T) {
 		m.Put(part(0, "long", false), func() {})
 		m.Say("verdict\n")
 		expect(time.Hour, "long")
-		m.Abandon(func(p job.Proc) bool { return p.Rank == 0 })
+		m.Abandon(func(c job.Chunk) bool { return c.Proc.Rank == 0 })
 		expect(0, "\nverdict\n")
 	})
 }

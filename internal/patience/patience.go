@@ -5,6 +5,7 @@ package patience
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -73,3 +74,18 @@ func WithLimit(parent context.Context, limit time.Duration) (context.Context, co
 
 // Overdue reports whether a context has ended by reaching the limit of WithLimit.
 func Overdue(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errOverdue) }
+
+// WaitFor waits for some goroutines, but leaves those that are stuck after a limit.
+func WaitFor(workers *sync.WaitGroup, limit time.Duration) (finished bool) {
+	done := make(chan struct{})
+	go func() {
+		workers.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}

@@ -46,7 +46,7 @@ func converse(t *testing.T, server *Server, transcript string) {
 		}
 		effects := server.Handle(local, command)
 		if effects.Fence {
-			effects = server.FenceDone(append(effects.Data, "\x03far\x04away"...))
+			effects = server.FenceDone(job.Fence{Data: append(effects.Data, "\x03far\x04away"...)})
 		}
 		if due = effects.Replies; effects.Request != nil {
 			due = append(due, effects.Answered(job.Answer{Outcome: job.Unsupported}))

@@ -64,6 +64,9 @@ type Server struct {
 	nodeValues store
 	nodeWaits  map[string][]call
 	barrier    map[int]call
+	// dead holds the local ranks for which barriers no longer wait, and fencing means that one has gone to the others.
+	dead    map[int]bool
+	fencing bool
 }
 
 // NewServer returns a server with an empty store.
@@ -74,7 +77,7 @@ func NewServer(config Config) *Server {
 	}
 	return &Server{
 		config: config, store: store{values: values}, nodeValues: store{values: map[string]string{}},
-		nodeWaits: map[string][]call{}, barrier: map[int]call{},
+		nodeWaits: map[string][]call{}, barrier: map[int]call{}, dead: map[int]bool{},
 	}
 }
 
@@ -93,27 +96,47 @@ func (s *Server) InBarrier(local int) bool {
 	return waiting
 }
 
-// FenceDone ends a barrier with the data of all nodes.
-func (s *Server) FenceDone(data []byte) Effects {
-	s.store.merge(data)
+// FenceDone ends a barrier with its result, which has the data of all nodes.
+func (s *Server) FenceDone(result job.Fence) Effects {
+	s.store.merge(result.Data)
 	var effects Effects
 	for local := range s.config.Seats {
-		if c, waiting := s.barrier[local]; waiting {
+		switch c, waiting := s.barrier[local]; {
+		case waiting && result.Failed:
+			effects.Replies = append(effects.Replies, c.fail("the_barrier_failed"))
+		case waiting:
 			effects.Replies = append(effects.Replies, c.ok())
 		}
 	}
 	clear(s.barrier)
+	s.fencing = false
 	return effects
+}
+
+// Drop has barriers go on without a local rank that has died.
+func (s *Server) Drop(local int) Effects {
+	s.dead[local] = true
+	delete(s.barrier, local)
+	return s.fenceIfFull()
+}
+
+func (s *Server) fenceIfFull() Effects {
+	if s.fencing || len(s.barrier) == 0 || len(s.barrier)+len(s.dead) < len(s.config.Seats) {
+		return Effects{}
+	}
+	s.fencing = true
+	return Effects{Fence: true, Data: s.store.takeFresh()}
 }
 
 func (s *Server) enterBarrier(c call) Effects {
 	if _, again := s.barrier[c.local]; again {
 		return send(c.fail("already_in_a_barrier"))
 	}
-	if s.barrier[c.local] = c; len(s.barrier) < len(s.config.Seats) {
-		return Effects{}
+	if s.dead[c.local] { // a process that has outlived its rank
+		return send(c.fail("the_rank_has_ended"))
 	}
-	return Effects{Fence: true, Data: s.store.takeFresh()}
+	s.barrier[c.local] = c
+	return s.fenceIfFull()
 }
 
 func (s *Server) put(c call) Effects {

@@ -166,10 +166,3 @@ func (p *Process) Signal(signal syscall.Signal) {
 		_ = unix.Kill(p.PID, signal)
 	}
 }
-
-// WaitOrKill is Wait, with SIGKILL if the process has not ended within a limit.
-func (p *Process) WaitOrKill(limit time.Duration) syscall.WaitStatus {
-	timer := time.AfterFunc(limit, func() { p.Signal(syscall.SIGKILL) })
-	defer timer.Stop()
-	return p.Wait()
-}

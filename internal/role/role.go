@@ -1,7 +1,11 @@
-// Package role names the ways in which tutti runs itself.
+// Package role names the ways in which tutti runs itself, and the binary with which it does.
 package role
 
-import "os"
+import (
+	"errors"
+	"strconv"
+	"strings"
+)
 
 // The first arguments with which tutti runs itself in another role.
 const (
@@ -9,26 +13,63 @@ const (
 	Keeper  = "--internal-keeper"
 	Witness = "--internal-witness"
 	Probe   = "--internal-probe"
-	// Build prints the BuildID.
+	// Build prints the binary's ID.
 	Build = "--internal-build"
 )
 
-// The ways in which an agent gets its link. One follows Agent or Keeper.
+// Link is the way in which an agent gets its link.
+type Link string
+
+// The ways.
 const (
-	LinkStdout = "stdout"
-	LinkStdio  = "stdio"
-	LinkListen = "listen"
+	// LinkStdout is a socket, and leaves stdin for a rank.
+	LinkStdout Link = "stdout"
+	LinkStdio  Link = "stdio"
+	LinkListen Link = "listen"
 )
 
-// KeepDaemons may follow the link.
-const KeepDaemons = "keep-daemons"
+// Options follow Keeper or Agent.
+type Options struct {
+	Link        Link
+	KeepDaemons bool
+	// Interfaces is the value of -iface, for LinkListen.
+	Interfaces string
+	// Lifeline is the first of an agent's two descriptors from its keeper.
+	Lifeline int
+}
 
-// Self returns the path under which this program can be run again.
-func Self() string {
-	if path, err := os.Executable(); err == nil {
-		if _, err := os.Stat(path); err == nil {
-			return path
+// Args is the inverse of Parse.
+func (o Options) Args() []string {
+	args := []string{string(o.Link)}
+	if o.KeepDaemons {
+		args = append(args, "keep-daemons")
+	}
+	if o.Interfaces != "" {
+		args = append(args, "iface="+o.Interfaces)
+	}
+	if o.Lifeline != 0 {
+		args = append(args, "lifeline="+strconv.Itoa(o.Lifeline))
+	}
+	return args
+}
+
+// Parse reads the arguments after the role.
+func Parse(args []string) (Options, error) {
+	var o Options
+	for _, arg := range args {
+		switch name, value, _ := strings.Cut(arg, "="); name {
+		case string(LinkStdout), string(LinkStdio), string(LinkListen):
+			o.Link = Link(name)
+		case "keep-daemons":
+			o.KeepDaemons = true
+		case "iface":
+			o.Interfaces = value
+		case "lifeline":
+			o.Lifeline, _ = strconv.Atoi(value)
 		}
 	}
-	return "/proc/self/exe"
+	if o.Link == "" {
+		return o, errors.New("only tutti itself starts keepers and agents")
+	}
+	return o, nil
 }

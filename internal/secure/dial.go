@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -19,25 +20,21 @@ import (
 const headStart = 100 * time.Millisecond
 
 // OrderAddresses puts first those on a network that this machine is on, and last those that it has itself:
-// unless the peer is this machine, these are bridges that every node has.
-func OrderAddresses(listed []string, own []machine.Address, only string, here bool) []netip.AddrPort {
+// unless the peer is this machine, as here says, these are bridges that every node has.
+func OrderAddresses(listed []string, own []machine.Address, here bool) []netip.AddrPort {
 	var addresses []netip.AddrPort
 	for _, entry := range listed {
-		name, text, _ := strings.Cut(entry, "=")
+		_, text, _ := strings.Cut(entry, "=")
 		address, err := netip.ParseAddrPort(text)
 		switch {
 		case err != nil:
-		case address.Addr().IsLoopback():
-			if here {
-				return []netip.AddrPort{address}
-			}
-		case only == "" || slices.ContainsFunc(strings.Split(only, ","), func(wanted string) bool {
-			network, err := netip.ParsePrefix(wanted)
-			return wanted == name || err == nil && network.Contains(address.Addr())
-		}):
+		case !address.Addr().IsLoopback():
 			addresses = append(addresses, address)
+		case here:
+			return []netip.AddrPort{address}
 		}
 	}
+
 	distance := func(a netip.AddrPort) int {
 		switch {
 		case slices.ContainsFunc(own, func(o machine.Address) bool { return o.Prefix.Addr() == a.Addr() }):
@@ -52,11 +49,15 @@ func OrderAddresses(listed []string, own []machine.Address, only string, here bo
 }
 
 // DialAny returns a connection through whichever address first leads to the right agent.
-func DialAny(ctx context.Context, secret *Secret, host string, addresses []netip.AddrPort) (*secured, error) {
+func DialAny(ctx context.Context, secret *Secret, host string, addresses []netip.AddrPort) (io.ReadWriteCloser, error) {
+	if len(addresses) == 0 {
+		return nil, errors.New("it has no address on that interface")
+	}
 	config, err := secret.config(host)
 	if err != nil {
 		return nil, err
 	}
+
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conns, errs := make([]*secured, len(addresses)), make([]error, len(addresses))
@@ -67,14 +68,17 @@ func DialAny(ctx context.Context, secret *Secret, host string, addresses []netip
 			case <-time.After(time.Duration(i) * headStart):
 			case <-ctx.Done():
 			}
-			if conns[i], errs[i] = dialOne(ctx, config, address); errs[i] == nil {
+			conns[i], errs[i] = dialOne(ctx, config, address)
+			if errs[i] == nil {
 				cancel()
 			}
 		})
 	}
 	attempts.Wait()
-	if conns = slices.DeleteFunc(conns, func(c *secured) bool { return c == nil }); len(conns) == 0 {
-		return nil, append(errs, errors.New("it has no address on that interface"))[0]
+
+	conns = slices.DeleteFunc(conns, func(c *secured) bool { return c == nil })
+	if len(conns) == 0 {
+		return nil, errs[0]
 	}
 	for _, spare := range conns[1:] {
 		_ = spare.Close()
@@ -88,7 +92,8 @@ func dialOne(ctx context.Context, config *tls.Config, address netip.AddrPort) (*
 		return nil, err
 	}
 	conn := wrap(raw, tls.Client, config)
-	if err := conn.HandshakeContext(ctx); err != nil {
+	err = conn.HandshakeContext(ctx)
+	if err != nil {
 		_ = raw.Close()
 		return nil, err
 	}

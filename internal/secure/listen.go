@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
+	"strings"
 	"sync"
 
 	"tutti/internal/machine"
@@ -19,38 +21,72 @@ const (
 	maxAddresses = 12
 )
 
-// Listener is the port at which an agent waits for its parent.
-type Listener struct{ tcp *net.TCPListener }
-
-// Listen opens a port of the kernel's choosing.
-func Listen() (*Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false) // no parent asks for it
-	listener, err := config.Listen(context.Background(), "tcp", ":0")
-	if err != nil {
-		return nil, fmt.Errorf("open a port for the parent: %w", err)
-	}
-	return &Listener{listener.(*net.TCPListener)}, nil
+// Listener is the ports at which an agent waits for its parent.
+type Listener struct {
+	sockets   []*net.TCPListener
+	addresses []string
 }
 
-// Close gives the port up.
-func (l *Listener) Close() { _ = l.tcp.Close() }
+// Listen opens ports of the kernel's choosing on this machine's own addresses. only, if set, is a list of interfaces
+// and networks, and nothing listens elsewhere but on loopback.
+func Listen(own []machine.Address, only string) (*Listener, error) {
+	wanted := slices.DeleteFunc(slices.Clone(own), func(a machine.Address) bool {
+		return !a.Prefix.Addr().IsGlobalUnicast() || only != "" && !isAmong(a, only)
+	})
+	wanted = wanted[:min(len(wanted), maxAddresses)]
+	loopback := netip.PrefixFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 8)
+	wanted = append(wanted, machine.Address{Interface: "lo", Prefix: loopback})
 
-func (l *Listener) port() uint16 { return uint16(l.tcp.Addr().(*net.TCPAddr).Port) }
-
-// Addresses lists where the port can be reached, each as INTERFACE=ADDRESS:PORT. Loopback comes last.
-func (l *Listener) Addresses() []string {
-	port := l.port()
-	var addresses []string
-	for _, own := range machine.OwnAddresses() {
-		if len(addresses) < maxAddresses && own.Prefix.Addr().IsGlobalUnicast() {
-			addresses = append(addresses, own.Interface+"="+netip.AddrPortFrom(own.Prefix.Addr(), port).String())
+	l := &Listener{}
+	var port uint16
+	for _, address := range wanted {
+		var err error
+		switch {
+		case only != "":
+			port, err = l.open(address.Prefix.Addr().String())
+		case port == 0:
+			port, err = l.open("")
+		}
+		if err == nil {
+			reached := netip.AddrPortFrom(address.Prefix.Addr(), port)
+			l.addresses = append(l.addresses, address.Interface+"="+reached.String())
+		} else if !address.Prefix.Addr().IsLoopback() || len(l.sockets) == 0 { // loopback may be down
+			l.Close()
+			return nil, fmt.Errorf("open a port for the parent: %w", err)
 		}
 	}
-	return append(addresses, fmt.Sprintf("lo=127.0.0.1:%d", port))
+	return l, nil
 }
 
-// Accept returns the first connection that knows the secret and sends something, and closes the port.
+func isAmong(address machine.Address, list string) bool {
+	return slices.ContainsFunc(strings.Split(list, ","), func(wanted string) bool {
+		network, err := netip.ParsePrefix(wanted)
+		return wanted == address.Interface || err == nil && network.Contains(address.Prefix.Addr())
+	})
+}
+
+func (l *Listener) open(host string) (port uint16, err error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // no parent asks for it
+	socket, err := config.Listen(context.Background(), "tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return 0, err
+	}
+	l.sockets = append(l.sockets, socket.(*net.TCPListener))
+	return uint16(socket.Addr().(*net.TCPAddr).Port), nil
+}
+
+// Close gives the ports up.
+func (l *Listener) Close() {
+	for _, socket := range l.sockets {
+		_ = socket.Close()
+	}
+}
+
+// Addresses lists where it can be reached, each as INTERFACE=ADDRESS:PORT. Loopback comes last.
+func (l *Listener) Addresses() []string { return l.addresses }
+
+// Accept returns the first connection that knows the secret and sends something, and closes the ports.
 // Any other is dropped. A parent that tries several addresses at once speaks on only one.
 func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.ReadWriteCloser, error) {
 	config, err := secret.config(host)
@@ -58,43 +94,77 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, l.Close)()
-	var strangers []net.Conn
-	var handshakes sync.WaitGroup
-	winners := make(chan *secured, 1)
-	for err == nil {
-		var raw *net.TCPConn
-		if raw, err = l.tcp.AcceptTCP(); err != nil {
-			break
+
+	door := &door{config: config, admitted: l.Close}
+	errs := make([]error, len(l.sockets))
+	var accepting sync.WaitGroup
+	for i, socket := range l.sockets {
+		accepting.Go(func() { errs[i] = door.serve(socket) })
+	}
+	accepting.Wait()
+
+	parent := door.shut()
+	if parent == nil {
+		return nil, fmt.Errorf("wait for the parent: %w", errs[0])
+	}
+	return parent, nil
+}
+
+// door holds the connections that have yet to prove themselves.
+type door struct {
+	config     *tls.Config
+	admitted   func()
+	handshakes sync.WaitGroup
+
+	mu        sync.Mutex
+	strangers []*net.TCPConn
+	parent    *secured
+}
+
+func (d *door) serve(socket *net.TCPListener) error {
+	for {
+		raw, err := socket.AcceptTCP()
+		if err != nil {
+			return err
 		}
-		if strangers = append(strangers, raw); len(strangers) > maxStrangers {
-			_ = strangers[0].Close()
-			strangers = strangers[1:]
+
+		d.mu.Lock()
+		d.strangers = append(d.strangers, raw)
+		if len(d.strangers) > maxStrangers {
+			_ = d.strangers[0].Close()
+			d.strangers = d.strangers[1:]
 		}
-		handshakes.Go(func() {
-			conn := wrap(raw, tls.Server, config)
-			conn.first = make([]byte, 1)
-			if _, err := io.ReadFull(conn.Conn, conn.first); err == nil {
-				select {
-				case winners <- conn:
-					l.Close()
-					return
-				default:
-				}
-			}
-			_ = raw.Close()
-		})
+		d.mu.Unlock()
+		d.handshakes.Go(func() { d.examine(raw) })
 	}
-	var winner *secured
-	if len(winners) > 0 {
-		winner = <-winners
+}
+
+func (d *door) examine(raw *net.TCPConn) {
+	conn := wrap(raw, tls.Server, d.config)
+	conn.first = make([]byte, 1)
+	_, err := io.ReadFull(conn.Conn, conn.first)
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	place := slices.Index(d.strangers, raw)
+	if err != nil || d.parent != nil || place < 0 {
+		_ = raw.Close()
+		return
 	}
-	for _, raw := range strangers {
-		if winner == nil || raw != winner.raw {
-			_ = raw.Close()
-		}
+	d.parent = conn
+	d.strangers = slices.Delete(d.strangers, place, place+1)
+	d.admitted()
+}
+
+// shut drops all strangers, and returns the parent or nil.
+func (d *door) shut() *secured {
+	d.mu.Lock()
+	for _, raw := range d.strangers {
+		_ = raw.Close()
 	}
-	if handshakes.Wait(); winner == nil {
-		return nil, fmt.Errorf("wait for the parent: %w", err)
-	}
-	return winner, nil
+	d.strangers = nil
+	d.mu.Unlock()
+
+	d.handshakes.Wait()
+	return d.parent
 }

@@ -11,15 +11,15 @@ import (
 	"strconv"
 	"strings"
 
+	"tutti/internal/helper"
 	"tutti/internal/job"
 	"tutti/internal/proc"
-	"tutti/internal/start/shell"
 )
 
 const maxFrames = 8
 
 // Of returns the folded stack of the program that a rank runs, or why there is none.
-func Of(ctx context.Context, table *proc.Table, env job.Env, rank int) string {
+func Of(ctx context.Context, starter proc.Starter, env job.Env, rank int) string {
 	pid, path := strconv.Itoa(program(rank)), env.Get("PATH")
 	env = job.Env{"PATH=" + path, "LC_ALL=C"} // without DEBUGINFOD_URLS, which would have the tools use the network
 	argv := []string{"eu-stack", "-1", "-p", pid}
@@ -29,7 +29,7 @@ func Of(ctx context.Context, table *proc.Table, env job.Env, rank int) string {
 	if _, err := proc.Find(argv[0], path); err != nil {
 		return "no stack: install eu-stack (elfutils) or gdb on its node"
 	}
-	trace, err := shell.Query(ctx, table, env, argv...)
+	trace, err := helper.Query(ctx, starter, env, argv...)
 	switch stack := Fold(trace); {
 	case stack != "":
 		return stack

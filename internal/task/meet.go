@@ -10,14 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tutti/internal/alloc"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
+	"tutti/internal/muster"
 	"tutti/internal/pmi"
 	"tutti/internal/pmix"
 	"tutti/internal/secure"
-	"tutti/internal/wire"
+	"tutti/internal/start"
 )
 
 // board is Slurm's PMI, used as a notice board. It takes no fence, so that a missing task can be named.
@@ -47,23 +47,29 @@ func (p place) openBoard() (board, error) {
 	return board{c.Publish, func(host, key string) (string, error) { return c.Lookup(leaders[host], key), nil }, c.Close}, nil
 }
 
+// meeting is what the first tasks of the nodes have told each other.
+type meeting struct {
+	secret *secure.Secret
+	routes []start.Route
+}
+
 // meet exchanges the secret, which task 0 draws, and the agents' addresses, which only task 0 needs.
-func (p place) meet(ctx context.Context, addresses []string, limit time.Duration) (alloc.Step, error) {
+func (p place) meet(ctx context.Context, addresses []string, limit time.Duration) (meeting, error) {
 	hosts, err := hostlist.Expand(p.env.Get("SLURM_STEP_NODELIST"))
 	if err != nil || len(hosts) != p.nodes {
-		return alloc.Step{}, job.Errorf("cannot read SLURM_STEP_NODELIST")
+		return meeting{}, job.Errorf("cannot read SLURM_STEP_NODELIST")
 	}
-	step := alloc.Step{Secret: secure.NewSecret(), Peers: make([]wire.Peer, p.nodes)}
-	step.Peers[p.node] = wire.Peer{Node: p.node, Host: p.env.Get("SLURMD_NODENAME"), Addresses: addresses}
+	met := meeting{secret: secure.NewSecret(), routes: make([]start.Route, p.nodes)}
+	met.routes[p.node] = start.Route{Node: p.node, Host: p.env.Get("SLURMD_NODENAME"), Addresses: addresses}
 	if p.nodes == 1 {
-		return step, nil
+		return met, nil
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, p.patience(limit))
 	defer cancel()
 	var awaited atomic.Int64
 	done := make(chan error, 1)
-	go func() { done <- p.exchange(ctx, &step, hosts, &awaited) }()
+	go func() { done <- p.exchange(ctx, &met, hosts, &awaited) }()
 	select {
 	case err = <-done:
 	case <-ctx.Done():
@@ -76,13 +82,13 @@ func (p place) meet(ctx context.Context, addresses []string, limit time.Duration
 
 	switch {
 	case err == nil:
-		return step, nil
+		return met, nil
 	case !errors.Is(err, context.DeadlineExceeded):
-		return alloc.Step{}, err
+		return meeting{}, err
 	case p.task != 0:
-		return alloc.Step{}, missing("task 0", limit)
+		return meeting{}, muster.Missing("task 0", limit)
 	}
-	return alloc.Step{}, missing("the first task on "+hosts[awaited.Load()], limit)
+	return meeting{}, muster.Missing("the first task on "+hosts[awaited.Load()], limit)
 }
 
 // patience lets one task speak first of a missing one, and cancel the rest. Task 1 always notices if that is task 0.
@@ -93,13 +99,7 @@ func (p place) patience(limit time.Duration) time.Duration {
 	return limit
 }
 
-func missing(who string, limit time.Duration) *job.Failure {
-	failure := job.Errorf("%s did not start tutti within %v (--node-timeout)", who, limit)
-	failure.Cause = job.CauseNoJoin
-	return failure
-}
-
-func (p place) exchange(ctx context.Context, step *alloc.Step, hosts []string, awaited *atomic.Int64) error {
+func (p place) exchange(ctx context.Context, met *meeting, hosts []string, awaited *atomic.Int64) error {
 	b, err := p.openBoard()
 	if err != nil {
 		return err
@@ -117,24 +117,26 @@ func (p place) exchange(ctx context.Context, step *alloc.Step, hosts []string, a
 			}
 		}
 	}
-	own := step.Peers[p.node]
+	own := met.routes[p.node]
 	if p.task != 0 {
 		if err := b.publish(fmt.Sprint("tutti-node-", p.node), own.Host+" "+strings.Join(own.Addresses, " ")); err != nil {
 			return err
 		}
 		text, err := await(firstHost, "tutti-secret")
-		if step.Secret, _ = secure.ParseSecret(text); step.Secret == nil {
+		met.secret, _ = secure.ParseSecret(text)
+		if met.secret == nil {
 			return fmt.Errorf("cannot get the step's secret from Slurm's PMI: %w", err)
 		}
 		return nil
 	}
-	err = b.publish("tutti-secret", step.Secret.Text())
+	err = b.publish("tutti-secret", met.secret.Text())
 	for node := 0; node < p.nodes && err == nil; node++ {
-		if awaited.Store(int64(node)); node != p.node {
+		awaited.Store(int64(node))
+		if node != p.node {
 			var text string
 			text, err = await(hosts[node], fmt.Sprint("tutti-node-", node))
 			host, addresses, _ := strings.Cut(text, " ")
-			step.Peers[node] = wire.Peer{Node: node, Host: host, Addresses: strings.Fields(addresses)}
+			met.routes[node] = start.Route{Node: node, Host: host, Addresses: strings.Fields(addresses)}
 		}
 	}
 	return err

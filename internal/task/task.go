@@ -6,21 +6,20 @@ package task
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"tutti/internal/alloc"
 	"tutti/internal/crash"
+	"tutti/internal/helper"
 	"tutti/internal/job"
-	"tutti/internal/launcher"
 	"tutti/internal/muster"
 	"tutti/internal/proc"
-	"tutti/internal/start/shell"
+	"tutti/internal/start"
+	"tutti/internal/start/slurm"
 )
 
 // place is a task's place in its step.
@@ -28,8 +27,7 @@ type place struct {
 	env                       job.Env
 	task, local, tasks, nodes int
 	node                      int
-	// notice is what its agent will say should this task crash.
-	notice crash.Notice
+	Options
 }
 
 func placeOf(env job.Env) place {
@@ -59,41 +57,55 @@ func asksForRanks(command job.Command) bool {
 	return len(command.Hosts) > 0 || len(command.Spec.Apps) > 1 || command.Spec.Apps[0].Count > 0 || policy.PerNode+policy.Map.Per > 0
 }
 
+// Options are a task's ties to its process.
+type Options struct {
+	// Start has the process's Table as its Processes.
+	Start start.Config
+	Table *proc.Table
+	// Crash is what the agent will say should this task crash.
+	Crash crash.Notice
+	// Launch runs the launcher, in task 0. It has explained any failure that it returns.
+	Launch func(job.Command, *alloc.Cluster, start.Method) *job.Failure
+	// Say explains a failure.
+	Say func(*job.Failure)
+}
+
 // Run plays this task's part, and returns its exit status. Task 0's is the job's, and so the step's.
-func Run(command job.Command, notice crash.Notice) (int, error) {
+//
+// Slurm signals every process of the step by itself, so a program that has started needs no signal from its task.
+// ctx ends only the waits that come before.
+func Run(ctx context.Context, command job.Command, options Options) int {
 	p := placeOf(command.Spec.Env)
-	p.notice = notice
-	if err := p.refusal(command); err != nil {
-		if p.task == 0 {
-			return 0, err
+	p.Options = options
+	refusal := job.AsFailure(p.refusal(command))
+	if refusal != nil {
+		if p.task == 0 { // one message is enough
+			p.Say(refusal)
 		}
-		return job.StatusTutti, nil // one message is enough
+		return refusal.Status
 	}
-	// Slurm signals every process of the step by itself, so a program that has started has these already.
-	// They end only the waits that come before.
-	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP)
-	defer release()
-	if fd, err := strconv.Atoi(p.env.Get("PMI_FD")); err == nil {
+	fd, err := strconv.Atoi(p.env.Get("PMI_FD"))
+	if err == nil {
 		syscall.CloseOnExec(fd)
 	}
-	table, err := proc.NewTable()
-	if err != nil {
-		return 0, err
+
+	status, err := p.play(ctx, command)
+	failure := job.AsFailure(err)
+	switch {
+	case failure == nil:
+		return status
+	case failure.Cause == job.CauseInterrupted && p.task != 0:
+		return job.StatusTutti // task 0 says why, or the one that cancelled the step
 	}
-	status, err := p.play(ctx, command, table)
-	if errors.Is(err, context.Canceled) && p.task == 0 {
-		err = job.Errorf("interrupted before the tasks had met: %v", context.Cause(ctx))
-	}
-	if errors.Is(err, context.Canceled) {
-		return job.StatusTutti, nil // task 0 says why, or the one that cancelled the step
-	}
-	if failure := job.AsFailure(err); failure != nil {
-		// A missing task would keep the step going, perhaps for ever, and the others would wait for this one.
-		fmt.Fprint(os.Stderr, launcher.Format(failure.Lines()...))
-		_, _ = shell.Query(context.Background(), table, p.env, "scancel", "--signal=TERM", p.env.Get("SLURM_JOB_ID")+"."+p.env.Get("SLURM_STEP_ID"))
-		return failure.Status, nil
-	}
-	return status, err
+	p.Say(failure)
+	p.cancelStep()
+	return failure.Status
+}
+
+// cancelStep is for when a task is missing, and would keep the step going, or when the others would wait for this one.
+func (p place) cancelStep() {
+	step := p.env.Get("SLURM_JOB_ID") + "." + p.env.Get("SLURM_STEP_ID")
+	_, _ = helper.Query(context.Background(), p.Table, p.env, "scancel", "--signal=TERM", step)
 }
 
 func (p place) refusal(command job.Command) error {
@@ -103,50 +115,69 @@ func (p place) refusal(command job.Command) error {
 		return job.Errorf("srun started %d copies of tutti, and each would start its own ranks", p.tasks).
 			Advise("use `srun -n %d tutti %s`, or `tutti -n %[1]d %s` without srun", p.tasks, program, program)
 	case p.nodes > 1 && !p.env.Has("PMI_FD") && !p.env.Has("PMIX_NAMESPACE"):
-		return job.Errorf("on several nodes, the tasks need Slurm's PMI to find each other").Advise("add --mpi=pmi2 or --mpi=pmix to srun")
+		return job.Errorf("on several nodes, the tasks need Slurm's PMI to find each other").
+			Advise("add --mpi=pmi2 or --mpi=pmix to srun")
 	}
 	return nil
 }
 
-func (p place) play(ctx context.Context, command job.Command, table *proc.Table) (int, error) {
-	var node *shell.StepAgent
-	var step alloc.Step
+func (p place) play(ctx context.Context, command job.Command) (int, error) {
+	ctx, lost := context.WithCancelCause(ctx)
+	defer lost(nil)
+
+	var node *slurm.StepAgent
+	var met meeting
 	if p.local == 0 {
 		announcement, err := muster.AnnounceFirstTask(p.env)
 		if err != nil {
 			return 0, err
 		}
 		defer announcement.Close()
-		if node, err = shell.StartStepAgent(table, p.env); err != nil {
+
+		node, err = slurm.StartStepAgent(p.Start)
+		if err != nil {
 			return 0, err
 		}
 		defer node.Finish()
-		var lost context.CancelCauseFunc
-		ctx, lost = context.WithCancelCause(ctx)
-		defer lost(nil)
 		go func() {
 			<-node.Gone()
 			lost(node.Loss())
 		}()
-		if step, err = p.meet(ctx, node.Addresses, command.Remote.Timeout); err != nil {
+
+		met, err = p.meet(ctx, node.Addresses, command.Remote.Timeout)
+		if err != nil {
 			return 0, err
 		}
-		node.Admit(step.Secret)
+		node.Admit(met.secret)
 	}
+
 	if p.task != 0 {
-		return p.join(ctx, command, table)
+		return p.join(ctx, command)
 	}
-	if policy := command.Spec.Policy; policy.Bind.Kind != 0 || policy.Map.Kind != 0 || policy.GPUsPerRank+policy.Share.Size > 0 && !policy.Share.Wish {
-		command.Warnings = slices.Concat(command.Warnings, []string{"under srun, its own flags place and bind the ranks"})
+	return p.lead(ctx, command, met, node), nil
+}
+
+// lead is the part of task 0, which is the launcher as well as a task.
+func (p place) lead(ctx context.Context, command job.Command, met meeting, node *slurm.StepAgent) int {
+	policy := command.Spec.Policy
+	asksForShares := policy.GPUsPerRank+policy.Share.Size > 0 && !policy.Share.Wish
+	if policy.Bind.Kind != 0 || policy.Map.Kind != 0 || asksForShares {
+		command.Warnings = append(slices.Clip(command.Warnings), "under srun, its own flags place and bind the ranks")
 	}
-	joined := make(chan struct{})
-	go func() {
-		defer close(joined)
-		_, _ = p.join(ctx, command, table) // the launcher reports what becomes of it
-	}()
-	step.Explain = node.Explain
-	status, missing := launcher.RunStep(command, table, step)
+	command.Stdin = job.NoRank
+
+	var joining sync.WaitGroup
+	joining.Go(func() { _, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
+	method := slurm.Tasks{Dialer: slurm.Dialer{Config: p.Start, Secret: met.secret}, Own: node}
+	failure := p.Launch(command, alloc.OfRoutes(met.routes, job.Slurm), method)
 	node.Finish() // which ends any wait of this task for its agent
-	<-joined
-	return status, missing
+	joining.Wait()
+
+	if failure == nil {
+		return 0
+	}
+	if failure.Cause == job.CauseNoJoin {
+		p.cancelStep()
+	}
+	return failure.Status
 }

@@ -6,12 +6,13 @@ import (
 	"syscall"
 )
 
-func Listen() <-chan os.Signal {
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGTTIN,
+// Listen catches the signals that a launcher passes on, until release is called.
+func Listen() (signals <-chan os.Signal, release func()) {
+	caught := make(chan os.Signal, 16)
+	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGTTIN,
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
+		signal.Notify(caught, syscall.SIGHUP)
 	}
-	return signals
+	return caught, func() { signal.Stop(caught) }
 }

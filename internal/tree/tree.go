@@ -1,20 +1,19 @@
 // Package tree is the part of the tree of agents that lies below one process, the launcher or an agent.
-// It starts the children, routes messages to and from them, and gathers fences.
+// It connects the children, routes messages to and from them, and gathers fences.
 //
-// Its methods belong to the owner's loop, and never block.
+// Its methods belong to the owner's loop and never block, except for Abandon.
 package tree
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"tutti/internal/exchange"
 	"tutti/internal/job"
-	lnk "tutti/internal/link"
+	"tutti/internal/patience"
+	"tutti/internal/start"
 	"tutti/internal/wire"
 )
 
@@ -24,20 +23,13 @@ const Root = -1
 // maxConnecting bounds the logins in progress when the tree is flat.
 const maxConnecting = 64
 
-// Child is a started agent, as its parent sees it.
-type Child struct {
-	Conn io.ReadWriteCloser
-	// End waits for whatever carried the link, kills it if asked or overdue, and says how the agent ended if it knows.
-	End func(kill bool) (fate string)
-}
-
 // Config connects a Tree to its owner.
 type Config struct {
 	// Self is the owner's node, or Root.
-	Self int
-	// Post runs a function on the owner's loop.
-	Post    func(func())
-	Connect func(context.Context, wire.Peer) (Child, error)
+	Self    int
+	Connect func(context.Context, start.Route) (start.Conn, error)
+	// Post hands an event to the owner's loop, which gives it to Handle. It must return once that loop has ended.
+	Post func(Event)
 	// Up receives what comes from below and is for no node below. It runs on the loop.
 	Up func(*wire.Message)
 	// Chunk receives output from below. It runs on a link's goroutine and must not block.
@@ -46,150 +38,54 @@ type Config struct {
 
 // Tree is the agents below its owner.
 type Tree struct {
-	config     Config
-	ctx        context.Context
-	cancel     context.CancelFunc
-	connecting chan struct{}
-	workers    sync.WaitGroup
-	branches   []*branch
-	route      map[int]*branch
-	jobs       map[job.ID]*reach
-	fences     *exchange.Fences[source]
-}
+	config Config
+	// growing ends when no more children are wanted, and caring when those there are will no longer be waited for.
+	growing, caring         context.Context
+	stopGrowing, stopCaring context.CancelFunc
+	connecting              chan struct{}
+	workers                 sync.WaitGroup
 
-// branch is one child and the agents below it.
-type branch struct {
-	peers []wire.Peer // the child first
-	link  *wire.Link  // nil until it is connected
-	bye   bool
+	branches []*branch
+	route    map[int]*branch
+	paused   bool
+
+	jobs   map[job.ID]*reach
+	fences *exchange.Fences[*branch]
+	// waiting holds what to do with the results of the fences that the owner's own ranks are in.
+	waiting map[exchange.Round]func(job.Fence)
 }
 
 // New returns a tree with no children.
 func New(config Config) *Tree {
 	t := &Tree{
 		config: config, connecting: make(chan struct{}, maxConnecting), route: map[int]*branch{},
-		jobs: map[job.ID]*reach{}, fences: exchange.NewFences[source](config.Self - Root + 1),
+		jobs: map[job.ID]*reach{}, fences: exchange.NewFences[*branch](config.Self - Root + 1),
+		waiting: map[exchange.Round]func(job.Fence){},
 	}
-	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.caring, t.stopCaring = context.WithCancel(context.Background())
+	t.growing, t.stopGrowing = context.WithCancel(t.caring)
 	return t
 }
 
 // Window is how many chunks of a stream a parent holds for each of its children: more when they are few.
 func Window(children int) int { return min(max(64/max(children, 1), 2), 16) }
 
-// Grow starts peers in at most fanOut branches of about equal size. Each gets setup, with its own place filled in.
-func (t *Tree) Grow(setup wire.Setup, peers []wire.Peer, fanOut int) {
-	groups := min(fanOut, len(peers))
+// Grow connects routes in at most fanOut branches of about equal size. Each gets setup, with its own place filled in.
+func (t *Tree) Grow(setup wire.Setup, routes []start.Route, fanOut int) {
+	groups := min(fanOut, len(routes))
 	window := Window(len(t.branches) + groups)
 	for i := range groups {
-		b := &branch{peers: peers[i*len(peers)/groups : (i+1)*len(peers)/groups]}
-		t.branches = append(t.branches, b)
-		for _, peer := range b.peers {
-			t.route[peer.Node] = b
-		}
-		t.workers.Go(func() { t.connect(b, setup, window) })
+		group := routes[i*len(routes)/groups : (i+1)*len(routes)/groups]
+		t.add(&branch{setup: setup, routes: group, window: window})
 	}
 }
 
-// connect runs for the whole life of a branch.
-func (t *Tree) connect(b *branch, setup wire.Setup, window int) {
-	setup.Peer, setup.Below = b.peers[0], b.peers[1:]
-	t.connecting <- struct{}{}
-	child, err := t.config.Connect(t.ctx, setup.Peer)
-	<-t.connecting
-	if err != nil {
-		t.onLoop(func() { t.unreachable(b, err) })
-		return
+func (t *Tree) add(b *branch) {
+	t.branches = append(t.branches, b)
+	for _, route := range b.routes {
+		t.route[route.Node] = b
 	}
-	link := wire.New(child.Conn, lnk.Options{Window: window})
-	link.Send(&wire.Message{Setup: &setup})
-	t.config.Post(func() {
-		if b.link = link; t.ctx.Err() != nil {
-			link.Close()
-		}
-	})
-	if !setup.Local {
-		link.Watch(setup.Remote.Timeout)
-		link.KeepAlive(setup.Remote.Timeout)
-	}
-	link.Start(wire.Handler{
-		Relay:   t.config.Self != Root,
-		Message: func(m *wire.Message) { t.config.Post(func() { t.fromBelow(b, m) }) },
-		Chunk:   func(chunk job.Chunk) { t.config.Chunk(chunk, func() { link.Release(chunk) }) },
-		Closed:  func(reason error) { err = reason },
-	})
-	link.Wait()
-	fate := child.End(errors.Is(err, lnk.ErrSilent))
-	t.onLoop(func() {
-		if !b.bye && !errors.Is(err, lnk.ErrClosed) {
-			t.lose(b, lossOf(setup, err, fate))
-		}
-	})
-}
-
-func (t *Tree) onLoop(task func()) {
-	done := make(chan struct{})
-	t.config.Post(func() {
-		task()
-		close(done)
-	})
-	<-done
-}
-
-func lossOf(setup wire.Setup, reason error, fate string) *job.Failure {
-	failure := job.Errorf("lost %s: its connection closed", setup.Host)
-	switch {
-	case errors.Is(reason, lnk.ErrSilent):
-		failure.Message = fmt.Sprintf("lost %s: no answer for %v (--node-timeout)", setup.Host, setup.Remote.Timeout)
-		failure.Cause, failure.Host = job.CauseNodeSilent, setup.Host
-		return failure
-	case fate != "":
-		failure.Message = fmt.Sprintf("lost %s: %s", setup.Host, fate)
-	case !errors.Is(reason, io.EOF):
-		failure.Message = fmt.Sprintf("lost %s: %v", setup.Host, reason)
-	}
-	failure.Cause, failure.Host = job.CauseNodeLost, setup.Host
-	return failure
-}
-
-func (t *Tree) unreachable(b *branch, err error) {
-	switch {
-	case t.ctx.Err() != nil:
-	case t.config.Self == Root:
-		t.lose(b, job.AsFailure(err))
-	default:
-		// Many clusters let only the login node reach the others.
-		t.fromBelow(b, &wire.Message{Unreachable: b.peers})
-	}
-}
-
-func (t *Tree) lose(b *branch, failure *job.Failure) {
-	fault := &wire.Fault{Node: b.peers[0].Node, Failure: failure}
-	for _, peer := range b.peers {
-		if t.route[peer.Node] == b {
-			fault.Lost = append(fault.Lost, peer.Node)
-		}
-	}
-	t.config.Up(&wire.Message{Fault: fault})
-}
-
-func (t *Tree) fromBelow(b *branch, m *wire.Message) {
-	switch {
-	case m.Bye:
-		b.bye = true
-		b.link.Close()
-	case m.Part != nil:
-		t.gather(source{branch: b}, *m.Part)
-	case m.Unreachable != nil:
-		for _, peer := range m.Unreachable {
-			delete(t.route, peer.Node)
-		}
-		t.config.Up(m)
-	default:
-		if !t.Forward(m) {
-			t.config.Up(m)
-		}
-	}
+	t.workers.Go(func() { t.serve(b) })
 }
 
 // Forward sends a message on if it is for one node that is below, and reports whether it was.
@@ -205,22 +101,19 @@ func (t *Tree) Forward(m *wire.Message) bool {
 // Broadcast sends a message to all children. After a Shutdown no more children are started.
 func (t *Tree) Broadcast(m *wire.Message) {
 	if m.Shutdown != nil {
-		t.cancel()
+		t.stopGrowing()
 	}
-	wire.Broadcast(m, t.Links()...)
+	wire.Broadcast(m, linksOf(t.branches)...)
 }
 
-// Links returns the links to the connected children. They may be used from any goroutine.
-func (t *Tree) Links() []*wire.Link { return linksOf(t.branches) }
-
 func linksOf(branches []*branch) []*wire.Link {
-	var outward []*wire.Link
+	var links []*wire.Link
 	for _, b := range branches {
-		if b.link != nil {
-			outward = append(outward, b.link)
+		if b != nil && b.link != nil {
+			links = append(links, b.link)
 		}
 	}
-	return outward
+	return links
 }
 
 // Launch makes a job known, and gives each child the plans of its own subtree. All agents must be connected.
@@ -228,8 +121,10 @@ func (t *Tree) Launch(launch *wire.Launch) {
 	t.jobs[launch.Job] = t.reachOf(launch.Layout)
 	shares := map[*branch][]wire.Share{}
 	for _, share := range launch.Shares {
-		shares[t.route[share.Node]] = append(shares[t.route[share.Node]], share)
+		b := t.route[share.Node]
+		shares[b] = append(shares[b], share)
 	}
+
 	for _, b := range t.branches {
 		if b.link != nil {
 			part := *launch
@@ -239,18 +134,61 @@ func (t *Tree) Launch(launch *wire.Launch) {
 	}
 }
 
-// Towards returns the links that lead to some ranks.
+// Towards returns the links that lead to some ranks. They may be used from any goroutine.
 func (t *Tree) Towards(ranks job.Proc) []*wire.Link {
-	return linksOf(slices.DeleteFunc(t.spanOf([]job.Proc{ranks}).list(), func(b *branch) bool { return b == nil }))
+	return linksOf(t.spanOf([]job.Proc{ranks}).within)
+}
+
+// Pause tells the children, also those that connect later, not to mind the owner's silence.
+// The function that it returns blocks until that has been sent.
+func (t *Tree) Pause() (flush func()) {
+	t.paused = true
+	links := linksOf(t.branches)
+	for _, link := range links {
+		link.Pause()
+	}
+	return func() {
+		for _, link := range links {
+			link.Flush()
+		}
+	}
+}
+
+// Resume ends a Pause.
+func (t *Tree) Resume() {
+	t.paused = false
+	for _, link := range linksOf(t.branches) {
+		link.Resume()
+	}
+}
+
+// Remaining lists the hosts of the children that have not gone.
+func (t *Tree) Remaining() (hosts []string) {
+	for _, b := range t.branches {
+		hosts = append(hosts, b.routes[0].Host)
+	}
+	return hosts
+}
+
+// Gone reports whether every child has.
+func (t *Tree) Gone() bool { return len(t.branches) == 0 }
+
+func (t *Tree) remove(b *branch) {
+	t.branches = slices.DeleteFunc(t.branches, func(other *branch) bool { return other == b })
 }
 
 // Close cuts all children off, whereupon they kill their ranks and exit.
 func (t *Tree) Close() {
-	t.cancel()
-	for _, link := range t.Links() {
+	t.stopGrowing()
+	for _, link := range linksOf(t.branches) {
 		link.Close()
 	}
 }
 
-// Wait returns when every child has gone. It must not be called on the loop, nor before the last Grow.
-func (t *Tree) Wait() { t.workers.Wait() }
+// Abandon is for after the owner's loop has ended. It kills whatever still carries a link, and waits for the tree's
+// goroutines, unless one is stuck in a file system.
+func (t *Tree) Abandon() {
+	const limit = 4 * time.Second
+	t.stopCaring()
+	patience.WaitFor(&t.workers, limit)
+}

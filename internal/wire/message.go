@@ -9,6 +9,7 @@ import (
 	"tutti/internal/cxi"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
+	"tutti/internal/start"
 	"tutti/internal/topo"
 )
 
@@ -26,6 +27,7 @@ type Message struct {
 	Forget job.ID `cbor:"8,keyasint,omitempty"`
 
 	Survey *Survey `cbor:"9,keyasint,omitempty"`
+	Dead   *Dead   `cbor:"13,keyasint,omitempty"`
 
 	// Between an srun task and its agent. Its Events carry the rank's pid, and then its raw wait status as the Code.
 	Join *Join `cbor:"11,keyasint,omitempty"`
@@ -45,8 +47,11 @@ type Message struct {
 	Bye  bool       `cbor:"25,keyasint,omitempty"`
 	Part *job.Fence `cbor:"26,keyasint,omitempty"`
 	// Unreachable hands back agents that the sender could not start, for the launcher to try.
-	Unreachable []Peer    `cbor:"27,keyasint,omitempty"`
-	Findings    *Findings `cbor:"28,keyasint,omitempty"`
+	Unreachable []start.Route `cbor:"27,keyasint,omitempty"`
+	Findings    *Findings     `cbor:"28,keyasint,omitempty"`
+
+	// Stuck is for the sender's parent, which gives it up. It names a step that has made no progress.
+	Stuck string `cbor:"29,keyasint,omitempty"`
 
 	// unread is the body of a message for the launcher that a relaying link has not decoded. It can only be sent on.
 	unread []byte
@@ -65,17 +70,6 @@ func (m *Message) Destination() (node int, single bool) {
 		return m.Fetch.Owner, true
 	}
 	return 0, false
-}
-
-// Peer is an agent to be started or dialled.
-type Peer struct {
-	Node int    `cbor:"1,keyasint"`
-	Host string `cbor:"2,keyasint"`
-	User string `cbor:"3,keyasint,omitempty"`
-	// Local means that it is the launcher's child, and that its descriptor 0 is the launcher's own.
-	Local bool `cbor:"4,keyasint,omitempty"`
-	// Addresses is where an agent that srun started is listening.
-	Addresses []string `cbor:"5,keyasint,omitempty"`
 }
 
 // Join is an srun task's first message.
@@ -109,17 +103,16 @@ type Fetch struct {
 
 // Setup tells an agent who it is and what to prepare for.
 type Setup struct {
-	Peer
+	start.Route
 	// Below is the agents that this one starts, directly or not.
-	Below  []Peer
+	Below  []start.Route
+	Traits start.Traits
 	Remote job.Remote
 	// Nodes is the number of agents in the launch.
 	Nodes    int
 	Settings job.Settings
 	// Spec is the first job. The agent picks its libraries to suit the programs.
 	Spec job.Spec
-	// Tasks means that the first job's ranks are tasks of srun, which will join.
-	Tasks bool
 	// Describe asks for Ready.Circumstances, and for all that an MPI program would get, whatever the program.
 	Describe bool
 	// TerminalGroup is the process group that a rank must join to read the launcher's stdin, or 0.
@@ -148,7 +141,7 @@ type Ready struct {
 	// Problems holds, by App, why it could not start here.
 	Problems map[int]*job.Failure
 	// Circumstances are those of the first App, as far as the node knows them.
-	Circumstances mpilib.Circumstances
+	Circumstances *mpilib.Circumstances
 }
 
 // Launch starts a job.
@@ -182,6 +175,12 @@ type Signal struct {
 	Stop bool
 	// FromTerminal means that the ranks in the terminal's process group already have it.
 	FromTerminal bool
+}
+
+// Dead names ranks and nodes for which nobody should wait any longer.
+type Dead struct {
+	Procs []job.Proc
+	Nodes []int
 }
 
 // Shutdown follows the end of the last rank.

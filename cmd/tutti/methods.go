@@ -1,0 +1,47 @@
+package main
+
+import (
+	"os"
+
+	"tutti/internal/alloc"
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/role"
+	"tutti/internal/secure"
+	"tutti/internal/start"
+	"tutti/internal/start/local"
+	"tutti/internal/start/slurm"
+	"tutti/internal/start/ssh"
+	"tutti/internal/terminal"
+	"tutti/internal/wire"
+)
+
+func startConfig(command job.Command, processes proc.Starter, binary *role.Binary) start.Config {
+	return start.Config{
+		Processes: processes, Binary: binary, Remote: command.Remote, Settings: command.Settings,
+		Env: command.Spec.Env, Dir: command.Spec.Dir, OwnEnv: os.Environ(),
+	}
+}
+
+// launchersMethod returns the one that a cluster calls for.
+func launchersMethod(cluster *alloc.Cluster, config start.Config) start.Method {
+	direct := local.Method{Config: config, Stdin: os.Stdin, Stderr: terminal.Stream{File: os.Stderr}}
+	switch cluster.Method {
+	case job.Slurm:
+		return slurm.New(config, cluster.Allocation.SlurmJob)
+	case job.SSH:
+		return ssh.Method{Config: config, Local: direct}
+	}
+	return direct
+}
+
+// agentsMethod returns the one with which an agent reaches those below it. secret is set if it was dialled itself.
+func agentsMethod(setup *wire.Setup, table *proc.Table, binary *role.Binary, secret *secure.Secret) start.Method {
+	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, Spec: setup.Spec}
+	config := startConfig(command, table, binary)
+	config.Inner = true
+	if setup.Traits.Name == job.Slurm {
+		return slurm.Dialer{Config: config, Secret: secret}
+	}
+	return ssh.Method{Config: config}
+}

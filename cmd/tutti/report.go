@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/trust"
+	"tutti/internal/verdict"
+)
+
+func reportError(path string, err error) *job.Failure {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	if interrupted, ok := errors.AsType[*job.Failure](err); ok {
+		return interrupted.Advise("the report to %s was not written", job.Show(path))
+	}
+	advice := "name a file in a directory that you can write"
+	if errors.Is(err, trust.ErrStranger) {
+		advice = "tutti writes through no link or file that another user laid there; choose another name"
+	}
+	return job.Errorf("--report: cannot write %s: %v", job.Show(path), err).Advise("%s", advice)
+}
+
+// checkReportPath finds out before the job what would otherwise lose its report.
+func checkReportPath(path string) error {
+	if path == "" {
+		return nil
+	}
+	destination, err := trust.Resolve(path)
+	switch {
+	case err != nil:
+	case destination.Mode.IsDir():
+		err = unix.EISDIR
+	case destination.Mode.IsRegular():
+		err = unix.Access(filepath.Dir(destination.Path), unix.W_OK|unix.X_OK)
+	}
+	if err != nil {
+		return reportError(path, err)
+	}
+	return nil
+}
+
+// writeReport replaces the file in one step, so that a reader sees the old report or the whole new one.
+func writeReport(path string, text []byte) error {
+	destination, err := trust.Resolve(path)
+	if err != nil {
+		return err
+	}
+	if !destination.Mode.IsRegular() { // a pipe, a device or /dev/stdout must not be replaced
+		return appendTo(destination, text)
+	}
+
+	draft := trust.Destination{Path: filepath.Join(filepath.Dir(destination.Path), ".tutti-"+rand.Text())}
+	err = appendTo(draft, text)
+	if err == nil {
+		err = os.Rename(draft.Path, destination.Path)
+	}
+	if err != nil {
+		_ = os.Remove(draft.Path)
+	}
+	return err
+}
+
+func appendTo(destination trust.Destination, text []byte) error {
+	file, err := destination.Open(os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return errors.Join(err, file.Close())
+}
+
+// writeUntilSignalled is for a pipe that nobody reads, or a file system that hangs.
+func writeUntilSignalled(path string, text []byte) error {
+	ctx, release := untilSignalled()
+	defer release()
+	written := make(chan error, 1)
+	go func() { written <- writeReport(path, text) }() // if it is left, it ends with the process
+
+	select {
+	case err := <-written:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-written: // the signal was for the job, and its report is wanted all the more
+		return err
+	case <-time.After(time.Second):
+		return context.Cause(ctx)
+	}
+}
+
+// reportRefusal writes the report, if one was asked for, of a launch that never began.
+func reportRefusal(command job.Command, err error) {
+	if command.Report != "" {
+		outcome := verdict.Outcome{Failure: job.AsFailure(err)}
+		_ = writeReport(command.Report, outcome.Report()) // the refusal is the error to show
+	}
+}

@@ -1,0 +1,128 @@
+package agent
+
+import (
+	"sync"
+	"syscall"
+	"time"
+
+	"tutti/internal/patience"
+	"tutti/internal/wire"
+)
+
+const (
+	// linger is the time that a rank's children, such as a wrapper's tee, get to finish its output.
+	linger = 500 * time.Millisecond
+	// busyLimit is how long a launch that has failed waits for a start in progress. The keeper then cleans up instead.
+	busyLimit = 3 * time.Second
+)
+
+// ending is how far an agent has got with leaving. It waits for its own work, cleans up and sends the last output,
+// waits for the agents below, says goodbye, and exits when the parent has closed the link.
+type ending struct {
+	// stopping is closed when the launcher has begun to stop the job, and orphaned when the parent's link has ended.
+	stopping, orphaned chan struct{}
+	stop               func()
+	// busy counts the goroutines that prepare the node or start ranks.
+	busy sync.WaitGroup
+
+	begun, clean, leaving, saidBye, stuck, parentGone bool
+	// over ends the loop, with err.
+	over bool
+	err  error
+}
+
+func newEnding() ending {
+	stopping := make(chan struct{})
+	return ending{stopping: stopping, orphaned: make(chan struct{}), stop: sync.OnceFunc(func() { close(stopping) })}
+}
+
+func (a *agent) parentLost() {
+	close(a.ending.orphaned)
+	a.ending.parentGone = true
+	if a.setup == nil {
+		a.ending.over = true
+		return
+	}
+
+	a.tree.Close()
+	a.signal(wire.Signal{Signal: syscall.SIGKILL, Stop: true})
+	a.shutDown(wire.Shutdown{Failed: true})
+	a.exitIfDone()
+}
+
+// giveUp has the parent drop this node. The keeper cleans up once the agent has exited.
+func (a *agent) giveUp(step string) {
+	a.ending.stuck, a.ending.err = true, ErrStuck
+	a.send(&wire.Message{Stuck: step})
+	a.exitIfDone()
+}
+
+func (a *agent) shutDown(order wire.Shutdown) {
+	if a.ending.begun {
+		return
+	}
+	a.ending.begun = true
+
+	go func() {
+		abandoned := order.Failed && !patience.WaitFor(&a.ending.busy, busyLimit)
+		if abandoned {
+			a.Post(func() { a.ending.over, a.ending.err = true, ErrStuck })
+			return
+		}
+		a.ending.busy.Wait()
+		// What those goroutines have posted comes first.
+		a.Post(func() { go a.cleanUp(order) })
+	}()
+}
+
+// cleanUp runs off the loop, which no longer changes the fields that it reads.
+func (a *agent) cleanUp(order wire.Shutdown) {
+	if a.ranks != nil {
+		a.ranks.AwaitCatchers(order.Grace)
+	}
+	if order.Failed {
+		a.removeRemains()
+		a.streams.finish(0)
+	} else {
+		a.streams.finish(linger)
+		a.removeRemains()
+	}
+
+	a.Post(func() {
+		a.ending.clean = true
+		a.leaveIfDone()
+	})
+}
+
+func (a *agent) removeRemains() {
+	keepDaemons := a.setup.Settings.KeepDaemons
+	a.options.Table.Sweep(keepDaemons)
+	a.tasks.Dismiss(keepDaemons)
+	if a.node != nil {
+		defer a.watchdog.step("removing the job's files")()
+		a.node.Close()
+	}
+}
+
+// leaveIfDone says goodbye once this node is clean and the agents below have gone, after their last output.
+func (a *agent) leaveIfDone() {
+	if !a.ending.clean || !a.tree.Gone() || a.ending.leaving {
+		return
+	}
+	a.ending.leaving = true
+
+	go func() {
+		a.streams.finishRelay()
+		a.Post(func() {
+			a.send(&wire.Message{Bye: true})
+			a.ending.saidBye = true
+			a.exitIfDone()
+		})
+	}()
+}
+
+// exitIfDone lets the parent close first. Closing a socket with unread data can destroy what was sent on it.
+func (a *agent) exitIfDone() {
+	e := &a.ending
+	e.over = e.over || e.parentGone && (e.saidBye || e.stuck)
+}

@@ -1,0 +1,159 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+
+	"tutti/internal/checkup"
+	"tutti/internal/job"
+	"tutti/internal/muster"
+	"tutti/internal/node"
+	"tutti/internal/ranks"
+	"tutti/internal/scratch"
+	"tutti/internal/stacks"
+	"tutti/internal/wire"
+)
+
+// likelyRanks guesses this node's share before there is a plan.
+func likelyRanks(setup *wire.Setup) (ranks int) {
+	for _, app := range setup.Spec.Apps {
+		ranks += cmp.Or(app.Count, runtime.NumCPU()*setup.Nodes)
+	}
+	return ranks / max(setup.Nodes, 1)
+}
+
+// prepare runs off the loop.
+func (a *agent) prepare() {
+	setup, env := a.setup, a.options.Env
+	var tasks muster.Tasks
+	var prepared *node.Node
+	var err error
+	if setup.Traits.Tasks {
+		tasks, err = muster.Gather(env, setup.Host, setup.Remote.Timeout, a.ending.stopping)
+		tasks.ShareCPUs()
+	}
+	if err == nil {
+		prepared, err = node.Prepare(node.Config{
+			Setup: setup, OwnEnv: env, Processes: a.options.Table, Host: pmixHost{a}, Step: a.watchdog.step,
+		})
+	}
+	if err != nil {
+		a.Post(func() {
+			a.tasks = tasks
+			a.Fault(0, err)
+		})
+		return
+	}
+
+	ready := prepared.Ready()
+	ready.Tasks = tasks.Seats()
+	a.Post(func() { a.prepared(prepared, tasks, ready) })
+
+	// These two are done while the launcher plans.
+	prepared.PMIx()
+	defer a.watchdog.step("removing the files of dead launches")()
+	scratch.System().Sweep()
+}
+
+func (a *agent) prepared(n *node.Node, tasks muster.Tasks, ready *wire.Ready) {
+	a.node, a.tasks = n, tasks
+	a.ranks = ranks.NewSet(ranks.Config{
+		Host: a, Node: n, Table: a.options.Table, Tasks: tasks, Inherited: a.options.Inherited,
+		Step: a.watchdog.step, Busy: &a.ending.busy, Stopping: a.ending.stopping,
+	})
+	a.send(&wire.Message{Ready: ready})
+}
+
+func (a *agent) launch(launch *wire.Launch) {
+	if a.ranks != nil && !a.ending.begun {
+		a.ranks.Launch(launch)
+	}
+}
+
+// jobOf returns nil for a job that is not known here.
+func (a *agent) jobOf(id job.ID) *ranks.Job {
+	if a.ranks == nil {
+		return nil
+	}
+	return a.ranks.Job(id)
+}
+
+func (a *agent) forget(id job.ID) {
+	a.tree.Forget(id)
+	a.waiting.forget(id)
+	if a.ranks != nil && !a.ending.begun {
+		a.ranks.Forget(id)
+	}
+}
+
+func (a *agent) bury(dead wire.Dead) {
+	a.tree.Drop(dead.Procs)
+	a.waiting.failFetches(dead)
+	if a.ranks != nil {
+		a.ranks.Drop(dead.Procs)
+	}
+}
+
+func (a *agent) signal(order wire.Signal) {
+	if order.Stop {
+		a.ending.stop()
+	}
+	if a.ranks != nil {
+		a.ranks.Signal(order)
+	}
+}
+
+// Pump forwards one stream of a rank.
+func (a *agent) Pump(proc job.Proc, stream job.Stream, file *os.File) {
+	a.streams.pump(proc, stream, file)
+}
+
+// Feed passes on the launcher's stdin, if anyone here or below reads it.
+func (a *agent) Feed(launch *wire.Launch, readers []*os.File) {
+	if launch.Stdin == job.NoRank {
+		return
+	}
+	below, shared := a.tree.Towards(job.Proc{Job: launch.Job, Rank: launch.Stdin}), launch.Stdin == job.AllRanks
+	if len(below)+len(readers) > 0 || shared {
+		go a.streams.feed(readers, below, shared)
+	}
+}
+
+func (a *agent) survey(question *wire.Survey) {
+	found := &wire.Findings{Node: a.setup.Node, Ticket: question.Ticket, Members: a.waiting.fenceMembers()}
+	if a.ranks == nil {
+		a.send(&wire.Message{Findings: found})
+		return
+	}
+
+	pids, prepared := a.ranks.Survey(found), a.node
+	go func() {
+		ctx, cancel := context.WithTimeout(context.Background(), question.Limit)
+		defer cancel()
+		switch {
+		case question.Stacks:
+			a.trace(ctx, prepared.FirstEnv, pids, found.Ranks)
+		case question.Checkup:
+			prepared.Examine(question.NoProgram, found)
+		case len(question.Dial) > 1:
+			found.Checks = checkup.Reach(ctx, question.Dial, a.setup.Host)
+		}
+		a.Post(func() { a.send(&wire.Message{Findings: found}) })
+	}()
+}
+
+func (a *agent) trace(ctx context.Context, env job.Env, pids []int, found []wire.RankFindings) {
+	var tracers errgroup.Group
+	tracers.SetLimit(runtime.NumCPU())
+	for i, pid := range pids {
+		tracers.Go(func() error {
+			found[i].Stack = stacks.Of(ctx, a.options.Table, env, pid)
+			return nil
+		})
+	}
+	_ = tracers.Wait()
+}

@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"slices"
+	"sync"
+
+	"tutti/internal/patience"
+)
+
+// watchdog knows the steps that are in progress off the loop, any of which a file system or a driver could hang.
+type watchdog struct {
+	mu sync.Mutex
+	// steps has the newest last.
+	steps []*step
+}
+
+type step struct {
+	name  string
+	ticks int
+}
+
+// step is a node.Step.
+func (w *watchdog) step(name string) (done func()) {
+	s := &step{name: name}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.steps = append(w.steps, s)
+
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.steps = slices.DeleteFunc(w.steps, func(other *step) bool { return other == s })
+	}
+}
+
+// tick returns a step that has lasted a whole node timeout, or "". Of one within another it names the inner.
+func (w *watchdog) tick() (overdue string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.steps {
+		s.ticks++
+		if s.ticks >= patience.Ticks {
+			overdue = s.name
+		}
+	}
+	return overdue
+}

@@ -1,0 +1,254 @@
+// Package console is where a launch's output goes: two writers, and any files. It also remembers what the verdict
+// will want of that output.
+package console
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/output"
+)
+
+// Config describes a console.
+type Config struct {
+	Output job.Output
+	Hosts  []string
+	// Together means that Stdout and Stderr lead to one place, so that their lines must be kept apart.
+	Stdout, Stderr io.Writer
+	Together       bool
+	// Post hands an event to the owner's loop. It must return once that loop has ended.
+	Post func(Event)
+}
+
+// Event is something that the console tells its owner.
+type Event interface{ isEvent() }
+
+type event struct{}
+
+func (event) isEvent() {}
+
+// The events.
+type (
+	// Written is a part of a line that is out, so that its stream may go on. It has no data.
+	Written struct {
+		event
+		Chunk job.Chunk
+	}
+	// Failed is output that could not be written. The stream's further output is discarded.
+	Failed struct {
+		event
+		Failure *job.Failure
+	}
+	// Noticed is an error that a rank has printed, and that cannot wait for the verdict.
+	Noticed struct {
+		event
+		Proc    job.Proc
+		Symptom mpilib.Symptom
+	}
+	// Drained follows Drain.
+	Drained struct{ event }
+	// Flushed follows Flush.
+	Flushed struct{ event }
+)
+
+// Console's methods never block, except for Close. Put may be called from any goroutine, and the rest from one.
+type Console struct {
+	config  Config
+	mergers [job.Streams]*output.Merger
+	files   *output.Files
+	workers sync.WaitGroup
+	// waiting counts the chunks and tasks that are not yet written.
+	waiting atomic.Int64
+	// progress is the line that the terminal now shows, or "".
+	progress string
+
+	symptoms  symptoms
+	lastWords lastWords
+}
+
+// New starts a console. Close must follow.
+func New(config Config) *Console {
+	c := &Console{config: config, files: output.NewFiles(), symptoms: newSymptoms()}
+	c.lastWords.tails = map[job.ID]map[int]tail{}
+	sink := output.Sink{Write: c.write, Failed: c.failed}
+	if label := config.Output.Label; label != "" {
+		sink.Label = func(chunk job.Chunk, at time.Time) string { return c.expand(label, chunk, at) }
+	}
+	c.mergers[job.Stdout] = output.NewMerger(sink)
+	c.mergers[job.Stderr] = c.mergers[job.Stdout]
+
+	// Unless they go to one place, neither stream waits for the other.
+	files := config.Output.Files
+	oneFile := files[job.Stdout] != "" && files[job.Stdout] == files[job.Stderr]
+	if !config.Together && !config.Output.Merge && !oneFile {
+		c.mergers[job.Stderr] = output.NewMerger(sink)
+	}
+	return c
+}
+
+func (c *Console) expand(pattern string, chunk job.Chunk, at time.Time) string {
+	host := ""
+	if chunk.Node >= 0 && chunk.Node < len(c.config.Hosts) {
+		host = c.config.Hosts[chunk.Node]
+	}
+	return output.Expand(pattern, chunk, host, at)
+}
+
+func (c *Console) writer(stream job.Stream) io.Writer {
+	if stream == job.Stderr {
+		return c.config.Stderr
+	}
+	return c.config.Stdout
+}
+
+func (c *Console) write(chunk job.Chunk) error {
+	options, ours := c.config.Output, chunk.Proc == job.Proc{}
+	if options.Merge && !ours {
+		chunk.Stream = job.Stdout
+	}
+	if pattern := options.Files[chunk.Stream]; pattern != "" && !ours {
+		err := c.files.Write(pattern, c.expand(pattern, chunk, time.Time{}), chunk.Data)
+		if err != nil || !options.Copy {
+			return err
+		}
+	}
+	_, err := c.writer(chunk.Stream).Write(chunk.Data)
+	return err
+}
+
+func (c *Console) failed(stream job.Stream, err error) {
+	failure := job.Errorf("cannot write the job's %v: %v", stream, err)
+	failure.Cause = job.CauseOutput
+	if errors.Is(err, syscall.EPIPE) {
+		// The reader has had enough, as head does. Any other command would die of SIGPIPE, in silence.
+		failure.Status, failure.Message = job.StatusSignal+int(syscall.SIGPIPE), ""
+	}
+	c.config.Post(Failed{Failure: failure})
+}
+
+// Add has a job's files made, which exist even if they stay empty.
+func (c *Console) Add(id job.ID, layout job.Layout) {
+	for stream := job.Stdout; stream < job.Streams; stream++ {
+		pattern := c.config.Output.Files[stream]
+		if pattern == "" || stream == job.Stderr && c.config.Output.Merge {
+			continue
+		}
+		c.Print(stream, func(io.Writer) error {
+			for rank, node := range layout.All() {
+				chunk := job.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Node: node, Stream: stream}
+				err := c.files.Write(pattern, c.expand(pattern, chunk, time.Time{}), nil)
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+}
+
+// Put passes a rank's chunk to the user, and calls release when it is done with the data.
+func (c *Console) Put(chunk job.Chunk, release func()) {
+	if chunk.Stream != job.Stdout && chunk.Stream != job.Stderr {
+		return
+	}
+	urgent := c.symptoms.scan(chunk)
+	c.lastWords.note(chunk)
+
+	written := chunk
+	written.Data = nil
+	c.waiting.Add(1)
+	c.mergers[chunk.Stream].Put(chunk, func() {
+		c.waiting.Add(-1)
+		release()
+		for _, symptom := range urgent {
+			c.config.Post(Noticed{Proc: written.Proc, Symptom: symptom})
+		}
+		if written.Partial() {
+			c.config.Post(Written{Chunk: written})
+		}
+	})
+}
+
+// Print has a task write to a stream in its turn. Its error counts as the stream's.
+func (c *Console) Print(stream job.Stream, task func(io.Writer) error) {
+	c.waiting.Add(1)
+	c.mergers[stream].Do(stream, func() error {
+		defer c.waiting.Add(-1)
+		return task(c.writer(stream))
+	})
+}
+
+// Say shows tutti's own text on stderr, from a fresh line.
+func (c *Console) Say(text string) {
+	if text != "" {
+		c.Progress("")
+		c.mergers[job.Stderr].Say(text)
+	}
+}
+
+// Progress replaces the progress line, or with "" erases it. No rank runs while there is one.
+func (c *Console) Progress(line string) {
+	if line == c.progress {
+		return
+	}
+	c.progress = line
+	c.Print(job.Stderr, func(stderr io.Writer) error {
+		_, err := io.WriteString(stderr, "\r\x1b[K"+line)
+		return err
+	})
+}
+
+// Abandon tells the nodes whose open lines will never be finished. lost runs on other goroutines.
+func (c *Console) Abandon(lost func(node int) bool) {
+	for _, merger := range c.mergers[job.Stdout:] {
+		merger.Abandon(func(chunk job.Chunk) bool { return lost(chunk.Node) })
+	}
+}
+
+// Waiting reports whether some output has yet to be taken by its reader.
+func (c *Console) Waiting() bool { return c.waiting.Load() > 0 }
+
+// LastWords returns a rank's last lines of stderr, if the user can no longer see them.
+func (c *Console) LastWords(proc job.Proc) []string { return c.lastWords.buried(proc) }
+
+// Diagnosis gives the cause and cure of the first known error that any rank has printed.
+func (c *Console) Diagnosis() []string { return c.symptoms.diagnosis() }
+
+// Forget drops what is kept of a job that has ended well.
+func (c *Console) Forget(id job.ID) { c.lastWords.forget(id) }
+
+// Drain writes the ranks' remaining output, and closes their files.
+func (c *Console) Drain() {
+	c.workers.Go(func() {
+		for _, merger := range c.mergers[job.Stdout:] {
+			merger.Drain()
+		}
+		err := c.files.Close()
+		if err != nil {
+			c.failed(job.Stdout, err)
+		}
+		c.config.Post(Drained{})
+	})
+}
+
+// Flush writes what has been said since Drain.
+func (c *Console) Flush() {
+	c.workers.Go(func() {
+		c.mergers[job.Stderr].Drain()
+		c.config.Post(Flushed{})
+	})
+}
+
+// Close drops what is still queued. A Write that has blocked is not waited for, and is the last.
+func (c *Console) Close() {
+	for _, merger := range c.mergers[job.Stdout:] {
+		merger.Discard()
+	}
+	c.workers.Wait()
+}

@@ -1,0 +1,185 @@
+package control
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"tutti/internal/hostlist"
+	"tutti/internal/job"
+	"tutti/internal/patience"
+)
+
+const (
+	// verdictDelay is how long the verdict waits for the ranks' last output.
+	verdictDelay = time.Second
+	// drainWait is how long after the grace period a launch in a hurry still waits for its agents and its reader.
+	drainWait = 2 * time.Second
+	// lastWait is what each later phase gets at least.
+	lastWait = 200 * time.Millisecond
+	// cutWait is the time that ssh or srun has to end once the links are cut.
+	cutWait = 8 * time.Second
+	// closeAllowance is added to twice the node timeout for the agents' leaving. It is a last resort: the links notice
+	// a silent agent, and an agent a step that is stuck.
+	closeAllowance = 30 * time.Second
+	maxSilent      = 1000
+)
+
+// ending is the state of the phases from closing on.
+type ending struct {
+	// hurryAt, if set, is when to stop waiting for agents and the reader. A signal or the time limit sets it.
+	hurryAt time.Time
+	// agents runs out when they have taken too long with no output waiting.
+	agents        patience.Wait
+	outputWaiting bool
+	// verdictAt is when the verdict is given even though output is still to come.
+	verdictAt         time.Time
+	summarised, given bool
+}
+
+// hurry bounds the wait for agents and the reader.
+func (c *Core) hurry(now time.Time, within time.Duration) {
+	c.ending.hurryAt = patience.Earliest(c.ending.hurryAt, now.Add(within))
+	if c.phase == closing || c.phase == draining || c.phase == flushing {
+		c.deadline = patience.Earliest(c.deadline, now.Add(within))
+	}
+}
+
+// enterUnlessHurried begins a phase that lasts for as long as the reader takes, or in a hurry, at least some time.
+func (c *Core) enterUnlessHurried(now time.Time, next phase, least time.Duration) {
+	c.enter(now, next, max(least, c.ending.hurryAt.Sub(now)))
+	c.ending.agents = patience.Wait{}
+	if c.ending.hurryAt.IsZero() {
+		c.deadline = time.Time{}
+	}
+}
+
+func (c *Core) close(now time.Time) {
+	shutDown := ShutDown{Failed: c.phase != running}
+	switch c.phase {
+	case graceful:
+		shutDown.Grace = max(0, c.deadline.Sub(now))
+	case collecting:
+		c.hurry(now, c.config.Grace+drainWait)
+	}
+	c.do(shutDown)
+
+	c.enterUnlessHurried(now, closing, drainWait)
+	c.ending.agents = c.patienceWithAgents(now.Add(shutDown.Grace))
+	c.ending.verdictAt = now.Add(shutDown.Grace + verdictDelay)
+}
+
+func (c *Core) patienceWithAgents(from time.Time) patience.Wait {
+	return patience.Begin(from, 2*c.config.NodeTimeout+closeAllowance)
+}
+
+// OutputWaiting says, before each Tick, whether some output has yet to be taken by its reader.
+func (c *Core) OutputWaiting(waiting bool) { c.ending.outputWaiting = waiting }
+
+func (c *Core) tickEnding(now time.Time) {
+	e := &c.ending
+	if reached(now, e.verdictAt) {
+		c.giveVerdict()
+	}
+	if e.outputWaiting && reached(now, e.agents.Due()) {
+		e.agents = c.patienceWithAgents(now)
+	}
+	tooSlow := e.agents.Tick(now)
+	if !tooSlow && !reached(now, c.deadline) {
+		return
+	}
+
+	switch c.phase {
+	case closing:
+		overdue := !e.outputWaiting && now.Sub(c.since) >= drainWait
+		if !overdue { // the agents may hold output that is lost with their links
+			c.drop(e.outputWaiting)
+		}
+		c.enter(now, cutting, cutWait)
+		e.agents = patience.Wait{}
+		c.do(CutLinks{Overdue: overdue})
+	case cutting:
+		c.AgentsGone(now)
+	case draining:
+		c.drop(e.outputWaiting)
+		c.Drained(now)
+	case flushing:
+		c.Flushed()
+	}
+}
+
+// drop follows a hurry that has run out. A signal has recorded its failure, so only the time limit may have yet to.
+func (c *Core) drop(outputWaiting bool) {
+	c.record(c.timeLimit())
+	c.result.Dropped = c.result.Dropped || outputWaiting
+}
+
+// Unfinished names the hosts whose agents were still there at CutLinks.
+func (c *Core) Unfinished(hosts []string) {
+	switch {
+	case len(hosts) == 0:
+	case c.result.Failure == nil:
+		failure := job.Errorf("lost %.200s: tutti's agent did not finish cleaning up", hostlist.Fold(hosts))
+		failure.Cause, failure.Host = job.CauseNodeSilent, hosts[0]
+		c.record(failure)
+	default:
+		for _, host := range hosts {
+			c.noteSilent(host)
+		}
+	}
+}
+
+func (c *Core) noteSilent(host string) {
+	blamed := c.result.Failure.Cause == job.CauseNodeSilent && c.result.Failure.Host == host
+	if !blamed && len(c.result.Silent) < maxSilent && !slices.Contains(c.result.Silent, host) {
+		c.result.Silent = append(c.result.Silent, host)
+	}
+}
+
+// AgentsGone says that all agents, and whatever carried them, have.
+func (c *Core) AgentsGone(now time.Time) {
+	if c.phase == closing || c.phase == cutting {
+		c.enterUnlessHurried(now, draining, lastWait)
+		c.do(Drain{})
+	}
+}
+
+// Drained ends what Drain began. The verdict comes now, since that output could still have changed it.
+func (c *Core) Drained(now time.Time) {
+	if c.phase == draining {
+		c.giveVerdict()
+		c.enterUnlessHurried(now, flushing, lastWait)
+		c.do(Flush{Result: c.result})
+	}
+}
+
+// Flushed ends what Flush began, and the launch.
+func (c *Core) Flushed() {
+	if c.phase == flushing {
+		c.phase = done
+		c.do(Exit{Result: c.result})
+	}
+}
+
+func (c *Core) giveVerdict() {
+	e, failure := &c.ending, c.result.Failure
+	e.verdictAt = time.Time{}
+	if !e.summarised {
+		e.summarised = true
+		c.do(Summarise{})
+	}
+	if e.given || failure == nil {
+		return
+	}
+
+	e.given = true
+	if failure.Cause == job.CauseNodeLost {
+		c.do(Explain{Host: failure.Host})
+	}
+	c.do(Verdict{Result: c.result})
+}
+
+// Explained gives a better reason for the loss that Explain asked about.
+func (c *Core) Explained(reason string) {
+	c.result.Failure.Message = fmt.Sprintf("lost %s: %s", c.result.Failure.Host, reason)
+}

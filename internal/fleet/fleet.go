@@ -1,0 +1,238 @@
+// Package fleet is the agents of one launch, as the launcher or the doctor sees them: a start method, the tree that it
+// connects, the roster of the nodes and the questions that are out.
+//
+// Its methods belong to the owner's loop and never block, except for Close.
+package fleet
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"tutti/internal/alloc"
+	"tutti/internal/job"
+	"tutti/internal/patience"
+	"tutti/internal/roster"
+	"tutti/internal/start"
+	"tutti/internal/tree"
+	"tutti/internal/wire"
+)
+
+// Owner is told what happens, on its loop.
+type Owner interface {
+	// NodeReady follows each node that has become so.
+	NodeReady(now time.Time)
+	// Fault is a failure of a node, or of the method. The owner tells the roster which nodes it gives up.
+	Fault(now time.Time, fault *wire.Fault)
+	// Message is any other that comes up the tree.
+	Message(now time.Time, m *wire.Message)
+	// Gone follows ShutDown, when all agents and whatever carried them have ended.
+	Gone(now time.Time)
+}
+
+// Config describes a fleet.
+type Config struct {
+	Method  start.Method
+	Cluster *alloc.Cluster
+	// Setup is for all agents. Their places, their number and the method's traits are filled in.
+	Setup wire.Setup
+	Owner Owner
+	// Chunk receives output. It runs on a link's goroutine and must not block.
+	Chunk func(chunk job.Chunk, release func())
+}
+
+// Input is news from one of the fleet's goroutines. Exactly one field is set.
+type Input struct {
+	below   *tree.Event
+	started *started
+	loss    *job.Failure
+	closed  bool
+}
+
+type started struct {
+	routes []start.Route
+	err    error
+}
+
+type stage uint8
+
+const (
+	serving stage = iota
+	leaving       // ShutDown was sent
+	closing       // the agents have gone, and the method is tidying up
+)
+
+// Fleet is the agents of one launch.
+type Fleet struct {
+	Tree   *tree.Tree
+	Roster *roster.Roster
+
+	config  Config
+	inbox   chan Input
+	surveys surveys
+	stage   stage
+	// starting is true while the method's Start runs.
+	starting bool
+
+	// life ends with Close.
+	life               context.Context
+	endLife, stopStart context.CancelFunc
+	workers            sync.WaitGroup
+}
+
+// Start begins to start the agents. Close must follow.
+func Start(now time.Time, config Config) *Fleet {
+	cluster := config.Cluster
+	config.Setup.Nodes, config.Setup.Traits = len(cluster.Nodes), config.Method.Traits()
+	f := &Fleet{config: config, inbox: make(chan Input, 1024), surveys: surveys{open: map[uint64]*survey{}}, starting: true}
+	f.life, f.endLife = context.WithCancel(context.Background())
+	f.Roster = roster.New(now, roster.Config{
+		Nodes: cluster.Nodes, Described: cluster.Described, NodeTimeout: config.Setup.Remote.Timeout,
+	})
+	f.Tree = tree.New(tree.Config{
+		Self: tree.Root, Connect: config.Method.Connect, Up: f.fromBelow, Chunk: config.Chunk,
+		Post: func(event tree.Event) { f.post(Input{below: &event}) },
+	})
+
+	var wanted context.Context
+	wanted, f.stopStart = context.WithCancel(f.life)
+	f.workers.Go(func() {
+		routes, err := config.Method.Start(wanted, cluster.Routes)
+		f.post(Input{started: &started{routes, err}})
+		select {
+		case failure := <-config.Method.Losses():
+			f.post(Input{loss: failure})
+		case <-wanted.Done():
+		}
+	})
+	return f
+}
+
+func (f *Fleet) post(input Input) {
+	select {
+	case f.inbox <- input:
+	case <-f.life.Done():
+	}
+}
+
+// Inbox brings what the owner must give to Handle.
+func (f *Fleet) Inbox() <-chan Input { return f.inbox }
+
+// Handle takes one input.
+func (f *Fleet) Handle(now time.Time, input Input) {
+	switch {
+	case input.below != nil:
+		f.Tree.Handle(*input.below)
+	case input.closed:
+		f.config.Owner.Gone(now)
+	case input.started != nil:
+		f.starting = false
+		f.grow(now, *input.started)
+	case f.stage == serving:
+		f.config.Owner.Fault(now, &wire.Fault{Failure: input.loss})
+	}
+	f.closeIfGone()
+}
+
+func (f *Fleet) grow(now time.Time, s started) {
+	switch {
+	case f.stage != serving:
+	case s.err != nil:
+		f.config.Owner.Fault(now, &wire.Fault{Failure: job.AsFailure(s.err)})
+	default:
+		f.Grow(s.routes)
+	}
+}
+
+// Grow connects some nodes. The launcher's own has no other below it.
+func (f *Fleet) Grow(routes []start.Route) {
+	var direct, remote []start.Route
+	for _, route := range routes {
+		if route.Direct {
+			direct = append(direct, route)
+		} else {
+			remote = append(remote, route)
+		}
+	}
+	f.Tree.Grow(f.config.Setup, remote, f.config.Setup.Remote.FanOut)
+	f.Tree.Grow(f.config.Setup, direct, len(direct))
+}
+
+func (f *Fleet) fromBelow(m *wire.Message) {
+	now, owner := time.Now(), f.config.Owner
+	switch {
+	case m.Ready != nil:
+		err := f.Roster.Ready(now, m.Ready)
+		if err != nil {
+			owner.Fault(now, &wire.Fault{Node: m.Ready.Node, Failure: job.AsFailure(err)})
+			return
+		}
+		owner.NodeReady(now)
+	case m.Findings != nil:
+		f.surveys.found(m.Findings, f.Roster.Present())
+	case m.Unreachable != nil:
+		f.Tree.Grow(f.config.Setup, m.Unreachable, len(m.Unreachable))
+	case m.Fault != nil:
+		owner.Fault(now, m.Fault)
+	default:
+		owner.Message(now, m)
+	}
+}
+
+// Deadline returns when Tick is next due, or zero.
+func (f *Fleet) Deadline() time.Time {
+	return patience.Earliest(f.Roster.Deadline(), f.surveys.deadline())
+}
+
+// Tick tells the fleet the time.
+func (f *Fleet) Tick(now time.Time) {
+	f.surveys.expire(now)
+	failure := f.Roster.Tick(now)
+	if failure != nil && f.stage == serving {
+		f.config.Owner.Fault(now, &wire.Fault{Failure: failure})
+	}
+}
+
+// Ask calls done with the answers, by node, of the agents that give one within a limit.
+func (f *Fleet) Ask(now time.Time, question wire.Survey, limit time.Duration, done func(map[int]*wire.Findings)) {
+	if awaited, _ := f.Roster.Count(); awaited > 0 || f.stage != serving {
+		done(nil)
+		return
+	}
+	question.Ticket = f.surveys.begin(now.Add(limit), done)
+	f.Tree.Broadcast(&wire.Message{Survey: &question})
+}
+
+// ShutDown has the agents clean up and leave, and starts no more.
+func (f *Fleet) ShutDown(order wire.Shutdown) {
+	f.stage = leaving
+	f.stopStart()
+	f.Tree.Broadcast(&wire.Message{Shutdown: &order})
+	f.closeIfGone()
+}
+
+func (f *Fleet) closeIfGone() {
+	if f.stage != leaving || f.starting || !f.Tree.Gone() {
+		return
+	}
+	f.stage = closing
+
+	var aftermath start.Aftermath
+	aftermath.Lost, aftermath.Silent = f.Roster.Lost()
+	f.workers.Go(func() {
+		f.config.Method.Close(f.life, aftermath)
+		f.post(Input{closed: true})
+	})
+}
+
+// Close is for after the owner's loop has ended. It kills whatever is left, and waits for the fleet's goroutines,
+// unless one is stuck in a file system.
+func (f *Fleet) Close() {
+	const limit = 3 * time.Second
+	f.endLife()
+	f.Tree.Abandon()
+	if f.stage != closing {
+		f.workers.Go(func() { f.config.Method.Close(f.life, start.Aftermath{Silent: true}) })
+	}
+	patience.WaitFor(&f.workers, limit)
+}

@@ -1,0 +1,174 @@
+package launcher
+
+import (
+	"syscall"
+	"time"
+
+	"tutti/internal/control"
+	"tutti/internal/dynamic"
+	"tutti/internal/job"
+	"tutti/internal/verdict"
+	"tutti/internal/wire"
+)
+
+// act carries out what the cores have decided, which may make them decide more.
+func (l *launcher) act() {
+	for {
+		// A job is launched before control acts on anything that comes after it.
+		for action := l.dynamic.Next(); action != nil; action = l.dynamic.Next() {
+			l.forDynamic(action)
+		}
+		action := l.core.Next()
+		if action == nil {
+			return
+		}
+		l.forRanks(action)
+		l.forEnding(action)
+	}
+}
+
+func (l *launcher) forDynamic(action dynamic.Action) {
+	tree := l.fleet.Tree
+	switch a := action.(type) {
+	case dynamic.Answer:
+		tree.Forward(&wire.Message{Answer: &a.Answer})
+	case dynamic.Say:
+		l.voice.sayOnce(a.Lines...)
+	case dynamic.Warn:
+		l.voice.warn(a.Warnings)
+	case dynamic.Place:
+		l.tasks.workers.Go(func() {
+			plan, err := a.Plan()
+			l.tasks.post(event{placed: &placement{plan, err}})
+		})
+	case dynamic.Launch:
+		l.voice.Add(a.Order.Job, a.Order.Layout)
+		l.core.Add(a.Order.Job, a.Order.Spec.Apps, a.Order.Layout, a.Awaited)
+		tree.Launch(a.Order)
+		l.forwardStdin(job.Proc{Job: a.Order.Job, Rank: a.Order.Stdin})
+	case dynamic.Withdraw:
+		l.core.Withdraw(a.Job)
+		tree.Broadcast(&wire.Message{Signal: &wire.Signal{Job: a.Job, Signal: syscall.SIGKILL}})
+	}
+}
+
+func (l *launcher) forRanks(action control.Action) {
+	now, tree := time.Now(), l.fleet.Tree
+	switch a := action.(type) {
+	case control.JobStarted:
+		l.dynamic.JobStarted(a.Job)
+		if a.Job == job.First {
+			l.phases.Started = now
+		}
+	case control.JobEnded:
+		l.forget(a.Job)
+	case control.Announce:
+		l.voice.say(a.Failure.Lines()...)
+	case control.Bury:
+		dead := []job.Proc{a.Proc}
+		tree.Broadcast(&wire.Message{Dead: &wire.Dead{Procs: dead}})
+		tree.Drop(dead)
+	case control.Collect:
+		l.fleet.Ask(now, wire.Survey{Stacks: true, Limit: askLimit}, control.CollectLimit-wayBack/2, l.collected)
+	case control.Stop:
+		tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: a.Signal, Stop: true, FromTerminal: a.FromTerminal}})
+	case control.RollCall:
+		l.fleet.Ask(now, wire.Survey{}, control.GiveUpDelay-time.Second, func(answers map[int]*wire.Findings) {
+			for node := range answers {
+				l.core.Present(node)
+			}
+		})
+	}
+}
+
+// forget reaches every owner of a job's state.
+func (l *launcher) forget(id job.ID) {
+	l.dynamic.JobEnded(id)
+	if l.core.Ending() {
+		return
+	}
+	l.fleet.Tree.Forget(id)
+	l.fleet.Tree.Broadcast(&wire.Message{Forget: id})
+	if !l.core.Blames(id) {
+		l.voice.Forget(id)
+	}
+}
+
+func (l *launcher) collected(answers map[int]*wire.Findings) {
+	if l.core.Collecting() {
+		l.voice.Say(l.snapshot(answers).AtTimeLimit())
+		l.core.Collected(time.Now())
+	}
+}
+
+func (l *launcher) forEnding(action control.Action) {
+	switch a := action.(type) {
+	case control.ShutDown:
+		l.phases.Finished = time.Now()
+		l.voice.Progress("")
+		l.fleet.ShutDown(wire.Shutdown{Failed: a.Failed, Grace: a.Grace})
+	case control.CutLinks:
+		if a.Overdue {
+			l.core.Unfinished(l.fleet.Tree.Remaining())
+		}
+		l.fleet.Tree.Close()
+	case control.Drain:
+		l.voice.Drain()
+	case control.Summarise:
+		if l.command.ShowExits {
+			l.voice.say(verdict.Exits(l.core.Ranks())...)
+		}
+	case control.Explain:
+		if reason := l.options.Method.Explain(a.Host); reason != "" {
+			l.core.Explained(reason)
+		}
+	case control.Verdict:
+		l.giveVerdict(a.Result)
+	case control.Flush:
+		l.voice.say(verdict.Postscript(a.Result)...)
+		l.voice.Flush()
+	case control.Exit:
+		l.exit = &a
+	}
+}
+
+func (l *launcher) giveVerdict(result control.Result) {
+	v := verdict.Verdict{Result: result, Ranks: l.core.Ranks(), Diagnosis: l.voice.Diagnosis()}
+	if culprit := result.Failure.Proc; culprit != nil {
+		v.LastWords = l.voice.LastWords(*culprit)
+	}
+	l.voice.Say(v.Text(l.voice.width()))
+}
+
+// begin starts the first job, or for a dry run shows it.
+func (l *launcher) begin(now time.Time, first *firstJob) {
+	if l.core.Ending() {
+		return
+	}
+	l.voice.warn(first.warnings)
+	switch {
+	case first.err != nil:
+		l.core.Fail(now, job.AsFailure(first.err))
+	case l.command.DryRun:
+		l.voice.Print(job.Stdout, first.print)
+		l.core.Conclude(now)
+	default:
+		l.voice.Say(first.bindings)
+		l.dynamic.Begin(first.First)
+	}
+}
+
+// forwardStdin sends stdin to its readers, unless the only one is local and has the descriptor itself.
+func (l *launcher) forwardStdin(readers job.Proc) {
+	node, single := l.fleet.Tree.NodeOf(readers)
+	if readers.Rank == job.NoRank || single && l.options.Cluster.Routes[node].Direct {
+		return
+	}
+	links := l.fleet.Tree.Towards(readers)
+	l.tasks.workers.Go(func() {
+		err := forward(l.tasks.life, l.options.Stdin, readers, links)
+		if err != nil {
+			l.tasks.post(event{failure: job.Errorf("cannot read the job's stdin: %v", err)})
+		}
+	})
+}

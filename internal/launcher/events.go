@@ -1,0 +1,180 @@
+package launcher
+
+import (
+	"sync"
+	"syscall"
+	"time"
+
+	"tutti/internal/console"
+	"tutti/internal/job"
+	"tutti/internal/patience"
+	"tutti/internal/verdict"
+	"tutti/internal/wire"
+)
+
+// NodeReady has the first job planned once no node is awaited.
+func (l *launcher) NodeReady(now time.Time) {
+	l.startUp.progressed(now)
+	if awaited, _ := l.fleet.Roster.Count(); awaited > 0 || l.core.Ending() {
+		return
+	}
+	l.phases.Ready = now
+	l.voice.Progress("")
+
+	planner := planner{l.command, l.options.Cluster, l.fleet.Roster.Facts}
+	stdout, stderr := 0, l.voice.width()
+	if size := l.options.Terminal.Size; size != nil {
+		stdout = int(size.Columns)
+	}
+	l.tasks.workers.Go(func() { l.tasks.post(event{planned: planner.plan(stdout, stderr)}) })
+}
+
+// Fault takes a failure that an agent or the start method has met.
+func (l *launcher) Fault(now time.Time, fault *wire.Fault) {
+	switch {
+	case fault.Signal != 0:
+		// Tasks have got the same signal from their scheduler.
+		l.core.Cancel(now, fault.Signal, l.options.Method.Traits().Tasks, fault.Failure)
+	case fault.Job > job.First:
+		l.dynamic.SpawnFailed(fault.Job, fault.Failure)
+	case len(fault.Lost) > 0:
+		l.fleet.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
+		lost := l.fleet.Roster.IsLost()
+		l.core.NodesLost(now, lost, fault.Failure)
+		l.voice.Abandon(lost)
+		l.fleet.Tree.Broadcast(&wire.Message{Dead: &wire.Dead{Nodes: fault.Lost}})
+	default:
+		l.core.Fail(now, fault.Failure)
+	}
+}
+
+// Message takes what concerns the ranks.
+func (l *launcher) Message(now time.Time, m *wire.Message) {
+	switch {
+	case m.Request != nil:
+		l.dynamic.Request(now, m.Request)
+	case m.Continuation != nil:
+		l.voice.Put(*m.Continuation, func() {})
+	}
+	for _, event := range m.Events {
+		l.core.Handle(now, event)
+		if event.Kind == job.Joined {
+			l.startUp.progressed(now)
+		}
+	}
+}
+
+// Gone follows the last agent.
+func (l *launcher) Gone(now time.Time) { l.core.AgentsGone(now) }
+
+func (l *launcher) handle(now time.Time, e event) {
+	switch {
+	case e.console != nil:
+		l.fromConsole(now, e.console)
+	case e.planned != nil:
+		l.begin(now, e.planned)
+	case e.placed != nil:
+		l.dynamic.Placed(now, e.placed.plan, e.placed.err)
+	default:
+		l.core.Fail(now, e.failure)
+	}
+}
+
+func (l *launcher) fromConsole(now time.Time, e console.Event) {
+	switch e := e.(type) {
+	case console.Written:
+		written := wire.Written{Node: e.Chunk.Node, Proc: e.Chunk.Proc, Stream: e.Chunk.Stream}
+		l.fleet.Tree.Forward(&wire.Message{Written: &written})
+	case console.Failed:
+		l.core.Fail(now, e.Failure)
+	case console.Noticed:
+		// Libraries report a refusal of tutti's own in the same words as one of theirs.
+		if l.core.HasJoined(e.Proc) && (e.Symptom.Hangs || !l.dynamic.HasRefusedASpawn()) {
+			l.voice.sayOnce(e.Symptom.Cause, e.Symptom.Cure)
+		}
+	case console.Drained:
+		l.core.Drained(now)
+	case console.Flushed:
+		l.core.Flushed()
+	}
+}
+
+func (l *launcher) signalled(signal Signal) {
+	switch signal.Number {
+	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP:
+		if signal.At.IsZero() {
+			signal.At = time.Now()
+		}
+		l.core.Signalled(signal.At, signal.Number, signal.FromTerminal)
+		return
+	case syscall.SIGCONT:
+		l.fleet.Tree.Resume()
+	}
+
+	l.fleet.Tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: signal.Number, FromTerminal: signal.FromTerminal}})
+	if signal.Paused != nil {
+		l.pause(signal.Paused)
+	}
+}
+
+// pause does not keep the user waiting for an agent that has stopped reading.
+func (l *launcher) pause(paused chan<- struct{}) {
+	var flushing sync.WaitGroup
+	flushing.Go(l.fleet.Tree.Pause()) // at the latest it ends with the links
+	l.tasks.workers.Go(func() {
+		patience.WaitFor(&flushing, time.Second)
+		close(paused)
+	})
+}
+
+func (l *launcher) cancelled(now time.Time, cause error) {
+	failure := job.Errorf("the launch was cancelled: %v", cause)
+	failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(syscall.SIGTERM)
+	l.core.Cancel(now, syscall.SIGTERM, false, failure)
+}
+
+const (
+	// askLimit is the time that agents get for a question, stacksLimit that for stacks, and wayBack is added to each.
+	askLimit    = 5 * time.Second
+	stacksLimit = 45 * time.Second
+	wayBack     = 2 * time.Second
+)
+
+func (l *launcher) answer(now time.Time, question Question) {
+	survey := wire.Survey{Stacks: question.Stacks, Limit: askLimit}
+	if question.Stacks {
+		survey.Limit = stacksLimit
+	}
+	l.fleet.Ask(now, survey, survey.Limit+wayBack, func(answers map[int]*wire.Findings) {
+		question.Answer <- l.snapshot(answers).Status()
+	})
+}
+
+func (l *launcher) snapshot(answers map[int]*wire.Findings) verdict.Snapshot {
+	return verdict.Snapshot{
+		Program: l.command.Spec.Apps[0].Argv[0], Age: time.Since(l.phases.Began),
+		Hosts: l.options.Cluster.Names(), Awaited: l.fleet.Roster.Awaited(),
+		Ranks: l.core.Ranks(), Answers: answers, Running: l.dynamic.IsRunning, Over: l.dynamic.Over(),
+	}
+}
+
+// watchStartUp tells the user what a slow start is waiting for.
+func (l *launcher) watchStartUp(now time.Time) {
+	redraw, stalled := l.startUp.tick(now)
+	if l.core.Ending() {
+		return
+	}
+
+	awaited, all := l.fleet.Roster.Count()
+	if redraw && awaited > 0 && all > 1 && l.voice.width() > 0 {
+		l.voice.Progress(verdict.Progress(all-awaited, all))
+		l.startUp.drawn(now)
+	}
+	if !stalled {
+		return
+	}
+	if line := l.snapshot(nil).Stall(); line != "" {
+		l.voice.say(line)
+		l.startUp.told()
+	}
+}

@@ -1,0 +1,147 @@
+package launcher
+
+import (
+	"io"
+	"slices"
+
+	"tutti/internal/alloc"
+	"tutti/internal/dynamic"
+	"tutti/internal/fabric"
+	"tutti/internal/job"
+	"tutti/internal/picture"
+	"tutti/internal/place"
+	"tutti/internal/roster"
+	"tutti/internal/verdict"
+)
+
+// firstJob is the plan for the job of the command line, or why there is none.
+type firstJob struct {
+	dynamic.First
+	warnings []string
+	err      error
+	// print writes what a dry run shows, and bindings is the same for --report-bindings, or "".
+	print    func(io.Writer) error
+	bindings string
+}
+
+// planner works off the loop, from values that no longer change.
+type planner struct {
+	command job.Command
+	cluster *alloc.Cluster
+	roster.Facts
+}
+
+// plan takes the widths of stdout and stderr, for drawings.
+func (p planner) plan(stdout, stderr int) *firstJob {
+	first := &firstJob{First: dynamic.First{Spec: p.command.Spec, Stdin: p.command.Stdin, Nodes: p.Nodes}}
+	first.Spec.Policy = p.cluster.Adapt(first.Spec.Policy)
+	first.Plan, first.err = p.place(first.Spec)
+	if first.err == nil {
+		first.err = p.check(first.Plan)
+	}
+	if first.err == nil {
+		first.Added, first.warnings, first.err = p.admitToFabric(first.Plan)
+	}
+	if first.err != nil {
+		return first
+	}
+	first.warnings = append(first.warnings, first.Plan.Warnings...)
+
+	shown := p.describe(first.Plan)
+	first.print = shown.WriteJSON
+	if !p.command.JSON {
+		first.print = func(to io.Writer) error {
+			_, err := io.WriteString(to, shown.Text(stdout))
+			return err
+		}
+	}
+	if p.command.ShowBindings && !p.command.DryRun {
+		first.bindings = shown.Text(stderr)
+	}
+	return first
+}
+
+// place keeps the scheduler's own placement where its tasks run the ranks.
+func (p planner) place(spec job.Spec) (*job.Plan, error) {
+	if len(p.Tasks) == 0 {
+		return place.Plan(spec, p.Nodes)
+	}
+
+	size := 0
+	for _, seats := range p.Tasks {
+		size += len(seats)
+	}
+	plan := &job.Plan{Policy: "as srun placed and bound its tasks", Counts: []int{size}}
+	nodeOf := make([]int, size)
+	for i, node := range p.Nodes {
+		seats := p.Tasks[i]
+		for _, seat := range seats {
+			nodeOf[seat.Rank] = i
+		}
+		crowded := len(seats) > len(node.Topology.CPUs)
+		plan.Nodes = append(plan.Nodes, job.NodePlan{Node: i, Seats: seats, Oversubscribed: crowded})
+	}
+	plan.Layout = job.LayoutOf(nodeOf)
+	return plan, nil
+}
+
+// check finds what would keep a plan's programs from starting on their nodes, or from meeting.
+func (p planner) check(plan *job.Plan) error {
+	if size := plan.Layout.Size(); p.command.Stdin >= size {
+		return job.Errorf("--stdin: there is no rank %d among %d", p.command.Stdin, size)
+	}
+	for _, node := range plan.Nodes {
+		problems := p.Problems[node.Node]
+		for i := 0; len(problems) > 0 && i < len(node.Seats); i++ {
+			if problem := problems[node.Seats[i].App]; problem != nil {
+				return problem
+			}
+		}
+	}
+	return p.checkBuilds(plan)
+}
+
+func (p planner) checkBuilds(plan *job.Plan) error {
+	var first job.MPIBuild
+	var firstProgram string
+	for _, node := range plan.Nodes {
+		builds := p.Builds[node.Node]
+		for i := 0; len(builds) > 0 && i < len(node.Seats); i++ {
+			app := node.Seats[i].App
+			program := p.command.Spec.Apps[app].Argv[0]
+			if first.Clashes(builds[app]) {
+				return job.Clash(job.Show(firstProgram), first, job.Show(program), builds[app])
+			}
+			if first.Kind == "" {
+				first, firstProgram = builds[app], program
+			}
+		}
+	}
+	return nil
+}
+
+func (p planner) firstEnv() job.Env {
+	return slices.Concat(p.command.Spec.Env, p.command.Spec.Apps[0].Env)
+}
+
+func (p planner) admitToFabric(plan *job.Plan) (added job.Env, warnings []string, err error) {
+	settings := p.command.Settings
+	if settings.Slingshot != job.SlingshotChecked || p.cluster.Described {
+		return nil, nil, nil
+	}
+	f := fabric.Fabric{Hosts: p.cluster.Names(), States: p.Slingshot, JobVNI: settings.JobVNI}
+	return f.Admit(fabric.Need{Env: p.firstEnv(), Nodes: len(plan.Nodes), UsesMPI: p.UsesMPI})
+}
+
+func (p planner) describe(plan *job.Plan) verdict.Plan {
+	view := picture.View{Plan: plan, Hosts: p.cluster.Names()}
+	for _, node := range p.Nodes {
+		view.Topologies = append(view.Topologies, node.Topology)
+	}
+
+	speaker := plan.Nodes[0].Node
+	if p.cluster.Described {
+		speaker = 0
+	}
+	return verdict.Plan{View: view, Dialect: p.command.Dialect, Circumstances: p.Circumstances[speaker], Env: p.firstEnv()}
+}

@@ -1,0 +1,183 @@
+package muster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/link"
+	"tutti/internal/proc"
+	"tutti/internal/topo"
+	"tutti/internal/wire"
+)
+
+// Task is a task that has joined, as its agent sees it. Once Run has succeeded it stands for the rank's process.
+type Task struct {
+	wire.Join
+	// PMI is the agent's end of the rank's socket.
+	PMI  *os.File
+	link *wire.Link
+	// news brings its Join, then the rank's start, then its end.
+	news chan *wire.Message
+}
+
+func newTask(conn *net.UnixConn, pmi *os.File) *Task {
+	t := &Task{link: wire.New(conn, link.Options{Window: 1}), PMI: pmi, news: make(chan *wire.Message, 3)}
+	t.link.Start(wire.Handler{
+		Message: func(m *wire.Message) { t.news <- m },
+		Chunk:   func(job.Chunk) {},
+		Closed:  func(error) { close(t.news) },
+	})
+	return t
+}
+
+// Run has the task start its rank.
+func (t *Task) Run(order wire.Run) (pid int, err error) {
+	t.link.Send(&wire.Message{Run: &order})
+	m := <-t.news
+	switch {
+	case m != nil && m.Fault != nil:
+		return 0, m.Fault.Failure
+	case m == nil || len(m.Events) != 1:
+		return 0, errors.New("a task was killed before it could start its rank")
+	}
+	return m.Events[0].PID, nil
+}
+
+// Signal is passed on to the rank.
+func (t *Task) Signal(signal syscall.Signal) {
+	t.link.Send(&wire.Message{Signal: &wire.Signal{Signal: signal}})
+}
+
+// Wait takes a task that vanishes for killed, since its program dies with it.
+func (t *Task) Wait() syscall.WaitStatus {
+	m := <-t.news
+	if m != nil && len(m.Events) == 1 {
+		return syscall.WaitStatus(m.Events[0].Code)
+	}
+	return syscall.WaitStatus(syscall.SIGKILL)
+}
+
+// Tasks holds a node's tasks by rank.
+type Tasks map[int]*Task
+
+// Gather waits for all the tasks that env lists, within a limit or until stopping is closed. Those that came are
+// returned even with an error, to be dismissed.
+func Gather(env job.Env, host string, limit time.Duration, stopping <-chan struct{}) (Tasks, error) {
+	missing, err := topo.ParseList(env.Get("SLURM_GTIDS"))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read SLURM_GTIDS: %w", err)
+	}
+	listener, err := listen(env)
+	if err != nil {
+		return nil, fmt.Errorf("cannot wait for the tasks on %s: %w", host, err)
+	}
+	defer func() { _ = listener.Close() }()
+
+	_ = listener.SetDeadline(time.Now().Add(limit))
+	gathered := make(chan struct{})
+	defer close(gathered)
+	go func() {
+		select {
+		case <-stopping:
+			_ = listener.SetDeadline(time.Now().Add(time.Second)) // those on their way still get their goodbye
+		case <-gathered:
+		}
+	}()
+
+	tasks := Tasks{}
+	for len(missing) > 0 {
+		conn, pmi, err := accept(listener)
+		if err != nil {
+			failure := Missing("task "+topo.Ranges(slices.Values(missing))+" on "+host, limit)
+			failure.Host = host
+			return tasks, failure
+		}
+
+		t := newTask(conn, pmi)
+		m := <-t.news
+		if m == nil || m.Join == nil || !slices.Contains(missing, m.Join.Task) {
+			t.link.Close()
+			continue
+		}
+		t.Join, tasks[m.Join.Task] = *m.Join, t
+		missing = slices.DeleteFunc(missing, func(id int) bool { return id == t.Task })
+	}
+	return tasks, nil
+}
+
+// Missing is the failure of a step in which some task has not come.
+func Missing(who string, limit time.Duration) *job.Failure {
+	failure := job.Errorf("%s did not start tutti within %v (--node-timeout)", who, limit)
+	failure.Cause = job.CauseNoJoin
+	return failure
+}
+
+func (tasks Tasks) cpus() (all topo.Set) {
+	for _, t := range tasks {
+		all = all.Union(t.CPUs)
+	}
+	return all
+}
+
+// ShareCPUs lets this process, which began with its first task's binding, run wherever any task may.
+func (tasks Tasks) ShareCPUs() {
+	cpus := tasks.cpus()
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		_ = proc.SetAffinity(id, cpus)
+	}
+}
+
+// Seats gives the places that Slurm chose. A task that may run on all the tasks' CPUs is not bound.
+func (tasks Tasks) Seats() (seats []job.Seat) {
+	all := tasks.cpus()
+	for _, id := range slices.Sorted(maps.Keys(tasks)) {
+		cpus := tasks[id].CPUs
+		seats = append(seats, job.Seat{Rank: id, CPUs: cpus, Bound: !slices.Equal(cpus, all)})
+	}
+	return seats
+}
+
+// Dismiss has each task kill what its rank left, and waits until they have.
+func (tasks Tasks) Dismiss(keepDaemons bool) {
+	const limit = 10 * time.Second
+	for _, t := range tasks {
+		t.link.Send(&wire.Message{Shutdown: &wire.Shutdown{}})
+	}
+
+	end := time.Now().Add(limit)
+	for _, t := range tasks {
+		overdue := time.AfterFunc(time.Until(end), t.link.Close)
+		t.link.Wait()
+		overdue.Stop()
+		// A task that was killed has swept nothing. If any of its rank's processes is left, so is the PMI socket.
+		if !keepDaemons && hasPeer(t.PMI) {
+			proc.KillHolders(t.PMISocket)
+		}
+	}
+}
+
+func hasPeer(socket *os.File) bool {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return false
+	}
+	hungUp := true
+	_ = raw.Control(func(fd uintptr) {
+		polls := []unix.PollFd{{Fd: int32(fd)}}
+		_, _ = unix.Poll(polls, 0)
+		hungUp = polls[0].Revents&unix.POLLHUP != 0
+	})
+	return !hungUp
+}

@@ -1,0 +1,218 @@
+// Package node is what an agent sets up once for all its jobs: libraries, topology, credentials and a directory.
+// A Node does not change once Prepare has returned, so any goroutine may use it.
+package node
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/crash"
+	"tutti/internal/cxi"
+	"tutti/internal/gpu"
+	"tutti/internal/hostlist"
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/pmix"
+	"tutti/internal/proc"
+	"tutti/internal/scratch"
+	"tutti/internal/topo"
+	"tutti/internal/wire"
+)
+
+// Step names a piece of work that could hang, such as "reading ./app", until done is called.
+type Step func(name string) (done func())
+
+// Config is what a node is prepared from.
+type Config struct {
+	Setup *wire.Setup
+	// OwnEnv is the environment with which the agent was started.
+	OwnEnv    job.Env
+	Processes proc.Starter
+	// Host receives libpmix's upcalls.
+	Host pmix.Host
+	Step Step
+}
+
+// Node is a prepared node.
+type Node struct {
+	Setup    *wire.Setup
+	Topology *topo.Topology
+	// FirstEnv is the environment of the first program, whose settings count for the node as a whole.
+	FirstEnv job.Env
+
+	config    Config
+	dir       *scratch.Dir
+	libraries libraries
+	slingshot slingshot
+	oom       *proc.OOMWatch
+	programs  programs
+	// first holds the search for each program of the first job. A PATH on network file systems is worth one walk only.
+	first []search
+	// served starts the PMIx server, or says why there is none.
+	served func() (*pmix.Server, error)
+}
+
+// Prepare does all that the launcher needs for a plan. It changes the environment of the process, for its C libraries.
+func Prepare(config Config) (*Node, error) {
+	setup := config.Setup
+	n := &Node{Setup: setup, config: config, oom: proc.WatchOOM("")}
+	err := n.makeDirectory()
+	if err != nil {
+		return nil, err
+	}
+
+	var beside sync.WaitGroup
+	beside.Go(func() {
+		defer config.Step("asking for Slingshot credentials")()
+		n.slingshot = surveySlingshot(config, n.FirstEnv)
+	})
+	err = n.load()
+	beside.Wait()
+	if err != nil {
+		n.Close()
+		return nil, err
+	}
+
+	n.served = sync.OnceValues(n.serve)
+	return n, nil
+}
+
+func (n *Node) makeDirectory() error {
+	defer n.config.Step("making its temporary directory")()
+	setup := n.Setup
+	n.FirstEnv = localise(n.config, setup.Spec.Env).With(setup.Spec.Apps[0].Env)
+	adoptLibrarySettings(n.FirstEnv)
+
+	if dir := setup.Settings.TempDir; dir != "" {
+		err := unix.Access(dir+"/.", unix.W_OK|unix.X_OK)
+		if err != nil {
+			return job.Errorf("--tmpdir: cannot write in %s on %s: %v", job.Show(dir), setup.Host, err).
+				Advise("create it there, or name another directory")
+		}
+		_ = os.Setenv("TMPDIR", dir)
+	}
+
+	var err error
+	n.dir, err = scratch.System().Create()
+	if err != nil {
+		return job.Errorf("on %s, cannot %v", setup.Host, err).Advise("set TMPDIR to a directory that you can write")
+	}
+	return nil
+}
+
+func (n *Node) load() (err error) {
+	var found []mpilib.Program
+	for _, app := range n.Setup.Spec.Apps {
+		// A program that cannot be found is an error only where it has ranks, which is not known yet.
+		s := n.search(n.Setup.Spec, app)
+		n.first = append(n.first, s)
+		if s.err == nil {
+			found = append(found, s.program)
+		}
+	}
+
+	defer n.config.Step("loading libpmix and hwloc, and discovering the node")()
+	n.libraries, err = loader{setup: n.Setup, env: n.FirstEnv, dir: n.dir.Path, programs: found}.load()
+	if err != nil {
+		return err
+	}
+	n.Topology = n.libraries.topology
+
+	root := ""
+	if !n.Topology.Pretend {
+		root, n.Topology.Quota = "/", proc.CPUQuota("")
+	}
+	n.Topology.GPUs = gpu.Granted(n.Topology.GPUs, n.FirstEnv, root)
+	return nil
+}
+
+func (n *Node) search(spec job.Spec, app job.App) search {
+	defer n.config.Step("reading " + job.Show(app.Argv[0]))()
+	program, err := n.programs.find(spec, app)
+	return search{program, err}
+}
+
+func (n *Node) serve() (*pmix.Server, error) {
+	if n.libraries.pmix == nil {
+		return nil, n.libraries.noPMIx
+	}
+	defer n.config.Step("starting the PMIx server")()
+	server, err := n.libraries.pmix.Serve(n.libraries.server, n.config.Host)
+	if err != nil {
+		crash.Retract()
+	}
+	return server, err
+}
+
+// PMIx returns the node's server, or nil. The first call starts it, which can be done while the launcher plans.
+func (n *Node) PMIx() *pmix.Server {
+	server, _ := n.served()
+	return server
+}
+
+// Ready describes the node, with what would keep each program from starting on it.
+func (n *Node) Ready() *wire.Ready {
+	setup := n.Setup
+	hostname, _ := os.Hostname()
+	ready := &wire.Ready{Node: setup.Node, Hostname: hostname, Topology: wire.Pack(n.Topology)}
+	if state := n.slingshot.state; len(state.NICs) > 0 || state.Credentials != (cxi.Credentials{}) {
+		ready.Slingshot = &state
+	}
+	ready.UsesMPI = slices.ContainsFunc(n.first, func(s search) bool { return s.program.Library != mpilib.Unknown })
+
+	hasPMIx, noPMIx := n.libraries.pmix != nil, n.libraries.noPMIx
+	if setup.Describe { // what is described depends on whether the server starts
+		server, err := n.served()
+		hasPMIx, noPMIx = server != nil, err
+		ready.Circumstances = new(n.circumstances(n.first[0].program, n.FirstEnv))
+	}
+	if setup.Traits.Tasks { // each may have a program of its own
+		return ready
+	}
+
+	ready.Problems = map[int]*job.Failure{}
+	for i, app := range setup.Spec.Apps {
+		problem := n.check(cmp.Or(app.Dir, setup.Spec.Dir), app.Argv[0], n.first[i], hasPMIx, noPMIx)
+		if problem != nil {
+			ready.Problems[i] = problem
+		}
+		if len(setup.Spec.Apps) > 1 {
+			ready.Builds = append(ready.Builds, n.first[i].program.Build())
+		}
+	}
+	return ready
+}
+
+// Register tells libpmix of a job, if there is a server.
+func (n *Node) Register(launch *wire.Launch, here job.NodePlan) error {
+	server := n.PMIx()
+	if server == nil {
+		return nil
+	}
+	hosts, err := hostlist.Expand(launch.Hosts)
+	if err != nil {
+		return err
+	}
+	return server.Register(pmix.Job{
+		ID: launch.Job, Name: launch.Name, Apps: launch.Spec.Apps, Layout: launch.Layout, Hosts: hosts,
+		Universe: launch.Universe, Here: here, Topology: n.Topology,
+	})
+}
+
+// TopologyFile returns the XML that ranks with some environment may read, or "".
+func (n *Node) TopologyFile(env job.Env) string {
+	if mpilib.OwnTopology(env) {
+		return ""
+	}
+	return n.libraries.topologyFile
+}
+
+// Directory is the launch's own on this node.
+func (n *Node) Directory() string { return n.dir.Path }
+
+// Close removes the launch's files.
+func (n *Node) Close() { n.dir.Remove() }

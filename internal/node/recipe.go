@@ -1,0 +1,163 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/user"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/crash"
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/topo"
+	"tutti/internal/wire"
+)
+
+// Recipe is what the ranks of one App have in common.
+type Recipe struct {
+	Path, Dir string
+	Argv      []string
+	Env       job.Env
+}
+
+// Recipe checks all that can be checked before an App's ranks are forked. It may wait for file systems.
+func (n *Node) Recipe(launch *wire.Launch, here job.NodePlan, index int) (*Recipe, error) {
+	app, inherited := launch.Spec.Apps[index], launch.Spec.Env
+	if app.Filtered {
+		inherited = inherited.Only(job.Names(app.Inherit...))
+	}
+
+	var found search
+	if launch.Job == job.First {
+		found = n.first[index]
+	} else {
+		found = n.search(launch.Spec, app)
+	}
+	defer n.config.Step("preparing to start " + job.Show(app.Argv[0]))()
+	return n.recipe(order{launch, here, index, app, found, localise(n.config, inherited)})
+}
+
+// TaskRecipe is Recipe for a task of the scheduler, which has a program and an environment of its own.
+func (n *Node) TaskRecipe(launch *wire.Launch, here job.NodePlan, own job.Spec) (*Recipe, error) {
+	app := own.Apps[0]
+	app.Dir = cmp.Or(app.Dir, own.Dir)
+	inherited := own.Env.Without(job.Names("SLURM_PMI*", "SLURM_MPI_TYPE"))
+
+	found := n.search(own, app)
+	defer n.config.Step("preparing to start " + job.Show(app.Argv[0]))()
+	return n.recipe(order{launch, here, 0, app, found, inherited})
+}
+
+// order is one App of a job, with its program and the environment that it starts from.
+type order struct {
+	*wire.Launch
+	here      job.NodePlan
+	index     int
+	app       job.App
+	found     search
+	inherited job.Env
+}
+
+func (n *Node) recipe(o order) (*Recipe, error) {
+	server, noPMIx := n.served()
+	problem := n.check(o.app.Dir, o.app.Argv[0], o.found, server != nil, noPMIx)
+	if problem != nil {
+		return nil, problem
+	}
+
+	env := o.inherited.With(o.Added, o.app.Env).Without(mpilib.IsIdentity)
+	if n.Setup.Settings.Slingshot != job.SlingshotByHand {
+		env = n.slingshot.withCredentials(env)
+	}
+
+	added := job.Env{"PWD=" + o.app.Dir}
+	if o.Parent != "" {
+		added = append(added, "PMI_SPAWNED=1")
+		added = append(added, o.app.Env.Only(job.Names(mpilib.ParentPort))...)
+	}
+	circumstances := n.circumstances(o.found.program, env)
+	circumstances.Size, circumstances.Oversubscribed = o.Layout.Size(), o.here.Oversubscribed
+	for _, setting := range mpilib.Settings(circumstances, env) {
+		added = append(added, setting.Name+"="+setting.Value)
+	}
+
+	env = env.With(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir))
+	return &Recipe{Path: o.found.program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env}, nil
+}
+
+// check returns why a program cannot start in a directory, or nil.
+func (n *Node) check(dir, name string, found search, hasPMIx bool, noPMIx error) *job.Failure {
+	defer n.config.Step("entering " + job.Show(dir))()
+	host := n.Setup.Host
+
+	// exec would report a missing directory and a missing program alike.
+	var failure *job.Failure
+	switch err := unix.Access(dir+"/.", unix.X_OK); {
+	case err != nil:
+		failure = job.Errorf("cannot enter the directory %s on %s: %v", job.Show(dir), host, err).
+			Advise("create it there, or choose another with -wdir")
+	case found.err != nil:
+		return StartFailure(host, name, "", found.err)
+	case found.program.Library.IsOpenMPI() && !hasPMIx:
+		failure = withoutPMIx(job.Show(name), host, noPMIx)
+	default:
+		return nil
+	}
+	failure.Cause, failure.Host = job.CauseStart, host
+	return failure
+}
+
+// withoutPMIx explains why an Open MPI program cannot be served.
+func withoutPMIx(program, host string, reason error) *job.Failure {
+	if errors.Is(reason, mpilib.ErrNoLoopback) {
+		const form = "%s uses Open MPI, which needs the loopback interface, and on %s that is down"
+		return job.Errorf(form, program, host).Advise("%s", mpilib.LoopbackCure)
+	}
+
+	const form = "%s uses Open MPI, which needs libpmix, and %s has none that works (%v)"
+	failure := job.Errorf(form, program, host, cmp.Or(reason, errors.New("none found")))
+	if limits := crash.TightLimits(); limits != "" && reason != nil {
+		return failure.Advise("that may be because %s", limits)
+	}
+	return failure.Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
+}
+
+func (n *Node) circumstances(program mpilib.Program, env job.Env) mpilib.Circumstances {
+	server, noPMIx := n.served()
+	libpmix := ""
+	if server != nil {
+		libpmix = n.libraries.pmix.Path
+	}
+	return mpilib.Circumstances{
+		Library:      program.Library,
+		HavePMIx:     server != nil,
+		NoLoopback:   errors.Is(noPMIx, mpilib.ErrNoLoopback),
+		NoHome:       isHomeless(env),
+		OneNode:      n.Setup.Nodes == 1,
+		MayTrim:      n.libraries.bare && !n.Topology.Pretend,
+		Site:         mpilib.SiteSettings(program, libpmix, env, finder(n.FirstEnv)),
+		Sharing:      n.Setup.Settings.Sharing,
+		Buffering:    n.Setup.Settings.Buffering,
+		TopologyFile: n.TopologyFile(env),
+	}
+}
+
+// isHomeless reports whether a rank would find no home directory, neither in env nor through its user's entry.
+func isHomeless(env job.Env) bool {
+	if env.Has("HOME") {
+		return false
+	}
+	_, err := user.LookupId(strconv.Itoa(os.Geteuid()))
+	return err != nil
+}
+
+// NearestNIC names a working NIC that is near a local rank's CPUs, if the user wants that, or gives "".
+func (n *Node) NearestNIC(cpus topo.Set, local int) string {
+	if !n.Setup.Settings.NearestNIC {
+		return ""
+	}
+	return n.slingshot.nearest(cpus, local)
+}

@@ -1,0 +1,41 @@
+package ranks
+
+import (
+	"strconv"
+
+	"tutti/internal/gpu"
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/topo"
+)
+
+// particulars are what sets one rank apart from the others of its App.
+type particulars struct {
+	mpilib.Identity
+	pmiFD int
+	// pmix holds the variables with which it connects to libpmix.
+	pmix       job.Env
+	nic        string
+	gpus       []topo.Device
+	hydraNames bool
+}
+
+// environment gives a rank's variables, from those that its App's ranks have in common.
+func environment(common job.Env, p particulars) job.Env {
+	own := append(p.Variables(), "PMI_FD="+strconv.Itoa(p.pmiFD))
+	if p.hydraNames {
+		own = own.Without(mpilib.OfOpenMPI)
+	}
+	if common.Has("SLURM_JOB_ID") {
+		own = append(own, p.SlurmVariables()...)
+	}
+	own = append(own, p.pmix.Without(common.Has)...)
+	if p.nic != "" {
+		own = append(own, "FI_CXI_DEVICE_NAME="+p.nic)
+	}
+
+	if len(p.gpus) > 0 {
+		return gpu.Confine(common.With(own), p.gpus)
+	}
+	return common.With(own)
+}

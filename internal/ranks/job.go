@@ -1,0 +1,149 @@
+package ranks
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/muster"
+	"tutti/internal/pmi"
+	"tutti/internal/wire"
+)
+
+// cancelSkew covers the time between a scheduler's signal to a rank and to its agent. Held back that long, the
+// rank's death does not hide that the job was cancelled.
+const cancelSkew = 200 * time.Millisecond
+
+// Job is one job's part on this node.
+type Job struct {
+	*wire.Launch
+	set  *Set
+	here job.NodePlan
+	// halted tells the starters to start no more ranks.
+	halted atomic.Bool
+	// registered is closed once libpmix knows the job and its ranks.
+	registered chan struct{}
+
+	// The loop's own. ranks is by local rank, and nil for those not running.
+	pmi       *pmi.Server
+	ranks     []*rank
+	withdrawn bool
+	// met means that its ranks have been through a fence.
+	met bool
+	// hasJoined holds the ranks that have ever begun MPI_Init.
+	hasJoined map[int]bool
+	// sockets outlive their ranks: the program under a wrapper may still be using one.
+	sockets []*os.File
+	// readers are the pipes to the ranks that read forwarded stdin.
+	readers []*os.File
+}
+
+// rank is a running process of a job.
+type rank struct {
+	job   *Job
+	local int
+	proc  job.Proc
+	plumbing
+	process process
+	pid     int
+	// onTerminal means that it gets the launcher's signals by itself: from the terminal, or from the scheduler.
+	onTerminal bool
+	// heldAbort is an abort whose code only the exit status will tell.
+	heldAbort *job.Event
+}
+
+func newJob(set *Set, launch *wire.Launch, here job.NodePlan) *Job {
+	apps := launch.Spec.Apps
+	for i := range apps {
+		apps[i].Dir = cmp.Or(apps[i].Dir, launch.Spec.Dir)
+	}
+	server := pmi.NewServer(pmi.Config{
+		Job: launch.Job, Name: launch.Name, Layout: launch.Layout, Seats: here.Seats, Universe: launch.Universe,
+		Parent: launch.Parent, Preset: launch.Preset,
+		TopologyFile: set.config.Node.TopologyFile(slices.Concat(launch.Spec.Env, apps[0].Env)),
+	})
+	return &Job{
+		Launch: launch, set: set, here: here, registered: make(chan struct{}), pmi: server, hasJoined: map[int]bool{},
+		ranks: make([]*rank, len(here.Seats)), sockets: make([]*os.File, len(here.Seats)),
+	}
+}
+
+// Registered is closed once libpmix knows the job and its ranks.
+func (j *Job) Registered() <-chan struct{} { return j.registered }
+
+// DirOf returns a rank's working directory.
+func (j *Job) DirOf(rank int) string { return j.Spec.Apps[job.AppOf(j.Spec.Apps, rank)].Dir }
+
+// adopt takes over a rank from its starter.
+func (j *Job) adopt(r *rank) {
+	set, host := j.set, j.set.config.Host
+	j.ranks[r.local], j.sockets[r.local] = r, r.pmi.Ours
+	set.Report(job.Event{Kind: job.Started, Proc: r.proc, PID: r.pid})
+	if r.stdout.Ours != nil {
+		host.Pump(r.proc, job.Stdout, r.stdout.Ours)
+		host.Pump(r.proc, job.Stderr, r.stderr.Ours)
+	}
+	if r.stdin.Ours != nil {
+		j.readers = append(j.readers, r.stdin.Ours)
+	}
+
+	socket := newPMISocket(r.pmi.Ours)
+	go j.servePMI(r, socket)
+	go j.await(r, socket)
+
+	switch {
+	case j.withdrawn:
+		set.signaller.send(syscall.SIGKILL, r.process)
+	case set.stopSignal != 0:
+		set.signaller.send(set.stopSignal, r.process)
+	case set.suspended:
+		set.signaller.send(syscall.SIGTSTP, r.process)
+	}
+}
+
+// await runs off the loop for as long as a rank does.
+func (j *Job) await(r *rank, socket *pmiSocket) {
+	config := j.set.config
+	status := r.process.Wait()
+	// An abort or finalize that it sent just before must be seen before its exit.
+	socket.drain()
+
+	if task, isTask := r.process.(*muster.Task); isTask && task.Crash.Happened() {
+		failure := job.Errorf("task %d on %s %s", task.Task, config.Node.Setup.Host, task.Crash.Fate())
+		config.Host.Post(func() { config.Host.Fault(0, failure) })
+	}
+	if config.Node.Setup.Traits.InStep && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
+		select {
+		case <-time.After(cancelSkew):
+		case <-config.Stopping:
+		}
+	}
+
+	event := job.Event{Kind: job.Exited, Proc: r.proc}
+	if status.Signaled() {
+		event.Signal, event.Reason = status.Signal(), j.reasonFor(status.Signal())
+	} else {
+		event.Code = status.ExitStatus()
+	}
+	config.Host.Post(func() { j.exited(r, event) })
+}
+
+func (j *Job) reasonFor(signal syscall.Signal) job.Reason {
+	if signal == syscall.SIGKILL && j.halted.Load() { // it is tutti's own
+		return 0
+	}
+	return j.set.config.Node.ReasonFor(signal)
+}
+
+func (j *Job) exited(r *rank, event job.Event) {
+	j.ranks[r.local] = nil
+	if r.heldAbort != nil && event.Code != 0 {
+		r.heldAbort.Code = event.Code
+	}
+	j.releaseAbort(r)
+	j.set.Report(event)
+}

@@ -1,0 +1,66 @@
+package ranks
+
+import (
+	"cmp"
+	"os"
+	"sync"
+
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// maxTerminals is how many ranks of a node get a pseudo-terminal. The kernel has about 3,000 for all users.
+const maxTerminals = 512
+
+// plumbing is the descriptors that join a rank to its agent.
+type plumbing struct{ stdin, stdout, stderr, pmi proc.Channel }
+
+// ReserveFor makes room for the descriptors of some ranks: three that stay, and a connection to libpmix.
+func ReserveFor(ranks int) {
+	const perRank, own = 4, 16
+	proc.ReserveDescriptors(own + perRank*ranks)
+}
+
+// devNull is the stdin of the ranks that read none.
+var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
+
+// terminalSize is that of the ranks' stdout, or nil if it is a pipe.
+func terminalSize(setup *wire.Setup) *wire.WindowSize {
+	switch setup.Settings.Buffering {
+	case job.BufferFully:
+		return nil
+	case job.BufferNone, job.BufferLines:
+		return cmp.Or(setup.Terminal, &wire.WindowSize{Rows: 24, Columns: 80})
+	}
+	return setup.Terminal
+}
+
+// open makes all but stdin.
+func (p *plumbing) open(terminal *wire.WindowSize) (err error) {
+	if terminal != nil {
+		// Programs buffer by line only on a terminal. Where there is none to be had, a pipe still works.
+		p.stdout, _ = proc.TerminalFrom(terminal.Rows, terminal.Columns)
+	}
+	if p.stdout.Ours == nil {
+		p.stdout, err = proc.PipeFrom()
+	}
+	if err == nil {
+		p.stderr, err = proc.PipeFrom()
+	}
+	if err == nil {
+		p.pmi, err = proc.SocketPair()
+	}
+	return err
+}
+
+// settle closes the child's ends, and ours too if there is no child.
+func (p *plumbing) settle(started bool) {
+	for _, channel := range []proc.Channel{p.stdin, p.stdout, p.stderr, p.pmi} {
+		if started {
+			channel.Handed()
+		} else {
+			channel.Discard()
+		}
+	}
+}

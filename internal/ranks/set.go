@@ -1,0 +1,209 @@
+// Package ranks is the processes of the jobs on one node: starting them, serving their PMI, signalling them and
+// seeing them end. It knows no link.
+//
+// A Set belongs to its host's loop and never blocks it. Its goroutines hand their results back through Post.
+package ranks
+
+import (
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/muster"
+	"tutti/internal/node"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// Host is the agent. All but Post are called on its loop.
+type Host interface {
+	// Post runs a function on the loop.
+	Post(func())
+	Report(job.Event)
+	// Fault is a job that could not start, or with 0 a failure of the whole launch.
+	Fault(job.ID, error)
+	// Pump takes over a rank's stdout or stderr.
+	Pump(job.Proc, job.Stream, *os.File)
+	// Feed takes over the pipes to a job's readers of stdin, once all its local ranks have started.
+	Feed(launch *wire.Launch, readers []*os.File)
+	Contribute(part job.Fence, done func(job.Fence))
+	Request(request job.Request, reply func(job.Answer))
+}
+
+// Config is what a Set works with.
+type Config struct {
+	Host  Host
+	Node  *node.Node
+	Table *proc.Table
+	// Tasks run the first job's ranks, if there are any.
+	Tasks muster.Tasks
+	// Inherited is the descriptors that ranks get between stderr and their PMI socket.
+	Inherited []uintptr
+	Step      node.Step
+	// Busy counts the goroutines that must end before the node is cleaned up.
+	Busy *sync.WaitGroup
+	// Stopping is closed by the host once the launcher has begun to stop the job.
+	Stopping <-chan struct{}
+}
+
+// Set is the jobs of one node.
+type Set struct {
+	config    Config
+	jobs      map[job.ID]*Job
+	signaller *signaller
+	sightings sightings
+	// stopSignal is the last signal with which the launcher stopped the job.
+	stopSignal syscall.Signal
+	suspended  bool
+}
+
+// NewSet returns one with no job.
+func NewSet(config Config) *Set {
+	s := &Set{config: config, jobs: map[job.ID]*Job{}, signaller: newSignaller()}
+	s.sightings = sightings{set: s, pending: map[job.Proc]job.Protocol{}}
+	return s
+}
+
+// Launch starts this node's part of a job.
+func (s *Set) Launch(launch *wire.Launch) {
+	here, err := launch.PlanOf(s.config.Node.Setup.Node)
+	if err != nil {
+		s.config.Host.Fault(0, err)
+	}
+	j := newJob(s, launch, here)
+	s.jobs[launch.Job] = j
+
+	s.config.Busy.Go(func() {
+		starter{s.config, j}.startAll()
+		close(j.registered)
+		s.config.Host.Post(func() { s.config.Host.Feed(launch, j.readers) })
+	})
+}
+
+// Job returns one that has not been forgotten, or nil.
+func (s *Set) Job(id job.ID) *Job { return s.jobs[id] }
+
+// Forget frees what is kept of a job that has ended everywhere.
+func (s *Set) Forget(id job.ID) {
+	j := s.jobs[id]
+	if j == nil {
+		return
+	}
+	delete(s.jobs, id)
+	s.config.Busy.Go(func() {
+		<-j.registered
+		if server := s.config.Node.PMIx(); server != nil {
+			server.Forget(id)
+		}
+	})
+}
+
+// Report passes on a step in a rank's life.
+func (s *Set) Report(event job.Event) {
+	s.config.Host.Report(event)
+	s.sightings.follow(event)
+}
+
+// Drop has PMI's barriers go on without the dead.
+func (s *Set) Drop(dead []job.Proc) {
+	for _, proc := range dead {
+		if j := s.jobs[proc.Job]; j != nil {
+			j.drop(proc.Rank)
+		}
+	}
+}
+
+// Met notes that a fence has ended for some ranks.
+func (s *Set) Met(members []job.Proc) {
+	for _, member := range members {
+		if j := s.jobs[member.Job]; j != nil {
+			j.met = true
+		}
+	}
+}
+
+func (s *Set) running() []*rank {
+	var ranks []*rank
+	for _, j := range s.jobs {
+		ranks = append(ranks, j.ranks...)
+	}
+	return slices.DeleteFunc(ranks, func(r *rank) bool { return r == nil })
+}
+
+// Survey says where each running rank is, given the members of the fences that this node is in, to which it adds.
+// It returns the ranks' pids in the same order.
+func (s *Set) Survey(found *wire.Findings) (pids []int) {
+	inFence := map[job.Proc]bool{}
+	for _, member := range found.Members {
+		inFence[member] = true
+	}
+
+	for _, r := range s.running() {
+		all := job.Proc{Job: r.proc.Job, Rank: job.AllRanks}
+		waits := inFence[r.proc] || inFence[all]
+		if !waits && r.job.pmi.InBarrier(r.local) {
+			waits = true
+			found.Members = append(found.Members, all)
+		}
+		met := r.job.met || r.job.Layout.Size() == 1
+		found.Ranks = append(found.Ranks, wire.RankFindings{Proc: r.proc, Met: met, InFence: waits})
+		pids = append(pids, r.pid)
+	}
+	return pids
+}
+
+// Signal passes one on to the ranks.
+func (s *Set) Signal(order wire.Signal) {
+	ranks := s.running()
+	switch {
+	case order.Job != 0:
+		ranks = slices.DeleteFunc(ranks, func(r *rank) bool { return r.proc.Job != order.Job })
+		if j := s.jobs[order.Job]; j != nil {
+			j.withdrawn = true
+			j.halted.Store(true)
+		}
+	case order.Stop:
+		s.stop(order.Signal, ranks)
+	case order.Signal == syscall.SIGTSTP, order.Signal == syscall.SIGCONT:
+		s.suspended = order.Signal == syscall.SIGTSTP
+	}
+
+	var targets, all []process
+	for _, r := range ranks {
+		all = append(all, r.process)
+		if !order.FromTerminal || !r.onTerminal {
+			targets = append(targets, r.process)
+		}
+	}
+	s.signaller.send(order.Signal, targets...)
+	if order.Stop && s.suspended {
+		s.signaller.send(syscall.SIGCONT, all...)
+	}
+}
+
+func (s *Set) stop(signal syscall.Signal, ranks []*rank) {
+	s.stopSignal = signal
+	for _, j := range s.jobs {
+		j.halted.Store(true)
+	}
+	if signal == syscall.SIGKILL {
+		s.signaller.hurry()
+		return
+	}
+
+	groups := map[int]bool{}
+	if setup := s.config.Node.Setup; setup.Direct {
+		groups[setup.TerminalGroup] = true
+	}
+	for _, r := range ranks {
+		groups[r.pid] = true
+	}
+	s.signaller.noteCatchers(signal, groups)
+}
+
+// AwaitCatchers gives the ranks' children that handle the signal that stopped the job some time to do it.
+// It blocks, and may be called from any goroutine.
+func (s *Set) AwaitCatchers(grace time.Duration) { s.signaller.awaitCatchers(grace) }

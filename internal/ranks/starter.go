@@ -1,0 +1,196 @@
+package ranks
+
+import (
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/muster"
+	"tutti/internal/node"
+	"tutti/internal/proc"
+	"tutti/internal/topo"
+	"tutti/internal/wire"
+)
+
+// starter starts one job's ranks, off the loop.
+type starter struct {
+	Config
+	job *Job
+}
+
+// startAll reports every seat as started or unstarted, and the first error.
+func (s starter) startAll() {
+	const ranksPerThread = 4
+	j := s.job
+	ReserveFor(len(j.here.Seats))
+	recipes, err := s.admit()
+	if err != nil {
+		s.fail(err)
+	}
+
+	var starters errgroup.Group
+	starters.SetLimit(min(proc.ForkThreads(), (len(j.here.Seats)+ranksPerThread-1)/ranksPerThread))
+	for local, seat := range j.here.Seats {
+		starters.Go(func() error {
+			s.startOne(&rank{job: j, local: local, proc: job.Proc{Job: j.Job, Rank: seat.Rank}}, recipes[seat.App])
+			return nil
+		})
+	}
+	_ = starters.Wait()
+}
+
+func (s starter) fail(err error) {
+	told := s.job.halted.Swap(true)
+	if !told {
+		s.Host.Post(func() { s.Host.Fault(s.job.Job, err) })
+	}
+}
+
+// admit returns the recipes of the Apps whose ranks the agent forks, and registers the job.
+func (s starter) admit() (map[int]*node.Recipe, error) {
+	j, recipes := s.job, map[int]*node.Recipe{}
+	for _, seat := range j.here.Seats {
+		if recipes[seat.App] != nil || s.taskOf(seat.Rank) != nil {
+			continue
+		}
+		recipe, err := s.Node.Recipe(j.Launch, j.here, seat.App)
+		if err != nil {
+			return nil, err
+		}
+		recipes[seat.App] = recipe
+	}
+
+	defer s.Step("telling libpmix of the job")()
+	return recipes, s.Node.Register(j.Launch, j.here)
+}
+
+// taskOf returns the task that runs a rank, or nil if the agent forks it.
+func (s starter) taskOf(rank int) *muster.Task {
+	if s.job.Job != job.First {
+		return nil
+	}
+	return s.Tasks[rank]
+}
+
+func (s starter) startOne(r *rank, recipe *node.Recipe) {
+	if !s.job.halted.Load() {
+		err := s.start(r, recipe)
+		if err == nil {
+			s.Host.Post(func() { s.job.adopt(r) })
+			return
+		}
+		s.fail(err)
+	}
+	s.Host.Post(func() { s.Host.Report(job.Event{Kind: job.Unstarted, Proc: r.proc}) })
+}
+
+func (s starter) start(r *rank, recipe *node.Recipe) error {
+	defer s.Step("starting " + r.proc.String())()
+	if task := s.taskOf(r.proc.Rank); task != nil {
+		return s.startTask(r, task)
+	}
+	env, err := s.environment(r, recipe)
+	if err != nil {
+		return err
+	}
+
+	cmd := proc.Command{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, DieWithParent: true}
+	if seat, topology := s.job.here.Seats[r.local], s.Node.Topology; !topology.Pretend {
+		cmd.Memory = memoryPolicy(s.job.Spec.Policy.Memory, topology, seat.CPUs)
+		if seat.Bound {
+			cmd.CPUs = seat.CPUs
+		}
+	}
+
+	child, err := s.fork(r, cmd)
+	r.settle(err == nil)
+	if err != nil {
+		return node.StartFailure(s.Node.Setup.Host, recipe.Argv[0], recipe.Path, err)
+	}
+	r.process, r.pid = child, child.PID
+	return nil
+}
+
+func memoryPolicy(memory job.Memory, topology *topo.Topology, cpus topo.Set) proc.MemoryPolicy {
+	if memory.Mode == 0 {
+		return proc.MemoryPolicy{}
+	}
+	policy := proc.MemoryPolicy{Interleave: memory.Mode == job.MemoryInterleave, Domains: memory.Domains}
+	if len(memory.Domains) == 0 {
+		for domain := range topology.Touched(topo.NUMA, cpus).All() {
+			policy.Domains.Add(topology.Domains[domain])
+		}
+	}
+	return policy
+}
+
+func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
+	setup := s.Node.Setup
+	terminal := terminalSize(setup)
+	if r.local >= maxTerminals {
+		terminal = nil
+	}
+	err := r.open(terminal)
+	if err != nil {
+		return nil, err
+	}
+
+	var stdin uintptr
+	switch reader := s.job.Stdin; {
+	case reader == r.proc.Rank && setup.Direct:
+		// The rank reads the caller's own descriptor, so what it leaves is still there afterwards.
+		cmd.Group = setup.TerminalGroup
+		r.onTerminal = cmd.Group != 0
+	case reader == r.proc.Rank || reader == job.AllRanks:
+		r.stdin, err = proc.PipeTo()
+		stdin = r.stdin.Theirs
+	default:
+		var null *os.File
+		null, err = devNull()
+		stdin = null.Fd()
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	cmd.Files = slices.Concat([]uintptr{stdin, r.stdout.Theirs, r.stderr.Theirs}, s.Inherited, []uintptr{r.pmi.Theirs})
+	return s.Table.StartScript(cmd)
+}
+
+// startTask has a task run its own program, with its own environment.
+func (s starter) startTask(r *rank, task *muster.Task) error {
+	recipe, err := s.Node.TaskRecipe(s.job.Launch, s.job.here, task.Spec)
+	if err != nil {
+		return err
+	}
+	env, err := s.environment(r, recipe)
+	if err != nil {
+		return err
+	}
+
+	order := wire.Run{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, Scratch: s.Node.Directory()}
+	r.pid, err = task.Run(order)
+	r.process, r.pmi.Ours, r.onTerminal = task, task.PMI, true
+	return err
+}
+
+// environment also lets the rank connect to libpmix.
+func (s starter) environment(r *rank, recipe *node.Recipe) (env job.Env, err error) {
+	seats := s.job.here.Seats
+	p := particulars{
+		Identity: mpilib.Identity{Rank: r.proc.Rank, Size: s.job.Layout.Size(), LocalRank: r.local, LocalSize: len(seats)},
+		pmiFD:    3 + len(s.Inherited), nic: s.Node.NearestNIC(seats[r.local].CPUs, r.local),
+		hydraNames: s.Node.Setup.Settings.HydraNames,
+	}
+	for _, i := range seats[r.local].GPUs {
+		p.gpus = append(p.gpus, s.Node.Topology.GPUs[i])
+	}
+
+	if server := s.Node.PMIx(); server != nil {
+		p.pmix, err = server.Admit(r.proc)
+	}
+	return environment(recipe.Env, p), err
+}

@@ -1,0 +1,197 @@
+// Package roster follows each node of a launch from wanted to ready or lost, and keeps what its agent has said of it.
+// It does no I/O and reads no clock.
+package roster
+
+import (
+	"slices"
+	"time"
+
+	"tutti/internal/cxi"
+	"tutti/internal/hostlist"
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/patience"
+	"tutti/internal/place"
+	"tutti/internal/topo"
+	"tutti/internal/wire"
+)
+
+type state uint8
+
+const (
+	starting state = iota
+	ready
+	lost
+)
+
+// Config describes the nodes.
+type Config struct {
+	Nodes []place.Node
+	// Described means that node 0's agent speaks for them all, and that no other has one.
+	Described   bool
+	NodeTimeout time.Duration
+}
+
+// Facts are what the agents have said, by node. They do not change once no node is awaited.
+type Facts struct {
+	// Nodes have their topologies filled in.
+	Nodes []place.Node
+	// Problems and Builds are by App as well.
+	Problems      map[int]map[int]*job.Failure
+	Builds        map[int][]job.MPIBuild
+	Circumstances map[int]mpilib.Circumstances
+	Slingshot     map[int]cxi.State
+	Tasks         map[int][]job.Seat
+	UsesMPI       bool
+}
+
+// Roster is the nodes of one launch.
+type Roster struct {
+	Facts
+	config Config
+	states []state
+	// awaited and present count the nodes that are starting and ready.
+	awaited, present int
+	// kinds holds one topology for each kind of node.
+	kinds map[wire.PackedTopology]*topo.Topology
+	wait  patience.Wait
+	// silence means that some node was lost by saying nothing.
+	silence bool
+}
+
+// New returns a roster whose nodes all begin to start now.
+func New(now time.Time, config Config) *Roster {
+	agents := len(config.Nodes)
+	if config.Described {
+		agents = 1
+	}
+	r := &Roster{config: config, states: make([]state, agents), awaited: agents}
+	r.kinds = map[wire.PackedTopology]*topo.Topology{}
+	r.Facts = Facts{
+		Nodes: slices.Clone(config.Nodes), Problems: map[int]map[int]*job.Failure{}, Builds: map[int][]job.MPIBuild{},
+		Circumstances: map[int]mpilib.Circumstances{}, Slingshot: map[int]cxi.State{}, Tasks: map[int][]job.Seat{},
+	}
+	r.progressed(now)
+	return r
+}
+
+// progressed renews the deadline, which is a last resort. Starting a step, a login, a detour and an agent's
+// preparation have a node timeout each, and name their own cause.
+func (r *Roster) progressed(now time.Time) {
+	const stages = 4
+	r.wait = patience.Wait{}
+	if r.awaited > 0 {
+		r.wait = patience.Begin(now, stages*r.config.NodeTimeout)
+	}
+}
+
+// Ready takes an agent's description of its node.
+func (r *Roster) Ready(now time.Time, said *wire.Ready) error {
+	if said.Node < 0 || said.Node >= len(r.states) || r.states[said.Node] != starting {
+		return nil
+	}
+	if r.kinds[said.Topology] == nil {
+		kind, err := said.Topology.Unpack()
+		if err != nil {
+			return err
+		}
+		r.kinds[said.Topology] = kind
+	}
+	r.states[said.Node] = ready
+	r.awaited--
+	r.present++
+	r.progressed(now)
+
+	r.UsesMPI = r.UsesMPI || said.UsesMPI
+	if said.Circumstances != nil {
+		r.Circumstances[said.Node] = *said.Circumstances
+	}
+	if r.config.Described {
+		for i := range r.Nodes {
+			r.Nodes[i].Topology = r.kinds[said.Topology]
+		}
+	} else {
+		r.note(said)
+	}
+	return nil
+}
+
+// note keeps only what is unusual, since most of 10,000 nodes say nothing but their topology.
+func (r *Roster) note(said *wire.Ready) {
+	node := &r.Nodes[said.Node]
+	node.Topology = r.kinds[said.Topology]
+	if said.Hostname != node.Name {
+		node.Aliases = append(slices.Clip(node.Aliases), said.Hostname)
+	}
+
+	if len(said.Problems) > 0 {
+		r.Problems[said.Node] = said.Problems
+	}
+	if len(said.Builds) > 0 {
+		r.Builds[said.Node] = said.Builds
+	}
+	if said.Slingshot != nil {
+		r.Slingshot[said.Node] = *said.Slingshot
+	}
+	if len(said.Tasks) > 0 {
+		r.Tasks[said.Node] = said.Tasks
+		node.Slots = len(said.Tasks)
+	}
+}
+
+// Lose marks nodes from which nothing more will be heard.
+func (r *Roster) Lose(now time.Time, nodes []int, cause job.Cause) {
+	for _, node := range nodes {
+		switch r.states[node] {
+		case starting:
+			r.awaited--
+		case ready:
+			r.present--
+		}
+		r.states[node] = lost
+	}
+	r.silence = r.silence || cause == job.CauseNodeSilent
+	r.progressed(now)
+}
+
+// Deadline returns when Tick is next due, or zero.
+func (r *Roster) Deadline() time.Time { return r.wait.Due() }
+
+// Tick returns a failure, once, when no node has become ready for too long.
+func (r *Roster) Tick(now time.Time) *job.Failure {
+	overdue := r.wait.Tick(now)
+	if !overdue {
+		return nil
+	}
+	hosts := r.Awaited()
+	failure := job.Errorf("tutti's agent on %.200s did not become ready (--node-timeout)", hostlist.Fold(hosts))
+	failure.Cause, failure.Host = job.CauseNodeStart, hosts[0]
+	return failure
+}
+
+// Count returns how many nodes are awaited, and how many have agents or were to.
+func (r *Roster) Count() (awaited, all int) { return r.awaited, len(r.states) }
+
+// Awaited lists the hosts that are neither ready nor lost.
+func (r *Roster) Awaited() []string { return r.hostsIn(starting) }
+
+// Lost lists the hosts that are, and reports whether one of them fell silent.
+func (r *Roster) Lost() (hosts []string, silence bool) { return r.hostsIn(lost), r.silence }
+
+// IsLost returns a test for the nodes that are lost by now. It may be used from any goroutine.
+func (r *Roster) IsLost() func(node int) bool {
+	states := slices.Clone(r.states)
+	return func(node int) bool { return node >= 0 && node < len(states) && states[node] == lost }
+}
+
+// Present counts the nodes that are ready.
+func (r *Roster) Present() int { return r.present }
+
+func (r *Roster) hostsIn(wanted state) (hosts []string) {
+	for node, s := range r.states {
+		if s == wanted {
+			hosts = append(hosts, r.Nodes[node].Name)
+		}
+	}
+	return hosts
+}

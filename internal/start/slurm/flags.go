@@ -1,0 +1,87 @@
+package slurm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tutti/internal/hostlist"
+)
+
+// version is a release of Slurm, such as {23, 11, 7}.
+type version [3]int
+
+func (v version) atLeast(year, month, patch int) bool {
+	return slices.Compare(v[:], []int{year, month, patch}) >= 0
+}
+
+func parseVersion(text string) (version, error) {
+	for word := range strings.FieldsSeq(text) {
+		var v version
+		_, err := fmt.Sscanf(word, "%d.%d.%d", &v[0], &v[1], &v[2])
+		if err == nil {
+			return v, nil
+		}
+	}
+	return version{}, fmt.Errorf("srun --version printed %q", strings.TrimSpace(text))
+}
+
+// shape is what decides srun's flags.
+type shape struct {
+	version version
+	job     string
+	hosts   []string
+	// network is the user's own --network, switchParameters the site's setting, and jobVNI the user's --job-vni.
+	network, switchParameters string
+	jobVNI                    bool
+}
+
+// needsSwitchParameters reports whether the step might have to ask for a VNI. Before 23.02 it cannot.
+func (s shape) needsSwitchParameters() bool {
+	return s.version.atLeast(23, 2, 0) && (len(s.hosts) == 1 || s.jobVNI)
+}
+
+// networkOptions asks for a VNI only where the site says "user". With "all" there is no need, and with "none" it would
+// fail the step.
+func (s shape) networkOptions() []string {
+	options := strings.FieldsFunc(s.network, func(r rune) bool { return r == ',' })
+	if !s.needsSwitchParameters() || slices.Contains(options, "no_vni") {
+		return options
+	}
+
+	site := strings.Split(strings.ToLower(s.switchParameters), ",")
+	mayAsk := func(option string) bool {
+		return slices.Contains(site, option+"=user") && !slices.Contains(options, option)
+	}
+	if len(s.hosts) == 1 && mayAsk("single_node_vni") {
+		options = append(options, "single_node_vni")
+	}
+	if s.jobVNI && mayAsk("job_vni") {
+		options = append(options, "job_vni")
+	}
+	return options
+}
+
+// flags asks for one task on each node that sees all of the job's resources there, and blocks no other step.
+func (s shape) flags() []string {
+	flags := []string{
+		"--jobid=" + s.job, "--job-name=tutti", "--nodelist=" + hostlist.Fold(s.hosts),
+		fmt.Sprintf("--nodes=%d", len(s.hosts)), fmt.Sprintf("--ntasks=%d", len(s.hosts)), "--ntasks-per-node=1",
+		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--chdir=/", "--input=all",
+		// The other agents must outlive a failed one, to clean up.
+		"--kill-on-bad-exit=0", "--wait=0",
+	}
+	network := s.networkOptions()
+	if len(network) > 0 {
+		flags = append(flags, "--network="+strings.Join(network, ","))
+	}
+
+	switch {
+	// Such a step gets no Slingshot VNI from 23.11.0 to 23.11.6, and in every release loses its --network.
+	case s.version.atLeast(23, 11, 7) && len(network) == 0:
+		return append(flags, "--external-launcher")
+	case s.version.atLeast(20, 11, 0):
+		return append(flags, "--overlap", "--whole", "--mem=0")
+	}
+	return append(flags, "--mem=0") // steps shared their CPUs by default
+}

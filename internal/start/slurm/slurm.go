@@ -1,0 +1,142 @@
+// Package slurm starts agents as the tasks of one Slurm step. srun's stdio carries the dialogue with their shells,
+// their addresses and a secret. Parents then dial their children.
+package slurm
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"tutti/internal/helper"
+	"tutti/internal/hostlist"
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/secure"
+	"tutti/internal/start"
+)
+
+// givenVariables are all that srun gets of the user's environment. Flags alone cannot undo what SLURM_* and SRUN_*
+// variables ask of a step. Ranks get the user's environment by another way.
+func givenVariables() []string {
+	return []string{
+		"PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "XDG_CACHE_HOME", "KRB5CCNAME",
+		"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET", "SLURM_WORKING_CLUSTER",
+	}
+}
+
+// Method is the launcher's, inside an allocation.
+type Method struct {
+	Dialer
+	job    string
+	env    job.Env
+	step   atomic.Pointer[step]
+	losses chan *job.Failure
+}
+
+// New returns the method for a Slurm job.
+func New(config start.Config, slurmJob string) *Method {
+	return &Method{
+		Dialer: Dialer{Config: config, Secret: secure.NewSecret()},
+		job:    slurmJob, env: config.Env.Only(job.Names(givenVariables()...)), losses: make(chan *job.Failure, 1),
+	}
+}
+
+// Start runs srun, and returns once every agent listens.
+func (m *Method) Start(ctx context.Context, routes []start.Route) ([]start.Route, error) {
+	shape, err := m.shapeFor(ctx, routes)
+	if err != nil {
+		return nil, job.Errorf("cannot start a step of Slurm job %s: %v", m.job, err).
+			Advise("put srun on PATH, or use --launcher ssh or --launcher local")
+	}
+	s, err := startStep(ctx, m.Dialer, m.env, shape, m.Config.Remote.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	m.step.Store(s)
+
+	go func() {
+		<-s.srun.Done()
+		failure := job.Errorf("lost %s: %s", hostlist.Fold(shape.hosts), s.ownFate())
+		failure.Cause, failure.Host = job.CauseNodeLost, hostlist.Fold(shape.hosts)
+		m.losses <- failure
+	}()
+
+	routes = slices.Clone(routes)
+	for i := range routes {
+		routes[i].Addresses = s.addresses[routes[i].Host]
+	}
+	return routes, nil
+}
+
+func (m *Method) shapeFor(ctx context.Context, routes []start.Route) (shape, error) {
+	s := shape{job: m.job, network: m.Config.Env.Get("SLURM_NETWORK"), jobVNI: m.Config.Settings.JobVNI}
+	for _, route := range routes {
+		s.hosts = append(s.hosts, route.Host)
+	}
+
+	printed, err := helper.Query(ctx, m.Config.Processes, m.env, "srun", "--version")
+	if err != nil {
+		return s, err
+	}
+	s.version, err = parseVersion(printed)
+	if s.needsSwitchParameters() {
+		// If this fails nothing is asked for, and the agents report what that leaves them.
+		_, s.switchParameters, _ = SwitchSettings(ctx, m.Config.Processes, m.env)
+	}
+	return s, err
+}
+
+// Losses brings the end of srun.
+func (m *Method) Losses() <-chan *job.Failure { return m.losses }
+
+// Explain gives what srun or the node's keeper has said.
+func (m *Method) Explain(host string) string {
+	s := m.step.Load()
+	if s == nil {
+		return ""
+	}
+	return s.explain(host)
+}
+
+// Close waits for the step to end, and then removes the files on nodes where Slurm killed agent and keeper together, as
+// it does when srun dies. For that it starts agents there and lets them go, since every keeper sweeps as it ends.
+func (m *Method) Close(ctx context.Context, aftermath start.Aftermath) {
+	const sweepLimit = 5 * time.Second
+	s := m.step.Load()
+	if s == nil {
+		return
+	}
+	if aftermath.Silent { // Slurm would wait minutes for such a node
+		s.finish(ctx, time.Second)
+		return
+	}
+	s.finish(ctx, helper.ExitWait)
+	if len(aftermath.Lost) == 0 || ctx.Err() != nil {
+		return
+	}
+
+	dirty := s.shape
+	dirty.hosts = aftermath.Lost
+	sweep, err := startStep(ctx, m.Dialer, m.env, dirty, sweepLimit)
+	if err == nil {
+		sweep.finish(ctx, sweepLimit)
+	}
+}
+
+// SwitchSettings asks Slurm for its SwitchType and SwitchParameters.
+func SwitchSettings(ctx context.Context, starter proc.Starter, env job.Env) (kind, parameters string, err error) {
+	config, err := helper.Query(ctx, starter, env, "scontrol", "show", "config")
+	return setting(config, "SwitchType"), setting(config, "SwitchParameters"), err
+}
+
+// setting picks one value from the output of `scontrol show config`.
+func setting(config, name string) string {
+	for line := range strings.Lines(config) {
+		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,122 @@
+// Package start says what it takes to start agents. Its subpackages are the methods, and nothing outside them knows
+// which is in use.
+package start
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/proc"
+	"tutti/internal/role"
+)
+
+// Method starts the agents of one launch. Every call returns soon after its context ends.
+type Method interface {
+	Traits() Traits
+	// Start does what all nodes need before Connect, and completes their routes. Only the launcher calls it.
+	Start(ctx context.Context, routes []Route) ([]Route, error)
+	// Connect gives any parent a connection to one agent. Its context does not bound the connection's life.
+	Connect(ctx context.Context, route Route) (Conn, error)
+	// Losses brings the failures that no link shows, such as the death of srun. It may be nil.
+	Losses() <-chan *job.Failure
+	// Explain says why a host's agent went away, if something other than its link has told. It does not block.
+	Explain(host string) string
+	// Close follows the End of the last connection.
+	Close(ctx context.Context, aftermath Aftermath)
+}
+
+// Route leads to one agent. It is plain data, and travels down the tree.
+type Route struct {
+	Node int    `cbor:"1,keyasint"`
+	Host string `cbor:"2,keyasint"`
+	User string `cbor:"3,keyasint,omitempty"`
+	// Direct marks the launcher's own child, which has its machine, its environment and its stdin.
+	Direct bool `cbor:"4,keyasint,omitempty"`
+	// Addresses is where the agent listens, if it does.
+	Addresses []string `cbor:"5,keyasint,omitempty"`
+}
+
+// Conn is a started agent, as its parent sees it. Close interrupts Read and Write.
+type Conn interface {
+	io.ReadWriteCloser
+	// End waits for whatever carried the closed connection, and kills that when it is overdue or ctx ends.
+	// It says how the agent ended, if it knows.
+	End(ctx context.Context) (fate string)
+}
+
+// Traits are what others must know of a method. They reach every agent.
+type Traits struct {
+	// Name is that of the method with which agents reach the agents below them.
+	Name job.Method
+	// Way completes "started ..." for a route that is not Direct.
+	Way string
+	// Whole means that the nodes start together or not at all.
+	Whole bool
+	// InStep means that agents are tasks of the scheduler. It signals their ranks by itself, and gives each
+	// node its own variables and network credentials.
+	InStep bool
+	// Given lists the user's variables that such an agent has as well.
+	Given []string
+	// Tasks means that the first job's ranks are run by tasks of the scheduler, which will join their agents.
+	Tasks bool
+}
+
+// Aftermath is what a launch has left for Close to tidy.
+type Aftermath struct {
+	// Lost lists the hosts whose agents did not say goodbye.
+	Lost []string
+	// Silent means that one of them may be cut off, so that nothing there is worth waiting for.
+	Silent bool
+}
+
+// Config is what the methods are made from.
+type Config struct {
+	Processes proc.Starter
+	Binary    *role.Binary
+	Remote    job.Remote
+	Settings  job.Settings
+	// Env and Dir are the user's. OwnEnv is that of this process, which its helpers get.
+	Env, OwnEnv job.Env
+	Dir         string
+	// Inner marks an agent, whose failure to reach a child is not final.
+	Inner bool
+}
+
+// ReachLimit is how long a host may take to give its first sign of life. An agent soon leaves it to the launcher,
+// since many clusters let only the login node reach the others.
+func (c Config) ReachLimit() time.Duration {
+	const detourLimit = 10 * time.Second
+	if c.Inner {
+		return min(c.Remote.Timeout, detourLimit)
+	}
+	return c.Remote.Timeout
+}
+
+// Simple is the part of a Method that does all its work in Connect.
+type Simple struct{}
+
+// Start has nothing to add.
+func (Simple) Start(_ context.Context, routes []Route) ([]Route, error) { return routes, nil }
+
+// Losses never brings any.
+func (Simple) Losses() <-chan *job.Failure { return nil }
+
+// Explain knows no more than the link.
+func (Simple) Explain(string) string { return "" }
+
+// Close has nothing to do.
+func (Simple) Close(context.Context, Aftermath) {}
+
+// Failure says that a host's agent could not be started.
+func Failure(host, format string, args ...any) *job.Failure {
+	failure := job.Errorf(format, args...)
+	failure.Cause, failure.Host = job.CauseNodeStart, host
+	return failure
+}
+
+// NoAnswer is the reason for a failure that took a whole limit.
+func NoAnswer(limit time.Duration) string {
+	return "no answer for " + limit.String() + " (--node-timeout)"
+}

@@ -1,0 +1,50 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+
+	"tutti/internal/gpu"
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
+	"tutti/internal/picture"
+	"tutti/internal/topo"
+)
+
+// Plan is what a dry run shows.
+type Plan struct {
+	picture.View
+	Dialect string
+	// Circumstances are those of the first node that has ranks, and Env is the first program's.
+	Circumstances mpilib.Circumstances
+	Env           job.Env
+}
+
+// Text draws the plan for a terminal of some width, or with 0 for a log.
+func (p Plan) Text(width int) string {
+	if width < 40 {
+		width = 80
+	}
+	plan := p.View.Plan
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s on %s\n", job.Count(plan.Layout.Size(), "rank"), job.Count(len(plan.Nodes), "node"))
+	text.WriteString(job.Wrap("dialect: "+p.Dialect, "", "  ", width))
+	text.WriteString(job.Wrap("policy: "+plan.Policy, "", "  ", width))
+	text.WriteString(p.Draw(width))
+
+	text.WriteString("\ntutti adds each rank's identity (TUTTI_RANK and others), and these variables:\n")
+	node, circumstances := plan.Nodes[0], p.Circumstances
+	circumstances.Size, circumstances.Oversubscribed = plan.Layout.Size(), node.Oversubscribed
+	for _, setting := range mpilib.Settings(circumstances, p.Env) {
+		fmt.Fprintf(&text, "  %s=%s\n", setting.Name, setting.Value)
+	}
+
+	var gpus []topo.Device
+	for _, i := range node.Seats[0].GPUs {
+		gpus = append(gpus, p.Topologies[node.Node].GPUs[i])
+	}
+	if len(gpus) > 0 {
+		fmt.Fprintf(&text, "  %s (for rank %d)\n", strings.Join(gpu.Confine(nil, gpus), " "), node.Seats[0].Rank)
+	}
+	return text.String()
+}

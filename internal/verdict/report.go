@@ -1,0 +1,100 @@
+package verdict
+
+import (
+	"encoding/json"
+	"iter"
+	"time"
+
+	"tutti/internal/control"
+	"tutti/internal/job"
+)
+
+// reportVersion changes only when a field's meaning does.
+const reportVersion = 1
+
+type report struct {
+	Version int          `json:"version"`
+	Status  int          `json:"status"`
+	Cause   *reportCause `json:"cause"`
+	Ranks   []reportRank `json:"ranks"`
+	Phases  reportPhases `json:"phases"`
+}
+
+type reportCause struct {
+	Kind    job.Cause `json:"kind"`
+	Job     job.ID    `json:"job,omitempty"`
+	Rank    *int      `json:"rank"`
+	Host    string    `json:"host"`
+	Message string    `json:"message"`
+}
+
+type reportRank struct {
+	Job    job.ID `json:"job"`
+	Rank   int    `json:"rank"`
+	Host   string `json:"host"`
+	End    string `json:"end"`
+	Status *int   `json:"status"`
+	Signal string `json:"signal,omitempty"`
+}
+
+// reportPhases is in seconds.
+type reportPhases struct {
+	Agents   float64 `json:"agents"`
+	Start    float64 `json:"start"`
+	Run      float64 `json:"run"`
+	Teardown float64 `json:"teardown"`
+}
+
+// Phases holds the times at which a launch moved on. Those that it never reached are zero.
+type Phases struct{ Began, Ready, Started, Finished, Ended time.Time }
+
+func (p Phases) seconds() reportPhases {
+	marks := []time.Time{p.Began, p.Ready, p.Started, p.Finished, p.Ended}
+	for i := len(marks) - 2; i >= 0; i-- {
+		if marks[i].IsZero() || marks[i].After(marks[i+1]) {
+			marks[i] = marks[i+1]
+		}
+	}
+	span := func(i int) float64 { return marks[i+1].Sub(marks[i]).Round(time.Microsecond).Seconds() }
+	return reportPhases{span(0), span(1), span(2), span(3)}
+}
+
+// Outcome is what a report is made of. A launch that never began has only a Failure.
+type Outcome struct {
+	Failure *job.Failure
+	Ranks   iter.Seq[control.RankState]
+	Hosts   []string
+	Phases  Phases
+}
+
+// Status returns the launch's exit status.
+func (o Outcome) Status() int { return control.Result{Failure: o.Failure}.Status() }
+
+// Report returns the line of JSON that --report asks for.
+func (o Outcome) Report() []byte {
+	r := report{Version: reportVersion, Status: o.Status(), Ranks: []reportRank{}, Phases: o.Phases.seconds()}
+	if failure := o.Failure; failure != nil {
+		r.Cause = &reportCause{Kind: failure.Cause, Host: failure.Host, Message: failure.Message}
+		if failure.Proc != nil {
+			r.Cause.Job, r.Cause.Rank = failure.Proc.Job, &failure.Proc.Rank
+		}
+	}
+	if o.Ranks != nil {
+		for rank := range o.Ranks {
+			r.Ranks = append(r.Ranks, o.entry(rank))
+		}
+	}
+
+	text, _ := json.Marshal(r) // it has no type that JSON lacks
+	return append(text, '\n')
+}
+
+func (o Outcome) entry(rank control.RankState) reportRank {
+	entry := reportRank{Job: rank.Proc.Job, Rank: rank.Proc.Rank, Host: o.Hosts[rank.Node], End: end(rank)}
+	if rank.Signal != 0 {
+		entry.Signal = job.SignalName(rank.Signal)
+	} else if rank.Exited {
+		entry.Status = new(rank.Status)
+	}
+	return entry
+}
