@@ -8,13 +8,13 @@ import (
 	"tutti/internal/topo"
 )
 
-func (p *parser) intelBinding(value string) error {
+func (p *placement) intelBinding(value string) error {
 	for item := range strings.SplitSeq(value, ";") {
 		switch key, setting, _ := strings.Cut(strings.ToLower(item), "="); {
 		case key == "domain":
 			p.pinDomain = setting
 		case key == "none" || key == "pin" && isOff(setting):
-			p.policy().Bind = job.Binding{Kind: job.BindNone}
+			p.policy.Bind = job.Binding{Kind: job.BindNone}
 		case key != "pin":
 			p.warn("-binding %s has no effect in tutti", job.Show(item))
 		}
@@ -27,9 +27,9 @@ func isOff(value string) bool {
 	return err == nil && !on || strings.EqualFold(value, "disable")
 }
 
-// settlePinning obeys Intel's pinning variables, which its library leaves to the launcher. Flags win over them.
-func (p *parser) settlePinning() (err error) {
-	policy, env := p.policy(), p.Env.With(p.Command.Spec.Apps[0].Env)
+// settle obeys Intel's pinning variables, which its library leaves to the launcher. Flags win over them.
+func (p *placement) settle(env job.Env) error {
+	policy := p.policy
 	policy.Ordered = policy.Ordered && len(policy.CPUSet) > 0
 	if policy.Bind.Kind != 0 || policy.Map.Kind == job.ByObject || policy.Map.PE > 0 || policy.Share.Size > 0 {
 		return nil
@@ -52,8 +52,8 @@ func (p *parser) settlePinning() (err error) {
 	return nil
 }
 
-func (p *parser) pinToDomain(domain string, env job.Env) (err error) {
-	policy := p.policy()
+func (p *placement) pinToDomain(domain string, env job.Env) (err error) {
+	policy := p.policy
 	if masks, listed := strings.CutPrefix(domain, "["); listed {
 		policy.Bind.Kind = job.BindLists
 		policy.Bind.Lists, err = cpuLists(strings.Split(strings.TrimSuffix(masks, "]"), ","), parseMask)
@@ -64,7 +64,8 @@ func (p *parser) pinToDomain(domain string, env job.Env) (err error) {
 		p.warn("the layout %s of I_MPI_PIN_DOMAIN has no effect in tutti", job.Show(layout))
 	}
 	if size == "omp" {
-		if size, _, _ = strings.Cut(env.Get("OMP_NUM_THREADS"), ","); !isNumber(size) {
+		size, _, _ = strings.Cut(env.Get("OMP_NUM_THREADS"), ",")
+		if !isNumber(size) {
 			return nil
 		}
 	}

@@ -27,18 +27,19 @@ func level(word string, others ...string) (topo.Level, error) {
 	return found, nil
 }
 
-func (p *parser) mapBy(value string) (err error) {
+func (p *placement) mapBy(value string) (err error) {
 	words := strings.FieldsFunc(value, func(r rune) bool { return r == ':' })
 	if len(words) == 0 {
 		return unknownValue(value, []string{"slot", "node", "core"})
 	}
-	m := &p.policy().Map
+	m := &p.policy.Map
 	if !strings.HasPrefix(value, ":") {
 		if m.Per > 0 && m.Kind == job.ByNode && !strings.EqualFold(words[0], "ppr") {
 			p.perNode = m.Per // -N before --map-by
 		}
 		*m = job.Mapping{PE: m.PE, NoLocal: m.NoLocal}
-		if words, err = p.mapOver(words); err != nil {
+		words, err = p.mapOver(words)
+		if err != nil {
 			return err
 		}
 	}
@@ -49,7 +50,8 @@ func (p *parser) mapBy(value string) (err error) {
 			qualifiers = strings.Split(word, ",")
 		}
 		for _, qualifier := range qualifiers {
-			if err := p.mapQualifier(qualifier); err != nil {
+			err = p.mapQualifier(qualifier)
+			if err != nil {
 				return err
 			}
 		}
@@ -58,14 +60,15 @@ func (p *parser) mapBy(value string) (err error) {
 }
 
 // mapOver reads what ranks are dealt over, and returns the qualifiers.
-func (p *parser) mapOver(words []string) (rest []string, err error) {
-	m := &p.policy().Map
+func (p *placement) mapOver(words []string) (rest []string, err error) {
+	m := &p.policy.Map
 	switch head := strings.ToLower(words[0]); {
 	case head == "ppr":
 		if len(words) < 3 {
 			return nil, job.Errorf("ppr needs a count and an object").Advise("as in ppr:2:package")
 		}
-		if m.Per, err = count(words[1], 1); err != nil {
+		m.Per, err = count(words[1], 1)
+		if err != nil {
 			return nil, err
 		}
 		words = words[2:]
@@ -88,8 +91,8 @@ func (p *parser) mapOver(words []string) (rest []string, err error) {
 	return words[1:], err
 }
 
-func (p *parser) mapQualifier(word string) (err error) {
-	policy := p.policy()
+func (p *placement) mapQualifier(word string) (err error) {
+	policy := p.policy
 	switch key, value, _ := strings.Cut(word, "="); strings.ToLower(key) {
 	case "pe":
 		policy.Map.PE, err = count(value, 1)
@@ -122,23 +125,24 @@ func (p *parser) mapQualifier(word string) (err error) {
 	return err
 }
 
-func (p *parser) rankBy(value string) (err error) {
+func (p *placement) rankBy(value string) (err error) {
 	head, qualifier, _ := strings.Cut(value, ":")
 	// Open MPI 4 ranked by objects too.
-	p.policy().Rank, err = choose(head, map[string]job.Ranking{
+	p.policy.Rank, err = choose(head, map[string]job.Ranking{
 		"slot": job.RankBySlot, "node": job.RankByNode, "fill": job.RankByFill, "span": job.RankBySpan,
 		"core": job.RankByFill, "hwthread": job.RankByFill, "socket": job.RankBySlot, "package": job.RankBySlot, "numa": job.RankBySlot, "l3cache": job.RankBySlot,
 	})
 	if err == nil && qualifier != "" {
-		p.policy().Rank, err = choose(qualifier, map[string]job.Ranking{"fill": job.RankByFill, "span": job.RankBySpan})
+		p.policy.Rank, err = choose(qualifier, map[string]job.Ranking{"fill": job.RankByFill, "span": job.RankBySpan})
 	}
 	return err
 }
 
-func (p *parser) bindTo(value string) (err error) {
-	b := &p.policy().Bind
+func (p *placement) bindTo(value string) (err error) {
+	b := &p.policy.Bind
 	head, rest, _ := strings.Cut(value, ":")
-	switch *b = (job.Binding{}); strings.ToLower(head) {
+	*b = job.Binding{}
+	switch strings.ToLower(head) {
 	case "": // only qualifiers
 	case "none", "board":
 		b.Kind = job.BindNone
@@ -151,14 +155,15 @@ func (p *parser) bindTo(value string) (err error) {
 		b.Level, err = level(head, "none", "user")
 	}
 	for word := range strings.FieldsFuncSeq(rest, func(r rune) bool { return r == ':' || r == ',' }) {
-		switch word = strings.ToLower(word); {
+		word = strings.ToLower(word)
+		switch {
 		case err != nil:
 		case isNumber(word):
 			b.Width, err = count(word, 1)
 		case word == "overload-allowed" || word == "overload":
 			b.Overload = true
 		case word == "report":
-			p.Command.ShowBindings = true
+			*p.show = true
 		case word != "if-supported" && word != "no-overload":
 			err = unknownValue(word, []string{"overload-allowed", "no-overload", "if-supported", "report"})
 		}
@@ -166,11 +171,12 @@ func (p *parser) bindTo(value string) (err error) {
 	return err
 }
 
-func (p *parser) cpuBind(value string) (err error) {
+func (p *placement) cpuBind(value string) (err error) {
 	if rest, verbose := strings.CutPrefix(strings.ToLower(value), "verbose"); verbose {
-		p.Command.ShowBindings, value = true, strings.TrimPrefix(rest, ",")
+		*p.show = true
+		value = strings.TrimPrefix(rest, ",")
 	}
-	b := &p.policy().Bind
+	b := &p.policy.Bind
 	switch head, rest, _ := strings.Cut(strings.ToLower(value), ":"); head {
 	case "", "depth":
 		*b = job.Binding{}
@@ -226,8 +232,8 @@ func orderedList(text string) ([]int, error) {
 	return list, nil
 }
 
-func (p *parser) membind(value string) (err error) {
-	memory := &p.policy().Memory
+func (p *placement) membind(value string) (err error) {
+	memory := &p.policy.Memory
 	head, domains, named := strings.Cut(value, ":")
 	*memory = job.Memory{}
 	memory.Mode, err = choose(head, map[string]job.MemoryMode{

@@ -61,11 +61,9 @@ type parser struct {
 	sharedHosts  []hostSource
 	defaultHosts func() (hostSource, error)
 	defaultSlots int
-	// perNode is a count for each node that stands beside the mapping.
-	perNode int
 	// allSlots means that the user said -n 0.
 	allSlots  bool
-	pinDomain string
+	placement placement
 	labels    labels
 	dialects  dialectClues
 	noMPMD    bool
@@ -80,6 +78,8 @@ func Parse(input Input) (Invocation, error) {
 		Spec: job.Spec{Env: input.Env, Dir: input.Dir}, Grace: 10 * time.Second,
 		Remote: job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute},
 	}
+	p.placement = placement{policy: &p.Command.Spec.Policy, show: &p.Command.ShowBindings, warn: p.warn}
+
 	err := p.readEnvironment()
 	if err == nil {
 		p.defaults = p.app
@@ -244,7 +244,7 @@ func (p *parser) finish() error {
 		return err
 	}
 	c.Spec.Policy.Single = dialect == hydra && len(c.Hosts) == 0 && !p.allSlots
-	c.Spec.Policy.PerNode = p.perNode
+	c.Spec.Policy.PerNode = p.placement.perNode
 	for _, s := range p.sections {
 		if s.Env = p.everyone.With(s.Env); p.inherit != nil && !s.Filtered {
 			s.Filtered, s.Inherit = true, p.inherit
@@ -255,5 +255,5 @@ func (p *parser) finish() error {
 	if c.JSON && !c.DryRun && !p.doctor {
 		return job.Errorf("--json needs --dry-run")
 	}
-	return p.settlePinning()
+	return p.placement.settle(p.Env.With(c.Spec.Apps[0].Env))
 }

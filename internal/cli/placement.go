@@ -6,30 +6,61 @@ import (
 	"tutti/internal/job"
 )
 
+// placement builds a job's policy from the flags of several launchers, which overlap and come in any order.
+type placement struct {
+	policy *job.Policy
+	// show is set by the qualifiers that ask to see the bindings.
+	show *bool
+	warn func(format string, args ...any)
+
+	// perNode is a count for each node that stands beside the mapping.
+	perNode int
+	// pinDomain is the domain of -binding, which wins over I_MPI_PIN_DOMAIN.
+	pinDomain string
+}
+
+// placing makes an option of a method that needs nothing but the placement.
+func placing(set func(*placement, string) error) func(*parser, string) error {
+	return func(p *parser, value string) error { return set(&p.placement, value) }
+}
+
 func placementOptions() []*option {
 	return append([]*option{
 		{names: "-N/O -npernode/O", value: "N", help: "start N ranks on each node", set: perObject("node")},
-		{names: "-ppn/HIP -perhost/HI -grr/I", value: "N", help: "the same, going round the nodes again if -n asks for more", set: (*parser).perHost},
+		{names: "-ppn/HIP -perhost/HI -grr/I", value: "N",
+			help: "the same, going round the nodes again if -n asks for more",
+			set:  placing((*placement).perHost)},
 		{names: "-pernode/O", help: "start one rank on each node", set: sameAs("N", "1")},
 		{names: "-npersocket/O", value: "N", help: "start N ranks on each package", set: perObject("package")},
 		{names: "--cpus-per-rank", value: "N", help: "give each rank a share of N cores",
-			set: func(p *parser, v string) error { return p.share(v, job.Share{Source: "--cpus-per-rank"}) }},
+			set: func(p *parser, v string) error {
+				return p.placement.share(v, job.Share{Source: "--cpus-per-rank"})
+			}},
 		{names: "--gpus-per-rank", value: "N", help: "give each rank N GPUs, and the cores nearest to them",
-			set: func(p *parser, v string) (err error) { p.policy().GPUsPerRank, err = count(v, 0); return }},
-		{names: "--map-by", value: "WHAT", set: (*parser).mapBy,
+			set: func(p *parser, v string) (err error) {
+				p.placement.policy.GPUsPerRank, err = count(v, 0)
+				return err
+			}},
+		{names: "--map-by", value: "WHAT", set: placing((*placement).mapBy),
 			help: "deal ranks over slot, node, an object (package, numa, l3cache, l2cache, l1cache, core, hwthread), ppr:N:OBJECT or " +
 				"pe-list=CORES, with :PE=N, :SPAN, :HWTCPUS, :ORDERED, :NOLOCAL or :OVERSUBSCRIBE"},
-		{names: "--rank-by/O", value: "slot|node|fill|span", help: "the order in which ranks are numbered", set: (*parser).rankBy},
-		{names: "--bind-to", value: "WHAT", set: (*parser).bindTo,
+		{names: "--rank-by/O", value: "slot|node|fill|span", help: "the order in which ranks are numbered",
+			set: placing((*placement).rankBy)},
+		{names: "--bind-to", value: "WHAT", set: placing((*placement).bindTo),
 			help: "bind ranks to none, an object, OBJECT:N or user:0+1,2+3, with :overload-allowed"},
 		{names: "--cpu-set/O --cpu-list/O", value: "CORES", help: "use only these cores, in logical numbers such as 0-3,8",
-			set: func(p *parser, v string) (err error) { p.policy().CPUSet, err = orderedList(v); return }},
-		{names: "--rankfile/O -rf/O", value: "FILE", help: "place each rank as FILE says", set: (*parser).rankfile},
+			set: func(p *parser, v string) (err error) {
+				p.placement.policy.CPUSet, err = orderedList(v)
+				return err
+			}},
+		{names: "--rankfile/O -rf/O", value: "FILE", help: "place each rank as FILE says",
+			set: placing((*placement).rankfile)},
 		{names: "--membind", value: "local|interleave|none", help: "take each rank's memory from its own NUMA domains; bind:N and interleave:N name others",
-			set: (*parser).membind},
-		{names: "--use-hwthread-cpus/O", help: "count hardware threads as cores", set: toggle(func(p *parser) *bool { return &p.policy().Threads })},
+			set: placing((*placement).membind)},
+		{names: "--use-hwthread-cpus/O", help: "count hardware threads as cores",
+			set: toggle(func(p *parser) *bool { return &p.placement.policy.Threads })},
 		{names: "--oversubscribe/O", help: "allow more ranks than slots, and more than cores without a warning",
-			set: toggle(func(p *parser) *bool { return &p.policy().Oversubscribe })},
+			set: toggle(func(p *parser) *bool { return &p.placement.policy.Oversubscribe })},
 		{names: "--dry-run --do-not-launch/O", help: "draw the plan and start nothing", set: toggle(func(p *parser) *bool { return &p.Command.DryRun })},
 		{names: "--json", help: "with --dry-run or doctor, print JSON", set: toggle(func(p *parser) *bool { return &p.Command.JSON })},
 		{names: "--report-bindings/O --display-map/O -print-rank-map/I", help: "draw the plan on stderr, and run",
@@ -47,24 +78,30 @@ func placementOptions() []*option {
 // placementAliases are older and other launchers' ways to say the same.
 func placementAliases() []*option {
 	return []*option{
-		{names: "--cpus-per-proc/O", value: "N", help: "as :PE=N", set: func(p *parser, v string) (err error) { p.policy().Map.PE, err = count(v, 1); return }},
-		{names: "--depth/P", value: "N", help: "give each rank N CPUs", set: (*parser).depth},
+		{names: "--cpus-per-proc/O", value: "N", help: "as :PE=N", set: func(p *parser, v string) (err error) {
+			p.placement.policy.Map.PE, err = count(v, 1)
+			return err
+		}},
+		{names: "--depth/P", value: "N", help: "give each rank N CPUs", set: placing((*placement).depth)},
 		{names: "-d", value: "[N]", help: "as --depth when a number follows; otherwise Open MPI's debug flag, which is ignored",
 			takes: func(_ *parser, next string) bool { return isNumber(next) },
 			set: func(p *parser, v string) error {
 				if v == "" {
 					return findOption("debug").set(p, v)
 				}
-				return p.depth(v)
+				return p.placement.depth(v)
 			}},
-		{names: "--cpu-bind/P", value: "WHAT", help: "depth, none, core, thread, numa, socket, list:0-3:4-7 or mask:0xf:0xf0", set: (*parser).cpuBind},
+		{names: "--cpu-bind/P", value: "WHAT",
+			help: "depth, none, core, thread, numa, socket, list:0-3:4-7 or mask:0xf:0xf0",
+			set:  placing((*placement).cpuBind)},
 		{names: "--gpu-bind/P", value: "none|closest", help: "closest is --gpus-per-rank 1",
 			set: func(p *parser, v string) (err error) {
-				p.policy().GPUsPerRank, err = choose(v, map[string]int{"none": 0, "closest": 1})
+				p.placement.policy.GPUsPerRank, err = choose(v, map[string]int{"none": 0, "closest": 1})
 				return err
 			}},
-		{names: "--mem-bind/P", value: "local|none", help: "as --membind", set: (*parser).membind},
-		{names: "-binding/I", value: "domain=SIZE", help: "as I_MPI_PIN_DOMAIN=SIZE", set: (*parser).intelBinding},
+		{names: "--mem-bind/P", value: "local|none", help: "as --membind", set: placing((*placement).membind)},
+		{names: "-binding/I", value: "domain=SIZE", help: "as I_MPI_PIN_DOMAIN=SIZE",
+			set: placing((*placement).intelBinding)},
 		{names: "--display/O", value: "map|bindings", help: "as --report-bindings", set: func(p *parser, v string) error {
 			for item := range strings.SplitSeq(v, ",") {
 				if item = strings.ToLower(item); strings.HasPrefix(item, "map") || strings.HasPrefix(item, "bind") {
@@ -82,42 +119,49 @@ func placementAliases() []*option {
 		{names: "--bind-to-core/4", help: "as --bind-to core", set: sameAs("bind-to", "core")},
 		{names: "--bind-to-socket/4", help: "as --bind-to package", set: sameAs("bind-to", "package")},
 		{names: "--bind-to-none/4", help: "as --bind-to none", set: sameAs("bind-to", "none")},
-		{names: "--nolocal/OI", help: "start no rank on this machine", set: toggle(func(p *parser) *bool { return &p.policy().Map.NoLocal })},
+		{names: "--nolocal/OI", help: "start no rank on this machine",
+			set: toggle(func(p *parser) *bool { return &p.placement.policy.Map.NoLocal })},
 		{names: "--nooversubscribe/O", help: "refuse more ranks than slots", set: sameAs("map-by", ":nooversubscribe")},
 	}
 }
 
-func (p *parser) policy() *job.Policy { return &p.Command.Spec.Policy }
-
 func isNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
 
 func perObject(object string) func(*parser, string) error {
-	return func(p *parser, n string) error {
-		if _, err := count(n, 1); err != nil {
-			return err
-		}
-		if m := &p.policy().Map; object == "node" && m.Kind == job.ByObject && m.Per == 0 {
-			p.perNode, _ = count(n, 1)
-			return nil
-		}
-		return p.mapBy("ppr:" + n + ":" + object)
-	}
+	return func(p *parser, n string) error { return p.placement.perObject(object, n) }
 }
 
-func (p *parser) perHost(value string) (err error) {
-	if p.perNode = 0; !strings.HasPrefix(strings.ToLower(value), "all") { // Intel's "all" and "allcores"
-		p.perNode, err = count(value, 1)
-		p.policy().Wrap = true
+func (p *placement) perObject(object, value string) error {
+	n, err := count(value, 1)
+	if err != nil {
+		return err
 	}
+
+	m := p.policy.Map
+	if object == "node" && m.Kind == job.ByObject && m.Per == 0 {
+		p.perNode = n
+		return nil
+	}
+	return p.mapBy("ppr:" + value + ":" + object)
+}
+
+func (p *placement) perHost(value string) (err error) {
+	if strings.HasPrefix(strings.ToLower(value), "all") { // Intel's "all" and "allcores"
+		p.perNode = 0
+		return nil
+	}
+
+	p.policy.Wrap = true
+	p.perNode, err = count(value, 1)
 	return err
 }
 
-func (p *parser) share(value string, share job.Share) (err error) {
+func (p *placement) share(value string, share job.Share) (err error) {
 	share.Size, err = count(value, 1)
-	p.policy().Share = share
+	p.policy.Share = share
 	return err
 }
 
-func (p *parser) depth(value string) error {
+func (p *placement) depth(value string) error {
 	return p.share(value, job.Share{Source: "--depth", Wish: true})
 }

@@ -12,10 +12,10 @@ import (
 	"tutti/internal/topo"
 )
 
-func (p *parser) rankfile(path string) error {
+func (p *placement) rankfile(path string) error {
 	text, err := textfile.Read(path)
 	if err == nil {
-		p.policy().Rankfile, err = parseRankfile(job.Show(path), text)
+		p.policy.Rankfile, err = parseRankfile(job.Show(path), text)
 	}
 	return err
 }
