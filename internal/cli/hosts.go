@@ -27,16 +27,40 @@ type hostSource struct {
 	hosts []job.Host
 }
 
+// hostLists holds what has been said of hosts, other than for one program.
+type hostLists struct {
+	// shared holds the lists for all programs, and fallback one that applies only if there is no other.
+	shared   []hostSource
+	fallback func() (hostSource, error)
+	// defaultSlots is for bare names in a file. Zero stands for the node's cores.
+	defaultSlots int
+}
+
+// demote makes the last of the shared lists and of more the fallback, and drops the rest.
+func (h *hostLists) demote(more []hostSource) {
+	all := slices.Concat(h.shared, more)
+	if len(all) > 0 {
+		h.fallback = func() (hostSource, error) { return all[len(all)-1], nil }
+	}
+	h.shared = nil
+}
+
 func hostOptions() []*option {
 	return []*option{
 		{names: "-H/O -host", value: "LIST", help: "run this program on these hosts, as in n1:4,n[02-16]:8",
 			set: func(p *parser, v string) error { return addHostList(&p.app.hosts, v) }},
 		{names: "-hosts/HIP", value: "LIST", help: "the same, for all programs",
-			set: func(p *parser, v string) error { return addHostList(&p.sharedHosts, v) }},
-		{names: "-hostfile -machinefile -f/HI -machine/I", value: "FILE", help: "run on the hosts in FILE", set: (*parser).hostFile},
+			set: func(p *parser, v string) error { return addHostList(&p.hosts.shared, v) }},
+		{names: "-hostfile -machinefile -f/HI -machine/I", value: "FILE", help: "run on the hosts in FILE",
+			set: func(p *parser, v string) error {
+				if len(p.sections) == 0 { // before the first program, it is for all
+					return addHostFile(&p.hosts.shared, p.flag, v)
+				}
+				return addHostFile(&p.app.hosts, p.flag, v)
+			}},
 		{names: "--default-hostfile/O", value: "FILE", help: "the same, unless other hosts are named or allocated", set: defaultHostFile(ownFile)},
 		{names: "--launcher -bootstrap/HI", value: "ssh|slurm|local", help: "how to start on other nodes (default: Slurm inside its allocations, otherwise ssh)",
-			set: (*parser).launcher},
+			set: func(p *parser, v string) error { return setLauncher(&p.Command, v, p.warn) }},
 		{names: "--ssh -launcher-exec/HI -bootstrap-exec/HI", value: "COMMAND", help: "the command to use in place of ssh",
 			set: func(p *parser, v string) (err error) {
 				if p.Command.Remote.SSH, err = splitWords(v); err == nil && len(p.Command.Remote.SSH) == 0 {
@@ -65,15 +89,17 @@ func hostOptions() []*option {
 	}
 }
 
-func (p *parser) launcher(name string) (err error) {
-	p.Command.Method, err = choose(name, map[string]job.Method{
+func setLauncher(c *job.Command, name string, warn func(format string, args ...any)) (err error) {
+	c.Method, err = choose(name, map[string]job.Method{
 		"ssh": job.SSH, "rsh": job.SSH, "slurm": job.Slurm, "local": job.LocalOnly, "fork": job.LocalOnly,
 		"pbs": job.SSH, "pbsdsh": job.SSH, "lsf": job.SSH, "sge": job.SSH,
 	})
-	if name = strings.ToLower(name); name == "rsh" {
-		p.Command.Remote.SSH = []string{name}
-	} else if p.Command.Method == job.SSH && name != "ssh" {
-		p.warn("tutti reads the %s allocation, but starts on its nodes over ssh", name)
+
+	name = strings.ToLower(name)
+	if name == "rsh" {
+		c.Remote.SSH = []string{name}
+	} else if c.Method == job.SSH && name != "ssh" {
+		warn("tutti reads the %s allocation, but starts on its nodes over ssh", name)
 	}
 	return err
 }
@@ -93,15 +119,12 @@ func readHostFile(path string, form hostForm) (hostSource, error) {
 	return hostSource{form, hosts}, err
 }
 
-// hostFile is for all programs when it comes before the first.
-func (p *parser) hostFile(path string) error {
-	form, sources := ownFile, &p.app.hosts
-	if strings.HasPrefix(p.flag, "machine") {
+func addHostFile(sources *[]hostSource, flag, path string) error {
+	form := ownFile
+	if strings.HasPrefix(flag, "machine") {
 		form = machineFile
 	}
-	if len(p.sections) == 0 {
-		sources = &p.sharedHosts
-	}
+
 	source, err := readHostFile(path, form)
 	*sources = append(slices.Clip(*sources), source)
 	return err
@@ -111,7 +134,7 @@ func defaultHostFile(form hostForm) func(*parser, string) error {
 	return func(p *parser, path string) error {
 		allocated := slices.ContainsFunc([]string{"SLURM_JOB_ID", "PBS_NODEFILE", "LSB_JOBID", "PE_HOSTFILE"}, p.Env.Has)
 		if !allocated {
-			p.defaultHosts = func() (hostSource, error) { return readHostFile(path, form) }
+			p.hosts.fallback = func() (hostSource, error) { return readHostFile(path, form) }
 		}
 		return nil
 	}
@@ -154,47 +177,53 @@ func (u *union) add(hosts []job.Host) {
 	}
 }
 
-// settleHosts works out the launch's hosts and each program's. A list chooses among a file's hosts, and its
+func (h *hostLists) gather(sources []hostSource, d dialect) union {
+	var u union
+	for _, source := range sources {
+		u.add(source.resolved(d, h.defaultSlots))
+	}
+	return u
+}
+
+// settle works out the launch's hosts and each program's. A list chooses among a file's hosts, and its
 // bare names keep the file's slots.
-func (p *parser) settleHosts(d dialect) error {
-	gather := func(sources []hostSource) (u union) {
-		for _, source := range sources {
-			u.add(source.resolved(d, p.defaultSlots))
-		}
-		return u
-	}
-	named := slices.ContainsFunc(p.sections, func(s section) bool { return len(s.hosts) > 0 })
-	if len(p.sharedHosts) == 0 && !named && p.defaultHosts != nil {
-		source, err := p.defaultHosts()
+func (h *hostLists) settle(sections []section, d dialect, rankfile []job.RankLine) ([]job.Host, error) {
+	named := slices.ContainsFunc(sections, func(s section) bool { return len(s.hosts) > 0 })
+	if len(h.shared) == 0 && !named && h.fallback != nil {
+		source, err := h.fallback()
 		if err != nil {
-			return within("the default host file", err)
+			return nil, within("the default host file", err)
 		}
-		p.sharedHosts = []hostSource{source}
+		h.shared = []hostSource{source}
 	}
-	shared := gather(p.sharedHosts)
+
+	shared := h.gather(h.shared, d)
 	var all union
-	if slices.ContainsFunc(p.sections, func(s section) bool { return len(s.hosts) == 0 }) {
+	if slices.ContainsFunc(sections, func(s section) bool { return len(s.hosts) == 0 }) {
 		all.add(shared.hosts)
 	}
-	for i := range p.sections {
-		own := gather(p.sections[i].hosts).hosts
+
+	for i := range sections {
+		own := h.gather(sections[i].hosts, d).hosts
 		for k, host := range own {
 			known, listed := shared.index[strings.ToLower(host.Name)]
 			if listed && host.Bare {
 				own[k] = shared.hosts[known]
 			}
-			if _, added := all.index[strings.ToLower(host.Name)]; !listed || !added {
+			_, added := all.index[strings.ToLower(host.Name)]
+			if !listed || !added {
 				all.add(own[k : k+1])
 			}
 		}
-		if len(p.sections) > 1 {
-			p.sections[i].Hosts = own
+		if len(sections) > 1 {
+			sections[i].Hosts = own
 		}
 	}
-	if p.Command.Hosts = all.hosts; len(all.hosts) == 0 {
-		p.Command.Hosts = rankfileHosts(p.Command.Spec.Policy.Rankfile)
+
+	if len(all.hosts) == 0 {
+		return rankfileHosts(rankfile), nil
 	}
-	return nil
+	return all.hosts, nil
 }
 
 func rankfileHosts(lines []job.RankLine) []job.Host {

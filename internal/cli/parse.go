@@ -57,10 +57,7 @@ type parser struct {
 	everyone, exported job.Env
 	// inherit, unless nil, lists all that any program gets of the environment.
 	inherit []string
-	// sharedHosts holds the lists for all programs, and defaultHosts one that applies only if there is no other.
-	sharedHosts  []hostSource
-	defaultHosts func() (hostSource, error)
-	defaultSlots int
+	hosts   hostLists
 	// allSlots means that the user said -n 0.
 	allSlots  bool
 	placement placement
@@ -108,10 +105,10 @@ func (p *parser) readEnvironment() error {
 			}
 		}
 	}
+
 	// Hosts from the environment are only a default.
-	if fromEnv := slices.Concat(p.sharedHosts, p.app.hosts); len(fromEnv) > 0 {
-		p.defaultHosts, p.sharedHosts, p.app.hosts = func() (hostSource, error) { return fromEnv[len(fromEnv)-1], nil }, nil, nil
-	}
+	p.hosts.demote(p.app.hosts)
+	p.app.hosts = nil
 	return nil
 }
 
@@ -240,9 +237,13 @@ func (p *parser) finish() error {
 	c.Dialect = fmt.Sprintf("%v, %s", dialect, why)
 	c.Settings.HydraNames, c.Spec.Policy.Alternate = dialect&(hydra|intel) != 0, dialect&(openMPI4|hydra) != 0
 	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
-	if err := p.settleHosts(dialect); err != nil {
+
+	hosts, err := p.hosts.settle(p.sections, dialect, c.Spec.Policy.Rankfile)
+	if err != nil {
 		return err
 	}
+	c.Hosts = hosts
+
 	c.Spec.Policy.Single = dialect == hydra && len(c.Hosts) == 0 && !p.allSlots
 	c.Spec.Policy.PerNode = p.placement.perNode
 	for _, s := range p.sections {

@@ -90,7 +90,7 @@ func launcherKeys() []foreignSetting {
 		{"orte_default_hostfile prte_default_hostfile", defaultHostFile(ownFile)},
 		{"orte_set_default_slots prte_set_default_slots", func(p *parser, v string) (err error) {
 			if !strings.EqualFold(v, "cores") {
-				p.defaultSlots, err = count(v, 1)
+				p.hosts.defaultSlots, err = count(v, 1)
 			}
 			return err
 		}},
