@@ -61,7 +61,7 @@ type parser struct {
 	// allSlots means that the user said -n 0.
 	allSlots  bool
 	placement placement
-	labels    labels
+	output    output
 	dialects  dialectClues
 	noMPMD    bool
 	inFile    bool
@@ -76,6 +76,7 @@ func Parse(input Input) (Invocation, error) {
 		Remote: job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute},
 	}
 	p.placement = placement{policy: &p.Command.Spec.Policy, show: &p.Command.ShowBindings, warn: p.warn}
+	p.output = output{settings: &p.Command.Output}
 
 	err := p.readEnvironment()
 	if err == nil {
@@ -252,7 +253,7 @@ func (p *parser) finish() error {
 		}
 		c.Spec.Apps = append(c.Spec.Apps, s.App)
 	}
-	c.Output.Label = p.labels.pattern()
+	c.Output.Label = p.output.labelPattern()
 	if c.JSON && !c.DryRun && !p.doctor {
 		return job.Errorf("--json needs --dry-run")
 	}
