@@ -81,8 +81,9 @@ func hostOptions() []*option {
 			}},
 		{names: "-iface/HI", value: "NAMES", help: "the interfaces or networks for tutti's own connections under Slurm",
 			set: func(p *parser, v string) error {
-				if p.Command.Remote.Interface = v; p.flag == "iface" && !p.Env.Has("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE") {
-					p.everyone = append(p.everyone, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE="+v) // as Hydra does
+				p.Command.Remote.Interface = v
+				if p.flag == "iface" && !p.Env.Has("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE") {
+					p.variables.setForAll("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", v) // as Hydra does
 				}
 				return nil
 			}},

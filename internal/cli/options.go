@@ -146,7 +146,8 @@ func programOptions() []*option {
 			}},
 		{names: "-wdir -wd/O -gwdir/I", value: "DIR", help: "run this program in DIR",
 			set: func(p *parser, v string) (err error) {
-				if p.app.Dir, err = p.absolute(v); p.flag == "gwdir" {
+				p.app.Dir, err = absolute(p.Dir, v)
+				if p.flag == "gwdir" {
 					p.defaults.Dir = p.app.Dir
 				}
 				return err
@@ -187,12 +188,15 @@ func jobOptions() []*option {
 		{names: "--libpmix", value: "FILE|none", help: "the libpmix that serves Open MPI programs",
 			set: func(p *parser, v string) (err error) {
 				if p.Command.Settings.LibPMIx = v; strings.Contains(v, "/") {
-					p.Command.Settings.LibPMIx, err = p.absolute(v)
+					p.Command.Settings.LibPMIx, err = absolute(p.Dir, v)
 				}
 				return err
 			}},
 		{names: "--tmpdir", value: "DIR", help: "where the job's temporary files go (default: TMPDIR)",
-			set: func(p *parser, v string) (err error) { p.Command.Settings.TempDir, err = p.absolute(v); return }},
+			set: func(p *parser, v string) (err error) {
+				p.Command.Settings.TempDir, err = absolute(p.Dir, v)
+				return err
+			}},
 		{names: "--dialect", value: "openmpi5|openmpi4|hydra|intel|pals", help: "whose habits apply where launchers differ (default: judged from the flags)",
 			set: func(p *parser, v string) (err error) {
 				p.dialects.stated, err = choose(v, map[string]dialect{"openmpi5": openMPI5, "openmpi": openMPI5, "openmpi4": openMPI4, "hydra": hydra, "intel": intel, "pals": pals})

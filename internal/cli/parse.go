@@ -53,11 +53,8 @@ type parser struct {
 	// app collects the options of the program being read. Each starts from defaults.
 	app, defaults section
 	sections      []section
-	// everyone is the variables for all programs, and exported those of -x, for this program and the later ones.
-	everyone, exported job.Env
-	// inherit, unless nil, lists all that any program gets of the environment.
-	inherit []string
-	hosts   hostLists
+	variables     variables
+	hosts         hostLists
 	// allSlots means that the user said -n 0.
 	allSlots  bool
 	placement placement
@@ -77,6 +74,7 @@ func Parse(input Input) (Invocation, error) {
 	}
 	p.placement = placement{policy: &p.Command.Spec.Policy, show: &p.Command.ShowBindings, warn: p.warn}
 	p.output = output{settings: &p.Command.Output}
+	p.variables = variables{own: input.Env}
 
 	err := p.readEnvironment()
 	if err == nil {
@@ -160,7 +158,8 @@ func (p *parser) readSection() (more bool, err error) {
 	default:
 		return false, job.Errorf("a lone ':' needs a program on each side").Advise("to pass ':' to the program, use --no-mpmd")
 	}
-	p.app.Argv, p.app.Env = p.rest[:end], p.exported.With(p.app.Env)
+	p.app.Argv = p.rest[:end]
+	p.app.Env = p.variables.exported.With(p.app.Env)
 	p.sections, p.app = append(p.sections, p.app), p.defaults
 	p.rest = p.rest[min(end+1, len(p.rest)):]
 	return more, nil
@@ -248,10 +247,7 @@ func (p *parser) finish() error {
 	c.Spec.Policy.Single = dialect == hydra && len(c.Hosts) == 0 && !p.allSlots
 	c.Spec.Policy.PerNode = p.placement.perNode
 	for _, s := range p.sections {
-		if s.Env = p.everyone.With(s.Env); p.inherit != nil && !s.Filtered {
-			s.Filtered, s.Inherit = true, p.inherit
-		}
-		c.Spec.Apps = append(c.Spec.Apps, s.App)
+		c.Spec.Apps = append(c.Spec.Apps, p.variables.complete(s.App))
 	}
 	c.Output.Label = p.output.labelPattern()
 	if c.JSON && !c.DryRun && !p.doctor {

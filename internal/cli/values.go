@@ -53,7 +53,7 @@ func choose[T any](word string, choices map[string]T) (T, error) {
 	return chosen, nil
 }
 
-func (p *parser) absolute(path string) (string, error) {
+func absolute(dir, path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the path is empty")
 	}
@@ -61,7 +61,7 @@ func (p *parser) absolute(path string) (string, error) {
 		return path, nil
 	}
 	if slices.Contains(strings.Split(path, "/"), "..") {
-		return p.Dir + "/" + path, nil // cleaning would go wrong below a symbolic link
+		return dir + "/" + path, nil // cleaning would go wrong below a symbolic link
 	}
-	return filepath.Join(p.Dir, path), nil
+	return filepath.Join(dir, path), nil
 }

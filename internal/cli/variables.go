@@ -11,15 +11,48 @@ import (
 	"tutti/internal/textfile"
 )
 
+// variables collects what the flags put in the environment of more than one program.
+type variables struct {
+	// own is tutti's environment.
+	own job.Env
+	// everyone is the variables for all programs, and exported those of -x, for this program and the later ones.
+	everyone, exported job.Env
+	// inherit, unless nil, lists all that any program gets of the environment.
+	inherit []string
+}
+
+func (v *variables) setForAll(name, value string) {
+	v.everyone = append(v.everyone, name+"="+value)
+}
+
+// prepend puts a directory first on a search path.
+func (v *variables) prepend(name, dir string) {
+	v.setForAll(name, strings.TrimSuffix(dir+":"+v.own.Get(name), ":"))
+}
+
+// complete adds what was said for all programs. A program's own flags win.
+func (v *variables) complete(app job.App) job.App {
+	app.Env = v.everyone.With(app.Env)
+	if v.inherit != nil && !app.Filtered {
+		app.Filtered = true
+		app.Inherit = v.inherit
+	}
+	return app
+}
+
 func variableOptions() []*option {
 	return []*option{
-		{names: "-x/O", value: "NAME[=VALUE]", help: "set a variable for this program and the later ones", set: (*parser).export},
+		{names: "-x/O", value: "NAME[=VALUE]", help: "set a variable for this program and the later ones",
+			set: func(p *parser, v string) error { return p.variables.export(v) }},
 		{names: "-genv/HI", value: "NAME VALUE", help: "set a variable for all programs; NAME=VALUE works too",
-			set: func(p *parser, v string) error { return p.assign(&p.everyone, v) }},
+			set: func(p *parser, v string) error { return p.assign(&p.variables.everyone, v) }},
 		{names: "-env/HIP", value: "NAME VALUE", help: "set a variable for this program only; NAME=VALUE works too",
 			set: func(p *parser, v string) error { return p.assign(&p.app.Env, v) }},
 		{names: "-genvlist/HI", value: "NAMES", help: "pass on only these of tutti's variables",
-			set: func(p *parser, v string) error { p.inherit = append(p.inherit, strings.Split(v, ",")...); return nil }},
+			set: func(p *parser, v string) error {
+				p.variables.inherit = append(p.variables.inherit, strings.Split(v, ",")...)
+				return nil
+			}},
 		{names: "-envlist/HIP", value: "NAMES", help: "the same, for this program only",
 			set: func(p *parser, v string) error {
 				p.app.Filtered, p.app.Inherit = true, slices.Concat(p.app.Inherit, strings.Split(v, ","))
@@ -38,27 +71,40 @@ func variableOptions() []*option {
 		{names: "--tune/O -am/O", value: "FILE", help: "read Open MPI parameters and -x flags from FILE", set: (*parser).tuneFile},
 		{names: "--prefix/O", value: "DIR", help: "put DIR/bin and DIR/lib first on the ranks' search paths",
 			set: func(p *parser, v string) error {
-				dir, err := p.absolute(v)
-				for _, list := range [][2]string{{"PATH", "/bin"}, {"LD_LIBRARY_PATH", "/lib"}} {
-					p.everyone = append(p.everyone, strings.TrimSuffix(list[0]+"="+dir+list[1]+":"+p.Env.Get(list[0]), ":"))
-				}
+				dir, err := absolute(p.Dir, v)
+				p.variables.prepend("PATH", dir+"/bin")
+				p.variables.prepend("LD_LIBRARY_PATH", dir+"/lib")
 				return err
 			}},
 	}
 }
 
 // export handles -x. A bare name matters for what ranks would not get anyway, and to undo an earlier -x.
-func (p *parser) export(assignment string) error {
+func (v *variables) export(assignment string) error {
 	name, _, hasValue := strings.Cut(assignment, "=")
 	if name == "" {
 		return job.Errorf("%q names no variable", assignment)
 	}
+
 	if hasValue {
-		p.exported = append(p.exported, assignment)
+		v.exported = append(v.exported, assignment)
 	} else {
-		p.exported = append(p.exported, p.Env.Only(job.Names(name))...)
+		v.exported = append(v.exported, v.own.Only(job.Names(name))...)
 	}
 	return nil
+}
+
+// exportList handles Open MPI's mca_base_env_list.
+func (v *variables) exportList(list string) error {
+	delimiter := cmp.Or(v.own.With(v.everyone).Get("OMPI_MCA_mca_base_env_list_delimiter"), ";")
+
+	var err error
+	for item := range strings.SplitSeq(list, delimiter) {
+		if item != "" {
+			err = errors.Join(err, v.export(item))
+		}
+	}
+	return err
 }
 
 // assign reads one word if it holds =, and otherwise two.
@@ -105,14 +151,7 @@ func launcherKeys() []foreignSetting {
 			p.Command.KeepGoing = !abort
 			return err
 		}},
-		{"mca_base_env_list", func(p *parser, list string) (err error) {
-			for item := range strings.SplitSeq(list, cmp.Or(p.Env.With(p.everyone).Get("OMPI_MCA_mca_base_env_list_delimiter"), ";")) {
-				if item != "" {
-					err = errors.Join(err, p.export(item))
-				}
-			}
-			return err
-		}},
+		{"mca_base_env_list", func(p *parser, list string) error { return p.variables.exportList(list) }},
 		{"oob_tcp_if_include prte_if_include", flag("iface")},
 		{"orte_tmpdir_base prte_tmpdir_base", flag("tmpdir")},
 	}
@@ -130,7 +169,7 @@ func (p *parser) parameter(key, value string) error {
 	}
 	for _, setting := range launcherKeys() {
 		if slices.Contains(strings.Fields(setting.names), key) {
-			p.everyone = append(p.everyone, "OMPI_MCA_"+key+"="+value)
+			p.variables.setForAll("OMPI_MCA_"+key, value)
 			return within(key, setting.set(p, value))
 		}
 	}
@@ -138,7 +177,7 @@ func (p *parser) parameter(key, value string) error {
 		p.warn("the parameter %s has no effect in tutti", job.Show(key))
 	}
 	prefix := cmp.Or(map[string]string{"prtemca": "PRTE_MCA_", "pmixmca": "PMIX_MCA_"}[p.flag], "OMPI_MCA_")
-	p.everyone = append(p.everyone, prefix+key+"="+value)
+	p.variables.setForAll(prefix+key, value)
 	return nil
 }
 
@@ -153,7 +192,7 @@ func (p *parser) tuneFile(paths string) error {
 				key, value, _ := strings.Cut(rest, "=")
 				err = p.parameter(key, value)
 			} else {
-				err = p.export(entry)
+				err = p.variables.export(entry)
 			}
 			if err != nil {
 				return within(job.Show(path), err)
