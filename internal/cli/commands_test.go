@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"tutti/internal/testenv"
+)
+
+func TestDoctorKeepsItsHostFlags(t *testing.T) {
+	for line, noProgram := range map[string]bool{"--json -H a": true, "-H a --json -- app x": false} {
+		d, err := ParseDoctor(Input{Args: strings.Fields(line)})
+		if err != nil || d.NoProgram != noProgram || !d.Command.JSON || !slices.Equal(d.Flags, []string{"-H", "a"}) {
+			t.Errorf("%s: got %+v, %v", line, d, err)
+		}
+	}
+	for _, line := range []string{"one : two", "--dry-run app"} {
+		_, err := ParseDoctor(Input{Args: strings.Fields(line)})
+		if err == nil || !strings.Contains(err.Error(), "at most one program") {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
+
+func TestStatusTakesOnlyStacks(t *testing.T) {
+	for line, want := range map[string]bool{"": false, "--stacks": true, "-stacks": true} {
+		stacks, err := ParseStatus(strings.Fields(line))
+		if err != nil || stacks != want {
+			t.Errorf("%q: got %v, %v", line, stacks, err)
+		}
+	}
+
+	_, err := ParseStatus([]string{"--stacks", "now"})
+	if err == nil || !strings.Contains(err.Error(), "does not take now") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestHelpAndVersionEndTheLine(t *testing.T) {
+	for line, want := range map[string]Mode{"-h --nonsense": Help, "-n 2 --version": Version, "app -h": Run} {
+		got, err := Parse(Input{Args: strings.Fields(line), Env: []string{"TUTTI_VERSION=1"}})
+		if err != nil || got.Mode != want {
+			t.Errorf("%s: got mode %d, %v", line, got.Mode, err)
+		}
+	}
+}
+
+func TestVersionNamesOtherLaunchersOnlyUnderTheirName(t *testing.T) {
+	own := VersionText("/bin/tutti", nil)
+	if own != "tutti "+Release+"\n" {
+		t.Errorf("got %q", own)
+	}
+
+	foreign := VersionText("/bin/mpirun", nil)
+	if !strings.HasPrefix(foreign, "mpirun (tutti) "+Release+"\nMPI found on PATH: none\nAccepts the flags of Open") {
+		t.Errorf("got %q", foreign)
+	}
+}
+
+func TestEveryTextShowsAnOptionInItsOwnSyntax(t *testing.T) {
+	for want, text := range map[string]string{
+		"\n  -wdir, -wd, -gwdir DIR\n        run this program in DIR\n":      HelpText(),
+		`\fB\-wdir, \-wd, \-gwdir DIR\fR`:                                    Manual(),
+		`'*--report[write the job'\''s outcome there, as JSON]:FILE:_files'`: ZshCompletion(),
+		`-l report -r -d 'write the job\'s outcome there, as JSON'`:          FishCompletion(),
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is missing", want)
+		}
+	}
+	for line := range strings.SplitSeq(HelpText(), "\n") {
+		if len(line) > helpWidth {
+			t.Errorf("too wide for a terminal: %s", line)
+		}
+	}
+}
+
+func TestBashCompletesAFlag(t *testing.T) {
+	script := BashCompletion() + `COMP_WORDS=(tutti --keep-); COMP_CWORD=1; _tutti; echo "${COMPREPLY[@]}"`
+	out, err := exec.Command(testenv.Tool(t, "bash"), "-c", script).Output()
+	if err != nil || string(out) != "--keep-going --keep-daemons\n" {
+		t.Errorf("got %q, %v", out, err)
+	}
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"tutti/internal/job"
+)
+
+// eachApp describes the programs, with a bar between them.
+func eachApp(describe func(job.App) string) func(job.Command) string {
+	return func(c job.Command) string {
+		var parts []string
+		for _, app := range c.Spec.Apps {
+			parts = append(parts, describe(app))
+		}
+		return strings.Join(parts, "|")
+	}
+}
+
+func TestWhichProgramsGetAVariable(t *testing.T) {
+	amongFiles(t, map[string]string{"tune": "pml = ob1\n-x A=1\n"})
+	check(t, eachApp(func(app job.App) string { return strings.Join(app.Env, " ") }), map[string]string{
+		"one : -x A=1 two :":                               "|A=1|A=1",
+		"one : -env A 1 two :":                             "|A=1|",
+		"one : -genv A=1 two :":                            "A=1|A=1|A=1",
+		"-env A=own -x A=x -genv A all one :":              "A=own|A=x",
+		"A=0 -x A=1 one : -x A":                            "A=1|A=0",
+		"'TUTTI_GENV=A b c'":                               "A=b c",
+		"--mca pml ob1 --pmixmca gds hash":                 "OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash",
+		"--tune tune":                                      "OMPI_MCA_pml=ob1 A=1",
+		"B=2 'OMPI_MCA_mca_base_env_list=A=1;B'":           "A=1 B=2",
+		"PATH=/bin --prefix mpi":                           "PATH=/work/mpi/bin:/bin LD_LIBRARY_PATH=/work/mpi/lib",
+		"-iface ib0":                                       "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=ib0",
+		"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=a -iface ib0": "",
+	})
+	check(t, eachApp(func(app job.App) string { return fmt.Sprint(app.Filtered, app.Inherit) }), map[string]string{
+		"-envnone one :":                 "true []|false []",
+		"-genvnone one :":                "true []|true []",
+		"-genvlist A,B one : -envlist C": "true [A B]|true [C]",
+	})
+}
+
+func TestConfigFile(t *testing.T) {
+	amongFiles(t, map[string]string{
+		"apps":   "# a comment \\\n-n 2 one \\\n 'a b'\n\n-wdir sub two : three\n",
+		"nested": "--app apps",
+		"wrong":  "one\n-n many two",
+	})
+	describe := func(app job.App) string { return fmt.Sprintf("%d %q %s", app.Count, app.Argv, app.Dir) }
+	check(t, eachApp(describe), map[string]string{
+		"-n 3 --app apps": `2 ["one" "a b"] |3 ["two"] /work/sub|3 ["three"] |0 ["app"] `,
+		"-gwdir /d one :": `0 ["one"] /d|0 ["app"] /d`,
+		"--no-mpmd one :": `0 ["one" ":" "app"] `,
+	})
+	refuses(t, map[string]string{
+		"--app nested": "nested:1: --app: one such file cannot name another",
+		"--app wrong":  "wrong:2: -n: ",
+		"--app absent": "cannot read absent",
+	})
+}
+
+func TestBadVariables(t *testing.T) {
+	amongFiles(t, map[string]string{"tune": "rmaps_base_oversubscribe = maybe"})
+	refuses(t, map[string]string{
+		"-env =1":     "names no variable",
+		"-genv":       "-genv: app needs a value",
+		"--mca":       "--mca: app needs a value",
+		"--mca a=b c": "is not the name of a parameter",
+		"--tune tune": `--tune: tune: rmaps_base_oversubscribe: unknown value "maybe"`,
+	})
+}
