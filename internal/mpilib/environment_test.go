@@ -1,0 +1,90 @@
+package mpilib
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"tutti/internal/job"
+)
+
+func variables(settings []Setting) job.Env {
+	var env job.Env
+	for _, s := range settings {
+		env = append(env, s.Name+"="+s.Value)
+	}
+	return env
+}
+
+func TestBuffering(t *testing.T) {
+	names := []string{buffering5, buffering4, "PYTHONUNBUFFERED", "GFORTRAN_UNBUFFERED_PRECONNECTED"}
+	for name, c := range map[string]struct {
+		mode      job.Buffering
+		env, site job.Env
+		want      string
+	}{
+		"the default":          {want: "0,0,1,y"},
+		"lines":                {mode: job.BufferLines, want: "1,1,1,y"},
+		"full":                 {mode: job.BufferFully, want: "-1,-1,,n"},
+		"a flag wins":          {mode: job.BufferNone, env: job.Env{buffering5 + "=2"}, want: "0,0,1,y"},
+		"one name serves both": {site: job.Env{buffering4 + "=2"}, want: "2,unset,1,y"},
+		"the user's own":       {env: job.Env{"PYTHONUNBUFFERED="}, want: "0,0,unset,y"},
+		"under stdbuf":         {env: job.Env{"_STDBUF_O=L"}, want: "unset,unset,1,y"},
+	} {
+		env := variables(buffering(c.mode, c.env, c.site))
+		var values []string
+		for _, variable := range names {
+			value, set := env.Lookup(variable)
+			if !set {
+				value = "unset"
+			}
+			values = append(values, value)
+		}
+		if strings.Join(values, ",") != c.want {
+			t.Errorf("%s: got %q, want %s", name, values, c.want)
+		}
+	}
+}
+
+func TestCircumstancesDecideSettings(t *testing.T) {
+	for _, c := range []struct {
+		Circumstances
+		name, want string
+	}{
+		{Circumstances{NoHome: true}, "HOME", NoHome},
+		{Circumstances{}, "HOME", ""},
+		{Circumstances{Size: 2, NoLoopback: true}, "OMPI_MCA_pml", MissingLoopback},
+		{Circumstances{Size: 1}, "OMPI_MCA_pml", ""},
+		{Circumstances{Oversubscribed: true}, "OMPI_MCA_mpi_oversubscribe", "1"},
+		{Circumstances{TopologyFile: "t", Library: MPICH40}, "HWLOC_XMLFILE", "t"},
+		{Circumstances{TopologyFile: "t", Library: MPICH}, "HWLOC_XMLFILE", ""},
+		{Circumstances{TopologyFile: "t", Sharing: job.ShareEnv}, "HWLOC_THISSYSTEM", "1"},
+		{Circumstances{TopologyFile: "t", Library: IntelMPI, Sharing: job.ShareOff}, "HWLOC_XMLFILE", ""},
+	} {
+		got := variables(Settings(c.Circumstances, nil)).Get(c.name)
+		if got != c.want {
+			t.Errorf("%s is %q under %+v", c.name, got, c.Circumstances)
+		}
+	}
+}
+
+func TestANestedLaunchDropsEveryVariableOfIdentity(t *testing.T) {
+	apps := []job.App{{Count: 2, Argv: []string{"/bin/one"}}, {Count: 3, Argv: []string{"/bin/two"}}}
+	identity := Identity{Rank: 3, Size: 5, LocalRank: 1, LocalSize: 2}
+	env := slices.Concat(identity.Variables(), JobVariables(apps, 1, 8, "/work"))
+
+	kept := env.Without(IsIdentity)
+	if len(kept) > 0 {
+		t.Errorf("an inner job would inherit %q", kept)
+	}
+
+	env = append(env, identity.SlurmVariables()...)
+	for _, want := range []string{
+		"PMI_RANK=3", "OMPI_COMM_WORLD_SIZE=5", "MPI_LOCALRANKID=1", "TUTTI_LOCAL_SIZE=2", "SLURM_LOCALID=1",
+		"OMPI_APP_CTX_NUM_PROCS=2 3", "OMPI_FIRST_RANKS=0 2", "OMPI_COMMAND=two", "OMPI_UNIVERSE_SIZE=8",
+	} {
+		if !slices.Contains(env, want) {
+			t.Errorf("%s is not in %q", want, env)
+		}
+	}
+}
