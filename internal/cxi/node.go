@@ -6,8 +6,6 @@ import (
 	"strings"
 )
 
-const classDir = "/sys/class/cxi/"
-
 // NIC is one Slingshot card.
 type NIC struct {
 	Name                     string
@@ -19,7 +17,9 @@ type NIC struct {
 }
 
 // NICs lists the node's cards. On a node with none, that costs one failed directory read.
-func NICs() []NIC {
+func NICs() []NIC { return nicsIn("/sys/class/cxi/") }
+
+func nicsIn(classDir string) []NIC {
 	entries, _ := os.ReadDir(classDir)
 	var nics []NIC
 	for _, entry := range entries {
@@ -36,9 +36,12 @@ func NICs() []NIC {
 }
 
 // DefaultEnabledAtLoad reads the module's parameter. Only cxi_service knows whether that still holds.
-func DefaultEnabledAtLoad() bool {
+func DefaultEnabledAtLoad() bool { return defaultEnabledIn("/sys/module/") }
+
+func defaultEnabledIn(moduleDir string) bool {
 	for _, module := range []string{"cxi_ss1", "cxi_core"} {
-		if text, err := os.ReadFile("/sys/module/" + module + "/parameters/disable_default_svc"); err == nil {
+		text, err := os.ReadFile(moduleDir + module + "/parameters/disable_default_svc")
+		if err == nil {
 			return strings.HasPrefix(string(text), "N")
 		}
 	}

@@ -71,6 +71,9 @@ type Broker struct {
 	tool, tablePath string
 	first, last     int
 	changed         chan struct{}
+	// Tests replace these two, which need Slingshot cards and a file of root's.
+	nics      func() []cxi.NIC
+	loadTable func(path string) (Table, error)
 
 	mu     sync.Mutex
 	leases map[grant]int
@@ -88,6 +91,7 @@ func NewBroker(tool, tablePath string, grace time.Duration) (*Broker, error) {
 	return &Broker{
 		tool: tool, tablePath: tablePath, first: table.First, last: table.Last, changed: make(chan struct{}, 1),
 		leases: map[grant]int{}, graceEnds: time.Now().Add(grace), seen: map[grant]bool{},
+		nics: cxi.NICs, loadTable: LoadTable,
 	}, err
 }
 
@@ -120,7 +124,7 @@ func (b *Broker) services(nic string) (map[grant][]int, error) {
 func (b *Broker) Acquire(uid int) (credentials cxi.Credentials, release func(), err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	table, err := LoadTable(b.tablePath)
+	table, err := b.loadTable(b.tablePath)
 	g := grant{uid, table.VNIs[uid]}
 	switch {
 	case err != nil:
@@ -131,7 +135,7 @@ func (b *Broker) Acquire(uid int) (credentials cxi.Credentials, release func(), 
 		return credentials, nil, fmt.Errorf("uid %d already has %d jobs on this node", uid, maxLeasesPerUser)
 	}
 	var devices, ids []string
-	for _, nic := range cxi.NICs() {
+	for _, nic := range b.nics() {
 		id, err := b.ensure(nic.Name, g)
 		if err != nil {
 			b.retire(g)
@@ -189,7 +193,7 @@ func (b *Broker) sweep() (clean bool) {
 	defer b.mu.Unlock()
 	inGrace := time.Now().Before(b.graceEnds)
 	clean = !inGrace
-	for _, nic := range cxi.NICs() {
+	for _, nic := range b.nics() {
 		existing, err := b.services(nic.Name)
 		for g, ids := range existing {
 			for _, id := range slices.DeleteFunc(ids, func(int) bool { return b.leases[g] > 0 || inGrace && !b.seen[g] }) {
