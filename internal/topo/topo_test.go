@@ -56,3 +56,19 @@ func TestLocality(t *testing.T) {
 		}
 	}
 }
+
+func TestRestrictedObjectsKeepTheirIndexes(t *testing.T) {
+	whole := Flat(SetOf(2, 4, 6))
+	part := whole.Restrict(SetOf(4, 6, 7))
+
+	cores := part.Objects(Core)
+	if len(cores) != 2 || cores[0][0].ID != 4 || cores[0][0].In[Core] != 1 {
+		t.Errorf("got the cores %v", cores)
+	}
+	if len(part.Objects(Package)) != 0 {
+		t.Errorf("a flat machine has the packages %v", part.Objects(Package))
+	}
+	if whole.All().String() != "2,4,6" {
+		t.Errorf("the original became %v", whole.All())
+	}
+}
