@@ -93,7 +93,11 @@ func (c *Core) Next() Action {
 	return next
 }
 
-func (c *Core) do(action Action) { c.actions = append(c.actions, action) }
+func (c *Core) do(action Action) {
+	if c.phase != done {
+		c.actions = append(c.actions, action)
+	}
+}
 
 // Ending reports whether the launch is being stopped or is over, so that no job may be added.
 func (c *Core) Ending() bool { return c.phase != running }

@@ -156,8 +156,8 @@ func (c *Core) Drained(now time.Time) {
 // Flushed ends what Flush began, and the launch.
 func (c *Core) Flushed() {
 	if c.phase == flushing {
-		c.phase = done
 		c.do(Exit{Result: c.result})
+		c.phase = done
 	}
 }
 

@@ -125,6 +125,19 @@ static void late(char **args)
     exit(0);
 }
 
+/* The last rank dies, and the others go on to MPI_Finalize once their stdin ends. */
+static void desert(char **args)
+{
+    char byte;
+    if (rank == size - 1)
+        _exit(7);
+    while (read(0, &byte, 1) > 0)
+        ;
+    MPI_Finalize();
+    printf("rank %d finished\n", rank);
+    exit(0);
+}
+
 static void idle(char **args)
 {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -159,7 +172,7 @@ int main(int argc, char **argv)
         void (*run)(char **args);
     } scenarios[] = {
         {"hello", hello}, {"attributes", attributes}, {"split", split}, {"fail", fail},
-        {"quit", quit},   {"late", late},             {"idle", idle},
+        {"quit", quit},   {"late", late},             {"idle", idle},   {"desert", desert},
         {"alltoall", alltoall}, {"subset", subset}, {"stuck", stuck},
     };
     MPI_Init(&argc, &argv);
