@@ -81,7 +81,8 @@ func TestConflictsInBehaviour(t *testing.T) {
 	s.run("echo in | { tutti --stdin none -n 1 cat; echo left $(cat); }").succeeds().prints("left in\n")
 	s.run(`mkfifo go; tutti -n 1 sh -c 'exec 3>go; exit 1' : -n 1 sh -c 'trap "exit 2" TERM; cat go; sleep 1000'`).exits(1)
 	s.run("tutti --keep-going -print-all-exitcodes -n 1 false : -n 2 sh -c 'sleep 1.5; echo done'").exits(1).prints("done\ndone\n").
-		says("^rank 0 on .* exited with status 1", "^rank 0: exited with status 1$", "^ranks 1-2: exited with status 0$")
+		says("^rank 0 on .* exited with status 1", "^rank 0: exited with status 1$",
+			"^ranks 1-2: exited with status 0$")
 	s.run("tutti --timeout 0.2 -n 1 sleep 1000").exits(124).mentions("time limit of 200ms")
 	s.run("MPIEXEC_TIMEOUT=1 tutti -n 1 sleep 1000").exits(124)
 	s.run("tutti -usize 9 -n 1 %s attributes", mpich4.program(t)).succeeds().prints("rank 0 app 0 universe 9\n")

@@ -77,7 +77,8 @@ func compile(t *testing.T, compiler, source, name string, flags ...string) strin
 		file += ".c"
 	}
 	if _, err := os.Stat(path); err != nil {
-		if out, err := exec.Command(compiler, append([]string{file, "-g", "-o", path}, flags...)...).CombinedOutput(); err != nil {
+		out, err := exec.Command(compiler, append([]string{file, "-g", "-o", path}, flags...)...).CombinedOutput()
+		if err != nil {
 			testenv.Need(t, !strings.Contains(string(out), ".h: No such file"), "the headers for "+name)
 			t.Fatalf("build %s: %v\n%s", name, err, out)
 		}

@@ -12,7 +12,8 @@ import (
 func (r result) reportsCrash(who string, fileOf func(path string) string) {
 	r.t.Helper()
 	r.exits(125).check(strings.Count(r.stderr, "\n") <= 8, "at most 8 lines")
-	named := regexp.MustCompile(`(?m)^tutti: .*` + who + ` crashed.*; the dump is in (\S+)$`).FindStringSubmatch(r.stderr)
+	named := regexp.MustCompile(`(?m)^tutti: .*` + who + ` crashed.*; the dump is in (\S+)$`).
+		FindStringSubmatch(r.stderr)
 	if r.check(named != nil, "%s to be said to have crashed", who); named != nil {
 		dump, _ := os.ReadFile(fileOf(named[1]))
 		r.check(strings.Contains(string(dump), "goroutine "), "a dump in %s", named[1])
@@ -45,7 +46,8 @@ func TestRemoteCrashes(t *testing.T) {
 				victim = parentOf(t, victim)
 			}
 			must(t, syscall.Kill(victim, syscall.SIGABRT))
-			job.wait().reportsCrash("lost n2: tutti's "+who, func(path string) string { return s.cluster.file("n2", path) })
+			job.wait().reportsCrash("lost n2: tutti's "+who,
+				func(path string) string { return s.cluster.file("n2", path) })
 			s.awaitNothingLeft()
 		}
 	})
@@ -69,7 +71,8 @@ func TestLowLimitsAreSurvivedOrNamed(t *testing.T) {
 	for _, limit := range []string{"-v 1500000", "-s 128", "-u 2", "-u 5", "-u 8", "-u 12", "-u 16"} {
 		for _, program := range []string{"env true", openMPI4.program(t) + " hello"} {
 			user++
-			r := s.run(`setpriv --reuid %d --regid %[1]d --clear-groups bash -c 'ulimit %s; exec tutti -n 2 %s'`, user, limit, program)
+			r := s.run(`setpriv --reuid %d --regid %[1]d --clear-groups bash -c 'ulimit %s; exec tutti -n 2 %s'`,
+				user, limit, program)
 			named := strings.Contains(r.stderr, "ulimit "+limit[:2])
 			mustRun := limit == "-v 1500000" || limit == "-s 128"
 			r.check(r.status == 0 || named && !mustRun, "a success, or else the limit's name")
@@ -100,14 +103,16 @@ func TestLoopbackIsDown(t *testing.T) {
 	s.run(isolated + "--dry-run sh").succeeds()
 	s.run(isolated+"%s hello", mpich5.program(t)).succeeds().printsLines(hellos(2)...)
 
-	r := s.run(isolated+"%s hello", openMPI4.program(t)).exits(125).says("needs the loopback interface, and on .* that is down", "ip link set lo up")
+	r := s.run(isolated+"%s hello", openMPI4.program(t)).exits(125).
+		says("needs the loopback interface, and on .* that is down", "ip link set lo up")
 	r.check(strings.Count(r.stderr, "\n") == 2, "nothing from libpmix")
 }
 
 func TestTmpdirMustBeUsable(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.run("tutti --tmpdir /absent -n 1 echo ran").exits(125).prints("").says("^--tmpdir: cannot write in /absent on .*: no such file", "create it")
+	s.run("tutti --tmpdir /absent -n 1 echo ran").exits(125).prints("").
+		says("^--tmpdir: cannot write in /absent on .*: no such file", "create it")
 	s.run("touch file; tutti --tmpdir file -n 1 true").exits(125).says("/file on .*: not a directory", "create it")
 	s.run("mkdir own; tutti --tmpdir own -n 1 ls own").succeeds().shows("^tutti-")
 }

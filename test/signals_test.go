@@ -154,7 +154,8 @@ func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
 					s.awaitNothingLeft()
 				}
 
-				left := slices.DeleteFunc(s.sharedFiles(), func(file string) bool { return slices.Contains(before, file) })
+				left := slices.DeleteFunc(s.sharedFiles(),
+					func(file string) bool { return slices.Contains(before, file) })
 				if len(left) > 0 {
 					t.Errorf("left in /dev/shm: %q", left)
 				}

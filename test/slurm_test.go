@@ -63,7 +63,8 @@ func TestStrayConnectionsDoNotDisturbTheJob(t *testing.T) {
 	if [[ $line =~ eth0=([0-9.]+):([0-9]+) ]]; then
 		port=/dev/tcp/${BASH_REMATCH[1]}/${BASH_REMATCH[2]}
 		# The agent may hang up before the noise is all written, so only connecting must succeed.
-		exec {idle}<>$port {web}<>$port {noise}<>$port && (echo 'GET / HTTP/1.0' >&$web; head -c 5000 /dev/urandom >&$noise; true) &&
+		exec {idle}<>$port {web}<>$port {noise}<>$port &&
+		(echo 'GET / HTTP/1.0' >&$web; head -c 5000 /dev/urandom >&$noise; true) &&
 			echo >>`+s.dir+`/visits
 	fi
 	printf '%s\n' "$line"

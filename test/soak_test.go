@@ -49,7 +49,8 @@ func TestSoak(t *testing.T) {
 				usable = false
 				t.Run(fmt.Sprint("cluster", worker), func(t *testing.T) {
 					// UCX would log on stdout, and take SIGHUP for a request to log more.
-					s := newCluster(t, 2, soakTracker()).with(quickInit...).with("UCX_LOG_FILE=stderr", "UCX_DEBUG_SIGNO=0")
+					s := newCluster(t, 2, soakTracker()).with(quickInit...).
+						with("UCX_LOG_FILE=stderr", "UCX_DEBUG_SIGNO=0")
 					usable = true
 					soakUntilADefect(s, &next, &tally)
 				})

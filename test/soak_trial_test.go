@@ -115,7 +115,8 @@ func (t trial) script(program string) string {
 	if t.victim == theReader {
 		reader = fmt.Sprint("head -c ", t.which)
 	}
-	const form = "#!/bin/bash\nulimit -c 0\n{ %s %s 2>err </dev/null; echo $? >status; } 2>/dev/null | %s >out\n: >done\n"
+	const form = "#!/bin/bash\nulimit -c 0\n" +
+		"{ %s %s 2>err </dev/null; echo $? >status; } 2>/dev/null | %s >out\n: >done\n"
 	return fmt.Sprintf(form, launcher, command, reader)
 }
 
@@ -152,7 +153,8 @@ func (t trial) run(s *shell) (o outcome) {
 	s.write("job", t.script(t.library.build(s.t, "soak")))
 
 	job := s.start(map[way]string{
-		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ", underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
+		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ",
+		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
 	}[t.way] + "./job")
 	if t.victim != theReader {
 		o.struck, o.early = t.strike(s.cluster, done)
@@ -250,7 +252,8 @@ func (t trial) inspectRemains(s *shell, o *outcome) {
 	}
 }
 
-// letsSlurmKillTheStep is true of the faults after which Slurm kills all of tutti on a node, with no launcher to return.
+// letsSlurmKillTheStep is true of the faults after which Slurm kills all of tutti on a node,
+// with no launcher to return.
 func (t trial) letsSlurmKillTheStep() bool {
 	switch t.way {
 	case underSalloc, underSbatch:

@@ -58,8 +58,11 @@ func TestSrunFaults(t *testing.T) {
 	r.check(r.status != 0, "a failure")
 	s.awaitNothingLeft()
 
-	for task, want := range map[int]string{3: "^task 3 on n2 did not start tutti within 3s", 2: "^the first task on n2 did not start tutti"} {
-		s.run(srun+`sh -c '[ $SLURM_PROCID != %d ] || exec sleep 1000; exec tutti --node-timeout 3 true'`, task).mentions("^tutti: " + want[1:])
+	for task, want := range map[int]string{
+		3: "^task 3 on n2 did not start tutti within 3s", 2: "^the first task on n2 did not start tutti",
+	} {
+		s.run(srun+`sh -c '[ $SLURM_PROCID != %d ] || exec sleep 1000; exec tutti --node-timeout 3 true'`, task).
+			mentions("^tutti: " + want[1:])
 	}
 }
 
@@ -67,7 +70,9 @@ func TestTaskZeroNeverStartsTutti(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 2)
 	const tasks = ` sh -c '[ $SLURM_PROCID = 0 ] || exec tutti --node-timeout 2 true'`
-	for _, flags := range []string{"-N1 -n3", "--mpi=pmi2 -N2 --ntasks-per-node=2", "--mpi=pmix -N2 -n4 -m cyclic --ntasks-per-node=2"} {
+	for _, flags := range []string{
+		"-N1 -n3", "--mpi=pmi2 -N2 --ntasks-per-node=2", "--mpi=pmix -N2 -n4 -m cyclic --ntasks-per-node=2",
+	} {
 		r := s.run("srun " + flags + tasks).exits(125).mentions(`^tutti: task 0 (on n1 )?did not start tutti within 2s`)
 		r.check(!strings.Contains(r.stderr, "task 2 on"), "no blame for a task that did start")
 	}

@@ -38,7 +38,8 @@ func TestGuessedLibrariesMustBeOfTheProgramsCircle(t *testing.T) {
 		"chown -R 4600:5000 top; chmod 2775 top; chown -R 4242 top/bin; chown -R 4601 top/lib": true,
 	} {
 		for _, c := range [][2]string{{"libpmix.so.2", ""}, {"libhwloc.so.15", "--libpmix none"}} {
-			s.run("rm -rf top loaded; mkdir -p top/{bin,lib}; cp /bin/sh top/bin/app; cp mark.so top/lib/%s; %s", c[0], layout).succeeds()
+			s.run("rm -rf top loaded; mkdir -p top/{bin,lib}; cp /bin/sh top/bin/app; cp mark.so top/lib/%s; %s",
+				c[0], layout).succeeds()
 			r := s.run(asTester+"tutti %s -n 1 top/bin/app -c ls", c[1]).succeeds()
 			r.check(strings.Contains(r.stdout, "loaded") == loaded, "%s loaded: %v, after %s", c[0], loaded, layout)
 		}
@@ -68,14 +69,17 @@ func TestCommandsInTheWorkingDirectory(t *testing.T) {
 	s.run("cp /bin/echo app; chown 4666 app").succeeds()
 	s.run(asTester+"tutti -n 1 app hi").exits(126).says(`^cannot run app .*/app" belongs to uid 4666`, `write \./app$`)
 	s.run(asTester + "tutti -n 1 ./app hi").succeeds().prints("hi\n")
-	s.run("mkdir -m 2775 project; mv app project; chgrp -R 5000 project; cd project; " + asTester + "tutti -n 1 app hi").
+	s.run("mkdir -m 2775 project; mv app project; chgrp -R 5000 project; cd project; " +
+		asTester + "tutti -n 1 app hi").
 		succeeds().prints("hi\n")
 }
 
 func TestNothingIsWrittenThroughAStrangersFile(t *testing.T) {
 	s := sharedMachine(t)
-	s.run(asTester + "sh -c 'mkdir mine; echo precious | tee mine/r.json >mine/thesis; ln -s mine/latest own'").succeeds()
-	s.run(asStranger + "sh -c 'umask 0; ln -s mine/thesis link; ln -s mine way; ln -s mine/thesis out.0; mkfifo pipe; mkdir 1'").succeeds()
+	s.run(asTester + "sh -c 'mkdir mine; echo precious | tee mine/r.json >mine/thesis; ln -s mine/latest own'").
+		succeeds()
+	s.run(asStranger + "sh -c 'umask 0; ln -s mine/thesis link; ln -s mine way; " +
+		"ln -s mine/thesis out.0; mkfifo pipe; mkdir 1'").succeeds()
 
 	for _, path := range []string{"link", "way/r.json", "pipe"} {
 		s.run(asTester+"tutti --report %s -n 1 echo ran", path).exits(125).prints("").
@@ -137,7 +141,8 @@ func TestTheBinaryFindsAPlaceOnOddNodes(t *testing.T) {
 			s.on(node).run("rm -r /run/tmp/tutti-cache-*").succeeds()
 		}
 		s.on("n2").run("mount -t tmpfs -o noexec tmpfs /run/tmp").succeeds()
-		s.run(run).exits(125).says("^cannot start tutti on n2: .*/tutti is full; /run/tmp/\\S+ is mounted noexec", "install this tutti")
+		s.run(run).exits(125).says("^cannot start tutti on n2: .*/tutti is full; /run/tmp/\\S+ is mounted noexec",
+			"install this tutti")
 		for _, node := range []string{"n1", "n2", "n3"} {
 			s.on(node).run("rm -rf /run/tmp/tutti-cache-*").succeeds()
 		}
@@ -183,8 +188,10 @@ for connection in held:
     except ConnectionResetError: pass
 print("dropped")
 `)
-			const rank = `[ $TUTTI_RANK = 1 ] || echo port ${PMIX_SERVER_URI4##*:}; until [ -e go ]; do sleep .02; done; exec %s hello`
-			job := s.start("exec tutti --libpmix %s -n 2 sh -c '%s'", libpmix(t), fmt.Sprintf(rank, openMPI5.program(t)))
+			const rank = `[ $TUTTI_RANK = 1 ] || echo port ${PMIX_SERVER_URI4##*:}
+				until [ -e go ]; do sleep .02; done; exec %s hello`
+			job := s.start("exec tutti --libpmix %s -n 2 sh -c '%s'", libpmix(t),
+				fmt.Sprintf(rank, openMPI5.program(t)))
 			stranger := s.start("exec %s./idle %s", asStranger, job.awaitOutput(`port (\d+)`, 1)[0][1])
 			stranger.wait().succeeds().prints("connected\ndropped\n")
 			s.run("touch go")

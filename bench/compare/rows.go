@@ -28,7 +28,9 @@ func rows(conda, part string) (all []row) {
 			all = append(all, p.hello(2, 11), same)
 		}
 		return append(all,
-			row{work: "512 × `env true`, Hydra 5", ours: "tutti --oversubscribe" + many, theirs: hydra + many, runs: 11})
+			row{
+				work: "512 × `env true`, Hydra 5", ours: "tutti --oversubscribe" + many, theirs: hydra + many, runs: 11,
+			})
 	case "wide":
 		for _, p := range peers {
 			all = append(all, p.hello(8, 3), p.hello(32, 3),
@@ -43,8 +45,12 @@ func rows(conda, part string) (all []row) {
 		const four = " -hosts n1,n2,n3,n4 -ppn 1 -n 4"
 		return []row{
 			against(hydra, sixteen+" env true", row{work: "`env true` on 16 nodes × 2 over ssh", runs: 11}),
-			against(hydra, sixteen+" hello.mpich5 32", row{work: "hello on 16 nodes × 2 over ssh", runs: 5, env: quick}),
-			against(hydra, four+lines, row{work: "256 MB from 4 nodes over ssh", runs: 7, env: quick, output: linesBytes}),
+			against(hydra, sixteen+" hello.mpich5 32", row{
+				work: "hello on 16 nodes × 2 over ssh", runs: 5, env: quick,
+			}),
+			against(hydra, four+lines, row{
+				work: "256 MB from 4 nodes over ssh", runs: 7, env: quick, output: linesBytes,
+			}),
 		}
 	case "slurm16":
 		return []row{

@@ -105,7 +105,8 @@ func simulate(count, fenceData int) {
 	nodes, peers, hosts := make([]place.Node, count), make([]start.Route, count), make([]string, count)
 	for i := range nodes {
 		hosts[i] = fmt.Sprint("n", i)
-		nodes[i], peers[i] = place.Node{Host: job.Host{Name: hosts[i]}, Topology: kind}, start.Route{Node: i, Host: hosts[i]}
+		nodes[i] = place.Node{Host: job.Host{Name: hosts[i]}, Topology: kind}
+		peers[i] = start.Route{Node: i, Host: hosts[i]}
 	}
 	spec := job.Spec{Apps: []job.App{{Argv: []string{"app"}, Count: size}}}
 	r := &root{posts: make(chan func(), 1024), core: control.New(time.Now(), control.Config{Hosts: hosts}),

@@ -58,7 +58,9 @@ type logEntry struct {
 }
 
 func newStreams(parent *wire.Link, orphaned <-chan struct{}) *streams {
-	return &streams{parent: parent, orphaned: orphaned, input: make(chan job.Chunk, stdinWindow), pumps: map[streamKey]*pump{}}
+	return &streams{
+		parent: parent, orphaned: orphaned, input: make(chan job.Chunk, stdinWindow), pumps: map[streamKey]*pump{},
+	}
 }
 
 // begin takes this node's number, and how many children it has.

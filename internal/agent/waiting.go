@@ -31,7 +31,8 @@ type fetch struct {
 
 func newWaiting() waiting {
 	return waiting{
-		requests: map[uint64]request{}, fetches: map[uint64]fetch{}, fences: map[uint64][]job.Proc{}, lost: map[int]bool{},
+		requests: map[uint64]request{}, fetches: map[uint64]fetch{}, fences: map[uint64][]job.Proc{},
+		lost: map[int]bool{},
 	}
 }
 

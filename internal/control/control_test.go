@@ -50,7 +50,9 @@ func event(rank int, deed string, number int) job.Event {
 		"joins": job.Joined, "finalizes": job.Finalized, "aborts": job.Aborted, "reacts": job.Aborted,
 		"exits": job.Exited, "dies": job.Exited,
 	}
-	e := job.Event{Kind: kinds[deed], Proc: job.Proc{Job: job.First, Rank: rank}, Code: number, Reflex: deed == "reacts"}
+	e := job.Event{
+		Kind: kinds[deed], Proc: job.Proc{Job: job.First, Rank: rank}, Code: number, Reflex: deed == "reacts",
+	}
 	if deed == "dies" {
 		e.Code, e.Signal = 0, syscall.Signal(number)
 	}
@@ -211,7 +213,8 @@ func TestARankIsBlamedOnlyIfItsAgentAnswers(t *testing.T) {
 			1, first + "1 rank survived SIGKILL, probably stuck in a file system or a driver"},
 		{"an agent that does not kill", "stick-agents, 0 exits 1, 1 exits, wait 999999",
 			"SIGTERM@0 SIGKILL@1000 exit@156000", 1,
-			first + "stopped the other 2 ranks|tutti's agent on b stopped answering, and may have left processes or files"},
+			first + "stopped the other 2 ranks|" +
+				"tutti's agent on b stopped answering, and may have left processes or files"},
 		{"an agent that does not leave", "stick-agents, 0 exits, 1 exits, 2 exits, wait 999999", "exit@150000",
 			125, "lost b: tutti's agent did not finish cleaning up"},
 	})

@@ -45,7 +45,8 @@ func examine(ctx context.Context, options Options) *examination {
 	e := &examination{Options: options, hosts: options.Cluster.Names()}
 	e.byNode = make([][]job.Finding, len(e.hosts))
 	e.fleet = fleet.Start(time.Now(), fleet.Config{
-		Method: options.Method, Cluster: options.Cluster, Owner: e, Chunk: func(_ job.Chunk, release func()) { release() },
+		Method: options.Method, Cluster: options.Cluster, Owner: e,
+		Chunk: func(_ job.Chunk, release func()) { release() },
 		Setup: wire.Setup{Remote: command.Remote, Settings: command.Settings, Spec: command.Spec, Describe: true},
 	})
 

@@ -42,7 +42,8 @@ func (p prober) try(ctx context.Context, trial probe.Trial) (message string, pas
 		mapping = []string{"--map-by", "core", "--bind-to", "core:overload-allowed"}
 	}
 	// The user's flags may set another time limit. Go's preemption signals would interrupt the library's system calls.
-	argv := slices.Concat([]string{"tutti", "--timeout", "30", "--grace", "1", "--stdin", "none", "-x", "GODEBUG=asyncpreemptoff=1"}, p.Flags,
+	own := strings.Fields("tutti --timeout 30 --grace 1 --stdin none -x GODEBUG=asyncpreemptoff=1")
+	argv := slices.Concat(own, p.Flags,
 		mapping, []string{"--quiet", "--oversubscribe", "-n", "2"}, probe.Argv(p.program, p.mpi, trial))
 	output, succeeded := p.launch(ctx, argv)
 	if _, rest, found := strings.Cut(output, probe.Passed); found && succeeded {

@@ -105,7 +105,9 @@ type runningJob struct {
 
 // New returns a core with no job.
 func New(config Config) *Core {
-	return &Core{config: config, running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]doom{}}
+	return &Core{
+		config: config, running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]doom{},
+	}
 }
 
 // Next returns the oldest action that is due, or nil.

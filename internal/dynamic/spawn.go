@@ -32,7 +32,9 @@ func (c *Core) spawn(now time.Time, to ticket, request job.Request) {
 		c.refuse(to, request, job.Failed, err)
 		return
 	}
-	c.spawns.due = append(c.spawns.due, &spawning{to: to, request: request, spec: spec, patientUntil: now.Add(slotWait)})
+	c.spawns.due = append(c.spawns.due, &spawning{
+		to: to, request: request, spec: spec, patientUntil: now.Add(slotWait),
+	})
 	c.placeNext()
 }
 

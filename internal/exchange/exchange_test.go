@@ -48,7 +48,9 @@ func TestTwoRoundsOverTheSameRanksStayApart(t *testing.T) {
 		data string
 	}{{0, "a"}, {0, "A"}, {1, "b"}, {1, "B"}} {
 		members := []job.Proc{{Job: 1, Rank: step.node}, {Job: 1, Rank: 1 - step.node}}
-		if sum, complete := root.Add(step.node, nodes[step.node].Begin(job.Fence{Members: members, Data: []byte(step.data)}), []int{0, 1}); complete {
+		sum, complete := root.Add(step.node, nodes[step.node].Begin(job.Fence{Members: members,
+			Data: []byte(step.data)}), []int{0, 1})
+		if complete {
 			results = append(results, fmt.Sprint(string(sum.Data), root.Release(sum)))
 		}
 	}

@@ -62,7 +62,9 @@ func (f Fabric) disagreement() *job.Failure {
 	granted := f.anyNode(func(s cxi.State) bool {
 		return s.Credentials.VNIs+s.Credentials.Devices+s.Credentials.Services != ""
 	})
-	broken := f.anyNode(func(s cxi.State) bool { return s.Credentials != cxi.Credentials{} && !s.Credentials.Complete() })
+	broken := f.anyNode(func(s cxi.State) bool {
+		return s.Credentials != cxi.Credentials{} && !s.Credentials.Complete()
+	})
 	values := f.byHost(func(s cxi.State) string { return network(s, granted) })
 	if len(values) > 1 || broken {
 		return job.Errorf("the nodes' Slingshot credentials do not match (%s)", strings.Join(values, "; ")).
@@ -100,7 +102,8 @@ func network(s cxi.State, granted bool) string {
 // unserved lists the nodes on which some NIC has no service for this user.
 func (f Fabric) unserved() []string {
 	return f.byHost(func(s cxi.State) string {
-		if s.Credentials.Complete() || !slices.ContainsFunc(s.NICs, func(nic cxi.NIC) bool { return nic.Fallback == 0 }) {
+		lacksFallback := slices.ContainsFunc(s.NICs, func(nic cxi.NIC) bool { return nic.Fallback == 0 })
+		if s.Credentials.Complete() || !lacksFallback {
 			return ""
 		}
 		return strings.TrimSuffix("no enabled Slingshot service admits you, "+s.Trouble, ", ")
@@ -114,7 +117,8 @@ type Need struct {
 	UsesMPI bool
 }
 
-// Admit stops a job whose ranks could not talk, or returns the variables that keep it off a fabric that it does not need.
+// Admit stops a job whose ranks could not talk,
+// or returns the variables that keep it off a fabric that it does not need.
 func (f Fabric) Admit(need Need) (added job.Env, warnings []string, err error) {
 	if len(f.States) == 0 && !f.JobVNI {
 		return nil, nil, nil

@@ -84,7 +84,9 @@ type Fleet struct {
 func Start(now time.Time, config Config) *Fleet {
 	cluster := config.Cluster
 	config.Setup.Nodes, config.Setup.Traits = len(cluster.Nodes), config.Method.Traits()
-	f := &Fleet{config: config, inbox: make(chan Input, 1024), surveys: surveys{open: map[uint64]*survey{}}, starting: true}
+	f := &Fleet{
+		config: config, inbox: make(chan Input, 1024), surveys: surveys{open: map[uint64]*survey{}}, starting: true,
+	}
 	f.life, f.endLife = context.WithCancel(context.Background())
 	f.Roster = roster.New(now, roster.Config{
 		Nodes: cluster.Nodes, Described: cluster.Described, NodeTimeout: config.Setup.Remote.Timeout,

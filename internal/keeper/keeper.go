@@ -27,7 +27,8 @@ const GiveUp = syscall.SIGPWR
 // forsakenLimit is how long an agent may take to end by itself once its parent has let go.
 const forsakenLimit = 20 * time.Second
 
-// ListenForSignals catches the signals that end a job, and SIGPIPE, which on a thread of libpmix's would end the process.
+// ListenForSignals catches the signals that end a job, and SIGPIPE,
+// which on a thread of libpmix's would end the process.
 func ListenForSignals() chan os.Signal {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGPIPE, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
@@ -156,7 +157,8 @@ func forsaken(agent *proc.Process, link role.Link) <-chan struct{} {
 			hungUp, _ = unix.Poll([]unix.PollFd{{Fd: fromParent, Events: unix.POLLRDHUP}}, -1)
 		}
 		for end := time.Now().Add(forsakenLimit); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-			if info, _ := proc.Inspect(agent.PID); info.Stopped {
+			info, _ := proc.Inspect(agent.PID)
+			if info.Stopped {
 				return
 			}
 		}

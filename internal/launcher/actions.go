@@ -119,7 +119,8 @@ func (l *launcher) forEnding(action control.Action) {
 			l.voice.say(verdict.Exits(l.core.Ranks())...)
 		}
 	case control.Explain:
-		if reason := l.options.Method.Explain(a.Host); reason != "" {
+		reason := l.options.Method.Explain(a.Host)
+		if reason != "" {
 			l.core.Explained(reason)
 		}
 	case control.Verdict:

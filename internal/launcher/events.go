@@ -111,7 +111,9 @@ func (l *launcher) signalled(signal Signal) {
 		l.fleet.Tree.Resume()
 	}
 
-	l.fleet.Tree.Broadcast(&wire.Message{Signal: &wire.Signal{Signal: signal.Number, FromTerminal: signal.FromTerminal}})
+	l.fleet.Tree.Broadcast(&wire.Message{
+		Signal: &wire.Signal{Signal: signal.Number, FromTerminal: signal.FromTerminal},
+	})
 	if signal.Paused != nil {
 		l.pause(signal.Paused)
 	}

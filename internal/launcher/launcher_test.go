@@ -100,7 +100,8 @@ func TestTwoLaunchesAtOnceLeaveNothingInTheirProcess(t *testing.T) {
 	if one.result.Status() != 0 || one.stdout.String() != "one\none\n" || one.stderr.Len() > 0 {
 		t.Errorf("the first gave %d, %q and %q", one.result.Status(), &one.stdout, &one.stderr)
 	}
-	if two.result.Status() != 3 || two.stdout.String() != "two\n" || !strings.Contains(two.stderr.String(), "status 3") {
+	if two.result.Status() != 3 || two.stdout.String() != "two\n" ||
+		!strings.Contains(two.stderr.String(), "status 3") {
 		t.Errorf("the second gave %d, %q and %q", two.result.Status(), &two.stdout, &two.stderr)
 	}
 

@@ -143,5 +143,7 @@ func (p planner) describe(plan *job.Plan) verdict.Plan {
 	if p.cluster.Described {
 		speaker = 0
 	}
-	return verdict.Plan{View: view, Dialect: p.command.Dialect, Circumstances: p.Circumstances[speaker], Env: p.firstEnv()}
+	return verdict.Plan{
+		View: view, Dialect: p.command.Dialect, Circumstances: p.Circumstances[speaker], Env: p.firstEnv(),
+	}
 }

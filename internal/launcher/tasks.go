@@ -45,7 +45,8 @@ func (t *tasks) post(e event) {
 	}
 }
 
-// close waits only briefly for a plan that nobody wants any more, or for a read of stdin that another reader has beaten.
+// close waits only briefly for a plan that nobody wants any more,
+// or for a read of stdin that another reader has beaten.
 func (t *tasks) close() {
 	t.end()
 	patience.WaitFor(&t.workers, time.Second)

@@ -62,7 +62,9 @@ func TestMessagesAndChunksArriveUnchanged(t *testing.T) {
 
 		flag := func(name string) bool { return rapid.Bool().Draw(t, name) }
 		chunk := job.Chunk{
-			Proc: job.Proc{Job: job.ID(rapid.Uint32().Draw(t, "job")), Rank: rapid.IntRange(-1, job.MaxRanks).Draw(t, "rank")},
+			Proc: job.Proc{
+				Job: job.ID(rapid.Uint32().Draw(t, "job")), Rank: rapid.IntRange(-1, job.MaxRanks).Draw(t, "rank"),
+			},
 			Node: rapid.IntRange(0, 1<<20).Draw(t, "node"), Stream: job.Stderr,
 			Open: flag("open"), Continues: flag("continues"), Stale: flag("stale"), Data: data,
 		}

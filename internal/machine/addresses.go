@@ -19,7 +19,8 @@ var OwnAddresses = sync.OnceValue(func() []Address {
 	for _, i := range interfaces {
 		addresses, _ := i.Addrs()
 		for _, address := range addresses {
-			if prefix, err := netip.ParsePrefix(address.String()); err == nil && i.Flags&net.FlagUp != 0 {
+			prefix, err := netip.ParsePrefix(address.String())
+			if err == nil && i.Flags&net.FlagUp != 0 {
 				own = append(own, Address{i.Name, prefix})
 			}
 		}

@@ -24,7 +24,8 @@ func Hostname() string {
 // IsLocal reports whether a host is this machine and this user, so that it needs no ssh.
 func IsLocal(host job.Host) bool {
 	if host.User != "" {
-		if me, err := user.Current(); err != nil || me.Username != host.User {
+		me, err := user.Current()
+		if err != nil || me.Username != host.User {
 			return false
 		}
 	}
@@ -42,14 +43,18 @@ func IsLocal(host job.Host) bool {
 }
 
 func HasName(name string) bool {
-	if address, err := netip.ParseAddr(name); err == nil {
+	address, err := netip.ParseAddr(name)
+	if err == nil {
 		return isOwnAddress(address)
 	}
 	full, _ := os.Hostname()
 	short, _, _ := strings.Cut(full, ".")
-	return slices.ContainsFunc([]string{"localhost", "localhost.localdomain", full, short}, func(own string) bool { return strings.EqualFold(own, name) })
+	return slices.ContainsFunc([]string{"localhost", "localhost.localdomain", full, short},
+		func(own string) bool { return strings.EqualFold(own, name) })
 }
 
 func isOwnAddress(address netip.Addr) bool {
-	return address.IsLoopback() || slices.ContainsFunc(OwnAddresses(), func(own Address) bool { return own.Prefix.Addr() == address.Unmap() })
+	return address.IsLoopback() || slices.ContainsFunc(OwnAddresses(), func(own Address) bool {
+		return own.Prefix.Addr() == address.Unmap()
+	})
 }

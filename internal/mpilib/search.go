@@ -89,7 +89,8 @@ func pmixOfMPI(libmpi string, env job.Env) string {
 	}
 	dir := filepath.Dir(realPath(libmpi))
 	for _, plugins := range []string{"openmpi", "openmpi/lib/openmpi3"} {
-		if plugin := beside(libmpi, filepath.Join(dir, plugins, "mca_pmix_ext3x.so")); plugin != "" {
+		plugin := beside(libmpi, filepath.Join(dir, plugins, "mca_pmix_ext3x.so"))
+		if plugin != "" {
 			o := readObject(plugin)
 			dirs := slices.Concat(o.rpath, filepath.SplitList(env.Get("LD_LIBRARY_PATH")), o.runpath)
 			return locate(PMIxSoname, dirs)

@@ -82,7 +82,8 @@ func dialAgent(env job.Env) *net.UnixConn {
 		if err != nil {
 			continue
 		}
-		if _, own := proc.PeerOf(conn); own {
+		_, own := proc.PeerOf(conn)
+		if own {
 			return conn
 		}
 		_ = conn.Close()
@@ -101,7 +102,8 @@ func accept(listener *net.UnixListener) (*net.UnixConn, *os.File, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if pid, own := proc.PeerOf(conn); own && stepDaemon(pid) == stepDaemon(os.Getpid()) {
+		pid, own := proc.PeerOf(conn)
+		if own && stepDaemon(pid) == stepDaemon(os.Getpid()) {
 			pmi := receiveFile(conn)
 			if pmi != nil {
 				return conn, pmi, nil

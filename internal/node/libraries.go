@@ -21,7 +21,8 @@ import (
 
 // libraries is what was loaded, and what it found.
 type libraries struct {
-	// pmix is nil when the node has none to offer, and noPMIx may then say why. server is what it is to be started with.
+	// pmix is nil when the node has none to offer, and noPMIx may then say why.
+	// server is what it is to be started with.
 	pmix   *pmix.Library
 	noPMIx error
 	server pmix.Config

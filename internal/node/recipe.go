@@ -95,7 +95,8 @@ func (n *Node) check(dir, name string, found search, hasPMIx bool, noPMIx error)
 
 	// exec would report a missing directory and a missing program alike.
 	var failure *job.Failure
-	switch err := unix.Access(dir+"/.", unix.X_OK); {
+	err := unix.Access(dir+"/.", unix.X_OK)
+	switch {
 	case err != nil:
 		failure = job.Errorf("cannot enter the directory %s on %s: %v", job.Show(dir), host, err).
 			Advise("create it there, or choose another with -wdir")

@@ -85,7 +85,8 @@ func (s *slingshot) nearest(cpus topo.Set, local int) string {
 			continue
 		}
 		working = append(working, nic.Name)
-		if list, _ := topo.ParseSet(nic.CPUs); list.Overlaps(cpus) {
+		list, _ := topo.ParseSet(nic.CPUs)
+		if list.Overlaps(cpus) {
 			near = append(near, nic.Name)
 		}
 	}

@@ -75,7 +75,8 @@ func (m *Merger) Do(stream job.Stream, task func() error) {
 // Abandon tells the open lines that nobody should wait for. gone runs on the merger's goroutine.
 func (m *Merger) Abandon(gone func(job.Chunk) bool) { m.change(func() { m.floor.gone = gone }) }
 
-// Drain returns when what is queued has been written, or discarded. It is for the end, when no open line will be finished.
+// Drain returns when what is queued has been written, or discarded.
+// It is for the end, when no open line will be finished.
 func (m *Merger) Drain() {
 	m.Abandon(func(job.Chunk) bool { return true })
 	written := make(chan struct{})

@@ -13,7 +13,8 @@ func tcpSockets() (sockets []int) {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		if protocol, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL); err == nil && protocol == unix.IPPROTO_TCP {
+		protocol, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL)
+		if err == nil && protocol == unix.IPPROTO_TCP {
 			sockets = append(sockets, fd)
 		}
 	}
@@ -72,7 +73,8 @@ func socketOwner(local, remote netip.AddrPort) (uid uint32, known bool) {
 	copy(question.ID.Local[:], local.Addr().AsSlice())
 	copy(question.ID.Remote[:], remote.Addr().AsSlice())
 
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK,
+		unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return 0, false
 	}

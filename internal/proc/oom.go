@@ -61,7 +61,8 @@ func oomKills(file string) (kills int, counted bool) {
 
 // hasOtherJobs reports whether a cgroup has a process that is neither above nor below this one.
 func hasOtherJobs(dir string) bool {
-	if strings.Contains(dir, "/step_") && !strings.Contains(dir, "/step_batch") && !strings.Contains(dir, "/step_extern") {
+	if strings.Contains(dir, "/step_") && !strings.Contains(dir, "/step_batch") &&
+		!strings.Contains(dir, "/step_extern") {
 		return false // a Slurm step holds one launch
 	}
 	self, other := os.Getpid(), false

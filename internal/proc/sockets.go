@@ -16,7 +16,8 @@ func PeerOf(conn *net.UnixConn) (pid int, own bool) {
 		return 0, false
 	}
 	_ = raw.Control(func(fd uintptr) {
-		if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+		peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		if err == nil {
 			pid, own = int(peer.Pid), int(peer.Uid) == os.Geteuid()
 		}
 	})
@@ -26,6 +27,7 @@ func PeerOf(conn *net.UnixConn) (pid int, own bool) {
 // LocalSockets lists the names of this node's Unix sockets that have a prefix, whoever made them.
 func LocalSockets(prefix string) ([]string, error) {
 	table, err := os.ReadFile("/proc/net/unix")
-	names := slices.DeleteFunc(strings.Fields(string(table)), func(word string) bool { return !strings.HasPrefix(word, prefix) })
+	names := slices.DeleteFunc(strings.Fields(string(table)),
+		func(word string) bool { return !strings.HasPrefix(word, prefix) })
 	return slices.Compact(slices.Sorted(slices.Values(names))), err
 }

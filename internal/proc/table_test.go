@@ -146,7 +146,8 @@ func TestOnlyHandlersInTheGroupAreCatchers(t *testing.T) {
 	got := Catchers(syscall.SIGUSR1, map[int]bool{parent.PID: true})
 	isCatcher := func(info Info) bool { return info.PID == catcher.PID }
 	isParent := func(info Info) bool { return info.PID == parent.PID }
-	if !slices.ContainsFunc(got, isCatcher) || slices.ContainsFunc(got, isParent) || len(Catchers(syscall.SIGUSR1, nil)) > 0 {
+	if !slices.ContainsFunc(got, isCatcher) || slices.ContainsFunc(got, isParent) ||
+		len(Catchers(syscall.SIGUSR1, nil)) > 0 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -190,7 +191,9 @@ func unrelatedPID(t *testing.T) string {
 func TestFind(t *testing.T) {
 	top := t.TempDir()
 	must(t, os.MkdirAll(top+"/bin/folder", 0o755), os.Mkdir(top+"/work", 0o755))
-	for name, mode := range map[string]os.FileMode{"bin/both": 0o755, "work/both": 0o755, "work/app": 0o755, "work/text": 0o644} {
+	for name, mode := range map[string]os.FileMode{
+		"bin/both": 0o755, "work/both": 0o755, "work/app": 0o755, "work/text": 0o644,
+	} {
 		must(t, os.WriteFile(top+"/"+name, nil, mode))
 	}
 	for name, want := range map[string]string{

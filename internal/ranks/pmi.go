@@ -51,7 +51,9 @@ func (j *Job) apply(from *rank, effects pmi.Effects) {
 	case effects.Event != nil:
 		j.set.Report(*effects.Event)
 	case effects.Fence:
-		part := job.Fence{Kind: job.PMIBarrier, Members: []job.Proc{{Job: j.Job, Rank: job.AllRanks}}, Data: effects.Data}
+		part := job.Fence{
+			Kind: job.PMIBarrier, Members: []job.Proc{{Job: j.Job, Rank: job.AllRanks}}, Data: effects.Data,
+		}
 		host.Contribute(part, func(result job.Fence) { j.apply(nil, j.pmi.FenceDone(result)) })
 	case effects.Request != nil:
 		host.Request(*effects.Request, func(answer job.Answer) { j.reply(effects.Answered(answer)) })
@@ -84,7 +86,8 @@ func (j *Job) releaseAbort(r *rank) {
 }
 
 func (j *Job) drop(rank int) {
-	local, here := slices.BinarySearchFunc(j.here.Seats, rank, func(seat job.Seat, rank int) int { return seat.Rank - rank })
+	local, here := slices.BinarySearchFunc(j.here.Seats, rank,
+		func(seat job.Seat, rank int) int { return seat.Rank - rank })
 	if here {
 		j.apply(nil, j.pmi.Drop(local))
 	}

@@ -54,7 +54,8 @@ func (s *signaller) send(signal syscall.Signal, targets ...process) {
 	}
 }
 
-// noteCatchers comes before a signal. A wrapper script dies of it at once, while the program under it writes a checkpoint.
+// noteCatchers comes before a signal.
+// A wrapper script dies of it at once, while the program under it writes a checkpoint.
 func (s *signaller) noteCatchers(signal syscall.Signal, groups map[int]bool) {
 	s.enqueue(func() {
 		catchers := proc.Catchers(signal, groups)

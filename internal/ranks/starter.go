@@ -181,8 +181,10 @@ func (s starter) startTask(r *rank, task *muster.Task) error {
 func (s starter) environment(r *rank, recipe *node.Recipe) (env job.Env, err error) {
 	seats := s.job.here.Seats
 	p := particulars{
-		Identity: mpilib.Identity{Rank: r.proc.Rank, Size: s.job.Layout.Size(), LocalRank: r.local, LocalSize: len(seats)},
-		pmiFD:    3 + len(s.Inherited), nic: s.Node.NearestNIC(seats[r.local].CPUs, r.local),
+		Identity: mpilib.Identity{
+			Rank: r.proc.Rank, Size: s.job.Layout.Size(), LocalRank: r.local, LocalSize: len(seats),
+		},
+		pmiFD: 3 + len(s.Inherited), nic: s.Node.NearestNIC(seats[r.local].CPUs, r.local),
 		hydraNames: s.Node.Setup.Settings.HydraNames,
 	}
 	for _, i := range seats[r.local].GPUs {

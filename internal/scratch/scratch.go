@@ -60,7 +60,8 @@ func (a Area) Create() (*Dir, error) {
 			return nil, fmt.Errorf("make a temporary directory: %w", err)
 		}
 		var err error
-		if d.lock, err = lock(d.Path, unix.LOCK_SH); errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
+		d.lock, err = lock(d.Path, unix.LOCK_SH)
+		if errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		// Other errors mean a file system without locks. Its directories are never taken for stale.
@@ -85,7 +86,8 @@ func lock(path string, kind int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(dir.Fd()), kind|unix.LOCK_NB); err == nil {
+	err = unix.Flock(int(dir.Fd()), kind|unix.LOCK_NB)
+	if err == nil {
 		_, err = os.Lstat(path)
 	}
 	if err != nil {
@@ -115,7 +117,8 @@ func (a Area) Sweep() {
 		if err != nil {
 			continue
 		}
-		if held, err := lock(path, unix.LOCK_EX); err == nil || errors.Is(err, fs.ErrNotExist) {
+		held, err := lock(path, unix.LOCK_EX)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			(&Dir{Path: path, area: a, lock: held, created: time.Unix(seconds, 0)}).Remove()
 		}
 	}

@@ -44,7 +44,8 @@ func ParseSecret(text string) (*Secret, bool) {
 // secretOf signs a certificate unless it is given one.
 func secretOf(seed [seedSize]byte, der []byte) *Secret {
 	return &Secret{seed: seed, certificate: sync.OnceValues(func() (tls.Certificate, error) {
-		// P-256, because each process would spend 3 ms on the tables of Ed25519. Halving keeps the scalar below the curve's order.
+		// P-256, because each process would spend 3 ms on the tables of Ed25519.
+		// Halving keeps the scalar below the curve's order.
 		scalar := seed
 		scalar[0] /= 2
 		key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar[:])

@@ -13,7 +13,10 @@ import (
 )
 
 func TestAddressesThatEveryNodeHasComeLast(t *testing.T) {
-	own := []machine.Address{{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")}, {Interface: "docker0", Prefix: netip.MustParsePrefix("198.51.100.1/24")}}
+	own := []machine.Address{
+		{Interface: "eth0", Prefix: netip.MustParsePrefix("192.0.2.1/24")},
+		{Interface: "docker0", Prefix: netip.MustParsePrefix("198.51.100.1/24")},
+	}
 	listed := []string{"docker0=198.51.100.1:9", "ib0=203.0.113.2:9", "eth0=192.0.2.2:9", "lo=127.0.0.1:9"}
 	for want, got := range map[string][]netip.AddrPort{
 		"[192.0.2.2:9 203.0.113.2:9 198.51.100.1:9]": OrderAddresses(listed, own, false),
@@ -48,16 +51,19 @@ func TestOnlyTheParentIsAdmitted(t *testing.T) {
 		}
 		defer idle.Close()
 	}
-	if _, err := DialAny(t.Context(), NewSecret(), "n1", address); err == nil {
+	_, err = DialAny(t.Context(), NewSecret(), "n1", address)
+	if err == nil {
 		t.Error("a parent accepted an agent with another secret")
 	}
-	if _, err := DialAny(t.Context(), secret, "n2", address); err == nil {
+	_, err = DialAny(t.Context(), secret, "n2", address)
+	if err == nil {
 		t.Error("a parent reached the wrong node")
 	}
 	// This one does not check the agent, so it is the agent that must refuse.
 	trusting, _ := NewSecret().config("n1")
 	trusting.VerifyConnection = nil
-	if intruder, err := dialOne(t.Context(), trusting, address[0]); err == nil {
+	intruder, err := dialOne(t.Context(), trusting, address[0])
+	if err == nil {
 		_, _ = io.WriteString(intruder, "intruder")
 		_, _ = io.ReadAll(intruder)
 	}

@@ -22,7 +22,8 @@ func wrap(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *
 func (c *secured) Close() error { return c.raw.Close() }
 
 func (c *secured) Read(p []byte) (int, error) {
-	if n := copy(p, c.first); n > 0 {
+	n := copy(p, c.first)
+	if n > 0 {
 		c.first = c.first[n:]
 		return n, nil
 	}

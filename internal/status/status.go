@@ -73,7 +73,8 @@ func accept(ctx context.Context, next func() (*net.UnixConn, error), answer func
 func reply(ctx context.Context, conn *net.UnixConn, answer func(context.Context, bool) string) error {
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if _, own := proc.PeerOf(conn); !own {
+	_, own := proc.PeerOf(conn)
+	if !own {
 		return nil
 	}
 

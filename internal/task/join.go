@@ -71,7 +71,8 @@ func (r *runner) serve() int {
 		keeper.CleanUpAfter(r.table, started, r.keepDaemons)
 		return job.StatusTutti
 	}
-	// If the keeper was killed, the first task has just swept its orphaned agent away. The last task out then cleans up.
+	// If the keeper was killed, the first task has just swept its orphaned agent away.
+	// The last task out then cleans up.
 	scratch.System().Sweep()
 	return 0
 }

@@ -63,7 +63,8 @@ func CallWitness(starter proc.Starter, binary *role.Binary) *Witness {
 		return w
 	}
 	w.process, err = starter.Start(proc.Command{
-		Path: binary.Path, Argv: []string{"tutti", role.Witness}, Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
+		Path: binary.Path, Argv: []string{"tutti", role.Witness},
+		Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
 		Group: w.Group, Helper: true, DieWithParent: true,
 	})
 	if err != nil {

@@ -82,15 +82,19 @@ func TestWhatMayBeWrittenThrough(t *testing.T) {
 		path []file
 		want bool
 	}{
-		"my link":                       {[]file{temp, {"/s/r", me, me, link}}, true},
-		"a stranger's link":             {[]file{temp, {"/s/r", stranger, others, link}}, false},
-		"a stranger's file":             {[]file{temp, {"/s/r", stranger, others, 0o666}}, false},
-		"a stranger's pipe":             {[]file{temp, {"/s/r", stranger, others, fs.ModeNamedPipe | 0o666}}, false},
-		"a stranger's link on the way":  {[]file{temp, {"/s/d", stranger, others, link}, {"/home", me, me, dir}}, false},
-		"a folder that was named":       {[]file{temp, theirs}, true},
-		"its owner's link":              {[]file{temp, theirs, {"/s/d/r", stranger, others, link}}, false},
-		"a colleague's file":            {[]file{shared, {"/s/r", colleague, project, 0o664}}, true},
-		"a colleague's link on the way": {[]file{shared, {"/s/d", colleague, project, link}, {"/x", me, me, dir}}, true},
+		"my link":           {[]file{temp, {"/s/r", me, me, link}}, true},
+		"a stranger's link": {[]file{temp, {"/s/r", stranger, others, link}}, false},
+		"a stranger's file": {[]file{temp, {"/s/r", stranger, others, 0o666}}, false},
+		"a stranger's pipe": {[]file{temp, {"/s/r", stranger, others, fs.ModeNamedPipe | 0o666}}, false},
+		"a stranger's link on the way": {
+			[]file{temp, {"/s/d", stranger, others, link}, {"/home", me, me, dir}}, false,
+		},
+		"a folder that was named": {[]file{temp, theirs}, true},
+		"its owner's link":        {[]file{temp, theirs, {"/s/d/r", stranger, others, link}}, false},
+		"a colleague's file":      {[]file{shared, {"/s/r", colleague, project, 0o664}}, true},
+		"a colleague's link on the way": {
+			[]file{shared, {"/s/d", colleague, project, link}, {"/x", me, me, dir}}, true,
+		},
 	} {
 		err := judgeDestination(Circle{Users: []uint32{0, me}}, stepsOf(c.path...))
 		if (err == nil) != c.want {
@@ -109,7 +113,8 @@ func must(t *testing.T, errs ...error) {
 
 func TestPathsAreFollowedAsTheKernelDoes(t *testing.T) {
 	top, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err, os.MkdirAll(top+"/a/b", 0o755), os.Symlink("a/b", top+"/deep"), os.Symlink(top+"/deep/new", top+"/dangling"))
+	must(t, err, os.MkdirAll(top+"/a/b", 0o755), os.Symlink("a/b", top+"/deep"),
+		os.Symlink(top+"/deep/new", top+"/dangling"))
 	must(t, os.Symlink("loop", top+"/loop"))
 
 	for path, want := range map[string]Destination{

@@ -30,7 +30,8 @@ type Snapshot struct {
 
 // Status is the answer to tutti status.
 func (s Snapshot) Status() string {
-	heading := fmt.Sprintf("%s on %.100s, for %v\n", job.Show(s.Program), hostlist.Fold(s.Hosts), s.Age.Round(time.Second))
+	heading := fmt.Sprintf("%s on %.100s, for %v\n", job.Show(s.Program), hostlist.Fold(s.Hosts),
+		s.Age.Round(time.Second))
 	return heading + s.whereabouts()
 }
 
@@ -111,7 +112,8 @@ func (s Snapshot) lateRanks(seen map[job.Proc]wire.RankFindings) string {
 		return !seen[r.Proc].InFence && (members[r.Proc] || members[job.Proc{Job: r.Proc.Job, Rank: job.AllRanks}])
 	}
 
-	// libpmix tells only when all of a node's ranks are in a fence, so those that have not joined are the surer culprits.
+	// libpmix tells only when all of a node's ranks are in a fence,
+	// so those that have not joined are the surer culprits.
 	unjoined := s.rankList(func(r control.RankState) bool { return isLate(r) && !r.Joined })
 	if unjoined != "" {
 		return unjoined

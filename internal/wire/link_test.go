@@ -66,7 +66,8 @@ func TestRelayPassesReportsUnreadAndInOrder(t *testing.T) {
 		leaf.Send(sent)
 		passing := <-below
 		above.Send(passing)
-		if passing.Events != nil || passing.Ready != nil || passing.Bye != sent.Bye || !reflect.DeepEqual(<-root, sent) {
+		if passing.Events != nil || passing.Ready != nil || passing.Bye != sent.Bye ||
+			!reflect.DeepEqual(<-root, sent) {
 			t.Errorf("%+v passed as %+v, or arrived changed", sent, passing)
 		}
 	}

@@ -9,11 +9,13 @@ func TestSrunFlagsByVersion(t *testing.T) {
 	const overlap, external = "--overlap --whole --mem=0", "--external-launcher"
 	for printed, want := range map[string]string{
 		"slurm 20.02.7": "--mem=0", "slurm 20.11.9": overlap, "slurm-wlm 22.05.8": overlap, "slurm 23.02.8": overlap,
-		"slurm 23.11.0": overlap, "slurm 23.11.6": overlap, "slurm 23.11.7": external, "slurm 24.05.0-0rc1": external, "slurm 26.05.1": external,
+		"slurm 23.11.0": overlap, "slurm 23.11.6": overlap, "slurm 23.11.7": external, "slurm 24.05.0-0rc1": external,
+		"slurm 26.05.1": external,
 	} {
 		release, err := parseVersion(printed + "\n")
 		flags := strings.Join(shape{version: release, job: "7", hosts: []string{"n1", "n2"}}.flags(), " ")
-		if err != nil || !strings.HasSuffix(flags, "--wait=0 "+want) || !strings.Contains(flags, "--nodelist=n[1-2] --nodes=2 --ntasks=2 ") {
+		if err != nil || !strings.HasSuffix(flags, "--wait=0 "+want) ||
+			!strings.Contains(flags, "--nodelist=n[1-2] --nodes=2 --ntasks=2 ") {
 			t.Errorf("%s: got %s, %v", printed, flags, err)
 		}
 	}
@@ -25,14 +27,28 @@ func TestAskingForAVNI(t *testing.T) {
 	for want, shapes := range map[string][]shape{
 		"--network=single_node_vni" + overlap: {
 			{version: modern, hosts: one, switchParameters: "vnis=1024-2000,single_node_vni=user"},
-			{version: version{23, 2, 1}, hosts: one, switchParameters: "single_node_vni=user", network: "single_node_vni"},
+			{
+				version: version{23, 2, 1}, hosts: one, switchParameters: "single_node_vni=user",
+				network: "single_node_vni",
+			},
 		},
-		"--network=depth=4,job_vni" + overlap: {{version: modern, hosts: two, switchParameters: "job_vni=user,single_node_vni=user", network: "depth=4", jobVNI: true}},
-		"--network=no_vni" + overlap:          {{version: modern, hosts: one, switchParameters: "single_node_vni=user", network: "no_vni"}},
-		overlap[1:]:                           {{version: version{22, 5, 8}, hosts: one, switchParameters: "single_node_vni=user"}},
+		"--network=depth=4,job_vni" + overlap: {
+			{
+				version: modern, hosts: two, switchParameters: "job_vni=user,single_node_vni=user",
+				network: "depth=4", jobVNI: true,
+			},
+		},
+		"--network=no_vni" + overlap: {
+			{version: modern, hosts: one, switchParameters: "single_node_vni=user", network: "no_vni"},
+		},
+		overlap[1:]: {
+			{version: version{22, 5, 8}, hosts: one, switchParameters: "single_node_vni=user"},
+		},
 		external: {
-			{version: modern, hosts: one, switchParameters: "single_node_vni=none", jobVNI: true}, {version: modern, hosts: one, switchParameters: "single_node_vni"},
-			{version: modern, hosts: one, switchParameters: "(null)"}, {version: modern, hosts: two, switchParameters: "single_node_vni=user,job_vni=user"},
+			{version: modern, hosts: one, switchParameters: "single_node_vni=none", jobVNI: true},
+			{version: modern, hosts: one, switchParameters: "single_node_vni"},
+			{version: modern, hosts: one, switchParameters: "(null)"},
+			{version: modern, hosts: two, switchParameters: "single_node_vni=user,job_vni=user"},
 		},
 	} {
 		for _, s := range shapes {
@@ -41,7 +57,8 @@ func TestAskingForAVNI(t *testing.T) {
 			}
 		}
 	}
-	if got := setting("SwitchType  = switch/none\nSwitchParameters        = job_vni=user\n", "SwitchParameters"); got != "job_vni=user" {
+	got := setting("SwitchType  = switch/none\nSwitchParameters        = job_vni=user\n", "SwitchParameters")
+	if got != "job_vni=user" {
 		t.Errorf("got %q", got)
 	}
 }
