@@ -90,7 +90,8 @@ ok       cpus          n3: 11
 
 func TestTheOtherNodesAreCheckedWhenOneCannotBeReached(t *testing.T) {
 	method := agents(func(string) wire.Findings {
-		return wire.Findings{MPI: "not to be tried", Checks: []job.Finding{{Check: "cpus", Level: job.OK, Message: "4"}}}
+		checks := []job.Finding{{Check: "cpus", Level: job.OK, Message: "4"}}
+		return wire.Findings{MPI: "not to be tried", Checks: checks}
 	})
 	method.Refuse = func(_ context.Context, route start.Route) error {
 		if route.Host == "n1" {

@@ -40,7 +40,10 @@ func must(t *testing.T, err error) {
 }
 
 func TestAFateNamesTheNodeOnlyUnderSlurm(t *testing.T) {
-	for name, want := range map[string]string{"": "\n@@tutti@@ - fate it fell\n", "n1": "\n@@tutti@@ n1 fate it fell\n"} {
+	for name, want := range map[string]string{
+		"":   "\n@@tutti@@ - fate it fell\n",
+		"n1": "\n@@tutti@@ n1 fate it fell\n",
+	} {
 		t.Setenv("SLURMD_NODENAME", name)
 		if FateLine("it fell") != want {
 			t.Errorf("got %q", FateLine("it fell"))
@@ -113,7 +116,10 @@ func sleeper(t *testing.T) *proc.Process {
 }
 
 func TestSignalsArePassedOnButGivingUpKills(t *testing.T) {
-	for sent, want := range map[syscall.Signal]syscall.Signal{syscall.SIGTERM: syscall.SIGTERM, GiveUp: syscall.SIGKILL} {
+	for sent, want := range map[syscall.Signal]syscall.Signal{
+		syscall.SIGTERM: syscall.SIGTERM,
+		GiveUp:          syscall.SIGKILL,
+	} {
 		agent, signals := sleeper(t), make(chan os.Signal, 1)
 		signals <- sent
 

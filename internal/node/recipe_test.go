@@ -121,7 +121,8 @@ func TestReadyTellsAMissingDirectoryFromAMissingProgram(t *testing.T) {
 func TestOpenMPIWithoutPMIxGetsTheCureThatFits(t *testing.T) {
 	for reason, want := range map[error]string{
 		mpilib.ErrNoLoopback: "app uses Open MPI, which needs the loopback interface, and on n1 that is down|bring it",
-		nil:                  "app uses Open MPI, which needs libpmix, and n1 has none that works (none found)|install libpmix",
+
+		nil: "app uses Open MPI, which needs libpmix, and n1 has none that works (none found)|install libpmix",
 	} {
 		got := strings.Join(withoutPMIx("app", "n1", reason).Lines(), "|")
 		if !strings.HasPrefix(got, want) {
