@@ -1,0 +1,109 @@
+package exchange
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"tutti/internal/job"
+)
+
+var began = time.Unix(1000, 0)
+
+func requestOf(operation job.Operation, from job.Proc, keys ...string) job.Request {
+	request := job.Request{Operation: operation, From: from}
+	for _, key := range keys {
+		request.Names = append(request.Names, job.Name{Key: key, Value: "v"})
+	}
+	return request
+}
+
+func lookUpFor(wait time.Duration, from job.Proc, keys ...string) job.Request {
+	request := requestOf(job.Lookup, from, keys...)
+	request.Wait = wait
+	return request
+}
+
+// published returns those of some keys that can be looked up.
+func published(names *Names[int], keys ...string) (found []string) {
+	for _, key := range keys {
+		replies := names.Handle(began, 0, requestOf(job.Lookup, job.Proc{}, key))
+		if replies[0].Outcome == job.Done {
+			found = append(found, key)
+		}
+	}
+	return found
+}
+
+func TestAnEndedJobLosesItsNamesAndItsLookUps(t *testing.T) {
+	var names Names[int]
+	stays, ends := job.Proc{Job: 1}, job.Proc{Job: 2}
+	names.Handle(began, 1, requestOf(job.Publish, stays, "a"))
+	size := names.size
+	names.Handle(began, 2, requestOf(job.Publish, ends, "b", "c"))
+	names.Handle(began, 3, lookUpFor(time.Hour, stays, "x"))
+	names.Handle(began, 4, lookUpFor(time.Minute, ends, "x"))
+	equal(t, "deadline", names.Deadline(), began.Add(time.Minute))
+
+	names.Forget(2)
+	equal(t, "names", published(&names, "a", "b", "c"), []string{"a"})
+	equal(t, "size", names.size, size)
+	equal(t, "expired", names.Expire(began.Add(time.Hour)), outcome(3, job.TimedOut))
+}
+
+func TestUnpublishingNoNameWithdrawsAllOfOneRank(t *testing.T) {
+	var names Names[int]
+	one, other := job.Proc{Job: 1}, job.Proc{Job: 1, Rank: 1}
+	names.Handle(began, 1, requestOf(job.Publish, one, "a", "b"))
+	names.Handle(began, 2, requestOf(job.Publish, other, "c"))
+
+	equal(t, "reply", names.Handle(began, 3, requestOf(job.Unpublish, one)), outcome(3, job.Done))
+	equal(t, "names", published(&names, "a", "b", "c"), []string{"c"})
+}
+
+func TestADuplicatePublishesNoneOfItsNames(t *testing.T) {
+	var names Names[int]
+	names.Handle(began, 1, requestOf(job.Publish, job.Proc{}, "b"))
+
+	equal(t, "reply", names.Handle(began, 2, requestOf(job.Publish, job.Proc{}, "a", "b")), outcome(2, job.Duplicate))
+	equal(t, "names", published(&names, "a", "b"), []string{"b"})
+}
+
+func TestALookUpWaitsForAllItsNamesAndLearnsTheirOwners(t *testing.T) {
+	var names Names[int]
+	one, two := job.Proc{Job: 1}, job.Proc{Job: 2}
+	names.Handle(began, 1, lookUpFor(time.Hour, one, "a", "b"))
+	equal(t, "after a", names.Handle(began, 2, requestOf(job.Publish, one, "a")), outcome(2, job.Done))
+
+	found := []job.Name{{Key: "a", Value: "v", Owner: one}, {Key: "b", Value: "v", Owner: two}}
+	want := []Reply[int]{{Ticket: 3}, {Ticket: 1, Answer: job.Answer{Names: found}}}
+	equal(t, "after b", names.Handle(began, 3, requestOf(job.Publish, two, "b")), want)
+	equal(t, "deadline", names.Deadline(), time.Time{})
+}
+
+func TestPublishedBytesAreBounded(t *testing.T) {
+	var names Names[int]
+	value := strings.Repeat("v", 1<<20)
+	publish := func(i int) job.Outcome {
+		request := job.Request{Operation: job.Publish, Names: []job.Name{{Key: string(rune(i)), Value: value}}}
+		return names.Handle(began, i, request)[0].Outcome
+	}
+	for i := range 255 {
+		equal(t, "within the bound", publish(i), job.Done)
+	}
+	equal(t, "beyond it", publish(255), job.Failed)
+
+	names.Handle(began, 0, requestOf(job.Unpublish, job.Proc{}, "a"))
+	equal(t, "after a withdrawal", publish(255), job.Done)
+}
+
+func TestWaitingLookUpsAreBounded(t *testing.T) {
+	var names Names[int]
+	request := lookUpFor(time.Hour, job.Proc{}, "a")
+	for i := range maxWaiting {
+		names.Handle(began, i, request)
+	}
+
+	equal(t, "reply", names.Handle(began, -1, request), outcome(-1, job.Failed))
+	equal(t, "waiting", len(names.Expire(began.Add(time.Hour))), maxWaiting)
+}
