@@ -57,7 +57,7 @@ type (
 	Flushed struct{ event }
 )
 
-// Console's methods never block, except for Close. Put may be called from any goroutine, and the rest from one.
+// Console has methods that never block, except for Close. Put may be called from any goroutine, and the rest from one.
 type Console struct {
 	config  Config
 	mergers [job.Streams]*output.Merger

@@ -67,11 +67,12 @@ func (n *Names[T]) Handle(now time.Time, ticket T, request job.Request) []Reply[
 }
 
 func (n *Names[T]) publish(ticket T, request job.Request) []Reply[T] {
-	size := n.size
+	size, seen := n.size, map[string]bool{}
 	for _, name := range request.Names {
-		if _, taken := n.entries[name.Key]; taken {
+		if _, taken := n.entries[name.Key]; taken || seen[name.Key] {
 			return outcome(ticket, job.Duplicate)
 		}
+		seen[name.Key] = true
 		size += cost(name)
 	}
 	if size > maxNameBytes {

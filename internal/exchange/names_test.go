@@ -66,6 +66,7 @@ func TestADuplicatePublishesNoneOfItsNames(t *testing.T) {
 	names.Handle(began, 1, requestOf(job.Publish, job.Proc{}, "b"))
 
 	equal(t, "reply", names.Handle(began, 2, requestOf(job.Publish, job.Proc{}, "a", "b")), outcome(2, job.Duplicate))
+	equal(t, "reply", names.Handle(began, 3, requestOf(job.Publish, job.Proc{}, "a", "a")), outcome(3, job.Duplicate))
 	equal(t, "names", published(&names, "a", "b"), []string{"b"})
 }
 

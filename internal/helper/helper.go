@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -67,7 +68,7 @@ func Start(starter proc.Starter, cmd proc.Command) (*Helper, error) {
 func (h *Helper) collectStderr() {
 	const keep = 32
 	defer close(h.heard)
-	reader := bufio.NewReaderSize(h.stderr, 1024)
+	reader := bufio.NewReaderSize(io.MultiReader(untilDeadline{h.stderr}, &remainder{file: h.stderr}), 1024)
 	for {
 		raw, err := reader.ReadSlice('\n')
 		if line := strings.TrimSpace(string(raw)); line != "" {

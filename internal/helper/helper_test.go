@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -106,5 +107,22 @@ func TestAQueryEndsWithItsContext(t *testing.T) {
 	_, err := Query(ctx, proc.Alone{}, os.Environ(), "sleep", "600")
 	if err == nil || err.Error() != "sleep failed: the command was killed by SIGKILL" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLastWordsOutliveTheirDeadline(t *testing.T) {
+	stderr, theirs, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stderr.Close()
+	defer theirs.Close()
+	_, _ = theirs.WriteString("no route\n")
+	_ = stderr.SetReadDeadline(time.Now())
+
+	h := &Helper{stderr: stderr, heard: make(chan struct{})}
+	h.collectStderr()
+	if !slices.Equal(h.LastLines(), []string{"no route"}) {
+		t.Errorf("it kept %q", h.LastLines())
 	}
 }

@@ -42,6 +42,7 @@ func IsLocal(host job.Host) bool {
 	return slices.ContainsFunc(addresses, isOwnAddress)
 }
 
+// HasName reports whether a name or an address is this machine's, without asking a name server.
 func HasName(name string) bool {
 	address, err := netip.ParseAddr(name)
 	if err == nil {

@@ -25,7 +25,7 @@ func (p Plan) Text(width int) string {
 	if width < 40 {
 		width = 80
 	}
-	plan := p.View.Plan
+	plan := p.Plan
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s on %s\n", job.Count(plan.Layout.Size(), "rank"), job.Count(len(plan.Nodes), "node"))
 	text.WriteString(job.Wrap("dialect: "+p.Dialect, "", "  ", width))
