@@ -100,6 +100,8 @@ type Result struct {
 	Announced bool
 	// Stopped counts the other ranks that were still running when the job was stopped.
 	Stopped int
+	// Deserted means that they were stopped for waiting in MPI_Finalize for a dead rank.
+	Deserted bool
 	// Killed counts those of them that were still there when the grace period ended.
 	Killed int
 	// Stuck counts the ranks that survived SIGKILL, on nodes that still answered.

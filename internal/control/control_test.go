@@ -48,7 +48,7 @@ func play(config control.Config, steps string) *stage {
 func event(rank int, deed string, number int) job.Event {
 	kinds := map[string]job.EventKind{
 		"joins": job.Joined, "finalizes": job.Finalized, "aborts": job.Aborted, "reacts": job.Aborted,
-		"exits": job.Exited, "dies": job.Exited,
+		"exits": job.Exited, "dies": job.Exited, "waits": job.Finalizing,
 	}
 	e := job.Event{
 		Kind: kinds[deed], Proc: job.Proc{Job: job.First, Rank: rank}, Code: number, Reflex: deed == "reacts",
@@ -251,6 +251,13 @@ func TestKeepGoingTellsOfAFailureAtOnce(t *testing.T) {
 		{"a plain program", "1 exits 3, wait 500, 0 exits, 2 exits", "announce@0 exit@500", 3, first},
 		{"a rank that others wait for", "1 joins, 1 exits 3, wait 500, 0 exits, 2 exits",
 			"announce@0 bury@0 exit@500", 3, first},
+		{"survivors that wait in MPI_Finalize, once all do",
+			"0 joins, 1 joins, 2 joins, 1 exits 3, 0 waits, wait 9000, 2 waits, wait 3000, 0 dies 15, 2 dies 15",
+			"announce@0 bury@0 SIGTERM@12000 exit@12000",
+			3, first + "|stopped 2 ranks that waited in MPI_Finalize for the dead"},
+		{"a survivor that has come out of it",
+			"0 joins, 1 joins, 2 joins, 1 exits 3, 0 waits, 2 waits, 2 finalizes, wait 9000",
+			"announce@0 bury@0", 0, first},
 		{"the last rank", "0 exits, 2 exits, 1 exits 3", "exit@0", 3, first},
 	})
 }

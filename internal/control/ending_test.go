@@ -80,8 +80,8 @@ func (c *chaos) disturb() {
 	case 9:
 		c.core.Handle(c.now, job.Event{Kind: job.Exited, Proc: proc, Code: 3})
 	case 10, 11, 12, 13, 14:
-		kinds := []job.EventKind{job.Started, job.Joined, job.Finalized, job.Unstarted}
-		c.core.Handle(c.now, job.Event{Kind: kinds[c.random.IntN(4)], Proc: proc})
+		kinds := []job.EventKind{job.Started, job.Joined, job.Finalizing, job.Finalized, job.Unstarted}
+		c.core.Handle(c.now, job.Event{Kind: kinds[c.random.IntN(len(kinds))], Proc: proc})
 	case 15, 16, 17, 18:
 		c.core.Handle(c.now, job.Event{Kind: job.Exited, Proc: proc})
 	default:
@@ -183,7 +183,7 @@ func (c *chaos) check() error {
 	case exit.Failure == nil:
 		return nil
 	case len(c.verdicts) != 1 || c.verdicts[0].Failure != exit.Failure || exit.Status() == 0:
-		return fmt.Errorf("the verdicts %+v, for the failure %+v", c.verdicts, exit.Failure)
+		return fmt.Errorf("the verdicts %+v, for the failure %w", c.verdicts, exit.Failure)
 	case exit.Failure.Cause == job.CauseTimeLimit && c.config.Timeout == 0:
 		return fmt.Errorf("a time limit that was never set")
 	}

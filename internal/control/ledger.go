@@ -16,6 +16,7 @@ type stage uint8
 const (
 	unjoined stage = iota
 	joined
+	finalizing // known only after a peer has died
 	finalized
 )
 
@@ -30,13 +31,16 @@ type rank struct {
 
 // life is the state of one job.
 type life struct {
-	id      job.ID
-	apps    []job.App // with only their programs and counts
-	layout  job.Layout
-	ranks   []rank
-	live    int
-	joined  int // live ranks between MPI_Init and MPI_Finalize
-	started int
+	id     job.ID
+	apps   []job.App // with only their programs and counts
+	layout job.Layout
+	ranks  []rank
+	live   int
+	joined int // live ranks between MPI_Init and MPI_Finalize
+	// finalizing counts those of them that are in MPI_Finalize, and desertedAt is when to give them up if that is all.
+	finalizing int
+	desertedAt time.Time
+	started    int
 	// awaited means that a parent waits for it to join. withdrawn means that its end is no failure.
 	awaited, withdrawn bool
 	// blamed means that one of its ranks has failed.
@@ -49,14 +53,21 @@ type life struct {
 }
 
 func (j *life) move(r *rank, to stage) {
-	if r.stage == joined {
-		j.joined--
-	}
+	j.count(r, -1)
 	r.stage = to
-	if to == joined {
-		j.joined++
+	j.count(r, +1)
+}
+
+func (j *life) count(r *rank, change int) {
+	if r.inMPI() {
+		j.joined += change
+	}
+	if r.stage == finalizing {
+		j.finalizing += change
 	}
 }
+
+func (r *rank) inMPI() bool { return r.stage == joined || r.stage == finalizing }
 
 // ledger is the jobs of a launch.
 type ledger struct {
@@ -81,7 +92,7 @@ func (l *ledger) find(proc job.Proc) (*life, *rank) {
 
 func (l *ledger) strandedAt() (next time.Time) {
 	for _, j := range l.active {
-		next = patience.Earliest(next, j.strandedAt)
+		next = patience.Earliest(next, j.strandedAt, j.desertedAt)
 	}
 	return next
 }

@@ -13,6 +13,8 @@ const (
 	// strandDelay is how long ranks stay joined, after a peer has left without joining, before they count as
 	// waiting for it. A tool that only opens and closes a connection is gone by then.
 	strandDelay = 500 * time.Millisecond
+	// desertionDelay is how long the survivors of a death get for MPI_Finalize, once all are in it.
+	desertionDelay = 3 * time.Second
 	// maxAnnounced bounds the failures that get a line of their own. The verdict folds the rest.
 	maxAnnounced = 10
 )
@@ -51,6 +53,10 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 		}
 	case job.Joined:
 		j.move(r, joined)
+	case job.Finalizing:
+		if r.stage == joined {
+			j.move(r, finalizing)
+		}
 	case job.Finalized:
 		j.move(r, finalized)
 	case job.Aborted:
@@ -64,6 +70,7 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 	}
 
 	c.watchForAbsence(now, j)
+	c.watchForDesertion(now, j)
 	c.forgetIfOver(j)
 	c.settle(now)
 }
@@ -76,6 +83,14 @@ func (c *Core) watchForAbsence(now time.Time, j *life) {
 		j.strandedAt = time.Time{}
 	case j.strandedAt.IsZero():
 		j.strandedAt = now.Add(strandDelay)
+	}
+}
+
+// watchForDesertion begins a wait when all that is left of a job is in MPI_Finalize, after one of its ranks has died.
+func (c *Core) watchForDesertion(now time.Time, j *life) {
+	j.desertedAt = time.Time{}
+	if j.finalizing > 0 && j.finalizing == j.live && c.result.Failure != nil {
+		j.desertedAt = now.Add(desertionDelay)
 	}
 }
 
@@ -104,9 +119,7 @@ func (c *Core) NodesLost(now time.Time, lost func(node int) bool, failure *job.F
 }
 
 func (c *Core) end(j *life, r *rank) {
-	if r.stage == joined {
-		j.joined--
-	}
+	j.count(r, -1)
 	r.ended = true
 	j.live--
 	c.ledger.live--
@@ -191,7 +204,7 @@ func (c *Core) judge(j *life, r *rank, event job.Event) *job.Failure {
 		return killed(job.CauseSignal, " by "+job.SignalName(event.Signal))
 	case event.Code != 0:
 		return c.blame(j, event.Proc, job.CauseExit, event.Code, fmt.Sprintf("exited with status %d", event.Code))
-	case r.stage == joined:
+	case r.inMPI():
 		return c.blame(j, event.Proc, job.CauseNoFinalize, job.StatusLeftEarly, "exited without calling MPI_Finalize")
 	}
 	return nil
@@ -207,15 +220,20 @@ func (c *Core) carryOn(r *rank, failure *job.Failure) {
 		c.result.Announced = c.result.Announced || c.result.Failure == failure
 		c.do(Announce{Failure: failure})
 	}
-	if r.stage == joined {
+	if r.inMPI() {
 		c.do(Bury{Proc: *failure.Proc})
 	}
 }
 
 func (c *Core) failStranded(now time.Time) {
 	for _, id := range slices.Sorted(maps.Keys(c.ledger.active)) {
-		if j := c.ledger.active[id]; reached(now, j.strandedAt) {
+		switch j := c.ledger.active[id]; {
+		case reached(now, j.strandedAt):
 			c.Fail(now, c.blameAbsent(j))
+			return
+		case reached(now, j.desertedAt):
+			c.result.Deserted = true
+			c.stopAfterFailure(now)
 			return
 		}
 	}

@@ -17,6 +17,8 @@ const (
 	Unstarted
 	// Identified names the library of a rank that has been in MPI_Init for a while.
 	Identified
+	// Finalizing is a rank that has been seen in MPI_Finalize after a peer has died.
+	Finalizing
 )
 
 // Event is one step in one rank's life.

@@ -68,7 +68,7 @@ func hasOtherJobs(dir string) bool {
 	self, other := os.Getpid(), false
 	_ = filepath.WalkDir(dir, func(folder string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
-			return nil //nolint:nilerr // a cgroup that has just gone has no process
+			return nil // a cgroup that has just gone has no process
 		}
 		members, _ := os.ReadFile(folder + "/cgroup.procs")
 		for word := range strings.FieldsSeq(string(members)) {

@@ -55,6 +55,7 @@ type Set struct {
 	jobs      map[job.ID]*Job
 	signaller *signaller
 	sightings sightings
+	mourners  mourners
 	// stopSignal is the last signal with which the launcher stopped the job.
 	stopSignal syscall.Signal
 	suspended  bool
@@ -64,6 +65,7 @@ type Set struct {
 func NewSet(config Config) *Set {
 	s := &Set{config: config, jobs: map[job.ID]*Job{}, signaller: newSignaller()}
 	s.sightings = sightings{set: s, pending: map[job.Proc]job.Protocol{}}
+	s.mourners = newMourners(s)
 	return s
 }
 
@@ -93,6 +95,7 @@ func (s *Set) Forget(id job.ID) {
 		return
 	}
 	delete(s.jobs, id)
+	delete(s.mourners.reported, id)
 	s.config.Busy.Go(func() {
 		<-j.registered
 		if server := s.config.Node.PMIx(); server != nil {
@@ -112,6 +115,7 @@ func (s *Set) Drop(dead []job.Proc) {
 	for _, proc := range dead {
 		if j := s.jobs[proc.Job]; j != nil {
 			j.drop(proc.Rank)
+			s.mourners.watch(proc.Job)
 		}
 	}
 }

@@ -83,6 +83,8 @@ func (v Verdict) others() string {
 		return job.Count(v.Stuck, "rank") + " survived SIGKILL, probably stuck in a file system or a driver"
 	case v.Killed > 0:
 		return fmt.Sprintf("killed %s that had not ended; --grace sets the time allowed", job.Count(v.Killed, "rank"))
+	case v.Deserted:
+		return fmt.Sprintf("stopped %s that waited in MPI_Finalize for the dead", job.Count(v.Stopped, "rank"))
 	case v.Stopped == 0 || v.Failure.Cause == job.CauseStart:
 		return ""
 	case v.Failure.Proc == nil:

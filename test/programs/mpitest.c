@@ -133,6 +133,8 @@ static void desert(char **args)
         _exit(7);
     while (read(0, &byte, 1) > 0)
         ;
+    if (args[0] && rank == 0)
+        puts(args[0]);
     MPI_Finalize();
     printf("rank %d finished\n", rank);
     exit(0);
