@@ -123,7 +123,7 @@ func (t trial) script(program string) string {
 // outcome is what was seen of a trial.
 type outcome struct {
 	hung, struck, sweptLater bool
-	// early means that the victim had yet to catch its signal.
+	// early means that the victim had yet to catch its signal, or to start anything that it should report on.
 	early          bool
 	status         int
 	stdout, stderr string
@@ -196,6 +196,7 @@ func (t trial) strike(c *cluster, done func() bool) (struck, early bool) {
 	}
 
 	target := victims[t.which%len(victims)]
+	childless := !slices.ContainsFunc(c.processes(), func(info proc.Info) bool { return info.Parent == target.PID })
 	if syscall.Kill(target.PID, t.signal) != nil {
 		return false, false
 	}
@@ -205,7 +206,7 @@ func (t trial) strike(c *cluster, done func() bool) (struck, early bool) {
 			_ = syscall.Kill(target.PID, syscall.SIGCONT)
 		}
 	}
-	return true, target.Caught&(1<<(t.signal-1)) == 0
+	return true, childless || target.Caught&(1<<(t.signal-1)) == 0
 }
 
 // find lists the cluster's processes of a kind.
