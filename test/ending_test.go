@@ -88,7 +88,7 @@ func TestSIGTERMEndsTheWaitForAReport(t *testing.T) {
 	s := newShell(t)
 	job := s.start("mkfifo report; exec tutti --report report -n 1 echo done")
 	job.awaitOutput("done", 1)
-	await(t, "the agent to end", func() bool { return len(s.leftovers()) <= 2 && !s.runs("--internal-keeper") })
+	await(t, "the agent to end", func() bool { return !s.runs("--internal-agent") })
 	job.signal(syscall.SIGTERM)
 
 	job.wait().exits(143).mentions("^tutti: interrupted by SIGTERM$").mentions("report .* was not written")

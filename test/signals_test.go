@@ -144,7 +144,7 @@ func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
 					must(t, syscall.Kill(agent, syscall.SIGKILL))
 					job.wait().exits(125).says("agent was killed by SIGKILL")
 				case "all":
-					killTogether(t, job.cmd.Process.Pid, parentOf(t, agent), agent)
+					killTogether(t, job.cmd.Process.Pid, agent)
 					job.wait()
 					await(t, "the ranks to die", func() bool { return len(s.processes()) == 0 })
 					s.run("TMPDIR=$PWD tutti -n 1 true").succeeds()

@@ -48,7 +48,7 @@ const (
 )
 
 var victimsOf = map[way][]victim{
-	locally:     {theLauncher, anAgent, aKeeper, aRank, theReader},
+	locally:     {theLauncher, anAgent, aRank, theReader},
 	overFlatSSH: {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader},
 	overChain:   {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader},
 	underSalloc: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader},

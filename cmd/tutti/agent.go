@@ -60,7 +60,10 @@ func serveAgent(args []string) error {
 			}
 		}
 	}()
-	defer keeper.Watch(options.Lifeline, func(fate string) { raise(agent.Stop{KeeperFate: fate}) })()
+	if options.Lifeline != 0 {
+		release := keeper.Watch(options.Lifeline, func(fate string) { raise(agent.Stop{KeeperFate: fate}) })
+		defer release()
+	}
 
 	conn, secret, err := connectToParent(connecting, options)
 	if err != nil {

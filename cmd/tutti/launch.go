@@ -35,10 +35,14 @@ func runLauncher(command job.Command) (int, error) {
 		return 0, err
 	}
 
-	config := startConfig(command, proc.Alone{}, role.Self())
+	table, err := proc.NewTable()
+	if err != nil {
+		return 0, err
+	}
+	config := startConfig(command, table, role.Self())
 	witness := terminal.CallWitness(config.Processes, config.Binary)
 	defer witness.Dismiss()
-	options := launcher.Options{Cluster: cluster, Method: launchersMethod(cluster, config)}
+	options := launcher.Options{Cluster: cluster, Method: launchersMethod(cluster, config, table)}
 	options.Terminal.Group = witness.Group
 	if columns, rows, isTerminal := terminal.Size(os.Stdout); isTerminal {
 		options.Terminal.Size = &wire.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
@@ -166,14 +170,18 @@ func runTask(command job.Command, notice crash.Notice) (int, error) {
 }
 
 func runDoctor(asked cli.Doctor) (int, error) {
-	config := startConfig(asked.Command, proc.Alone{}, role.Self())
+	table, err := proc.NewTable()
+	if err != nil {
+		return 0, err
+	}
+	config := startConfig(asked.Command, table, role.Self())
 	options := doctor.Options{
 		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,
 		Processes: config.Processes, Binary: config.Binary, Stdout: os.Stdout,
 	}
 	options.Cluster, options.Unfit = alloc.Find(asked.Command)
 	if options.Unfit == nil {
-		options.Method = launchersMethod(options.Cluster, config)
+		options.Method = launchersMethod(options.Cluster, config, table)
 	}
 
 	ctx, release := untilSignalled()

@@ -16,7 +16,7 @@ import (
 	"tutti/internal/wire"
 )
 
-func startConfig(command job.Command, processes proc.Starter, binary *role.Binary) start.Config {
+func startConfig(command job.Command, processes *proc.Table, binary *role.Binary) start.Config {
 	return start.Config{
 		Processes: processes, Binary: binary, Remote: command.Remote, Settings: command.Settings,
 		Env: command.Spec.Env, Dir: command.Spec.Dir, OwnEnv: os.Environ(),
@@ -24,8 +24,8 @@ func startConfig(command job.Command, processes proc.Starter, binary *role.Binar
 }
 
 // launchersMethod returns the one that a cluster calls for.
-func launchersMethod(cluster *alloc.Cluster, config start.Config) start.Method {
-	direct := local.Method{Config: config, Stdin: os.Stdin, Stderr: terminal.Stream{File: os.Stderr}}
+func launchersMethod(cluster *alloc.Cluster, config start.Config, table *proc.Table) start.Method {
+	direct := local.Method{Config: config, Table: table, Stdin: os.Stdin, Stderr: terminal.Stream{File: os.Stderr}}
 	switch cluster.Method {
 	case job.Slurm:
 		return slurm.New(config, cluster.Allocation.SlurmJob)

@@ -34,7 +34,7 @@ type Options struct {
 	KeepDaemons bool
 	// Interfaces is the value of -iface, for LinkListen.
 	Interfaces string
-	// Lifeline is the first of an agent's two descriptors from its keeper.
+	// Lifeline is the first of an agent's two descriptors from its keeper, or 0 if that is the launcher.
 	Lifeline int
 }
 

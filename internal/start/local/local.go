@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"tutti/internal/helper"
 	"tutti/internal/job"
 	"tutti/internal/keeper"
+	"tutti/internal/patience"
 	"tutti/internal/proc"
 	"tutti/internal/role"
 	"tutti/internal/scratch"
@@ -20,11 +22,17 @@ import (
 	"tutti/internal/start/shell"
 )
 
-// Method starts a keeper as a child. It has its own process group, so that the terminal's signals reach the job only
-// through the launcher.
+// cleanUpWait is the time for what a dead agent has left. The file system that stopped it may stop that too.
+const cleanUpWait = 7 * time.Second
+
+// Method starts a child. That has its own process group, so that the terminal's signals reach the job only through the
+// launcher.
 type Method struct {
 	start.Simple
 	Config start.Config
+	// Table, if set, makes this process the agent's keeper, which saves starting one. It then adopts and kills whatever
+	// the ranks leave, so it may run only one launch. Config.Processes must be the same table.
+	Table *proc.Table
 	// Stdin is handed to the rank that reads it. It may be nil.
 	Stdin *os.File
 	// Stderr gets what the agent's libraries have printed, when it ends.
@@ -34,15 +42,21 @@ type Method struct {
 // Traits are those of no scheduler.
 func (Method) Traits() start.Traits { return start.Traits{Name: job.LocalOnly} }
 
-// Connect starts the keeper. The link is its stdout, which leaves stdin for a rank.
+// Connect starts a keeper, or the agent itself. The link is its stdout, which leaves stdin for a rank.
 func (m Method) Connect(context.Context, start.Route) (start.Conn, error) {
-	stderr, err := crash.NewCapture()
+	c := conn{method: m, child: role.Keeper, started: time.Now()}
+	if m.Table != nil {
+		c.child = role.Agent
+	}
+
+	var err error
+	c.captured, err = crash.NewCapture()
 	if err != nil {
 		return nil, keeper.StartFailure(err)
 	}
 	link, err := proc.SocketPair()
 	if err != nil {
-		stderr.Close()
+		c.captured.Close()
 		return nil, keeper.StartFailure(err)
 	}
 
@@ -51,48 +65,69 @@ func (m Method) Connect(context.Context, start.Route) (start.Conn, error) {
 		stdin = m.Stdin.Fd()
 	}
 	options := role.Options{Link: role.LinkStdout, KeepDaemons: m.Config.Settings.KeepDaemons}
-	process, err := m.Config.Processes.Start(proc.Command{
-		Path: m.Config.Binary.Path, Argv: append([]string{"tutti", role.Keeper}, options.Args()...),
-		Env: m.Config.OwnEnv, Files: []uintptr{stdin, link.Theirs, stderr.Fd()}, Helper: true,
+	c.process, err = m.Config.Processes.Start(proc.Command{
+		Path: m.Config.Binary.Path, Argv: append([]string{"tutti", c.child}, options.Args()...),
+		Env: m.Config.OwnEnv, Files: []uintptr{stdin, link.Theirs, c.captured.Fd()}, Helper: true,
 	})
 	if err != nil {
-		stderr.Close()
+		c.captured.Close()
 		link.Discard()
 		return nil, keeper.StartFailure(err)
 	}
 	link.Handed()
-	return conn{File: link.Ours, keeper: process, captured: stderr, stderr: m.Stderr}, nil
+	c.File = link.Ours
+	return c, nil
 }
 
 type conn struct {
 	*os.File
-	keeper   *proc.Process
+	method Method
+	// child is the role of process.
+	child    string
+	process  *proc.Process
+	started  time.Time
 	captured crash.Capture
-	stderr   io.Writer
 }
 
-// End has the keeper, not this process, kill an agent that lingers: only it can find what the ranks have left.
+// End has a keeper, if there is one, kill an agent that lingers: only it can find what the ranks have left.
 func (c conn) End(ctx context.Context) string {
-	const cleanUpWait = 2 * time.Second
-	defer c.captured.Close()
-	c.keeper.Signal(syscall.SIGCONT)
-	if !c.keeper.EndsWithin(ctx, helper.ExitWait) {
-		c.keeper.Signal(keeper.GiveUp)
+	giveUp, name := keeper.GiveUp, "tutti's keeper "
+	if c.child == role.Agent {
+		giveUp, name = syscall.SIGKILL, "tutti's agent "
 	}
-	if !c.keeper.EndsWithin(context.Background(), cleanUpWait) {
-		c.keeper.Kill()
-		return "tutti's keeper did not end"
+	c.process.Signal(syscall.SIGCONT)
+	if !c.process.EndsWithin(ctx, helper.ExitWait) {
+		c.process.Signal(giveUp)
 	}
 
-	status := c.keeper.Wait()
-	if status != 0 {
-		scratch.System().Sweep() // in case its agent has died too
+	var fate string
+	var settling sync.WaitGroup
+	settling.Go(func() { fate = c.settle(name) })
+	settled := patience.WaitFor(&settling, cleanUpWait)
+	if !settled {
+		c.process.Kill()
+		return name + "did not end"
 	}
+	return fate
+}
+
+// settle cleans up after the child, and says how the agent ended if that was not in good order.
+func (c conn) settle(name string) string {
+	defer c.captured.Close()
+	status := c.process.Wait()
+	switch {
+	case status == 0:
+	case c.child == role.Agent:
+		keeper.CleanUpAfter(c.method.Table, c.started, c.method.Config.Settings.KeepDaemons)
+	default:
+		scratch.System().Sweep() // in case the agent has died with its keeper
+	}
+
 	var said strings.Builder
-	ownFate := "tutti's keeper " + c.captured.Settle(status, scratch.System().Temp, &said)
+	ownFate := name + c.captured.Settle(status, scratch.System().Temp, &said)
 	fate, rest := shell.SplitFate(said.String())
-	if rest != "" && c.stderr != nil {
-		_, _ = io.WriteString(c.stderr, rest) // there is nobody else to tell
+	if rest != "" && c.method.Stderr != nil {
+		_, _ = io.WriteString(c.method.Stderr, rest) // there is nobody else to tell
 	}
 	if fate == "" && status != 0 {
 		return ownFate
