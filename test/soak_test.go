@@ -49,8 +49,10 @@ func TestSoak(t *testing.T) {
 				usable = false
 				t.Run(fmt.Sprint("cluster", worker), func(t *testing.T) {
 					// UCX would log on stdout, and take SIGHUP for a request to log more.
+					// Open MPI's backtrace can deadlock a rank that is struck inside malloc, which then never dies.
 					s := newCluster(t, 2, soakTracker()).with(quickInit...).
-						with("UCX_LOG_FILE=stderr", "UCX_DEBUG_SIGNO=0")
+						with("UCX_LOG_FILE=stderr", "UCX_DEBUG_SIGNO=0").
+						with("UCX_HANDLE_ERRORS=none", "OMPI_MCA_opal_signal=")
 					usable = true
 					soakUntilADefect(s, &next, &tally)
 				})

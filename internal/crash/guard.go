@@ -64,15 +64,33 @@ func NewGuard(folder string, farewell func(fate string) string) (Guard, error) {
 		pid: uintptr(os.Getpid()), file: unsafe.StringData(guard.File + "\x00"),
 		stderr: uintptr(stderr), text: unsafe.StringData(text), length: uintptr(len(text)),
 	}
-	lastWill.goHandler = swapAction(unix.SIGQUIT, nil).handler // Go has one handler for all signals
-	replaceHandler(unix.SIGQUIT, handlerAddress)
-	replaceHandler(unix.SIGABRT, handlerAddress)
+	lastWill.goHandler = goHandler()
 	debug.SetTraceback("crash")
+	replaceHandler(unix.SIGABRT, handlerAddress)
+	replaceHandler(unix.SIGQUIT, handlerAddress)
+	giveToRuntime(faults...)
 	return guard, nil
 }
 
-// Unguarded gives SIGABRT back to the runtime, after package early. It is for a process whose stderr is a Capture.
-func Unguarded() { replaceHandler(unix.SIGABRT, swapAction(unix.SIGQUIT, nil).handler) }
+// faults are the signals, besides SIGABRT and SIGQUIT, that package early keeps from the runtime.
+var faults = []syscall.Signal{
+	unix.SIGILL, unix.SIGTRAP, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS,
+}
+
+// Unguarded gives the runtime its signals back, after package early. It is for a process whose stderr is a Capture.
+func Unguarded() {
+	giveToRuntime(unix.SIGABRT, unix.SIGQUIT)
+	giveToRuntime(faults...)
+}
+
+// goHandler is the runtime's one handler for all signals.
+func goHandler() uintptr { return swapAction(unix.SIGURG, nil).handler }
+
+func giveToRuntime(signals ...syscall.Signal) {
+	for _, signal := range signals {
+		replaceHandler(signal, goHandler())
+	}
+}
 
 // replaceHandler changes only the address of a signal's handler. Go's flags suit ours too.
 func replaceHandler(signal syscall.Signal, handler uintptr) {

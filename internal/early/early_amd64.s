@@ -12,15 +12,29 @@
 GLOBL _cgo_sigaction(SB), NOPTR, $8
 DATA _cgo_sigaction(SB)/8, $hook<>(SB)
 
+// QUIT, ILL, TRAP, BUS, FPE, SEGV, STKFLT and SYS. Each bit is cleared when the runtime first asks for its signal.
+GLOBL dumping<>(SB), NOPTR, $8
+DATA dumping<>(SB)/8, $(1<<3 | 1<<4 | 1<<5 | 1<<7 | 1<<8 | 1<<11 | 1<<16 | 1<<31)
+
 GLOBL done<>(SB), NOPTR, $8
 GLOBL attributes<>(SB), NOPTR, $64
 
 // The runtime calls this as hook(signal, action, old). Given EINVAL, it makes the system call itself.
 TEXT hook<>(SB), NOSPLIT, $16
-	CMPQ DI, $SIGABRT
-	JNE decline
 	TESTQ SI, SI
 	JEQ decline
+	CMPQ DI, $32
+	JCC decline
+	MOVQ dumping<>(SB), AX
+	BTRQ DI, AX
+	JCC abort
+	MOVQ AX, dumping<>(SB)
+	MOVQ $0, (SI) // SIG_DFL
+	JMP decline
+
+abort:
+	CMPQ DI, $SIGABRT
+	JNE decline
 	CMPQ done<>(SB), $0
 	JNE decline
 

@@ -12,14 +12,31 @@
 GLOBL _cgo_sigaction(SB), NOPTR, $8
 DATA _cgo_sigaction(SB)/8, $hook<>(SB)
 
+// QUIT, ILL, TRAP, BUS, FPE, SEGV, STKFLT and SYS. Each bit is cleared when the runtime first asks for its signal.
+GLOBL dumping<>(SB), NOPTR, $8
+DATA dumping<>(SB)/8, $(1<<3 | 1<<4 | 1<<5 | 1<<7 | 1<<8 | 1<<11 | 1<<16 | 1<<31)
+
 GLOBL done<>(SB), NOPTR, $8
 GLOBL attributes<>(SB), NOPTR, $64
 
 // The runtime calls this as hook(signal, action, old). Given EINVAL, it makes the system call itself.
 TEXT hook<>(SB), NOSPLIT, $16
+	CBZ R1, decline
+	CMP $32, R0
+	BHS decline
+	MOVD $1, R3
+	LSL R0, R3, R3
+	MOVD dumping<>(SB), R4
+	TST R3, R4
+	BEQ abort
+	BIC R3, R4, R4
+	MOVD R4, dumping<>(SB)
+	MOVD ZR, (R1) // SIG_DFL
+	B decline
+
+abort:
 	CMP $SIGABRT, R0
 	BNE decline
-	CBZ R1, decline
 	MOVD $done<>(SB), R9
 	MOVD (R9), R10
 	CBNZ R10, decline
