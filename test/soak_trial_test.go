@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -123,10 +124,10 @@ func (t trial) script(program string) string {
 // outcome is what was seen of a trial.
 type outcome struct {
 	hung, struck, sweptLater bool
-	// early means that the victim had yet to catch its signal, or to start anything that it should report on.
-	early          bool
-	status         int
-	stdout, stderr string
+	// early means that the victim had yet to catch its signal, and childless to start anything to report on.
+	early, childless bool
+	status           int
+	stdout, stderr   string
 	// printed is how many lines each rank knows that it has printed.
 	printed                  [soakRanks]int
 	processesLeft, filesLeft []string
@@ -157,7 +158,7 @@ func (t trial) run(s *shell) (o outcome) {
 		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
 	}[t.way] + "./job")
 	if t.victim != theReader {
-		o.struck, o.early = t.strike(s.cluster, done)
+		t.strike(s.cluster, done, &o)
 	}
 	o.hung = !within(hangLimit, done)
 
@@ -187,18 +188,18 @@ func within(limit time.Duration, reached func() bool) bool {
 }
 
 // strike waits for its time, counted from the first victim's start, and then signals a victim if one is left.
-func (t trial) strike(c *cluster, done func() bool) (struck, early bool) {
+func (t trial) strike(c *cluster, done func() bool, o *outcome) {
 	within(hangLimit, func() bool { return len(t.victim.find(c)) > 0 || done() })
 	within(t.after, done)
 	victims := t.victim.find(c)
 	if len(victims) == 0 {
-		return false, false
+		return
 	}
 
 	target := victims[t.which%len(victims)]
-	childless := !slices.ContainsFunc(c.processes(), func(info proc.Info) bool { return info.Parent == target.PID })
+	o.childless = !slices.ContainsFunc(c.processes(), func(info proc.Info) bool { return info.Parent == target.PID })
 	if syscall.Kill(target.PID, t.signal) != nil {
-		return false, false
+		return
 	}
 	if t.pause > 0 {
 		time.Sleep(t.pause)
@@ -206,7 +207,7 @@ func (t trial) strike(c *cluster, done func() bool) (struck, early bool) {
 			_ = syscall.Kill(target.PID, syscall.SIGCONT)
 		}
 	}
-	return true, childless || target.Caught&(1<<(t.signal-1)) == 0
+	o.struck, o.early = true, target.Caught&(1<<(t.signal-1)) == 0
 }
 
 // find lists the cluster's processes of a kind.
@@ -218,7 +219,9 @@ func (v victim) find(c *cluster) []proc.Info {
 		case theLauncher:
 			return info.Name != "tutti" || role != "--node-timeout"
 		case anAgent, aKeeper:
-			return role != "--internal-"+string(v)
+			// A child has its parent's command line until its exec.
+			parents, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Parent))
+			return role != "--internal-"+string(v) || bytes.Equal(line, parents)
 		case aRank:
 			return !strings.HasPrefix(info.Name, "soak.")
 		}
@@ -292,7 +295,7 @@ func (t trial) judge(o outcome) (found []defect) {
 
 	for defect, present := range map[defect]bool{
 		falseSuccess:  o.status == 0 && !complete && !readerQuit,
-		falseFailure:  o.status != 0 && (!o.struck || t.isHarmless()),
+		falseFailure:  o.status != 0 && (!o.struck || t.isHarmless(o)),
 		lostBytes:     (!inOrder || behind) && t.sparesOutput(o),
 		noCause:       o.status != 0 && !t.isExplained(o),
 		stackDump:     strings.Contains(o.stderr, "goroutine "),
@@ -323,7 +326,7 @@ func linesByRank(stdout string) (arrived [soakRanks]int, inOrder bool) {
 	return arrived, true
 }
 
-func (t trial) isHarmless() bool {
+func (t trial) isHarmless(o outcome) bool {
 	ours := t.victim == anAgent || t.victim == aKeeper
 	switch {
 	case t.victim == theReader:
@@ -331,14 +334,14 @@ func (t trial) isHarmless() bool {
 	case t.pause > 0:
 		return t.pause == shortPause || t.victim == aRank
 	}
-	return ours && (t.signal == syscall.SIGUSR1 || t.signal == syscall.SIGPIPE)
+	return ours && !o.early && (t.signal == syscall.SIGUSR1 || t.signal == syscall.SIGPIPE)
 }
 
 // sparesOutput is true when all that carries the output lives to the end.
 func (t trial) sparesOutput(o outcome) bool {
 	fatal := []syscall.Signal{syscall.SIGKILL, syscall.SIGABRT, syscall.SIGSEGV}
 	switch {
-	case !o.struck || t.isHarmless() || t.victim == aRank:
+	case !o.struck || t.isHarmless(o) || t.victim == aRank:
 		return true
 	case t.victim == theLauncher || t.victim == anAgent || t.victim == aKeeper:
 		return t.pause == 0 && !slices.Contains(fatal, t.signal)
@@ -347,7 +350,7 @@ func (t trial) sparesOutput(o outcome) bool {
 }
 
 func (t trial) isExplained(o outcome) bool {
-	diedOfIt := o.status == 128+int(t.signal) && (o.early || t.signal == syscall.SIGKILL)
+	diedOfIt := o.status == 128+int(t.signal) && (o.early || o.childless || t.signal == syscall.SIGKILL)
 	switch {
 	case strings.Contains(o.stderr, "tutti: "):
 		return true
