@@ -124,7 +124,9 @@ func TestImportsPointDownTheTable(t *testing.T) {
 }
 
 func TestCoresDoNoIOAndReadNoClock(t *testing.T) {
-	forbidden := []string{"os", "os/exec", "os/signal", "net", "sync", "time.Now", "time.Since", "time.Sleep", "time.After"}
+	forbidden := []string{
+		"os", "os/exec", "os/signal", "net", "sync", "time.Now", "time.Since", "time.Sleep", "time.After",
+	}
 	sources, cores := packages(t), 0
 	for name, place := range table(t) {
 		if !strings.Contains(place.floor, "cores") {
