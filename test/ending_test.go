@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,6 +39,11 @@ func TestKeepGoingEndsWhenARankDiesBeforeFinalize(t *testing.T) {
 	forLibraries(t, allLibraries, func(t *testing.T, l library) {
 		s := newShell(t, quickInit...)
 		job := s.start("exec tutti --keep-going --oversubscribe --stdin all -n 3 %s desert", l.program(t))
+		for rank := range 3 {
+			job.awaitStderr(fmt.Sprintf("rank %d is ready", rank))
+		}
+		_, err := job.stdin.Write([]byte("die\n"))
+		must(t, err)
 		job.awaitStderr("exited with status 7")
 		must(t, job.stdin.Close())
 
@@ -59,8 +65,9 @@ func TestKeepGoingWaitsForASurvivorThatStillWorks(t *testing.T) {
 
 func TestKeepGoingAcrossNodes(t *testing.T) {
 	forTransports(t, 2, func(t *testing.T, s *shell, via transport) {
+		// The survivor's MPI_Finalize may fail, if UCX still has something to send to the dead.
 		s.run(via.tutti(2, "--keep-going -ppn 1 -n 2 %s desert", mpich5.program(t))).
-			exits(7).prints("rank 0 finished\n").mentions("^tutti: rank 1 on n2 exited with status 7")
+			exits(7).mentions("^tutti: rank 1 on n2 exited with status 7")
 	})
 }
 

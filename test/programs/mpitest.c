@@ -125,12 +125,13 @@ static void late(char **args)
     exit(0);
 }
 
-/* The last rank dies, and the others go on to MPI_Finalize once their stdin ends. */
+/* The last rank dies at its first input, or at the end of it. The others go on to MPI_Finalize once theirs ends. */
 static void desert(char **args)
 {
     char byte;
+    fprintf(stderr, "rank %d is ready\n", rank);
     if (rank == size - 1)
-        _exit(7);
+        _exit(read(0, &byte, 1) < 0 ? 2 : 7);
     while (read(0, &byte, 1) > 0)
         ;
     if (args[0] && rank == 0)
