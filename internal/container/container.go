@@ -4,7 +4,6 @@ package container
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +37,7 @@ type Use struct {
 // Find looks at a command line, and at the text of any script that it runs.
 func Find(argv []string, script string, env job.Env) Use {
 	name := filepath.Base(argv[0])
+	script = withoutComments(script)
 	if name == string(docker) && strings.Contains(script, "/podman ") { // the stand-in that distributions ship
 		name = string(podman)
 	}
@@ -49,28 +49,10 @@ func Find(argv []string, script string, env job.Env) Use {
 		joined := slices.Contains(argv, "--join") || slices.Contains(argv, "-j")
 		return Use{apart: !joined, joined: joined, ownTemp: true}
 	case !slices.Contains(engines, e):
-		return behindWrapper(strings.Join(argv, " ") + "\n" + script)
+		return behindWrapper(argv, script)
 	case e.flagsAt(argv) > 0:
 		at := e.flagsAt(argv)
 		return e.use(strings.Join(beforeImage(argv[at:]), " "), at)
-	}
-	return Use{}
-}
-
-// behindWrapper assumes the worst of a runtime that the text mentions.
-func behindWrapper(text string) Use {
-	mentioned := strings.Contains(text, "apptainer") || strings.Contains(text, "singularity")
-	if mentioned && regexp.MustCompile(`\b(apptainer|singularity)\b.*\s(exec|run)\s|run-singularity`).MatchString(text) {
-		confined := regexp.MustCompile(`\b(apptainer|singularity)\b.*\s(--contain|--compat|-[a-z]*[cC][a-z]*\s)`).MatchString(text)
-		return Use{prefixes: prefixesOf("singularity"), apart: true, clean: true, confined: confined}
-	}
-	if strings.Contains(text, "ch-run ") {
-		return Use{apart: true, ownTemp: true}
-	}
-	for _, e := range engines {
-		if e.isIn(text) {
-			return e.use(text, 0)
-		}
 	}
 	return Use{}
 }

@@ -60,14 +60,6 @@ func beforeImage(words []string) []string {
 	return words[:end]
 }
 
-// isIn reports whether a wrapper's text seems to start a container.
-func (e engine) isIn(text string) bool {
-	if !strings.Contains(text, string(e)) {
-		return false
-	}
-	return regexp.MustCompile(`(?m)^[^#\n]*\b` + string(e) + ` +(container +)?` + e.action() + `\s`).MatchString(text)
-}
-
 // use is for the flags of a command, or for a wrapper's text. flagsAt is 0 for the latter.
 func (e engine) use(text string, flagsAt int) Use {
 	u := Use{apart: e != docker, ownTemp: true, engine: e, flagsAt: flagsAt, text: text}

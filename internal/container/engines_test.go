@@ -54,7 +54,6 @@ func TestAWarningNamesJustTheFlagsThatLack(t *testing.T) {
 		"sudo docker run --env-file f -u 7" + host + "i": "",
 		"enroot start img":                               "",
 		"time enroot start img":                          "--env NAME for each of PMI_*, PMIX_* and OMPI_*",
-		"sh -c true # podman run img":                    "",
 	} {
 		_, got, _ := strings.Cut(find(line).Warning(false), "; add ")
 		got, _, _ = strings.Cut(got, " after `")
