@@ -2,6 +2,7 @@
 package alloc
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,9 +37,9 @@ type Allocation struct {
 
 // findAllocation also knows Flux, which must be asked. That hides the variables of a Slurm job in which it runs,
 // but not those of other schedulers.
-func findAllocation(env job.Env, processes proc.Starter) (*Allocation, error) {
+func findAllocation(ctx context.Context, env job.Env, processes proc.Starter) (*Allocation, error) {
 	if env.Get("FLUX_URI") != "" && slurmNodes(env) == "" {
-		return readFlux(env, processes)
+		return readFlux(ctx, env, processes)
 	}
 	return ReadAllocation(env)
 }

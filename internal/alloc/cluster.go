@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"context"
 	"slices"
 
 	"tutti/internal/cxi"
@@ -34,20 +35,23 @@ func OfRoutes(routes []start.Route, method job.Method) *Cluster {
 	return c
 }
 
-// Find merges the hosts that a command names with the allocation in which it runs.
+// Find is FindCluster for callers that have no context.
 func Find(command job.Command, processes proc.Starter) (*Cluster, error) {
+	return FindCluster(context.Background(), command, processes)
+}
+
+// FindCluster merges the hosts that a command names with the allocation in which it runs. If ctx ends, it kills the
+// scheduler's commands and returns the context's cause.
+func FindCluster(ctx context.Context, command job.Command, processes proc.Starter) (*Cluster, error) {
 	c := &Cluster{Described: command.DryRun && command.Settings.Machine.Given()}
-	var err error
-	if command.Method != job.LocalOnly {
-		c.Allocation, err = findAllocation(command.Spec.Env, processes)
+	err := c.askScheduler(ctx, command, processes)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	if c.Allocation != nil && c.Allocation.SlurmJob != "" && !c.Described {
-		c.Allocation.askSlurm(command, processes)
-	}
 	c.Method = c.chooseMethod(command)
 	if command.Method == job.Slurm && c.Method != job.Slurm && !c.Described {
 		return nil, job.Errorf("--launcher slurm needs srun and a Slurm allocation").
@@ -65,6 +69,21 @@ func Find(command job.Command, processes proc.Starter) (*Cluster, error) {
 			Advise("drop that flag, or the host list")
 	}
 	return c, nil
+}
+
+func (c *Cluster) askScheduler(ctx context.Context, command job.Command, processes proc.Starter) (err error) {
+	if command.Method == job.LocalOnly {
+		return nil
+	}
+	c.Allocation, err = findAllocation(ctx, command.Spec.Env, processes)
+	if err != nil {
+		return err
+	}
+
+	if c.Allocation != nil && c.Allocation.SlurmJob != "" && !c.Described {
+		c.Allocation.askSlurm(ctx, command, processes)
+	}
+	return nil
 }
 
 // chooseMethod gives SSH also where the nodes will turn out to be only this machine.

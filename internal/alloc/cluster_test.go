@@ -61,7 +61,7 @@ func describe(c *Cluster) string {
 
 func expect(t *testing.T, command job.Command, want string) *Cluster {
 	t.Helper()
-	c, err := Find(command, proc.Alone{})
+	c, err := FindCluster(t.Context(), command, proc.Alone{})
 	got := fmt.Sprint(err)
 	if err == nil {
 		got = describe(c)

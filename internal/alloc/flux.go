@@ -22,12 +22,12 @@ import (
 // user's allocation.
 //
 // The agents start over ssh. flux exec cannot carry a link: it prints each piece of output only up to a NUL.
-func readFlux(env job.Env, processes proc.Starter) (*Allocation, error) {
+func readFlux(ctx context.Context, env job.Env, processes proc.Starter) (*Allocation, error) {
 	if env.Has("FLUX_JOB_SIZE") {
 		return nil, refuseFluxTasks(env.Get("FLUX_JOB_SIZE"))
 	}
 	ask := func(args ...string) (string, error) {
-		return helper.Query(context.Background(), processes, env, append([]string{"flux"}, args...)...)
+		return helper.Query(ctx, processes, env, append([]string{"flux"}, args...)...)
 	}
 
 	a := &Allocation{Scheduler: "Flux"}

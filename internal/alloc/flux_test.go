@@ -41,7 +41,7 @@ func TestFluxAllocations(t *testing.T) {
 		{inFlux(t, os.Getuid(), "usage"), "cannot read the Flux allocation: flux resource R did not print"},
 		{inFlux(t, os.Getuid(), hostMissing), "cannot read the Flux allocation: it names 2 hosts for 3 brokers"},
 	} {
-		a, err := findAllocation(c.env, proc.Alone{})
+		a, err := findAllocation(t.Context(), c.env, proc.Alone{})
 		got := "none"
 		if err != nil {
 			got = err.Error()

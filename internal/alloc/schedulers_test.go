@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ import (
 
 // grantsIn describes each node of an allocation, and the order of its ranks.
 func grantsIn(env ...string) string {
-	c, err := Find(commandOf(env, job.Automatic), proc.Alone{})
+	c, err := FindCluster(context.Background(), commandOf(env, job.Automatic), proc.Alone{})
 	if err != nil {
 		return err.Error()
 	}
@@ -138,7 +139,7 @@ func FuzzAffinityFile(f *testing.F) {
 
 func shellIn(t *testing.T, env ...string) []string {
 	t.Helper()
-	c, err := Find(commandOf(append([]string{"PATH=" + t.TempDir()}, env...), job.Automatic), proc.Alone{})
+	c, err := FindCluster(t.Context(), commandOf(append([]string{"PATH=" + t.TempDir()}, env...), job.Automatic), proc.Alone{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -61,10 +61,10 @@ func parseNodes(answer string) (hostNames map[string]string, cpusPerCore map[str
 }
 
 // askSlurm adds what only the controller knows. Without an answer, as in a container, the environment's word stands.
-func (a *Allocation) askSlurm(command job.Command, processes proc.Starter) {
+func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processes proc.Starter) {
 	env := firstComponent(command.Spec.Env)
 	ask := func(argv ...string) string {
-		answer, _ := helper.Query(context.Background(), processes, env.ForSlurm(), argv...)
+		answer, _ := helper.Query(ctx, processes, env.ForSlurm(), argv...)
 		return answer
 	}
 
@@ -72,7 +72,7 @@ func (a *Allocation) askSlurm(command job.Command, processes proc.Starter) {
 	var beside sync.WaitGroup
 	var version string
 	if command.Method == job.Automatic || command.Method == job.Slurm {
-		beside.Go(func() { version = srunVersion(processes, env) })
+		beside.Go(func() { version = srunVersion(ctx, processes, env) })
 	}
 
 	if a.needsHostNames(command) || tasksPerCore(env) > 0 {
@@ -95,8 +95,8 @@ func (a *Allocation) askSlurm(command job.Command, processes proc.Starter) {
 }
 
 // srunVersion leaves a failure for the step to meet again, and explain.
-func srunVersion(processes proc.Starter, env job.Env) string {
-	printed, err := helper.Query(context.Background(), processes, env.ForSlurm(), "srun", "--version")
+func srunVersion(ctx context.Context, processes proc.Starter, env job.Env) string {
+	printed, err := helper.Query(ctx, processes, env.ForSlurm(), "srun", "--version")
 	if err != nil {
 		return ""
 	}
