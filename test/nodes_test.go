@@ -187,7 +187,7 @@ func TestHeavyOutputStaysInsideSSH(t *testing.T) {
 		add rule inet count in iif eth0 tcp flags syn tcp dport > 22 counter'`).succeeds()
 
 	want := s.run("seq 3000000 | cksum").stdout
-	for _, flags := range []string{"-host n2", "--ssh-only --fan-out 1 -host n1:0,n2"} {
+	for _, flags := range []string{"-host n2", "--fan-out 1 -host n1:0,n2"} {
 		s.run("tutti %s -n 1 seq 3000000 | cksum", flags).succeeds().prints(want)
 	}
 	s.on("n2").run("nft list table inet count").shows("counter packets 0 ")

@@ -89,9 +89,22 @@ func TestHelp(t *testing.T) {
 	s.run("ln -s $(command -v tutti) mpirun; ./mpirun --help").succeeds().shows("--use-hwthread-cpus").shows("-gtoolfile")
 	s.run("tutti help hots").exits(125).says("unknown value", "did you mean hosts")
 	s.run("tutti version").succeeds().prints(s.run("tutti --version").stdout)
+}
 
-	s.write("help", "#!/bin/sh\necho the program\n")
-	s.run("TUTTI_NP=1 tutti help").succeeds().prints("the program\n")
+func TestASubcommandNeverRunsAProgramOfItsName(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_NP=1")
+	for line, want := range map[string]string{
+		"help hosts": "^Hosts:", "version": `^tutti \d`, "pool echo pooled": "^pooled$", "status -h": "^usage",
+		"doctor -h": "^usage",
+	} {
+		word := strings.Fields(line)[0]
+		s.write(word, "#!/bin/sh\necho the program\n")
+
+		s.run("PATH=$PWD:$PATH tutti %s", line).succeeds().shows(want)
+		s.run("tutti ./%s; PATH=$PWD:$PATH tutti -n 1 %[1]s", word).succeeds().prints("the program\nthe program\n")
+	}
+	s.run("tutti version input.dat").exits(125).says("does not take input.dat", `is \./version$`)
 }
 
 func TestAReportIsARecordOfTheRun(t *testing.T) {

@@ -20,7 +20,6 @@ import (
 	"tutti/internal/mpilib"
 	"tutti/internal/node"
 	"tutti/internal/probe"
-	"tutti/internal/proc"
 	"tutti/internal/role"
 	"tutti/internal/scratch"
 	"tutti/internal/symbols"
@@ -123,39 +122,31 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 	forgetOuterLaunch()
 	input := cli.Input{Name: os.Args[0], Args: os.Args[1:], Env: withoutFolder(os.Environ()), Dir: dir}
 	input.Files = sync.OnceValues(func() (config.Found, error) { return config.Load(input.Env) })
-	switch {
-	case means("help", input):
+
+	switch first {
+	case "help":
 		return 0, showHelp(strings.Join(rest, " "))
-	case means("version", input):
-		return obey(cli.Invocation{Mode: cli.Version}, nil, notice)
-	case means("pool", input):
+	case "version":
+		invocation, err := cli.ParseVersion(rest)
+		return obey(invocation, err, notice)
+	case "pool":
 		input.Args = rest
 		asked, err := cli.ParsePool(input)
 		if err == nil && asked.Mode == cli.Run {
 			return runPool(asked, input)
 		}
 		return obey(asked.Invocation, err, notice)
-	case first != "doctor":
-		invocation, err := cli.Parse(input)
-		return obey(invocation, err, notice)
+	case "doctor":
+		input.Args = rest
+		doctor, err := cli.ParseDoctor(input)
+		if err == nil && doctor.Mode == cli.Run {
+			return runDoctor(doctor)
+		}
+		return obey(doctor.Invocation, err, notice)
 	}
 
-	input.Args = rest
-	doctor, err := cli.ParseDoctor(input)
-	if err == nil && doctor.Mode == cli.Run {
-		return runDoctor(doctor)
-	}
-	return obey(doctor.Invocation, err, notice)
-}
-
-// means reports whether the first word is a subcommand. It is not where there is a program of that name, which the
-// same line has always run.
-func means(word string, input cli.Input) bool {
-	if len(input.Args) == 0 || input.Args[0] != word {
-		return false
-	}
-	_, err := proc.Find(word, input.Env.Get("PATH"), input.Dir)
-	return err != nil
+	invocation, err := cli.Parse(input)
+	return obey(invocation, err, notice)
 }
 
 func showHelp(topic string) error {

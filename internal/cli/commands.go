@@ -63,3 +63,12 @@ func ParseStatus(args []string) (s Status, err error) {
 	}
 	return s, nil
 }
+
+// ParseVersion reads the arguments that follow the word version. Any at all suggest that a program was meant.
+func ParseVersion(args []string) (Invocation, error) {
+	if len(args) > 0 {
+		return Invocation{}, job.Errorf("`tutti version` does not take %s", job.Show(args[0])).
+			Advise("a program of that name is ./version")
+	}
+	return Invocation{Mode: Version}, nil
+}

@@ -241,7 +241,7 @@ func foreignEnvironment() []foreign {
 		},
 		{
 			flags: "--allow-run-as-root/O -genvall/HI -envall/HI -norr/I --no-transfer/P --no-vni/P " +
-				"--ssh-only --fwd-environment/O --no-app-prefix/O --no-sstartup/P",
+				"--fwd-environment/O --no-app-prefix/O --no-sstartup/P",
 			parameters: "orte_fwd_environment", fate: harmless,
 		},
 	}

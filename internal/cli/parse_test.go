@@ -35,6 +35,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		"-n":                               "-n needs a value",
 		"--overscribe a":                   "unknown flag --overscribe",
 		"--frobnicate a":                   "unknown flag --frobnicate",
+		"--ssh-only a":                     "unknown flag --ssh-only",
 		"--grace soon a":                   `"soon" is not a time`,
 		"--share-topology all a":           `unknown value "all"`,
 		"-x =1 a":                          "names no variable",

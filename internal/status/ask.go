@@ -1,7 +1,6 @@
 package status
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -75,11 +74,8 @@ func ask(name string, question job.Question) (*job.Overview, int) {
 	_ = conn.SetDeadline(time.Now().Add(Patience))
 	_ = json.NewEncoder(conn).Encode(question)
 	text, err := io.ReadAll(io.LimitReader(conn, maxAnswer))
-	switch {
-	case os.IsTimeout(err):
+	if os.IsTimeout(err) {
 		return Silent(origin), pid
-	case bytes.HasPrefix(text, []byte("job ")): // from an earlier release
-		return job.NewOverview(origin, "running", string(text)), pid
 	}
 
 	var answer *job.Overview

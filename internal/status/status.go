@@ -4,8 +4,6 @@
 package status
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -97,19 +95,8 @@ func reply(ctx context.Context, conn *net.UnixConn, answer Answerer) error {
 	}
 
 	_ = conn.SetDeadline(time.Now().Add(Patience))
-	asker := bufio.NewReader(io.LimitReader(conn, maxQuestion))
-	first, err := asker.Peek(1)
-	if err != nil {
-		return err
-	}
-	if first[0] != '{' { // earlier releases send a letter, and read text
-		overview := cmp.Or(answer(ctx, job.Question{Stacks: first[0] == 's'}), new(job.Overview))
-		_, err = io.WriteString(conn, overview.Text)
-		return err
-	}
-
 	var question job.Question
-	err = json.NewDecoder(asker).Decode(&question)
+	err := json.NewDecoder(io.LimitReader(conn, maxQuestion)).Decode(&question)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -87,9 +88,30 @@ func TestAFailedAcceptIsNotTheLast(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	_, _ = conn.Write([]byte{'p'}) // as the first release asks
+	_, _ = io.WriteString(conn, "{}")
 	answer, _ := io.ReadAll(conn)
-	if string(answer) != "here" {
-		t.Errorf("got %q", answer)
+	if !strings.Contains(string(answer), `"text":"here"`) {
+		t.Errorf("got %q, want an answer with the text here", answer)
+	}
+}
+
+func TestOnlyAQuestionInJSONIsAnswered(t *testing.T) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: t.TempDir() + "/s"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	here := func(context.Context, job.Question) *job.Overview { return &job.Overview{Text: "here"} }
+	go accept(t.Context(), listener.AcceptUnix, here)
+
+	conn, err := net.Dial("unix", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_, _ = io.WriteString(conn, "s")
+	answer, _ := io.ReadAll(conn)
+	if len(answer) > 0 {
+		t.Errorf("got %q, want no answer", answer)
 	}
 }
