@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"syscall"
 
 	"tutti/internal/alloc"
 	"tutti/internal/cli"
@@ -32,7 +31,7 @@ func runLauncher(command job.Command) (int, error) {
 		return 0, err
 	}
 	early := catchEnding()
-	cluster, err := findCluster(command, early)
+	cluster, err := findCluster(command)
 	if err != nil {
 		reportRefusal(command, err)
 		return 0, err
@@ -81,22 +80,16 @@ func runLauncher(command job.Command) (int, error) {
 	return launcher.Result{Failure: failure}.Status(), nil
 }
 
-// findCluster does not wait for a slow scheduler after a signal. Its commands end with this process.
-func findCluster(command job.Command, caught <-chan os.Signal) (*alloc.Cluster, error) {
-	var cluster *alloc.Cluster
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		cluster, err = alloc.Find(command, narrated(command, proc.Alone{}))
-		done <- err
-	}()
-
-	select {
-	case err := <-done:
-		return cluster, err
-	case received := <-caught:
-		return nil, job.Interrupted(received.(syscall.Signal))
+// findCluster does not wait for a slow scheduler after a signal, or beyond the time limit.
+func findCluster(command job.Command) (*alloc.Cluster, error) {
+	ctx, release := untilSignalled()
+	defer release()
+	if command.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, command.Timeout, job.TimeLimit(command.Timeout))
+		defer cancel()
 	}
+	return alloc.FindCluster(ctx, command, narrated(command, proc.Alone{}))
 }
 
 func sizeOf(stream *os.File) *wire.WindowSize {
@@ -196,12 +189,15 @@ func runDoctor(asked cli.Doctor) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	ctx, release := untilSignalled()
+	defer release()
+
 	config := startConfig(asked.Command, table, role.Self())
 	options := doctor.Options{
 		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,
 		Processes: config.Processes, Binary: config.Binary, Stdout: os.Stdout,
 	}
-	options.Cluster, options.Unfit = alloc.Find(asked.Command, table)
+	options.Cluster, options.Unfit = alloc.FindCluster(ctx, asked.Command, table)
 	if options.Unfit == nil {
 		options.Command.Settings.Limits, options.Unfit = limitsToSend(options.Cluster, table)
 	}
@@ -210,8 +206,6 @@ func runDoctor(asked cli.Doctor) (int, error) {
 		options.Method = launchersMethod(options.Cluster, config, table)
 	}
 
-	ctx, release := untilSignalled()
-	defer release()
 	options.Versions = doctor.Versions(ctx, cli.Release, config.Processes, config.Env)
 	return doctor.Run(ctx, options)
 }

@@ -260,10 +260,7 @@ func (c *Core) stopIfIdle(now time.Time) {
 	c.do(Collect{Idle: true})
 }
 
-func (c *Core) timeLimit() *job.Failure {
-	message := fmt.Sprintf("the job reached its time limit of %v", c.config.Timeout)
-	return &job.Failure{Cause: job.CauseTimeLimit, Status: job.StatusTimeLimit, Message: message}
-}
+func (c *Core) timeLimit() *job.Failure { return job.TimeLimit(c.config.Timeout) }
 
 // Collecting reports whether the answer to Collect is still wanted.
 func (c *Core) Collecting() bool { return c.phase == collecting }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 	"unicode"
 
 	"golang.org/x/sys/unix"
@@ -76,6 +77,12 @@ func Errorf(format string, args ...any) *Failure {
 func Interrupted(signal syscall.Signal) *Failure {
 	message := "interrupted by " + SignalName(signal)
 	return &Failure{Cause: CauseInterrupted, Status: StatusSignal + int(signal), Message: message}
+}
+
+// TimeLimit returns the failure of a launch that has lasted as long as --timeout allows.
+func TimeLimit(limit time.Duration) *Failure {
+	message := fmt.Sprintf("the job reached its time limit of %v", limit)
+	return &Failure{Cause: CauseTimeLimit, Status: StatusTimeLimit, Message: message}
 }
 
 // Advise sets the next step.
