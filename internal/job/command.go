@@ -88,6 +88,8 @@ type Remote struct {
 	FanOut int
 	// Timeout is how long a node may be silent before it counts as lost.
 	Timeout time.Duration
+	// TimeoutStated means that the user chose Timeout, which then holds for a silent launcher too.
+	TimeoutStated bool
 	// Interface, if set, lists the interfaces or networks through which agents may be dialled.
 	Interface string
 	Ports     Ports

@@ -174,7 +174,14 @@ type Settings struct {
 	Daemons bool
 	// Series, if set, is the same for all attempts of a launch that may be restarted, and for no other.
 	Series string
+	// Retried means that the launch's caller starts it again if it fails.
+	Retried bool
+	// AllowSingletons lets each rank run as an MPI job of its own.
+	AllowSingletons bool
 }
+
+// MayRunAgain reports whether a failed job may be followed by another attempt, which must not overlap with it.
+func (s Settings) MayRunAgain() bool { return s.Series != "" || s.Retried }
 
 // OutlivesNodes reports whether a launch may go on after losing one.
 func (s Settings) OutlivesNodes() bool { return s.Tolerant || s.Daemons || s.Series != "" }

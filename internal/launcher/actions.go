@@ -51,8 +51,9 @@ func (l *launcher) forDynamic(action dynamic.Action) {
 		l.leases.launched(a.Order.Job)
 		l.voice.Add(a.Order.Job, a.Order.Layout)
 		l.core.Add(a.Order.Job, a.Order.Spec.Apps, a.Order.Layout, a.Awaited)
+		a.Order.StdinInherited = l.inheritsStdin(a.Order)
 		tree.Launch(a.Order)
-		l.forwardStdin(job.Proc{Job: a.Order.Job, Rank: a.Order.Stdin})
+		l.forwardStdin(a.Order)
 	case dynamic.Withdraw:
 		l.core.Withdraw(a.Job)
 		tree.Broadcast(&wire.Message{Signal: &wire.Signal{Job: a.Job, Signal: syscall.SIGKILL}})
@@ -177,12 +178,19 @@ func (l *launcher) giveVerdict(result control.Result) {
 	}
 }
 
-// forwardStdin sends stdin to its readers, unless the only one is local and has the descriptor itself.
-func (l *launcher) forwardStdin(readers job.Proc) {
-	node, single := l.fleet.Tree.NodeOf(readers)
-	if readers.Rank == job.NoRank || single && l.options.Cluster.Routes[node].Direct {
+// inheritsStdin reports whether the only reader of stdin is local, and so can have the descriptor itself.
+func (l *launcher) inheritsStdin(order *wire.Launch) bool {
+	if order.Stdin == job.NoRank || order.Stdin == job.AllRanks {
+		return false
+	}
+	return l.options.Cluster.Routes[order.Layout.NodeOf(order.Stdin)].Direct
+}
+
+func (l *launcher) forwardStdin(order *wire.Launch) {
+	if order.Stdin == job.NoRank || order.StdinInherited {
 		return
 	}
+	readers := job.Proc{Job: order.Job, Rank: order.Stdin}
 	links := l.fleet.Tree.Towards(readers)
 	l.tasks.workers.Go(func() {
 		err := forward(l.tasks.life, l.options.Stdin, readers, links)

@@ -25,6 +25,8 @@ type Method interface {
 	Killed() job.Eviction
 	// Inquire asks the scheduler why it has sent SIGTERM.
 	Inquire(ctx context.Context) job.Eviction
+	// Suspended asks whether the scheduler has suspended the agents, whose silence is then no fault.
+	Suspended(ctx context.Context) bool
 	// Close follows the End of the last connection. The method can then begin again.
 	Close(ctx context.Context, aftermath Aftermath)
 }
@@ -82,6 +84,8 @@ type Traits struct {
 	// Relayed means that links pass through another process on the launcher's machine. That one watches the nodes, and
 	// may be suspended together with the launcher.
 	Relayed bool
+	// RelayTimeout is the node timeout of that process. A node that it cannot reach gives its jobs up after that time.
+	RelayTimeout time.Duration
 	// Shared means that other launches have CPUs of the same nodes, and that their ranks can connect to this one's.
 	Shared bool
 	// Given lists the user's variables that such an agent has as well.
@@ -140,6 +144,9 @@ func (Simple) Killed() job.Eviction { return "" }
 
 // Inquire has nobody to ask.
 func (Simple) Inquire(context.Context) job.Eviction { return job.EvictedBySignal }
+
+// Suspended is false, since only a scheduler suspends agents.
+func (Simple) Suspended(context.Context) bool { return false }
 
 // Close has nothing to do.
 func (Simple) Close(context.Context, Aftermath) {}

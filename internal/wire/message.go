@@ -197,6 +197,8 @@ type Launch struct {
 	Universe int
 	// Stdin is the rank that reads it, job.AllRanks or job.NoRank.
 	Stdin int
+	// StdinInherited means that this one rank has the launcher's own descriptor, so that nothing is forwarded.
+	StdinInherited bool
 	// Added is what the launcher sets for all ranks, over what they inherit.
 	Added job.Env
 	// Parent is the name of the job that spawned this one, and Preset what it wants in the PMI store.
