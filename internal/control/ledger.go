@@ -47,6 +47,8 @@ type life struct {
 	awaited, withdrawn bool
 	// initialized means that it is through MPI_Init, and so can outlive a death.
 	initialized bool
+	// replacement means that it was spawned after a death.
+	replacement bool
 	// blamed means that one of its ranks has failed.
 	blamed bool
 	// absent is the first rank that ended without joining, and without stopping the job, or -1.

@@ -23,6 +23,7 @@ const (
 func (c *Core) Add(id job.ID, apps []job.App, layout job.Layout, awaited bool) {
 	size := layout.Size()
 	j := &life{id: id, layout: layout, ranks: make([]rank, size), live: size, awaited: awaited, absent: -1}
+	j.replacement = c.toll.first != nil
 	for _, app := range apps {
 		j.apps = append(j.apps, job.App{Argv: []string{app.Argv[0]}, Count: app.Count})
 	}
@@ -191,8 +192,9 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 	}
 
 	switch failure := c.judge(j, r, event); {
+	case failure == nil && r.stage == finalized:
+		c.toll.endedWell(j)
 	case failure == nil:
-		c.toll.survived = c.toll.survived || r.stage == finalized
 	case c.tolerates(j, r, event):
 		r.announced = true
 		c.mourn(failure, []job.Proc{event.Proc})

@@ -13,8 +13,8 @@ import (
 // toll is the deaths of a tolerant launch.
 type toll struct {
 	first *job.Failure
-	// survived means that some rank has finalized and exited with 0.
-	survived bool
+	// survivors is a job with a rank that has ended well, and that no work lost since can be held against, or 0.
+	survivors job.ID
 	// deadlockedAt is when to give up the last ranks, if all are in MPI_Finalize.
 	deadlockedAt time.Time
 }
@@ -45,8 +45,24 @@ func (c *Core) tolerates(j *life, r *rank, exit job.Event) bool {
 // HasLosses reports whether the job has failed, or has survived a death.
 func (c *Core) HasLosses() bool { return c.result.Failure != nil || c.toll.first != nil }
 
+// endedWell takes a rank that has finalized and exited with 0. A job that was spawned before any death is a helper of
+// the first job and no replacement, so its success says nothing of the work.
+func (t *toll) endedWell(j *life) {
+	if j.id == job.First || j.replacement && t.survivors != job.First {
+		t.survivors = j.id
+	}
+}
+
 func (c *Core) mourn(death *job.Failure, dead []job.Proc) {
 	c.toll.first = cmp.Or(c.toll.first, death)
+	for _, proc := range dead {
+		// A job's own ranks finalize together, so among them the order of the news means nothing.
+		_, r := c.ledger.find(proc)
+		if r.inMPI() && proc.Job != c.toll.survivors {
+			c.toll.survivors = 0
+		}
+	}
+
 	c.do(Announce{Failure: death})
 	c.do(Bury{Procs: dead})
 }
@@ -94,7 +110,7 @@ func (l *ledger) liveOn(nodes []int) (procs []job.Proc) {
 }
 
 func (c *Core) failIfNoneSurvived() {
-	if c.toll.first != nil && !c.toll.survived && c.result.Failure == nil {
+	if c.toll.first != nil && c.toll.survivors == 0 && c.result.Failure == nil {
 		c.record(c.toll.first)
 		c.result.Announced = true
 	}

@@ -91,3 +91,54 @@ func TestSurvivorsThatAllWaitInFinalizeAreStopped(t *testing.T) {
 		t.Errorf("got %+v", c.result)
 	}
 }
+
+// spawn adds a job of one rank that is through MPI_Init, and returns what ends that rank.
+func (c tolerant) spawn(id job.ID) (finish, kill func()) {
+	child := job.Proc{Job: id}
+	c.Add(id, []job.App{{Argv: []string{"child"}, Count: 1}}, job.LayoutOf([]int{0}), true)
+	c.Handle(c.now, job.Event{Kind: job.Joined, Proc: child})
+	c.Handle(c.now, job.Event{Kind: job.Initialized, Proc: child})
+
+	finish = func() {
+		c.Handle(c.now, job.Event{Kind: job.Finalized, Proc: child})
+		c.Handle(c.now, job.Event{Kind: job.Exited, Proc: child})
+	}
+	kill = func() { c.Handle(c.now, job.Event{Kind: job.Exited, Proc: child, Signal: syscall.SIGKILL}) }
+	return finish, kill
+}
+
+// Each letter is a step: a digit kills that rank, f has the others finish, s spawns a child, e ends it and k kills it.
+func TestASpawnedRankSurvivesOnlyAsAReplacement(t *testing.T) {
+	for steps, want := range map[string]int{
+		"se012": 137, // the child was done before all its parents crashed
+		"s012e": 137, // it was no replacement, and merely took longer
+		"0se12": 137, // it was done before the last of the work was lost
+		"0s12e": 0,
+		"0sef":  0,
+		"skf":   0,
+		"sfk":   137, // nobody was left to make up for it
+	} {
+		c := newTolerant(true)
+		var finishChild, killChild func()
+		for _, step := range steps {
+			switch step {
+			case 's':
+				finishChild, killChild = c.spawn(job.First + 1)
+			case 'e':
+				finishChild()
+			case 'k':
+				killChild()
+			case 'f':
+				for rank := range 3 {
+					c.finish(rank, 0)
+				}
+			default:
+				c.kill(int(step - '0'))
+			}
+		}
+
+		if got := c.result.Status(); !c.Closing() || got != want {
+			t.Errorf("%s: got status %d (over: %v), want %d", steps, got, c.Closing(), want)
+		}
+	}
+}
