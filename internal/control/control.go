@@ -18,7 +18,7 @@ const (
 	inquestDelay = 250 * time.Millisecond
 	// CollectLimit is the time that Collect has.
 	CollectLimit = 7 * time.Second
-	// killDelay is the time between SIGTERM and SIGKILL after a failure.
+	// killDelay is the time between SIGTERM and SIGKILL after a failure, unless the user has stated one.
 	killDelay = time.Second
 	// GiveUpDelay ends the wait for ranks that SIGKILL does not end. RollCall must take less.
 	GiveUpDelay = 5 * time.Second
@@ -53,7 +53,7 @@ type Config struct {
 	Timeout, Grace, NodeTimeout time.Duration
 	// Debug holds the time for which the job may be idle.
 	Debug job.Debugging
-	// GraceStated means that Grace holds for Slurm's signals too.
+	// GraceStated means that Grace holds after a failure and for Slurm's signals too.
 	GraceStated bool
 	// KeepGoing lets the other ranks run on when one has failed.
 	KeepGoing bool
@@ -273,7 +273,11 @@ func (c *Core) Collected(now time.Time) {
 }
 
 func (c *Core) stopAfterFailure(now time.Time) {
-	c.stop(now, stopping, Stop{Signal: syscall.SIGTERM}, killDelay)
+	wait := killDelay
+	if c.config.GraceStated {
+		wait = c.config.Grace
+	}
+	c.stop(now, stopping, Stop{Signal: syscall.SIGTERM}, wait)
 }
 
 func (c *Core) stop(now time.Time, next phase, stop Stop, wait time.Duration) {
@@ -286,11 +290,16 @@ func (c *Core) stop(now time.Time, next phase, stop Stop, wait time.Duration) {
 	c.settle(now)
 }
 
+// inGrace reports whether the ranks are using the grace period.
+func (c *Core) inGrace() bool {
+	return c.phase == graceful || c.phase == stopping && c.config.GraceStated
+}
+
 func (c *Core) kill(now time.Time) {
 	if c.phase == killed {
 		return
 	}
-	if c.phase == graceful {
+	if c.inGrace() {
 		c.result.Killed = c.ledger.live
 	}
 	c.enter(now, killed, GiveUpDelay)

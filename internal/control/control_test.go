@@ -212,6 +212,16 @@ func TestSignalsAllowTheGracePeriod(t *testing.T) {
 	})
 }
 
+func TestAStatedGracePeriodHoldsAfterAFailure(t *testing.T) {
+	const first = "rank 0 on a exited with status 3 (app)|"
+	check(t, control.Config{GraceStated: true}, []transcript{
+		{"the survivors save", "0 exits 3, wait 9000, 1 exits, 2 exits",
+			"SIGTERM@0 exit@9000", 3, first + "stopped the other 2 ranks"},
+		{"one takes too long", "0 exits 3, 1 exits, wait 10000, 2 dies 9", "SIGTERM@0 SIGKILL@10000 exit@10000",
+			3, first + "killed 1 rank that had not ended; --grace sets the time allowed"},
+	})
+}
+
 func TestSlurmDecidesHowLongItsSIGTERMAllows(t *testing.T) {
 	const (
 		saved, killed = ", 0 exits, 1 exits, 2 exits", ", 0 dies 9, 1 dies 9, 2 dies 9"

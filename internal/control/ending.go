@@ -61,7 +61,7 @@ func (c *Core) close(now time.Time) {
 	case c.eviction.patient:
 		shutDown.Grace = job.CatchersLimit
 		c.hurry(now, job.CatchersLimit+drainWait)
-	case c.phase == graceful:
+	case c.inGrace():
 		shutDown.Grace = max(0, c.deadline.Sub(now))
 	case c.phase == collecting:
 		c.hurry(now, c.config.Grace+drainWait)

@@ -13,7 +13,8 @@ const CatchersLimit = 5 * time.Minute
 type SignalRules struct {
 	// ForwardOnly lists signals that are passed on, and have no other effect.
 	ForwardOnly []syscall.Signal
-	// GraceStated means that the grace period is the user's own, and so holds for Slurm's signals too.
+	// GraceStated means that the grace period is the user's own, and so holds after a failure and for Slurm's
+	// signals too.
 	GraceStated bool
 }
 
