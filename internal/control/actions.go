@@ -84,21 +84,13 @@ type (
 		action
 		Host string
 	}
-	// Verdict tells the user of the first failure. It comes at most once.
-	Verdict struct {
-		action
-		Result Result
-	}
+	// Verdict tells the user of the first failure. It comes at most once. It and the later actions go by Core.Result,
+	// since the answer to an earlier one may have put the failure in better words.
+	Verdict struct{ action }
 	// Flush adds what has gone wrong since, and writes tutti's own remaining lines. Flushed follows.
-	Flush struct {
-		action
-		Result Result
-	}
+	Flush struct{ action }
 	// Exit is the last action, and comes exactly once.
-	Exit struct {
-		action
-		Result Result
-	}
+	Exit struct{ action }
 )
 
 // Result is the outcome of a launch.
@@ -123,6 +115,9 @@ type Result struct {
 	// Dropped means that the launch stopped waiting for the reader of its output.
 	Dropped bool
 }
+
+// Result returns the outcome so far. A Failure that it has once shown never changes.
+func (c *Core) Result() Result { return c.result }
 
 // Status returns the launch's exit status.
 func (r Result) Status() int {

@@ -113,15 +113,15 @@ func (s *stage) act() {
 		case control.Bury:
 			s.note("bury")
 		case control.Verdict:
-			s.result = a.Result
-			text := verdict.Verdict{Result: a.Result, Ranks: func(func(control.RankState) bool) {}}.Text(0)
+			s.result = s.core.Result()
+			text := verdict.Verdict{Result: s.result, Ranks: func(func(control.RankState) bool) {}}.Text(0)
 			for line := range strings.Lines(text) {
 				s.said = append(s.said, strings.TrimSpace(strings.TrimPrefix(line, "tutti: ")))
 			}
 		case control.Exit:
 			s.note("exit")
-			s.result = a.Result
-			s.said = append(s.said, verdict.Postscript(a.Result)...)
+			s.result = s.core.Result()
+			s.said = append(s.said, verdict.Postscript(s.result)...)
 		default:
 			s.answer(action)
 		}
@@ -321,5 +321,19 @@ func TestSpawnedJobsThatEndWellAreForgotten(t *testing.T) {
 		if rank.Proc.Job != job.First {
 			t.Fatalf("%v is still known", rank.Proc)
 		}
+	}
+}
+
+func TestBetterWordsLeaveTheFirstFailureUnchanged(t *testing.T) {
+	s := play(control.Config{}, "0 joins")
+	lost := &job.Failure{Cause: job.CauseNodeLost, Host: "b", Message: "lost b: its connection closed"}
+	s.core.NodesLost(s.now, []int{1}, lost)
+	s.core.Explained("its agent was killed", "")
+
+	if got, want := s.core.Result().Failure.Message, "lost b: its agent was killed"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if want := "lost b: its connection closed"; lost.Message != want {
+		t.Errorf("the caller's failure now says %q, want %q", lost.Message, want)
 	}
 }

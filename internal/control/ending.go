@@ -161,13 +161,13 @@ func (c *Core) Drained(now time.Time) {
 
 	c.giveVerdict()
 	c.enterUnlessHurried(now, flushing, lastWait)
-	c.do(Flush{Result: c.result})
+	c.do(Flush{})
 }
 
 // Flushed ends what Flush began, and the launch.
 func (c *Core) Flushed() {
 	if c.phase == flushing {
-		c.do(Exit{Result: c.result})
+		c.do(Exit{})
 		c.phase = done
 	}
 }
@@ -187,22 +187,22 @@ func (c *Core) giveVerdict() {
 	if failure.Cause == job.CauseNodeLost {
 		c.do(Explain{Host: failure.Host})
 	}
-	c.do(Verdict{Result: c.result})
+	c.do(Verdict{})
 }
 
 // Explained gives any better reason for the loss that Explain asked about. If Slurm has killed all agents, no node
 // was lost.
 func (c *Core) Explained(reason string, killed job.Eviction) {
-	failure := c.result.Failure
+	failure := *c.result.Failure
 	switch {
 	case killed != "":
-		status := failure.Status
-		*failure = *killed.Failure(syscall.SIGKILL)
-		failure.Status = status
+		failure = *killed.Failure(syscall.SIGKILL)
+		failure.Status = c.result.Failure.Status
 	case reason != "":
 		failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, reason)
 	}
+	c.Restate(failure)
 }
 
-// Restate puts the failure of a Verdict in better words, which the ranks' output has given.
-func (c *Core) Restate(failure job.Failure) { *c.result.Failure = failure }
+// Restate puts the failure of a Verdict in better words.
+func (c *Core) Restate(failure job.Failure) { c.result.Failure = &failure }

@@ -148,9 +148,9 @@ func (c *chaos) act() {
 		case Flush:
 			c.replies = append(c.replies, c.core.Flushed)
 		case Verdict:
-			c.verdicts = append(c.verdicts, a.Result)
+			c.verdicts = append(c.verdicts, c.core.Result())
 		case Exit:
-			c.exits = append(c.exits, a.Result)
+			c.exits = append(c.exits, c.core.Result())
 		}
 	}
 }

@@ -131,7 +131,7 @@ func (w *world) act() {
 		case Flush:
 			w.core.Flushed()
 		case Exit:
-			w.result = &a.Result
+			w.result = new(w.core.Result())
 		}
 	}
 }

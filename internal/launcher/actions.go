@@ -145,19 +145,21 @@ func (l *launcher) forEnding(action control.Action) {
 	case control.Explain:
 		l.core.Explained(l.options.Method.Explain(a.Host), l.options.Method.Killed())
 	case control.Verdict:
-		l.giveVerdict(a.Result)
+		l.giveVerdict()
 	case control.Flush:
-		l.voice.Say(verdict.Crash(l.crashes.take(a.Result.Failure))) // it may have come after the verdict
-		l.voice.sayFolded(a.Result.Failure)
-		l.voice.say(verdict.Postscript(a.Result)...)
+		result := l.core.Result()
+		l.voice.Say(verdict.Crash(l.crashes.take(result.Failure))) // it may have come after the verdict
+		l.voice.sayFolded(result.Failure)
+		l.voice.say(verdict.Postscript(result)...)
 		l.voice.narratePhases(l.phases)
 		l.voice.Flush()
 	case control.Exit:
-		l.exit = &a
+		l.exit = new(l.core.Result())
 	}
 }
 
-func (l *launcher) giveVerdict(result control.Result) {
+func (l *launcher) giveVerdict() {
+	result := l.core.Result()
 	v := verdict.Verdict{
 		Result: result, Ranks: l.core.Ranks(), Diagnosis: l.voice.Diagnosis(result.Failure.Proc),
 		Crash: l.crashes.take(result.Failure), Labelled: l.command.Output.Label != "",
@@ -167,9 +169,10 @@ func (l *launcher) giveVerdict(result control.Result) {
 		v.LastWords = l.voice.LastWords(*culprit)
 		l.voice.Consult(func(d *digest.Digest) { v.Abort = d.AbortOf(*culprit) })
 		l.core.Restate(verdict.Sharpen(*result.Failure, v.Abort))
+		v.Result = l.core.Result()
 	}
 
-	said, restarts := l.series.judge(result, l.lost, l.growth.begun)
+	said, restarts := l.series.judge(v.Result, l.lost, l.growth.begun)
 	l.restarts = restarts
 	if restarts {
 		l.voice.Say(verdict.Format(l.voice.width(), said) + verdict.Crash(v.Crash))

@@ -96,7 +96,7 @@ type launcher struct {
 	held   echo.Holder
 	phases verdict.Phases
 	// exit is set by the last action.
-	exit *control.Exit
+	exit *control.Result
 }
 
 // Run runs a job to its end. When ctx ends, the job is stopped as by SIGTERM.
@@ -164,7 +164,7 @@ func (l *launcher) run(ctx context.Context, known place.Lacking) Result {
 	l.phases.Ended = time.Now()
 	hosts := l.options.Cluster.Names()
 	return Result{
-		Failure: l.exit.Result.Failure, Ranks: l.core.Ranks(), Hosts: hosts, Phases: l.phases,
+		Failure: l.exit.Failure, Ranks: l.core.Ranks(), Hosts: hosts, Phases: l.phases,
 		Software: l.fleet.Roster.Software,
 	}
 }

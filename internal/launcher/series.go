@@ -67,7 +67,7 @@ func (s *series) attempt(ctx context.Context) ending {
 			continue
 		}
 
-		ended := l.exit.Result
+		ended := *l.exit
 		return ending{result, s.withSilent(l.lost, ended), l.restarts, l.growth.begun, ended.Cancellation}
 	}
 }
