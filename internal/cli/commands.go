@@ -8,6 +8,9 @@ import (
 	"tutti/internal/job"
 )
 
+// subcommands are the first words that never name a program.
+const subcommands = "doctor help pool status version"
+
 // Doctor is a parsed `tutti doctor`.
 type Doctor struct {
 	Invocation

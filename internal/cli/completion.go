@@ -10,7 +10,7 @@ func BashCompletion() string {
 	return `_tutti() {
 	local word=${COMP_WORDS[COMP_CWORD]} words=
 	[[ $word == -* ]] && words='` + strings.Join(allSpellings(), " ") + `'
-	[[ $word != -* && $COMP_CWORD == 1 ]] && words='doctor help pool status version'
+	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + subcommands + `'
 	[[ ${COMP_WORDS[1]} == status && $COMP_CWORD -gt 1 ]] && words='--stacks --json'
 	[[ ${COMP_WORDS[1]} == help && $COMP_CWORD -gt 1 ]] && words='` + strings.Join(topicNames(), " ") + `'
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word"; [[ $word == [[:alpha:]]* && $word != */* ]] && compgen -c -- "$word")
@@ -33,14 +33,14 @@ func ZshCompletion() string {
 			text += fmt.Sprintf("\t'*%s[%s]%s' \\\n", spelling, escape(o.help), value)
 		}
 	}
-	return text + "\t'1:program: _alternative \"words:subcommand:(doctor help pool status version)\" " +
+	return text + "\t'1:program: _alternative \"words:subcommand:(" + subcommands + ")\" " +
 		"\"commands:program:_command_names -e\"' '*:argument:_files'\n"
 }
 
 // FishCompletion returns a script for fish.
 func FishCompletion() string {
 	escape := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
-	text := "complete -c tutti -n __fish_is_first_arg -a 'doctor help pool status version'\n" +
+	text := "complete -c tutti -n __fish_is_first_arg -a '" + subcommands + "'\n" +
 		"complete -c tutti -n '__fish_seen_subcommand_from status' -l stacks\n"
 	for _, o := range options() {
 		text += "complete -c tutti"

@@ -38,16 +38,23 @@ func (c *dialectClues) observe(flag string, owners dialect) {
 	}
 }
 
-func (c *dialectClues) choose(name string) (chosen dialect, why string) {
+// dialectNamed returns the dialect that a launcher's name implies, or 0.
+func dialectNamed(name string) dialect {
 	name = filepath.Base(name)
 	_, suffix, _ := strings.Cut(name, ".")
-	byName := map[string]dialect{"hydra": hydra, "mpich": hydra, "intel": intel, "impi": intel, "openmpi": openMPI5, "pals": pals}[suffix] |
-		map[string]dialect{"orterun": openMPI4, "prterun": openMPI5}[name]
+	bySuffix := map[string]dialect{
+		"hydra": hydra, "mpich": hydra, "intel": intel, "impi": intel, "openmpi": openMPI5, "pals": pals,
+	}
+	return bySuffix[suffix] | map[string]dialect{"orterun": openMPI4, "prterun": openMPI5}[name]
+}
+
+func (c *dialectClues) choose(name string) (chosen dialect, why string) {
+	byName := dialectNamed(name)
 	switch {
 	case c.stated != 0:
 		return c.stated, "as asked"
 	case byName != 0:
-		return byName, "from the name " + name
+		return byName, "from the name " + filepath.Base(name)
 	case c.possible == 0:
 		return openMPI5, "the default, as the flags are of several"
 	case c.witness != "":

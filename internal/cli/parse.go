@@ -100,6 +100,11 @@ func newParser(input Input) *parser {
 // Parse reads a command line. Its errors are for job.AsFailure.
 func Parse(input Input) (Invocation, error) {
 	p := newParser(input)
+	err := p.parse()
+	return p.Invocation, err
+}
+
+func (p *parser) parse() error {
 	err := p.readDefaults()
 	if err == nil {
 		p.defaults, p.countFlag = p.app, ""
@@ -108,7 +113,7 @@ func Parse(input Input) (Invocation, error) {
 	if err == nil && p.Mode == Run {
 		err = p.finish()
 	}
-	return p.Invocation, err
+	return err
 }
 
 func (p *parser) readSections() error {
