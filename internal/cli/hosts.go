@@ -73,12 +73,7 @@ func hostOptions() []*option {
 		{names: "--fan-out", value: "N", help: "how many agents each agent starts (default 32)",
 			set: func(p *parser, v string) (err error) { p.Command.Remote.FanOut, err = count(v, 1); return }},
 		{names: "--node-timeout", value: "SECONDS", help: "how long a node may be silent before it counts as lost (default 60)",
-			set: func(p *parser, v string) (err error) {
-				if p.Command.Remote.Timeout, err = duration(v); err == nil && p.Command.Remote.Timeout < 100*time.Millisecond {
-					err = errors.New("it must be at least 0.1 seconds")
-				}
-				return err
-			}},
+			set: setNodeTimeout},
 		{names: "--port-range", value: "FIRST-LAST",
 			help: "the ports on which tutti listens under Slurm, and that of --framework (default: any)",
 			set: func(p *parser, v string) (err error) {
@@ -94,6 +89,16 @@ func hostOptions() []*option {
 				return nil
 			}},
 	}
+}
+
+func setNodeTimeout(p *parser, value string) (err error) {
+	remote := &p.Command.Remote
+	remote.Timeout, err = duration(value)
+	remote.TimeoutStated = true
+	if err == nil && remote.Timeout < 100*time.Millisecond {
+		return errors.New("it must be at least 0.1 seconds")
+	}
+	return err
 }
 
 func setRemoteShell(remote *job.Remote, command string) (err error) {

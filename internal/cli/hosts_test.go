@@ -64,6 +64,10 @@ func TestHowNodesAreReached(t *testing.T) {
 		"--launcher fork":  job.LocalOnly,
 	})
 
+	check(t, func(c job.Command) bool { return c.Remote.TimeoutStated }, map[string]bool{
+		"": false, "--node-timeout 60": true, "TUTTI_NODE_TIMEOUT=5": true,
+	})
+
 	remote := mustParse(t, "--fan-out 4 --node-timeout 0.1 -iface ib0 app").Remote
 	if remote.FanOut != 4 || remote.Timeout != 100*time.Millisecond || remote.Interface != "ib0" {
 		t.Errorf("got %+v", remote)

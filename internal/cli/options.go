@@ -180,6 +180,8 @@ func programOptions() []*option {
 				})
 				return err
 			}},
+		{names: "--allow-singletons", help: "let each rank run as an MPI job of its own",
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.AllowSingletons })},
 		{names: "--no-mpmd", help: "pass a lone ':' to the program instead of starting another",
 			set: toggle(func(p *parser) *bool { return &p.noMPMD })},
 	}
@@ -201,8 +203,9 @@ func jobOptions() []*option {
 	return []*option{
 		{names: "--timeout", value: "SECONDS", help: "after this time, show where the ranks are and end the job, with status 124",
 			set: func(p *parser, v string) (err error) { p.Command.Timeout, err = duration(v); return }},
-		{names: "--grace", value: "SECONDS", help: "time for ranks to end after SIGINT, SIGTERM or the time limit (default 10)",
-			set: setGrace},
+		{names: "--grace", value: "SECONDS", set: setGrace,
+			help: "time for ranks to end after SIGINT, SIGTERM or the time limit, and for their children after a " +
+				"success (default 10); if given, also for the survivors of a failure"},
 		{names: "--forward-signals", value: "LIST", help: "only pass these signals on, and let the job go on: TERM,WINCH",
 			set: setForwardOnly},
 		{names: "--keep-going -disable-auto-cleanup/HI -dac/HI --continuous/O --enable-recovery/O " +

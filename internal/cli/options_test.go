@@ -85,6 +85,7 @@ func TestSettings(t *testing.T) {
 	amongFiles(t, map[string]string{"node": " <topology/> "})
 	check(t, func(c job.Command) job.Settings { return c.Settings }, map[string]job.Settings{
 		"":                               {},
+		"--allow-singletons":             {AllowSingletons: true},
 		"--no-spawn --no-sessions":       {Disabled: job.CanSpawn | job.CanSessions},
 		"--no-connect --no-name-service": {Disabled: job.CanConnect | job.CanName},
 		"TUTTI_NO_SPAWN=1 --no-spawn=no": {},
