@@ -90,8 +90,7 @@ func (s *shell) compareWithSrun(name string, r request, tuttiFlags string) *cont
 	o := &contrast{request: r, dir: s.dir + "/" + name}
 	o.srun, o.tutti = ranksIn(s.t, o.file("srun")), ranksIn(s.t, o.file("tutti"))
 	o.unbound, o.held, o.complaints = ranksIn(s.t, o.file("unbound")), heldIn(s.t, o.file("job")), o.file("tutti.err")
-	year, month := slurmRelease(s.t)
-	o.bindsLoneTasks = year*100+month >= 2511
+	o.bindsLoneTasks = s.slurmRelease() >= 2511
 
 	var plan struct{ Ranks []struct{ Host, CPUs string } }
 	if len(o.tutti) > 0 {
@@ -160,8 +159,8 @@ func heldIn(t *testing.T, record string) map[string]seen {
 }
 
 // newUnevenCluster starts unevenNodes, with another job on the first core and the first GPU of the last.
-func newUnevenCluster(t *testing.T) *shell {
-	s := newSimulatedCluster(t, unevenNodes)
+func newUnevenCluster(t *testing.T, release string) *shell {
+	s := newSimulatedCluster(t, unevenNodes, release)
 	neighbour := s.start("salloc -Q -w n4 -n 1 --gres=gpu:1 sh -c 'echo held; cat'")
 	neighbour.awaitOutput("held", 1)
 	t.Cleanup(func() {
@@ -172,9 +171,10 @@ func newUnevenCluster(t *testing.T) *shell {
 }
 
 // TestRanksGetWhatSrunGives runs srun and tutti, both without flags, in seeded jobs, and compares what their ranks have.
-func TestRanksGetWhatSrunGives(t *testing.T) {
-	const clusters = 4
-	t.Parallel()
+func TestRanksGetWhatSrunGives(t *testing.T) { forReleases(t, ranksGetWhatSrunGives) }
+
+func ranksGetWhatSrunGives(t *testing.T, release string) {
+	const clusters = 2
 	tally := soakTally{counts: map[string]int{}}
 	t.Cleanup(func() {
 		t.Logf("%d requests: %v", *requestCount, tally.counts)
@@ -186,7 +186,7 @@ func TestRanksGetWhatSrunGives(t *testing.T) {
 	for first := range clusters {
 		t.Run(fmt.Sprint(first), func(t *testing.T) {
 			t.Parallel()
-			s := newUnevenCluster(t)
+			s := newUnevenCluster(t, release)
 			for index := first; index < *requestCount; index += clusters {
 				if *soakOnly < 0 || index == *soakOnly {
 					s.tryRequest(index, &tally)
@@ -220,7 +220,7 @@ func (s *shell) tryRequest(index int, tally *soakTally) {
 // The comparison must notice each kind of difference, or its silence says nothing.
 func TestTheComparisonWithSrunNoticesDifferences(t *testing.T) {
 	t.Parallel()
-	s := newUnevenCluster(t)
+	s := newUnevenCluster(t, installedSlurm)
 	r := request{strings.Fields("-w n1,n2 -n 4 --ntasks-per-node=2 --cpus-per-task=4 --gpus-per-task=1"), true}
 	for i, control := range [][2]string{
 		{"", "[]"}, {"-n 3", "3 ranks"}, {"--map-by node", "is on"}, {"--gpu-bind none", "GPUs"},

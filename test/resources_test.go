@@ -2,11 +2,8 @@ package test
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
-
-	"tutti/internal/testenv"
 )
 
 // inJob runs a script as a batch job, and gives its output and status.
@@ -21,23 +18,15 @@ func (s *shell) inJob(options, script string) result {
 	return r
 }
 
-// slurmRelease gives that of the installed Slurm, such as 22 and 5.
-func slurmRelease(t *testing.T) (year, month int) {
-	t.Helper()
-	printed, err := exec.Command(testenv.Tool(t, "slurmctld"), "-V").Output()
-	must(t, err)
-	parts := strings.Split(strings.Fields(string(printed))[1], ".")
-	return number(t, parts[0]), number(t, parts[1])
-}
-
 const (
 	showNodes    = `sh -c 'echo $TUTTI_RANK $SLURMD_NODENAME'`
 	showNodeGPUs = `sh -c 'echo $TUTTI_RANK $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES'`
 )
 
-func TestRanksGetTheJobsGPUs(t *testing.T) {
-	t.Parallel()
-	s := newCluster(t, 3, "TESTCLUSTER_GPUS=2")
+func TestRanksGetTheJobsGPUs(t *testing.T) { forReleases(t, ranksGetTheJobsGPUs) }
+
+func ranksGetTheJobsGPUs(t *testing.T, release string) {
+	s := newCluster(t, 3, release, "TESTCLUSTER_GPUS=2")
 	const perTask = "-w n1,n2 -n 4 --ntasks-per-node=2 --gpus-per-task=1"
 	own := []string{"0 n1 0", "1 n1 1", "2 n2 0", "3 n2 1"}
 	all := []string{"0 n1 0,1", "1 n1 0,1", "2 n2 0,1", "3 n2 0,1"}
@@ -61,9 +50,12 @@ func TestRanksGetTheJobsGPUs(t *testing.T) {
 }
 
 func TestAHeterogeneousJobUsesItsFirstComponent(t *testing.T) {
-	t.Parallel()
+	forReleases(t, aHeterogeneousJobUsesItsFirstComponent)
+}
+
+func aHeterogeneousJobUsesItsFirstComponent(t *testing.T, release string) {
 	// Only the backfill scheduler starts such a job.
-	s := newCluster(t, 3, "TESTCLUSTER_GPUS=2",
+	s := newCluster(t, 3, release, "TESTCLUSTER_GPUS=2",
 		"TESTCLUSTER_CONF=SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1")
 	const components = "-w n1,n2 -n 4 --ntasks-per-node=2 --gpus-per-task=1 : -w n3 -n 3"
 	first := []string{"0 n1 0", "1 n1 1", "2 n2 0", "3 n2 1"}
@@ -101,8 +93,11 @@ func TestANodesHostNameMayDifferFromItsName(t *testing.T) {
 }
 
 func TestLaunchesGoOnAfterAJobLosesANode(t *testing.T) {
-	t.Parallel()
-	s := newCluster(t, 3)
+	forReleases(t, launchesGoOnAfterAJobLosesANode)
+}
+
+func launchesGoOnAfterAJobLosesANode(t *testing.T, release string) {
+	s := newCluster(t, 3, release)
 	const lose = "scontrol update NodeName=n2 State=DOWN Reason=test\n"
 	const warning = `^warning: Slurm job \d+ no longer has n2; going on with the other 2 nodes`
 	script := strings.Join([]string{"tutti " + showNodes, "tutti -host n3:1 hostname", "tutti -host n2 true"}, "\n")
@@ -113,13 +108,17 @@ func TestLaunchesGoOnAfterAJobLosesANode(t *testing.T) {
 }
 
 func TestTheJobsGPUFrequencyAndPlugInOptionsReachTheStep(t *testing.T) {
-	t.Parallel()
+	forReleases(t, theJobsGPUFrequencyAndPlugInOptionsReachTheStep)
+}
+
+func theJobsGPUFrequencyAndPlugInOptionsReachTheStep(t *testing.T, release string) {
 	files := newShell(t)
-	year, month := slurmRelease(t)
-	plugIn := compile(t, "gcc", "spank", "spank.so", "-shared", "-fPIC",
-		fmt.Sprint("-DYEAR=", year), fmt.Sprint("-DMONTH=", month))
+	files.write("plugstack.conf", "")
+	s := newCluster(t, 2, release, "TESTCLUSTER_GPUS=1", "TESTCLUSTER_CONF=PlugStackConfig="+files.dir+"/plugstack.conf")
+	version := s.slurmRelease()
+	plugIn := compile(t, "gcc", "spank", fmt.Sprint("spank", version, ".so"), "-shared", "-fPIC",
+		fmt.Sprint("-DYEAR=", version/100), fmt.Sprint("-DMONTH=", version%100))
 	files.write("plugstack.conf", "required "+binDir+"/"+plugIn+"\n")
-	s := newCluster(t, 2, "TESTCLUSTER_GPUS=1", "TESTCLUSTER_CONF=PlugStackConfig="+files.dir+"/plugstack.conf")
 
 	s.inJob("-N 2 --colour=green", "tutti printenv COLOUR").succeeds().printsLines("green", "green")
 	s.inJob("-N 2", "tutti printenv COLOUR").succeeds().printsLines("none", "none")
@@ -133,7 +132,7 @@ func TestTheJobsGPUFrequencyAndPlugInOptionsReachTheStep(t *testing.T) {
 
 func TestCPUsPerTaskCountsWhatSlurmCounts(t *testing.T) {
 	t.Parallel()
-	s := newSimulatedCluster(t, []shape{{1, 8, 2, 0}})
+	s := newSimulatedCluster(t, []shape{{1, 8, 2, 0}}, installedSlurm)
 	const plan = `tutti --dry-run --json true | grep -o '"cpus":"[^"]*"' | cut -d'"' -f4`
 
 	s.inJob("-n 2 -c 4", plan).succeeds().prints("0-3\n4-7\n")

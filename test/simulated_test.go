@@ -48,7 +48,7 @@ echo export HWLOC_XMLFILE=/run/node.$SLURM_TASK_PID.xml
 
 // newSimulatedCluster has nodes larger than this machine. Slurm allocates their CPUs and works out each task's mask as
 // it would on real ones, and tutti plans within its agents' masks. Only the kernel's binding is left out.
-func newSimulatedCluster(t *testing.T, nodes []shape, conf ...string) *shell {
+func newSimulatedCluster(t *testing.T, nodes []shape, release string) *shell {
 	t.Helper()
 	files := newShell(t)
 	files.write("prolog", simulatedProlog)
@@ -61,8 +61,8 @@ func newSimulatedCluster(t *testing.T, nodes []shape, conf ...string) *shell {
 	}
 
 	library := compile(t, "gcc", "fakeaffinity", "fakeaffinity.so", "-shared", "-fPIC")
-	return newCluster(t, len(nodes),
+	return newCluster(t, len(nodes), release,
 		"TESTCLUSTER_SHAPES="+strings.Join(shapes, " "), "TESTCLUSTER_GPUS="+strings.Join(gpus, " "),
 		"TESTCLUSTER_PRELOAD="+binDir+"/"+library,
-		"TESTCLUSTER_CONF="+strings.Join(append(conf, "TaskProlog="+files.dir+"/prolog"), "\n"))
+		"TESTCLUSTER_CONF=TaskProlog="+files.dir+"/prolog")
 }

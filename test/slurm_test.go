@@ -9,9 +9,10 @@ import (
 	"tutti/internal/testenv"
 )
 
-func TestOneStepCoversTheJob(t *testing.T) {
-	t.Parallel()
-	s := newCluster(t, 3)
+func TestOneStepCoversTheJob(t *testing.T) { forReleases(t, oneStepCoversTheJob) }
+
+func oneStepCoversTheJob(t *testing.T, release string) {
+	s := newCluster(t, 3, release)
 	const steps = `sh -c 'echo $(hostname) $SLURM_STEP_ID $SLURM_STEP_NODELIST $SLURM_PROCID $SLURM_LOCALID $SLURM_NTASKS'`
 	s.write("steps", "#!/bin/sh\n"+steps+"\n")
 	s.run(sbatch.tutti(2, "./steps")).succeeds().printsLines("n1 0 n[1-2] 0 0 4", "n1 0 n[1-2] 1 1 4", "n2 0 n[1-2] 2 0 4", "n2 0 n[1-2] 3 1 4")
@@ -33,8 +34,11 @@ func TestTwoLaunchesSideBySide(t *testing.T) {
 }
 
 func TestInheritedSettingsDoNotSpoilTheStep(t *testing.T) {
-	t.Parallel()
-	s := newCluster(t, 2, "TESTCLUSTER_AFFINITY=1")
+	forReleases(t, inheritedSettingsDoNotSpoilTheStep)
+}
+
+func inheritedSettingsDoNotSpoilTheStep(t *testing.T, release string) {
+	s := newCluster(t, 2, release, "TESTCLUSTER_AFFINITY=1")
 	const harmful = "SLURM_CPU_BIND=cores SLURM_HINT=nomultithread SLURM_THREADS_PER_CORE=1 SRUN_CPUS_PER_TASK=99 SLURM_EXACT=1 " +
 		"SLURM_NTASKS_PER_NODE=2 SLURM_MPI_TYPE=pmix SLURM_MEM_PER_NODE=9999999 SLURM_MEM_PER_CPU=1 SLURM_EXPORT_ENV=NONE " +
 		"SLURM_DISTRIBUTION=arbitrary SLURM_GPUS_PER_TASK=1 SLURM_LABELIO=1 SLURM_STDOUTMODE=/dev/null"

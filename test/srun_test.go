@@ -98,9 +98,10 @@ func agentBelow(t *testing.T, task int) int {
 	return number(t, string(out))
 }
 
-func TestSrunForms(t *testing.T) {
-	t.Parallel()
-	s, dynamic := newCluster(t, 2).with(quickInit...), openMPI4.build(t, "dynamic")
+func TestSrunForms(t *testing.T) { forReleases(t, srunForms) }
+
+func srunForms(t *testing.T, release string) {
+	s, dynamic := newCluster(t, 2, release).with(quickInit...), openMPI4.build(t, "dynamic")
 	s.run("srun -Q -n 4 tutti -n 4 ./app").exits(125).says("^srun started 4 copies of tutti", "`srun -n 4 tutti ./app`, or `tutti -n 4 ./app` without srun")
 	s.run("srun -Q -N 2 --mpi=none tutti true").exits(125).says("need Slurm's PMI", "--mpi=pmi2")
 	const size = " printenv TUTTI_SIZE"

@@ -23,13 +23,15 @@ type cluster struct {
 	nodes  []string // head first
 }
 
-// newCluster starts a head and n nodes, and returns a shell on the head. settings are those of ./cluster.
+// newCluster starts a head and n nodes, and returns a shell on the head. settings are those of ./cluster,
+// and currentSlurm.
 func newCluster(t *testing.T, n int, settings ...string) *shell {
 	t.Helper()
 	needRoot(t)
 	for _, tool := range []string{"slurmd", "slurmctld", "srun", "munged", "sshd", "ip", "nft", "tcsh"} {
 		testenv.Tool(t, tool)
 	}
+	settings = chooseRelease(t, settings)
 	script, err := filepath.Abs("cluster")
 	must(t, err)
 	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
