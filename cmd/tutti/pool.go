@@ -152,7 +152,7 @@ func inPool(command job.Command, table *proc.Table, use poolUser) (int, error) {
 func openPool(command job.Command, table *proc.Table) (*pool.Pool, error) {
 	ctx, release := untilSignalled()
 	defer release()
-	cluster, err := alloc.Find(command, table)
+	cluster, err := alloc.FindCluster(ctx, command, table)
 	if err != nil {
 		return nil, err
 	}
