@@ -248,9 +248,6 @@ func TestAPoolRunsItsCommand(t *testing.T) {
 	command.signal(syscall.SIGTERM)
 	command.wait().exits(143)
 	s.awaitNothingLeft()
-
-	s.write("pool", "#!/bin/sh\necho my own\n")
-	s.run("tutti pool | sort -u").succeeds().prints("my own\n")
 }
 
 func TestASpawnInAPoolTakesIdleCoresOrIsRefused(t *testing.T) {

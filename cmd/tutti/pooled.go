@@ -32,10 +32,14 @@ func submit(ctx context.Context, address string, command job.Command) (*submissi
 	if command.Settings.Machine.Given() && !command.Spec.Env.Has("TUTTI_TOPOLOGY") {
 		return nil, job.Errorf("a job in a pool cannot have its own --topology").Advise("give it to tutti pool")
 	}
+	guest := wire.Guest{
+		KeepDaemons:   command.Settings.KeepDaemons,
+		EndsAtSilence: command.Settings.MayRunAgain() || command.Remote.TimeoutStated,
+	}
 	client, err := pooled.Submit(ctx, address, wire.Submission{
 		Build: role.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),
 		Demand: place.DemandOf(command.Spec, command.Hosts), Trial: command.DryRun,
-	}, wire.Guest{KeepDaemons: command.Settings.KeepDaemons})
+	}, guest)
 	if err != nil {
 		return nil, err
 	}

@@ -47,6 +47,7 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 				return nil, err
 			}
 			command.Settings.Limits = limits
+			command.Settings.Retried = asked.Retries > 0
 			return submit(ctx, p.Address(), command)
 		}
 		ctx, release := untilEnding(heard)

@@ -10,10 +10,12 @@ import (
 	"tutti/internal/wire"
 )
 
-// Pool is the one in which a launch runs. Only Extend may block.
+// Pool is the one in which a launch runs. Only the methods with a context may block.
 type Pool interface {
-	// Extend gets the cores for a spawn, now or never.
+	// Extend gets more cores for the rest of the launch, now or never.
 	Extend(ctx context.Context, demand job.Demand) (job.Lease, error)
+	// ExtendForSpawn does so for the rest of the attempt at most.
+	ExtendForSpawn(ctx context.Context, demand job.Demand) (job.Lease, error)
 	Tell(wire.Pool)
 	Inbox() <-chan *wire.Pool
 }
@@ -33,7 +35,7 @@ func (s *leases) plan(ctx context.Context, order dynamic.Place) (plan *job.Plan,
 		return plan, 0, err
 	}
 
-	granted, err := s.pool.Extend(ctx, place.DemandOf(order.Spec, nil))
+	granted, err := s.pool.ExtendForSpawn(ctx, place.DemandOf(order.Spec, nil))
 	namesHosts := slices.ContainsFunc(order.Spec.Apps, func(app job.App) bool { return len(app.Hosts) > 0 })
 	switch {
 	case err == nil:

@@ -152,7 +152,9 @@ func (f *forum) forget(id job.ID) {
 	f.remove(id)
 }
 
+// leave forgets a client's jobs, the guests that it was told of and the fetches that it has asked for.
 func (f *forum) leave(c *client) {
+	maps.DeleteFunc(f.fetches, func(_ uint64, asked fetch) bool { return asked.asker == c })
 	for _, id := range f.own[c] {
 		f.forget(id)
 	}

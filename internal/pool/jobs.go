@@ -18,7 +18,11 @@ type client struct {
 	// since is when it was queued, or when it started.
 	since time.Time
 	// leases holds its first, once it runs, and those of its spawns.
-	leases  map[int]job.Lease
+	leases map[int]job.Lease
+	// forSpawns names those of them that end with the attempt.
+	forSpawns map[int]bool
+	// attempt counts those that have ended.
+	attempt int
 	tunnels map[uint64]*passage
 	gone    bool
 	// warned means that its ranks have had Slurm's SIGTERM.
@@ -27,7 +31,10 @@ type client struct {
 
 func (c *client) waits() bool { return len(c.leases) == 0 }
 
-func (c *client) tell(m wire.Pool) { c.link.Send(&wire.Message{Pool: &m}) }
+func (c *client) tell(m wire.Pool) {
+	m.Attempt = c.attempt
+	c.link.Send(&wire.Message{Pool: &m})
+}
 
 // jobs is the clients that wait or run, or whose processes are not yet gone.
 type jobs struct {
@@ -54,7 +61,10 @@ func (j *jobs) refuse(id int, failure *job.Failure) {
 
 // admit runs off the loop for as long as a client is connected.
 func (p *Pool) admit(conn *net.UnixConn) {
-	c := &client{link: wire.New(conn, link.Options{Window: 1}), leases: map[int]job.Lease{}, tunnels: map[uint64]*passage{}}
+	c := &client{
+		link:   wire.New(conn, link.Options{Window: 1}),
+		leases: map[int]job.Lease{}, forSpawns: map[int]bool{}, tunnels: map[uint64]*passage{},
+	}
 	c.link.Start(wire.Handler{
 		Message: func(m *wire.Message) { p.post(func() { p.fromClient(c, m.Pool) }) },
 		Chunk:   func(job.Chunk) {},
@@ -70,9 +80,13 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 	case m.Submit != nil:
 		p.submit(c, *m.Submit)
 	case m.Extend != nil:
-		p.extend(c, *m.Extend)
+		p.extend(c, m.Ticket, *m.Extend)
 	case m.Release != 0:
 		p.release(c, m.Release)
+	case m.EndAttempt:
+		p.endAttempt(c)
+	case m.AskSuspended:
+		p.workers.Go(func() { p.tellIfSuspended(c, m.Ticket) })
 	default:
 		p.forum.take(c, m)
 	}
@@ -104,7 +118,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 	welcome.Client = c.id
 	c.tell(wire.Pool{Welcome: &welcome})
 	if asked.Trial {
-		p.grant(c, trial)
+		p.grant(c, 0, trial)
 	}
 }
 
@@ -116,11 +130,11 @@ func (p *Pool) startJobs() {
 	for _, lease := range p.scheduler.Start() {
 		c := p.jobs.clients[lease.ID]
 		c.since = time.Now()
-		p.grant(c, lease)
+		p.grant(c, 0, lease)
 	}
 }
 
-func (p *Pool) grant(c *client, lease job.Lease) {
+func (p *Pool) grant(c *client, ticket uint64, lease job.Lease) {
 	c.leases[lease.ID] = lease
 	granted := &wire.Granted{Lease: lease}
 	for _, parts := range lease.Parts {
@@ -128,22 +142,36 @@ func (p *Pool) grant(c *client, lease job.Lease) {
 			granted.Routes = append(granted.Routes, p.options.Cluster.Routes[part.Node])
 		}
 	}
-	c.tell(wire.Pool{Granted: granted})
+	c.tell(wire.Pool{Ticket: ticket, Granted: granted})
 }
 
-func (p *Pool) extend(c *client, demand job.Demand) {
+func (p *Pool) extend(c *client, ticket uint64, asked wire.Extension) {
 	p.jobs.last++
-	lease, err := p.scheduler.Take(p.jobs.last, demand)
+	lease, err := p.scheduler.Take(p.jobs.last, asked.Demand)
 	if err != nil {
-		c.tell(wire.Pool{Refusal: job.AsFailure(err)})
+		c.tell(wire.Pool{Ticket: ticket, Refusal: job.AsFailure(err)})
 		return
 	}
-	p.grant(c, lease)
+
+	if asked.ForSpawn {
+		c.forSpawns[lease.ID] = true
+	}
+	p.grant(c, ticket, lease)
+}
+
+// endAttempt leaves a launch as it was before its first agent started, since those of a restart begin from nothing.
+func (p *Pool) endAttempt(c *client) {
+	p.forum.leave(c)
+	for lease := range c.forSpawns {
+		p.release(c, lease)
+	}
+	c.attempt++
 }
 
 func (p *Pool) release(c *client, lease int) {
 	if _, holds := c.leases[lease]; holds {
 		delete(c.leases, lease)
+		delete(c.forSpawns, lease)
 		p.scheduler.Release(lease)
 		p.jobs.stale = true
 	}

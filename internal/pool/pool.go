@@ -178,7 +178,7 @@ func (p *Pool) begin() {
 		Hosts: hostlist.Fold(p.options.Cluster.Names()), Machine: p.options.Command.Settings.Machine,
 		Traits: start.Traits{
 			Name: job.Pooled, Way: "by the pool", Relayed: true, Shared: true,
-			UnderStep: traits.InStep, Given: traits.Given,
+			UnderStep: traits.InStep, Given: traits.Given, RelayTimeout: p.options.Command.Remote.Timeout,
 		},
 	}
 	p.announce(nil)

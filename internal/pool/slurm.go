@@ -43,6 +43,12 @@ func (p *Pool) inquire() {
 	})
 }
 
+// tellIfSuspended runs off the loop.
+func (p *Pool) tellIfSuspended(c *client, ticket uint64) {
+	suspended := p.options.Method.Suspended(p.life)
+	p.post(func() { c.tell(wire.Pool{Ticket: ticket, Suspended: suspended}) })
+}
+
 // slurmDecides reports whether some job may take as long to end as Slurm allows.
 func (p *Pool) slurmDecides() bool {
 	if p.options.Command.Signals.GraceStated {

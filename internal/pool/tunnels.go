@@ -17,6 +17,8 @@ type passage struct {
 	id     uint64
 	node   int
 	client *client
+	// ticket is the client's number for it.
+	ticket uint64
 	end    *tunnel.End
 }
 
@@ -51,12 +53,13 @@ func (p *Pool) openTunnel(asked wire.Attach) *tunnel.End {
 		return nil
 	}
 	if !p.fleet.Roster.IsReady(node) || p.ending.dismissed {
-		c.tell(wire.Pool{Fate: &wire.Fate{Node: node, Text: cmp.Or(p.tunnels.lost[node], errEnded().Message)}})
+		fate := wire.Fate{Node: node, Text: cmp.Or(p.tunnels.lost[node], errEnded().Message)}
+		c.tell(wire.Pool{Ticket: asked.Ticket, Fate: &fate})
 		return nil
 	}
 
 	p.tunnels.last++
-	t := &passage{id: p.tunnels.last, node: node, client: c}
+	t := &passage{id: p.tunnels.last, node: node, client: c, ticket: asked.Ticket}
 	t.end = tunnel.New(func(m wire.Tunnel) { p.post(func() { p.toDaemon(t, m) }) })
 	p.tunnels.open[t.id], c.tunnels[t.id] = t, t
 	p.toDaemon(t, wire.Tunnel{Open: &asked.Guest})
@@ -83,7 +86,7 @@ func (p *Pool) fromDaemon(m *wire.Tunnel) {
 func (p *Pool) closeTunnel(t *passage, fate string) {
 	delete(p.tunnels.open, t.id)
 	delete(t.client.tunnels, t.id)
-	t.client.tell(wire.Pool{Fate: &wire.Fate{Node: t.node, Text: fate}})
+	t.client.tell(wire.Pool{Ticket: t.ticket, Fate: &wire.Fate{Node: t.node, Text: fate}})
 	p.retireIfGone(t.client)
 }
 

@@ -26,7 +26,11 @@ type Tunnel struct {
 }
 
 // Guest is what a daemon must know to start a job's agent.
-type Guest struct{ KeepDaemons bool }
+type Guest struct {
+	KeepDaemons bool
+	// EndsAtSilence means that the job must not outlast a pool that has fallen silent.
+	EndsAtSilence bool
+}
 
 // Fate says how a node's agent ended. Text is empty if that was in good order.
 type Fate struct {
@@ -37,21 +41,32 @@ type Fate struct {
 // Attach opens a client's connection for one agent, in fixed size and little-endian. The agent's link follows.
 type Attach struct {
 	Client, Node int64
+	// Ticket is that of the Fate which will tell of this agent's end.
+	Ticket uint64
 	Guest
 }
 
 // AgentsSuffix turns the name of a pool's socket into that for Attach.
 const AgentsSuffix = "-agents"
 
-// Pool is a message between a pool and a client. Exactly one field is set.
+// Pool is a message between a pool and a client. Exactly one of the fields after Attempt is set.
 type Pool struct {
+	// Ticket numbers a client's request, and comes back with the reply. It is 0 for Submit.
+	Ticket uint64 `cbor:"20,keyasint,omitempty"`
+	// Attempt counts the times that the pool had heard EndAttempt from this client when it sent the message.
+	Attempt int `cbor:"21,keyasint,omitempty"`
+
 	// From the client. Submit is its first.
 	Submit *Submission `cbor:"1,keyasint,omitempty"`
 	// Extend asks for more, now or never, and Release gives such a lease back.
-	Extend  *job.Demand `cbor:"2,keyasint,omitempty"`
-	Release int         `cbor:"3,keyasint,omitempty"`
+	Extend  *Extension `cbor:"2,keyasint,omitempty"`
+	Release int        `cbor:"3,keyasint,omitempty"`
 	// Name is a request to the pool's name service.
 	Name *Request `cbor:"4,keyasint,omitempty"`
+	// EndAttempt says that the launch's agents have gone. Any later ones know nothing of what those were told.
+	EndAttempt bool `cbor:"9,keyasint,omitempty"`
+	// AskSuspended asks whether the scheduler has suspended the pool's nodes.
+	AskSuspended bool `cbor:"17,keyasint,omitempty"`
 
 	// Either way. Forget names a job that has ended. The others are for Open MPI's connections between launches:
 	// Outlines describe the sender's jobs, or the guests that the client is to know of.
@@ -69,6 +84,15 @@ type Pool struct {
 	Signal  *Notice      `cbor:"15,keyasint,omitempty"`
 	// Eviction is the reason for Slurm's SIGTERM to the pool's step.
 	Eviction job.Eviction `cbor:"16,keyasint,omitempty"`
+	// Suspended answers AskSuspended.
+	Suspended bool `cbor:"18,keyasint,omitempty"`
+}
+
+// Extension is a request for a further lease.
+type Extension struct {
+	Demand job.Demand
+	// ForSpawn means that the lease ends with the attempt at the latest.
+	ForSpawn bool
 }
 
 // FirstGuest is the lowest ID under which a launch knows another launch's job.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/link"
@@ -24,14 +25,49 @@ func listen(t *testing.T, name string) net.Listener {
 	return listener
 }
 
-// welcomed returns a client in the queue of a pool that the test plays.
-func welcomed(t *testing.T) (c *Client, pool *wire.Link, agents net.Listener) {
+// playedPool is a pool that the test plays.
+type playedPool struct {
+	*wire.Link
+	heard  chan *wire.Pool
+	agents net.Listener
+}
+
+func (p playedPool) tell(m wire.Pool) { p.Send(&wire.Message{Pool: &m}) }
+
+// grant answers the next request for a lease.
+func (p playedPool) grant(lease int) {
+	for m := range p.heard {
+		if m.Extend != nil {
+			m.Extend, m.Granted = nil, &wire.Granted{Lease: job.Lease{ID: lease}}
+			p.tell(*m)
+			return
+		}
+	}
+}
+
+// connect returns both ends' view of a new connection to an agent.
+func (p playedPool) connect(t *testing.T, c *Client, node int) (start.Conn, wire.Attach) {
+	conn, err := Method{Client: c}.Connect(t.Context(), start.Route{Node: node})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+
+	var attach wire.Attach
+	accepted, _ := p.agents.Accept()
+	_ = binary.Read(accepted, binary.LittleEndian, &attach)
+	return conn, attach
+}
+
+// welcomed returns a client in a pool's queue.
+func welcomed(t *testing.T) (*Client, playedPool) {
 	address := "@test-" + rand.Text()
-	clients, links := listen(t, address), make(chan *wire.Link, 1)
+	clients, links, heard := listen(t, address), make(chan *wire.Link, 1), make(chan *wire.Pool, 16)
 	go func() {
 		conn, _ := clients.Accept()
 		l := wire.New(conn, link.Options{Window: 1})
-		l.Start(wire.Handler{Message: func(*wire.Message) {}, Closed: func(error) {}})
+		l.Start(wire.Handler{Message: func(m *wire.Message) { heard <- m.Pool }, Closed: func(error) {}})
+		<-heard
 		l.Send(&wire.Message{Pool: &wire.Pool{Welcome: &wire.Welcome{Client: 7}}})
 		links <- l
 	}()
@@ -41,7 +77,14 @@ func welcomed(t *testing.T) (c *Client, pool *wire.Link, agents net.Listener) {
 		t.Fatal(err)
 	}
 	t.Cleanup(c.Leave)
-	return c, <-links, listen(t, address+wire.AgentsSuffix)
+	return c, playedPool{<-links, heard, listen(t, address+wire.AgentsSuffix)}
+}
+
+// untilHung only tells a hang from a slow machine.
+func untilHung(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 func TestEveryWaitForAPoolEnds(t *testing.T) {
@@ -50,7 +93,7 @@ func TestEveryWaitForAPoolEnds(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 
-	c, pool, _ := welcomed(t)
+	c, pool := welcomed(t)
 	ended, end := context.WithCancel(t.Context())
 	end()
 	_, err = c.Await(ended)
@@ -58,7 +101,7 @@ func TestEveryWaitForAPoolEnds(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 
-	pool.Send(&wire.Message{Pool: &wire.Pool{Refusal: job.Errorf("no room")}})
+	pool.tell(wire.Pool{Refusal: job.Errorf("no room")})
 	pool.Flush()
 	pool.Close()
 	for _, want := range []string{"no room", "the pool has ended"} {
@@ -67,25 +110,62 @@ func TestEveryWaitForAPoolEnds(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+	if (Method{Client: c}).Suspended(t.Context()) {
+		t.Error("got a suspension from a pool that has gone, want none")
+	}
 }
 
-func TestAnAgentsEndIsToldByThePool(t *testing.T) {
-	c, pool, agents := welcomed(t)
-	conn, err := Method{Client: c}.Connect(t.Context(), start.Route{Node: 3})
-	if err != nil {
-		t.Fatal(err)
+func TestAnAgentsEndIsNotTakenForThatOfTheNextOnItsNode(t *testing.T) {
+	c, pool := welcomed(t)
+	abandoned, first := pool.connect(t, c, 3)
+	if first.Client != 7 || first.Node != 3 || !first.KeepDaemons {
+		t.Errorf("got %+v, want client 7 on node 3, which keeps its daemons", first)
 	}
-	defer func() { _ = conn.Close() }()
+	ended, end := context.WithCancel(t.Context())
+	end()
+	abandoned.End(ended)
 
-	var got wire.Attach
-	accepted, _ := agents.Accept()
-	_ = binary.Read(accepted, binary.LittleEndian, &got)
-	if got != (wire.Attach{Client: 7, Node: 3, Guest: wire.Guest{KeepDaemons: true}}) {
-		t.Errorf("got %+v", got)
+	conn, second := pool.connect(t, c, 3)
+	pool.tell(wire.Pool{Ticket: first.Ticket, Fate: &wire.Fate{Node: 3, Text: "it came late"}})
+	pool.tell(wire.Pool{Ticket: second.Ticket, Fate: &wire.Fate{Node: 3, Text: "it was killed"}})
+	if fate := conn.End(untilHung(t)); fate != "it was killed" {
+		t.Errorf("got %q, want the fate of the second agent", fate)
+	}
+}
+
+func TestWhatAnAttemptLeftUnreadHoldsUpNoReplyAndReachesNoLaterAttempt(t *testing.T) {
+	c, pool := welcomed(t)
+	for range 1000 {
+		pool.tell(wire.Pool{Forget: wire.FirstGuest})
+	}
+	Method{Client: c}.Close(t.Context(), start.Aftermath{})
+
+	go pool.grant(5)
+	lease, err := c.Extend(untilHung(t), job.Demand{})
+	if err != nil || lease.ID != 5 || len(c.Inbox()) > 0 {
+		t.Errorf("got lease %d, %v and %d old messages, want lease 5 alone", lease.ID, err, len(c.Inbox()))
+	}
+}
+
+func TestALeaseThatComesLateIsGivenBack(t *testing.T) {
+	c, pool := welcomed(t)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	_, _ = c.Extend(ended, job.Demand{})
+	pool.grant(5)
+
+	select {
+	case m := <-pool.heard:
+		if m.Release != 5 {
+			t.Fatalf("got %+v, want the release of lease 5", m)
+		}
+	case <-untilHung(t).Done():
+		t.Error("got nothing, want the release of lease 5")
 	}
 
-	pool.Send(&wire.Message{Pool: &wire.Pool{Fate: &wire.Fate{Node: 3, Text: "it was killed"}}})
-	if fate := conn.End(t.Context()); fate != "it was killed" {
-		t.Errorf("got %q", fate)
+	go pool.grant(6)
+	lease, err := c.Extend(untilHung(t), job.Demand{})
+	if err != nil || lease.ID != 6 {
+		t.Errorf("got lease %d and %v, want lease 6", lease.ID, err)
 	}
 }

@@ -39,9 +39,10 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 		return nil, start.Failure(route.Host, "cannot start on %s: %v", route.Host, errGone())
 	}
 
-	attach := wire.Attach{Client: int64(c.Client), Node: int64(route.Node), Guest: c.guest}
+	fate := c.openRequest()
+	attach := wire.Attach{Client: int64(c.Client), Node: int64(route.Node), Ticket: fate.ticket, Guest: c.guest}
 	_ = binary.Write(socket, binary.LittleEndian, attach) // the link finds out if the pool has gone
-	return conn{socket, c, route.Node}, nil
+	return conn{socket, c, fate}, nil
 }
 
 // Inquire waits for the reason that the pool has been given.
@@ -58,24 +59,30 @@ func (m Method) Inquire(ctx context.Context) job.Eviction {
 	return job.EvictedBySignal
 }
 
+// Suspended asks the pool, which knows the scheduler.
+func (m Method) Suspended(ctx context.Context) bool {
+	reply, err := m.Client.ask(ctx, wire.Pool{AskSuspended: true})
+	return err == nil && reply.Suspended
+}
+
+// Close ends an attempt. The launch keeps its cores for the next.
+func (m Method) Close(context.Context, start.Aftermath) { m.Client.endAttempt() }
+
 type conn struct {
 	*net.UnixConn
 	client *Client
-	node   int
+	fate   request
 }
 
 // End waits for the daemon's word that the agent's processes are gone.
 func (c conn) End(ctx context.Context) string {
-	fates := c.client.fateOf(c.node)
-	select {
-	case fate := <-fates:
-		return fate
-	case <-ctx.Done():
+	defer c.client.closeRequest(c.fate)
+	reply, err := c.client.reply(ctx, c.fate.replies)
+	switch {
+	case err == nil:
+		return reply.Fate.Text
+	case ctx.Err() != nil:
 		return ""
-	case <-c.client.life.Done():
 	}
-	if len(fates) > 0 {
-		return <-fates
-	}
-	return errGone().Message
+	return err.Error()
 }
