@@ -205,7 +205,7 @@ func TestSlurmDecidesHowLongRanksHaveToEnd(t *testing.T) {
 	t.Parallel()
 	s, program := newCluster(t, 2, "TESTCLUSTER_CPUS=32", "TESTCLUSTER_CONF=KillWait=100"), tallyProgram(t)
 	submit := func(form, arguments string) tallied { return s.submit("", form+" "+arguments) }
-	s.write("jobs", program+" 25\n")
+	s.write("jobs", "-n 4 "+program+" 25\n")
 	patient := []tallied{
 		submit(inScript, program+" 25"), submit(execTutti, program+" 25"), submit(underSrun, program+" 25"),
 		submit(inPool, program+" 25"), submit("exec tutti pool", "sh -c 'tutti "+program+" 25; true'"),

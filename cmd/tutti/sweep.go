@@ -22,7 +22,7 @@ import (
 
 // runSweep runs a file of jobs. Their launchers all live in this process.
 func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
-	lines, err := readJobs(asked.Jobs, input)
+	lines, err := readJobs(asked, input)
 	if err != nil {
 		return 0, err
 	}
@@ -58,21 +58,37 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 	})
 }
 
-// readJobs checks every line.
-func readJobs(path string, input cli.Input) ([]cli.Line, error) {
-	text, err := textfile.Read(path)
+// readJobs checks every line, by itself and against the others.
+func readJobs(asked cli.Pool, input cli.Input) ([]cli.Line, error) {
+	text, err := textfile.Read(asked.Jobs)
 	if err != nil {
 		return nil, fmt.Errorf("--jobs: %w", err)
 	}
 	lines := slices.Collect(cli.Lines(text))
+	if len(lines) == 0 {
+		return nil, job.Errorf("--jobs: %s holds no job", job.Show(asked.Jobs)).Advise("write one launch on each line")
+	}
+	inLine := func(number int, err error) error {
+		return fmt.Errorf("%s:%d: %w", job.Show(filepath.Base(asked.Jobs)), number, err)
+	}
+
+	outputs := sweep.NewOutputs(input.Dir)
+	outputs.Reserve(asked.Jobs, "the file of jobs")
+	outputs.Reserve(asked.Log, "the pool's --log")
 	for _, line := range lines {
 		command, err := cli.ParseLine(input, line.Text)
 		if err == nil {
 			err = checkReportPath(command.Report)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", job.Show(filepath.Base(path)), line.Number, err)
+			return nil, inLine(line.Number, err)
 		}
+		outputs.Add(line.Number, command)
+	}
+
+	number, err := outputs.Clash()
+	if err != nil {
+		return nil, inLine(number, err)
 	}
 	return lines, nil
 }
@@ -122,7 +138,7 @@ func concludeSweep(tally sweep.Tally, asked cli.Pool, interrupted *job.Failure) 
 	case tally.Failed > 0:
 		code = 1
 	}
-	notable := tally.Skipped > 0 || tally.All == 0 || terminal.Width() > 0
+	notable := tally.Skipped > 0 || terminal.Width() > 0
 	if code != 0 || notable && !asked.Command.Quiet {
 		fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), tally.Summary(filepath.Base(asked.Jobs))...))
 	}

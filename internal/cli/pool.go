@@ -92,17 +92,3 @@ func (pool *Pool) check() error {
 	}
 	return nil
 }
-
-// ParseLine reads one line of a file of jobs.
-func ParseLine(input Input, line string) (job.Command, error) {
-	var err error
-	input.Args, err = splitWords(line)
-	if err != nil {
-		return job.Command{}, err
-	}
-	invocation, err := Parse(input)
-	if err == nil && invocation.Mode != Run {
-		err = errNoProgram()
-	}
-	return invocation.Command, err
-}

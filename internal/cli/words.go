@@ -9,7 +9,15 @@ import (
 // splitWords cuts text at white space, with a shell's quotes and backslashes. Nothing is expanded,
 // and a # that starts a word starts a comment.
 func splitWords(text string) ([]string, error) {
-	var words []string
+	words, _, err := scanWords(text)
+	return words, err
+}
+
+// operators are the characters that, without quotes, a shell would never leave in a word.
+const operators = "|&;<>()`"
+
+// scanWords is splitWords, but also returns the first unquoted operator, or "".
+func scanWords(text string) (words []string, operator string, err error) {
 	var word strings.Builder
 	var quote byte
 	started := false
@@ -26,8 +34,11 @@ func splitWords(text string) ([]string, error) {
 		case c == '\'' || c == '"':
 			quote, started = c, true
 		case c == '#' && !started:
-			return words, nil
+			return words, operator, nil
 		case c > unicode.MaxASCII || !unicode.IsSpace(rune(c)):
+			if operator == "" {
+				operator = leadingOperator(text[i:])
+			}
 			word.WriteByte(c)
 			started = true
 		case started:
@@ -36,10 +47,14 @@ func splitWords(text string) ([]string, error) {
 		}
 	}
 	if quote != 0 {
-		return nil, fmt.Errorf("the quote %c is not closed", quote)
+		return nil, "", fmt.Errorf("the quote %c is not closed", quote)
 	}
 	if started {
 		words = append(words, word.String())
 	}
-	return words, nil
+	return words, operator, nil
+}
+
+func leadingOperator(text string) string {
+	return text[:len(text)-len(strings.TrimLeft(text, operators))]
 }

@@ -1,0 +1,55 @@
+package test
+
+import "testing"
+
+// fourCores lets four jobs run at once on any machine.
+const fourCores = "--topology 'core:4 pu:1'"
+
+func TestALineRunsOnceUnlessItGivesACount(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("jobs", "echo once\n-x A=1 echo flag\nmpirun -np 2 echo mpirun\ntutti echo tutti\n"+
+		"mpiexec.hydra -n 1 echo hydra\n-ppn 2 echo pattern\n-n 0 echo all\n"+binDir+"/tutti -n 3 echo path\n")
+
+	s.run("tutti pool %s --jobs jobs | sort | uniq -c | xargs", fourCores).succeeds().
+		prints("4 all 1 flag 1 hydra 2 mpirun 1 once 3 path 2 pattern 1 tutti\n")
+}
+
+func TestAShellOperatorStartsNoLine(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("jobs", "touch ran\n-n 1 echo first > first.log 2>&1\n")
+	s.run("tutti pool --jobs jobs --log log; echo $?; ls").prints("125\njobs\n").
+		says("^jobs:2: .*>", `sh -c`)
+
+	s.write("jobs", "sh -c 'echo first >first.log && echo second'\necho '>' \\; \"a|b\" # && false\n")
+	s.run("tutti pool --jobs jobs && cat first.log").succeeds().printsLines("second", "> ; a|b", "first")
+}
+
+func TestAFileWithNoJobIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	for _, text := range []string{"", "\ufeff# to do\r\n\r\n"} {
+		s.write("jobs", text)
+		s.run("tutti pool --jobs jobs --log log; echo $?; ls").prints("125\njobs\n").says("jobs holds no job", "")
+	}
+}
+
+func TestTwoLinesCannotWriteOneFile(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	for text, want := range map[string]string{
+		"-outfile out echo a\n-errfile ./out echo b\n":                  "^jobs:2: line 1 writes .*/out too",
+		"--report r.json true\n--report r.json false\n":                 "^jobs:2: line 1 writes .*/r.json too",
+		"--output-filename out echo a\n--output-filename out/ echo b\n": "^jobs:2: line 1 writes .*/out/1/rank.0/",
+		"-n 2 -outfile-pattern out.%r echo a\n-outfile out.1 echo b\n":  "^jobs:2: line 1 writes .*/out.1 too",
+		"--report log true\n": "^jobs:1: .*/log is the pool's --log",
+		"-outfile-pattern out.%r echo a\n-outfile-pattern jobs echo b\n": "^jobs:2: .*/jobs is the file of jobs",
+	} {
+		s.write("jobs", text)
+		s.run("tutti pool --jobs jobs --log log; echo $?; ls").prints("125\njobs\n").says(want, "")
+	}
+
+	s.write("jobs", "-outfile a -errfile /dev/null echo 1\n-outfile b -errfile /dev/null echo 2\n")
+	s.run("tutti pool --jobs jobs && cat a b").succeeds().prints("1\n2\n")
+}
