@@ -64,7 +64,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		s.run("tutti %s app", line).exits(125).prints("").says(want...)
 	}
-	s.run("tutti -soft 1:4 --mca plm rsh -n 1 app").exits(0).says("-soft has no effect", "the parameter plm has no effect")
+	s.run("tutti -demux poll --mca plm rsh -n 1 app").exits(0).says("-demux has no effect", "the parameter plm has no effect")
 }
 
 func TestConflictsInBehaviour(t *testing.T) {

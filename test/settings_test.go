@@ -61,6 +61,25 @@ func TestOpenMPI4sLauncherParametersAreNeverSilent(t *testing.T) {
 	s.run("set +o pipefail\n" + script).prints("")
 }
 
+func TestABadSettingRunsNothing(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	for _, setting := range []string{
+		"tutti --mca orte_rankfile /nonexistent", "OMPI_MCA_orte_rankfile=/nonexistent tutti", "PALS_NRANKS=1x tutti",
+		"OMPI_MCA_orte_allocation_required=1 tutti",
+	} {
+		s.run("rm -f r.json; %s --report r.json -n 1 echo ran", setting).exits(125).prints("")
+		s.run("cat r.json").shows(`"status":125`)
+	}
+
+	s.write(".openmpi/mca-params.conf", "rmaps_base_mapping_policy = nowhere\n")
+	s.run("tutti -n 1 echo ran").exits(125).prints("").says(`mca-params.conf:1: .*"nowhere"$`, "--no-config$")
+
+	s.write(".openmpi/mca-params.conf", "orte_allocation_required = 1\n")
+	s.run("tutti pool echo ran").exits(125).prints("").says("asks for an allocation", "sbatch")
+	s.run("hostname >nodes; PBS_NODEFILE=nodes tutti -n 1 echo ran").succeeds().prints("ran\n")
+}
+
 func TestFilesOfSettings(t *testing.T) {
 	t.Parallel()
 	needRoot(t)

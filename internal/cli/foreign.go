@@ -2,12 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
-	"tutti/internal/config"
 	"tutti/internal/job"
 )
 
@@ -25,86 +23,6 @@ type foreign struct {
 	fate   fate
 }
 
-type fateKind uint8
-
-const (
-	isObeyed fateKind = iota + 1
-	isHarmless
-	isIgnored
-	// isRefused holds for flags. A parameter or a variable may be a site's, so it only earns a warning.
-	isRefused
-)
-
-// fate is what becomes of a foreign setting.
-type fate struct {
-	kind fateKind
-	obey func(p *parser, value string) error
-	// note says how it is obeyed, or what to use in its place.
-	note string
-	// fine lists the values that ask for what tutti does anyway.
-	fine string
-	// strict makes a bad value an error, and not a warning, unless it is in one of Open MPI's files.
-	strict bool
-}
-
-var harmless = fate{kind: isHarmless}
-
-func ignored(advice string) fate { return fate{kind: isIgnored, note: advice} }
-
-func refused(advice string) fate { return fate{kind: isRefused, note: advice} }
-
-func obeyed(how string, obey func(*parser, string) error) fate {
-	return fate{kind: isObeyed, note: how, obey: obey}
-}
-
-// as gives the value to one of tutti's flags.
-func as(flag string) fate { return asWith(flag, "%s") }
-
-// asWith gives it in the place of the %s in a form.
-func asWith(flag, form string) fate {
-	dashes := "--"[:min(len(flag), 2)]
-	return obeyed("as "+dashes+flag+strings.TrimSuffix(" "+strings.ReplaceAll(form, "%s", "VALUE"), " VALUE"),
-		func(p *parser, value string) error {
-			if findOption(flag).value == "" {
-				value = switchWord(value)
-			}
-			return p.give(flag, strings.ReplaceAll(form, "%s", value))
-		})
-}
-
-// asSwitch is for a switch that does what another does.
-func asSwitch(how string, set func(*parser, string) error) fate {
-	return obeyed(how, func(p *parser, value string) error { return set(p, switchWord(value)) })
-}
-
-func (f fate) but(fine string) fate {
-	f.fine = fine
-	return f
-}
-
-func (f fate) strictly() fate {
-	f.strict = true
-	return f
-}
-
-func (f fate) isFine(value string) bool {
-	fine := strings.Fields(f.fine)
-	on, err := boolean(switchWord(value))
-	return f.kind == isHarmless || slices.Contains(fine, strings.ToLower(value)) ||
-		err == nil && slices.Contains(fine, fmt.Sprint(on))
-}
-
-// switchWord reads the further words and numbers that other launchers take for on and off.
-func switchWord(value string) string {
-	switch word := strings.ToLower(value); {
-	case word == "enable", word == "enabled", word == "t", word == "y", isNumber(word) && strings.Trim(word, "0") != "":
-		return "1"
-	case word == "disable", word == "disabled", word == "f", word == "n":
-		return "0"
-	}
-	return value
-}
-
 // option makes an option of a row that has flags.
 func (row *foreign) option() *option {
 	f := row.fate
@@ -113,19 +31,15 @@ func (row *foreign) option() *option {
 	o.help = strings.TrimSuffix(map[fateKind]string{
 		isHarmless: "what tutti does anyway", isIgnored: "ignored, with a warning; ", isRefused: "refused; ",
 	}[f.kind]+f.note, "; ")
+	if f.matters != nil {
+		o.help = "refused where it could change the result; " + f.note
+	}
 
 	o.set = func(p *parser, value string) error {
-		switch {
-		case f.isFine(value):
-		case f.kind == isObeyed:
-			return f.obey(p, value)
-		case row.value == "" && isOff(value):
-		case f.kind == isRefused:
-			return job.Errorf("tutti does not support this").Advise("%s", f.note)
-		default:
-			p.warnOfNoEffect("-"+p.flag, f.note)
+		if f.kind != isObeyed && row.value == "" && isOff(value) {
+			return nil
 		}
-		return nil
+		return p.meet(f, "-"+p.flag, value)
 	}
 	return o
 }
@@ -169,17 +83,22 @@ func (row *foreign) names() []string {
 	return names
 }
 
-// findForeign gives no row for a name that is not meant for a launcher. All of PRRTE's are.
-func findForeign(name string) foreignName {
-	foreignIndexOnce.Do(indexForeignNames)
-	plain := name
+// plainName gives a parameter's variable as the table has it, in the spelling of Open MPI 4.
+func plainName(name string) string {
 	for _, prefix := range [][2]string{
 		{"PRTE_MCA_", "OMPI_MCA_"}, {"OMPI_MCA_prte_", "OMPI_MCA_orte_"}, {"OMPI_MCA_plm_ssh_", "OMPI_MCA_plm_rsh_"},
 	} {
-		if rest, has := strings.CutPrefix(plain, prefix[0]); has {
-			plain = prefix[1] + rest
+		if rest, has := strings.CutPrefix(name, prefix[0]); has {
+			name = prefix[1] + rest
 		}
 	}
+	return name
+}
+
+// findForeign gives no row for a name that is not meant for a launcher. All of PRRTE's are.
+func findForeign(name string) foreignName {
+	foreignIndexOnce.Do(indexForeignNames)
+	plain := plainName(name)
 
 	found := foreignIndex[plain]
 	for end := min(len(plain), 64); found.row == nil && end > 0; end-- {
@@ -192,40 +111,76 @@ func findForeign(name string) foreignName {
 	return found
 }
 
-// readForeignVariables takes those through which sites and tools such as Kubeflow configure other launchers.
-func (p *parser) readForeignVariables() error {
-	var set []foreignName
+// foreignVariables lists those through which sites and tools such as Kubeflow configure other launchers, in the
+// order in which they apply.
+func foreignVariables(env job.Env) (set []foreignVariable) {
 	isCandidate := job.Names("OMPI_MCA_*", "PRTE_MCA_*", "HYDRA_*", "I_MPI_*", "MPIEXEC_*", "MPICH_*", "MPIR_*",
 		"PALS_*")
-	for _, entry := range p.Env.Only(isCandidate) {
+	for _, entry := range env.Only(isCandidate).With() {
 		name, value, _ := strings.Cut(entry, "=")
 		if found := findForeign(name); found.row != nil && value != "" {
-			set = append(set, found)
+			set = append(set, foreignVariable{found, value})
 		}
 	}
-	slices.SortFunc(set, func(a, b foreignName) int {
+	slices.SortFunc(set, func(a, b foreignVariable) int {
 		return cmp.Or(a.position-b.position, strings.Compare(a.name, b.name))
 	})
+	return set
+}
 
-	for _, variable := range set {
-		p.origin = variable.name
-		err := p.meet(variable.row, "", variable.name, p.Env.Get(variable.name))
-		if err != nil {
-			return within(variable.name, err)
+type foreignVariable struct {
+	foreignName
+	value string
+}
+
+func (p *parser) readVariable(v foreignVariable) error {
+	p.origin = v.name
+	err := p.meetRow(v.row, job.Show(v.name), v.name, v.value)
+	return within(job.Show(v.name), err)
+}
+
+// readRankVariables is for Intel's variables, which its launcher also takes from -genv and -env. Flags win over them.
+func (p *parser) readRankVariables(apps []job.App) error {
+	defer func() { p.origin = commandLine }()
+	isIntels := job.Names("I_MPI_*")
+	met := p.Env.Only(isIntels)
+
+	for i, app := range apps {
+		for _, v := range foreignVariables(app.Env.Only(isIntels)) {
+			f := v.row.fate
+			if met.Get(v.name) == v.value || p.record.isStated(f.flag) {
+				continue
+			}
+			if i > 0 && f.kind == isObeyed {
+				v.row = &foreign{fate: obeyed("", onlyForTheFirstProgram(f))}
+			}
+
+			err := p.readVariable(v)
+			if err != nil {
+				return err
+			}
+			met = append(met, v.name+"="+v.value)
 		}
 	}
 	return nil
 }
 
-// questionRankVariables is for Intel's variables, which its launcher also takes from -genv.
-func (p *parser) questionRankVariables(env job.Env) {
-	for _, entry := range env.Only(job.Names("I_MPI_*")) {
-		name, value, _ := strings.Cut(entry, "=")
-		row := findForeign(name).row
-		if row != nil && row.fate.kind >= isIgnored && !row.fate.isFine(value) {
-			p.warnOfNoEffect(job.Show(name), row.fate.note)
+// onlyForTheFirstProgram is for a later program's own value of a variable, of which a launch has one. A binding
+// changes only speed.
+func onlyForTheFirstProgram(f fate) func(*parser, string) error {
+	return func(p *parser, value string) error {
+		if !f.pins {
+			return unsupported("set it for all programs, with -genv")
 		}
+		p.warnOfNoEffect(p.flag, "the first program's variables bind all ranks")
+		return f.obey(p, value)
 	}
+}
+
+// parameterVariable returns the variable that a spelling of --mca sets.
+func parameterVariable(flag, key string) string {
+	prefixes := map[string]string{"prtemca": "PRTE_MCA_", "pmixmca": "PMIX_MCA_", "gpmixmca": "PMIX_MCA_"}
+	return cmp.Or(prefixes[flag], "OMPI_MCA_") + key
 }
 
 // parameter takes one from --mca or --tune, which the ranks get too.
@@ -233,52 +188,30 @@ func (p *parser) parameter(key, value string) error {
 	if key == "" || strings.Contains(key, "=") {
 		return job.Errorf("%q is not the name of a parameter", key)
 	}
-	prefixes := map[string]string{"prtemca": "PRTE_MCA_", "pmixmca": "PMIX_MCA_", "gpmixmca": "PMIX_MCA_"}
-	name := cmp.Or(prefixes[p.flag], "OMPI_MCA_") + key
+	name := parameterVariable(p.flag, key)
 	p.variables.setForAll(name, value)
+	return p.meetParameter(name, key, value)
+}
 
-	row := findForeign(name).row
-	if row == nil {
+func (p *parser) meetParameter(variable, key, value string) error {
+	row := findForeign(variable).row
+	if row == nil || value == "" {
 		return nil
 	}
-	return within(key, p.meet(row, "the parameter ", key, value))
+	err := p.meetRow(row, "the parameter "+job.Show(key), key, value)
+	return within(job.Show(key), err)
 }
 
-// filedParameter takes one from a file of Open MPI's, which the ranks read by themselves.
-func (p *parser) filedParameter(entry config.Entry, forPRRTE bool) {
-	prefix := "OMPI_MCA_"
-	if forPRRTE {
-		prefix = "PRTE_MCA_"
-	}
-	row := findForeign(prefix + entry.Key).row
-	if row != nil && entry.Values[0] != "" {
-		lenient := *row
-		lenient.fate.strict = false
-		_ = p.meet(&lenient, entry.Origin+": the parameter ", entry.Key, entry.Values[0])
-	}
-}
-
-// meet gives a parameter or a variable its fate. called is what a warning puts before its name.
-func (p *parser) meet(row *foreign, called, name, value string) error {
+// meetRow gives a parameter or a variable its fate, and records one that is obeyed.
+func (p *parser) meetRow(row *foreign, called, name, value string) error {
 	f := row.fate
 	if f.isFine(value) || row.unless != "" && p.Env.Has(row.unless) {
 		return nil
 	}
+
+	meet := func(p *parser, value string) error { return p.meet(f, called, value) }
 	if f.kind != isObeyed {
-		p.warnOfNoEffect(called+job.Show(name), f.note)
-		return nil
+		return meet(p, value)
 	}
-
-	if !f.strict {
-		err := f.obey(newParser(p.Input), value) // a trial, so that a bad value leaves nothing half set
-		if err != nil {
-			p.warnOfNoEffect(called+job.Show(name), job.AsFailure(err).Message)
-			return nil
-		}
-	}
-	return p.apply(setting{&option{value: "VALUE", set: f.obey, repeats: true}, name, []string{value}})
-}
-
-func (p *parser) warnOfNoEffect(name, advice string) {
-	p.warn("%s", strings.TrimSuffix(name+" has no effect in tutti; "+advice, "; "))
+	return p.apply(setting{&option{value: "VALUE", set: meet, repeats: true}, name, []string{value}})
 }

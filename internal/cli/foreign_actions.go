@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"errors"
+	"io/fs"
+	"slices"
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/mpilib"
 	"tutti/internal/textfile"
 )
 
@@ -26,8 +30,58 @@ func setMemoryPolicy(p *parser, value string) error {
 	return p.give("membind", strings.TrimSuffix(value, "_only"))
 }
 
-// readLater is for Intel's pinning, which is settled once the flags and -genv are known.
-func readLater(*parser, string) error { return nil }
+func requireAllocation(p *parser, value string) error {
+	required, err := boolean(value)
+	p.allocationRequiredBy = ""
+	if required {
+		p.allocationRequiredBy = p.located(p.flag)
+	}
+	return err
+}
+
+// checkAllocation lets a dry run for a described machine pass, since that starts nothing anywhere.
+func (p *parser) checkAllocation() error {
+	described := p.Command.DryRun && p.Command.Settings.Machine.Given()
+	if p.allocationRequiredBy == "" || described || isAllocated(p.Env) {
+		return nil
+	}
+	return job.Errorf("%s asks for an allocation, and there is none", p.allocationRequiredBy).
+		Advise("run tutti in a job of the site's scheduler, as under sbatch or salloc")
+}
+
+// chooseMapper reads a list of Open MPI's mappers. Of these, only seq changes the mapping by being chosen.
+func chooseMapper(p *parser, list string) error {
+	names, excluded := components(list)
+	usual := slices.Contains(names, "round_robin") != excluded
+	switch {
+	case usual && excluded:
+		p.warnOfNoEffect(p.flag, "")
+	case usual, !excluded && matches("ppr|rank_file", list):
+	case strings.EqualFold(list, "seq"):
+		return p.give("map-by", "seq")
+	default:
+		return unsupported("use --map-by")
+	}
+	return nil
+}
+
+// setBootstrap passes over the ways of starting that tutti lacks, since its own reach the same hosts.
+func setBootstrap(p *parser, name string) error {
+	if matches("pdsh|ll|blaunch|jmi|persist", name) {
+		p.warnOfNoEffect(p.flag, "use --launcher")
+		return nil
+	}
+	return p.give("launcher", name)
+}
+
+// setPorts passes over Open MPI's lists of several ranges. A firewall can fail a launch, but not change its result.
+func setPorts(p *parser, ports string) error {
+	if matches(`[\d-]+(,[\d-]+)+`, ports) {
+		p.warnOfNoEffect(p.flag, "give one range with --port-range")
+		return nil
+	}
+	return p.give("port-range", ports)
+}
 
 // setInterface leaves MPICH's own interface alone, unlike -iface.
 func setInterface(p *parser, list string) error {
@@ -65,6 +119,28 @@ func setFolding(p *parser, value string) error {
 	return err
 }
 
+// readParameterFiles takes the launcher's keys from a list of Open MPI's files. As there, the first file wins, and one
+// that is absent is passed over.
+func readParameterFiles(p *parser, list string) error {
+	namesFiles := job.Names("OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_param_files")
+	for _, path := range slices.Backward(strings.Split(list, ",")) {
+		text, err := textfile.Read(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+
+		parameters := mpilib.ParseParameters(text).Only(job.Names("OMPI_MCA_*")).With()
+		for _, entry := range parameters.Without(namesFiles) {
+			name, value, _ := strings.Cut(entry, "=")
+			err = p.meetParameter(name, strings.TrimPrefix(name, "OMPI_MCA_"), strings.Trim(value, `"`))
+			if err != nil {
+				return within(job.Show(path), err)
+			}
+		}
+	}
+	return nil
+}
+
 func readToolFile(p *parser, path string) error {
 	text, err := textfile.Read(path)
 	for line := range Lines(text) {
@@ -99,8 +175,10 @@ func runtimeOptions(p *parser, list string) error {
 		case err != nil:
 		case strings.HasPrefix(strings.ToLower(name), "aggregate-help"):
 			err = setFolding(p, value)
-		case flag == "":
+		case strings.EqualFold(name, "default-exec-agent"):
 			p.warnOfNoEffect("the runtime option "+name, "")
+		case flag == "":
+			err = within(name, p.meet(recovery(), "the runtime option "+name, value))
 		case !hasValue && findOption(flag).value != "":
 			err = job.Errorf("%s needs a value", name)
 		default:

@@ -8,9 +8,11 @@ import (
 // own options. It follows Open MPI 4.1 and 5.0, MPICH 5.0's Hydra, Intel MPI 2021.17, and Cray's public client for
 // PALS.
 func foreignTable() []foreign {
+	// These come first, since every other variable overrides a file.
+	files := []foreign{{parameters: "mca_base_param_files mca_param_files", fate: obeyed("", readParameterFiles)}}
 	return slices.Concat(
-		foreignHosts(), foreignPlacement(), foreignPinning(), foreignStart(), foreignEnvironment(), foreignOutput(),
-		foreignJob(), foreignTools(), foreignRest(),
+		files, foreignHosts(), foreignPlacement(), foreignPinning(), foreignStart(), foreignEnvironment(),
+		foreignOutput(), foreignJob(), foreignTools(), foreignRest(),
 	)
 }
 
@@ -19,22 +21,30 @@ const underPALS = "PALS_RANKID"
 
 func foreignHosts() []foreign {
 	const inOrder = "list the hosts in the order of the ranks, and use --map-by seq"
+	const (
+		mappers    = "round_robin|ppr|rank_file|seq|mindist|resilient|lsf"
+		schedulers = "slurm|tm|pbs|lsf|gridengine|sge|flux|alps|ll|loadleveler|cobalt|pjm|simulator|testrm|user"
+	)
+	listOf := func(names string) string { return `\^?(` + names + `)(,(` + names + `))*` }
 	return []foreign{
-		{variables: "HYDRA_HOST_FILE", fate: obeyed("the default hosts", defaultHostFile(hydraFile)).strictly()},
-		{variables: "I_MPI_HYDRA_HOST_FILE", fate: obeyed("the default hosts", defaultHostFile(intelFile)).strictly()},
+		{variables: "HYDRA_HOST_FILE", fate: obeyed("the default hosts", defaultHostFile(hydraFile))},
+		{variables: "I_MPI_HYDRA_HOST_FILE", fate: obeyed("the default hosts", defaultHostFile(intelFile))},
 		{variables: "PALS_HOSTFILE", unless: underPALS, fate: as("default-hostfile")},
-		{parameters: "orte_default_hostfile", fate: as("default-hostfile").strictly()},
+		{parameters: "orte_default_hostfile", fate: as("default-hostfile").but("none")},
 		{variables: "PALS_HOSTLIST", unless: underPALS, fate: as("hosts")},
 		{
 			variables: "I_MPI_HYDRA_HOSTS_GROUP", parameters: "orte_default_dash_host",
-			fate: obeyed("the default hosts", defaultHostList),
+			fate: obeyed("the default hosts", defaultHostList).but("none"),
 		},
 		{
 			parameters: "orte_set_default_slots",
-			fate:       obeyed("the slots of a bare line", setDefaultSlots).but("cores").strictly(),
+			fate:       obeyed("the slots of a bare line", setDefaultSlots).but("cores"),
 		},
 		{parameters: "rmaps_base_no_schedule_local", fate: as("nolocal")},
-		{parameters: "rmaps", fate: asWith("map-by", "%s").but("round_robin ppr rank_file")},
+		{
+			parameters: "rmaps",
+			fate:       obeyed("seq is --map-by seq", chooseMapper).taking(listOf(mappers)),
+		},
 		{flags: "-rankmap/H -order-nodes/H", value: "VALUE", fate: refused(inOrder)},
 		{
 			flags: "--max-vm-size/O", value: "N", parameters: "orte_max_vm_size",
@@ -44,15 +54,33 @@ func foreignHosts() []foreign {
 			flags: "--add-host/O --add-hostfile/O", value: "HOSTS",
 			fate: refused("name all hosts with -host or -hostfile"),
 		},
-		{flags: "-rmk/HI", value: "NAME", fate: ignored("")},
-		{variables: "HYDRA_RMK I_MPI_HYDRA_RMK", fate: ignored("").but("slurm pbs lsf sge")},
 		{
-			flags: "--exclusive/P --shared/P", variables: "PALS_EXCLUSIVE", unless: underPALS,
-			fate: ignored("ask the scheduler").but("false"),
+			flags: "-rmk/HI", value: "NAME", variables: "HYDRA_RMK I_MPI_HYDRA_RMK", parameters: "ras",
+			fate: refused("name the hosts with -host, or leave the allocation out with --launcher local").
+				but("slurm pbs lsf sge").taking(listOf(schedulers)).when(hidesAllocation),
 		},
 		{
-			parameters: "orte_allocation_required orte_set_default_slots_override " +
-				"ras_slurm_use_entire_allocation", fate: ignored("").but("false"),
+			flags: "--exclusive/P --shared/P", variables: "PALS_EXCLUSIVE", unless: underPALS,
+			fate: ignored("ask the scheduler").but("false").taking(validSwitch),
+		},
+		{parameters: "orte_allocation_required", fate: asSwitch("no launch outside an allocation", requireAllocation)},
+		{
+			parameters: "ras_slurm_use_entire_allocation ras_tm_smp ras_pbs_smp",
+			fate: refused("give the slots with -host or -ppn").
+				but("false").taking(validSwitch).when(usesAllocation),
+		},
+		{
+			parameters: "orte_set_default_slots_override ras_slurm_enable_dyn_alloc",
+			fate:       refused("give the hosts and their slots with -host").but("false"),
+		},
+		{
+			parameters: "ras_simulator_num_nodes ras_testrm_hostfile",
+			fate:       refused("plan for other machines with --dry-run, --topology and -host"),
+		},
+		{parameters: "ras_base_multiplier", fate: refused("ask for more ranks with --oversubscribe").but("1")},
+		{
+			parameters: "orte_soft_locations ras_base_launch_orted_on_hn",
+			fate:       ignored("").but("false").taking(validSwitch),
 		},
 		{
 			variables:  "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT HYDRA_USE_LOCALHOST",
@@ -69,16 +97,16 @@ func foreignPlacement() []foreign {
 		{variables: "PALS_CPU_BIND", unless: underPALS, fate: as("cpu-bind")},
 		{variables: "PALS_MEM_BIND", unless: underPALS, fate: as("mem-bind")},
 		{variables: "HYDRA_PPN", fate: as("ppn")},
-		{variables: "I_MPI_PERHOST", fate: as("ppn").strictly()},
+		{variables: "I_MPI_PERHOST", fate: as("ppn")},
 		{variables: "HYDRA_MAPPING", parameters: "mapby map_by rmaps_base_schedule_policy", fate: as("map-by")},
 		{variables: "HYDRA_BINDING", parameters: "bindto bind_to", fate: as("bind-to")},
 		{variables: "HYDRA_MEMBIND", fate: as("membind")},
 		{parameters: "rankby rank_by", fate: as("rank-by")},
-		{parameters: "rmaps_default_mapping_policy rmaps_base_mapping_policy", fate: as("map-by").strictly()},
-		{parameters: "rmaps_default_ranking_policy rmaps_base_ranking_policy", fate: as("rank-by").strictly()},
-		{parameters: "hwloc_base_binding_policy hwloc_default_binding_policy", fate: as("bind-to").strictly()},
-		{parameters: "hwloc_base_use_hwthreads_as_cpus", fate: as("use-hwthread-cpus").strictly()},
-		{parameters: "rmaps_base_oversubscribe", fate: as("oversubscribe").strictly()},
+		{parameters: "rmaps_default_mapping_policy rmaps_base_mapping_policy", fate: as("map-by")},
+		{parameters: "rmaps_default_ranking_policy rmaps_base_ranking_policy", fate: as("rank-by")},
+		{parameters: "hwloc_base_binding_policy hwloc_default_binding_policy", fate: as("bind-to")},
+		{parameters: "hwloc_base_use_hwthreads_as_cpus", fate: as("use-hwthread-cpus")},
+		{parameters: "rmaps_base_oversubscribe", fate: as("oversubscribe")},
 		{parameters: "rmaps_base_no_oversubscribe", fate: as("nooversubscribe")},
 		{
 			parameters: "hwloc_base_cpu_list hwloc_base_cpu_set hwloc_base_slot_list hwloc_default_cpu_list",
@@ -98,18 +126,23 @@ func foreignPlacement() []foreign {
 			fate: asWith("map-by", "ppr:%s"),
 		},
 		{parameters: "orte_rankfile rmaps_rank_file_path", fate: as("rankfile")},
-		{parameters: "rmaps_rank_file_physical", fate: ignored("a rankfile's numbers are logical").but("false")},
+		{
+			parameters: "rmaps_rank_file_physical",
+			fate: refused("write the rankfile with logical numbers").
+				but("false").taking(validSwitch).when(hasRankfile),
+		},
+		{parameters: "rmaps_resilient_fault_grp_file", fate: refused("use a rankfile")},
 		{
 			parameters: "hwloc_base_mem_alloc_policy hwloc_default_mem_alloc_policy",
-			fate:       obeyed("as --membind", setMemoryPolicy),
+			fate:       like("membind", setMemoryPolicy),
 		},
 		{
 			parameters: "rmaps_base_inherit rmaps_default_inherit",
-			fate:       ignored("spawned jobs keep the mapping").but("true"),
+			fate:       ignored("spawned jobs keep the mapping").but("true").taking(validSwitch),
 		},
 		{
 			parameters: "hwloc_base_topo_file hwloc_base_use_topo_file hwloc_use_topo_file " +
-				"rmaps_base_topology", fate: ignored("use --topology"),
+				"rmaps_base_topology", fate: refused("use --topology"),
 		},
 		{
 			parameters: "hwloc_base_report_bindings rmaps_base_display_map rmaps_base_display_devel_map " +
@@ -122,29 +155,43 @@ func foreignPlacement() []foreign {
 }
 
 func foreignPinning() []foreign {
-	const gpus = "use --gpus-per-rank"
-	pinning := obeyed("binding, unless a flag says otherwise", readLater)
+	gpus := refused("use --gpus-per-rank").when(leavesGPUsOpen)
 	return []foreign{
+		{variables: "I_MPI_PIN", fate: pinning(checkPin)},
+		{variables: "I_MPI_PIN_DOMAIN", fate: pinning(checkDomain)},
+		{variables: "I_MPI_PIN_PROCESSOR_LIST", fate: pinning((*placement).pinToProcessors)},
+		{variables: "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", fate: pinning((*placement).exclude)},
 		{
-			variables: "I_MPI_PIN I_MPI_PIN_DOMAIN I_MPI_PIN_PROCESSOR_LIST I_MPI_PIN_PROCESSOR_EXCLUDE_LIST",
-			fate:      pinning,
+			variables: "I_MPI_PIN_PROCS",
+			fate:      ignored("use I_MPI_PIN_PROCESSOR_LIST").taking(`[\d,-]+|` + processorSets),
 		},
-		{variables: "I_MPI_PIN_ORDER", fate: ignored("use --map-by and --rank-by").but("bunch compact")},
-		{variables: "I_MPI_PIN_CELL", fate: ignored("use --use-hwthread-cpus").but("core")},
-		{variables: "I_MPI_PIN_RESPECT_CPUSET", fate: ignored("ranks never leave tutti's CPUs").but("true")},
+		{
+			variables: "I_MPI_PIN_ORDER",
+			fate:      ignored("use --map-by and --rank-by").but("bunch compact").taking(pinOrders),
+		},
+		{variables: "I_MPI_PIN_CELL", fate: ignored("use --use-hwthread-cpus").but("core").taking("unit")},
+		{
+			variables: "I_MPI_PIN_RESPECT_CPUSET",
+			fate:      ignored("ranks never leave tutti's CPUs").but("true").taking(validSwitch),
+		},
+		{variables: "I_MPI_PIN_RESPECT_HCA", fate: ignored("use --nearest-nic").taking(validSwitch)},
+		{variables: "I_MPI_PIN_MODE", fate: ignored("").taking("pm|mpd|lib")},
 		{variables: "I_MPI_PIN_*", fate: ignored("use --map-by and --bind-to")},
+		{variables: "I_MPI_BIND_NUMA", fate: ignored("use --membind").taking(`localalloc|all|[\d,-]+`)},
+		{variables: "I_MPI_BIND_ORDER", fate: ignored("use --membind").taking("compact|scatter")},
 		{
-			variables: "I_MPI_BIND_NUMA I_MPI_BIND_ORDER I_MPI_HBW_POLICY I_MPI_HBM_POLICY",
-			fate:      ignored("use --membind"),
+			variables: "I_MPI_HBW_POLICY I_MPI_HBM_POLICY",
+			fate:      ignored("use --membind").taking(`(hb[wm]_(preferred|bind|interleave)|,)+`),
 		},
-		{variables: "I_MPI_OFFLOAD_PIN", fate: ignored(gpus).but("false")},
+		{variables: "I_MPI_OFFLOAD_PIN", fate: gpus.but("false").taking(validSwitch)},
 		{
 			variables: "I_MPI_OFFLOAD_CELL I_MPI_OFFLOAD_CELL_LIST I_MPI_OFFLOAD_DEVICES " +
 				"I_MPI_OFFLOAD_DEVICE_LIST I_MPI_OFFLOAD_DOMAIN I_MPI_OFFLOAD_DOMAIN_SIZE",
-			flags: "-gpu-subdevs-per-proc/H", value: "N", fate: refused(gpus),
+			fate: gpus,
 		},
+		{flags: "-gpu-subdevs-per-proc/H", value: "N", fate: refused("use --gpus-per-rank")},
 		{flags: "--cartofile/4 -cf/4", value: "FILE", fate: refused("use a rankfile")},
-		{flags: "-topolib/H", value: "NAME", fate: ignored("")},
+		{flags: "-topolib/H", value: "NAME", fate: ignored("").taking("hwloc|ipl2?")},
 		{variables: "HYDRA_TOPOLIB I_MPI_HYDRA_TOPOLIB", fate: harmless},
 		{
 			flags: "--hetero-nodes/O --uniform-nodes/O", parameters: "orte_hetero_nodes orte_uniform_nodes",
@@ -158,23 +205,23 @@ func foreignStart() []foreign {
 	return []foreign{
 		{
 			variables: "HYDRA_BOOTSTRAP HYDRA_LAUNCHER I_MPI_HYDRA_BOOTSTRAP",
-			fate:      as("launcher").but("slurm pbs pbsdsh lsf sge"),
+			fate:      like("launcher", setBootstrap).but("slurm pbs pbsdsh lsf sge"),
 		},
 		{
 			variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", unless: inSlurm,
-			fate: as("ssh").strictly(),
+			fate: as("ssh"),
 		},
 		{
 			variables: "HYDRA_LAUNCH_EXTRA_ARGS HYDRA_LAUNCHER_EXTRA_ARGS " +
-				"I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", unless: inSlurm, fate: as("ssh-args").strictly(),
+				"I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", unless: inSlurm, fate: as("ssh-args"),
 		},
 		{parameters: "plm", fate: ignored("").but("isolated")},
 		{
 			parameters: "plm_rsh_agent orte_rsh_agent pls_rsh_agent pls_ssh_agent orte_ssh_agent",
-			fate:       obeyed("as --ssh", setFirstAgent).strictly(),
+			fate:       like("ssh", setFirstAgent),
 		},
-		{parameters: "plm_rsh_args", fate: as("ssh-args").strictly()},
-		{parameters: "plm_rsh_no_tree_spawn", fate: asSwitch("no tree of agents", setFlat).strictly()},
+		{parameters: "plm_rsh_args", fate: as("ssh-args")},
+		{parameters: "plm_rsh_no_tree_spawn", fate: asSwitch("no tree of agents", setFlat)},
 		{parameters: "plm_slurm_args", fate: ignored("").but("--external-launcher")},
 		{
 			parameters: "routed_radix rml_base_radix", variables: "I_MPI_HYDRA_BRANCH_COUNT",
@@ -183,7 +230,7 @@ func foreignStart() []foreign {
 		{
 			variables:  "HYDRA_IFACE I_MPI_HYDRA_IFACE",
 			parameters: "oob_tcp_if_include oob_tcp_include orte_if_include",
-			fate:       obeyed("as -iface", setInterface),
+			fate:       like("iface", setInterface),
 		},
 		{
 			parameters: "oob_tcp_if_exclude oob_tcp_exclude orte_if_exclude",
@@ -194,21 +241,25 @@ func foreignStart() []foreign {
 				"MPICH_PORTRANGE MPICH_PORT_RANGE MPICH_CH3_PORT_RANGE MPIR_CVAR_PORTRANGE MPIR_CVAR_PORT_RANGE " +
 				"MPIR_CVAR_CH3_PORT_RANGE MPIEXEC_PORTRANGE MPIEXEC_PORT_RANGE I_MPI_PORT_RANGE",
 			parameters: "oob_tcp_static_ipv4_ports oob_tcp_dynamic_ipv4_ports orte_static_ipv4_ports " +
-				"orte_dynamic_ipv4_ports", fate: as("port-range").but("0:0"),
+				"orte_dynamic_ipv4_ports", fate: like("port-range", setPorts).but("0:0"),
 		},
 		{
 			variables: "I_MPI_JOB_STARTUP_TIMEOUT PALS_RPC_TIMEOUT", parameters: "orte_startup_timeout",
 			fate: ignored("use --node-timeout"),
 		},
-		{parameters: "orte_tmpdir_base", fate: as("tmpdir").strictly()},
+		{
+			flags: "--launch-agent/O", value: "COMMAND", parameters: "orte_launch_agent",
+			fate: refused("put the wrapper before the program").when(wrapsTheDaemon),
+		},
+		{parameters: "orte_tmpdir_base", fate: as("tmpdir")},
 		{parameters: "orte_local_tmpdir_base orte_remote_tmpdir_base", fate: ignored("use --tmpdir")},
 	}
 }
 
 func foreignEnvironment() []foreign {
 	return []foreign{
-		{parameters: "mca_base_env_list", fate: obeyed("as -x", exportList).strictly()},
-		{variables: "HYDRA_ENV", fate: obeyed("none is -genvnone", setInheritance).but("all")},
+		{parameters: "mca_base_env_list", fate: like("x", exportList)},
+		{variables: "HYDRA_ENV I_MPI_HYDRA_ENV", fate: obeyed("none is -genvnone", setInheritance).but("all")},
 		{
 			variables: "PALS_ENVALL", unless: underPALS,
 			fate: asSwitch("0 is -genvnone", opposite("genvnone")).but("true"),
@@ -222,8 +273,12 @@ func foreignEnvironment() []foreign {
 			fate: refused("use -x, -genvlist or env"),
 		},
 		{
-			flags: "--umask/P --rlimits/P", value: "VALUE", variables: "PALS_UMASK PALS_RLIMITS",
-			unless: underPALS, fate: ignored("ranks get tutti's own umask and limits"),
+			flags: "--umask/P", value: "VALUE", variables: "PALS_UMASK", unless: underPALS,
+			fate: refused("ranks get tutti's own umask, so set that"),
+		},
+		{
+			flags: "--rlimits/P", value: "VALUE", variables: "PALS_RLIMITS", unless: underPALS,
+			fate: ignored("ranks get all of tutti's own limits"),
 		},
 		{
 			flags: "--preload-files/O", value: "FILES",
@@ -233,7 +288,7 @@ func foreignEnvironment() []foreign {
 		{flags: "--index-argv-by-rank/4", fate: refused("read TUTTI_RANK in the program")},
 		{
 			flags: "--preload-binary/O --transfer/P", variables: "PALS_TRANSFER", unless: underPALS,
-			fate: ignored("").but("false"),
+			fate: refused("put the program where all nodes see it, or use sbcast").but("false").when(mayUseOtherNodes),
 		},
 		{
 			flags: "--app-prefix/O --pmix-prefix/O --app-pmix-prefix/O", value: "DIR",
@@ -285,15 +340,19 @@ func foreignOutput() []foreign {
 	}
 }
 
+// recovery is the fate of what asks another launcher to go on after a failure, in a way of its own.
+func recovery() fate {
+	return refused("use --max-restarts or --with-ft").but("false").taking(validSwitch).when(endsAtAFailure)
+}
+
 func foreignJob() []foreign {
 	const oneLaunch = "start all programs in one launch, joined by ':', or in a tutti pool"
+	otherSignal := refused("ranks get SIGTERM, and SIGKILL after --grace").but("9 15")
 	return []foreign{
-		{variables: "MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", fate: as("timeout").strictly()},
-		{variables: "MPIEXEC_UNIVERSE_SIZE", fate: as("usize").strictly()},
-		{
-			variables: "MPIEXEC_TIMEOUT_SIGNAL I_MPI_JOB_TIMEOUT_SIGNAL I_MPI_JOB_ABORT_SIGNAL",
-			fate:      ignored("ranks get SIGTERM, and then SIGKILL").but("9 15"),
-		},
+		{variables: "MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", fate: as("timeout")},
+		{variables: "MPIEXEC_UNIVERSE_SIZE", fate: as("usize")},
+		{variables: "MPIEXEC_TIMEOUT_SIGNAL I_MPI_JOB_TIMEOUT_SIGNAL", fate: otherSignal.when(hasTimeLimit)},
+		{variables: "I_MPI_JOB_ABORT_SIGNAL", fate: otherSignal},
 		{flags: "--get-stack-traces/O --report-state-on-timeout/O", fate: harmless},
 		{
 			flags: "--runtime-options/O --rtos/O", value: "LIST", parameters: "runtime_options rtos",
@@ -302,7 +361,7 @@ func foreignJob() []foreign {
 		{
 			parameters: "orte_abort_on_non_zero_status state_base_error_nonzero_exit " +
 				"state_base_error_non_zero_exit",
-			fate: asSwitch("0 is --keep-going", opposite("keep-going")).strictly(),
+			fate: asSwitch("0 is --keep-going", opposite("keep-going")),
 		},
 		{
 			flags:     "--abort-on-failure/P -enable-auto-cleanup/HI --disable-recovery/O",
@@ -316,18 +375,18 @@ func foreignJob() []foreign {
 		{parameters: "orte_max_restarts state_base_max_restarts", fate: as("max-restarts")},
 		{
 			parameters: "state_base_autorestart state_base_notify_errors", variables: "I_MPI_FAULT_NODE_CONTINUE",
-			fate: ignored("use --max-restarts or --with-ft").but("false"),
+			fate: recovery(),
 		},
 		{
 			parameters: "orte_allowed_exit_without_sync",
-			fate:       ignored("a rank must call MPI_Finalize; see --keep-going").but("false"),
+			fate:       refused("a rank must call MPI_Finalize; see --keep-going").but("false"),
 		},
-		{parameters: "ess_base_forward_signals ess_hnp_forward_signals", fate: as("forward-signals")},
-		{parameters: "odls_base_sigkill_timeout", fate: ignored("use --grace")},
+		{parameters: "ess_base_forward_signals ess_hnp_forward_signals", fate: as("forward-signals").but("all")},
+		{parameters: "odls_base_sigkill_timeout", fate: as("grace")},
 		{flags: "--spawn-timeout/O", value: "SECONDS", fate: ignored("use --timeout")},
 		{
 			flags: "--report-child-jobs-separately/O", parameters: "orte_report_child_jobs_separately",
-			fate: ignored("a child's failure fails the launch").but("false"),
+			fate: refused("a child's failure fails the launch").but("false"),
 		},
 		{
 			flags: "--ompi-server/O -nameserver/HI --hnp/4", value: "ADDRESS",
@@ -340,7 +399,22 @@ func foreignJob() []foreign {
 			flags: "--include-tasks/P --exclude-tasks/P", value: "TASKS",
 			variables: "PALS_INCLUDE_TASKS PALS_EXCLUDE_TASKS", unless: underPALS, fate: ignored(""),
 		},
-		{variables: "HYDRA_CONFIG_FILE PALS_CONFIGFILE", fate: ignored("use -configfile, or tutti's config.toml")},
+		{
+			variables: "HYDRA_CONFIG_FILE I_MPI_JOB_CONFIG_FILE PALS_CONFIGFILE", unless: underPALS,
+			fate: refused("use -configfile, or tutti's config.toml"),
+		},
+		{
+			flags: "-soft -arch -file", value: "VALUE", variables: "PALS_SOFT", unless: underPALS,
+			fate: refused("give the ranks and their hosts with -n and -host"),
+		},
+		{
+			flags: "-initial-errhandler", value: "NAME",
+			fate: refused("set the handler in the program").but("mpi_errors_are_fatal"),
+		},
+		{
+			flags: "--report-uri/O --report-pid/O", value: "FILE",
+			fate: refused("use tutti status --json, or the shell's $!"),
+		},
 	}
 }
 
@@ -384,15 +458,14 @@ func foreignRest() []foreign {
 				"--single-node-vni/P --sstartup/P", fate: ignored(""),
 		},
 		{
-			flags: "-soft -arch -file -initial-errhandler -memory-alloc-kinds -demux/H -localhost/HI " +
-				"--pmi/P --launch-agent/O --report-uri/O --report-pid/O --report-events/4 --personality/O " +
+			flags: "-memory-alloc-kinds -demux/H -localhost/HI --pmi/P --report-events/4 --personality/O " +
 				"--gpu-support/O", value: "VALUE", fate: ignored(""),
 		},
-		{variables: "PALS_SOFT PALS_PMI PALS_SSTARTUP PALS_FANOUT", unless: underPALS, fate: ignored("")},
+		{variables: "PALS_PMI PALS_SSTARTUP PALS_FANOUT", unless: underPALS, fate: ignored("")},
 		{
 			variables: "HYDRA_HOSTNAME_PROPAGATION HYDRA_DEMUX HYDRA_LAUNCHER_AUTOFORK HYDRA_LAUNCHER_SSH_* " +
 				"HYDRA_PROXY_RETRY_COUNT HYDRA_BSTRAP_* I_MPI_HYDRA_* I_MPI_JOB_* PRTE_MCA_*",
-			parameters: "orte_* plm_* ras ras_* rmaps_* hwloc_base_* hwloc_default_* odls odls_* oob oob_* " +
+			parameters: "orte_* plm_* ras_* rmaps_* hwloc_base_* hwloc_default_* odls odls_* oob oob_* " +
 				"rml rml_* routed routed_* errmgr errmgr_* grpcomm grpcomm_* iof iof_* filem filem_* regx " +
 				"regx_* rtc rtc_* state state_* snapc snapc_* sstore sstore_*", fate: ignored(""),
 		},

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -38,12 +40,14 @@ func launchersPart(c job.Command) job.Command {
 }
 
 func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
-	amongFiles(t, map[string]string{"hosts": "a:2\n", "ranks": "rank 0=a slot=0\n", "tools": "strace:0\n"})
+	amongFiles(t, map[string]string{"hosts": "a:2\n", "ranks": "rank 0=a slot=0\n", "tools": "strace:0\n",
+		"tuned": "orte_tag_output = 1\n"})
 	// Some rows undo a default, and so show only after a setting that they override.
 	bases := []string{"", "--keep-going --label --line-buffer --hostfile hosts "}
 	values := []string{
 		"1", "0", "2", "core", "node", "2:core", "local", "hosts", "ranks", "tools", "strace:0", "ssh", "none", "A=1", "TERM",
-		"timeout=1", "map",
+		"timeout=1", "map", "seq", "user", "unit", "scatter", "lib", "hbw_bind", "hwloc",
+		"tuned",
 	}
 	const rest = " --dialect openmpi5 app"
 	plain := launchersPart(mustParse(t, rest))
@@ -60,8 +64,8 @@ func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
 					shown[key] = err == nil && reflect.DeepEqual(launchersPart(command), plain)
 				case kind == isObeyed:
 					shown[key] = shown[key] || changes(t, bases, line, rest)
-				case kind == isRefused && strings.HasPrefix(line, "-") && !strings.Contains(line, "mca "):
-					shown[key] = shown[key] || err != nil && strings.Contains(err.Error(), name+": tutti does not support")
+				case kind == isRefused && (err != nil || row.fate.matters == nil):
+					shown[key] = shown[key] || strings.Contains(fmt.Sprint(err), name+": tutti does not support")
 				default:
 					shown[key] = shown[key] || err == nil && len(command.Warnings) == 1 && strings.Contains(command.Warnings[0], name)
 				}
@@ -75,8 +79,10 @@ func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
 	}
 }
 
-// isSettledLater is for the one that shows only on a bare line of a host file, which TestSlotsOfHosts has.
-func isSettledLater(spelling string) bool { return strings.Contains(spelling, "_set_default_slots") }
+// isSettledLater is for those that show only on a bare line of a host file or as a refusal, which other tests have.
+func isSettledLater(spelling string) bool {
+	return regexp.MustCompile(`_set_default_slots\b|_allocation_required`).MatchString(spelling)
+}
 
 // changes reports whether a setting alters some command, and earns no warning.
 func changes(t *testing.T, bases []string, line, rest string) bool {

@@ -8,15 +8,58 @@ import (
 	"tutti/internal/topo"
 )
 
-func (p *placement) intelBinding(value string) error {
+// These patterns hold the forms in Intel's manual that tutti does not follow.
+const (
+	pinOrders     = `range|scatter|compact|spread|bunch`
+	pinSteps      = `(grain|shift|(pre|post)?offset)=\w+`
+	processorSets = `(all|allcores|allsocks)?([:,]?(map=(bunch|scatter|spread)|` + pinSteps + `))*`
+	bindingItems  = `cell=(unit|core)|(order|map)=(` + pinOrders + `)|map=([\d,-]+|\[[\da-fx,]+\])|` + pinSteps
+)
+
+// pinning is the fate of a variable that settle reads. Its value is checked at once, also where a flag will win.
+func pinning(read func(*placement, string) error) fate {
+	check := func(_ *parser, value string) error { return read(unusedPlacement(), value) }
+	return fate{kind: isObeyed, note: "binding, unless a flag says otherwise", obey: check, pins: true}
+}
+
+// unusedPlacement takes a value that is only being checked.
+func unusedPlacement() *placement {
+	return &placement{policy: new(job.Policy), warn: func(string, ...any) {}}
+}
+
+func checkPin(_ *placement, value string) error {
+	_, err := boolean(switchWord(value))
+	return err
+}
+
+func checkDomain(p *placement, domain string) error {
+	return p.pinToDomain(strings.ToLower(domain), nil)
+}
+
+func (p *placement) exclude(list string) (err error) {
+	p.policy.Excluded, err = topo.ParseSet(list)
+	return err
+}
+
+func (p *placement) intelBinding(value string) (err error) {
 	for item := range strings.SplitSeq(value, ";") {
+		item = strings.TrimSpace(item)
 		switch key, setting, _ := strings.Cut(strings.ToLower(item), "="); {
+		case item == "":
 		case key == "domain":
 			p.pinDomain = setting
+			err = checkDomain(unusedPlacement(), setting)
 		case key == "none" || key == "pin" && isOff(setting):
-			p.policy.Bind = job.Binding{Kind: job.BindNone}
-		case key != "pin":
-			p.warn("-binding %s has no effect in tutti", job.Show(item))
+			p.policy.Bind, p.fromFiles = job.Binding{Kind: job.BindNone}, false
+		case key == "pin":
+			err = checkPin(p, cmp.Or(setting, "1"))
+		case matches(bindingItems, item):
+			p.warn("-binding %s has no effect in tutti", item)
+		default:
+			err = job.Errorf("unknown value %q", item).Advise("use domain=SIZE or pin=off, or --bind-to")
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -33,10 +76,9 @@ func (p *placement) settle(env job.Env) error {
 	policy.Ordered = policy.Ordered && len(policy.CPUSet) > 0
 	excluded := env.Get("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST")
 	if excluded != "" && !isOff(env.Get("I_MPI_PIN")) {
-		var err error
-		policy.Excluded, err = topo.ParseSet(excluded)
+		err := p.exclude(excluded)
 		if err != nil {
-			p.warn("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST has no effect in tutti: %v", err)
+			return within("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", err)
 		}
 	}
 
@@ -57,16 +99,27 @@ func (p *placement) settle(env job.Env) error {
 		policy.Bind.Kind = job.BindNone
 	case domain != "":
 		return within("I_MPI_PIN_DOMAIN", p.pinToDomain(strings.ToLower(domain), env))
-	case list != "" && isNumber(list[:1]):
-		cpus, err := orderedList(list)
-		for _, cpu := range cpus {
-			policy.Bind.Kind, policy.Bind.Lists = job.BindLists, append(policy.Bind.Lists, topo.SetOf(cpu))
-		}
-		return within("I_MPI_PIN_PROCESSOR_LIST", err)
 	case list != "":
-		p.warn("I_MPI_PIN_PROCESSOR_LIST=%s has no effect in tutti, which reads only a list of CPUs there", job.Show(list))
+		return within("I_MPI_PIN_PROCESSOR_LIST", p.pinToProcessors(list))
 	}
 	return nil
+}
+
+func (p *placement) pinToProcessors(list string) error {
+	if matches(processorSets, list) {
+		p.warn("I_MPI_PIN_PROCESSOR_LIST=%s has no effect in tutti, which reads only a list of CPUs there", list)
+		return nil
+	}
+	if !isNumber(list[:1]) {
+		return job.Errorf("unknown value %q", list).Advise("list the CPUs, as in 0-3,8")
+	}
+
+	cpus, err := orderedList(list)
+	bind := &p.policy.Bind
+	for _, cpu := range cpus {
+		bind.Kind, bind.Lists = job.BindLists, append(bind.Lists, topo.SetOf(cpu))
+	}
+	return err
 }
 
 func (p *placement) pinToDomain(domain string, env job.Env) (err error) {
@@ -77,8 +130,12 @@ func (p *placement) pinToDomain(domain string, env job.Env) (err error) {
 		return err
 	}
 	size, layout, _ := strings.Cut(domain, ":")
-	if layout != "" && layout != "compact" {
-		p.warn("the layout %s of I_MPI_PIN_DOMAIN has no effect in tutti", job.Show(layout))
+	switch layout {
+	case "", "compact":
+	case "platform", "scatter":
+		p.warn("the layout %s of I_MPI_PIN_DOMAIN has no effect in tutti", layout)
+	default:
+		return unknownValue(layout, []string{"compact", "platform", "scatter"})
 	}
 	if size == "omp" {
 		size, _, _ = strings.Cut(env.Get("OMP_NUM_THREADS"), ",")

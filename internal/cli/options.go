@@ -281,7 +281,7 @@ func settingOptions() []*option {
 // checkNoConfig has nothing else to do, since the files are read or skipped before any flag is applied.
 func checkNoConfig(p *parser, value string) error {
 	skip, err := boolean(value)
-	if skip && !p.skipsFiles && (len(p.sections) > 0 || p.inFile) {
+	if skip && !p.preview.skipsFiles && (len(p.sections) > 0 || p.inFile) {
 		return job.Errorf("it must come before the first program")
 	}
 	return err

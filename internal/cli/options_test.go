@@ -170,13 +170,12 @@ func TestDialectIsJudgedFromTheFlags(t *testing.T) {
 func TestWhatHasNoEffectIsSaid(t *testing.T) {
 	check(t, func(c job.Command) string { return strings.Join(c.Warnings, "; ") }, map[string]string{
 		"--allow-run-as-root --mca pml ob1":  "",
-		"-d -soft 1:4":                       "-d has no effect in tutti; -soft has no effect in tutti",
+		"-d -demux poll":                     "-d has no effect in tutti; -demux has no effect in tutti",
 		"--map-by core:noinherit":            ":noinherit has no effect in tutti",
 		"--display map,topo":                 "--display topo has no effect in tutti",
-		"-binding 'pin=1;order=x'":           "-binding order=x has no effect in tutti",
+		"-binding 'pin=1;order=range'":       "-binding order=range has no effect in tutti",
 		"--mca plm slurm":                    "the parameter plm has no effect in tutti",
 		"-x UNSET -x A=1 -x A -x PYTHONPATH": "-x UNSET passes nothing on, since that variable is not set",
-		"HYDRA_BINDING=gpu":                  `HYDRA_BINDING has no effect in tutti; unknown value "gpu"`,
 		"-genv I_MPI_PIN_ORDER scatter":      "I_MPI_PIN_ORDER has no effect in tutti; use --map-by and --rank-by",
 		"--launcher PBS":                     "tutti reads the pbs allocation, but starts on its nodes over ssh",
 		"I_MPI_PIN_DOMAIN=2:scatter":         "the layout scatter of I_MPI_PIN_DOMAIN has no effect in tutti",

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -70,14 +71,18 @@ type parser struct {
 	variables     variables
 	hosts         hostLists
 	// allSlots means that the user said -n 0.
-	allSlots   bool
-	placement  placement
-	output     output
-	dialects   dialectClues
-	noMPMD     bool
-	inFile     bool
-	fileRead   bool
-	skipsFiles bool
+	allSlots  bool
+	placement placement
+	output    output
+	dialects  dialectClues
+	noMPMD    bool
+	inFile    bool
+	fileRead  bool
+	preview   preview
+	// doubts are the foreign settings that may yet be refused.
+	doubts []doubt
+	// allocationRequiredBy names the parameter that forbids a launch outside any, or is "".
+	allocationRequiredBy string
 }
 
 func newParser(input Input) *parser {
@@ -112,6 +117,9 @@ func (p *parser) parse() error {
 	}
 	if err == nil && p.Mode == Run {
 		err = p.finish()
+	}
+	if err != nil { // a refusal is reported too, however early it came
+		p.Command.Report = cmp.Or(p.preview.report, p.Command.Report)
 	}
 	return err
 }
@@ -270,6 +278,15 @@ func (p *parser) finish() error {
 	c.Settings.HydraNames, c.Spec.Policy.Alternate = dialect&(hydra|intel) != 0, dialect&(openMPI4|hydra) != 0
 	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
 
+	var apps []job.App
+	for _, s := range p.sections {
+		apps = append(apps, p.variables.complete(s.App))
+	}
+	err := p.readRankVariables(apps)
+	if err != nil {
+		return err
+	}
+
 	if p.hosts.named(p.sections) {
 		p.record.dropHosts()
 	}
@@ -287,9 +304,10 @@ func (p *parser) finish() error {
 	c.Spec.Policy.Balance = dialect == openMPI4
 	c.Spec.Policy.Single = dialect == hydra && len(c.Hosts) == 0 && !p.allSlots
 	c.Spec.Policy.PerNode = p.placement.perNode
-	for _, s := range p.sections {
-		c.Spec.Apps = append(c.Spec.Apps, p.variables.complete(s.App))
+	for i, s := range p.sections {
+		apps[i].Hosts = s.Hosts
 	}
+	c.Spec.Apps = apps
 	c.Output.Label = p.output.labelPattern()
 	if c.JSON && !c.DryRun && !p.doctor {
 		return job.Errorf("--json needs --dry-run")
@@ -297,11 +315,10 @@ func (p *parser) finish() error {
 	if c.Settings.MaxRestarts > 0 {
 		c.Settings.Series = rand.Text()
 	}
-	err = checkDebugging(c.Settings.Debug)
+	err = cmp.Or(checkDebugging(c.Settings.Debug), p.checkAllocation(), p.settleDoubts())
 	if err != nil {
 		return err
 	}
-	p.questionRankVariables(c.Spec.Apps[0].Env)
 	return p.placement.settle(p.Env.With(c.Spec.Apps[0].Env))
 }
 

@@ -116,6 +116,7 @@ func placementAliases() []*option {
 	return []*option{
 		{names: "--cpus-per-proc/O", value: "N", help: "as :PE=N", set: func(p *parser, v string) (err error) {
 			p.placement.policy.Map.PE, err = count(v, 1)
+			p.placement.fromFiles = false
 			return err
 		}},
 		{names: "--depth/P", value: "N", help: "give each rank N CPUs", set: placing((*placement).depth)},
@@ -181,7 +182,7 @@ func (p *placement) perObject(object, value string) error {
 }
 
 func (p *placement) perHost(value string) (err error) {
-	if strings.HasPrefix(strings.ToLower(value), "all") { // Intel's "all" and "allcores"
+	if strings.EqualFold(value, "all") || strings.EqualFold(value, "allcores") { // Intel's words for the default
 		p.perNode = 0
 		return nil
 	}

@@ -74,6 +74,13 @@ func (r *record) dropHosts() {
 	})
 }
 
+// isStated reports whether the command line or one of tutti's own variables has set a flag.
+func (r *record) isStated(flag string) bool {
+	return slices.ContainsFunc(r.entries, func(e recorded) bool {
+		return e.option == findOption(flag) && (e.Origin == commandLine || strings.HasPrefix(e.Origin, "TUTTI_"))
+	})
+}
+
 // settings leaves out the flags that ask to see them.
 func (r *record) settings() (all []job.Setting) {
 	for _, e := range r.entries {

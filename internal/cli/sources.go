@@ -8,60 +8,91 @@ import (
 	"tutti/internal/job"
 )
 
+// environment is the origin that all variables share, where only the order of the sources counts.
+const environment = "environment"
+
 // readDefaults applies all that the command line overrides: the files, other launchers' variables and tutti's own.
 func (p *parser) readDefaults() error {
-	p.skipsFiles = p.looksPastFiles()
-	if !p.skipsFiles && p.Files != nil {
-		err := p.readFiles()
+	defer func() { p.origin = commandLine }()
+	p.preview = p.lookAhead()
+	if p.preview.decided {
+		return nil
+	}
+
+	found, err := p.findFiles()
+	if err != nil {
+		return err
+	}
+	variables := foreignVariables(p.Env)
+	last := lastOrigins(found.Files, variables, p.preview.parameters)
+	err = p.readFiles(found, last)
+	if err != nil {
+		return err
+	}
+
+	for _, variable := range variables {
+		if last[plainName(variable.name)] != environment {
+			continue
+		}
+		err = p.readVariable(variable)
 		if err != nil {
 			return err
 		}
 	}
-
-	err := p.readForeignVariables()
 	p.Command.MethodInherited = p.Command.Method != job.Automatic
-	if err == nil {
-		err = p.readOwnVariables()
-	}
+
+	err = p.readOwnVariables()
 	p.endSource()
-	p.origin = commandLine
 	return err
 }
 
-// looksPastFiles looks among the first program's flags for --no-config, and for those that a broken file must not stop.
-func (p *parser) looksPastFiles() bool {
-	args := p.rest
-	defer func() { p.rest = args }()
-
-	skips, _ := boolean(p.Env.Get("TUTTI_NO_CONFIG"))
-	for len(p.rest) > 0 && strings.HasPrefix(p.rest[0], "-") && p.rest[0] != "--" {
-		word, _ := p.take()
-		s, err := p.readFlag(word)
-		switch {
-		case err != nil, s.option == findOption("help"), s.option == findOption("version"):
-			return true
-		case s.option == findOption("no-config"):
-			skips, _ = boolean(s.words[0])
-		}
+func (p *parser) findFiles() (config.Found, error) {
+	if p.preview.skipsFiles || p.Files == nil {
+		return config.Found{}, nil
 	}
-	return skips
+	return p.Files()
 }
 
-func (p *parser) readFiles() error {
-	found, err := p.Files()
-	if err != nil {
-		return err
+// lastOrigins gives the origin of each parameter's last value, by its plain name. Open MPI reads no other value, so
+// users can override a site's that tutti would refuse.
+func lastOrigins(files []config.File, variables []foreignVariable, flagged []string) map[string]string {
+	last := map[string]string{}
+	for _, file := range files {
+		for _, entry := range file.Entries {
+			if file.Kind != config.Own {
+				last[plainName(filedVariable(file.Kind, entry))] = entry.Origin
+			}
+		}
 	}
-	p.Command.Warnings = slices.Clone(found.Warnings)
+	for _, variable := range variables {
+		last[plainName(variable.name)] = environment
+	}
+	for _, name := range flagged {
+		last[plainName(name)] = commandLine
+	}
+	return last
+}
 
+// filedVariable returns the variable that does what a line of one of Open MPI's files does.
+func filedVariable(kind config.Kind, entry config.Entry) string {
+	if kind == config.PRRTE {
+		return "PRTE_MCA_" + entry.Key
+	}
+	return "OMPI_MCA_" + entry.Key
+}
+
+func (p *parser) readFiles(found config.Found, last map[string]string) error {
+	p.Command.Warnings = slices.Clone(found.Warnings)
 	for _, file := range found.Files {
 		for _, entry := range file.Entries {
 			p.origin = entry.Origin
-			if file.Kind != config.Own {
-				p.filedParameter(entry, file.Kind == config.PRRTE)
-				continue
+			var err error
+			switch variable := filedVariable(file.Kind, entry); {
+			case file.Kind == config.Own:
+				err = p.applyEntry(entry)
+			case last[plainName(variable)] == entry.Origin:
+				err = p.applyFiledParameter(variable, entry)
 			}
-			err = p.applyEntry(entry)
 			if err != nil {
 				return within(entry.Origin, err)
 			}
@@ -70,8 +101,19 @@ func (p *parser) readFiles() error {
 	}
 
 	p.variables.yieldToEnvironment()
-	p.placement.fromFiles = true
+	p.placement.fromFiles = len(found.Files) > 0
 	return nil
+}
+
+// applyFiledParameter sets no variable, since the ranks read Open MPI's files by themselves. Such a file may be a
+// site's, so a refusal says how to override it.
+func (p *parser) applyFiledParameter(variable string, entry config.Entry) error {
+	failure := job.AsFailure(p.meetParameter(variable, entry.Key, entry.Values[0]))
+	if failure == nil {
+		return nil
+	}
+	remedy := "correct that line, override it with " + job.Show(variable) + ", or skip all files with --no-config"
+	return failure.Advise("%s", strings.TrimPrefix(failure.Advice+"; "+remedy, "; "))
 }
 
 func (p *parser) applyEntry(entry config.Entry) error {

@@ -93,11 +93,13 @@ func TestABadFileIsNamedWithItsLine(t *testing.T) {
 	}
 
 	env := withFiles(t, "", "", "rmaps_base_mapping_policy = nowhere\n\nplm_rsh_delay = 1")
-	got := strings.Join(mustParse(t, env+"app").Warnings, "\n")
-	for _, want := range []string{":1: the parameter rmaps_base_mapping_policy has no effect in tutti; unknown value", ":3: the parameter plm_rsh_delay has no"} {
-		if !strings.Contains(got, "mca-params.conf"+want) {
-			t.Errorf("got %s", got)
-		}
+	refuses(t, map[string]string{env: `mca-params.conf:1: rmaps_base_mapping_policy: unknown value "nowhere"; `})
+	refuses(t, map[string]string{env: "override it with OMPI_MCA_rmaps_base_mapping_policy, or skip"})
+
+	const want = "mca-params.conf:3: the parameter plm_rsh_delay has no effect"
+	got := mustParse(t, env+"--mca rmaps_base_mapping_policy core app").Warnings
+	if len(got) != 1 || !strings.Contains(got[0], want) {
+		t.Errorf("got the warnings %q, want %q", got, want)
 	}
 }
 

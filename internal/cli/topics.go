@@ -60,8 +60,8 @@ func launchTopics() []topic {
 		{
 			names: "migrating compatibility", title: "Other launchers' flags",
 			about: "The flags, parameters and variables of Open MPI 4 and 5, Hydra, Intel MPI and PALS are " +
-				"obeyed, or earn a warning or a refusal by name. Most flags are spellings of tutti's own. These " +
-				"are the rest.",
+				"obeyed, or refused by name. One that cannot change the result earns only a warning. Most flags " +
+				"are spellings of tutti's own. These are the rest.",
 		},
 	}
 }
@@ -110,7 +110,7 @@ func referenceTopics() []topic {
 			{"TUTTI_POOL", "set inside tutti pool, to which launches then go"},
 			{"OMP_NUM_THREADS", "the threads that each rank's share of cores should hold"},
 			{"OMPI_MCA_*, PRTE_MCA_*, HYDRA_*, I_MPI_*, MPIEXEC_*, PALS_*",
-				"those meant for a launcher are obeyed, or earn a warning"},
+				"those meant for a launcher are obeyed or refused, or earn a warning if they cannot matter"},
 			{"TMPDIR", "where a job's temporary files go"},
 		}},
 		{names: "files", title: "Files", terms: []entry{

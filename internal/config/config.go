@@ -74,6 +74,7 @@ func siteSources(env job.Env) []source {
 	sources := []source{
 		{OpenMPI, anchor, folder + "/openmpi-mca-params.conf"},
 		{PRRTE, anchor, folder + "/prte-mca-params.conf"},
+		{OpenMPI, anchor, folder + "/openmpi-mca-params-override.conf"},
 	}
 	if prefix := env.Get("PRTE_PREFIX"); filepath.IsAbs(prefix) {
 		sources[1] = source{PRRTE, prefix, prefix + "/etc/prte-mca-params.conf"}
@@ -115,7 +116,9 @@ func (f *Found) read(s source) error {
 	switch {
 	case err != nil && s.anchor == "":
 		return job.Errorf("%s: %v", SiteVariable, err).Advise("correct that variable, or use --no-config")
-	case err != nil:
+	case err != nil && s.kind == Own:
+		return job.Errorf("%v", err).Advise("correct that file, or use --no-config")
+	case err != nil: // Open MPI's own launcher goes on without such a file too
 		f.Warnings = append(f.Warnings, err.Error())
 		return nil
 	case s.kind == Own:

@@ -54,11 +54,13 @@ func TestWhichFilesAreReadAndInWhatOrder(t *testing.T) {
 		"site": "a = 1", "home/.config/tutti/config.toml": "\ufeff\r\n# b\r\nb = 'x'\r\n", "xdg/tutti/config.toml": "c = true",
 		"home/.openmpi/mca-params.conf": "# d\nd = \"ssh -4\"\n-x E", "home/.prte/mca-params.conf": "f=1",
 		"mpi/bin/ompi_info": "", "mpi/etc/openmpi-mca-params.conf": "g = 1", "mpi/etc/prte-mca-params.conf": "h = 1",
+		"mpi/etc/openmpi-mca-params-override.conf": "i = 1", "broken/tutti/config.toml/file": "",
 	})
 	const (
 		parameters = "home/.openmpi/mca-params.conf:2 [ssh -4], home/.prte/mca-params.conf:1 [1], "
 		user       = parameters + "home/.config/tutti/config.toml:3 [x]"
-		prefix     = "mpi/etc/openmpi-mca-params.conf:1 [1], mpi/etc/prte-mca-params.conf:1 [1]"
+		prefix     = "mpi/etc/openmpi-mca-params.conf:1 [1], mpi/etc/prte-mca-params.conf:1 [1], " +
+			"mpi/etc/openmpi-mca-params-override.conf:1 [1]"
 	)
 	t.Chdir(root)
 	for variables, want := range map[string]string{
@@ -66,6 +68,7 @@ func TestWhichFilesAreReadAndInWhatOrder(t *testing.T) {
 		"HOME=@/home XDG_CONFIG_HOME=@/xdg":                   parameters + "xdg/tutti/config.toml:1 [true]",
 		"HOME=@/home XDG_CONFIG_HOME=xdg":                     user,
 		"HOME=home PATH=mpi/bin":                              "",
+		"XDG_CONFIG_HOME=@/broken":                            "cannot read " + root + "/broken/tutti/config.toml: is a directory",
 		"OPAL_PREFIX=@/mpi":                                   prefix,
 		"TUTTI_SITE_CONFIG=absent":                            "TUTTI_SITE_CONFIG: cannot read absent: no such file or directory",
 	} {

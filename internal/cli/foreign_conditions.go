@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// The functions of this file say whether a setting that tutti cannot follow could change a launch's result.
+// They run once the whole command line is known.
+
+func usesAllocation(p *parser, _ string) bool {
+	c := &p.Command
+	return isAllocated(p.Env) && len(c.Hosts) == 0 && c.Method != job.LocalOnly && p.Env.Get(job.PoolVariable) == ""
+}
+
+// hidesAllocation takes a list of the schedulers to ask for hosts, or with a ^ before it, of those not to ask.
+func hidesAllocation(p *parser, list string) bool {
+	variables := map[string]string{
+		"slurm": "SLURM_JOB_ID", "tm": "PBS_NODEFILE", "pbs": "PBS_NODEFILE", "lsf": "LSB_JOBID",
+		"gridengine": "PE_HOSTFILE", "sge": "PE_HOSTFILE", "flux": "FLUX_ENCLOSING_ID",
+	}
+	names, excluded := components(list)
+	present := slices.ContainsFunc(names, func(name string) bool { return p.Env.Get(variables[name]) != "" })
+	unknown := slices.ContainsFunc(names, func(name string) bool { return variables[name] == "" && name != "user" })
+
+	if unknown && !excluded {
+		return true // it takes the hosts from a source that tutti does not read
+	}
+	return usesAllocation(p, list) && present == excluded
+}
+
+// components reads one of Open MPI's lists of them, which a ^ negates.
+func components(list string) (names []string, excluded bool) {
+	list, excluded = strings.CutPrefix(strings.ToLower(list), "^")
+	return strings.Split(list, ","), excluded
+}
+
+func mayUseOtherNodes(p *parser, _ string) bool {
+	return len(p.Command.Hosts) > 0 || isAllocated(p.Env) || p.Env.Get(job.PoolVariable) != ""
+}
+
+func hasRankfile(p *parser, _ string) bool { return len(p.Command.Spec.Policy.Rankfile) > 0 }
+
+func leavesGPUsOpen(p *parser, _ string) bool { return !p.Command.Spec.Policy.ChoosesGPUs() }
+
+func hasTimeLimit(p *parser, _ string) bool { return p.Command.Timeout > 0 }
+
+func endsAtAFailure(p *parser, _ string) bool {
+	settings := p.Command.Settings
+	return settings.MaxRestarts == 0 && !settings.Tolerant
+}
+
+// wrapsTheDaemon tells a command that changes where ranks run, as a container's does, from the daemon's mere path.
+func wrapsTheDaemon(_ *parser, command string) bool {
+	words := strings.Fields(command)
+	return len(words) != 1 || !slices.Contains([]string{"orted", "prted"}, filepath.Base(words[0]))
+}

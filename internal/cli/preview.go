@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"strings"
+)
+
+// preview is what must be known of the first program's flags before the files and the variables are read.
+type preview struct {
+	// decided means that the flags ask for help or the version, or are wrong, whatever the other sources say.
+	decided    bool
+	skipsFiles bool
+	report     string
+	// parameters lists those that --mca sets, by the names of their variables.
+	parameters []string
+}
+
+// lookAhead applies nothing.
+func (p *parser) lookAhead() (seen preview) {
+	args := p.rest
+	defer func() { p.rest = args }()
+
+	seen.skipsFiles, _ = boolean(p.Env.Get("TUTTI_NO_CONFIG"))
+	seen.report = p.Env.Get("TUTTI_REPORT")
+	for len(p.rest) > 0 && strings.HasPrefix(p.rest[0], "-") && p.rest[0] != "--" {
+		word, _ := p.take()
+		s, err := p.readFlag(word)
+		switch {
+		case err != nil, s.option == findOption("help"), s.option == findOption("version"):
+			seen.decided = true
+		case s.option == findOption("no-config"):
+			seen.skipsFiles, _ = boolean(s.words[0])
+		case s.option == findOption("report"):
+			seen.report = s.words[0]
+		case s.option == findOption("mca"):
+			seen.parameters = append(seen.parameters, parameterVariable(s.flag, s.words[0]))
+		}
+	}
+	seen.skipsFiles = seen.skipsFiles || seen.decided
+	return seen
+}
