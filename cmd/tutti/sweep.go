@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"tutti/internal/cli"
@@ -30,15 +29,20 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	log, err := sweep.OpenLog(asked.Log)
+	log, err := sweep.OpenLog(asked.Log, input.Dir)
 	if err != nil {
 		return 0, err
 	}
-	defer log.Close()
+	defer func() { _ = log.Close() }() // a sweep that has run has closed it already
 
 	options := sweep.Options{
 		Lines: lines, Log: log, Retries: asked.Retries, MaxFailures: asked.MaxFailures, MaxRunning: roomForJobs(),
 		Screen: screenOf(asked.Command.Quiet),
+		Warn: func(lines []string) {
+			if len(lines) > 0 && !asked.Command.Quiet {
+				fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), lines...))
+			}
+		},
 	}
 	return inPool(asked.Command, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		options.Submit = func(ctx context.Context, line string) (sweep.Launch, error) {
@@ -59,14 +63,10 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 }
 
 // readJobs checks every line, by itself and against the others.
-func readJobs(asked cli.Pool, input cli.Input) ([]cli.Line, error) {
+func readJobs(asked cli.Pool, input cli.Input) ([]sweep.Line, error) {
 	text, err := textfile.Read(asked.Jobs)
 	if err != nil {
 		return nil, fmt.Errorf("--jobs: %w", err)
-	}
-	lines := slices.Collect(cli.Lines(text))
-	if len(lines) == 0 {
-		return nil, job.Errorf("--jobs: %s holds no job", job.Show(asked.Jobs)).Advise("write one launch on each line")
 	}
 	inLine := func(number int, err error) error {
 		return fmt.Errorf("%s:%d: %w", job.Show(filepath.Base(asked.Jobs)), number, err)
@@ -75,7 +75,8 @@ func readJobs(asked cli.Pool, input cli.Input) ([]cli.Line, error) {
 	outputs := sweep.NewOutputs(input.Dir)
 	outputs.Reserve(asked.Jobs, "the file of jobs")
 	outputs.Reserve(asked.Log, "the pool's --log")
-	for _, line := range lines {
+	var lines []sweep.Line
+	for line := range cli.Lines(text) {
 		command, err := cli.ParseLine(input, line.Text)
 		if err == nil {
 			err = checkReportPath(command.Report)
@@ -84,6 +85,10 @@ func readJobs(asked cli.Pool, input cli.Input) ([]cli.Line, error) {
 			return nil, inLine(line.Number, err)
 		}
 		outputs.Add(line.Number, command)
+		lines = append(lines, sweep.NewLine(line, command))
+	}
+	if len(lines) == 0 {
+		return nil, job.Errorf("--jobs: %s holds no job", job.Show(asked.Jobs)).Advise("write one launch on each line")
 	}
 
 	number, err := outputs.Clash()

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,3 +74,21 @@ func refuseSubcommand(input Input) error {
 	return job.Errorf("a line is a launch, and `tutti %s` is none", input.Args[0]).
 		Advise("a program of that name is ./%s", input.Args[0])
 }
+
+// NamedVariables returns the names, for job.Names, of the variables on which a parsed line depends by its own words.
+// Those are $NAME, for a shell that it runs, and what its flags pass on.
+func NamedVariables(line string, command job.Command) (names []string) {
+	for _, match := range dollarName.FindAllStringSubmatch(line, -1) {
+		names = append(names, match[1])
+	}
+
+	for _, setting := range command.Given {
+		passesOn := slices.Contains([]string{"x", "genvlist", "envlist"}, setting.Name)
+		if passesOn && setting.Origin == commandLine && !strings.Contains(setting.Value, "=") {
+			names = append(names, strings.Split(setting.Value, ",")...)
+		}
+	}
+	return names
+}
+
+var dollarName = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)

@@ -1,76 +1,42 @@
 package sweep
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
+	"path/filepath"
 	"syscall"
-	"time"
-	"unicode/utf8"
 
 	"tutti/internal/job"
 	"tutti/internal/trust"
 )
 
-// logVersion changes only if a field's meaning does.
-const logVersion = 1
-
-// record is one line of a log: one attempt at one job.
-type record struct {
-	Version int    `json:"version"`
-	Text    string `json:"text"`
-	// Bytes has the text too, if that is not UTF-8, which JSON would change.
-	Bytes   []byte    `json:"bytes,omitempty"`
-	Line    int       `json:"line"`
-	Attempt int       `json:"attempt"`
-	Status  *int      `json:"status"`
-	Hosts   []string  `json:"hosts"`
-	Queued  time.Time `json:"queued"`
-	Started time.Time `json:"started,omitzero"`
-	Ended   time.Time `json:"ended"`
-	Cause   *cause    `json:"cause"`
-}
-
-type cause struct {
-	Kind    job.Cause `json:"kind"`
-	Message string    `json:"message"`
-}
-
-func recordOf(a attempt) record {
-	r := record{
-		Version: logVersion, Text: a.Text, Line: a.Number, Attempt: a.number, Status: new(0),
-		Hosts: append([]string{}, a.Hosts...), Queued: a.queued, Started: a.Started, Ended: a.ended,
-	}
-	if !utf8.ValidString(a.Text) {
-		r.Bytes = []byte(a.Text)
-	}
-	if a.Failure != nil {
-		r.Status, r.Cause = &a.Failure.Status, &cause{a.Failure.Cause, a.Failure.Message}
-	}
-	return r
-}
-
-// Log is the record of a file's jobs. Without a file it forgets all.
+// Log is the file that records a sweep's attempts. Without a file it forgets all.
 type Log struct {
+	*history
 	file *os.File
-	// succeeded counts, by their text, the jobs that earlier runs have done.
-	succeeded map[string]int
+	// size is that of the whole records in the file.
+	size int64
+	// cut means that a part of a record follows them.
+	cut bool
+	// unwritten holds the records for which there was no room. Only the jobs that ran at the time add to them.
+	unwritten [][]byte
 }
 
-// OpenLog reads what is there, and keeps other runs from using it.
-func OpenLog(path string) (*Log, error) {
-	l := &Log{succeeded: map[string]int{}}
+// OpenLog reads what is there, and keeps other runs from using it. dir is the directory of this run.
+func OpenLog(path, dir string) (*Log, error) {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err == nil {
+		dir = resolved
+	}
+	l := &Log{history: newHistory(dir)}
 	if path == "" {
 		return l, nil
 	}
 
-	err := l.open(path)
+	err = l.open(path)
 	if err != nil {
-		l.Close()
+		_ = l.Close()
 		failure := job.Errorf("--log: cannot use %s: %v", job.Show(path), withoutPath(err))
 		return nil, failure.Advise("name another file")
 	}
@@ -92,7 +58,7 @@ func (l *Log) open(path string) error {
 	if !destination.Mode.IsRegular() {
 		return errors.New("it is not a regular file")
 	}
-	l.file, err = destination.Open(os.O_APPEND)
+	l.file, err = openPrivately(destination)
 	if err != nil {
 		return err
 	}
@@ -106,106 +72,70 @@ func (l *Log) open(path string) error {
 		return err
 	}
 	defer earlier.Close()
-	found, err := readLog(earlier, l.succeeded)
+	found, err := readLog(earlier, l.history)
 	if err != nil {
 		return err
 	}
-	return l.mend(found)
-}
 
-// tail is how a log ends.
-type tail struct {
-	// whole is the size of all but a last record that was cut off.
-	whole int64
-	cut   bool
-	// open means that the last record lacks only its newline.
-	open bool
-}
-
-func readLog(from io.Reader, succeeded map[string]int) (t tail, err error) {
-	reader := bufio.NewReader(from)
-	for number := 1; ; number++ {
-		line, err := reader.ReadBytes('\n')
-		last := errors.Is(err, io.EOF)
-		if err != nil && !last {
-			return t, err
-		}
-
-		// After a machine's crash, a file may end in zeros.
-		text := bytes.Trim(line, "\ufeff\x00 \t\r\n")
-		err = tally(text, succeeded)
-		if last && (len(text) == 0 || err != nil && isCutOff(text)) {
-			t.cut = len(line) > 0
-			return t, nil
-		}
-		if err != nil {
-			return t, fmt.Errorf("its line %d %w", number, err)
-		}
-
-		t.whole += int64(len(line))
-		if last {
-			t.open = true
-			return t, nil
-		}
+	l.size, l.cut = found.whole, found.cut
+	if found.open {
+		l.unwritten = [][]byte{{'\n'}}
 	}
+	return l.flush()
 }
 
-// isCutOff spares a file that is something else.
-func isCutOff(text []byte) bool {
-	start := fmt.Appendf(nil, `{"version":%d,`, logVersion)
-	return bytes.HasPrefix(text, start) || bytes.HasPrefix(start, text)
+// openPrivately makes a new log that only its owner can read, since lines may hold secrets.
+func openPrivately(destination trust.Destination) (*os.File, error) {
+	if destination.Exists {
+		return destination.Open(os.O_APPEND)
+	}
+	return os.OpenFile(destination.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
-func tally(line []byte, succeeded map[string]int) error {
-	if len(line) == 0 {
+// add records an attempt. After an error the record is kept, and goes before the next.
+func (l *Log) add(a attempt) error {
+	if l.file == nil || a.dryRun {
 		return nil
 	}
-	var r record
-	err := json.Unmarshal(line, &r)
-	switch {
-	case r.Version > logVersion:
-		return fmt.Errorf("has version %d, which needs a newer tutti", r.Version)
-	case err != nil || r.Version < 1 || r.Status == nil:
-		return errors.New("is no record of a pool's")
-	case *r.Status == 0 && r.Bytes != nil:
-		succeeded[string(r.Bytes)]++
-	case *r.Status == 0:
-		succeeded[r.Text]++
+	text, err := encode(a, l.circumstancesOf(a.Line))
+	if err != nil {
+		return err
 	}
-	return nil
+	l.unwritten = append(l.unwritten, text)
+	return l.flush()
 }
 
-func (l *Log) mend(t tail) (err error) {
-	if t.cut {
-		return l.file.Truncate(t.whole)
-	}
-	if t.open {
-		_, err = l.file.WriteString("\n")
+// flush writes the records that wait, and never after a part of one.
+func (l *Log) flush() error {
+	err := l.dropCutRecord()
+	for err == nil && len(l.unwritten) > 0 {
+		_, err = l.file.Write(l.unwritten[0])
+		if err != nil {
+			l.cut = true
+			_ = l.dropCutRecord() // the next flush tries again
+			break
+		}
+		l.size += int64(len(l.unwritten[0]))
+		l.unwritten = l.unwritten[1:]
 	}
 	return err
 }
 
-// claim reports whether an earlier success stands for a line. Each stands for one.
-func (l *Log) claim(text string) bool {
-	if l.succeeded[text] == 0 {
-		return false
+func (l *Log) dropCutRecord() error {
+	if !l.cut {
+		return nil
 	}
-	l.succeeded[text]--
-	return true
+	err := l.file.Truncate(l.size)
+	l.cut = err != nil
+	return err
 }
 
-func (l *Log) add(a attempt) error {
+// Close lets other runs use the file. A network file system may report a full disk only now.
+func (l *Log) Close() error {
 	if l.file == nil {
 		return nil
 	}
-	encoder := json.NewEncoder(l.file)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(recordOf(a))
-}
-
-// Close lets other runs use the file.
-func (l *Log) Close() {
-	if l.file != nil {
-		_ = l.file.Close()
-	}
+	err := cmp.Or(l.flush(), l.file.Close())
+	l.file = nil
+	return err
 }

@@ -2,10 +2,12 @@ package sweep
 
 import (
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -14,12 +16,14 @@ import (
 	"tutti/internal/job"
 )
 
-// firstVersion is a log as version 1 has it. It must open in every later release.
-const firstVersion = `{"version":1,"text":"-n 2 ./app a","line":1,"attempt":1,"status":0,"hosts":["n1"],` +
-	`"queued":"2026-01-02T03:04:05Z","started":"2026-01-02T03:04:06Z","ended":"2026-01-02T03:04:07Z","cause":null}
-{"version":1,"text":"-n 9 ./app b","line":2,"attempt":1,"status":125,"hosts":[],"queued":"2026-01-02T03:04:05Z",` +
-	`"ended":"2026-01-02T03:04:05Z","cause":{"kind":"no-slots","message":"9 ranks can never fit"}}
-`
+// fixture returns a file of testdata. The logs there were written by the first release, and must open in every other.
+func fixture(t testing.TB, name string) string {
+	text, err := os.ReadFile("testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
 
 func logWith(t *testing.T, text string) (*Log, string, error) {
 	path := filepath.Join(t.TempDir(), "log")
@@ -27,83 +31,156 @@ func logWith(t *testing.T, text string) (*Log, string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	log, err := OpenLog(path)
+	log, err := OpenLog(path, "/work")
 	if err == nil {
-		t.Cleanup(log.Close)
+		t.Cleanup(func() { _ = log.Close() })
 	}
 	return log, path, err
 }
 
+func attemptAt(text string) attempt { return attempt{Line: Line{Line: cli.Line{Text: text}}} }
+
 func TestALogOpensHoweverItWasSaved(t *testing.T) {
+	saved := fixture(t, "without-directories.log")
+	want := map[work]int{
+		{text: "-n 1 echo one"}: 2, {text: "-n 2 echo two"}: 1, {text: "-n 1 echo caf\xe9"}: 1,
+		{text: "-n 1 sh -c 'echo $CASE'"}: 1,
+	}
 	for _, text := range []string{
-		firstVersion, strings.TrimSpace(firstVersion), firstVersion + "\x00\x00",
-		"\ufeff" + strings.ReplaceAll(firstVersion, "\n", "\r\n\r\n"),
-		strings.Replace(firstVersion, `"line"`, `"later":[1],"line"`, 1),
+		saved, strings.TrimSpace(saved), saved + "\x00\x00", saved + recordStart + "-n\x00\x00",
+		"\ufeff" + strings.ReplaceAll(saved, "\n", "\r\n\r\n"),
+		strings.Replace(saved, `"line"`, `"later":[1],"line"`, 1),
+		strings.Replace(saved, "\n", "\n"+`{"ver`, 1),
 	} {
 		log, _, err := logWith(t, text)
-		if err != nil || !maps.Equal(log.succeeded, map[string]int{"-n 2 ./app a": 1}) {
-			t.Errorf("%q gave %+v, %v", text, log, err)
+		if err != nil {
+			t.Fatalf("%q: got %v, want no error", text, err)
+		}
+		if !maps.Equal(log.succeeded, want) {
+			t.Errorf("%q: got %v, want %v", text, log.succeeded, want)
 		}
 	}
 }
 
+func TestALogWithARecordRightAfterAPartOfOneOpens(t *testing.T) {
+	log, _, err := logWith(t, fixture(t, "full-disk.log"))
+	if err != nil {
+		t.Fatalf("got %v, want no error", err)
+	}
+	after, cut := log.succeeded[work{text: "-n 1 sh -c 'sleep 8; rm m/fill'"}], log.succeeded[work{text: "-n 1 echo 19"}]
+	if len(log.succeeded) != 19 || after != 1 || cut != 0 {
+		t.Errorf("got %v, want the 19 whole records", log.succeeded)
+	}
+}
+
 func TestAFileThatIsNoLogIsRefusedAndUnchanged(t *testing.T) {
+	const report = `{"version":1,"status":0,"cause":null,"ranks":[]}`
 	for text, want := range map[string]string{
-		"results":                      "line 1 is no record",
-		firstVersion + "{}\n":          "line 3 is no record",
-		`{"version":1}` + "\n":         "line 1 is no record",
-		`{"version":2,"status":"new"}`: "needs a newer tutti",
+		"results": "line 1 is no record",
+		fixture(t, "without-directories.log") + "{}\n": "line 9 is no record",
+		`{"version":1}` + "\n":                         "line 1 is no record",
+		`{"version":1,"name":"mine"}`:                  "line 1 is no record",
+		`{"version":1,"text":"mine"}`:                  "line 1 is no record",
+		report + "\n":                                  "line 1 is no record",
+		"\x00\x00\x00":                                 "line 1 is no record",
+		"\n\x00\x00\n":                                 "line 2 is no record",
+		`{"version":2,"status":"new"}`:                 "needs a newer tutti",
 	} {
 		_, path, err := logWith(t, text)
 		after, _ := os.ReadFile(path)
 		if err == nil || !strings.Contains(err.Error(), want) || string(after) != text {
-			t.Errorf("%q gave %v, and became %q", text, err, after)
+			t.Errorf("%q: got %v and the file %q, want %q and no change", text, err, after, want)
 		}
+	}
+}
+
+func TestALineWithNoEndIsNotReadWhole(t *testing.T) {
+	zeros, err := os.Open("/dev/zero")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer zeros.Close()
+
+	source := &io.LimitedReader{R: zeros, N: 2 * maxRecord}
+	_, err = readLog(source, newHistory("/work"))
+	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") || source.N < maxRecord {
+		t.Errorf("got %v with %d bytes unread, want a refusal at the limit", err, source.N)
+	}
+}
+
+// limitFiles makes writes fail beyond a size, as on a full disk, until the returned function is called.
+func limitFiles(t *testing.T, size uint64) (lift func()) {
+	var before syscall.Rlimit
+	err := syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before)
+	err = errors.Join(err, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: before.Max}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func() { _ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before) }
+}
+
+func TestARecordThatFindsNoRoomIsWrittenWholeOnceThereIsSome(t *testing.T) {
+	log, path, err := logWith(t, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	lift := limitFiles(t, 40)
+	err = log.add(attemptAt("first"))
+	lift()
+	text, _ := os.ReadFile(path)
+	if err == nil || len(text) > 0 {
+		t.Errorf("got %v and the file %q, want an error and an empty file", err, text)
+	}
+
+	err = log.add(attemptAt("second"))
+	text, _ = os.ReadFile(path)
+	if err != nil || strings.Count("\n"+string(text), "\n"+recordStart) != 2 {
+		t.Errorf("got %v and the file %q, want two records", err, text)
 	}
 }
 
 func TestALogThatIsCutAnywhereResumes(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
+	const dir = "/caf\xe9"
 	rapid.Check(t, func(t *rapid.T) {
 		reopen := func(earlier *Log) *Log {
-			earlier.Close()
-			log, err := OpenLog(path)
+			_ = earlier.Close()
+			log, err := OpenLog(path, dir)
 			if err != nil {
 				t.Fatal(err)
 			}
 			return log
 		}
 		_ = os.Remove(path)
-		log, want, ends := reopen(&Log{}), map[string]int{"after": 1}, map[int64]string{}
+		log, want, ends := reopen(&Log{}), map[work]int{{text: "after", dir: dir}: 1}, map[int64]string{}
 
-		var size int64
-		for _, text := range rapid.SliceOfN(rapid.SliceOf(rapid.Byte()), 1, 5).Draw(t, "texts") {
-			a := attempt{Line: cli.Line{Text: string(text)}}
+		texts := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte(recordStart)))
+		for _, text := range rapid.SliceOfN(texts, 1, 5).Draw(t, "texts") {
+			a := attemptAt(string(text))
 			if rapid.Bool().Draw(t, "failed") {
 				a.Failure = job.Errorf("it failed")
 			}
 			err := log.add(a)
-			info, errStat := log.file.Stat()
-			if errors.Join(err, errStat) != nil {
-				t.Fatal(err, errStat)
+			if err != nil {
+				t.Fatal(err)
 			}
-			size = info.Size()
 			if a.Failure == nil {
-				ends[size-1] = a.Text
+				ends[log.size-1] = a.Text
 			}
 		}
 
-		cut := rapid.Int64Range(0, size).Draw(t, "cut")
+		cut := rapid.Int64Range(0, log.size).Draw(t, "cut")
 		for end, text := range ends {
 			if end <= cut {
-				want[text]++
+				want[work{text: text, dir: dir}]++
 			}
 		}
 		_ = os.Truncate(path, cut)
 		log = reopen(log)
-		_ = log.add(attempt{Line: cli.Line{Text: "after"}})
+		_ = log.add(attemptAt("after"))
 		log = reopen(log)
-		defer log.Close()
+		defer func() { _ = log.Close() }()
 		if !maps.Equal(log.succeeded, want) {
 			t.Fatalf("got %v, want %v", log.succeeded, want)
 		}
@@ -111,16 +188,17 @@ func TestALogThatIsCutAnywhereResumes(t *testing.T) {
 }
 
 func FuzzLog(f *testing.F) {
-	f.Add(firstVersion + `{"vers`)
+	f.Add(fixture(f, "without-directories.log") + `{"vers`)
+	f.Add(fixture(f, "full-disk.log"))
 	f.Fuzz(func(t *testing.T, text string) {
-		first, second := map[string]int{}, map[string]int{}
+		first, second := newHistory("/work"), newHistory("/work")
 		end, err := readLog(strings.NewReader(text), first)
 		if err != nil {
 			return
 		}
 		_, err = readLog(strings.NewReader(text[:end.whole]), second)
-		if err != nil || !maps.Equal(first, second) {
-			t.Fatalf("mending %q loses something: %v", text, err)
+		if err != nil || !maps.Equal(first.succeeded, second.succeeded) {
+			t.Fatalf("mending %q: got %v and %v, want %v", text, err, second.succeeded, first.succeeded)
 		}
 	})
 }

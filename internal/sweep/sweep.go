@@ -2,12 +2,12 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
 	"time"
 
-	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/schedule"
 )
@@ -22,18 +22,20 @@ type Launch interface {
 
 // Options describe a sweep.
 type Options struct {
-	Lines []cli.Line
+	Lines []Line
 	Log   *Log
 	// MaxFailures is 0 for no limit. MaxRunning bounds the jobs that wait or run.
 	Retries, MaxFailures, MaxRunning int
 	// Submit queues the job of a line.
 	Submit func(ctx context.Context, line string) (Launch, error)
 	Screen *Screen
+	// Warn tells the user, and must not block.
+	Warn func(lines []string)
 }
 
 // attempt is one try at one line.
 type attempt struct {
-	cli.Line
+	Line
 	number                 int
 	queued, Started, ended time.Time
 	Hosts                  []string
@@ -51,7 +53,7 @@ type sweep struct {
 	tally Tally
 	// retries go before the lines that are due.
 	retries          []attempt
-	due              []cli.Line
+	due              []Line
 	waiting, running int
 	news             chan news
 	workers          sync.WaitGroup
@@ -66,12 +68,14 @@ func Run(ctx context.Context, options Options) Tally {
 	s.admitting, s.stopAdmitting = context.WithCancel(ctx)
 	defer s.stopAdmitting()
 	for _, line := range s.Lines {
-		if s.Log.claim(line.Text) {
+		if s.Log.claim(line) {
 			s.tally.Skipped++
 		} else {
 			s.due = append(s.due, line)
 		}
 	}
+
+	s.Warn(s.Log.warnings())
 
 	redraw := time.NewTicker(time.Second)
 	defer redraw.Stop()
@@ -84,6 +88,7 @@ func Run(ctx context.Context, options Options) Tally {
 		}
 	}
 	s.workers.Wait()
+	s.tally.LogError = cmp.Or(s.tally.LogError, withoutPath(s.Log.Close()))
 	s.Screen.progress("")
 	return s.tally
 }

@@ -61,15 +61,23 @@ func (q queued) Run(_ context.Context, stdout, _ io.Writer) (*job.Failure, []str
 func sweepOf(t *testing.T, lines string, options Options) (Tally, *onePlace) {
 	p := &onePlace{last: make(chan struct{})}
 	close(p.last)
-	options.Lines = slices.Collect(cli.Lines(strings.ReplaceAll(lines, " ", "\n")))
+	for line := range cli.Lines(strings.ReplaceAll(lines, " ", "\n")) {
+		options.Lines = append(options.Lines, Line{Line: line})
+	}
+	options.Warn = func([]string) {}
 	options.Submit, options.MaxRunning = p.submit, cmp.Or(options.MaxRunning, 1000)
-	options.Log = cmp.Or(options.Log, &Log{})
+	options.Log = cmp.Or(options.Log, &Log{history: newHistory("/work")})
 	options.Screen = &Screen{Stdout: &p.out, Stderr: &p.screen, Width: func() int { return 80 }}
 	return Run(t.Context(), options), p
 }
 
 func TestEachEarlierSuccessStandsForOneLine(t *testing.T) {
-	tally, p := sweepOf(t, "a b a a", Options{Log: &Log{succeeded: map[string]int{"a": 2, "gone": 1}}})
+	log := &Log{history: newHistory("/work")}
+	log.remember("a", circumstances{})
+	log.remember("a", circumstances{dir: "/work"})
+	log.remember("b", circumstances{dir: "/other"})
+	log.remember("gone", circumstances{})
+	tally, p := sweepOf(t, "a b a a", Options{Log: log})
 	if p.out.String() != "b\na\n" || tally.Summary("jobs")[0] != "4 of 4 jobs succeeded (2 in an earlier run)" {
 		t.Errorf("got %q and %q", p.out.String(), tally.Summary("jobs"))
 	}
