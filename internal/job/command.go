@@ -53,6 +53,9 @@ type Output struct {
 	Label string
 	// Files holds the pattern of each stream's file, or "".
 	Files [Streams]string
+	// Folder, if set, is the directory in which each job takes a numbered folder that did not exist. In Files, %j is
+	// then that number.
+	Folder string
 	// Copy sends a stream that has a file to the console as well.
 	Copy bool
 	// Merge sends the ranks' stderr wherever their stdout goes.

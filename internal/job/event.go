@@ -21,6 +21,8 @@ const (
 	Finalizing
 	// Initialized means that the rank's whole job is through MPI_Init. Only a tolerant launch hears of it.
 	Initialized
+	// Leaving is a rank that will exit with the Code, which is not 0, once its MPI_Finalize has returned.
+	Leaving
 )
 
 // Event is one step in one rank's life.

@@ -204,6 +204,10 @@ type Launch struct {
 	// Parent is the name of the job that spawned this one, and Preset what it wants in the PMI store.
 	Parent string
 	Preset []job.Name
+	// ParentRank is the rank of the Parent that asked for the spawn.
+	ParentRank int
+	// Offset counts the ranks of the launch's earlier jobs.
+	Offset int
 }
 
 // Signal is sent on to the ranks.
