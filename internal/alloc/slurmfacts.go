@@ -1,6 +1,9 @@
 package alloc
 
 import (
+	"maps"
+	"slices"
+
 	"tutti/internal/job"
 )
 
@@ -30,8 +33,16 @@ type SlurmFacts struct {
 func (f SlurmFacts) StepJob() job.SlurmJob {
 	return job.SlurmJob{
 		ID: f.SlurmJob, Heterogeneous: f.Heterogeneous, GPUs: f.Resources.HasGPUs, OtherResources: f.Resources.Others,
-		SrunVersion: f.srunVersion,
+		CPUsPerNode: f.cpusPerNode(), SrunVersion: f.srunVersion,
 	}
+}
+
+func (f SlurmFacts) cpusPerNode() int {
+	counts := slices.Compact(slices.Sorted(maps.Values(f.CPUs)))
+	if len(counts) != 1 {
+		return 0
+	}
+	return counts[0]
 }
 
 // hostName gives the name by which all but Slurm know a node.

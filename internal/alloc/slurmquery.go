@@ -96,7 +96,7 @@ func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processe
 
 // srunVersion leaves a failure for the step to meet again, and explain.
 func srunVersion(ctx context.Context, processes proc.Starter, env job.Env) string {
-	printed, err := helper.Query(ctx, processes, env.ForSlurm(), "srun", "--version")
+	printed, err := helper.Query(ctx, processes, env.ForSrun(), "srun", "--version")
 	if err != nil {
 		return ""
 	}

@@ -64,6 +64,30 @@ func TestOnlyTheControllerTellsOfGres(t *testing.T) {
 	}
 }
 
+func TestAJobOnAnotherClusterIsAskedForThere(t *testing.T) {
+	const byCluster = `case $SLURM_CLUSTERS in
+	other) echo '7|far[1-3]|gres/gpu:2|N/A|N/A|N/A|N/A|' ;;
+	'') echo '7|far[1-2]|N/A|N/A|N/A|N/A|N/A|' ;;
+	esac`
+	const there, here = "slurm, far1:4, far2:4, far3:4", "slurm, far1:4, far2:4"
+	for variables, want := range map[string]string{
+		"SLURM_WORKING_CLUSTER=other:ctl:6817:10752":                         there,
+		"SLURM_WORKING_CLUSTER=other:[::1]:6817:10752 SLURMD_NODENAME=login": there,
+		"SLURM_WORKING_CLUSTER=other:ctl:6817:9728:109":                      there,
+		"SLURM_WORKING_CLUSTER=own:ctl:6817:9728:109 SLURMD_NODENAME=far1":   here,
+		"SLURM_CLUSTERS=other":                                               here,
+	} {
+		t.Run(variables, func(t *testing.T) {
+			env := slurm(t, "far[1-3]", 3).With(strings.Fields(variables))
+			standIn(t, env, "squeue", byCluster)
+			expect(t, commandOf(env, job.Automatic), want)
+			if env.ForSrun().Has("SLURM_CLUSTERS") {
+				t.Error("got SLURM_CLUSTERS for srun, want it left out")
+			}
+		})
+	}
+}
+
 func TestInheritedVariablesGiveAJobNoGPUs(t *testing.T) {
 	env := answering(t, "7|far[1-3]|N/A|N/A|cpu=2|N/A|N/A|", "", "SLURM_GPUS_PER_TASK=1")
 	c := expect(t, commandOf(env, job.Automatic), "slurm, far1:4, far2:4, far3:4")

@@ -23,7 +23,7 @@ type Dialer struct {
 // Traits are those of a step.
 func (d Dialer) Traits() start.Traits {
 	traits := start.Traits{Name: job.Slurm, Way: "through srun", Whole: true, InStep: true}
-	for _, entry := range d.Config.Env.ForSlurm() {
+	for _, entry := range d.Config.Env.ForSrun() {
 		name, _, _ := strings.Cut(entry, "=")
 		traits.Given = append(traits.Given, name)
 	}

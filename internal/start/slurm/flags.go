@@ -35,8 +35,8 @@ type shape struct {
 	// network is the user's own --network, switchParameters the site's setting, and jobVNI the user's --job-vni.
 	network, switchParameters string
 	jobVNI                    bool
-	// setsFrequency means that the job asks for one for its GPUs.
-	setsFrequency bool
+	// setsGPUFrequency and setsCPUFrequency mean that the job has --gpu-freq and --cpu-freq.
+	setsGPUFrequency, setsCPUFrequency bool
 	// outlivesNodes means that the step goes on when one of its nodes fails.
 	outlivesNodes bool
 }
@@ -80,10 +80,15 @@ func (s shape) flags() []string {
 	flags := []string{
 		"--jobid=" + s.job.ID, "--job-name=tutti", "--nodelist=" + s.nodeList(),
 		fmt.Sprintf("--nodes=%d", len(s.hosts)), fmt.Sprintf("--ntasks=%d", len(s.hosts)), "--ntasks-per-node=1",
-		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--chdir=/", "--input=all",
-		// The other agents must outlive a failed one, to clean up.
-		"--kill-on-bad-exit=0", "--wait=0",
+		"--mpi=none", "--export=ALL", "--chdir=/", "--input=all",
 	}
+	flags = append(flags, s.bindingFlags()...)
+
+	// The other agents must outlive a failed one, to clean up, and an agent must outlive a rank that runs out of memory.
+	if s.version.atLeast(24, 11, 0) {
+		flags = append(flags, "--oom-kill-step=0")
+	}
+	flags = append(flags, "--kill-on-bad-exit=0", "--wait=0")
 	if s.outlivesNodes {
 		flags = append(flags, "--no-kill")
 	}
@@ -96,14 +101,30 @@ func (s shape) flags() []string {
 	}
 
 	switch {
-	// Such a step gets no Slingshot VNI from 23.11.0 to 23.11.6, and in every release loses its --network
-	// and sets no frequency.
-	case s.version.atLeast(23, 11, 7) && len(network) == 0 && !s.setsFrequency:
+	case s.mayBeExternal():
 		return append(flags, "--external-launcher")
 	case s.version.atLeast(20, 11, 0):
 		flags = append(flags, "--overlap", "--whole")
 	}
 	return append(append(flags, "--mem=0"), resourceFlags(s.job)...) // before 20.11, steps shared CPUs by default
+}
+
+// mayBeExternal reports whether --external-launcher would cost the step nothing. From 23.11.0 to 23.11.6 such a step
+// gets no Slingshot VNI. In every release it loses its --network and its --no-kill, sets no frequency, and takes all
+// the GPUs that the job holds, whatever it asked for.
+func (s shape) mayBeExternal() bool {
+	setsFrequency := s.setsGPUFrequency || s.setsCPUFrequency
+	needsOrdinaryStep := len(s.networkOptions()) > 0 || s.outlivesNodes || setsFrequency || s.job.InheritsGPUs
+	return s.version.atLeast(23, 11, 7) && !needsOrdinaryStep
+}
+
+// bindingFlags leaves the agent all of the job's CPUs. Slurm's affinity plug-in sets the frequency of just those to
+// which it binds a task, and binds none on a whole node under --cpu-bind=none. The agent is then bound to them all.
+func (s shape) bindingFlags() []string {
+	if s.setsCPUFrequency && s.job.CPUsPerNode > 0 {
+		return []string{"--cpu-bind=cores", fmt.Sprintf("--cpus-per-task=%d", s.job.CPUsPerNode)}
+	}
+	return []string{"--cpu-bind=none"}
 }
 
 // resourceFlags asks for all of the job's GPUs. A step that names none inherits the job's request, which with one task

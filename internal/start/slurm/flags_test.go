@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,6 +66,23 @@ func TestAskingForAVNI(t *testing.T) {
 	}
 }
 
+func TestAStepThatOutlivesNodesIsNeverExternal(t *testing.T) {
+	for _, release := range []version{{22, 5, 8}, {23, 11, 7}, {24, 11, 5}, {26, 5, 1}} {
+		flags := shape{version: release, outlivesNodes: true}.flags()
+		if !slices.Contains(flags, "--no-kill") || slices.Contains(flags, "--external-launcher") {
+			t.Errorf("%v: got %s, want --no-kill without --external-launcher", release, flags)
+		}
+	}
+}
+
+func TestOnlyAReleaseThatKnowsOOMKillStepIsToldNotTo(t *testing.T) {
+	for release, want := range map[version]bool{{24, 5, 8}: false, {24, 11, 0}: true, {26, 5, 1}: true} {
+		if got := slices.Contains(shape{version: release}.flags(), "--oom-kill-step=0"); got != want {
+			t.Errorf("%v: got %v for --oom-kill-step=0, want %v", release, got, want)
+		}
+	}
+}
+
 func TestTheStepFitsTheJob(t *testing.T) {
 	old, modern, suffixed := version{22, 5, 8}, version{24, 11, 5}, []string{"c1-ib", "c2-ib"}
 	gpus := job.SlurmJob{GPUs: true, OtherResources: []string{"nic:1"}}
@@ -74,7 +92,7 @@ func TestTheStepFitsTheJob(t *testing.T) {
 		"--het-group=0":                            {version: old, job: job.SlurmJob{Heterogeneous: true}},
 		"--mem=0 --gpus-per-socket=1 --gres=nic:1": {version: old, job: gpus},
 		"--wait=0 --external-launcher":             {version: modern, job: gpus},
-		"--wait=0 --overlap":                       {version: modern, job: gpus, setsFrequency: true},
+		"--wait=0 --overlap":                       {version: modern, job: gpus, setsGPUFrequency: true},
 	} {
 		if flags := strings.Join(s.flags(), " "); !strings.Contains(flags, want) {
 			t.Errorf("got %s, want %s", flags, want)

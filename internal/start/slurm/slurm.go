@@ -34,7 +34,7 @@ type Method struct {
 func New(config start.Config, slurmJob job.SlurmJob) *Method {
 	return &Method{
 		Dialer: Dialer{Config: config, Secret: secure.NewSecret()},
-		job:    slurmJob, env: config.Env.ForSlurm(),
+		job:    slurmJob, env: config.Env.ForSrun(),
 	}
 }
 
@@ -80,7 +80,8 @@ func (m *Method) running() []*step {
 func (m *Method) shapeFor(ctx context.Context, routes []start.Route) (shape, error) {
 	s := shape{job: m.job, network: m.Config.Env.Get("SLURM_NETWORK"), jobVNI: m.Config.Settings.JobVNI}
 	s.outlivesNodes = m.Config.Settings.OutlivesNodes()
-	s.setsFrequency = len(m.env.Only(job.Names("SLURM_GPU_FREQ*"))) > 0
+	s.setsGPUFrequency = len(m.env.Only(job.Names("SLURM_GPU_FREQ*"))) > 0
+	s.setsCPUFrequency = m.env.Get("SLURM_CPU_FREQ_REQ") != ""
 	if m.job.Heterogeneous {
 		s.network = cmp.Or(m.Config.Env.Get("SLURM_NETWORK_HET_GROUP_0"), s.network)
 	}
@@ -95,7 +96,7 @@ func (m *Method) shapeFor(ctx context.Context, routes []start.Route) (shape, err
 	s.version, err = parseVersion(printed)
 	if s.needsSwitchParameters() {
 		// If this fails nothing is asked for, and the agents report what that leaves them.
-		_, s.switchParameters, _ = SwitchSettings(ctx, m.Config.Processes, m.env)
+		_, s.switchParameters, _ = SwitchSettings(ctx, m.Config.Processes, m.Config.Env)
 	}
 	return s, err
 }
@@ -169,7 +170,7 @@ func (m *Method) close(ctx context.Context, s *step, aftermath start.Aftermath) 
 
 // SwitchSettings asks Slurm for its SwitchType and SwitchParameters.
 func SwitchSettings(ctx context.Context, starter proc.Starter, env job.Env) (kind, parameters string, err error) {
-	config, err := helper.Query(ctx, starter, env, "scontrol", "show", "config")
+	config, err := helper.Query(ctx, starter, env.ForSlurm(), "scontrol", "show", "config")
 	return setting(config, "SwitchType"), setting(config, "SwitchParameters"), err
 }
 

@@ -56,7 +56,7 @@ func Visit(ctx context.Context, config start.Config, id, host string, args []str
 	const limit, maxAnswer = 2 * time.Minute, 1 << 30
 	ctx, cancel := patience.WithLimit(ctx, limit)
 	defer cancel()
-	env := config.Env.ForSlurm()
+	env := config.Env.ForSrun()
 	printed, err := helper.Query(ctx, config.Processes, env, "srun", "--version")
 	if err != nil {
 		return nil, err

@@ -1,0 +1,71 @@
+package test
+
+import "testing"
+
+// takeAway has Slurm give a node up. Slurm kills the step there, and sweep removes the files that it leaves.
+func (s *shell) takeAway(node string) (sweep func()) {
+	s.t.Helper()
+	s.run("scontrol update NodeName=%s State=DOWN Reason=test", node).succeeds()
+	return func() {
+		s.t.Helper()
+		s.run("tutti -host %s true", node).succeeds()
+	}
+}
+
+func TestOnACurrentSlurmAPoolOutlivesANode(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 3, currentSlurm)
+	p := s.openPool("salloc -Q --no-kill -N 3 --ntasks-per-node 2 tutti pool")
+	bystander, job := p.holder("-host n2 -n 1"), p.holder("-host n3 -n 1")
+	bystander.awaitOutput(heldSeat, 1)
+	job.awaitOutput(heldSeat, 1)
+
+	defer s.takeAway("n3")()
+	job.wait().exits(125).mentions("lost n3")
+	p.run("tutti -n 3 hostname").succeeds().printsLines("n1", "n1", "n2")
+	bystander.finish().succeeds()
+	p.close().mentions("the pool goes on with 4 cores")
+}
+
+func TestSurvivorsOutliveANodeThatSlurmTakesAway(t *testing.T) {
+	forReleases(t, func(t *testing.T, release string) {
+		s, program := newCluster(t, 3, release).with(quickInit...), openMPI5.build(t, "ulfm")
+		job := s.start("salloc -Q --no-kill -N 3 --ntasks-per-node 1 tutti --with-ft ulfm %s 0", program)
+		job.members(3, 1)
+
+		defer s.takeAway("n3")()
+		job.members(2, 1)
+		s.finish(job, 2).mentions("^tutti: lost n3")
+	})
+}
+
+func TestOnACurrentSlurmAJobRestartsWithoutItsFailedNode(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 3, currentSlurm)
+	job := s.start("salloc -Q --no-kill -N 3 --ntasks-per-node 1 tutti --max-restarts 1 -n 2 " + mover)
+	job.agentOn("n2", 2)
+
+	defer s.takeAway("n2")()
+	job.wait().restartedOn("n1", "n3").says("n2.*; restart 1 of 1, without n2$")
+}
+
+// The step's daemon tells each task what it would do, so the agent's own environment shows it.
+func TestALackOfMemoryDoesNotKillTheStep(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1, currentSlurm, "TESTCLUSTER_CONF=TaskPlugin=task/cgroup\nTaskPluginParam=OOMKillStep")
+	const ofAgent = `tutti -n 1 sh -c 'grep -z ^SLURM_OOM_KILL_STEP= /proc/$PPID/environ | tr "\0" "\n"'`
+
+	s.run("salloc -Q srun printenv SLURM_OOM_KILL_STEP").succeeds().prints("1\n") // the control
+	s.run("salloc -Q " + ofAgent).succeeds().prints("SLURM_OOM_KILL_STEP=0\n")
+}
+
+// The files in which Slurm sets the frequency are stand-ins.
+func TestTheJobsCPUFrequencyIsSet(t *testing.T) {
+	forReleases(t, func(t *testing.T, release string) {
+		s := newCluster(t, 1, release, "TESTCLUSTER_AFFINITY=1", "TESTCLUSTER_CPUFREQ=1")
+		const show = "tutti -n 1 sort -u /sys/devices/system/cpu/cpu[0-9]*/cpufreq/scaling_setspeed"
+
+		s.inJob("--exclusive -n 1", show).succeeds().prints("3000000\n") // the control
+		s.inJob("--exclusive -n 1 --cpu-freq=2000000", show).succeeds().prints("2000000\n")
+	})
+}
