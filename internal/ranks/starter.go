@@ -199,7 +199,7 @@ func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 
 	var stdin uintptr
 	switch reader := s.job.Stdin; {
-	case reader == r.proc.Rank && setup.Direct:
+	case reader == r.proc.Rank && s.job.StdinInherited:
 		// The rank reads the caller's own descriptor, so what it leaves is still there afterwards.
 		cmd.Group = setup.TerminalGroup
 		r.onTerminal = cmd.Group != 0

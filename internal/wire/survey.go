@@ -41,6 +41,8 @@ type RankFindings struct {
 	Met, InFence bool
 	// Stopped is by a signal or a debugger. Finalizing means that it has called MPI_Finalize.
 	Stopped, Finalizing bool
+	// HoldsStdin means that it does not read its stdin, which keeps the other ranks from theirs.
+	HoldsStdin bool
 	// Stack is its folded stack, or why there is none.
 	Stack []string
 }
