@@ -22,6 +22,19 @@ func TestLinesSurviveACrash(t *testing.T) {
 	})
 }
 
+func TestLinesBeforeMPIInitSurviveACrash(t *testing.T) {
+	forLibraries(t, []library{openMPI4, openMPI416, openMPI5}, func(t *testing.T, l library) {
+		s, program := newShell(t), l.build(t, "firstwords")
+		s.write("wrapper", "#!/bin/sh\n"+program+"\n")
+		s.run("{ head -c 300000 /dev/urandom; echo; } >in").succeeds()
+
+		for _, command := range []string{program, "env " + program, "./wrapper", "sh wrapper"} {
+			s.run("ulimit -c 0; tutti -n 1 %s <in >out; cmp in out", command).exits(0).mentions("SIGSEGV|status 139")
+		}
+		s.run("ulimit -c 0; echo lost | tutti --stream-buffering full -n 1 %s", program).exits(139).prints("")
+	})
+}
+
 func TestPythonsLinesSurviveACrash(t *testing.T) {
 	forLibraries(t, []library{openMPI5, mpich5}, func(t *testing.T, l library) {
 		s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")

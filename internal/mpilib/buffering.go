@@ -41,3 +41,11 @@ func buffering(mode job.Buffering, env, site job.Env) []Setting {
 	}
 	return slices.DeleteFunc(settings, func(s Setting) bool { return env.Has(s.Name) || site.Has(s.Name) })
 }
+
+// KeepsLines reports whether Open MPI has been told to hold back no whole line. That takes effect in MPI_Init, and
+// before then only a terminal keeps the C library from doing so. Open MPI's own launcher always gives one.
+func KeepsLines(env, site job.Env) bool {
+	all := slices.Concat(site, env)
+	mode := cmp.Or(all.Get(buffering5), all.Get(buffering4))
+	return mode == "0" || mode == "1"
+}

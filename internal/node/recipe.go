@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,8 @@ type Recipe struct {
 	Shell bool
 	// Hidden means that its MPI library, if it has one, is not known. PMIPort has it get PMI on a port.
 	Hidden, PMIPort bool
+	// Terminal means that its stdout is to be one, whatever the launcher's is.
+	Terminal bool
 	// Container is how it starts one, and Inherited the variables that are not the launcher's doing.
 	Container container.Use
 	Inherited job.Env
@@ -115,11 +118,14 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 
 	env = mpilib.Add(env, settings).With(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir))
 	program, use := o.found.program, n.containerOf(o.app, o.found, env)
-	wantsPort := use.NeedsPort() || n.spoilsItsSocket(o)
+	wrapped := n.librariesBehind(o)
+	wantsPort := use.NeedsPort() || runsInTurn(o) && slices.ContainsFunc(wrapped, mpilib.Library.SpoilsPMI)
+	usesOpenMPI := program.Library.IsOpenMPI() || slices.ContainsFunc(wrapped, mpilib.Library.IsOpenMPI)
 	return &Recipe{
 		Path: program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env,
 		Shell: isShell(program), Hidden: program.Library == mpilib.Unknown,
 		PMIPort:   n.Setup.Settings.PMIPort || !circumstances.NoLoopback && wantsPort,
+		Terminal:  usesOpenMPI && mpilib.KeepsLines(env, circumstances.Site),
 		Container: use, Inherited: o.inherited.Without(o.app.Env.Has),
 	}, nil
 }

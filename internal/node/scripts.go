@@ -60,6 +60,10 @@ func isShell(program mpilib.Program) bool {
 // scriptText gives the start of a file that is no binary, or "".
 func scriptText(path string) string {
 	const limit = 64 << 10
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() { // Reading a pipe would take its data, or wait.
+		return ""
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
@@ -73,31 +77,4 @@ func scriptText(path string) string {
 	}
 	text, _ := io.ReadAll(io.LimitReader(file, limit))
 	return string(text)
-}
-
-// spoilsItsSocket reports whether a shell seems to run several commands, of which one has a library that shuts
-// its PMI socket down for all who have it, so the next program needs a connection of its own.
-func (n *Node) spoilsItsSocket(o order) bool {
-	const maxWords = 64
-	text := strings.Join(o.app.Argv[1:], " ") + scriptText(o.found.program.Path)
-	if !isShell(o.found.program) || !strings.ContainsAny(text, ";&\n") {
-		return false
-	}
-
-	tried := map[string]bool{}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|()=\"'`", r) }) {
-		if tried[word] || len(tried) == maxWords {
-			continue
-		}
-		app := o.app
-		app.Argv = []string{word}
-		program, err := n.programs.find(o.Spec, app)
-		if err == nil {
-			tried[word] = true
-		}
-		if program.Library.SpoilsPMI() {
-			return true
-		}
-	}
-	return false
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"tutti/internal/job"
+	"tutti/internal/node"
 	"tutti/internal/proc"
 	"tutti/internal/wire"
 )
@@ -26,11 +27,11 @@ func ReserveFor(ranks int) {
 var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
 
 // terminalSize is that of the ranks' stdout, or nil if it is a pipe.
-func terminalSize(setup *wire.Setup) *wire.WindowSize {
-	switch setup.Settings.Buffering {
-	case job.BufferFully:
+func terminalSize(setup *wire.Setup, recipe *node.Recipe) *wire.WindowSize {
+	switch mode := setup.Settings.Buffering; {
+	case mode == job.BufferFully:
 		return nil
-	case job.BufferNone, job.BufferLines:
+	case mode == job.BufferNone, mode == job.BufferLines, recipe.Terminal:
 		return cmp.Or(setup.Terminal, &wire.WindowSize{Rows: 24, Columns: 80})
 	}
 	return setup.Terminal

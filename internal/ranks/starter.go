@@ -188,7 +188,7 @@ func memoryPolicy(memory job.Memory, topology *topo.Topology, cpus topo.Set) pro
 
 func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 	setup := s.Node.Setup
-	stdout, stderr := terminalSize(setup), setup.ErrorTerminal
+	stdout, stderr := terminalSize(setup, r.recipe), setup.ErrorTerminal
 	if r.local >= maxTerminals {
 		stdout, stderr = nil, nil
 	}
