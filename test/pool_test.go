@@ -304,12 +304,12 @@ func TestAPoolOnATerminal(t *testing.T) {
 	screen.awaitOutput("done\r", 2)
 	screen.awaitOutput("status 0", 1)
 
-	// The jobs of a file are not stopped, and must outlast the pause too.
 	s.write("jobs", "--node-timeout 2 -n 2 ./app\n")
 	screen.press("tutti pool -q -host n1,n2 --node-timeout 2 --jobs jobs\n")
-	screen.awaitOutput(`pid (\d+)\r`, 4)
+	pids = screen.awaitOutput(`pid (\d+)\r`, 4)[2:]
 	screen.press("\x1a")
 	screen.awaitOutput(`Stopped +tutti`, 2)
+	s.awaitStopped(pids)
 	time.Sleep(4 * time.Second)
 	screen.press("fg; echo status $?\n")
 	s.run("echo >go0; echo >go1").succeeds()

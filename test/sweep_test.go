@@ -39,10 +39,10 @@ func TestASweepStopsAtTooManyFailuresOrASignal(t *testing.T) {
 	s := newShell(t)
 	s.onTwoCores()
 	s.run("yes -- '-n 2 false' | head -200 >jobs; tutti pool --jobs jobs --log log --max-failures 2").exits(1).
-		mentions(`^tutti: 0 of 200 jobs succeeded, [23] failed, 19[78] left to run`)
+		mentions(`^tutti: 0 of 200 jobs succeeded, 2 failed, 198 left to run`)
 
 	s.run("yes -- '-n 2 yes' | head -200 >jobs; tutti pool --jobs jobs --retries 1 | head -1").prints("y\n").
-		mentions(`^tutti: 0 of 200 jobs succeeded, [12] failed, 19[89] left to run\n.*: its output was no longer read$`)
+		mentions(`^tutti: 0 of 200 jobs succeeded, 1 failed, 199 left to run\n.*: its output was no longer read$`)
 
 	s.write("jobs", "-n 2 sh -c 'echo ready; exec sleep 1000'\n-n 1 echo never\n")
 	sweep := s.start("exec tutti pool --jobs jobs --log second")

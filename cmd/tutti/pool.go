@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"tutti/internal/alloc"
 	"tutti/internal/cli"
@@ -64,7 +65,7 @@ func runPool(asked cli.Pool, input cli.Input) (int, error) {
 	}
 	defer beside.Dismiss()
 
-	return inPool(asked.Command, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
+	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		command, err := table.StartScript(proc.Command{
 			Path: path, Argv: argv, Env: env.With(job.Env{job.PoolVariable + "=" + p.Address()}),
 			Files: append([]uintptr{0, 1, 2}, proc.Inheritance()...), Group: syscall.Getpgrp(), DieWithParent: true,
@@ -83,6 +84,10 @@ func awaitCommand(
 	for {
 		select {
 		case signal := <-heard:
+			if asksToSuspend(signal) {
+				suspend(p)
+				continue
+			}
 			given := terminal.Group() != 0 && (signal.Number == syscall.SIGINT || signal.Number == syscall.SIGQUIT)
 			if signal.FromSlurm {
 				given = beside.Saw(signals.Arrival{Signal: signal.Number, At: signal.At})
@@ -117,9 +122,10 @@ func statusOf(name string, outcome syscall.WaitStatus) int {
 // poolUser is given a pool and this process's signals, and returns the status.
 type poolUser func(*pool.Pool, <-chan launcher.Signal) (int, error)
 
-// inPool has a pool for as long as use runs.
-func inPool(command job.Command, table *proc.Table, use poolUser) (int, error) {
-	caught, release := terminal.Listen()
+// inPool has a pool for as long as use runs. It hears the signals that any launcher does, and further ones.
+func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.Signal) (int, error) {
+	command := asked.Command
+	caught, release := terminal.Listen(further...)
 	defer release()
 	p, err := openPool(command, table)
 	if err != nil {
@@ -138,10 +144,11 @@ func inPool(command job.Command, table *proc.Table, use poolUser) (int, error) {
 	heard, code := make(chan launcher.Signal, cap(caught)), 0
 	fromSlurm, err := tapSlurm(command.Spec.Env)
 	if err == nil {
-		go relayInPool(running, p, ears{caught: caught, fromSlurm: fromSlurm}, heard)
+		go relayInPool(running, ears{caught: caught, fromSlurm: fromSlurm}, heard)
 		code, err = use(p, heard)
 	}
 
+	go suspendWhenAsked(running, p, heard)
 	// Slurm's signals do not come here, so its second SIGTERM takes no time from the jobs.
 	hurry, release := untilSignalled()
 	defer release()
@@ -171,20 +178,38 @@ func openPool(command job.Command, table *proc.Table) (*pool.Pool, error) {
 	})
 }
 
-// relayInPool suspends the pool itself, and passes on all else.
-func relayInPool(ctx context.Context, p *pool.Pool, from ears, to chan<- launcher.Signal) {
+func relayInPool(ctx context.Context, from ears, to chan<- launcher.Signal) {
 	for {
 		select {
 		case arrival := <-from.fromSlurm:
 			offer(to, launcher.Signal{Number: arrival.Signal, At: arrival.At, FromSlurm: true})
 		case received := <-from.caught:
-			if received != syscall.SIGTSTP && received != syscall.SIGTTIN {
-				offer(to, launcher.Signal{Number: received.(syscall.Signal)})
-				continue
+			offer(to, launcher.Signal{Number: received.(syscall.Signal), At: time.Now()})
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// asksToSuspend is false for a signal of Slurm's, which stops all processes by itself.
+func asksToSuspend(signal launcher.Signal) bool {
+	return terminal.Suspends(signal.Number) && !signal.FromSlurm
+}
+
+// suspend stops this process, and returns when it is continued.
+func suspend(p *pool.Pool) {
+	resume := p.Pause()
+	proc.Suspend()
+	resume()
+}
+
+func suspendWhenAsked(ctx context.Context, p *pool.Pool, heard <-chan launcher.Signal) {
+	for {
+		select {
+		case signal := <-heard:
+			if asksToSuspend(signal) {
+				suspend(p)
 			}
-			resume := p.Pause()
-			proc.Suspend()
-			resume()
 		case <-ctx.Done():
 			return
 		}

@@ -26,6 +26,8 @@ type submission struct {
 	client  *pooled.Client
 	// options are set once it may run.
 	options launcher.Options
+	// result is set by Run.
+	result launcher.Result
 }
 
 func submit(ctx context.Context, address string, command job.Command) (*submission, error) {
@@ -46,7 +48,7 @@ func submit(ctx context.Context, address string, command job.Command) (*submissi
 	return &submission{command: command, client: client}, nil
 }
 
-// Await waits for the job's turn, and leaves the pool if that does not come.
+// Await waits for the job's turn.
 func (s *submission) Await(ctx context.Context) error {
 	lease, err := s.client.Await(ctx)
 	var hosts []string
@@ -54,7 +56,6 @@ func (s *submission) Await(ctx context.Context) error {
 		hosts, err = hostlist.Expand(s.client.Hosts)
 	}
 	if err != nil {
-		s.client.Leave()
 		return err
 	}
 
@@ -70,17 +71,11 @@ func (s *submission) Await(ctx context.Context) error {
 	return nil
 }
 
-// Run is for a line of a file of jobs, which has no stdin and gets no signal but the pool's.
-func (s *submission) Run(ctx context.Context, stdout, stderr io.Writer) (*job.Failure, []string) {
-	defer s.client.Leave()
-	running, ended := context.WithCancel(context.Background())
-	defer ended()
-	signals := make(chan launcher.Signal)
-	go ears{fromPool: s.client.Signals()}.relay(running, signals)
-
+// Run is for a line of a file of jobs, which has no stdin.
+func (s *submission) Run(stdout, stderr io.Writer, signals <-chan launcher.Signal) (*job.Failure, []string) {
 	s.command.Stdin, s.options.Origin = job.NoRank, ownOrigin(s.command.Spec.Env)
 	s.options.Stdout, s.options.Stderr, s.options.Signals = stdout, stderr, signals
-	result := launcher.Run(ctx, s.command, s.options)
+	s.result = launcher.Run(context.Background(), s.command, s.options)
 
 	var hosts []string
 	for _, node := range s.options.Cluster.Nodes {
@@ -88,8 +83,18 @@ func (s *submission) Run(ctx context.Context, stdout, stderr io.Writer) (*job.Fa
 			hosts = append(hosts, node.Name)
 		}
 	}
-	return withReport(s.command, result), hosts
+	return s.result.Failure, hosts
 }
+
+// Report takes the failure that Run has returned, or a later one.
+func (s *submission) Report(failure *job.Failure) *job.Failure {
+	s.result.Failure = failure
+	s.result.Attempts[len(s.result.Attempts)-1].Failure = failure
+	return withReport(s.command, s.result)
+}
+
+// Leave gives back the job's place in the queue, or its cores.
+func (s *submission) Leave() { s.client.Leave() }
 
 // isPooled is false for a dry run on a described machine, which contacts nobody.
 func isPooled(command job.Command) bool {
@@ -108,7 +113,7 @@ func runInPool(address string, command job.Command) (int, error) {
 		reportRefusal(command, err)
 		return 0, err
 	}
-	defer s.client.Leave()
+	defer s.Leave()
 
 	ears, err := listenAsLauncher(command, new(witness.Witness))
 	if err != nil {
@@ -130,6 +135,9 @@ func awaitTurn(address string, command job.Command) (s *submission, err error) {
 	}
 	if err == nil {
 		err = s.Await(ctx)
+	}
+	if err != nil && s != nil {
+		s.Leave()
 	}
 	return s, err
 }

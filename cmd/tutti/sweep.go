@@ -16,7 +16,6 @@ import (
 	"tutti/internal/sweep"
 	"tutti/internal/terminal"
 	"tutti/internal/textfile"
-	"tutti/internal/verdict"
 )
 
 // runSweep runs a file of jobs. Their launchers all live in this process.
@@ -36,15 +35,16 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 	defer func() { _ = log.Close() }() // a sweep that has run has closed it already
 
 	options := sweep.Options{
-		Lines: lines, Log: log, Retries: asked.Retries, MaxFailures: asked.MaxFailures, MaxRunning: roomForJobs(),
-		Screen: screenOf(asked.Command.Quiet),
-		Warn: func(lines []string) {
-			if len(lines) > 0 && !asked.Command.Quiet {
-				fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), lines...))
-			}
+		File: filepath.Base(asked.Jobs), Lines: lines, Log: log,
+		Retries: asked.Retries, MaxFailures: asked.MaxFailures, MaxRunning: roomForJobs(),
+		Quiet: asked.Command.Quiet, Rules: asked.Command.Signals,
+		Screen: &sweep.Screen{
+			Stdout: terminal.Stream{File: os.Stdout}, Stderr: terminal.Stream{File: os.Stderr},
+			Together: terminal.Together(os.Stdout, os.Stderr), Width: terminal.Width,
 		},
 	}
-	return inPool(asked.Command, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
+	use := func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
+		options.Signals, options.Suspend, options.Exhausted = heard, func() { suspend(p) }, p.Exhausted
 		options.Submit = func(ctx context.Context, line string) (sweep.Launch, error) {
 			command, err := cli.ParseLine(input, line)
 			if err != nil {
@@ -54,12 +54,9 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 			command.Settings.Retried = asked.Retries > 0
 			return submit(ctx, p.Address(), command)
 		}
-		ctx, release := untilEnding(heard)
-		defer release()
-
-		tally := sweep.Run(ctx, options)
-		return concludeSweep(tally, asked, job.AsFailure(context.Cause(ctx))), nil
-	})
+		return sweep.Run(options).Status(), nil
+	}
+	return inPool(asked, table, use, sweep.FurtherSignals(lines)...)
 }
 
 // readJobs checks every line, by itself and against the others.
@@ -104,48 +101,4 @@ func roomForJobs() int {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
 	return max(int(min(limit.Cur, 1<<20))/descriptorsEach, 1)
-}
-
-func screenOf(quiet bool) *sweep.Screen {
-	screen := &sweep.Screen{
-		Stdout: terminal.Stream{File: os.Stdout}, Stderr: terminal.Stream{File: os.Stderr}, Width: terminal.Width,
-	}
-	if quiet {
-		screen.Width = func() int { return 0 }
-	}
-	return screen
-}
-
-// untilEnding returns a context whose cause is the failure of being interrupted by one of some signals.
-func untilEnding(heard <-chan launcher.Signal) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	go func() {
-		for ctx.Err() == nil {
-			select {
-			case signal := <-heard:
-				if job.IsEnding(signal.Number) {
-					cancel(job.Interrupted(signal.Number))
-				}
-			case <-ctx.Done():
-			}
-		}
-	}()
-	return ctx, func() { cancel(nil) }
-}
-
-// concludeSweep says nothing of a run that did every line well, unless someone is watching.
-func concludeSweep(tally sweep.Tally, asked cli.Pool, interrupted *job.Failure) (code int) {
-	switch {
-	case interrupted != nil:
-		code = interrupted.Status
-	case tally.LogError != nil:
-		code = job.StatusTutti
-	case tally.Failed > 0:
-		code = 1
-	}
-	notable := tally.Skipped > 0 || terminal.Width() > 0
-	if code != 0 || notable && !asked.Command.Quiet {
-		fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), tally.Summary(filepath.Base(asked.Jobs))...))
-	}
-	return code
 }

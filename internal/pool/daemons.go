@@ -29,15 +29,23 @@ func (o owner) Fault(now time.Time, fault *wire.Fault) {
 	}
 
 	_, before := p.scheduler.Cores()
-	for _, refusal := range p.scheduler.Lose(fault.Node) {
+	refusals := p.scheduler.Lose(fault.Node)
+	_, left := p.scheduler.Cores()
+	outlook := "the pool goes on with " + job.Count(left, "core")
+	if left == 0 {
+		outlook = "the pool has no node left"
+		p.exhaustion.CompareAndSwap(nil, job.Errorf("%s: %s", outlook, fault.Failure.Message))
+	}
+
+	for _, refusal := range refusals {
 		p.jobs.refuse(refusal.ID, refusal.Failure)
 	}
 	p.jobs.stale = true
 	for _, node := range fault.Lost {
 		p.loseTunnels(node, fault.Failure)
 	}
-	if _, left := p.scheduler.Cores(); left < before && !p.ending.begun {
-		p.options.Warn("warning: "+fault.Failure.Message, "the pool goes on with "+job.Count(left, "core"))
+	if left < before && !p.ending.begun {
+		p.options.Warn("warning: "+fault.Failure.Message, outlook)
 	}
 }
 

@@ -7,6 +7,7 @@ package pool
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tutti/internal/alloc"
@@ -42,6 +43,8 @@ type Pool struct {
 	workers sync.WaitGroup
 	// ready brings nil, or why the pool could not start.
 	ready chan error
+	// exhaustion is set when the last node is lost, before any job hears of that.
+	exhaustion atomic.Pointer[job.Failure]
 
 	// The loop's own. scheduler is nil until all daemons are ready.
 	fleet     *fleet.Fleet
@@ -102,6 +105,9 @@ func daemonSetup(options Options) wire.Setup {
 
 // Address is the value of job.PoolVariable.
 func (p *Pool) Address() string { return p.socket.name }
+
+// Exhausted gives nil for as long as the pool has a node.
+func (p *Pool) Exhausted() *job.Failure { return p.exhaustion.Load() }
 
 // post runs a task on the loop, and reports false if that has ended.
 func (p *Pool) post(task func()) bool {

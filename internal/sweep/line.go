@@ -3,6 +3,7 @@ package sweep
 import (
 	"slices"
 	"strings"
+	"syscall"
 
 	"tutti/internal/cli"
 	"tutti/internal/job"
@@ -13,7 +14,9 @@ type Line struct {
 	cli.Line
 	// variables are those of the pool's environment for whose values alone a success counts.
 	variables job.Env
-	dryRun    bool
+	// furtherSignals are those that it wants beside the usual ones.
+	furtherSignals []syscall.Signal
+	dryRun         bool
 }
 
 // NewLine takes a line and the command that it was parsed to.
@@ -21,7 +24,12 @@ func NewLine(line cli.Line, command job.Command) Line {
 	// TUTTI_WDIR moves every line to another directory.
 	named := job.Names(append(cli.NamedVariables(line.Text, command), "TUTTI_WDIR")...)
 	variables := command.Spec.Env.Only(func(name string) bool { return named(name) && !describesSession(name) })
-	return Line{Line: line, variables: variables, dryRun: command.DryRun}
+
+	further := command.Signals.ForwardOnly
+	if command.Settings.Debug.Hold {
+		further = append(slices.Clip(further), syscall.SIGCONT)
+	}
+	return Line{Line: line, variables: variables, furtherSignals: further, dryRun: command.DryRun}
 }
 
 // describesSession reports whether a variable differs between logins or batch jobs that are meant to do the same work.

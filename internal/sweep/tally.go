@@ -16,8 +16,10 @@ const maxNamed = 10
 type Tally struct {
 	// Skipped succeeded in an earlier run.
 	All, Skipped, Succeeded, Failed int
-	// LogError, if set, is why the sweep stopped.
-	LogError error
+
+	// Each of these, if set, is a reason why the sweep stopped.
+	interruption, exhaustion *job.Failure
+	logError                 error
 
 	began time.Time
 	// named holds the first failed lines.
@@ -33,6 +35,21 @@ func (t *Tally) fail(a attempt) {
 
 // Left counts the lines that have neither succeeded nor failed for good.
 func (t Tally) Left() int { return t.All - t.Skipped - t.Succeeded - t.Failed }
+
+// Status is 0 only if every line has succeeded and is on record.
+func (t Tally) Status() int {
+	switch {
+	case t.interruption != nil:
+		return t.interruption.Status
+	case t.logError != nil, t.exhaustion != nil && t.Left() > 0:
+		return job.StatusTutti
+	case t.Failed > 0:
+		return 1
+	case t.Left() > 0:
+		return job.StatusTutti
+	}
+	return 0
+}
 
 func (t Tally) progress(running int, now time.Time) string {
 	text := fmt.Sprintf("%d of %d done, %d running, %d failed", t.Skipped+t.Succeeded, t.All, running, t.Failed)
@@ -64,8 +81,11 @@ func (t Tally) Summary(file string) []string {
 	if t.Failed > len(t.named) {
 		lines = append(lines, fmt.Sprintf("and %d more", t.Failed-len(t.named)))
 	}
-	if t.LogError != nil {
-		lines = append(lines, fmt.Sprintf("--log: cannot write: %v", t.LogError))
+	if t.exhaustion != nil && t.Left() > 0 {
+		lines = append(lines, t.exhaustion.Lines()...)
+	}
+	if t.logError != nil {
+		lines = append(lines, fmt.Sprintf("--log: cannot write: %v", t.logError))
 	}
 	return lines
 }
