@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -58,16 +57,7 @@ func writeReport(path string, text []byte) error {
 	if !destination.Mode.IsRegular() { // a pipe, a device or /dev/stdout must not be replaced
 		return appendTo(destination, text)
 	}
-
-	draft := trust.Destination{Path: filepath.Join(filepath.Dir(destination.Path), ".tutti-"+rand.Text())}
-	err = appendTo(draft, text)
-	if err == nil {
-		err = os.Rename(draft.Path, destination.Path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Path)
-	}
-	return err
+	return destination.Replace(text)
 }
 
 func appendTo(destination trust.Destination, text []byte) error {

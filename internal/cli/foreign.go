@@ -185,8 +185,9 @@ func parameterVariable(flag, key string) string {
 
 // parameter takes one from --mca or --tune, which the ranks get too.
 func (p *parser) parameter(key, value string) error {
-	if key == "" || strings.Contains(key, "=") {
-		return job.Errorf("%q is not the name of a parameter", key)
+	if before, _, assigns := strings.Cut(key, "="); key == "" || assigns {
+		return job.Errorf("%q is not the name of a parameter", key[:min(len(before)+1, len(key))]).
+			Advise("put a space between the name and the value")
 	}
 	name := parameterVariable(p.flag, key)
 	p.variables.setForAll(name, value)

@@ -74,10 +74,15 @@ func amongFiles(t *testing.T, files map[string]string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for name, text := range files {
-		err := os.WriteFile(name, []byte(text), 0o600)
-		if err != nil {
-			t.Fatal(err)
-		}
+		writeFile(t, name, text)
+	}
+}
+
+func writeFile(t *testing.T, name, text string) {
+	t.Helper()
+	err := os.WriteFile(name, []byte(text), 0o600)
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 

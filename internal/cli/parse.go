@@ -120,8 +120,21 @@ func (p *parser) parse() error {
 	}
 	if err != nil { // a refusal is reported too, however early it came
 		p.Command.Report = cmp.Or(p.preview.report, p.Command.Report)
+		p.Command.Argv = upToAnUnknownFlag(p.Command.Argv)
 	}
 	return err
+}
+
+// upToAnUnknownFlag cuts a refused line for its report. Such a flag may be a misspelling of one that sets a variable.
+func upToAnUnknownFlag(argv []string) []string {
+	for i, word := range argv {
+		flag, _, _ := strings.Cut(word, "=")
+		_, _, isCount := joinedCount(word)
+		if i > 0 && strings.HasPrefix(word, "-") && word != "--" && !isCount && findOption(bare(flag)) == nil {
+			return append(argv[:i:i], flag, "...")
+		}
+	}
+	return argv
 }
 
 func (p *parser) readSections() error {

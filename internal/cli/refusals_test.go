@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -36,11 +35,8 @@ func TestABadValueThatPicksHostsCountsOrPlacementIsRefused(t *testing.T) {
 		}
 
 		for key := range strings.FieldsSeq(row.parameters) {
-			err := os.WriteFile(".openmpi/mca-params.conf", []byte(key+" = "+bad), 0o600)
-			if err != nil {
-				t.Fatal(err)
-			}
-			_, err = parseWithEnv(t, site+"app")
+			writeFile(t, ".openmpi/mca-params.conf", key+" = "+bad)
+			_, err := parseWithEnv(t, site+"app")
 			if err == nil && !takesAnyText(key) {
 				t.Errorf("%s = %s in a file was accepted, want a refusal", key, bad)
 			}

@@ -95,7 +95,7 @@ func variableOptions() []*option {
 			value: "KEY VALUE", help: "set an Open MPI parameter; those meant for its launcher are obeyed",
 			set: func(p *parser, key string) error {
 				value, present := p.take()
-				if !present {
+				if !present && !strings.Contains(key, "=") {
 					return job.Errorf("%s needs a value", job.Show(key))
 				}
 				return p.parameter(key, value)
@@ -133,7 +133,7 @@ func (v *variables) questionExport(name string) {
 func (v *variables) export(assignment string) error {
 	name, _, hasValue := strings.Cut(assignment, "=")
 	if name == "" {
-		return job.Errorf("%q names no variable", assignment)
+		return errNoName()
 	}
 
 	if hasValue {
@@ -142,6 +142,11 @@ func (v *variables) export(assignment string) error {
 		v.exported = append(v.exported, v.own.Only(job.Names(name))...)
 	}
 	return nil
+}
+
+// errNoName quotes nothing, since what stands there may be a secret.
+func errNoName() error {
+	return job.Errorf("the value names no variable").Advise("write NAME=VALUE")
 }
 
 // exportList handles Open MPI's mca_base_env_list.
@@ -160,7 +165,7 @@ func (v *variables) exportList(list string) error {
 // assign reads one word if it holds =, and otherwise two.
 func (p *parser) assign(env *job.Env, word string) error {
 	if word == "" || word[0] == '=' {
-		return job.Errorf("%q names no variable", word)
+		return errNoName()
 	}
 	if !strings.Contains(word, "=") {
 		value, present := p.take()

@@ -94,3 +94,13 @@ func CommandLine(words []string) string {
 	}
 	return strings.Join(shown, " ")
 }
+
+// Shorten takes the middle out of a message that quotes a huge input. The start says where, and the end says why.
+func Shorten(message string) string {
+	const head, tail = 1000, 500
+	if len(message) <= head+tail {
+		return message
+	}
+	start, end := strings.ToValidUTF8(message[:head], ""), strings.ToValidUTF8(message[len(message)-tail:], "")
+	return fmt.Sprintf("%s[%d bytes left out]%s", start, len(message)-head-tail, end)
+}

@@ -109,15 +109,18 @@ func (o Outcome) Status() int { return control.Result{Failure: o.Failure}.Status
 // Report returns the line of JSON that --report asks for.
 func (o Outcome) Report(command job.Command) []byte {
 	r := report{Version: reportVersion, Status: o.Status(), Ranks: []reportRank{}, Phases: o.Phases.seconds()}
-	r.Cause, r.Attempts = causeOf(o.Failure), []reportAttempt{}
-	r.Command, r.Directory = append([]string{}, command.Argv...), command.Spec.Dir
-	r.Versions, r.Settings = reportVersions{command.Release, o.Software}, append([]job.Setting{}, command.Given...)
+	r.Directory, r.Versions = command.Spec.Dir, reportVersions{command.Release, o.Software}
+
+	redact := newRedactor(command)
+	r.Command = redact.words(command.Argv)
+	r.Settings = redact.settings(command.Given)
+	r.Cause, r.Attempts = causeOf(o.Failure, redact), []reportAttempt{}
 	if len(o.Attempts) > 0 {
 		r.Began = &o.Attempts[0].Began
 	}
 
 	for _, attempt := range o.Attempts {
-		r.Attempts = append(r.Attempts, o.attempt(attempt))
+		r.Attempts = append(r.Attempts, o.attempt(attempt, redact))
 	}
 	if o.Ranks != nil {
 		for rank := range o.Ranks {
@@ -129,20 +132,21 @@ func (o Outcome) Report(command job.Command) []byte {
 	return append(text, '\n')
 }
 
-func causeOf(failure *job.Failure) *reportCause {
+func causeOf(failure *job.Failure, redact *redactor) *reportCause {
 	if failure == nil {
 		return nil
 	}
-	cause := &reportCause{Kind: failure.Cause, Host: failure.Host, Message: failure.Message, Slurm: failure.Eviction}
+	cause := &reportCause{Kind: failure.Cause, Host: failure.Host, Slurm: failure.Eviction}
+	cause.Message = job.Shorten(redact.message(failure.Message))
 	if failure.Proc != nil {
 		cause.Job, cause.Rank = failure.Proc.Job, &failure.Proc.Rank
 	}
 	return cause
 }
 
-func (o Outcome) attempt(a restart.Attempt) reportAttempt {
+func (o Outcome) attempt(a restart.Attempt, redact *redactor) reportAttempt {
 	entry := reportAttempt{
-		Status: Outcome{Failure: a.Failure}.Status(), Cause: causeOf(a.Failure), Lost: []string{},
+		Status: Outcome{Failure: a.Failure}.Status(), Cause: causeOf(a.Failure, redact), Lost: []string{},
 		Seconds: a.Ended.Sub(a.Began).Round(time.Microsecond).Seconds(),
 	}
 	for _, node := range a.Lost {
