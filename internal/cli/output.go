@@ -58,9 +58,11 @@ func outputOptions() []*option {
 			}},
 		{names: "--timestamp-output/O -prepend-timestamp/I", help: "start each line with the time",
 			set: toggle(func(p *parser) *bool { return &p.output.timestamp })},
-		{names: "--output-filename/O --output-directory/O", value: "DIR[:nocopy]",
-			help: "also write each rank's output to DIR/1/rank.N/stdout and stderr",
-			set:  func(p *parser, v string) error { return p.output.toDir(v) }},
+		{names: "--output-directory/O", value: "DIR[:nocopy]",
+			help: "also write each rank's output to DIR/K/rank.N/stdout and stderr, where K is the first free number",
+			set:  func(p *parser, v string) error { return p.output.toFreeFolder(v) }},
+		{names: "--output-filename/O", value: "DIR[:nocopy]", help: "the same in DIR/1, whose files are overwritten",
+			set: func(p *parser, v string) error { return p.output.toDir(v) }},
 		{names: "-outfile-pattern/HI -outfile/HI", value: "PATTERN",
 			help: "write stdout to files instead, with %r for the rank and %h for the host", set: file(job.Stdout)},
 		{names: "-errfile-pattern/HI -errfile/HI", value: "PATTERN", help: "the same for stderr",
@@ -130,18 +132,31 @@ func (o *output) toDir(value string) error {
 	return o.toFiles(value, "/%j/rank.%r/stdout", "/%j/rank.%r/stderr")
 }
 
+func (o *output) toFreeFolder(value string) error {
+	err := o.toDir(value)
+	o.settings.Folder, _ = cutNoCopy(value)
+	return err
+}
+
 func (o *output) toFiles(value, stdout, stderr string) error {
-	o.settings.Copy = !strings.HasSuffix(strings.ToLower(value), ":nocopy")
-	if !o.settings.Copy {
-		value = value[:len(value)-len(":nocopy")]
-	}
-	if value == "" {
+	path, noCopy := cutNoCopy(value)
+	if path == "" {
 		return job.Errorf("the path is empty")
 	}
 
-	literal := strings.ReplaceAll(value, "%", "%%")
+	literal := strings.ReplaceAll(path, "%", "%%")
 	o.settings.Files = [job.Streams]string{job.Stdout: literal + stdout, job.Stderr: literal + stderr}
+	o.settings.Copy, o.settings.Folder = !noCopy, ""
 	return nil
+}
+
+func cutNoCopy(value string) (path string, found bool) {
+	const suffix = ":nocopy"
+	start := len(value) - len(suffix)
+	if start < 0 || !strings.EqualFold(value[start:], suffix) {
+		return value, false
+	}
+	return value[:start], true
 }
 
 func (o *output) readList(list string) error {
@@ -164,7 +179,7 @@ func (o *output) readList(list string) error {
 		case "merge", "merge-stderr-to-stdout":
 			o.settings.Merge = true
 		case "dir", "directory":
-			err = o.toDir(value)
+			err = o.toFreeFolder(value)
 		case "file", "filename":
 			err = o.toFiles(value, ".%j.%r.out", ".%j.%r.err")
 		default:

@@ -4,11 +4,10 @@ package console
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"tutti/internal/digest"
@@ -63,7 +62,8 @@ type (
 	Flushed struct{ event }
 )
 
-// Console has methods that never block, except for Close. Put may be called from any goroutine, and the rest from one.
+// Console has methods that never block, except for Claim and Close. Put and Claim may be called from any
+// goroutine, and the rest from one.
 type Console struct {
 	config  Config
 	mergers [job.Streams]*output.Merger
@@ -94,7 +94,9 @@ func New(config Config) *Console {
 	sink := output.Sink{Write: c.write, Failed: c.failed}
 	sink.Terminal[job.Stdout], sink.Terminal[job.Stderr] = config.Terminal && config.Together, config.Terminal
 	if label := config.Output.Label; label != "" {
-		sink.Label = func(chunk job.Chunk, at time.Time) string { return c.expand(label, chunk, at) }
+		sink.Label = func(chunk job.Chunk, at time.Time) string {
+			return output.Expand(label, chunk, c.hostOf(chunk), at)
+		}
 	}
 	c.mergers[job.Stdout] = output.NewMerger(sink)
 	c.mergers[job.Stderr] = c.mergers[job.Stdout]
@@ -108,12 +110,11 @@ func New(config Config) *Console {
 	return c
 }
 
-func (c *Console) expand(pattern string, chunk job.Chunk, at time.Time) string {
-	host := ""
-	if chunk.Node >= 0 && chunk.Node < len(c.config.Hosts) {
-		host = c.config.Hosts[chunk.Node]
+func (c *Console) hostOf(chunk job.Chunk) string {
+	if chunk.Node < 0 || chunk.Node >= len(c.config.Hosts) {
+		return ""
 	}
-	return output.Expand(pattern, chunk, host, at)
+	return c.config.Hosts[chunk.Node]
 }
 
 func (c *Console) writer(stream job.Stream) io.Writer {
@@ -128,8 +129,8 @@ func (c *Console) write(chunk job.Chunk) error {
 	if options.Merge && !ours {
 		chunk.Stream = job.Stdout
 	}
-	if pattern := options.Files[chunk.Stream]; pattern != "" && !ours {
-		err := c.files.Write(pattern, c.expand(pattern, chunk, time.Time{}), chunk.Data)
+	if options.Files[chunk.Stream] != "" && !ours {
+		err := c.files.Write(options, chunk, c.hostOf(chunk))
 		if err != nil || !options.Copy {
 			return err
 		}
@@ -139,31 +140,32 @@ func (c *Console) write(chunk job.Chunk) error {
 }
 
 func (c *Console) failed(stream job.Stream, err error) {
-	failure := job.Errorf("cannot write the job's %v: %v", stream, err)
-	failure.Cause = job.CauseOutput
-	if errors.Is(err, syscall.EPIPE) {
-		// The reader has had enough, as head does. Any other command would die of SIGPIPE, in silence.
-		failure.Status, failure.Message = job.StatusSignal+int(syscall.SIGPIPE), ""
+	c.config.Post(Failed{Failure: Unwritable(stream, err)})
+}
+
+// Claim makes the files of a job whose ranks have yet to start.
+func (c *Console) Claim(id job.ID, layout job.Layout) error {
+	err := c.files.Claim(c.config.Output, id, layout, c.config.Hosts)
+	if err == nil {
+		return nil
 	}
-	c.config.Post(Failed{Failure: failure})
+	failure := job.AsFailure(fmt.Errorf("cannot write the job's output: %w", err))
+	failure.Cause = job.CauseOutput
+	return failure
 }
 
 // Add has a job's files made, which exist even if they stay empty.
 func (c *Console) Add(id job.ID, layout job.Layout) {
 	for stream := job.Stdout; stream < job.Streams; stream++ {
-		pattern := c.config.Output.Files[stream]
-		if pattern == "" || stream == job.Stderr && c.config.Output.Merge {
+		if c.config.Output.Files[stream] == "" {
 			continue
 		}
 		c.Print(stream, func(io.Writer) error {
-			for rank, node := range layout.All() {
-				chunk := job.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Node: node, Stream: stream}
-				err := c.files.Write(pattern, c.expand(pattern, chunk, time.Time{}), nil)
-				if err != nil {
-					return err
-				}
+			err := c.files.Claim(c.config.Output, id, layout, c.config.Hosts)
+			if err != nil {
+				return err
 			}
-			return nil
+			return c.files.OpenPipes()
 		})
 	}
 }

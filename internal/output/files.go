@@ -2,6 +2,7 @@ package output
 
 import (
 	"cmp"
+	"iter"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,54 +17,151 @@ import (
 // maxOpenFiles bounds the descriptors that per-rank files take. The others are opened again when needed.
 const maxOpenFiles = 128
 
-// Files writes the files that hold ranks' output.
+// Files writes the files that hold ranks' output. One set serves all attempts of a launch.
 type Files struct {
+	folders folders
+	locks   locks
+
 	mu sync.Mutex
 	// open has an entry for every file made so far, which is nil while it is closed.
 	open  map[string]*os.File
 	order []string
+	// unopened lists the pipes and devices that have been claimed.
+	unopened []string
 }
 
 // NewFiles returns a set with no files.
 func NewFiles() *Files { return &Files{open: map[string]*os.File{}} }
 
-// Write appends to a file, whose path came from a pattern. The first write of a launch empties it and makes its folder.
-func (f *Files) Write(pattern, path string, data []byte) error {
+// Claim makes a job's files, so that they exist even if they stay empty. It empties none unless it can have them all.
+// A name that holds a pid is left to the first Write.
+func (f *Files) Claim(to job.Output, id job.ID, layout job.Layout, hosts []string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.open[path] == nil {
-		err := f.reopen(pattern, path)
+
+	var stale []string
+	for chunk := range firstChunks(to, id, layout) {
+		path, err := f.pathOf(to, chunk, hosts[chunk.Node])
+		if err != nil {
+			return err
+		}
+		if _, made := f.open[path]; made {
+			continue
+		}
+
+		found, err := f.take(to.Files[chunk.Stream], path)
+		switch {
+		case err != nil:
+			return err
+		case found == oldData:
+			stale = append(stale, path)
+		case found == notAFile:
+			f.unopened = append(f.unopened, path)
+		}
+	}
+
+	for _, path := range stale {
+		err := f.reopen(path, os.O_TRUNC)
 		if err != nil {
 			return err
 		}
 	}
-	if len(data) == 0 {
-		return nil
+	return nil
+}
+
+// OpenPipes opens what Claim has not, since a pipe waits for its reader. That reader then sees an end, even of nothing.
+func (f *Files) OpenPipes() (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for ; len(f.unopened) > 0 && err == nil; f.unopened = f.unopened[1:] {
+		if f.open[f.unopened[0]] == nil {
+			err = f.reopen(f.unopened[0], 0)
+		}
 	}
-	_, err := f.open[path].Write(data)
 	return err
 }
 
-func (f *Files) reopen(pattern, path string) error {
-	err := f.closeOldest(maxOpenFiles - 1)
+// firstChunks yields an empty chunk for each file of a job whose name is known before its ranks start.
+func firstChunks(to job.Output, id job.ID, layout job.Layout) iter.Seq[job.Chunk] {
+	return func(yield func(job.Chunk) bool) {
+		for stream := job.Stdout; stream < job.Streams; stream++ {
+			pattern := strings.ReplaceAll(to.Files[stream], "%%", "_")
+			if pattern == "" || strings.Contains(pattern, "%P") || stream == job.Stderr && to.Merge {
+				continue
+			}
+			for rank, node := range layout.All() {
+				if !yield(job.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Node: node, Stream: stream}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Write appends a chunk to its file. The first use of a file by a launch empties it and makes its folder.
+func (f *Files) Write(to job.Output, chunk job.Chunk, host string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	path, err := f.pathOf(to, chunk, host)
 	if err != nil {
 		return err
 	}
 
-	flags := os.O_APPEND
-	if _, made := f.open[path]; !made {
-		flags |= os.O_TRUNC
-		err = trust.MakeFolders(splitFolder(pattern, path))
+	file, made := f.open[path]
+	found := ownData
+	if !made {
+		found, err = f.take(to.Files[chunk.Stream], path)
+	}
+	switch {
+	case err != nil:
+	case found == oldData:
+		err = f.reopen(path, os.O_TRUNC)
+	case file == nil:
+		err = f.reopen(path, 0)
+	}
+	if err != nil || len(chunk.Data) == 0 {
+		return err
+	}
+
+	_, err = f.open[path].Write(chunk.Data)
+	return err
+}
+
+func (f *Files) pathOf(to job.Output, chunk job.Chunk, host string) (string, error) {
+	pattern := to.Files[chunk.Stream]
+	if to.Folder != "" && strings.HasPrefix(pattern, strings.ReplaceAll(to.Folder, "%", "%%")+"/%j/") {
+		number, err := f.folders.numberOf(to.Folder, chunk.Proc.Job)
 		if err != nil {
-			return err
+			return "", err
 		}
+		chunk.Proc.Job = job.ID(number)
+	}
+	return Expand(pattern, chunk, host, time.Time{}), nil
+}
+
+// take makes a file this launch's.
+func (f *Files) take(pattern, path string) (found contents, err error) {
+	err = trust.MakeFolders(splitFolder(pattern, path))
+	if err == nil {
+		found, err = f.locks.take(path)
+	}
+	if err == nil {
+		f.open[path] = nil
+	}
+	return found, err
+}
+
+func (f *Files) reopen(path string, flags int) error {
+	err := f.closeOldest(maxOpenFiles - 1)
+	if err != nil {
+		return err
 	}
 
 	destination, err := trust.Resolve(path)
 	if err != nil {
 		return err
 	}
-	file, err := destination.Open(flags)
+	file, err := destination.Open(os.O_APPEND | flags)
 	if err != nil {
 		return err
 	}
@@ -88,7 +186,13 @@ func (f *Files) closeOldest(keep int) (err error) {
 	return err
 }
 
-// Close closes all files. A network file system may report a full disk only now.
+// Folders lists those that the launch has taken under job.Output.Folder, in the order of its jobs.
+func (f *Files) Folders() []string { return f.folders.list() }
+
+// Release lets other launches have the files. It does not wait for a Write that has blocked.
+func (f *Files) Release() { f.locks.release() }
+
+// Close closes all files, which stay this launch's. A network file system may report a full disk only now.
 func (f *Files) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

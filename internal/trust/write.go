@@ -59,8 +59,13 @@ func judgeDestination(own Circle, steps []step) error {
 	return nil
 }
 
-// Open opens the destination for writing, and fails if a file or link has appeared there since it was resolved.
+// Open opens the destination for writing, or with O_RDWR for reading too. It fails if a file or link has appeared there
+// since it was resolved.
 func (d Destination) Open(flags int) (*os.File, error) {
+	if flags&os.O_RDWR == 0 {
+		flags |= os.O_WRONLY
+	}
+
 	path := d.Path
 	switch {
 	case d.Descriptor && path == "/proc/"+strconv.Itoa(os.Getpid())+"/fd/2":
@@ -72,7 +77,7 @@ func (d Destination) Open(flags int) (*os.File, error) {
 	default:
 		flags |= os.O_CREATE | os.O_EXCL
 	}
-	return os.OpenFile(path, os.O_WRONLY|flags, 0o666)
+	return os.OpenFile(path, flags, 0o666)
 }
 
 // MakeFolders makes a folder that the user named, and below it those whose names tutti chose, as a relative path.

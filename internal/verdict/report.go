@@ -26,6 +26,7 @@ type report struct {
 	Began     *time.Time      `json:"began"`
 	Versions  reportVersions  `json:"versions"`
 	Settings  []job.Setting   `json:"settings"`
+	Folders   []string        `json:"output_folders,omitempty"`
 }
 
 type reportVersions struct {
@@ -99,6 +100,8 @@ type Outcome struct {
 	Hosts    []string
 	Phases   Phases
 	Software *job.Software
+	// Folders are those that the launch took for its output.
+	Folders []string
 	// Attempts has one entry more than there were restarts. The other fields are of the last.
 	Attempts []restart.Attempt
 }
@@ -110,6 +113,7 @@ func (o Outcome) Status() int { return control.Result{Failure: o.Failure}.Status
 func (o Outcome) Report(command job.Command) []byte {
 	r := report{Version: reportVersion, Status: o.Status(), Ranks: []reportRank{}, Phases: o.Phases.seconds()}
 	r.Directory, r.Versions = command.Spec.Dir, reportVersions{command.Release, o.Software}
+	r.Folders = o.Folders
 
 	redact := newRedactor(command)
 	r.Command = redact.words(command.Argv)
