@@ -5,6 +5,31 @@ import (
 	"testing"
 )
 
+func TestAPoolOnATerminalPassesOnASignalThatNoKeySent(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	screen := s.terminal()
+	screen.press("tutti pool sh -c 'echo pool $PPID.; exec sleep 1000'; echo status $?\n")
+
+	must(t, syscall.Kill(number(t, screen.awaitOutput(`pool (\d+)\.`, 1)[0][1]), syscall.SIGINT))
+	screen.awaitOutput("status 130", 1)
+}
+
+func TestAPoolThatIsStoppedByKillStopsItsJobs(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("app", "#!/bin/sh\necho pid $$.\nread word <go\n")
+	screen := s.terminal()
+	screen.press("mkfifo go; tutti pool sh -c 'echo pool $PPID.; tutti -n 1 ./app; exit'\n")
+	pool, ranks := screen.awaitOutput(`pool (\d+)\.`, 1)[0][1], screen.awaitOutput(`pid (\d+)\.`, 1)
+
+	s.run("kill -TSTP %s", pool).succeeds()
+	screen.awaitOutput(`Stopped +tutti`, 1)
+	s.awaitStopped(ranks)
+	s.run("kill -CONT %s; echo >go", pool).succeeds()
+	await(t, "the pool's end", func() bool { return s.run("grep -q 'State:.[^Z]' /proc/%s/status", pool).status != 0 })
+}
+
 func TestAPoolHearsASignalWhileItAsksSlurm(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, "SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=localhost", "SLURM_JOB_NUM_NODES=1",

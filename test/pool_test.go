@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,10 +18,11 @@ type pool struct {
 	process *running
 }
 
-// openPool takes a script that ends in `tutti pool` and its flags.
+// openPool takes a script that ends in `tutti pool` and its flags. The command ends well at the end of its stdin, and
+// fails if it reads a word.
 func (s *shell) openPool(script string) *pool {
 	s.t.Helper()
-	s.write("stay", "#!/bin/sh\necho $PPID $TUTTI_POOL $TUTTI_POOL_BIN; exec cat\n")
+	s.write("stay", "#!/bin/sh\necho $PPID $TUTTI_POOL $TUTTI_POOL_BIN; read word; test -z $word\n")
 	process := s.start(script + " ./stay")
 	found := process.awaitOutput(`(\d+) (@\S+) (\S+)\n`, 1)[0]
 	env := []string{
@@ -217,7 +219,9 @@ func TestNothingOutlivesAPool(t *testing.T) {
 		job.awaitOutput(heldSeat, 4)
 		waiting := p.holder("-n 1")
 		p.awaitStatus("1 running, 1 waiting")
-		p.close().exits(0)
+		_, err := io.WriteString(p.process.stdin, "fail\n")
+		must(t, err)
+		p.close().exits(1)
 		job.wait().exits(143)
 		waiting.wait().exits(125).says("the pool has ended", "")
 		s.awaitNothingLeft()

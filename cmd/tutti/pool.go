@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,18 +12,14 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/machine"
-	"tutti/internal/node"
 	"tutti/internal/pool"
 	"tutti/internal/proc"
 	"tutti/internal/role"
-	"tutti/internal/signals"
 	"tutti/internal/start/local"
 	"tutti/internal/status"
 	"tutti/internal/task"
 	"tutti/internal/terminal"
 	"tutti/internal/verdict"
-	"tutti/internal/witness"
 )
 
 func runPool(asked cli.Pool, input cli.Input) (int, error) {
@@ -42,81 +37,7 @@ func runPool(asked cli.Pool, input cli.Input) (int, error) {
 	if asked.Jobs != "" {
 		return runSweep(asked, input, table)
 	}
-
-	argv := asked.Argv
-	if len(argv) == 0 {
-		argv = []string{cmp.Or(input.Env.Get("SHELL"), "/bin/sh")}
-	}
-	folder, err := makeFolder(table)
-	if err != nil {
-		return 0, err
-	}
-	defer folder.remove()
-	env := folder.onPath(input.Env)
-	path, err := proc.Find(argv[0], env.Get("PATH"), input.Dir)
-	if err != nil {
-		return 0, node.StartFailure(machine.Hostname(), argv[0], "", err)
-	}
-
-	// Some of Slurm's trackers signal the command by themselves.
-	beside := new(witness.Witness)
-	if input.Env.Has("SLURM_JOB_ID") {
-		beside = witness.Call(table, role.Self(), syscall.Getpgrp(), taskSkew)
-	}
-	defer beside.Dismiss()
-
-	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
-		command, err := table.StartScript(proc.Command{
-			Path: path, Argv: argv, Env: env.With(job.Env{job.PoolVariable + "=" + p.Address()}),
-			Files: append([]uintptr{0, 1, 2}, proc.Inheritance()...), Group: syscall.Getpgrp(), DieWithParent: true,
-		})
-		if err != nil {
-			return 0, node.StartFailure(machine.Hostname(), argv[0], path, err)
-		}
-		return statusOf(argv[0], awaitCommand(p, command, beside, heard)), nil
-	})
-}
-
-// awaitCommand passes on the signals that neither a terminal nor Slurm has sent to the command too.
-func awaitCommand(
-	p *pool.Pool, command *proc.Process, beside *witness.Witness, heard <-chan launcher.Signal,
-) syscall.WaitStatus {
-	for {
-		select {
-		case signal := <-heard:
-			if asksToSuspend(signal) {
-				suspend(p)
-				continue
-			}
-			given := terminal.Group() != 0 && (signal.Number == syscall.SIGINT || signal.Number == syscall.SIGQUIT)
-			if signal.FromSlurm {
-				given = beside.Saw(signals.Arrival{Signal: signal.Number, At: signal.At})
-			}
-			if !given {
-				passOn(p, command.PID, signal)
-			}
-		case <-command.Done():
-			return command.Wait()
-		}
-	}
-}
-
-func passOn(p *pool.Pool, pid int, signal launcher.Signal) {
-	passed := signal.FromSlurm && p.PassFromSlurm(pid, signal.Number)
-	if !passed {
-		_ = syscall.Kill(pid, signal.Number)
-	}
-}
-
-// statusOf tells of a command that a signal has killed. No shell will, since the pool itself exits.
-func statusOf(name string, outcome syscall.WaitStatus) int {
-	if !outcome.Signaled() {
-		return outcome.ExitStatus()
-	}
-	if outcome.Signal() != syscall.SIGPIPE {
-		say(job.Errorf("the pool's command, %s, %s", job.Show(name), job.Fate(outcome)))
-	}
-	return job.StatusSignal + int(outcome.Signal())
+	return runPoolCommand(asked, input, table)
 }
 
 // poolUser is given a pool and this process's signals, and returns the status.

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
+	"time"
 
 	"tutti/internal/alloc"
 	"tutti/internal/helper"
@@ -32,7 +35,9 @@ type submission struct {
 
 func submit(ctx context.Context, address string, command job.Command) (*submission, error) {
 	if command.Settings.Machine.Given() && !command.Spec.Env.Has("TUTTI_TOPOLOGY") {
-		return nil, job.Errorf("a job in a pool cannot have its own --topology").Advise("give it to tutti pool")
+		refusal := job.Errorf("a job in a pool cannot have its own --topology").Advise("give it to tutti pool")
+		tellPoolOfRefusal(command, refusal)
+		return nil, refusal
 	}
 	guest := wire.Guest{
 		KeepDaemons:   command.Settings.KeepDaemons,
@@ -102,42 +107,66 @@ func isPooled(command job.Command) bool {
 	return command.Spec.Env.Get(job.PoolVariable) != "" && !described
 }
 
-// runInPool is runLauncher inside a pool.
+// runInPool is runLauncher inside a pool. The pool is told the status, in case its command does not wait for it.
 func runInPool(address string, command job.Command) (int, error) {
 	err := checkReportPath(command.Report)
 	if err != nil {
+		tellPoolOfRefusal(command, err)
 		return 0, err
 	}
-	s, err := awaitTurn(address, command)
-	if err != nil {
-		reportRefusal(command, err)
-		return 0, err
-	}
-	defer s.Leave()
 
-	ears, err := listenAsLauncher(command, new(witness.Witness))
+	ctx, release := untilSignalled()
+	s, err := queue(ctx, address, command)
+	if err == nil {
+		defer s.Leave()
+		err = s.Await(ctx)
+	}
+	release()
+
+	var failure *job.Failure
+	if err == nil {
+		failure, err = s.launchAsCommand()
+	} else {
+		reportRefusal(command, err)
+	}
+	status := launcher.Result{Failure: cmp.Or(failure, job.AsFailure(err))}.Status()
+	if s != nil {
+		s.client.Exit(status)
+	}
+	return status, err
+}
+
+func queue(ctx context.Context, address string, command job.Command) (s *submission, err error) {
+	command.Settings.Limits, err = helper.InheritedLimits(ctx, proc.Alone{})
 	if err != nil {
-		return 0, err
+		tellPoolOfRefusal(command, err)
+		return nil, err
+	}
+	return submit(ctx, address, command)
+}
+
+// launchAsCommand ties the launch to this process. Its failure has been explained, and its error has not.
+func (s *submission) launchAsCommand() (*job.Failure, error) {
+	ears, err := listenAsLauncher(s.command, new(witness.Witness))
+	if err != nil {
+		return nil, err
 	}
 	defer ears.release()
 	ears.fromPool = s.client.Signals()
-
-	failure := launch(s.command, s.options, ears)
-	return launcher.Result{Failure: failure}.Status(), nil
+	return launch(s.command, s.options, ears), nil
 }
 
-func awaitTurn(address string, command job.Command) (s *submission, err error) {
-	ctx, release := untilSignalled()
-	defer release()
-	command.Settings.Limits, err = helper.InheritedLimits(ctx, proc.Alone{})
-	if err == nil {
-		s, err = submit(ctx, address, command)
+// tellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.
+func tellPoolOfRefusal(command job.Command, refusal error) {
+	address := command.Spec.Env.Get(job.PoolVariable)
+	if address == "" {
+		return
 	}
-	if err == nil {
-		err = s.Await(ctx)
-	}
-	if err != nil && s != nil {
-		s.Leave()
-	}
-	return s, err
+
+	// The user should not wait for the error. A pool that is too busy to answer still reads the message later.
+	const limit = time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	notice := wire.Submission{PID: os.Getpid(), Title: filepath.Base(os.Args[0]), Status: job.AsFailure(refusal).Status}
+	_, _ = pooled.Submit(ctx, address, notice, wire.Guest{}) // the pool always refuses it
 }

@@ -23,6 +23,37 @@ type ending struct {
 	due time.Time
 }
 
+// CommandEnded begins the count of Left.
+func (p *Pool) CommandEnded() {
+	now := time.Now()
+	p.call(func() {
+		p.jobs.left.since = now
+		for _, c := range p.jobs.clients {
+			p.jobs.left.consider(c)
+		}
+	})
+}
+
+// Left tells of the jobs that have outlived the command.
+func (p *Pool) Left() Left {
+	counted := make(chan Left, 1)
+	if !p.call(func() { counted <- p.jobs.left }) {
+		return Left{}
+	}
+	return <-counted
+}
+
+// Signal gives a signal to every job that runs.
+func (p *Pool) Signal(notice wire.Notice) {
+	p.post(func() {
+		for _, c := range p.jobs.clients {
+			if !c.waits() {
+				c.tell(wire.Pool{Signal: &notice})
+			}
+		}
+	})
+}
+
 // Close ends the jobs that are left, and then the daemons. When ctx ends, the jobs get no more time.
 func (p *Pool) Close(ctx context.Context) {
 	p.post(p.beginEnding)
@@ -36,7 +67,7 @@ func (p *Pool) Close(ctx context.Context) {
 }
 
 func errEnded() *job.Failure {
-	return job.Errorf("the pool has ended").Advise("have its command wait for the jobs that it starts")
+	return job.Errorf("the pool has ended").Advise("its command failed or was interrupted, or did not wait for this job")
 }
 
 func (p *Pool) beginEnding() {

@@ -6,6 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/link"
+	"tutti/internal/proc"
 	"tutti/internal/wire"
 )
 
@@ -14,6 +15,8 @@ type client struct {
 	// id is also that of its first lease, and 0 until it has submitted.
 	id   int
 	link *wire.Link
+	// peer is its pid as this process sees it.
+	peer int
 	wire.Submission
 	// since is when it was queued, or when it started.
 	since time.Time
@@ -27,6 +30,8 @@ type client struct {
 	gone    bool
 	// warned means that its ranks have had Slurm's SIGTERM.
 	warned bool
+	// left means that it has outlived the pool's command, and has yet to end.
+	left bool
 }
 
 func (c *client) waits() bool { return len(c.leases) == 0 }
@@ -43,6 +48,7 @@ type jobs struct {
 	last int
 	// stale means that the scheduler may have something to start.
 	stale bool
+	left  Left
 }
 
 func newJobs() jobs { return jobs{clients: map[int]*client{}} }
@@ -65,6 +71,7 @@ func (p *Pool) admit(conn *net.UnixConn) {
 		link:   wire.New(conn, link.Options{Window: 1}),
 		leases: map[int]job.Lease{}, forSpawns: map[int]bool{}, tunnels: map[uint64]*passage{},
 	}
+	c.peer, _ = proc.PeerOf(conn)
 	c.link.Start(wire.Handler{
 		Message: func(m *wire.Message) { p.post(func() { p.fromClient(c, m.Pool) }) },
 		Chunk:   func(job.Chunk) {},
@@ -83,6 +90,8 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 		p.extend(c, m.Ticket, *m.Extend)
 	case m.Release != 0:
 		p.release(c, m.Release)
+	case m.Exit != nil:
+		p.jobs.left.ended(c, m.Exit)
 	case m.EndAttempt:
 		p.endAttempt(c)
 	case m.AskSuspended:
@@ -95,10 +104,13 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 func (p *Pool) submit(c *client, asked wire.Submission) {
 	p.jobs.last++
 	c.id, c.Submission, c.since = p.jobs.last, asked, time.Now()
+	p.jobs.left.consider(c)
 
 	var trial job.Lease
 	var err error
 	switch {
+	case asked.Status != 0:
+		err = &job.Failure{Status: asked.Status}
 	case asked.Build != p.options.Build:
 		err = job.Errorf("this tutti is another build than the pool's").Advise("run the one that is first on PATH")
 	case p.ending.begun:
@@ -109,7 +121,9 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 		err = p.scheduler.Submit(c.id, asked.Demand)
 	}
 	if err != nil {
-		c.tell(wire.Pool{Refusal: job.AsFailure(err)})
+		refusal := job.AsFailure(err)
+		p.jobs.left.ended(c, &refusal.Status)
+		c.tell(wire.Pool{Refusal: refusal})
 		return
 	}
 
@@ -179,6 +193,7 @@ func (p *Pool) release(c *client, lease int) {
 
 func (p *Pool) leave(c *client) {
 	c.gone = true
+	p.jobs.left.ended(c, nil)
 	p.forum.leave(c)
 	for _, t := range c.tunnels {
 		t.end.Cut()

@@ -65,6 +65,8 @@ type Pool struct {
 	Name *Request `cbor:"4,keyasint,omitempty"`
 	// EndAttempt says that the launch's agents have gone. Any later ones know nothing of what those were told.
 	EndAttempt bool `cbor:"9,keyasint,omitempty"`
+	// Exit is the client's last, and gives its status.
+	Exit *int `cbor:"19,keyasint,omitempty"`
 	// AskSuspended asks whether the scheduler has suspended the pool's nodes.
 	AskSuspended bool `cbor:"17,keyasint,omitempty"`
 
@@ -122,6 +124,10 @@ type Submission struct {
 	Demand job.Demand
 	// Trial is for a dry run, which waits for nothing and takes nothing.
 	Trial bool
+	// Status, unless 0, is that of a launch which was refused before it came here, and only reports that.
+	Status int
+	// Sent is the time in nanoseconds since 1970. The pool may read a submission long after it.
+	Sent int64
 }
 
 // Welcome says that a job is in the queue, and describes the pool.

@@ -85,6 +85,7 @@ func Submit(ctx context.Context, address string, submission wire.Submission, gue
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.link.Start(wire.Handler{Message: c.receive, Chunk: func(job.Chunk) {}, Closed: func(error) { c.endLife() }})
 
+	submission.Sent = time.Now().UnixNano()
 	c.Tell(wire.Pool{Submit: &submission})
 	reply, err := c.reply(ctx, c.turn)
 	if err != nil {
@@ -255,6 +256,15 @@ func (c *Client) Inbox() <-chan *wire.Pool { return c.currentAttempt().inbox }
 
 // Signals brings those that the pool has for the job.
 func (c *Client) Signals() <-chan wire.Notice { return c.signals }
+
+// Exit tells the pool the launch's status. Leave follows.
+func (c *Client) Exit(status int) {
+	const limit = 2 * time.Second
+	stalled := time.AfterFunc(limit, c.link.Close)
+	defer stalled.Stop()
+	c.Tell(wire.Pool{Exit: &status})
+	c.link.Flush()
+}
 
 // Leave ends the lease.
 func (c *Client) Leave() {
