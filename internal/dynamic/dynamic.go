@@ -106,6 +106,9 @@ type Core struct {
 	// added is what the launcher sets for all ranks.
 	added job.Env
 
+	// launched counts the ranks of all jobs so far.
+	launched int
+
 	last    job.ID
 	running map[job.ID]*runningJob
 	spawns  spawns
@@ -176,6 +179,8 @@ func (c *Core) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awaited 
 	order.Job, order.Name, order.Spec = c.last, c.config.Namer.Name(c.last), spec
 	order.Layout, order.Shares = plan.Layout, wire.Shares(plan.Nodes)
 	order.Hosts, order.Added = c.hosts, c.added
+	order.Offset = c.launched
+	c.launched += plan.Layout.Size()
 	// The universe holds at least the ranks that exist.
 	existing := c.config.Ranks.Live() + plan.Layout.Size()
 	order.Universe = cmp.Or(c.config.Universe, max(existing, place.Slots(spec.Policy, c.config.Nodes.All())))

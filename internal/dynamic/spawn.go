@@ -148,6 +148,7 @@ func (c *Core) launchChildren(s *spawning, plan *job.Plan) {
 
 	port := s.spec.Apps[0].Env.Get(mpilib.ParentPort)
 	order := wire.Launch{Stdin: job.NoRank, Parent: c.config.Namer.Name(s.request.From.Job), Preset: s.request.Names}
+	order.ParentRank = s.request.From.Rank
 	id := c.launch(s.spec, plan, order, port != "" || len(s.request.Names) > 0)
 	c.running[id].spawn = s
 	if port != "" {

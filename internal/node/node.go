@@ -270,6 +270,7 @@ func (n *Node) Register(launch *wire.Launch, here job.NodePlan) error {
 	return server.Register(pmix.Job{
 		ID: launch.Job, Name: launch.Name, Apps: launch.Spec.Apps, Layout: launch.Layout, Hosts: hosts,
 		Universe: launch.Universe, Here: here, Topology: n.Topology,
+		Parent: launch.Parent, ParentRank: launch.ParentRank, Offset: launch.Offset,
 		Key: mpilib.KeyOf(launch.Name, slices.Concat(launch.Spec.Env, launch.Spec.Apps[0].Env)),
 	})
 }

@@ -179,6 +179,13 @@ const (
 	keyXMLv1          = "pmix.hwlocxml1"
 	keyXMLv2          = "pmix.hwlocxml2"
 	keyLocalTopology  = "pmix.ltopo"
+	keyParent         = "pmix.parent"
+	keySpawned        = "pmix.spawned"
+	keyGlobalRank     = "pmix.grank"
+	keyAppRank        = "pmix.apprank"
+	keyOffset         = "pmix.offset"
+	keyNodeSize       = "pmix.node.size"
+	keyLocalProcs     = "pmix.lprocs"
 	keyLogStdout      = "pmix.log.stdout"
 	keyLogStderr      = "pmix.log.stderr"
 )

@@ -54,6 +54,8 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 		"HOST": keyHost, "HOSTFILE": keyHostFile, "ADD_HOST": keyAddHost, "ADD_HOSTFILE": keyAddHostFile, "PERSISTENCE": keyPersistence,
 		"WAIT": keyWait, "TIMEOUT": keyTimeout, "QUERY_NUM_PSETS": keyCountSets, "QUERY_PSET_NAMES": keySetNames,
 		"HWLOC_XML_V1": keyXMLv1, "HWLOC_XML_V2": keyXMLv2, "LOCAL_TOPO": keyLocalTopology,
+		"PARENT_ID": keyParent, "SPAWNED": keySpawned, "GLOBAL_RANK": keyGlobalRank, "APP_RANK": keyAppRank,
+		"NPROC_OFFSET": keyOffset, "NODE_SIZE": keyNodeSize, "LOCAL_PROCS": keyLocalProcs,
 		"COLLECT_DATA": keyCollect, "LOCALITY_STRING": keyLocality, "LOG_STDOUT": keyLogStdout, "LOG_STDERR": keyLogStderr,
 	} {
 		want[fmt.Sprintf("strcmp(PMIX_%s, %q)", macro, key)] = 0

@@ -127,6 +127,7 @@ func (s *Server) Forget(id job.ID) {
 	delete(s.names, id)
 	delete(s.ids, name)
 	delete(s.large, id)
+	delete(s.seats, id)
 	s.mu.Unlock()
 	if known {
 		a := s.lib.arena()

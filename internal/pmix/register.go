@@ -26,6 +26,11 @@ type Job struct {
 	Here     job.NodePlan
 	Topology *topo.Topology
 	Key      mpilib.FabricKey
+	// Parent is the name of the job that spawned it, or "", and ParentRank the rank that asked.
+	Parent     string
+	ParentRank int
+	// Offset counts the ranks of the launch's earlier jobs.
+	Offset int
 }
 
 // Register makes a job known. It blocks until libpmix has taken it in.
@@ -37,6 +42,7 @@ func (s *Server) Register(j Job) error {
 	large := s.stores.treatsAsLarge(j.Layout.Size())
 	s.mu.Lock()
 	s.ids[j.Name], s.names[j.ID], s.large[j.ID] = j.ID, j.Name, large
+	s.seats[j.ID] = j.Here.Seats
 	s.mu.Unlock()
 	a := s.lib.arena()
 	defer a.free()
@@ -45,7 +51,7 @@ func (s *Server) Register(j Job) error {
 	}
 	infos := slices.Concat(
 		[]cInfo{a.text(keyTmpdir, s.config.Dir), a.text(keyNsdir, dir), flag(keyRMCleans)},
-		jobInfo(a, j), nodeInfo(a, j), appInfo(a, j), rankInfo(a, j, large))
+		jobInfo(a, j), nodeInfo(a, j), s.neighbourInfo(a, j), appInfo(a, j), rankInfo(a, j, large))
 	return s.lib.check("register the job",
 		s.lib.registerNspace(a.cString(j.Name), int32(len(j.Here.Seats)), place(a, infos...), uint64(len(infos)), 0, 0))
 }
@@ -69,8 +75,25 @@ func jobInfo(a *arena, j Job) []cInfo {
 	return []cInfo{
 		a.text(keyJobID, j.Name), u32(keyJobSize, size), u32(keyMaxProcs, size), u32(keyUniverseSize, j.Universe),
 		u32(keyNumApps, len(j.Apps)), a.text(mpilib.AppSizesKey, sizes), a.text(mpilib.FirstRanksKey, firsts),
-		a.text(keyCredential, string(j.Key)),
+		a.text(keyCredential, string(j.Key)), info(keyOffset, typeRank, uint64(j.Offset)),
 	}
+}
+
+// neighbourInfo lists this node's ranks of all jobs that have not ended.
+func (s *Server) neighbourInfo(a *arena, j Job) []cInfo {
+	if len(j.Here.Seats) == 0 {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	var procs []cProc
+	for _, id := range slices.Sorted(maps.Keys(s.seats)) {
+		for _, seat := range s.seats[id] {
+			procs = append(procs, procOf(s.names[id], uint32(seat.Rank)))
+		}
+	}
+	return []cInfo{u32(keyNodeSize, len(procs)), array(a, keyLocalProcs, typeProc, procs...)}
 }
 
 func nodeInfo(a *arena, j Job) []cInfo {
@@ -123,6 +146,9 @@ func rankInfo(a *arena, j Job, large bool) []cInfo {
 		keys := []cInfo{info(keyRank, typeRank, uint64(rank)), u32(keyAppNum, app), u32(keyNodeID, node)}
 		if node == j.Here.Node || !large {
 			keys = append(keys, u16(keyLocalRank, local), u16(keyNodeRank, local))
+			appRank := rank - (appEnd - j.Apps[app].Count)
+			keys = append(keys, info(keyAppRank, typeRank, uint64(appRank)))
+			keys = append(keys, info(keyGlobalRank, typeRank, uint64(j.Offset+rank)))
 		}
 		if node == j.Here.Node {
 			keys = append(keys, seatKeys(a, j, j.Here.Seats[local])...)
@@ -136,6 +162,10 @@ func seatKeys(a *arena, j Job, seat job.Seat) []cInfo {
 	keys := []cInfo{a.text(keyCPUSet, "hwloc:"+seat.CPUs.String())}
 	if locality := j.Topology.Locality(seat.CPUs, seat.Bound); locality != "" {
 		keys = append(keys, a.text(keyLocality, locality))
+	}
+	if j.Parent != "" { // An MPICH that is built on PMIx learns only from this that it was spawned.
+		parent := place(a, procOf(j.Parent, uint32(j.ParentRank)))
+		keys = append(keys, pointerInfo(keyParent, typeProc, parent), flag(keySpawned))
 	}
 	return keys
 }

@@ -53,6 +53,8 @@ type Server struct {
 	ids   map[string]job.ID
 	names map[job.ID]string
 	large map[job.ID]bool
+	// seats holds each job's ranks on this node.
+	seats map[job.ID][]job.Seat
 	// pending holds what to do when libpmix calls back with a cookie of ours.
 	pending map[uintptr]func(data []byte, found bool)
 	cookies uintptr
@@ -71,6 +73,7 @@ func (l *Library) Serve(config Config, host Host) (*Server, error) {
 	}
 	s := &Server{lib: l, host: host, config: config, ids: map[string]job.ID{}, names: map[job.ID]string{}}
 	s.stores, s.large = chooseStores(l.Version), map[job.ID]bool{}
+	s.seats = map[job.ID][]job.Seat{}
 	s.pending, s.released, s.supplied = map[uintptr]func([]byte, bool){}, purego.NewCallback(s.onReleased), purego.NewCallback(s.onSupplied)
 	s.notified = purego.NewCallback(func(_ status, cookie uintptr) { s.onReleased(cookie) })
 	a := l.arena() // never freed: the library keeps pointers into it

@@ -173,7 +173,7 @@ func TestLogAndAbortReachTheHost(t *testing.T) {
 	got := run(t, id, []int{1}, scene("lastwords"), "ok ok")
 
 	abort := job.Event{Kind: job.Aborted, Proc: job.Proc{Job: id, Rank: 1}, Code: 42, Reflex: true}
-	if !slices.Equal(got.logs, []string{"1 stderr help"}) || !slices.Contains(got.events, abort) {
+	if !slices.Equal(got.logs, []string{"1 stderr help", "1 stderr why"}) || !slices.Contains(got.events, abort) {
 		t.Errorf("got %q and %+v", got.logs, got.events)
 	}
 }

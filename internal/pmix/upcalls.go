@@ -45,8 +45,17 @@ func (s *Server) onFinalized(client *cProc) status {
 }
 
 // onAbort cannot tell MPI_Abort from Open MPI's reaction to a broken connection. Both look alike.
-func (s *Server) onAbort(client *cProc, _ uintptr, code int32, _ *byte, _ *cProc, _ uint64, done, cookie uintptr) status {
-	s.host.Abort(job.Event{Kind: job.Aborted, Proc: s.proc(client), Code: int(code), Reflex: true}, func() { completion{done, cookie}.op(success) })
+func (s *Server) onAbort(
+	client *cProc, _ uintptr, code int32, message *byte, _ *cProc, _ uint64, done, cookie uintptr,
+) status {
+	const noMessage = "N/A" // Open MPI 4 always passes this.
+	from, text := s.proc(client), goString(message)
+	if text != "" && text != noMessage {
+		s.host.Log(from, job.Stderr, text, func() {})
+	}
+
+	event := job.Event{Kind: job.Aborted, Proc: from, Code: int(code), Reflex: true}
+	s.host.Abort(event, func() { completion{done, cookie}.op(success) })
 	return success
 }
 
