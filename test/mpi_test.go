@@ -142,6 +142,8 @@ func TestMixedLibrariesAreRefused(t *testing.T) {
 	}{
 		{openMPI4, mpich5, "Open MPI 4 .* MPICH"},
 		{mpich4, openMPI5, "MPICH 4.0 .* Open MPI 5"},
+		{openMPI4, openMPI416, "Open MPI 4 .* Open MPI 4 with its own PMIx 3"},
+		{openMPI416, openMPI4, "Open MPI 4 with its own PMIx 3 .* Open MPI 4 "},
 		{mpich5, intelMPI, "MPICH .* Intel MPI"},
 		{mpich5, mvapich, "MPICH .*/mpich5/.* MPICH .*/mvapich/"},
 	} {
@@ -152,6 +154,13 @@ func TestMixedLibrariesAreRefused(t *testing.T) {
 		s.run(`tutti -n 2 sh -c 'if [ $TUTTI_RANK = 0 ]; then %s hello; else env %s hello; fi; true'`, one, other).
 			exits(125).says(refusal+"rank 0 uses "+c.names, advice, "stopped 2 ranks")
 	}
+}
+
+func TestASpawnedJobMayHaveAnotherPMIx(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...)
+	s.run("tutti -n 1 %s spawn %s 1 child", openMPI4.build(t, "dynamic"), openMPI416.build(t, "dynamic")).
+		exits(0).shows("^parent has 1 children")
 }
 
 func TestMixedLibrariesOnSeparateNodes(t *testing.T) {

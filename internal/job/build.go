@@ -17,10 +17,17 @@ type MPIBuild struct {
 	Protocol Protocol
 	// Intolerant means that it is known to have no ULFM.
 	Intolerant bool
+	// OwnPMIx means that it has an embedded PMIx 3. libpmix speaks one encoding to all ranks of a job.
+	OwnPMIx bool
 }
 
 // Clashes reports whether ranks of the two would wait for each other in MPI_Init for ever, or fail there.
 func (b MPIBuild) Clashes(other MPIBuild) bool {
+	return b.ClashesAcrossJobs(other) || b.Kind == other.Kind && b.OwnPMIx != other.OwnPMIx
+}
+
+// ClashesAcrossJobs is Clashes for a job and one that it spawns.
+func (b MPIBuild) ClashesAcrossJobs(other MPIBuild) bool {
 	differ := func(one, two string) bool { return one != "" && two != "" && one != two }
 	return differ(b.Kind, other.Kind) || differ(string(b.Protocol), string(other.Protocol))
 }

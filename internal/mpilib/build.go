@@ -22,6 +22,9 @@ func (p Program) Build() job.MPIBuild {
 	if p.Library == MPICH && strings.Contains(filepath.Base(build.File), ".so.0") { // MVAPICH 3 and later
 		build.Kind += " of ABI 0"
 	}
+	if p.embedsPMIx3() {
+		build.Name, build.OwnPMIx = build.Name+" with its own PMIx 3", true
+	}
 	if p.Library == StandardABI {
 		build.Kind = "" // it may be of any
 	}

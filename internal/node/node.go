@@ -55,6 +55,7 @@ type Node struct {
 	// FirstEnv is the environment of the first program, whose settings count for the node as a whole.
 	FirstEnv job.Env
 	Engines  *Engines
+	Wrapped  WrappedRanks
 
 	config    Config
 	dir       *scratch.Dir
@@ -195,7 +196,9 @@ func (n *Node) serve() (*pmix.Server, error) {
 		return nil, n.libraries.noPMIx
 	}
 	defer n.config.Step("starting the PMIx server")()
-	server, err := n.libraries.pmix.Serve(n.libraries.server, n.config.Host)
+	config := n.libraries.server
+	config.Identify = n.Wrapped.identify
+	server, err := n.libraries.pmix.Serve(config, n.config.Host)
 	if err != nil {
 		crash.Retract()
 	}

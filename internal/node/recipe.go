@@ -138,7 +138,7 @@ func (n *Node) clashWithParents(o order) *job.Failure {
 
 	child := o.found.program.Build()
 	for i, parent := range n.first {
-		if build := parent.program.Build(); build.Clashes(child) {
+		if build := parent.program.Build(); build.ClashesAcrossJobs(child) {
 			name := n.Setup.Spec.Apps[i].Argv[0]
 			return job.Clash(job.Show(name), build, job.Show(o.app.Argv[0]), child).
 				Advise("build the child with its parent's MPI")

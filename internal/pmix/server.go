@@ -34,6 +34,8 @@ type Config struct {
 	// Topology is an hwloc_topology_t of libpmix's own hwloc, or nil. It must never be freed.
 	Topology unsafe.Pointer
 	Share    bool
+	// Identify, if set, may name the library of a rank that has connected, and that waits meanwhile.
+	Identify func(job.Proc) *job.MPIBuild
 }
 
 // Server is this process's PMIx server. libpmix allows one, and it lasts until the process exits:

@@ -35,7 +35,15 @@ func (s *Server) module() cModule {
 }
 
 func (s *Server) onConnected(client *cProc) status {
-	s.host.Event(job.Event{Kind: job.Joined, Proc: s.proc(client), Protocol: job.PMIx})
+	rank := s.proc(client)
+	s.host.Event(job.Event{Kind: job.Joined, Proc: rank, Protocol: job.PMIx})
+	if s.config.Identify == nil {
+		return operationSucceeded
+	}
+
+	if build := s.config.Identify(rank); build != nil {
+		s.host.Event(job.Event{Kind: job.Identified, Proc: rank, Build: build})
+	}
 	return operationSucceeded
 }
 

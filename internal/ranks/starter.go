@@ -125,6 +125,11 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 			Advise("is its loopback interface up?")
 	}
 
+	if recipe.Hidden && s.job.Layout.Size() > 1 {
+		started := s.Node.Wrapped.Expect(r.proc)
+		defer func() { started(r.pid) }()
+	}
+
 	env, err := s.environment(r, recipe)
 	if err == nil {
 		r.recipe, err = s.ownRecipe(r, *recipe, env)
