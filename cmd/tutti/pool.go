@@ -48,7 +48,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	command := asked.Command
 	caught, release := terminal.Listen(further...)
 	defer release()
-	p, err := openPool(command, table)
+	p, err := openPool(asked, table)
 	if err != nil {
 		return 0, err
 	}
@@ -77,7 +77,8 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	return code, err
 }
 
-func openPool(command job.Command, table *proc.Table) (*pool.Pool, error) {
+func openPool(asked cli.Pool, table *proc.Table) (*pool.Pool, error) {
+	command := asked.Command
 	ctx, release := untilSignalled()
 	defer release()
 	cluster, err := alloc.FindCluster(ctx, command, table)
@@ -94,7 +95,7 @@ func openPool(command job.Command, table *proc.Table) (*pool.Pool, error) {
 		}
 	}
 	return pool.Open(ctx, pool.Options{
-		Command: command, Cluster: cluster, Build: config.Binary.ID(), Warn: warn,
+		Command: command, Cluster: cluster, Build: config.Binary.ID(), Warn: warn, LocalClients: asked.Jobs != "",
 		Method: methodFor(cluster, local.Method{Config: config, Stderr: terminal.Stream{File: os.Stderr}}),
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"tutti/internal/cli"
 	"tutti/internal/helper"
@@ -36,7 +35,7 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 
 	options := sweep.Options{
 		File: filepath.Base(asked.Jobs), Lines: lines, Log: log,
-		Retries: asked.Retries, MaxFailures: asked.MaxFailures, MaxRunning: roomForJobs(),
+		Retries: asked.Retries, MaxFailures: asked.MaxFailures,
 		Quiet: asked.Command.Quiet, Rules: asked.Command.Signals,
 		Screen: &sweep.Screen{
 			Stdout: terminal.Stream{File: os.Stdout}, Stderr: terminal.Stream{File: os.Stderr},
@@ -45,6 +44,7 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 	}
 	use := func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		options.Signals, options.Suspend, options.Exhausted = heard, func() { suspend(p) }, p.Exhausted
+		options.MaxRunning = p.MaxJobs()
 		options.Submit = func(ctx context.Context, line string) (sweep.Launch, error) {
 			command, err := cli.ParseLine(input, line)
 			if err != nil {
@@ -93,12 +93,4 @@ func readJobs(asked cli.Pool, input cli.Input) ([]sweep.Line, error) {
 		return nil, inLine(number, err)
 	}
 	return lines, nil
-}
-
-// roomForJobs keeps within the limit on descriptors. A job takes two, two more for each node, and its output files.
-func roomForJobs() int {
-	const descriptorsEach = 16
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return max(int(min(limit.Cur, 1<<20))/descriptorsEach, 1)
 }

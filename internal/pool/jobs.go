@@ -49,9 +49,12 @@ type jobs struct {
 	// stale means that the scheduler may have something to start.
 	stale bool
 	left  Left
+	room  agentRoom
 }
 
-func newJobs() jobs { return jobs{clients: map[int]*client{}} }
+func newJobs() jobs {
+	return jobs{clients: map[int]*client{}, room: agentRoom{nodes: map[*client]map[int]bool{}}}
+}
 
 func (j *jobs) pids() (pids []int) {
 	for _, c := range j.clients {
@@ -132,7 +135,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 	welcome.Client = c.id
 	c.tell(wire.Pool{Welcome: &welcome})
 	if asked.Trial {
-		p.grant(c, 0, trial)
+		p.jobs.room.add(c, trial)
 	}
 }
 
@@ -142,9 +145,11 @@ func (p *Pool) startJobs() {
 	}
 	p.jobs.stale = false
 	for _, lease := range p.scheduler.Start() {
-		c := p.jobs.clients[lease.ID]
-		c.since = time.Now()
-		p.grant(c, 0, lease)
+		p.jobs.room.add(p.jobs.clients[lease.ID], lease)
+	}
+	for a, found := p.jobs.room.next(); found; a, found = p.jobs.room.next() {
+		a.client.since = time.Now()
+		p.grant(a.client, 0, a.lease)
 	}
 }
 
@@ -170,6 +175,7 @@ func (p *Pool) extend(c *client, ticket uint64, asked wire.Extension) {
 	if asked.ForSpawn {
 		c.forSpawns[lease.ID] = true
 	}
+	p.jobs.room.take(c, lease)
 	p.grant(c, ticket, lease)
 }
 
@@ -212,6 +218,7 @@ func (p *Pool) retireIfGone(c *client) {
 	for lease := range c.leases {
 		p.release(c, lease)
 	}
+	p.jobs.room.remove(c)
 	delete(p.jobs.clients, c.id)
 	p.jobs.stale = true
 }

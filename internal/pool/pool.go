@@ -6,6 +6,7 @@ package pool
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,8 @@ type Options struct {
 	Method  start.Method
 	// Build is the ID of the binary.
 	Build string
+	// LocalClients means that the launchers live in this process, which so has both ends of each connection.
+	LocalClients bool
 	// Warn tells the user. It must not block.
 	Warn func(lines ...string)
 }
@@ -88,6 +91,13 @@ func Open(ctx context.Context, options Options) (*Pool, error) {
 		p.Close(ctx)
 		return nil, err
 	}
+
+	p.socket.room = roomOnEachSocket(options.LocalClients)
+	p.socket.short = sync.OnceFunc(func() {
+		options.Warn(fmt.Sprintf("warning: the pool has used up its %d file descriptors, so jobs may fail to start",
+			descriptorLimit()), "raise the hard limit of ulimit -n")
+	})
+	p.post(func() { p.jobs.room.size = p.socket.room })
 	p.workers.Go(func() { p.socket.serve(p.life, p.admit, p.attach) })
 	return p, nil
 }
@@ -105,6 +115,12 @@ func daemonSetup(options Options) wire.Setup {
 
 // Address is the value of job.PoolVariable.
 func (p *Pool) Address() string { return p.socket.name }
+
+// MaxJobs is how many launchers of this process may wait or run at once. Each needs descriptors for its output files.
+func (p *Pool) MaxJobs() int {
+	const descriptorsEach = 16
+	return max(min(p.socket.room, descriptorLimit()/descriptorsEach), 1)
+}
 
 // Exhausted gives nil for as long as the pool has a node.
 func (p *Pool) Exhausted() *job.Failure { return p.exhaustion.Load() }

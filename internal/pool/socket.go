@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"tutti/internal/proc"
@@ -18,6 +20,10 @@ import (
 type socket struct {
 	name            string
 	clients, agents *net.UnixListener
+	// room is how many clients are served at once. Further ones wait in the kernel's backlog.
+	room int
+	// short is called when a connection finds no descriptor.
+	short func()
 }
 
 func listen() (*socket, error) {
@@ -37,17 +43,43 @@ func listen() (*socket, error) {
 // serve gives each connection a goroutine, and closes it when that returns or ctx ends.
 func (s *socket) serve(ctx context.Context, client, agent func(*net.UnixConn)) {
 	var serving sync.WaitGroup
-	serving.Go(func() { accept(ctx, s.clients, client) })
-	serving.Go(func() { accept(ctx, s.agents, agent) })
+	serving.Go(func() { s.acceptAll(ctx, s.clients, s.room, client) })
+	serving.Go(func() { s.acceptAll(ctx, s.agents, math.MaxInt32, agent) }) // leases bound these
 	serving.Wait()
 }
 
-func accept(ctx context.Context, listener *net.UnixListener, handle func(*net.UnixConn)) {
-	const pause = 100 * time.Millisecond
+func (s *socket) acceptAll(ctx context.Context, listener *net.UnixListener, most int, handle func(*net.UnixConn)) {
 	var handling sync.WaitGroup
 	defer handling.Wait()
+	places := make(chan struct{}, most)
+	for {
+		select {
+		case places <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		conn := s.accept(ctx, listener)
+		if conn == nil {
+			return
+		}
+
+		handling.Go(func() {
+			defer func() { <-places }()
+			defer func() { _ = conn.Close() }()
+			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+			handle(conn)
+		})
+	}
+}
+
+// accept returns the next connection of this user's, or nil when ctx has ended.
+func (s *socket) accept(ctx context.Context, listener *net.UnixListener) *net.UnixConn {
+	const pause = 100 * time.Millisecond
 	for ctx.Err() == nil {
 		conn, err := listener.AcceptUnix()
+		if errors.Is(err, syscall.EMFILE) {
+			s.short()
+		}
 		if err != nil {
 			select { // descriptors may be short for a while
 			case <-time.After(pause):
@@ -57,16 +89,12 @@ func accept(ctx context.Context, listener *net.UnixListener, handle func(*net.Un
 		}
 
 		_, own := proc.PeerOf(conn)
-		if !own {
-			_ = conn.Close()
-			continue
+		if own {
+			return conn
 		}
-		handling.Go(func() {
-			defer func() { _ = conn.Close() }()
-			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			handle(conn)
-		})
+		_ = conn.Close()
 	}
+	return nil
 }
 
 func (s *socket) close() {

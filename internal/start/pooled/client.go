@@ -51,20 +51,30 @@ func newAttempt(number int) *attempt {
 
 func errGone() *job.Failure { return job.Errorf("the pool has ended") }
 
+var errAbsent = errors.New("no pool of this user's listens there")
+
 func dial(ctx context.Context, address string) (*net.UnixConn, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
-	for errors.Is(err, syscall.EAGAIN) && ctx.Err() == nil { // thousands of others have come at the same moment
-		time.Sleep(10 * time.Millisecond)
+	// The backlog is full, so thousands of others are asking too.
+	for pause := 10 * time.Millisecond; errors.Is(err, syscall.EAGAIN); pause = min(2*pause, time.Second) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 		conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
 	}
+	if errors.Is(err, syscall.EMFILE) {
+		return nil, job.Errorf("tutti has used up its file descriptors").Advise("raise the hard limit of ulimit -n")
+	}
 	if err != nil {
-		return nil, err
+		return nil, errAbsent
 	}
 
 	_, own := proc.PeerOf(conn)
 	if !own {
 		_ = conn.Close()
-		return nil, syscall.EPERM
+		return nil, errAbsent
 	}
 	return conn, nil
 }
@@ -72,9 +82,12 @@ func dial(ctx context.Context, address string) (*net.UnixConn, error) {
 // Submit returns once the job is in the pool's queue.
 func Submit(ctx context.Context, address string, submission wire.Submission, guest wire.Guest) (*Client, error) {
 	conn, err := dial(ctx, address)
-	if err != nil {
+	if errors.Is(err, errAbsent) {
 		return nil, job.Errorf("%s names no pool of yours that runs on this machine", job.PoolVariable).
 			Advise("submit from where `tutti pool` runs, or unset %s", job.PoolVariable)
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	c := &Client{

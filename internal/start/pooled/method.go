@@ -3,6 +3,7 @@ package pooled
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"net"
 	"slices"
 
@@ -35,8 +36,12 @@ func (m Method) Start(_ context.Context, routes []start.Route) (start.Wave, erro
 func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, error) {
 	c := m.Client
 	socket, err := dial(ctx, c.address+wire.AgentsSuffix)
+	if errors.Is(err, errAbsent) {
+		err = errGone()
+	}
 	if err != nil {
-		return nil, start.Failure(route.Host, "cannot start on %s: %v", route.Host, errGone())
+		failure := start.Failure(route.Host, "cannot start on %s: %v", route.Host, err)
+		return nil, failure.Advise("%s", job.AsFailure(err).Advice)
 	}
 
 	fate := c.openRequest()

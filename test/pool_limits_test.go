@@ -1,0 +1,19 @@
+package test
+
+import "testing"
+
+func TestAPoolServesMoreClientsThanItHasDescriptors(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	// The first job holds the cores until all the others have connected, or wait in the socket's backlog.
+	s.write("script", `#!/bin/sh
+mkfifo go
+tutti -n 1 --cpus-per-rank 8 sh -c 'touch up; read word <go' &
+until [ -e up ]; do sleep .01; done
+for i in $(seq 70); do tutti --node-timeout 10 -n 1 echo ok & done
+until [ $(grep -c "$TUTTI_POOL\$" /proc/net/unix) -gt 71 ]; do sleep .01; done
+echo >go
+wait
+`)
+	s.run("ulimit -n 64; tutti pool --topology 'core:8 pu:1' ./script | uniq -c | xargs").succeeds().prints("70 ok\n")
+}
