@@ -85,11 +85,7 @@ func (w walker) caller(here position, raw frames.Raw) position {
 	if !here.exact {
 		address--
 	}
-	entry, err := t.entries.FDEForPC(address)
-	if err != nil {
-		return w.byFramePointer(here)
-	}
-	rules, err := entry.EstablishFrame(address)
+	entry, rules, err := rulesAt(t.entries, address)
 	if err != nil {
 		return w.byFramePointer(here)
 	}
@@ -97,6 +93,20 @@ func (w walker) caller(here position, raw frames.Raw) position {
 	next := w.byRules(here, rules)
 	next.exact = strings.Contains(entry.CIE.Augmentation, "S") // it was interrupted by a signal
 	return next
+}
+
+func rulesAt(
+	entries frame.FrameDescriptionEntries, address uint64,
+) (*frame.FrameDescriptionEntry, *frame.FrameContext, error) {
+	entry, err := entries.FDEForPC(address)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	blankSigningOpcodes(entry.CIE.InitialInstructions)
+	blankSigningOpcodes(entry.Instructions)
+	rules, err := entry.EstablishFrame(address)
+	return entry, rules, err
 }
 
 func (w walker) byRules(here position, rules *frame.FrameContext) position {
@@ -170,8 +180,13 @@ func readTable(object string) table {
 	}
 
 	data, _ := section.Data()
-	entries, _ := frame.Parse(data, file.ByteOrder, 0, wordSize, section.Addr)
-	return table{file, frame.FrameDescriptionEntries{}.Append(entries)} // which sorts them
+	return table{file, parseTable(data, file.ByteOrder, section.Addr)}
+}
+
+func parseTable(section []byte, order binary.ByteOrder, address uint64) frame.FrameDescriptionEntries {
+	dropKeyLetters(section, order)
+	entries, _ := frame.Parse(section, order, 0, wordSize, address)
+	return frame.FrameDescriptionEntries{}.Append(entries) // which sorts them
 }
 
 func (w walker) close() {

@@ -56,3 +56,21 @@ func TestAStackIsFollowedToMain(t *testing.T) {
 		}
 	}
 }
+
+func TestAStackIsFollowedThroughSignedFrames(t *testing.T) {
+	program := t.TempDir() + "/signed"
+	args := []string{"-O1", "-fomit-frame-pointer", "../../test/programs/signed.c", "-o", program}
+	printed, err := exec.Command(testenv.Tool(t, "gcc"), args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, printed)
+	}
+
+	var resolver symbols.Resolver
+	var names []string
+	for _, raw := range atLastSignal(t, program) {
+		names = append(names, resolver.Name(raw).Function)
+	}
+	if got, want := strings.Join(names, " "), "inner outer main"; !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want %q first", got, want)
+	}
+}
