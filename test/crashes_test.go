@@ -51,6 +51,20 @@ func TestACrashWithoutDebugInformation(t *testing.T) {
 	s.run("ulimit -c 0; tutti -n 1 ./stuck").exits(139).says("was killed by SIGSEGV")
 }
 
+func TestAChildsCrashIsNotTakenForItsRanks(t *testing.T) {
+	t.Parallel()
+	s, crash := newShell(t), compile(t, testenv.Tool(t, "gcc"), "crash", "crash")
+	const launch = "ulimit -c 0; tutti --backtrace -n 1 sh -c '%s fault; %s'"
+	const frames = `\n    update_halo at crash.c:20\n    main at crash.c:41\n`
+
+	s.run(launch, crash, "kill -KILL $$").exits(137).
+		mentions(`^  before that, rank 0's child crash\S* \(pid \d+\) crashed in:` + frames)
+	s.run(launch, crash, "exit 3").exits(3).
+		mentions(`^  rank 0 crashed in:` + frames + `  that was its child crash\S* \(pid \d+\)$`)
+	passedOn := s.run(launch, crash, "exit $?").exits(139).mentions(`^  rank 0 crashed in:` + frames)
+	passedOn.check(!strings.Contains(passedOn.stderr, "child"), "no word of a child whose status the rank has")
+}
+
 func TestBacktraceLeavesAJobAsItIs(t *testing.T) {
 	t.Parallel()
 	needRoot(t)

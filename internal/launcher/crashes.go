@@ -1,6 +1,10 @@
 package launcher
 
-import "tutti/internal/job"
+import (
+	"syscall"
+
+	"tutti/internal/job"
+)
 
 // maxCrashes bounds those that are kept. The one that the verdict wants is among the first.
 const maxCrashes = 4096
@@ -17,7 +21,8 @@ func (c *crashes) add(crash *job.Crash) {
 		c.byRank = map[job.Proc]*job.Crash{}
 	}
 	earlier := c.byRank[crash.Proc]
-	if earlier == nil && len(c.byRank) < maxCrashes || earlier != nil && len(earlier.Frames) == 0 {
+	traced := crash.Signal != 0 && len(crash.Frames) > 0 // and so known to be the rank's last, unlike a printed one
+	if earlier == nil && len(c.byRank) < maxCrashes || earlier != nil && (traced || len(earlier.Frames) == 0) {
 		c.byRank[crash.Proc] = crash
 	}
 }
@@ -29,6 +34,24 @@ func (c *crashes) take(failure *job.Failure) *job.Crash {
 	}
 	crash := c.byRank[*failure.Proc]
 	delete(c.byRank, *failure.Proc)
-	c.shown = crash != nil && len(crash.Frames) > 0
+	if crash == nil {
+		return nil
+	}
+	c.shown = len(crash.Frames) > 0
+	return new(relate(*crash, failure))
+}
+
+// relate says how a crash stands to its rank's end. A wrapper that passes its child's signal on stands for that child.
+func relate(crash job.Crash, failure *job.Failure) job.Crash {
+	signal := syscall.Signal(failure.Status - job.StatusSignal)
+	killed := failure.Cause == job.CauseSignal || failure.Cause == job.CauseOutOfMemory
+	switch {
+	case crash.Signal == 0:
+		crash.Earlier = killed && !job.IsCrash(signal)
+	case crash.Signal == signal:
+		crash.Child = nil
+	default:
+		crash.Earlier = killed && crash.Child != nil
+	}
 	return crash
 }

@@ -11,9 +11,17 @@ import (
 // for more, and then with the lines.
 func Stacks(stacks [][]frames.Raw, give func([][]frames.Frame)) {
 	var resolver Resolver
-	give(each(stacks, func(raw frames.Raw) []frames.Frame { return []frames.Frame{resolver.Name(raw)} }))
-	give(each(stacks, resolver.Locate))
+	give(resolver.NameAll(stacks))
+	give(resolver.LocateAll(stacks))
 }
+
+// NameAll is Name for whole stacks.
+func (r *Resolver) NameAll(stacks [][]frames.Raw) [][]frames.Frame {
+	return each(stacks, func(raw frames.Raw) []frames.Frame { return []frames.Frame{r.Name(raw)} })
+}
+
+// LocateAll is Locate for whole stacks.
+func (r *Resolver) LocateAll(stacks [][]frames.Raw) [][]frames.Frame { return each(stacks, r.Locate) }
 
 func each(stacks [][]frames.Raw, resolve func(frames.Raw) []frames.Frame) [][]frames.Frame {
 	known := map[frames.Raw][]frames.Frame{}

@@ -4,29 +4,53 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/job"
 	"tutti/internal/proc"
 )
 
-// death is a crash that has been recorded.
+// death is a process's crash.
 type death struct {
 	signal    syscall.Signal
+	process   int
+	name      string
 	ancestors []int
 }
 
-func deathOf(thread int, signal syscall.Signal) death {
+// deathOf reports whether a signal is about to crash a stopped thread's process. One that has a handler is not, as
+// with Java's and Julia's faults. A handler that only prints a message raises its signal again.
+func deathOf(thread int, signal syscall.Signal) (d death, fatal bool) {
+	if !job.IsCrash(signal) {
+		return death{}, false
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
+	survived := statusField(status, "SigCgt", 16) | statusField(status, "SigIgn", 16)
+	if err != nil || survived&(1<<(signal-1)) != 0 {
+		return death{}, false
+	}
+
 	const maxDepth = 64 // far more wrappers than a rank has
-	d := death{signal: signal}
-	info, alive := proc.Inspect(thread)
+	d = death{signal: signal, process: int(statusField(status, "Tgid", 10))}
+	info, alive := proc.Inspect(d.process)
+	d.name = info.Name
 	for alive && len(d.ancestors) < maxDepth {
 		d.ancestors = append(d.ancestors, info.Parent)
 		info, alive = proc.Inspect(info.Parent)
 	}
-	return d
+	return d, true
+}
+
+func statusField(status []byte, name string, base int) uint64 {
+	_, rest, _ := strings.Cut(string(status), "\n"+name+":\t")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, _ := strconv.ParseUint(text, base, 64)
+	return value
 }
 
 // isRepeatedBy tells a wrapper that ends itself with its child's signal, as timeout and container runtimes do.

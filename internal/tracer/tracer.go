@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -15,7 +14,6 @@ import (
 
 	"tutti/internal/frames"
 	"tutti/internal/proc"
-	"tutti/internal/symbols"
 	"tutti/internal/unwind"
 )
 
@@ -32,6 +30,7 @@ type stop struct {
 }
 
 type tracer struct {
+	rank   int
 	record string
 	// asked holds those who wait for a thread's stack.
 	asked map[int][]chan<- []frames.Raw
@@ -60,7 +59,7 @@ func Trace(args []string) error {
 	fmt.Print(attached)
 	_ = os.Stdout.Close()
 
-	t := tracer{record: args[1], asked: map[int][]chan<- []frames.Raw{}}
+	t := tracer{rank: pid, record: args[1], asked: map[int][]chan<- []frames.Raw{}}
 	stops := make(chan stop)
 	go awaitStops(stops)
 	for {
@@ -125,11 +124,19 @@ func (t *tracer) handle(s stop) {
 	case event != 0:
 		_ = order(unix.PTRACE_CONT, s.thread, 0)
 	default:
-		if t.record != hold && isFatal(s.thread, received) && !t.last.isRepeatedBy(s.thread, received) {
-			t.last = deathOf(s.thread, received)
-			inTime(func() { t.recordCrash(s.thread) })
+		if t.record != hold {
+			t.examine(s.thread, received)
 		}
 		_ = order(unix.PTRACE_CONT, s.thread, int(received))
+	}
+}
+
+// examine records the first crash of a process. Its other threads may have crashed too, and die of that one.
+func (t *tracer) examine(thread int, received syscall.Signal) {
+	d, fatal := deathOf(thread, received)
+	if fatal && d.process != t.last.process && !t.last.isRepeatedBy(thread, received) {
+		t.last = d
+		inTime(func() { t.recordCrash(thread) })
 	}
 }
 
@@ -137,24 +144,4 @@ func (t *tracer) handle(s stop) {
 func inTime(work func()) {
 	defer time.AfterFunc(pauseLimit, func() { os.Exit(1) }).Stop()
 	work()
-}
-
-// isFatal is false for a signal that has a handler, as Java's and Julia's faults do. A handler that only prints a
-// message raises its signal again.
-func isFatal(thread int, received syscall.Signal) bool {
-	crashes := []syscall.Signal{
-		unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT, unix.SIGTRAP, unix.SIGSYS,
-	}
-	if !slices.Contains(crashes, received) {
-		return false
-	}
-	info, alive := proc.Inspect(thread)
-	return alive && info.Caught&(1<<(received-1)) == 0
-}
-
-// recordCrash is done before the rank dies, so that no peer can fail first and take the blame.
-func (t *tracer) recordCrash(thread int) {
-	symbols.Stacks([][]frames.Raw{unwind.Stack(thread)}, func(resolved [][]frames.Frame) {
-		save(t.record, frames.OfCrash(resolved[0]))
-	})
 }

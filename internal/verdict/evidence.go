@@ -46,7 +46,21 @@ func Crash(crash *job.Crash) string {
 		return indent(fmt.Sprintf("%v has no backtrace, since %s", crash.Proc, crash.Problem))
 	}
 
-	text := fmt.Sprintf("  %v crashed in:\n    %s\n", crash.Proc, strings.Join(crash.Frames, "\n    "))
+	who, child := crash.Proc.String(), ""
+	if crash.Child != nil {
+		child = fmt.Sprintf("child %s (pid %d)", job.Show(crash.Child.Name), crash.Child.PID)
+	}
+	switch {
+	case crash.Earlier && child != "":
+		who = fmt.Sprintf("before that, %s's %s", who, child)
+	case crash.Earlier:
+		who = "before that, a process of " + who
+	}
+
+	text := fmt.Sprintf("  %s crashed in:\n    %s\n", who, strings.Join(crash.Frames, "\n    "))
+	if child != "" && !crash.Earlier {
+		text += "  that was its " + child + "\n"
+	}
 	if crash.NoLines {
 		text += "  compile with -g to see files and lines\n"
 	}
