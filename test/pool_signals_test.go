@@ -46,3 +46,23 @@ func TestAPoolHearsASignalWhileItAsksSlurm(t *testing.T) {
 	s.run("ls").prints("asked\nbin\n")
 	s.awaitNothingLeft()
 }
+
+// The signals are such that the kernel does not merge two.
+func TestTheJobsOfAFileGetEachOfSlurmsSignalsOnce(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 2)
+	s.write("jobs", "-n 4 "+tallyProgram(t)+"\n")
+	j := s.submit("", "exec tutti pool --jobs ../jobs")
+	j.awaitNote("ready")
+
+	s.run("scancel --full -s 40 %s", j.id).succeeds()
+	j.awaitNote("40")
+	s.run("scancel --batch -s 41 %s", j.id).succeeds()
+	j.awaitNote("41")
+	j.finish()
+	for rank, got := range j.notes() {
+		if want := "signal 40 signal 41 "; got != want {
+			t.Errorf("rank %d got %q, want %q", rank, got, want)
+		}
+	}
+}

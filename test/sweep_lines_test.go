@@ -52,4 +52,7 @@ func TestTwoLinesCannotWriteOneFile(t *testing.T) {
 
 	s.write("jobs", "-outfile a -errfile /dev/null echo 1\n-outfile b -errfile /dev/null echo 2\n")
 	s.run("tutti pool --jobs jobs && cat a b").succeeds().prints("1\n2\n")
+
+	s.write("jobs", "--output dir=out:nocopy echo 1\n--output dir=out:nocopy echo 2\n")
+	s.run("tutti pool --jobs jobs && cat out/*/rank.0/stdout").succeeds().printsLines("1", "2")
 }

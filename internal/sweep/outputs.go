@@ -37,6 +37,8 @@ type target struct {
 	// line is 0 for a file of the pool's own, which role then describes.
 	line int
 	role string
+	// yields means that its launch takes the next free folder. It overwrites nothing, but may be overwritten.
+	yields bool
 }
 
 // NewOutputs returns an empty set.
@@ -53,10 +55,12 @@ func (o *Outputs) Add(line int, command job.Command) {
 	if len(command.Hosts) == 1 {
 		onlyHost = strings.ToLower(command.Hosts[0].Name)
 	}
+	folder := strings.ReplaceAll(command.Output.Folder, "%", "%%")
 	for stream, pattern := range command.Output.Files {
 		name := nameOf(pattern, job.Stream(stream))
 		if name != "" && !strings.Contains(name, anyPID) {
-			o.add(target{name: name, ranks: mostRanks(command), line: line}, onlyHost)
+			yields := command.Output.Folder != "" && strings.HasPrefix(pattern, folder+"/%j/")
+			o.add(target{name: name, ranks: mostRanks(command), line: line, yields: yields}, onlyHost)
 		}
 	}
 }
@@ -87,6 +91,11 @@ func (o *Outputs) add(t target, onlyHost string) {
 	}
 
 	t.name = withoutLinks(t.name)
+	if t.yields {
+		o.all = append(o.all, t)
+		return
+	}
+
 	o.byName[t.name] = append(o.byName[t.name], t)
 	if onlyHost != "" && strings.Contains(t.name, anyHost) {
 		t.name = strings.ReplaceAll(t.name, anyHost, onlyHost)

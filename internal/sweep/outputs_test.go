@@ -55,6 +55,9 @@ func TestLinesClashJustIfTheyCanWriteOneFile(t *testing.T) {
 		"-outfile a.%%r; -outfile a.0":                                     0,
 		"-host n1 -outfile a.%h; -host n2 -outfile a.%h":                   0,
 		"-outfile a.%P; -outfile a.%P":                                     0,
+		"--output dir=a; --output dir=a":                                   0,
+		"--output dir=a; --output-filename a":                              2,
+		"--output dir=a -outfile b; --output dir=a -outfile b":             2,
 		"-outfile /dev/null; -outfile /dev/null":                           0,
 		"--report /dev/stdout -outfile a; --report /dev/stdout -errfile b": 0,
 	} {

@@ -1,0 +1,30 @@
+package pool
+
+import (
+	"testing"
+
+	"tutti/internal/alloc"
+	"tutti/internal/job"
+	"tutti/internal/place"
+	"tutti/internal/schedule"
+	"tutti/internal/start"
+	"tutti/internal/topo"
+	"tutti/internal/wire"
+)
+
+func TestTheEndOfAnAttemptFreesOnlyTheCoresOfItsSpawns(t *testing.T) {
+	p := &Pool{jobs: newJobs(), forum: newForum()}
+	p.options.Cluster = alloc.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH)
+	p.scheduler = schedule.New([]place.Node{{Host: job.Host{Name: "n1"}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}})
+	c := join(t, &p.forum, "parent").client
+	c.leases, c.forSpawns = map[int]job.Lease{}, map[int]bool{}
+
+	p.extend(c, 1, wire.Extension{Demand: job.Demand{Needs: []job.Need{{Ranks: 1}}}})
+	p.extend(c, 2, wire.Extension{Demand: job.Demand{Needs: []job.Need{{Ranks: 2}}}, ForSpawn: true})
+	before, _ := p.scheduler.Cores()
+	p.endAttempt(c)
+	after, _ := p.scheduler.Cores()
+	if before != 1 || after != 3 {
+		t.Errorf("got %d idle cores and then %d, want 1 and then 3", before, after)
+	}
+}
