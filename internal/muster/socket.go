@@ -95,30 +95,25 @@ func listen(env job.Env) (*net.UnixListener, error) {
 	return net.ListenUnix("unix", &net.UnixAddr{Name: agentPrefix(env) + rand.Text()})
 }
 
-// accept returns the next task of this step, with its PMI socket. Any other process is turned away.
-func accept(listener *net.UnixListener) (*net.UnixConn, *os.File, error) {
+// accept returns the connection of the next task of this step. Any other process is turned away.
+func accept(listener *net.UnixListener) (*net.UnixConn, error) {
 	for {
 		conn, err := listener.AcceptUnix()
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		pid, own := proc.PeerOf(conn)
 		if own && stepDaemon(pid) == stepDaemon(os.Getpid()) {
-			pmi := receiveFile(conn)
-			if pmi != nil {
-				return conn, pmi, nil
-			}
+			return conn, nil
 		}
 		_ = conn.Close()
 	}
 }
 
-func receiveFile(conn *net.UnixConn) *os.File {
-	const limit = 6 * time.Second
+func receiveFile(ctx context.Context, conn *net.UnixConn) *os.File {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	control := make([]byte, unix.CmsgSpace(4))
-	_ = conn.SetReadDeadline(time.Now().Add(limit))
 	_, n, _, _, _ := conn.ReadMsgUnix(make([]byte, 1), control)
-	_ = conn.SetReadDeadline(time.Time{})
 
 	messages, _ := unix.ParseSocketControlMessage(control[:n])
 	if len(messages) != 1 {

@@ -2,7 +2,6 @@ package muster
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"os"
@@ -82,53 +81,6 @@ func (t *Task) Usage() job.Usage { return t.used }
 
 // Tasks holds a node's tasks by rank.
 type Tasks map[int]*Task
-
-// Gather waits for all the tasks that env lists, within a limit or until stopping is closed. Those that came are
-// returned even with an error, to be dismissed. signalled gets Slurm's signals, of which the first task tells.
-func Gather(
-	env job.Env, host string, limit time.Duration, stopping <-chan struct{}, signalled func(wire.Signal),
-) (Tasks, error) {
-	missing, err := topo.ParseList(env.Get("SLURM_GTIDS"))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read SLURM_GTIDS: %w", err)
-	}
-	listener, err := listen(env)
-	if err != nil {
-		return nil, fmt.Errorf("cannot wait for the tasks on %s: %w", host, err)
-	}
-	defer func() { _ = listener.Close() }()
-
-	_ = listener.SetDeadline(time.Now().Add(limit))
-	gathered := make(chan struct{})
-	defer close(gathered)
-	go func() {
-		select {
-		case <-stopping:
-			_ = listener.SetDeadline(time.Now().Add(time.Second)) // those on their way still get their goodbye
-		case <-gathered:
-		}
-	}()
-
-	tasks := Tasks{}
-	for len(missing) > 0 {
-		conn, pmi, err := accept(listener)
-		if err != nil {
-			failure := Missing("task "+topo.Ranges(slices.Values(missing))+" on "+host, limit)
-			failure.Host = host
-			return tasks, failure
-		}
-
-		t := newTask(conn, pmi, signalled)
-		m := <-t.news
-		if m == nil || m.Join == nil || !slices.Contains(missing, m.Join.Task) {
-			t.link.Close()
-			continue
-		}
-		t.Join, tasks[m.Join.Task] = *m.Join, t
-		missing = slices.DeleteFunc(missing, func(id int) bool { return id == t.Task })
-	}
-	return tasks, nil
-}
 
 // Missing is the failure of a step in which some task has not come.
 func Missing(who string, limit time.Duration) *job.Failure {
