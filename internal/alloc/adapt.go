@@ -21,10 +21,15 @@ func (c *Cluster) Adapt(policy job.Policy) job.Policy {
 	if !policy.Threads {
 		policy.ThreadsPerCore = a.ThreadsPerCore
 	}
-	if !policy.ChoosesGPUs() {
-		policy.JobGPUs = a.Resources.GPUs
+	return policy.With(c.Defaults())
+}
+
+// Defaults gives what the allocation has asked for its tasks' GPUs and memory.
+func (c *Cluster) Defaults() job.Defaults {
+	if c.Allocation == nil {
+		return job.Defaults{}
 	}
-	return policy
+	return job.Defaults{GPUs: c.Allocation.Resources.GPUs, Memory: c.Allocation.Memory}
 }
 
 // shareOf gives the CPUs that a Slurm job asked for each task, directly or by way of its GPUs.

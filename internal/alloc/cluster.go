@@ -35,11 +35,6 @@ func OfRoutes(routes []start.Route, method job.Method) *Cluster {
 	return c
 }
 
-// Find is FindCluster for callers that have no context.
-func Find(command job.Command, processes proc.Starter) (*Cluster, error) {
-	return FindCluster(context.Background(), command, processes)
-}
-
 // FindCluster merges the hosts that a command names with the allocation in which it runs. If ctx ends, it kills the
 // scheduler's commands and returns the context's cause.
 func FindCluster(ctx context.Context, command job.Command, processes proc.Starter) (*Cluster, error) {

@@ -21,6 +21,8 @@ type SlurmFacts struct {
 	CPUs map[string]int
 	// Resources is what the job asked for besides CPUs and memory.
 	Resources Resources
+	// Memory is the job's --mem-bind.
+	Memory job.Memory
 	// HostNames holds those of the nodes whose host names are not their names in Slurm, if Slurm was asked.
 	HostNames map[string]string
 	// Lost lists the nodes that the environment names, and that the job no longer has.

@@ -86,9 +86,14 @@ func Confine(env job.Env, gpus []topo.Device) job.Env {
 		// HIP and OpenCL would apply theirs to what is left.
 		return env.Without(job.Names(listsAboveROCr()...)).With(job.Env{rocrList + "=" + list})
 	case topo.Intel:
-		return env.With(job.Env{zeList + "=" + list}, gpus[0].Numbering)
+		return env.With(job.Env{zeList + "=" + inVariable(zeList, list)}, gpus[0].Numbering)
 	}
 	return narrowLists(env, list)
+}
+
+// Hide returns an environment in which a rank sees none of a node's GPUs, of which there is at least one.
+func Hide(env job.Env, gpus []topo.Device) job.Env {
+	return Confine(env, []topo.Device{{Vendor: gpus[0].Vendor}})
 }
 
 func ofVendor(cards []topo.Device, vendor topo.Vendor) []topo.Device {

@@ -22,6 +22,9 @@ const (
 	integrated = "0000:00:02.0"
 )
 
+// absentTile is a mask that names nothing. Level Zero takes an empty one for no mask.
+const absentTile = "65535"
+
 func offerOfIntel(cards []topo.Device, env job.Env, root string) offer {
 	mask := env.Get(zeList)
 	listed := mask != "" && mask != "default"

@@ -35,13 +35,21 @@ func Listed(env job.Env) []topo.Device {
 	return gpus
 }
 
+// inVariable spells a list, which may be empty, as one variable needs it.
+func inVariable(variable, list string) string {
+	if variable == zeList && list == "" {
+		return absentTile
+	}
+	return list
+}
+
 // narrowLists replaces the list that Listed read, in each variable that holds it.
 func narrowLists(env job.Env, list string) job.Env {
 	whole := slurmList(env)
 	var narrowed job.Env
 	for _, variable := range slurmLists() {
 		if env.Get(variable) == whole {
-			narrowed = append(narrowed, variable+"="+list)
+			narrowed = append(narrowed, variable+"="+inVariable(variable, list))
 		}
 	}
 	return env.With(narrowed)

@@ -19,6 +19,8 @@ type Need struct {
 	Ranks int
 	// Cores and GPUs are for each rank.
 	Cores, GPUs int
+	// AllGPUs means that the ranks are to see all GPUs and own none, whatever the pool's Defaults say.
+	AllGPUs bool
 	// PerNode, or else PerObject at Level, says how many each node gets, if it is set.
 	PerNode, PerObject int
 	Level              topo.Level
@@ -33,6 +35,8 @@ type Lease struct {
 	ID int
 	// Parts holds those of each Need.
 	Parts [][]Part
+	// Defaults are those of the pool's allocation.
+	Defaults Defaults
 }
 
 // Part is a lease's share of one node.
@@ -40,4 +44,6 @@ type Part struct {
 	Node, Ranks int
 	// GPUs holds the Index of each.
 	CPUs, GPUs topo.Set
+	// SpareGPUs holds the Index of those that were no job's, for ranks that have none of their own to see.
+	SpareGPUs topo.Set
 }

@@ -35,6 +35,19 @@ type NodePlan struct {
 	Seats []Seat
 	// Oversubscribed tells the ranks to yield the processor while they wait.
 	Oversubscribed bool
+	// HiddenGPUs holds the positions of those that ranks with no GPUs in their seats must not see.
+	HiddenGPUs []int
+	// Holds is what the job keeps from the user's other launches. Agents have no use for it.
+	Holds []GPUHold `cbor:"-"`
+}
+
+// GPUHold is the claim of some ranks to one GPU.
+type GPUHold struct {
+	// GPU is its topo.Device.ID.
+	GPU   string
+	Ranks int
+	// Shared means that the allocation has asked for several tasks on it.
+	Shared bool
 }
 
 // Seat is one rank's place on its node.

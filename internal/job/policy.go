@@ -33,6 +33,8 @@ type Policy struct {
 	// JobGPUs is what the scheduler would do, and is zero if the user has chosen.
 	JobGPUs GPUBinding
 	Memory  Memory
+	// FirstTouch means that the user wants no policy for memory, whatever the scheduler would do.
+	FirstTouch bool
 
 	Oversubscribe bool
 	// Strict makes every node's slots a limit, also where nobody stated them.
@@ -50,6 +52,26 @@ type Policy struct {
 // ChoosesGPUs reports whether the user has said which GPUs each rank sees.
 func (p Policy) ChoosesGPUs() bool { return p.GPUsPerRank > 0 || p.AllGPUs }
 
+// Defaults is what an allocation has asked for its tasks. A launch gets it where it does not choose for itself.
+type Defaults struct {
+	GPUs   GPUBinding
+	Memory Memory
+}
+
+// With fills in what the user has left open.
+func (p Policy) With(defaults Defaults) Policy {
+	if !p.ChoosesGPUs() {
+		p.JobGPUs = defaults.GPUs
+	}
+	if !p.ChoosesMemory() {
+		p.Memory = defaults.Memory
+	}
+	return p
+}
+
+// ChoosesMemory reports whether the user has said where the ranks' pages go.
+func (p Policy) ChoosesMemory() bool { return p.Memory.Mode != 0 || p.FirstTouch }
+
 // GPUBinding is how a scheduler shows a job's GPUs to its own tasks. The zero value shows each all of its node's.
 type GPUBinding struct {
 	Pool  GPUPool
@@ -57,6 +79,19 @@ type GPUBinding struct {
 	Count int
 	// Lists holds each local rank's GPUs, in the scheduler's numbers, and repeats.
 	Lists []topo.Set
+}
+
+// OwnGPUs is how many GPUs each task has to itself, or 0 if tasks share theirs.
+func (b GPUBinding) OwnGPUs() int {
+	switch {
+	case b.Pool.PerRank > 0 && b.Kind != GPUsPerTask:
+		return b.Pool.PerRank
+	case b.Kind == GPUsPerTask:
+		return b.Count
+	case b.Kind == TasksPerGPU && b.Count == 1:
+		return 1
+	}
+	return 0
 }
 
 // GPUPool limits the GPUs that ranks see to those that were asked for. At most one field is set.
@@ -173,6 +208,8 @@ type MemoryMode uint8
 const (
 	MemoryBind MemoryMode = iota + 1
 	MemoryInterleave
+	// MemoryPrefer takes pages from the first of the domains while that has any. Only a scheduler asks for it.
+	MemoryPrefer
 )
 
 // Memory is the value of --membind.
@@ -180,4 +217,19 @@ type Memory struct {
 	Mode MemoryMode
 	// Domains holds the operating system's NUMA numbers, or is empty for those of the rank's CPUs.
 	Domains topo.Set
+	// Lists, if there are any, holds those of each local rank in the place of Domains, and repeats.
+	Lists []topo.Set
+	// ByRank gives each rank the domain that has its local rank for a number.
+	ByRank bool
+}
+
+// DomainsOf gives a local rank's domains, or none for those of its CPUs.
+func (m Memory) DomainsOf(local int) topo.Set {
+	switch {
+	case m.ByRank:
+		return topo.SetOf(local)
+	case len(m.Lists) > 0:
+		return m.Lists[local%len(m.Lists)]
+	}
+	return m.Domains
 }

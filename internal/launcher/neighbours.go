@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/dynamic"
 	"tutti/internal/job"
 	"tutti/internal/ledger"
 	"tutti/internal/machine"
@@ -44,6 +45,11 @@ func (n *neighbours) beside(nodes []place.Node, plan func([]place.Node) (*job.Pl
 		return usesOf(nodes, made, err)
 	})
 	return made, err
+}
+
+// besideChildren places a spawn, which takes no GPU that another launch holds.
+func (n *neighbours) besideChildren(order dynamic.Place, plan func(dynamic.Place) (*job.Plan, error)) (*job.Plan, error) {
+	return plan(order)
 }
 
 func (n *neighbours) occupy(nodes []place.Node, others []ledger.Use) []place.Node {

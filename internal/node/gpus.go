@@ -2,10 +2,12 @@ package node
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"tutti/internal/gpu"
 	"tutti/internal/job"
+	"tutti/internal/topo"
 )
 
 // withOwnGrant replaces what a scheduler has said of the job's first node by what it says of this one, if anything.
@@ -31,6 +33,62 @@ func withoutForeignGPUs(config Config, env job.Env) job.Env {
 		}
 	}
 	return env
+}
+
+// withoutHiddenGPUs keeps ranks that have no GPUs of their own off those of a pool's other jobs.
+func (n *Node) withoutHiddenGPUs(env job.Env, here job.NodePlan) job.Env {
+	if len(here.HiddenGPUs) == 0 {
+		return env
+	}
+
+	var visible []topo.Device
+	for position, device := range n.Topology.GPUs {
+		if !slices.Contains(here.HiddenGPUs, position) {
+			visible = append(visible, device)
+		}
+	}
+	if len(visible) == 0 {
+		return gpu.Hide(env, n.Topology.GPUs)
+	}
+	return gpu.Confine(env, visible)
+}
+
+// checkGPUs returns why a program's ranks may not run on this node's GPUs, or nil.
+func (n *Node) checkGPUs(spec job.Spec, app job.App) *job.Failure {
+	failure := ungrantedGPUs(n.config, spec, app, len(n.Topology.GPUs))
+	if failure != nil {
+		failure.Cause, failure.Host = job.CauseStart, n.Setup.Host
+	}
+	return failure
+}
+
+// ungrantedGPUs refuses a node on which ranks would see more than the launcher's list gives them on the first.
+// Nothing says which of those are the job's. usable is the number that they would see.
+func ungrantedGPUs(config Config, spec job.Spec, app job.App, usable int) *job.Failure {
+	if spec.Policy.AllGPUs || usable == 0 {
+		return nil
+	}
+	const advice = "add -x %s if the list holds on every node, or --gpu-bind none to let ranks see them all"
+	inherited := ofThisNode(config, spec.Env)
+
+	unlisted := !localise(config, spec.Env).With(app.Env).Has(gpu.CUDAList)
+	if gpu.NamesInstances(inherited.Get(gpu.CUDAList)) && unlisted {
+		const form = "ranks on %s would see whole GPUs: the MIG instances in %s hold only for the first node"
+		return job.Errorf(form, config.Setup.Host, gpu.CUDAList).Advise(advice, gpu.CUDAList)
+	}
+
+	lists := spec.Env.Only(gpu.IsList)
+	hasOwnList := len(inherited.With(app.Env).Only(gpu.IsList)) > 0
+	if len(lists) == 0 || hasOwnList || config.Setup.Traits.OfStep() {
+		return nil
+	}
+	name, list, _ := strings.Cut(lists[0], "=")
+	if usable <= strings.Count(list, ",")+1 && !gpu.NamesInstances(list) {
+		return nil
+	}
+	const form = "ranks on %s would see all %s there, which may be other jobs': in an allocation, %s holds only " +
+		"for the first node"
+	return job.Errorf(form, config.Setup.Host, job.Count(usable, "GPU"), name).Advise(advice, name)
 }
 
 // gpuWarnings says where the first program does not get the list of GPUs that the launcher has.

@@ -19,6 +19,9 @@ const (
 
 // Scheduler is a pool's resources and its queue.
 type Scheduler struct {
+	// Defaults are for the jobs that do not choose for themselves. They must be set before the first job comes.
+	Defaults job.Defaults
+
 	// now is what is free, and idle what would be with no job.
 	now, idle *inventory
 	names     place.Finder

@@ -3,6 +3,7 @@ package topo
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 )
 
@@ -78,6 +79,16 @@ type Device struct {
 	Numbering []string
 	// Near holds the CPUs closest to it.
 	Near Set
+}
+
+// ID is the same for one GPU in all launches on its node, whatever their variables hide and however they name it.
+// Without an address, as for a MIG instance, Index is only a place in the launch's own list.
+func (d Device) ID() string {
+	if d.Address == "" {
+		return d.Name
+	}
+	_, tile, _ := strings.Cut(d.Name, ".")
+	return fmt.Sprintf("%s/%d.%s", d.Address, d.Index, tile)
 }
 
 // CompareAddresses gives PCI order. A domain may have more than four digits.
