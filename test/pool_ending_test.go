@@ -50,7 +50,11 @@ func TestAPoolWaitsOnlyForItsGraceForAProcessThatSubmitsNothing(t *testing.T) {
 func TestSignalsReachTheJobsThatAPoolsCommandLeft(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.write("app", "#!/bin/sh\ntrap 'echo got USR1' USR1\necho ready\nwhile :; do sleep 1000 & wait; done 2>/dev/null\n")
+	s.write("app", `#!/bin/sh
+trap 'echo got USR1' USR1
+echo ready
+while :; do sleep 1000 & wait; done 2>/dev/null
+`)
 	s.write("script", "#!/bin/sh\nsh -c '"+afterCommand+"; exec tutti -n 1 ./app' $$ &\n")
 	pool := s.start("exec tutti pool ./script")
 	pool.awaitOutput("ready", 1)

@@ -67,7 +67,8 @@ func (p *Pool) Close(ctx context.Context) {
 }
 
 func errEnded() *job.Failure {
-	return job.Errorf("the pool has ended").Advise("its command failed or was interrupted, or did not wait for this job")
+	return job.Errorf("the pool has ended").
+		Advise("its command failed or was interrupted, or did not wait for this job")
 }
 
 func (p *Pool) beginEnding() {

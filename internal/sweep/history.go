@@ -116,7 +116,8 @@ func (h *history) noteChange(text string, now circumstances) {
 func (h *history) warnings() (lines []string) {
 	const form = "warning: %s will run again, having succeeded %s: %s"
 	if h.moved > 0 {
-		lines = append(lines, fmt.Sprintf(form, job.Count(h.moved, "line"), "in another directory", job.Show(h.formerDir)))
+		dir := job.Show(h.formerDir)
+		lines = append(lines, fmt.Sprintf(form, job.Count(h.moved, "line"), "in another directory", dir))
 	}
 	if h.changed > 0 {
 		names := job.Show(strings.Join(slices.Sorted(maps.Keys(h.changedNames)), ", "))

@@ -23,7 +23,13 @@ type Line struct {
 func NewLine(line cli.Line, command job.Command) Line {
 	// TUTTI_WDIR moves every line to another directory.
 	named := job.Names(append(cli.NamedVariables(line.Text, command), "TUTTI_WDIR")...)
-	variables := command.Spec.Env.Only(func(name string) bool { return named(name) && !describesSession(name) })
+	var variables job.Env // a filtered copy would keep room for the whole environment, for every line
+	for _, entry := range command.Spec.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		if named(name) && !describesSession(name) {
+			variables = append(variables, entry)
+		}
+	}
 
 	further := command.Signals.ForwardOnly
 	if command.Settings.Debug.Hold {

@@ -67,7 +67,8 @@ func TestALogWithARecordRightAfterAPartOfOneOpens(t *testing.T) {
 	if err != nil {
 		t.Fatalf("got %v, want no error", err)
 	}
-	after, cut := log.succeeded[work{text: "-n 1 sh -c 'sleep 8; rm m/fill'"}], log.succeeded[work{text: "-n 1 echo 19"}]
+	after := log.succeeded[work{text: "-n 1 sh -c 'sleep 8; rm m/fill'"}]
+	cut := log.succeeded[work{text: "-n 1 echo 19"}]
 	if len(log.succeeded) != 19 || after != 1 || cut != 0 {
 		t.Errorf("got %v, want the 19 whole records", log.succeeded)
 	}

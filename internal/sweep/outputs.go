@@ -57,8 +57,11 @@ func (o *Outputs) Add(line int, command job.Command) {
 	}
 	folder := strings.ReplaceAll(command.Output.Folder, "%", "%%")
 	for stream, pattern := range command.Output.Files {
+		if pattern == "" {
+			continue
+		}
 		name := nameOf(pattern, job.Stream(stream))
-		if name != "" && !strings.Contains(name, anyPID) {
+		if !strings.Contains(name, anyPID) {
 			yields := command.Output.Folder != "" && strings.HasPrefix(pattern, folder+"/%j/")
 			o.add(target{name: name, ranks: mostRanks(command), line: line, yields: yields}, onlyHost)
 		}
@@ -90,7 +93,11 @@ func (o *Outputs) add(t target, onlyHost string) {
 		return
 	}
 
-	t.name = withoutLinks(t.name)
+	if err == nil {
+		t.name = destination.Path
+	} else {
+		t.name = withoutLinks(t.name)
+	}
 	if t.yields {
 		o.all = append(o.all, t)
 		return
@@ -104,17 +111,17 @@ func (o *Outputs) add(t target, onlyHost string) {
 	o.all = append(o.all, t)
 }
 
-// withoutLinks follows those in the part of an absolute path that exists.
+// withoutLinks follows those in the folders of an absolute path, as far as these exist.
 func withoutLinks(path string) string {
-	destination, err := trust.Resolve(path)
-	if err == nil {
-		return destination.Path
-	}
 	folder, name := filepath.Split(strings.TrimRight(path, "/"))
 	if folder == "" {
 		return path
 	}
-	return filepath.Join(withoutLinks(folder), name)
+	resolved, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		resolved = withoutLinks(folder)
+	}
+	return filepath.Join(resolved, name)
 }
 
 // Clash returns the number of a line that would write another's file and the reason, or else 0 and nil.
