@@ -194,6 +194,7 @@ func (p *Pool) Pause() (resume func()) {
 func (p *Pool) begin() {
 	nodes := p.fleet.Roster.Nodes
 	p.scheduler = schedule.New(nodes)
+	p.scheduler.Defaults = p.options.Cluster.Defaults()
 
 	traits := p.options.Method.Traits()
 	p.welcome = wire.Welcome{
