@@ -241,6 +241,7 @@ func (n *Node) Ready() *wire.Ready {
 	ready.Problems = map[int]*job.Failure{}
 	for i, app := range setup.Spec.Apps {
 		problem := n.check(cmp.Or(app.Dir, setup.Spec.Dir), app.Argv[0], n.first[i], hasPMIx, noPMIx)
+		problem = cmp.Or(problem, n.checkGPUs(setup.Spec, app))
 		if problem != nil {
 			ready.Problems[i] = problem
 		}

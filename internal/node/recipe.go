@@ -93,13 +93,18 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	defer n.config.Step("preparing to start " + job.Show(o.app.Argv[0]))()
 	server, noPMIx := n.served()
-	problem := cmp.Or(n.clashWithParents(o), n.check(o.app.Dir, o.app.Argv[0], o.found, server != nil, noPMIx))
+	problem := cmp.Or(
+		n.clashWithParents(o),
+		n.check(o.app.Dir, o.app.Argv[0], o.found, server != nil, noPMIx),
+		n.checkGPUs(o.Spec, o.app),
+	)
 	if problem != nil {
 		return nil, problem
 	}
 
 	env := o.inherited.Without(mpilib.ForOtherLaunchers).With(o.app.Env).Without(mpilib.IsIdentity)
 	env = mpilib.Add(env, o.Added.Without(o.app.Env.Has))
+	env = n.withoutHiddenGPUs(env, o.here)
 	if n.Setup.Settings.Slingshot != job.SlingshotByHand {
 		env = n.slingshot.withCredentials(env)
 	}

@@ -12,7 +12,6 @@ import (
 	"tutti/internal/muster"
 	"tutti/internal/node"
 	"tutti/internal/proc"
-	"tutti/internal/topo"
 	"tutti/internal/wire"
 )
 
@@ -162,7 +161,7 @@ func (s starter) startChild(r *rank, env job.Env) error {
 	recipe := r.recipe
 	cmd := proc.Command{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, DieWithParent: true}
 	if seat, topology := s.job.here.Seats[r.local], s.Node.Topology; !topology.Pretend {
-		cmd.Memory = memoryPolicy(s.job.Spec.Policy.Memory, topology, seat.CPUs)
+		cmd.Memory = memoryOf(s.job.Spec.Policy.Memory, r.local, topology, seat.CPUs)
 		cmd.CPUs = s.Node.Confinement
 		if seat.Bound || s.Node.Setup.Traits.Shared {
 			cmd.CPUs = seat.CPUs
@@ -176,19 +175,6 @@ func (s starter) startChild(r *rank, env job.Env) error {
 	}
 	r.process, r.pid = child, child.PID
 	return nil
-}
-
-func memoryPolicy(memory job.Memory, topology *topo.Topology, cpus topo.Set) proc.MemoryPolicy {
-	if memory.Mode == 0 {
-		return proc.MemoryPolicy{}
-	}
-	policy := proc.MemoryPolicy{Interleave: memory.Mode == job.MemoryInterleave, Domains: memory.Domains}
-	if len(memory.Domains) == 0 {
-		for domain := range topology.Touched(topo.NUMA, cpus).All() {
-			policy.Domains.Add(topology.Domains[domain])
-		}
-	}
-	return policy
 }
 
 func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
