@@ -127,12 +127,9 @@ func (t *Table) Sweep(keepDaemons bool) []Info {
 	limit := time.After(sweepLimit)
 	for hasChildren() {
 		t.mu.Lock()
-		targets := slices.DeleteFunc(snapshot(), func(info Info) bool {
-			if p := t.children[info.PID]; p != nil {
-				return p.helper
-			}
-			kept := keepDaemons && info.Session != session
-			return info.Parent != os.Getpid() || t.strangers[info.PID] || kept || servesOtherLogins(info)
+		targets := slices.DeleteFunc(ownChildren(), func(info Info) bool {
+			kept := keepDaemons && info.Session != session && t.children[info.PID] == nil
+			return kept || t.spares(info)
 		})
 		for _, info := range targets {
 			_ = unix.Kill(info.PID, unix.SIGKILL)
@@ -148,6 +145,48 @@ func (t *Table) Sweep(keepDaemons bool) []Info {
 		}
 	}
 	return nil
+}
+
+// spares reports whether a child is none of the job's. It is called with mu held.
+func (t *Table) spares(child Info) bool {
+	if p := t.children[child.PID]; p != nil {
+		return p.helper
+	}
+	return t.strangers[child.PID] || servesOtherLogins(child)
+}
+
+// ownChildren asks in two ways. Under hidepid, /proc does not list a process that is not dumpable, such as a key
+// agent, while the kernel's lists of children are optional, and may skip one while another exits.
+func ownChildren() []Info {
+	children := ReadFamily()[os.Getpid()]
+	listed := map[int]bool{}
+	for _, child := range children {
+		listed[child.PID] = true
+	}
+
+	for _, child := range childrenOf(os.Getpid()) {
+		if !listed[child.PID] {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// childrenOf gives just the ids of a child that /proc hides.
+func childrenOf(parent int) (children []Info) {
+	for _, pid := range Children(parent) {
+		info, visible := Inspect(pid)
+		if visible {
+			children = append(children, info)
+			continue
+		}
+
+		session, err := unix.Getsid(pid)
+		if err == nil {
+			children = append(children, Info{PID: pid, Parent: parent, Session: session})
+		}
+	}
+	return children
 }
 
 // servesOtherLogins recognises what a command leaves behind for all of the user's later ones: the connection of ssh's

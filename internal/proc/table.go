@@ -3,7 +3,6 @@ package proc
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -49,7 +48,7 @@ func NewTable() (*Table, error) {
 		strangers: map[int]bool{}, children: map[int]*Process{}, forking: map[*Process]map[int]ending{},
 	}
 	if hasChildren() {
-		for _, info := range ReadFamily()[os.Getpid()] {
+		for _, info := range ownChildren() {
 			t.strangers[info.PID] = true
 		}
 	}
