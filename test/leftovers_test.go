@@ -1,6 +1,7 @@
 package test
 
 import (
+	"syscall"
 	"testing"
 
 	"tutti/internal/testenv"
@@ -18,4 +19,48 @@ func TestTheCleanUpFindsProcessesThatProcHides(t *testing.T) {
 
 	listed := s.run("unshare --pid --fork --mount-proc sh ./inside").succeeds()
 	listed.printsLines("sh", "ps")
+}
+
+// Each filter outlasts the grace period, which is all that another child would get.
+func TestAFilterOnARanksOutputFinishes(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		rank   string
+		status int
+	}{
+		"substitution":   {rank: `seq 1000 > >(sleep 1.5; gzip >s.gz)`},
+		"pipeline":       {rank: `seq 1000 > >(cat | (sleep 1.5; gzip) >s.gz)`},
+		"named pipe":     {rank: `mkfifo p; (exec 3<p; sleep 1.5; gzip <&3 >s.gz) & seq 1000 >p`},
+		"beside daemons": {rank: `exec > >(sleep 1.5; gzip >s.gz); seq 1000; setsid -f sleep 1000`},
+		"failed rank":    {rank: `seq 1000 > >(sleep 1.5; gzip >s.gz); exit 3`, status: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShell(t)
+			s.run(`tutti --grace 0.5 -n 1 bash -c '%s'`, c.rank).exits(c.status)
+			s.run("zcat s.gz | cmp - <(seq 1000)").succeeds()
+		})
+	}
+}
+
+func TestOtherChildrenGetTheGracePeriodAndAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.run(`tutti --grace 100 -n 1 sh -c '(sleep 1; echo copied) &'`).succeeds().prints("copied\n")
+
+	const killed = `^warning: killed sleep on \S+, still running 1s after the ranks had ended; --grace`
+	s.run(`tutti --grace 1 -n 1 bash -c 'exec > >(wc -l >count); seq 7; sleep 1000 &'; cat count`).
+		exits(0).prints("7\n").says(killed)
+	// A child that has only inherited the rank's stdin is no filter.
+	for _, reader := range []string{"0", "all"} {
+		s.run(`echo | tutti --grace 1 --stdin %s -n 1 bash -c 'cat; sleep 1000 <&0 &'`, reader).exits(0).says(killed)
+	}
+}
+
+func TestASignalEndsTheWaitForAFilter(t *testing.T) {
+	t.Parallel()
+	job := newShell(t).start(`exec tutti -n 1 bash -c 'echo > >(cat; echo alone; exec sleep 1000)'`)
+	job.awaitOutput("alone", 1)
+	job.signal(syscall.SIGINT)
+	job.wait().exits(130)
 }

@@ -99,7 +99,7 @@ func TestNoProcessOutlivesTheLauncher(t *testing.T) {
 func TestDetachedChildren(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	const detach = ` -n 1 sh -c 'setsid -f sh -c "echo \$\$; exec sleep 1000" | head -1; sleep 1000 &'`
+	const detach = ` -n 1 sh -c 'setsid -f sh -c "echo \$\$; exec sleep 1000" | head -1'`
 	s.run("tutti" + detach).succeeds()
 	s.expectNothingLeft()
 	daemon := number(t, s.run("tutti --keep-daemons"+detach).succeeds().stdout)

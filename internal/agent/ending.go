@@ -1,22 +1,20 @@
 package agent
 
 import (
+	"context"
 	"sync"
 	"syscall"
 	"time"
 
 	"tutti/internal/echo"
 	"tutti/internal/job"
+	"tutti/internal/linger"
 	"tutti/internal/patience"
 	"tutti/internal/wire"
 )
 
-const (
-	// linger is the time that a rank's children, such as a wrapper's tee, get to finish its output.
-	linger = 500 * time.Millisecond
-	// busyLimit is how long a launch that has failed waits for a start in progress. The keeper then cleans up instead.
-	busyLimit = 3 * time.Second
-)
+// busyLimit is how long a launch that has failed waits for a start in progress. The keeper then cleans up instead.
+const busyLimit = 3 * time.Second
 
 // ending is how far an agent has got with leaving. It waits for its own work, cleans up and sends the last output,
 // waits for the agents below, says goodbye, and exits when the parent has closed the link.
@@ -24,6 +22,9 @@ type ending struct {
 	// stopping is closed when the launcher has begun to stop the job, and orphaned when the parent's link has ended.
 	stopping, orphaned chan struct{}
 	stop               func()
+	// patient ends when nothing that the ranks have left is to be waited for any longer.
+	patient      context.Context
+	losePatience context.CancelFunc
 	// busy counts the goroutines that prepare the node or start ranks.
 	busy sync.WaitGroup
 
@@ -35,7 +36,11 @@ type ending struct {
 
 func newEnding() ending {
 	stopping := make(chan struct{})
-	return ending{stopping: stopping, orphaned: make(chan struct{}), stop: sync.OnceFunc(func() { close(stopping) })}
+	patient, losePatience := context.WithCancel(context.Background())
+	return ending{
+		stopping: stopping, orphaned: make(chan struct{}), stop: sync.OnceFunc(func() { close(stopping) }),
+		patient: patient, losePatience: losePatience,
+	}
 }
 
 func (a *agent) parentLost() {
@@ -57,6 +62,7 @@ func (a *agent) parentLost() {
 }
 
 func (a *agent) killAll() {
+	a.ending.losePatience()
 	a.signal(wire.Signal{Signal: syscall.SIGKILL, Stop: true})
 	a.shutDown(wire.Shutdown{Failed: true})
 }
@@ -90,7 +96,7 @@ func (a *agent) checkVigil() {
 func (a *agent) endVigilIfIdle() {
 	if a.vigil.begun && a.ranks.Idle() && len(a.guests) == 0 {
 		a.ending.stop()
-		a.shutDown(wire.Shutdown{Failed: true, Grace: job.CatchersLimit})
+		a.shutDown(wire.Shutdown{Failed: true, Hurried: true, Grace: job.CatchersLimit})
 	}
 }
 
@@ -123,13 +129,20 @@ func (a *agent) shutDown(order wire.Shutdown) {
 // cleanUp runs off the loop, which no longer changes the fields that it reads.
 func (a *agent) cleanUp(order wire.Shutdown) {
 	if a.ranks != nil {
+		began := time.Now()
 		a.ranks.AwaitCatchers(order.Grace)
+
+		left := children{
+			setup: a.setup, table: a.options.Table, tasks: a.tasks, stdin: a.streams.stdinPipes,
+			tell: func(m *wire.Message) { a.Post(func() { a.send(m) }) },
+		}
+		left.await(a.ending.patient, order, began)
 	}
 	if order.Failed {
 		a.removeRemains()
 		a.streams.finish(0)
 	} else {
-		a.streams.finish(linger)
+		a.streams.finish(linger.DaemonTime)
 		a.removeRemains()
 	}
 

@@ -10,6 +10,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/muster"
 	"tutti/internal/node"
+	"tutti/internal/proc"
 	"tutti/internal/ranks"
 	"tutti/internal/scratch"
 	"tutti/internal/wire"
@@ -125,6 +126,13 @@ func (a *agent) Feed(launch *wire.Launch, readers []*os.File) {
 	if launch.Stdin == job.NoRank {
 		return
 	}
+	for _, reader := range readers {
+		file, _ := reader.Stat()
+		if pipe, is := proc.PipeOf(file); is {
+			a.streams.stdinPipes = append(a.streams.stdinPipes, pipe)
+		}
+	}
+
 	below, shared := a.tree.Towards(job.Proc{Job: launch.Job, Rank: launch.Stdin}), launch.Stdin == job.AllRanks
 	if len(below)+len(readers) > 0 || shared {
 		go a.streams.feed(readers, below, shared)

@@ -10,6 +10,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/link"
 	"tutti/internal/output"
+	"tutti/internal/proc"
 	"tutti/internal/ranks"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
@@ -24,6 +25,8 @@ type streams struct {
 	orphaned <-chan struct{}
 	node     int
 	input    chan job.Chunk
+	// stdinPipes are those through which ranks have got it.
+	stdinPipes []proc.Pipe
 
 	// relayed holds the output from below. A chunk keeps its credit until it is sent, so these never fill.
 	relayed [job.Streams]chan relayed

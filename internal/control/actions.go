@@ -69,6 +69,8 @@ type (
 		// Failed means that the ranks were stopped. Grace is what remains of an interrupted job's time.
 		Failed bool
 		Grace  time.Duration
+		// Hurried means that nothing may be waited for beyond Grace.
+		Hurried bool
 	}
 	// CutLinks gives the agents up. If they are Overdue through no fault of the reader's, Unfinished follows.
 	CutLinks struct {
@@ -115,9 +117,6 @@ type Result struct {
 	// Dropped means that the launch stopped waiting for the reader of its output.
 	Dropped bool
 }
-
-// Result returns the outcome so far. A Failure that it has once shown never changes.
-func (c *Core) Result() Result { return c.result }
 
 // Status returns the launch's exit status.
 func (r Result) Status() int {

@@ -88,6 +88,7 @@ type Core struct {
 // New returns the core of a launch that begins now, and has no job yet.
 func New(now time.Time, config Config) *Core {
 	c := &Core{config: config, ledger: newLedger(), present: map[int]bool{}}
+	c.ending.lingering = map[int]bool{}
 	c.idle.limit = config.Debug.IdleLimit()
 	if config.Timeout > 0 {
 		c.limitAt = now.Add(config.Timeout)
@@ -110,6 +111,9 @@ func (c *Core) do(action Action) {
 		c.actions = append(c.actions, action)
 	}
 }
+
+// Result returns the outcome so far. A Failure that it has once shown never changes.
+func (c *Core) Result() Result { return c.result }
 
 // Ending reports whether the launch is being stopped or is over, so that no job may be added.
 func (c *Core) Ending() bool { return c.phase != running }

@@ -71,6 +71,9 @@ func (s *stage) happen(what string, number int) {
 		s.core.Inquired(s.now, job.EvictedBySignal)
 	case "lose":
 		s.core.NodesLost(s.now, []int{number}, job.Errorf("lost"))
+	case "linger":
+		s.agentsStuck = true
+		s.core.Lingering(number, true)
 	case "stick-agents":
 		s.agentsStuck = true
 	case "stick-reader":
@@ -130,7 +133,7 @@ func (s *stage) act() {
 
 // answer is the world's part.
 func (s *stage) answer(action control.Action) {
-	switch action.(type) {
+	switch a := action.(type) {
 	case control.Collect:
 		if !s.stacksStuck {
 			s.core.Collected(s.now)
@@ -145,7 +148,9 @@ func (s *stage) answer(action control.Action) {
 			s.core.AgentsGone(s.now)
 		}
 	case control.CutLinks:
-		s.core.Unfinished([]string{"b"})
+		if a.Overdue {
+			s.core.Unfinished([]string{"b"})
+		}
 		s.core.AgentsGone(s.now)
 	case control.Drain:
 		if !s.readerStuck {
@@ -281,6 +286,17 @@ func TestOnlyASignalOrTheTimeLimitDropsOutput(t *testing.T) {
 		{"the limit after the ranks", finish, "exit@13000", 124, "the job reached its time limit of 1s" + dropped},
 		{"the limit before the ranks", "stick-reader, wait 1000, 0 dies 15, 1 dies 15, 2 dies 15, wait 99999",
 			"SIGTERM@1000 exit@13000", 124, "the job reached its time limit of 1s|stopped 3 ranks" + dropped},
+	})
+}
+
+func TestOnlyASignalOrTheTimeLimitEndsTheWaitForAFilter(t *testing.T) {
+	const filtering = "linger 1, 0 exits, 1 exits, 2 exits, wait 99999999"
+	check(t, control.Config{}, []transcript{
+		{"a slow filter", filtering, "", 0, ""},
+		{"a signal", filtering + ", interrupt 2, wait 999", "exit@100000199", 130, "interrupted by SIGINT"},
+	})
+	check(t, control.Config{Timeout: time.Second}, []transcript{
+		{"the limit", filtering, "exit@13000", 124, "the job reached its time limit of 1s"},
 	})
 }
 

@@ -33,6 +33,8 @@ type ending struct {
 	// agents runs out when they have taken too long with no output waiting.
 	agents        patience.Wait
 	outputWaiting bool
+	// lingering holds the nodes that wait for processes that their ranks have left, which may take any time.
+	lingering map[int]bool
 	// verdictAt is when the verdict is given even though output is still to come.
 	verdictAt         time.Time
 	summarised, given bool
@@ -66,6 +68,7 @@ func (c *Core) close(now time.Time) {
 	case c.phase == collecting:
 		c.hurry(now, c.config.Grace+drainWait)
 	}
+	shutDown.Hurried = !c.ending.hurryAt.IsZero() || c.result.Stuck > 0
 	c.do(shutDown)
 
 	c.enterUnlessHurried(now, closing, drainWait)
@@ -80,12 +83,24 @@ func (c *Core) patienceWithAgents(from time.Time) patience.Wait {
 // OutputWaiting says, before each Tick, whether some output has yet to be taken by its reader.
 func (c *Core) OutputWaiting(waiting bool) { c.ending.outputWaiting = waiting }
 
+// Lingering says that a node has begun or ceased to wait for processes that its ranks have left.
+func (c *Core) Lingering(node int, waits bool) {
+	if waits {
+		c.ending.lingering[node] = true
+	} else {
+		delete(c.ending.lingering, node)
+	}
+}
+
+// isExcused reports whether the agents have a reason not to have left.
+func (e *ending) isExcused() bool { return e.outputWaiting || len(e.lingering) > 0 }
+
 func (c *Core) tickEnding(now time.Time) {
 	e := &c.ending
 	if reached(now, e.verdictAt) {
 		c.giveVerdict()
 	}
-	if e.outputWaiting && reached(now, e.agents.Due()) {
+	if e.isExcused() && reached(now, e.agents.Due()) {
 		e.agents = c.patienceWithAgents(now)
 	}
 	tooSlow := e.agents.Tick(now)
@@ -95,7 +110,7 @@ func (c *Core) tickEnding(now time.Time) {
 
 	switch c.phase {
 	case closing:
-		overdue := !e.outputWaiting && now.Sub(c.since) >= drainWait
+		overdue := !e.isExcused() && now.Sub(c.since) >= drainWait
 		if !overdue { // the agents may hold output that is lost with their links
 			c.drop(e.outputWaiting)
 		}

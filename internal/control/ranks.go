@@ -111,6 +111,9 @@ func (c *Core) forgetIfOver(j *life) {
 
 // NodesLost ends the ranks of nodes that can no longer be reached, and fails the launch.
 func (c *Core) NodesLost(now time.Time, lost []int, failure *job.Failure) {
+	for _, node := range lost {
+		c.Lingering(node, false)
+	}
 	for _, j := range c.ledger.active {
 		for _, node := range lost {
 			c.endRanksOn(j, node)

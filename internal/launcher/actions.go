@@ -130,7 +130,7 @@ func (l *launcher) forEnding(action control.Action) {
 		l.phases.Finished = time.Now()
 		l.voice.Progress("")
 		l.voice.narrate("no rank is left to wait for")
-		l.fleet.ShutDown(wire.Shutdown{Failed: a.Failed, Grace: a.Grace})
+		l.fleet.ShutDown(wire.Shutdown{Failed: a.Failed, Hurried: a.Hurried, Grace: a.Grace})
 	case control.CutLinks:
 		if a.Overdue {
 			l.core.Unfinished(l.fleet.Tree.Remaining())

@@ -53,6 +53,8 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 		l.crashes.add(m.Crash)
 	case m.Warning != "":
 		l.voice.warn([]string{m.Warning})
+	case m.Lingering != nil:
+		l.core.Lingering(m.Lingering.Node, !m.Lingering.Over)
 	case m.Changed:
 		l.core.Active(now)
 	case m.Inquiry != nil:

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/keeper"
+	"tutti/internal/linger"
 	"tutti/internal/link"
 	"tutti/internal/muster"
 	"tutti/internal/proc"
@@ -61,6 +63,9 @@ type runner struct {
 	// release lets the agent's directory be swept.
 	release   func()
 	dismissed bool
+	// lingering waits for what the rank has left, until stopLingering is called.
+	lingering     sync.WaitGroup
+	stopLingering context.CancelFunc
 }
 
 // serve returns the task's exit status, which is 0 if the agent has said goodbye.
@@ -99,6 +104,8 @@ func (r *runner) obey(m *wire.Message) {
 		r.run(m.Run)
 	case m.Signal != nil && r.program != nil:
 		r.program.Signal(m.Signal.Signal)
+	case m.Linger != nil:
+		r.linger(*m.Linger)
 	case m.Shutdown != nil:
 		r.endRank()
 		r.dismissed = true
@@ -106,7 +113,25 @@ func (r *runner) obey(m *wire.Message) {
 	}
 }
 
+func (r *runner) linger(terms job.LingerTerms) {
+	var ctx context.Context
+	ctx, r.stopLingering = context.WithCancel(context.Background())
+	r.lingering.Go(func() {
+		linger.Await(ctx, linger.Options{
+			Table: r.table, Terms: terms,
+			Waiting: func() { r.agent.Send(&wire.Message{Lingering: &wire.Lingering{}}) },
+			Warn:    func(warning string) { r.agent.Send(&wire.Message{Warning: warning}) },
+		})
+		r.agent.Send(&wire.Message{Lingering: &wire.Lingering{Over: true}})
+	})
+}
+
 func (r *runner) endRank() {
+	if r.stopLingering != nil {
+		r.stopLingering()
+	}
+	r.lingering.Wait()
+
 	_ = r.pmi.Close() // if no rank got it, the agent must not take this task for a stray of one
 	r.table.Sweep(r.keepDaemons)
 }

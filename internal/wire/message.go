@@ -36,6 +36,9 @@ type Message struct {
 	Join *Join `cbor:"11,keyasint,omitempty"`
 	Run  *Run  `cbor:"12,keyasint,omitempty"`
 
+	// Linger has a task wait for what its rank has left. It answers as an agent does, with Lingering and Warning.
+	Linger *job.LingerTerms `cbor:"17,keyasint,omitempty"`
+
 	// From one agent to another.
 	Fetch *Fetch `cbor:"10,keyasint,omitempty"`
 
@@ -63,6 +66,8 @@ type Message struct {
 	Warning string `cbor:"34,keyasint,omitempty"`
 	// Changed means that a watched file has.
 	Changed bool `cbor:"33,keyasint,omitempty"`
+
+	Lingering *Lingering `cbor:"35,keyasint,omitempty"`
 
 	// StepSignal is one that Slurm has sent to the sender's step. Its ranks get it without the launcher's help.
 	StepSignal syscall.Signal `cbor:"30,keyasint,omitempty"`
@@ -231,10 +236,18 @@ type Dead struct {
 
 // Shutdown follows the end of the last rank.
 type Shutdown struct {
-	// Failed means that no process is given time to finish its output.
+	// Failed means that the ranks were stopped, so that of their children only filters are waited for.
 	Failed bool
+	// Hurried means that a signal or the time limit allows even those no more than Grace.
+	Hurried bool
 	// Grace is the time left for the children of ranks to act on the signal that stopped the job.
 	Grace time.Duration
+}
+
+// Lingering says that a node has begun to wait for processes that its ranks have left, or that this is over.
+type Lingering struct {
+	Node int
+	Over bool
 }
 
 // Fault is a failure that an agent met.

@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/linger"
+	"tutti/internal/muster"
+	"tutti/internal/proc"
+	"tutti/internal/wire"
+)
+
+// children are the processes that this node's ranks have left.
+type children struct {
+	setup *wire.Setup
+	table *proc.Table
+	tasks muster.Tasks
+	// stdin lists the pipes through which ranks got theirs.
+	stdin []proc.Pipe
+	tell  func(*wire.Message)
+}
+
+// await blocks for as long as the launcher's order allows, which came at some time.
+func (c children) await(ctx context.Context, order wire.Shutdown, at time.Time) {
+	terms := job.LingerTerms{
+		Host: c.setup.Host, Limited: order.Hurried, Limit: time.Until(at.Add(order.Grace)), Failed: order.Failed,
+		KeepDaemons: c.setup.Settings.KeepDaemons,
+	}
+	if !order.Failed {
+		terms.Grace = c.setup.Grace
+	}
+	if terms.Limited && terms.Limit <= 0 {
+		return
+	}
+
+	warn := func(warning string) { c.tell(&wire.Message{Warning: warning}) }
+	waited := false
+	waiting := sync.OnceFunc(func() {
+		waited = true
+		c.tell(&wire.Message{Lingering: &wire.Lingering{Node: c.setup.Node}})
+	})
+
+	// Spawned ranks are the agent's own children even where the first job's belong to tasks.
+	var ofTasks sync.WaitGroup
+	ofTasks.Go(func() { c.tasks.Linger(ctx, terms, waiting, warn) })
+	linger.Await(ctx, linger.Options{Table: c.table, Terms: terms, Stdin: c.stdin, Waiting: waiting, Warn: warn})
+	ofTasks.Wait()
+
+	if waited {
+		c.tell(&wire.Message{Lingering: &wire.Lingering{Node: c.setup.Node, Over: true}})
+	}
+}
