@@ -69,6 +69,7 @@ type agent struct {
 
 	guests    guests
 	streams   *streams
+	stdin     *stdin
 	waiting   waiting
 	watchdog  watchdog
 	witness   *witness.Witness
@@ -91,9 +92,10 @@ func Serve(conn io.ReadWriteCloser, options Options) error {
 	defer a.outlook.close()
 	defer func() { a.abdicate() }()
 	a.streams = newStreams(a.parent, a.ending.orphaned)
+	a.stdin = newStdin(a.parent)
 	a.parent.Start(wire.Handler{
 		Message: func(m *wire.Message) { a.Post(func() { a.fromParent(m) }) },
-		Chunk:   a.streams.receive,
+		Chunk:   a.stdin.receive,
 		Closed:  func(error) { a.Post(a.parentLost) },
 	})
 	return a.loop()

@@ -52,6 +52,7 @@ func (a *agent) parentLost() {
 	}
 
 	a.tree.Close()
+	a.stdin.stop()
 	a.guests.dismiss()
 	if a.setup.Traits.OfStep() && !a.setup.Traits.Tasks && a.ranks != nil {
 		a.beginVigil()
@@ -133,7 +134,7 @@ func (a *agent) cleanUp(order wire.Shutdown) {
 		a.ranks.AwaitCatchers(order.Grace)
 
 		left := children{
-			setup: a.setup, table: a.options.Table, tasks: a.tasks, stdin: a.streams.stdinPipes,
+			setup: a.setup, table: a.options.Table, tasks: a.tasks, stdin: a.stdin.pipes,
 			tell: func(m *wire.Message) { a.Post(func() { a.send(m) }) },
 		}
 		left.await(a.ending.patient, order, began)
@@ -177,6 +178,7 @@ func (a *agent) leaveIfDone() {
 
 	go func() {
 		a.streams.finishRelay()
+		a.stdin.finish()
 		a.Post(func() {
 			a.send(&wire.Message{Bye: true})
 			a.ending.saidBye = true

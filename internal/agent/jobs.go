@@ -7,10 +7,10 @@ import (
 	"runtime"
 
 	"tutti/internal/checkup"
+	"tutti/internal/input"
 	"tutti/internal/job"
 	"tutti/internal/muster"
 	"tutti/internal/node"
-	"tutti/internal/proc"
 	"tutti/internal/ranks"
 	"tutti/internal/scratch"
 	"tutti/internal/wire"
@@ -122,20 +122,13 @@ func (a *agent) Warn(warning string) { a.send(&wire.Message{Warning: warning}) }
 func (a *agent) Crashed(crash job.Crash) { a.send(&wire.Message{Crash: &crash}) }
 
 // Feed passes on the launcher's stdin, if anyone here or below reads it.
-func (a *agent) Feed(launch *wire.Launch, readers []*os.File) {
-	if launch.Stdin == job.NoRank {
+func (a *agent) Feed(launch *wire.Launch, readers []input.Reader) {
+	if launch.Stdin == job.NoRank || launch.StdinInherited {
 		return
 	}
-	for _, reader := range readers {
-		file, _ := reader.Stat()
-		if pipe, is := proc.PipeOf(file); is {
-			a.streams.stdinPipes = append(a.streams.stdinPipes, pipe)
-		}
-	}
-
 	below, shared := a.tree.Towards(job.Proc{Job: launch.Job, Rank: launch.Stdin}), launch.Stdin == job.AllRanks
 	if len(below)+len(readers) > 0 || shared {
-		go a.streams.feed(readers, below, shared)
+		a.stdin.feed(readers, below, shared)
 	}
 }
 
@@ -147,6 +140,7 @@ func (a *agent) survey(question *wire.Survey) {
 	}
 
 	pids, prepared := a.ranks.Survey(found), a.node
+	a.stdin.markBlocker(found.Ranks)
 	go func() {
 		ctx, cancel := context.WithTimeout(context.Background(), question.Limit)
 		defer cancel()

@@ -10,7 +10,6 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/link"
 	"tutti/internal/output"
-	"tutti/internal/proc"
 	"tutti/internal/ranks"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
@@ -19,14 +18,11 @@ import (
 // maxLogs bounds the PMIx log messages that wait for a blocked stderr. Later ones are dropped.
 const maxLogs = 1024
 
-// streams moves the ranks' output up the parent's link, with that of the agents below, and stdin down from it.
+// streams moves the ranks' output up the parent's link, with that of the agents below.
 type streams struct {
 	parent   *wire.Link
 	orphaned <-chan struct{}
 	node     int
-	input    chan job.Chunk
-	// stdinPipes are those through which ranks have got it.
-	stdinPipes []proc.Pipe
 
 	// relayed holds the output from below. A chunk keeps its credit until it is sent, so these never fill.
 	relayed [job.Streams]chan relayed
@@ -62,9 +58,7 @@ type logEntry struct {
 }
 
 func newStreams(parent *wire.Link, orphaned <-chan struct{}) *streams {
-	return &streams{
-		parent: parent, orphaned: orphaned, input: make(chan job.Chunk, stdinWindow), pumps: map[streamKey]*pump{},
-	}
+	return &streams{parent: parent, orphaned: orphaned, pumps: map[streamKey]*pump{}}
 }
 
 // begin takes this node's number, and how many children it has.
@@ -184,43 +178,4 @@ func (s *streams) finish(linger time.Duration) {
 	s.mu.Unlock()
 
 	s.pumping.Wait()
-}
-
-// receive runs on the link's goroutine. The link's credit keeps it from blocking.
-func (s *streams) receive(chunk job.Chunk) {
-	if chunk.Stream == job.Stdin {
-		s.input <- chunk
-	}
-}
-
-// feed writes each chunk of stdin to the local readers and the agents below, and so goes at the pace of the slowest.
-// When the only reader has stopped reading, it takes no more. Other nodes' readers must not be held up so.
-func (s *streams) feed(readers []*os.File, below []*wire.Link, shared bool) {
-	defer func() {
-		for _, reader := range readers {
-			_ = reader.Close()
-		}
-	}()
-
-	for shared || len(readers)+len(below) > 0 {
-		var chunk job.Chunk
-		select {
-		case chunk = <-s.input:
-		case <-s.orphaned:
-			return
-		}
-		below = slices.DeleteFunc(below, func(l *wire.Link) bool { return l.SendChunk(chunk) != nil })
-		if len(chunk.Data) == 0 {
-			return
-		}
-
-		readers = slices.DeleteFunc(readers, func(reader *os.File) bool {
-			_, err := reader.Write(chunk.Data)
-			if err != nil {
-				_ = reader.Close()
-			}
-			return err != nil
-		})
-		s.parent.Release(chunk)
-	}
 }

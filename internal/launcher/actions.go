@@ -8,6 +8,7 @@ import (
 	"tutti/internal/control"
 	"tutti/internal/digest"
 	"tutti/internal/dynamic"
+	"tutti/internal/input"
 	"tutti/internal/job"
 	"tutti/internal/verdict"
 	"tutti/internal/wire"
@@ -173,17 +174,21 @@ func (l *launcher) giveVerdict() {
 	}
 
 	said, restarts := l.series.judge(v.Result, l.lost, l.growth.begun)
-	l.restarts = restarts
-	if restarts {
-		l.voice.Say(verdict.Format(l.voice.width(), said) + verdict.Crash(v.Crash))
-	} else {
+	switch {
+	case !restarts:
 		l.voice.Say(v.Text(l.voice.width()))
+	case !l.series.stdin.PromiseReplay():
+		l.voice.Say(v.Text(l.voice.width()))
+		l.voice.say(verdict.NoReplay(input.MaxReplay))
+	default:
+		l.restarts = true
+		l.voice.Say(verdict.Format(l.voice.width(), said) + verdict.Crash(v.Crash))
 	}
 }
 
 // inheritsStdin reports whether the only reader of stdin is local, and so can have the descriptor itself.
 func (l *launcher) inheritsStdin(order *wire.Launch) bool {
-	if order.Stdin == job.NoRank || order.Stdin == job.AllRanks {
+	if order.Stdin == job.NoRank || order.Stdin == job.AllRanks || !l.series.stdin.Inheritable() {
 		return false
 	}
 	return l.options.Cluster.Routes[order.Layout.NodeOf(order.Stdin)].Direct
@@ -196,7 +201,7 @@ func (l *launcher) forwardStdin(order *wire.Launch) {
 	readers := job.Proc{Job: order.Job, Rank: order.Stdin}
 	links := l.fleet.Tree.Towards(readers)
 	l.tasks.workers.Go(func() {
-		err := forward(l.tasks.life, l.options.Stdin, readers, links)
+		err := forward(l.tasks.life, l.series.stdin, readers, links)
 		if err != nil {
 			l.tasks.post(event{failure: job.Errorf("cannot read the job's stdin: %v", err)})
 		}

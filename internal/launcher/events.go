@@ -55,6 +55,8 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 		l.voice.warn([]string{m.Warning})
 	case m.Lingering != nil:
 		l.core.Lingering(m.Lingering.Node, !m.Lingering.Over)
+	case m.StdinTaken > 0:
+		l.series.stdin.Taken(m.StdinTaken)
 	case m.Changed:
 		l.core.Active(now)
 	case m.Inquiry != nil:

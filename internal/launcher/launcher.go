@@ -161,6 +161,7 @@ func (l *launcher) run(ctx context.Context, known place.Lacking) Result {
 
 	l.fleet.Close()
 	l.tasks.close()
+	l.series.stdin.Settle()
 	l.phases.Ended = time.Now()
 	hosts := l.options.Cluster.Names()
 	return Result{

@@ -40,6 +40,8 @@ type script struct {
 }
 
 type scriptedAgent struct {
+	// taken is how much of stdin its rank has read.
+	taken int64
 	script
 	link  *wire.Link
 	setup *wire.Setup
@@ -106,6 +108,8 @@ func (a *scriptedAgent) read(chunk job.Chunk) {
 		a.report(job.Event{Kind: job.Exited})
 	} else if a.echoes {
 		a.print(chunk.Data)
+		a.taken += int64(len(chunk.Data))
+		a.link.Send(&wire.Message{StdinTaken: a.taken})
 	}
 	a.link.Release(chunk)
 }

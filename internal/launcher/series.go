@@ -2,12 +2,12 @@ package launcher
 
 import (
 	"context"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"tutti/internal/control"
+	"tutti/internal/input"
 	"tutti/internal/job"
 	"tutti/internal/output"
 	"tutti/internal/place"
@@ -23,8 +23,7 @@ type series struct {
 	began      time.Time
 	neighbours *neighbours
 	files      *output.Files
-	// stdinAt is where stdin was at first, if it is a file.
-	stdinAt int64
+	stdin      *input.Source
 
 	// opensAt is when the next attempt may begin. cancellation is a signal that came too late for the last one.
 	opensAt      time.Time
@@ -50,9 +49,7 @@ func newSeries(command job.Command, options Options) *series {
 	if command.Settings.Tolerant { // a lost node must take no other with it
 		s.command.Remote.FanOut = len(options.Cluster.Routes)
 	}
-	if s.Max > 0 && options.Stdin != nil {
-		s.stdinAt, _ = options.Stdin.Seek(0, io.SeekCurrent)
-	}
+	s.stdin = input.Open(options.Stdin, s.Max > 0)
 	return s
 }
 
@@ -64,6 +61,7 @@ func (s *series) attempt(ctx context.Context) ending {
 		s.command.Warnings = nil
 		if l.growth.again && result.Failure == nil {
 			known = l.growth.asked
+			s.stdin.Rewind()
 			continue
 		}
 
@@ -132,6 +130,7 @@ func (s *series) prepareNext(ctx context.Context, last ending) {
 	} else {
 		s.Lose(last.lost...)
 	}
+	s.stdin.Rewind()
 	s.cancellation = last.cancellation
 	if s.cancellation != nil {
 		return
@@ -142,9 +141,6 @@ func (s *series) prepareNext(ctx context.Context, last ending) {
 	}
 	if s.options.Pool != nil && s.Plan != nil {
 		s.leaseSpares(ctx)
-	}
-	if s.options.Stdin != nil {
-		_, _ = s.options.Stdin.Seek(s.stdinAt, io.SeekStart) // a pipe or a terminal goes on where it is
 	}
 }
 

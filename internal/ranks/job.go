@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tutti/internal/framework"
+	"tutti/internal/input"
 	"tutti/internal/job"
 	"tutti/internal/muster"
 	"tutti/internal/node"
@@ -47,7 +48,7 @@ type Job struct {
 	// sockets outlive their ranks: the program under a wrapper may still be using one.
 	sockets []*os.File
 	// readers are the pipes to the ranks that read forwarded stdin.
-	readers []*os.File
+	readers []input.Reader
 }
 
 // rank is a running process of a job.
@@ -106,7 +107,7 @@ func (j *Job) adopt(r *rank) {
 		host.Pump(r.proc, r.pid, job.Stderr, r.stderr.Ours, &printedTrace{rank: r})
 	}
 	if r.stdin.Ours != nil {
-		j.readers = append(j.readers, r.stdin.Ours)
+		j.readers = append(j.readers, input.Reader{Rank: r.proc, Pipe: r.stdin.Ours})
 	}
 
 	socket := newPMISocket(r.pmi.Ours)

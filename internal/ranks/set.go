@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tutti/internal/echo"
+	"tutti/internal/input"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/muster"
@@ -32,7 +33,7 @@ type Host interface {
 	Crashed(job.Crash)
 	Warn(string)
 	// Feed takes over the pipes to a job's readers of stdin, once all its local ranks have started.
-	Feed(launch *wire.Launch, readers []*os.File)
+	Feed(launch *wire.Launch, readers []input.Reader)
 	Contribute(part job.Fence, done func(job.Fence))
 	Request(request job.Request, reply func(job.Answer))
 }

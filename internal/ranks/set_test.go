@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"tutti/internal/input"
 	"tutti/internal/job"
 	"tutti/internal/node"
 	"tutti/internal/proc"
@@ -35,7 +36,7 @@ type host struct {
 	events []job.Event
 	faults []string
 	stdout map[int]*os.File
-	stdin  []*os.File
+	stdin  []input.Reader
 	fed    bool
 }
 
@@ -45,7 +46,7 @@ func (h *host) Fault(_ job.ID, err error) { h.faults = append(h.faults, err.Erro
 
 func (*host) Warn(string)                                       {}
 func (*host) Crashed(job.Crash)                                 {}
-func (h *host) Feed(_ *wire.Launch, readers []*os.File)         { h.stdin, h.fed = readers, true }
+func (h *host) Feed(_ *wire.Launch, readers []input.Reader)     { h.stdin, h.fed = readers, true }
 func (h *host) Contribute(part job.Fence, done func(job.Fence)) { h.Post(func() { done(part) }) }
 func (h *host) Request(job.Request, func(job.Answer))           {}
 
@@ -104,7 +105,7 @@ func TestRanksKnowWhoTheyAreAndOnlyOneReadsStdin(t *testing.T) {
 	if len(h.stdin) != 1 {
 		t.Fatalf("%d ranks read stdin", len(h.stdin))
 	}
-	_, _ = h.stdin[0].WriteString("typed\n")
+	_, _ = h.stdin[0].Pipe.WriteString("typed\n")
 	h.untilAllHaveEnded()
 
 	for rank, want := range []string{"0 of 2: \n", "1 of 2: typed\n"} {

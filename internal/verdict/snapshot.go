@@ -176,6 +176,9 @@ func (s Snapshot) sightings() iter.Seq[job.RankOverview] {
 			rank := job.RankOverview{Job: r.Proc.Job, Rank: r.Proc.Rank, Host: s.Hosts[r.Node], PID: r.PID,
 				Stack: found.Stack}
 			rank.State, rank.Detail = placeOf(r, found, s.Answers[r.Node] != nil, late)
+			if found.HoldsStdin {
+				rank.Detail += "; not reading stdin, which holds up the others' (--stdin all)"
+			}
 			if !yield(rank) {
 				return
 			}

@@ -172,6 +172,13 @@ func Restart(failure *job.Failure, number, most int, lost []string) string {
 	return line
 }
 
+// NoReplay explains why a job that has read more than some bytes of a pipe is not started again.
+func NoReplay(limit int) string {
+	const form = "not restarted: the job has read over %d MiB of stdin from a pipe, which cannot be read again; " +
+		"give it a file, as in <input"
+	return fmt.Sprintf(form, limit>>20)
+}
+
 // Postscript gives the lines for what went wrong while the launch was ending.
 func Postscript(result control.Result) (lines []string) {
 	if len(result.Silent) > 0 {

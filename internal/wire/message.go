@@ -67,7 +67,9 @@ type Message struct {
 	// Changed means that a watched file has.
 	Changed bool `cbor:"33,keyasint,omitempty"`
 
-	Lingering *Lingering `cbor:"35,keyasint,omitempty"`
+	// StdinTaken is the most of the launcher's stdin that any rank of the sender has read.
+	StdinTaken int64      `cbor:"36,keyasint,omitempty"`
+	Lingering  *Lingering `cbor:"35,keyasint,omitempty"`
 
 	// StepSignal is one that Slurm has sent to the sender's step. Its ranks get it without the launcher's help.
 	StepSignal syscall.Signal `cbor:"30,keyasint,omitempty"`
