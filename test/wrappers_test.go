@@ -42,18 +42,6 @@ func TestMPIProgramsRunInTurn(t *testing.T) {
 	})
 }
 
-func TestCopiesThatDoNotMeetAreNamed(t *testing.T) {
-	forLibraries(t, allLibraries, func(t *testing.T, l library) {
-		s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1"), binDir+"/"+l.build(t, "solver")
-		job := s.start("exec tutti -n 2 sh -c 'env -i PATH=$PATH HOME=$HOME TMPDIR=$TMPDIR TEST_MARK=$TEST_MARK %s hang; :' 2>&1", program)
-		job.awaitOutput("tutti: warning: solver.* so each rank runs as a job of its own", 1)
-		job.interrupt()
-		s.run(`rm -rf "$TMPDIR"/*`) // what the library leaves when it runs alone
-
-		s.run("tutti -n 2 sh -c 'sleep 0.2; %s fine'", program).succeeds()
-	})
-}
-
 func TestWhatUsesNoMPIStaysSilent(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")

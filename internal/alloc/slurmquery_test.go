@@ -75,7 +75,7 @@ func TestAJobOnAnotherClusterIsAskedForThere(t *testing.T) {
 		"SLURM_WORKING_CLUSTER=other:[::1]:6817:10752 SLURMD_NODENAME=login": there,
 		"SLURM_WORKING_CLUSTER=other:ctl:6817:9728:109":                      there,
 		"SLURM_WORKING_CLUSTER=own:ctl:6817:9728:109 SLURMD_NODENAME=far1":   here,
-		"SLURM_CLUSTERS=other":                                               here,
+		"SLURM_CLUSTERS=other": here,
 	} {
 		t.Run(variables, func(t *testing.T) {
 			env := slurm(t, "far[1-3]", 3).With(strings.Fields(variables))

@@ -53,6 +53,10 @@ func event(rank int, deed string, number int) job.Event {
 	e := job.Event{
 		Kind: kinds[deed], Proc: job.Proc{Job: job.First, Rank: rank}, Code: number, Reflex: deed == "reacts",
 	}
+	if evidence := map[string]job.EventKind{"strays": job.Alone, "exits-alone": job.Exited}[deed]; evidence != 0 {
+		e.Kind, e.Code = evidence, 0
+		e.Singleton = &job.Singleton{Reason: "why", Advice: "cure", Own: number == 1}
+	}
 	if deed == "dies" {
 		e.Code, e.Signal = 0, syscall.Signal(number)
 	}
@@ -203,6 +207,22 @@ func TestTheFirstFailureDecides(t *testing.T) {
 		{"failure after finalize", "0 joins, 0 finalizes, 0 exits 4, wait 9999, 1 exits, 2 exits",
 			"exit@9999", 4, "rank 0 on a exited with status 4 (app)"},
 		{"a lost node", "lose 0, 2 dies 15", "SIGTERM@0 exit@0", 125, "lost|stopped 1 rank"},
+	})
+}
+
+func TestRanksThatRunAloneFailTheJob(t *testing.T) {
+	const (
+		said = "rank 1 on a ran as an MPI job of its own (app): why|cure|stopped the other 2 ranks"
+		rest = ", 0 dies 15, 1 dies 15, 2 dies 15"
+	)
+	check(t, control.Config{}, []transcript{
+		{"the rank's own process", "1 strays 1" + rest, "SIGTERM@0 exit@0", 125, said},
+		{"two wrappers", "0 strays, wait 5, 1 strays" + rest, "SIGTERM@5 exit@5", 125, said},
+		{"one wrapper that never joins", "1 strays, wait 900, 1 exits-alone" + rest, "SIGTERM@900 exit@900", 125, said},
+		{"a serial tool before the program",
+			"0 strays, 0 joins, 1 strays, 1 joins, 0 finalizes, 1 finalizes, 0 exits-alone, 1 exits-alone, 2 exits",
+			"exit@0", 0, ""},
+		{"a task farm", "0 joins, 0 strays 1, 0 finalizes, 0 exits, 1 exits, 2 exits", "exit@0", 0, ""},
 	})
 }
 

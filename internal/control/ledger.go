@@ -54,6 +54,8 @@ type life struct {
 	// absent is the first rank that ended without joining, and without stopping the job, or -1.
 	absent     int
 	strandedAt time.Time
+	// alone holds the ranks that have not joined, and whose wrappers have run a program that cannot.
+	alone map[int]bool
 	// builds holds the first rank to show each kind of library.
 	builds []job.Event
 }

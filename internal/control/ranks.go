@@ -58,6 +58,7 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 		}
 	case job.Joined:
 		j.move(r, joined)
+		delete(j.alone, event.Proc.Rank)
 	case job.Initialized:
 		j.initialized = true
 	case job.Finalizing:
@@ -72,6 +73,8 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 		c.exited(now, j, event)
 	case job.Identified:
 		c.identified(now, j, event)
+	case job.Alone:
+		c.ranAlone(now, j, event)
 	case job.Unstarted:
 		c.end(j, r)
 	}
@@ -168,6 +171,28 @@ func (c *Core) identified(now time.Time, j *life, event job.Event) {
 	}
 }
 
+// ranAlone fails a job at once, unless it may be only one rank's wrapper that runs a serial tool before it joins.
+func (c *Core) ranAlone(now time.Time, j *life, event job.Event) {
+	if j.ranks[event.Proc.Rank].stage != unjoined || j.withdrawn {
+		return
+	}
+	if j.alone == nil {
+		j.alone = map[int]bool{}
+	}
+
+	j.alone[event.Proc.Rank] = true
+	if event.Singleton.Own || len(j.alone) > 1 {
+		c.Fail(now, c.blameSingleton(j, event))
+	}
+}
+
+func (c *Core) blameSingleton(j *life, event job.Event) *job.Failure {
+	failure := c.blame(j, event.Proc, job.CauseSingletons, job.StatusTutti, "ran as an MPI job of its own")
+	failure.Message += ": " + event.Singleton.Reason
+	failure.Advice = event.Singleton.Advice
+	return failure
+}
+
 func (c *Core) aborted(now time.Time, j *life, event job.Event) {
 	status := event.Code & 0xff
 	if status == 0 && event.Code != 0 {
@@ -227,6 +252,8 @@ func (c *Core) judge(j *life, r *rank, event job.Event) *job.Failure {
 	case r.inMPI():
 		failure = c.blame(j, event.Proc, job.CauseNoFinalize, job.StatusLeftEarly,
 			"exited without calling MPI_Finalize")
+	case r.stage == unjoined && event.Singleton != nil:
+		return c.blameSingleton(j, event)
 	default:
 		return nil
 	}

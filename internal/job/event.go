@@ -23,6 +23,8 @@ const (
 	Initialized
 	// Leaving is a rank that will exit with the Code, which is not 0, once its MPI_Finalize has returned.
 	Leaving
+	// Alone is a rank whose program has been seen to run as a job of its own.
+	Alone
 )
 
 // Event is one step in one rank's life.
@@ -46,6 +48,8 @@ type Event struct {
 	Build    *MPIBuild
 	// Footprint goes with Started and Exited, if a report is wanted.
 	Footprint *Footprint
+	// Singleton goes with Alone, and with Exited if there is any such evidence.
+	Singleton *Singleton
 }
 
 // Reason is what the node shows to be behind the signal that killed a rank.

@@ -33,6 +33,7 @@ const (
 	CauseAbort       Cause = "abort"
 	CauseNoFinalize  Cause = "no-finalize"
 	CauseNoInit      Cause = "no-init"
+	CauseSingletons  Cause = "singletons"
 	CauseInterrupted Cause = "interrupted"
 	CauseCancelled   Cause = "cancelled"
 	CauseTimeLimit   Cause = "time-limit"

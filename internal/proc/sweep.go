@@ -26,6 +26,9 @@ type Info struct {
 	Born uint64
 	// Caught is the mask of the signals for which it has handlers.
 	Caught uint64
+	// Size is that of its address space, which changes when it maps a library.
+	Size    uint64
+	Threads int
 	// Dying means that it has been killed or is exiting, and may still have its memory and files.
 	Dying bool
 	// environ is where its variables lie. That is nowhere while it has no memory, or is in the midst of an exec.
@@ -56,6 +59,7 @@ func Inspect(pid int) (Info, bool) {
 		PID: pid, Name: string(stat[open+1 : closed]), Zombie: zombie, Stopped: len(fields) > 0 && fields[0] == "T",
 		Trapped: len(fields) > 0 && fields[0] == "t",
 		Parent:  int(field(4)), Group: int(field(5)), Session: int(field(6)), Born: field(22), Caught: field(34),
+		Size: field(23), Threads: int(field(20)),
 		Dying: !allThreadsGone && (field(9)&exitingFlag != 0 || field(31)&killMask != 0),
 	}
 	if field(26) != 0 { // an exec sets the start of the code when it has laid the variables out

@@ -26,9 +26,10 @@ const cancelSkew = 200 * time.Millisecond
 // Job is one job's part on this node.
 type Job struct {
 	*wire.Launch
-	set   *Set
-	here  job.NodePlan
-	group func() framework.Group
+	set        *Set
+	here       job.NodePlan
+	group      func() framework.Group
+	singletons *singletonWatch
 	// halted tells the starters to start no more ranks.
 	halted atomic.Bool
 	// registered is closed once libpmix knows the job and its ranks.
@@ -65,6 +66,8 @@ type rank struct {
 	pid     int
 	// onTerminal means that it gets the launcher's signals by itself: from the terminal, or from the scheduler.
 	onTerminal bool
+	// suspect is nil unless it is watched for running alone.
+	suspect *suspect
 	// heldAbort is an abort whose code only the exit status will tell.
 	heldAbort *job.Event
 }
@@ -81,7 +84,7 @@ func newJob(set *Set, launch *wire.Launch, here job.NodePlan) *Job {
 	})
 	group := func() framework.Group { return framework.GroupOf(launch.Layout, here, set.config.Node.Setup.Restarts) }
 	return &Job{
-		group:  sync.OnceValue(group),
+		group: sync.OnceValue(group), singletons: newSingletonWatch(set.config.Host),
 		Launch: launch, set: set, here: here, registered: make(chan struct{}), pmi: server, hasJoined: map[int]bool{},
 		ranks: make([]*rank, len(here.Seats)), sockets: make([]*os.File, len(here.Seats)),
 	}
@@ -110,14 +113,15 @@ func (j *Job) adopt(r *rank) {
 		j.readers = append(j.readers, input.Reader{Rank: r.proc, Pipe: r.stdin.Ours})
 	}
 
+	if j.Layout.Size() > 1 && !set.config.Node.Setup.Settings.AllowSingletons {
+		j.singletons.add(r)
+	}
+
 	socket := newPMISocket(r.pmi.Ours)
 	go j.servePMI(r, socket)
 	go j.await(r, socket)
 	if r.port != nil {
 		go j.servePort(r)
-	}
-	if r.local == 0 && r.recipe.Hidden && j.Layout.Size() > 1 {
-		j.watchForStray(r, time.Now())
 	}
 
 	switch {
@@ -158,7 +162,7 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	}
 
 	r.reportTracedCrash()
-	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.recipe.Shell}
+	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.recipe.Shell, Singleton: r.suspect.clear()}
 	event.Footprint = j.recorded(job.Footprint{Usage: r.process.Usage()})
 	if status.Signaled() {
 		event.Signal, event.Reason = status.Signal(), j.reasonFor(r, status.Signal())
@@ -190,6 +194,7 @@ func ranOutOfCPUTime(signal syscall.Signal, used time.Duration) bool {
 
 func (j *Job) exited(r *rank, event job.Event) {
 	j.ranks[r.local] = nil
+	j.singletons.ended(r)
 	if r.heldAbort != nil && event.Code != 0 {
 		r.heldAbort.Code = event.Code
 	}

@@ -34,6 +34,7 @@ func (s *sightings) follow(event job.Event) {
 	}
 
 	j.hasJoined[event.Proc.Rank] = true
+	j.singletons.joined(event.Proc.Rank)
 	if event.Protocol != job.PMIx {
 		j.joinedByPMI++
 	}

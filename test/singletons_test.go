@@ -1,0 +1,76 @@
+package test
+
+import (
+	"fmt"
+	"testing"
+
+	"tutti/internal/testenv"
+)
+
+// cleanEnv keeps only what the harness needs to find a test's processes and files.
+const cleanEnv = `env -i PATH=$PATH HOME=$HOME TMPDIR=$PWD TEST_MARK=$TEST_MARK`
+
+func (r result) findsSingletons(reason string) {
+	r.t.Helper()
+	r.exits(125).mentions(`^tutti: rank \d on \S+ ran as an MPI job of its own \(.*\): ` + reason)
+}
+
+func TestRanksThatEachRunAloneFailTheJob(t *testing.T) {
+	forLibraries(t, allLibraries, func(t *testing.T, l library) {
+		s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1"), binDir+"/"+l.build(t, "solver")
+		s.run("tutti -q -n 2 %s %s fine", cleanEnv, program).findsSingletons(`solver\S* uses .* and has no PMI`)
+		s.run("tutti -n 2 sh -c 'sleep 0.2; %s fine'", program).succeeds()
+	})
+}
+
+func TestWhichProgramsMayRunAlone(t *testing.T) {
+	t.Parallel()
+	s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1"), binDir+"/"+mpich5.build(t, "solver")
+	alone := fmt.Sprintf("%s %s", cleanEnv, program)
+
+	s.run("tutti -n 1 %s fine", alone).succeeds()
+	s.run("tutti -n 2 --allow-singletons %s fine", alone).succeeds()
+	s.run("tutti -n 2 sh -c '[ $TUTTI_RANK = 1 ] || %s fine; exec %s fine'", alone, program).succeeds()
+	s.run("tutti -n 2 sh -c 'tutti -n 2 %s fine; :'", program).succeeds()
+
+	s.run("tutti -n 2 sh -c '%s hang; :'", alone).findsSingletons("solver")
+	s.run("tutti -n 2 sh -c 'setsid -f %s hang; sleep 1000'", alone).findsSingletons("solver")
+}
+
+func TestAProgramIsJudgedByWhatItDoes(t *testing.T) {
+	t.Parallel()
+	for _, prefix := range []string{"mpich5", "openmpi5"} {
+		s, python := newShell(t, "TUTTI_OVERSUBSCRIBE=1"), testenv.Conda(t, prefix)+"/bin/python"
+		s.write("farm.py", `import subprocess, sys
+from mpi4py import MPI
+subprocess.run("`+cleanEnv+` %s -c 'from mpi4py import MPI'" % sys.executable, shell=True, check=True)`)
+		s.write("unused.py", `import mpi4py, threading, time
+mpi4py.rc.initialize = False
+from mpi4py import MPI
+MPI.Is_initialized(), MPI.Get_library_version()
+threading.Thread(target=time.sleep, args=(0.3,)).start()`)
+		// What /proc shows of this program's variables is complete.
+		s.write("forgetful.py", `import os
+for name in [name for name in os.environ if name.startswith(("PMI", "OMPI"))]: del os.environ[name]
+os.environ["TMPDIR"] = os.getcwd()
+from mpi4py import MPI`)
+
+		s.run("tutti -n 2 %s farm.py", python).succeeds()
+		s.run("tutti -n 2 %s %s unused.py", cleanEnv, python).succeeds()
+		s.run("tutti -n 2 %s forgetful.py", python).findsSingletons("python called MPI_Init of .*, which never contacted tutti")
+	}
+}
+
+// Neither Cray's library nor a Docker daemon is at hand, so a library and a program of those names stand in.
+func TestWhatCannotJoinIsFoundBehindAWrapper(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	s.write("nap.c", "#include <unistd.h>\nint main(void) { return usleep(500000); }")
+	s.run(`cc -o docker nap.c; for l in libmpi_gnu_123 libother; do
+		cc -shared -o $l.so.12 -x c /dev/null; cc -o app.$l nap.c -Wl,--no-as-needed $PWD/$l.so.12; done`).succeeds()
+
+	s.run("tutti -n 2 sh -c './app.libmpi_gnu_123; :'").findsSingletons(`app\S* uses Cray MPICH`)
+	s.run("tutti -n 2 sh -c './app.libother; :'").succeeds()
+	s.run("d=./docker tutti -n 2 sh -c '$d run image app; :'").findsSingletons("its `docker run` passed on no variable")
+	s.run("d=./docker tutti -n 2 sh -c '$d run --env-file list image app; :'").succeeds()
+}
