@@ -236,7 +236,7 @@ func (p *Pump) readNow(fd uintptr) (int, error) {
 	if room > stdioBlock {
 		room -= room % stdioBlock
 	}
-	n, err := unix.Read(int(fd), p.buffer[p.held:][:room])
+	n, err := gather(int(fd), p.buffer[p.held:][:room])
 	if n > 0 {
 		p.burst, p.emptied = p.burst+n, n < room
 		return n, nil
@@ -249,4 +249,16 @@ func (p *Pump) readNow(fd uintptr) (int, error) {
 		return 0, unix.EAGAIN
 	}
 	return 0, io.EOF // a pseudo-terminal ends with EIO
+}
+
+// gather reads on while a terminal seems to have more. It gives under 4 KiB at a time, and a chunk costs nearly the
+// same whatever its size.
+func gather(fd int, into []byte) (int, error) {
+	const busyRead = 512
+	total, err := unix.Read(fd, into)
+	for n := total; n >= busyRead && n < stdioBlock && total < len(into); total += n {
+		n, _ = unix.Read(fd, into[total:])
+		n = max(n, 0)
+	}
+	return total, err
 }
