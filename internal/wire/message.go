@@ -9,6 +9,7 @@ import (
 	"tutti/internal/cxi"
 	"tutti/internal/framework"
 	"tutti/internal/job"
+	"tutti/internal/machine"
 	"tutti/internal/mpilib"
 	"tutti/internal/start"
 	"tutti/internal/topo"
@@ -174,6 +175,8 @@ type Ready struct {
 	Tasks []job.Seat
 	// Slingshot is nil on a node with no such NIC and no credentials.
 	Slingshot *cxi.State
+	// Interfaces is set in a launch of several nodes.
+	Interfaces []machine.Interface
 	// Site is set for --framework.
 	Site     *framework.Site
 	Software *job.Software
@@ -215,6 +218,8 @@ type Launch struct {
 	ParentRank int
 	// Offset counts the ranks of the launch's earlier jobs.
 	Offset int
+	// Networks is what the nodes' interfaces have in common.
+	Networks mpilib.Networks
 }
 
 // Signal is sent on to the ranks.
