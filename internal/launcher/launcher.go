@@ -105,6 +105,7 @@ type launcher struct {
 // stuck: in a writer, or in a file system.
 func Run(ctx context.Context, command job.Command, options Options) Result {
 	s := newSeries(command, options)
+	defer s.files.Release()
 	for {
 		last := s.attempt(ctx)
 		if !last.again {

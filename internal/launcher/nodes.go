@@ -113,7 +113,13 @@ func (l *launcher) planFirst() {
 	if size := l.options.Terminal.Size; size != nil {
 		stdout = int(size.Columns)
 	}
-	l.tasks.workers.Go(func() { l.tasks.post(event{planned: planner.plan(stdout, stderr)}) })
+	l.tasks.workers.Go(func() {
+		first := planner.plan(stdout, stderr)
+		if first.err == nil && !planner.command.DryRun {
+			first.err = l.voice.Claim(job.First, first.Plan.Layout)
+		}
+		l.tasks.post(event{planned: first})
+	})
 }
 
 // begin starts the first job, or for a dry run shows it.

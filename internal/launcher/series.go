@@ -121,6 +121,7 @@ func (o ending) attempt() restart.Attempt {
 
 func (s *series) finish(last ending) Result {
 	last.Attempts = slices.Concat(s.Attempts, []restart.Attempt{last.attempt()})
+	last.Folders = s.files.Folders()
 	return last.Result
 }
 
