@@ -103,7 +103,10 @@ func sizeOf(stream *os.File) *wire.WindowSize {
 // ledgerScope keeps apart the launches of different allocations, which have different slots even on one node.
 func ledgerScope(env job.Env) string {
 	jobs := env.Only(job.Names("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID", "FLUX_ENCLOSING_ID"))
-	return fmt.Sprint(scratch.System().Temp, slices.Sorted(slices.Values(jobs)))
+	if len(jobs) == 0 {
+		return scratch.System().Temp
+	}
+	return fmt.Sprint(slices.Sorted(slices.Values(jobs)))
 }
 
 // launch ties a launch to this process, and returns its first failure, which has been explained.

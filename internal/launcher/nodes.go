@@ -163,7 +163,11 @@ func (l *launcher) placeChildren(order dynamic.Place) {
 	}
 
 	l.tasks.workers.Go(func() {
-		plan, lease, err := l.leases.plan(l.tasks.life, order)
+		var lease int
+		plan, err := planner.neighbours.besideChildren(order, func(order dynamic.Place) (plan *job.Plan, err error) {
+			plan, lease, err = l.leases.plan(l.tasks.life, order)
+			return plan, err
+		})
 		if err == nil && others != nil {
 			err = planner.admitChildren(plan, others)
 		}
