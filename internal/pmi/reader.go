@@ -31,7 +31,7 @@ func (r *Reader) Next() (Command, error) {
 	if r.version == 2 {
 		return r.nextFramed()
 	}
-	line, err := r.line()
+	line, err := r.filledLine()
 	if err != nil {
 		return Command{}, err
 	}
@@ -45,23 +45,30 @@ func (r *Reader) Next() (Command, error) {
 	return command, nil
 }
 
-// line returns the next line that is not empty.
+// filledLine returns the next line that is not empty.
+func (r *Reader) filledLine() (line string, err error) {
+	for line == "" && err == nil {
+		line, err = r.line()
+	}
+	return line, err
+}
+
 func (r *Reader) line() (string, error) {
 	var line []byte
 	for {
 		part, err := r.in.ReadSlice('\n')
-		if r.budget -= len(part); r.budget < 0 {
+		r.budget -= len(part)
+		if r.budget < 0 {
 			return "", fmt.Errorf("%w: longer than %d MiB", ErrMalformed, maxCommand>>20)
 		}
+
 		line = append(line, part...)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 		case err != nil:
 			return "", err
-		case len(line) > 1:
-			return string(line[:len(line)-1]), nil
 		default:
-			line = nil
+			return string(line[:len(line)-1]), nil
 		}
 	}
 }
@@ -94,25 +101,38 @@ func parseLine(line string) Command {
 // nextSpawn reads a block for each program, since one reply answers them all.
 func (r *Reader) nextSpawn() (Command, error) {
 	spawn := Command{Version: 1, Name: "spawn"}
-	var block Command
+	for {
+		block, err := r.nextBlock()
+		if err != nil {
+			return Command{}, err
+		}
+		spawn.Blocks = append(spawn.Blocks, block)
+		if block.Int("spawnssofar") >= block.Int("totspawns") {
+			return spawn, nil
+		}
+	}
+}
+
+// nextBlock adds a line that begins no field to the last one, since a newline within a value is sent as it is.
+func (r *Reader) nextBlock() (block Command, err error) {
+	var last strings.Builder
 	for {
 		line, err := r.line()
 		if err != nil {
 			return Command{}, err
 		}
+
 		key, value, isField := strings.Cut(line, "=")
 		switch {
 		case strings.TrimSpace(line) == "endcmd":
-			spawn.Blocks = append(spawn.Blocks, block)
-			if block.Int("spawnssofar") >= block.Int("totspawns") {
-				return spawn, nil
-			}
-			block = Command{}
+			return block, nil
 		case isField && isSpawnKey(key):
 			block.Fields = append(block.Fields, Field{key, value})
+			last.Reset()
+			last.WriteString(value)
 		case len(block.Fields) > 0:
-			// A newline within an argument is sent as it is.
-			block.Fields[len(block.Fields)-1].Value += "\n" + line
+			last.WriteString("\n" + line)
+			block.Fields[len(block.Fields)-1].Value = last.String()
 		}
 	}
 }
