@@ -80,6 +80,19 @@ func TestABadSettingRunsNothing(t *testing.T) {
 	s.run("hostname >nodes; PBS_NODEFILE=nodes tutti -n 1 echo ran").succeeds().prints("ran\n")
 }
 
+func TestAMessageCutsAHugeKey(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_SITE_CONFIG=site.toml")
+	key := strings.Repeat("k", 1<<20)
+	s.write("site.toml", key+" = 1\n")
+	refused := s.run("tutti --report r.json -n 1 true; cat r.json").mentions(`^tutti: site.toml:1: unknown key kkk`)
+	refused.check(len(refused.stdout+refused.stderr) < 5000, "a short message and a short report")
+
+	s.write("site.toml", "mca = 'orte_"+key[:100000]+" 1'\n")
+	warned := s.run("tutti -n 1 true").exits(0).mentions("has no effect in tutti$")
+	warned.check(len(warned.stderr) < 5000, "a short warning")
+}
+
 func TestFilesOfSettings(t *testing.T) {
 	t.Parallel()
 	needRoot(t)

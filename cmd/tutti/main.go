@@ -68,7 +68,11 @@ func passGate(args []string) {
 }
 
 func say(failure *job.Failure) {
-	fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), failure.Lines()...))
+	lines := failure.Lines()
+	for i, line := range lines {
+		lines[i] = job.Shorten(line)
+	}
+	fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), lines...))
 }
 
 // guardAgainstCrashes leaves out the roles whose stderr a parent captures.

@@ -50,7 +50,10 @@ func (p *parser) configFile(path string) error {
 	args, defaults := p.rest, p.defaults
 	// What the command line has said so far holds for every line.
 	p.inFile, p.defaults = true, p.app
-	defer func() { p.rest, p.defaults, p.app, p.inFile, p.fileRead = args, defaults, defaults, false, true }()
+	defer func() {
+		p.rest, p.defaults, p.app = args, defaults, defaults
+		p.inFile, p.fileRead = false, job.Show(path)
+	}()
 	for line := range Lines(text) {
 		p.rest, err = splitWords(line.Text)
 		if err == nil {
@@ -72,19 +75,33 @@ type Line struct {
 // Lines leaves out blank lines and comments. A backslash at the end of a line continues it.
 func Lines(text string) iter.Seq[Line] {
 	return func(yield func(Line) bool) {
-		lines := strings.Split(text, "\n")
-		for i := 0; i < len(lines); i++ {
-			line := Line{i + 1, strings.TrimSpace(lines[i])}
-			if line.Text == "" || line.Text[0] == '#' {
+		var line Line
+		var continued strings.Builder
+		number := 0
+		for part := range strings.Lines(text) {
+			number++
+			isLast := !strings.HasSuffix(part, "\n")
+			part = strings.TrimSpace(part)
+			if continued.Len() == 0 {
+				line.Number = number
+				if part == "" || part[0] == '#' {
+					continue
+				}
+			}
+
+			if start, goesOn := strings.CutSuffix(part, `\`); goesOn && !isLast {
+				continued.WriteString(start + " ")
 				continue
 			}
-			for strings.HasSuffix(line.Text, `\`) && i+1 < len(lines) {
-				i++
-				line.Text = line.Text[:len(line.Text)-1] + " " + strings.TrimSpace(lines[i])
-			}
+			line.Text = continued.String() + part
+			continued.Reset()
 			if !yield(line) {
 				return
 			}
+		}
+
+		if continued.Len() > 0 {
+			yield(Line{line.Number, continued.String()})
 		}
 	}
 }

@@ -130,7 +130,7 @@ func setLauncher(c *job.Command, name string, warn func(format string, args ...a
 
 func addHostList(sources *[]hostSource, list string) error {
 	listing, err := hostlist.ParseList(list)
-	*sources = append(slices.Clip(*sources), hostSource{commandList, listing})
+	*sources = append(*sources, hostSource{commandList, listing})
 	return err
 }
 
@@ -150,7 +150,7 @@ func addHostFile(sources *[]hostSource, flag, path string) error {
 	}
 
 	source, err := readHostFile(path, form)
-	*sources = append(slices.Clip(*sources), source)
+	*sources = append(*sources, source)
 	return err
 }
 

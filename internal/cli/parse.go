@@ -45,6 +45,8 @@ type Input struct {
 	Files func() (config.Found, error)
 }
 
+const maxPrograms = 1 << 17
+
 // section is one program and its own options.
 type section struct {
 	job.App
@@ -77,8 +79,9 @@ type parser struct {
 	dialects  dialectClues
 	noMPMD    bool
 	inFile    bool
-	fileRead  bool
 	preview   preview
+	// fileRead is the last file of programs that has been read, or "".
+	fileRead string
 	// doubts are the foreign settings that may yet be refused.
 	doubts []doubt
 	// allocationRequiredBy names the parameter that forbids a launch outside any, or is "".
@@ -98,7 +101,7 @@ func newParser(input Input) *parser {
 		return addHostFile(&p.hosts.shared, "hostfile", path)
 	}
 	p.output = output{settings: &p.Command.Output}
-	p.variables = variables{own: input.Env, warn: p.warn}
+	p.variables = variables{own: input.Env, isSet: map[string]bool{}, warn: p.warn}
 	return p
 }
 
@@ -165,8 +168,11 @@ func (p *parser) readSection() (more bool, err error) {
 		end = len(p.rest)
 	}
 	switch {
+	case end > 0 && len(p.sections) == maxPrograms:
+		return false, job.Errorf("more programs than the limit of %d", maxPrograms).
+			Advise("give the ranks of one program one line, with -n")
 	case end > 0:
-	case !more && (p.inFile || p.fileRead):
+	case !more && (p.inFile || p.fileRead != ""):
 		return false, nil // a line of options only, for the programs that follow
 	case !more && len(p.sections) == 0:
 		return false, withoutProgram(p.lastWords)
@@ -176,6 +182,7 @@ func (p *parser) readSection() (more bool, err error) {
 	p.app.Argv, p.app.Slip = p.rest[:end], slip(p.rest[0], p.lastWords)
 	p.lastWords, p.countFlag = nil, ""
 	p.app.Env = p.variables.exported.With(p.app.Env)
+	p.app.hosts, p.app.Inherit = slices.Clone(p.app.hosts), slices.Clone(p.app.Inherit) // the defaults share their room
 	p.sections, p.app = append(p.sections, p.app), p.defaults
 	p.rest = p.rest[min(end+1, len(p.rest)):]
 	return more, nil
@@ -277,13 +284,16 @@ func within(source string, err error) error {
 func bare(flag string) string { return strings.TrimPrefix(strings.TrimPrefix(flag, "-"), "-") }
 
 func (p *parser) warn(format string, args ...any) {
-	p.Command.Warnings = append(p.Command.Warnings, fmt.Sprintf(format, args...))
+	p.Command.Warnings = append(p.Command.Warnings, job.Shorten(fmt.Sprintf(format, args...)))
 }
 
 // finish settles what depends on the whole command line.
 func (p *parser) finish() error {
-	if len(p.sections) == 0 {
+	if len(p.sections) == 0 && p.doctor {
 		return errNoProgram()
+	}
+	if len(p.sections) == 0 { // only a file of programs lets a line come this far without one
+		return job.Errorf("%s names no program", p.fileRead).Advise("write one to a line, as in: -n 4 ./app")
 	}
 	c := &p.Command
 	dialect, why := p.dialects.choose(p.Name)

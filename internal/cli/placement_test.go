@@ -95,6 +95,7 @@ func TestShares(t *testing.T) {
 func TestRankfile(t *testing.T) {
 	amongFiles(t, map[string]string{
 		"named":    "# last first\nRank 1 = b slots=1:0-1; 0:*\nrank 0=a slot=2,4\n",
+		"pasted":   "\ufeffrank\u00a00\u00a0=\u202f+n2\u00a0slot=\u200b0\u00a0\n\u00a0\n",
 		"relative": "rank 0=+n2 slot=0\n",
 	})
 	check(t, func(c job.Command) []job.RankLine { return c.Spec.Policy.Rankfile }, map[string][]job.RankLine{
@@ -105,6 +106,7 @@ func TestRankfile(t *testing.T) {
 			}},
 			{Host: "b", Slots: []job.Slot{{Package: 1, Cores: topo.SetOf(0, 1)}, {Package: 0}}},
 		},
+		"--rankfile pasted":               {{Node: 2, Slots: []job.Slot{{Package: topo.Absent, Cores: topo.SetOf(0)}}}},
 		"--map-by rankfile:file=relative": {{Node: 2, Slots: []job.Slot{{Package: topo.Absent, Cores: topo.SetOf(0)}}}},
 	})
 	check(t, func(c job.Command) string { return fmt.Sprint(slotsOf(c.Hosts)) }, map[string]string{

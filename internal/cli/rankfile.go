@@ -23,13 +23,18 @@ func (p *placement) rankfile(path string) error {
 func parseRankfile(name, text string) ([]job.RankLine, error) {
 	form := regexp.MustCompile(`(?i)^rank\s+(\d{1,9})\s*=\s*(\S+)\s+slots?\s*=\s*(\S.*)$`)
 	byRank := map[int]job.RankLine{}
-	for i, line := range strings.Split(text, "\n") {
-		if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) == "" {
+	number := 0
+	for line := range strings.SplitSeq(text, "\n") {
+		number++
+		line, _, _ = strings.Cut(line, "#")
+		line = strings.TrimSpace(strings.Map(plainSpace, line))
+		if line == "" {
 			continue
 		}
-		where, match := fmt.Sprintf("%s:%d", name, i+1), form.FindStringSubmatch(strings.TrimSpace(line))
+
+		where, match := fmt.Sprintf("%s:%d", name, number), form.FindStringSubmatch(line)
 		if match == nil {
-			return nil, job.Errorf("%s: cannot read %.60q", where, strings.TrimSpace(line)).Advise("a line looks like: rank 0=n1 slot=0-3")
+			return nil, job.Errorf("%s: cannot read %.60q", where, line).Advise("a line looks like: rank 0=n1 slot=0-3")
 		}
 		rank, _ := strconv.Atoi(match[1])
 		if _, again := byRank[rank]; again {
@@ -48,6 +53,13 @@ func parseRankfile(name, text string) ([]job.RankLine, error) {
 		}
 	}
 	return lines, nil
+}
+
+func plainSpace(r rune) rune {
+	if hostlist.IsBlank(r) {
+		return ' '
+	}
+	return r
 }
 
 // parseRankLine reads a host or +nN, and slots such as "0-3", "1:0-2" or "0:1,3;1:*".

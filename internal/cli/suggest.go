@@ -24,7 +24,10 @@ func nearest(word string, choices []string, plain func(string) string) string {
 	best, least := "", max(1, len(word)/3)+1
 	for _, choice := range choices {
 		other := strings.ToLower(plain(choice))
-		slips := distance(word, other)
+		slips := max(len(word)-len(other), len(other)-len(word))
+		if slips < least { // the distance is never less than that, and costs far more
+			slips = distance(word, other)
+		}
 		if len(word) >= 4 && strings.HasPrefix(other, word) {
 			slips = min(slips, 1)
 		}
@@ -37,21 +40,27 @@ func nearest(word string, choices []string, plain func(string) string) string {
 
 // distance counts insertions, deletions, replacements and swaps of neighbours.
 func distance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			if d[i][j] = i + j; i == 0 || j == 0 {
-				continue
-			}
-			if d[i][j] = min(d[i-1][j], d[i][j-1], d[i-1][j-1]) + 1; a[i-1] == b[j-1] {
-				d[i][j] = d[i-1][j-1]
-			} else if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
+	width := len(b) + 1
+	table := make([]int, 3*width) // a row needs only the two before it
+	row := func(i int) []int { return table[i%3*width:][:width] }
+
+	for i := range len(a) + 1 {
+		here := row(i)
+		for j := range here {
+			switch {
+			case i == 0 || j == 0:
+				here[j] = i + j
+			case a[i-1] == b[j-1]:
+				here[j] = row(i - 1)[j-1]
+			default:
+				here[j] = min(row(i - 1)[j], here[j-1], row(i - 1)[j-1]) + 1
+				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+					here[j] = min(here[j], row(i - 2)[j-2]+1)
+				}
 			}
 		}
 	}
-	return d[len(a)][len(b)]
+	return row(len(a))[len(b)]
 }
 
 func unknownKey(key string) error {

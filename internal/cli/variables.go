@@ -15,11 +15,29 @@ import (
 type variables struct {
 	// own is tutti's environment.
 	own job.Env
+	// ownValues is the same by name, once it has been needed. isSet holds the names that any flag has set.
+	ownValues map[string]string
+	isSet     map[string]bool
 	// everyone is the variables for all programs, and exported those of -x, for this program and the later ones.
 	everyone, exported job.Env
 	// inherit, unless nil, lists all that any program gets of the environment.
 	inherit []string
 	warn    func(format string, args ...any)
+}
+
+func (v *variables) lookUp(name string) (value string, set bool) {
+	if v.ownValues == nil {
+		v.ownValues = v.own.Map()
+	}
+	value, set = v.ownValues[name]
+	return value, set
+}
+
+// add puts an assignment into one of the lists for the ranks.
+func (v *variables) add(list *job.Env, assignment string) {
+	name, _, _ := strings.Cut(assignment, "=")
+	v.isSet[name] = true
+	*list = append(*list, assignment)
 }
 
 // demote makes what a source has set for some programs hold for all, where a later source can override it.
@@ -31,13 +49,13 @@ func (v *variables) demote(own job.Env) {
 func (v *variables) yieldToEnvironment() {
 	v.everyone = slices.DeleteFunc(v.everyone, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		own, set := v.own.Lookup(name)
+		own, set := v.lookUp(name)
 		return set && value != own && !strings.HasSuffix(value, ":"+own)
 	})
 }
 
 func (v *variables) setForAll(name, value string) {
-	v.everyone = append(v.everyone, name+"="+value)
+	v.add(&v.everyone, name+"="+value)
 }
 
 // prepend puts a directory first on a search path.
@@ -76,7 +94,7 @@ func variableOptions() []*option {
 			}},
 		{names: "-envlist/HIP", repeats: true, value: "NAMES", help: "the same, for this program only",
 			set: func(p *parser, v string) error {
-				p.app.Filtered, p.app.Inherit = true, slices.Concat(p.app.Inherit, strings.Split(v, ","))
+				p.app.Filtered, p.app.Inherit = true, append(p.app.Inherit, strings.Split(v, ",")...)
 				return nil
 			}},
 		{names: "-genvnone/HI", help: "pass on none of tutti's variables",
@@ -123,8 +141,10 @@ func inheritance(listed []string, filtered bool) []string {
 
 // questionExport lets search paths pass, which scripts name whether or not they are set.
 func (v *variables) questionExport(name string) {
-	known := slices.Concat(v.own, v.everyone, v.exported)
-	if name != "" && !strings.ContainsAny(name, "=*") && !strings.HasSuffix(name, "PATH") && !known.Has(name) {
+	if name == "" || strings.ContainsAny(name, "=*") || strings.HasSuffix(name, "PATH") || v.isSet[name] {
+		return
+	}
+	if _, set := v.lookUp(name); !set {
 		v.warn("-x %s passes nothing on, since that variable is not set", job.Show(name))
 	}
 }
@@ -137,9 +157,11 @@ func (v *variables) export(assignment string) error {
 	}
 
 	if hasValue {
-		v.exported = append(v.exported, assignment)
-	} else {
+		v.add(&v.exported, assignment)
+	} else if strings.HasSuffix(name, "*") {
 		v.exported = append(v.exported, v.own.Only(job.Names(name))...)
+	} else if value, set := v.lookUp(name); set {
+		v.add(&v.exported, name+"="+value)
 	}
 	return nil
 }
@@ -151,7 +173,8 @@ func errNoName() error {
 
 // exportList handles Open MPI's mca_base_env_list.
 func (v *variables) exportList(list string) error {
-	delimiter := cmp.Or(v.own.With(v.everyone).Get("OMPI_MCA_mca_base_env_list_delimiter"), ";")
+	const name = "OMPI_MCA_mca_base_env_list_delimiter"
+	delimiter := cmp.Or(v.everyone.Get(name), v.own.Get(name), ";")
 
 	var err error
 	for item := range strings.SplitSeq(list, delimiter) {
@@ -174,7 +197,7 @@ func (p *parser) assign(env *job.Env, word string) error {
 		}
 		word += "=" + value
 	}
-	*env = append(slices.Clip(*env), word)
+	p.variables.add(env, word)
 	return nil
 }
 

@@ -46,6 +46,8 @@ func TestConfigFile(t *testing.T) {
 	amongFiles(t, map[string]string{
 		"apps":   "# a comment \\\n-n 2 one \\\n 'a b'\n\n-wdir sub two : three\n",
 		"nested": "--app apps",
+		"empty":  "# nothing yet\n",
+		"flags":  "-n 2\n",
 		"wrong":  "one\n-n many two",
 	})
 	describe := func(app job.App) string { return fmt.Sprintf("%d %q %s", app.Count, app.Argv, app.Dir) }
@@ -59,6 +61,12 @@ func TestConfigFile(t *testing.T) {
 		"--app wrong":  "wrong:2: -n: ",
 		"--app absent": "cannot read absent",
 	})
+	for _, file := range []string{"empty", "flags"} {
+		_, err := parseWithEnv(t, "--app "+file)
+		if want := file + " names no program"; fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }
 
 func TestBadVariables(t *testing.T) {

@@ -143,7 +143,9 @@ func (f *Found) admits(s source) bool {
 }
 
 func parseParameters(name, text string) (entries []Entry) {
-	for i, line := range strings.Split(text, "\n") {
+	number := 0
+	for line := range strings.SplitSeq(text, "\n") {
+		number++
 		for _, variable := range mpilib.ParseParameters(line) {
 			assignment, isParameter := strings.CutPrefix(variable, "OMPI_MCA_")
 			key, value, _ := strings.Cut(assignment, "=")
@@ -152,7 +154,7 @@ func parseParameters(name, text string) (entries []Entry) {
 			}
 			if isParameter {
 				entries = append(entries,
-					Entry{Key: key, Values: []string{value}, Origin: fmt.Sprintf("%s:%d", name, i+1)})
+					Entry{Key: key, Values: []string{value}, Origin: fmt.Sprintf("%s:%d", name, number)})
 			}
 		}
 	}

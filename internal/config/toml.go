@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
@@ -44,9 +46,23 @@ func ParseTOML(name, text string) (entries []Entry, err error) {
 
 	if syntax, failed := errors.AsType[*unstable.ParserError](parser.Error()); failed {
 		offset := min(cap(parser.Data())-cap(syntax.Highlight), len(strings.TrimRight(text, "\n")))
-		return nil, job.Errorf("%s:%d: %s", name, lines.at(offset), job.Show(syntax.Message)).Advise(tomlForm)
+		return nil, job.Errorf("%s:%d: %s", name, lines.at(offset), describe(syntax, text[offset:])).Advise(tomlForm)
 	}
 	return entries, parser.Error()
+}
+
+// describe names a character beyond ASCII itself, since the library would show only its first byte.
+func describe(syntax *unstable.ParserError, rest string) string {
+	found, _ := utf8.DecodeRuneInString(rest)
+	switch {
+	case found < utf8.RuneSelf || found == utf8.RuneError:
+		return job.Show(syntax.Message)
+	case found == '\u00a0' || found == '\u202f':
+		return fmt.Sprintf("a no-break space (%U) cannot stand there; type a plain one", found)
+	case unicode.IsPrint(found):
+		return fmt.Sprintf("the character %c (%[1]U) cannot stand there", found)
+	}
+	return fmt.Sprintf("the invisible character %U cannot stand there", found)
 }
 
 func keyOf(expression *unstable.Node) (key string, offset int) {

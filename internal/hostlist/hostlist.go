@@ -3,6 +3,7 @@ package hostlist
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 )
@@ -14,26 +15,30 @@ const (
 	maxBytes = 32 << 20
 )
 
-// Split cuts a list at the commas outside brackets.
-func Split(list string) []string {
-	var items []string
-	start, inside := 0, false
-	for i, c := range list {
-		switch {
-		case c == '[' || c == ']':
-			inside = c == '['
-		case c == ',' && !inside:
-			items, start = append(items, list[start:i]), i+1
+// split cuts a list at the commas outside brackets.
+func split(list string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start, inside := 0, false
+		for i, c := range list {
+			switch {
+			case c == '[' || c == ']':
+				inside = c == '['
+			case c == ',' && !inside:
+				if !yield(list[start:i]) {
+					return
+				}
+				start = i + 1
+			}
 		}
+		yield(list[start:])
 	}
-	return append(items, list[start:])
 }
 
 // Expand returns the names of a list, in its order.
 func Expand(list string) ([]string, error) {
 	var names []string
 	size := 0
-	for _, item := range Split(list) {
+	for item := range split(list) {
 		if item == "" {
 			continue
 		}
@@ -56,21 +61,21 @@ func expand(item string, room int) ([]string, error) {
 	var texts []string
 	var groups [][]span
 	total, length, rest := 1, 0, item
-	for {
+	for length <= maxName && total <= room {
 		text, after, found := strings.Cut(rest, "[")
 		if texts, length = append(texts, text), length+len(text); strings.Contains(text, "]") {
-			return nil, fmt.Errorf("%q has a ] with no [", item)
+			return nil, fmt.Errorf("%.60q has a ] with no [", item)
 		}
 		if !found {
 			break
 		}
 		var inside string
 		if inside, rest, found = strings.Cut(after, "]"); !found {
-			return nil, fmt.Errorf("%q has a [ with no ]", item)
+			return nil, fmt.Errorf("%.60q has a [ with no ]", item)
 		}
 		spans, count, err := parseSpans(inside)
 		if err != nil {
-			return nil, fmt.Errorf("%q: %w", item, err)
+			return nil, fmt.Errorf("%.60q: %w", item, err)
 		}
 		groups, total, length = append(groups, spans), min(total*min(count, MaxHosts+1), MaxHosts+1), length+spans[0].width
 	}
@@ -107,6 +112,9 @@ func parseSpans(text string) (spans []span, count int, err error) {
 			return nil, 0, fmt.Errorf("%.40q is not a number or a rising range", part)
 		}
 		spans, count = append(spans, span{int(first), int(last), len(from)}), min(count+int(last-first)+1, MaxHosts+1)
+		if count > MaxHosts {
+			break
+		}
 	}
 	return spans, count, nil
 }

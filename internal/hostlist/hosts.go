@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 
 	"tutti/internal/job"
 )
+
+const lineForm = "give one host to a line, as NAME, NAME:N or NAME slots=N"
 
 // entry is one mention of a host. slots is -1 when none were given.
 type entry struct {
@@ -29,7 +32,7 @@ type Listing struct {
 
 func listingOf(entries []entry) (Listing, error) {
 	hosts, err := merge(entries)
-	listing := Listing{Hosts: hosts}
+	listing := Listing{Hosts: hosts, Turns: make([]job.Turn, 0, len(entries))}
 	for _, e := range entries {
 		if e.count() > 0 {
 			listing.Turns = append(listing.Turns, job.Turn{Host: e.name, Ranks: e.count()})
@@ -41,7 +44,7 @@ func listingOf(entries []entry) (Listing, error) {
 // ParseList reads the value of -host: hosts separated by commas, each with optional slots.
 func ParseList(list string) (Listing, error) {
 	var entries []entry
-	for _, item := range Split(list) {
+	for item := range split(list) {
 		more, err := parseLine(item, len(entries))
 		if err != nil {
 			return Listing{}, err
@@ -53,13 +56,20 @@ func ParseList(list string) (Listing, error) {
 
 // ParseFile reads a host file of any launcher's dialect. Its errors start with "NAME:LINE".
 func ParseFile(name, text string) (Listing, error) {
+	count := 0
+	for number := range filledLines(text) { // counting first takes no memory
+		count++
+		if count > MaxHosts {
+			return Listing{}, fmt.Errorf("%s:%d: more hosts than the limit of %d", name, number, MaxHosts)
+		}
+	}
+
 	var entries []entry
-	for i, line := range strings.Split(text, "\n") {
-		line, _, _ = strings.Cut(line, "#")
-		for _, item := range Split(line) {
+	for number, line := range filledLines(text) {
+		for item := range split(line) {
 			more, err := parseLine(item, len(entries))
 			if err != nil {
-				return Listing{}, fmt.Errorf("%s:%d: %w", name, i+1, err)
+				return Listing{}, fmt.Errorf("%s:%d: %w", name, number, err)
 			}
 			entries = append(entries, more...)
 		}
@@ -70,6 +80,20 @@ func ParseFile(name, text string) (Listing, error) {
 		return Listing{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return listing, nil
+}
+
+// filledLines yields each line that has more than a comment, with its number and without the comment.
+func filledLines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number := 0
+		for line := range strings.SplitSeq(text, "\n") {
+			number++
+			line, _, _ = strings.Cut(line, "#")
+			if strings.TrimFunc(line, IsBlank) != "" && !yield(number, line) {
+				return
+			}
+		}
+	}
 }
 
 // Order holds the index in Hosts of each slot, as a scheduler's file gives the order of the ranks. It is nil if each
@@ -104,9 +128,16 @@ func (e entry) count() int {
 }
 
 // words splits a line at white space, except around = and before or after the : of a slot count.
-func words(line string) []string {
+func words(line string) ([]string, error) {
+	const maxWords = 64
 	var joined []string
-	for _, word := range strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }) {
+	count := 0
+	for word := range strings.FieldsFuncSeq(line, IsBlank) {
+		count++
+		if count > maxWords {
+			return nil, job.Errorf("%.40q... has too many words", line).Advise(lineForm)
+		}
+
 		last := len(joined) - 1
 		if last >= 0 && (strings.HasSuffix(joined[last], "=") || word[0] == '=' ||
 			last == 0 && (word[0] == ':' || strings.HasSuffix(joined[0], ":") && strings.Count(joined[0], ":") == 1)) {
@@ -115,13 +146,16 @@ func words(line string) []string {
 			joined = append(joined, word)
 		}
 	}
-	return joined
+	return joined, nil
 }
 
+// IsBlank reports whether a character parts words. Text from documents has no-break spaces, and some of no width.
+func IsBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+
 func parseLine(line string, sofar int) ([]entry, error) {
-	fields := words(line)
+	fields, err := words(line)
 	if len(fields) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	e, err := parseHost(fields[0])
 	for _, field := range fields[1:] {
@@ -200,7 +234,7 @@ func (e *entry) parseAttribute(word string) (err error) {
 		}
 		e.port = uint16(port)
 	default:
-		return job.Errorf("unknown word %q", word).Advise("give one host to a line, as NAME, NAME:N or NAME slots=N")
+		return job.Errorf("unknown word %q", word).Advise(lineForm)
 	}
 	return err
 }

@@ -30,6 +30,26 @@ func (e Env) Has(name string) bool {
 	return set
 }
 
+// Map returns the values by name, for many look-ups.
+func (e Env) Map() map[string]string {
+	values := make(map[string]string, len(e))
+	for _, entry := range e {
+		if name, value, found := strings.Cut(entry, "="); found {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+// Except returns a new Env less the variables that another one sets. Unlike Without(other.Has), its cost is linear.
+func (e Env) Except(other Env) Env {
+	values := other.Map()
+	return e.Without(func(name string) bool {
+		_, set := values[name]
+		return set
+	})
+}
+
 // With returns a new Env in which each name occurs once, with its last value in e and the layers.
 func (e Env) With(layers ...Env) Env {
 	merged := make(Env, 0, len(e))
@@ -66,12 +86,18 @@ func (e Env) Only(match func(name string) bool) Env {
 
 // Names returns a test for variable names. A pattern that ends in * matches by prefix.
 func Names(patterns ...string) func(name string) bool {
-	return func(name string) bool {
-		for _, pattern := range patterns {
-			if stem := len(pattern) - 1; name == pattern || stem >= 0 && pattern[stem] == '*' && strings.HasPrefix(name, pattern[:stem]) {
-				return true
-			}
+	var prefixes []string
+	exact := make(map[string]bool, len(patterns)) // -genvlist may name thousands
+	for _, pattern := range patterns {
+		if prefix, isPrefix := strings.CutSuffix(pattern, "*"); isPrefix {
+			prefixes = append(prefixes, prefix)
+		} else {
+			exact[pattern] = true
 		}
-		return false
+	}
+
+	return func(name string) bool {
+		begins := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+		return exact[name] || slices.ContainsFunc(prefixes, begins)
 	}
 }

@@ -19,12 +19,7 @@ const maxSize = 64 << 20
 
 // Read returns a file as UTF-8 with Unix line ends.
 func Read(path string) (string, error) {
-	var text []byte
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
-	}
+	text, err := decode(path)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -34,5 +29,22 @@ func Read(path string) (string, error) {
 	if len(text) > maxSize {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", job.Show(path), maxSize>>20)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
+}
+
+// decode stops one byte past the limit, and holds one copy of a file whose size is known.
+func decode(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+
+	var text strings.Builder
+	info, err := file.Stat()
+	if err == nil {
+		text.Grow(int(min(info.Size(), maxSize+1)))
+	}
+	_, err = io.Copy(&text, io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	return text.String(), err
 }
