@@ -121,7 +121,7 @@ type doubt struct {
 }
 
 // meet gives a setting its fate. called is its name in a warning.
-func (p *parser) meet(f fate, called, value string) error {
+func (f fate) meet(p *parser, called, value string) error {
 	switch {
 	case f.isFine(value):
 	case f.valid != "" && !matches(f.valid, value):
@@ -139,7 +139,7 @@ func (p *parser) meet(f fate, called, value string) error {
 }
 
 // settleDoubts comes after all else that could make a setting matter.
-func (p *parser) settleDoubts() error {
+func settleDoubts(p *parser) error {
 	for _, d := range p.doubts {
 		if d.fate.matters(p, d.value) {
 			return within(d.called, unsupported(d.fate.note))
@@ -151,16 +151,4 @@ func (p *parser) settleDoubts() error {
 
 func unsupported(advice string) error {
 	return job.Errorf("tutti does not support this").Advise("%s", advice)
-}
-
-func (p *parser) warnOfNoEffect(called, advice string) {
-	p.warn("%s", strings.TrimSuffix(p.located(called)+" has no effect in tutti; "+advice, "; "))
-}
-
-// located puts the file or the variable that is being read before a setting's name.
-func (p *parser) located(called string) string {
-	if p.origin == commandLine || p.origin == called {
-		return called
-	}
-	return p.origin + ": " + called
 }

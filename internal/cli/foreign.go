@@ -39,7 +39,7 @@ func (row *foreign) option() *option {
 		if f.kind != isObeyed && row.value == "" && isOff(value) {
 			return nil
 		}
-		return p.meet(f, "-"+p.flag, value)
+		return f.meet(p, "-"+p.flag, value)
 	}
 	return o
 }
@@ -210,7 +210,7 @@ func (p *parser) meetRow(row *foreign, called, name, value string) error {
 		return nil
 	}
 
-	meet := func(p *parser, value string) error { return p.meet(f, called, value) }
+	meet := func(p *parser, value string) error { return f.meet(p, called, value) }
 	if f.kind != isObeyed {
 		return meet(p, value)
 	}

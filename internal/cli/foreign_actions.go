@@ -40,7 +40,7 @@ func requireAllocation(p *parser, value string) error {
 }
 
 // checkAllocation lets a dry run for a described machine pass, since that starts nothing anywhere.
-func (p *parser) checkAllocation() error {
+func checkAllocation(p *parser) error {
 	described := p.Command.DryRun && p.Command.Settings.Machine.Given()
 	if p.allocationRequiredBy == "" || described || isAllocated(p.Env) {
 		return nil
@@ -178,7 +178,7 @@ func runtimeOptions(p *parser, list string) error {
 		case strings.EqualFold(name, "default-exec-agent"):
 			p.warnOfNoEffect("the runtime option "+name, "")
 		case flag == "":
-			err = within(name, p.meet(recovery(), "the runtime option "+name, value))
+			err = within(name, recovery().meet(p, "the runtime option "+name, value))
 		case !hasValue && findOption(flag).value != "":
 			err = job.Errorf("%s needs a value", name)
 		default:

@@ -287,6 +287,18 @@ func (p *parser) warn(format string, args ...any) {
 	p.Command.Warnings = append(p.Command.Warnings, job.Shorten(fmt.Sprintf(format, args...)))
 }
 
+func (p *parser) warnOfNoEffect(called, advice string) {
+	p.warn("%s", strings.TrimSuffix(p.located(called)+" has no effect in tutti; "+advice, "; "))
+}
+
+// located puts the file or the variable that is being read before a setting's name.
+func (p *parser) located(called string) string {
+	if p.origin == commandLine || p.origin == called {
+		return called
+	}
+	return p.origin + ": " + called
+}
+
 // finish settles what depends on the whole command line.
 func (p *parser) finish() error {
 	if len(p.sections) == 0 && p.doctor {
@@ -338,7 +350,7 @@ func (p *parser) finish() error {
 	if c.Settings.MaxRestarts > 0 {
 		c.Settings.Series = rand.Text()
 	}
-	err = cmp.Or(checkDebugging(c.Settings.Debug), p.checkAllocation(), p.settleDoubts())
+	err = cmp.Or(checkDebugging(c.Settings.Debug), checkAllocation(p), settleDoubts(p))
 	if err != nil {
 		return err
 	}

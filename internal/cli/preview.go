@@ -14,11 +14,8 @@ type preview struct {
 	parameters []string
 }
 
-// lookAhead applies nothing.
-func (p *parser) lookAhead() (seen preview) {
-	args := p.rest
-	defer func() { p.rest = args }()
-
+// previewOf reads ahead with a copy of the parser.
+func previewOf(p parser) (seen preview) {
 	seen.skipsFiles, _ = boolean(p.Env.Get("TUTTI_NO_CONFIG"))
 	seen.report = p.Env.Get("TUTTI_REPORT")
 	for len(p.rest) > 0 && strings.HasPrefix(p.rest[0], "-") && p.rest[0] != "--" {

@@ -14,7 +14,7 @@ const environment = "environment"
 // readDefaults applies all that the command line overrides: the files, other launchers' variables and tutti's own.
 func (p *parser) readDefaults() error {
 	defer func() { p.origin = commandLine }()
-	p.preview = p.lookAhead()
+	p.preview = previewOf(*p)
 	if p.preview.decided {
 		return nil
 	}

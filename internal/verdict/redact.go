@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+	"unicode"
 
 	"tutti/internal/job"
 )
@@ -24,11 +24,12 @@ type redactor struct {
 	// assignments holds the words that are known to set a variable. If unparsed, any of that form may.
 	assignments map[string]bool
 	unparsed    bool
+	assigned    *regexp.Regexp
 }
 
 func newRedactor(command job.Command) *redactor {
 	r := &redactor{own: command.Spec.Env, isGiven: map[string]bool{}, assignments: map[string]bool{}}
-	r.unparsed = len(command.Spec.Apps) == 0
+	r.unparsed, r.assigned = len(command.Spec.Apps) == 0, assignedValue()
 	for _, app := range command.Spec.Apps {
 		for _, entry := range app.Env {
 			name, value, _ := strings.Cut(entry, "=")
@@ -73,7 +74,7 @@ func (r *redactor) words(words []string) []string {
 	for i, word := range words {
 		flag, operand, isJoined := strings.Cut(word, "=")
 		previousFlag, previousOperand, wasJoined := strings.Cut(previous, "=")
-		assigns := isJoined && identifier().FindString(flag) == flag
+		assigns := isJoined && !strings.ContainsFunc(flag, partsWords)
 
 		switch {
 		case valueFollows(flagName(earlier), previous) && !strings.Contains(earlier, "="):
@@ -85,7 +86,7 @@ func (r *redactor) words(words []string) []string {
 		case setsAVariable(flagName(previous)) && !wasJoined, assigns && (underEnv || r.unparsed), r.assignments[word]:
 			shown[i] = r.assignment(word)
 		case strings.ContainsAny(word, " \t\n") || strings.Contains(word, "SetEnv="):
-			shown[i] = withoutAssignedValues(word)
+			shown[i] = r.withoutAssignedValues(word)
 		default:
 			shown[i] = word
 		}
@@ -132,26 +133,27 @@ func (r *redactor) settings(settings []job.Setting) []job.Setting {
 	return shown
 }
 
-var (
-	// assignedValue finds NAME=value in a script or a sentence: within quotes, or as a shell's word.
-	assignedValue = sync.OnceValue(func() *regexp.Regexp {
-		const name, word = `[A-Za-z_]\w*=`, `(?:[^\s;&|"'\\]|\\.|"(?:[^"\\]|\\.)*"|'[^']*')*`
-		return regexp.MustCompile(`(?s)("` + name + `)(?:[^"\\]|\\.)*|('` + name + `)[^']*|` +
-			`((?:^|[\s;&|(=]|-o)` + name + `)` + word)
-	})
-	quotation  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`) })
-	identifier = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w+`) })
-)
+// assignedValue finds NAME=value in a script or a sentence: within quotes, or as a shell's word.
+func assignedValue() *regexp.Regexp {
+	const name, word = `[A-Za-z_]\w*=`, `(?:[^\s;&|"'\\]|\\.|"(?:[^"\\]|\\.)*"|'[^']*')*`
+	return regexp.MustCompile(`(?s)("` + name + `)(?:[^"\\]|\\.)*|('` + name + `)[^']*|` +
+		`((?:^|[\s;&|(=]|-o)` + name + `)` + word)
+}
 
-func withoutAssignedValues(text string) string {
-	return assignedValue().ReplaceAllString(text, "${1}${2}${3}"+hidden)
+func (r *redactor) withoutAssignedValues(text string) string {
+	return r.assigned.ReplaceAllString(text, "${1}${2}${3}"+hidden)
+}
+
+// partsWords holds for all but the characters of a variable's name.
+func partsWords(r rune) bool {
+	return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
 }
 
 // message must follow words and settings, which find the values. A message that names a variable may quote any part of
 // its value, so it loses all that it quotes.
 func (r *redactor) message(text string) string {
 	mentioned, namesAVariable := map[string]bool{}, false
-	for _, word := range identifier().FindAllString(text, -1) {
+	for word := range strings.FieldsFuncSeq(text, partsWords) {
 		mentioned[word] = true
 		namesAVariable = namesAVariable || r.isGiven[word] || looksLikeAVariable(word)
 	}
@@ -176,14 +178,15 @@ func (r *redactor) message(text string) string {
 		text = withoutWord(text, value)
 	}
 	if namesAVariable {
-		text = quotation().ReplaceAllString(text, strconv.Quote(hidden))
+		text = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllString(text, strconv.Quote(hidden))
 	}
-	return withoutAssignedValues(text)
+	return r.withoutAssignedValues(text)
 }
 
 // looksLikeAVariable holds for PALS_PPN and OMPI_MCA_btl, and not for MPI_Init or SIGKILL.
 func looksLikeAVariable(word string) bool {
-	return strings.Contains(word, "_") && word == strings.ToUpper(word) && len(word) > 1 || strings.Contains(word, "_MCA_")
+	inCapitals := len(word) > 1 && word == strings.ToUpper(word)
+	return inCapitals && strings.Contains(word, "_") || strings.Contains(word, "_MCA_")
 }
 
 // isDistinctive is false for values such as 1 or on, which a message may hold by chance and needs for its sense.
@@ -198,7 +201,7 @@ func withoutWord(text, value string) string {
 		return text
 	}
 	joins := func(left, right string) bool {
-		return left != "" && right != "" && len(identifier().FindString(left[len(left)-1:]+right[:1])) == 2
+		return left != "" && right != "" && !strings.ContainsFunc(left[len(left)-1:]+right[:1], partsWords)
 	}
 
 	parts := strings.Split(text, value)
