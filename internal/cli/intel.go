@@ -73,6 +73,10 @@ func isOff(value string) bool {
 // settle obeys Intel's pinning variables, which its library leaves to the launcher. Flags win over them.
 func (p *placement) settle(env job.Env) error {
 	policy := p.policy
+	if p.wantsRankfile && len(policy.Rankfile) == 0 {
+		return job.Errorf("--map-by rankfile names no file").Advise("write --map-by rankfile:file=FILE")
+	}
+
 	policy.Ordered = policy.Ordered && len(policy.CPUSet) > 0
 	excluded := env.Get("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST")
 	if excluded != "" && !isOff(env.Get("I_MPI_PIN")) {

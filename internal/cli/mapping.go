@@ -39,6 +39,7 @@ func (p *placement) mapBy(value string) (err error) {
 			p.perNode = m.Per // -N before --map-by
 		}
 		*m, p.policy.Sequential = job.Mapping{PE: m.PE, NoLocal: m.NoLocal}, false
+		p.wantsRankfile = false
 		words, err = p.mapOver(words)
 		if err != nil {
 			return err
@@ -76,6 +77,7 @@ func (p *placement) mapOver(words []string) (rest []string, err error) {
 	case strings.Contains(head, "="):
 		return words, nil
 	case head == "rankfile":
+		p.wantsRankfile = true
 		return words[1:], nil
 	case head == "seq":
 		p.policy.Sequential = true
@@ -146,6 +148,10 @@ func (p *placement) rankBy(value string) (err error) {
 }
 
 func (p *placement) bindTo(value string) (err error) {
+	if value == "" { // as from a variable that is not set
+		return unknownValue(value, []string{"none", "core", "numa", "package"})
+	}
+
 	b := &p.policy.Bind
 	head, rest, _ := strings.Cut(value, ":")
 	*b, p.fromFiles = job.Binding{}, false
@@ -182,6 +188,9 @@ func (p *placement) bindTo(value string) (err error) {
 }
 
 func (p *placement) cpuBind(value string) (err error) {
+	if value == "" {
+		return unknownValue(value, []string{"depth", "none", "core", "list", "mask"})
+	}
 	if rest, verbose := strings.CutPrefix(strings.ToLower(value), "verbose"); verbose {
 		*p.show = true
 		value = strings.TrimPrefix(rest, ",")
@@ -253,5 +262,6 @@ func (p *placement) membind(value string) (err error) {
 	if err == nil && named {
 		memory.Domains, err = topo.ParseSet(domains)
 	}
+	p.policy.FirstTouch = memory.Mode == 0
 	return err
 }

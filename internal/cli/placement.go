@@ -16,6 +16,8 @@ type placement struct {
 
 	// perNode is a count for each node that stands beside the mapping.
 	perNode int
+	// wantsRankfile means that the mapping is by one, which may be named before or after.
+	wantsRankfile bool
 	// pinDomain is the domain of -binding, which wins over I_MPI_PIN_DOMAIN.
 	pinDomain string
 	// fromFiles means that only files have mapped or bound ranks so far, so that Intel's variables win.

@@ -47,6 +47,7 @@ func TestPolicy(t *testing.T) {
 		"--rank-by socket:span":                     {Rank: job.RankBySpan},
 		"--gpus-per-rank 2":                         {GPUsPerRank: 2},
 		"--gpu-bind closest":                        {GPUsPerRank: 1},
+		"--membind none":                            {FirstTouch: true},
 		"--membind local":                           {Memory: job.Memory{Mode: job.MemoryBind}},
 		"--membind interleave:1":                    {Memory: interleaved},
 	})
@@ -110,8 +111,9 @@ func TestRankfile(t *testing.T) {
 		"--map-by rankfile:file=relative": {{Node: 2, Slots: []job.Slot{{Package: topo.Absent, Cores: topo.SetOf(0)}}}},
 	})
 	check(t, func(c job.Command) string { return fmt.Sprint(slotsOf(c.Hosts)) }, map[string]string{
-		"-rf named":    "[a:0 b:0]",
-		"-rf relative": "[]",
+		"-rf named":                   "[a:0 b:0]",
+		"-rf relative":                "[]",
+		"--map-by rankfile -rf named": "[a:0 b:0]",
 	})
 }
 
@@ -123,6 +125,9 @@ func TestBadPlacements(t *testing.T) {
 		"slot":  "rank 0=a slot=x",
 	})
 	refuses(t, map[string]string{
+		"--bind-to ''":           `--bind-to: unknown value ""`,
+		"--cpu-bind ''":          `--cpu-bind: unknown value ""`,
+		"--map-by rankfile":      "--map-by rankfile names no file",
 		"--map-by :":             "unknown value",
 		"--map-by sokcet":        "did you mean socket?",
 		"--map-by ppr:2":         "ppr needs a count and an object",
