@@ -180,6 +180,7 @@ func obey(invocation cli.Invocation, err error, notice crash.Notice) (int, error
 	switch command := invocation.Command; {
 	case err != nil:
 		reportRefusal(command, err)
+		tellPoolOfRefusal(command, err)
 	case invocation.Mode == cli.Help:
 		text, _ := cli.HelpText(os.Args[0], invocation.Topic) // the word after --help may be a program
 		_, err = fmt.Print(text)
