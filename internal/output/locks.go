@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/job"
 	"tutti/internal/trust"
 )
 
@@ -70,7 +71,11 @@ func (l *locks) take(path string) (contents, error) {
 		return ownData, nil
 	}
 
-	l.keep(id, nil)
+	mapping, err := lock(file, path)
+	if err != nil {
+		return 0, err
+	}
+	l.keep(id, mapping)
 
 	info, err = file.Stat() // the last writer may have added some before it let go
 	if err != nil || info.Size() == 0 {
@@ -97,6 +102,32 @@ func openToLock(path string) (destination trust.Destination, file *os.File, err 
 		return destination, nil, nil
 	}
 	return destination, file, err
+}
+
+// lock returns the mapping that holds the lock. It gives none, and no error, on a file system that has no locks.
+func lock(file *os.File, path string) ([]byte, error) {
+	request := unix.Flock_t{Type: unix.F_WRLCK, Start: lockedByte, Len: 1}
+	err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &request)
+	if err != nil && hasWriter(file) {
+		return nil, job.Errorf("another launch is writing %s", job.Show(path)).
+			Advise("give each launch files of its own, or use --output dir=DIR, in which each takes a new folder")
+	}
+	if err != nil || locksHeld.Load() >= maxLocks {
+		return nil, nil //nolint:nilerr // output must not depend on locks
+	}
+
+	mapping, _ := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_NONE, unix.MAP_PRIVATE)
+	if mapping != nil {
+		locksHeld.Add(1)
+	}
+	return mapping, nil
+}
+
+// hasWriter tells a launch's lock from a reader's, which any other user could take.
+func hasWriter(file *os.File) bool {
+	holder := unix.Flock_t{Type: unix.F_RDLCK, Start: lockedByte, Len: 1}
+	err := unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &holder)
+	return err == nil && holder.Type == unix.F_WRLCK
 }
 
 func unlock(mapping []byte) {
