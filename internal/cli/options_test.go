@@ -135,18 +135,19 @@ func TestLimitsOfTheJob(t *testing.T) {
 func TestOutput(t *testing.T) {
 	inDir := [job.Streams]string{"", "5%%/%j/rank.%r/stdout", "5%%/%j/rank.%r/stderr"}
 	check(t, func(c job.Command) job.Output { return c.Output }, map[string]job.Output{
-		"--tag-output":                              {Label: "[%j,%r]<%s>: "},
-		"--label":                                   {Label: "%h %r: "},
-		"--timestamp-output -l":                     {Label: "%t [%r] "},
-		"-l -prepend-pattern %h:":                   {Label: "%h:"},
-		"--output rank,TIMESTAMP,merge":             {Label: "%t [%r] ", Merge: true},
-		"--output tag":                              {Label: "[%j,%r]<%s>: "},
-		"--merge-stderr-to-stdout":                  {Merge: true},
-		"--output-filename 5%":                      {Files: inDir, Copy: true},
-		"--output dir=5%:NOCOPY":                    {Files: inDir, Folder: "5%"},
+		"--tag-output":                  {Label: "[%j,%r]<%s>: "},
+		"--label":                       {Label: "%h %r: "},
+		"--timestamp-output -l":         {Label: "%t [%r] "},
+		"-l -prepend-pattern %h:":       {Label: "%h:"},
+		"--output rank,TIMESTAMP,merge": {Label: "%t [%r] ", Merge: true},
+		"--output tag":                  {Label: "[%j,%r]<%s>: "},
+		"--merge-stderr-to-stdout":      {Merge: true},
+		"--output-filename 5%":          {Files: inDir, Copy: true},
+		"--output dir=5%:NOCOPY":        {Files: inDir, Folder: "5%"},
+		"--output file=f":               {Files: [job.Streams]string{"", "f.%j.%r.out", "f.%j.%r.err"}, Copy: true},
+		"-errfile-pattern e.%r":         {Files: [job.Streams]string{job.Stderr: "e.%r"}},
+
 		"--output-directory d --output-filename 5%": {Files: inDir, Copy: true},
-		"--output file=f":                           {Files: [job.Streams]string{"", "f.%j.%r.out", "f.%j.%r.err"}, Copy: true},
-		"-errfile-pattern e.%r":                     {Files: [job.Streams]string{job.Stderr: "e.%r"}},
 	})
 	check(t, func(c job.Command) int { return c.Stdin }, map[string]int{
 		"--stdin 3":    3,

@@ -156,7 +156,9 @@ func TestOpenMPIsTimeBeforeSIGKILLIsTheGracePeriod(t *testing.T) {
 
 func TestARefusedVariableStopsNeitherHelpNorTheReport(t *testing.T) {
 	mustParse(t, "PALS_NRANKS=1x TUTTI_GRACE=soon --version")
-	for _, line := range []string{"PALS_NRANKS=1x --report r app", "PALS_NRANKS=1x TUTTI_REPORT=r app", "-n x --report r app"} {
+	for _, line := range []string{
+		"PALS_NRANKS=1x --report r app", "PALS_NRANKS=1x TUTTI_REPORT=r app", "-n x --report r app",
+	} {
 		command, err := parseWithEnv(t, line)
 		if err == nil || command.Report != "r" {
 			t.Errorf("%s: got the report %q and %v, want r and a refusal", line, command.Report, err)

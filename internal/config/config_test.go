@@ -62,13 +62,14 @@ func TestWhichFilesAreReadAndInWhatOrder(t *testing.T) {
 		prefix     = "mpi/etc/openmpi-mca-params.conf:1 [1], mpi/etc/prte-mca-params.conf:1 [1], " +
 			"mpi/etc/openmpi-mca-params-override.conf:1 [1]"
 	)
+	unreadable := "cannot read " + root + "/broken/tutti/config.toml: is a directory"
 	t.Chdir(root)
 	for variables, want := range map[string]string{
 		"HOME=@/home PATH=@/mpi/bin TUTTI_SITE_CONFIG=@/site": prefix + ", site:1 [1], " + user,
 		"HOME=@/home XDG_CONFIG_HOME=@/xdg":                   parameters + "xdg/tutti/config.toml:1 [true]",
 		"HOME=@/home XDG_CONFIG_HOME=xdg":                     user,
 		"HOME=home PATH=mpi/bin":                              "",
-		"XDG_CONFIG_HOME=@/broken":                            "cannot read " + root + "/broken/tutti/config.toml: is a directory",
+		"XDG_CONFIG_HOME=@/broken":                            unreadable,
 		"OPAL_PREFIX=@/mpi":                                   prefix,
 		"TUTTI_SITE_CONFIG=absent":                            "TUTTI_SITE_CONFIG: cannot read absent: no such file or directory",
 	} {

@@ -45,10 +45,10 @@ func (c *crashes) take(failure *job.Failure) *job.Crash {
 func relate(crash job.Crash, failure *job.Failure) job.Crash {
 	signal := syscall.Signal(failure.Status - job.StatusSignal)
 	killed := failure.Cause == job.CauseSignal || failure.Cause == job.CauseOutOfMemory
-	switch {
-	case crash.Signal == 0:
+	switch crash.Signal {
+	case 0:
 		crash.Earlier = killed && !job.IsCrash(signal)
-	case crash.Signal == signal:
+	case signal:
 		crash.Child = nil
 	default:
 		crash.Earlier = killed && crash.Child != nil

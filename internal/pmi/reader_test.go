@@ -20,7 +20,8 @@ func TestASpawnsArgumentOfManyLinesIsReadWholeAtLinearCost(t *testing.T) {
 
 	fields := got.Blocks[0].Fields
 	if len(fields) != 4 || fields[2].Value != argument || fields[3].Value != "d" {
-		t.Errorf("got %d fields and an argument of %d bytes, want 4 and %d", len(fields), len(fields[2].Value), len(argument))
+		t.Errorf("got %d fields and an argument of %d bytes, want 4 and %d",
+			len(fields), len(fields[2].Value), len(argument))
 	}
 	if cost > 100*len(request) {
 		t.Errorf("took %d bytes for each of the request, want at most 100", cost/len(request))

@@ -17,7 +17,9 @@ func listForOneReader(uid uint32) []byte {
 	const version, noID = 2, 1<<32 - 1
 	const owner, user, group, mask, others = 0x01, 0x02, 0x04, 0x10, 0x20
 	list := binary.LittleEndian.AppendUint32(nil, version)
-	for _, entry := range [][3]uint32{{owner, 6, noID}, {user, 4, uid}, {group, 0, noID}, {mask, 4, noID}, {others, 0, noID}} {
+	for _, entry := range [][3]uint32{
+		{owner, 6, noID}, {user, 4, uid}, {group, 0, noID}, {mask, 4, noID}, {others, 0, noID},
+	} {
 		list = binary.LittleEndian.AppendUint32(list, entry[0]|entry[1]<<16)
 		list = binary.LittleEndian.AppendUint32(list, entry[2])
 	}
@@ -27,7 +29,8 @@ func listForOneReader(uid uint32) []byte {
 func TestAReplacedFileKeepsItsReaders(t *testing.T) {
 	testenv.Need(t, os.Geteuid() == 0, "root")
 	path, list := t.TempDir()+"/report", listForOneReader(4343)
-	err := errors.Join(os.WriteFile(path, nil, 0o640), os.Chown(path, 4242, 4141), unix.Setxattr(path, accessList, list, 0))
+	err := errors.Join(os.WriteFile(path, nil, 0o640), os.Chown(path, 4242, 4141),
+		unix.Setxattr(path, accessList, list, 0))
 	if err != nil {
 		t.Fatal(err)
 	}
