@@ -34,8 +34,8 @@ func TestStacksFindTheStuckRank(t *testing.T) {
 	s.run(stranger + "tutti status").succeeds().shows("no running jobs")
 	s.write("ask", "#!/usr/bin/python3\nimport re, socket\ns = socket.socket(socket.AF_UNIX)\n"+
 		"s.connect('\\0' + re.search(r'@(tutti-status\\S+)', open('/proc/net/unix').read())[1])\n"+
-		"try: s.send(b'p'); print(s.recv(3))\nexcept OSError: print(b'')\n")
-	s.run("./ask; " + stranger + "./ask").succeeds().prints("b'job'\nb''\n")
+		"try: s.send(b'{}'); print(s.recv(3))\nexcept OSError: print(b'')\n")
+	s.run("./ask; " + stranger + "./ask").succeeds().prints("b'{\"i'\nb''\n")
 	job.signal(syscall.SIGTERM)
 	job.wait().exits(143)
 }
