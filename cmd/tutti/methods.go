@@ -45,13 +45,18 @@ func launchersMethod(cluster *alloc.Cluster, config start.Config, table *proc.Ta
 // methodFor returns the one that a cluster calls for. direct is that for this machine.
 func methodFor(cluster *alloc.Cluster, direct local.Method) start.Method {
 	config := direct.Config
+	var method start.Method = direct
 	switch cluster.Method {
 	case job.Slurm:
-		return slurm.New(config, cluster.Allocation.StepJob())
+		method = slurm.New(config, cluster.Allocation.StepJob())
 	case job.SSH:
-		return ssh.Method{Config: config, Local: direct, Logins: new(ssh.Logins)}
+		method = ssh.Method{Config: config, Local: direct, Logins: new(ssh.Logins)}
 	}
-	return direct
+
+	if id := config.Env.Get("SLURM_JOB_ID"); id != "" {
+		return slurm.MindSuspension(method, config, id)
+	}
+	return method
 }
 
 // agentsMethod returns the one with which an agent reaches those below it. secret is set if it was dialled itself.

@@ -96,7 +96,7 @@ func Serve(conn io.ReadWriteCloser, options Options) error {
 	a.parent.Start(wire.Handler{
 		Message: func(m *wire.Message) { a.Post(func() { a.fromParent(m) }) },
 		Chunk:   a.stdin.receive,
-		Closed:  func(error) { a.Post(a.parentLost) },
+		Closed:  func(err error) { a.Post(func() { a.parentLost(err) }) },
 	})
 	return a.loop()
 }
@@ -237,10 +237,7 @@ func (a *agent) Fault(id job.ID, err error) {
 func (a *agent) begin(setup *wire.Setup) {
 	a.setup = setup
 	a.ticker.Reset(patience.Step(setup.Remote.Timeout))
-	// A parent on the same machine cannot be cut off, and may be stopped for any time.
-	if !setup.Direct && !setup.Traits.Relayed {
-		a.parent.Watch(setup.Remote.Timeout)
-	}
+	a.watchParent()
 
 	a.streams.begin(setup.Node, min(len(setup.Below), setup.Remote.FanOut))
 	a.tree = tree.New(tree.Config{
@@ -251,6 +248,19 @@ func (a *agent) begin(setup *wire.Setup) {
 
 	a.ending.busy.Go(func() { ranks.ReserveFor(likelyRanks(setup)) })
 	a.ending.busy.Go(a.prepare)
+}
+
+// watchParent decides what the parent's silence means. It may only be stopped or asleep, so as a rule the ranks go on
+// while the connection stands. A job that may run again must end by the time that its launcher counts on.
+func (a *agent) watchParent() {
+	setup := a.setup
+	switch {
+	case setup.Direct, setup.Traits.Relayed: // A parent on the same machine cannot be cut off.
+	case setup.Remote.TimeoutStated, setup.Settings.MayRunAgain():
+		a.parent.Watch(setup.Remote.Timeout)
+	case setup.Settings.Daemons:
+		a.parent.OnSilence(setup.Remote.Timeout, func() { a.Post(a.guests.dismissAtSilence) })
+	}
 }
 
 func (a *agent) fromBelow(event tree.Event) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"syscall"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"tutti/internal/echo"
 	"tutti/internal/job"
 	"tutti/internal/linger"
+	"tutti/internal/link"
 	"tutti/internal/patience"
 	"tutti/internal/wire"
 )
@@ -43,7 +45,7 @@ func newEnding() ending {
 	}
 }
 
-func (a *agent) parentLost() {
+func (a *agent) parentLost(reason error) {
 	close(a.ending.orphaned)
 	a.ending.parentGone = true
 	if a.setup == nil {
@@ -54,7 +56,9 @@ func (a *agent) parentLost() {
 	a.tree.Close()
 	a.stdin.stop()
 	a.guests.dismiss()
-	if a.setup.Traits.OfStep() && !a.setup.Traits.Tasks && a.ranks != nil {
+	// A launcher that Slurm has killed closes its links, so silence is no reason to wait for Slurm's signal.
+	mayBeSlurm := !errors.Is(reason, link.ErrSilent) || !a.vigil.warnedAt.IsZero()
+	if a.setup.Traits.OfStep() && !a.setup.Traits.Tasks && a.ranks != nil && mayBeSlurm {
 		a.beginVigil()
 	} else {
 		a.killAll()

@@ -16,7 +16,8 @@ type guests map[uint64]hosted
 type hosted struct {
 	end *tunnel.End
 	// signals takes Slurm's, and is nil outside a step.
-	signals chan syscall.Signal
+	signals       chan syscall.Signal
+	endsAtSilence bool
 }
 
 func (a *agent) fromTunnel(m *wire.Tunnel) {
@@ -38,7 +39,7 @@ func (a *agent) host(id uint64, guest wire.Guest) {
 		m.Node, m.ID = node, id
 		a.parent.Send(&wire.Message{Tunnel: &m})
 	}
-	h := hosted{end: tunnel.New(send)}
+	h := hosted{end: tunnel.New(send), endsAtSilence: guest.EndsAtSilence}
 	if a.setup.Traits.InStep {
 		h.signals = make(chan syscall.Signal, signals.Last)
 	}
@@ -78,5 +79,14 @@ func (g guests) pass(signal syscall.Signal) {
 func (g guests) dismiss() {
 	for _, h := range g {
 		h.end.Cut()
+	}
+}
+
+// dismissAtSilence cuts off the guests that must not outlast a silent pool.
+func (g guests) dismissAtSilence() {
+	for _, h := range g {
+		if h.endsAtSilence {
+			h.end.Cut()
+		}
 	}
 }

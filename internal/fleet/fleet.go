@@ -47,6 +47,8 @@ type Input struct {
 	started *wave
 	loss    *wave
 	closed  bool
+	// suspended means that the scheduler has just been found to keep the agents from running.
+	suspended bool
 }
 
 type stage uint8
@@ -88,7 +90,7 @@ func New(config Config) *Fleet {
 		Nodes: cluster.Nodes, Described: cluster.Described, NodeTimeout: config.Setup.Remote.Timeout,
 	})
 	f.Tree = tree.New(tree.Config{
-		Self: tree.Root, Connect: config.Method.Connect, Up: f.fromBelow, Chunk: config.Chunk,
+		Self: tree.Root, Connect: config.Method.Connect, Suspended: f.suspended, Up: f.fromBelow, Chunk: config.Chunk,
 		Post: func(event tree.Event) { f.post(Input{below: &event}) },
 	})
 	return f
@@ -101,6 +103,15 @@ func (f *Fleet) post(input Input) {
 	}
 }
 
+// suspended runs off the loop.
+func (f *Fleet) suspended(ctx context.Context) bool {
+	is := f.config.Method.Suspended(ctx)
+	if is {
+		f.post(Input{suspended: true})
+	}
+	return is
+}
+
 // Inbox brings what the owner must give to Handle.
 func (f *Fleet) Inbox() <-chan Input { return f.inbox }
 
@@ -111,6 +122,8 @@ func (f *Fleet) Handle(now time.Time, input Input) {
 		f.Tree.Handle(*input.below)
 	case input.closed:
 		f.config.Owner.Gone(now)
+	case input.suspended:
+		f.Roster.Want(now, nil) // The nodes that are starting get their full time again.
 	case input.started != nil:
 		f.starting--
 		f.grow(now, input.started)

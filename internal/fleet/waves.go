@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/patience"
 	"tutti/internal/start"
 	"tutti/internal/wire"
 )
@@ -29,7 +30,7 @@ func (f *Fleet) Want(now time.Time, nodes []int) {
 
 	f.starting++
 	f.workers.Go(func() {
-		started, err := f.config.Method.Start(f.growth, routes)
+		started, err := f.start(routes)
 		if err != nil {
 			f.post(Input{started: &wave{nodes: nodes, failure: job.AsFailure(err)}})
 			return
@@ -42,6 +43,26 @@ func (f *Fleet) Want(now time.Time, nodes []int) {
 		case <-f.growth.Done():
 		}
 	})
+}
+
+// start runs off the loop. A start that fails while the scheduler has suspended the job is made again after that.
+func (f *Fleet) start(routes []start.Route) (start.Wave, error) {
+	for {
+		started, err := f.config.Method.Start(f.growth, routes)
+		if err == nil || !f.suspended(f.growth) {
+			return started, err
+		}
+
+		for f.growth.Err() == nil && f.suspended(f.growth) {
+			select {
+			case <-time.After(patience.Step(f.config.Setup.Remote.Timeout)):
+			case <-f.growth.Done():
+			}
+		}
+		if f.growth.Err() != nil {
+			return started, err
+		}
+	}
 }
 
 // WantAll starts an agent on every node, and needs them all.

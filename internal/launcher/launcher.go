@@ -92,6 +92,8 @@ type launcher struct {
 	guests    guests
 	crashes   crashes
 	suspicion suspicion
+	// suspended means that the scheduler has stopped the agents, as they have said just before.
+	suspended bool
 	// held keeps back the signals that Slurm may have sent to the agents too.
 	held   echo.Holder
 	phases verdict.Phases
@@ -216,6 +218,9 @@ func (l *launcher) tick(now time.Time) {
 	}
 	l.core.OutputWaiting(l.voice.Waiting())
 	l.core.Active(l.voice.LastActive(now))
+	if l.suspended {
+		l.core.Active(now)
+	}
 	l.core.Tick(now)
 	l.watchStartUp(now)
 }

@@ -65,6 +65,10 @@ func (l *launcher) fromSlurm(now time.Time, signal syscall.Signal) {
 // stepSignalled handles a signal that every agent gets, and gives to its own ranks.
 func (l *launcher) stepSignalled(now time.Time, signal syscall.Signal) {
 	l.held.Reported(now, signal)
+	if signal == syscall.SIGTSTP || signal == syscall.SIGCONT {
+		l.suspended = signal == syscall.SIGTSTP
+		l.core.Active(now)
+	}
 	if l.command.Signals.Ends(signal) {
 		l.core.Evicted(now, signal, true)
 	}

@@ -5,6 +5,7 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -46,9 +47,11 @@ type Link struct {
 	conn    io.ReadWriteCloser
 	options Options
 	workers sync.WaitGroup
-	closed  chan struct{}
-	heard   atomic.Bool // bytes have arrived since the watch last looked
-	paused  atomic.Bool // the peer has said that it will be silent
+	// open ends when the link closes.
+	open   context.Context
+	closed context.CancelFunc
+	heard  atomic.Bool // bytes have arrived since the watch last looked
+	paused atomic.Bool // the peer has said that it will be silent
 	// assembled is the reader's own: the pieces so far of a bulky message.
 	assembled []byte
 
@@ -70,7 +73,8 @@ type Link struct {
 
 // New returns a link over conn, whose Close must interrupt its Read and Write. Start sets it going.
 func New(conn io.ReadWriteCloser, options Options) *Link {
-	l := &Link{conn: conn, options: options, closed: make(chan struct{}), bulk: bulkLane{credit: bulkWindow}}
+	l := &Link{conn: conn, options: options, bulk: bulkLane{credit: bulkWindow}}
+	l.open, l.closed = context.WithCancel(context.Background())
 	l.sendable.L = &l.mu
 	l.flushed.L = &l.mu
 	for stream := range job.Streams {
@@ -177,7 +181,7 @@ func (l *Link) Fail(err error) error {
 	}
 	l.mu.Unlock()
 
-	close(l.closed)
+	l.closed()
 	_ = l.conn.Close()
 	return err
 }

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -21,14 +22,33 @@ func (l listener) Read(p []byte) (int, error) {
 
 // Watch closes the link within timeout of its peer falling silent. The peer must call Beat or KeepAlive.
 func (l *Link) Watch(timeout time.Duration) {
-	silent := 0
+	l.WatchUnless(timeout, func(context.Context) bool { return false })
+}
+
+// WatchUnless is Watch for a peer that may have an excuse. excused may block until its context ends.
+func (l *Link) WatchUnless(timeout time.Duration, excused func(context.Context) bool) {
+	l.watch(timeout, excused, func() { _ = l.Fail(ErrSilent) })
+}
+
+// OnSilence is Watch, but leaves the link open. It calls silent once in each silence.
+func (l *Link) OnSilence(timeout time.Duration, silent func()) {
+	l.watch(timeout, func(context.Context) bool { return false }, silent)
+}
+
+// watch asks for an excuse halfway too, so that a peer whose excuse has just ended has the time to speak.
+func (l *Link) watch(timeout time.Duration, excused func(context.Context) bool, silent func()) {
+	const halfway, last = patience.Ticks / 2, patience.Ticks - 1
+	ticks := 0
 	l.everyTick(timeout, func() {
-		silent++
-		if l.heard.Swap(false) || l.paused.Load() {
-			silent = 0
+		ticks++
+		if (ticks == halfway || ticks == last) && !l.heard.Load() && excused(l.open) {
+			ticks = 0
 		}
-		if silent >= patience.Ticks-1 {
-			_ = l.Fail(ErrSilent)
+		if l.heard.Swap(false) || l.paused.Load() {
+			ticks = 0
+		}
+		if ticks == last {
+			silent()
 		}
 	})
 }
@@ -42,7 +62,7 @@ func (l *Link) everyTick(timeout time.Duration, do func()) {
 		defer ticker.Stop()
 		for {
 			select {
-			case <-l.closed:
+			case <-l.open.Done():
 				return
 			case <-ticker.C:
 				do()

@@ -29,6 +29,8 @@ type Config struct {
 	// Self is the owner's node, or Root.
 	Self    int
 	Connect func(context.Context, start.Route) (start.Conn, error)
+	// Suspended, if set, reports whether the scheduler has suspended the agents. It may block.
+	Suspended func(context.Context) bool
 	// Post hands an event to the owner's loop, which gives it to Handle. It must return once that loop has ended.
 	Post func(Event)
 	// Up receives what comes from below and is for no node below. It runs on the loop.
@@ -58,6 +60,9 @@ type Tree struct {
 
 // New returns a tree with no children.
 func New(config Config) *Tree {
+	if config.Suspended == nil {
+		config.Suspended = func(context.Context) bool { return false }
+	}
 	t := &Tree{
 		config: config, connecting: make(chan struct{}, maxConnecting), route: map[int]*branch{},
 		jobs: map[job.ID]*reach{}, fences: exchange.NewFences[*branch](config.Self - Root + 1),
