@@ -99,7 +99,7 @@ func TestASpareTakesOverALostNode(t *testing.T) {
 	job = s.start(launch + "--fan-out 1 -host n1:1,n2:1,n3:1 -n 2 " + mover)
 	job.agentOn("n1", 2)
 	restore := s.drop("n1", "")
-	job.wait().restartedOn("n3", "n2").says("^lost n1: .*without n1$")
+	job.wait().restartedOn("n3", "n2").says("^lost n1: .*without n1$", "^waiting .* before restarting")
 	restore()
 	s.awaitNothingLeft()
 }

@@ -1,12 +1,14 @@
 package launcher
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
 	"tutti/internal/console"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
+	"tutti/internal/restart"
 	"tutti/internal/verdict"
 	"tutti/internal/wire"
 )
@@ -27,6 +29,9 @@ func (l *launcher) Fault(now time.Time, fault *wire.Fault) {
 
 func (l *launcher) nodesLost(now time.Time, fault *wire.Fault) {
 	l.lost = append(l.lost, fault.Node) // the others were only reached through it
+	below := slices.DeleteFunc(slices.Clone(fault.Lost), func(node int) bool { return node == fault.Node })
+	l.cutoffs = append(l.cutoffs, restart.Cutoff{At: now, Node: fault.Node, Confirmed: fault.RanksGone, Below: below})
+
 	l.fleet.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
 	outlived := l.core.Outlive(now, fault.Lost, fault.Failure)
 	if outlived {

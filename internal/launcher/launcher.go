@@ -20,6 +20,7 @@ import (
 	"tutti/internal/mpilib"
 	"tutti/internal/patience"
 	"tutti/internal/place"
+	"tutti/internal/restart"
 	"tutti/internal/start"
 	"tutti/internal/verdict"
 	"tutti/internal/wire"
@@ -87,6 +88,7 @@ type launcher struct {
 	series  *series
 	// lost lists the nodes that have failed, and restarts means that the user has been told of another attempt.
 	lost      []int
+	cutoffs   []restart.Cutoff
 	restarts  bool
 	leases    leases
 	guests    guests
@@ -111,6 +113,7 @@ func Run(ctx context.Context, command job.Command, options Options) Result {
 	for {
 		last := s.attempt(ctx)
 		if !last.again {
+			s.holdBackRetry(ctx, last)
 			return s.finish(last)
 		}
 		s.prepareNext(ctx, last)
@@ -154,6 +157,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 func (l *launcher) run(ctx context.Context, known place.Lacking) Result {
 	defer l.voice.Close()
 	l.voice.warn(l.command.Warnings)
+	l.voice.say(l.series.notices...)
 	l.growth.known, l.growth.opensAt = known, l.series.opensAt
 	if cancellation := l.series.cancellation; cancellation != nil {
 		l.core.Fail(time.Now(), cancellation)

@@ -309,3 +309,31 @@ func TestQuestionsAreAnsweredWhileTheJobRuns(t *testing.T) {
 		}
 	})
 }
+
+func TestASchedulerThatHangsBetweenAttemptsDelaysNoEnding(t *testing.T) {
+	// The agent on a falls silent, and the question for the nodes that are left is never answered.
+	hanging := func(asked chan<- struct{}) scenario {
+		withdrawn := func(ctx context.Context) []string {
+			close(asked)
+			<-ctx.Done()
+			return nil
+		}
+		return scenario{a: script{silentIn: running}, flags: noInput + "--max-restarts 1", options: Options{Withdrawn: withdrawn}}
+	}
+
+	inBubble(t, "a signal", func(t *testing.T) {
+		asked, signals := make(chan struct{}), make(chan Signal)
+		s := hanging(asked)
+		s.options.Signals = signals
+		go func() {
+			<-asked
+			signals <- Signal{Number: syscall.SIGTERM}
+		}()
+		s.run(t.Context(), t).expect(t, 143, time.Minute, "restart 1 of 1", "interrupted by SIGTERM")
+	})
+	inBubble(t, "the time limit", func(t *testing.T) {
+		s := hanging(make(chan struct{}))
+		s.flags += " --timeout 100"
+		s.run(t.Context(), t).expect(t, 124, 100*time.Second, "restart 1 of 1", "time limit")
+	})
+}

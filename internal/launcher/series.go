@@ -28,6 +28,8 @@ type series struct {
 	// opensAt is when the next attempt may begin. cancellation is a signal that came too late for the last one.
 	opensAt      time.Time
 	cancellation *job.Failure
+	// notices are said when the next attempt's launcher begins.
+	notices []string
 }
 
 // ending is how an attempt ended.
@@ -58,7 +60,7 @@ func (s *series) attempt(ctx context.Context) ending {
 	for { // each further round knows of more nodes
 		l := newLauncher(s, s.opensAt)
 		result := l.run(ctx, known)
-		s.command.Warnings = nil
+		s.command.Warnings, s.notices = nil, nil
 		if l.growth.again && result.Failure == nil {
 			known = l.growth.asked
 			s.stdin.Rewind()
@@ -66,6 +68,9 @@ func (s *series) attempt(ctx context.Context) ending {
 		}
 
 		ended := *l.exit
+		if l.growth.begun {
+			s.noteCutoffs(l.cutoffs, ended)
+		}
 		return ending{result, s.withSilent(l.lost, ended), l.restarts, l.growth.begun, ended.Cancellation}
 	}
 }
@@ -109,8 +114,12 @@ func (s *series) judge(result control.Result, lost []int, ran bool) (line string
 	case result.Cancellation != nil || failure.Cause == job.CauseCancelled || result.Stuck > 0 ||
 		s.options.Method.Traits().Tasks:
 		return "", false
-	case !ran && s.Plan != nil: // the restart has yet to happen, and can unless it is out of spares
-		return failure.Message + "; restarting without it", len(hosts) > 0
+	case ran || s.Plan == nil:
+	case len(hosts) > 0: // The restart has yet to happen, and can unless it is out of spares.
+		return failure.Message + "; restarting without it", true
+	default:
+		byScheduler := failure.Cause == job.CauseNodeStart && s.options.Method.Traits().Whole
+		return failure.Message + "; trying again", byScheduler && s.MayStartAgain(time.Now(), s.command.Remote.Timeout)
 	}
 	return verdict.Restart(failure, len(s.Attempts)+1, s.Max, hosts), s.Allows(failure)
 }
@@ -126,10 +135,13 @@ func (s *series) finish(last ending) Result {
 }
 
 func (s *series) prepareNext(ctx context.Context, last ending) {
-	if last.ran || s.Plan == nil {
+	switch {
+	case last.ran || s.Plan == nil:
 		s.opensAt = s.End(last.attempt())
-	} else {
+	case len(last.lost) > 0:
 		s.Lose(last.lost...)
+	default:
+		s.opensAt = time.Now().Add(restart.StartPause)
 	}
 	s.stdin.Rewind()
 	s.cancellation = last.cancellation
@@ -137,6 +149,15 @@ func (s *series) prepareNext(ctx context.Context, last ending) {
 		return
 	}
 
+	s.cancellation = s.between(ctx, s.replaceNodes)
+	notice, until := s.awaitedNodes("restarting")
+	if s.cancellation == nil && until.After(s.opensAt) {
+		s.opensAt, s.notices = until, []string{notice}
+	}
+}
+
+// replaceNodes may wait for a scheduler or a pool.
+func (s *series) replaceNodes(ctx context.Context) {
 	if s.options.Withdrawn != nil {
 		s.Lose(s.nodesCalled(s.options.Withdrawn(ctx))...)
 	}

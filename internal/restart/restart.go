@@ -33,6 +33,11 @@ type Series struct {
 	Lost     []int
 	// Plan is the last one with which ranks were started, or nil.
 	Plan *job.Plan
+
+	// goneAt says by when a node that was cut off has killed its ranks.
+	goneAt map[int]time.Time
+	// refusedSince is when the present restart first failed to start its agents, or zero.
+	refusedSince time.Time
 }
 
 // Allows reports whether the present attempt's failure is to be followed by another attempt.
@@ -50,6 +55,18 @@ func (s *Series) Allows(failure *job.Failure) bool {
 	return false
 }
 
+// StartPause is the time between two tries to start a restart's agents.
+const StartPause = 2 * time.Second
+
+// MayStartAgain takes a restart whose agents the scheduler has not started, as while its controller is away. It
+// reports whether to try again, which costs no restart, and is done for at least some time.
+func (s *Series) MayStartAgain(now time.Time, limit time.Duration) bool {
+	if s.refusedSince.IsZero() {
+		s.refusedSince = now
+	}
+	return now.Sub(s.refusedSince) < limit
+}
+
 // Lose leaves nodes out of all later attempts.
 func (s *Series) Lose(nodes ...int) {
 	s.Lost = slices.Compact(slices.Sorted(slices.Values(append(s.Lost, nodes...))))
@@ -59,6 +76,7 @@ func (s *Series) Lose(nodes ...int) {
 func (s *Series) End(attempt Attempt) time.Time {
 	s.Attempts = append(s.Attempts, attempt)
 	s.Lose(attempt.Lost...)
+	s.refusedSince = time.Time{}
 
 	pause := time.Duration(0)
 	for _, earlier := range slices.Backward(s.Attempts) {

@@ -10,6 +10,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/link"
 	"tutti/internal/start"
+	"tutti/internal/start/shell"
 	"tutti/internal/wire"
 )
 
@@ -38,7 +39,10 @@ type Event struct {
 	ended       *ending
 }
 
-type ending struct{ failure *job.Failure }
+type ending struct {
+	failure   *job.Failure
+	ranksGone bool
+}
 
 // stuck is why the link of an agent that has given up on a step was closed.
 type stuck string
@@ -91,7 +95,14 @@ func (t *Tree) serve(b *branch) {
 		kill()
 	}
 	fate := conn.End(ctx)
-	t.config.Post(Event{branch: b, ended: &ending{lossOf(setup, reason, fate)}})
+	t.config.Post(Event{branch: b, ended: &ending{lossOf(setup, reason, fate), areRanksGone(setup, reason, fate)}})
+}
+
+// areRanksGone reports whether the end of a link proves that of the node's ranks. In a step the link has no carrier
+// that could close it, so only the agent's own end does that in good order.
+func areRanksGone(setup wire.Setup, reason error, fate string) bool {
+	closedByAgent := errors.Is(reason, io.EOF) || errors.Is(reason, io.ErrUnexpectedEOF)
+	return setup.Direct || setup.Traits.InStep && closedByAgent || shell.TellsOfDeath(fate)
 }
 
 func (t *Tree) connect(route start.Route) (start.Conn, error) {
@@ -142,7 +153,7 @@ func (t *Tree) Handle(event Event) {
 	default:
 		t.remove(b)
 		if !b.bye && event.ended.failure != nil {
-			t.lose(b, event.ended.failure)
+			t.lose(b, *event.ended)
 		}
 	}
 }
@@ -163,7 +174,7 @@ func (t *Tree) unreachable(b *branch, err error) {
 	switch {
 	case t.growing.Err() != nil:
 	case t.config.Self == Root:
-		t.lose(b, job.AsFailure(err))
+		t.lose(b, ending{failure: job.AsFailure(err), ranksGone: true})
 	case b.standIn || len(b.routes) == 1:
 		t.handBack(b.routes)
 	default:
@@ -179,8 +190,8 @@ func (t *Tree) handBack(routes []start.Route) {
 	t.config.Up(&wire.Message{Unreachable: routes})
 }
 
-func (t *Tree) lose(b *branch, failure *job.Failure) {
-	fault := &wire.Fault{Node: b.routes[0].Node, Failure: failure}
+func (t *Tree) lose(b *branch, how ending) {
+	fault := &wire.Fault{Node: b.routes[0].Node, Failure: how.failure, RanksGone: how.ranksGone}
 	for _, route := range b.routes {
 		if t.route[route.Node] == b {
 			fault.Lost = append(fault.Lost, route.Node)

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strings"
 	"syscall"
+	"time"
 
 	"tutti/internal/control"
 	"tutti/internal/digest"
@@ -170,6 +171,12 @@ func Restart(failure *job.Failure, number, most int, lost []string) string {
 		line += fmt.Sprintf(", without %.200s", hostlist.Fold(lost))
 	}
 	return line
+}
+
+// HoldBack explains the wait for hosts that were cut off.
+func HoldBack(wait time.Duration, before string, hosts []string) string {
+	const form = "waiting %v before %s, until the ranks on %.200s have surely been killed (--node-timeout)"
+	return fmt.Sprintf(form, wait.Round(time.Second), before, hostlist.Fold(hosts))
 }
 
 // NoReplay explains why a job that has read more than some bytes of a pipe is not started again.

@@ -1,0 +1,53 @@
+package restart
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"tutti/internal/job"
+)
+
+func TestARestartAwaitsOnlyLostNodesWhoseRanksMayRun(t *testing.T) {
+	const level = 78 * time.Second
+	lostAt := time.Unix(1000, 0)
+	for name, c := range map[string]struct {
+		cutoff        Cutoff
+		lost, awaited []int
+		wait          time.Duration
+	}{
+		"a partition":            {Cutoff{Node: 1}, []int{1}, []int{1}, level},
+		"a death that was seen":  {Cutoff{Node: 1, Confirmed: true}, []int{1}, nil, 0},
+		"a node with no rank":    {Cutoff{Node: 9}, []int{9}, nil, 0},
+		"a child that is reused": {Cutoff{Node: 1, Confirmed: true, Below: []int{2}}, []int{1}, nil, 0},
+		"a child that is not":    {Cutoff{Node: 1, Below: []int{2}}, []int{1, 2}, []int{1, 2}, 2 * level},
+		"a grandchild":           {Cutoff{Node: 0, Below: []int{1, 2, 3}}, []int{2}, []int{2}, 3 * level},
+	} {
+		s := Series{Plan: &job.Plan{Layout: job.LayoutOf([]int{0, 1, 2, 3})}}
+		c.cutoff.At = lostAt
+		s.Cut(c.cutoff, Tree{Timeout: time.Minute, FanOut: 2})
+		s.Lose(c.lost...)
+
+		nodes, until := s.Awaited(lostAt)
+		if !slices.Equal(nodes, c.awaited) || len(nodes) > 0 && until.Sub(lostAt) != c.wait {
+			t.Errorf("%s: got %v for %v, want %v for %v", name, nodes, until.Sub(lostAt), c.awaited, c.wait)
+		}
+		if nodes, _ := s.Awaited(lostAt.Add(c.wait)); len(nodes) > 0 {
+			t.Errorf("%s: %v are still awaited when the time is up", name, nodes)
+		}
+	}
+}
+
+func TestEachRestartsStartIsTriedForTheWholeLimit(t *testing.T) {
+	var s Series
+	for _, began := range []time.Time{time.Unix(1000, 0), time.Unix(9000, 0)} {
+		s.End(Attempt{})
+		var got []bool
+		for _, after := range []time.Duration{0, 59 * time.Second, time.Minute} {
+			got = append(got, s.MayStartAgain(began.Add(after), time.Minute))
+		}
+		if want := []bool{true, true, false}; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
