@@ -50,6 +50,13 @@ type GPUHold struct {
 	Shared bool
 }
 
+// Plus adds another launch's hold on the same GPU, which may be zero.
+func (h GPUHold) Plus(other GPUHold) GPUHold {
+	h.Shared = h.Shared && (other.Shared || other.Ranks == 0)
+	h.Ranks += other.Ranks
+	return h
+}
+
 // Seat is one rank's place on its node.
 type Seat struct {
 	_    struct{} `cbor:",toarray"`

@@ -2,6 +2,8 @@ package launcher
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -15,7 +17,11 @@ import (
 // maxRecordedSeats keeps a large job's entry small. Of the ranks beyond, others learn only the number.
 const maxRecordedSeats = 1 << 14
 
-// neighbours places the first job beside the user's other launches. One planner at a time uses it.
+// launchesAbove is the variable that names the launches with GPUs from which a process descends. The tree of
+// processes does not show them where a scheduler or ssh has started the agents.
+const launchesAbove = "_TUTTI_LAUNCHES"
+
+// neighbours places a launch's jobs beside the user's other launches. One planner at a time uses it.
 type neighbours struct {
 	ledger *ledger.Ledger
 	// trial means that nothing is recorded.
@@ -23,6 +29,8 @@ type neighbours struct {
 	// counts are the others' ranks at the first look, by host. Later looks must not undo the choice of nodes, which
 	// have been started since.
 	counts map[string]int
+	// own is what the last plan has recorded.
+	own []ledger.Use
 }
 
 func hostOf(node place.Node) string {
@@ -32,24 +40,103 @@ func hostOf(node place.Node) string {
 	return strings.ToLower(node.Name)
 }
 
+// holdsGPUs reports whether a job's GPUs are to be kept apart from those of other launches.
+func (n *neighbours) holdsGPUs(spec job.Spec) bool {
+	return n.ledger != nil && place.HoldsGPUs(spec.Policy)
+}
+
+func launchName() string { return fmt.Sprintf("%s/%d", machine.Hostname(), os.Getpid()) }
+
+// named tells the ranks of a job that holds GPUs which launch they are of.
+func (n *neighbours) named(spec job.Spec) job.Spec {
+	if n.holdsGPUs(spec) {
+		above := append(strings.Fields(spec.Env.Get(launchesAbove)), launchName())
+		spec.Env = spec.Env.With(job.Env{launchesAbove + "=" + strings.Join(above, " ")})
+	}
+	return spec
+}
+
 // beside calls plan with what the others use, and records its outcome.
-func (n *neighbours) beside(nodes []place.Node, plan func([]place.Node) (*job.Plan, error)) (made *job.Plan, err error) {
+func (n *neighbours) beside(
+	spec job.Spec, nodes []place.Node, plan func([]place.Node) (*job.Plan, error),
+) (made *job.Plan, err error) {
 	if n.ledger == nil {
 		return plan(nodes)
 	}
 	n.ledger.Turn(func(others []ledger.Use) []ledger.Use {
-		made, err = plan(n.occupy(nodes, others))
+		made, err = plan(n.withHolds(spec, n.occupy(nodes, others), others))
 		if n.trial {
 			return nil
 		}
-		return usesOf(nodes, made, err)
+		n.own = usesOf(nodes, made, err)
+		return n.own
 	})
 	return made, err
 }
 
-// besideChildren places a spawn, which takes no GPU that another launch holds.
-func (n *neighbours) besideChildren(order dynamic.Place, plan func(dynamic.Place) (*job.Plan, error)) (*job.Plan, error) {
-	return plan(order)
+// besideChildren places a spawn, which takes no GPU that another launch holds. The launch holds its children's GPUs
+// until it ends. Their cores are not counted.
+func (n *neighbours) besideChildren(
+	order dynamic.Place, plan func(dynamic.Place) (*job.Plan, error),
+) (made *job.Plan, err error) {
+	if !n.holdsGPUs(order.Spec) {
+		return plan(order)
+	}
+	nodes := order.Nodes
+	n.ledger.Turn(func(others []ledger.Use) []ledger.Use {
+		order.Nodes = n.withHolds(order.Spec, nodes, others)
+		made, err = plan(order)
+		if err != nil {
+			return nil
+		}
+		for _, part := range made.Nodes {
+			n.addHolds(hostOf(nodes[part.Node]), part.Holds)
+		}
+		return n.own
+	})
+	return made, err
+}
+
+// addHolds records each GPU once, however many spawns get it.
+func (n *neighbours) addHolds(host string, holds []job.GPUHold) {
+	i := slices.IndexFunc(n.own, func(use ledger.Use) bool { return use.Host == host })
+	if i < 0 {
+		i, n.own = len(n.own), append(n.own, ledger.Use{Host: host, Launch: launchName()})
+	}
+
+	use := &n.own[i]
+	for _, hold := range holds {
+		if !slices.ContainsFunc(use.Holds, func(old job.GPUHold) bool { return old.GPU == hold.GPU }) {
+			use.Holds = append(use.Holds, hold)
+		}
+	}
+}
+
+// withHolds shows a job that wants GPUs of its own which are taken. Those of a launch that waits for this one are not.
+func (n *neighbours) withHolds(spec job.Spec, nodes []place.Node, others []ledger.Use) []place.Node {
+	if !n.holdsGPUs(spec) {
+		return nodes
+	}
+
+	above := strings.Fields(spec.Env.Get(launchesAbove))
+	byHost := map[string]map[string]job.GPUHold{}
+	for _, use := range others {
+		if len(use.Holds) == 0 || slices.Contains(above, use.Launch) {
+			continue
+		}
+		if byHost[use.Host] == nil {
+			byHost[use.Host] = map[string]job.GPUHold{}
+		}
+		for _, hold := range use.Holds {
+			byHost[use.Host][hold.GPU] = hold.Plus(byHost[use.Host][hold.GPU])
+		}
+	}
+
+	nodes = slices.Clone(nodes)
+	for i, node := range nodes {
+		nodes[i].Held = byHost[hostOf(node)]
+	}
+	return nodes
 }
 
 func (n *neighbours) occupy(nodes []place.Node, others []ledger.Use) []place.Node {
@@ -83,13 +170,11 @@ func usesOf(nodes []place.Node, plan *job.Plan, err error) (uses []ledger.Use) {
 
 	recorded := 0
 	for _, part := range plan.Nodes {
-		use := ledger.Use{Host: hostOf(nodes[part.Node]), Ranks: len(part.Seats)}
+		use := ledger.Use{
+			Host: hostOf(nodes[part.Node]), Ranks: len(part.Seats), Holds: slices.Clone(part.Holds), Launch: launchName(),
+		}
 		for _, seat := range part.Seats[:min(len(part.Seats), maxRecordedSeats-recorded)] {
-			used := job.Seat{CPUs: seat.CPUs}
-			for _, position := range seat.GPUs {
-				used.GPUs = append(used.GPUs, nodes[part.Node].Topology.GPUs[position].Index)
-			}
-			use.Seats = append(use.Seats, used)
+			use.Seats = append(use.Seats, job.Seat{CPUs: seat.CPUs})
 		}
 		uses, recorded = append(uses, use), recorded+len(use.Seats)
 	}

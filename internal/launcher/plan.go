@@ -43,6 +43,7 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 	first := &firstJob{First: dynamic.First{Spec: p.command.Spec, Stdin: p.command.Stdin}}
 	first.Spec.Policy = p.cluster.Adapt(first.Spec.Policy)
 	first.Plan, first.err = p.place(first.Spec)
+	first.Spec = p.neighbours.named(first.Spec)
 	first.err = p.cluster.ExplainSlots(p.command, first.err)
 	if first.err == nil {
 		first.err = p.check(first.Plan)
@@ -80,7 +81,7 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 // place keeps the scheduler's own placement where its tasks run the ranks.
 func (p planner) place(spec job.Spec) (*job.Plan, error) {
 	if len(p.Tasks) == 0 {
-		return p.neighbours.beside(p.Nodes, func(nodes []place.Node) (*job.Plan, error) {
+		return p.neighbours.beside(spec, p.Nodes, func(nodes []place.Node) (*job.Plan, error) {
 			return p.placeOn(spec, nodes)
 		})
 	}

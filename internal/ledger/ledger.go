@@ -12,6 +12,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -29,8 +30,11 @@ const turnLimit = 2 * time.Second
 type Use struct {
 	Host  string
 	Ranks int
-	// Seats name a GPU by its Index. They may be fewer than Ranks.
+	// Seats have only their CPUs. They may be fewer than Ranks.
 	Seats []job.Seat
+	// Holds has all its GPUs, and Launch is the name by which its ranks know it.
+	Holds  []job.GPUHold
+	Launch string
 }
 
 // Ledger is one launch's view. Close must follow Open.
@@ -48,12 +52,47 @@ func Open(scope string) *Ledger {
 
 // Turn shows choose what the others use, and records what it returns, while no other launch has its turn.
 // A ledger that cannot be used shows nothing.
+//
+// The lock gives way after a time, so a launch that takes GPUs looks again once it has recorded them. Of two that
+// chose at once, at least one then sees the other, and calls choose again.
 func (l *Ledger) Turn(choose func(others []Use) (own []Use)) {
+	const maxRounds = 16
 	defer l.lock()()
-	own := choose(l.read())
-	if own != nil {
+
+	others := l.read()
+	for range maxRounds {
+		own := choose(others)
+		if own == nil {
+			return
+		}
 		_ = l.write(own) // the others then do without
+		if !slices.ContainsFunc(own, func(use Use) bool { return len(use.Holds) > 0 }) {
+			return
+		}
+
+		before := others
+		others = l.read()
+		if !gainedHolds(before, others) {
+			return
+		}
 	}
+}
+
+func gainedHolds(before, after []Use) bool {
+	type key struct {
+		launch, host string
+		job.GPUHold
+	}
+	known := map[key]bool{}
+	for _, use := range before {
+		for _, hold := range use.Holds {
+			known[key{use.Launch, use.Host, hold}] = true
+		}
+	}
+
+	return slices.ContainsFunc(after, func(use Use) bool {
+		return slices.ContainsFunc(use.Holds, func(hold job.GPUHold) bool { return !known[key{use.Launch, use.Host, hold}] })
+	})
 }
 
 // lock takes a name that only one socket can have. The others connect to that socket, to hear when it closes.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+
+	"tutti/internal/job"
 )
 
 // With a scope in this variable, the test binary is a launch. It records one rank more than it sees, and says so.
@@ -24,7 +26,7 @@ func TestMain(m *testing.M) {
 	l, seen := Open(scope), 0
 	l.Turn(func(others []Use) []Use {
 		seen = len(others)
-		return []Use{{Host: "n1", Ranks: seen + 1}}
+		return []Use{{Host: "n1", Ranks: seen + 1, Holds: []job.GPUHold{{GPU: "0", Ranks: 1}}}}
 	})
 	fmt.Println(seen)
 	_, _ = io.Copy(io.Discard, os.Stdin)
@@ -108,5 +110,25 @@ func TestAHeldTurnAndAFalseNoticeStopNobody(t *testing.T) {
 	got := look(scope)
 	if len(got) != 1 {
 		t.Errorf("got %v", got)
+	}
+}
+
+// A launch waits only so long for its turn, and then goes past one that has stalled in its own.
+func TestALaunchThatWasOvertakenChoosesItsGPUsAgain(t *testing.T) {
+	scope := t.TempDir()
+	l := Open(scope)
+	defer l.Close()
+
+	var seen []int
+	l.Turn(func(others []Use) []Use {
+		if seen == nil {
+			_, wait := launch(t, scope)
+			wait()
+		}
+		seen = append(seen, len(others))
+		return []Use{{Host: "n1", Holds: []job.GPUHold{{GPU: "0", Ranks: 1}}}}
+	})
+	if !slices.Equal(seen, []int{0, 1}) {
+		t.Errorf("got turns that saw %v others, want [0 1]", seen)
 	}
 }

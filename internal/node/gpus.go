@@ -91,9 +91,8 @@ func ungrantedGPUs(config Config, spec job.Spec, app job.App, usable int) *job.F
 	return job.Errorf(form, config.Setup.Host, job.Count(usable, "GPU"), name).Advise(advice, name)
 }
 
-// gpuWarnings says where the first program does not get the list of GPUs that the launcher has.
-// usable is the number of those that it does get.
-func gpuWarnings(config Config, usable int) (warnings []string) {
+// gpuWarnings names the GPUs in the first program's lists that this node lacks.
+func gpuWarnings(config Config, _ int) (warnings []string) {
 	spec := config.Setup.Spec
 	env := ofThisNode(config, spec.Env).With(spec.Apps[0].Env)
 	for _, name := range gpu.UUIDLists() {
@@ -102,24 +101,6 @@ func gpuWarnings(config Config, usable int) (warnings []string) {
 			const form = "%s names GPUs that are not there, which are left out: %.100s"
 			warnings = append(warnings, fmt.Sprintf(form, name, job.Show(strings.Join(foreign, ","))))
 		}
-	}
-
-	inherited := ofThisNode(config, spec.Env).Get(gpu.CUDAList)
-	unlisted := !localise(config, spec.Env).With(spec.Apps[0].Env).Has(gpu.CUDAList)
-	if gpu.NamesInstances(inherited) && unlisted && usable > 0 {
-		const form = "ranks see whole GPUs: the MIG instances in %s hold only for the first node " +
-			"(-x %[1]s passes them on)"
-		warnings = append(warnings, fmt.Sprintf(form, gpu.CUDAList))
-	}
-
-	lists := spec.Env.Only(gpu.IsList)
-	if len(lists) == 0 || len(env.Only(gpu.IsList)) > 0 || config.Setup.Traits.OfStep() {
-		return warnings
-	}
-	if name, list, _ := strings.Cut(lists[0], "="); usable > strings.Count(list, ",")+1 {
-		const form = "ranks see all %d GPUs, which may include other jobs': in an allocation, %s holds only for " +
-			"the first node (-x %[2]s passes it on)"
-		warnings = append(warnings, fmt.Sprintf(form, usable, name))
 	}
 	return warnings
 }

@@ -52,10 +52,27 @@ func TestOutsideOneOnlyForeignUUIDsAreDropped(t *testing.T) {
 	}
 }
 
-func TestMoreGPUsThanOnTheFirstNodeEarnAWarning(t *testing.T) {
-	config := withGPU(t, "CUDA_VISIBLE_DEVICES=0,1", "")
-	same, more := gpuWarnings(config, 2), gpuWarnings(config, 4)
-	if len(same) != 0 || len(more) != 1 || !strings.HasPrefix(more[0], "ranks see all 4 GPUs") {
-		t.Errorf("got %q and %q", same, more)
+func TestMoreGPUsThanOnTheFirstNodeAreRefused(t *testing.T) {
+	for _, c := range []struct {
+		launcher, own string
+		usable        int
+		want          string
+	}{
+		{"CUDA_VISIBLE_DEVICES=0,1", "", 2, ""},
+		{"CUDA_VISIBLE_DEVICES=0,1", "", 4, "would see all 4 GPUs"},
+		{"ROCR_VISIBLE_DEVICES=1", "", 2, "ROCR_VISIBLE_DEVICES holds only for the first node"},
+		{"CUDA_VISIBLE_DEVICES=MIG-a,MIG-b", "", 1, "would see all 1 GPU"},
+		{"CUDA_VISIBLE_DEVICES=0", "CUDA_VISIBLE_DEVICES=2,3", 2, ""},
+		{"CUDA_VISIBLE_DEVICES=0", "", 0, ""},
+		{"", "", 4, ""},
+	} {
+		config := withGPU(t, c.launcher, c.own)
+		spec, got := config.Setup.Spec, ""
+		if failure := ungrantedGPUs(config, spec, spec.Apps[0], c.usable); failure != nil {
+			got = failure.Message
+		}
+		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%+v: got %q, want %q", c, got, c.want)
+		}
 	}
 }

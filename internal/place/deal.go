@@ -177,6 +177,12 @@ func (p *planner) offer(t *target, slots, capacity int) *offer {
 			o.most = min(o.most, o.free)
 		}
 	}
+	if p.dealsByGPUs {
+		o.most = min(o.most, p.gpuRoom(t)-t.taken)
+	}
+	if p.dealsByGPUs && p.patterned() && p.gpuRoom(t) < o.turn { // a node gets the whole pattern, or nothing
+		o.most = 0
+	}
 	o.most = max(o.most, 0)
 	o.free = max(min(o.free, o.most), 0)
 	o.unused = max(min(o.free, t.slots-used-t.Others), 0)
@@ -249,7 +255,7 @@ func (p *planner) refusal(offers []*offer, count int) error {
 	case bindable < count && p.GPUsPerRank > 0 && gpus == 0:
 		return job.Errorf("--gpus-per-rank: the job has no GPU").Advise("ask the scheduler for some, and check CUDA_VISIBLE_DEVICES")
 	case bindable < count && p.GPUsPerRank > 0 && !p.Oversubscribe && total(offers, func(o *offer) int { return len(o.machine.GPUs) / p.GPUsPerRank }) < count:
-		return job.Errorf("%s of %s each do not fit on %s", ranks, job.Count(p.GPUsPerRank, "GPU"), job.Count(gpus, "GPU")).
+		return job.Errorf("%s on %s", p.gpusDoNotFit(count), job.Count(gpus, "GPU")).
 			Advise("ask for fewer, or add --oversubscribe to share GPUs")
 	case bindable < count:
 		each := fmt.Sprintf("%s each", job.Count(max(p.Map.PE, p.Share.Size, 1), p.unitName()))
@@ -259,18 +265,35 @@ func (p *planner) refusal(offers []*offer, count int) error {
 		return job.Errorf("cannot bind %s to %s: there is room for %d", ranks, each, max(bindable, 0)).
 			Advise("%s", p.bindingAdvice(offers))
 	case p.patterned() && !p.Wrap && total(offers, func(o *offer) int { return o.turn - o.taken }) < count:
-		return job.Errorf("%s do not fit a pattern that holds %d", ranks, total(offers, func(o *offer) int { return max(0, o.turn-o.taken) })).
+		room := total(offers, func(o *offer) int { return max(0, o.turn-o.taken) })
+		return job.Errorf("%s a pattern that holds %d", DoNotFit(ranks, count), room).
 			Advise("%s", p.patternAdvice(count, len(offers)))
 	case p.Oversubscribe:
-		return job.Errorf("%s are more than the hosts' max_slots allow", ranks)
+		return job.Errorf("%s in the hosts' max_slots", DoNotFit(ranks, count))
 	}
 	free := job.Count(total(offers, func(o *offer) int { return o.most }), "slot")
 	if slices.ContainsFunc(offers, func(o *offer) bool { return o.taken+len(o.Running) > 0 }) {
 		free = "the " + free + " left"
 	}
-	failure := job.Errorf("%s %s not fit in %s", ranks, map[bool]string{true: "does", false: "do"}[count == 1], free)
+	failure := job.Errorf("%s in %s", DoNotFit(ranks, count), free)
 	failure.Cause = job.CauseNoSlots
 	return failure.Advise("ask for fewer, or add --oversubscribe")
+}
+
+// DoNotFit says that of some ranks, of which there are count.
+func DoNotFit(ranks string, count int) string {
+	if count == 1 {
+		return ranks + " does not fit"
+	}
+	return ranks + " do not fit"
+}
+
+func (p *planner) gpusDoNotFit(count int) string {
+	ranks := job.Count(count, "rank") + " of " + job.Count(p.GPUsPerRank, "GPU")
+	if count > 1 {
+		ranks += " each"
+	}
+	return DoNotFit(ranks, count)
 }
 
 // bindingAdvice offers threads only where there are some that do not count yet.

@@ -10,43 +10,63 @@ import (
 
 // showGPUs says which GPUs each rank sees. A rank that gets none keeps all that its node has.
 func (r rules) showGPUs(t *target, s *seating) {
-	binding, pool := r.JobGPUs, t.machine.GPUs[:t.pool]
-	users := slices.Concat(t.Running, r.avoided(t))
+	binding := r.JobGPUs
 	switch {
 	case r.GPUsPerRank > 0:
-		handOutGPUs(t.machine.GPUs, r.GPUsPerRank, s, users)
-	case len(pool) == 0:
+		t.handOutGPUs(r.firstGPUs(t, len(t.machine.GPUs)), r.GPUsPerRank, s)
+	case len(t.pool) == 0:
 	case binding.Kind == job.GPUsPerTask:
-		handOutGPUs(pool, min(binding.Count, len(pool)), s, users)
-	case binding.Kind != 0 || len(pool) < len(t.machine.GPUs):
-		for i := range s.spots {
-			s.spots[i].gpus = followGPUBinding(binding, pool, len(t.Running)+i, s.spots[i].cpus)
-		}
+		t.handOutGPUs(t.pool, min(binding.Count, len(t.pool)), s)
+	case binding.Kind != 0 || len(t.pool) < len(t.machine.GPUs):
+		r.followGPUPattern(t, s)
 	}
 }
 
-// handOutGPUs gives each rank the GPUs that have the fewest ranks so far, nearest first if it is already bound,
-// and otherwise in PCI order.
-func handOutGPUs(gpus []topo.Device, each int, s *seating, running []job.Seat) {
+// followGPUPattern gives each rank the place of its local rank in the allocation's pattern, or beside other launches
+// the next one that they have left.
+func (r rules) followGPUPattern(t *target, s *seating) {
+	var places []int
+	if r.sharesGPUs() && len(t.Held) > 0 {
+		free, taken := r.sharedPlaces(t, t.pool)
+		places = free
+		if r.Oversubscribe {
+			places = slices.Concat(free, taken)
+		}
+	}
+
+	for i := range s.spots {
+		place := len(t.Running) + i
+		if len(places) > 0 {
+			place = places[place%len(places)]
+		}
+		s.spots[i].gpus = t.followGPUBinding(r.JobGPUs, t.pool, place, s.spots[i].cpus)
+	}
+}
+
+// handOutGPUs gives each rank those of some GPUs that have the fewest ranks so far, nearest first if it is already
+// bound, and otherwise in PCI order.
+func (t *target) handOutGPUs(positions []int, each int, s *seating) {
 	users := map[int]int{}
-	for _, seat := range running {
+	for _, position := range positions {
+		users[position] = t.holdOn(position).Ranks
+	}
+	for _, seat := range t.Running {
 		for _, gpu := range seat.GPUs {
 			users[gpu]++
 		}
 	}
+
 	for i := range s.spots {
 		spot := &s.spots[i]
 		far := func(gpu int) int {
-			if spot.bound && !gpus[gpu].Near.Overlaps(spot.cpus) {
+			if spot.bound && !t.machine.GPUs[gpu].Near.Overlaps(spot.cpus) {
 				return 1
 			}
 			return 0
 		}
-		order := make([]int, len(gpus))
-		for gpu := range order {
-			order[gpu] = gpu
-		}
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(users[a], users[b]), cmp.Compare(far(a), far(b))) })
+
+		order := slices.Clone(positions)
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(users[a]-users[b], far(a)-far(b)) })
 		spot.gpus = slices.Sorted(slices.Values(order[:each]))
 		for _, gpu := range spot.gpus {
 			users[gpu]++

@@ -10,8 +10,9 @@ import (
 	"tutti/internal/topo"
 )
 
-// sizePools says how many of each node's GPUs its ranks may see: the first ones, as in a step of the scheduler's.
-func sizePools(pool job.GPUPool, nodes []*target) {
+// choosePools says which of each node's GPUs its ranks may see: the first ones, as in a step of the scheduler's.
+func (r rules) choosePools(nodes []*target) {
+	pool := r.JobGPUs.Pool
 	used := slices.DeleteFunc(slices.Clone(nodes), func(t *target) bool { return t.taken+len(t.Running) == 0 })
 	left := pool.Total
 	for i, t := range used {
@@ -25,33 +26,31 @@ func sizePools(pool job.GPUPool, nodes []*target) {
 			later := len(used) - i - 1
 			size = max(left-later, 1)
 		}
-		t.pool = min(size, len(t.machine.GPUs))
-		left -= t.pool
+		t.pool = r.firstGPUs(t, size)
+		left -= len(t.pool)
 	}
 }
 
-// followGPUBinding gives a local rank its part of a pool, as positions in it. The kind is not GPUsPerTask.
-func followGPUBinding(binding job.GPUBinding, pool []topo.Device, local int, cpus topo.Set) []int {
+// followGPUBinding gives a local rank its part of a pool. The kind is not GPUsPerTask.
+func (t *target) followGPUBinding(binding job.GPUBinding, pool []int, local int, cpus topo.Set) []int {
+	gpus := t.machine.GPUs
 	switch binding.Kind {
 	case job.TasksPerGPU:
-		return []int{local / binding.Count % len(pool)}
+		return []int{pool[local/binding.Count%len(pool)]}
 	case job.ListedGPUs:
 		list := binding.Lists[local%len(binding.Lists)]
-		return gpusThat(pool, []int{0}, func(i int) bool { return list.Has(numberOf(pool[i], i)) })
+		return gpusThat(pool, pool[:1], func(i int) bool { return list.Has(numberOf(gpus[i], i)) })
+	case job.NearestGPUs:
+		return gpusThat(pool, pool, func(i int) bool { return gpus[i].Near.Overlaps(cpus) })
 	}
-
-	all := gpusThat(pool, nil, func(int) bool { return true })
-	if binding.Kind == job.NearestGPUs {
-		return gpusThat(pool, all, func(i int) bool { return pool[i].Near.Overlaps(cpus) })
-	}
-	return all
+	return pool
 }
 
-func gpusThat(pool []topo.Device, otherwise []int, match func(position int) bool) []int {
+func gpusThat(pool, otherwise []int, match func(position int) bool) []int {
 	var found []int
-	for i := range pool {
-		if match(i) {
-			found = append(found, i)
+	for _, position := range pool {
+		if match(position) {
+			found = append(found, position)
 		}
 	}
 	if found == nil {
@@ -74,7 +73,7 @@ func numberOf(gpu topo.Device, position int) int {
 func unboundGPUs(binding job.GPUBinding, nodes []*target) []string {
 	var hosts []string
 	for _, t := range nodes {
-		if t.taken > 0 && t.pool == 0 {
+		if t.taken > 0 && len(t.pool) == 0 {
 			hosts = append(hosts, t.Name)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 func DemandOf(spec job.Spec, hosts []job.Host) job.Demand {
 	r := resolve(spec.Policy)
 	each := job.Need{
-		Cores: max(r.Share.Size, r.Map.PE, 1), GPUs: r.GPUsPerRank,
+		Cores: max(r.Share.Size, r.Map.PE, 1), GPUs: r.GPUsPerRank, AllGPUs: r.AllGPUs,
 		PerNode: r.PerNode, PerObject: r.Map.Per, Level: r.Map.Level,
 		// These name CPUs, or count objects, of a node as it is.
 		Whole: !r.avoidsOthers() || r.Map.Per > 0,
@@ -53,10 +53,12 @@ func Confine(spec job.Spec, nodes []Node, lease job.Lease) (job.Spec, []Node) {
 		node := &nodes[part.Node]
 		if node.Part != nil {
 			part.CPUs, part.GPUs = part.CPUs.Union(node.Part.CPUs), part.GPUs.Union(node.Part.GPUs)
+			part.SpareGPUs = part.SpareGPUs.Union(node.Part.SpareGPUs)
 		}
 		node.Spare, node.Slots, node.Part = false, node.Slots+part.Ranks, &part
 	}
 
+	spec.Policy = spec.Policy.With(lease.Defaults)
 	spec.Apps = slices.Clone(spec.Apps)
 	for i := range spec.Apps {
 		spec.Apps[i].Hosts = nil

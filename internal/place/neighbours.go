@@ -16,21 +16,13 @@ func leastUsedFirst(offers []*offer) {
 	})
 }
 
-// neighbours returns the seats of other launches that are on this one's CPUs, with GPUs as in its own seats.
+// neighbours returns the seats of other launches that are on this one's CPUs.
 func (t *target) neighbours() []job.Seat {
 	var seats []job.Seat
 	for _, busy := range t.Busy {
-		if len(busy.CPUs) > 0 && !busy.CPUs.Overlaps(t.machine.all) {
-			continue
+		if len(busy.CPUs) == 0 || busy.CPUs.Overlaps(t.machine.all) {
+			seats = append(seats, busy)
 		}
-
-		seat := job.Seat{CPUs: busy.CPUs}
-		for position, gpu := range t.machine.GPUs {
-			if slices.Contains(busy.GPUs, gpu.Index) {
-				seat.GPUs = append(seat.GPUs, position)
-			}
-		}
-		seats = append(seats, seat)
 	}
 	return seats
 }

@@ -27,10 +27,6 @@ func TestAJobTakesWhatOtherLaunchesUseLeast(t *testing.T) {
 	expectSeats(t, ranks(2, toCores), busyOn(cluster("a"), 0, 2), "a1 a3")
 	expectSeats(t, ranks(2, oneCore), busyOn(cluster("a"), 0, 0, 1, 2, 2), "a1 a3")
 	expectSeats(t, ranks(1, job.Policy{PerNode: 1}), busyOn(cluster("a", "b"), 0), "b0-3")
-
-	nodes := busyOn(withGPUs(), 2)
-	nodes[0].Topology.GPUs[0].Index, nodes[0].Topology.GPUs[1].Index, nodes[0].Busy[0].GPUs = 5, 7, []int{5}
-	expectSeats(t, ranks(1, job.Policy{GPUsPerRank: 1}), nodes, "a0-1[1]")
 }
 
 func TestOtherLaunchesChangeNoCountAndNoExplicitCPU(t *testing.T) {

@@ -4,6 +4,7 @@
 package place
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -32,10 +33,12 @@ type Node struct {
 	// Running holds the seats of other jobs' ranks.
 	Running []job.Seat
 	// Others counts the ranks of the user's other launches, for the choice of nodes, and Busy holds their seats, for that
-	// of cores and GPUs. Those are avoided where there is a choice, but never make a job fail. Busy names a GPU by its
-	// Index, and has no CPUs for a rank that is not yet seated.
+	// of cores. Those are avoided where there is a choice, but never make a job fail. Busy has no CPUs for a rank that
+	// is not yet seated.
 	Others int
 	Busy   []job.Seat
+	// Held has the GPUs that the user's other launches hold, by ID. A job fails sooner than take one unasked.
+	Held map[string]job.GPUHold
 	// Part, if set, is all that a pool lets the job use of it.
 	Part *job.Part
 }
@@ -49,6 +52,8 @@ type planner struct {
 	// cursor is where a round robin over nodes goes on.
 	cursor int
 	names  Finder
+	// dealsByGPUs means that no node is dealt more ranks than its free GPUs hold.
+	dealsByGPUs bool
 }
 
 // target is a node and what it has been dealt.
@@ -58,8 +63,8 @@ type target struct {
 	machine *machine
 	slots   int
 	taken   int
-	// pool is how many of its GPUs the scheduler's binding divides.
-	pool    int
+	// pool holds the positions of the GPUs that the scheduler's binding divides, in rising order.
+	pool    []int
 	seating *seating
 }
 
@@ -111,11 +116,26 @@ func Plan(spec job.Spec, nodes []Node) (*job.Plan, error) { return PlanInOrder(s
 // PlanInOrder is Plan for a job whose scheduler has chosen a node for each rank. A smaller job gets the first of those
 // choices. They are set aside if the job says itself how ranks are dealt, or does not fit them.
 func PlanInOrder(spec job.Spec, nodes []Node, order []int) (*job.Plan, error) {
+	plan, err := planOnce(spec, nodes, order, false)
+	shortage, short := errors.AsType[*gpuShortage](err)
+	if !short {
+		return plan, err
+	}
+
+	// Other launches may change where ranks go, but never how many there are.
+	plan, err = planOnce(shortage.counted(spec), nodes, order, true)
+	if _, lacking := errors.AsType[*Lacking](err); err == nil || lacking {
+		return plan, err
+	}
+	return nil, shortage.failure
+}
+
+func planOnce(spec job.Spec, nodes []Node, order []int, dealsByGPUs bool) (*job.Plan, error) {
 	p, err := newPlanner(spec, nodes)
 	if err != nil {
 		return nil, err
 	}
-	p.order = order
+	p.order, p.dealsByGPUs = order, dealsByGPUs
 
 	ranks, err := p.pickNodes()
 	if lacking := p.lacking(err); lacking != nil {
@@ -141,7 +161,12 @@ func (p *planner) pickNodes() ([]pick, error) {
 }
 
 func (p *planner) seatAll(ranks []pick) (err error) {
-	sizePools(p.JobGPUs.Pool, p.nodes)
+	p.choosePools(p.nodes)
+	err = p.checkGPURoom(ranks)
+	if err != nil {
+		return err
+	}
+
 	for _, t := range p.nodes {
 		switch {
 		case t.taken == 0:
@@ -177,7 +202,9 @@ func (p *planner) assemble(ranks []pick) *job.Plan {
 	for i, t := range p.nodes {
 		if t.taken > 0 {
 			crowded := t.seating.crowded || t.overfull()
-			plan.Nodes = append(plan.Nodes, job.NodePlan{Node: i, Seats: seats[i], Oversubscribed: crowded})
+			plan.Nodes = append(plan.Nodes, job.NodePlan{
+				Node: i, Seats: seats[i], Oversubscribed: crowded, HiddenGPUs: p.hiddenGPUs(t), Holds: p.holds(t),
+			})
 		}
 	}
 	plan.Layout = job.LayoutOf(nodeOf)

@@ -169,7 +169,7 @@ func TestRefusalsNameTheLimit(t *testing.T) {
 	nodes[0].Max = 6
 	for want, spec := range map[string]job.Spec{
 		"5 ranks do not fit in 4 slots":                ranks(5, job.Policy{Strict: true}),
-		"7 ranks are more than the hosts' max_slots":   ranks(7, job.Policy{Oversubscribe: true}),
+		"7 ranks do not fit in the hosts' max_slots":   ranks(7, job.Policy{Oversubscribe: true}),
 		"3 ranks to 2 cores each: there is room for 2": ranks(3, job.Policy{Map: job.Mapping{PE: 2}}),
 		"3 ranks do not fit a pattern that holds 2":    ranks(3, job.Policy{PerNode: 2}),
 		"no host is left":                              ranks(1, job.Policy{Map: job.Mapping{NoLocal: true}}),

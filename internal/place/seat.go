@@ -25,7 +25,8 @@ type spot struct {
 
 func (p *planner) seat(t *target) (*seating, error) {
 	m, key := t.machine, fmt.Sprint(t.taken, t.slots, t.Limited, t.CPUs, t.pool)
-	if s := m.seatings[key]; s != nil && len(t.Running)+len(t.Busy) == 0 {
+	idle := len(t.Running)+len(t.Busy)+len(t.Held) == 0
+	if s := m.seatings[key]; s != nil && idle {
 		return s, nil
 	}
 	n := t.taken + len(t.Running)
@@ -55,7 +56,7 @@ func (p *planner) seat(t *target) (*seating, error) {
 	if p.JobGPUs.Kind == job.NearestGPUs { // only now are the CPUs known
 		p.showGPUs(t, s)
 	}
-	if len(t.Running)+len(t.Busy) == 0 {
+	if idle {
 		m.seatings[key] = s
 	}
 	return s, nil

@@ -60,7 +60,7 @@ func (p *planner) likely(unknown []int) []int {
 		return nil
 	}
 
-	guess.order = p.order
+	guess.order, guess.dealsByGPUs = p.order, p.dealsByGPUs
 	_, err = guess.pickNodes()
 	return slices.DeleteFunc(unknown, func(i int) bool {
 		return guess.nodes[i].taken == 0 && (err == nil || nodes[i].Spare)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"tutti/internal/job"
@@ -31,9 +32,33 @@ func (n need) pattern(s *shape) int {
 	return cmp.Or(n.PerNode, n.PerObject*s.objects[n.Level])
 }
 
+// defaults are the allocation's, as far as a pool can keep to them: it leases whole GPUs, or none.
+func (s *Scheduler) defaults() job.Defaults {
+	defaults, asked := job.Defaults{Memory: s.Defaults.Memory}, s.Defaults.GPUs
+	switch own := asked.OwnGPUs(); {
+	case own == 0 || !s.hasGPUs:
+	case asked.Kind == 0: // each rank is to see all of its job's
+		defaults.GPUs.Pool.PerRank = own
+	default:
+		defaults.GPUs = job.GPUBinding{Kind: job.GPUsPerTask, Count: own}
+	}
+	return defaults
+}
+
+// withDefaults gives the allocation's GPUs for each task to ranks that say nothing of GPUs.
+func (s *Scheduler) withDefaults(demand job.Demand) job.Demand {
+	demand.Needs = slices.Clone(demand.Needs)
+	for i, n := range demand.Needs {
+		if n.GPUs == 0 && !n.AllGPUs {
+			demand.Needs[i].GPUs = s.defaults().GPUs.OwnGPUs()
+		}
+	}
+	return demand
+}
+
 func (s *Scheduler) resolve(demand job.Demand) ([]need, error) {
 	var needs []need
-	for _, asked := range demand.Needs {
+	for _, asked := range s.withDefaults(demand).Needs {
 		n := need{Need: asked}
 		n.Cores = max(n.Cores, 1)
 		seen := map[int]bool{}
@@ -69,10 +94,13 @@ func (s *Scheduler) settle(demand job.Demand) ([]need, error) {
 	}
 
 	const form = "%s can never fit in the pool, which has %s"
-	failure := job.Errorf(form, describe(demand), s.idle.describe())
+	failure := job.Errorf(form, describe(s.withDefaults(demand)), s.idle.describe())
 	failure.Cause = job.CauseNoSlots
 	if s.idle.cores == 0 {
 		return nil, failure.Advise("all its nodes are lost; start another pool")
+	}
+	if s.defaults().GPUs.OwnGPUs() > 0 {
+		return nil, failure.Advise("ask for less, or add --oversubscribe; with --gpu-bind none, a job needs no GPU")
 	}
 	return nil, failure.Advise("ask for less, or add --oversubscribe")
 }
@@ -114,7 +142,10 @@ func describe(demand job.Demand) string {
 			text += " of " + job.Count(n.Cores, "core")
 		}
 		if n.GPUs > 0 {
-			text += " with " + job.Count(n.GPUs, "GPU") + " each"
+			text += " with " + job.Count(n.GPUs, "GPU")
+		}
+		if n.GPUs > 0 && n.Ranks != 1 {
+			text += " each"
 		}
 		if n.PerNode > 0 {
 			text += fmt.Sprintf(", %d on each node,", n.PerNode)

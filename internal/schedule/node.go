@@ -72,13 +72,16 @@ type node struct {
 	*shape
 	free                stock
 	coreTaken, gpuTaken []bool
-	lost                bool
+	// gpuViewers counts the jobs that see each GPU without a lease of it.
+	gpuViewers []int
+	lost       bool
 }
 
 func newNode(s *shape) *node {
 	return &node{
 		shape: s, free: stock{len(s.cores), len(s.gpus)},
 		coreTaken: make([]bool, len(s.cores)), gpuTaken: make([]bool, len(s.gpus)),
+		gpuViewers: make([]int, len(s.gpus)),
 	}
 }
 
@@ -93,15 +96,38 @@ func (n *node) take(part *job.Part, asked need) {
 	n.free = stock{n.free.cores - wanted.cores, n.free.gpus - wanted.gpus}
 
 	var near topo.Set
-	for i, gpu := range n.gpus {
-		if !n.gpuTaken[i] && part.GPUs.Len() < wanted.gpus {
-			n.gpuTaken[i], near = true, near.Union(gpu.Near)
-			part.GPUs.Add(gpu.Index)
+	free := n.freeGPUs()
+	for _, i := range free[:wanted.gpus] {
+		n.gpuTaken[i], near = true, near.Union(n.gpus[i].Near)
+		part.GPUs.Add(n.gpus[i].Index)
+	}
+	if wanted.gpus == 0 {
+		for _, i := range free {
+			n.gpuViewers[i]++
+			part.SpareGPUs.Add(n.gpus[i].Index)
 		}
 	}
+
 	for _, i := range n.chooseCores(wanted.cores, near) {
 		n.coreTaken[i], part.CPUs = true, part.CPUs.Union(n.cores[i].cpus)
 	}
+}
+
+// freeGPUs lists first those that no job sees. The others follow from the last, since a program that was given no GPU
+// and uses one mostly takes the first.
+func (n *node) freeGPUs() []int {
+	var unseen, seen []int
+	for i := range n.gpus {
+		switch {
+		case n.gpuTaken[i]:
+		case n.gpuViewers[i] == 0:
+			unseen = append(unseen, i)
+		default:
+			seen = append(seen, i)
+		}
+	}
+	slices.Reverse(seen)
+	return append(unseen, seen...)
 }
 
 // chooseCores takes those near the GPUs first, and of each kind as few NUMA domains as it can.
@@ -147,6 +173,9 @@ func (n *node) giveBack(part job.Part) {
 		if part.GPUs.Has(gpu.Index) {
 			n.gpuTaken[i] = false
 			n.free.gpus++
+		}
+		if part.SpareGPUs.Has(gpu.Index) {
+			n.gpuViewers[i]--
 		}
 	}
 }

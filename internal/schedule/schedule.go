@@ -24,6 +24,7 @@ type Scheduler struct {
 
 	// now is what is free, and idle what would be with no job.
 	now, idle *inventory
+	hasGPUs   bool
 	names     place.Finder
 	queue     []*waiter
 	leases    map[int]job.Lease
@@ -45,9 +46,11 @@ type Refusal struct {
 // New takes nodes that have their topologies.
 func New(nodes []place.Node) *Scheduler {
 	shapes := shapesOf(nodes)
-	return &Scheduler{
+	s := &Scheduler{
 		now: newInventory(shapes), idle: newInventory(shapes), names: place.NewFinder(nodes), leases: map[int]job.Lease{},
 	}
+	s.hasGPUs = s.idle.gpus > 0
+	return s
 }
 
 // Submit queues a job, unless it can never fit. Start follows.
@@ -67,7 +70,7 @@ func (s *Scheduler) Trial(demand job.Demand) (job.Lease, error) {
 	}
 	parts := s.idle.take(needs, nil)
 	s.idle.giveBack(parts)
-	return job.Lease{Parts: parts}, nil
+	return job.Lease{Parts: parts, Defaults: s.defaults()}, nil
 }
 
 // Take is for a spawn, which never waits: two waiting parents could each hold what the other needs.
@@ -78,14 +81,26 @@ func (s *Scheduler) Take(id int, demand job.Demand) (job.Lease, error) {
 		return job.Lease{}, err
 	}
 
-	lease := job.Lease{ID: id, Parts: s.now.take(needs, nil)}
+	lease := job.Lease{ID: id, Parts: s.now.take(needs, nil), Defaults: s.defaults()}
 	if lease.Parts == nil {
-		failure := job.Errorf("%s do not fit in the pool's %s", describe(demand), job.Count(s.now.cores, "idle core"))
-		failure.Cause = job.CauseNoSlots
-		return job.Lease{}, failure.Advise("a spawn does not wait; add --oversubscribe to run it on its parent's cores")
+		return job.Lease{}, s.noRoomForSpawn(s.withDefaults(demand))
 	}
 	s.leases[id] = lease
 	return lease, nil
+}
+
+func (s *Scheduler) noRoomForSpawn(demand job.Demand) *job.Failure {
+	ranks, idle := 0, job.Count(s.now.cores, "idle core")
+	for _, n := range demand.Needs {
+		ranks += n.Ranks
+	}
+	if slices.ContainsFunc(demand.Needs, func(n job.Need) bool { return n.GPUs > 0 }) {
+		idle += " and " + job.Count(s.now.gpus, "idle GPU")
+	}
+
+	failure := job.Errorf("%s in the pool's %s", place.DoNotFit(describe(demand), ranks), idle)
+	failure.Cause = job.CauseNoSlots
+	return failure.Advise("a spawn does not wait; add --oversubscribe to run it on its parent's cores")
 }
 
 // Release frees a lease, or takes its job out of the queue. Start follows.
@@ -122,7 +137,7 @@ func (s *Scheduler) Start() (started []job.Lease) {
 			break
 		}
 
-		lease := job.Lease{ID: s.queue[i].id, Parts: parts}
+		lease := job.Lease{ID: s.queue[i].id, Parts: parts, Defaults: s.defaults()}
 		s.leases[lease.ID] = lease
 		started = append(started, lease)
 		for _, overtaken := range s.queue[:i] {
