@@ -2,6 +2,7 @@ package alloc
 
 import (
 	"fmt"
+	"slices"
 
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
@@ -62,20 +63,17 @@ func (c *Cluster) Order(command job.Command) []int {
 	return c.Allocation.Order
 }
 
-// Shortfalls warns of what the job asked Slurm for, and a launch with some policy does not get.
-func (c *Cluster) Shortfalls(policy job.Policy) []string {
+// Shortfalls warns of the nodes that a Slurm job has lost, and of questions to Slurm that failed.
+func (c *Cluster) Shortfalls() []string {
 	a := c.Allocation
 	if a == nil {
 		return nil
 	}
 
-	var warnings []string
+	warnings := slices.Clone(a.unanswered)
 	if len(a.Lost) > 0 {
 		const form = "Slurm job %s no longer has %.200s; going on with the other %s"
 		warnings = append(warnings, fmt.Sprintf(form, a.SlurmJob, hostlist.Fold(a.Lost), job.Count(len(a.Hosts), "node")))
-	}
-	if a.Resources.Unknown != "" && !policy.ChoosesGPUs() {
-		warnings = append(warnings, a.Resources.Unknown+", and leaves GPUs unbound (--gpus-per-rank binds them)")
 	}
 	return warnings
 }

@@ -74,11 +74,17 @@ func (c *Cluster) askScheduler(ctx context.Context, command job.Command, process
 	if err != nil {
 		return err
 	}
-
-	if c.Allocation != nil && c.Allocation.SlurmJob != "" && !c.Described {
-		c.Allocation.askSlurm(ctx, command, processes)
+	if c.Allocation == nil || c.Allocation.SlurmJob == "" {
+		return nil
 	}
-	return nil
+
+	if !c.Described {
+		err = c.Allocation.askSlurm(ctx, command, processes)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Allocation.checkBindings(command.Spec.Policy)
 }
 
 // chooseMethod gives SSH also where the nodes will turn out to be only this machine.

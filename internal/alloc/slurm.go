@@ -69,6 +69,7 @@ func (a *Allocation) readSlurm(env job.Env) error {
 	if a.ThreadsPerCore == 0 && strings.Contains(env.Get("SLURM_HINT"), "nomultithread") {
 		a.ThreadsPerCore = 1
 	}
+	a.Memory, a.unknownMemory = parseMemoryBinding(env.Get("SLURM_MEM_BIND"))
 	if InStep(env) { // what is said of tasks is said of that step's, and not of the job's
 		return a.readNodes(env, "SLURM_JOB_CPUS_PER_NODE")
 	}

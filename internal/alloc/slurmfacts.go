@@ -29,13 +29,32 @@ type SlurmFacts struct {
 	Lost []string
 
 	srunVersion string
+	// unknownMemory says why the job's --mem-bind cannot be followed.
+	unknownMemory error
+
+	// unanswered holds a warning for each question to the controller that failed. inheritsGPUs means that only a step
+	// can then tell what the job asked for, and gpuDoubt is the failure of a launch that has no step to tell it.
+	unanswered   []string
+	inheritsGPUs bool
+	gpuDoubt     *job.Failure
+}
+
+// checkBindings refuses a launch that would follow a binding of the job's which tutti cannot read.
+func (f SlurmFacts) checkBindings(policy job.Policy) error {
+	if f.Resources.Unknown != "" && !policy.ChoosesGPUs() {
+		return job.Errorf("%s", f.Resources.Unknown).Advise("choose with --gpus-per-rank or --gpu-bind none")
+	}
+	if f.unknownMemory != nil && !policy.ChoosesMemory() {
+		return job.Errorf("SLURM_MEM_BIND: %v", f.unknownMemory).Advise("correct it, or choose with --membind")
+	}
+	return nil
 }
 
 // StepJob returns what the step of the agents must know of the job.
 func (f SlurmFacts) StepJob() job.SlurmJob {
 	return job.SlurmJob{
 		ID: f.SlurmJob, Heterogeneous: f.Heterogeneous, GPUs: f.Resources.HasGPUs, OtherResources: f.Resources.Others,
-		CPUsPerNode: f.cpusPerNode(), SrunVersion: f.srunVersion,
+		InheritsGPUs: f.inheritsGPUs, CPUsPerNode: f.cpusPerNode(), SrunVersion: f.srunVersion,
 	}
 }
 

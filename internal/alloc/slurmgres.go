@@ -72,8 +72,13 @@ func (w wishes) resources() Resources {
 	if !w.hasGPUs() {
 		return Resources{}
 	}
-	r := Resources{HasGPUs: true, Others: othersIn(w.perNode)}
+	r := w.divided()
+	r.HasGPUs, r.Others = true, othersIn(w.perNode)
+	return r
+}
 
+// divided says how the job's GPUs are divided, if it has any.
+func (w wishes) divided() (r Resources) {
 	var err error
 	switch how, stated := gpuPart(w.bind); {
 	case stated:
@@ -172,27 +177,37 @@ func parseGPUBinding(text string) (job.GPUBinding, error) {
 // gpuLists reads "0*2,1", whose numbers are GPUs or masks of them. It gives nil for anything else.
 func gpuLists(text string, masks bool) []topo.Set {
 	const maxGPU = 1023
-	var lists []topo.Set
-	for item := range strings.SplitSeq(text, ",") {
-		number, times, repeated := strings.Cut(item, "*")
+	return repeatedSets(text, func(number string) (topo.Set, bool) {
+		value, err := strconv.ParseUint(number, 0, 64)
+		switch {
+		case err != nil || !masks && value > maxGPU:
+			return nil, false
+		case masks:
+			return topo.SetOfMask([]uint64{value}), true
+		}
+		return topo.SetOf(int(value)), true
+	})
+}
+
+// repeatedSets reads a list with an item for each local task, in which "A*2" stands for "A,A". It gives nil if any
+// item is not valid.
+func repeatedSets(text string, read func(item string) (set topo.Set, valid bool)) []topo.Set {
+	var sets []topo.Set
+	for entry := range strings.SplitSeq(text, ",") {
+		item, times, repeated := strings.Cut(entry, "*")
 		if !repeated {
 			times = "1"
 		}
-		value, err := strconv.ParseUint(number, 0, 64)
-		valid := err == nil && positive(times) > 0 && (masks || value <= maxGPU)
-		if !valid {
+		set, valid := read(item)
+		if !valid || positive(times) == 0 {
 			return nil
 		}
 
-		gpus := topo.SetOfMask([]uint64{value})
-		if !masks {
-			gpus = topo.SetOf(int(value))
-		}
-		for range min(positive(times), job.MaxLocalRanks-len(lists)) {
-			lists = append(lists, gpus)
+		for range min(positive(times), job.MaxLocalRanks-len(sets)) {
+			sets = append(sets, set)
 		}
 	}
-	return lists
+	return sets
 }
 
 // positive reads a count, and gives 0 for anything else.

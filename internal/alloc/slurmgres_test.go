@@ -54,18 +54,14 @@ func TestABindingAloneGivesNoGPUs(t *testing.T) {
 	}
 }
 
-func TestAnUnknownBindingEarnsAWarningUnlessTheUserChooses(t *testing.T) {
+func TestAnUnknownBindingIsRefusedUnlessTheUserChooses(t *testing.T) {
 	for _, bind := range []string{"farthest", "single:0", "per_task:", "map_gpu:1*0", "map_gpu:5000", "mask_gpu:x"} {
 		env := append(slurm(t, "far1", 1), "SLURM_GPUS=1", "SLURM_GPU_BIND="+bind)
-		c := expect(t, commandOf(env, job.Automatic), "slurm, far1:4")
+		command := commandOf(env, job.Automatic)
+		expect(t, command, fmt.Sprintf("tutti does not know the job's GPU binding %q", bind))
 
-		warnings := c.Shortfalls(job.Policy{})
-		if len(warnings) != 1 || !strings.Contains(warnings[0], fmt.Sprintf("%q", bind)) {
-			t.Errorf("%s: got %q", bind, warnings)
-		}
-		if warnings := c.Shortfalls(job.Policy{AllGPUs: true}); warnings != nil {
-			t.Errorf("%s, with --gpu-bind none: got %q", bind, warnings)
-		}
+		command.Spec.Policy.AllGPUs = true
+		expect(t, command, "slurm, far1:4")
 	}
 }
 

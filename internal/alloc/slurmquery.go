@@ -2,6 +2,7 @@ package alloc
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -60,13 +61,9 @@ func parseNodes(answer string) (hostNames map[string]string, cpusPerCore map[str
 	return hostNames, cpusPerCore
 }
 
-// askSlurm adds what only the controller knows. Without an answer, as in a container, the environment's word stands.
-func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processes proc.Starter) {
+// askSlurm adds what only the controller knows. It fails if the launch depends on an answer that does not come.
+func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processes proc.Starter) error {
 	env := firstComponent(command.Spec.Env)
-	ask := func(argv ...string) string {
-		answer, _ := helper.Query(ctx, processes, env.ForSlurm(), argv...)
-		return answer
-	}
 
 	// The step needs this next, and it takes as long as a question to the controller.
 	var beside sync.WaitGroup
@@ -74,24 +71,72 @@ func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processe
 	if command.Method == job.Automatic || command.Method == job.Slurm {
 		beside.Go(func() { version = srunVersion(ctx, processes, env) })
 	}
+	defer func() {
+		beside.Wait()
+		a.srunVersion = version
+	}()
 
 	if a.needsHostNames(command) || tasksPerCore(env) > 0 {
-		nodes := hostlist.FoldEnds(hostNames(a.Hosts))
-		answer := ask("sinfo", "--noheader", "--all", "--Node", "--nodes="+nodes, "--format="+nodeFormat)
-
-		var cpusPerCore map[string]int
-		a.HostNames, cpusPerCore = parseNodes(answer)
-		keepTasksPerCore(a, env, cpusPerCore)
+		err := a.askOfNodes(ctx, processes, env)
+		if err != nil {
+			err = a.withoutNodeFacts(command, env, err)
+		}
+		if err != nil {
+			return err
+		}
 	}
 
-	answer := ask("squeue", "--noheader", "--jobs="+a.SlurmJob, "--Format="+recordFormat)
-	if r, found := parseRecord(answer, a.SlurmJob); found {
-		a.keepOnly(r.nodes)
-		a.Resources = requested(env, r.wishes)
+	r, err := a.askForRecord(ctx, processes, env)
+	if err != nil {
+		return a.withoutRecord(command, env, err)
+	}
+	a.keepOnly(r.nodes)
+	a.Resources = requested(env, r.wishes)
+	return nil
+}
+
+func ask(ctx context.Context, processes proc.Starter, env job.Env, argv ...string) (string, error) {
+	_, err := proc.Find(argv[0], env.Get("PATH"))
+	if err != nil {
+		return "", errAbsent
+	}
+	return helper.Query(ctx, processes, env.ForSlurm(), argv...)
+}
+
+func (a *Allocation) askOfNodes(ctx context.Context, processes proc.Starter, env job.Env) error {
+	nodes := hostlist.FoldEnds(hostNames(a.Hosts))
+	answer, err := ask(ctx, processes, env, "sinfo", "--noheader", "--all", "--Node", "--nodes="+nodes,
+		"--format="+nodeFormat)
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(answer) == "" {
+		return errors.New("sinfo does not list the job's nodes")
 	}
 
-	beside.Wait()
-	a.srunVersion = version
+	var cpusPerCore map[string]int
+	a.HostNames, cpusPerCore = parseNodes(answer)
+	keepTasksPerCore(a, env, cpusPerCore)
+	return nil
+}
+
+// askForRecord takes one with none of the job's nodes for that of another cluster's job with the same number.
+func (a *Allocation) askForRecord(ctx context.Context, processes proc.Starter, env job.Env) (record, error) {
+	answer, err := ask(ctx, processes, env, "squeue", "--noheader", "--jobs="+a.SlurmJob, "--Format="+recordFormat)
+	if err != nil {
+		return record{}, err
+	}
+
+	granted := indexOf(a.Hosts)
+	isGranted := func(name string) bool {
+		_, found := granted[strings.ToLower(name)]
+		return found
+	}
+	r, found := parseRecord(answer, a.SlurmJob)
+	if !found || !slices.ContainsFunc(r.nodes, isGranted) {
+		return record{}, errors.New("squeue does not list the job")
+	}
+	return r, nil
 }
 
 // srunVersion leaves a failure for the step to meet again, and explain.
@@ -108,11 +153,8 @@ func (c *Cluster) Withdrawn(ctx context.Context, processes proc.Starter, env job
 	if c.Allocation == nil || c.Allocation.SlurmJob == "" {
 		return nil
 	}
-	id := c.Allocation.SlurmJob
-	answer, _ := helper.Query(ctx, processes, env.ForSlurm(), "squeue", "--noheader", "--jobs="+id,
-		"--Format="+recordFormat)
-	r, found := parseRecord(answer, id)
-	if !found {
+	r, err := c.Allocation.askForRecord(ctx, processes, env)
+	if err != nil {
 		return nil
 	}
 
@@ -135,12 +177,15 @@ func requested(env job.Env, recorded wishes) Resources {
 }
 
 func (a *Allocation) needsHostNames(command job.Command) bool {
+	return a.lacksNamedHost(command) || command.Method == job.SSH || command.Spec.Policy.Map.NoLocal && a.Here == ""
+}
+
+func (a *Allocation) lacksNamedHost(command job.Command) bool {
 	index := indexOf(a.Hosts)
-	unknown := slices.ContainsFunc(command.Hosts, func(host job.Host) bool {
+	return slices.ContainsFunc(command.Hosts, func(host job.Host) bool {
 		_, found := lookUp(index, host)
 		return !found
 	})
-	return unknown || command.Method == job.SSH || command.Spec.Policy.Map.NoLocal && a.Here == ""
 }
 
 // keepOnly drops the nodes that the job has lost or given back, and their ranks.

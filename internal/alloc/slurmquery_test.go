@@ -35,7 +35,7 @@ func TestNodesThatTheJobHasLostAreDroppedWithTheirRanks(t *testing.T) {
 	command := commandOf(env, job.Automatic)
 	c := expect(t, command, "slurm, far1:4, far3:4")
 
-	got := fmt.Sprint(c.Order(command), c.Shortfalls(job.Policy{}))
+	got := fmt.Sprint(c.Order(command), c.Shortfalls())
 	if got != "[0 0 0 1 1 1 0 1] [Slurm job 7 no longer has far2; going on with the other 2 nodes]" {
 		t.Errorf("got %s", got)
 	}

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"io"
 	"slices"
 
@@ -46,7 +47,7 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 	first.Spec = p.neighbours.named(first.Spec)
 	first.err = p.cluster.ExplainSlots(p.command, first.err)
 	if first.err == nil {
-		first.err = p.check(first.Plan)
+		first.err = cmp.Or(p.check(first.Plan), p.cluster.CheckGPUs(first.Plan, p.Nodes))
 	}
 	if first.err == nil {
 		first.Added, first.warnings, first.err = p.admitToFabric(first.Plan)
@@ -56,7 +57,7 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 	}
 	first.Added = append(first.Added, p.meeting(first.Plan)...)
 	first.warnings = slices.Concat(
-		p.cluster.Shortfalls(first.Spec.Policy), first.warnings, p.WarningsFor(first.Plan),
+		p.cluster.Shortfalls(), first.warnings, p.WarningsFor(first.Plan),
 		p.cluster.Trespasses(first.Plan, p.Nodes), first.Plan.Warnings,
 	)
 
