@@ -69,3 +69,37 @@ func TestTheJobsCPUFrequencyIsSet(t *testing.T) {
 		s.inJob("--exclusive -n 1 --cpu-freq=2000000", show).succeeds().prints("2000000\n")
 	})
 }
+
+func TestRanksFollowTheJobsMemoryBinding(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1, currentSlurm, "TESTCLUSTER_AFFINITY=1")
+	const show = ` awk 'NR == 1 { print $2 }' /proc/self/numa_maps`
+
+	for _, binding := range []string{"local", "prefer,map_mem:0", "v,mask_mem:0x1*2"} {
+		inside, release := s.allocate("-n 1 --mem-bind=" + binding)
+		want := inside.run("srun" + show).exits(0).shows("^(bind|prefer):").stdout
+		inside.run("tutti" + show).succeeds().prints(want)
+		release()
+	}
+
+	inside, release := s.allocate("-n 1 --mem-bind=local")
+	inside.run("tutti pool tutti" + show).succeeds().shows("^bind:")
+	inside.run("tutti --membind none" + show).succeeds().prints("default\n")
+	inside.run("SLURM_MEM_BIND=nearby tutti true").exits(125).says("SLURM_MEM_BIND", "--membind")
+	release()
+}
+
+func TestAFailedSqueueChangesNoRanksGPUs(t *testing.T) {
+	forReleases(t, func(t *testing.T, release string) {
+		s := newCluster(t, 1, release, "TESTCLUSTER_GPUS=4")
+		s.write("bin/squeue", "#!/bin/sh\necho 'slurm_load_jobs error: Socket timed out' >&2; exit 1\n")
+		const tutti, warning = "PATH=$PWD/bin:$PATH tutti ", "^warning: .*Socket timed out"
+
+		const exclusive = "--exclusive -n 2 --gres=gpu:2"
+		s.inJob(exclusive, tutti+showNodeGPUs).exits(0).printsLines("0 n1 0,1", "1 n1 0,1").says(warning)
+		s.inJob(exclusive, tutti+"--gpu-bind none -n 1 "+showNodeGPUs).exits(0).prints("0 n1 0,1,2,3\n")
+		s.run("salloc -Q %s --gpu-bind=map_gpu:1,0 env %s", exclusive, tutti+showNodeGPUs).exits(0).
+			printsLines("0 n1 1", "1 n1 0")
+		s.run("salloc -Q -n 1 env " + tutti + "hostname").exits(0).prints("n1\n")
+	})
+}

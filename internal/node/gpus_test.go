@@ -45,7 +45,7 @@ func TestOutsideOneOnlyForeignUUIDsAreDropped(t *testing.T) {
 		config.Setup.Grant = nil
 		expectEnv(t, localise(config, config.Setup.Spec.Env), "CUDA_VISIBLE_DEVICES="+c.want)
 
-		got := strings.Join(gpuWarnings(config, 1), "\n")
+		got := strings.Join(foreignGPUWarnings(config), "\n")
 		if got != c.warning {
 			t.Errorf("%s: got %q", c.list, got)
 		}

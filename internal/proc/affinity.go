@@ -31,13 +31,26 @@ func SetAffinity(tid int, cpus topo.Set) error {
 
 // MemoryPolicy says from which NUMA domains a process gets its pages. The zero value changes nothing.
 type MemoryPolicy struct {
-	Interleave bool
-	Domains    topo.Set
+	// Interleave spreads them over the domains. Prefer takes them from the first one while that has any.
+	Interleave, Prefer bool
+	Domains            topo.Set
+}
+
+// mode gives the kernel's number for the policy.
+func (m MemoryPolicy) mode() int32 {
+	const preferred, bind, interleave = 1, 2, 3
+	switch {
+	case m.Interleave:
+		return interleave
+	case m.Prefer:
+		return preferred
+	}
+	return bind
 }
 
 // apply sets the calling thread's policy, and returns a function that restores the one before.
 func (m MemoryPolicy) apply() (restore func(), err error) {
-	const bind, interleave, maxDomains = 2, 3, 1024
+	const maxDomains = 1024
 	var oldMode int32
 	var oldMask, mask [maxDomains / 64]uint64
 	set := func(mode int32, domains *[maxDomains / 64]uint64) unix.Errno {
@@ -46,7 +59,8 @@ func (m MemoryPolicy) apply() (restore func(), err error) {
 	}
 	_, _, _ = unix.RawSyscall6(unix.SYS_GET_MEMPOLICY, uintptr(unsafe.Pointer(&oldMode)), uintptr(unsafe.Pointer(&oldMask)), maxDomains+1, 0, 0, 0)
 	copy(mask[:], m.Domains)
-	if errno := set(map[bool]int32{false: bind, true: interleave}[m.Interleave], &mask); errno != 0 {
+	errno := set(m.mode(), &mask)
+	if errno != 0 {
 		return nil, fmt.Errorf("bind its memory to NUMA domains %v: %w", m.Domains, errno)
 	}
 	return func() { _ = set(oldMode, &oldMask) }, nil

@@ -12,7 +12,10 @@ func memoryOf(memory job.Memory, local int, topology *topo.Topology, cpus topo.S
 		return proc.MemoryPolicy{}
 	}
 
-	policy := proc.MemoryPolicy{Interleave: memory.Mode == job.MemoryInterleave, Domains: memory.DomainsOf(local)}
+	policy := proc.MemoryPolicy{
+		Interleave: memory.Mode == job.MemoryInterleave, Prefer: memory.Mode == job.MemoryPrefer,
+		Domains: memory.DomainsOf(local),
+	}
 	if len(policy.Domains) == 0 {
 		for domain := range topology.Touched(topo.NUMA, cpus).All() {
 			policy.Domains.Add(topology.Domains[domain])
