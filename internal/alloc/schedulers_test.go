@@ -139,7 +139,8 @@ func FuzzAffinityFile(f *testing.F) {
 
 func shellIn(t *testing.T, env ...string) []string {
 	t.Helper()
-	c, err := FindCluster(t.Context(), commandOf(append([]string{"PATH=" + t.TempDir()}, env...), job.Automatic), proc.Alone{})
+	command := commandOf(append([]string{"PATH=" + t.TempDir()}, env...), job.Automatic)
+	c, err := FindCluster(t.Context(), command, proc.Alone{})
 	if err != nil {
 		t.Fatal(err)
 	}

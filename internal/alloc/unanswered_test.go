@@ -43,7 +43,8 @@ func TestWithoutSqueueAJobKeepsItsGPUsOrIsRefused(t *testing.T) {
 
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = fmt.Sprintf("all %v, inherited %v", cluster.Allocation.StepJob().GPUs, cluster.Allocation.StepJob().InheritsGPUs)
+			asked := cluster.Allocation.StepJob()
+			got = fmt.Sprintf("all %v, inherited %v", asked.GPUs, asked.InheritsGPUs)
 		}
 		if got != c.want {
 			t.Errorf("%+v: got %s, want %s", c, got, c.want)

@@ -171,7 +171,8 @@ func usesOf(nodes []place.Node, plan *job.Plan, err error) (uses []ledger.Use) {
 	recorded := 0
 	for _, part := range plan.Nodes {
 		use := ledger.Use{
-			Host: hostOf(nodes[part.Node]), Ranks: len(part.Seats), Holds: slices.Clone(part.Holds), Launch: launchName(),
+			Host: hostOf(nodes[part.Node]), Ranks: len(part.Seats),
+			Holds: slices.Clone(part.Holds), Launch: launchName(),
 		}
 		for _, seat := range part.Seats[:min(len(part.Seats), maxRecordedSeats-recorded)] {
 			use.Seats = append(use.Seats, job.Seat{CPUs: seat.CPUs})

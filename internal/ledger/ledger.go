@@ -91,7 +91,8 @@ func gainedHolds(before, after []Use) bool {
 	}
 
 	return slices.ContainsFunc(after, func(use Use) bool {
-		return slices.ContainsFunc(use.Holds, func(hold job.GPUHold) bool { return !known[key{use.Launch, use.Host, hold}] })
+		isNew := func(hold job.GPUHold) bool { return !known[key{use.Launch, use.Host, hold}] }
+		return slices.ContainsFunc(use.Holds, isNew)
 	})
 }
 

@@ -114,13 +114,13 @@ func TestRanksWithoutGPUsDoNotSeeOtherJobs(t *testing.T) {
 }
 
 func drawOwnGPUs(t *rapid.T) job.Policy {
-	each := rapid.IntRange(1, 2).Draw(t, "each")
+	each, second := rapid.IntRange(1, 2).Draw(t, "each"), []topo.Set{topo.SetOf(1)}
 	policy := rapid.SampledFrom([]job.Policy{
 		{GPUsPerRank: each},
 		following(job.GPUBinding{Kind: job.GPUsPerTask, Count: each, Pool: job.GPUPool{PerRank: each}}),
 		following(job.GPUBinding{Kind: job.GPUsPerTask, Count: each, Pool: job.GPUPool{Total: 3}}),
 		following(job.GPUBinding{Kind: job.TasksPerGPU, Count: 1, Pool: job.GPUPool{PerNode: 2}}),
-		following(job.GPUBinding{Kind: job.ListedGPUs, Lists: []topo.Set{topo.SetOf(1)}, Pool: job.GPUPool{PerRank: each}}),
+		following(job.GPUBinding{Kind: job.ListedGPUs, Lists: second, Pool: job.GPUPool{PerRank: each}}),
 		following(job.GPUBinding{Pool: job.GPUPool{PerRank: each}}),
 	}).Draw(t, "policy")
 

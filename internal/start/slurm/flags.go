@@ -84,7 +84,7 @@ func (s shape) flags() []string {
 	}
 	flags = append(flags, s.bindingFlags()...)
 
-	// The other agents must outlive a failed one, to clean up, and an agent must outlive a rank that runs out of memory.
+	// The other agents must outlive a failed one, to clean up. Each must outlive a rank that runs out of memory.
 	if s.version.atLeast(24, 11, 0) {
 		flags = append(flags, "--oom-kill-step=0")
 	}
