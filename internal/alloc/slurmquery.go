@@ -79,7 +79,7 @@ func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processe
 	if a.needsHostNames(command) || tasksPerCore(env) > 0 {
 		err := a.askOfNodes(ctx, processes, env)
 		if err != nil {
-			err = a.withoutNodeFacts(command, env, err)
+			err = silence{a, command, env, err}.withoutNodeFacts()
 		}
 		if err != nil {
 			return err
@@ -88,7 +88,7 @@ func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processe
 
 	r, err := a.askForRecord(ctx, processes, env)
 	if err != nil {
-		return a.withoutRecord(command, env, err)
+		return silence{a, command, env, err}.withoutRecord()
 	}
 	a.keepOnly(r.nodes)
 	a.Resources = requested(env, r.wishes)

@@ -178,9 +178,9 @@ func (p *planner) offer(t *target, slots, capacity int) *offer {
 		}
 	}
 	if p.dealsByGPUs {
-		o.most = min(o.most, p.gpuRoom(t)-t.taken)
+		o.most = min(o.most, p.gpus.room(t)-t.taken)
 	}
-	if p.dealsByGPUs && p.patterned() && p.gpuRoom(t) < o.turn { // a node gets the whole pattern, or nothing
+	if p.dealsByGPUs && p.patterned() && p.gpus.room(t) < o.turn { // a node gets the whole pattern, or nothing
 		o.most = 0
 	}
 	o.most = max(o.most, 0)

@@ -13,7 +13,7 @@ func (r rules) showGPUs(t *target, s *seating) {
 	binding := r.JobGPUs
 	switch {
 	case r.GPUsPerRank > 0:
-		t.handOutGPUs(r.firstGPUs(t, len(t.machine.GPUs)), r.GPUsPerRank, s)
+		t.handOutGPUs(r.gpus.first(t, len(t.machine.GPUs)), r.GPUsPerRank, s)
 	case len(t.pool) == 0:
 	case binding.Kind == job.GPUsPerTask:
 		t.handOutGPUs(t.pool, min(binding.Count, len(t.pool)), s)
@@ -26,8 +26,8 @@ func (r rules) showGPUs(t *target, s *seating) {
 // the next one that they have left.
 func (r rules) followGPUPattern(t *target, s *seating) {
 	var places []int
-	if r.sharesGPUs() && len(t.Held) > 0 {
-		free, taken := r.sharedPlaces(t, t.pool)
+	if r.gpus.sharesGPUs() && len(t.Held) > 0 {
+		free, taken := r.gpus.sharedPlaces(t, t.pool)
 		places = free
 		if r.Oversubscribe {
 			places = slices.Concat(free, taken)

@@ -9,18 +9,21 @@ import (
 	"tutti/internal/job"
 )
 
+// gpuRules is a Policy as it bears on the GPUs of other launches.
+type gpuRules job.Policy
+
 // HoldsGPUs reports whether a policy gives GPUs to ranks, which other launches must then leave alone.
 // Ranks that merely see their node's GPUs hold none.
 func HoldsGPUs(policy job.Policy) bool {
-	r := rules{Policy: policy}
+	r := gpuRules(policy)
 	return r.ownGPUs() > 0 || r.sharesGPUs()
 }
 
 // ownGPUs is how many each rank has to itself.
-func (r rules) ownGPUs() int { return cmp.Or(r.GPUsPerRank, r.JobGPUs.OwnGPUs()) }
+func (r gpuRules) ownGPUs() int { return cmp.Or(r.GPUsPerRank, r.JobGPUs.OwnGPUs()) }
 
 // sharesGPUs reports whether the allocation has said which of its tasks share each GPU.
-func (r rules) sharesGPUs() bool {
+func (r gpuRules) sharesGPUs() bool {
 	return r.ownGPUs() == 0 && (r.JobGPUs.Kind == job.TasksPerGPU || r.JobGPUs.Kind == job.ListedGPUs)
 }
 
@@ -45,9 +48,9 @@ func (t *target) partGPUs() (free, held []int) {
 	return free, held
 }
 
-// firstGPUs gives the positions of up to size GPUs. Ranks that own theirs get free ones, and held ones only if the
+// first gives the positions of up to size GPUs. Ranks that own theirs get free ones, and held ones only if the
 // user lets them.
-func (r rules) firstGPUs(t *target, size int) []int {
+func (r gpuRules) first(t *target, size int) []int {
 	free, held := t.partGPUs()
 	usable := free
 	if r.Oversubscribe || r.ownGPUs() == 0 {
@@ -61,7 +64,7 @@ func (r rules) firstGPUs(t *target, size int) []int {
 
 // sharedPlaces numbers the places that the allocation's pattern makes for its tasks on a node. It parts them into
 // the free ones and those that other launches' ranks have taken.
-func (r rules) sharedPlaces(t *target, pool []int) (free, taken []int) {
+func (r gpuRules) sharedPlaces(t *target, pool []int) (free, taken []int) {
 	period := len(r.JobGPUs.Lists)
 	if r.JobGPUs.Kind == job.TasksPerGPU {
 		period = min(r.JobGPUs.Count*len(pool), job.MaxLocalRanks)
@@ -87,8 +90,8 @@ func (r rules) sharedPlaces(t *target, pool []int) (free, taken []int) {
 	return free, taken
 }
 
-// gpuRoom is how many ranks a node can take without a GPU that is another launch's.
-func (r rules) gpuRoom(t *target) int {
+// room is how many ranks a node can take without a GPU that is another launch's.
+func (r gpuRules) room(t *target) int {
 	free, held := t.partGPUs()
 	each := min(r.ownGPUs(), len(t.machine.GPUs))
 	switch {
@@ -101,7 +104,7 @@ func (r rules) gpuRoom(t *target) int {
 	case r.sharesGPUs():
 		pool := t.pool
 		if pool == nil { // ranks are still being dealt
-			pool = r.firstGPUs(t, cmp.Or(r.JobGPUs.Pool.PerNode, len(t.machine.GPUs)))
+			pool = r.first(t, cmp.Or(r.JobGPUs.Pool.PerNode, len(t.machine.GPUs)))
 		}
 		places, _ := r.sharedPlaces(t, pool)
 		return len(places)
@@ -118,20 +121,20 @@ type gpuShortage struct {
 
 func (s *gpuShortage) Error() string { return s.failure.Error() }
 
-// checkGPURoom follows a deal.
-func (p *planner) checkGPURoom(ranks []pick) error {
-	i := slices.IndexFunc(p.nodes, func(t *target) bool { return len(t.Held) > 0 && t.taken > p.gpuRoom(t) })
+// checkRoom follows the deal of some ranks, of a number of Apps.
+func (r gpuRules) checkRoom(nodes []*target, ranks []pick, apps int) error {
+	i := slices.IndexFunc(nodes, func(t *target) bool { return len(t.Held) > 0 && t.taken > r.room(t) })
 	if i < 0 {
 		return nil
 	}
 
-	t := p.nodes[i]
+	t := nodes[i]
 	_, held := t.partGPUs()
 	const form = "too few GPUs are free on %s for %s: your other launches hold %d of %d"
 	failure := job.Errorf(form, t.Name, job.Count(t.taken, "rank"), len(held), len(t.machine.GPUs)).
 		Advise("`tutti pool` would queue the launches; --oversubscribe shares GPUs, and --gpu-bind none holds none")
 
-	counts := make([]int, len(p.spec.Apps))
+	counts := make([]int, apps)
 	for _, rank := range ranks {
 		counts[rank.app]++
 	}
@@ -148,8 +151,8 @@ func (s *gpuShortage) counted(spec job.Spec) job.Spec {
 }
 
 // holds lists what a node's ranks keep from other launches.
-func (r rules) holds(t *target) []job.GPUHold {
-	if !HoldsGPUs(r.Policy) {
+func (r gpuRules) holds(t *target) []job.GPUHold {
+	if !HoldsGPUs(job.Policy(r)) {
 		return nil
 	}
 
@@ -173,8 +176,8 @@ func (r rules) holds(t *target) []job.GPUHold {
 	return holds
 }
 
-// hiddenGPUs gives the positions, in the whole node, of other jobs' GPUs, for ranks that would otherwise see all.
-func (r rules) hiddenGPUs(t *target) (hidden []int) {
+// hidden gives the positions, in the whole node, of other jobs' GPUs, for ranks that would otherwise see all.
+func (r gpuRules) hidden(t *target) (positions []int) {
 	if r.AllGPUs || len(t.seating.spots[0].gpus) > 0 {
 		return nil
 	}
@@ -182,8 +185,8 @@ func (r rules) hiddenGPUs(t *target) (hidden []int) {
 		leased := t.Part != nil && !t.Part.GPUs.Has(gpu.Index) && !t.Part.SpareGPUs.Has(gpu.Index)
 		held := len(t.Held) > 0 && t.Held[gpu.ID()].Ranks > 0 && !r.Oversubscribe
 		if leased || held {
-			hidden = append(hidden, position)
+			positions = append(positions, position)
 		}
 	}
-	return hidden
+	return positions
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // choosePools says which of each node's GPUs its ranks may see: the first ones, as in a step of the scheduler's.
-func (r rules) choosePools(nodes []*target) {
+func (r gpuRules) choosePools(nodes []*target) {
 	pool := r.JobGPUs.Pool
 	used := slices.DeleteFunc(slices.Clone(nodes), func(t *target) bool { return t.taken+len(t.Running) == 0 })
 	left := pool.Total
@@ -26,7 +26,7 @@ func (r rules) choosePools(nodes []*target) {
 			later := len(used) - i - 1
 			size = max(left-later, 1)
 		}
-		t.pool = r.firstGPUs(t, size)
+		t.pool = r.first(t, size)
 		left -= len(t.pool)
 	}
 }

@@ -161,8 +161,8 @@ func (p *planner) pickNodes() ([]pick, error) {
 }
 
 func (p *planner) seatAll(ranks []pick) (err error) {
-	p.choosePools(p.nodes)
-	err = p.checkGPURoom(ranks)
+	p.gpus.choosePools(p.nodes)
+	err = p.gpus.checkRoom(p.nodes, ranks, len(p.spec.Apps))
 	if err != nil {
 		return err
 	}
@@ -203,7 +203,8 @@ func (p *planner) assemble(ranks []pick) *job.Plan {
 		if t.taken > 0 {
 			crowded := t.seating.crowded || t.overfull()
 			plan.Nodes = append(plan.Nodes, job.NodePlan{
-				Node: i, Seats: seats[i], Oversubscribed: crowded, HiddenGPUs: p.hiddenGPUs(t), Holds: p.holds(t),
+				Node: i, Seats: seats[i], Oversubscribed: crowded,
+				HiddenGPUs: p.gpus.hidden(t), Holds: p.gpus.holds(t),
 			})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 // rules is a Policy with its defaults worked out.
 type rules struct {
 	job.Policy
+	gpus gpuRules
 	// shares means that the user named no CPU-level policy.
 	shares bool
 	// firm means that the binding was asked for, so that it is refused and not dropped when it cannot be met.
@@ -22,7 +23,7 @@ type rules struct {
 }
 
 func resolve(policy job.Policy) rules {
-	r := rules{Policy: policy, overloadAsked: policy.Bind.Overload}
+	r := rules{Policy: policy, gpus: gpuRules(policy), overloadAsked: policy.Bind.Overload}
 	m, b := &r.Map, &r.Bind
 	explicit := m.Kind == job.ByObject || b.Kind == job.BindObject
 	if m.PE == 0 && explicit && !r.Share.Wish {
