@@ -153,13 +153,14 @@ func TestRanksGetSlurmsSignalsAsUnderSrun(t *testing.T) {
 	// These mostly wait, so together they take the place of one parallel test.
 	var trackers sync.WaitGroup
 	for _, tracker := range []string{"cgroup", "linuxproc", "pgid"} {
-		trackers.Go(func() { t.Run(tracker, func(t *testing.T) { compareSignals(t, tracker) }) })
+		trackers.Go(func() { t.Run(tracker, func(t *testing.T) { compareSignals(t, tracker, installedSlurm) }) })
 	}
+	trackers.Go(func() { t.Run("current", func(t *testing.T) { compareSignals(t, "cgroup", currentSlurm) }) })
 	trackers.Wait()
 }
 
-func compareSignals(t *testing.T, tracker string) {
-	settings := []string{"TESTCLUSTER_CPUS=64", preemptingCluster}
+func compareSignals(t *testing.T, tracker, release string) {
+	settings := []string{release, "TESTCLUSTER_CPUS=64", preemptingCluster}
 	if tracker != "cgroup" { // the default, where the kernel allows it
 		settings = append(settings, "TESTCLUSTER_TRACKER="+tracker)
 	}
@@ -240,9 +241,10 @@ func TestSlurmDecidesHowLongRanksHaveToEnd(t *testing.T) {
 	s.run("cat %s/report", warned.dir).shows(`"slurm": ?"signal"`)
 }
 
-func TestAFailedNodeAndARequeueAreNamed(t *testing.T) {
-	t.Parallel()
-	s, program := newCluster(t, 3), tallyProgram(t)
+func TestAFailedNodeAndARequeueAreNamed(t *testing.T) { forReleases(t, aFailedNodeAndARequeueAreNamed) }
+
+func aFailedNodeAndARequeueAreNamed(t *testing.T, release string) {
+	s, program := newCluster(t, 3, release), tallyProgram(t)
 
 	requeued := s.submit("--requeue --open-mode=append -w n[1-2]", execTutti+" "+program+" 0")
 	requeued.awaitNote("ready")
