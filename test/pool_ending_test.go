@@ -29,6 +29,7 @@ func TestAFailureAmongTheJobsThatWereLeftFailsThePool(t *testing.T) {
 	s := newShell(t)
 	for launch, status := range map[string]int{
 		`tutti -n 1 sh -c "exit 3"`:                         3,
+		`tutti --no-such-flag true`:                         125,
 		`tutti -n 99999 true`:                               125,
 		`tutti --report /absent/r true`:                     125,
 		`exec tutti -n 1 sh -c "kill -KILL $$; sleep 1000"`: 125,
