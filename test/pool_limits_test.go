@@ -17,3 +17,11 @@ wait
 `)
 	s.run("ulimit -n 64; tutti pool --topology 'core:8 pu:1' ./script | uniq -c | xargs").succeeds().prints("70 ok\n")
 }
+
+func TestAPoolSaysThatSlurmDidNotAnswer(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1)
+	s.write("bin/squeue", "#!/bin/sh\necho the controller is busy >&2; exit 1\n")
+	s.run("salloc -Q -w n1 env PATH=$PWD/bin:$PATH tutti pool tutti -n 1 hostname").exits(0).prints("n1\n").
+		says("^warning: .*squeue")
+}

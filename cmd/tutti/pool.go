@@ -94,6 +94,9 @@ func openPool(asked cli.Pool, table *proc.Table) (*pool.Pool, error) {
 			go func() { _, _ = io.WriteString(os.Stderr, verdict.Format(terminal.Width(), lines...)) }()
 		}
 	}
+	for _, shortfall := range cluster.Shortfalls() {
+		warn("warning: " + shortfall)
+	}
 	return pool.Open(ctx, pool.Options{
 		Command: command, Cluster: cluster, Build: config.Binary.ID(), Warn: warn, LocalClients: asked.Jobs != "",
 		Method: methodFor(cluster, local.Method{Config: config, Stderr: terminal.Stream{File: os.Stderr}}),
