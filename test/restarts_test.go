@@ -17,11 +17,11 @@ import (
 func TestAFailedJobStartsAgain(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
-	// Each attempt leaves a process behind, and looks for that of the one before.
+	// Each attempt that fails leaves a process behind, and looks for that of the one before.
 	s.write("app", `#!/bin/sh
 [ $TUTTI_RANK = 0 ] || exit 0
 kill -0 $(cat pid 2>/dev/null) 2>/dev/null && echo left
-sleep 9999 >/dev/null 2>&1 & echo $! >pid
+[ $TUTTI_RESTART_COUNT = $1 ] || { sleep 9999 >/dev/null 2>&1 & echo $! >pid; }
 echo $TUTTI_RESTART_COUNT $(cat)
 exit $((TUTTI_RESTART_COUNT < $1 ? 3 + TUTTI_RESTART_COUNT : 0))
 `)

@@ -19,6 +19,7 @@ import (
 	"tutti/internal/scratch"
 	"tutti/internal/start"
 	"tutti/internal/status"
+	"tutti/internal/stepd"
 	"tutti/internal/task"
 	"tutti/internal/terminal"
 	"tutti/internal/wire"
@@ -109,6 +110,18 @@ func ledgerScope(env job.Env) string {
 	return fmt.Sprint(slices.Sorted(slices.Values(jobs)))
 }
 
+// streamFiles gives nil unless this process is a command of a batch script.
+func streamFiles(env job.Env) *[job.Streams][]string {
+	if !env.Has("SLURM_JOB_ID") {
+		return nil
+	}
+	files, exposed := stepd.StreamFiles(os.Stdout, os.Stderr)
+	if !exposed {
+		return nil
+	}
+	return &files
+}
+
 // launch ties a launch to this process, and returns its first failure, which has been explained.
 func launch(command job.Command, options launcher.Options, ears ears) *job.Failure {
 	options.Stdin = os.Stdin
@@ -116,7 +129,7 @@ func launch(command job.Command, options launcher.Options, ears ears) *job.Failu
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
 	options.Terminal.Width = terminal.Width
 	options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
-	options.Origin = ownOrigin(command.Spec.Env)
+	options.Origin, options.StreamFiles = ownOrigin(command.Spec.Env), streamFiles(command.Spec.Env)
 
 	running, ended := context.WithCancel(context.Background())
 	signals, questions := make(chan launcher.Signal), make(chan launcher.Question)

@@ -64,7 +64,7 @@ func agentsMethod(setup *wire.Setup, table *proc.Table, binary *role.Binary, sec
 	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, Spec: setup.Spec}
 	config := startConfig(command, table, binary)
 	config.Inner = true
-	if setup.Traits.Name == job.Slurm {
+	if setup.Traits.OfStep() {
 		return slurm.Dialer{Config: config, Secret: secret}
 	}
 	return ssh.Method{Config: config}

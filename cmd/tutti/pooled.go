@@ -80,6 +80,7 @@ func (s *submission) Await(ctx context.Context) error {
 func (s *submission) Run(stdout, stderr io.Writer, signals <-chan launcher.Signal) (*job.Failure, []string) {
 	s.command.Stdin, s.options.Origin = job.NoRank, ownOrigin(s.command.Spec.Env)
 	s.options.Stdout, s.options.Stderr, s.options.Signals = stdout, stderr, signals
+	s.options.StreamFiles = streamFiles(s.command.Spec.Env)
 	s.result = launcher.Run(context.Background(), s.command, s.options)
 
 	var hosts []string

@@ -212,6 +212,7 @@ func (a *agent) deliver(m *wire.Message) {
 // Report queues a step in a rank's life.
 func (a *agent) Report(event job.Event) {
 	a.events = append(a.events, event)
+	a.vigil.takeover.Follow(event)
 	a.endVigilIfIdle()
 }
 

@@ -12,6 +12,7 @@ import (
 	"tutti/internal/linger"
 	"tutti/internal/link"
 	"tutti/internal/patience"
+	"tutti/internal/takeover"
 	"tutti/internal/wire"
 )
 
@@ -79,12 +80,25 @@ type vigil struct {
 	// warnedAt is when Slurm first sent SIGTERM.
 	warnedAt time.Time
 	alarm    <-chan time.Time
+	// takeover is nil unless the launcher has said where its last work is to go.
+	takeover *takeover.Node
 }
 
 // beginVigil waits for Slurm's SIGTERM, which may reach this node after the launcher's.
 func (a *agent) beginVigil() {
 	a.vigil.begun, a.vigil.alarm = true, time.After(echo.Window)
+	a.takeOverIfDue()
 	a.endVigilIfIdle()
+}
+
+// takeOverIfDue lets the ranks finish without a launcher, once both its loss and Slurm's SIGTERM are known.
+func (a *agent) takeOverIfDue() {
+	if !a.vigil.begun || a.vigil.warnedAt.IsZero() {
+		return
+	}
+	a.vigil.takeover.Begin()
+	a.tree.Isolate()
+	a.waiting.isolate()
 }
 
 func (a *agent) checkVigil() {
@@ -99,7 +113,9 @@ func (a *agent) checkVigil() {
 }
 
 func (a *agent) endVigilIfIdle() {
-	if a.vigil.begun && a.ranks.Idle() && len(a.guests) == 0 {
+	// A node whose ranks have all ended still has its part in the verdict and the report.
+	undecided := a.vigil.takeover != nil && a.vigil.warnedAt.IsZero()
+	if a.vigil.begun && !undecided && a.ranks.Idle() && len(a.guests) == 0 {
 		a.ending.stop()
 		a.shutDown(wire.Shutdown{Failed: true, Hurried: true, Grace: job.CatchersLimit})
 	}
@@ -182,6 +198,7 @@ func (a *agent) leaveIfDone() {
 
 	go func() {
 		a.streams.finishRelay()
+		a.streams.takeover.Load().Finish()
 		a.stdin.finish()
 		a.Post(func() {
 			a.send(&wire.Message{Bye: true})

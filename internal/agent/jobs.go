@@ -13,6 +13,7 @@ import (
 	"tutti/internal/node"
 	"tutti/internal/ranks"
 	"tutti/internal/scratch"
+	"tutti/internal/takeover"
 	"tutti/internal/wire"
 )
 
@@ -80,6 +81,13 @@ func (a *agent) prepared(n *node.Node, tasks muster.Tasks, ready *wire.Ready) {
 }
 
 func (a *agent) launch(launch *wire.Launch) {
+	if launch.Takeover != nil {
+		a.vigil.takeover = takeover.New(takeover.Config{
+			Node: a.setup.Node, Launch: launch, Orphaned: a.ending.orphaned, GivenUp: a.ending.patient.Done(),
+			Inquire: a.options.Method(a.setup).Inquire,
+		})
+		a.streams.takeover.Store(a.vigil.takeover)
+	}
 	if a.ranks != nil && !a.ending.begun {
 		a.ranks.Launch(launch)
 		a.outlook.open(a)

@@ -22,6 +22,11 @@ func (a *agent) Contribute(part job.Fence, done func(job.Fence)) {
 
 // Request passes a rank's request to the launcher. reply runs on the loop.
 func (a *agent) Request(request job.Request, reply func(job.Answer)) {
+	if a.waiting.isolated {
+		reply(job.Answer{Outcome: job.Failed})
+		return
+	}
+
 	ticket := a.waiting.ask(request.From.Job, func(answer job.Answer) {
 		child := a.jobOf(answer.Job)
 		if child == nil {
@@ -93,7 +98,7 @@ func (a *agent) fetch(of job.Proc, reply func([]byte, bool)) {
 	if a.setup.Settings.Tolerant { // Open MPI looks up a dead peer's address before it sees that the peer is dead
 		owner, known = a.tree.HomeOf(of)
 	}
-	if !known || owner == a.setup.Node || a.waiting.lost[owner] {
+	if !known || owner == a.setup.Node || a.waiting.lost[owner] || a.waiting.isolated {
 		reply(nil, false)
 		return
 	}

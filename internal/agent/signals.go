@@ -69,6 +69,9 @@ func (a *agent) keeperSignalled(signal syscall.Signal) {
 
 // stepSignalled gives a signal of Slurm's to this node only, since every node gets its own.
 func (a *agent) stepSignalled(order wire.Signal) {
+	if order.Signal == syscall.SIGTERM { // The ranks may answer it with output at once.
+		a.vigil.takeover.Warn()
+	}
 	a.send(&wire.Message{StepSignal: order.Signal})
 	order.FromStep, order.Stop = true, a.setup.Signals.Ends(order.Signal)
 	a.signal(order)
@@ -76,6 +79,8 @@ func (a *agent) stepSignalled(order wire.Signal) {
 
 	if order.Signal == syscall.SIGTERM && a.vigil.warnedAt.IsZero() {
 		a.vigil.warnedAt = time.Now()
+		a.takeOverIfDue()
+		a.endVigilIfIdle()
 	}
 }
 

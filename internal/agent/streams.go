@@ -5,12 +5,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/link"
 	"tutti/internal/output"
 	"tutti/internal/ranks"
+	"tutti/internal/takeover"
 	"tutti/internal/tree"
 	"tutti/internal/wire"
 )
@@ -23,6 +25,8 @@ type streams struct {
 	parent   *wire.Link
 	orphaned <-chan struct{}
 	node     int
+	// takeover, once set, gets the output that a killed launcher cannot.
+	takeover atomic.Pointer[takeover.Node]
 
 	// relayed holds the output from below. A chunk keeps its credit until it is sent, so these never fill.
 	relayed [job.Streams]chan relayed
@@ -72,7 +76,10 @@ func (s *streams) begin(node, children int) {
 		s.relayed[stream] = queue
 		s.relays.Go(func() {
 			for item := range queue {
-				_ = s.parent.SendChunk(item.chunk) // without a parent there is nowhere for it to go
+				err := s.parent.SendChunk(item.chunk)
+				if err != nil && !item.chunk.Open { // The node of an open line still waits for it, and writes it itself.
+					s.takeover.Load().Write(item.chunk)
+				}
 				item.release()
 			}
 		})
@@ -117,22 +124,32 @@ func (s *streams) pump(proc job.Proc, pid int, stream job.Stream, file *os.File,
 	})
 }
 
-// send returns for a part of a line only when that has been written. Without a parent it discards the output, so that
-// a rank that is writing its checkpoint gets no SIGPIPE.
+// send returns for a part of a line only when that has been written. With neither a parent nor a takeover it discards
+// the output, so that a rank that is writing its checkpoint gets no SIGPIPE.
 func (s *streams) send(chunk job.Chunk, written <-chan struct{}) {
 	chunk.Node = s.node
+	successor := s.takeover.Load()
+	successor.Hold()
+	if !s.sendUp(chunk, written) {
+		successor.Write(chunk)
+	}
+}
+
+func (s *streams) sendUp(chunk job.Chunk, written <-chan struct{}) (sent bool) {
 	if chunk.Continues {
 		s.parent.Send(&wire.Message{Continuation: &chunk})
 	} else {
 		err := s.parent.SendChunk(chunk)
 		if err != nil || !chunk.Open {
-			return
+			return err == nil
 		}
 	}
 
 	select {
 	case <-written:
+		return true
 	case <-s.orphaned:
+		return false
 	}
 }
 

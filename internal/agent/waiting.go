@@ -16,6 +16,8 @@ type waiting struct {
 	fences map[uint64][]job.Proc
 	// lost holds the nodes from which nothing can be fetched.
 	lost map[int]bool
+	// isolated means that no other node will be heard again.
+	isolated bool
 }
 
 type request struct {
@@ -71,6 +73,17 @@ func (w *waiting) failFetches(dead wire.Dead) {
 		if w.lost[asked.owner] || slices.Contains(dead.Procs, asked.of) {
 			w.fetched(ticket, nil, false)
 		}
+	}
+}
+
+// isolate fails all that is awaited from elsewhere.
+func (w *waiting) isolate() {
+	w.isolated = true
+	for ticket := range w.requests {
+		w.answered(ticket, job.Answer{Outcome: job.Failed})
+	}
+	for ticket := range w.fetches {
+		w.fetched(ticket, nil, false)
 	}
 }
 

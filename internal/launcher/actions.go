@@ -53,6 +53,10 @@ func (l *launcher) forDynamic(action dynamic.Action) {
 		l.voice.Add(a.Order.Job, a.Order.Layout)
 		l.core.Add(a.Order.Job, a.Order.Spec.Apps, a.Order.Layout, a.Awaited)
 		a.Order.StdinInherited = l.inheritsStdin(a.Order)
+		if a.Order.Job == job.First {
+			sofar := Result{Hosts: l.options.Cluster.Names(), Phases: l.phases, Software: l.fleet.Roster.Software}
+			a.Order.Takeover = l.series.takeover(sofar)
+		}
 		tree.Launch(a.Order)
 		l.forwardStdin(a.Order)
 	case dynamic.Withdraw:

@@ -37,6 +37,8 @@ type Options struct {
 	// Together means that Stdout and Stderr lead to one place.
 	Together bool
 	Terminal Terminal
+	// StreamFiles, if set, means that Slurm may kill this process before the ranks. Agents then write to those files.
+	StreamFiles *[job.Streams][]string
 
 	// Pool, if set, has given the Cluster its Parts.
 	Pool Pool

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"maps"
 	"slices"
 
 	"tutti/internal/exchange"
@@ -15,7 +16,11 @@ func (t *Tree) Contribute(part job.Fence, done func(job.Fence)) {
 		return
 	}
 	part = t.fences.Begin(part)
-	t.waiting[exchange.RoundOf(part)] = done
+	t.waiting[exchange.RoundOf(part)] = ownPart{part, done}
+	if t.isolated && t.spansOthers(part) {
+		t.releaseAlone(part)
+		return
+	}
 	t.gather(nil, part)
 }
 
@@ -49,11 +54,38 @@ func (t *Tree) Release(result job.Fence) {
 	wire.Broadcast(&wire.Message{Result: &result}, linksOf(t.fences.Release(result))...)
 
 	round := exchange.RoundOf(result)
-	done := t.waiting[round]
+	own, waits := t.waiting[round]
 	delete(t.waiting, round)
-	if done != nil {
-		done(result)
+	if waits {
+		own.done(result)
 	}
+}
+
+// ownPart is that of the owner's ranks in a fence, and what to do with the result.
+type ownPart struct {
+	job.Fence
+	done func(job.Fence)
+}
+
+// Isolate is for an owner that will hear from no other node again. From now on a barrier, such as that of
+// MPI_Finalize, waits for this node's ranks alone, and a fence that needs other nodes' data fails.
+func (t *Tree) Isolate() {
+	t.isolated = true
+	for _, own := range slices.Collect(maps.Values(t.waiting)) {
+		t.releaseAlone(own.Fence)
+	}
+}
+
+func (t *Tree) spansOthers(part job.Fence) bool {
+	span := t.spanOf(part.Members)
+	return span.beyond || len(span.within) > 1
+}
+
+func (t *Tree) releaseAlone(part job.Fence) {
+	isBarrier := part.Kind == job.Disconnect || part.Kind == job.PMIxFence && !part.Collects ||
+		part.Kind == job.PMIBarrier && len(part.Data) == 0
+	part.Failed = part.Failed || !isBarrier
+	t.Release(t.fences.Conclude(part))
 }
 
 // Drop has fences go on without some ranks. A part that was passed on before the news came still counts.

@@ -51,11 +51,12 @@ type Tree struct {
 	branches []*branch
 	route    map[int]*branch
 	paused   bool
+	isolated bool
 
 	jobs   map[job.ID]*reach
 	fences *exchange.Fences[*branch]
 	// waiting holds what to do with the results of the fences that the owner's own ranks are in.
-	waiting map[exchange.Round]func(job.Fence)
+	waiting map[exchange.Round]ownPart
 }
 
 // New returns a tree with no children.
@@ -66,7 +67,7 @@ func New(config Config) *Tree {
 	t := &Tree{
 		config: config, connecting: make(chan struct{}, maxConnecting), route: map[int]*branch{},
 		jobs: map[job.ID]*reach{}, fences: exchange.NewFences[*branch](config.Self - Root + 1),
-		waiting: map[exchange.Round]func(job.Fence){},
+		waiting: map[exchange.Round]ownPart{},
 	}
 	t.caring, t.stopCaring = context.WithCancel(context.Background())
 	t.growing, t.stopGrowing = context.WithCancel(t.caring)

@@ -209,6 +209,8 @@ type Launch struct {
 	Stdin int
 	// StdinInherited means that this one rank has the launcher's own descriptor, so that nothing is forwarded.
 	StdinInherited bool
+	// Takeover is set for the first job of a launcher that Slurm may kill before the ranks.
+	Takeover *job.Takeover
 	// Added is what the launcher sets for all ranks, over what they inherit.
 	Added job.Env
 	// Parent is the name of the job that spawned this one, and Preset what it wants in the PMI store.

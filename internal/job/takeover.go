@@ -1,0 +1,14 @@
+package job
+
+// Takeover tells agents how to finish a job whose launcher Slurm has killed. It does that to a batch script's commands
+// as soon as the script has died of SIGTERM, long before it kills the ranks.
+type Takeover struct {
+	// Streams lists the files that can stand for the launcher's stdout and stderr, the best first.
+	Streams [Streams][]string
+	Output  Output
+	// Folder is the one that the first job has taken under Output.Folder.
+	Folder string
+	// ReportFile is that of --report, or "". Report is the report so far, with no rank.
+	ReportFile string
+	Report     []byte
+}

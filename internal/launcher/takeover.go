@@ -1,0 +1,45 @@
+package launcher
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/restart"
+)
+
+// takeover returns what agents need to finish the first job by themselves, or nil if they will never have to.
+func (s *series) takeover(sofar Result) *job.Takeover {
+	traits := s.options.Method.Traits()
+	if s.options.StreamFiles == nil || !traits.OfStep() || traits.Tasks {
+		return nil
+	}
+
+	// Agents have other working directories.
+	dir, to := s.command.Spec.Dir, s.command.Output
+	to.Folder = below(dir, to.Folder)
+	for stream, pattern := range to.Files {
+		to.Files[stream] = below(strings.ReplaceAll(dir, "%", "%%"), pattern)
+	}
+
+	t := &job.Takeover{Streams: *s.options.StreamFiles, Output: to, ReportFile: below(dir, s.command.Report)}
+	sofar.Folders = s.files.Folders()
+	if len(sofar.Folders) > 0 {
+		t.Folder = below(dir, sofar.Folders[0])
+	}
+	if t.ReportFile != "" {
+		sofar.Phases.Ended = time.Now()
+		sofar.Attempts = slices.Concat(s.Attempts, []restart.Attempt{{Began: sofar.Phases.Began}})
+		t.Report = sofar.Report(s.command)
+	}
+	return t
+}
+
+// below makes a path absolute without cleaning it, which could lead elsewhere through a link. An empty one stays empty.
+func below(dir, path string) string {
+	if path == "" || strings.HasPrefix(path, "/") {
+		return path
+	}
+	return dir + "/" + path
+}
