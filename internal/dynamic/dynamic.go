@@ -83,6 +83,7 @@ type Nodes interface {
 	All() []place.Node
 	GivenUp() map[int]*job.Failure
 	Need([]int) *job.Failure
+	Networks() mpilib.Networks
 }
 
 // Config describes the launch.
@@ -179,7 +180,7 @@ func (c *Core) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awaited 
 	order.Job, order.Name, order.Spec = c.last, c.config.Namer.Name(c.last), spec
 	order.Layout, order.Shares = plan.Layout, wire.Shares(plan.Nodes)
 	order.Hosts, order.Added = c.hosts, c.added
-	order.Offset = c.launched
+	order.Offset, order.Networks = c.launched, c.config.Nodes.Networks()
 	c.launched += plan.Layout.Size()
 	// The universe holds at least the ranks that exist.
 	existing := c.config.Ranks.Live() + plan.Layout.Size()

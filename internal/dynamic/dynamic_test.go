@@ -34,6 +34,7 @@ type nodes struct {
 
 func (n *nodes) All() []place.Node             { return n.all }
 func (n *nodes) GivenUp() map[int]*job.Failure { return n.givenUp }
+func (n *nodes) Networks() mpilib.Networks     { return mpilib.Networks{} }
 
 func (n *nodes) Need(more []int) *job.Failure {
 	n.needed = append(n.needed, more...)

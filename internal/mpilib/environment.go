@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/machine"
 )
 
 // Setting is a variable that tutti adds for the ranks, unless the user has set it.
@@ -24,6 +25,9 @@ type Circumstances struct {
 	NoHome bool
 	// OneNode means that neither this job nor any that it spawns can have ranks elsewhere.
 	OneNode bool
+	// Interfaces are the node's, and Networks what is known of the other nodes'. Without the first, all are left in use.
+	Interfaces []machine.Interface
+	Networks   Networks
 	// MayTrim means that the node has no device to look for, and that the user has not forbidden saying so.
 	MayTrim bool
 	// Site holds the settings of Open MPI's configuration files.
@@ -89,9 +93,12 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	if c.HavePMIx && c.Size >= LargeJob {
 		add(StoreVariable, anyStore, "ranks share one copy of the job's description if their libpmix can")
 	}
-	// Open MPI refuses to have both lists, wherever they were set.
-	if c.OneNode && len(env.With(c.Site).Only(job.Names("OMPI_MCA_btl_tcp_if_*"))) == 0 {
-		add("OMPI_MCA_btl_tcp_if_include", "lo", "on one node, Open MPI needs no network to reach its own ranks")
+	switch useful := UsefulInterfaces(c.Interfaces, c.Networks); {
+	case len(env.With(c.Site).Only(ChoosesInterfaces)) > 0:
+	case c.OneNode:
+		add(InterfacesVariable, "lo", "on one node, Open MPI needs no network to reach its own ranks")
+	case useful != "":
+		add(InterfacesVariable, useful, "Open MPI would hang on the node's other interfaces")
 	}
 	if c.OneNode && c.MayTrim {
 		for _, s := range trim(env, c.Site) {

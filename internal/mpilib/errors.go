@@ -139,7 +139,7 @@ func refusals() []Symptom {
 		{
 			Marks: []string{"variable:", "btl_tcp_if_exclude"}, Sample: "Second variable: btl_tcp_if_exclude",
 			Cause:   "Open MPI has turned TCP off, because it was given interfaces both to include and to exclude",
-			Cure:    "on one node tutti includes lo unless it sees your list; set that with -x, not in a wrapper",
+			Cure:    "tutti includes some unless it sees your list; set that with -x, not in a wrapper",
 			Refusal: true,
 		},
 		{

@@ -18,6 +18,7 @@ import (
 	"tutti/internal/framework"
 	"tutti/internal/gpu"
 	"tutti/internal/job"
+	"tutti/internal/machine"
 	"tutti/internal/mpilib"
 	"tutti/internal/pmix"
 	"tutti/internal/proc"
@@ -66,7 +67,9 @@ type Node struct {
 	hosts     hosts
 	warnings  []string
 	site      *framework.Site
-	anchor    anchor
+	// interfaces is empty in a launch of one node.
+	interfaces []machine.Interface
+	anchor     anchor
 	// first holds the search for each program of the first job. A PATH on network file systems is worth one walk only.
 	first []search
 	// served starts the PMIx server, or says why there is none.
@@ -90,6 +93,9 @@ func Prepare(config Config) (*Node, error) {
 	}
 
 	var beside sync.WaitGroup
+	if setup.Nodes > 1 {
+		beside.Go(func() { n.interfaces = machine.Interfaces() })
+	}
 	beside.Go(func() { n.oom = proc.WatchOOM("") })
 	beside.Go(func() {
 		defer config.Step("asking for Slingshot credentials")()
@@ -216,7 +222,7 @@ func (n *Node) Ready() *wire.Ready {
 	setup := n.Setup
 	hostname, _ := os.Hostname()
 	ready := &wire.Ready{Node: setup.Node, Hostname: hostname, Topology: wire.Pack(n.Topology), Warnings: n.warnings}
-	ready.Site = n.site
+	ready.Site, ready.Interfaces = n.site, n.interfaces
 	if setup.Record {
 		ready.Software = n.software()
 	}

@@ -114,11 +114,14 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		added = append(added, "PMI_SPAWNED=1")
 		added = append(added, o.app.Env.Only(job.Names(mpilib.ParentPort))...)
 	}
-	circumstances := n.circumstances(o.found.program, env)
-	circumstances.Size, circumstances.Oversubscribed = o.Layout.Size(), o.here.Oversubscribed
+	circumstances := n.circumstancesOf(o, env)
 	settings := mpilib.KeyOf(o.Name, env).Variables().Without(env.Has)
 	for _, setting := range mpilib.Settings(circumstances, env) {
 		settings = append(settings, setting.Name+"="+setting.Value)
+	}
+
+	if server != nil {
+		server.KeepLocal(settings.Only(job.Names(mpilib.InterfacesVariable)))
 	}
 
 	env = mpilib.Add(env, settings).With(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir))
@@ -197,6 +200,16 @@ func withoutPMIx(program, host string, reason error) *job.Failure {
 	return failure.Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
 }
 
+// circumstancesOf adds what depends on the job and on its wrapper.
+func (n *Node) circumstancesOf(o order, env job.Env) mpilib.Circumstances {
+	c := n.circumstances(o.found.program, env)
+	c.Size, c.Oversubscribed, c.Networks = o.Layout.Size(), o.here.Oversubscribed, o.Networks
+	if mpilib.UsefulInterfaces(c.Interfaces, c.Networks) != "" && n.wrapperChoosesInterfaces(o) {
+		c.Interfaces = nil
+	}
+	return c
+}
+
 func (n *Node) circumstances(program mpilib.Program, env job.Env) mpilib.Circumstances {
 	server, noPMIx := n.served()
 	libpmix := ""
@@ -209,6 +222,7 @@ func (n *Node) circumstances(program mpilib.Program, env job.Env) mpilib.Circums
 		NoLoopback:   errors.Is(noPMIx, mpilib.ErrNoLoopback),
 		NoHome:       isHomeless(env),
 		OneNode:      n.Setup.Nodes == 1,
+		Interfaces:   n.interfaces,
 		MayTrim:      n.libraries.bare && !n.Topology.Pretend,
 		Site:         mpilib.SiteSettings(program, libpmix, env, finder(n.FirstEnv)),
 		Tolerant:     n.Setup.Settings.Tolerant,

@@ -55,9 +55,7 @@ func (n *Node) librariesBehind(o order) (libraries []mpilib.Library) {
 	}
 
 	for _, word := range wordsOf(wrapperText(o)) {
-		app := o.app
-		app.Argv = []string{word}
-		program, err := n.programs.find(o.Spec, app)
+		program, err := n.programNamed(o, word)
 		if err == nil {
 			libraries = append(libraries, program.Library)
 		}
@@ -72,4 +70,46 @@ func (n *Node) librariesBehind(o order) (libraries []mpilib.Library) {
 // for all who have it, so the next program then needs a connection of its own.
 func runsInTurn(o order) bool {
 	return isShell(o.found.program) && strings.ContainsAny(wrapperText(o), ";&\n")
+}
+
+// wrapperChoosesInterfaces looks in a wrapper's arguments, in its script, and in the text files that those name.
+// A wrapper's own list of interfaces to include replaces tutti's, but one to exclude would collide with it.
+func (n *Node) wrapperChoosesInterfaces(o order) bool {
+	const maxFiles = 64
+	if o.found.program.Library != mpilib.Unknown {
+		return false
+	}
+
+	texts := []string{strings.Join(o.app.Argv, " ")}
+	tried := map[string]bool{}
+	for i := 0; i < len(texts); i++ {
+		if mpilib.ChoosesInterfaces(texts[i]) {
+			return true
+		}
+		for _, word := range wordsOf(texts[i]) {
+			if tried[word] || len(tried) == maxWords || len(texts) > maxFiles {
+				continue
+			}
+			tried[word] = true
+			if text := n.textOf(o, word); text != "" {
+				texts = append(texts, text)
+			}
+		}
+	}
+	return false
+}
+
+// textOf gives the start of the program or the file that a word names, or "" for a binary.
+func (n *Node) textOf(o order, word string) string {
+	program, err := n.programNamed(o, word)
+	if err == nil {
+		return scriptText(program.Path)
+	}
+	return scriptText(o.locate(word))
+}
+
+func (n *Node) programNamed(o order, word string) (mpilib.Program, error) {
+	app := o.app
+	app.Argv = []string{word}
+	return n.programs.find(o.Spec, app)
 }

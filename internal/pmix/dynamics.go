@@ -3,6 +3,7 @@ package pmix
 import (
 	"cmp"
 	"os"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -32,7 +33,7 @@ func (s *Server) onSpawn(parent *cProc, infos *cInfo, nInfos uint64, apps *cApp,
 		request.Children = append(request.Children, job.Child{
 			App: job.App{
 				Argv: append([]string{goString(app.command)}, argv[min(1, len(argv)):]...), Count: int(app.count),
-				Env: goStrings(app.env), Dir: cmp.Or(text(keyWdir), goString(app.dir)),
+				Env: s.withoutLocal(goStrings(app.env)), Dir: cmp.Or(text(keyWdir), goString(app.dir)),
 			},
 			Host: cmp.Or(text(keyHost), text(keyAddHost)), HostFile: cmp.Or(text(keyHostFile), text(keyAddHostFile)),
 		})
@@ -44,6 +45,21 @@ func (s *Server) onSpawn(parent *cProc, infos *cInfo, nInfos uint64, apps *cApp,
 		purego.SyscallN(done, uintptr(codeOf(answer.Outcome)), uintptr(unsafe.Pointer(name)), cookie)
 	})
 	return success
+}
+
+// KeepLocal names variables whose values hold for this node only. Open MPI puts all of its own in a spawn's request.
+func (s *Server) KeepLocal(env job.Env) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, entry := range env {
+		s.local[entry] = true
+	}
+}
+
+func (s *Server) withoutLocal(env job.Env) job.Env {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(env, func(entry string) bool { return s.local[entry] })
 }
 
 func (s *Server) onPublish(client *cProc, first *cInfo, n uint64, done, cookie uintptr) status {

@@ -57,6 +57,8 @@ type Server struct {
 	large map[job.ID]bool
 	// seats holds each job's ranks on this node.
 	seats map[job.ID][]job.Seat
+	// local holds the variables that a spawn must not pass on.
+	local map[string]bool
 	// pending holds what to do when libpmix calls back with a cookie of ours.
 	pending map[uintptr]func(data []byte, found bool)
 	cookies uintptr
@@ -75,7 +77,7 @@ func (l *Library) Serve(config Config, host Host) (*Server, error) {
 	}
 	s := &Server{lib: l, host: host, config: config, ids: map[string]job.ID{}, names: map[job.ID]string{}}
 	s.stores, s.large = chooseStores(l.Version), map[job.ID]bool{}
-	s.seats = map[job.ID][]job.Seat{}
+	s.seats, s.local = map[job.ID][]job.Seat{}, map[string]bool{}
 	s.pending, s.released, s.supplied = map[uintptr]func([]byte, bool){}, purego.NewCallback(s.onReleased), purego.NewCallback(s.onSupplied)
 	s.notified = purego.NewCallback(func(_ status, cookie uintptr) { s.onReleased(cookie) })
 	a := l.arena() // never freed: the library keeps pointers into it

@@ -65,8 +65,9 @@ type Roster struct {
 	needed  []bool
 	givenUp map[int]*job.Failure
 	// kinds holds one topology for each kind of node.
-	kinds map[wire.PackedTopology]*topo.Topology
-	wait  patience.Wait
+	kinds    map[wire.PackedTopology]*topo.Topology
+	wait     patience.Wait
+	networks networks
 	// silence means that some node was lost by saying nothing.
 	silence bool
 }
@@ -78,6 +79,7 @@ func New(config Config) *Roster {
 		agents = 1
 	}
 	r := &Roster{config: config, states: make([]state, agents), needed: make([]bool, agents)}
+	r.networks = newNetworks()
 	r.givenUp = map[int]*job.Failure{}
 	r.kinds = map[wire.PackedTopology]*topo.Topology{}
 	r.Facts = Facts{
@@ -134,6 +136,11 @@ func (r *Roster) Ready(now time.Time, said *wire.Ready) error {
 	if said.Circumstances != nil {
 		r.Circumstances[said.Node] = *said.Circumstances
 	}
+	r.networks.add(said.Interfaces)
+	if r.awaited == 0 {
+		r.describeNetworks()
+	}
+
 	if r.config.Described {
 		for i := range r.Nodes {
 			r.Nodes[i].Topology = r.kinds[said.Topology]
