@@ -67,10 +67,10 @@ func StartFailure(err error) error {
 }
 
 // CleanUpAfter does what an agent that died could not.
-func CleanUpAfter(table *proc.Table, started time.Time, keepDaemons bool) {
+func CleanUpAfter(table *proc.Table, _ time.Time, keepDaemons bool) {
 	table.Sweep(keepDaemons)
+	scratch.System().NoteAgentsDeath()
 	scratch.System().Sweep()
-	scratch.System().RemoveSegments(started)
 }
 
 // Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,

@@ -66,14 +66,3 @@ func (p Program) MayUsePMIx() bool {
 	_, linked := p.Libraries[PMIxSoname]
 	return p.Library.mayHideOpenMPI() || p.Library.IsOpenMPI() || linked
 }
-
-// IsSegment tells the names that MPI libraries and their transports give to files in /dev/shm.
-func IsSegment(name string) bool {
-	return job.Names(
-		"vader_segment.*", "sm_segment.*", "osc_sm.*", "osc_rdma.*", "osc_ucx.*", "open_mpi.*", "smsc_*", // Open MPI
-		"mpich_shm_*", "mpich_shar_tmp*", "mvp_shm*", "ib_shmem*", "ib_pool*", "slot_shmem*", // MPICH and MVAPICH
-		"Intel_MPI_*", "ucx_shm_posix_*", "psm_shm.*", "psm2_shm.*", "psm3_shm.*", "sem.psm*", "fi_shm_*",
-		"__KMP_REGISTERED_LIB_*", // LLVM's and Intel's OpenMP
-		"sharens_instance_*",     // the lock through which Apptainer's ranks share a container
-	)(name)
-}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -63,6 +64,7 @@ func (n *Node) containerSettings(o order, use container.Use, env job.Env) job.En
 	}
 
 	n.anchor.once.Do(func() {
+		n.Segments.Claim(filepath.Base(container.LockOf(os.Getpid())))
 		n.anchor.drop(n.config, proc.Command{
 			Path: o.found.program.Path, Argv: use.Anchor(), Dir: o.app.Dir, DieWithParent: true,
 			Env: env.With(use.Settings(container.Shared, n.Directory(), env)),

@@ -57,6 +57,7 @@ type Node struct {
 	FirstEnv job.Env
 	Engines  *Engines
 	Wrapped  WrappedRanks
+	Segments *scratch.Segments
 
 	config    Config
 	dir       *scratch.Dir
@@ -152,6 +153,7 @@ func (n *Node) makeDirectory() error {
 	if err != nil {
 		return job.Errorf("on %s, cannot %v", setup.Host, err).Advise("set TMPDIR to a directory that you can write")
 	}
+	n.Segments = n.dir.Segments()
 	return nil
 }
 
@@ -267,8 +269,12 @@ func (n *Node) software() *job.Software {
 	return found
 }
 
-// Register tells libpmix of a job, if there is a server.
+// Register comes before a job's ranks start. It tells libpmix of the job, if there is a server.
 func (n *Node) Register(launch *wire.Launch, here job.NodePlan) error {
+	if len(here.Seats) > 0 {
+		n.Segments.Claim(mpilib.SegmentMarks(launch.Name)...)
+	}
+
 	server := n.PMIx()
 	if server == nil {
 		return nil
@@ -302,5 +308,6 @@ func (n *Node) Directory() string { return n.dir.Path }
 // Close removes the launch's files.
 func (n *Node) Close() {
 	n.anchor.release()
+	n.Segments.Close()
 	n.dir.Remove()
 }

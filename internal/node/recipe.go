@@ -80,6 +80,10 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 		recipe.Env = mpilib.Add(recipe.Env, added)
 	}
 
+	if recipe.Container.NeedsPort() { // Such a container's processes may be a daemon's children.
+		n.Segments.AlsoSearch(mpilib.KeyOf(o.Name, recipe.Env).Variables())
+	}
+
 	warnings := warningsOf(recipe.Container)
 	switch {
 	case o.Layout.Size() > 1:

@@ -100,7 +100,7 @@ func lock(path string, kind int) (*os.File, error) {
 
 // Remove deletes the directory, and the shared memory that the launch's dead ranks left.
 func (d *Dir) Remove() {
-	d.area.RemoveSegments(d.created)
+	d.removeSegments()
 	_ = os.RemoveAll(d.Path)
 	if link := filepath.Join(d.area.Shared, filepath.Base(d.Path)); link != d.Path {
 		_ = os.Remove(link)

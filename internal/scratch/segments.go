@@ -13,33 +13,64 @@ import (
 	"tutti/internal/proc"
 )
 
-// RemoveSegments deletes the shared memory that killed ranks left. A file goes only if it has a name that
-// an MPI library gives, is this user's, has changed since the given time and is neither open nor mapped
-// anywhere. The last condition is what protects other jobs.
-func (a Area) RemoveSegments(since time.Time) {
+// segment is a file of this user's in /dev/shm, with a name that a library gives.
+type segment struct {
+	name string
+	id   fileID
+	// changed is its ctime, and private means that it is closed to others, as most libraries make it.
+	changed time.Time
+	private bool
+}
+
+type fileID struct{ device, inode uint64 }
+
+// segments lists those that have changed since the launch began.
+func (d *Dir) segments() (found []segment) {
+	since := d.created.Add(-20 * time.Millisecond) // File times come from a coarser clock than time.Now.
+	for _, name := range names(d.area.Shared) {
+		if !mpilib.IsSegment(name) {
+			continue
+		}
+
+		var stat unix.Stat_t
+		err := unix.Lstat(filepath.Join(d.area.Shared, name), &stat)
+		changed := time.Unix(stat.Ctim.Unix())
+		if err == nil && int(stat.Uid) == os.Geteuid() && !changed.Before(since) {
+			found = append(found, segment{name, fileID{stat.Dev, stat.Ino}, changed, stat.Mode&0o007 == 0})
+		}
+	}
+	return found
+}
+
+// removeSegments deletes the shared memory that the launch's killed ranks left. One that is still open or mapped
+// anywhere stays.
+func (d *Dir) removeSegments() {
+	own := d.segments()
+	if len(own) == 0 {
+		return
+	}
+	known := d.readRecord()
+	own = slices.DeleteFunc(own, func(s segment) bool { return !known.owns(s) })
+
 	// A rank that was killed with its parent has nobody to wait for it, and takes its time to unmap a large heap.
 	const dyingLimit = 5 * time.Second
-	if a.removeAbandoned(since) > 0 {
+	if inUse := d.area.removeAbandoned(own); len(inUse) > 0 {
 		proc.AwaitTheDying(dyingLimit)
-		a.removeAbandoned(since)
+		d.area.removeAbandoned(inUse)
 	}
 }
 
-// removeAbandoned returns how many segments it left for being in use.
-func (a Area) removeAbandoned(since time.Time) (inUse int) {
-	segments := slices.DeleteFunc(names(a.Shared), func(name string) bool { return !mpilib.IsSegment(name) })
+// removeAbandoned returns those that it left for being in use.
+func (a Area) removeAbandoned(segments []segment) (inUse []segment) {
 	if len(segments) == 0 {
-		return 0
+		return nil
 	}
+
 	defer a.takeTurn()()
-	for _, name := range segments {
-		path := filepath.Join(a.Shared, name)
-		if !ours(path) {
-			continue
-		}
-		err := removeIfAbandoned(path, since)
+	for _, s := range segments {
+		err := removeIfAbandoned(filepath.Join(a.Shared, s.name))
 		if errors.Is(err, unix.EAGAIN) {
-			inUse++
+			inUse = append(inUse, s)
 		}
 	}
 	return inUse
@@ -59,19 +90,12 @@ func (a Area) takeTurn() (release func()) {
 }
 
 // removeIfAbandoned returns EAGAIN for a file that is in use.
-func removeIfAbandoned(path string, since time.Time) error {
+func removeIfAbandoned(path string) error {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-
-	var stat unix.Stat_t
-	err = unix.Fstat(fd, &stat)
-	// File times come from a coarser clock than time.Now.
-	if err != nil || time.Unix(stat.Ctim.Unix()).Before(since.Add(-20*time.Millisecond)) {
-		return err
-	}
 
 	// The kernel grants a write lease only to the sole holder of a file.
 	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_WRLCK)

@@ -1,0 +1,67 @@
+package mpilib
+
+import (
+	"hash/fnv"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// segmentForm matches the whole name of a file that an MPI library or one of its transports makes in /dev/shm.
+var segmentForm = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(` + strings.Join([]string{
+		`(vader_segment|sm_segment|osc_sm|osc_rdma|osc_ucx)\..+\.[0-9a-f]+\.\d.*`, `open_mpi\.\d{4}`,
+		`mpich_(shm|vci)_[0-9a-f]+_\d+`, `(mpich_shar_tmp|Intel_MPI_)[0-9A-Za-z]{6}`,
+		`(ib_shmem|ib_pool|slot_shmem|mvp_shm)\w*-.+\.tmp`, // These are MVAPICH's.
+		`ucx_shm_posix_[0-9a-f]+`, `fi_shm_[0-9a-f:_]+`,
+		`psm[23]?_shm\.[0-9a-f].*`, `(sem\.)?psm[23]_\w+_affinity_shm\w*\.\d+`,
+		`__KMP_REGISTERED_LIB_[0-9_]+`, // This is LLVM's and Intel's OpenMP.
+		`sharens_instance_\d+`,         // This is the lock through which Apptainer's ranks share a container.
+	}, "|") + `)$`)
+})
+
+// IsSegment tells the names that MPI libraries and their transports give to files in /dev/shm.
+func IsSegment(name string) bool { return segmentForm().MatchString(name) }
+
+// NamesItsJob tells the segments that have one of SegmentMarks as a field of their names.
+func NamesItsJob(name string) bool {
+	for _, prefix := range []string{"vader_segment.", "sm_segment.", "osc_", "mpich_shm_", "mpich_vci_"} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// SegmentMarks returns the numbers that Open MPI 4, Open MPI 5 and MPICH 5 make of a job's name.
+func SegmentMarks(name string) []string {
+	family, member, _ := strings.Cut(name, "@")
+	number, _ := strconv.ParseUint(member, 10, 32)
+	ofFamily := oneAtATime(family)
+
+	mpich := fnv.New32a()
+	_, _ = mpich.Write([]byte(name)) // A hash takes all that it is given.
+
+	var marks []string
+	for _, id := range []uint32{
+		oneAtATime(name) &^ 0x8000,
+		(ofFamily>>16^ofFamily)<<16 | uint32(number)&0xffff,
+		mpich.Sum32(),
+	} {
+		marks = append(marks, strconv.FormatUint(uint64(id), 16))
+	}
+	return marks
+}
+
+// oneAtATime is Jenkins's hash, which Open MPI uses.
+func oneAtATime(text string) (hash uint32) {
+	for _, char := range []byte(text) {
+		hash += uint32(char)
+		hash += hash << 10
+		hash ^= hash >> 6
+	}
+	hash += hash << 3
+	hash ^= hash >> 11
+	return hash + hash<<15
+}
