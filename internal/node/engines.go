@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,9 +9,8 @@ import (
 	"sync"
 
 	"tutti/internal/container"
-	"tutti/internal/helper"
 	"tutti/internal/job"
-	"tutti/internal/proc"
+	"tutti/internal/keeper"
 )
 
 // Engines hands ranks over to Podman, Docker and enroot, and ends the containers that those leave.
@@ -21,12 +19,7 @@ type Engines struct {
 
 	mu sync.Mutex
 	// used has an entry for each way in which a runtime was called.
-	used map[string]engineCall
-}
-
-type engineCall struct {
-	container.Remains
-	env job.Env
+	used map[string]keeper.Containers
 }
 
 // Command gives a rank's arguments, with the flags that take its variables and its binding into a container.
@@ -52,12 +45,12 @@ func (e *Engines) Command(recipe *Recipe, rank job.Proc, seat job.Seat, env job.
 
 	remains, mayRemain := use.Remains(slices.Concat([]string{recipe.Path}, recipe.Argv[1:]), handover.Label)
 	if mayRemain {
-		e.note(engineCall{remains, recipe.Env})
+		e.note(keeper.Containers{Remains: remains, Env: recipe.Env})
 	}
 	return use.Command(recipe.Argv, handover), nil
 }
 
-func (e *Engines) note(call engineCall) {
+func (e *Engines) note(call keeper.Containers) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.used[strings.Join(call.List, "\x00")] = call
@@ -70,7 +63,7 @@ func (e *Engines) EndContainers() (warnings []string) {
 	defer e.mu.Unlock()
 
 	for _, call := range e.used {
-		left := call.end(e.node.config.Processes)
+		left := call.End(e.node.config.Processes)
 		if len(left) > 0 {
 			const form = "%s could not stop these containers on %s: %s"
 			runtime := filepath.Base(call.List[0])
@@ -78,21 +71,4 @@ func (e *Engines) EndContainers() (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// end returns the containers that still run. Its commands may well fail, for one that is ending by itself.
-func (c engineCall) end(starter proc.Starter) []string {
-	run := func(argv []string) []string {
-		printed, _ := helper.Query(context.Background(), starter, c.env, argv...)
-		return strings.Fields(printed)
-	}
-
-	ids := run(c.List)
-	if len(ids) == 0 {
-		return nil
-	}
-	for _, end := range c.Ends {
-		run(slices.Concat(end, ids))
-	}
-	return run(c.Running)
 }

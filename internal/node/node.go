@@ -18,6 +18,7 @@ import (
 	"tutti/internal/framework"
 	"tutti/internal/gpu"
 	"tutti/internal/job"
+	"tutti/internal/keeper"
 	"tutti/internal/machine"
 	"tutti/internal/mpilib"
 	"tutti/internal/pmix"
@@ -82,7 +83,7 @@ type Node struct {
 func Prepare(config Config) (*Node, error) {
 	setup := config.Setup
 	n := &Node{Setup: setup, config: config}
-	n.Engines = &Engines{node: n, used: map[string]engineCall{}}
+	n.Engines = &Engines{node: n, used: map[string]keeper.Containers{}}
 	n.warnings = slices.Concat(setup.Warnings, adoptLimits(setup))
 	if setup.Settings.Tolerant {
 		signal.Ignore(syscall.SIGPIPE) // ranks inherit this, or a send to a dead peer could kill them
