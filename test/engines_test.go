@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"tutti/internal/testenv"
@@ -111,6 +112,13 @@ func TestAnEnginesContainerIsBoundAndEndsWithItsJob(t *testing.T) {
 		job.awaitOutput("deaf", 2)
 		job.interrupt().exits(143)
 		e.run("podman ps -aq; docker ps -aq").succeeds().prints("")
+
+		job = e.start(`exec tutti -n 2 %s sh -c 'echo up; exec sleep 9999'`, rank)
+		job.awaitOutput("up", 2)
+		runtime, _, _ := strings.Cut(run, " ")
+		must(t, syscall.Kill(parentOf(t, childNamed(t, job.cmd.Process.Pid, runtime)), syscall.SIGKILL))
+		job.wait().exits(125).mentions("agent was killed")
+		e.run("podman ps -aq; docker ps -aq").succeeds().prints("")
 	}
 }
 
@@ -125,4 +133,16 @@ func TestAClosedContainerIsToldItsFlags(t *testing.T) {
 		e.run("tutti -n 1 " + rank).exits(0).prints("rank 0 of 1\n")
 	}
 	e.run("tutti --dry-run -n 2 %s image app", podmanRun).succeeds().shows("^  podman's flags=.*--env-file")
+}
+
+func TestADaemonsContainerLeavesNoSharedMemory(t *testing.T) {
+	t.Parallel()
+	e := withEngines(t, intelMPI)
+
+	job := e.start(`exec tutti --grace 1 -n 2 %s %s sh -c '[ $TUTTI_RANK = 0 ] && exec /app; exec sleep 9999'`,
+		dockerRun, e.image("-v"))
+	const noted = `grep -qw "$(stat -c %i /dev/shm/Intel_MPI_*)" /dev/shm/tutti-*/segments.seen`
+	await(t, "a look at its segment", func() bool { return e.run("ls /dev/shm/Intel_MPI_* && "+noted).status == 0 })
+	job.interrupt().exits(143)
+	e.run("ls /dev/shm | grep Intel").prints("")
 }

@@ -3,6 +3,8 @@ package container
 import (
 	"regexp"
 	"slices"
+
+	"tutti/internal/job"
 )
 
 // labelName marks the containers of a launch, whose directory's name is the value.
@@ -35,6 +37,13 @@ func (u Use) Remains(argv []string, label string) (Remains, bool) {
 	}
 	return r, true
 }
+
+// ConfiguresRuntime tells the variables by which Docker or Podman finds its daemon, its storage and its helpers.
+var ConfiguresRuntime = job.Names(
+	"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS*", "DOCKER_API_VERSION",
+	"CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINER_SSHKEY", "CONTAINERS_*", "STORAGE_DRIVER", "STORAGE_OPTS",
+	"PATH", "LD_LIBRARY_PATH", "HOME", "USER", "TMPDIR", "XDG_*", "DBUS_SESSION_BUS_ADDRESS", "SSH_AUTH_SOCK",
+)
 
 // has reports whether some word of the command or its script starts with a pattern.
 func (u Use) has(pattern string) bool {

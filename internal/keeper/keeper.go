@@ -68,8 +68,10 @@ func StartFailure(err error) error {
 
 // CleanUpAfter does what an agent that died could not.
 func CleanUpAfter(table *proc.Table, _ time.Time, keepDaemons bool) {
+	EndContainersOfTheDead(table) // Podman cannot end a container whose monitor has been killed.
 	table.Sweep(keepDaemons)
 	scratch.System().NoteAgentsDeath()
+	EndContainersOfTheDead(table) // A child that the agent had just forked may have held the directory's lock.
 	scratch.System().Sweep()
 }
 

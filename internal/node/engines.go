@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,15 +46,26 @@ func (e *Engines) Command(recipe *Recipe, rank job.Proc, seat job.Seat, env job.
 
 	remains, mayRemain := use.Remains(slices.Concat([]string{recipe.Path}, recipe.Argv[1:]), handover.Label)
 	if mayRemain {
-		e.note(keeper.Containers{Remains: remains, Env: recipe.Env})
+		err := e.note(keeper.Containers{Remains: remains, Env: recipe.Env})
+		if err != nil {
+			return nil, job.Errorf("on %s, cannot note how to end the job's containers: %v", n.Setup.Host, err).
+				Advise("free some space there, or name another directory with --tmpdir")
+		}
 	}
 	return use.Command(recipe.Argv, handover), nil
 }
 
-func (e *Engines) note(call keeper.Containers) {
+// note comes before a container is made, so that whoever outlives the agent can end it.
+func (e *Engines) note(call keeper.Containers) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.used[strings.Join(call.List, "\x00")] = call
+	key := strings.Join(call.List, "\x00")
+	_, known := e.used[key]
+	e.used[key] = call
+	if known || e.node.Setup.Settings.KeepDaemons {
+		return nil
+	}
+	return keeper.NoteContainers(e.node.Directory(), slices.Collect(maps.Values(e.used)))
 }
 
 // EndContainers must come before the sweep of processes, when no rank runs or starts. It warns of those that stay.

@@ -306,6 +306,12 @@ func (n *Node) TopologyFile(env job.Env) string {
 // Directory is the launch's own on this node.
 func (n *Node) Directory() string { return n.dir.Path }
 
+// SweepDead removes what this user's dead launches have left on the node, and ends their containers.
+func (n *Node) SweepDead() {
+	keeper.EndContainersOfTheDead(n.config.Processes)
+	scratch.System().Sweep()
+}
+
 // Close removes the launch's files.
 func (n *Node) Close() {
 	n.anchor.release()

@@ -117,19 +117,54 @@ func (a Area) Discard(path string) {
 	}
 }
 
-// Sweep removes what this user's dead launches left on this node.
+// ContainersFile, in a launch's directory, says how to end containers that may have outlived the launch.
+const ContainersFile = "containers"
+
+func hasContainers(path string) bool {
+	_, err := os.Lstat(filepath.Join(path, ContainersFile))
+	return err == nil
+}
+
+// Sweep removes what this user's dead launches left on this node. A launch's files stay until EndContainers.
 func (a Area) Sweep() {
-	for _, path := range a.Launches() {
-		stamp, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(path), prefix()), "-")
-		seconds, err := strconv.ParseInt(stamp, 36, 64)
-		if err != nil {
-			continue
-		}
-		held, err := lock(path, unix.LOCK_EX)
-		if err == nil || errors.Is(err, fs.ErrNotExist) {
-			(&Dir{Path: path, area: a, lock: held, created: time.Unix(seconds, 0)}).Remove()
+	for _, path := range slices.DeleteFunc(a.Launches(), hasContainers) {
+		if dead := a.claimIfDead(path); dead != nil {
+			dead.Remove()
 		}
 	}
+}
+
+// EndContainers gives each dead launch's ContainersFile to a function, and then removes that file.
+func (a Area) EndContainers(end func(note string)) {
+	for _, path := range a.Launches() {
+		if !hasContainers(path) {
+			continue
+		}
+		dead := a.claimIfDead(path)
+		if dead == nil {
+			continue
+		}
+
+		note := filepath.Join(path, ContainersFile)
+		end(note)
+		_ = os.Remove(note)
+		_ = dead.lock.Close()
+	}
+}
+
+// claimIfDead locks a launch's directory, or returns nil.
+func (a Area) claimIfDead(path string) *Dir {
+	stamp, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(path), prefix()), "-")
+	seconds, err := strconv.ParseInt(stamp, 36, 64)
+	if err != nil {
+		return nil
+	}
+
+	held, err := lock(path, unix.LOCK_EX)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return &Dir{Path: path, area: a, lock: held, created: time.Unix(seconds, 0)}
 }
 
 // Launches returns the directories of this user's launches on this node, living or dead.
