@@ -56,7 +56,7 @@ func TestStacksComeFromGdbOrFromTheTracer(t *testing.T) {
 	}
 }
 
-func TestAPythonRankThatRaisedIsPointedOut(t *testing.T) {
+func TestAnIsolatedPythonRankThatRaisedIsPointedOut(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
 	s.write("s.py", `from mpi4py import MPI
@@ -66,7 +66,7 @@ def solve():
     MPI.COMM_WORLD.Barrier()
 solve()
 `)
-	const launch = "PATH=$PATH:%s/bin exec tutti -n 2 %s/bin/python s.py"
+	const launch = "PATH=$PATH:%s/bin exec tutti -n 2 %s/bin/python -E s.py" // With -E, tutti cannot end it.
 	job := s.start(launch, testenv.Conda(t, "pyspy"), testenv.Conda(t, "openmpi5"))
 	job.awaitOutput("ready", 2)
 	id := fmt.Sprint(job.cmd.Process.Pid)

@@ -66,6 +66,9 @@ func (u Use) Among(all []Use) Use {
 	return u
 }
 
+// FiltersVariables reports whether the container gets only those that tutti forwards, which then replace the image's.
+func (u Use) FiltersVariables() bool { return u.clean || u.engine != "" }
+
 // HidesTemp reports whether the ranks will see the job's files only if those are in /dev/shm.
 func (u Use) HidesTemp() bool { return u.ownTemp }
 

@@ -38,6 +38,9 @@ type Circumstances struct {
 	Buffering      job.Buffering
 	// TopologyFile is the node's hwloc XML, or "".
 	TopologyFile string
+	// PythonFolder holds the PythonHook, or is "". Job is the one whose ranks get it, or 0 for the first.
+	PythonFolder string
+	Job          job.ID
 	// Others are not for the MPI library, and are only shown.
 	Others []Setting
 }
@@ -117,7 +120,7 @@ func Settings(c Circumstances, env job.Env) []Setting {
 		add("HWLOC_XMLFILE", c.TopologyFile, "ranks read the topology instead of discovering it")
 		add("HWLOC_THISSYSTEM", "1", "hardware splits fail in silence without it")
 	}
-	return append(settings, c.Others...)
+	return slices.Concat(settings, pythonSettings(c.PythonFolder, c.Job, env), c.Others)
 }
 
 // OwnTopology reports whether the user has told hwloc which topology to use.

@@ -72,6 +72,7 @@ type Node struct {
 	// interfaces is empty in a launch of one node.
 	interfaces []machine.Interface
 	anchor     anchor
+	python     pythonHook
 	// first holds the search for each program of the first job. A PATH on network file systems is worth one walk only.
 	first []search
 	// served starts the PMIx server, or says why there is none.
@@ -240,6 +241,7 @@ func (n *Node) Ready() *wire.Ready {
 		hasPMIx, noPMIx = server != nil, err
 		ready.Circumstances = new(n.circumstances(n.first[0].program, n.FirstEnv))
 		use := n.containerOf(setup.Spec.Apps[0], n.first[0], n.FirstEnv)
+		ready.Circumstances.PythonFolder = n.pythonFolder(n.first[0].program, use)
 		ready.Circumstances.Others = use.Described(n.Directory(), n.FirstEnv)
 		ready.Warnings = slices.Concat(ready.Warnings, warningsOf(use))
 	}
@@ -315,6 +317,7 @@ func (n *Node) SweepDead() {
 // Close removes the launch's files.
 func (n *Node) Close() {
 	n.anchor.release()
+	n.python.close()
 	n.Segments.Close()
 	n.dir.Remove()
 }

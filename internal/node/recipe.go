@@ -28,6 +28,8 @@ type Recipe struct {
 	Hidden, PMIPort bool
 	// Terminal means that its stdout is to be one, whatever the launcher's is.
 	Terminal bool
+	// HasPythonHook means that its ranks may give notices.
+	HasPythonHook bool
 	// Container is how it starts one, and Inherited the variables that are not the launcher's doing.
 	Container container.Use
 	Inherited job.Env
@@ -136,9 +138,10 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	return &Recipe{
 		Path: program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env,
 		Shell: isShell(program), Hidden: program.Library == mpilib.Unknown,
-		PMIPort:   n.Setup.Settings.PMIPort || !circumstances.NoLoopback && wantsPort,
-		Terminal:  usesOpenMPI && mpilib.KeepsLines(env, circumstances.Site),
-		Container: use, Inherited: o.inherited.Without(o.app.Env.Has),
+		PMIPort:       n.Setup.Settings.PMIPort || !circumstances.NoLoopback && wantsPort,
+		Terminal:      usesOpenMPI && mpilib.KeepsLines(env, circumstances.Site),
+		HasPythonHook: circumstances.PythonFolder != "",
+		Container:     use, Inherited: o.inherited.Without(o.app.Env.Has),
 	}, nil
 }
 
@@ -208,6 +211,7 @@ func withoutPMIx(program, host string, reason error) *job.Failure {
 func (n *Node) circumstancesOf(o order, env job.Env) mpilib.Circumstances {
 	c := n.circumstances(o.found.program, env)
 	c.Size, c.Oversubscribed, c.Networks = o.Layout.Size(), o.here.Oversubscribed, o.Networks
+	c.Job, c.PythonFolder = o.Job, n.pythonFolder(o.found.program, n.containerOf(o.app, o.found, env))
 	if mpilib.UsefulInterfaces(c.Interfaces, c.Networks) != "" && n.wrapperChoosesInterfaces(o) {
 		c.Interfaces = nil
 	}

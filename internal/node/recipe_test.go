@@ -55,7 +55,7 @@ func TestARecipeNamesTheProgramAndDescribesTheJob(t *testing.T) {
 	if got.Path != dir+"/app" || got.Dir != dir || got.Env.Get("PWD") != dir || got.Argv[1] != "an argument" {
 		t.Errorf("got %+v", got)
 	}
-	names := job.Names("PYTHON*", "OMPI_UNIVERSE_SIZE", "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_pml")
+	names := job.Names("PYTHONUNBUFFERED", "OMPI_UNIVERSE_SIZE", "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_pml")
 	expectEnv(t, got.Env.Only(names),
 		"PYTHONUNBUFFERED=mine OMPI_UNIVERSE_SIZE=8 OMPI_MCA_mpi_oversubscribe=1 OMPI_MCA_pml="+mpilib.MissingPMIx)
 }
@@ -171,4 +171,15 @@ func TestVariablesForOtherLaunchersPassOnlyIfAFlagNamesThem(t *testing.T) {
 
 	launch.Spec.Apps[0].Env = envOf("I_MPI_PMI_LIBRARY=mine")
 	expectEnv(t, variables(t, n, launch, "I_MPI_PMI*"), "I_MPI_PMI_LIBRARY=mine")
+}
+
+func TestAContainerThatGetsOnlyChosenVariablesKeepsItsPythonPath(t *testing.T) {
+	for script, want := range map[string]bool{
+		"true": true, "ch-run img -- app": true, "apptainer exec -e a.sif app": false, "podman run --env-host img": false,
+	} {
+		n, launch := prepare(t, "", job.App{Argv: []string{"./app", script}, Count: 2})
+		if got := variables(t, n, launch, "PYTHONPATH"); len(got) > 0 != want {
+			t.Errorf("%s: got %q, want one: %v", script, got, want)
+		}
+	}
 }

@@ -116,6 +116,10 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 	}
 	s.warn(recipe.Warnings) // the launcher drops repeats
 
+	if recipe.HasPythonHook {
+		s.Node.HearNotices(func(event job.Event) { s.Host.Post(func() { s.Host.Report(event) }) })
+	}
+
 	if recipe.PMIPort {
 		r.port, err = openPMIPort()
 	}
