@@ -15,6 +15,8 @@ type Survey struct {
 	Stacks, Checkup bool
 	// States asks what the ranks' processes show, which Stacks does too.
 	States bool
+	// Waits, if not zero, asks which ranks spend all of that time in one MPI call.
+	Waits time.Duration
 	// NoProgram means that the checks are for the MPI on PATH.
 	NoProgram bool
 	// Dial lists the beacons of all nodes. Each tries that of the next.
@@ -41,6 +43,8 @@ type RankFindings struct {
 	Met, InFence bool
 	// Stopped is by a signal or a debugger. Finalizing means that it has called MPI_Finalize.
 	Stopped, Finalizing bool
+	// Waiting answers a Survey's Waits.
+	Waiting bool
 	// HoldsStdin means that it does not read its stdin, which keeps the other ranks from theirs.
 	HoldsStdin bool
 	// Stack is its folded stack, or why there is none.
