@@ -91,8 +91,6 @@ func ungrantedGPUs(config Config, spec job.Spec, app job.App, usable int) *job.F
 	return job.Errorf(form, config.Setup.Host, job.Count(usable, "GPU"), name).Advise(advice, name)
 }
 
-func gpuWarnings(config Config, _ int) []string { return foreignGPUWarnings(config) }
-
 // foreignGPUWarnings names the GPUs in the first program's lists that this node lacks.
 func foreignGPUWarnings(config Config) (warnings []string) {
 	spec := config.Setup.Spec

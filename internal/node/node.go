@@ -182,7 +182,7 @@ func (n *Node) load() (err error) {
 		root, n.Topology.Quota = n.config.root(), proc.CPUQuota("")
 	}
 	n.Topology.GPUs = gpu.Granted(n.Topology.GPUs, n.FirstEnv, root)
-	n.warnings = append(n.warnings, gpuWarnings(n.config, len(n.Topology.GPUs))...)
+	n.warnings = append(n.warnings, foreignGPUWarnings(n.config)...)
 	return nil
 }
 

@@ -141,7 +141,8 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		PMIPort:       n.Setup.Settings.PMIPort || !circumstances.NoLoopback && wantsPort,
 		Terminal:      usesOpenMPI && mpilib.KeepsLines(env, circumstances.Site),
 		HasPythonHook: circumstances.PythonFolder != "",
-		Container:     use, Inherited: o.inherited.Without(o.app.Env.Has),
+		Container:     use,
+		Inherited:     o.inherited.Except(o.app.Env),
 	}, nil
 }
 
