@@ -38,30 +38,18 @@ func NamesItsJob(name string) bool {
 func SegmentMarks(name string) []string {
 	family, member, _ := strings.Cut(name, "@")
 	number, _ := strconv.ParseUint(member, 10, 32)
-	ofFamily := oneAtATime(family)
+	ofFamily := jenkins(family)
 
 	mpich := fnv.New32a()
 	_, _ = mpich.Write([]byte(name)) // A hash takes all that it is given.
 
 	var marks []string
 	for _, id := range []uint32{
-		oneAtATime(name) &^ 0x8000,
+		jenkins(name) &^ 0x8000,
 		(ofFamily>>16^ofFamily)<<16 | uint32(number)&0xffff,
 		mpich.Sum32(),
 	} {
 		marks = append(marks, strconv.FormatUint(uint64(id), 16))
 	}
 	return marks
-}
-
-// oneAtATime is Jenkins's hash, which Open MPI uses.
-func oneAtATime(text string) (hash uint32) {
-	for _, char := range []byte(text) {
-		hash += uint32(char)
-		hash += hash << 10
-		hash ^= hash >> 6
-	}
-	hash += hash << 3
-	hash ^= hash >> 11
-	return hash + hash<<15
 }

@@ -132,8 +132,9 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 
 	env = mpilib.Add(env, settings).With(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir))
 	program, use := o.found.program, n.containerOf(o.app, o.found, env)
-	wrapped := n.librariesBehind(o)
-	wantsPort := use.NeedsPort() || runsInTurn(o) && slices.ContainsFunc(wrapped, mpilib.Library.SpoilsPMI)
+	outer := wrapper{o, &n.programs}
+	wrapped := outer.libraries()
+	wantsPort := use.NeedsPort() || outer.runsInTurn() && slices.ContainsFunc(wrapped, mpilib.Library.SpoilsPMI)
 	usesOpenMPI := program.Library.IsOpenMPI() || slices.ContainsFunc(wrapped, mpilib.Library.IsOpenMPI)
 	return &Recipe{
 		Path: program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env,
@@ -213,7 +214,9 @@ func (n *Node) circumstancesOf(o order, env job.Env) mpilib.Circumstances {
 	c := n.circumstances(o.found.program, env)
 	c.Size, c.Oversubscribed, c.Networks = o.Layout.Size(), o.here.Oversubscribed, o.Networks
 	c.Job, c.PythonFolder = o.Job, n.pythonFolder(o.found.program, n.containerOf(o.app, o.found, env))
-	if mpilib.UsefulInterfaces(c.Interfaces, c.Networks) != "" && n.wrapperChoosesInterfaces(o) {
+
+	outer := wrapper{o, &n.programs}
+	if mpilib.UsefulInterfaces(c.Interfaces, c.Networks) != "" && outer.choosesInterfaces() {
 		c.Interfaces = nil
 	}
 	return c

@@ -25,37 +25,43 @@ func wordsOf(text string) (words []string) {
 	return words
 }
 
-// wrapperText gives a program's arguments, and for a shell the start of its script.
-func wrapperText(o order) string {
-	arguments := o.app.Argv[1:]
-	if !isShell(o.found.program) {
+// wrapper is a program that may run the real one. What its text names is only a hint at what it will do.
+type wrapper struct {
+	order
+	programs *programs
+}
+
+// text gives its arguments, and for a shell the start of its script.
+func (w wrapper) text() string {
+	arguments := w.app.Argv[1:]
+	if !isShell(w.found.program) {
 		return strings.Join(arguments[:min(len(arguments), maxArguments)], " ")
 	}
 
-	script := scriptText(o.found.program.Path)
+	script := scriptText(w.found.program.Path)
 	if script == "" && len(arguments) > 0 {
-		script = scriptText(o.locate(arguments[0]))
+		script = scriptText(w.locate(arguments[0]))
 	}
 	return strings.Join(arguments, " ") + " " + script
 }
 
 // locate gives the path of a file that the ranks would open by some name.
-func (o order) locate(name string) string {
+func (w wrapper) locate(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
-	return o.app.Dir + "/" + name
+	return w.app.Dir + "/" + name
 }
 
-// librariesBehind lists those of the programs that a wrapper names. It is only a hint at what the wrapper will run.
-func (n *Node) librariesBehind(o order) (libraries []mpilib.Library) {
+// libraries lists those of the programs that it names.
+func (w wrapper) libraries() (libraries []mpilib.Library) {
 	const maxPrograms = 64
-	if o.found.program.Library != mpilib.Unknown {
+	if w.found.program.Library != mpilib.Unknown {
 		return nil
 	}
 
-	for _, word := range wordsOf(wrapperText(o)) {
-		program, err := n.programNamed(o, word)
+	for _, word := range wordsOf(w.text()) {
+		program, err := w.programNamed(word)
 		if err == nil {
 			libraries = append(libraries, program.Library)
 		}
@@ -68,19 +74,19 @@ func (n *Node) librariesBehind(o order) (libraries []mpilib.Library) {
 
 // runsInTurn reports whether a shell seems to run several commands. A library that shuts its PMI socket down does so
 // for all who have it, so the next program then needs a connection of its own.
-func runsInTurn(o order) bool {
-	return isShell(o.found.program) && strings.ContainsAny(wrapperText(o), ";&\n")
+func (w wrapper) runsInTurn() bool {
+	return isShell(w.found.program) && strings.ContainsAny(w.text(), ";&\n")
 }
 
-// wrapperChoosesInterfaces looks in a wrapper's arguments, in its script, and in the text files that those name.
+// choosesInterfaces looks in a wrapper's arguments, in its script, and in the text files that those name.
 // A wrapper's own list of interfaces to include replaces tutti's, but one to exclude would collide with it.
-func (n *Node) wrapperChoosesInterfaces(o order) bool {
+func (w wrapper) choosesInterfaces() bool {
 	const maxFiles = 64
-	if o.found.program.Library != mpilib.Unknown {
+	if w.found.program.Library != mpilib.Unknown {
 		return false
 	}
 
-	texts := []string{strings.Join(o.app.Argv, " ")}
+	texts := []string{strings.Join(w.app.Argv, " ")}
 	tried := map[string]bool{}
 	for i := 0; i < len(texts); i++ {
 		if mpilib.ChoosesInterfaces(texts[i]) {
@@ -91,7 +97,7 @@ func (n *Node) wrapperChoosesInterfaces(o order) bool {
 				continue
 			}
 			tried[word] = true
-			if text := n.textOf(o, word); text != "" {
+			if text := w.textOf(word); text != "" {
 				texts = append(texts, text)
 			}
 		}
@@ -100,16 +106,16 @@ func (n *Node) wrapperChoosesInterfaces(o order) bool {
 }
 
 // textOf gives the start of the program or the file that a word names, or "" for a binary.
-func (n *Node) textOf(o order, word string) string {
-	program, err := n.programNamed(o, word)
+func (w wrapper) textOf(word string) string {
+	program, err := w.programNamed(word)
 	if err == nil {
 		return scriptText(program.Path)
 	}
-	return scriptText(o.locate(word))
+	return scriptText(w.locate(word))
 }
 
-func (n *Node) programNamed(o order, word string) (mpilib.Program, error) {
-	app := o.app
+func (w wrapper) programNamed(word string) (mpilib.Program, error) {
+	app := w.app
 	app.Argv = []string{word}
-	return n.programs.find(o.Spec, app)
+	return w.programs.find(w.Spec, app)
 }

@@ -117,7 +117,7 @@ func (a Area) Discard(path string) {
 	}
 }
 
-// ContainersFile, in a launch's directory, says how to end containers that may have outlived the launch.
+// ContainersFile lies in a launch's directory, and says how to end containers that may have outlived the launch.
 const ContainersFile = "containers"
 
 func hasContainers(path string) bool {
