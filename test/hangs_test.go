@@ -66,7 +66,7 @@ def solve():
     MPI.COMM_WORLD.Barrier()
 solve()
 `)
-	const launch = "PATH=$PATH:%s/bin exec tutti -n 2 %s/bin/python -E s.py" // With -E, tutti cannot end it.
+	const launch = "PATH=$PATH:%s/bin exec tutti -n 2 %s/bin/python -E -u s.py" // With -E, tutti cannot end it.
 	job := s.start(launch, testenv.Conda(t, "pyspy"), testenv.Conda(t, "openmpi5"))
 	job.awaitOutput("ready", 2)
 	id := fmt.Sprint(job.cmd.Process.Pid)
