@@ -101,7 +101,8 @@ func TestHowAPythonProgramEnds(t *testing.T) {
 
 				got := map[int]string{1: leaves, 134: cmp.Or(string(notice), finalizes)}[status]
 				if got != want {
-					t.Errorf("%s with %q: got %q and status %d, want %q\n%s", command, source, got, status, want, output)
+					t.Errorf("%s with %q: got %q and status %d, want %q\n%s",
+					command, source, got, status, want, output)
 				}
 			}
 		}
@@ -143,7 +144,8 @@ Holder().leave(4)
 			want, wantStatus := p.run(c.command, false, env...)
 			got, status := p.run(c.command, true, env...)
 			if got != want || status != wantStatus {
-				t.Errorf("%s %s: got status %d and\n%s\nwant %d and\n%s", c.variable, c.command, status, got, wantStatus, want)
+				t.Errorf("%s %s: got status %d and\n%s\nwant %d and\n%s",
+					c.variable, c.command, status, got, wantStatus, want)
 			}
 		}
 	})

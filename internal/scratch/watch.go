@@ -226,7 +226,8 @@ func (s *Segments) record() {
 	slices.Sort(seen.Others)
 
 	before := s.written
-	if seen.Joined != before.Joined || !slices.Equal(seen.Own, before.Own) || !slices.Equal(seen.Others, before.Others) {
+	sameFiles := slices.Equal(seen.Own, before.Own) && slices.Equal(seen.Others, before.Others)
+	if seen.Joined != before.Joined || !sameFiles {
 		s.dir.writeSighting(seen)
 		s.written = seen
 	}
