@@ -72,3 +72,9 @@ while :; do sleep 1000 & wait; done 2>/dev/null
 	pool.wait().exits(143)
 	s.awaitNothingLeft()
 }
+
+func TestAPoolsCommandWritesToTheUsersStderr(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.run(`tutti pool sh -c 'echo early >&2; cat errors' 2>errors`).succeeds().prints("early\n")
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"syscall"
 
@@ -41,7 +42,9 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		process, err := table.StartScript(proc.Command{
 			Path: path, Argv: argv, Env: env.With(job.Env{job.PoolVariable + "=" + p.Address()}),
-			Files: append([]uintptr{0, 1, 2}, proc.Inheritance()...), Group: syscall.Getpgrp(), DieWithParent: true,
+			// Descriptor 2 is this process's file for crash dumps.
+			Files: append([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance()...),
+			Group: syscall.Getpgrp(), DieWithParent: true,
 		})
 		if err != nil {
 			return 0, node.StartFailure(machine.Hostname(), argv[0], path, err)
