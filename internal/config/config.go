@@ -123,6 +123,7 @@ func (f *Found) read(s source) error {
 		return nil
 	case s.kind == Own:
 		file.Entries, err = ParseTOML(job.Show(s.path), text)
+		file.Entries = migrate(file.Entries)
 	default:
 		file.Entries = parseParameters(job.Show(s.path), text)
 	}
