@@ -206,7 +206,8 @@ func TestSettingsThatNeedACluster(t *testing.T) {
 	const parent = ` -n 1 sh -c 'echo ${SSH_CONNECTION:+over ssh}'`
 	s.run("salloc -Q -w n1 env HYDRA_LAUNCHER=ssh tutti" + parent).succeeds().prints("over ssh\n")
 	s.run("srun -Q --mpi=pmi2 -N 2 env HYDRA_LAUNCHER=ssh tutti printenv TUTTI_SIZE").succeeds().prints("2\n2\n")
-	s.run("srun -Q --mpi=pmi2 -N 2 tutti --output-filename logs true; ls").exits(0).prints("hosts\n").says("under srun, its own --label")
+	s.run("srun -Q --mpi=pmi2 -N 2 tutti --output-filename logs true").exits(125).says("^--output-filename: srun ", "")
+	s.run("TUTTI_OUTPUT_FILENAME=logs srun -Q --mpi=pmi2 -N 2 tutti true; ls").exits(0).prints("hosts\n").says("under srun, its own --label")
 
 	labelled := s.run("tutti --output tag-detailed -host n2 sh -c 'echo $$'").succeeds()
 	pid := strings.Fields(labelled.stdout)[1]

@@ -34,6 +34,9 @@ func ParseLine(input Input, line string) (job.Command, error) {
 	if err == nil && p.Mode != Run {
 		err = errNoProgram()
 	}
+	if err == nil && p.Command.Stdin != job.NoRank && slices.Contains(p.Command.ForRanks, "--stdin") {
+		err = job.Errorf("--stdin: the jobs of a file have no stdin").Advise("write sh -c 'COMMAND <FILE'")
+	}
 	p.Command.Spec.Policy.Single = !p.allSlots
 	return p.Command, err
 }

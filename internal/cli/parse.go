@@ -325,7 +325,7 @@ func (p *parser) finish() error {
 	if p.hosts.named(p.sections) {
 		p.record.dropHosts()
 	}
-	c.Given = p.record.settings()
+	c.Given, c.ForRanks = p.record.settings(), p.record.forRanks()
 	hosts, err := p.hosts.settle(p.sections, dialect, c.Spec.Policy.Rankfile)
 	if err != nil {
 		return err

@@ -90,3 +90,25 @@ func (r *record) settings() (all []job.Setting) {
 	}
 	return all
 }
+
+// forRanks lists the command line's flags that place ranks or direct their streams.
+func (r *record) forRanks() (flags []string) {
+	others := strings.Fields("dry-run json report-bindings display topology share-topology oversubscribe " +
+		"nooversubscribe stream-buffering line-buffer print-all-exitcodes quiet")
+	concerns := map[*option]bool{}
+	for _, g := range groups() {
+		for _, o := range g.options {
+			concerns[o] = g.topic == "placement" || g.topic == "output"
+		}
+	}
+	for _, name := range others {
+		concerns[findOption(name)] = false
+	}
+
+	for _, e := range r.entries {
+		if concerns[e.option] && e.Origin == commandLine {
+			flags = append(flags, "--"+e.Name)
+		}
+	}
+	return flags
+}

@@ -105,6 +105,7 @@ func TestABadFileIsNamedWithItsLine(t *testing.T) {
 
 // effect leaves out how a command was said.
 func effect(c job.Command) job.Command {
+	c.ForRanks = nil
 	c.Argv, c.Given, c.Dialect, c.Spec.Env, c.MethodInherited = nil, nil, "", nil, false
 	return c
 }

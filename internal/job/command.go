@@ -7,6 +7,8 @@ type Command struct {
 	// Argv is the command line, and Given lists the settings that are not defaults.
 	Argv  []string
 	Given []Setting
+	// ForRanks lists the flags on the command line that place ranks or direct their streams.
+	ForRanks []string
 	// Release is tutti's version.
 	Release string
 

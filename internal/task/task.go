@@ -119,6 +119,9 @@ func (p place) cancelStep() {
 func (p place) refusal(command job.Command) error {
 	program := job.Show(command.Spec.Apps[0].Argv[0])
 	switch {
+	case len(command.ForRanks) > 0:
+		return job.Errorf("%s: srun places its tasks and carries their streams, so tutti cannot", command.ForRanks[0]).
+			Advise("use srun's own flag for that, or run tutti without srun")
 	case asksForRanks(command):
 		return job.Errorf("srun started %d copies of tutti, and each would start its own ranks", p.tasks).
 			Advise("use `srun -n %d tutti %s`, or `tutti -n %[1]d %s` without srun", p.tasks, program, program)
@@ -171,7 +174,7 @@ func (p place) play(ctx context.Context, command job.Command) (int, error) {
 	return status, err
 }
 
-// leftToSrun warns of the settings that have no effect on tasks.
+// leftToSrun warns of the defaults, from files and variables, that have no effect on tasks.
 func leftToSrun(command job.Command) (warnings []string) {
 	policy := command.Spec.Policy
 	asksForShares := policy.GPUsPerRank+policy.Share.Size > 0 && !policy.Share.Wish
