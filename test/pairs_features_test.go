@@ -1,0 +1,150 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"tutti/internal/job"
+)
+
+// feature is one thing that a launch can be asked for, with the proof that it has had its effect.
+type feature struct {
+	name string
+	// flags go to tutti, wrapper before the program, and step to the program.
+	flags, wrapper, step string
+	signal               syscall.Signal
+	// placement means that the ranks must be where a dry run with only such flags puts them.
+	placement bool
+	// act is the user's part while the job runs, and check follows its end.
+	act   func(*pairRun)
+	check func(*pairRun)
+}
+
+const pairInputLines = 30_000
+
+// features are in the order of the program's steps.
+func features() []feature {
+	all := []feature{
+		{name: "stop-in-init", flags: "--stop-in-init", act: releaseHeldRanks, check: func(r *pairRun) {
+			r.result.mentions("holding 2 ranks at the start")
+		}},
+		{name: "container", wrapper: "apptainer exec image", check: func(r *pairRun) {
+			r.eachRankSays(`rank %d has RANK \S+ and container image`)
+		}},
+		{name: "framework", flags: "--framework torch", check: func(r *pairRun) {
+			r.eachRankSays(`rank %d has RANK %[1]d `)
+		}},
+		{name: "stdin", step: "input", check: checkInput},
+		{name: "stdin-all", flags: "--stdin all", step: "input", check: checkInput},
+		{name: "spawn", step: "spawn", check: func(r *pairRun) { r.eachRankSays("rank %d has 1 child") }},
+		{name: "connect", step: "connect", check: func(r *pairRun) { r.eachRankSays("rank %d has met 1") }},
+		{name: "restart", flags: "--max-restarts 1", step: "fail-once", check: func(r *pairRun) {
+			r.result.mentions("rank 1 .* called MPI_Abort with code 7 .*; restart 1 of 1$")
+		}},
+	}
+	for _, signal := range []syscall.Signal{
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU,
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
+	} {
+		all = append(all, signalFeature(signal))
+	}
+
+	all = append(all,
+		feature{name: "ulfm", flags: "--with-ft ulfm", step: "survive", check: checkSurvival},
+		feature{name: "backtrace", flags: "--backtrace", step: "crash", check: checkBacktrace},
+		feature{name: "output", flags: "--output dir=out", check: checkOutputFiles},
+		feature{name: "report", flags: "--report r.json", check: checkReport},
+	)
+	for _, flags := range []string{
+		"-N 1", "-ppn 1", "-pernode", "-npersocket 2", "--cpus-per-rank 1", "--gpus-per-rank 1", "--map-by node",
+		"--map-by core", "--rank-by node", "--bind-to core", "--bind-to none", "--cpu-set 1", "--rankfile rankfile",
+		"--membind local", "--use-hwthread-cpus", "--depth 1", "--cpu-bind none", "--gpu-bind none", "--nolocal",
+	} {
+		name := strings.ReplaceAll(strings.TrimLeft(flags, "-"), " ", "=")
+		all = append(all, feature{name: name, flags: flags, placement: true})
+	}
+	return all
+}
+
+func signalFeature(signal syscall.Signal) feature {
+	return feature{
+		name: job.SignalName(signal), step: fmt.Sprint(int(signal)), signal: signal,
+		act: func(r *pairRun) {
+			if r.awaitText("stdout", fmt.Sprintf(`(?m)awaits signal %d$`, signal), 2) != nil {
+				r.send(signal)
+			}
+		},
+		check: func(r *pairRun) {
+			// A rank that crashes later never gets to count its signals, but it has got past this one.
+			if r.crashes() {
+				return
+			}
+			r.result.shows(fmt.Sprintf("^rank 0 got signal %d 1 times$", signal))
+			if !r.dies() {
+				r.result.shows(fmt.Sprintf("^rank 1 got signal %d 1 times$", signal))
+			}
+		},
+	}
+}
+
+func releaseHeldRanks(r *pairRun) {
+	for attempt := range r.attempts() {
+		advice := r.awaitText("stderr", `kill -CONT (\d+)`, attempt+1)
+		if advice == nil {
+			return
+		}
+		must(r.t, syscall.Kill(number(r.t, advice[attempt][1]), syscall.SIGCONT))
+	}
+}
+
+func checkInput(r *pairRun) {
+	lines := pairInputLines
+	if r.way == fileOfJobs {
+		lines = 0
+	}
+	for attempt := range r.attempts() {
+		r.result.shows(fmt.Sprintf("^%d: read %d lines$", attempt, lines))
+	}
+}
+
+func checkSurvival(r *pairRun) {
+	if r.dies() {
+		r.result.shows("^survived$").mentions("rank 1 .* was killed by SIGSEGV")
+	}
+}
+
+func checkBacktrace(r *pairRun) {
+	if r.crashes() || r.dies() {
+		r.result.mentions(`crash_here`)
+	}
+}
+
+func checkOutputFiles(r *pairRun) {
+	for rank := range 2 {
+		want := regexp.MustCompile(fmt.Sprintf(`(?m)^\d: rank %d of 2 on .*$`, rank)).FindAllString(r.result.stdout, -1)
+		for _, line := range want {
+			text := r.read(fmt.Sprintf("out/1/rank.%d/stdout", rank))
+			r.result.check(strings.Contains(text, line+"\n"), "%q in rank %d's file, which has %q", line, rank, text)
+		}
+	}
+}
+
+func checkReport(r *pairRun) {
+	var report struct {
+		Status   int
+		Attempts []struct{}
+		Ranks    []struct{ Job int }
+	}
+	err := json.Unmarshal([]byte(r.read("r.json")), &report)
+
+	ranks := 2
+	if r.has("spawn") {
+		ranks++
+	}
+	got := fmt.Sprint(err, report.Status, len(report.Attempts), len(report.Ranks))
+	want := fmt.Sprint(nil, r.jobStatus(), r.attempts(), ranks)
+	r.result.check(got == want, "a report whose error, status, attempts and ranks are %s, not %s", want, got)
+}
