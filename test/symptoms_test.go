@@ -3,7 +3,6 @@ package test
 import (
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"tutti/internal/mpilib"
@@ -48,10 +47,8 @@ var faults = map[string]func(*testing.T) result{
 		for _, node := range []string{"n1", "n2"} {
 			s.on(node).run("ip link add docker0 type veth; ip addr add 172.17.0.%s/16 dev docker0; ip link set docker0 up", node[1:]).succeeds()
 		}
-		hung := s.start("exec tutti -host n1,n2 --mca btl_tcp_if_include docker0 %s hello", openMPI4.program(t))
-		await(t, "the explanation", func() bool { return strings.Contains(hung.stderr.String(), "tutti: the ranks cannot reach") })
-		hung.signal(syscall.SIGTERM)
-		return hung.wait()
+		return s.run("tutti -host n1,n2 --mca btl_tcp_if_include docker0 %s hello", openMPI4.program(t)).
+			exits(125).mentions("^tutti: a connection between ranks failed, and all ranks have since waited")
 	},
 	"error receiving modex": func(t *testing.T) result {
 		return newCluster(t, 1).on("n1").run("tutti --mca pml ob1 --mca btl self,sm,ofi --mca opal_common_ofi_provider_include sockets "+

@@ -12,7 +12,6 @@ import (
 	"tutti/internal/muster"
 	"tutti/internal/node"
 	"tutti/internal/ranks"
-	"tutti/internal/scratch"
 	"tutti/internal/takeover"
 	"tutti/internal/wire"
 )
@@ -68,7 +67,7 @@ func (a *agent) prepare() {
 	// These two are done while the launcher plans.
 	prepared.PMIx()
 	defer a.watchdog.step("removing the files of dead launches")()
-	scratch.System().Sweep()
+	prepared.SweepDead()
 }
 
 func (a *agent) prepared(n *node.Node, tasks muster.Tasks, ready *wire.Ready) {
@@ -155,6 +154,8 @@ func (a *agent) survey(question *wire.Survey) {
 		switch {
 		case question.Stacks, question.States:
 			a.inspector.inspect(question, prepared.StackReader(), pids, found.Ranks)
+		case question.Waits > 0:
+			findWaits(question.Waits, pids, found.Ranks)
 		case question.Checkup:
 			prepared.Examine(question.NoProgram, found)
 		case len(question.Dial) > 1:

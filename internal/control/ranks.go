@@ -239,6 +239,17 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 	}
 }
 
+// FailLeaver takes a rank's notice for its exit, once the others wait for it and it waits for them in MPI_Finalize.
+func (c *Core) FailLeaver(now time.Time, notice job.Event) {
+	j, r := c.ledger.find(notice.Proc)
+	if r == nil {
+		return
+	}
+	failure := c.judge(j, r, notice)
+	failure.Note = "it waited in MPI_Finalize, while other ranks waited for it in other MPI calls"
+	c.Fail(now, failure)
+}
+
 // judge returns what was wrong with a rank's exit, or nil.
 func (c *Core) judge(j *life, r *rank, event job.Event) *job.Failure {
 	var failure *job.Failure

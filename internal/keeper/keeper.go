@@ -67,7 +67,7 @@ func StartFailure(err error) error {
 }
 
 // CleanUpAfter does what an agent that died could not.
-func CleanUpAfter(table *proc.Table, _ time.Time, keepDaemons bool) {
+func CleanUpAfter(table *proc.Table, keepDaemons bool) {
 	EndContainersOfTheDead(table) // Podman cannot end a container whose monitor has been killed.
 	table.Sweep(keepDaemons)
 	scratch.System().NoteAgentsDeath()
@@ -94,7 +94,6 @@ func Keep(binary *role.Binary, options role.Options, notice crash.Notice) {
 
 // keep returns the agent's fate, or "" if it ended in good order.
 func keep(binary *role.Binary, options role.Options, notice crash.Notice) (fate string, err error) {
-	started := time.Now()
 	news, err := listen(options)
 	if err != nil {
 		return "", err
@@ -131,7 +130,7 @@ func keep(binary *role.Binary, options role.Options, notice crash.Notice) (fate 
 		scratch.System().Sweep()
 		return "", nil
 	}
-	CleanUpAfter(table, started, options.KeepDaemons)
+	CleanUpAfter(table, options.KeepDaemons)
 	return fate, nil
 }
 

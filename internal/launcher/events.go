@@ -74,6 +74,7 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 	}
 	for _, event := range m.Events {
 		l.core.Handle(now, event)
+		l.deadlock.follow(now, event)
 		if event.Kind == job.Joined {
 			l.startUp.progressed(now)
 		}
@@ -141,6 +142,7 @@ func (l *launcher) settleSuspicion(now time.Time) {
 	l.suspicion = suspicion{}
 	if !l.core.HasLosses() {
 		l.voice.sayOnce(s.symptom.Cause, s.symptom.Cure)
+		l.deadlock.connectionFailed(now)
 	}
 }
 

@@ -96,6 +96,7 @@ type launcher struct {
 	guests    guests
 	crashes   crashes
 	suspicion suspicion
+	deadlock  deadlock
 	// suspended means that the scheduler has stopped the agents, as they have said just before.
 	suspended bool
 	// held keeps back the signals that Slurm may have sent to the agents too.
@@ -187,7 +188,7 @@ func (l *launcher) loop(ctx context.Context) {
 		timer.Stop()
 		due := patience.Earliest(
 			l.core.Deadline(), l.dynamic.Deadline(), l.fleet.Deadline(), l.startUp.deadline(), l.held.Deadline(),
-			l.growth.opensAt, l.suspicion.until,
+			l.growth.opensAt, l.suspicion.until, l.deadlock.due,
 		)
 		if !due.IsZero() {
 			timer.Reset(time.Until(due))
@@ -219,6 +220,7 @@ func (l *launcher) tick(now time.Time) {
 	l.fleet.Tick(now)
 	l.dynamic.Tick(now)
 	l.settleSuspicion(now)
+	l.searchDeadlock(now)
 	for _, signal := range l.held.Release(now) {
 		l.fromSlurm(now, signal)
 	}

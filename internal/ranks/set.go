@@ -130,6 +130,7 @@ func (s *Set) Forget(id job.ID) {
 
 // Report passes on a step in a rank's life.
 func (s *Set) Report(event job.Event) {
+	s.config.Node.Segments.Follow(event)
 	s.config.Host.Report(event)
 	s.sightings.follow(event)
 }

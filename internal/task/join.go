@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/keeper"
@@ -70,14 +69,13 @@ type runner struct {
 
 // serve returns the task's exit status, which is 0 if the agent has said goodbye.
 func (r *runner) serve() int {
-	started := time.Now()
 	r.agent.Start(wire.Handler{Message: r.obey, Chunk: func(job.Chunk) {}, Closed: func(error) {}})
 	r.agent.Wait()
 
 	r.endRank()
 	r.release()
 	if !r.dismissed {
-		keeper.CleanUpAfter(r.table, started, r.keepDaemons)
+		keeper.CleanUpAfter(r.table, r.keepDaemons)
 		return job.StatusTutti
 	}
 	// If the keeper was killed, the first task has just swept its orphaned agent away.

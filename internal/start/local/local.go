@@ -63,7 +63,7 @@ func (m Method) Connect(context.Context, start.Route) (start.Conn, error) {
 }
 
 func (m Method) startChild(stdin uintptr) (conn, error) {
-	c := conn{method: m, child: role.Keeper, started: time.Now()}
+	c := conn{method: m, child: role.Keeper}
 	if m.Table != nil {
 		c.child = role.Agent
 	}
@@ -102,7 +102,6 @@ type conn struct {
 	// child is the role of process.
 	child    string
 	process  *proc.Process
-	started  time.Time
 	captured crash.Capture
 	// warned is closed once the agent has had Slurm's SIGTERM.
 	warned chan struct{}
@@ -138,9 +137,11 @@ func (c conn) settle(name string) string {
 	switch {
 	case status == 0:
 	case c.child == role.Agent:
-		keeper.CleanUpAfter(c.method.Table, c.started, c.method.Config.Settings.KeepDaemons)
+		keeper.CleanUpAfter(c.method.Table, c.method.Config.Settings.KeepDaemons)
 	default:
-		scratch.System().Sweep() // in case the agent has died with its keeper
+		// The agent may have died with its keeper.
+		keeper.EndContainersOfTheDead(c.method.Config.Processes)
+		scratch.System().Sweep()
 	}
 
 	var said strings.Builder
