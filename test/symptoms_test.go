@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -39,17 +40,11 @@ var faults = map[string]func(*testing.T) result{
 		s.run(fullShm+"tutti -n 2 %s hello", mpich5.program(t)).exits(135).mentions("^tutti: /dev/shm is full") // it says nothing itself
 		return s.run(fullShm+"tutti -n 2 %s hello", mpich4.program(t))
 	},
-	"max locked memory":                lowLockedMemory,
-	"Unable to connect to the peer":    func(t *testing.T) result { return overSeparateNetworks(t, openMPI4) },
-	"Unable to find reachable pairing": func(t *testing.T) result { return overSeparateNetworks(t, openMPI5) },
-	"failed to TCP connect to a peer": func(t *testing.T) result {
-		s := newCluster(t, 2).with(quickInit...)
-		for _, node := range []string{"n1", "n2"} {
-			s.on(node).run("ip link add docker0 type veth; ip addr add 172.17.0.%s/16 dev docker0; ip link set docker0 up", node[1:]).succeeds()
-		}
-		return s.run("tutti -host n1,n2 --mca btl_tcp_if_include docker0 %s hello", openMPI4.program(t)).
-			exits(125).mentions("^tutti: a connection between ranks failed, and all ranks have since waited")
-	},
+	"max locked memory":                           lowLockedMemory,
+	"Unable to connect to the peer":               func(t *testing.T) result { return overSeparateNetworks(t, openMPI4) },
+	"Unable to find reachable pairing":            func(t *testing.T) result { return overSeparateNetworks(t, openMPI5) },
+	"failed to TCP connect to a peer":             func(t *testing.T) result { return overBridges(t, openMPI4, 1, 2) },
+	"accepted a TCP connection from what appears": func(t *testing.T) result { return overBridges(t, openMPI5, 1, 1) },
 	"error receiving modex": func(t *testing.T) result {
 		return newCluster(t, 1).on("n1").run("tutti --mca pml ob1 --mca btl self,sm,ofi --mca opal_common_ofi_provider_include sockets "+
 			"-n 1 %s hello : -n 1 env FI_PROVIDER=none %[1]s hello", openMPI5.program(t))
@@ -98,6 +93,15 @@ func overSeparateNetworks(t *testing.T, l library) result {
 	}
 	s.doctor("tutti doctor --json -host n1,n2 true").shows(`^warning network \[n1,n2\] the next node does not answer on ib0.*if_include=eth0`)
 	return s.run("tutti -host n1,n2 --mca btl_tcp_if_include ib0 %s hello", l.program(t))
+}
+
+// overBridges has MPI use each node's docker0 too, whose addresses end in some numbers. Open MPI hangs on that.
+func overBridges(t *testing.T, l library, first, second int) result {
+	s := newCluster(t, 2).with(quickInit...)
+	s.on("n1").run(dockerBridge, fmt.Sprintf("172.17.0.%d/16", first)).succeeds()
+	s.on("n2").run(dockerBridge, fmt.Sprintf("172.17.0.%d/16", second)).succeeds()
+	return s.run("tutti -host n1,n2 --mca btl_tcp_if_include eth0,docker0 %s", l.build(t, "exchange")).
+		exits(125).mentions("^tutti: a connection between ranks failed, and all ranks have since waited")
 }
 
 // lowLockedMemory runs the real UCX on a simulated RDMA card, under a real limit.

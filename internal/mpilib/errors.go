@@ -103,6 +103,11 @@ func faults() []Symptom {
 			Cause:  unreachable, Cure: interfaceCure, Hangs: true, FollowsDeath: true,
 		},
 		{
+			Marks:  []string{"accepted a TCP connection from what appears"},
+			Sample: "WARNING: Open MPI accepted a TCP connection from what appears to be a",
+			Cause:  unreachable, Cure: interfaceCure, Hangs: true, FollowsDeath: true,
+		},
+		{
 			Marks: []string{MissingPMIx}, Sample: "Component: " + MissingPMIx,
 			Cause: "the program uses Open MPI, and tutti found no libpmix", Cure: "install libpmix 4.2 or later, or name one with --libpmix",
 		},
