@@ -22,7 +22,8 @@ exec(sys.argv[1])
 func TestAnUncaughtPythonExceptionEndsTheJob(t *testing.T) {
 	forLibraries(t, []library{openMPI5, mpich5}, func(t *testing.T, l library) {
 		s := withMPI4py(t, l)
-		const raises = ` app.py 'log = open(f"log{world.rank}", "w"); log.write("kept"); 1/(world.rank-1); time.sleep(9999)'`
+		const raises = ` app.py 'log = open(f"log{world.rank}", "w"); log.write("kept")
+1/(world.rank-1); time.sleep(9999)'`
 		s.run("tutti -n 2 python" + raises).exits(1).mentions(`^tutti: rank 1 .* exited with status 1`).
 			mentions("^ZeroDivisionError")
 		s.run("cat log1").prints("kept")
