@@ -48,7 +48,7 @@ var (
 	tolerant   = survival{" --with-ft ulfm", "ulfm", " 100", `done with \d\n`}
 )
 
-// victim is a kind of process, or the reader of stdout.
+// victim is a kind of process, the reader of stdout, or the network.
 type victim string
 
 const (
@@ -60,16 +60,18 @@ const (
 	theSrun     victim = "srun"
 	aRank       victim = "rank"
 	theReader   victim = "reader"
+	// theNetwork loses one node's packets for a pause, and then heals.
+	theNetwork victim = "network"
 )
 
 var victimsOf = map[way][]victim{
 	locally:     {theLauncher, anAgent, aRank, theReader},
-	overFlatSSH: {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader},
-	overChain:   {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader},
-	underSalloc: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader},
-	underSbatch: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader},
+	overFlatSSH: {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
+	overChain:   {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
+	underSalloc: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
+	underSbatch: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
 	asTasks:     {theLauncher, anAgent, aKeeper, theSrun, aRank}, // output is Slurm's
-	inAPool:     {theLauncher, thePool, anAgent, aKeeper, anSSH, aRank, theReader},
+	inAPool:     {theLauncher, thePool, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
 }
 
 // trial is one launch and its fault.
@@ -103,6 +105,9 @@ func drawTrial(random *rand.Rand) trial {
 	t.victim = pick(random, victimsOf[t.way]...)
 	if t.signal == syscall.SIGSTOP || t.signal == syscall.SIGTSTP {
 		t.pause = pick(random, shortPause, shortPause, shortPause, longPause)
+	}
+	if t.victim == theNetwork {
+		t.signal, t.pause = 0, pick(random, shortPause, longPause)
 	}
 	t.survival = pick(random, none, none, none, none, restarting, tolerant)
 	if t.survival == tolerant {
@@ -190,7 +195,11 @@ func (t trial) run(s *shell) (o outcome) {
 		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ",
 		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
 	}[t.way] + "./job")
-	if t.victim != theReader {
+	switch t.victim {
+	case theReader:
+	case theNetwork:
+		t.partition(s, done, &o)
+	default:
 		t.strike(s.cluster, done, &o)
 	}
 	o.hung = !within(hangLimit, done)
@@ -243,6 +252,20 @@ func (t trial) strike(c *cluster, done func() bool, o *outcome) {
 		}
 	}
 	o.struck, o.early = true, target.Caught&(1<<(t.signal-1)) == 0
+}
+
+// partition cuts a node off at its time, counted from the first rank's start.
+func (t trial) partition(s *shell, done func() bool, o *outcome) {
+	within(hangLimit, func() bool { return len(aRank.find(s.cluster)) > 0 || done() })
+	within(t.after, done)
+	if done() {
+		return
+	}
+
+	heal := s.drop(fmt.Sprint("n", 1+t.which%2), "")
+	time.Sleep(t.pause)
+	heal()
+	o.struck = true
 }
 
 // find lists the cluster's processes of a kind.
@@ -308,7 +331,7 @@ func (t trial) inspectRemains(s *shell, o *outcome) {
 func (t trial) letsSlurmKillTheStep() bool {
 	switch t.way {
 	case underSalloc, underSbatch:
-		return t.victim == theLauncher
+		return t.victim == theLauncher || t.victim == theNetwork && t.pause == longPause
 	case asTasks:
 		return t.victim == theLauncher || t.victim == theSrun
 	}
