@@ -82,6 +82,7 @@ func (l *launcher) forRanks(action control.Action) {
 		l.forget(a.Job)
 	case control.Announce:
 		l.voice.say(a.Failure.Lines()...)
+		l.voice.Say(verdict.Crash(l.crashes.takeSurvived(a.Failure)))
 	case control.Bury:
 		tree.Broadcast(&wire.Message{Dead: &wire.Dead{Procs: a.Procs}})
 		tree.Drop(a.Procs)

@@ -41,6 +41,15 @@ func (c *crashes) take(failure *job.Failure) *job.Crash {
 	return new(relate(*crash, failure))
 }
 
+// takeSurvived gives the crash behind a failure that the launch has outlived, or nil.
+func (c *crashes) takeSurvived(failure *job.Failure) *job.Crash {
+	shown := c.shown
+	c.shown = false
+	crash := c.take(failure)
+	c.shown = shown
+	return crash
+}
+
 // relate says how a crash stands to its rank's end. A wrapper that passes its child's signal on stands for that child.
 func relate(crash job.Crash, failure *job.Failure) job.Crash {
 	signal := syscall.Signal(failure.Status - job.StatusSignal)

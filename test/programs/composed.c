@@ -105,6 +105,9 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_get_parent(&parent);
     if (parent != MPI_COMM_NULL) {
+        /* The parents' signal may come before this process has ended. */
+        for (int number = 1; number <= SIGXCPU; number++)
+            if (number != SIGSEGV && number != SIGCHLD) signal(number, note);
         count_and_part(parent);
         return MPI_Finalize();
     }
