@@ -19,7 +19,8 @@ func TestAContainersRanksAreOneJob(t *testing.T) {
 			"-n 3 apptainer exec image",
 			"-n 3 apptainer exec --cleanenv image",
 			"-n 3 singularity exec -C image",
-			"-n 3 apptainer exec --sharens=false --contain image",
+			"-n 3 apptainer exec --contain image",
+			"-n 3 apptainer exec --sharens --contain image",
 			"-n 3 ./hidden",
 			"-n 1 " + program + " : -n 2 apptainer exec image",
 		} {
@@ -36,16 +37,15 @@ func TestAContainersRanksAreOneJob(t *testing.T) {
 	})
 }
 
-func TestRanksShareAContainerThatNoneOfThemHolds(t *testing.T) {
+func TestRanksGetAContainerEachUnlessTheyAskToShare(t *testing.T) {
 	t.Parallel()
 	solver := binDir + "/" + openMPI4.build(t, "solver")
 	s := asUser(t, 1).withImage()
-	const namespaces = " image readlink /proc/self/ns/user | sort -u | wc -l"
-	s.run("tutti -n 4 apptainer exec" + namespaces).succeeds().prints("1\n")
-	s.run("APPTAINER_SHARENS=0 tutti -n 4 apptainer exec image printenv UCX_TLS").succeeds().prints(strings.Repeat("^cma\n", 4))
-	s.run("UCX_TLS=tcp APPTAINER_SHARENS=0 tutti -n 2 apptainer exec image printenv UCX_TLS").succeeds().prints("tcp\ntcp\n")
-
-	s.run("HOME=/usr tutti -n 2 apptainer exec image printenv UCX_TLS").exits(0).prints("^cma\n^cma\n") // sharing writes there
+	s.run("tutti -n 4 apptainer exec image sh -c 'readlink /proc/self/ns/user; sleep 2' | sort -u | wc -l").
+		succeeds().prints("4\n")
+	s.run("tutti -n 2 apptainer exec --sharens image sh -c 'echo ${UCX_TLS-on}; sleep 2'").succeeds().prints("on\non\n")
+	s.run("tutti -n 4 apptainer exec image printenv UCX_TLS").succeeds().prints(strings.Repeat("^cma\n", 4))
+	s.run("UCX_TLS=tcp tutti -n 2 apptainer exec image printenv UCX_TLS").succeeds().prints("tcp\ntcp\n")
 
 	// Whichever rank came first, its end is seen while the others run.
 	for rank := range 2 {
@@ -58,7 +58,7 @@ func TestRanksShareAContainerThatNoneOfThemHolds(t *testing.T) {
 		succeeds()
 	s.run("KEPT=1 LOST=1 tutti -x KEPT -n 1 apptainer exec -e image sh -c 'echo $KEPT-$LOST'").succeeds().prints("1-\n")
 	s.run("tutti -n 2 apptainer exec absent true").exits(255).mentions("absent")
-	s.run("tutti --dry-run -n 2 apptainer exec -e image app").shows("^  APPTAINER_SHARENS=1$").shows(`^  APPTAINERENV_\*=`)
+	s.run("tutti --dry-run -n 2 apptainer exec -e image app").shows(`^  UCX_TLS=\^cma$`).shows(`^  APPTAINERENV_\*=`)
 }
 
 const training = `import os, socket, torch, torch.distributed as dist

@@ -137,7 +137,7 @@ func trimmed(program string) []string {
 
 func (p peer) inContainers(image string) (all []row) {
 	send := " transfer." + p.build + " send 4194304"
-	for _, way := range [][2]string{{"shared", ""}, {"one each", "--sharens=false "}} {
+	for _, way := range [][2]string{{"shared", "--sharens "}, {"one each", ""}} {
 		all = append(all, row{
 			work:   "µs for a send of 4 MiB in a container, " + way[0] + ", and on the host, " + p.build,
 			ours:   "tutti -n 2 apptainer exec --userns " + way[1] + image + send,

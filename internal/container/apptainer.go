@@ -67,28 +67,13 @@ func ofApptainer(name string, argv []string, env job.Env) Use {
 	}
 
 	u.apart = true
-	declined := slices.Contains(flags, "--sharens=false") || variable("--sharens") != "" && !given("--sharens")
-	if !declined {
-		u.start = slices.Concat(argv[:action], []string{"exec"}, argv[action+1:image+1])
-	}
+	u.sharens = given("--sharens")
 	return u
 }
 
-// Anchor returns the command that is to be the first in a node's shared container, or nil if there can be none.
-//
-// With --sharens, the children of one parent join the container of the first of them. That one cannot exit before the
-// others, and they cannot start after it has ended. So it must be no rank, whose crash would go unseen.
-// The command prints its user namespace's map, and ends with its stdin.
-func (u Use) Anchor() []string {
-	if u.start == nil {
-		return nil
-	}
-	const script = `read map </proc/self/uid_map; echo "` + AnchorMark + `$map"; read end; exit 0`
-	return append(slices.Clip(u.start), "/bin/sh", "-c", script)
-}
-
-// AnchorMark starts the anchor's line.
-const AnchorMark = "anchored:"
+// AsksToShare reports whether the user has asked for Apptainer's --sharens, with which the children of one parent join
+// the container of the first. tutti never adds it: signals then kill the ranks before their handlers run.
+func (u Use) AsksToShare() bool { return u.sharens }
 
 // LockOf is the file that exists while a parent's children share a container. Before Apptainer 1.3 none ever does.
 func LockOf(parent int) string { return fmt.Sprintf("/dev/shm/sharens_instance_%d", parent) }

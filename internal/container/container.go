@@ -19,8 +19,7 @@ type Use struct {
 	apart, clean bool
 	// confined means that it does not see the host's /tmp and /dev/shm.
 	confined bool
-	// start is its command up to the image, if ranks can be made to share one container.
-	start []string
+	sharens  bool
 	// joined means that its ranks share a container by themselves, though not with any rank that starts otherwise.
 	joined bool
 	// filtered means that its ranks share a user namespace, but may not make the calls that read another's memory.
@@ -89,8 +88,7 @@ const (
 	Alone Sharing = iota
 	// Shared is one container for all.
 	Shared
-	// Beside is a container each, in the host's user namespace. Apart is a user namespace each too.
-	Beside
+	// Apart is a container each, and perhaps a user namespace too.
 	Apart
 )
 
@@ -103,9 +101,6 @@ var withoutSingleCopies = job.Env{
 // Settings are the variables that a node's ranks need. dir holds the job's files. What the user has set is kept.
 func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
 	shared, crowd := sharing == Shared, sharing != Alone
-	if shared {
-		env = append(env, "APPTAINER_SHARENS=1")
-	}
 	if u.apart && sharing == Apart {
 		env = append(env, withoutSingleCopies...)
 	}
@@ -186,7 +181,7 @@ func isOfFabric(name string) bool {
 // Described is what a dry run shows.
 func (u Use) Described(dir string, user job.Env) (settings []mpilib.Setting) {
 	sharing := Apart
-	if u.start != nil {
+	if u.sharens {
 		sharing = Shared
 	}
 	for _, entry := range u.Settings(sharing, dir, user) {

@@ -12,23 +12,21 @@ import (
 
 func find(line string, env ...string) Use { return Find(strings.Fields(line), "", env) }
 
-func TestTheAnchorHasTheRanksFlagsAndImage(t *testing.T) {
-	for line, want := range map[string]string{
-		"apptainer exec a.sif app":                            "apptainer exec a.sif",
-		"/bin/singularity -s run --nv -B /data -eo o a.sif x": "/bin/singularity -s exec --nv -B /data -eo o a.sif",
-		"apptainer exec -B/e --env=A=1 a.sif app -e":          "apptainer exec -B/e --env=A=1 a.sif",
-		"apptainer exec --sharens=false a.sif app":            "",
-		"apptainer exec instance://one app":                   "",
-		"apptainer exec --bind":                               "",
-		"apptainer pull x":                                    "",
-		"env apptainer exec a.sif app":                        "",
+func TestOnlyTheUserAsksForASharedContainer(t *testing.T) {
+	for line, want := range map[string]bool{
+		"apptainer exec a.sif app":                                 false,
+		"apptainer exec a.sif app --sharens":                       false,
+		"apptainer exec --sharens=false a.sif app":                 false,
+		"apptainer exec --sharens instance://one app":              false,
+		"apptainer exec -B/e --env=A=1 --sharens a.sif app":        true,
+		"/bin/singularity -s run -B /data -eo o --sharens a.sif x": true,
 	} {
-		if got := strings.Join(find(line).start, " "); got != want {
-			t.Errorf("%s: got %q", line, got)
+		if got := find(line).AsksToShare(); got != want {
+			t.Errorf("%s: got %v, want %v", line, got, want)
 		}
 	}
-	if find("apptainer exec a.sif app", "APPTAINER_SHARENS=0").Anchor() != nil {
-		t.Error("the user's variable does not win")
+	if !find("apptainer exec a.sif app", "APPTAINER_SHARENS=1").AsksToShare() {
+		t.Error("APPTAINER_SHARENS=1 has no effect, want that of the flag")
 	}
 }
 
@@ -50,7 +48,7 @@ func TestOnlyACleanEnvironmentGetsCopies(t *testing.T) {
 func TestRanksThatAreApartDoWithoutSingleCopies(t *testing.T) {
 	use, user := find("apptainer exec -c a.sif app"), job.Env{"UCX_TLS=tcp", "APPTAINER_BIND=/data"}
 	shared, apart := use.Settings(Shared, "/tmp/job", user), use.Settings(Apart, "/tmp/job", user)
-	if !slices.Equal(shared, job.Env{"APPTAINER_SHARENS=1", "APPTAINER_BIND=/data,/tmp/job"}) {
+	if !slices.Equal(shared, job.Env{"APPTAINER_BIND=/data,/tmp/job"}) {
 		t.Errorf("got %q", shared)
 	}
 	if apart.Get("MPIR_CVAR_CH4_CMA_ENABLE") != "0" || apart.Has("UCX_TLS") || apart.Has("APPTAINER_SHARENS") {
@@ -76,15 +74,17 @@ func TestOneProgramsContainerCostsAllTheirSingleCopies(t *testing.T) {
 	}
 }
 
-func startsTheCommand(t *rapid.T) {
-	word := rapid.OneOf(rapid.SampledFrom([]string{"exec", "run", "-", "--", "-B", "--bind", "-eB", "a.sif"}), rapid.String())
-	argv := append([]string{"apptainer"}, rapid.SliceOf(word).Draw(t, "words")...)
-	start := Find(argv, "", nil).start
-	if len(start) > len(argv) || start != nil && start[len(start)-1] != argv[len(start)-1] {
-		t.Fatalf("got %q", start)
+func ignoresTheProgramsWords(t *rapid.T) {
+	word := rapid.OneOf(rapid.SampledFrom([]string{"exec", "run", "-", "--", "-B", "-eB", "--sharens"}), rapid.String())
+	words := rapid.SliceOf(word).Draw(t, "words")
+	Find(append([]string{"apptainer"}, words...), "", nil)
+
+	use := Find(append([]string{"apptainer", "exec", "a.sif"}, words...), "", nil)
+	if use.AsksToShare() || use.clean || use.confined {
+		t.Fatalf("got %+v, want no flag taken from the words after the image", use)
 	}
 }
 
-func TestAnAnchorEndsWithAWordOfItsCommand(t *testing.T) { rapid.Check(t, startsTheCommand) }
+func TestTheWordsAfterTheImageAreNoFlags(t *testing.T) { rapid.Check(t, ignoresTheProgramsWords) }
 
-func FuzzFind(f *testing.F) { f.Fuzz(rapid.MakeFuzz(startsTheCommand)) }
+func FuzzFind(f *testing.F) { f.Fuzz(rapid.MakeFuzz(ignoresTheProgramsWords)) }

@@ -102,7 +102,7 @@ func TestHowAPythonProgramEnds(t *testing.T) {
 				got := map[int]string{1: leaves, 134: cmp.Or(string(notice), finalizes)}[status]
 				if got != want {
 					t.Errorf("%s with %q: got %q and status %d, want %q\n%s",
-					command, source, got, status, want, output)
+						command, source, got, status, want, output)
 				}
 			}
 		}

@@ -71,7 +71,6 @@ type Node struct {
 	site      *framework.Site
 	// interfaces is empty in a launch of one node.
 	interfaces []machine.Interface
-	anchor     anchor
 	python     pythonHook
 	// first holds the search for each program of the first job. A PATH on network file systems is worth one walk only.
 	first []search
@@ -316,7 +315,6 @@ func (n *Node) SweepDead() {
 
 // Close removes the launch's files.
 func (n *Node) Close() {
-	n.anchor.release()
 	n.python.close()
 	n.Segments.Close()
 	n.dir.Remove()
