@@ -82,9 +82,15 @@ func signalFeature(signal syscall.Signal) feature {
 			if r.crashes() {
 				return
 			}
-			r.result.shows(fmt.Sprintf("^rank 0 got signal %d 1 times$", signal))
+
+			// Apptainer is in the rank's process group, and passes its own copy on.
+			times := "1"
+			if r.has("container") {
+				times = "[12]"
+			}
+			r.result.shows(fmt.Sprintf("^rank 0 got signal %d %s times$", signal, times))
 			if !r.dies() {
-				r.result.shows(fmt.Sprintf("^rank 1 got signal %d 1 times$", signal))
+				r.result.shows(fmt.Sprintf("^rank 1 got signal %d %s times$", signal, times))
 			}
 		},
 	}
