@@ -23,12 +23,12 @@ const (
 	window = 1 << 20
 )
 
+// kind is zero where there is no stdin.
 type kind uint8
 
 const (
-	empty kind = iota
 	// seekable is a file, which is read without moving its offset.
-	seekable
+	seekable kind = iota + 1
 	// peekable is a pipe or a socket.
 	peekable
 	// device is a terminal or the like, of which nothing can be left unread or read again.

@@ -102,7 +102,8 @@ func (s *series) holdBackRetry(ctx context.Context, last ending) {
 	if s.options.Stderr != nil {
 		_, _ = io.WriteString(s.options.Stderr, verdict.Format(0, notice)) // The job has failed already.
 	}
-	s.between(ctx, func(ctx context.Context) {
+	// A signal only ends the wait. The job's own failure came first, and the caller has had the signal too.
+	_ = s.between(ctx, func(ctx context.Context) {
 		select {
 		case <-time.After(time.Until(until)):
 		case <-ctx.Done():
