@@ -3,7 +3,6 @@ package proc
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,13 +50,50 @@ func holds(pid int, file string) bool {
 
 // Children lists those that any thread of a process has started, without reading all of /proc.
 func Children(pid int) (children []int) {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	for _, list := range lists {
-		text, _ := os.ReadFile(list)
-		for word := range strings.FieldsSeq(string(text)) {
-			child, _ := strconv.Atoi(word)
-			children = append(children, child)
-		}
+	dir, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+
+	threads, _ := dir.Readdirnames(0)
+	for _, thread := range threads {
+		children = appendChildren(children, pid, thread)
 	}
 	return children
+}
+
+// Children is quicker than the function of that name for a process that had one thread.
+func (i Info) Children() []int {
+	if i.Threads == 1 {
+		return appendChildren(nil, i.PID, strconv.Itoa(i.PID))
+	}
+	return Children(i.PID)
+}
+
+func appendChildren(children []int, pid int, thread string) []int {
+	text, _ := readSmall(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread))
+	for word := range strings.FieldsSeq(string(text)) {
+		child, _ := strconv.Atoi(word)
+		children = append(children, child)
+	}
+	return children
+}
+
+// readSmall is os.ReadFile without its stat and its offer to the poller, which cost more than a read of /proc does.
+func readSmall(path string) (text []byte, err error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+
+	for {
+		text = slices.Grow(text, 512)
+		n, err := unix.Read(fd, text[len(text):cap(text)])
+		if n <= 0 {
+			return text, err
+		}
+		text = text[:len(text)+n]
+	}
 }

@@ -37,7 +37,7 @@ type Info struct {
 
 // Inspect reads a process's state. It fails if the process is gone.
 func Inspect(pid int) (Info, bool) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	stat, err := readSmall(fmt.Sprintf("/proc/%d/stat", pid))
 	// The name is in parentheses, and may itself hold any character.
 	open, closed := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
 	if err != nil || open < 0 || closed < open {

@@ -1,9 +1,13 @@
 package ranks
 
 import (
+	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
 	"tutti/internal/proc"
@@ -96,32 +100,46 @@ func (w *singletonWatch) next() *suspect {
 	return s
 }
 
-// run looks often at first. Later it takes about a hundredth of a core, which still catches an MPI_Init that lasts a
-// few hundredths of a second.
+// run looks often at first, and later takes at most a hundredth of a core. An MPI program that runs alone probes for
+// all hardware, and so lives long enough to be met.
 func (w *singletonWatch) run() {
 	const (
-		soonest, usual, latest = time.Millisecond, 10 * time.Millisecond, time.Second
-		pausePerCost           = 500 * time.Microsecond
+		soonest, usual = 2 * time.Millisecond, 40 * time.Millisecond
+		pausePerWork   = 100
+		// Listing an agent's children takes a read for each of its threads. Chance gives every rank its turn.
+		besideEvery = 3
 	)
+	runtime.LockOSThread() // Its work is measured by the thread's clock.
+	defer runtime.UnlockOSThread()
+
 	began := time.Now()
+	var usualWork time.Duration
 	for s := w.next(); s != nil; s = w.next() {
-		affordable := time.Duration(w.look(s)) * pausePerCost
-		time.Sleep(max(min(time.Since(began)/32, max(affordable, usual), latest), soonest))
+		before := threadTime()
+		w.look(s, rand.IntN(besideEvery) == 0)
+		usualWork += (threadTime() - before - usualWork) / 8
+
+		pause := min(time.Since(began)/16, max(usual, pausePerWork*usualWork))
+		time.Sleep(max(pause, soonest))
 	}
 }
 
-// look returns its cost.
-func (w *singletonWatch) look(s *suspect) int {
+func threadTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // Every Linux has that clock.
+	return time.Duration(used.Nano())
+}
+
+func (w *singletonWatch) look(s *suspect, beside bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.cleared || s.evidence != nil && s.evidence.Certain {
-		return 0
+		return
 	}
 
 	r := s.rank
-	s.observer.Cost, w.detached.Cost = 0, 0
 	found, pid := s.observer.Look([]int{r.pid}, r.job.Name)
-	if found == nil {
+	if found == nil && beside {
 		found, pid = w.lookBeside(r)
 	}
 	if found != nil {
@@ -130,7 +148,6 @@ func (w *singletonWatch) look(s *suspect) int {
 	if found != nil && found.Certain {
 		w.host.Post(func() { w.host.Report(job.Event{Kind: job.Alone, Proc: r.proc, Singleton: found}) })
 	}
-	return s.observer.Cost + w.detached.Cost
 }
 
 // lookBeside looks at the processes that have left their ranks, as Podman's containers do, and that the rank's parent
@@ -140,9 +157,7 @@ func (w *singletonWatch) lookBeside(r *rank) (*job.Singleton, int) {
 	if !alive || r.proc.Job != job.First {
 		return nil, 0
 	}
-	parent, _ := proc.Inspect(info.Parent)
 	adopted := proc.Children(info.Parent)
-	w.detached.Cost += parent.Threads
 
 	w.mu.Lock()
 	adopted = slices.DeleteFunc(adopted, func(pid int) bool { return w.anyJoined || w.ranks[pid] })

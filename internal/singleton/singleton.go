@@ -21,8 +21,6 @@ const permit = "; --allow-singletons lets ranks run alone"
 
 // Observer looks at some processes again and again. It belongs to one goroutine.
 type Observer struct {
-	// Cost counts the small files that were read, and larger ones as several.
-	Cost int
 	// Ignored holds the pids that are passed over, with all below them.
 	Ignored map[int]bool
 	// now and before hold what was learnt in this look and in the last, by pid.
@@ -50,21 +48,19 @@ func (o *Observer) Look(roots []int, namespace string) (evidence *job.Singleton,
 			continue
 		}
 
-		found := o.judge(s, namespace)
+		found := judge(s, namespace)
 		if found != nil && found.Certain {
 			return found, queue[i]
 		}
 		if found != nil {
 			evidence, pid = found, queue[i]
 		}
-		o.Cost += s.info.Threads
-		queue = append(queue, proc.Children(queue[i])...)
+		queue = append(queue, s.info.Children()...)
 	}
 	return evidence, pid
 }
 
 func (o *Observer) examine(pid int) *subject {
-	o.Cost++
 	info, alive := proc.Inspect(pid)
 	if !alive || info.Zombie {
 		return nil
@@ -72,17 +68,15 @@ func (o *Observer) examine(pid int) *subject {
 
 	s := o.before[pid]
 	if s == nil || s.info.Born != info.Born || s.info.Size != info.Size || s.info.Name != info.Name {
-		s = o.describe(pid, info.Name)
+		s = describe(pid, info.Name)
 	}
 	s.info, o.now[pid] = info, s
 	return s
 }
 
-func (o *Observer) describe(pid int, name string) *subject {
-	const bytesPerCost = 512
+func describe(pid int, name string) *subject {
 	s := &subject{launcher: isLauncher(pid, name), blindDocker: name == "docker" && passesNoVariables(pid)}
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	o.Cost += 2 + len(text)/bytesPerCost
 
 	maps := string(text)
 	if strings.Contains(maps, "/libmpi") || strings.Contains(maps, "/libpals") {
@@ -110,7 +104,7 @@ func passesNoVariables(pid int) bool {
 	return filepath.Base(program) == "docker" && slices.Contains(words, "run") && !slices.ContainsFunc(words, passes)
 }
 
-func (o *Observer) judge(s *subject, namespace string) *job.Singleton {
+func judge(s *subject, namespace string) *job.Singleton {
 	name, library := job.Show(s.info.Name), s.program.Library
 	switch {
 	case s.blindDocker:
@@ -125,7 +119,6 @@ func (o *Observer) judge(s *subject, namespace string) *job.Singleton {
 		return &job.Singleton{Reason: reason, Advice: mpilib.CrayCure, Certain: true}
 	}
 
-	o.Cost += 4
 	pages, known := touched(s.info.PID, s.variables)
 	if known && pages < begunPages {
 		return nil
