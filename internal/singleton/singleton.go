@@ -130,6 +130,14 @@ func judge(s *subject, namespace string) *job.Singleton {
 		return nil
 	}
 
+	// Where tutti has no server for Open MPI, it has arranged for MPI_Init to fail and to say why.
+	namesCause := func(entry string) bool {
+		return strings.HasSuffix(entry, mpilib.MissingPMIx) || strings.HasSuffix(entry, mpilib.MissingLoopback)
+	}
+	if library.IsOpenMPI() && slices.ContainsFunc(env, namesCause) {
+		return nil
+	}
+
 	lacking := mpilib.Lacks(library, env)
 	switch {
 	case lacking != "" && (known || mpilib.HasBegun(s.maps, s.info.Threads)):
