@@ -85,9 +85,13 @@ func listenAsAgent(options role.Options, to *agent.Options, interrupt func(error
 		interrupt(stop)
 		stops <- stop
 	}
-	caught := keeper.ListenForSignals()
+	caught, parent := keeper.ListenForSignals(), os.Getppid()
 	go func() {
 		for received := range caught {
+			// The kernel hangs up on a stopped process whose parent dies. The lifeline tells of that death.
+			if received == syscall.SIGHUP && options.Lifeline != 0 && os.Getppid() != parent {
+				continue
+			}
 			raise(agent.Stop{Signal: received.(syscall.Signal)})
 		}
 	}()
