@@ -69,8 +69,13 @@ func StartFailure(err error) error {
 // CleanUpAfter does what an agent that died could not.
 func CleanUpAfter(table *proc.Table, keepDaemons bool) {
 	EndContainersOfTheDead(table) // Podman cannot end a container whose monitor has been killed.
+	var below []int
+	for _, process := range table.Offspring() {
+		below = append(below, process.PID)
+	}
+
 	table.Sweep(keepDaemons)
-	scratch.System().NoteAgentsDeath()
+	scratch.System().NoteAgentsDeath(below...)
 	EndContainersOfTheDead(table) // A child that the agent had just forked may have held the directory's lock.
 	scratch.System().Sweep()
 }

@@ -100,10 +100,11 @@ func (d *Dir) writeSighting(seen sighting) {
 	}
 }
 
-// NoteAgentsDeath is for a keeper whose agent and ranks have died, before its Sweep.
-func (a Area) NoteAgentsDeath() {
+// NoteAgentsDeath is for a keeper whose agent and ranks have died, before its Sweep. below lists the processes that
+// it has killed, among which a pool's daemon has the keepers of its jobs.
+func (a Area) NoteAgentsDeath(below ...int) {
 	for _, path := range a.Launches() {
-		if readSighting(path).Keeper == os.Getpid() {
+		if keeper := readSighting(path).Keeper; keeper == os.Getpid() || slices.Contains(below, keeper) {
 			_ = os.WriteFile(filepath.Join(path, diedFile), nil, 0o600)
 		}
 	}
