@@ -111,15 +111,11 @@ func ledgerScope(env job.Env) string {
 }
 
 // streamFiles gives nil unless this process is a command of a batch script.
-func streamFiles(env job.Env) *[job.Streams][]string {
+func streamFiles(env job.Env) *job.StreamFiles {
 	if !env.Has("SLURM_JOB_ID") {
 		return nil
 	}
-	files, exposed := stepd.StreamFiles(os.Stdout, os.Stderr)
-	if !exposed {
-		return nil
-	}
-	return &files
+	return stepd.StreamFiles(os.Stdout, os.Stderr)
 }
 
 // launch ties a launch to this process, and returns its first failure, which has been explained.

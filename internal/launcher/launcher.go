@@ -38,7 +38,7 @@ type Options struct {
 	Together bool
 	Terminal Terminal
 	// StreamFiles, if set, means that Slurm may kill this process before the ranks. Agents then write to those files.
-	StreamFiles *[job.Streams][]string
+	StreamFiles *job.StreamFiles
 
 	// Pool, if set, has given the Cluster its Parts.
 	Pool Pool

@@ -23,7 +23,7 @@ func (s *series) takeover(sofar Result) *job.Takeover {
 		to.Files[stream] = below(strings.ReplaceAll(dir, "%", "%%"), pattern)
 	}
 
-	t := &job.Takeover{Streams: *s.options.StreamFiles, Output: to, ReportFile: below(dir, s.command.Report)}
+	t := &job.Takeover{StreamFiles: *s.options.StreamFiles, Output: to, ReportFile: below(dir, s.command.Report)}
 	sofar.Folders = s.files.Folders()
 	if len(sofar.Folders) > 0 {
 		t.Folder = below(dir, sofar.Folders[0])

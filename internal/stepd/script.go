@@ -11,15 +11,16 @@ import (
 )
 
 // StreamFiles lists the files that could take this process's output after Slurm has killed it together with its batch
-// script. It is false unless the process is a command of such a script, rather than the script itself.
+// script. It gives nil unless the process is a command of such a script, rather than the script itself.
 //
 // Whatever reads a pipe is killed too, so the script's own file stands in for one.
-func StreamFiles(stdout, stderr *os.File) (files [job.Streams][]string, exposed bool) {
+func StreamFiles(stdout, stderr *os.File) *job.StreamFiles {
 	script := scriptAbove(os.Getppid(), proc.Inspect)
 	if script == 0 {
-		return files, false
+		return nil
 	}
 
+	files := &job.StreamFiles{}
 	for stream, file := range map[job.Stream]*os.File{job.Stdout: stdout, job.Stderr: stderr} {
 		info, err := file.Stat()
 		if err != nil || info.Mode()&fs.ModeDevice != 0 {
@@ -28,10 +29,17 @@ func StreamFiles(stdout, stderr *os.File) (files [job.Streams][]string, exposed 
 		for _, link := range []string{
 			fmt.Sprintf("/proc/self/fd/%d", file.Fd()), fmt.Sprintf("/proc/%d/fd/%d", script, stream),
 		} {
-			files[stream] = append(files[stream], regularFile(link)...)
+			files.Streams[stream] = append(files.Streams[stream], regularFile(link)...)
 		}
 	}
-	return files, true
+
+	if paths := files.Streams[job.Stderr]; len(paths) > 0 {
+		info, err := os.Stat(paths[0])
+		if err == nil {
+			files.StderrSize = info.Size()
+		}
+	}
+	return files
 }
 
 // scriptAbove returns the child of slurmstepd among a process and its ancestors, or 0.

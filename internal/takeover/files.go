@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,6 +55,20 @@ func appendTo(path string, create bool, data []byte) error {
 	lock(file)
 	_, err = file.Write(data)
 	return errors.Join(err, file.Close())
+}
+
+// hasGained reports whether a line is near the end of a file, and beyond the size that this once had.
+func hasGained(path string, size int64, line string) bool {
+	const near = 1 << 20
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+
+	end, _ := file.Seek(0, io.SeekEnd)
+	text, _ := io.ReadAll(io.NewSectionReader(file, max(size, end-near), near))
+	return strings.Contains(string(text), line)
 }
 
 // rewrite replaces a file by what some change makes of it, with no other node's change in between.

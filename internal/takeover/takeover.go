@@ -149,7 +149,12 @@ func (n *Node) announce() {
 	ctx, cancel := context.WithTimeout(context.Background(), inquiryLimit)
 	defer cancel()
 	failure := n.config.Inquire(ctx).Failure(syscall.SIGTERM)
-	n.say(failure.Message)
+
+	// A launcher that lived long enough has given the verdict itself.
+	files := n.orders.Streams[job.Stderr]
+	if len(files) == 0 || !hasGained(files[0], n.orders.StderrSize, verdict.Format(0, failure.Message)) {
+		n.say(failure.Message)
+	}
 	n.report(failure)
 }
 

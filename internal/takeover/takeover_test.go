@@ -100,3 +100,22 @@ func TestALauncherThatWasKilledWithoutSlurmGetsNoSuccessor(t *testing.T) {
 		t.Errorf("the log has %q, want it unchanged", text)
 	}
 }
+
+func TestAVerdictIsNotRepeatedWithinALaunch(t *testing.T) {
+	const line = "tutti: the Slurm job was requeued\n"
+	for sizeAtStart, want := range map[int]string{0: line, len(line): line + line} {
+		launch, log, _ := launchIn(t)
+		launch.Takeover.StderrSize = int64(sizeAtStart)
+		err := os.WriteFile(log, []byte(line), 0o600)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		n := New(Config{Launch: launch, Inquire: func(context.Context) job.Eviction { return job.EvictedByRequeue }})
+		n.Begin()
+		n.Finish()
+		if got, _ := os.ReadFile(log); string(got) != want {
+			t.Errorf("with %d bytes from before the launch: got %q, want %q", sizeAtStart, got, want)
+		}
+	}
+}
