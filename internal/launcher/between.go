@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"syscall"
@@ -67,7 +68,7 @@ func (s *series) noteCutoffs(cutoffs []restart.Cutoff, ended control.Result) {
 	}
 
 	method, remote := s.options.Method, s.command.Remote
-	tree := restart.Tree{Timeout: max(remote.Timeout, method.Traits().RelayTimeout), FanOut: remote.FanOut}
+	tree := restart.Tree{Timeout: cmp.Or(method.Traits().RelayTimeout, remote.Timeout), FanOut: remote.FanOut}
 	for _, cutoff := range cutoffs {
 		explanation := method.Explain(s.options.Cluster.Nodes[cutoff.Node].Name)
 		cutoff.Confirmed = cutoff.Confirmed || shell.TellsOfDeath(explanation)
