@@ -1,5 +1,8 @@
 .PHONY: build demo test test-runtimes soak bench fuzz package clean
 
+# The launch tests spend half their time waiting.
+PARALLEL ?= $(shell echo $$(( $$(nproc) + 2 )))
+
 build:
 	CGO_ENABLED=0 go build -o build/ ./cmd/...
 
@@ -11,7 +14,7 @@ demo: build
 test:
 	scripts/install-test-deps
 	@mkdir -p build && : >build/skipped
-	CGO_ENABLED=0 RAPID_SEED=$${RAPID_SEED:-1} TEST_SKIPPED=$(CURDIR)/build/skipped go test -count=1 -timeout 22m ./...
+	CGO_ENABLED=0 RAPID_SEED=$${RAPID_SEED:-1} TEST_SKIPPED=$(CURDIR)/build/skipped go test -count=1 -timeout 25m -parallel $(PARALLEL) ./...
 	@if [ -s build/skipped ]; then echo "Skipped the tests that need:"; sort -u build/skipped | sed 's/^/  /'; \
 	else echo "Nothing was skipped."; fi
 

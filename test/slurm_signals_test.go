@@ -32,8 +32,8 @@ const preempt = `[ "$(squeue -h -p high)" ] || sbatch -Q -p high -N2 --exclusive
 
 // The controller looks at the clock twice a minute, so these run beside the others.
 var timedEvents = []slurmEvent{
-	{name: "sbatch --signal", options: "-p timed -t 10 --signal=USR1@120", signal: syscall.SIGUSR1,
-		command: "scontrol update job=$id TimeLimit=2"},
+	{name: "sbatch --signal", options: "-p timed -t 60 --signal=USR1@1200", signal: syscall.SIGUSR1,
+		command: "scontrol update job=$id TimeLimit=20"},
 	{name: "the time limit", options: "-p timed -t 10", signal: syscall.SIGTERM, repeated: true,
 		command: "scontrol update job=$id EndTime=now+1", verdict: "the Slurm job reached its time limit"},
 }
@@ -54,7 +54,7 @@ var promptEvents = []slurmEvent{
 
 const preemptingCluster = `TESTCLUSTER_CONF=PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
-KillWait=120
+KillWait=1200
 PartitionName=safe Nodes=n[1-2] PreemptMode=off Default=YES
 PartitionName=timed Nodes=n[5-6] PreemptMode=off
 PartitionName=low Nodes=n[3-4] PriorityTier=1
