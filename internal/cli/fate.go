@@ -92,11 +92,16 @@ func (f fate) when(matters func(p *parser, value string) bool) fate {
 }
 
 func (f fate) isFine(value string) bool {
+	if f.kind == isHarmless {
+		return f.isValid(value)
+	}
+
 	fine := strings.Fields(f.fine)
 	on, err := boolean(switchWord(value))
-	return f.kind == isHarmless || slices.Contains(fine, strings.ToLower(value)) ||
-		err == nil && slices.Contains(fine, fmt.Sprint(on))
+	return slices.Contains(fine, strings.ToLower(value)) || err == nil && slices.Contains(fine, fmt.Sprint(on))
 }
+
+func (f fate) isValid(value string) bool { return f.valid == "" || matches(f.valid, value) }
 
 // switchWord reads the further words and numbers that other launchers take for on and off.
 func switchWord(value string) string {
@@ -124,7 +129,7 @@ type doubt struct {
 func (f fate) meet(p *parser, called, value string) error {
 	switch {
 	case f.isFine(value):
-	case f.valid != "" && !matches(f.valid, value):
+	case !f.isValid(value):
 		return job.Errorf("unknown value %q", value).Advise("%s", f.note)
 	case f.kind == isObeyed:
 		return f.obey(p, value)

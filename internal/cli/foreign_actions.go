@@ -22,6 +22,9 @@ func defaultHostList(p *parser, list string) error {
 }
 
 func setDefaultSlots(p *parser, value string) (err error) {
+	if matches("sockets|numas|hwthreads|none", value) {
+		return unsupported("give a number, or use --use-hwthread-cpus")
+	}
 	p.hosts.defaultSlots, err = count(value, 1)
 	return err
 }

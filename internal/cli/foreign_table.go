@@ -84,7 +84,7 @@ func foreignHosts() []foreign {
 		},
 		{
 			variables:  "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT HYDRA_USE_LOCALHOST",
-			parameters: "orte_keep_fqdn_hostnames", fate: harmless,
+			parameters: "orte_keep_fqdn_hostnames", fate: harmless.taking(validSwitch),
 		},
 	}
 }
@@ -163,7 +163,7 @@ func foreignPinning() []foreign {
 		{variables: "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", fate: pinning((*placement).exclude)},
 		{
 			variables: "I_MPI_PIN_PROCS",
-			fate:      ignored("use I_MPI_PIN_PROCESSOR_LIST").taking(`[\d,-]+|` + processorSets),
+			fate:      ignored("use I_MPI_PIN_PROCESSOR_LIST").taking(numberList + "|" + processorSets),
 		},
 		{
 			variables: "I_MPI_PIN_ORDER",
@@ -177,7 +177,7 @@ func foreignPinning() []foreign {
 		{variables: "I_MPI_PIN_RESPECT_HCA", fate: ignored("use --nearest-nic").taking(validSwitch)},
 		{variables: "I_MPI_PIN_MODE", fate: ignored("").taking("pm|mpd|lib")},
 		{variables: "I_MPI_PIN_*", fate: ignored("use --map-by and --bind-to")},
-		{variables: "I_MPI_BIND_NUMA", fate: ignored("use --membind").taking(`localalloc|all|[\d,-]+`)},
+		{variables: "I_MPI_BIND_NUMA", fate: ignored("use --membind").taking("localalloc|all|" + numberList)},
 		{variables: "I_MPI_BIND_ORDER", fate: ignored("use --membind").taking("compact|scatter")},
 		{
 			variables: "I_MPI_HBW_POLICY I_MPI_HBM_POLICY",

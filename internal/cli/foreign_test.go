@@ -61,7 +61,7 @@ func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
 
 				switch kind := row.fate.kind; {
 				case kind == isHarmless:
-					shown[key] = err == nil && reflect.DeepEqual(launchersPart(command), plain)
+					shown[key] = shown[key] || err == nil && reflect.DeepEqual(launchersPart(command), plain)
 				case kind == isObeyed:
 					shown[key] = shown[key] || changes(t, bases, line, rest)
 				case kind == isRefused && (err != nil || row.fate.matters == nil):

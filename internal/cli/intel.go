@@ -8,12 +8,15 @@ import (
 	"tutti/internal/topo"
 )
 
-// These patterns hold the forms in Intel's manual that tutti does not follow.
+// These patterns hold the forms that Intel's launcher takes and tutti does not follow.
 const (
-	pinOrders     = `range|scatter|compact|spread|bunch`
-	pinSteps      = `(grain|shift|(pre|post)?offset)=\w+`
+	numberList    = `\d+(-\d+)?(,\d+(-\d+)?)*`
+	pinOrders     = `range|scatter|compact|spread|bunch|uniform`
+	pinSizes      = `\d+|fine|core|cache[1-3]?|sock(et)?|half|mid|third|quar?ter|octavo`
+	pinSteps      = `(grain|shift|(pre|post)?offset)=(` + pinSizes + `)`
 	processorSets = `(all|allcores|allsocks)?([:,]?(map=(bunch|scatter|spread)|` + pinSteps + `))*`
-	bindingItems  = `cell=(unit|core)|(order|map)=(` + pinOrders + `)|map=([\d,-]+|\[[\da-fx,]+\])|` + pinSteps
+	bindingItems  = `cell=(unit|core)|(order|map)=(` + pinOrders + `)|map=(` + numberList + `|\[[\da-fx,]+\])|` +
+		pinSteps
 )
 
 // pinning is the fate of a variable that settle reads. Its value is checked at once, also where a flag will win.

@@ -52,6 +52,12 @@ func TestWhatCouldChangeTheResultIsRefusedByName(t *testing.T) {
 		"PALS_NRANKS=1x -n 2":                                       `PALS_NRANKS: "1x" is not a whole number`,
 		"I_MPI_PERHOST=allsorts":                                    `"allsorts" is not a whole number`,
 		"I_MPI_PIN_DOMAIN=shelf --bind-to core":                     `I_MPI_PIN_DOMAIN: unknown value "shelf"`,
+		"I_MPI_PIN_PROCESSOR_LIST=all:grain=sand":                   `unknown value "all:grain=sand"`,
+		"I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=maybe":                 `unknown value "maybe"`,
+		"I_MPI_PIN_PROCS=3-":                                        `unknown value "3-"`,
+		"I_MPI_BIND_NUMA=,":                                         `unknown value ","`,
+		"-binding shift=far":                                        `unknown value "shift=far"`,
+		"--mca orte_set_default_slots hwthreads":                    "slots" + unsupported,
 		"I_MPI_PIN_DOMAIN=omp:tight":                                `unknown value "tight"`,
 		"one : -env I_MPI_PIN_PROCESSOR_LIST some":                  `I_MPI_PIN_PROCESSOR_LIST: unknown value "some"`,
 		"-binding 'pin=1;domian=core'":                              `unknown value "domian=core"`,
@@ -87,7 +93,7 @@ func TestWhatCannotChangeTheResultOnlyWarns(t *testing.T) {
 		"--mca ras ^slurm", "SLURM_JOB_ID=1 --mca ras ^tm,lsf", "SLURM_JOB_ID=1 -rmk user -H a",
 		"--mca rmaps_rank_file_physical 1", "--mca rmaps ^mindist", "OMPI_MCA_orte_launch_agent=/opt/mpi/bin/orted",
 		"MPIEXEC_TIMEOUT_SIGNAL=10", "--preload-binary", "I_MPI_HYDRA_BOOTSTRAP=pdsh",
-		"OMPI_MCA_oob_tcp_static_ipv4_ports=5000,5002-5009",
+		"OMPI_MCA_oob_tcp_static_ipv4_ports=5000,5002-5009", "I_MPI_PIN_ORDER=uniform", "I_MPI_PIN_PROCS=0,2-3",
 	} {
 		got := mustParse(t, line+" app").Warnings
 		if len(got) != 1 || !strings.Contains(got[0], "has no effect") {
