@@ -38,12 +38,28 @@ func readMachine(value string) (job.Machine, error) {
 	return job.Machine{Synthetic: value}, nil
 }
 
+// maxWords leaves 16 for each of the most programs that a launch may have.
+const maxWords = 16 * maxPrograms
+
+// readArguments reads a file of them. It counts the words first, since each takes many times its size to keep.
+func readArguments(path string) (string, error) {
+	text, err := textfile.Read(path)
+	words := 0
+	for range strings.FieldsSeq(text) {
+		words++
+		if words > maxWords {
+			return "", job.Errorf("%s has more words than the limit of %d", job.Show(path), maxWords)
+		}
+	}
+	return text, err
+}
+
 // configFile reads one section from each line.
 func (p *parser) configFile(path string) error {
 	if p.inFile {
 		return errors.New("one such file cannot name another")
 	}
-	text, err := textfile.Read(path)
+	text, err := readArguments(path)
 	if err != nil {
 		return err
 	}

@@ -145,7 +145,7 @@ func readParameterFiles(p *parser, list string) error {
 }
 
 func readToolFile(p *parser, path string) error {
-	text, err := textfile.Read(path)
+	text, err := readArguments(path)
 	for line := range Lines(text) {
 		if err == nil {
 			err = p.give("gtool", line.Text)

@@ -48,6 +48,19 @@ func TestAHugeFileIsRefusedWithoutBeingSplit(t *testing.T) {
 }
 
 func TestTheNumberOfProgramsHasALimit(t *testing.T) {
-	amongFiles(t, map[string]string{"apps": strings.Repeat("a\n", maxPrograms+1)})
+	amongFiles(t, map[string]string{"apps": strings.Repeat("-n 1 a\n", maxPrograms+1)})
 	refuses(t, map[string]string{"-configfile apps": "apps:131073: more programs than the limit of 131072"})
+}
+
+func TestAFileOfTooManyWordsIsRefusedBeforeAnyIsKept(t *testing.T) {
+	amongFiles(t, map[string]string{
+		"lines": strings.Repeat("-l\n", maxWords+1), "words": strings.Repeat("a=1 ", maxWords+1),
+	})
+	const want = "more words than the limit of 2097152"
+	for _, line := range []string{"-configfile words", "-configfile lines", "--tune words", "-gtoolfile lines"} {
+		cost := testenv.Allocated(func() { refuses(t, map[string]string{line: want}) })
+		if limit := 8 * maxWords; cost > limit {
+			t.Fatalf("%s: took %d MiB, want at most %d", line, cost>>20, limit>>20)
+		}
+	}
 }

@@ -100,6 +100,7 @@ func newParser(input Input) *parser {
 		p.hosts.shared = nil
 		return addHostFile(&p.hosts.shared, "hostfile", path)
 	}
+	p.record = record{origins: map[*option]string{}}
 	p.output = output{settings: &p.Command.Output}
 	p.variables = variables{own: input.Env, isSet: map[string]bool{}, warn: p.warn}
 	return p

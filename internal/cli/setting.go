@@ -45,6 +45,8 @@ type record struct {
 	entries []recorded
 	// added counts all that were ever added.
 	added int
+	// origins has that of each option's last setting, so that a source's further ones need no search.
+	origins map[*option]string
 }
 
 type recorded struct {
@@ -54,10 +56,11 @@ type recorded struct {
 
 // add drops what the setting overrides. Within one source, each program may have its own.
 func (r *record) add(o *option, s job.Setting) {
-	if !o.repeats {
+	if !o.repeats && r.origins[o] != s.Origin {
 		r.drop(func(e recorded) bool { return e.option == o && e.Origin != s.Origin })
 	}
 	r.entries = append(r.entries, recorded{s, o})
+	r.origins[o] = s.Origin
 	r.added++
 }
 
@@ -93,22 +96,23 @@ func (r *record) settings() (all []job.Setting) {
 
 // forRanks lists the command line's flags that place ranks or direct their streams.
 func (r *record) forRanks() (flags []string) {
-	others := strings.Fields("dry-run json report-bindings display topology share-topology oversubscribe " +
-		"nooversubscribe stream-buffering line-buffer print-all-exitcodes quiet")
-	concerns := map[*option]bool{}
-	for _, g := range groups() {
-		for _, o := range g.options {
-			concerns[o] = g.topic == "placement" || g.topic == "output"
-		}
-	}
-	for _, name := range others {
-		concerns[findOption(name)] = false
-	}
-
 	for _, e := range r.entries {
-		if concerns[e.option] && e.Origin == commandLine {
+		if e.Origin == commandLine && concernsRanks(e.option) {
 			flags = append(flags, "--"+e.Name)
 		}
 	}
 	return flags
+}
+
+func concernsRanks(o *option) bool {
+	const others = "dry-run json report-bindings display topology share-topology oversubscribe " +
+		"nooversubscribe stream-buffering line-buffer print-all-exitcodes quiet"
+	for name := range strings.FieldsSeq(others) {
+		if o == findOption(name) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(groups(), func(g group) bool {
+		return (g.topic == "placement" || g.topic == "output") && slices.Contains(g.options, o)
+	})
 }

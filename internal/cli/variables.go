@@ -8,7 +8,6 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
-	"tutti/internal/textfile"
 )
 
 // variables collects what the flags put in the environment of more than one program.
@@ -203,7 +202,7 @@ func (p *parser) assign(env *job.Env, word string) error {
 
 func (p *parser) tuneFile(paths string) error {
 	for path := range strings.SplitSeq(paths, ",") {
-		text, err := textfile.Read(path)
+		text, err := readArguments(path)
 		if err != nil {
 			return err
 		}
