@@ -84,6 +84,8 @@ func TestSlipsAndWrappersLeaveNoValueInAReport(t *testing.T) {
 		"env -u B a=s3c c=s3c app", "/usr/bin/env 'A=b s3c' app", "docker run -e A=s3c --env=B=s3c --env C=s3c image",
 		"sh -c 'A=s3c app; export B=\"b s3c\" C='\\''c s3c'\\'", "--wrap all 'env A=s3c' app",
 		"--ssh-args '-o SetEnv=A=s3c' app", "--ssh-args=-oSetEnv=A=s3c app", "one mpirun -genv A s3c two",
+		"-genvlist A=s3c app", "-envlist B,A=s3c app", "docker run -eA=s3c image", "bwrap --setenv A s3c app",
+		"sudo A=s3c app", "sh -c 'A+=s3c app'",
 	} {
 		if _, report := reportOf(t, line); strings.Contains(strings.ToLower(report), "s3c") {
 			t.Errorf("%s: got %swant no value in it", line, report)

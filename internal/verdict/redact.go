@@ -55,13 +55,21 @@ func flagName(word string) string {
 
 // setsAVariable knows the flags of launchers, of container runtimes and of srun.
 func setsAVariable(flag string) bool {
-	flags := []string{"x", "set-env", "genv", "env", "prepend-env", "append-env", "e", "setenv", "export"}
+	flags := []string{
+		"x", "set-env", "genv", "env", "genvlist", "envlist", "prepend-env", "append-env", "e", "setenv", "export",
+	}
 	return slices.Contains(flags, flag) || strings.HasSuffix(flag, "mca")
+}
+
+// isEnvFlagWithName holds for a container runtime's -eTOKEN, and not for a program's -eps.
+func isEnvFlagWithName(flag string) bool {
+	name, found := strings.CutPrefix(flag, "-e")
+	return found && name == strings.ToUpper(name)
 }
 
 // valueFollows reports whether the word after a flag's first is the variable's value.
 func valueFollows(flag, first string) bool {
-	takesTwo := slices.Contains([]string{"genv", "env", "prepend-env", "append-env"}, flag)
+	takesTwo := slices.Contains([]string{"genv", "env", "prepend-env", "append-env", "setenv"}, flag)
 	return strings.HasSuffix(flag, "mca") || takesTwo && !strings.Contains(first, "=")
 }
 
@@ -83,7 +91,8 @@ func (r *redactor) words(words []string) []string {
 			shown[i] = r.value(previousOperand, word)
 		case isJoined && setsAVariable(flagName(flag)):
 			shown[i] = flag + "=" + r.assignment(operand)
-		case setsAVariable(flagName(previous)) && !wasJoined, assigns && (underEnv || r.unparsed), r.assignments[word]:
+		case setsAVariable(flagName(previous)) && !wasJoined, assigns && (underEnv || r.unparsed), r.assignments[word],
+			isJoined && isEnvFlagWithName(flag):
 			shown[i] = r.assignment(word)
 		case strings.ContainsAny(word, " \t\n") || strings.Contains(word, "SetEnv="):
 			shown[i] = r.withoutAssignedValues(word)
@@ -92,7 +101,7 @@ func (r *redactor) words(words []string) []string {
 		}
 
 		belongsToEnv := assigns || flagName(word) != "" || flagName(previous) != ""
-		underEnv = filepath.Base(word) == "env" || underEnv && belongsToEnv
+		underEnv = slices.Contains([]string{"env", "sudo"}, filepath.Base(word)) || underEnv && belongsToEnv
 		previous, earlier = word, previous
 	}
 	return shown
@@ -135,7 +144,7 @@ func (r *redactor) settings(settings []job.Setting) []job.Setting {
 
 // assignedValue finds NAME=value in a script or a sentence: within quotes, or as a shell's word.
 func assignedValue() *regexp.Regexp {
-	const name, word = `[A-Za-z_]\w*=`, `(?:[^\s;&|"'\\]|\\.|"(?:[^"\\]|\\.)*"|'[^']*')*`
+	const name, word = `[A-Za-z_]\w*\+?=`, `(?:[^\s;&|"'\\]|\\.|"(?:[^"\\]|\\.)*"|'[^']*')*`
 	return regexp.MustCompile(`(?s)("` + name + `)(?:[^"\\]|\\.)*|('` + name + `)[^']*|` +
 		`((?:^|[\s;&|(=]|-o)` + name + `)` + word)
 }
