@@ -72,6 +72,7 @@ func readJobs(asked cli.Pool, input cli.Input) ([]sweep.Line, error) {
 	outputs := sweep.NewOutputs(input.Dir)
 	outputs.Reserve(asked.Jobs, "the file of jobs")
 	outputs.Reserve(asked.Log, "the pool's --log")
+	env := cli.EnvironmentOfLines(input)
 	var lines []sweep.Line
 	for line := range cli.Lines(text) {
 		command, err := cli.ParseLine(input, line.Text)
@@ -82,7 +83,7 @@ func readJobs(asked cli.Pool, input cli.Input) ([]sweep.Line, error) {
 			return nil, inLine(line.Number, err)
 		}
 		outputs.Add(line.Number, command)
-		lines = append(lines, sweep.NewLine(line, command))
+		lines = append(lines, sweep.NewLine(line, command, env))
 	}
 	if len(lines) == 0 {
 		return nil, job.Errorf("--jobs: %s holds no job", job.Show(asked.Jobs)).Advise("write one launch on each line")

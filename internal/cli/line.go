@@ -95,3 +95,17 @@ func NamedVariables(line string, command job.Command) (names []string) {
 }
 
 var dollarName = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
+
+// EnvironmentOfLines returns the variables that every line starts with: tutti's own, and those that files and
+// variables set for the ranks. TUTTI_WDIR stands for the working directory, wherever that was set.
+func EnvironmentOfLines(input Input) job.Env {
+	input.Args = nil
+	p := newParser(input)
+	_ = p.readDefaults() // ParseLine gives the error, unless the line overrides that setting
+
+	env := input.Env.With(p.variables.everyone)
+	if p.app.Dir != "" {
+		env = env.With(job.Env{"TUTTI_WDIR=" + p.app.Dir})
+	}
+	return env
+}

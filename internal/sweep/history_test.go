@@ -8,11 +8,12 @@ import (
 )
 
 func lineIn(t *testing.T, text, env string) Line {
-	command, err := cli.ParseLine(cli.Input{Name: "tutti", Dir: "/work", Env: strings.Fields(env)}, text)
+	input := cli.Input{Name: "tutti", Dir: "/work", Env: strings.Fields(env)}
+	command, err := cli.ParseLine(input, text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return NewLine(cli.Line{Text: text}, command)
+	return NewLine(cli.Line{Text: text}, command, cli.EnvironmentOfLines(input))
 }
 
 func TestASuccessStandsForALineUnlessAValueThatItNamesHasChanged(t *testing.T) {
@@ -31,6 +32,9 @@ func TestASuccessStandsForALineUnlessAValueThatItNamesHasChanged(t *testing.T) {
 		{"-genvlist B,A h", "A=1", "A=2", false},
 		{"-x A=3 i", "A=1", "A=2", true},
 		{"j", "TUTTI_WDIR=/a", "TUTTI_WDIR=/b", false},
+		{"sh -c 'm $A'", "TUTTI_GENV=A=1", "TUTTI_GENV=A=2", false},
+		{"sh -c 'n $A'", "A=1", "OMPI_MCA_mca_base_env_list=A=1", true},
+		{"o", "PALS_WDIR=/a", "PALS_WDIR=/b", false},
 		{"-x PATH sh -c 'k $SLURM_JOB_ID'", "PATH=/a SLURM_JOB_ID=1", "PATH=/b SLURM_JOB_ID=2", true},
 		{"sh -c 'l $SLURM_ARRAY_TASK_ID'", "SLURM_ARRAY_TASK_ID=1", "SLURM_ARRAY_TASK_ID=2", false},
 	} {

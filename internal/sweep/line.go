@@ -12,19 +12,19 @@ import (
 // Line is one of a file of jobs, with what the sweep must know of its launch.
 type Line struct {
 	cli.Line
-	// variables are those of the pool's environment for whose values alone a success counts.
+	// variables are those from outside the line for whose values alone a success counts.
 	variables job.Env
 	// furtherSignals are those that it wants beside the usual ones.
 	furtherSignals []syscall.Signal
 	dryRun         bool
 }
 
-// NewLine takes a line and the command that it was parsed to.
-func NewLine(line cli.Line, command job.Command) Line {
+// NewLine takes a line, the command that it was parsed to, and the result of cli.EnvironmentOfLines.
+func NewLine(line cli.Line, command job.Command, env job.Env) Line {
 	// TUTTI_WDIR moves every line to another directory.
 	named := job.Names(append(cli.NamedVariables(line.Text, command), "TUTTI_WDIR")...)
 	var variables job.Env // a filtered copy would keep room for the whole environment, for every line
-	for _, entry := range command.Spec.Env {
+	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
 		if named(name) && !describesSession(name) {
 			variables = append(variables, entry)
