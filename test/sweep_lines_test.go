@@ -56,3 +56,13 @@ func TestTwoLinesCannotWriteOneFile(t *testing.T) {
 	s.write("jobs", "--output dir=out:nocopy echo 1\n--output dir=out:nocopy echo 2\n")
 	s.run("tutti pool --jobs jobs && cat out/*/rank.0/stdout").succeeds().printsLines("1", "2")
 }
+
+func TestALineThatThePoolRefusesReplacesItsReport(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("jobs", "--report r.json -n 3 true\n")
+	const status = `grep -o '^{"version":1,"status":[0-9]*' r.json | cut -d: -f3`
+
+	s.run("tutti pool %s --jobs jobs; %s", fourCores, status).prints("0\n")
+	s.run("tutti pool --topology 'core:2 pu:1' --jobs jobs 2>/dev/null; %s", status).prints("125\n")
+}

@@ -54,6 +54,10 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 			command.Settings.Retried = asked.Retries > 0
 			return submit(ctx, p.Address(), command)
 		}
+		options.ReportRefusal = func(line string, refusal *job.Failure) {
+			command, _ := cli.ParseLine(input, line) // even a refused line names its report
+			_ = withReport(command, launcher.Result{Failure: refusal})
+		}
 		return sweep.Run(options).Status(), nil
 	}
 	return inPool(asked, table, use, sweep.FurtherSignals(lines)...)

@@ -40,6 +40,8 @@ type Options struct {
 	Retries, MaxFailures, MaxRunning int
 	// Submit queues the job of a line.
 	Submit func(ctx context.Context, line string) (Launch, error)
+	// ReportRefusal writes any report of a line whose job the pool has refused. It is called off the loop.
+	ReportRefusal func(line string, refusal *job.Failure)
 	// Exhausted gives nil for as long as the pool has a node.
 	Exhausted func() *job.Failure
 
@@ -193,6 +195,9 @@ func (s *sweep) submit(a attempt) {
 		q.Failure = job.AsFailure(err)
 		if err == nil {
 			s.try(q)
+		}
+		if q.Started.IsZero() && s.admitting.Err() == nil {
+			s.ReportRefusal(q.Text, q.Failure)
 		}
 		q.ended = time.Now()
 		s.ended <- q

@@ -73,6 +73,7 @@ func sweepOf(lines string, options Options) (Tally, *onePlace) {
 		options.Lines = append(options.Lines, Line{Line: line})
 	}
 	options.Exhausted = func() *job.Failure { return nil }
+	options.ReportRefusal = func(string, *job.Failure) {}
 	options.Submit, options.MaxRunning = p.submit, cmp.Or(options.MaxRunning, 1000)
 	options.Log = cmp.Or(options.Log, &Log{history: newHistory("/work")})
 	ordinary := &Screen{Stdout: &p.out, Stderr: &p.screen, Width: func() int { return 80 }}
