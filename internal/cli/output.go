@@ -59,7 +59,7 @@ func outputOptions() []*option {
 		{names: "--timestamp-output/O -prepend-timestamp/I", help: "start each line with the time",
 			set: toggle(func(p *parser) *bool { return &p.output.timestamp })},
 		{names: "--output-directory/O", value: "DIR[:nocopy]",
-			help: "also write each rank's output to DIR/K/rank.N/stdout and stderr, where K is the first free number",
+			help: "also write each rank's output to DIR/K/rank.N/stdout and stderr, where K is the next free number",
 			set:  func(p *parser, v string) error { return p.output.toFreeFolder(v) }},
 		{names: "--output-filename/O", value: "DIR[:nocopy]", help: "the same in DIR/1, whose files are overwritten",
 			set: func(p *parser, v string) error { return p.output.toDir(v) }},

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/testenv"
 )
 
 func toFiles(stdout, stderr string) job.Output {
@@ -138,5 +139,27 @@ func TestASpawnedJobTakesAFreeFolderToo(t *testing.T) {
 	expectFile(t, "out/3/rank.0", "child\n")
 	if got, want := first.Folders(), strings.Fields("out/1 out/3"); !slices.Equal(got, want) {
 		t.Errorf("got the folders %q, want %q", got, want)
+	}
+}
+
+// The lines of a sweep may share one directory, so a cost for each earlier folder would add up to their square.
+func TestTheNextFolderIsFoundWithoutTryingEachEarlierOne(t *testing.T) {
+	parent, made := t.TempDir(), 0
+	costAfter := func(taken int) int {
+		for made < taken {
+			made++
+			_ = os.Mkdir(fmt.Sprint(parent, "/", made), 0o700)
+		}
+		return testenv.Allocated(func() {
+			got, err := new(folders).numberOf(parent, job.First)
+			if got != taken+1 {
+				t.Errorf("got the folder %d and %v, want %d", got, err, taken+1)
+			}
+		})
+	}
+
+	few, many := costAfter(50), costAfter(2000)
+	if many > 4*few {
+		t.Errorf("40 times the folders take %d times the memory, want at most 4", many/few)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sort"
 	"strconv"
 	"sync"
 
@@ -58,13 +59,28 @@ func (f *folders) makeNext(parent string) (folder, error) {
 	}
 
 	for {
-		f.last++
+		f.last = freeAfter(parent, f.last)
 		next := folder{parent + "/" + strconv.Itoa(f.last), f.last}
 		err = os.Mkdir(next.path, 0o777)
 		if !errors.Is(err, fs.ErrExist) {
 			return next, err
 		}
 	}
+}
+
+// freeAfter returns a free number that follows a taken one. It bisects, since a sweep may have left thousands.
+func freeAfter(parent string, taken int) int {
+	isFree := func(number int) bool {
+		_, err := os.Lstat(parent + "/" + strconv.Itoa(number))
+		return err != nil // mkdir will name any error other than absence
+	}
+
+	step := 1
+	for !isFree(taken + step) {
+		taken += step
+		step *= 2
+	}
+	return taken + 1 + sort.Search(step-1, func(i int) bool { return isFree(taken + 1 + i) })
 }
 
 func (f *folders) list() (paths []string) {
