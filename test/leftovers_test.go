@@ -57,6 +57,11 @@ func TestOtherChildrenGetTheGracePeriodAndAreNamed(t *testing.T) {
 	}
 }
 
+func TestTheTracerIsNoChildOfARank(t *testing.T) {
+	t.Parallel()
+	newShell(t).run(`tutti --backtrace --grace 0.2 -n 1 sh -c 'sleep 1000 &'`).exits(0).says("^warning: killed sleep on ")
+}
+
 func TestASignalEndsTheWaitForAFilter(t *testing.T) {
 	t.Parallel()
 	job := newShell(t).start(`exec tutti -n 1 bash -c 'echo > >(cat; echo alone; exec sleep 1000)'`)

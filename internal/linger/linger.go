@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/role"
 )
 
 // noticeTime is how long filters run before the user is told what the launch waits for.
@@ -113,6 +115,10 @@ func names(processes []process) string {
 func (w *waiter) look() (processes []process) {
 	session, _ := unix.Getsid(0)
 	for _, info := range w.Table.Offspring() {
+		if isTracer(info) {
+			continue
+		}
+
 		p := process{Info: info, daemon: info.Session != session}
 		for _, end := range proc.PipeEnds(info.PID) {
 			switch {
@@ -125,6 +131,15 @@ func (w *waiter) look() (processes []process) {
 		processes = append(processes, p)
 	}
 	return processes
+}
+
+// isTracer recognises that of --backtrace, which stays for as long as any process that it follows.
+func isTracer(info proc.Info) bool {
+	if info.Name != filepath.Base(role.OwnPath) {
+		return false
+	}
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
+	return slices.Contains(strings.Split(string(line), "\x00"), role.Tracer)
 }
 
 func (w *waiter) isInherited(pipe proc.Pipe) bool {
