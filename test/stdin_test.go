@@ -49,3 +49,17 @@ func TestTheRankThatHoldsUpStdinIsNamed(t *testing.T) {
 	job.signal(syscall.SIGTERM)
 	job.wait().exits(143)
 }
+
+// The launch runs beside a loop that has the same file open, and restarts when the loop has gone on.
+func TestARestartLeavesTheCallersPlaceInAFile(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("rank", `[ $TUTTI_RESTART_COUNT = 1 ] && exit; echo >started; read x <resume; exit 1`)
+	s.write("loop", `read x; echo $x
+		tutti --max-restarts 1 -n 1 sh rank <&0 &
+		read x <started; read x; echo $x
+		echo >resume; wait
+		cat`)
+
+	s.run("mkfifo started resume; seq 3 >list; bash loop <list").exits(0).prints("1\n2\n3\n")
+}

@@ -11,6 +11,7 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/crash"
 	"tutti/internal/doctor"
+	"tutti/internal/input"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/ledger"
@@ -49,6 +50,12 @@ func runLauncher(command job.Command) (int, error) {
 		reportRefusal(command, err)
 		return 0, err
 	}
+	if command.Settings.MaxRestarts > 0 {
+		var handBack func()
+		os.Stdin, handBack = input.Detach(os.Stdin)
+		defer handBack()
+	}
+
 	config := startConfig(command, table, role.Self())
 	options := launcher.Options{Cluster: cluster, Method: launchersMethod(cluster, config, table)}
 	options.Withdrawn = func(ctx context.Context) []string { return cluster.Withdrawn(ctx, config.Processes, config.Env) }

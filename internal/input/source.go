@@ -59,7 +59,8 @@ type Source struct {
 	settled, promised bool
 }
 
-// Open looks at what stdin is. A nil file is empty. replays means that the launch may be restarted.
+// Open looks at what stdin is. A nil file is empty. replays means that the launch may be restarted, and the file should
+// then come from Detach.
 func Open(file *os.File, replays bool) *Source {
 	s := &Source{file: file, replays: replays, progress: make(chan struct{}, 1)}
 	info, err := file.Stat()
@@ -256,7 +257,7 @@ func (s *Source) Rewind() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.taken, s.settled, s.promised = 0, false, false
-	if s.kind == seekable {
+	if s.kind == seekable && s.replays { // Otherwise no rank has run yet.
 		_, _ = s.file.Seek(s.start, io.SeekStart) // It could be told its offset, so it can be set.
 	}
 }
