@@ -17,6 +17,8 @@ const (
 	DaemonTime = 500 * time.Millisecond
 	// dyingTime ends the wait for a process that SIGKILL does not end.
 	dyingTime = time.Second
+	// longestGap is the most time that counts between two looks. In a longer gap the node's processes were suspended.
+	longestGap = time.Second
 )
 
 // process is a descendant, as it was at one moment.
@@ -52,6 +54,9 @@ type rules struct {
 	keepDaemons bool
 
 	began time.Time
+	// lastLook is when that was, and clock what the time then was, less all suspensions.
+	lastLook, clock time.Time
+
 	looks int
 	known map[identity]*history
 }
@@ -81,9 +86,10 @@ func familyOf(members []process) family {
 	return f
 }
 
-func (r *rules) decide(now time.Time, processes []process) decision {
+func (r *rules) decide(at time.Time, processes []process) decision {
+	now := r.advance(at)
 	f := familyOf(processes)
-	r.remember(now, processes)
+	r.remember(processes)
 	r.findFilters(f)
 	r.renewGraceOfParents(now, f)
 
@@ -111,10 +117,17 @@ func (r *rules) decide(now time.Time, processes []process) decision {
 	return d
 }
 
-func (r *rules) remember(now time.Time, processes []process) {
+// advance returns the time of a look on a clock that stands still during a suspension.
+func (r *rules) advance(at time.Time) time.Time {
 	if r.looks == 0 {
-		r.began = now
+		r.began, r.lastLook, r.clock = at, at, at
 	}
+	r.clock = r.clock.Add(min(at.Sub(r.lastLook), longestGap))
+	r.lastLook = at
+	return r.clock
+}
+
+func (r *rules) remember(processes []process) {
 	// A process whose parent exits during a look can be missed in it, but not in the next.
 	r.looks++
 	first := r.looks <= 2

@@ -117,3 +117,18 @@ func TestEachKindOfProcessGetsItsTime(t *testing.T) {
 		}
 	}
 }
+
+func TestASuspensionDoesNotUseUpTheGracePeriod(t *testing.T) {
+	r := rules{grace: grace}
+	copying := []process{{Info: proc.Info{PID: 100, Name: "cp"}}}
+	resumed := time.Unix(0, 0).Add(time.Hour)
+	r.decide(time.Unix(0, 0), copying)
+
+	after := time.Duration(0)
+	for after < time.Hour && len(r.decide(resumed.Add(after), copying).kill) == 0 {
+		after += time.Second
+	}
+	if after != grace {
+		t.Errorf("got a kill %v after the suspension, want %v", after, grace)
+	}
+}
