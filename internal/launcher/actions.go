@@ -50,6 +50,7 @@ func (l *launcher) forDynamic(action dynamic.Action) {
 	case dynamic.Launch:
 		l.voice.narrateLaunch(a.Order)
 		l.leases.launched(a.Order.Job)
+		l.series.Use(a.Order.Layout)
 		l.voice.Add(a.Order.Job, a.Order.Layout)
 		l.core.Add(a.Order.Job, a.Order.Spec.Apps, a.Order.Layout, a.Awaited)
 		a.Order.StdinInherited = l.inheritsStdin(a.Order)

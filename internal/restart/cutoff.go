@@ -1,8 +1,11 @@
 package restart
 
 import (
+	"maps"
+	"slices"
 	"time"
 
+	"tutti/internal/job"
 	"tutti/internal/patience"
 )
 
@@ -34,6 +37,16 @@ func (t Tree) depthOf(agents int) (levels int) {
 	return levels
 }
 
+// Use notes the nodes of a job that starts, be it the Plan's or a spawned one.
+func (s *Series) Use(layout job.Layout) {
+	if s.used == nil {
+		s.used = map[int]bool{}
+	}
+	for _, node := range layout.All() {
+		s.used[node] = true
+	}
+}
+
 // Cut notes when each node of a loss has surely killed its ranks. The time counts from the loss, because a node that
 // could not be heard may have heard its parent until then. Each level below may have heard its own for as long again.
 func (s *Series) Cut(cutoff Cutoff, tree Tree) {
@@ -50,14 +63,18 @@ func (s *Series) Cut(cutoff Cutoff, tree Tree) {
 	}
 }
 
-// Awaited lists the lost nodes whose ranks may run until some time after now, and gives the latest such time. A node
-// that is used again needs no wait, since its new agent ends the old one first.
+// Awaited lists the nodes whose ranks may run until some time after now, and gives the latest such time. A node that
+// keeps its place in the plan needs no wait, since its new agent ends the old one first.
 func (s *Series) Awaited(now time.Time) (nodes []int, until time.Time) {
-	for _, node := range s.Lost {
+	for _, node := range slices.Sorted(maps.Keys(s.goneAt)) {
 		goneAt := s.goneAt[node]
-		if !goneAt.After(now) || s.Plan == nil || !s.Plan.Layout.Has(node) {
+		if !s.used[node] || !goneAt.After(now) {
 			continue
 		}
+		if s.Plan.Layout.Has(node) && !slices.Contains(s.Lost, node) {
+			continue
+		}
+
 		nodes = append(nodes, node)
 		if goneAt.After(until) {
 			until = goneAt

@@ -8,7 +8,7 @@ import (
 	"tutti/internal/job"
 )
 
-func TestARestartAwaitsOnlyLostNodesWhoseRanksMayRun(t *testing.T) {
+func TestARestartAwaitsOnlyNodesWhoseRanksMayRun(t *testing.T) {
 	const level = 78 * time.Second
 	lostAt := time.Unix(1000, 0)
 	for name, c := range map[string]struct {
@@ -21,9 +21,13 @@ func TestARestartAwaitsOnlyLostNodesWhoseRanksMayRun(t *testing.T) {
 		"a node with no rank":    {Cutoff{Node: 9}, []int{9}, nil, 0},
 		"a child that is reused": {Cutoff{Node: 1, Confirmed: true, Below: []int{2}}, []int{1}, nil, 0},
 		"a child that is not":    {Cutoff{Node: 1, Below: []int{2}}, []int{1, 2}, []int{1, 2}, 2 * level},
+		"spawned ranks":          {Cutoff{Node: 7}, []int{7}, []int{7}, level},
+		"a child with those":     {Cutoff{Node: 9, Below: []int{7}}, []int{9}, []int{7}, 2 * level},
 		"a grandchild":           {Cutoff{Node: 0, Below: []int{1, 2, 3}}, []int{2}, []int{2}, 3 * level},
 	} {
 		s := Series{Plan: &job.Plan{Layout: job.LayoutOf([]int{0, 1, 2, 3})}}
+		s.Use(s.Plan.Layout)
+		s.Use(job.LayoutOf([]int{7}))
 		c.cutoff.At = lostAt
 		s.Cut(c.cutoff, Tree{Timeout: time.Minute, FanOut: 2})
 		s.Lose(c.lost...)

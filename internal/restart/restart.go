@@ -34,7 +34,8 @@ type Series struct {
 	// Plan is the last one with which ranks were started, or nil.
 	Plan *job.Plan
 
-	// goneAt says by when a node that was cut off has killed its ranks.
+	// used holds the nodes that have had ranks, and goneAt says by when one that was cut off has killed them.
+	used   map[int]bool
 	goneAt map[int]time.Time
 	// refusedSince is when the present restart first failed to start its agents, or zero.
 	refusedSince time.Time
