@@ -139,6 +139,8 @@ Holder().leave(4)
 			{`$PY -c 'import os; os.system("$PY show.py")'`, "PYTHONPATH=own"},
 			{"echo 1/0 | $PY -i 2>/dev/null", "PYTHONSTARTUP=start.py"},
 			{"$PY -c 1/0", ""},
+			{"$PY -c 'import sys\ntry: sys.exit(0)\nexcept SystemExit as error: sys.exit(error)'", ""},
+			{"$PY -c 'import sys\ntry: sys.exit(1, 2)\nexcept TypeError: pass'", ""},
 		} {
 			env := strings.Fields(c.variable)
 			want, wantStatus := p.run(c.command, false, env...)

@@ -74,8 +74,7 @@ class ExitWitness(object):
         return int, ()  # A worker process may pickle its SystemExit.
 
 
-def witnessed_exit(*status):
-    error = SystemExit(*status)
+def witnessed(error):
     error._tutti = ExitWitness(error.code)
     return error
 
@@ -84,9 +83,14 @@ class Exit(object):
     """Stands in for sys.exit before Python 3.12. As a function, it would become a method of a class that holds it."""
 
     __module__, __name__ = "sys", "exit"
+    real = sys.exit
 
     def __call__(self, *status):
-        raise witnessed_exit(*status)
+        try:
+            self.real(*status)
+        except SystemExit as error:
+            witnessed(error)
+            raise
 
     def __reduce__(self):
         return "exit"
@@ -95,7 +99,7 @@ class Exit(object):
 def watch_exit_functions():
     sys.exit = Exit()
     if "_sitebuiltins" in sys.modules:  # This is where exit and quit look the name up.
-        sys.modules["_sitebuiltins"].SystemExit = witnessed_exit
+        sys.modules["_sitebuiltins"].SystemExit = lambda code: witnessed(SystemExit(code))
 
 
 def uncaught_exception():
