@@ -51,6 +51,13 @@ world.Barrier()"'`).exits(3).
 	})
 }
 
+// Libraries close parallel files, or call MPI_Finalize, as Python ends.
+func TestAFailingPythonRankThatWaitsInAnExitFunctionEndsTheJob(t *testing.T) {
+	t.Parallel()
+	withMPI4py(t, mpich5).run(`tutti -n 2 python app.py 'import atexit; atexit.register(world.Barrier)
+1/(world.rank-1); world.recv()'`).exits(1).says(`^rank 1 .* exited with status 1`, "stopped the other rank")
+}
+
 func TestWhatAPythonProgramHandlesEndsNothing(t *testing.T) {
 	t.Parallel()
 	s := withMPI4py(t, mpich5)
@@ -90,7 +97,7 @@ func TestANestedLaunchHasItsOwnPythonHook(t *testing.T) {
 func TestRanksThatWaitAreToldFromRanksThatWork(t *testing.T) {
 	forLibraries(t, []library{openMPI4, mpich4, mvapich, intelMPI}, func(t *testing.T, l library) {
 		s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...), l.build(t, "waiter")
-		s.run("tutti -n 3 env %s wait", program).exits(3).mentions("it waited in MPI_Finalize")
+		s.run("tutti -n 3 env %s wait", program).exits(3).mentions("waited for it in other MPI calls")
 		if l == mvapich { // It sleeps between polls, and so is the hardest to tell.
 			s.run("tutti -n 3 env %s work", program).exits(3).prints("done\ndone\n")
 		}

@@ -20,6 +20,8 @@ const (
 type deadlock struct {
 	// leaver is a rank's notice that it is about to fail, or nil.
 	leaver *job.Event
+	// finalized means that the leaver is through MPI_Finalize, after which its exit ends no other rank.
+	finalized bool
 	// cutOff means that a rank has said that it cannot reach a peer.
 	cutOff bool
 
@@ -41,9 +43,13 @@ func (d *deadlock) follow(now time.Time, event job.Event) {
 	isLeaver := d.leaver != nil && d.leaver.Proc == event.Proc
 	switch {
 	case event.Kind == job.Leaving && d.leaver == nil:
-		d.leaver = &event
+		d.leaver, d.finalized = &event, false
 		d.suspect(now)
 	case event.Kind == job.Joined && isLeaver: // Its script has gone on to another program.
+		d.leaver = nil
+	case event.Kind == job.Finalized && isLeaver:
+		d.finalized = true
+	case event.Kind == job.Exited && isLeaver && !d.finalized: // That is a death like any other.
 		d.leaver = nil
 	}
 }
@@ -82,7 +88,7 @@ func (l *launcher) judgeWaits(answers map[int]*wire.Findings) {
 	}
 
 	switch {
-	case d.leaver != nil && (isFinalizing(ranks, d.leaver.Proc) || l.core.HasLosses()):
+	case d.leaver != nil && (isAmong(ranks, d.leaver.Proc) || l.core.HasLosses()):
 		l.core.FailLeaver(now, *d.leaver)
 	case d.cutOff:
 		const form = "a connection between ranks failed, and all ranks have since waited in one MPI call for %v"
@@ -97,6 +103,6 @@ func allWait(ranks []wire.RankFindings) bool {
 	return slices.ContainsFunc(ranks, waits) && !slices.ContainsFunc(ranks, works)
 }
 
-func isFinalizing(ranks []wire.RankFindings, proc job.Proc) bool {
-	return slices.ContainsFunc(ranks, func(r wire.RankFindings) bool { return r.Proc == proc && r.Finalizing })
+func isAmong(ranks []wire.RankFindings, proc job.Proc) bool {
+	return slices.ContainsFunc(ranks, func(r wire.RankFindings) bool { return r.Proc == proc })
 }

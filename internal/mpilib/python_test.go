@@ -85,6 +85,11 @@ func TestHowAPythonProgramEnds(t *testing.T) {
 			"exit(3)":       "2 7 3\n",
 			"sys.exit(256)": finalizes,
 
+			// These stand for exit functions and destructors that call MPI, and so never return.
+			"import atexit; atexit.register(os.abort); 1/0":         "2 7 1\n",
+			"import atexit; atexit.register(os.abort); sys.exit(3)": "2 7 3\n",
+			"file = type('File', (), {'__del__': os.abort})(); 1/0": "2 7 1\n",
+
 			"import threading; threading.Thread(target=sys.exit, args=[3]).start()": finalizes,
 			"import threading; threading.Thread(target=lambda: 1/0).start()":        finalizes,
 			"import code; code.InteractiveInterpreter().runsource('1/0')":           finalizes,
@@ -125,6 +130,17 @@ Holder().leave(4)
 		p.write("own/sitecustomize.py", "print('site')\n")
 		p.write("own/usercustomize.py", "print('user')\n")
 		p.write("broken/sitecustomize.py", "import nothing_of_this_name\n")
+		p.write("late.py", `import os, sys
+class Late(object):
+    def fail(self):
+        raise KeyError
+    def __del__(self, write=os.write):
+        try:
+            self.fail()
+        except KeyError:
+            write(1, b"caught")
+sys.late = Late()
+`)
 		p.write("start.py", "print('start')\n")
 		p.run(`site=$($PY -m site --user-site); mkdir -p $site; echo "import os; print('pth')" >$site/own.pth`, false)
 
@@ -139,6 +155,7 @@ Holder().leave(4)
 			{`$PY -c 'import os; os.system("$PY show.py")'`, "PYTHONPATH=own"},
 			{"echo 1/0 | $PY -i 2>/dev/null", "PYTHONSTARTUP=start.py"},
 			{"$PY -c 1/0", ""},
+			{"$PY late.py", ""},
 			{"$PY -c 'import sys\ntry: sys.exit(0)\nexcept SystemExit as error: sys.exit(error)'", ""},
 			{"$PY -c 'import sys\ntry: sys.exit(1, 2)\nexcept TypeError: pass'", ""},
 		} {

@@ -16,8 +16,17 @@ PID = os.getpid()
 RANK = os.environ.get("TUTTI_RANK", "")
 JOB, _, NOTICES = os.environ.get("TUTTI_EXIT_NOTICE", "").partition(":")
 
-# This holds the code of the SystemExit that ends the program, once there is one.
-exit_codes = []
+# These name the code with which an outermost frame runs the program.
+MAIN_CODE = ("<module>", "_run_module_as_main")
+
+
+class Ending(object):
+    """Holds what is known of the program's end."""
+
+    # A SystemExit has left the program.
+    exited = False
+    # The notice has been given, or Python is taking itself apart.
+    settled = False
 
 
 def restore_paths():
@@ -40,18 +49,18 @@ def restore_paths():
     os.putenv("PYTHONPATH", given)
 
 
-def is_main(code):
-    """Tells the code with which an outermost frame runs the program."""
-    return code.co_name in ("<module>", "_run_module_as_main")
-
-
 def watch_unwinding():
-    """Sees every SystemExit that leaves the program, in Python 3.12 and later."""
+    """Sees every exception that leaves the program, in Python 3.12 and later."""
     def unwound(code, offset, error):
-        if not isinstance(error, SystemExit) or sys._getframe(1).f_back is not None:
+        # This is called for each frame that any exception leaves, even once sys has been emptied.
+        exits = isinstance(error, SystemExit)
+        if not exits and code.co_name not in MAIN_CODE or sys._getframe(1).f_back is not None:
             return
-        if is_main(code) or code is getattr(sys.excepthook, "__code__", None):
-            exit_codes.append(error.code)
+
+        if exits and (code.co_name in MAIN_CODE or code is getattr(sys.excepthook, "__code__", None)):
+            note_exit(error.code)
+        if not exits and sys.excepthook is sys.__excepthook__:  # Another hook may choose the status.
+            give_notice(status_after(error))
 
     tool, event = sys.monitoring.OPTIMIZER_ID, sys.monitoring.events.PY_UNWIND
     if sys.monitoring.get_tool(tool) is None:
@@ -66,9 +75,9 @@ class ExitWitness(object):
     def __init__(self, code):
         self.code = code
 
-    def __del__(self, frame=sys._getframe, note=exit_codes.append):
-        if frame().f_back is None:
-            note(self.code)
+    def __del__(self, frame=sys._getframe, ending=Ending):
+        if frame().f_back is None and not ending.settled:
+            note_exit(self.code)
 
     def __reduce__(self):
         return int, ()  # A worker process may pickle its SystemExit.
@@ -79,12 +88,18 @@ def witnessed(error):
     return error
 
 
-class Exit(object):
-    """Stands in for sys.exit before Python 3.12. As a function, it would become a method of a class that holds it."""
+class StandIn(object):
+    """Replaces a function of sys before Python 3.12. A function would become a method of a class that holds it."""
 
-    __module__, __name__ = "sys", "exit"
-    real = sys.exit
+    def __init__(self, real):
+        self.real = real
+        self.__module__, self.__name__, self.__doc__ = "sys", real.__name__, real.__doc__
 
+    def __reduce__(self):
+        return self.__name__
+
+
+class Exit(StandIn):
     def __call__(self, *status):
         try:
             self.real(*status)
@@ -92,14 +107,22 @@ class Exit(object):
             witnessed(error)
             raise
 
-    def __reduce__(self):
-        return "exit"
+
+class Excepthook(StandIn):
+    def __call__(self, kind, error, traceback):
+        self.real(kind, error, traceback)
+        if running_mpi() and uncaught_exception() is not None:
+            give_notice(status_after(error))
 
 
-def watch_exit_functions():
-    sys.exit = Exit()
+def replace_functions():
+    sys.exit = Exit(sys.exit)
     if "_sitebuiltins" in sys.modules:  # This is where exit and quit look the name up.
         sys.modules["_sitebuiltins"].SystemExit = lambda code: witnessed(SystemExit(code))
+
+    # Libraries compare these two, to tell whether the program has a hook of its own.
+    if sys.excepthook is sys.__excepthook__:
+        sys.excepthook = sys.__excepthook__ = Excepthook(sys.excepthook)
 
 
 def uncaught_exception():
@@ -111,19 +134,34 @@ def uncaught_exception():
     import opcode
     frame = traceback.tb_frame
     last_step = opcode.opname[bytearray(frame.f_code.co_code)[frame.f_lasti]]
-    if frame.f_back is not None or not is_main(frame.f_code) or "RETURN" in last_step:
+    if frame.f_back is not None or frame.f_code.co_name not in MAIN_CODE or "RETURN" in last_step:
         return None
     return sys.last_value
 
 
-def status_of(code):
-    if code is None:
-        return 0
-    return code & 0xFF if isinstance(code, int) else 1
+def status_after(error):
+    return 130 if isinstance(error, KeyboardInterrupt) else 1
+
+
+def note_exit(code):
+    if Ending.exited:  # This one was being handled when the program raised the last.
+        return
+    Ending.exited = True
+
+    status = code & 0xFF if isinstance(code, int) else 1
+    if code is not None and status != 0:
+        give_notice(status)
 
 
 def give_notice(status):
-    """Has tutti end the job, if all other ranks come to wait for this one. They may still have work to finish."""
+    """Has tutti end the job, if all other ranks come to wait for this one. They may still have work to finish.
+
+    It comes as early as it can, since the program's exit functions and destructors may wait for other ranks too.
+    """
+    if Ending.settled or not running_mpi():
+        return
+    Ending.settled = True
+
     try:
         pipe = os.open(NOTICES, os.O_WRONLY | os.O_NONBLOCK)
         os.write(pipe, ("%s %s %d\n" % (JOB, RANK, status)).encode())
@@ -161,28 +199,26 @@ def decides_for_itself():
     return interactive or "mpi4py.run" in sys.modules or getattr(main, "name", None) == "mpi4py.run"
 
 
-def at_exit():
-    """Runs after the program's own exit functions, since it is registered first."""
+def running_mpi():
+    """Returns mpi4py's module if this process has begun MPI, has not ended it, and is tutti's to watch."""
     mpi = sys.modules.get("mpi4py.MPI")
     if not hasattr(mpi, "__file__") or os.getpid() != PID or decides_for_itself():
-        return
-    if not mpi.Is_initialized() or mpi.Is_finalized():
+        return None
+    return mpi if mpi.Is_initialized() and not mpi.Is_finalized() else None
+
+
+def at_exit():
+    """Runs after the program's own exit functions, since it is registered first."""
+    mpi = running_mpi()
+    error = uncaught_exception() if mpi and not Ending.exited else None
+    if error is not None:
+        give_notice(status_after(error))
+    Ending.settled = True
+    if error is None or isinstance(error, KeyboardInterrupt):
         return
 
-    if exit_codes:
-        status = status_of(exit_codes[0])
-        if status != 0:
-            give_notice(status)
-        return
-
-    error = uncaught_exception()
-    if error is None:
-        return
-    if isinstance(error, KeyboardInterrupt):
-        give_notice(130)
-    elif mpi.COMM_WORLD.Get_size() == 1 and mpi.Comm.Get_parent() == mpi.COMM_NULL:
-        give_notice(1)  # Only ranks that it has spawned can be waiting.
-    else:
+    # A job of one rank may finalize, since only ranks that it has spawned can be waiting.
+    if mpi.COMM_WORLD.Get_size() > 1 or mpi.Comm.Get_parent() != mpi.COMM_NULL:
         flush_c_streams()
         codecs.register(LastExit())
 
@@ -192,7 +228,7 @@ atexit.register(at_exit)
 if hasattr(sys, "monitoring"):
     watch_unwinding()
 else:
-    watch_exit_functions()
+    replace_functions()
 
 # The user's own sitecustomize takes this module's place. If there is none, Python expects the ImportError.
 # Python 2 would empty a module to which nothing refers.
