@@ -33,8 +33,10 @@ func (p *planner) seat(t *target) (*seating, error) {
 	// A scheduler that counts threads as CPUs grants more slots than there are cores.
 	onThreads := p.shares && t.Limited && n <= t.slots && n <= len(m.CPUs) && m.slots == len(m.units)
 	s := &seating{spots: make([]spot, t.taken), crowded: n > m.slots && !onThreads || len(t.Running) > 0 && n > t.slots}
+	// A rank that is not bound has tutti's own mask, so only a binding keeps it within fewer CPUs.
+	confined := len(p.Excluded) > 0 || len(m.listed) > 0
 	for i := range s.spots {
-		s.spots[i].cpus, s.spots[i].bound = m.all, len(p.Excluded) > 0
+		s.spots[i].cpus, s.spots[i].bound = m.all, confined
 	}
 	if p.Map.Kind == job.ByObject || p.Bind.Kind == job.BindObject {
 		if err := p.seatOnObjects(m, s, t.Running, p.avoided(t)); err != nil {
@@ -63,10 +65,11 @@ func (p *planner) seat(t *target) (*seating, error) {
 }
 
 func (p *planner) seatOnCPUSet(m *machine, s *seating) {
+	if !p.Ordered {
+		return
+	}
 	for i := range s.spots {
-		if s.spots[i].bound = true; p.Ordered {
-			s.spots[i].cpus = topo.IDs(m.listed[i])
-		}
+		s.spots[i].cpus = topo.IDs(m.listed[i])
 	}
 }
 
