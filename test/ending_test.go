@@ -170,8 +170,9 @@ func TestAnAgentThatIsStuckInAFileSystemSaysWhere(t *testing.T) {
 
 	s.run("tutti --node-timeout 3 -n 1 ./app").exits(125).
 		says(`^lost .*: tutti's agent has been reading ./app for 3s \(--node-timeout\)$`, "file system")
-	s.run("tutti --node-timeout 3 -n 1 ./script").exits(125).
-		mentions(`^tutti: lost .*: tutti's agent has been starting rank 0 for 3s`)
+	// With one processor, an exec that hangs would halt the whole agent.
+	s.run("GOMAXPROCS=1 tutti --node-timeout 3 -n 1 ./script").exits(125).
+		mentions(`^tutti: lost .*: tutti's agent has been reading .*/interpreter for 3s`)
 }
 
 func TestSIGTERMEndsAStartThatIsStuck(t *testing.T) {

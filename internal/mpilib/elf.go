@@ -178,6 +178,10 @@ func realPath(path string) string {
 
 // Interpreter returns the words of a script's #! line, or nil.
 func Interpreter(path string) []string {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() { // Opening a pipe would wait for a writer.
+		return nil
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil

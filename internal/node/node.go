@@ -197,7 +197,22 @@ func (n *Node) keepToGrant() {
 func (n *Node) search(spec job.Spec, app job.App) search {
 	defer n.config.Step("reading " + job.Show(app.Argv[0]))()
 	program, err := n.programs.find(spec, app)
+	if err == nil {
+		n.readInterpreters(program.Path)
+	}
 	return search{program, err}
+}
+
+// readInterpreters opens the files that a script's exec will. If a file system held up the exec itself, Go might halt
+// the whole agent, which then could not say where it is stuck.
+func (n *Node) readInterpreters(script string) {
+	const kernelsDepth = 4
+	words := mpilib.Interpreter(script)
+	for depth := 0; depth < kernelsDepth && len(words) > 0; depth++ {
+		done := n.config.Step("reading " + job.Show(words[0]))
+		words = mpilib.Interpreter(words[0])
+		done()
+	}
 }
 
 func (n *Node) serve() (*pmix.Server, error) {
