@@ -12,7 +12,7 @@ import (
 func TestConflictsInPlacement(t *testing.T) {
 	t.Parallel()
 	s := planner(t, twoSockets)
-	s.run(`echo a >bare; echo a:2 >colon; printf 'a slots=2\nb\na slots=1\n' >repeats; printf 'w.a.invalid slots=1\r\nw.b.invalid:1' >crlf
+	s.run(`echo rank 0=b slot=1 >ranks; echo a >bare; echo a:2 >colon; printf 'a slots=2\nb\na slots=1\n' >repeats; printf 'w.a.invalid slots=1\r\nw.b.invalid:1' >crlf
 		printf 'a\t SLOTS = 2\r\n' | iconv -t UTF-16 >wide; ln -s $(command -v tutti) mpiexec.hydra`)
 	eight := strings.Repeat("a ", 8)
 	for line, want := range map[string]string{
@@ -25,7 +25,14 @@ func TestConflictsInPlacement(t *testing.T) {
 		"tutti -hostfile colon app": "a a", "tutti -hostfile repeats app": "a a a b", "tutti -hostfile wide app": "a a",
 		"tutti -hostfile crlf app": "w.a.invalid w.b.invalid", "tutti -hostfile repeats -host a app": "a a a",
 		"tutti -n 9 app": strings.Repeat(":0-7 ", 9), "tutti -H a:4,b:4 -N 2 app": "a a b b", "tutti -hosts a,b -ppn 2 -n 6 app": "a a b b a a",
-		"tutti -c 2 app": ":0-3 :4-7", "tutti -n 2 -d 2 app": ":0-1 :4-5", "tutti -n 2 -d app": ":0-3 :4-7",
+		"./mpiexec.hydra -hosts a:2,b:1 -n 5 app":                     "a a b a a",
+		"I_MPI_PIN_PROCESSOR_LIST=allcores tutti -n 3 app":            ":0 :1 :2",
+		"I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread tutti -n 2 app": ":0 :1",
+		"I_MPI_PIN_PROCESSOR_LIST=allcores:map=bunch tutti -n 4 app":  ":0 :1 :4 :5",
+		"I_MPI_PIN_PROCESSOR_LIST=map=scatter tutti -n 4 app":         ":0 :4 :1 :5",
+		"tutti --map-by rankfile:file=ranks --bind-to none app":       "b:0-7",
+		"tutti -rf ranks --bind-to none app":                          "b:1",
+		"tutti -c 2 app":                                              ":0-3 :4-7", "tutti -n 2 -d 2 app": ":0-1 :4-5", "tutti -n 2 -d app": ":0-3 :4-7",
 		"tutti -n 4 -map-by socket -bind-to core app":                    ":0 :1 :4 :5",
 		"tutti --dialect openmpi4 -n 4 -map-by socket -bind-to core app": ":0 :4 :1 :5",
 		"./mpiexec.hydra -n 4 -map-by socket -bind-to core app":          ":0 :4 :1 :5",
@@ -47,7 +54,8 @@ func TestRefusals(t *testing.T) {
 	s := planner(t, twoSockets)
 	s.run(`printf '# none\n' >empty; printf 'a\nb slot=2\n' >typo`)
 	for line, want := range map[string][]string{
-		"-H a:2 -n 3":              {"^3 ranks do not fit in 2 slots$", "--oversubscribe"},
+		"-H a:2 -n 3": {"^3 ranks do not fit in 2 slots$", "--oversubscribe"},
+		"-hosts a:1 --dialect openmpi -n 1 p : -n 1 q : -n 2": {"^4 ranks do not fit in 1 slot$", "--oversubscribe"},
 		"-hostfile empty":          {"empty: no host with a slot is named"},
 		"-hostfile typo":           {`^-hostfile: typo:2: unknown word "slot=2"$`, "slots=N"},
 		"-n two":                   {`"two" is not a whole number`},
@@ -143,8 +151,6 @@ func TestWhatToolsEmit(t *testing.T) {
 
 	s = newShell(t, "TUTTI_OVERSUBSCRIBE=1")
 	s.run("for name in mpirun mpiexec mpiexec.hydra; do ln -s $(command -v tutti) $name; done")
-	s.run("PATH=%s/bin:$PATH ./mpirun --version", testenv.Conda(t, "mpich5")).succeeds().
-		shows(`\Ampirun \(tutti\) .*\nMPI found on PATH: MPICH.*\nAccepts the flags of Open MPI, MPICH \(HYDRA\), Intel\(R\) MPI`)
 	// PETSc
 	s.run("./mpiexec -help all").succeeds().shows("--oversubscribe")
 	s.run("./mpiexec -n 1 printenv | grep -c MPIR_CVAR_CH3; ./mpiexec.hydra -n 1 printenv | grep -c OMPI_COMM_WORLD_SIZE").prints("0\n0\n")
@@ -184,4 +190,40 @@ endforeach()
 	must(t, err)
 	s.run("%s -B build -DSOURCE=%s -DMPIEXEC_EXECUTABLE=$(command -v tutti) && cmake --build build && cd build && ctest -j2", testenv.Tool(t, "cmake"), source).
 		exits(0).shows("100% tests passed, 0 tests failed out of 4")
+}
+
+// Build scripts, such as CP2K's, search the text for one name after another.
+func TestVersionNamesOnlyTheMPIOnPath(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.run("ln -s $(command -v tutti) mpiexec")
+	const names = `PATH=%s/bin ./mpiexec --version | grep -oE 'HYDRA|OpenRTE|Open MPI|Intel\(R\) MPI' | sort -u | xargs`
+	for l, want := range map[library]string{
+		openMPI416: "Open MPI OpenRTE", openMPI5: "Open MPI", mpich5: "HYDRA", intelMPI: "Intel(R) MPI",
+	} {
+		s.run(names, testenv.Conda(t, string(l))).succeeds().prints(want + "\n")
+	}
+	s.run(names, "/absent").prints("\n")
+}
+
+func TestOpenMPIsFilesAndQualifiers(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.run("tutti -n 1 --output-filename a:b:nojobid,nocopy echo hello; cat a:b/rank.0/stdout").succeeds().prints("hello\n")
+	s.write(".openmpi/mca-params.conf", "-x FOO=bar\r\n")
+	s.run("tutti -n 1 printenv FOO").succeeds().prints("bar\n")
+
+	s.write("mpi/share/openmpi/amca-param-sets/fast", "btl = self\n")
+	s.run("chmod 755 .; OPAL_PREFIX=$PWD/mpi tutti --tune fast -n 1 printenv OMPI_MCA_btl").succeeds().prints("self\n")
+	s.run("tutti --tune fast -n 1 true").exits(125).says("cannot read fast")
+}
+
+func TestHydrasRanksMayFillATasksCPUs(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1).with("TUTTI_OVERSUBSCRIBE=0", "TUTTI_QUIET=1")
+	s.run(`ln -s $(command -v tutti) mpiexec.hydra; printf -- '-n 1 -env GPU %s printenv GPU\n' 0 1 2 3 >four`)
+	const job = "salloc -Q -N1 -n1 -c4 "
+	s.run(job+"./mpiexec.hydra -configfile four").succeeds().printsLines("0", "1", "2", "3")
+	s.run(job+"./mpiexec.hydra -n 5 true").exits(125).says("^5 ranks do not fit in 4 slots$", "--oversubscribe")
+	s.run(job+"tutti --dialect openmpi --app four").exits(125).says("^4 ranks do not fit in 1 slot$", "--ntasks")
 }

@@ -69,4 +69,13 @@ func TestIntelTiles(t *testing.T) {
 	r.run("tutti --oversubscribe -n 4 --gpus-per-rank 1 printenv ZE_AFFINITY_MASK").printsLines(eachRank(4, "%d")...)
 	r.gives("ZE_AFFINITY_MASK=1,3 tutti", "ZE_AFFINITY_MASK", "1@0", "3@1")
 	r.gives("ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE tutti", "ZE_AFFINITY_MASK", "0@0", "1@1")
+
+	const show = `sh -c 'echo $TUTTI_RANK $ZE_AFFINITY_MASK $ZE_FLAT_DEVICE_HIERARCHY'`
+	for _, hierarchy := range []string{"", "FLAT", "COMPOSITE"} {
+		r.with("ZE_FLAT_DEVICE_HIERARCHY="+hierarchy).run("tutti --oversubscribe -n 4 --gpu-bind=list:1.1:0.0,0.1:1.0 %s", show).
+			printsLines("0 1.1 COMPOSITE", "1 0.0,0.1 COMPOSITE", "2 1.0 COMPOSITE", "3 1.1 COMPOSITE")
+	}
+	r.run("tutti -n 2 --gpu-bind list:3:0,2 %s", show).printsLines("0 3 FLAT", "1 0,2 FLAT")
+	r.run("tutti pool tutti -n 2 --gpu-bind list:3:0,2 %s", show).printsLines("0 3 FLAT", "1 0,2 FLAT")
+	r.run("tutti -n 1 --gpu-bind list:2.0 true").exits(125).mentions("there is no GPU 2.0")
 }

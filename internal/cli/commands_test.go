@@ -62,7 +62,7 @@ func TestVersionNamesOtherLaunchersOnlyUnderTheirName(t *testing.T) {
 	}
 
 	foreign := VersionText("/bin/mpirun", nil)
-	if !strings.HasPrefix(foreign, "mpirun (tutti) "+Release+"\nMPI found on PATH: none\nAccepts the flags of Open") {
+	if foreign != "mpirun (tutti) "+Release+"\nMPI found on PATH: none\n" {
 		t.Errorf("got %q", foreign)
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 )
@@ -61,4 +62,12 @@ func (c *dialectClues) choose(name string) (chosen dialect, why string) {
 		return c.possible & -c.possible, "from the flag " + c.witness
 	}
 	return openMPI5, "the default"
+}
+
+// mayBePALS also holds for flags that PALS shares with Hydra, such as --ppn, unless a dialect has been named.
+func (c *dialectClues) mayBePALS(name string) bool {
+	if named := cmp.Or(c.stated, dialectNamed(name)); named != 0 {
+		return named == pals
+	}
+	return c.possible&pals != 0 && c.possible&openMPI == 0
 }

@@ -12,13 +12,27 @@ import (
 )
 
 func defaultHostList(p *parser, list string) error {
-	if isAllocated(p.Env) {
-		return nil
-	}
 	var sources []hostSource
 	err := addHostList(&sources, list)
-	p.hosts.fallback = func() (hostSource, error) { return sources[0], nil }
+	p.hosts.setDefault(func() (hostSource, error) { return sources[0], nil }, isAllocated(p.Env))
 	return err
+}
+
+// chooseSchedulers takes a list of those to ask for hosts, or with a ^ before it, of those not to ask.
+func chooseSchedulers(p *parser, list string) error {
+	variables := map[string]string{
+		"slurm": "SLURM_JOB_ID", "tm": "PBS_NODEFILE", "pbs": "PBS_NODEFILE", "lsf": "LSB_JOBID",
+		"gridengine": "PE_HOSTFILE", "sge": "PE_HOSTFILE", "flux": "FLUX_ENCLOSING_ID",
+	}
+	names, excluded := components(list)
+	present := slices.ContainsFunc(names, func(name string) bool { return p.Env.Get(variables[name]) != "" })
+	unknown := slices.ContainsFunc(names, func(name string) bool { return variables[name] == "" && name != "user" })
+	if unknown && !excluded {
+		return unsupported("tutti reads no hosts from there, so name them with -host")
+	}
+
+	p.Command.IgnoresAllocation = isAllocated(p.Env) && present == excluded
+	return nil
 }
 
 func setDefaultSlots(p *parser, value string) (err error) {
@@ -132,10 +146,13 @@ func readParameterFiles(p *parser, list string) error {
 			return err
 		}
 
-		parameters := mpilib.ParseParameters(text).Only(job.Names("OMPI_MCA_*")).With()
-		for _, entry := range parameters.Without(namesFiles) {
+		for _, entry := range mpilib.ParseParameters(text).With().Without(namesFiles) {
 			name, value, _ := strings.Cut(entry, "=")
-			err = p.meetParameter(name, strings.TrimPrefix(name, "OMPI_MCA_"), strings.Trim(value, `"`))
+			if key, isParameter := strings.CutPrefix(name, "OMPI_MCA_"); isParameter {
+				err = p.meetParameter(name, key, strings.Trim(value, `"`))
+			} else {
+				err = p.give("x", entry)
+			}
 			if err != nil {
 				return within(job.Show(path), err)
 			}

@@ -13,23 +13,7 @@ import (
 
 func usesAllocation(p *parser, _ string) bool {
 	c := &p.Command
-	return isAllocated(p.Env) && len(c.Hosts) == 0 && c.Method != job.LocalOnly && p.Env.Get(job.PoolVariable) == ""
-}
-
-// hidesAllocation takes a list of the schedulers to ask for hosts, or with a ^ before it, of those not to ask.
-func hidesAllocation(p *parser, list string) bool {
-	variables := map[string]string{
-		"slurm": "SLURM_JOB_ID", "tm": "PBS_NODEFILE", "pbs": "PBS_NODEFILE", "lsf": "LSB_JOBID",
-		"gridengine": "PE_HOSTFILE", "sge": "PE_HOSTFILE", "flux": "FLUX_ENCLOSING_ID",
-	}
-	names, excluded := components(list)
-	present := slices.ContainsFunc(names, func(name string) bool { return p.Env.Get(variables[name]) != "" })
-	unknown := slices.ContainsFunc(names, func(name string) bool { return variables[name] == "" && name != "user" })
-
-	if unknown && !excluded {
-		return true // it takes the hosts from a source that tutti does not read
-	}
-	return usesAllocation(p, list) && present == excluded
+	return p.isAllocated() && len(c.Hosts) == 0 && c.Method != job.LocalOnly && p.Env.Get(job.PoolVariable) == ""
 }
 
 // components reads one of Open MPI's lists of them, which a ^ negates.
@@ -39,7 +23,7 @@ func components(list string) (names []string, excluded bool) {
 }
 
 func mayUseOtherNodes(p *parser, _ string) bool {
-	return len(p.Command.Hosts) > 0 || isAllocated(p.Env) || p.Env.Get(job.PoolVariable) != ""
+	return len(p.Command.Hosts) > 0 || p.isAllocated() || p.Env.Get(job.PoolVariable) != ""
 }
 
 func hasRankfile(p *parser, _ string) bool { return len(p.Command.Spec.Policy.Rankfile) > 0 }

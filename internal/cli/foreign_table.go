@@ -56,8 +56,8 @@ func foreignHosts() []foreign {
 		},
 		{
 			flags: "-rmk/HI", value: "NAME", variables: "HYDRA_RMK I_MPI_HYDRA_RMK", parameters: "ras",
-			fate: refused("name the hosts with -host, or leave the allocation out with --launcher local").
-				but("slurm pbs lsf sge").taking(listOf(schedulers)).when(hidesAllocation),
+			fate: obeyed("a list without the job's scheduler leaves the allocation out", chooseSchedulers).
+				but("slurm pbs lsf sge").taking(listOf(schedulers)),
 		},
 		{
 			flags: "--exclusive/P --shared/P", variables: "PALS_EXCLUSIVE", unless: underPALS,

@@ -79,9 +79,10 @@ func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
 	}
 }
 
-// isSettledLater is for those that show only on a bare line of a host file or as a refusal, which other tests have.
+// isSettledLater is for those that show only on a bare line of a host file or as a refusal, or in an allocation.
+// Other tests have them.
 func isSettledLater(spelling string) bool {
-	return regexp.MustCompile(`_set_default_slots\b|_allocation_required`).MatchString(spelling)
+	return regexp.MustCompile(`_set_default_slots\b|_allocation_required|[ _]ras[ =]|(?i:rmk)`).MatchString(spelling)
 }
 
 // changes reports whether a setting alters some command, and earns no warning.

@@ -173,16 +173,27 @@ func (o *option) usage() string {
 
 func wrap(text, indent string) string { return job.Wrap(text, indent, indent, helpWidth) }
 
-// VersionText returns what --version prints. Tools that call mpirun look there for the names of the launchers
-// whose flags they know, so under that name it says which those are.
+// VersionText returns what --version prints. Build scripts search mpirun's for the name of an MPI or of its launcher,
+// so under that name it names those of the MPI on PATH, and no others.
 func VersionText(name string, env job.Env) string {
 	if !isAnotherLaunchers(name) {
 		return "tutti " + Release + "\n"
 	}
-	found := "none"
-	if p := mpilib.OnPath(env); p.Library != mpilib.Unknown {
-		found = fmt.Sprintf("%v (%s)", p.Library, p.MPI)
+	return fmt.Sprintf("%s (tutti) %s\n%s", filepath.Base(name), Release, describeMPI(mpilib.OnPath(env)))
+}
+
+func describeMPI(p mpilib.Program) string {
+	if p.Library == mpilib.Unknown {
+		return "MPI found on PATH: none\n"
 	}
-	return fmt.Sprintf("%s (tutti) %s\nMPI found on PATH: %s\nAccepts the flags of Open MPI, MPICH (HYDRA), "+
-		"Intel(R) MPI and Cray PALS.\n", filepath.Base(name), Release, found)
+
+	text := fmt.Sprintf("MPI found on PATH: %v (%s)\n", p.Library, p.MPI)
+	launcher := map[mpilib.Library]string{
+		mpilib.OpenMPI4: "OpenRTE", mpilib.MPICH40: "HYDRA", mpilib.MPICH: "HYDRA",
+		mpilib.IntelMPI: "the Intel(R) MPI Library",
+	}[p.Library]
+	if launcher != "" {
+		text += "Accepts the flags of " + launcher + ".\n"
+	}
+	return text
 }

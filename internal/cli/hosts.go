@@ -32,6 +32,8 @@ type hostLists struct {
 	// shared holds the lists for all programs, and fallback one that applies only if there is no other.
 	shared   []hostSource
 	fallback func() (hostSource, error)
+	// unallocated is the fallback of a launch that leaves its allocation out.
+	unallocated func() (hostSource, error)
 	// defaultSlots is for bare names in a file. Zero stands for the node's cores.
 	defaultSlots int
 }
@@ -159,11 +161,21 @@ func isAllocated(env job.Env) bool {
 		"FLUX_ENCLOSING_ID"}, env.Has)
 }
 
+// isAllocated reports whether there is an allocation that the launch heeds.
+func (p *parser) isAllocated() bool { return isAllocated(p.Env) && !p.Command.IgnoresAllocation }
+
+// setDefault takes hosts that give way to an allocation.
+func (h *hostLists) setDefault(read func() (hostSource, error), allocated bool) {
+	if allocated {
+		h.unallocated = read
+	} else {
+		h.fallback = read
+	}
+}
+
 func defaultHostFile(form hostForm) func(*parser, string) error {
 	return func(p *parser, path string) error {
-		if !isAllocated(p.Env) {
-			p.hosts.fallback = func() (hostSource, error) { return readHostFile(path, form) }
-		}
+		p.hosts.setDefault(func() (hostSource, error) { return readHostFile(path, form) }, isAllocated(p.Env))
 		return nil
 	}
 }

@@ -114,8 +114,7 @@ func (p *placement) settle(env job.Env) error {
 
 func (p *placement) pinToProcessors(list string) error {
 	if matches(processorSets, list) {
-		p.warn("I_MPI_PIN_PROCESSOR_LIST=%s has no effect in tutti, which reads only a list of CPUs there", list)
-		return nil
+		return p.pinToProcessorSet(strings.ToLower(list))
 	}
 	if !isNumber(list[:1]) {
 		return job.Errorf("unknown value %q", list).Advise("list the CPUs, as in 0-3,8")
@@ -127,6 +126,25 @@ func (p *placement) pinToProcessors(list string) error {
 		bind.Kind, bind.Lists = job.BindLists, append(bind.Lists, topo.SetOf(cpu))
 	}
 	return err
+}
+
+// pinToProcessorSet gives each rank one core, thread or package.
+func (p *placement) pinToProcessorSet(value string) error {
+	set, order, _ := strings.Cut(value, ":")
+	if !strings.HasPrefix(set, "all") {
+		set, order = "allcores", strings.TrimPrefix(value, ":")
+	}
+	object := cmp.Or(map[string]string{"all": "hwthread", "allsocks": "package"}[set], "core")
+
+	switch order {
+	case "", "map=spread":
+	case "map=bunch", "map=scatter":
+		p.policy.Map.Kind, p.policy.Map.Level = job.ByObject, topo.Package
+		p.policy.Alternate = order == "map=scatter"
+	default:
+		p.warn("the order %s of I_MPI_PIN_PROCESSOR_LIST has no effect in tutti; use --map-by", order)
+	}
+	return p.bindTo(object + ":overload-allowed")
 }
 
 func (p *placement) pinToDomain(domain string, env job.Env) (err error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
 
 	"tutti/internal/job"
@@ -58,11 +59,12 @@ func outputOptions() []*option {
 			}},
 		{names: "--timestamp-output/O -prepend-timestamp/I", help: "start each line with the time",
 			set: toggle(func(p *parser) *bool { return &p.output.timestamp })},
-		{names: "--output-directory/O", value: "DIR[:nocopy]",
+		{names: "--output-directory/O", value: "DIR[:nocopy,nojobid]",
 			help: "also write each rank's output to DIR/K/rank.N/stdout and stderr, where K is the next free number",
 			set:  func(p *parser, v string) error { return p.output.toFreeFolder(v) }},
-		{names: "--output-filename/O", value: "DIR[:nocopy]", help: "the same in DIR/1, whose files are overwritten",
-			set: func(p *parser, v string) error { return p.output.toDir(v) }},
+		{names: "--output-filename/O", value: "DIR[:nocopy,nojobid]",
+			help: "the same in DIR/1, whose files are overwritten",
+			set:  func(p *parser, v string) error { return p.output.toDir(v) }},
 		{names: "-outfile-pattern/HI -outfile/HI", value: "PATTERN",
 			help: "write stdout to files instead, with %r for the rank and %h for the host", set: file(job.Stdout)},
 		{names: "-errfile-pattern/HI -errfile/HI", value: "PATTERN", help: "the same for stderr",
@@ -129,34 +131,52 @@ func stdinReader(value string) (int, error) {
 }
 
 func (o *output) toDir(value string) error {
-	return o.toFiles(value, "/%j/rank.%r/stdout", "/%j/rank.%r/stderr")
+	to := destinationOf(value)
+	if to.noJobID {
+		return o.toFiles(to, "/rank.%r/stdout", "/rank.%r/stderr")
+	}
+	return o.toFiles(to, "/%j/rank.%r/stdout", "/%j/rank.%r/stderr")
 }
 
 func (o *output) toFreeFolder(value string) error {
 	err := o.toDir(value)
-	o.settings.Folder, _ = cutNoCopy(value)
+	if to := destinationOf(value); !to.noJobID {
+		o.settings.Folder = to.path
+	}
 	return err
 }
 
-func (o *output) toFiles(value, stdout, stderr string) error {
-	path, noCopy := cutNoCopy(value)
-	if path == "" {
+func (o *output) toFiles(to destination, stdout, stderr string) error {
+	if to.path == "" {
 		return job.Errorf("the path is empty")
 	}
 
-	literal := strings.ReplaceAll(path, "%", "%%")
+	literal := strings.ReplaceAll(to.path, "%", "%%")
 	o.settings.Files = [job.Streams]string{job.Stdout: literal + stdout, job.Stderr: literal + stderr}
-	o.settings.Copy, o.settings.Folder = !noCopy, ""
+	o.settings.Copy, o.settings.Folder = !to.noCopy, ""
 	return nil
 }
 
-func cutNoCopy(value string) (path string, found bool) {
-	const suffix = ":nocopy"
-	start := len(value) - len(suffix)
-	if start < 0 || !strings.EqualFold(value[start:], suffix) {
-		return value, false
+// destination is a path for the ranks' output, with Open MPI's qualifiers.
+type destination struct {
+	path            string
+	noCopy, noJobID bool
+}
+
+// destinationOf takes only known qualifiers off the end, since a path may hold a colon too.
+func destinationOf(value string) destination {
+	const qualifier = `(nocopy|copy|nojobid|raw)`
+	suffix := regexp.MustCompile(`(?i):` + qualifier + `([:,]` + qualifier + `)*$`)
+	start := len(value)
+	if found := suffix.FindStringIndex(value); found != nil {
+		start = found[0]
 	}
-	return value[:start], true
+
+	qualifiers := strings.ToLower(value[start:])
+	return destination{
+		path: value[:start], noCopy: strings.Contains(qualifiers, "nocopy"),
+		noJobID: strings.Contains(qualifiers, "nojobid"),
+	}
 }
 
 func (o *output) readList(list string) error {
@@ -181,7 +201,7 @@ func (o *output) readList(list string) error {
 		case "dir", "directory":
 			err = o.toFreeFolder(value)
 		case "file", "filename":
-			err = o.toFiles(value, ".%j.%r.out", ".%j.%r.err")
+			err = o.toFiles(destinationOf(value), ".%j.%r.out", ".%j.%r.err")
 		default:
 			err = unknownValue(key, []string{"tag", "rank", "timestamp", "merge", "dir", "file"})
 		}

@@ -312,8 +312,10 @@ func (p *parser) finish() error {
 	dialect, why := p.dialects.choose(p.Name)
 	c.Dialect = fmt.Sprintf("%v, %s", dialect, why)
 	c.Settings.HydraNames, c.Spec.Policy.Alternate = dialect&(hydra|intel) != 0, dialect&(openMPI4|hydra) != 0
+	c.Settings.PALSNames = p.dialects.mayBePALS(p.Name)
 	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
 
+	exposeTiles(c.Spec.Policy.GPULists, &p.variables)
 	var apps []job.App
 	for _, s := range p.sections {
 		apps = append(apps, p.variables.complete(s.App))
@@ -323,6 +325,9 @@ func (p *parser) finish() error {
 		return err
 	}
 
+	if c.IgnoresAllocation && p.hosts.fallback == nil {
+		p.hosts.fallback = p.hosts.unallocated
+	}
 	if p.hosts.named(p.sections) {
 		p.record.dropHosts()
 	}
@@ -331,6 +336,9 @@ func (p *parser) finish() error {
 	if err != nil {
 		return err
 	}
+	for i := range hosts {
+		hosts[i].Repeats = c.Settings.HydraNames
+	}
 	c.Hosts = hosts
 	err = p.orderHosts(dialect)
 	if err != nil {
@@ -338,6 +346,7 @@ func (p *parser) finish() error {
 	}
 
 	c.Spec.Policy.Balance = dialect == openMPI4
+	c.Spec.Policy.HostsOnly = p.unbindsRankfile(dialect)
 	c.Spec.Policy.Single = dialect == hydra && len(c.Hosts) == 0 && !p.allSlots
 	c.Spec.Policy.PerNode = p.placement.perNode
 	for i, s := range p.sections {
@@ -356,6 +365,12 @@ func (p *parser) finish() error {
 		return err
 	}
 	return p.placement.settle(p.Env.With(c.Spec.Apps[0].Env))
+}
+
+// unbindsRankfile follows Open MPI 5, where only a flag overrides a rankfile's binding. In version 4 nothing does.
+func (p *parser) unbindsRankfile(d dialect) bool {
+	policy := p.Command.Spec.Policy
+	return len(policy.Rankfile) > 0 && d != openMPI4 && policy.Bind.Kind == job.BindNone && p.record.isStated("bind-to")
 }
 
 // orderHosts keeps the order of the list where the mapping or the dialect goes by it.

@@ -91,7 +91,7 @@ func placementOptions() []*option {
 				p.placement.policy.CPUSet, err = orderedList(v)
 				return err
 			}},
-		{names: "--rankfile/O -rf/O", value: "FILE", help: "place each rank as FILE says",
+		{names: "--rankfile/O -rf/4", value: "FILE", help: "place each rank as FILE says",
 			set: placing((*placement).rankfile)},
 		{names: "--membind", value: "local|interleave|none", help: "take each rank's memory from its own NUMA domains; bind:N and interleave:N name others",
 			set: placing((*placement).membind)},
@@ -133,9 +133,10 @@ func placementAliases() []*option {
 		{names: "--cpu-bind/P", value: "WHAT",
 			help: "depth, none, core, thread, numa, socket, list:0-3:4-7 or mask:0xf:0xf0",
 			set:  placing((*placement).cpuBind)},
-		{names: "--gpu-bind/P", value: "none|closest",
-			help: "none shows each rank all of its node's GPUs, whatever the Slurm job binds; closest is --gpus-per-rank 1",
-			set:  placing((*placement).gpuBind)},
+		{names: "--gpu-bind/P", value: "none|closest|list:GPUS",
+			help: "none shows each rank all of its node's GPUs, whatever the Slurm job binds; closest is " +
+				"--gpus-per-rank 1; list:0:1,2 names those of each rank of a node, and 0.1 is a tile of an Intel card",
+			set: bindGPUs},
 		{names: "--mem-bind/P", value: "local|none", help: "as --membind", set: placing((*placement).membind)},
 		{names: "-binding/I", value: "domain=SIZE", help: "as I_MPI_PIN_DOMAIN=SIZE",
 			set: placing((*placement).intelBinding)},
@@ -206,14 +207,6 @@ func (p *placement) depth(value string) error {
 
 func (p *placement) gpusPerRank(value string) (err error) {
 	p.policy.GPUsPerRank, err = count(value, 0)
-	p.policy.AllGPUs = p.policy.GPUsPerRank == 0
+	p.policy.AllGPUs, p.policy.GPULists = p.policy.GPUsPerRank == 0, nil
 	return err
-}
-
-func (p *placement) gpuBind(value string) error {
-	number, err := choose(value, map[string]string{"none": "0", "closest": "1"})
-	if err != nil {
-		return err
-	}
-	return p.gpusPerRank(number)
 }

@@ -68,7 +68,7 @@ func TestBinding(t *testing.T) {
 
 		"I_MPI_PIN_DOMAIN=[3,0x30]":            pairs,
 		"I_MPI_PIN_PROCESSOR_LIST=3,0":         lists(topo.SetOf(3), topo.SetOf(0)),
-		"I_MPI_PIN_PROCESSOR_LIST=allcores":    {},
+		"I_MPI_PIN_PROCESSOR_LIST=allcores":    {Kind: job.BindObject, Level: topo.Core, Overload: true},
 		"I_MPI_PIN=off I_MPI_PIN_DOMAIN=numa":  {Kind: job.BindNone},
 		"-binding pin=disable":                 {Kind: job.BindNone},
 		"-genv I_MPI_PIN_DOMAIN cache2":        {Kind: job.BindObject, Level: topo.L2, Overload: true},

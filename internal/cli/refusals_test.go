@@ -71,8 +71,9 @@ func TestWhatCouldChangeTheResultIsRefusedByName(t *testing.T) {
 		"--mca rmaps ^round_robin":                                  "rmaps" + unsupported,
 		"--mca rmaps_rank_file_physical 1 -rf ranks":                "physical" + unsupported,
 		"--runtime-options autorestart":                             "autorestart" + unsupported,
-		"SLURM_JOB_ID=1 --mca ras ^slurm":                           "ras" + unsupported,
-		"PBS_NODEFILE=f -rmk user":                                  "-rmk" + unsupported,
+		"--mca ras simulator":                                       "ras" + unsupported,
+		"--gpu-bind list:0:1.0":                                     "is not a list of GPUs",
+		"--gpu-bind tile":                                           "--gpus-per-rank",
 		"SLURM_JOB_ID=1 OMPI_MCA_ras_slurm_use_entire_allocation=1": "entire_allocation" + unsupported,
 		"I_MPI_OFFLOAD_CELL_LIST=0":                                 "CELL_LIST" + unsupported + "; use --gpus-per-rank",
 		"MPIEXEC_TIMEOUT_SIGNAL=10 --timeout 5":                     "SIGNAL" + unsupported,
@@ -87,10 +88,9 @@ func TestWhatCouldChangeTheResultIsRefusedByName(t *testing.T) {
 
 func TestWhatCannotChangeTheResultOnlyWarns(t *testing.T) {
 	for _, line := range []string{
-		"I_MPI_PIN_ORDER=scatter", "I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread", "I_MPI_PIN_DOMAIN=omp:platform",
+		"I_MPI_PIN_ORDER=scatter", "I_MPI_PIN_DOMAIN=omp:platform",
 		"I_MPI_PIN_PROCESSOR_LIST=:grain=2,shift=socket", "-binding 'pin=1;cell=unit'",
 		"one : -env I_MPI_PIN_DOMAIN core", "I_MPI_OFFLOAD_PIN=1 --gpus-per-rank 1",
-		"--mca ras ^slurm", "SLURM_JOB_ID=1 --mca ras ^tm,lsf", "SLURM_JOB_ID=1 -rmk user -H a",
 		"--mca rmaps_rank_file_physical 1", "--mca rmaps ^mindist", "OMPI_MCA_orte_launch_agent=/opt/mpi/bin/orted",
 		"MPIEXEC_TIMEOUT_SIGNAL=10", "--preload-binary", "I_MPI_HYDRA_BOOTSTRAP=pdsh",
 		"OMPI_MCA_oob_tcp_static_ipv4_ports=5000,5002-5009", "I_MPI_PIN_ORDER=uniform", "I_MPI_PIN_PROCS=0,2-3",
@@ -100,6 +100,20 @@ func TestWhatCannotChangeTheResultOnlyWarns(t *testing.T) {
 			t.Errorf("%s: got the warnings %q, want one that it has no effect", line, got)
 		}
 	}
+}
+
+func TestAnAllocationCanBeLeftOut(t *testing.T) {
+	check(t, func(c job.Command) bool { return c.IgnoresAllocation }, map[string]bool{
+		"SLURM_JOB_ID=1 --mca ras ^slurm":                    true,
+		"PBS_NODEFILE=f -rmk user -H a":                      true,
+		"SLURM_JOB_ID=1 --mca ras ^tm,lsf":                   false,
+		"SLURM_JOB_ID=1 OMPI_MCA_ras=^slurm --mca ras slurm": false,
+		"--mca ras ^slurm":                                   false,
+	})
+	check(t, func(c job.Command) int { return len(c.Hosts) }, map[string]int{
+		"SLURM_JOB_ID=1 --mca orte_default_dash_host a,b":                  0,
+		"SLURM_JOB_ID=1 --mca orte_default_dash_host a,b --mca ras ^slurm": 2,
+	})
 }
 
 func TestAnAllocationCanBeRequired(t *testing.T) {

@@ -59,7 +59,7 @@ func lastOrigins(files []config.File, variables []foreignVariable, flagged []str
 	last := map[string]string{}
 	for _, file := range files {
 		for _, entry := range file.Entries {
-			if file.Kind != config.Own {
+			if file.Kind != config.Own && !entry.Export {
 				last[plainName(filedVariable(file.Kind, entry))] = entry.Origin
 			}
 		}
@@ -90,6 +90,8 @@ func (p *parser) readFiles(found config.Found, last map[string]string) error {
 			switch variable := filedVariable(file.Kind, entry); {
 			case file.Kind == config.Own:
 				err = p.applyEntry(entry)
+			case entry.Export:
+				err = p.give("x", entry.Key)
 			case last[plainName(variable)] == entry.Origin:
 				err = p.applyFiledParameter(variable, entry)
 			}

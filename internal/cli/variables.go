@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/config"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 )
@@ -201,7 +202,11 @@ func (p *parser) assign(env *job.Env, word string) error {
 }
 
 func (p *parser) tuneFile(paths string) error {
-	for path := range strings.SplitSeq(paths, ",") {
+	for name := range strings.SplitSeq(paths, ",") {
+		path, err := config.FindTuningFile(name, p.Env)
+		if err != nil {
+			return err
+		}
 		text, err := readArguments(path)
 		if err != nil {
 			return err

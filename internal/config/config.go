@@ -36,6 +36,8 @@ type Entry struct {
 	Values []string
 	// List means that the values were an array, and Boolean that one of them was true or false.
 	List, Boolean bool
+	// Export means that Key is not a parameter, but the value of an -x in one of Open MPI's files.
+	Export bool
 	// Origin is the file and the line.
 	Origin string
 }
@@ -148,15 +150,18 @@ func parseParameters(name, text string) (entries []Entry) {
 	for line := range strings.SplitSeq(text, "\n") {
 		number++
 		for _, variable := range mpilib.ParseParameters(line) {
+			origin := fmt.Sprintf("%s:%d", name, number)
 			assignment, isParameter := strings.CutPrefix(variable, "OMPI_MCA_")
+			if !isParameter {
+				entries = append(entries, Entry{Key: variable, Export: true, Origin: origin})
+				continue
+			}
+
 			key, value, _ := strings.Cut(assignment, "=")
 			if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
 				value = value[1 : len(value)-1]
 			}
-			if isParameter {
-				entries = append(entries,
-					Entry{Key: key, Values: []string{value}, Origin: fmt.Sprintf("%s:%d", name, number)})
-			}
+			entries = append(entries, Entry{Key: key, Values: []string{value}, Origin: origin})
 		}
 	}
 	return entries

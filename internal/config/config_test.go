@@ -57,9 +57,10 @@ func TestWhichFilesAreReadAndInWhatOrder(t *testing.T) {
 		"mpi/etc/openmpi-mca-params-override.conf": "i = 1", "broken/tutti/config.toml/file": "",
 	})
 	const (
-		parameters = "home/.openmpi/mca-params.conf:2 [ssh -4], home/.prte/mca-params.conf:1 [1], "
-		user       = parameters + "home/.config/tutti/config.toml:3 [x]"
-		prefix     = "mpi/etc/openmpi-mca-params.conf:1 [1], mpi/etc/prte-mca-params.conf:1 [1], " +
+		parameters = "home/.openmpi/mca-params.conf:2 [ssh -4], home/.openmpi/mca-params.conf:3 [], " +
+			"home/.prte/mca-params.conf:1 [1], "
+		user   = parameters + "home/.config/tutti/config.toml:3 [x]"
+		prefix = "mpi/etc/openmpi-mca-params.conf:1 [1], mpi/etc/prte-mca-params.conf:1 [1], " +
 			"mpi/etc/openmpi-mca-params-override.conf:1 [1]"
 	)
 	unreadable := "cannot read " + root + "/broken/tutti/config.toml: is a directory"

@@ -22,7 +22,9 @@ type Command struct {
 	Method Method
 	// MethodInherited means that a file or another launcher's variable chose it, and so says nothing of this launch.
 	MethodInherited bool
-	Remote          Remote
+	// IgnoresAllocation means that the launch finds and reaches its hosts as it would outside any.
+	IgnoresAllocation bool
+	Remote            Remote
 	// Stdin is the rank that reads it, AllRanks or NoRank.
 	Stdin  int
 	Output Output

@@ -21,6 +21,8 @@ type Policy struct {
 	Ordered bool
 	// Rankfile, unless empty, places each rank by itself.
 	Rankfile []RankLine
+	// HostsOnly means that the rankfile chooses each rank's host, and binds none.
+	HostsOnly bool
 	// Turns, unless empty, is the order in which hosts get ranks. It gives way to a policy that deals otherwise.
 	Turns []Turn
 	// Sequential makes that order binding, and its end the limit. Without Turns, each node has one.
@@ -30,6 +32,8 @@ type Policy struct {
 	GPUsPerRank int
 	// AllGPUs shows each rank all of its node's GPUs, whatever the scheduler would do.
 	AllGPUs bool
+	// GPULists holds each local rank's GPUs, by their names in the vendor's visible-devices variable, and repeats.
+	GPULists [][]string
 	// JobGPUs is what the scheduler would do, and is zero if the user has chosen.
 	JobGPUs GPUBinding
 	Memory  Memory
@@ -50,7 +54,7 @@ type Policy struct {
 }
 
 // ChoosesGPUs reports whether the user has said which GPUs each rank sees.
-func (p Policy) ChoosesGPUs() bool { return p.GPUsPerRank > 0 || p.AllGPUs }
+func (p Policy) ChoosesGPUs() bool { return p.GPUsPerRank > 0 || p.AllGPUs || len(p.GPULists) > 0 }
 
 // Defaults is what an allocation has asked for its tasks. A launch gets it where it does not choose for itself.
 type Defaults struct {

@@ -85,6 +85,8 @@ type Host struct {
 	Slots int
 	// Limited means that the slots were stated, so that exceeding them needs --oversubscribe.
 	Limited bool
+	// Repeats means that stated slots are only the size of its turn, as under Hydra, and no limit.
+	Repeats bool
 	// Bare means that it was named once and without slots, so that an allocation's count for it applies.
 	Bare bool
 	// Max, if not zero, is never exceeded.
@@ -158,6 +160,8 @@ type Settings struct {
 	JobVNI, NearestNIC bool
 	// HydraNames leaves out Open MPI's names for a rank's identity, which MPICH's users take for a mistake.
 	HydraNames bool
+	// PALSNames adds PALS's names for it.
+	PALSNames bool
 	// TempDir, if set, replaces TMPDIR for the launch's own files.
 	TempDir string
 	// Limits are the launcher's, if any agent is started by a remote shell.

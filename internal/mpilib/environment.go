@@ -182,6 +182,16 @@ func (i Identity) SlurmVariables() job.Env {
 	return job.Env{"SLURM_PROCID=" + strconv.Itoa(i.Rank), "SLURM_LOCALID=" + strconv.Itoa(i.LocalRank), "SLURM_NTASKS=" + size, "SLURM_NPROCS=" + size}
 }
 
+// PALSVariables gives the identity under the names that wrappers for PALS read. Those that would send a library
+// to PALS's own daemon are left out.
+func (i Identity) PALSVariables() job.Env {
+	localRank, localSize := strconv.Itoa(i.LocalRank), strconv.Itoa(i.LocalSize)
+	return job.Env{
+		"PALS_RANKID=" + strconv.Itoa(i.Rank), "PALS_LOCAL_RANKID=" + localRank, "PALS_LOCAL_SIZE=" + localSize,
+		"PMI_LOCAL_RANK=" + localRank, "PMI_LOCAL_SIZE=" + localSize,
+	}
+}
+
 // IsIdentity tells the variables by which some launcher identifies a rank or lets it call home.
 // Inherited by a nested launch, they would make its ranks join the outer job or misread who they are.
 var IsIdentity = job.Names(

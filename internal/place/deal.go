@@ -76,7 +76,7 @@ func (p *planner) deal() ([]pick, error) {
 			return nil, tooMany(len(picks) + count)
 		}
 		if total(offers, func(o *offer) int { return o.most }) < count {
-			return nil, p.refusal(offers, count)
+			return nil, p.refusal(offers, count, p.ranksBeside(index))
 		}
 		if p.choosesNodes() {
 			leastUsedFirst(offers)
@@ -164,8 +164,8 @@ func (p *planner) offers(app job.App, tidy bool) ([]*offer, error) {
 func (p *planner) offer(t *target, slots, capacity int) *offer {
 	used := t.taken + len(t.Running)
 	o := &offer{target: t, turn: slots, most: min(capacity-t.taken, job.MaxLocalRanks-used)}
-	if (t.Limited || p.Strict) && !p.Oversubscribe {
-		o.most = min(o.most, t.slots-used)
+	if !p.Oversubscribe {
+		o.most = min(o.most, p.limit(t)-used)
 	}
 	if t.Max > 0 {
 		o.most = min(o.most, t.Max-used)
@@ -187,6 +187,19 @@ func (p *planner) offer(t *target, slots, capacity int) *offer {
 	o.free = max(min(o.free, o.most), 0)
 	o.unused = max(min(o.free, t.slots-used-t.Others), 0)
 	return o
+}
+
+// limit is how many ranks a node takes without --oversubscribe.
+func (r rules) limit(t *target) int {
+	switch {
+	case r.Strict, t.Part != nil:
+		return t.slots
+	case !t.Limited, t.Repeats:
+		return job.MaxLocalRanks
+	case r.Wrap: // the ranks of a second round may fill the CPUs of the scheduler's tasks
+		return max(t.slots, t.CPUs)
+	}
+	return t.slots
 }
 
 // dealApp fills the free slots, and then deals what is left beyond them. The offers can take it all.
@@ -244,8 +257,18 @@ func (p *planner) dealApp(picks []pick, app, count int, offers []*offer) []pick 
 	return picks
 }
 
-// refusal names the limit that a count runs into.
-func (p *planner) refusal(offers []*offer, count int) error {
+// ranksBeside counts the ranks of later programs that want the same hosts as one.
+func (p *planner) ranksBeside(app int) (ranks int) {
+	for _, later := range p.spec.Apps[app+1:] {
+		if slices.Equal(later.Hosts, p.spec.Apps[app].Hosts) {
+			ranks += max(later.Count, 1)
+		}
+	}
+	return ranks
+}
+
+// refusal names the limit that a count runs into. later is the ranks that would follow on the same nodes.
+func (p *planner) refusal(offers []*offer, count, later int) error {
 	ranks := job.Count(count, "rank")
 	bindable := total(offers, func(o *offer) int { return min(p.capacity(o.machine, false)-o.taken, job.MaxLocalRanks) })
 	gpus := total(offers, func(o *offer) int { return len(o.machine.GPUs) })
@@ -271,11 +294,19 @@ func (p *planner) refusal(offers []*offer, count int) error {
 	case p.Oversubscribe:
 		return job.Errorf("%s in the hosts' max_slots", DoNotFit(ranks, count))
 	}
-	free := job.Count(total(offers, func(o *offer) int { return o.most }), "slot")
-	if slices.ContainsFunc(offers, func(o *offer) bool { return o.taken+len(o.Running) > 0 }) {
+	return tooFewSlots(offers, count+later)
+}
+
+// tooFewSlots counts the job's earlier ranks too, since the user asked for them all at once.
+func tooFewSlots(offers []*offer, count int) error {
+	earlier := total(offers, func(o *offer) int { return o.taken })
+	count += earlier
+	free := job.Count(earlier+total(offers, func(o *offer) int { return o.most }), "slot")
+	if slices.ContainsFunc(offers, func(o *offer) bool { return len(o.Running) > 0 }) {
 		free = "the " + free + " left"
 	}
-	failure := job.Errorf("%s in %s", DoNotFit(ranks, count), free)
+
+	failure := job.Errorf("%s in %s", DoNotFit(job.Count(count, "rank"), count), free)
 	failure.Cause = job.CauseNoSlots
 	return failure.Advise("ask for fewer, or add --oversubscribe")
 }

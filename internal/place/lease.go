@@ -11,7 +11,7 @@ import (
 func DemandOf(spec job.Spec, hosts []job.Host) job.Demand {
 	r := resolve(spec.Policy)
 	each := job.Need{
-		Cores: max(r.Share.Size, r.Map.PE, 1), GPUs: r.GPUsPerRank, AllGPUs: r.AllGPUs,
+		Cores: max(r.Share.Size, r.Map.PE, 1), GPUs: r.GPUsPerRank, AllGPUs: r.AllGPUs || len(r.GPULists) > 0,
 		PerNode: r.PerNode, PerObject: r.Map.Per, Level: r.Map.Level,
 		// These name CPUs, or count objects, of a node as it is.
 		Whole: !r.avoidsOthers() || r.Map.Per > 0,
@@ -72,13 +72,16 @@ func Confine(spec job.Spec, nodes []Node, lease job.Lease) (job.Spec, []Node) {
 	return spec, nodes
 }
 
-// usable is the node's topology, less what its Part leaves out.
-func (n *Node) usable() *topo.Topology {
+// usable is the node's topology, less what its Part leaves out. GPUs that the user lists are the whole node's.
+func (n *Node) usable(listsGPUs bool) *topo.Topology {
 	if n.Part == nil || n.Topology == nil {
 		return n.Topology
 	}
 	part := n.Topology.Restrict(n.Part.CPUs)
 	part.Quota = 0
+	if listsGPUs {
+		return part
+	}
 	part.GPUs = slices.DeleteFunc(slices.Clone(part.GPUs), func(gpu topo.Device) bool { return !n.Part.GPUs.Has(gpu.Index) })
 	return part
 }

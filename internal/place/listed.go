@@ -40,7 +40,7 @@ func (p *planner) seatLine(line job.RankLine) (*target, error) {
 		return nil, err
 	}
 	if o := p.offer(t, t.slots, p.capacity(t.machine, false)); o.most == 0 {
-		return nil, onHost(t.Name, p.refusal([]*offer{o}, 1))
+		return nil, onHost(t.Name, p.refusal([]*offer{o}, 1, 0))
 	}
 	if t.machine.unknown {
 		t.taken++
@@ -55,10 +55,16 @@ func (p *planner) seatLine(line job.RankLine) (*target, error) {
 		}
 		cpus = cpus.Union(more)
 	}
-	if t.taken++; t.seating == nil {
+	seat := spot{cpus: cpus, bound: true}
+	if p.HostsOnly {
+		seat = p.unboundSpot(t.machine)
+	}
+
+	t.taken++
+	if t.seating == nil {
 		t.seating = &seating{}
 	}
-	t.seating.spots, t.seating.crowded = append(t.seating.spots, spot{cpus: cpus, bound: true}), t.taken > t.machine.slots
+	t.seating.spots, t.seating.crowded = append(t.seating.spots, seat), t.taken > t.machine.slots
 	return t, nil
 }
 

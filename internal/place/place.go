@@ -76,7 +76,7 @@ func newPlanner(spec job.Spec, nodes []Node) (*planner, error) {
 	machines := map[*topo.Topology]*machine{nil: boundless()}
 	for i := range nodes {
 		node := &nodes[i]
-		usable := node.usable()
+		usable := node.usable(len(p.GPULists) > 0)
 		if machines[usable] == nil {
 			m, err := p.survey(usable)
 			if err != nil {
@@ -174,6 +174,9 @@ func (p *planner) seatAll(ranks []pick) (err error) {
 			p.showGPUs(t, t.seating)
 		default:
 			t.seating, err = p.seat(t)
+		}
+		if err == nil && t.taken > 0 && len(p.GPULists) > 0 {
+			err = p.followGPULists(t, t.seating)
 		}
 		if err != nil {
 			return onHost(t.Name, err)

@@ -91,6 +91,9 @@ func (r rules) unitName() string { return r.unitLevel().String() }
 
 // describe says which rules applied, for a dry run.
 func (r rules) describe() string {
+	if len(r.Rankfile) > 0 && r.HostsOnly {
+		return "each rank on the host that the rankfile says, unbound, as asked"
+	}
 	if len(r.Rankfile) > 0 {
 		return "each rank as the rankfile says"
 	}

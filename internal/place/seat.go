@@ -31,12 +31,14 @@ func (p *planner) seat(t *target) (*seating, error) {
 	}
 	n := t.taken + len(t.Running)
 	// A scheduler that counts threads as CPUs grants more slots than there are cores.
-	onThreads := p.shares && t.Limited && n <= t.slots && n <= len(m.CPUs) && m.slots == len(m.units)
+	granted := t.slots
+	if p.Wrap {
+		granted = max(granted, t.CPUs)
+	}
+	onThreads := p.shares && t.Limited && n <= granted && n <= len(m.CPUs) && m.slots == len(m.units)
 	s := &seating{spots: make([]spot, t.taken), crowded: n > m.slots && !onThreads || len(t.Running) > 0 && n > t.slots}
-	// A rank that is not bound has tutti's own mask, so only a binding keeps it within fewer CPUs.
-	confined := len(p.Excluded) > 0 || len(m.listed) > 0
 	for i := range s.spots {
-		s.spots[i].cpus, s.spots[i].bound = m.all, confined
+		s.spots[i] = p.unboundSpot(m)
 	}
 	if p.Map.Kind == job.ByObject || p.Bind.Kind == job.BindObject {
 		if err := p.seatOnObjects(m, s, t.Running, p.avoided(t)); err != nil {
@@ -62,6 +64,11 @@ func (p *planner) seat(t *target) (*seating, error) {
 		m.seatings[key] = s
 	}
 	return s, nil
+}
+
+// unboundSpot has all the CPUs that the job may use. Only a binding keeps a rank within fewer than tutti's own.
+func (r rules) unboundSpot(m *machine) spot {
+	return spot{cpus: m.all, bound: len(r.Excluded) > 0 || len(m.listed) > 0}
 }
 
 func (p *planner) seatOnCPUSet(m *machine, s *seating) {

@@ -19,6 +19,7 @@ type particulars struct {
 	nic        string
 	gpus       []topo.Device
 	hydraNames bool
+	palsNames  bool
 }
 
 // environment gives a rank's variables, from those that its App's ranks have in common.
@@ -26,6 +27,9 @@ func environment(common job.Env, p particulars) job.Env {
 	own := append(p.Variables(), p.pmi...)
 	if p.hydraNames {
 		own = own.Without(mpilib.OfOpenMPI)
+	}
+	if p.palsNames {
+		own = append(own, p.PALSVariables()...)
 	}
 	if common.Has("SLURM_JOB_ID") {
 		own = append(own, p.SlurmVariables()...)

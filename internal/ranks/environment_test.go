@@ -11,7 +11,8 @@ import (
 )
 
 func TestARanksOwnVariablesFollowItsCircumstances(t *testing.T) {
-	shown := job.Names("PMI_FD", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID", "PMIX_*", "FI_*", "CUDA_VISIBLE_DEVICES")
+	shown := job.Names("PMI_FD", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID", "PMIX_*", "FI_*",
+		"PALS_*", "PMI_LOCAL_*", "CUDA_VISIBLE_DEVICES")
 	const usual = "PMI_FD=16 OMPI_COMM_WORLD_RANK=5 "
 	for _, c := range []struct {
 		common string
@@ -20,6 +21,8 @@ func TestARanksOwnVariablesFollowItsCircumstances(t *testing.T) {
 	}{
 		{"", particulars{}, usual},
 		{"", particulars{hydraNames: true}, "PMI_FD=16"},
+		{"", particulars{palsNames: true},
+			usual + "PALS_RANKID=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4 PMI_LOCAL_RANK=1 PMI_LOCAL_SIZE=4"},
 		{"SLURM_JOB_ID=7 SLURM_PROCID=0", particulars{}, usual + "SLURM_PROCID=5"},
 		{"PMIX_A=user", particulars{pmix: job.Env{"PMIX_A=server", "PMIX_B=1"}}, usual + "PMIX_A=user PMIX_B=1"},
 		{"", particulars{nic: "cxi1"}, usual + "FI_CXI_DEVICE_NAME=cxi1"},
