@@ -104,7 +104,7 @@ func (p Place) Plan() (*job.Plan, error) {
 	asked := p.Spec.Policy
 	p.Spec.Policy = job.Policy{
 		Bind: job.Binding{Kind: job.BindNone}, Oversubscribe: asked.Oversubscribe, Strict: asked.Strict,
-		Threads: asked.Threads, Excluded: asked.Excluded,
+		Threads: asked.Threads, Excluded: asked.Excluded, CPUSet: asked.CPUSet,
 	}
 	return place.Plan(p.Spec, p.Nodes)
 }
