@@ -27,28 +27,29 @@ import (
 	"tutti/internal/witness"
 )
 
-func runLauncher(command job.Command) (int, error) {
+// runLauncher returns a failure that has been explained, or an error that has not. firstStdout may be nil.
+func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	err := checkReportPath(command.Report)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	early := catchEnding()
 	cluster, err := findCluster(command)
 	if err != nil {
 		reportRefusal(command, err)
-		return 0, err
+		return nil, err
 	}
 
 	command.Warnings = append(command.Warnings, cluster.QuestionInterface(command.Remote.Interface)...)
 
 	table, err := proc.NewTable()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	command.Settings.Limits, err = limitsToSend(cluster, table)
 	if err != nil {
 		reportRefusal(command, err)
-		return 0, err
+		return nil, err
 	}
 	if command.Settings.MaxRestarts > 0 {
 		var handBack func()
@@ -74,18 +75,23 @@ func runLauncher(command job.Command) (int, error) {
 
 	ears, err := listenAsLauncher(command, inGroup)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer ears.release()
 	err = stopCatching(early)
 	if err != nil {
 		reportRefusal(command, err)
-		return 0, err
+		return nil, err
 	}
 	options.Scheduled = cluster.Allocation != nil || ears.fromSlurm != nil
 
-	failure := launch(command, options, ears)
-	return launcher.Result{Failure: failure}.Status(), nil
+	options.FirstStdout = firstStdout
+	return launch(command, options, ears), nil
+}
+
+// launchStatus takes the results of a launch.
+func launchStatus(failure *job.Failure, err error) (int, error) {
+	return launcher.Result{Failure: failure}.Status(), err
 }
 
 // findCluster does not wait for a slow scheduler after a signal, or beyond the time limit.

@@ -22,6 +22,7 @@ import (
 	"tutti/internal/probe"
 	"tutti/internal/role"
 	"tutti/internal/scratch"
+	"tutti/internal/standin"
 	"tutti/internal/symbols"
 	"tutti/internal/task"
 	"tutti/internal/terminal"
@@ -79,7 +80,8 @@ func say(failure *job.Failure) {
 func guardAgainstCrashes(first string) (crash.Guard, error) {
 	farewell := func(fate string) string { return verdict.Format(terminal.Width(), "tutti itself "+fate) }
 	switch first {
-	case role.Agent, role.Witness, role.Probe, role.Build, role.Janitor, role.Tracer, role.Symbols, role.Status:
+	case role.Agent, role.Witness, role.Probe, role.Build, role.Janitor, role.Tracer, role.Symbols, role.Status,
+		role.StandIn:
 		crash.Unguarded()
 		return crash.Guard{}, nil
 	case role.Keeper:
@@ -113,6 +115,8 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 		return 0, tracer.Trace(rest)
 	case role.Symbols:
 		return 0, symbols.Serve(os.Stdin, os.Stdout)
+	case role.StandIn:
+		return 0, standin.Relay(os.Environ(), os.Stdin, os.Stdout)
 	case role.Status:
 		return 0, answerVisitor(rest)
 	case "status":
@@ -126,6 +130,10 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 	forgetOuterLaunch()
 	input := cli.Input{Name: os.Args[0], Args: os.Args[1:], Env: withoutFolder(os.Environ()), Dir: dir}
 	input.Files = sync.OnceValues(func() (config.Found, error) { return config.Load(input.Env) })
+
+	if standin.IsCall(input.Args) {
+		return serveSingleton(input)
+	}
 
 	switch first {
 	case "help":
@@ -187,11 +195,11 @@ func obey(invocation cli.Invocation, err error, notice crash.Notice) (int, error
 	case invocation.Mode == cli.Version:
 		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
 	case isPooled(command):
-		return runInPool(command.Spec.Env.Get(job.PoolVariable), command)
+		return launchStatus(runInPool(command, nil))
 	case task.Is(command):
 		return runTask(command, notice)
 	default:
-		return runLauncher(command)
+		return launchStatus(runLauncher(command, nil))
 	}
 	return 0, err
 }

@@ -109,15 +109,15 @@ func isPooled(command job.Command) bool {
 }
 
 // runInPool is runLauncher inside a pool. The pool is told the status, in case its command does not wait for it.
-func runInPool(address string, command job.Command) (int, error) {
+func runInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	err := checkReportPath(command.Report)
 	if err != nil {
 		tellPoolOfRefusal(command, err)
-		return 0, err
+		return nil, err
 	}
 
 	ctx, release := untilSignalled()
-	s, err := queue(ctx, address, command)
+	s, err := queue(ctx, command.Spec.Env.Get(job.PoolVariable), command)
 	if err == nil {
 		defer s.Leave()
 		err = s.Await(ctx)
@@ -126,6 +126,7 @@ func runInPool(address string, command job.Command) (int, error) {
 
 	var failure *job.Failure
 	if err == nil {
+		s.options.FirstStdout = firstStdout
 		failure, err = s.launchAsCommand()
 	} else {
 		reportRefusal(command, err)
@@ -134,7 +135,7 @@ func runInPool(address string, command job.Command) (int, error) {
 	if s != nil {
 		s.client.Exit(status)
 	}
-	return status, err
+	return failure, err
 }
 
 func queue(ctx context.Context, address string, command job.Command) (s *submission, err error) {

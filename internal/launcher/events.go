@@ -70,7 +70,7 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 			l.fleet.Tree.Forward(&wire.Message{Reply: &reply})
 		})
 	case m.Continuation != nil:
-		l.voice.Put(*m.Continuation, func() {})
+		l.putChunk(*m.Continuation, func() {})
 	}
 	for _, event := range m.Events {
 		l.core.Handle(now, event)

@@ -34,6 +34,8 @@ type Options struct {
 	// Stdin is forwarded to the ranks that cannot have the descriptor itself.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
+	// FirstStdout, if set, gets the first job's stdout as it is, in the place of Stdout. It must not block.
+	FirstStdout func([]byte)
 	// Together means that Stdout and Stderr lead to one place.
 	Together bool
 	Terminal Terminal
@@ -138,7 +140,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 	l.leases = leases{pool: options.Pool, held: map[job.ID]int{}}
 
 	l.fleet = fleet.New(fleet.Config{
-		Method: options.Method, Cluster: options.Cluster, Owner: l, Chunk: l.voice.Put,
+		Method: options.Method, Cluster: options.Cluster, Owner: l, Chunk: l.putChunk,
 		Setup: wire.Setup{
 			Remote: command.Remote, Settings: command.Settings, Spec: command.Spec.Unplaced(),
 			Signals: command.Signals, Grace: command.Grace,

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/cli"
+	"tutti/internal/job"
+	"tutti/internal/role"
+	"tutti/internal/standin"
+)
+
+// serveSingleton is the launcher of an MPICH program that was started without one, and has run this process.
+func serveSingleton(input cli.Input) (int, error) {
+	closeInherited()
+	caller, err := standin.Answer(input.Args)
+	if err != nil {
+		return 0, err
+	}
+
+	// The terminal's signals are for the program, which may well survive them. Its end is the launch's.
+	_, _ = unix.Setsid()
+	os.Stdin = caller.Requests
+
+	var failure *job.Failure
+	command, err := standInCommand(input)
+	switch {
+	case err != nil:
+	case isPooled(command):
+		failure, err = runInPool(command, caller.Reply)
+	default:
+		failure, err = runLauncher(command, caller.Reply)
+	}
+
+	if err != nil {
+		failure = job.AsFailure(err)
+		say(failure)
+	}
+	caller.Finish(failure, command.Grace)
+	return launchStatus(failure, nil)
+}
+
+// closeInherited drops the program's files and sockets. Held here, a pipe of the program's would never end.
+func closeInherited() {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+// standInCommand obeys the user's settings, but for those that would keep the stand-in from relaying.
+func standInCommand(input cli.Input) (job.Command, error) {
+	input.Args = []string{"--dialect", "hydra", "--stdin", "0", "-n", "1", role.OwnPath, role.StandIn}
+	invocation, err := cli.Parse(input)
+
+	command := invocation.Command
+	command.DryRun, command.KeepGoing = false, false
+	command.Settings.MaxRestarts, command.Settings.Series, command.Settings.Tolerant = 0, "", false
+	command.Settings.Debug.Hold, command.Settings.Debug.Tools = false, nil
+	return command, err
+}
