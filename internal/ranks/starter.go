@@ -230,7 +230,7 @@ func (s starter) environment(r *rank, recipe *node.Recipe) (env job.Env, err err
 			Rank: r.proc.Rank, Size: s.job.Layout.Size(), LocalRank: r.local, LocalSize: len(seats),
 		},
 		pmi: job.Env{"PMI_FD=" + strconv.Itoa(3+len(s.Inherited))}, nic: s.Node.NearestNIC(seats, r.local),
-		hydraNames: s.Node.Setup.Settings.HydraNames,
+		hydraNames: s.Node.Setup.Settings.HydraNames, palsNames: s.Node.Setup.Settings.PALSNames,
 	}
 	if r.port != nil {
 		p.pmi = r.port.variables(r.proc.Rank)
