@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/frames"
+	"tutti/internal/job"
 	"tutti/internal/proc"
 	"tutti/internal/unwind"
 )
@@ -60,8 +61,8 @@ func Trace(args []string) error {
 	_ = os.Stdout.Close()
 
 	t := tracer{rank: pid, record: args[1], asked: map[int][]chan<- []frames.Raw{}}
-	stops := make(chan stop)
-	go awaitStops(stops)
+	stops, handled := make(chan stop), make(chan struct{})
+	go awaitStops(stops, handled)
 	for {
 		select {
 		case q := <-questions:
@@ -71,6 +72,7 @@ func Trace(args []string) error {
 				return nil
 			}
 			t.handle(s)
+			handled <- struct{}{}
 		}
 	}
 }
@@ -83,7 +85,8 @@ func order(request, thread, data int) error {
 	return nil
 }
 
-func awaitStops(stops chan<- stop) {
+// awaitStops takes one at a time. A signal whose stop has been taken is lost if the tracer then leaves.
+func awaitStops(stops chan<- stop, handled <-chan struct{}) {
 	defer close(stops)
 	for {
 		var status unix.WaitStatus
@@ -91,6 +94,7 @@ func awaitStops(stops chan<- stop) {
 		switch {
 		case err == nil && status.Stopped():
 			stops <- stop{thread, status}
+			<-handled
 		case err != nil && !errors.Is(err, unix.EINTR):
 			return
 		}
@@ -119,16 +123,41 @@ func (t *tracer) handle(s stop) {
 		_ = unix.Kill(s.thread, unix.SIGSTOP)
 		_ = order(unix.PTRACE_DETACH, s.thread, 0)
 		os.Exit(0)
+	case event == unix.PTRACE_EVENT_EXEC:
+		inTime(func() { t.admit(s.thread) })
 	case event == unix.PTRACE_EVENT_STOP && received != unix.SIGTRAP: // its process is stopped, and must stay so
 		_ = order(unix.PTRACE_LISTEN, s.thread, 0)
 	case event != 0:
+		resumeWait(s.thread)
 		_ = order(unix.PTRACE_CONT, s.thread, 0)
 	default:
 		if t.record != hold {
 			t.examine(s.thread, received)
 		}
+		resumeWait(s.thread)
 		_ = order(unix.PTRACE_CONT, s.thread, int(received))
 	}
+}
+
+// admit goes on tracing a process after its exec, unless that would change what its program does.
+func (t *tracer) admit(pid int) {
+	found := conflictOf(pid)
+	if found == noConflict {
+		_ = order(unix.PTRACE_CONT, pid, 0)
+		return
+	}
+
+	if t.last.process == 0 {
+		info, _ := proc.Inspect(pid)
+		save(t.record, job.Crash{Problem: found.reason(info.Name)})
+	}
+	switch found {
+	case usesPtrace:
+		os.Exit(0) // The kernel lets go of all threads at once.
+	case lacksRights:
+		_ = repeatExec(pid) // If this fails, the program runs without them and can say so itself.
+	}
+	_ = order(unix.PTRACE_DETACH, pid, 0)
 }
 
 // examine records the first crash of a process. Its other threads may have crashed too, and die of that one.

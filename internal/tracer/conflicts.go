@@ -1,0 +1,113 @@
+package tracer
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+)
+
+// conflict is a reason for which a program would behave differently under a tracer.
+type conflict uint8
+
+const (
+	noConflict conflict = iota
+	// checksLeaks is a sanitizer that stops its own threads with ptrace when the program exits.
+	checksLeaks
+	// usesPtrace is a debugger, or a program that traces itself. It may attach to any of the rank's processes.
+	usesPtrace
+	// lacksRights is a set-ID program, or one with file capabilities, whose exec has been denied them.
+	lacksRights
+)
+
+// reason completes "it has no backtrace, since".
+func (c conflict) reason(program string) string {
+	return job.Show(program) + map[conflict]string{
+		checksLeaks: " has a leak sanitizer, which cannot run under a tracer",
+		usesPtrace:  " uses ptrace itself, which it cannot under a tracer",
+		lacksRights: " has rights of its own, which it would not get under a tracer",
+	}[c]
+}
+
+// conflictOf examines a process that has just been through an exec.
+func conflictOf(pid int) conflict {
+	program := fmt.Sprintf("/proc/%d/exe", pid)
+	if isDeniedRights(pid, program) {
+		return lacksRights
+	}
+
+	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	if preloadsLeakChecker(strings.Split(string(environ), "\x00")) {
+		return checksLeaks
+	}
+
+	file, err := elf.Open(program)
+	if err != nil {
+		return noConflict
+	}
+	defer file.Close()
+	return conflictIn(file)
+}
+
+// isDeniedRights is false under a tracer of root's, for which the kernel grants them.
+func isDeniedRights(pid int, program string) bool {
+	var file unix.Stat_t
+	err := unix.Stat(program, &file)
+	if err != nil {
+		return false
+	}
+
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	user, group := effectiveID(status, "Uid"), effectiveID(status, "Gid")
+	_, noCapabilities := unix.Getxattr(program, "security.capability", nil)
+	return file.Mode&unix.S_ISUID != 0 && file.Uid != user ||
+		file.Mode&unix.S_ISGID != 0 && file.Gid != group ||
+		noCapabilities == nil && statusField(status, "CapPrm", 16) == 0
+}
+
+func effectiveID(status []byte, name string) (id uint32) {
+	_, rest, _ := strings.Cut(string(status), "\n"+name+":")
+	_, _ = fmt.Sscan(rest, new(uint32), &id)
+	return id
+}
+
+var leakChecker = regexp.MustCompile(`\blib(clang_rt\.)?(a|l|hwa)san\b`)
+
+// preloadsLeakChecker knows the two ways in which an interpreter is made to run a sanitized module.
+func preloadsLeakChecker(env job.Env) bool {
+	return leakChecker.MatchString(env.Get("LD_PRELOAD")) ||
+		strings.Contains(env.Get("ASAN_OPTIONS"), "verify_asan_link_order")
+}
+
+// conflictIn goes by the symbols that strip leaves, unless the program is linked statically.
+func conflictIn(file *elf.File) conflict {
+	symbols, _ := file.DynamicSymbols()
+	libraries, _ := file.ImportedLibraries()
+	isStatic := len(libraries) == 0
+	if isStatic {
+		symbols, _ = file.Symbols()
+	}
+
+	marksSanitizer := func(symbol elf.Symbol) bool {
+		return slices.Contains([]string{"__asan_init", "__hwasan_init", "__lsan_init", "__lsan_is_turned_off"}, symbol.Name)
+	}
+	// The other two attach on behalf of the programs of elfutils and libunwind.
+	attaches := func(symbol elf.Symbol) bool {
+		isCalled := isStatic || symbol.Section == elf.SHN_UNDEF
+		return isCalled && slices.Contains([]string{"ptrace", "dwfl_linux_proc_attach", "_UPT_create"}, symbol.Name)
+	}
+
+	switch {
+	case slices.ContainsFunc(symbols, attaches):
+		return usesPtrace
+	case slices.ContainsFunc(symbols, marksSanitizer), slices.ContainsFunc(libraries, leakChecker.MatchString):
+		return checksLeaks
+	}
+	return noConflict
+}

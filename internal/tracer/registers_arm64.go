@@ -1,0 +1,45 @@
+package tracer
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// startOf gives the first instruction and the stack of a process that is stopped at the end of an exec.
+func startOf(pid int) (entry, stack uint64, err error) {
+	var r unix.PtraceRegsArm64
+	err = unix.PtraceGetRegSetArm64(pid, int(elf.NT_PRSTATUS), &r)
+	if err == nil && r.Pc == 0 { // The registers of a 32-bit program fill only the first few.
+		err = errors.New("it is no 64-bit program")
+	}
+	return r.Pc, r.Sp, err
+}
+
+// execInstructions takes the path from x3, since the exec that is ending has yet to put its result in x0.
+func execInstructions() []byte {
+	code, _ := binary.Append(nil, binary.LittleEndian, []uint32{
+		0xaa0303e0,                          // mov x0, x3
+		0xd2800008 | unix.SYS_EXECVE<<5,     // mov x8, execve
+		0xd4000001,                          // svc 0
+		0xd2800000 | 126<<5,                 // mov x0, 126
+		0xd2800008 | unix.SYS_EXIT_GROUP<<5, // mov x8, exit_group
+		0xd4000001,                          // svc 0
+	})
+	return code
+}
+
+func setExecRegisters(pid int, arguments execArguments) error {
+	var r unix.PtraceRegsArm64
+	err := unix.PtraceGetRegSetArm64(pid, int(elf.NT_PRSTATUS), &r)
+	if err != nil {
+		return err
+	}
+	r.Regs[3], r.Regs[1], r.Regs[2] = arguments.path, arguments.argv, arguments.env
+	return unix.PtraceSetRegSetArm64(pid, int(elf.NT_PRSTATUS), &r)
+}
+
+// resumeWait can do nothing here, since the call's result has already replaced its first argument.
+func resumeWait(int) {}
