@@ -167,9 +167,11 @@ type Settings struct {
 	// Limits are the launcher's, if any agent is started by a remote shell.
 	Limits *Limits
 	Debug  Debugging
-	// PMIPort serves PMI on a port, and not on an inherited descriptor.
-	PMIPort   bool
-	Framework Framework
+	// PMIPort and PMIFD serve PMI to every program on a port, or on an inherited descriptor.
+	PMIPort, PMIFD bool
+	// OpenMPIName means that tutti stands in for Open MPI's launcher by name.
+	OpenMPIName bool
+	Framework   Framework
 	// MaxRestarts is how often the job may be started again.
 	MaxRestarts int
 	// Tolerant means that the survivors of a death are told of it, and go on.
