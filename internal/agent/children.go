@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"sync"
-	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/linger"
@@ -22,17 +21,14 @@ type children struct {
 	tell  func(*wire.Message)
 }
 
-// await blocks for as long as the launcher's order allows, which came at some time.
-func (c children) await(ctx context.Context, order wire.Shutdown, at time.Time) {
-	terms := job.LingerTerms{
-		Host: c.setup.Host, Limited: order.Hurried, Limit: time.Until(at.Add(order.Grace)), Failed: order.Failed,
-		KeepDaemons: c.setup.Settings.KeepDaemons,
-	}
-	if !order.Failed {
-		terms.Grace = c.setup.Grace
-	}
-	if terms.Limited && terms.Limit <= 0 {
+// await blocks until none is left to wait for, or ctx ends. failed means that the ranks were stopped.
+func (c children) await(ctx context.Context, failed bool) {
+	if ctx.Err() != nil {
 		return
+	}
+	terms := job.LingerTerms{Host: c.setup.Host, Failed: failed, KeepDaemons: c.setup.Settings.KeepDaemons}
+	if !failed {
+		terms.Grace = c.setup.Grace
 	}
 
 	warn := func(warning string) { c.tell(&wire.Message{Warning: warning}) }

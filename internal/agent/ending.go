@@ -147,17 +147,27 @@ func (a *agent) shutDown(order wire.Shutdown) {
 	}()
 }
 
+// awaitChildren gives even filters only the order's grace period if that is hurried.
+func (a *agent) awaitChildren(order wire.Shutdown) {
+	ctx := a.ending.patient
+	if order.Hurried {
+		var cancel context.CancelFunc
+		ctx, cancel = patience.WithLimit(ctx, order.Grace)
+		defer cancel()
+	}
+	a.ranks.AwaitCatchers(order.Grace)
+
+	left := children{
+		setup: a.setup, table: a.options.Table, tasks: a.tasks, stdin: a.stdin.pipes,
+		tell: func(m *wire.Message) { a.Post(func() { a.send(m) }) },
+	}
+	left.await(ctx, order.Failed)
+}
+
 // cleanUp runs off the loop, which no longer changes the fields that it reads.
 func (a *agent) cleanUp(order wire.Shutdown) {
 	if a.ranks != nil {
-		began := time.Now()
-		a.ranks.AwaitCatchers(order.Grace)
-
-		left := children{
-			setup: a.setup, table: a.options.Table, tasks: a.tasks, stdin: a.stdin.pipes,
-			tell: func(m *wire.Message) { a.Post(func() { a.send(m) }) },
-		}
-		left.await(a.ending.patient, order, began)
+		a.awaitChildren(order)
 	}
 	if order.Failed {
 		a.removeRemains()

@@ -77,6 +77,8 @@ type Core struct {
 	limitAt time.Time
 	// signalledAt is when the first signal came.
 	signalledAt time.Time
+	// suspendedAt is when the ending's clock was stopped, or zero while it runs.
+	suspendedAt time.Time
 	// present holds the nodes that have answered the roll call.
 	present  map[int]bool
 	idle     idleness
@@ -123,10 +125,12 @@ func (c *Core) Closing() bool { return c.phase >= closing }
 
 // Deadline returns when Tick is next due, or zero.
 func (c *Core) Deadline() time.Time {
-	switch c.phase {
-	case done:
+	switch {
+	case c.phase == done:
 		return time.Time{}
-	case running:
+	case c.isSuspended():
+		return c.limitAt
+	case c.phase == running:
 		return patience.Earliest(c.limitAt, c.ledger.strandedAt(), c.idle.wait.Due(), c.toll.deadlockedAt)
 	}
 	return patience.Earliest(c.limitAt, c.deadline, c.ending.verdictAt, c.ending.agents.Due())
@@ -139,6 +143,9 @@ func (c *Core) Tick(now time.Time) {
 	}
 	if reached(now, c.limitAt) {
 		c.timeUp(now)
+	}
+	if c.isSuspended() {
+		return
 	}
 	if c.phase == running {
 		c.failStranded(now)
@@ -169,6 +176,7 @@ func (c *Core) Tick(now time.Time) {
 func reached(now, deadline time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
 
 func (c *Core) enter(now time.Time, next phase, limit time.Duration) {
+	c.Resumed(now) // A job that moves on is not stopped.
 	c.phase, c.since, c.deadline = next, now, now.Add(limit)
 }
 

@@ -78,6 +78,10 @@ func (s *stage) happen(what string, number int) {
 	case "linger":
 		s.agentsStuck = true
 		s.core.Lingering(number, true)
+	case "suspend":
+		s.core.Suspended(s.now)
+	case "resume":
+		s.core.Resumed(s.now)
 	case "stick-agents":
 		s.agentsStuck = true
 	case "stick-reader":
@@ -97,9 +101,11 @@ func (s *stage) happen(what string, number int) {
 func (s *stage) wait(time time.Duration) {
 	end := s.now.Add(time)
 	for due := s.core.Deadline(); !due.IsZero() && !due.After(end); due = s.core.Deadline() {
-		s.now = due
+		if due.After(s.now) { // After a suspension it may have passed.
+			s.now = due
+		}
 		s.core.OutputWaiting(s.readerStuck)
-		s.core.Tick(due)
+		s.core.Tick(s.now)
 		s.act()
 	}
 	s.now = end

@@ -58,6 +58,7 @@ func (c *Core) enterUnlessHurried(now time.Time, next phase, least time.Duration
 }
 
 func (c *Core) close(now time.Time) {
+	c.Resumed(now)
 	shutDown := ShutDown{Failed: c.phase != running}
 	switch {
 	case c.eviction.patient:
@@ -221,3 +222,28 @@ func (c *Core) Explained(reason string, killed job.Eviction) {
 
 // Restate puts the failure of a Verdict in better words.
 func (c *Core) Restate(failure job.Failure) { c.result.Failure = &failure }
+
+// Suspended says that the job's processes have been stopped, by the scheduler or by Ctrl-Z. The clock of an ending that
+// has begun then stands still, until Resumed, a signal or the time limit.
+func (c *Core) Suspended(now time.Time) {
+	if c.phase > running && c.phase <= closing && !c.isSuspended() {
+		c.suspendedAt = now
+	}
+}
+
+func (c *Core) isSuspended() bool { return !c.suspendedAt.IsZero() }
+
+// Resumed puts the ending's deadlines off by the time of the suspension, if there was one.
+func (c *Core) Resumed(now time.Time) {
+	if !c.isSuspended() {
+		return
+	}
+	lost := max(now.Sub(c.suspendedAt), 0)
+	c.suspendedAt = time.Time{}
+
+	for _, deadline := range []*time.Time{&c.deadline, &c.ending.hurryAt, &c.ending.verdictAt} {
+		if !deadline.IsZero() {
+			*deadline = deadline.Add(lost)
+		}
+	}
+}

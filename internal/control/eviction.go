@@ -34,6 +34,7 @@ func (e *eviction) echoedBy(now time.Time, signal syscall.Signal) bool {
 // It sets no deadline, and lifts that of an earlier SIGTERM, unless the user has stated a grace period.
 func (c *Core) Evicted(now time.Time, signal syscall.Signal, given bool) {
 	e := &c.eviction
+	c.Resumed(now)
 	c.recordEviction(job.EvictedBySignal.Failure(signal))
 	c.result.Cancellation = cmp.Or(c.result.Cancellation, job.EvictedBySignal.Failure(signal))
 	if signal == syscall.SIGTERM {
@@ -71,6 +72,7 @@ func (c *Core) recordEviction(failure *job.Failure) {
 
 // losePatience begins the grace period, if the ranks have had no deadline, and bounds what follows it.
 func (c *Core) losePatience(now time.Time) {
+	c.Resumed(now)
 	if c.eviction.patient && c.phase == graceful {
 		c.deadline = now.Add(c.config.Grace)
 	}

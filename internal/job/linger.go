@@ -8,9 +8,6 @@ type LingerTerms struct {
 	Host string
 	// Grace is the time for those that are neither filters nor daemons.
 	Grace time.Duration
-	// Limited means that a signal or the time limit has ended the job, so that even filters have only Limit.
-	Limited bool
-	Limit   time.Duration
 	// Failed means that the ranks were stopped, and that nobody need be told of the processes that go with them.
 	Failed      bool
 	KeepDaemons bool

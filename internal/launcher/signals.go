@@ -65,9 +65,15 @@ func (l *launcher) fromSlurm(now time.Time, signal syscall.Signal) {
 // stepSignalled handles a signal that every agent gets, and gives to its own ranks.
 func (l *launcher) stepSignalled(now time.Time, signal syscall.Signal) {
 	l.held.Reported(now, signal)
-	if signal == syscall.SIGTSTP || signal == syscall.SIGCONT {
-		l.suspended = signal == syscall.SIGTSTP
+	switch signal {
+	case syscall.SIGTSTP:
+		l.suspended = true
 		l.core.Active(now)
+		l.core.Suspended(now)
+	case syscall.SIGCONT:
+		l.suspended = false
+		l.core.Active(now)
+		l.core.Resumed(now)
 	}
 	if l.command.Signals.Ends(signal) {
 		l.core.Evicted(now, signal, true)
@@ -76,12 +82,14 @@ func (l *launcher) stepSignalled(now time.Time, signal syscall.Signal) {
 
 func (l *launcher) passOn(signal Signal) {
 	if signal.Number == syscall.SIGCONT {
+		l.core.Resumed(time.Now())
 		l.fleet.Tree.Resume()
 	}
 	l.fleet.Tree.Broadcast(&wire.Message{
 		Signal: &wire.Signal{Signal: signal.Number, FromTerminal: signal.FromTerminal},
 	})
 	if signal.Paused != nil {
+		l.core.Suspended(time.Now())
 		l.pause(signal.Paused)
 	}
 }

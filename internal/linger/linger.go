@@ -30,18 +30,12 @@ type Options struct {
 	Warn    func(string)
 }
 
-// Await returns when only daemons are left, when the terms' limit has passed, or when ctx ends.
+// Await returns when only daemons are left, or when ctx ends.
 //
 // It polls, because no event tells of a closed pipe or of the end of a grandchild.
 func Await(ctx context.Context, options Options) {
 	const soonest, latest = time.Millisecond, 200 * time.Millisecond
 	terms := options.Terms
-	if terms.Limited {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, terms.Limit)
-		defer cancel()
-	}
-
 	w := waiter{Options: options, rules: rules{grace: terms.Grace, keepDaemons: terms.KeepDaemons}}
 	for ctx.Err() == nil && w.step() {
 		pause := min(max(time.Since(w.rules.began)/8, soonest), latest)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/patience"
 	"tutti/internal/proc"
 )
 
@@ -125,7 +126,7 @@ func (s *signaller) awaitCatchers(grace time.Duration) {
 		return working || slices.ContainsFunc(catchers, proc.Info.Alive)
 	}
 
-	ctx, cancel := context.WithTimeout(s.hurried, grace)
+	ctx, cancel := patience.WithLimit(s.hurried, grace)
 	defer cancel()
 	for ctx.Err() == nil && waiting() {
 		time.Sleep(5 * time.Millisecond)
