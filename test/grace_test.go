@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -34,4 +35,35 @@ func TestASuspensionLeavesTheGracePeriodWhole(t *testing.T) {
 	for _, job := range jobs {
 		job.wait().exits(3).shows("^saved$")
 	}
+}
+
+// Rank 0 prints while it saves, so it would die of SIGPIPE if its filter had died of the signal.
+func TestTheSignalThatStopsARankSparesItsFilter(t *testing.T) {
+	t.Parallel()
+	const saver = `trap 'sleep 0.2; echo saved; exit' TERM; echo ready; touch ready; while :; do sleep 0.1; done`
+	for name, rank := range map[string]string{
+		"own output": `exec > >(gzip >log.gz); ` + saver,
+		"pipeline":   `exec > >(cat | (gzip >log.gz; true)); ` + saver,
+		"a command":  `./saver > >(gzip >log.gz); exit`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
+			s.write("saver", "#!/bin/sh\n"+saver)
+			s.write("rank", "#!/bin/bash\nsleep 1000 >/dev/null &\n"+rank)
+			s.run(`tutti --grace 100 -n 1 ./rank : -n 1 sh -c 'until [ -e ready ]; do sleep 0.1; done; exit 3'`).exits(3)
+			s.run("zcat log.gz").succeeds().prints("ready\nsaved\n")
+		})
+	}
+}
+
+// The program reads a pipe too, and is no filter.
+func TestASignalReachesAnMPIProgramInAPipelineAndSparesItsFilter(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, quickInit...)
+	job := s.start(`exec tutti --grace 100 -n 1 sh -c 'sleep 1000 | %s | tee log'`, openMPI5.build(t, "saver"))
+	job.awaitOutput("ready", 1)
+	job.signal(syscall.SIGTERM)
+	job.wait().exits(143)
+	s.run("cat log finalized.0").succeeds().prints("ready 0\nwarned 0\n")
 }

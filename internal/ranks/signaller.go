@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/linger"
 	"tutti/internal/patience"
 	"tutti/internal/proc"
 )
@@ -21,6 +22,15 @@ type process interface {
 	Wait() syscall.WaitStatus
 	// Usage follows Wait.
 	Usage() job.Usage
+}
+
+// signalRank leaves the sparing of filters to a task of srun, which is its rank's parent.
+func signalRank(target process, signal syscall.Signal) {
+	if child, forked := target.(*proc.Process); forked {
+		linger.Signal(child, signal)
+		return
+	}
+	target.Signal(signal)
 }
 
 // signaller sends signals in order and off the loop, since some take a read of all of /proc.
@@ -46,7 +56,7 @@ func newSignaller() *signaller {
 func (s *signaller) send(signal syscall.Signal, targets ...process) {
 	task := func() {
 		for _, target := range targets {
-			target.Signal(signal)
+			signalRank(target, signal)
 		}
 	}
 	switch {
@@ -65,7 +75,7 @@ func (s *signaller) sendUnless(had func() bool, signal syscall.Signal, targets .
 			return
 		}
 		for _, target := range targets {
-			target.Signal(signal)
+			signalRank(target, signal)
 		}
 	})
 }

@@ -101,7 +101,7 @@ func (r *runner) obey(m *wire.Message) {
 		r.release = scratch.Hold(m.Run.Scratch)
 		r.run(m.Run)
 	case m.Signal != nil && r.program != nil:
-		r.program.Signal(m.Signal.Signal)
+		linger.Signal(r.program, m.Signal.Signal)
 	case m.Linger != nil:
 		r.linger(*m.Linger)
 	case m.Shutdown != nil:
