@@ -14,6 +14,9 @@ import (
 // Raw is an address in a program or a library.
 type Raw struct {
 	Object string
+	// Root leads to the root directory of its process, or is "" for our own. ID is zero if it is not known.
+	Root string
+	ID   FileID
 	// Address is the one that the linker gave. With Symbol it counts from that, and with InFile from the file's start.
 	Address uint64
 	Symbol  string
@@ -28,6 +31,8 @@ type Frame struct {
 	Function string
 	File     string
 	Line     int
+	// Unread means that the object could not be opened.
+	Unread bool
 }
 
 func (f Frame) String() string {
@@ -97,7 +102,7 @@ func OfCrash(stack []Frame) job.Crash {
 	for _, f := range stack {
 		if isOwn(f) {
 			crash.Frames = append(crash.Frames, f.String())
-			crash.NoLines = crash.NoLines && f.Line == 0
+			crash.NoLines = crash.NoLines && f.Line == 0 && !f.Unread
 		}
 	}
 	crash.Frames = shortened(slices.Compact(crash.Frames))

@@ -6,20 +6,32 @@ import (
 )
 
 // Maps is the files that a process has mapped.
-type Maps []mapping
+type Maps []Mapping
 
-type mapping struct {
-	start, end, offset uint64
-	object             string
+// Mapping is one range of addresses.
+type Mapping struct {
+	Start, End uint64
+	// First is the frame of the address Start.
+	First Raw
 }
 
-// ParseMaps reads the text of /proc/PID/maps.
-func ParseMaps(text string) (maps Maps) {
+// FileID tells a mapped file from any other of its name.
+type FileID struct {
+	Major, Minor uint32
+	Inode        uint64
+}
+
+// ParseMaps reads the text of /proc/PID/maps. root is the process's /proc/PID/root.
+func ParseMaps(text, root string) (maps Maps) {
 	for line := range strings.Lines(text) {
-		var m mapping
-		_, err := fmt.Sscanf(line, "%x-%x %s %x", &m.start, &m.end, new(string), &m.offset)
-		if at := strings.IndexAny(line, "/["); err == nil && at >= 0 {
-			m.object = strings.TrimSuffix(line[at:], "\n")
+		m := Mapping{First: Raw{Root: root, InFile: true}}
+		file := &m.First.ID
+		_, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d",
+			&m.Start, &m.End, new(string), &m.First.Address, &file.Major, &file.Minor, &file.Inode)
+
+		at := strings.IndexAny(line, "/[")
+		if err == nil && at >= 0 {
+			m.First.Object = strings.TrimSuffix(strings.TrimSuffix(line[at:], "\n"), " (deleted)")
 			maps = append(maps, m)
 		}
 	}
@@ -29,8 +41,11 @@ func ParseMaps(text string) (maps Maps) {
 // Locate gives a frame with no Object for an address that is in none.
 func (maps Maps) Locate(address uint64, exact bool) Raw {
 	for _, m := range maps {
-		if m.start <= address && address < m.end {
-			return Raw{Object: m.object, Address: address - m.start + m.offset, InFile: true, Exact: exact}
+		if m.Start <= address && address < m.End {
+			raw := m.First
+			raw.Address += address - m.Start
+			raw.Exact = exact
+			return raw
 		}
 	}
 	return Raw{Address: address, Exact: exact}

@@ -2,13 +2,11 @@ package ranks
 
 import (
 	"fmt"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"tutti/internal/frames"
 	"tutti/internal/job"
-	"tutti/internal/proc"
 	"tutti/internal/stacks"
 	"tutti/internal/tracer"
 )
@@ -26,8 +24,7 @@ type coroner struct {
 	known map[string]func() job.Crash
 }
 
-func (c *coroner) examine(reader stacks.Reader, trace []frames.Raw) job.Crash {
-	key := fmt.Sprint(trace)
+func (c *coroner) examine(reader stacks.Reader, key string, trace []frames.Raw) job.Crash {
 	c.mu.Lock()
 	if c.known == nil {
 		c.known = map[string]func() job.Crash{}
@@ -50,24 +47,29 @@ type printedTrace struct {
 	scanner frames.Scanner
 }
 
-func (p *printedTrace) Hear(data []byte) { p.scanner.Scan(data) }
+// Hear gives a program that has not called MPI_Init one chance to be seen, at its first frame.
+func (p *printedTrace) Hear(data []byte) {
+	hadFrames := len(p.scanner.Trace()) > 0
+	p.scanner.Scan(data)
+
+	r := p.rank
+	if !hadFrames && len(p.scanner.Trace()) > 0 && r.recipe.Hidden && !r.files.isKnown() {
+		r.files.renew(r.pid)
+	}
+}
 
 func (p *printedTrace) End() {
-	trace, recipe, set := p.scanner.Trace(), p.rank.recipe, p.rank.job.set
+	view := p.rank.files.take()
+	defer view.Close()
+	trace, set := p.scanner.Trace(), p.rank.job.set
 	if len(trace) == 0 {
 		return
 	}
 
-	for i, raw := range trace {
-		if filepath.IsAbs(raw.Object) {
-			continue
-		}
-		path, err := proc.Find(raw.Object, recipe.Env.Get("PATH"), recipe.Dir) // a program is named as it was called
-		if err == nil {
-			trace[i].Object = path
-		}
-	}
-	p.rank.report(set.coroner.examine(set.config.Node.StackReader(), trace))
+	// The ranks of one program have like containers, though each may have its own.
+	key := fmt.Sprint(p.rank.proc.Job, p.rank.job.here.Seats[p.rank.local].App, view.Path, trace)
+	p.rank.locate(trace, view)
+	p.rank.report(set.coroner.examine(set.config.Node.StackReader(), key, trace))
 }
 
 // crashRecord is where its tracer would write.

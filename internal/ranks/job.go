@@ -66,6 +66,8 @@ type rank struct {
 	pid     int
 	// onTerminal means that it gets the launcher's signals by itself: from the terminal, or from the scheduler.
 	onTerminal bool
+	// files is how its program sees them, if that is behind a wrapper.
+	files heldView
 	// suspect is nil unless it is watched for running alone.
 	suspect *suspect
 	// heldAbort is an abort whose code only the exit status will tell.

@@ -133,6 +133,7 @@ func (s *Set) Report(event job.Event) {
 	s.config.Node.Segments.Follow(event)
 	s.config.Host.Report(event)
 	s.sightings.follow(event)
+	s.followView(event)
 }
 
 // Drop has PMI's barriers go on without the dead, or tells the ranks of a tolerant launch.

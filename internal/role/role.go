@@ -20,6 +20,8 @@ const (
 	Gate    = "--internal-gate"
 	Tracer  = "--internal-tracer"
 	Symbols = "--internal-symbols"
+	// Look prints the stack of a process in a container.
+	Look = "--internal-look"
 	// StandIn is the rank of a program that was started without a launcher.
 	StandIn = "--internal-stand-in"
 	// Status answers tutti status for a caller on another machine.

@@ -7,6 +7,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"tutti/internal/frames"
+	"tutti/internal/symbols"
 )
 
 // maxScan bounds how much of a stack is read, from its outer end.
@@ -19,27 +22,22 @@ type span struct{ start, end uint64 }
 // leave addresses within it on the stack. Its zero value is ready.
 type CallFinder struct {
 	// places holds where the function is in each library that was read.
-	places map[string]span
+	places map[frames.FileID]span
 }
 
 // HasCalled looks at the main thread of the program that a rank runs. It is false if that cannot be read.
 func (f *CallFinder) HasCalled(rank int) bool {
 	pid := program(rank)
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 
 	var stack span
 	var functions []span
-	for line := range strings.Lines(string(maps)) {
-		var mapped span
-		var offset uint64
-		_, _ = fmt.Sscanf(line, "%x-%x %s %x", &mapped.start, &mapped.end, new(string), &offset)
-		_, path, _ := strings.Cut(strings.TrimSpace(line), " /")
-		switch {
-		case strings.HasSuffix(line, "[stack]\n"):
-			stack = mapped
-		case offset == 0 && strings.Contains(path, "/libmpi"):
-			place := f.placeIn("/" + path)
-			functions = append(functions, span{mapped.start + place.start, mapped.start + place.end})
+	for _, mapped := range symbols.MapsOf(pid) {
+		switch first := mapped.First; {
+		case first.Object == "[stack]":
+			stack = span{mapped.Start, mapped.End}
+		case first.Address == 0 && strings.Contains(first.Object, "/libmpi"):
+			place := f.placeIn(first)
+			functions = append(functions, span{mapped.Start + place.start, mapped.Start + place.end})
 		}
 	}
 
@@ -47,29 +45,33 @@ func (f *CallFinder) HasCalled(rank int) bool {
 	return returnsInto(readMemory(pid, stack), functions)
 }
 
-func (f *CallFinder) placeIn(library string) span {
-	if place, known := f.places[library]; known {
+func (f *CallFinder) placeIn(library frames.Raw) span {
+	if place, known := f.places[library.ID]; known {
 		return place
 	}
 	if f.places == nil {
-		f.places = map[string]span{}
+		f.places = map[frames.FileID]span{}
 	}
-	f.places[library] = findFinalize(library)
-	return f.places[library]
+	f.places[library.ID] = findFinalize(library)
+	return f.places[library.ID]
 }
 
-func findFinalize(library string) span {
-	file, err := elf.Open(library)
+func findFinalize(library frames.Raw) span {
+	opened, err := symbols.Open(library)
 	if err != nil {
 		return span{}
 	}
-	defer file.Close()
+	defer opened.Close()
+	file, err := elf.NewFile(opened)
+	if err != nil {
+		return span{}
+	}
 
-	symbols, _ := file.DynamicSymbols()
+	exported, _ := file.DynamicSymbols()
 	for _, name := range []string{"ompi_mpi_finalize", "PMPI_Finalize"} { // Open MPI's only jumps to the first
-		i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })
+		i := slices.IndexFunc(exported, func(s elf.Symbol) bool { return s.Name == name })
 		if i >= 0 {
-			return span{symbols[i].Value, symbols[i].Value + symbols[i].Size}
+			return span{exported[i].Value, exported[i].Value + exported[i].Size}
 		}
 	}
 	return span{}

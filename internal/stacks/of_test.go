@@ -113,9 +113,11 @@ func TestPythonsMainThreadIsChosen(t *testing.T) {
 }
 
 func TestBothToolsAddressesAreRead(t *testing.T) {
-	maps := frames.ParseMaps("1000-2000 r-xp 00000500 08:01 7   /my dir/app\n")
+	maps := frames.ParseMaps("1000-2000 r-xp 00000500 08:01 7   /my dir/app\n", "/proc/9/root")
+	id := frames.FileID{Major: 8, Minor: 1, Inode: 7}
 	want := []frames.Raw{
-		{Object: "/my dir/app", Address: 0x510, InFile: true, Exact: true}, {Object: "/my dir/app", Address: 0x520, InFile: true},
+		{Object: "/my dir/app", Root: "/proc/9/root", ID: id, Address: 0x510, InFile: true, Exact: true},
+		{Object: "/my dir/app", Root: "/proc/9/root", ID: id, Address: 0x520, InFile: true},
 	}
 	for _, trace := range []string{"TID 7:\n#0  0x1010\n#1  0x1020\n", "0x1010 in f ()\n#0  0x1010 in f ()\n#1  0x1020 in ?? ()\n"} {
 		if got := addresses(trace, maps); !slices.Equal(got, want) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strconv"
 	"strings"
 	"time"
 
@@ -107,18 +106,25 @@ func (r Reader) resolve(ctx context.Context, stacks [][]frames.Raw) [][]frames.F
 	}
 }
 
-// program looks through wrappers: it follows first children until a process has an MPI library, or no child.
-func program(pid int) int {
-	for {
+// program looks through wrappers, for the nearest process with an MPI library. A container runtime has helpers beside
+// it. If there is none, it takes the last of the first children.
+func program(rank int) int {
+	const maxProcesses = 256
+	innermost := rank
+	for queue, seen := []int{rank}, 0; len(queue) > 0 && seen < maxProcesses; seen++ {
+		pid := queue[0]
 		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
-		first, _, _ := strings.Cut(string(children), " ")
-		child, err := strconv.Atoi(first)
-		if err != nil || bytes.Contains(maps, []byte("/libmpi")) {
+		if bytes.Contains(maps, []byte("/libmpi")) {
 			return pid
 		}
-		pid = child
+
+		children := proc.Children(pid)
+		if pid == innermost && len(children) > 0 {
+			innermost = children[0]
+		}
+		queue = append(queue[1:], children...)
 	}
+	return innermost
 }
 
 // Stopped tells, for each of some ranks, whether a signal or a debugger has stopped it or the program that it runs.

@@ -14,6 +14,8 @@ import (
 	"tutti/internal/helper"
 	"tutti/internal/job"
 	"tutti/internal/proc"
+	"tutti/internal/role"
+	"tutti/internal/symbols"
 	"tutti/internal/tracer"
 )
 
@@ -40,10 +42,13 @@ func (r Reader) run(ctx context.Context, argv ...string) (string, error) {
 func (r Reader) sample(ctx context.Context, pid int) (s sample) {
 	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 	other := tracerOf(pid)
-	if other != 0 {
+	switch {
+	case other != 0:
 		s.native = tracer.Ask(ctx, other, pid)
-	} else {
-		s = r.debug(ctx, pid, frames.ParseMaps(string(maps)))
+	case isApart(pid):
+		s = r.look(ctx, pid)
+	default:
+		s = r.debug(ctx, pid, symbols.MapsOf(pid))
 	}
 	if other != 0 && s.native == nil {
 		s.problem = "another debugger has it"
@@ -52,6 +57,18 @@ func (r Reader) sample(ctx context.Context, pid int) (s sample) {
 	if strings.Contains(string(maps), "python") && r.has("py-spy") {
 		dump, _ := r.run(ctx, "py-spy", "dump", "--json", "--nonblocking", "--pid", strconv.Itoa(pid))
 		s.python = pythonFrames(dump, pid)
+	}
+	return s
+}
+
+const tracingForbidden = "tracing is forbidden, by kernel.yama.ptrace_scope or a container; try --backtrace"
+
+// look has tutti itself walk a stack.
+func (r Reader) look(ctx context.Context, pid int) (s sample) {
+	answer, err := r.run(ctx, role.OwnPath, role.Look, strconv.Itoa(pid))
+	_ = json.Unmarshal([]byte(answer), &s.native)
+	if len(s.native) == 0 && forbidden(pid, err) {
+		s.problem = tracingForbidden
 	}
 	return s
 }
@@ -74,7 +91,7 @@ func (r Reader) debug(ctx context.Context, pid int, maps frames.Maps) sample {
 	case ctx.Err() != nil:
 		return sample{problem: argv[0] + " took too long"}
 	case forbidden(pid, err):
-		return sample{problem: "tracing is forbidden, by kernel.yama.ptrace_scope or a container; try --backtrace"}
+		return sample{problem: tracingForbidden}
 	}
 	return sample{}
 }

@@ -15,24 +15,33 @@ import (
 // sources is an object's debug information. data is nil if it has none.
 type sources struct{ data *dwarf.Data }
 
-func readSources(file *elf.File, path string) *sources {
+func readSources(file *elf.File, root, path string) *sources {
 	data, err := file.DWARF()
 	if err == nil {
 		return &sources{data}
 	}
 
 	for _, separate := range debugFiles(file, path) {
-		other, err := elf.Open(separate)
-		if err != nil {
-			continue
-		}
-		data, err := other.DWARF()
-		_ = other.Close()
+		data, err := readSeparate(root, separate)
 		if err == nil {
 			return &sources{data}
 		}
 	}
 	return &sources{}
+}
+
+func readSeparate(root, path string) (*dwarf.Data, error) {
+	opened, err := openIn(root, path)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+
+	file, err := elf.NewFile(opened)
+	if err != nil {
+		return nil, err
+	}
+	return file.DWARF()
 }
 
 // debugFiles lists where objcopy and distributions put what was stripped from an object.

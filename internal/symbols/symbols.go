@@ -13,12 +13,18 @@ import (
 )
 
 // Resolver remembers the objects that it has read. Its zero value is ready.
-type Resolver struct{ objects map[string]*object }
+type Resolver struct{ objects map[objectKey]*object }
+
+// objectKey is the same for all processes that have mapped one file.
+type objectKey struct {
+	root, path string
+	id         frames.FileID
+}
 
 type object struct {
-	file      *elf.File
-	path      string
-	functions []elf.Symbol
+	file       *elf.File
+	root, path string
+	functions  []elf.Symbol
 	// sources is read when it is first needed.
 	sources *sources
 }
@@ -26,8 +32,9 @@ type object struct {
 // Name gives a frame its function, which is quick.
 func (r *Resolver) Name(raw frames.Raw) frames.Frame {
 	frame := frames.Frame{Raw: raw, Function: readable(raw.Symbol)}
-	o := r.open(raw.Object)
+	o := r.open(raw)
 	if o == nil {
+		frame.Unread = true
 		return frame
 	}
 
@@ -41,12 +48,12 @@ func (r *Resolver) Name(raw frames.Raw) frames.Frame {
 // Locate adds the file and line to the program's own frames. A function that was inlined gets a frame of its own.
 func (r *Resolver) Locate(raw frames.Raw) []frames.Frame {
 	named := []frames.Frame{r.Name(raw)}
-	o := r.open(raw.Object)
+	o := r.open(raw)
 	if o == nil || !frames.IsOwn(raw.Object) {
 		return named
 	}
 	if o.sources == nil {
-		o.sources = readSources(o.file, o.path)
+		o.sources = readSources(o.file, o.root, o.path)
 	}
 
 	address, known := o.addressOf(raw)
@@ -63,28 +70,38 @@ func (r *Resolver) Locate(raw frames.Raw) []frames.Frame {
 	return found
 }
 
-func (r *Resolver) open(path string) *object {
-	if o, tried := r.objects[path]; tried {
+func (r *Resolver) open(raw frames.Raw) *object {
+	key := objectKey{path: raw.Object, id: raw.ID}
+	if raw.ID == (frames.FileID{}) {
+		key.root = raw.Root
+	}
+	if o, tried := r.objects[key]; tried {
 		return o
 	}
 	if r.objects == nil {
-		r.objects = map[string]*object{}
+		r.objects = map[objectKey]*object{}
 	}
-	r.objects[path] = nil
+	r.objects[key] = nil
 
-	file, err := elf.Open(path)
+	opened, err := Open(raw)
 	if err != nil {
 		return nil
 	}
+	file, err := elf.NewFile(opened)
+	if err != nil {
+		_ = opened.Close()
+		return nil
+	}
+
 	own, _ := file.Symbols()
 	exported, _ := file.DynamicSymbols()
-	o := &object{file: file, path: path}
+	o := &object{file: file, root: raw.Root, path: raw.Object}
 	for _, symbol := range append(own, exported...) {
 		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Section != elf.SHN_UNDEF {
 			o.functions = append(o.functions, symbol)
 		}
 	}
-	r.objects[path] = o
+	r.objects[key] = o
 	return o
 }
 

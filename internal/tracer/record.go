@@ -44,6 +44,12 @@ func (t *tracer) save(stack []frames.Frame) {
 	save(t.record, crash)
 }
 
+// isSamePlace compares the frames of two processes, which have a root each but may have mapped the same files.
+func isSamePlace(a, b frames.Raw) bool {
+	a.Root = b.Root
+	return a == b
+}
+
 // locateInTurn lets one of a node's tracers at a time hold the debug information, which may take gigabytes. They share
 // the last result through the file that they lock, since ranks that crash together mostly crash alike.
 func locateInTurn(folder string, stack []frames.Raw, resolver *symbols.Resolver) []frames.Frame {
@@ -64,7 +70,7 @@ func locateInTurn(folder string, stack []frames.Raw, resolver *symbols.Resolver)
 	var last resolution
 	text, _ := io.ReadAll(shared)
 	err = json.Unmarshal(text, &last)
-	if err == nil && slices.Equal(last.Stack, stack) {
+	if err == nil && slices.EqualFunc(last.Stack, stack, isSamePlace) {
 		return last.Frames
 	}
 

@@ -37,6 +37,7 @@ type walker struct {
 
 // table says how each function of an object keeps its caller's registers.
 type table struct {
+	opened  *os.File
 	file    *elf.File
 	entries frame.FrameDescriptionEntries
 }
@@ -52,8 +53,7 @@ func Stack(thread int) (stack []frames.Raw) {
 		return nil
 	}
 	defer memory.Close()
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", thread))
-	mapped := frames.ParseMaps(string(text))
+	mapped := symbols.MapsOf(thread)
 
 	w := walker{memory: memory, tables: map[string]table{}}
 	defer w.close()
@@ -76,7 +76,7 @@ func (w walker) caller(here position, raw frames.Raw) position {
 	if raw.Object == "" { // a call through a bad pointer
 		return w.beforeCall(here)
 	}
-	t := w.tableOf(raw.Object)
+	t := w.tableOf(raw)
 	if t.file == nil {
 		return w.byFramePointer(here)
 	}
@@ -160,27 +160,31 @@ func (w walker) word(address uint64) uint64 {
 	return binary.NativeEndian.Uint64(data[:])
 }
 
-func (w walker) tableOf(object string) table {
-	t, known := w.tables[object]
+func (w walker) tableOf(raw frames.Raw) table {
+	t, known := w.tables[raw.Object]
 	if !known {
-		t = readTable(object)
-		w.tables[object] = t
+		t = readTable(raw)
+		w.tables[raw.Object] = t
 	}
 	return t
 }
 
-func readTable(object string) table {
-	file, err := elf.Open(object)
+func readTable(raw frames.Raw) table {
+	opened, err := symbols.Open(raw)
 	if err != nil {
 		return table{}
 	}
+	file, err := elf.NewFile(opened)
+	if err != nil {
+		return table{opened: opened}
+	}
 	section := file.Section(".eh_frame")
 	if section == nil {
-		return table{file: file}
+		return table{opened: opened, file: file}
 	}
 
 	data, _ := section.Data()
-	return table{file, parseTable(data, file.ByteOrder, section.Addr)}
+	return table{opened, file, parseTable(data, file.ByteOrder, section.Addr)}
 }
 
 func parseTable(section []byte, order binary.ByteOrder, address uint64) frame.FrameDescriptionEntries {
@@ -191,8 +195,8 @@ func parseTable(section []byte, order binary.ByteOrder, address uint64) frame.Fr
 
 func (w walker) close() {
 	for _, t := range w.tables {
-		if t.file != nil {
-			_ = t.file.Close()
+		if t.opened != nil {
+			_ = t.opened.Close()
 		}
 	}
 }
