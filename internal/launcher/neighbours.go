@@ -2,24 +2,16 @@ package launcher
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"tutti/internal/dynamic"
 	"tutti/internal/job"
 	"tutti/internal/ledger"
-	"tutti/internal/machine"
 	"tutti/internal/place"
 )
 
 // maxRecordedSeats keeps a large job's entry small. Of the ranks beyond, others learn only the number.
 const maxRecordedSeats = 1 << 14
-
-// launchesAbove is the variable that names the launches with GPUs from which a process descends. The tree of
-// processes does not show them where a scheduler or ssh has started the agents.
-const launchesAbove = "_TUTTI_LAUNCHES"
 
 // neighbours places a launch's jobs beside the user's other launches. One planner at a time uses it.
 type neighbours struct {
@@ -33,25 +25,15 @@ type neighbours struct {
 	own []ledger.Use
 }
 
-func hostOf(node place.Node) string {
-	if node.Local {
-		return strings.ToLower(machine.Hostname())
-	}
-	return strings.ToLower(node.Name)
-}
-
 // holdsGPUs reports whether a job's GPUs are to be kept apart from those of other launches.
 func (n *neighbours) holdsGPUs(spec job.Spec) bool {
 	return n.ledger != nil && place.HoldsGPUs(spec.Policy)
 }
 
-func launchName() string { return fmt.Sprintf("%s/%d", machine.Hostname(), os.Getpid()) }
-
 // named tells the ranks of a job that holds GPUs which launch they are of.
 func (n *neighbours) named(spec job.Spec) job.Spec {
 	if n.holdsGPUs(spec) {
-		above := append(strings.Fields(spec.Env.Get(launchesAbove)), launchName())
-		spec.Env = spec.Env.With(job.Env{launchesAbove + "=" + strings.Join(above, " ")})
+		spec.Env = ledger.PassDown(spec.Env)
 	}
 	return spec
 }
@@ -90,7 +72,7 @@ func (n *neighbours) besideChildren(
 			return nil
 		}
 		for _, part := range made.Nodes {
-			n.addHolds(hostOf(nodes[part.Node]), part.Holds)
+			n.addHolds(ledger.HostOf(nodes[part.Node]), part.Holds)
 		}
 		return n.own
 	})
@@ -101,7 +83,7 @@ func (n *neighbours) besideChildren(
 func (n *neighbours) addHolds(host string, holds []job.GPUHold) {
 	i := slices.IndexFunc(n.own, func(use ledger.Use) bool { return use.Host == host })
 	if i < 0 {
-		i, n.own = len(n.own), append(n.own, ledger.Use{Host: host, Launch: launchName()})
+		i, n.own = len(n.own), append(n.own, ledger.Use{Host: host, Launch: ledger.LaunchName()})
 	}
 
 	use := &n.own[i]
@@ -118,23 +100,10 @@ func (n *neighbours) withHolds(spec job.Spec, nodes []place.Node, others []ledge
 		return nodes
 	}
 
-	above := strings.Fields(spec.Env.Get(launchesAbove))
-	byHost := map[string]map[string]job.GPUHold{}
-	for _, use := range others {
-		if len(use.Holds) == 0 || slices.Contains(above, use.Launch) {
-			continue
-		}
-		if byHost[use.Host] == nil {
-			byHost[use.Host] = map[string]job.GPUHold{}
-		}
-		for _, hold := range use.Holds {
-			byHost[use.Host][hold.GPU] = hold.Plus(byHost[use.Host][hold.GPU])
-		}
-	}
-
+	byHost := ledger.Held(others, spec.Env)
 	nodes = slices.Clone(nodes)
 	for i, node := range nodes {
-		nodes[i].Held = byHost[hostOf(node)]
+		nodes[i].Held = byHost[ledger.HostOf(node)]
 	}
 	return nodes
 }
@@ -152,7 +121,7 @@ func (n *neighbours) occupy(nodes []place.Node, others []ledger.Use) []place.Nod
 
 	nodes = slices.Clone(nodes)
 	for i, node := range nodes {
-		nodes[i].Others, nodes[i].Busy = n.counts[hostOf(node)], seats[hostOf(node)]
+		nodes[i].Others, nodes[i].Busy = n.counts[ledger.HostOf(node)], seats[ledger.HostOf(node)]
 	}
 	return nodes
 }
@@ -161,7 +130,7 @@ func (n *neighbours) occupy(nodes []place.Node, others []ledger.Use) []place.Nod
 func usesOf(nodes []place.Node, plan *job.Plan, err error) (uses []ledger.Use) {
 	if lacking, is := errors.AsType[*place.Lacking](err); is {
 		for node, ranks := range lacking.Ranks {
-			uses = append(uses, ledger.Use{Host: hostOf(nodes[node]), Ranks: ranks})
+			uses = append(uses, ledger.Use{Host: ledger.HostOf(nodes[node]), Ranks: ranks})
 		}
 	}
 	if err != nil {
@@ -171,8 +140,8 @@ func usesOf(nodes []place.Node, plan *job.Plan, err error) (uses []ledger.Use) {
 	recorded := 0
 	for _, part := range plan.Nodes {
 		use := ledger.Use{
-			Host: hostOf(nodes[part.Node]), Ranks: len(part.Seats),
-			Holds: slices.Clone(part.Holds), Launch: launchName(),
+			Host: ledger.HostOf(nodes[part.Node]), Ranks: len(part.Seats),
+			Holds: slices.Clone(part.Holds), Launch: ledger.LaunchName(),
 		}
 		for _, seat := range part.Seats[:min(len(part.Seats), maxRecordedSeats-recorded)] {
 			use.Seats = append(use.Seats, job.Seat{CPUs: seat.CPUs})
