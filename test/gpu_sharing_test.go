@@ -61,6 +61,10 @@ func TestAPoolLeasesTheGPUsThatTheJobAskedForEachTask(t *testing.T) {
 		p.run("tutti -n 1 --gpu-bind none " + showList).succeeds().prints("n1:0,1\n")
 		first.finish().succeeds()
 		p.close().succeeds()
+
+		// A rank's own launch may use the GPU that the pool holds for it.
+		const nested = "salloc -Q -n 2 --gpus-per-task=1 tutti pool tutti -n 1 tutti -n 1 "
+		s.on("n1").run(nested + showList).exits(0).prints("n1:0\n")
 	})
 }
 
@@ -115,6 +119,39 @@ func TestAPoolHidesLeasedGPUsFromItsOtherJobs(t *testing.T) {
 		p.awaitStatus("0 running")
 	}
 	p.close().succeeds()
+}
+
+func TestAPoolAndTheLaunchesBesideItNeverShareAGPU(t *testing.T) {
+	t.Parallel()
+	r := newGPURig(t)
+	host := strings.TrimSpace(r.run("hostname").stdout)
+	const tutti = "tutti -n 1 --gpus-per-rank 1 "
+	p, other := r.openPool("exec tutti pool"), r.openPool("exec tutti pool")
+
+	outside := r.holdGPUs(tutti, host+":0")
+	inside := p.holdGPUs(tutti, host+":1")
+	r.run(tutti+"true").exits(125).says("hold 2 of 2$", "")
+	other.run(tutti + "--oversubscribe true").succeeds()
+
+	queued := other.start(tutti + showList)
+	other.awaitStatus("0 running, 1 waiting")
+	inside.finish().succeeds()
+	queued.wait().succeeds().prints(host + ":1\n")
+
+	outside.finish().succeeds()
+	p.close().succeeds()
+	other.close().exits(0).says("^warning: jobs wait for GPUs, of which your launches outside the pool hold 2$")
+}
+
+func TestAJobThatAsksForNoGPUSeesNoneInAFileWhoseOtherJobsAsk(t *testing.T) {
+	t.Parallel()
+	r := newGPURig(t)
+	host := strings.TrimSpace(r.run("hostname").stdout)
+
+	r.write("jobs", showList+"\n")
+	r.run("tutti pool -q --jobs jobs").succeeds().prints(host + ":unset\n")
+	r.write("jobs", showList+"\n--gpu-bind none "+showList+"\n--gpus-per-rank 1 true\n")
+	r.run("tutti pool -q --jobs jobs").succeeds().printsLines(host+":", host+":unset")
 }
 
 // No PBS and no GPU is at hand. The node file, the list and the driver's files are stand-ins.

@@ -12,6 +12,7 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
+	"tutti/internal/ledger"
 	"tutti/internal/pool"
 	"tutti/internal/proc"
 	"tutti/internal/role"
@@ -34,6 +35,8 @@ func runPool(asked cli.Pool, input cli.Input) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+
+	input.Env = ledger.PassDown(input.Env)
 	if asked.Jobs != "" {
 		return runSweep(asked, input, table)
 	}
@@ -48,7 +51,13 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	command := asked.Command
 	caught, release := terminal.Listen(further...)
 	defer release()
-	p, err := openPool(asked, table)
+	var others *ledger.Ledger
+	if !command.Settings.Machine.Given() {
+		others = ledger.Open(ledgerScope(command.Spec.Env))
+		defer others.Close()
+	}
+
+	p, err := openPool(asked, table, others)
 	if err != nil {
 		return 0, err
 	}
@@ -77,7 +86,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	return code, err
 }
 
-func openPool(asked cli.Pool, table *proc.Table) (*pool.Pool, error) {
+func openPool(asked cli.Pool, table *proc.Table, others *ledger.Ledger) (*pool.Pool, error) {
 	command := asked.Command
 	ctx, release := untilSignalled()
 	defer release()
@@ -99,6 +108,7 @@ func openPool(asked cli.Pool, table *proc.Table) (*pool.Pool, error) {
 	}
 	return pool.Open(ctx, pool.Options{
 		Command: command, Cluster: cluster, Build: config.Binary.ID(), Warn: warn, LocalClients: asked.Jobs != "",
+		Ledger: others,
 		Method: methodFor(cluster, local.Method{Config: config, Stderr: terminal.Stream{File: os.Stderr}}),
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"tutti/internal/cli"
 	"tutti/internal/helper"
@@ -43,6 +44,10 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 		},
 	}
 	use := func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
+		if slices.ContainsFunc(lines, func(line sweep.Line) bool { return line.AsksForGPUs }) {
+			p.ExpectGPUJobs()
+		}
+
 		options.Signals, options.Suspend, options.Exhausted = heard, func() { suspend(p) }, p.Exhausted
 		options.MaxRunning = p.MaxJobs()
 		options.Submit = func(ctx context.Context, line string) (sweep.Launch, error) {

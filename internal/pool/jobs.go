@@ -144,7 +144,7 @@ func (p *Pool) startJobs() {
 		return
 	}
 	p.jobs.stale = false
-	for _, lease := range p.scheduler.Start() {
+	for _, lease := range p.outsiders.start(time.Now()) {
 		p.jobs.room.add(p.jobs.clients[lease.ID], lease)
 	}
 	for a, found := p.jobs.room.next(); found; a, found = p.jobs.room.next() {
@@ -166,7 +166,7 @@ func (p *Pool) grant(c *client, ticket uint64, lease job.Lease) {
 
 func (p *Pool) extend(c *client, ticket uint64, asked wire.Extension) {
 	p.jobs.last++
-	lease, err := p.scheduler.Take(p.jobs.last, asked.Demand)
+	lease, err := p.outsiders.take(p.jobs.last, asked.Demand)
 	if err != nil {
 		c.tell(wire.Pool{Ticket: ticket, Refusal: job.AsFailure(err)})
 		return

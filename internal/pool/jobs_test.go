@@ -16,6 +16,7 @@ func TestTheEndOfAnAttemptFreesOnlyTheCoresOfItsSpawns(t *testing.T) {
 	p := &Pool{jobs: newJobs(), forum: newForum()}
 	p.options.Cluster = alloc.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH)
 	p.scheduler = schedule.New([]place.Node{{Host: job.Host{Name: "n1"}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}})
+	p.outsiders.scheduler = p.scheduler
 	c := join(t, &p.forum, "parent").client
 	c.leases, c.forSpawns = map[int]job.Lease{}, map[int]bool{}
 

@@ -15,6 +15,7 @@ import (
 	"tutti/internal/fleet"
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/ledger"
 	"tutti/internal/patience"
 	"tutti/internal/schedule"
 	"tutti/internal/start"
@@ -31,6 +32,8 @@ type Options struct {
 	Build string
 	// LocalClients means that the launchers live in this process, which so has both ends of each connection.
 	LocalClients bool
+	// Ledger, if set, shows the GPUs of the user's other launches.
+	Ledger *ledger.Ledger
 	// Warn tells the user. It must not block.
 	Warn func(lines ...string)
 }
@@ -52,6 +55,7 @@ type Pool struct {
 	// The loop's own. scheduler is nil until all daemons are ready.
 	fleet     *fleet.Fleet
 	scheduler *schedule.Scheduler
+	outsiders outsiders
 	welcome   wire.Welcome
 	jobs      jobs
 	tunnels   tunnels
@@ -122,6 +126,11 @@ func (p *Pool) MaxJobs() int {
 	return max(min(p.socket.room, descriptorLimit()/descriptorsEach), 1)
 }
 
+// ExpectGPUJobs hides all GPUs from the later jobs that ask for none, since any may be leased while they run.
+func (p *Pool) ExpectGPUJobs() {
+	p.call(func() { p.scheduler.OnlyLeasedGPUs = true })
+}
+
 // Exhausted gives nil for as long as the pool has a node.
 func (p *Pool) Exhausted() *job.Failure { return p.exhaustion.Load() }
 
@@ -156,7 +165,7 @@ func (p *Pool) loop() {
 	defer timer.Stop()
 	for !p.ending.over {
 		timer.Stop()
-		due := patience.Earliest(p.fleet.Deadline(), p.forum.names.Deadline(), p.ending.due)
+		due := patience.Earliest(p.fleet.Deadline(), p.forum.names.Deadline(), p.ending.due, p.outsiders.recheckAt)
 		if !due.IsZero() {
 			timer.Reset(time.Until(due))
 		}
@@ -169,6 +178,7 @@ func (p *Pool) loop() {
 		case now := <-timer.C:
 			p.fleet.Tick(now)
 			p.forum.expire(now)
+			p.jobs.stale = p.outsiders.isDue(now) || p.jobs.stale
 		}
 		p.startJobs()
 		p.advance(time.Now())
@@ -195,6 +205,7 @@ func (p *Pool) begin() {
 	nodes := p.fleet.Roster.Nodes
 	p.scheduler = schedule.New(nodes)
 	p.scheduler.Defaults = p.options.Cluster.Defaults()
+	p.outsiders = newOutsiders(p.options, p.scheduler, nodes)
 
 	traits := p.options.Method.Traits()
 	p.welcome = wire.Welcome{

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/topo"
 )
 
 // gpusOf starts a job of one rank, and gives its own GPUs and the spare ones that it sees, or "waits".
@@ -72,5 +73,27 @@ func TestARefusedSpawnIsCountedInGoodEnglish(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestGPUsThatAreHeldOutsideThePoolAreLeasedOnlyWhenFree(t *testing.T) {
+	b := newBench(t, 1)
+	held := b.Without(func(_ int, gpu topo.Device) bool { return gpu.Index == 0 }, func() {
+		b.expectGPUs(job.Need{GPUs: 1}, "own 1, spare ")
+		b.expectGPUs(job.Need{GPUs: 1}, "waits")
+	})
+	if held != 1 || !b.WantsGPUs() || len(b.LeasedGPUs()[0]) != 1 {
+		t.Errorf("got %d held, wanted %v and leased %v; want 1, true and one GPU", held, b.WantsGPUs(), b.LeasedGPUs())
+	}
+	if started := b.Start(); len(started) != 1 {
+		t.Errorf("got %d leases once the GPU was free, want 1", len(started))
+	}
+}
+
+func TestAJobOfWholeNodesHoldsNoGPUAgainstOtherLaunches(t *testing.T) {
+	b := newBench(t, 1)
+	b.expectGPUs(job.Need{Whole: true}, "own 0-1, spare ")
+	if leased := b.LeasedGPUs(); len(leased) != 0 {
+		t.Errorf("got %v, want none", leased)
 	}
 }

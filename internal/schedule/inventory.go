@@ -76,6 +76,13 @@ func (v *inventory) take(needs []need, avoid map[int]bool) (all [][]job.Part) {
 	return all
 }
 
+func (v *inventory) takeGPU(node, position int) {
+	v.unfile(node)
+	v.nodes[node].gpuTaken[position] = true
+	v.nodes[node].free.gpus--
+	v.file(node)
+}
+
 func (v *inventory) giveBack(parts [][]job.Part) {
 	for _, part := range slices.Concat(parts...) {
 		if n := v.nodes[part.Node]; !n.lost {

@@ -14,6 +14,8 @@ import (
 type need struct {
 	job.Need
 	hosts []host
+	// seesSpareGPUs means that if it asks for none, its ranks see those that are free.
+	seesSpareGPUs bool
 }
 
 type host struct{ node, most int }
@@ -59,7 +61,7 @@ func (s *Scheduler) withDefaults(demand job.Demand) job.Demand {
 func (s *Scheduler) resolve(demand job.Demand) ([]need, error) {
 	var needs []need
 	for _, asked := range s.withDefaults(demand).Needs {
-		n := need{Need: asked}
+		n := need{Need: asked, seesSpareGPUs: !s.OnlyLeasedGPUs}
 		n.Cores = max(n.Cores, 1)
 		seen := map[int]bool{}
 		for _, named := range asked.Hosts {

@@ -101,7 +101,7 @@ func (n *node) take(part *job.Part, asked need) {
 		n.gpuTaken[i], near = true, near.Union(n.gpus[i].Near)
 		part.GPUs.Add(n.gpus[i].Index)
 	}
-	if wanted.gpus == 0 {
+	if wanted.gpus == 0 && asked.seesSpareGPUs {
 		for _, i := range free {
 			n.gpuViewers[i]++
 			part.SpareGPUs.Add(n.gpus[i].Index)

@@ -21,6 +21,8 @@ const (
 type Scheduler struct {
 	// Defaults are for the jobs that do not choose for themselves. They must be set before the first job comes.
 	Defaults job.Defaults
+	// OnlyLeasedGPUs means that a job which asks for no GPU sees none, rather than those that are free when it starts.
+	OnlyLeasedGPUs bool
 
 	// now is what is free, and idle what would be with no job.
 	now, idle *inventory
@@ -28,6 +30,8 @@ type Scheduler struct {
 	names     place.Finder
 	queue     []*waiter
 	leases    map[int]job.Lease
+	// withGPUs names the leases for which GPUs were asked.
+	withGPUs map[int]bool
 }
 
 type waiter struct {
@@ -48,6 +52,7 @@ func New(nodes []place.Node) *Scheduler {
 	shapes := shapesOf(nodes)
 	s := &Scheduler{
 		now: newInventory(shapes), idle: newInventory(shapes), names: place.NewFinder(nodes), leases: map[int]job.Lease{},
+		withGPUs: map[int]bool{},
 	}
 	s.hasGPUs = s.idle.gpus > 0
 	return s
@@ -85,8 +90,15 @@ func (s *Scheduler) Take(id int, demand job.Demand) (job.Lease, error) {
 	if lease.Parts == nil {
 		return job.Lease{}, s.noRoomForSpawn(s.withDefaults(demand))
 	}
-	s.leases[id] = lease
+	s.record(lease, demand)
 	return lease, nil
+}
+
+func (s *Scheduler) record(lease job.Lease, demand job.Demand) {
+	s.leases[lease.ID] = lease
+	if s.AsksForGPUs(demand) {
+		s.withGPUs[lease.ID] = true
+	}
 }
 
 func (s *Scheduler) noRoomForSpawn(demand job.Demand) *job.Failure {
@@ -112,6 +124,7 @@ func (s *Scheduler) Release(id int) {
 	}
 	s.now.giveBack(lease.Parts)
 	delete(s.leases, id)
+	delete(s.withGPUs, id)
 }
 
 // Lose takes a node out of use. Start follows.
@@ -138,7 +151,7 @@ func (s *Scheduler) Start() (started []job.Lease) {
 		}
 
 		lease := job.Lease{ID: s.queue[i].id, Parts: parts, Defaults: s.defaults()}
-		s.leases[lease.ID] = lease
+		s.record(lease, s.queue[i].demand)
 		started = append(started, lease)
 		for _, overtaken := range s.queue[:i] {
 			overtaken.passed++

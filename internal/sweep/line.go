@@ -12,6 +12,7 @@ import (
 // Line is one of a file of jobs, with what the sweep must know of its launch.
 type Line struct {
 	cli.Line
+	AsksForGPUs bool
 	// variables are those from outside the line for whose values alone a success counts.
 	variables job.Env
 	// furtherSignals are those that it wants beside the usual ones.
@@ -35,7 +36,10 @@ func NewLine(line cli.Line, command job.Command, env job.Env) Line {
 	if command.Settings.Debug.Hold {
 		further = append(slices.Clip(further), syscall.SIGCONT)
 	}
-	return Line{Line: line, variables: variables, furtherSignals: further, dryRun: command.DryRun}
+	return Line{
+		Line: line, AsksForGPUs: command.Spec.Policy.GPUsPerRank > 0,
+		variables: variables, furtherSignals: further, dryRun: command.DryRun,
+	}
 }
 
 // describesSession reports whether a variable differs between logins or batch jobs that are meant to do the same work.
