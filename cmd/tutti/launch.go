@@ -59,6 +59,9 @@ func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, e
 
 	config := startConfig(command, table, role.Self())
 	options := launcher.Options{Cluster: cluster, Method: launchersMethod(cluster, config, table)}
+	if direct := cluster.WithoutSteps(); direct != nil {
+		options.Stepless = &launcher.Fallback{Cluster: direct, Method: launchersMethod(direct, config, table)}
+	}
 	options.Withdrawn = func(ctx context.Context) []string { return cluster.Withdrawn(ctx, config.Processes, config.Env) }
 	if !command.Settings.Machine.Given() {
 		options.Ledger = ledger.Open(ledgerScope(command.Spec.Env))

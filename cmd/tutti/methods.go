@@ -48,7 +48,11 @@ func methodFor(cluster *alloc.Cluster, direct local.Method) start.Method {
 	var method start.Method = direct
 	switch cluster.Method {
 	case job.Slurm:
-		method = slurm.New(config, cluster.Allocation.StepJob())
+		method = slurm.New(config, cluster.StepJob())
+	case job.LocalOnly:
+		if len(cluster.Routes) > 1 { // Only a Slurm job without steps has nodes that cannot be reached.
+			method = slurm.Stepless{Method: direct, JobID: cluster.Allocation.SlurmJob}
+		}
 	case job.SSH:
 		method = ssh.Method{Config: config, Local: direct, Logins: new(ssh.Logins)}
 	}

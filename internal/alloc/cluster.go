@@ -67,7 +67,7 @@ func FindCluster(ctx context.Context, command job.Command, processes proc.Starte
 }
 
 func (c *Cluster) askScheduler(ctx context.Context, command job.Command, processes proc.Starter) (err error) {
-	if command.Method == job.LocalOnly {
+	if command.Method == job.LocalOnly || command.IgnoresAllocation {
 		return nil
 	}
 	c.Allocation, err = findAllocation(ctx, command.Spec.Env, processes)
@@ -123,6 +123,30 @@ func (c *Cluster) findRoutes() {
 	if local >= 0 && len(c.Nodes) == 1 {
 		c.Method = job.LocalOnly
 	}
+}
+
+// StepJob returns what the step of the agents must know. A login node may lack the Slingshot of the job's nodes.
+func (c *Cluster) StepJob() job.SlurmJob {
+	step := c.Allocation.StepJob()
+	step.NoSlingshot = c.Allocation.Here != "" && !c.Slingshot
+	return step
+}
+
+// WithoutSteps returns a Slurm job's cluster in which the launcher starts its own node's agent directly. It is nil
+// unless the launcher is a part of the job, on one of these nodes.
+func (c *Cluster) WithoutSteps() *Cluster {
+	if c.Method != job.Slurm {
+		return nil
+	}
+	here := slices.IndexFunc(c.Routes, func(route start.Route) bool { return route.Host == c.Allocation.Here })
+	if here < 0 {
+		return nil
+	}
+
+	direct := *c
+	direct.Method, direct.Routes = job.LocalOnly, slices.Clone(c.Routes)
+	direct.Routes[here].Direct = true
+	return &direct
 }
 
 // mergeLocal makes one node of all the names of this machine, and returns its index or -1.

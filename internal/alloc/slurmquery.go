@@ -86,6 +86,9 @@ func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processe
 		}
 	}
 
+	if a.isFullyDescribedBy(env) {
+		return nil
+	}
 	r, err := a.askForRecord(ctx, processes, env)
 	if err != nil {
 		return silence{a, command, env, err}.withoutRecord()
@@ -93,6 +96,13 @@ func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processe
 	a.keepOnly(r.nodes)
 	a.Resources = requested(env, r.wishes)
 	return nil
+}
+
+// isFullyDescribedBy tells a batch script on its job's only node, which it cannot have lost, and with no GPU.
+func (a *Allocation) isFullyDescribedBy(env job.Env) bool {
+	onOnlyNode := len(a.Hosts) == 1 && a.Hosts[0].Name == a.Here
+	hasGPUs := env.Has("SLURM_JOB_GPUS") || env.Has("SLURM_GPUS_ON_NODE") || wishesIn(env).hasGPUs()
+	return onOnlyNode && !hasGPUs && !InStep(env)
 }
 
 func ask(ctx context.Context, processes proc.Starter, env job.Env, argv ...string) (string, error) {

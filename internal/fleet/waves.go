@@ -49,7 +49,7 @@ func (f *Fleet) Want(now time.Time, nodes []int) {
 func (f *Fleet) start(routes []start.Route) (start.Wave, error) {
 	for {
 		started, err := f.config.Method.Start(f.growth, routes)
-		if err == nil || !f.suspended(f.growth) {
+		if err == nil || job.AsFailure(err).OutOfSteps || !f.suspended(f.growth) {
 			return started, err
 		}
 

@@ -65,6 +65,8 @@ type Failure struct {
 	Code int
 	// Eviction is set if Slurm ended the job.
 	Eviction Eviction
+	// OutOfSteps means that Slurm will start no further step of the job.
+	OutOfSteps bool
 }
 
 func (f *Failure) Error() string { return f.Message }

@@ -14,6 +14,8 @@ type SlurmJob struct {
 	InheritsGPUs bool
 	// CPUsPerNode is how many CPUs it has on each node, or 0 if its nodes differ in that.
 	CPUsPerNode int
+	// NoSlingshot means that its nodes are known to have none.
+	NoSlingshot bool
 	// SrunVersion is what `srun --version` has printed, or "" if that is still to be asked.
 	SrunVersion string
 }
@@ -24,6 +26,8 @@ func (e Env) ForSrun() Env {
 	return e.Only(Names(
 		"PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "XDG_CACHE_HOME", "KRB5CCNAME",
 		"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET", "SLURM_WORKING_CLUSTER",
+		// Without this, srun would ask the controller where to find the job's own manager of steps.
+		"SLURM_STEPMGR",
 		// These wishes of the job reach a step in no other way, and cannot bind or block it.
 		"SLURM_CPU_FREQ_REQ", "SLURM_GPU_FREQ", "SLURM_GPU_FREQ_HET_GROUP_0", "SLURM_SPANK_*", "_SLURM_SPANK_OPTION_*",
 	))

@@ -20,6 +20,8 @@ func (l *launcher) Fault(now time.Time, fault *wire.Fault) {
 		l.core.Cancel(now, fault.Signal, false, fault.Failure)
 	case fault.Job > job.First:
 		l.dynamic.SpawnFailed(fault.Job, fault.Failure)
+	case fault.Failure.OutOfSteps && l.options.Stepless != nil && !l.growth.begun && !l.core.Ending():
+		l.beginWithoutSteps(now)
 	case len(fault.Lost) > 0:
 		l.nodesLost(now, fault)
 	default:

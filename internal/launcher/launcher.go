@@ -30,6 +30,8 @@ import (
 type Options struct {
 	Cluster *alloc.Cluster
 	Method  start.Method
+	// Stepless, if set, takes the place of both once Slurm refuses the job any further step.
+	Stepless *Fallback
 
 	// Stdin is forwarded to the ranks that cannot have the descriptor itself.
 	Stdin          *os.File
@@ -58,6 +60,12 @@ type Options struct {
 
 	Signals   <-chan Signal
 	Questions <-chan Question
+}
+
+// Fallback is another way to reach the same nodes.
+type Fallback struct {
+	Cluster *alloc.Cluster
+	Method  start.Method
 }
 
 // Terminal is what is known of the user's.

@@ -68,6 +68,16 @@ func (l *launcher) ask(now time.Time, lacking place.Lacking) {
 	l.want(now, slices.Concat(lacking.Sure, lacking.Likely))
 }
 
+// beginWithoutSteps ends this round, and has the next one start the launcher's own node directly.
+func (l *launcher) beginWithoutSteps(now time.Time) {
+	l.voice.narrate("Slurm allows the job no further step; starting this node's ranks directly")
+	next := &l.series.options
+	next.Cluster, next.Method, next.Stepless = l.options.Stepless.Cluster, l.options.Stepless.Method, nil
+
+	l.growth.again, l.growth.asked = true, place.Lacking{}
+	l.core.Conclude(now)
+}
+
 func (l *launcher) want(now time.Time, nodes []int) {
 	l.growth.awaiting = true
 	l.fleet.Want(now, nodes)

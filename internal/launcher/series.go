@@ -112,7 +112,7 @@ func (s *series) judge(result control.Result, lost []int, ran bool) (line string
 
 	switch {
 	case result.Cancellation != nil || failure.Cause == job.CauseCancelled || result.Stuck > 0 ||
-		s.options.Method.Traits().Tasks:
+		failure.OutOfSteps || s.options.Method.Traits().Tasks:
 		return "", false
 	case ran || s.Plan == nil:
 	case len(hosts) > 0: // The restart has yet to happen, and can unless it is out of spares.

@@ -43,7 +43,7 @@ type shape struct {
 
 // needsSwitchParameters reports whether the step might have to ask for a VNI. Before 23.02 it cannot.
 func (s shape) needsSwitchParameters() bool {
-	return s.version.atLeast(23, 2, 0) && (len(s.hosts) == 1 || s.jobVNI)
+	return !s.job.NoSlingshot && s.version.atLeast(23, 2, 0) && (len(s.hosts) == 1 || s.jobVNI)
 }
 
 // networkOptions asks for a VNI only where the site says "user". With "all" there is no need, and with "none" it would

@@ -65,6 +65,9 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 	}
 	silent := slices.DeleteFunc(slices.Clone(shape.hosts), func(host string) bool { return s.addresses[host] != nil })
 	first := append(silent, "")[0]
+	if isStepLimit(reason) {
+		return nil, outOfSteps(first, hostlist.Fold(silent), shape.job.ID)
+	}
 	return nil, start.Failure(first, "srun could not start tutti on %s: %s", hostlist.Fold(silent), reason)
 }
 
