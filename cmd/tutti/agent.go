@@ -19,6 +19,7 @@ import (
 	"tutti/internal/start/local"
 	"tutti/internal/start/shell"
 	"tutti/internal/start/slurm"
+	"tutti/internal/start/ssh"
 	"tutti/internal/stepd"
 	"tutti/internal/wire"
 	"tutti/internal/witness"
@@ -134,6 +135,10 @@ func connectToParent(ctx context.Context, options role.Options) (io.ReadWriteClo
 	}
 	if options.Link == role.LinkStdout {
 		return proc.Pollable(out), nil, nil
+	}
+	if options.Link == role.LinkAnnounce {
+		link, err := ssh.AwaitParent(ctx, options, out)
+		return link, nil, err
 	}
 	in, err := proc.Claim(0)
 	if err != nil {

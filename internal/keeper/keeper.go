@@ -196,16 +196,19 @@ func supervise(agent *proc.Process, lifeline *os.File, news tidings) syscall.Wai
 
 // forsaken is closed when the parent has let go of an agent that cannot act on that.
 func forsaken(agent *proc.Process, link role.Link) <-chan struct{} {
-	fromParent := int32(0)
-	if link == role.LinkStdout {
-		fromParent = 1
+	fromParent := unix.PollFd{Fd: 0, Events: unix.POLLRDHUP}
+	switch link {
+	case role.LinkStdout:
+		fromParent.Fd = 1
+	case role.LinkAnnounce: // Nothing ever comes from the parent, so only the loss of the reader tells.
+		fromParent = unix.PollFd{Fd: 1}
 	}
 
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for hungUp := 0; hungUp <= 0; {
-			hungUp, _ = unix.Poll([]unix.PollFd{{Fd: fromParent, Events: unix.POLLRDHUP}}, -1)
+			hungUp, _ = unix.Poll([]unix.PollFd{fromParent}, -1)
 		}
 		for end := time.Now().Add(forsakenLimit); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 			info, _ := proc.Inspect(agent.PID)

@@ -41,7 +41,9 @@ const (
 	// LinkStdout is a socket, and leaves stdin for a rank.
 	LinkStdout Link = "stdout"
 	LinkStdio  Link = "stdio"
-	LinkListen Link = "listen"
+	// LinkListen gets its secret on stdin, and LinkAnnounce, which has no stdin, gives its own on stdout.
+	LinkListen   Link = "listen"
+	LinkAnnounce Link = "announce"
 )
 
 // Options follow Keeper or Agent.
@@ -50,7 +52,7 @@ type Options struct {
 	KeepDaemons bool
 	// UnderStep means that a task of srun has started the keeper, and writes each of Slurm's signals to its stdin.
 	UnderStep bool
-	// Interfaces and Ports are the values of -iface and --port-range, for LinkListen.
+	// Interfaces and Ports are the values of -iface and --port-range, for an agent that listens.
 	Interfaces string
 	Ports      job.Ports
 	// Lifeline is the first of an agent's two descriptors from its keeper, or 0 if that is the launcher.
@@ -83,7 +85,7 @@ func Parse(args []string) (Options, error) {
 	var o Options
 	for _, arg := range args {
 		switch name, value, _ := strings.Cut(arg, "="); name {
-		case string(LinkStdout), string(LinkStdio), string(LinkListen):
+		case string(LinkStdout), string(LinkStdio), string(LinkListen), string(LinkAnnounce):
 			o.Link = Link(name)
 		case "keep-daemons":
 			o.KeepDaemons = true

@@ -17,6 +17,7 @@ const mark = "@@tutti@@"
 // The words of reports.
 const (
 	SaysShell   = "shell"   // sh is waiting for its first script
+	SaysNoStdin = "nostdin" // it has found the end of its stdin instead
 	SaysEcho    = "echo"    // it is waiting for bytes to send back
 	SaysMissing = "missing" // this tutti is not at the same path; the text is the node's uname
 	SaysSend    = "send"    // nor is it in the cache

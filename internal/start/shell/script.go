@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode"
+	"unicode/utf8"
 
 	"tutti/internal/job"
 	"tutti/internal/role"
@@ -15,7 +17,22 @@ import (
 )
 
 // ReadAndRun is the only text that the user's login shell sees. It means the same to sh, csh and fish.
-const ReadAndRun = `/bin/sh -c 'echo; echo ` + mark + ` - ` + SaysShell + `; read -r s; eval "$s"'`
+const ReadAndRun = `/bin/sh -c 'echo; echo ` + mark + ` - ` + SaysShell + `; read -r s || echo ` + mark + ` - ` +
+	SaysNoStdin + `; eval "$s"'`
+
+// Run is ReadAndRun for a script that cannot be sent on stdin. Other users can read it. All that some login shell might
+// act on is in octal escapes.
+func Run(script string) string {
+	var escaped strings.Builder
+	for _, b := range []byte(script) {
+		if b < utf8.RuneSelf && unicode.IsLetter(rune(b)) || strings.IndexByte("0123456789 ./:;=_", b) >= 0 {
+			escaped.WriteByte(b)
+		} else {
+			fmt.Fprintf(&escaped, `\%03o`, b)
+		}
+	}
+	return `/bin/sh -c 'eval "$(printf "` + escaped.String() + `")"'`
+}
 
 // Scripts are what a parent tells the shells of its nodes.
 type Scripts struct {

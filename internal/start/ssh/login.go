@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"syscall"
 	"time"
 
 	"tutti/internal/helper"
@@ -22,6 +23,8 @@ type login struct {
 	argv []string
 	// doubtful marks a remote shell that must first show that it passes bytes on at once and unchanged.
 	doubtful bool
+	// noStdin marks one that has been found to pass none.
+	noStdin bool
 }
 
 // noWay is the failure of a remote shell, which another might not share.
@@ -34,7 +37,7 @@ type noWay struct {
 func (n *noWay) Error() string { return n.reason }
 
 // insist tries again while the node turns the login away. Its error is a *noWay, or else a *job.Failure.
-func (l login) insist(ctx context.Context) (*helper.Helper, error) {
+func (l login) insist(ctx context.Context) (*session, error) {
 	// Only the first answer has to be quick. Sending the binary may take longer.
 	whole, cancelWhole := patience.WithLimit(ctx, l.Remote.Timeout)
 	defer cancelWhole()
@@ -43,8 +46,12 @@ func (l login) insist(ctx context.Context) (*helper.Helper, error) {
 
 	for tries := 1; ; tries++ {
 		carrier, err := l.try(whole, reaching)
+		if errors.Is(err, errNoStdin) {
+			l.noStdin = true
+			continue
+		}
 		failed, isNoWay := errors.AsType[*noWay](err)
-		if !isNoWay || !failed.turnedAway || tries == maxTries {
+		if !isNoWay || !failed.turnedAway || tries >= maxTries {
 			return carrier, err
 		}
 		inTime := pause(reaching, tries)
@@ -54,7 +61,7 @@ func (l login) insist(ctx context.Context) (*helper.Helper, error) {
 	}
 }
 
-func (l login) try(whole, reaching context.Context) (*helper.Helper, error) {
+func (l login) try(whole, reaching context.Context) (*session, error) {
 	carrier, err := l.run()
 	if err != nil {
 		return nil, &noWay{reason: err.Error(), unstarted: true}
@@ -64,13 +71,22 @@ func (l login) try(whole, reaching context.Context) (*helper.Helper, error) {
 	defer spareReaching()
 
 	heard := false
-	err = l.converse(whole, carrier, func() {
+	hear := func() {
 		heard = true
 		spareReaching()
-	})
+	}
+	agent := &session{Helper: carrier, link: carrier}
+	if l.noStdin {
+		agent.link, err = l.dial(whole, carrier, hear)
+	} else {
+		err = l.converse(whole, carrier, hear)
+	}
 	inTime := spareWhole()
 	if err == nil && inTime {
-		return carrier, nil
+		return agent, nil
+	}
+	if err == nil {
+		_ = agent.Close()
 	}
 
 	overdue := patience.Overdue(reaching)
@@ -82,7 +98,9 @@ func (l login) try(whole, reaching context.Context) (*helper.Helper, error) {
 	switch {
 	case fate != "":
 		return nil, start.Failure(l.host, "cannot start tutti on %s: %s", l.host, fate)
-	case errors.Is(err, shell.ErrGarbled):
+	case errors.Is(err, errNoStdin) && !l.doubtful:
+		return nil, err
+	case errors.Is(err, errNoStdin), errors.Is(err, shell.ErrGarbled):
 		return nil, &noWay{reason: err.Error()}
 	case overdue:
 		return nil, &noWay{reason: start.NoAnswer(l.Remote.Timeout)}
@@ -95,18 +113,27 @@ func (l login) run() (*helper.Helper, error) {
 	if err != nil {
 		return nil, err
 	}
-	argv := slices.Concat(l.argv, []string{shell.ReadAndRun})
+	line := shell.ReadAndRun
+	if l.noStdin {
+		line = shell.Run(l.scripts().First())
+	}
+	argv := slices.Concat(l.argv, []string{line})
 	return helper.Start(l.Processes, proc.Command{Path: path, Argv: argv, Env: l.OwnEnv, DieWithParent: true})
+}
+
+func (l login) scripts() shell.Scripts {
+	options := role.Options{Link: role.LinkStdio, KeepDaemons: l.Settings.KeepDaemons}
+	if l.noStdin {
+		options.Link, options.Interfaces, options.Ports = role.LinkAnnounce, l.Remote.Interface, l.Remote.Ports
+	}
+	return shell.Scripts{
+		Binary: l.Binary, Options: options, LibraryPath: l.Env.Get("LD_LIBRARY_PATH"), Limits: l.Settings.Limits,
+	}
 }
 
 // converse talks the node's shell into running an agent. It calls heard for each of the node's reports.
 func (l login) converse(ctx context.Context, carrier *helper.Helper, heard func()) error {
-	scripts := shell.Scripts{
-		Binary:      l.Binary,
-		Options:     role.Options{Link: role.LinkStdio, KeepDaemons: l.Settings.KeepDaemons},
-		LibraryPath: l.Env.Get("LD_LIBRARY_PATH"),
-		Limits:      l.Settings.Limits,
-	}
+	scripts := l.scripts()
 	for {
 		r, err := shell.Next(carrier.Stdout)
 		if err != nil {
@@ -116,6 +143,9 @@ func (l login) converse(ctx context.Context, carrier *helper.Helper, heard func(
 		if r.Word == shell.SaysAgent {
 			return nil
 		}
+		if r.Word == shell.SaysNoStdin {
+			return errNoStdin
+		}
 
 		err = scripts.Refusal(l.host, r)
 		if err == nil && l.doubtful && r.Word == shell.SaysShell {
@@ -124,7 +154,7 @@ func (l login) converse(ctx context.Context, carrier *helper.Helper, heard func(
 		if err == nil {
 			err = scripts.Answer(carrier, r.Word)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, syscall.EPIPE) { // A shell that has gone may yet have said why.
 			return err
 		}
 	}

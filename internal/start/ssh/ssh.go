@@ -52,7 +52,7 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 	within := login{Config: m.Config, host: route.Host, argv: route.Grant.Shell, doubtful: true}
 	c.name = filepath.Base(within.argv[0])
 	var err error
-	c.Helper, err = within.insist(ctx)
+	c.session, err = within.insist(ctx)
 	if err == nil {
 		return c, nil
 	}
@@ -76,7 +76,7 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 	argv, host := withSafeJumps(ctx, m.Config, command(c.remote, route)), route.Host
 	c.name = "ssh"
 	var err error
-	c.Helper, err = login{Config: m.Config, host: host, argv: argv}.insist(ctx)
+	c.session, err = login{Config: m.Config, host: host, argv: argv}.insist(ctx)
 	failed, isNoWay := errors.AsType[*noWay](err)
 	others := finish(ctx, isNoWay && isUnknown(failed.reason))
 	if err == nil {
@@ -104,7 +104,7 @@ func withoutHost(reason, host string) string {
 }
 
 type conn struct {
-	*helper.Helper
+	*session
 	// name is what messages call the remote shell.
 	name     string
 	remote   job.Remote

@@ -1,0 +1,98 @@
+package ssh
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/helper"
+	"tutti/internal/job"
+	"tutti/internal/machine"
+	"tutti/internal/role"
+	"tutti/internal/secure"
+	"tutti/internal/start"
+	"tutti/internal/start/shell"
+)
+
+// Behind a remote shell that passes no stdin, the script is on the command line and the agent listens. It draws the
+// secret itself and sends that on its stdout, which is as private as the login.
+
+// errNoStdin ends a dialogue whose first script has not arrived.
+var errNoStdin = errors.New("it passes no stdin")
+
+// session is a remote shell with an agent at its other end.
+type session struct {
+	*helper.Helper
+	// link is the Helper itself, unless the agent was dialled.
+	link io.ReadWriteCloser
+}
+
+func (s *session) Read(p []byte) (int, error)  { return s.link.Read(p) }
+func (s *session) Write(p []byte) (int, error) { return s.link.Write(p) }
+func (s *session) Close() error                { return s.link.Close() }
+
+// dial follows the dialogue of a login whose script was on its command line.
+func (l login) dial(ctx context.Context, carrier *helper.Helper, heard func()) (io.ReadWriteCloser, error) {
+	r, err := shell.Next(carrier.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	heard()
+
+	text, addresses, _ := strings.Cut(r.Text, " ")
+	secret, valid := secure.ParseSecret(text)
+	switch {
+	case r.Word == shell.SaysMissing:
+		return nil, l.withoutStdin("this tutti is not there as "+job.Show(l.Binary.Path), "install it there")
+	case r.Word != shell.SaysAgent:
+		return nil, l.withoutStdin(job.Show(r.Text), "choose other ports with --port-range")
+	case !valid:
+		return nil, shell.ErrGarbled
+	}
+
+	ordered := secure.OrderAddresses(strings.Fields(addresses), machine.OwnAddresses(), machine.HasName(l.host))
+	link, err := secure.DialAny(ctx, secret, shell.AnyNode, ordered)
+	if err != nil {
+		return nil, l.withoutStdin("its port cannot be reached: "+err.Error(), "open the ports of --port-range")
+	}
+	return link, nil
+}
+
+func (l login) withoutStdin(reason, otherCure string) *job.Failure {
+	const form = "cannot start tutti on %s: %s passes no stdin, and %s"
+	return start.Failure(l.host, form, l.host, job.Show(l.argv[0]), reason).
+		Advise("have it pass stdin, as `kubectl exec -i` does and `ssh -n` does not, or %s", otherCure)
+}
+
+// AwaitParent is the start of an agent that has no stdin. It gives up when nobody reads its stdout any more.
+func AwaitParent(ctx context.Context, options role.Options, stdout int) (io.ReadWriteCloser, error) {
+	say := func(word, text string) {
+		report := shell.Report{Node: shell.AnyNode, Word: word, Text: text}
+		_, _ = unix.Write(stdout, []byte(report.String())) // If the parent has gone, the wait ends.
+	}
+	listener, err := secure.Listen(machine.OwnAddresses(), options.Interfaces, options.Ports)
+	if err != nil {
+		say(shell.SaysError, err.Error())
+		return nil, err
+	}
+	defer listener.Close()
+
+	secret := secure.NewSecret()
+	say(shell.SaysAgent, secret.Text()+" "+strings.Join(listener.Addresses(), " "))
+
+	// The limit is for a remote shell that keeps stdout open when its caller has gone.
+	const limit = 2 * time.Minute
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	go func() {
+		defer cancel()
+		for hungUp := 0; hungUp <= 0 && ctx.Err() == nil; {
+			hungUp, _ = unix.Poll([]unix.PollFd{{Fd: int32(stdout)}}, int(time.Second.Milliseconds()))
+		}
+	}()
+	return listener.Accept(ctx, secret, shell.AnyNode)
+}
