@@ -12,8 +12,8 @@ func TestAnInnerLaunchLeavesTheOuterOnesSettings(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 2)
 	const show = `sh -c 'echo $OMPI_MCA_btl_tcp_if_include/$UCX_MEM_EVENTS'`
-	s.run("tutti -n 1 " + show).succeeds().prints("lo/no\n")
-	s.run("tutti -n 1 tutti -host n1,n2 " + show).succeeds().prints("/\n/\n")
+	s.run("tutti --no-spawn -n 1 " + show).succeeds().prints("lo/no\n")
+	s.run("tutti --no-spawn -n 1 tutti -host n1,n2 " + show).succeeds().prints("/\n/\n")
 	s.run("tutti -n 1 env UCX_MEM_EVENTS=mine tutti -host n1,n2 " + show).succeeds().prints("/mine\n/mine\n")
 	s.run("tutti -n 1 salloc -Q -N 2 tutti -N 1 " + show).succeeds().prints("/\n/\n")
 

@@ -50,7 +50,7 @@ func TestAStrangersSettingsAreNotRead(t *testing.T) {
 	s := sharedMachine(t)
 	s.write("etc/openmpi-mca-params.conf", "btl_tcp_if_include = eth9\n")
 	s.run("mkdir me; cp /bin/sh me/app; chown -R 4242 me etc").succeeds()
-	const show = asTester + "tutti -n 1 me/app -c 'echo $OMPI_MCA_btl_tcp_if_include'"
+	const show = asTester + "tutti --no-spawn -n 1 me/app -c 'echo $OMPI_MCA_btl_tcp_if_include'"
 	s.run(show).succeeds().prints("\n")
 	s.run("chown -R 4666 etc; " + show).succeeds().prints("lo\n")
 }

@@ -71,3 +71,8 @@ func listedName(i machine.Interface) string {
 	}
 	return i.Name
 }
+
+// LeadOut reports whether any of a node's interfaces may lead to another node.
+func LeadOut(all []machine.Interface) bool {
+	return slices.ContainsFunc(all, func(i machine.Interface) bool { return !i.NoCarrier && !i.LocalBridge })
+}
