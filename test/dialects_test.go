@@ -32,6 +32,12 @@ func TestConflictsInPlacement(t *testing.T) {
 		"I_MPI_PIN_PROCESSOR_LIST=map=scatter tutti -n 4 app":         ":0 :4 :1 :5",
 		"tutti --map-by rankfile:file=ranks --bind-to none app":       "b:0-7",
 		"tutti -rf ranks --bind-to none app":                          "b:1",
+		"./mpiexec.hydra -hosts a,b -n 3 p : -n 2 q":                  "a b a b a",
+		"./mpiexec.hydra -hosts a,b,a -ppn 2 -n 7 app":                "a a b b a a a",
+		"./mpiexec.hydra -hosts a:5 -bind-to core:2 app":              "a a a a a",
+		"tutti -n 2 -bind-to rr app":                                  ":0 :1",
+		"tutti -n 2 -bind-to l3ucache app":                            ":0-3 :4-7",
+		"tutti -n 2 -bind-to machine app":                             ":0-7 :0-7",
 		"tutti -c 2 app":                                              ":0-3 :4-7", "tutti -n 2 -d 2 app": ":0-1 :4-5", "tutti -n 2 -d app": ":0-3 :4-7",
 		"tutti -n 4 -map-by socket -bind-to core app":                    ":0 :1 :4 :5",
 		"tutti --dialect openmpi4 -n 4 -map-by socket -bind-to core app": ":0 :4 :1 :5",
@@ -206,10 +212,31 @@ func TestVersionNamesOnlyTheMPIOnPath(t *testing.T) {
 	s.run(names, "/absent").prints("\n")
 }
 
+func TestAsMpirunTheDialectIsThatOfTheMPIOnPath(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.run("for name in mpiexec mpiexec.hydra; do ln -s $(command -v tutti) $name; done")
+	for _, c := range []struct {
+		onPath        library
+		command, want string
+	}{
+		{openMPI416, "./mpiexec", "Open MPI 4"}, {openMPI5, "./mpiexec", "Open MPI 5"}, {mpich5, "./mpiexec", "Hydra"},
+		{intelMPI, "./mpiexec -ppn 1", "Intel MPI"}, {intelMPI, "./mpiexec.hydra", "Intel MPI"},
+		{openMPI416, "./mpiexec.hydra", "Hydra"}, {mpich5, "./mpiexec -x A=1", "Open MPI 5"},
+		{mpich5, binDir + "/tutti", "Open MPI 5"},
+	} {
+		s.run("PATH=%s/bin %s --dry-run --topology pu:1 app", testenv.Conda(t, string(c.onPath)), c.command).
+			succeeds().shows(c.want + ", (from|the default)")
+	}
+}
+
 func TestOpenMPIsFilesAndQualifiers(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	s.run("tutti -n 1 --output-filename a:b:nojobid,nocopy echo hello; cat a:b/rank.0/stdout").succeeds().prints("hello\n")
+	s.run("tutti --dialect openmpi4 -q -n 10 --output-filename w true; cd w/1; echo *0[09]").prints("rank.00 rank.09\n")
+	s.run("tutti --dialect openmpi4 -n 1 --tag-output echo a").prints("[1,0]<stdout>:a\n")
+	s.run("tutti -n 1 -wdir w/1/.. printenv PWD").prints(s.dir + "/w\n")
 	s.write(".openmpi/mca-params.conf", "-x FOO=bar\r\n")
 	s.run("tutti -n 1 printenv FOO").succeeds().prints("bar\n")
 
@@ -225,5 +252,14 @@ func TestHydrasRanksMayFillATasksCPUs(t *testing.T) {
 	const job = "salloc -Q -N1 -n1 -c4 "
 	s.run(job+"./mpiexec.hydra -configfile four").succeeds().printsLines("0", "1", "2", "3")
 	s.run(job+"./mpiexec.hydra -n 5 true").exits(125).says("^5 ranks do not fit in 4 slots$", "--oversubscribe")
+	s.run(job + "tutti --mca ras ^slurm --mca plm isolated -n 2 uname -n").succeeds().prints("head\nhead\n")
 	s.run(job+"tutti --dialect openmpi --app four").exits(125).says("^4 ranks do not fit in 1 slot$", "--ntasks")
+}
+
+func TestPALSsRanksGetItsVariables(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	const show = "sh -c 'echo $PALS_RANKID $PALS_LOCAL_RANKID $PALS_LOCAL_SIZE $PMI_LOCAL_RANK $PMI_LOCAL_SIZE'"
+	s.run("tutti -n 2 --ppn 2 "+show).succeeds().printsLines("0 0 2 0 2", "1 1 2 1 2")
+	s.run("tutti -n 1 " + show).succeeds().prints("\n")
 }

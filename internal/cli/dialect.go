@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"path/filepath"
 	"strings"
+
+	"tutti/internal/job"
+	"tutti/internal/mpilib"
 )
 
 // dialect is a set of launchers. The lowest bit is the one preferred.
@@ -49,11 +52,30 @@ func dialectNamed(name string) dialect {
 	return bySuffix[suffix] | map[string]dialect{"orterun": openMPI4, "prterun": openMPI5}[name]
 }
 
-func (c *dialectClues) choose(name string) (chosen dialect, why string) {
+// dialectReplaced returns that of the launcher for which tutti stands in: the one of the MPI on PATH, if that has
+// a launcher of this name. Otherwise it returns 0.
+func dialectReplaced(name string, env job.Env) dialect {
+	candidates := map[string]dialect{
+		"mpirun": anyDialect, "mpiexec": anyDialect, "mpiexec.hydra": hydra | intel,
+		"mpirun.openmpi": openMPI, "mpiexec.openmpi": openMPI,
+	}[filepath.Base(name)]
+	if candidates == 0 {
+		return 0
+	}
+
+	return candidates & map[mpilib.Library]dialect{
+		mpilib.OpenMPI4: openMPI4, mpilib.OpenMPI5: openMPI5, mpilib.OpenMPI6: openMPI5,
+		mpilib.MPICH40: hydra, mpilib.MPICH: hydra, mpilib.IntelMPI: intel,
+	}[mpilib.OnPath(env).Library]
+}
+
+func (c *dialectClues) choose(name string, replaced dialect) (chosen dialect, why string) {
 	byName := dialectNamed(name)
 	switch {
 	case c.stated != 0:
 		return c.stated, "as asked"
+	case replaced&c.possible != 0, replaced != 0 && byName != 0:
+		return replaced, "from the name " + filepath.Base(name) + " and the MPI on PATH"
 	case byName != 0:
 		return byName, "from the name " + filepath.Base(name)
 	case c.possible == 0:

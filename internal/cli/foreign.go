@@ -23,6 +23,23 @@ type foreign struct {
 	fate   fate
 }
 
+// Foreign is a row of the table of other launchers' settings, for the tests that compare tutti with those launchers.
+type Foreign struct {
+	// Names has its flags with their dashes, its variables and its parameters.
+	Names []string
+	// Followed means that tutti claims to do what it asks: it is obeyed or harmless.
+	Followed bool
+}
+
+// ForeignSettings lists the table's rows.
+func ForeignSettings() (rows []Foreign) {
+	for _, row := range foreignTable() {
+		names := slices.Concat(row.option().spellings(), strings.Fields(row.variables), strings.Fields(row.parameters))
+		rows = append(rows, Foreign{names, row.fate.kind == isObeyed || row.fate.kind == isHarmless})
+	}
+	return rows
+}
+
 // option makes an option of a row that has flags.
 func (row *foreign) option() *option {
 	f := row.fate

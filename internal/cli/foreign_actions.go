@@ -100,6 +100,17 @@ func setPorts(p *parser, ports string) error {
 	return p.give("port-range", ports)
 }
 
+// setIntelPorts also keeps the library's own connections within the range, as Intel's launcher does.
+func setIntelPorts(p *parser, value string) error {
+	err := setPorts(p, value)
+	low, high, isRange := strings.Cut(value, ":")
+	if isRange && !p.Env.Has("FI_TCP_PORT_LOW_RANGE") && !p.Env.Has("FI_TCP_PORT_HIGH_RANGE") {
+		p.variables.setForAll("FI_TCP_PORT_LOW_RANGE", low)
+		p.variables.setForAll("FI_TCP_PORT_HIGH_RANGE", high)
+	}
+	return err
+}
+
 // setInterface leaves MPICH's own interface alone, unlike -iface.
 func setInterface(p *parser, list string) error {
 	p.Command.Remote.Interface = list
@@ -121,6 +132,35 @@ func setFlat(p *parser, value string) error {
 }
 
 func exportList(p *parser, list string) error { return p.variables.exportList(list) }
+
+func setDelimiter(p *parser, delimiter string) error {
+	p.variables.delimiter = delimiter
+	return nil
+}
+
+// readTuningFiles is --tune by way of its parameter, which such a file could set again.
+func readTuningFiles(p *parser, paths string) error {
+	if p.inTuningFile {
+		return nil
+	}
+	return p.give("tune", paths)
+}
+
+func allInheritAll(p *parser, value string) error {
+	all, err := boolean(value)
+	if all {
+		return p.give("genvnone", "0")
+	}
+	return err
+}
+
+func inheritAll(p *parser, value string) (err error) {
+	p.app.inheritsAll, err = boolean(value)
+	if p.app.inheritsAll {
+		p.app.Filtered, p.app.Inherit = false, nil
+	}
+	return err
+}
 
 func setInheritance(p *parser, value string) error {
 	on, err := choose(value, map[string]string{"none": "1"})

@@ -11,9 +11,11 @@ import (
 // The functions of this file say whether a setting that tutti cannot follow could change a launch's result.
 // They run once the whole command line is known.
 
+func heedsAllocation(p *parser) bool { return isAllocated(p.Env) && !p.Command.IgnoresAllocation }
+
 func usesAllocation(p *parser, _ string) bool {
 	c := &p.Command
-	return p.isAllocated() && len(c.Hosts) == 0 && c.Method != job.LocalOnly && p.Env.Get(job.PoolVariable) == ""
+	return heedsAllocation(p) && len(c.Hosts) == 0 && c.Method != job.LocalOnly && p.Env.Get(job.PoolVariable) == ""
 }
 
 // components reads one of Open MPI's lists of them, which a ^ negates.
@@ -23,7 +25,7 @@ func components(list string) (names []string, excluded bool) {
 }
 
 func mayUseOtherNodes(p *parser, _ string) bool {
-	return len(p.Command.Hosts) > 0 || p.isAllocated() || p.Env.Get(job.PoolVariable) != ""
+	return len(p.Command.Hosts) > 0 || heedsAllocation(p) || p.Env.Get(job.PoolVariable) != ""
 }
 
 func hasRankfile(p *parser, _ string) bool { return len(p.Command.Spec.Policy.Rankfile) > 0 }

@@ -227,8 +227,9 @@ func foreignStart() []foreign {
 			parameters: "routed_radix rml_base_radix", variables: "I_MPI_HYDRA_BRANCH_COUNT",
 			fate: as("fan-out").but("-1 0"),
 		},
+		{variables: "HYDRA_IFACE", fate: as("iface")},
 		{
-			variables:  "HYDRA_IFACE I_MPI_HYDRA_IFACE",
+			variables:  "I_MPI_HYDRA_IFACE",
 			parameters: "oob_tcp_if_include oob_tcp_include orte_if_include",
 			fate:       like("iface", setInterface),
 		},
@@ -239,10 +240,11 @@ func foreignStart() []foreign {
 		{
 			variables: "MPIR_PARAM_PORTRANGE MPIR_PARAM_PORT_RANGE MPIR_PARAM_CH3_PORT_RANGE " +
 				"MPICH_PORTRANGE MPICH_PORT_RANGE MPICH_CH3_PORT_RANGE MPIR_CVAR_PORTRANGE MPIR_CVAR_PORT_RANGE " +
-				"MPIR_CVAR_CH3_PORT_RANGE MPIEXEC_PORTRANGE MPIEXEC_PORT_RANGE I_MPI_PORT_RANGE",
+				"MPIR_CVAR_CH3_PORT_RANGE MPIEXEC_PORTRANGE MPIEXEC_PORT_RANGE",
 			parameters: "oob_tcp_static_ipv4_ports oob_tcp_dynamic_ipv4_ports orte_static_ipv4_ports " +
 				"orte_dynamic_ipv4_ports", fate: like("port-range", setPorts).but("0:0"),
 		},
+		{variables: "I_MPI_PORT_RANGE", fate: like("port-range", setIntelPorts).but("0:0")},
 		{
 			variables: "I_MPI_JOB_STARTUP_TIMEOUT PALS_RPC_TIMEOUT", parameters: "orte_startup_timeout",
 			fate: ignored("use --node-timeout"),
@@ -258,6 +260,10 @@ func foreignStart() []foreign {
 
 func foreignEnvironment() []foreign {
 	return []foreign{
+		{parameters: "mca_base_env_list_delimiter", fate: obeyed("what parts the items of that list", setDelimiter)},
+		{parameters: "mca_base_envar_file_prefix", unless: "OMPI_COMM_WORLD_RANK", fate: like("tune", readTuningFiles)},
+		{flags: "-genvall/HI", fate: asSwitch("pass on all of tutti's variables", allInheritAll)},
+		{flags: "-envall/HI", fate: asSwitch("the same, for this program only", inheritAll)},
 		{parameters: "mca_base_env_list", fate: like("x", exportList)},
 		{variables: "HYDRA_ENV I_MPI_HYDRA_ENV", fate: obeyed("none is -genvnone", setInheritance).but("all")},
 		{
@@ -295,7 +301,7 @@ func foreignEnvironment() []foreign {
 			fate: ignored("use --prefix or --libpmix"),
 		},
 		{
-			flags: "--allow-run-as-root/O -genvall/HI -envall/HI -norr/I --no-transfer/P --no-vni/P " +
+			flags: "--allow-run-as-root/O -norr/I --no-transfer/P --no-vni/P " +
 				"--fwd-environment/O --no-app-prefix/O --no-sstartup/P",
 			parameters: "orte_fwd_environment", fate: harmless,
 		},

@@ -43,7 +43,7 @@ func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
 	amongFiles(t, map[string]string{"hosts": "a:2\n", "ranks": "rank 0=a slot=0\n", "tools": "strace:0\n",
 		"tuned": "orte_tag_output = 1\n"})
 	// Some rows undo a default, and so show only after a setting that they override.
-	bases := []string{"", "--keep-going --label --line-buffer --hostfile hosts "}
+	bases := []string{"", "--keep-going --label --line-buffer --hostfile hosts -genvnone "}
 	values := []string{
 		"1", "0", "2", "core", "node", "2:core", "local", "hosts", "ranks", "tools", "strace:0", "ssh", "none", "A=1", "TERM",
 		"timeout=1", "map", "seq", "user", "unit", "scatter", "lib", "hbw_bind", "hwloc",
@@ -79,10 +79,10 @@ func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
 	}
 }
 
-// isSettledLater is for those that show only on a bare line of a host file or as a refusal, or in an allocation.
-// Other tests have them.
+// isSettledLater is for those that show only on a bare line of a host file or as a refusal, or in an allocation, or beside another
+// setting. Other tests have them.
 func isSettledLater(spelling string) bool {
-	return regexp.MustCompile(`_set_default_slots\b|_allocation_required|[ _]ras[ =]|(?i:rmk)`).MatchString(spelling)
+	return regexp.MustCompile(`_set_default_slots\b|_allocation_required|[ _]ras[ =]|(?i:rmk)|_delimiter`).MatchString(spelling)
 }
 
 // changes reports whether a setting alters some command, and earns no warning.

@@ -161,9 +161,6 @@ func isAllocated(env job.Env) bool {
 		"FLUX_ENCLOSING_ID"}, env.Has)
 }
 
-// isAllocated reports whether there is an allocation that the launch heeds.
-func (p *parser) isAllocated() bool { return isAllocated(p.Env) && !p.Command.IgnoresAllocation }
-
 // setDefault takes hosts that give way to an allocation.
 func (h *hostLists) setDefault(read func() (hostSource, error), allocated bool) {
 	if allocated {

@@ -20,7 +20,9 @@ func levels() map[string]topo.Level {
 
 // level reads an object's name. others are the further words that would have been right.
 func level(word string, others ...string) (topo.Level, error) {
-	found, known := levels()[strings.ToLower(word)]
+	// Hydra also names a cache by what it holds: data, instructions or both.
+	name := strings.NewReplacer("dcache", "cache", "icache", "cache", "ucache", "cache").Replace(strings.ToLower(word))
+	found, known := levels()[name]
 	if !known {
 		return 0, unknownValue(word, append(slices.Sorted(maps.Keys(levels())), others...))
 	}
@@ -86,7 +88,7 @@ func (p *placement) mapOver(words []string) (rest []string, err error) {
 		return nil, job.Errorf("tutti does not support dist").Advise("use --gpus-per-rank, --nearest-nic or a rankfile")
 	}
 	switch strings.ToLower(words[0]) {
-	case "slot", "none":
+	case "slot", "none", "machine":
 		m.Kind = job.BySlot
 	case "node", "board":
 		m.Kind = job.ByNode
@@ -157,8 +159,10 @@ func (p *placement) bindTo(value string) (err error) {
 	*b, p.fromFiles = job.Binding{}, false
 	switch strings.ToLower(head) {
 	case "": // only qualifiers
-	case "none", "board":
+	case "none", "board", "machine":
 		b.Kind = job.BindNone
+	case "rr": // Hydra goes round the CPUs, of which the first are one of each core
+		b.Kind, b.Level, b.Overload = job.BindObject, topo.Core, true
 	case "cpu-list", "cpulist": // the list says what that is
 	case "user":
 		b.Kind = job.BindLists

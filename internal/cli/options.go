@@ -160,7 +160,7 @@ func programOptions() []*option {
 			set: setCount},
 		{names: "-wdir -wd/O -gwdir/I", value: "DIR", help: "run this program in DIR",
 			set: func(p *parser, v string) (err error) {
-				p.app.Dir, err = absolute(p.Dir, v)
+				p.app.Dir, err = workingDirectory(p.Dir, v)
 				if p.flag == "gwdir" {
 					p.defaults.Dir = p.app.Dir
 				}
@@ -170,8 +170,10 @@ func programOptions() []*option {
 			set: func(p *parser, v string) error { p.app.Path = strings.Split(v, ":"); return nil }},
 		{names: "-configfile --app/O", value: "FILE", help: "read programs from FILE, one to a line with its flags",
 			set: (*parser).configFile, notInFiles: true},
-		{names: "-pmi-port/H", help: "serve PMI on a loopback port, for wrappers that close descriptors",
+		{names: "-pmi-port/H", help: "serve PMI on a loopback port, as is the default behind a wrapper",
 			set: toggle(func(p *parser) *bool { return &p.Command.Settings.PMIPort })},
+		{names: "--pmi-fd", help: "serve PMI on a descriptor also behind a wrapper, for one that changes the network",
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.PMIFD })},
 		{names: "--framework", value: "torch|jax|none",
 			help: "set the variables through which that framework's processes meet",
 			set: func(p *parser, v string) (err error) {

@@ -110,6 +110,8 @@ func TestSettings(t *testing.T) {
 		"--ppn 2 --dialect intel":        {HydraNames: true},
 		"--topology 'core:2 pu:2'":       {Machine: job.Machine{Synthetic: "core:2 pu:2"}},
 		"--topology node":                {Machine: job.Machine{XML: []byte("<topology/>\n")}},
+		"--pmi-fd":                       {PMIFD: true},
+		"--dialect openmpi4":             {OpenMPIName: true},
 		"--dialect hydra":                {HydraNames: true},
 	})
 }
@@ -141,7 +143,7 @@ func TestOutput(t *testing.T) {
 		"--label":                       {Label: "%h %r: "},
 		"--timestamp-output -l":         {Label: "%t [%r] "},
 		"-l -prepend-pattern %h:":       {Label: "%h:"},
-		"--output rank,TIMESTAMP,merge": {Label: "%t [%r] ", Merge: true},
+		"--output rank,TIMESTAMP,merge": {Label: "%t [%r]<%s>: ", Merge: true},
 		"--output tag":                  {Label: "[%j,%r]<%s>: "},
 		"--merge-stderr-to-stdout":      {Merge: true},
 		"--output-filename 5%":          {Files: inDir, Copy: true},

@@ -2,16 +2,13 @@ package cli
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"tutti/internal/job"
 )
 
-// The labels that both a flag and an item of --output can ask for.
-const (
-	tagLabel  = "[%j,%r]<%s>: "
-	rankLabel = "[%r] "
-)
+const tagLabel = "[%j,%r]<%s>: "
 
 // output collects the flags that say where lines go and how they start.
 type output struct {
@@ -19,6 +16,29 @@ type output struct {
 	// label and timestamp are kept apart, since their flags come in any order.
 	label     string
 	timestamp bool
+}
+
+// settle follows the dialect. ranks is the job's size, or 0 if the hosts will decide that.
+func (o *output) settle(d dialect, ranks int) {
+	if d == openMPI4 {
+		o.followOpenMPI4(ranks)
+	}
+	o.settings.Label = o.labelPattern()
+}
+
+// followOpenMPI4 puts no space after a tag, and gives the ranks' folders as many digits as the job's size has.
+func (o *output) followOpenMPI4(ranks int) {
+	if o.label == tagLabel {
+		o.label = strings.TrimSpace(tagLabel)
+	}
+
+	digits := len(strconv.Itoa(ranks))
+	for stream, pattern := range o.settings.Files {
+		name := "/" + job.Stream(stream).String()
+		if folder, isOfRank := strings.CutSuffix(pattern, "/rank.%r"+name); isOfRank && digits > 1 {
+			o.settings.Files[stream] = folder + "/rank.%" + strconv.Itoa(digits) + "%r" + name
+		}
+	}
 }
 
 func (o *output) labelPattern() string {
@@ -50,7 +70,7 @@ func outputOptions() []*option {
 	}
 	return []*option{
 		{names: "--tag-output/O", help: "start each line with [job,rank]<stream>:", set: label(tagLabel)},
-		{names: "-l/HIP -prepend-rank/HI", help: "start each line with [rank]", set: label(rankLabel)},
+		{names: "-l/HIP -prepend-rank/HI", help: "start each line with [rank]", set: label("[%r] ")},
 		{names: "--label/P", help: "start each line with the host and rank", set: label("%h %r: ")},
 		{names: "-prepend-pattern/HI", value: "PATTERN", help: "start each line with PATTERN, in which %r is the rank, %h the host and %t the time",
 			set: func(p *parser, v string) error {
@@ -193,7 +213,7 @@ func (o *output) readList(list string) error {
 		case "xml":
 			err = job.Errorf("tutti does not support xml").Advise("use tag, or --report for JSON")
 		case "rank":
-			o.label = rankLabel
+			o.label = "[%r]<%s>: "
 		case "timestamp":
 			o.timestamp = true
 		case "merge", "merge-stderr-to-stdout":

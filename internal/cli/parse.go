@@ -51,6 +51,12 @@ const maxPrograms = 1 << 17
 type section struct {
 	job.App
 	hosts []hostSource
+	// exported and flagged are the lists of those names in variables, as they were at this program.
+	exported, flagged job.Env
+	// flaggedHere holds the variables of its own -x flags.
+	flaggedHere job.Env
+	// inheritsAll overrides a limit on all programs' variables.
+	inheritsAll bool
 }
 
 type parser struct {
@@ -73,13 +79,14 @@ type parser struct {
 	variables     variables
 	hosts         hostLists
 	// allSlots means that the user said -n 0.
-	allSlots  bool
-	placement placement
-	output    output
-	dialects  dialectClues
-	noMPMD    bool
-	inFile    bool
-	preview   preview
+	allSlots     bool
+	placement    placement
+	output       output
+	dialects     dialectClues
+	noMPMD       bool
+	inFile       bool
+	inTuningFile bool
+	preview      preview
 	// fileRead is the last file of programs that has been read, or "".
 	fileRead string
 	// doubts are the foreign settings that may yet be refused.
@@ -182,7 +189,8 @@ func (p *parser) readSection() (more bool, err error) {
 	}
 	p.app.Argv, p.app.Slip = p.rest[:end], slip(p.rest[0], p.lastWords)
 	p.lastWords, p.countFlag = nil, ""
-	p.app.Env = p.variables.exported.With(p.app.Env)
+	p.app.exported, p.app.flagged = p.variables.exported, p.variables.flagged
+	p.app.Env, p.app.flaggedHere = slices.Clone(p.app.Env), slices.Clone(p.app.flaggedHere)
 	p.app.hosts, p.app.Inherit = slices.Clone(p.app.hosts), slices.Clone(p.app.Inherit) // the defaults share their room
 	p.sections, p.app = append(p.sections, p.app), p.defaults
 	p.rest = p.rest[min(end+1, len(p.rest)):]
@@ -309,16 +317,12 @@ func (p *parser) finish() error {
 		return job.Errorf("%s names no program", p.fileRead).Advise("write one to a line, as in: -n 4 ./app")
 	}
 	c := &p.Command
-	dialect, why := p.dialects.choose(p.Name)
-	c.Dialect = fmt.Sprintf("%v, %s", dialect, why)
-	c.Settings.HydraNames, c.Spec.Policy.Alternate = dialect&(hydra|intel) != 0, dialect&(openMPI4|hydra) != 0
-	c.Settings.PALSNames = p.dialects.mayBePALS(p.Name)
-	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
+	dialect := p.adoptDialect()
 
 	exposeTiles(c.Spec.Policy.GPULists, &p.variables)
 	var apps []job.App
 	for _, s := range p.sections {
-		apps = append(apps, p.variables.complete(s.App))
+		apps = append(apps, p.variables.complete(s, dialect))
 	}
 	err := p.readRankVariables(apps)
 	if err != nil {
@@ -353,9 +357,12 @@ func (p *parser) finish() error {
 		apps[i].Hosts = s.Hosts
 	}
 	c.Spec.Apps = apps
-	c.Output.Label = p.output.labelPattern()
+	p.output.settle(dialect, statedRanks(apps))
 	if c.JSON && !c.DryRun && !p.doctor {
 		return job.Errorf("--json needs --dry-run")
+	}
+	if c.Settings.PMIPort && c.Settings.PMIFD {
+		return job.Errorf("-pmi-port and --pmi-fd exclude each other").Advise("drop one of them")
 	}
 	if c.Settings.MaxRestarts > 0 {
 		c.Settings.Series = rand.Text()
@@ -365,6 +372,36 @@ func (p *parser) finish() error {
 		return err
 	}
 	return p.placement.settle(p.Env.With(c.Spec.Apps[0].Env))
+}
+
+// adoptDialect chooses one, and sets what depends on nothing else.
+func (p *parser) adoptDialect() dialect {
+	c, replaced := &p.Command, dialectReplaced(p.Name, p.Env)
+	d, why := p.dialects.choose(p.Name, replaced)
+	c.Dialect = fmt.Sprintf("%v, %s", d, why)
+
+	c.Settings.HydraNames = d&(hydra|intel) != 0
+	c.Settings.PALSNames = p.dialects.mayBePALS(p.Name)
+	c.Settings.OpenMPIName = d&openMPI != 0 && (p.dialects.stated|dialectNamed(p.Name)|replaced)&openMPI != 0
+	c.Spec.Policy.Alternate = d&(openMPI4|hydra) != 0
+	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
+
+	if c.IgnoresAllocation && d == intel {
+		c.IgnoresAllocation = false
+		p.warn("-rmk has no effect, as under Intel's launcher; --launcher local leaves the allocation out")
+	}
+	return d
+}
+
+// statedRanks gives 0 unless each program has a count.
+func statedRanks(apps []job.App) (ranks int) {
+	for _, app := range apps {
+		if app.Count == 0 {
+			return 0
+		}
+		ranks += app.Count
+	}
+	return ranks
 }
 
 // unbindsRankfile follows Open MPI 5, where only a flag overrides a rankfile's binding. In version 4 nothing does.
@@ -383,6 +420,10 @@ func (p *parser) orderHosts(d dialect) error {
 		policy.Turns = sequence(turns, p.Command.Hosts)
 	case d&(hydra|intel) != 0 && recurs(turns):
 		policy.Turns = turns
+		for i := range turns { // -ppn counts for each mention of a host
+			turns[i].Ranks = cmp.Or(p.placement.perNode, turns[i].Ranks)
+		}
+		p.placement.perNode = 0
 	}
 	return nil
 }

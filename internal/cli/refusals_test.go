@@ -71,6 +71,7 @@ func TestWhatCouldChangeTheResultIsRefusedByName(t *testing.T) {
 		"--mca rmaps ^round_robin":                                  "rmaps" + unsupported,
 		"--mca rmaps_rank_file_physical 1 -rf ranks":                "physical" + unsupported,
 		"--runtime-options autorestart":                             "autorestart" + unsupported,
+		"-pmi-port --pmi-fd":                                        "-pmi-port and --pmi-fd exclude each other",
 		"--mca ras simulator":                                       "ras" + unsupported,
 		"--gpu-bind list:0:1.0":                                     "is not a list of GPUs",
 		"--gpu-bind tile":                                           "--gpus-per-rank",

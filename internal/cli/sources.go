@@ -84,6 +84,7 @@ func filedVariable(kind config.Kind, entry config.Entry) string {
 func (p *parser) readFiles(found config.Found, last map[string]string) error {
 	p.Command.Warnings = slices.Clone(found.Warnings)
 	for _, file := range found.Files {
+		earlier := len(p.variables.everyone)
 		for _, entry := range file.Entries {
 			p.origin = entry.Origin
 			var err error
@@ -100,9 +101,11 @@ func (p *parser) readFiles(found config.Found, last map[string]string) error {
 			}
 		}
 		p.endSource()
+		if file.Kind == config.Own { // Open MPI's files override the environment
+			p.variables.yieldToEnvironment(earlier)
+		}
 	}
 
-	p.variables.yieldToEnvironment()
 	p.placement.fromFiles = len(found.Files) > 0
 	return nil
 }
@@ -176,5 +179,5 @@ func (p *parser) readOwnVariables() error {
 func (p *parser) endSource() {
 	p.hosts.demote(p.app.hosts)
 	p.variables.demote(p.app.Env)
-	p.app.hosts, p.app.Env = nil, nil
+	p.app.hosts, p.app.Env, p.app.flaggedHere = nil, nil, nil
 }

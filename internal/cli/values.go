@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -81,4 +82,15 @@ func absolute(dir, path string) (string, error) {
 		return dir + "/" + path, nil // cleaning would go wrong below a symbolic link
 	}
 	return filepath.Join(dir, path), nil
+}
+
+// workingDirectory resolves a path's "..", where this machine has it, since the ranks' PWD must hold none.
+func workingDirectory(dir, path string) (string, error) {
+	path, err := absolute(dir, path)
+	if err != nil || !slices.Contains(strings.Split(path, "/"), "..") {
+		return path, err
+	}
+
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path), nil
 }

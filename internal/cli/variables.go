@@ -18,8 +18,13 @@ type variables struct {
 	// ownValues is the same by name, once it has been needed. isSet holds the names that any flag has set.
 	ownValues map[string]string
 	isSet     map[string]bool
-	// everyone is the variables for all programs, and exported those of -x, for this program and the later ones.
+	// everyone is the variables for all programs, and exported those of Open MPI's lists and tuning files, for this
+	// program and the later ones.
 	everyone, exported job.Env
+	// flagged holds those of -x so far, which later programs get in most dialects.
+	flagged job.Env
+	// delimiter, if set, parts the items of mca_base_env_list.
+	delimiter string
 	// inherit, unless nil, lists all that any program gets of the environment.
 	inherit []string
 	warn    func(format string, args ...any)
@@ -42,16 +47,18 @@ func (v *variables) add(list *job.Env, assignment string) {
 
 // demote makes what a source has set for some programs hold for all, where a later source can override it.
 func (v *variables) demote(own job.Env) {
-	v.everyone, v.exported = slices.Concat(v.everyone, v.exported, own), nil
+	v.everyone, v.exported, v.flagged = slices.Concat(v.everyone, v.exported, v.flagged, own), nil, nil
 }
 
-// yieldToEnvironment drops what has been set so far, if tutti's environment sets it too. Longer search paths stay.
-func (v *variables) yieldToEnvironment() {
-	v.everyone = slices.DeleteFunc(v.everyone, func(entry string) bool {
+// yieldToEnvironment drops what has been set for all from some index on, if tutti's environment sets it too. Longer
+// search paths stay.
+func (v *variables) yieldToEnvironment(from int) {
+	kept := slices.DeleteFunc(v.everyone[from:], func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		own, set := v.lookUp(name)
 		return set && value != own && !strings.HasSuffix(value, ":"+own)
 	})
+	v.everyone = v.everyone[:from+len(kept)]
 }
 
 func (v *variables) setForAll(name, value string) {
@@ -64,11 +71,19 @@ func (v *variables) prepend(name, dir string) {
 }
 
 // complete adds what was said for all programs. A program's own flags win.
-func (v *variables) complete(app job.App) job.App {
-	app.Env = v.everyone.With(app.Env)
-	if v.inherit != nil && !app.Filtered {
+func (v *variables) complete(s section, d dialect) job.App {
+	app := s.App
+	if d == openMPI4 { // there, -x is for one program
+		s.flagged = s.flaggedHere
+	}
+	app.Env = v.everyone.With(s.exported, s.flagged, app.Env)
+
+	if v.inherit != nil && !app.Filtered && !s.inheritsAll {
 		app.Filtered = true
 		app.Inherit = v.inherit
+	}
+	if app.Filtered { // under Hydra, ranks still have what a login gives them
+		app.Inherit = slices.Concat(app.Inherit, []string{"HOME", "LOGNAME", "SHELL", "TMPDIR", "USER"})
 	}
 	return app
 }
@@ -76,11 +91,7 @@ func (v *variables) complete(app job.App) job.App {
 func variableOptions() []*option {
 	return []*option{
 		{names: "-x/O", repeats: true, value: "NAME[=VALUE]",
-			help: "set a variable for this program and the later ones",
-			set: func(p *parser, v string) error {
-				p.variables.questionExport(v)
-				return p.variables.export(v)
-			}},
+			help: "set a variable for this program and the later ones", set: exportByFlag},
 		{names: "-genv/HI", repeats: true, value: "NAME VALUE",
 			help: "set a variable for all programs; NAME=VALUE works too",
 			set:  func(p *parser, v string) error { return p.assign(&p.variables.everyone, v) }},
@@ -149,19 +160,28 @@ func (v *variables) questionExport(name string) {
 	}
 }
 
-// export handles -x. A bare name matters for what ranks would not get anyway, and to undo an earlier -x.
-func (v *variables) export(assignment string) error {
+func exportByFlag(p *parser, assignment string) error {
+	p.variables.questionExport(assignment)
+	var entries job.Env
+	err := p.variables.export(&entries, assignment)
+	p.variables.flagged = append(p.variables.flagged, entries...)
+	p.app.flaggedHere = append(p.app.flaggedHere, entries...)
+	return err
+}
+
+// export reads a value of -x. A bare name matters for what ranks would not get anyway, and to undo an earlier -x.
+func (v *variables) export(list *job.Env, assignment string) error {
 	name, _, hasValue := strings.Cut(assignment, "=")
 	if name == "" {
 		return errNoName()
 	}
 
 	if hasValue {
-		v.add(&v.exported, assignment)
+		v.add(list, assignment)
 	} else if strings.HasSuffix(name, "*") {
-		v.exported = append(v.exported, v.own.Only(job.Names(name))...)
+		*list = append(*list, v.own.Only(job.Names(name))...)
 	} else if value, set := v.lookUp(name); set {
-		v.add(&v.exported, name+"="+value)
+		v.add(list, name+"="+value)
 	}
 	return nil
 }
@@ -171,15 +191,14 @@ func errNoName() error {
 	return job.Errorf("the value names no variable").Advise("write NAME=VALUE")
 }
 
+const delimiterVariable = "OMPI_MCA_mca_base_env_list_delimiter"
+
 // exportList handles Open MPI's mca_base_env_list.
 func (v *variables) exportList(list string) error {
-	const name = "OMPI_MCA_mca_base_env_list_delimiter"
-	delimiter := cmp.Or(v.everyone.Get(name), v.own.Get(name), ";")
-
 	var err error
-	for item := range strings.SplitSeq(list, delimiter) {
+	for item := range strings.SplitSeq(list, cmp.Or(v.delimiter, v.own.Get(delimiterVariable), ";")) {
 		if item != "" {
-			err = errors.Join(err, v.export(item))
+			err = errors.Join(err, v.export(&v.exported, item))
 		}
 	}
 	return err
@@ -202,6 +221,9 @@ func (p *parser) assign(env *job.Env, word string) error {
 }
 
 func (p *parser) tuneFile(paths string) error {
+	p.inTuningFile = true
+	defer func() { p.inTuningFile = false }()
+
 	for name := range strings.SplitSeq(paths, ",") {
 		path, err := config.FindTuningFile(name, p.Env)
 		if err != nil {
@@ -220,7 +242,7 @@ func (p *parser) tuneFile(paths string) error {
 				key, value, _ := strings.Cut(rest, "=")
 				err = p.parameter(key, value)
 			} else {
-				err = p.variables.export(entry)
+				err = p.variables.export(&p.variables.exported, entry)
 			}
 			if err != nil {
 				return within(job.Show(path), err)

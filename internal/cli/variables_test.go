@@ -23,6 +23,10 @@ func TestWhichProgramsGetAVariable(t *testing.T) {
 	amongFiles(t, map[string]string{"tune": "pml = ob1\n-x A=1\n"})
 	check(t, eachApp(func(app job.App) string { return strings.Join(app.Env, " ") }), map[string]string{
 		"one : -x A=1 two :":                               "|A=1|A=1",
+		"--dialect openmpi4 one : -x A=1 two :":            "|A=1|",
+		"--mca mca_base_envar_file_prefix tune":            "OMPI_MCA_mca_base_envar_file_prefix=tune OMPI_MCA_pml=ob1 A=1",
+		"HYDRA_IFACE=ib0":                                  "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=ib0",
+		"I_MPI_PORT_RANGE=5000:5009":                       "FI_TCP_PORT_LOW_RANGE=5000 FI_TCP_PORT_HIGH_RANGE=5009",
 		"one : -env A 1 two :":                             "|A=1|",
 		"one : -genv A=1 two :":                            "A=1|A=1|A=1",
 		"-env A=own -x A=x -genv A all one :":              "A=own|A=x",
@@ -35,11 +39,23 @@ func TestWhichProgramsGetAVariable(t *testing.T) {
 		"-iface ib0":                                       "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=ib0",
 		"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=a -iface ib0": "",
 	})
+
+	const login = "HOME LOGNAME SHELL TMPDIR USER]"
 	check(t, eachApp(func(app job.App) string { return fmt.Sprint(app.Filtered, app.Inherit) }), map[string]string{
-		"-envnone one :":                 "true []|false []",
-		"-genvnone one :":                "true []|true []",
-		"-genvlist A,B one : -envlist C": "true [A B]|true [C]",
+		"-envnone one :":                 "true [" + login + "|false []",
+		"-genvnone one : -envall":        "true [" + login + "|false []",
+		"HYDRA_ENV=none -genvall":        "false []",
+		"-genvlist A,B one : -envlist C": "true [A B " + login + "|true [C " + login,
 	})
+}
+
+func TestOpenMPIsFilesOverrideTheEnvironment(t *testing.T) {
+	site := withFiles(t, "", "", "")
+	writeFile(t, ".openmpi/mca-params.conf", "-x A=filed\nmca_base_env_list_delimiter = +\n")
+	got := mustParse(t, site+"A=own 'OMPI_MCA_mca_base_env_list=B=1+C=2' app").Spec.Apps[0].Env
+	if want := "A=filed B=1 C=2"; strings.Join(got, " ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
 }
 
 func TestConfigFile(t *testing.T) {

@@ -51,7 +51,7 @@ type Setting struct {
 }
 
 // Output says what becomes of the ranks' output. In a pattern, %r is the rank, %j the job, %h the host,
-// %P the pid, %s the stream, %t the time and %% a percent sign.
+// %P the pid, %s the stream, %t the time and %% a percent sign. %3%r is the rank with zeros up to 3 digits.
 type Output struct {
 	// Label is the pattern with which each line starts.
 	Label string

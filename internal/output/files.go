@@ -211,6 +211,13 @@ func Expand(pattern string, chunk job.Chunk, host string, at time.Time) string {
 		switch pattern = after[len(code):]; code {
 		case "r":
 			text.WriteString(strconv.Itoa(chunk.Proc.Rank))
+		case "2", "3", "4", "5", "6", "7", "8":
+			width, _ := strconv.Atoi(code)
+			if strings.HasPrefix(pattern, "%r") {
+				text.WriteString(strings.Repeat("0", max(width-len(strconv.Itoa(chunk.Proc.Rank)), 0)))
+			} else {
+				text.WriteString("%" + code)
+			}
 		case "j":
 			text.WriteString(strconv.Itoa(int(chunk.Proc.Job)))
 		case "g": // Hydra counts jobs from 0

@@ -190,13 +190,13 @@ func (p *planner) offer(t *target, slots, capacity int) *offer {
 }
 
 // limit is how many ranks a node takes without --oversubscribe.
-func (r rules) limit(t *target) int {
+func (p *planner) limit(t *target) int {
 	switch {
-	case r.Strict, t.Part != nil:
+	case p.Strict, t.Part != nil:
 		return t.slots
 	case !t.Limited, t.Repeats:
 		return job.MaxLocalRanks
-	case r.Wrap: // the ranks of a second round may fill the CPUs of the scheduler's tasks
+	case p.Wrap: // the ranks of a second round may fill the CPUs of the scheduler's tasks
 		return max(t.slots, t.CPUs)
 	}
 	return t.slots
@@ -246,16 +246,23 @@ func (p *planner) dealApp(picks []pick, app, count int, offers []*offer) []pick 
 		if !even {
 			round++
 		}
+		lap := slices.MinFunc(offers, func(a, b *offer) int { return a.laps() - b.laps() }).laps()
 		for _, o := range offers {
-			if even {
+			switch {
+			case even:
 				give(o, min(1, o.most-o.given))
-			} else {
+			case !p.Wrap:
 				give(o, min(o.turn, o.most-o.given))
+			case o.laps() == lap: // a program goes on where the one before it stopped
+				give(o, min((lap+1)*max(o.turn, 1)-o.taken, o.most-o.given))
 			}
 		}
 	}
 	return picks
 }
+
+// laps is how many whole turns a node has had, from all programs.
+func (o *offer) laps() int { return o.taken / max(o.turn, 1) }
 
 // ranksBeside counts the ranks of later programs that want the same hosts as one.
 func (p *planner) ranksBeside(app int) (ranks int) {

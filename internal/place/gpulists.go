@@ -8,7 +8,7 @@ import (
 )
 
 // followGPULists gives each rank of a node the GPUs that the user listed for its local rank.
-func (r rules) followGPULists(t *target, s *seating) error {
+func (r gpuRules) followGPULists(t *target, s *seating) error {
 	positions := map[string]int{}
 	for i, gpu := range t.machine.GPUs {
 		positions[strconv.Itoa(numberOf(gpu, i))] = i

@@ -133,7 +133,7 @@ func (r rules) natural(m *machine) int {
 		n = len(m.GPUs) / r.GPUsPerRank
 	case r.Map.PE > 1:
 		n = len(m.units) / r.Map.PE
-	case r.Map.Width > 1:
+	case r.Map.Width > 1 && !r.Wrap: // Hydra fills the slots whatever it binds to
 		n = len(m.mapped)
 	case len(m.listed) > 0:
 		n = len(m.listed)

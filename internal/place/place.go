@@ -176,7 +176,7 @@ func (p *planner) seatAll(ranks []pick) (err error) {
 			t.seating, err = p.seat(t)
 		}
 		if err == nil && t.taken > 0 && len(p.GPULists) > 0 {
-			err = p.followGPULists(t, t.seating)
+			err = p.gpus.followGPULists(t, t.seating)
 		}
 		if err != nil {
 			return onHost(t.Name, err)
