@@ -46,15 +46,13 @@ func launchersMethod(cluster *alloc.Cluster, config start.Config, table *proc.Ta
 func methodFor(cluster *alloc.Cluster, direct local.Method) start.Method {
 	config := direct.Config
 	var method start.Method = direct
-	switch cluster.Method {
-	case job.Slurm:
+	switch {
+	case cluster.Method == job.Slurm:
 		method = slurm.New(config, cluster.StepJob())
-	case job.LocalOnly:
-		if len(cluster.Routes) > 1 { // Only a Slurm job without steps has nodes that cannot be reached.
-			method = slurm.Stepless{Method: direct, JobID: cluster.Allocation.SlurmJob}
-		}
-	case job.SSH:
-		method = ssh.Method{Config: config, Local: direct, Logins: new(ssh.Logins)}
+	case cluster.Method == job.SSH || cluster.Open:
+		method = ssh.Method{Config: config, Local: direct, Logins: new(ssh.Logins), Open: cluster.Open}
+	case len(cluster.Routes) > 1: // Only a Slurm job without steps has nodes that cannot be reached.
+		method = slurm.Stepless{Method: direct, JobID: cluster.Allocation.SlurmJob}
 	}
 
 	if id := config.Env.Get("SLURM_JOB_ID"); id != "" {

@@ -54,7 +54,7 @@ func (a *agent) Request(request job.Request, reply func(job.Answer)) {
 		for i := range request.Children {
 			err := resolveHosts(&request.Children[i], dir, a.setup.Host)
 			if err != nil {
-				request.Problem = job.AsFailure(fmt.Errorf("its host or hostfile key: %w", err))
+				request.Problem = job.AsFailure(err)
 			}
 		}
 		a.Post(forward)
@@ -63,21 +63,41 @@ func (a *agent) Request(request job.Request, reply func(job.Answer)) {
 
 // resolveHosts reads a child's host keys here, where the parent's files are and where localhost has its meaning.
 func resolveHosts(child *job.Child, dir, here string) (err error) {
-	listing := hostlist.Listing{Hosts: child.Hosts}
-	switch {
-	case child.Host != "":
-		listing, err = hostlist.ParseList(child.Host)
-	case child.HostFile != "":
-		listing, err = readHostFile(child.HostFile, dir)
+	if child.Host != "" || child.HostFile != "" {
+		child.Hosts, err = readHosts(child.Host, child.HostFile, dir, here)
+	}
+	if err != nil {
+		return fmt.Errorf("its host or hostfile key: %w", err)
 	}
 
-	child.Hosts = listing.Hosts
-	for i, host := range child.Hosts {
+	listed, err := readHosts(child.AddHost, "", dir, here)
+	if err != nil {
+		return fmt.Errorf("its add-host key: %w", err)
+	}
+	filed, err := readHosts("", child.AddHostFile, dir, here)
+	if err != nil {
+		return fmt.Errorf("its add-hostfile key: %w", err)
+	}
+	child.Added = append(listed, filed...)
+	return nil
+}
+
+// readHosts takes the list if there is one, and else the file if there is one.
+func readHosts(list, file, dir, here string) (_ []job.Host, err error) {
+	var listing hostlist.Listing
+	switch {
+	case list != "":
+		listing, err = hostlist.ParseList(list)
+	case file != "":
+		listing, err = readHostFile(file, dir)
+	}
+
+	for i, host := range listing.Hosts {
 		if host.Name == "localhost" {
-			child.Hosts[i].Name = here
+			listing.Hosts[i].Name = here
 		}
 	}
-	return err
+	return listing.Hosts, err
 }
 
 func readHostFile(name, dir string) (hostlist.Listing, error) {

@@ -24,6 +24,8 @@ type Cluster struct {
 	Described bool
 	// Slingshot means that the launcher is in a Slurm job, and has such a NIC or its credentials.
 	Slingshot bool
+	// Open means that a spawn may add hosts, which it may not to an allocation.
+	Open bool
 }
 
 // OfRoutes returns the cluster of nodes whose slots only their agents know.
@@ -58,6 +60,8 @@ func FindCluster(ctx context.Context, command job.Command, processes proc.Starte
 	}
 
 	c.findRoutes()
+	maySpawn := command.Settings.Disabled&job.CanSpawn == 0
+	c.Open = maySpawn && c.Allocation == nil && !c.Described && command.Method != job.LocalOnly
 	c.Slingshot = c.Method == job.Slurm && (command.Spec.Env.Has("SLINGSHOT_VNIS") || len(cxi.NICs()) > 0)
 	if command.Method == job.LocalOnly && c.Method != job.LocalOnly {
 		return nil, job.Errorf("--launcher local cannot start ranks on other hosts").

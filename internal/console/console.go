@@ -69,6 +69,7 @@ type Console struct {
 	mergers [job.Streams]*output.Merger
 	files   *output.Files
 	workers sync.WaitGroup
+	hosts   atomic.Pointer[[]string]
 	// waiting counts the chunks and tasks that are not yet written.
 	waiting atomic.Int64
 	// progress is the line that the terminal now shows, or "".
@@ -89,6 +90,7 @@ func New(config Config) *Console {
 	c := &Console{config: config, files: cmp.Or(config.Files, output.NewFiles()), symptoms: newSymptoms()}
 	c.lastWords.tails = map[job.ID]map[int]tail{}
 	c.began = time.Now()
+	c.SetHosts(config.Hosts)
 	c.digest = digest.New(!config.KeepRepeats && config.Output.Files == [job.Streams]string{})
 
 	sink := output.Sink{Write: c.write, Failed: c.failed}
@@ -111,11 +113,15 @@ func New(config Config) *Console {
 }
 
 func (c *Console) hostOf(chunk job.Chunk) string {
-	if chunk.Node < 0 || chunk.Node >= len(c.config.Hosts) {
+	hosts := *c.hosts.Load()
+	if chunk.Node < 0 || chunk.Node >= len(hosts) {
 		return ""
 	}
-	return c.config.Hosts[chunk.Node]
+	return hosts[chunk.Node]
 }
+
+// SetHosts follows a spawn that has added some.
+func (c *Console) SetHosts(hosts []string) { c.hosts.Store(&hosts) }
 
 func (c *Console) writer(stream job.Stream) io.Writer {
 	if stream == job.Stderr {
@@ -145,7 +151,7 @@ func (c *Console) failed(stream job.Stream, err error) {
 
 // Claim makes the files of a job whose ranks have yet to start.
 func (c *Console) Claim(id job.ID, layout job.Layout) error {
-	err := c.files.Claim(c.config.Output, id, layout, c.config.Hosts)
+	err := c.files.Claim(c.config.Output, id, layout, *c.hosts.Load())
 	if err == nil {
 		return nil
 	}
@@ -161,7 +167,7 @@ func (c *Console) Add(id job.ID, layout job.Layout) {
 			continue
 		}
 		c.Print(stream, func(io.Writer) error {
-			err := c.files.Claim(c.config.Output, id, layout, c.config.Hosts)
+			err := c.files.Claim(c.config.Output, id, layout, *c.hosts.Load())
 			if err != nil {
 				return err
 			}

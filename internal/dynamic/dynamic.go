@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"tutti/internal/exchange"
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/patience"
@@ -58,6 +57,16 @@ type (
 		action
 		Nodes []int
 	}
+	// Add makes those of some hosts known that are not. Grown follows, and no Place comes before.
+	Add struct {
+		action
+		Hosts []job.Host
+	}
+	// Fail ends the launch.
+	Fail struct {
+		action
+		Failure *job.Failure
+	}
 	// Launch starts a job. Awaited means that a parent waits for it to join.
 	Launch struct {
 		action
@@ -96,6 +105,8 @@ type Config struct {
 	Universe int
 	// SharesNames means that the launch is in a pool, which has the published names.
 	SharesNames bool
+	// Open means that a spawn may add hosts.
+	Open bool
 }
 
 // Core is the jobs of one launch, and their requests.
@@ -103,7 +114,9 @@ type Core struct {
 	config  Config
 	actions []Action
 
-	hosts string
+	// hosts is the folded list of the first hostCount nodes.
+	hosts     string
+	hostCount int
 	// added is what the launcher sets for all ranks.
 	added job.Env
 
@@ -160,11 +173,7 @@ type First struct {
 
 // Begin launches the first job.
 func (c *Core) Begin(first First) {
-	var hosts []string
-	for _, node := range c.config.Nodes.All() {
-		hosts = append(hosts, node.Name)
-	}
-	c.hosts, c.added = hostlist.Fold(hosts), first.Added
+	c.added = first.Added
 	c.launch(first.Spec, first.Plan, wire.Launch{Stdin: first.Stdin}, false)
 }
 
@@ -179,7 +188,7 @@ func (c *Core) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awaited 
 
 	order.Job, order.Name, order.Spec = c.last, c.config.Namer.Name(c.last), spec
 	order.Layout, order.Shares = plan.Layout, wire.Shares(plan.Nodes)
-	order.Hosts, order.Added = c.hosts, c.added
+	order.Hosts, order.Added = c.foldedHosts(), c.added
 	order.Offset, order.Networks = c.launched, c.config.Nodes.Networks()
 	c.launched += plan.Layout.Size()
 	// The universe holds at least the ranks that exist.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/place"
 )
@@ -45,7 +46,37 @@ func (c *Core) warnOfAbsentNodes(spec job.Spec) {
 	c.do(Warn{Warnings: slices.Compact(warnings)})
 }
 
-// Grown ends what Grow began, and has its spawn placed again.
+// foldedHosts does its work again only when hosts have been added.
+func (c *Core) foldedHosts() string {
+	nodes := c.config.Nodes.All()
+	if len(nodes) == c.hostCount {
+		return c.hosts
+	}
+
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.Name)
+	}
+	c.hosts, c.hostCount = hostlist.Fold(names), len(nodes)
+	return c.hosts
+}
+
+// hostsFor sends a child that adds hosts, and names no others, to those first and then to the launch's own.
+func (c *Core) hostsFor(child job.Child) []job.Host {
+	if len(child.Hosts) > 0 || len(child.Added) == 0 {
+		return child.Hosts
+	}
+
+	hosts := slices.Clone(child.Added)
+	for i, node := range c.config.Nodes.All() {
+		if c.config.Open && c.config.Nodes.GivenUp()[i] == nil {
+			hosts = append(hosts, job.Host{Name: node.Name})
+		}
+	}
+	return hosts
+}
+
+// Grown ends what Grow or Add began, and has its spawn placed again.
 func (c *Core) Grown() {
 	c.spawns.due = slices.Insert(c.spawns.due, 0, c.spawns.placing)
 	c.spawns.placing = nil

@@ -13,6 +13,8 @@ type spawning struct {
 	request      job.Request
 	spec         job.Spec
 	patientUntil time.Time
+	// added lists the hosts that must be made known before it is placed.
+	added []job.Host
 	// failure is why it is being withdrawn.
 	failure *job.Failure
 }

@@ -113,6 +113,9 @@ func (c *Core) refuse(to ticket, request job.Request, outcome job.Outcome, reaso
 		lines[0] = fmt.Sprintf("%s was refused: %s", function, lines[0])
 		c.do(Say{Lines: lines})
 	}
+	if !c.config.Ranks.Ending() && mpilib.HangsIfRefused(request.Children) {
+		c.do(Fail{Failure: job.Errorf("%v would wait for ever for the workers of its MPIPoolExecutor", request.From)})
+	}
 
 	port, library := c.strandingPort(request)
 	if library == mpilib.Unknown {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"tutti/internal/hostlist"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 	"tutti/internal/place"
@@ -32,9 +33,16 @@ func (c *Core) spawn(now time.Time, to ticket, request job.Request) {
 		c.refuse(to, request, job.Failed, err)
 		return
 	}
-	c.spawns.due = append(c.spawns.due, &spawning{
-		to: to, request: request, spec: spec, patientUntil: now.Add(slotWait),
-	})
+
+	s := &spawning{to: to, request: request, spec: spec, patientUntil: now.Add(slotWait)}
+	for _, child := range request.Children {
+		s.added = append(s.added, child.Added...)
+	}
+	if len(s.added) > 0 && len(s.added)+len(c.config.Nodes.All()) > hostlist.MaxHosts {
+		c.refuse(to, request, job.Failed, job.Errorf("a launch may have at most %d hosts", hostlist.MaxHosts))
+		return
+	}
+	c.spawns.due = append(c.spawns.due, s)
 	c.placeNext()
 }
 
@@ -59,6 +67,7 @@ func (c *Core) childSpec(request job.Request) (job.Spec, error) {
 		}
 		child.Env = app.Env.Without(job.Names(mpilib.ParentPort)).With(child.Env)
 		child.Filtered, child.Inherit = app.Filtered, app.Inherit
+		child.Hosts = c.hostsFor(child)
 		child.Path = slices.Concat(child.Path, app.Path)
 		spec.Apps = append(spec.Apps, child.App)
 	}
@@ -67,7 +76,12 @@ func (c *Core) childSpec(request job.Request) (job.Spec, error) {
 
 func (c *Core) placeNext() {
 	next := c.spawns.next()
-	if next != nil {
+	switch {
+	case next == nil:
+	case len(next.added) > 0 && c.config.Open:
+		c.do(Add{Hosts: next.added})
+		next.added = nil
+	default:
 		c.do(Place{Spec: next.spec, Nodes: c.occupiedNodes()})
 	}
 }

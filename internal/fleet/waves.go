@@ -65,6 +65,14 @@ func (f *Fleet) start(routes []start.Route) (start.Wave, error) {
 	}
 }
 
+// Add has the cluster and the roster take further hosts, on which no agent is started yet.
+func (f *Fleet) Add(hosts []job.Host) {
+	cluster := f.config.Cluster
+	cluster.Add(hosts)
+	f.Roster.Extend(cluster.Nodes)
+	f.config.Setup.Nodes = len(cluster.Nodes)
+}
+
 // WantAll starts an agent on every node, and needs them all.
 func (f *Fleet) WantAll(now time.Time) {
 	all := f.config.Cluster.Everyone()

@@ -39,6 +39,9 @@ type Child struct {
 	App
 	// Host and HostFile are the info keys as they were given. The asker's agent turns them into App.Hosts.
 	Host, HostFile string
+	// AddHost and AddHostFile are those that name hosts which the launch may lack. The agent turns them into Added.
+	AddHost, AddHostFile string
+	Added                []Host
 }
 
 // Request is a rank's call for an Operation, in the same form for every protocol.

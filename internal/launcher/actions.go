@@ -47,6 +47,10 @@ func (l *launcher) forDynamic(action dynamic.Action) {
 		l.placeChildren(a)
 	case dynamic.Grow:
 		l.want(time.Now(), a.Nodes)
+	case dynamic.Add:
+		l.addHosts(a.Hosts)
+	case dynamic.Fail:
+		l.core.Fail(time.Now(), a.Failure)
 	case dynamic.Launch:
 		l.voice.narrateLaunch(a.Order)
 		l.leases.launched(a.Order.Job)

@@ -162,6 +162,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 	l.dynamic = dynamic.New(dynamic.Config{
 		Ranks: l.core, Nodes: l.fleet.Roster, Namer: mpilib.NewNamer(),
 		Disabled: command.Settings.Disabled, Universe: command.Universe, SharesNames: options.Pool != nil,
+		Open: options.Cluster.Open,
 	})
 	l.guests = guests{pool: options.Pool, fleet: l.fleet, dynamic: l.dynamic, hosts: options.Cluster.Names()}
 	return l

@@ -83,6 +83,15 @@ func (l *launcher) want(now time.Time, nodes []int) {
 	l.fleet.Want(now, nodes)
 }
 
+// addHosts reaches every owner of a list of them. No plan is being made meanwhile.
+func (l *launcher) addHosts(hosts []job.Host) {
+	l.fleet.Add(hosts)
+	names := l.options.Cluster.Names()
+	l.core.SetHosts(names)
+	l.voice.SetHosts(names)
+	l.dynamic.Grown()
+}
+
 // NodeReady has a job planned once no node is awaited.
 func (l *launcher) NodeReady(now time.Time) {
 	l.startUp.progressed(now)

@@ -95,7 +95,7 @@ func Prepare(config Config) (*Node, error) {
 	}
 
 	var beside sync.WaitGroup
-	if setup.Nodes > 1 {
+	if setup.Nodes > 1 || setup.Traits.Open {
 		beside.Go(func() { n.interfaces = machine.Interfaces() })
 	}
 	beside.Go(func() { n.oom = proc.WatchOOM("") })

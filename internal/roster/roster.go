@@ -90,6 +90,22 @@ func New(config Config) *Roster {
 	return r
 }
 
+// Extend takes the launch's nodes after hosts were added. The new ones are idle, and the others may have new aliases.
+func (r *Roster) Extend(nodes []place.Node) {
+	known := len(r.Nodes)
+	r.Nodes = slices.Concat(r.Nodes, nodes[known:])
+	r.states = append(r.states, make([]state, len(nodes)-known)...)
+	r.needed = append(r.needed, make([]bool, len(nodes)-known)...)
+
+	for i, node := range nodes[:known] {
+		for _, alias := range node.Aliases {
+			if !slices.Contains(r.Nodes[i].Aliases, alias) {
+				r.Nodes[i].Aliases = append([]string{alias}, r.Nodes[i].Aliases...) // The last is the node's own word.
+			}
+		}
+	}
+}
+
 // Want returns those of some nodes that were idle, and that now begin to start.
 func (r *Roster) Want(now time.Time, nodes []int) (fresh []int) {
 	for _, node := range nodes {

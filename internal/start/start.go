@@ -88,6 +88,8 @@ type Traits struct {
 	RelayTimeout time.Duration
 	// Shared means that other launches have CPUs of the same nodes, and that their ranks can connect to this one's.
 	Shared bool
+	// Open means that a spawn may add hosts to the launch.
+	Open bool
 	// Given lists the user's variables that such an agent has as well.
 	Given []string
 	// Tasks means that the first job's ranks are run by tasks of the scheduler, which will join their agents.

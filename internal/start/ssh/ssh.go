@@ -25,10 +25,14 @@ type Method struct {
 	Local start.Method
 	// Logins, if set, lets one failure name all the hosts that are unknown.
 	Logins *Logins
+	// Open is the trait of that name.
+	Open bool
 }
 
 // Traits are those of no scheduler.
-func (Method) Traits() start.Traits { return start.Traits{Name: job.SSH, Way: "through ssh"} }
+func (m Method) Traits() start.Traits {
+	return start.Traits{Name: job.SSH, Way: "through ssh", Open: m.Open}
+}
 
 // Connect logs in, and returns once the agent runs.
 //
