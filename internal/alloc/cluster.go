@@ -3,6 +3,7 @@ package alloc
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"tutti/internal/cxi"
 	"tutti/internal/job"
@@ -216,4 +217,32 @@ func (c *Cluster) QuestionInterface(list string) []string {
 		return nil
 	}
 	return []string{"-iface " + job.Show(list) + " names no interface of this machine; ssh chooses its own"}
+}
+
+// Add takes the hosts of a spawn's add-host key into an Open cluster, as spares. A further name of this machine
+// becomes an alias. Slices that were taken from the cluster before do not change.
+func (c *Cluster) Add(hosts []job.Host) {
+	known := place.NewFinder(c.Nodes)
+	c.Nodes, c.Routes = slices.Clone(c.Nodes), slices.Clone(c.Routes)
+	local := slices.IndexFunc(c.Routes, func(route start.Route) bool { return route.Direct })
+
+	seen := map[string]bool{}
+	for _, host := range hosts {
+		isRepeated := seen[strings.ToLower(host.Name)]
+		seen[strings.ToLower(host.Name)] = true
+		_, err := known.Find(host.Name)
+		isHere := host.User == "" && machine.HasName(host.Name)
+		switch {
+		case err == nil || isRepeated:
+		case isHere && local >= 0:
+			c.Nodes[local].Aliases = append(slices.Clip(c.Nodes[local].Aliases), host.Name)
+		default:
+			route := start.Route{Node: len(c.Nodes), Host: host.Name, User: host.User, Port: host.Port, Direct: isHere}
+			c.Nodes = append(c.Nodes, place.Node{Host: host, Spare: true, Local: isHere})
+			c.Routes = append(c.Routes, route)
+			if isHere {
+				local = route.Node
+			}
+		}
+	}
 }
