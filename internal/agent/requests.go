@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"tutti/internal/hostlist"
 	"tutti/internal/job"
@@ -78,7 +79,7 @@ func resolveHosts(child *job.Child, dir, here string) (err error) {
 	if err != nil {
 		return fmt.Errorf("its add-hostfile key: %w", err)
 	}
-	child.Added = append(listed, filed...)
+	child.Added = slices.Concat(listed, filed)
 	return nil
 }
 
