@@ -181,7 +181,7 @@ func TestWaitingSpawnsShareOneTimer(t *testing.T) {
 printf '%s\n' mcmd=spawn nprocs=1 execname=sleep totspawns=1 spawnssofar=1 arg1=1000 argcnt=1 endcmd >&$PMI_FD
 head -1 <&$PMI_FD; touch taken; exec sleep 1000
 `)
-	job := s.start("exec tutti -host localhost:25 --topology 'core:25 pu:1' -n 24 ./ask")
+	job := s.start("exec tutti -host localhost:25 --topology 'core:25 pu:1' --pmi-fd -n 24 ./ask")
 	job.awaitOutput("spawn_result", 24)
 	if mib := residentMiB(t, job.cmd.Process.Pid); mib > 40 {
 		t.Errorf("the launcher grew to %d MiB", mib)

@@ -79,7 +79,7 @@ ask init pmi_version=1 pmi_subversion=1
 [ $PMI_RANK = 0 ] || exit 7
 ask barrier_in; echo "$answer"; ask finalize
 `)
-		s.run(via.tutti(2, "--keep-going -ppn 1 -n 2 ./app")).exits(7).shows("^cmd=barrier_out")
+		s.run(via.tutti(2, "--keep-going --pmi-fd -ppn 1 -n 2 ./app")).exits(7).shows("^cmd=barrier_out")
 	})
 }
 

@@ -87,9 +87,9 @@ func TestProgramCannotStart(t *testing.T) {
 func TestBrokenPMIClient(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.run(`tutti -n 1 bash -c 'echo cmd=dance >&$PMI_FD; head -1 <&$PMI_FD'`).succeeds().prints("cmd=dance_result rc=1 msg=unknown_command\n")
-	s.run(`tutti -n 1 bash -c 'cat /dev/zero >&$PMI_FD'`).exits(125).says("rank 0 .* malformed PMI request", "stopped")
-	s.run(`tutti -n 1 bash -c 'yes cmd=get_maxes >&$PMI_FD'`).exits(125).says("does not read the replies", "stopped")
+	s.run(`tutti --pmi-fd -n 1 bash -c 'echo cmd=dance >&$PMI_FD; head -1 <&$PMI_FD'`).succeeds().prints("cmd=dance_result rc=1 msg=unknown_command\n")
+	s.run(`tutti --pmi-fd -n 1 bash -c 'cat /dev/zero >&$PMI_FD'`).exits(125).says("rank 0 .* malformed PMI request", "stopped")
+	s.run(`tutti --pmi-fd -n 1 bash -c 'yes cmd=get_maxes >&$PMI_FD'`).exits(125).says("does not read the replies", "stopped")
 }
 
 func TestNoHangOrWrongStatusBesideABusyLoop(t *testing.T) {

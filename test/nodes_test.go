@@ -209,7 +209,7 @@ exec ssh "$@"
 func TestARankHasNoDescriptorOfItsKeeper(t *testing.T) {
 	forTransports(t, 1, func(_ *testing.T, s *shell, via transport) {
 		const list = `sh -c 'cd /proc/$$/fd; echo $PMI_FD 1[6-9]'`
-		s.run(via.tutti(1, "-n 1 "+list)).succeeds().prints("16 16\n")
-		s.run(via.pool(1) + " tutti -n 1 " + list).succeeds().prints("16 16\n")
+		s.run(via.tutti(1, "--pmi-fd -n 1 "+list)).succeeds().prints("16 16\n")
+		s.run(via.pool(1) + " tutti --pmi-fd -n 1 " + list).succeeds().prints("16 16\n")
 	})
 }

@@ -31,7 +31,7 @@ func TestAnUncaughtPythonExceptionEndsTheJob(t *testing.T) {
 		s.write("wrapper", "#!/bin/sh\nexport PYTHONPATH=lib:$PYTHONPATH\npython \"$@\"\necho after\n")
 		s.run("tutti -n 2 ./wrapper" + raises).exits(1).prints("after\n")
 		const driver = `python -c 'import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))' python`
-		s.run("tutti -pmi-port -n 2 " + driver + raises).exits(1)
+		s.run("tutti -n 2 " + driver + raises).exits(1)
 		s.run("tutti -n 2 python -m mpi4py" + raises).exits(1).mentions("^tutti: rank 1 .* called MPI_Abort")
 	})
 }

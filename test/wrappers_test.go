@@ -16,28 +16,65 @@ func TestAWrapperThatClosesDescriptors(t *testing.T) {
 		s.write("wrap.py", "import subprocess, sys\nsys.exit(subprocess.run(sys.argv[1:]).returncode)\n")
 		wrapped := "-n 2 " + testenv.Conda(t, "mpich5") + "/bin/python wrap.py "
 
-		s.run("tutti -pmi-port %s%s hello", wrapped, l.program(t)).succeeds().printsLines(hellos(2)...)
-		s.run("tutti -pmi-port %s%s abort", wrapped, l.build(t, "solver")).exits(3).mentions("called MPI_Abort with code 3")
-		s.run("tutti %s%s hello", wrapped, l.program(t)).mentions("^tutti: add -pmi-port")
+		s.run("tutti %s%s hello", wrapped, l.program(t)).succeeds().printsLines(hellos(2)...)
+		s.run("tutti %s%s abort", wrapped, l.build(t, "solver")).exits(3).mentions("called MPI_Abort with code 3")
+		s.run("tutti --pmi-fd %s%s hello", wrapped, l.program(t)).mentions("^tutti: leave out --pmi-fd")
 	})
 }
 
-func TestOnlyTheUserCanConnectToThePMIPort(t *testing.T) {
+func TestOnlyTheUserAndTheRankCanConnectToThePMIPort(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
 	s := newShell(t)
 	s.write("ask", `#!/bin/bash
 exec 3<>/dev/tcp/${PMI_PORT/://}
-echo cmd=initack pmiid=$PMI_ID >&3
-read -r answer <&3 2>/dev/null; echo "$1: $answer"
+echo cmd=initack pmiid=0 >&3
+read -r answer <&3 2>/dev/null; echo "answer: $answer"
 `)
-	s.run("tutti -pmi-port -n 1 sh -c '%s./ask stranger 2>/dev/null; ./ask user'", asNobody).succeeds().
-		prints("stranger: \nuser: cmd=initack\n")
+
+	job := s.start("tutti -n 1 sh -c 'echo $PMI_PORT; read go; %s./ask'", asNobody)
+	there := s.with("PMI_PORT=" + job.awaitOutput(`^\S+`, 1)[0][0])
+	there.run("%s./ask 2>/dev/null", asNobody).prints("answer: \n")
+	there.run("./ask").prints("answer: cmd=initack\n")
+
+	job.press("\n")
+	job.wait().succeeds().shows("^answer: cmd=initack$")
+}
+
+func TestAWrapperWithANetworkOfItsOwnIsToldTheFlag(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	s := newShell(t)
+	s.write("apart", "#!/bin/sh\nexec unshare --net sh -c 'ip link set lo up; exec \"$@\"' - \"$@\"\n")
+
+	for _, l := range []library{mpich4, mpich5} {
+		s.run("tutti -n 1 ./apart %s hello", l.program(t)).mentions("^tutti: add --pmi-fd")
+		s.run("tutti --pmi-fd -n 1 ./apart %s hello", l.program(t)).succeeds().printsLines(hellos(1)...)
+	}
+}
+
+// Under Hydra such a child fails on its closed descriptor. On a port it could wait for ever.
+func TestARanksChildCannotTakeItsPlace(t *testing.T) {
+	t.Parallel()
+	s := withMPI4py(t, mpich5)
+	s.run(`tutti -n 2 python app.py 'import subprocess
+print(subprocess.call(["%s", "hello"], stderr=subprocess.DEVNULL) != 0); world.Barrier()'`, mpich5.program(t)).
+		exits(0).prints("True\nTrue\n")
+}
+
+func TestTheNextProgramJoinsThoughAChildOfTheLastHoldsItsConnection(t *testing.T) {
+	t.Parallel()
+	s := withMPI4py(t, mpich5)
+	s.write("steps", `#!/bin/sh
+python app.py 'import os; os.system("while [ ! -e done ]; do sleep .05; done &")'
+"$@"; touch done
+`)
+	s.run("tutti -n 1 ./steps %s hello", mpich5.program(t)).succeeds().printsLines(hellos(1)...)
 }
 
 func TestMPIProgramsRunInTurn(t *testing.T) {
 	forLibraries(t, allLibraries, func(t *testing.T, l library) {
-		newShell(t, "TUTTI_OVERSUBSCRIBE=1").run("tutti -n 2 sh -c '%s hello && %[1]s hello'", l.program(t)).
+		newShell(t, "TUTTI_OVERSUBSCRIBE=1", "APP="+l.program(t)).run("tutti -n 2 sh -c '$APP hello && $APP hello'").
 			succeeds().printsLines(append(hellos(2), hellos(2)...)...)
 	})
 }
@@ -48,7 +85,7 @@ func TestWhatUsesNoMPIStaysSilent(t *testing.T) {
 	s.run("tutti -n 2 env -i sleep 0.3").succeeds()
 	// It has the library, and never calls it.
 	s.run("tutti -n 2 env -i LD_PRELOAD=%s/lib/libmpi.so sleep 0.3", testenv.Conda(t, "mpich5")).succeeds()
-	s.run("tutti -n 2 printenv RANK MASTER_ADDR PMI_PORT").exits(1).prints("")
+	s.run("tutti -n 2 printenv RANK MASTER_ADDR").exits(1).prints("")
 }
 
 func TestAFrameworksRanksAreToldWhereToMeet(t *testing.T) {
@@ -73,6 +110,6 @@ func TestLocalRankPicksARanksOwnGPU(t *testing.T) {
 
 func TestThePMIPortServesSrunsTasks(t *testing.T) {
 	t.Parallel()
-	newCluster(t, 2).run("srun -Q --mpi=pmi2 -N2 tutti -pmi-port %s %s hello", closingWrapper, mpich5.program(t)).
+	newCluster(t, 2).run("srun -Q --mpi=pmi2 -N2 tutti %s %s hello", closingWrapper, mpich5.program(t)).
 		succeeds().printsLines(hellos(2)...)
 }

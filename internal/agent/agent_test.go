@@ -66,7 +66,7 @@ func (l *launch) run(t *testing.T, flags, script string) *launch {
 	t.Setenv("TMPDIR", temp)
 	env := []string{"PATH=/usr/bin:/bin", "TMPDIR=" + temp}
 	// libpmix can serve only once in a process.
-	args := append(strings.Fields("--libpmix none --oversubscribe "+flags), "bash", "-c", script)
+	args := append(strings.Fields("--libpmix none --oversubscribe --pmi-fd "+flags), "bash", "-c", script)
 	invocation, err := cli.Parse(cli.Input{Name: "tutti", Args: args, Env: env, Dir: "/"})
 	must(t, err)
 	processes, err := table()

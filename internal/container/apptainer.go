@@ -67,6 +67,7 @@ func ofApptainer(name string, argv []string, env job.Env) Use {
 	}
 
 	u.apart = true
+	u.ownNetwork = given("--net", "-n", "--network", "--netns-path")
 	u.sharens = given("--sharens")
 	return u
 }

@@ -20,6 +20,8 @@ type Use struct {
 	// confined means that it does not see the host's /tmp and /dev/shm.
 	confined bool
 	sharens  bool
+	// ownNetwork means that it cannot reach the host's loopback interface, but keeps the descriptors that it is given.
+	ownNetwork bool
 	// joined means that its ranks share a container by themselves, though not with any rank that starts otherwise.
 	joined bool
 	// filtered means that its ranks share a user namespace, but may not make the calls that read another's memory.
@@ -67,6 +69,9 @@ func (u Use) Among(all []Use) Use {
 
 // FiltersVariables reports whether the container gets only those that tutti forwards, which then replace the image's.
 func (u Use) FiltersVariables() bool { return u.clean || u.engine != "" }
+
+// HasOwnNetwork reports whether only a descriptor can take PMI into the container.
+func (u Use) HasOwnNetwork() bool { return u.ownNetwork }
 
 // HidesTemp reports whether the ranks will see the job's files only if those are in /dev/shm.
 func (u Use) HidesTemp() bool { return u.ownTemp }

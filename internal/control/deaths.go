@@ -32,8 +32,6 @@ func underWrapper(failure *job.Failure) string {
 	switch signal := failure.Status - job.StatusSignal; {
 	case failure.Cause == job.CauseNoFinalize:
 		return "the program under that wrapper may have crashed; `exec` in the wrapper passes its status on"
-	case failure.Cause == job.CauseExit && signal == int(syscall.SIGPIPE):
-		return "a wrapper gives status 141 for SIGPIPE; if it runs MPI programs in turn, add -pmi-port"
 	case failure.Cause == job.CauseExit && signal > 0 && signal <= lastSignal:
 		const form = "a wrapper gives status %d when its program is killed by %s"
 		return fmt.Sprintf(form, failure.Status, job.SignalName(syscall.Signal(signal)))

@@ -27,9 +27,15 @@ func closedDescriptors() []Symptom {
 	const (
 		closedPMI = "a wrapper has closed the descriptor through which the program reaches tutti, as Python's " +
 			"subprocess and sudo do"
-		portCure = "add -pmi-port, which needs no descriptor"
+		portCure = "leave out --pmi-fd, and see that the loopback interface is up"
 	)
 	return []Symptom{
+		{
+			Marks:  []string{"Unable to connect to 127.0.0.1 on"},
+			Sample: "[cli_0]: Unable to connect to 127.0.0.1 on 41234",
+			Cause:  "the program cannot reach tutti's port, as when a wrapper gives it a network of its own",
+			Cure:   "add --pmi-fd, which needs no network",
+		},
 		{
 			Marks:  []string{"PMIU_write error", "fd="},
 			Sample: "[cli_0]: PMIU_write error; fd=16 buf=:cmd=init pmi_version=1 pmi_subversion=1",

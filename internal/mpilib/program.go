@@ -3,6 +3,9 @@
 package mpilib
 
 import (
+	"maps"
+	"slices"
+
 	"tutti/internal/job"
 )
 
@@ -38,9 +41,6 @@ func (l Library) String() string {
 // IsOpenMPI reports whether the library can only be started through PMIx.
 func (l Library) IsOpenMPI() bool { return l == OpenMPI4 || l == OpenMPI5 || l == OpenMPI6 }
 
-// SpoilsPMI reports whether MPI_Finalize shuts the PMI socket down, and not just closes it.
-func (l Library) SpoilsPMI() bool { return l == MPICH40 || l == IntelMPI }
-
 // mayHideOpenMPI reports whether the ranks could still turn out to use it.
 func (l Library) mayHideOpenMPI() bool { return l == Unknown || l == StandardABI }
 
@@ -65,4 +65,10 @@ func Inspect(path string, env job.Env) Program {
 func (p Program) MayUsePMIx() bool {
 	_, linked := p.Libraries[PMIxSoname]
 	return p.Library.mayHideOpenMPI() || p.Library.IsOpenMPI() || linked
+}
+
+// MayBeWrapper is false for a program that links a library through which it will itself reach the launcher.
+func (p Program) MayBeWrapper() bool {
+	isClient := job.Names("libpmi.so*", "libpmi2.so*", "libflux-core.so*")
+	return p.Library == Unknown && !slices.ContainsFunc(slices.Collect(maps.Keys(p.Libraries)), isClient)
 }

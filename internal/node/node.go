@@ -75,7 +75,8 @@ type Node struct {
 	// first holds the search for each program of the first job. A PATH on network file systems is worth one walk only.
 	first []search
 	// served starts the PMIx server, or says why there is none.
-	served func() (*pmix.Server, error)
+	served      func() (*pmix.Server, error)
+	hasLoopback func() bool
 }
 
 // Prepare does all that the launcher needs for a plan. It changes the environment of the process, for its C libraries,
@@ -119,6 +120,7 @@ func Prepare(config Config) (*Node, error) {
 	}
 
 	n.served = sync.OnceValues(n.serve)
+	n.hasLoopback = sync.OnceValue(loopbackIsUp)
 	return n, nil
 }
 

@@ -34,6 +34,10 @@ type programs struct {
 
 // find locates an App's program, on its PATH, in its working directory or where the request was made, and inspects it.
 func (p *programs) find(spec job.Spec, app job.App) (mpilib.Program, error) {
+	if len(app.Argv) == 2 && app.Argv[1] == role.StandIn { // Its first word is only the name that messages give it.
+		return mpilib.Program{Path: role.OwnPath}, nil
+	}
+
 	env := slices.Concat(spec.Env, app.Env)
 	folders := append(slices.Clip(app.Path), cmp.Or(env.Get("PATH"), proc.DefaultPath))
 	path, err := proc.Find(app.Argv[0], strings.Join(folders, ":"), cmp.Or(app.Dir, spec.Dir), spec.Dir)

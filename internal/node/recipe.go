@@ -134,17 +134,25 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	program, use := o.found.program, n.containerOf(o.app, o.found, env)
 	outer := wrapper{o, &n.programs}
 	wrapped := outer.libraries()
-	wantsPort := use.NeedsPort() || outer.runsInTurn() && slices.ContainsFunc(wrapped, mpilib.Library.SpoilsPMI)
 	usesOpenMPI := program.Library.IsOpenMPI() || slices.ContainsFunc(wrapped, mpilib.Library.IsOpenMPI)
 	return &Recipe{
 		Path: program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env,
 		Shell: isShell(program), Hidden: program.Library == mpilib.Unknown,
-		PMIPort:       n.Setup.Settings.PMIPort || !circumstances.NoLoopback && wantsPort,
+		PMIPort:       n.wantsPMIPort(program, use),
 		Terminal:      usesOpenMPI && mpilib.KeepsLines(env, circumstances.Site),
 		HasPythonHook: circumstances.PythonFolder != "",
 		Container:     use,
 		Inherited:     o.inherited.Except(o.app.Env),
 	}, nil
+}
+
+// wantsPMIPort is true of any program that may be a wrapper, since that may close descriptors or run programs in turn.
+func (n *Node) wantsPMIPort(program mpilib.Program, use container.Use) bool {
+	settings := n.Setup.Settings
+	if settings.PMIPort || settings.PMIFD {
+		return settings.PMIPort
+	}
+	return program.MayBeWrapper() && !use.HasOwnNetwork() && n.hasLoopback()
 }
 
 // clashWithParents refuses a spawned program with another MPI than the first job's. One of the two would crash.

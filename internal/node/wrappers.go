@@ -72,12 +72,6 @@ func (w wrapper) libraries() (libraries []mpilib.Library) {
 	return libraries
 }
 
-// runsInTurn reports whether a shell seems to run several commands. A library that shuts its PMI socket down does so
-// for all who have it, so the next program then needs a connection of its own.
-func (w wrapper) runsInTurn() bool {
-	return isShell(w.found.program) && strings.ContainsAny(w.text(), ";&\n")
-}
-
 // choosesInterfaces looks in a wrapper's arguments, in its script, and in the text files that those name.
 // A wrapper's own list of interfaces to include replaces tutti's, but one to exclude would collide with it.
 func (w wrapper) choosesInterfaces() bool {

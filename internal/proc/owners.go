@@ -2,7 +2,11 @@ package proc
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,6 +49,35 @@ type socketAnswer struct {
 // SocketOwner asks the kernel who has a TCP socket of this machine open. It looks that one socket up, where
 // /proc/net/tcp would list all of the node's.
 func SocketOwner(local, remote netip.AddrPort) (uid uint32, known bool) {
+	answer, known := askAbout(local, remote)
+	return answer.UID, known
+}
+
+// SocketIsBelow reports whether a process or one of its descendants has a TCP socket open. Only root can see that of
+// another user's process.
+func SocketIsBelow(pid int, local, remote netip.AddrPort) bool {
+	const maxProcesses = 256
+	answer, known := askAbout(local, remote)
+	if !known {
+		return false
+	}
+
+	isSocket := func(path string) bool {
+		target, _ := os.Readlink(path)
+		return target == fmt.Sprintf("socket:[%d]", answer.Inode)
+	}
+	queue := []int{pid}
+	for i := 0; i < min(len(queue), maxProcesses); i++ {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", queue[i]))
+		if slices.ContainsFunc(descriptors, isSocket) {
+			return true
+		}
+		queue = append(queue, Children(queue[i])...)
+	}
+	return false
+}
+
+func askAbout(local, remote netip.AddrPort) (answer socketAnswer, known bool) {
 	const all, anyCookie = ^uint32(0), ^uint64(0)
 	question := socketQuestion{Family: unix.AF_INET, Protocol: unix.IPPROTO_TCP, States: all}
 	if local.Addr().Is6() {
@@ -62,16 +95,15 @@ func SocketOwner(local, remote netip.AddrPort) (uid uint32, known bool) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK,
 		unix.NETLINK_SOCK_DIAG)
 	if err != nil {
-		return 0, false
+		return answer, false
 	}
 	defer unix.Close(fd)
 	packet, _ := binary.Append(nil, binary.NativeEndian, question) // it has a fixed size
 	_, _ = unix.Write(fd, packet)                                  // the kernel answers within this call, or never
 
-	var answer socketAnswer
 	packet = make([]byte, 1024)
 	n, _ := unix.Read(fd, packet)
 	_, err = binary.Decode(packet[:max(n, 0)], binary.NativeEndian, &answer)
 	// A socket that its process has closed has no inode, and no owner.
-	return answer.UID, err == nil && answer.Header.Type == unix.SOCK_DIAG_BY_FAMILY && answer.Inode != 0
+	return answer, err == nil && answer.Header.Type == unix.SOCK_DIAG_BY_FAMILY && answer.Inode != 0
 }

@@ -119,8 +119,11 @@ func (j *Job) adopt(r *rank) {
 		j.singletons.add(r)
 	}
 
-	socket := newPMISocket(r.pmi.Ours)
-	go j.servePMI(r, socket)
+	var socket *pmiSocket
+	if r.pmi.Ours != nil {
+		socket = newPMISocket(r.pmi.Ours)
+		go j.servePMI(r, socket)
+	}
 	go j.await(r, socket)
 	if r.port != nil {
 		go j.servePort(r)

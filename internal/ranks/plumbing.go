@@ -17,7 +17,7 @@ const maxTerminals = 512
 // plumbing is the descriptors that join a rank to its agent.
 type plumbing struct{ stdin, stdout, stderr, pmi proc.Channel }
 
-// ReserveFor makes room for the descriptors of some ranks: three that stay, and a connection to libpmix.
+// ReserveFor makes room for the descriptors of some ranks: three that stay, and a connection to libpmix or a port.
 func ReserveFor(ranks int) {
 	const perRank, own = 4, 16
 	proc.ReserveDescriptors(own + perRank*ranks)
@@ -37,13 +37,13 @@ func terminalSize(setup *wire.Setup, recipe *node.Recipe) *wire.WindowSize {
 	return setup.Terminal
 }
 
-// open makes all but stdin. A stream with a size is a terminal.
-func (p *plumbing) open(stdout, stderr *wire.WindowSize) (err error) {
+// open makes the channels for output, and that for PMI if it is wanted. A stream with a size is a terminal.
+func (p *plumbing) open(stdout, stderr *wire.WindowSize, wantsPMI bool) (err error) {
 	p.stdout, err = outputChannel(stdout)
 	if err == nil {
 		p.stderr, err = outputChannel(stderr)
 	}
-	if err == nil {
+	if err == nil && wantsPMI {
 		p.pmi, err = proc.SocketPair()
 	}
 	return err

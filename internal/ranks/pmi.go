@@ -33,6 +33,7 @@ func (j *Job) servePMI(r *rank, socket *pmiSocket) {
 			return
 		}
 
+		socket.finalized.Store(command.Name == "finalize")
 		host.Post(func() {
 			j.sockets[r.local] = socket.file
 			j.apply(r, j.pmi.Handle(r.local, command))

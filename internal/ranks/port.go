@@ -1,7 +1,9 @@
 package ranks
 
 import (
+	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 	"sync"
@@ -23,43 +25,73 @@ func openPMIPort() (*pmiPort, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	anyone := netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+	_, known := proc.SocketOwner(addressOf(listener.Addr()), anyone)
+	if !known {
+		_ = listener.Close()
+		return nil, errors.New("the kernel does not say whose a connection is")
+	}
 	return &pmiPort{listener: listener}, nil
 }
+
+func addressOf(address net.Addr) netip.AddrPort { return address.(*net.TCPAddr).AddrPort() }
 
 func (p *pmiPort) variables(rank int) job.Env {
 	return job.Env{"PMI_PORT=" + p.listener.Addr().String(), "PMI_ID=" + strconv.Itoa(rank)}
 }
 
-// servePort runs off the loop for as long as the rank does. A connection that comes while another is served waits.
+// servePort runs off the loop for as long as the rank does.
 func (j *Job) servePort(r *rank) {
 	for {
 		conn, err := r.port.listener.AcceptTCP()
 		if err != nil {
 			return
 		}
-		if socket := r.port.admit(conn); socket != nil {
-			j.servePMI(r, socket)
+
+		socket := r.port.admit(conn, r.pid)
+		if socket != nil {
+			go j.servePMI(r, socket)
 		}
 	}
 }
 
-// admit drops another user's connection unread. Root's may be the user's own, under sudo.
-func (p *pmiPort) admit(conn *net.TCPConn) *pmiSocket {
+// admit drops a connection unread if it is a stranger's, or if another program still is the rank. That one may be
+// waiting for the caller, which must therefore fail and not wait.
+func (p *pmiPort) admit(conn *net.TCPConn, rankPID int) *pmiSocket {
 	defer func() { _ = conn.Close() }()
-	here, there := conn.LocalAddr().(*net.TCPAddr).AddrPort(), conn.RemoteAddr().(*net.TCPAddr).AddrPort()
-	owner, known := proc.SocketOwner(there, here)
-	if !known || owner != 0 && int(owner) != os.Geteuid() {
-		return nil
-	}
-	file, err := conn.File()
-	if err != nil {
+	if !isRanks(conn, rankPID) {
 		return nil
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.latest != nil {
+		if !p.latest.isOver() {
+			return nil
+		}
+		p.latest.drain()
+	}
+
+	file, err := conn.File()
+	if err != nil {
+		return nil
+	}
 	p.latest = newPMISocket(file)
 	return p.latest
+}
+
+// isRanks allows for wrappers that change the user, as sudo does for a user and setpriv for root.
+func isRanks(conn *net.TCPConn, rankPID int) bool {
+	here, there := addressOf(conn.LocalAddr()), addressOf(conn.RemoteAddr())
+	owner, known := proc.SocketOwner(there, here)
+	switch {
+	case !known:
+		return false
+	case owner == 0, int(owner) == os.Geteuid():
+		return true
+	}
+	return os.Geteuid() == 0 && proc.SocketIsBelow(rankPID, there, here)
 }
 
 // close returns when all that the last program has sent has been passed to the loop. It does nothing for nil.
@@ -68,10 +100,8 @@ func (p *pmiPort) close() {
 		return
 	}
 	_ = p.listener.Close()
+
 	p.mu.Lock()
-	latest := p.latest
-	p.mu.Unlock()
-	if latest != nil {
-		latest.drain()
-	}
+	defer p.mu.Unlock()
+	p.latest.drain()
 }

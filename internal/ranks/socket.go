@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,16 +18,30 @@ type pmiSocket struct {
 	once    sync.Once
 	// budget is how much more is read after the rank's exit before that counts as drained.
 	budget int
+	// finalized is set before the program is told so.
+	finalized atomic.Bool
 }
 
 func newPMISocket(file *os.File) *pmiSocket {
 	return &pmiSocket{file: file, drained: make(chan struct{}), budget: 1 << 20}
 }
 
-// drain returns when all that has been sent so far has been passed to the loop.
+// drain returns when all that has been sent so far has been passed to the loop. It does nothing for nil.
 func (s *pmiSocket) drain() {
+	if s == nil {
+		return
+	}
 	_ = s.file.SetReadDeadline(time.Now())
 	<-s.drained
+}
+
+// isOver reports whether its program has finalized or gone. A child of that program may keep the connection open.
+func (s *pmiSocket) isOver() bool {
+	hasHungUp := func(fd int, _ []byte) (int, error) {
+		return unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+	}
+	n, err := tryNow(s.file, hasHungUp, nil)
+	return s.finalized.Load() || n > 0 || err != nil && !errors.Is(err, unix.EINTR)
 }
 
 func (s *pmiSocket) markDrained() { s.once.Do(func() { close(s.drained) }) }

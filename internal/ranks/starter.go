@@ -123,7 +123,7 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 	if recipe.PMIPort {
 		r.port, err = openPMIPort()
 	}
-	if err != nil {
+	if err != nil && s.Node.Setup.Settings.PMIPort { // Unasked, the rank does with a descriptor.
 		return job.Errorf("-pmi-port: cannot listen on %s: %v", s.Node.Setup.Host, err).
 			Advise("is its loopback interface up?")
 	}
@@ -187,7 +187,7 @@ func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 	if r.local >= maxTerminals {
 		stdout, stderr = nil, nil
 	}
-	err := r.open(stdout, stderr)
+	err := r.open(stdout, stderr, r.port == nil)
 	if err != nil {
 		return nil, err
 	}
@@ -210,7 +210,10 @@ func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 		return nil, err
 	}
 
-	cmd.Files = slices.Concat([]uintptr{stdin, r.stdout.Theirs, r.stderr.Theirs}, s.Inherited, []uintptr{r.pmi.Theirs})
+	cmd.Files = slices.Concat([]uintptr{stdin, r.stdout.Theirs, r.stderr.Theirs}, s.Inherited)
+	if r.port == nil {
+		cmd.Files = append(cmd.Files, r.pmi.Theirs)
+	}
 	return s.Table.StartScript(cmd)
 }
 
