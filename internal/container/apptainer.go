@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tutti/internal/job"
@@ -12,17 +13,20 @@ import (
 // takesValue tells the flags of Apptainer's exec and run whose value may be the next word.
 func takesValue(flag string) bool {
 	return slices.Contains(strings.Fields(`
-		--add-caps --app --apply-cgroups --authfile --bind --blkio-weight --blkio-weight-device --cdi-dirs --cpu-shares --cpus
-		--cpuset-cpus --cpuset-mems --cwd --device --dns --docker-host --drop-caps --env --env-file --fusemount --home
-		--hostname --memory --memory-reservation --memory-swap --mount --netns-path --network --network-args --no-mount
-		--overlay --pem-path --pids-limit --pwd --runscript-timeout --scratch --security --tmpdir --workdir
-		-B -H -o -S -W`), flag)
+		--add-caps --app --apply-cgroups --authfile --bind --blkio-weight --blkio-weight-device --cdi-dirs --containlibs
+		--cpu-shares --cpus --cpuset-cpus --cpuset-mems --cwd --device --dmtcp-launch --dmtcp-restart --dns
+		--docker-host --drop-caps --env --env-file --fusemount --home --hostname --memory --memory-reservation
+		--memory-swap --mount --netns-path --network --network-args --no-env --no-mount --overlay --pem-path
+		--pids-limit --pwd --runscript-timeout --scratch --security --tmpdir --workdir -B -H -o -S -W`), flag)
 }
 
 // flagsOf returns the flags from some word on, with joined letters apart, and where the image is.
-func flagsOf(argv []string, from int) (flags []string, image int) {
+func flagsOf(argv []string, from int, takesValue func(flag string) bool) (flags []string, image int) {
 	for image = from; image < len(argv) && strings.HasPrefix(argv[image], "-"); image++ {
 		word := argv[image]
+		if word == "--" {
+			return flags, image + 1
+		}
 		if strings.HasPrefix(word, "--") {
 			flags = append(flags, strings.TrimSuffix(word, "=true"))
 		}
@@ -45,21 +49,21 @@ func ofApptainer(name string, argv []string, env job.Env) Use {
 	if action < 0 {
 		return Use{}
 	}
-	flags, image := flagsOf(argv, action+1)
-	variable := func(flag string) string {
-		suffix := "_" + strings.ToUpper(strings.TrimPrefix(flag, "--"))
-		return strings.ToLower(cmp.Or(env.Get("APPTAINER"+suffix), env.Get("SINGULARITY"+suffix)))
-	}
+	flags, image := flagsOf(argv, action+1, takesValue)
 	given := func(wanted ...string) bool {
 		return slices.ContainsFunc(wanted, func(flag string) bool {
-			return slices.Contains(flags, flag) || slices.Contains([]string{"1", "true"}, variable(flag))
+			variable := strings.ToUpper(strings.ReplaceAll(strings.TrimPrefix(flag, "--"), "-", "_"))
+			return slices.Contains(flags, flag) || isOn(env, variable)
 		})
 	}
 
+	// Singularity CE's --oci implies --compat, unless that is turned off.
+	compatible := given("--compat") || given("--oci") && !given("--no-compat")
 	u := Use{
 		prefixes: prefixesOf(name),
-		clean:    given("--cleanenv", "-e", "--containall", "-C", "--compat"),
-		confined: given("--contain", "-c", "--containall", "-C", "--compat"),
+		clean:    compatible || given("--cleanenv", "-e", "--containall", "-C"),
+		confined: compatible || given("--contain", "-c", "--containall", "-C"),
+		literal:  compatible || given("--no-eval"),
 	}
 	if image >= len(argv) || strings.HasPrefix(argv[image], "instance://") { // which all ranks share already
 		u.confined = false
@@ -72,9 +76,51 @@ func ofApptainer(name string, argv []string, env job.Env) Use {
 	return u
 }
 
+// isOn reads one of the runtime's switches from its variable.
+func isOn(env job.Env, suffix string) bool {
+	on, _ := strconv.ParseBool(cmp.Or(env.Get("APPTAINER_"+suffix), env.Get("SINGULARITY_"+suffix)))
+	return on
+}
+
 // AsksToShare reports whether the user has asked for Apptainer's --sharens, with which the children of one parent join
 // the container of the first. tutti never adds it: signals then kill the ranks before their handlers run.
 func (u Use) AsksToShare() bool { return u.sharens }
 
 // LockOf is the file that exists while a parent's children share a container. Before Apptainer 1.3 none ever does.
 func LockOf(parent int) string { return fmt.Sprintf("/dev/shm/sharens_instance_%d", parent) }
+
+// Ranks talk through sharedMemory. Apptainer replaces its own only from a path that does not begin with /dev.
+const (
+	sharedMemory      = "/dev/shm"
+	sharedMemoryAlias = "/proc/self/root" + sharedMemory
+)
+
+func isInSharedMemory(path string) bool { return strings.HasPrefix(path, sharedMemory+"/") }
+
+// binds gives Apptainer the folders that its flags would hide, after the user's own.
+func (u Use) binds(sharing Sharing, dir string, user job.Env) (env job.Env) {
+	var folders []string
+	isHidden := u.confined || !strings.HasPrefix(dir, "/tmp/")
+	if isHidden && !isInSharedMemory(dir) && !strings.ContainsAny(dir, ",:") {
+		folders = append(folders, dir)
+	}
+
+	switch {
+	case u.confined && sharing == Apart: // This also gives them the network's devices.
+		folders = append(folders, "/dev")
+	case u.confined && isInSharedMemory(dir):
+		folders = append(folders, sharedMemoryAlias+":"+sharedMemory)
+	}
+	if len(folders) == 0 {
+		return nil
+	}
+
+	users := cmp.Or(user.Get("APPTAINER_BIND"), user.Get("SINGULARITY_BIND"))
+	if users != "" {
+		folders = slices.Insert(folders, 0, users)
+	}
+	for _, prefix := range u.prefixes {
+		env = append(env, prefix+"_BIND="+strings.Join(folders, ","))
+	}
+	return env
+}

@@ -13,55 +13,61 @@ import (
 
 // Use is how a program starts its container. The zero value stands for none.
 type Use struct {
+	// wrapper means that nothing is known: the program may start a container of any kind, or none.
+	// script means that it is a shell, or is run by an interpreter.
+	wrapper, script bool
+
 	// prefixes start the names of the runtime's own variables. Only Apptainer and Singularity have any.
 	prefixes []string
 	// apart means that each rank may get namespaces of its own, and clean that it does not inherit the environment.
 	apart, clean bool
+	// literal means that the runtime does not expand the values that it is given.
+	literal bool
 	// confined means that it does not see the host's /tmp and /dev/shm.
 	confined bool
 	sharens  bool
 	// ownNetwork means that it cannot reach the host's loopback interface, but keeps the descriptors that it is given.
 	ownNetwork bool
-	// joined means that its ranks share a container by themselves, though not with any rank that starts otherwise.
-	joined bool
+	// joined means that its ranks share a container by themselves, and ungrouped that the user has not said which do.
+	joined, ungrouped bool
 	// filtered means that its ranks share a user namespace, but may not make the calls that read another's memory.
 	filtered bool
-	// ownTemp means that it has another /tmp or TMPDIR than the host, but can have the host's /dev/shm.
+	// ownTemp means that it may have another /tmp or TMPDIR than the host, but can have the host's /dev/shm.
 	ownTemp bool
 
-	// engine, if it is one, takes flags at an index of the command, or at 0 is behind a wrapper. text shows those it has.
+	// engine, if it is one, takes flags at an index of the command. text shows those that it has.
 	engine  engine
 	flagsAt int
 	text    string
 }
 
-// Find looks at a command line, and at the text of any script that it runs.
-func Find(argv []string, script string, env job.Env) Use {
-	name := filepath.Base(argv[0])
-	script = withoutComments(script)
-	if name == string(docker) && strings.Contains(script, "/podman ") { // the stand-in that distributions ship
-		name = string(podman)
-	}
+// Program is what is known of a command's first word, besides its name.
+type Program struct {
+	// Script means that it is a shell, or has a #! line. BesidePodman means that its folder holds podman.
+	Script, BesidePodman bool
+}
 
-	switch e := engine(name); {
+// Find knows a runtime only as the first word of a command. Any other program is taken for a wrapper.
+func Find(argv []string, program Program, env job.Env) Use {
+	switch name := filepath.Base(argv[0]); {
 	case name == "apptainer", name == "singularity":
 		return ofApptainer(name, argv, env)
 	case name == "ch-run":
-		joined := slices.Contains(argv, "--join") || slices.Contains(argv, "-j")
-		return Use{apart: !joined, joined: joined, ownTemp: true}
-	case !slices.Contains(engines, e):
-		return behindWrapper(argv, script)
-	case e.flagsAt(argv) > 0:
-		at := e.flagsAt(argv)
-		return e.use(strings.Join(beforeImage(argv[at:]), " "), at)
+		return ofCharliecloud(argv)
+	case name == "podman-hpc":
+		return podman.use(argv)
+	case name == string(docker) && program.Script && program.BesidePodman: // Distributions ship this stand-in.
+		return podman.use(argv)
+	case slices.Contains(engines, engine(name)):
+		return engine(name).use(argv)
 	}
-	return Use{}
+	return Use{wrapper: true, script: program.Script, prefixes: prefixesOf("singularity"), ownTemp: true}
 }
 
 // Among allows for all programs of its job, since a transfer fails if either side is walled off.
 func (u Use) Among(all []Use) Use {
 	for _, other := range all {
-		u.apart = u.apart || other.apart || other.joined != u.joined
+		u.apart = u.apart || other.apart || other.joined != u.joined || other.ungrouped
 		u.filtered = u.filtered || other.filtered
 	}
 	return u
@@ -70,10 +76,13 @@ func (u Use) Among(all []Use) Use {
 // FiltersVariables reports whether the container gets only those that tutti forwards, which then replace the image's.
 func (u Use) FiltersVariables() bool { return u.clean || u.engine != "" }
 
+// MayBeADaemons reports whether the container's processes may be a daemon's children, and not the rank's.
+func (u Use) MayBeADaemons() bool { return u.wrapper || u.engine != "" }
+
 // HasOwnNetwork reports whether only a descriptor can take PMI into the container.
 func (u Use) HasOwnNetwork() bool { return u.ownNetwork }
 
-// HidesTemp reports whether the ranks will see the job's files only if those are in /dev/shm.
+// HidesTemp reports whether the ranks may see the job's files only if those are in /dev/shm.
 func (u Use) HidesTemp() bool { return u.ownTemp }
 
 // prefixesOf allows for a singularity that is Apptainer. That reads both, and objects to the old one alone.
@@ -105,82 +114,27 @@ var withoutSingleCopies = job.Env{
 
 // Settings are the variables that a node's ranks need. dir holds the job's files. What the user has set is kept.
 func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
-	shared, crowd := sharing == Shared, sharing != Alone
-	if u.apart && sharing == Apart {
-		env = append(env, withoutSingleCopies...)
+	crowd := sharing != Alone
+	switch {
+	case u.apart && sharing == Apart:
+		env = singleCopiesOff(user)
+	case u.filtered && crowd: // UCX finds that out, and would warn that it lacks what it is told not to use.
+		env = singleCopiesOff(user).Without(job.Names("UCX_TLS", "UCX_POSIX_*"))
 	}
-	if u.filtered && crowd { // UCX finds that out, and would warn that it lacks what it is told not to use
-		env = append(env, withoutSingleCopies.Without(job.Names("UCX_*"))...)
+
+	if u.wrapper {
+		return append(env, mountsBehindWrapper(dir, user)...)
 	}
-	if env.Has("MPIR_CVAR_CH4_CMA_ENABLE") && !user.Has("UCX_TLS") {
+	return append(env, u.binds(sharing, dir, user)...)
+}
+
+func singleCopiesOff(user job.Env) job.Env {
+	env := slices.Clone(withoutSingleCopies)
+	if !user.Has("UCX_TLS") {
 		// UCX would send large messages within the node over TCP, after which MPICH 4.0 hangs in MPI_Finalize.
 		env = append(env, "UCX_TCP_PUT_ENABLE=n")
 	}
-	env = env.Without(user.Has)
-
-	var folders []string
-	if (u.confined || !strings.HasPrefix(dir, "/tmp/")) && !strings.ContainsAny(dir, ",:") {
-		folders = append(folders, dir)
-	}
-	if u.confined && !shared && crowd { // the runtime will not replace just /dev/shm, through which ranks talk
-		folders = append(folders, "/dev")
-	}
-	users := slices.DeleteFunc([]string{cmp.Or(user.Get("APPTAINER_BIND"), user.Get("SINGULARITY_BIND"))}, isEmpty)
-	for _, prefix := range u.prefixes {
-		if len(folders) > 0 {
-			env = append(env, prefix+"_BIND="+strings.Join(slices.Concat(users, folders), ","))
-		}
-	}
-	return env
-}
-
-func isEmpty(text string) bool { return text == "" }
-
-// Needed lists the variables that must get past a runtime that cleans the environment: chiefly those that the rank did
-// not just inherit.
-func Needed(env, inherited job.Env) (names []string) {
-	for _, entry := range env {
-		name, _, _ := strings.Cut(entry, "=")
-		vital := mpilib.IsIdentity(name) || isOfFabric(name) || withoutSingleCopies.Has(name)
-		if isPlainName(name) && !isTheRuntimes(name) && (vital || !slices.Contains(inherited, entry)) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// Forward adds the copies from which Apptainer fills a clean environment.
-func (u Use) Forward(env, inherited job.Env) job.Env {
-	if !u.clean {
-		return env
-	}
-	var copies job.Env
-	for _, name := range Needed(env, inherited) {
-		value := env.Get(name)
-		expanded := strings.ContainsAny(value, "$`\\") // by the runtime's shell
-		if expanded || env.Has("APPTAINERENV_"+name) || env.Has("SINGULARITYENV_"+name) {
-			continue
-		}
-		for _, prefix := range u.prefixes {
-			copies = append(copies, prefix+"ENV_"+name+"="+value)
-		}
-	}
-	return append(env, copies...)
-}
-
-// isPlainName is false for a name that a runtime would refuse, or take for a pattern or a comment.
-func isPlainName(name string) bool {
-	const digits, others = "0123456789", "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	return strings.IndexAny(name, others) == 0 && strings.Trim(name, digits+others) == ""
-}
-
-func isTheRuntimes(name string) bool {
-	return job.Names("APPTAINER*", "SINGULARITY*", "HOME", "PWD", "PATH", "LD_LIBRARY_PATH", "TUTTI_ADDED")(name)
-}
-
-// isOfFabric tells the scheduler's variables without which a rank cannot use its network or its GPUs.
-func isOfFabric(name string) bool {
-	return job.Names("SLINGSHOT_*", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")(name)
+	return env.Without(user.Has)
 }
 
 // Described is what a dry run shows.
@@ -194,17 +148,22 @@ func (u Use) Described(dir string, user job.Env) (settings []mpilib.Setting) {
 		settings = append(settings, mpilib.Setting{Name: name, Value: value})
 	}
 	for _, prefix := range u.prefixes {
-		if u.clean {
+		if u.wrapper {
+			settings = append(settings,
+				mpilib.Setting{Name: prefix + "_ENV_FILE", Value: "(takes tutti's variables into a container)"})
+		}
+		if u.clean || u.script {
 			settings = append(settings,
 				mpilib.Setting{Name: prefix + "ENV_*", Value: "(a copy of each variable that tutti sets)"})
 		}
 	}
-	if u.flagsAt > 0 {
+	if u.TakesFlags() {
 		flags := u.flags(Handover{
 			Names: []string{"(each of tutti's variables)"}, List: "(tutti's variables)",
-			CPUs: "(a bound rank's)", Label: "(its name)",
+			CPUs: "(a bound rank's)", Label: "(its name)", Group: "(its program's)", Peers: "(its ranks on the node)",
 		})
-		settings = append(settings, mpilib.Setting{Name: string(u.engine) + "'s flags", Value: strings.Join(flags, " ")})
+		name := cmp.Or(string(u.engine), "ch-run") + "'s flags"
+		settings = append(settings, mpilib.Setting{Name: name, Value: strings.Join(flags, " ")})
 	}
 	return settings
 }

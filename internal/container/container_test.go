@@ -10,7 +10,7 @@ import (
 	"tutti/internal/job"
 )
 
-func find(line string, env ...string) Use { return Find(strings.Fields(line), "", env) }
+func find(line string, env ...string) Use { return Find(strings.Fields(line), Program{}, env) }
 
 func TestOnlyTheUserAsksForASharedContainer(t *testing.T) {
 	for line, want := range map[string]bool{
@@ -31,16 +31,67 @@ func TestOnlyTheUserAsksForASharedContainer(t *testing.T) {
 }
 
 func TestOnlyACleanEnvironmentGetsCopies(t *testing.T) {
-	inherited := job.Env{"MINE=1", "PMI_SIZE=2", "APPTAINERENV_CHOSEN=mine"}
-	env := inherited.With(job.Env{"PMI_FD=16", "CHOSEN=ours", "ODD=$(id)", "PWD=/"})
+	needs := Needs{
+		Inherited: job.Env{"MINE=1", "PMI_SIZE=2", "APPTAINERENV_CHOSEN=mine", "RANK=0", "ZE_AFFINITY_MASK=1"},
+		Always:    []string{"RANK"},
+	}
+	env := needs.Inherited.With(job.Env{"CHOSEN=ours", `ODD=$(id)\`, "PWD=/"})
+	const escaped, literal = `ODD=\$(id)\\ PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`, `ODD=$(id)\ PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`
+
 	for line, want := range map[string]string{
-		"apptainer exec -B/e a.sif app -e": "",
-		"apptainer exec -ce a.sif app":     "APPTAINERENV_PMI_FD=16 APPTAINERENV_PMI_SIZE=2",
-		"sh -c singularity exec a.sif app": "APPTAINERENV_PMI_FD=16 APPTAINERENV_PMI_SIZE=2 SINGULARITYENV_PMI_FD=16 SINGULARITYENV_PMI_SIZE=2",
+		"apptainer exec -B/e a.sif app -e":                   "",
+		"apptainer exec -ce a.sif app":                       escaped,
+		"apptainer exec --containlibs a --no-env B -e a.sif": escaped,
+		"apptainer exec --compat a.sif app":                  literal,
+		"apptainer exec -e --no-eval a.sif app":              literal,
+		"apptainer exec --oci a.sif app":                     literal,
 	} {
-		added := find(line).Forward(slices.Clone(env), inherited)[len(env):]
-		if got := strings.Join(slices.Sorted(slices.Values(added)), " "); got != want {
-			t.Errorf("%s: got %q", line, got)
+		added := find(line).Forward(slices.Clone(env), needs)[len(env):]
+		got := strings.ReplaceAll(strings.Join(slices.Sorted(slices.Values(added)), " "), "APPTAINERENV_", "")
+		if got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestAWrapperGetsOnlyWhatARuntimeReads(t *testing.T) {
+	env := job.Env{"PMI_RANK=1", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=0,1", "SECRET=word", "BIG=" + strings.Repeat("x", maxCopies)}
+	needs := Needs{Inherited: job.Env{"CUDA_VISIBLE_DEVICES=0,1"}}
+	use := Find([]string{"./job", "apptainer", "exec"}, Program{Script: true}, nil)
+	offer := use.Offer(env, needs, true)
+
+	added := slices.Concat(use.Settings(Apart, "/dev/shm/job", nil), offer.Copies)
+	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", copiesVariable)); len(others) > 0 {
+		t.Errorf("got %q, want nothing that the host's programs read", others)
+	}
+	for name, want := range map[string]bool{
+		"PMI_RANK": true, "UCX_TLS": true, "OMP_NUM_THREADS": false, "CUDA_VISIBLE_DEVICES": false, "BIG": false,
+	} {
+		if got := added.Has("APPTAINERENV_" + name); got != want || !strings.Contains(offer.File, "pass "+name+" ") {
+			t.Errorf("%s: got a copy: %v, want %v, and a line in the file", name, got, want)
+		}
+	}
+	if strings.Contains(offer.File, "word") {
+		t.Error("the file has a value, want only names")
+	}
+
+	nested := slices.Concat(env, offer.Copies).With(job.Env{"APPTAINERENV_SECRET=own"})
+	if got := WithoutCopies(nested).Except(env); !slices.Equal(got, job.Env{"APPTAINERENV_SECRET=own"}) {
+		t.Errorf("a nested launch keeps %q, want only the wrapper's own copy", got)
+	}
+}
+
+func TestCharliecloudsGroupIsOneProgramsRanks(t *testing.T) {
+	const group = "--join-tag=g --join-ct=2 "
+	for line, want := range map[string]bool{
+		"--join img -- app": true, "-wj img app": true, "-b /a img --join -- app": true,
+		"img -- make -j": false, "img make -j": false, "-b -j img": false, "--join --join-ct=4 img": false,
+	} {
+		argv := strings.Fields("ch-run " + line)
+		use := Find(argv, Program{}, nil)
+		got := use.TakesFlags() && strings.Join(use.Command(argv, Handover{Group: "g", Peers: "2"}), " ") == "ch-run "+group+line
+		if got != want {
+			t.Errorf("%s: got a group: %v, want %v", line, got, want)
 		}
 	}
 }
@@ -54,7 +105,7 @@ func TestRanksThatAreApartDoWithoutSingleCopies(t *testing.T) {
 	if apart.Get("MPIR_CVAR_CH4_CMA_ENABLE") != "0" || apart.Has("UCX_TLS") || apart.Has("APPTAINER_SHARENS") {
 		t.Errorf("got %q", apart)
 	}
-	for line, want := range map[string]bool{"ch-run img -- app": true, "ch-run --join img -- app": false, "app": false} {
+	for line, want := range map[string]bool{"ch-run img -- app": true, "ch-run --join img -- app": false} {
 		if got := find(line).Settings(Apart, "/scratch", nil); len(got) > 0 != want {
 			t.Errorf("%s: got %q", line, got)
 		}
@@ -64,7 +115,7 @@ func TestRanksThatAreApartDoWithoutSingleCopies(t *testing.T) {
 func TestOneProgramsContainerCostsAllTheirSingleCopies(t *testing.T) {
 	for programs, want := range map[string]bool{
 		"app:apptainer exec a.sif app": true, "app:docker run img": true, "app:ch-run --join img": true,
-		"ch-run --join img:app": true, "ch-run --join img a:ch-run -j img b": false, "app:other": false,
+		"ch-run --join img:app": true, "ch-run --join img a:ch-run -j img b": true, "app:other": false,
 	} {
 		first, second, _ := strings.Cut(programs, ":")
 		use := find(first).Among([]Use{find(first), find(second)})
@@ -77,9 +128,9 @@ func TestOneProgramsContainerCostsAllTheirSingleCopies(t *testing.T) {
 func ignoresTheProgramsWords(t *rapid.T) {
 	word := rapid.OneOf(rapid.SampledFrom([]string{"exec", "run", "-", "--", "-B", "-eB", "--sharens"}), rapid.String())
 	words := rapid.SliceOf(word).Draw(t, "words")
-	Find(append([]string{"apptainer"}, words...), "", nil)
+	Find(append([]string{"apptainer"}, words...), Program{}, nil)
 
-	use := Find(append([]string{"apptainer", "exec", "a.sif"}, words...), "", nil)
+	use := Find(append([]string{"apptainer", "exec", "a.sif"}, words...), Program{}, nil)
 	if use.AsksToShare() || use.clean || use.confined {
 		t.Fatalf("got %+v, want no flag taken from the words after the image", use)
 	}

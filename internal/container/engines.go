@@ -1,7 +1,6 @@
 package container
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -48,7 +47,7 @@ func (e engine) flagsAt(argv []string) int {
 // beforeImage returns the flags at the start of some words. Any that it does not know is taken to have a value.
 func beforeImage(words []string) []string {
 	isSwitch := regexp.MustCompile(
-		`^(-[ditqP]+|--(rm|detach|interactive|tty|init|privileged|read-only|env-host|quiet))$|=`)
+		`^(-[ditqP]+|--(rm|detach|interactive|tty|init|privileged|read-only|env-host|quiet|gpu|mpi|cuda-mpi))$|=`)
 	end := 0
 	for end < len(words) && strings.HasPrefix(words[end], "-") {
 		mayHaveValue := !isSwitch.MatchString(words[end])
@@ -60,21 +59,25 @@ func beforeImage(words []string) []string {
 	return words[:end]
 }
 
-// use is for the flags of a command, or for a wrapper's text. flagsAt is 0 for the latter.
-func (e engine) use(text string, flagsAt int) Use {
-	u := Use{apart: e != docker, ownTemp: true, engine: e, flagsAt: flagsAt, text: text}
+func (e engine) use(argv []string) Use {
+	at := e.flagsAt(argv)
+	if at == 0 {
+		return Use{ownTemp: true}
+	}
+
+	u := Use{apart: e != docker, ownTemp: true, engine: e, flagsAt: at, text: strings.Join(beforeImage(argv[at:]), " ")}
 	u.filtered = e == docker && !u.has(`(?i)(--cap-add[= ](CAP_)?SYS_PTRACE|--privileged)`)
 	return u
 }
 
-// NeedsPort reports whether the runtime closes the descriptor on which a rank would get PMI.
-func (u Use) NeedsPort() bool { return u.engine != "" }
+// IsEngine reports whether the runtime is Podman, Docker or enroot.
+func (u Use) IsEngine() bool { return u.engine != "" }
 
 // TakesFlags reports whether Command applies.
 func (u Use) TakesFlags() bool { return u.flagsAt > 0 }
 
 // TakesList reports whether Command will name a file, which must then hold the names, one on each line.
-func (u Use) TakesList() bool { return u.engine != enroot }
+func (u Use) TakesList() bool { return u.engine == podman || u.engine == docker }
 
 // Handover is what one rank's container must be told in flags.
 type Handover struct {
@@ -83,6 +86,8 @@ type Handover struct {
 	List  string
 	// CPUs is the rank's binding, or "". Label is the same for all containers of a launch on one node.
 	CPUs, Label string
+	// Group is the same for a program's ranks on one node and for no others, and Peers is their number.
+	Group, Peers string
 }
 
 // Command adds a rank's flags. They come first, because of two that disagree the runtime obeys the later.
@@ -91,6 +96,9 @@ func (u Use) Command(argv []string, h Handover) []string {
 }
 
 func (u Use) flags(h Handover) (flags []string) {
+	if u.ungrouped {
+		return joinFlags(h)
+	}
 	if u.engine == enroot {
 		for _, name := range h.Names {
 			flags = append(flags, "--env", name)
@@ -126,6 +134,10 @@ func (u Use) Warning(root bool) string {
 type need struct{ flag, pattern string }
 
 func (u Use) needs(root bool) (needs []need) {
+	if u.has(`--(cuda-)?mpi(\s|$)`) { // With it, podman-hpc opens the container by itself.
+		return nil
+	}
+
 	if u.engine == podman || u.engine == docker {
 		needs = []need{
 			{"--network=host", `--net(work)?[= ]host\b`},
@@ -138,12 +150,6 @@ func (u Use) needs(root bool) (needs []need) {
 	}
 	if u.engine == docker && !root {
 		needs = append(needs, need{`--user "$(id -u):$(id -g)"`, `(--user[= ]|-u)`})
-	}
-
-	if u.engine != "" && u.flagsAt == 0 {
-		passing := map[engine]string{podman: "--env-host", docker: "--env-file <(env)"}[u.engine]
-		flag := cmp.Or(passing, "--env NAME for each of PMI_*, PMIX_* and OMPI_*")
-		needs = append(needs, need{flag, `(--env|-e\s+["']?(\$|PMI|OMPI))`})
 	}
 	return needs
 }

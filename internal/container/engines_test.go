@@ -37,7 +37,7 @@ func TestOurFlagsComeBeforeTheUsers(t *testing.T) {
 
 func TestADockerThatIsPodmanIsTakenForThat(t *testing.T) {
 	argv := []string{"docker", "run", "img"}
-	use := Find(argv, "#!/bin/sh\nexec /usr/bin/podman \"$@\"\n", nil)
+	use := Find(argv, Program{Script: true, BesidePodman: true}, nil)
 	if got := use.Command(argv, handover); slices.Contains(got, "--cpuset-cpus") || !slices.Contains(got, "list") {
 		t.Errorf("got %q", got)
 	}
@@ -47,13 +47,13 @@ func TestAWarningNamesJustTheFlagsThatLack(t *testing.T) {
 	const host = " --network=host --ipc=host --pid=host "
 	for line, want := range map[string]string{
 		"podman run img": "--network=host --ipc=host --pid=host --userns=keep-id",
-		"podman run --userns keep-id" + host + "img":     "",
-		"docker run --net host --ipc host -u 7 img":      "--pid=host",
-		"docker run --rm" + host + "img -u 7":            `--user "$(id -u):$(id -g)"`,
-		"sh -c podman run --userns=keep-id" + host + "i": "--env-host",
-		"sudo docker run --env-file f -u 7" + host + "i": "",
-		"enroot start img":                               "",
-		"time enroot start img":                          "--env NAME for each of PMI_*, PMIX_* and OMPI_*",
+		"podman run --userns keep-id" + host + "img": "",
+		"docker run --net host --ipc host -u 7 img":  "--pid=host",
+		"docker run --rm" + host + "img -u 7":        `--user "$(id -u):$(id -g)"`,
+		"sudo docker run img":                        "",
+		"podman-hpc run --gpu --mpi img":             "",
+		"podman-hpc run --userns=keep-id img":        "--network=host --ipc=host --pid=host",
+		"enroot start img":                           "",
 	} {
 		_, got, _ := strings.Cut(find(line).Warning(false), "; add ")
 		got, _, _ = strings.Cut(got, " after `")
@@ -76,7 +76,7 @@ func TestOnlyContainersThatTheUserWouldLoseAnywayAreRemoved(t *testing.T) {
 		"-itd --rm img":        "[]",
 	} {
 		argv := strings.Fields("docker -H x run " + flags)
-		remains, _ := Find(argv, "", nil).Remains(argv, "one")
+		remains, _ := Find(argv, Program{}, nil).Remains(argv, "one")
 		if got := fmt.Sprint(remains.Ends); got != want {
 			t.Errorf("%s: got %s", flags, got)
 		}
@@ -96,7 +96,7 @@ func TestSingleCopiesStayWhereDockerAllowsThem(t *testing.T) {
 func TestOnlyPlainNamesAreHandedOver(t *testing.T) {
 	inherited := job.Env{"MINE=1", "UCX_TLS=tcp"}
 	env := inherited.With(job.Env{"A*=1", "#B=1", "C D=1", "E\nF=1", "--g=1", "7=1", "_ok7=$x", "PATH=/"})
-	if got := Needed(env, inherited); !slices.Equal(got, []string{"UCX_TLS", "_ok7"}) {
+	if got := (Needs{Inherited: inherited}).In(env); !slices.Equal(got, []string{"UCX_TLS", "_ok7"}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -105,7 +105,7 @@ func keepsTheUsersWords(t *rapid.T) {
 	word := rapid.OneOf(rapid.SampledFrom([]string{"run", "start", "container", "-H", "--rm", "-", "a=b"}), rapid.String())
 	name := rapid.SampledFrom(engines).Draw(t, "engine")
 	argv := append([]string{string(name)}, rapid.SliceOf(word).Draw(t, "words")...)
-	use := Find(argv, "", nil)
+	use := Find(argv, Program{}, nil)
 	if !use.TakesFlags() {
 		return
 	}

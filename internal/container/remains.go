@@ -45,7 +45,15 @@ var ConfiguresRuntime = job.Names(
 	"PATH", "LD_LIBRARY_PATH", "HOME", "USER", "TMPDIR", "XDG_*", "DBUS_SESSION_BUS_ADDRESS", "SSH_AUTH_SOCK",
 )
 
-// has reports whether some word of the command or its script starts with a pattern.
+// has reports whether some word of the flags starts with a pattern.
 func (u Use) has(pattern string) bool {
 	return regexp.MustCompile(`(^|\s)` + pattern).MatchString(u.text)
+}
+
+// JoinFiles are those in /dev/shm that stay if a rank of a group ends before it has joined.
+func (u Use) JoinFiles(group string) []string {
+	if !u.ungrouped {
+		return nil
+	}
+	return []string{"sem.ch-run_sem-" + group, "ch-run_shm-" + group}
 }

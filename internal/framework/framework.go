@@ -60,6 +60,18 @@ func Meeting(settings job.Settings, address string, port uint16, user job.Env) j
 	return nil
 }
 
+// Variables lists those that a framework's ranks may get from the user in the place of tutti.
+func Variables(kind job.Framework) []string {
+	switch kind {
+	case job.Torch:
+		return strings.Fields(`MASTER_ADDR MASTER_PORT TORCH_NCCL_ASYNC_ERROR_HANDLING OMP_NUM_THREADS
+			RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE ROLE_RANK ROLE_WORLD_SIZE`)
+	case job.JAX:
+		return []string{"JAX_COORDINATOR_ADDRESS", "JAX_LOCAL_DEVICE_IDS"}
+	}
+	return nil
+}
+
 // Group is one node's part of a job.
 type Group struct {
 	Seats []job.Seat

@@ -3,6 +3,8 @@ package gpu
 import (
 	"slices"
 	"strings"
+
+	"tutti/internal/job"
 )
 
 // uuidPrefix starts the UUIDs of both NVIDIA and AMD.
@@ -14,6 +16,31 @@ func UUIDLists() []string { return []string{CUDAList, rocrList, hipList} }
 // IsList tells the variables that choose among the GPUs of one node.
 func IsList(name string) bool {
 	return slices.Contains([]string{CUDAList, rocrList, hipList, openCLList, zeList}, name)
+}
+
+// Variables lists all that decide which GPUs a process sees, and by which numbers.
+func Variables() []string {
+	return []string{CUDAList, rocrList, hipList, openCLList, zeList, cudaOrder, zeOrder, zeHierarchy}
+}
+
+// ByUUID returns an environment whose list for NVIDIA's GPUs means the same ones wherever they are numbered anew.
+// A list stays as it is unless the driver knows all of it. root is where /proc and /dev are.
+func ByUUID(env job.Env, root string) job.Env {
+	list, listed := env.Lookup(CUDAList)
+	if !listed {
+		return env
+	}
+
+	var uuids []string
+	for _, granted := range offerOfNVIDIA(nil, env, root).granted {
+		if !isUnread(granted.uuid) {
+			uuids = append(uuids, granted.uuid)
+		}
+	}
+	if len(uuids) != len(entriesOf(list)) {
+		return env
+	}
+	return env.With(job.Env{CUDAList + "=" + strings.Join(uuids, ",")})
 }
 
 // HidesAll reports whether a list names no GPU, and so means the same on every node.

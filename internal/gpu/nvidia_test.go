@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"tutti/internal/job"
 	"tutti/internal/topo"
 )
 
@@ -64,4 +65,23 @@ func TestGPUsAreCountedAsCUDADoes(t *testing.T) {
 	checkConfined(t, cgroup, "", "CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=1")
 	checkConfined(t, twoModels, "CUDA_DEVICE_ORDER=FASTEST_FIRST CUDA_VISIBLE_DEVICES=0",
 		"CUDA_DEVICE_ORDER=FASTEST_FIRST CUDA_VISIBLE_DEVICES=0")
+}
+
+func TestAListByUUIDMeansTheSameGPUs(t *testing.T) {
+	four := func() *machine { return newMachine(t).withNVIDIA(4, a100, topo.ThreeD) }
+	for _, c := range []struct {
+		node       *machine
+		list, want string
+	}{
+		{four(), "3,2", "GPU-a3-0000,GPU-a2-0000"},
+		{four().without("dev/nvidia[01]"), "0,1", "GPU-a2-0000,GPU-a3-0000"},
+		{four(), "", ""},
+		{four(), "1,7", "1,7"},
+		{four(), "MIG-x", "MIG-x"},
+		{four().inform(2, "GPU-????????", "No"), "2", "2"},
+	} {
+		if got := ByUUID(job.Env{CUDAList + "=" + c.list}, c.node.root).Get(CUDAList); got != c.want {
+			t.Errorf("%q: got %q, want %q", c.list, got, c.want)
+		}
+	}
 }

@@ -97,7 +97,7 @@ func Settings(c Circumstances, env job.Env) []Setting {
 		add(StoreVariable, anyStore, "ranks share one copy of the job's description if their libpmix can")
 	}
 	switch useful := UsefulInterfaces(c.Interfaces, c.Networks); {
-	case len(env.With(c.Site).Only(ChoosesInterfaces)) > 0:
+	case len(env.With(c.Site).Only(choosesInterfaces)) > 0:
 	case c.OneNode:
 		add(InterfacesVariable, "lo", "on one node, Open MPI needs no network to reach its own ranks")
 	case useful != "":

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/job"
 	"tutti/internal/machine"
 )
 
@@ -19,11 +20,13 @@ type Networks struct {
 	Bridged []netip.Prefix
 }
 
-// ChoosesInterfaces reports whether a variable's name, or any other text, has one of Open MPI's two lists in it.
-// Open MPI turns TCP off if both are set, wherever that was done.
-func ChoosesInterfaces(text string) bool {
-	return strings.Contains(text, "btl_tcp_if_include") || strings.Contains(text, "btl_tcp_if_exclude")
+// choosesInterfaces tells Open MPI's two lists. It turns TCP off if both are set, wherever that was done.
+func choosesInterfaces(name string) bool {
+	return strings.Contains(name, "btl_tcp_if_include") || strings.Contains(name, "btl_tcp_if_exclude")
 }
+
+// ExcludesInterfaces reports whether a process has the list that cannot stand beside InterfacesVariable.
+func ExcludesInterfaces(env job.Env) bool { return env.Has("OMPI_MCA_btl_tcp_if_exclude") }
 
 // UsefulInterfaces lists a node's interfaces that lead to the other nodes. It is "" if all do, or none.
 //

@@ -20,6 +20,9 @@ const (
 	NoticesFile    = "notices"
 )
 
+// IsOfPythonHook tells the variables by which a rank gets the hook.
+var IsOfPythonHook = job.Names("PYTHONPATH", "TUTTI_EXIT_NOTICE")
+
 // pythonSettings puts the hook's folder before the user's own, in the forms that the hook knows how to undo.
 func pythonSettings(folder string, id job.ID, env job.Env) []Setting {
 	const reason = "a failing mpi4py rank ends its job"

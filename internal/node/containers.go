@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tutti/internal/container"
+	"tutti/internal/framework"
 	"tutti/internal/job"
 	"tutti/internal/mpilib"
 )
@@ -14,10 +15,33 @@ func (n *Node) containerOf(app job.App, found search, env job.Env) container.Use
 	if found.err != nil || found.program.Library != mpilib.Unknown {
 		return container.Use{}
 	}
-	return container.Find(app.Argv, scriptText(found.program.Path), env)
+
+	path := found.program.Path
+	_, noPodman := os.Stat(filepath.Join(filepath.Dir(path), "podman"))
+	isScript := isShell(found.program) || len(mpilib.Interpreter(path)) > 0
+	return container.Find(app.Argv, container.Program{Script: isScript, BesidePodman: noPodman == nil}, env)
 }
 
-// hidesTemp reports whether a program of the first job starts a container that cannot see the host's TMPDIR.
+// needsOf takes the ranks' environment, which has the settings for some circumstances.
+func (n *Node) needsOf(o order, circumstances mpilib.Circumstances, env job.Env) container.Needs {
+	// The Python hook is only offered, since it would replace the PYTHONPATH of an image.
+	hook := env.Only(mpilib.IsOfPythonHook).Without(o.app.Env.Has)
+	circumstances.PythonFolder = ""
+
+	needs := container.Needs{
+		Inherited: o.inherited.Except(o.app.Env).With(hook),
+		Always:    framework.Variables(n.Setup.Settings.Framework),
+	}
+	for _, setting := range mpilib.Settings(circumstances, nil) {
+		needs.Always = append(needs.Always, setting.Name)
+	}
+	for name := range mpilib.KeyOf(o.Name, env).Variables().Map() {
+		needs.Always = append(needs.Always, name)
+	}
+	return needs
+}
+
+// hidesTemp reports whether a program of the first job may start a container that cannot see the host's TMPDIR.
 func (n *Node) hidesTemp() bool {
 	return slices.ContainsFunc(n.firstContainers(), container.Use.HidesTemp)
 }
@@ -48,7 +72,7 @@ func (n *Node) containerSettings(o order, use container.Use, env job.Env) job.En
 
 	sharing := container.Apart
 	switch {
-	case len(o.here.Seats) == 1 && o.Job == job.First:
+	case !o.isCrowd():
 		sharing = container.Alone
 	case n.sharesContainer(o):
 		sharing = container.Shared
@@ -62,4 +86,17 @@ func (n *Node) sharesContainer(o order) bool {
 		return false
 	}
 	return !slices.ContainsFunc(n.firstContainers(), func(use container.Use) bool { return !use.AsksToShare() })
+}
+
+// isCrowd reports whether the ranks have others on their node. A spawned one may have its parents.
+func (o order) isCrowd() bool { return len(o.here.Seats) > 1 || o.Job != job.First }
+
+// peers counts the ranks of its App on this node.
+func (o order) peers() (count int) {
+	for _, seat := range o.here.Seats {
+		if job.AppOf(o.Spec.Apps, seat.Rank) == o.index {
+			count++
+		}
+	}
+	return count
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -14,7 +15,7 @@ import (
 	"tutti/internal/keeper"
 )
 
-// Engines hands ranks over to Podman, Docker and enroot, and ends the containers that those leave.
+// Engines hands ranks over to the runtimes that take flags from tutti, and ends the containers that those leave.
 type Engines struct {
 	node *Node
 
@@ -30,7 +31,13 @@ func (e *Engines) Command(recipe *Recipe, rank job.Proc, seat job.Seat, env job.
 		return recipe.Argv, nil
 	}
 
-	handover := container.Handover{Names: container.Needed(env, recipe.Inherited), Label: filepath.Base(n.Directory())}
+	handover := container.Handover{Names: recipe.Needs.In(env), Label: filepath.Base(n.Directory())}
+	handover.Group = fmt.Sprintf("%s.%d.%d", handover.Label, rank.Job, recipe.index)
+	handover.Peers = strconv.Itoa(recipe.peers)
+	if files := use.JoinFiles(handover.Group); len(files) > 0 {
+		n.Segments.Claim(files...)
+	}
+
 	opened := len(recipe.Warnings) == 0 // any other container may be on another machine
 	if opened && seat.Bound && !n.Topology.Pretend {
 		handover.CPUs = seat.CPUs.String()

@@ -55,10 +55,11 @@ type Node struct {
 	// Confinement holds the CPUs of unbound ranks, where the job has fewer than the agent's own mask.
 	Confinement topo.Set
 	// FirstEnv is the environment of the first program, whose settings count for the node as a whole.
-	FirstEnv job.Env
-	Engines  *Engines
-	Wrapped  WrappedRanks
-	Segments *scratch.Segments
+	FirstEnv  job.Env
+	Engines   *Engines
+	Forwarder *Forwarder
+	Wrapped   WrappedRanks
+	Segments  *scratch.Segments
 
 	config    Config
 	dir       *scratch.Dir
@@ -85,6 +86,7 @@ func Prepare(config Config) (*Node, error) {
 	setup := config.Setup
 	n := &Node{Setup: setup, config: config}
 	n.Engines = &Engines{node: n, used: map[string]keeper.Containers{}}
+	n.Forwarder = &Forwarder{node: n, paths: map[string]string{}}
 	n.warnings = slices.Concat(setup.Warnings, adoptLimits(setup))
 	if setup.Settings.Tolerant {
 		signal.Ignore(syscall.SIGPIPE) // ranks inherit this, or a send to a dead peer could kill them

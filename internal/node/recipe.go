@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/user"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -30,11 +29,16 @@ type Recipe struct {
 	Terminal bool
 	// HasPythonHook means that its ranks may give notices.
 	HasPythonHook bool
-	// Container is how it starts one, and Inherited the variables that are not the launcher's doing.
+	// Container is how it starts one, and Needs says which variables that must get.
 	Container container.Use
-	Inherited job.Env
+	Needs     container.Needs
+	// Crowd means that its ranks have others on their node.
+	Crowd bool
 	// Warnings are for the user.
 	Warnings []string
+
+	// index is that of its App, and peers the number of that one's ranks on this node.
+	index, peers int
 }
 
 // Recipe checks all that can be checked before an App's ranks are forked. It may wait for file systems.
@@ -82,8 +86,8 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 		recipe.Env = mpilib.Add(recipe.Env, added)
 	}
 
-	if recipe.Container.NeedsPort() { // Such a container's processes may be a daemon's children.
-		n.Segments.AlsoSearch(mpilib.KeyOf(o.Name, recipe.Env).Variables())
+	if recipe.Container.MayBeADaemons() {
+		n.Segments.AlsoSearch(mpilib.KeyOf(o.Name, nil).Variables()) // A key of the user's may be another job's too.
 	}
 
 	warnings := warningsOf(recipe.Container)
@@ -108,6 +112,7 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		return nil, problem
 	}
 
+	o.inherited = container.WithoutCopies(o.inherited)
 	env := o.inherited.Without(mpilib.ForOtherLaunchers).With(o.app.Env).Without(mpilib.IsIdentity)
 	env = mpilib.Add(env, o.Added.Without(o.app.Env.Has))
 	env = n.withoutHiddenGPUs(env, o.here)
@@ -120,6 +125,10 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		added = append(added, "PMI_SPAWNED=1")
 		added = append(added, o.app.Env.Only(job.Names(mpilib.ParentPort))...)
 	}
+	if env.Has("SLURM_JOB_ID") && !n.Setup.Traits.Tasks {
+		added = append(added, mpilib.SlurmLayout(o.Layout))
+	}
+
 	circumstances := n.circumstancesOf(o, env)
 	settings := mpilib.KeyOf(o.Name, env).Variables().Without(env.Has)
 	for _, setting := range mpilib.Settings(circumstances, env) {
@@ -132,17 +141,17 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 
 	env = mpilib.Add(env, settings).With(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir))
 	program, use := o.found.program, n.containerOf(o.app, o.found, env)
-	outer := wrapper{o, &n.programs}
-	wrapped := outer.libraries()
-	usesOpenMPI := program.Library.IsOpenMPI() || slices.ContainsFunc(wrapped, mpilib.Library.IsOpenMPI)
+	wantsTerminal := n.programs.mayRunOpenMPI(o, n.Setup.Settings) && mpilib.KeepsLines(env, circumstances.Site)
 	return &Recipe{
 		Path: program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env,
 		Shell: isShell(program), Hidden: program.Library == mpilib.Unknown,
 		PMIPort:       n.wantsPMIPort(program, use),
-		Terminal:      usesOpenMPI && mpilib.KeepsLines(env, circumstances.Site),
+		Terminal:      wantsTerminal,
 		HasPythonHook: circumstances.PythonFolder != "",
 		Container:     use,
-		Inherited:     o.inherited.Except(o.app.Env),
+		Needs:         n.needsOf(o, circumstances, env),
+		Crowd:         o.isCrowd(),
+		index:         o.index, peers: o.peers(),
 	}, nil
 }
 
@@ -217,16 +226,11 @@ func withoutPMIx(program, host string, reason error) *job.Failure {
 	return failure.Advise("install libpmix 4.2 or later (Debian: libpmix2, conda: libpmix), or name one with --libpmix")
 }
 
-// circumstancesOf adds what depends on the job and on its wrapper.
+// circumstancesOf adds what depends on the job.
 func (n *Node) circumstancesOf(o order, env job.Env) mpilib.Circumstances {
 	c := n.circumstances(o.found.program, env)
 	c.Size, c.Oversubscribed, c.Networks = o.Layout.Size(), o.here.Oversubscribed, o.Networks
 	c.Job, c.PythonFolder = o.Job, n.pythonFolder(o.found.program, n.containerOf(o.app, o.found, env))
-
-	outer := wrapper{o, &n.programs}
-	if mpilib.UsefulInterfaces(c.Interfaces, c.Networks) != "" && outer.choosesInterfaces() {
-		c.Interfaces = nil
-	}
 	return c
 }
 

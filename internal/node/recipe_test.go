@@ -173,13 +173,18 @@ func TestVariablesForOtherLaunchersPassOnlyIfAFlagNamesThem(t *testing.T) {
 	expectEnv(t, variables(t, n, launch, "I_MPI_PMI*"), "I_MPI_PMI_LIBRARY=mine")
 }
 
-func TestAContainerThatGetsOnlyChosenVariablesKeepsItsPythonPath(t *testing.T) {
-	for script, want := range map[string]bool{
-		"true": true, "ch-run img -- app": true, "apptainer exec -e a.sif app": false, "podman run --env-host img": false,
-	} {
-		n, launch := prepare(t, "", job.App{Argv: []string{"./app", script}, Count: 2})
-		if got := variables(t, n, launch, "PYTHONPATH"); len(got) > 0 != want {
-			t.Errorf("%s: got %q, want one: %v", script, got, want)
+func TestThePythonHookIsNotForcedIntoAContainer(t *testing.T) {
+	for _, named := range []bool{false, true} {
+		n, launch := prepare(t, "PYTHONPATH=mine")
+		if named {
+			launch.Spec.Apps[0].Env = envOf("PYTHONPATH=mine")
+		}
+		recipe, err := n.Recipe(launch, job.NodePlan{}, 0)
+		must(t, err)
+
+		env := n.Forwarder.Forward(recipe, recipe.Env)
+		if env.Get("PYTHONPATH") == "mine" || env.Has("APPTAINERENV_PYTHONPATH") != named {
+			t.Errorf("got %q, want the hook, and a copy: %v", env.Only(job.Names("PYTHON*", "APPTAINERENV_PY*")), named)
 		}
 	}
 }

@@ -56,25 +56,3 @@ func isShell(program mpilib.Program) bool {
 	words := append(mpilib.Interpreter(program.Path), program.Path)
 	return slices.ContainsFunc(words, func(word string) bool { return shells(filepath.Base(word)) })
 }
-
-// scriptText gives the start of a file that is no binary, or "".
-func scriptText(path string) string {
-	const limit = 64 << 10
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() { // Reading a pipe would take its data, or wait.
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-
-	magic := make([]byte, len(elf.ELFMAG))
-	_, _ = file.ReadAt(magic, 0)
-	if string(magic) == elf.ELFMAG {
-		return ""
-	}
-	text, _ := io.ReadAll(io.LimitReader(file, limit))
-	return string(text)
-}

@@ -10,44 +10,55 @@ import (
 	"tutti/internal/proc"
 )
 
-// WrappedRanks finds the libraries of ranks behind wrappers, at the moment when they connect to libpmix. Some mixes
-// crash right after that, before any later look could see them. Its zero value is ready.
+// WrappedRanks looks at ranks behind wrappers, at the moment when they connect to libpmix and wait for its answer. Some
+// mixes of libraries crash right after that, before any later look could see them. Its zero value is ready.
 type WrappedRanks struct {
 	mu sync.Mutex
-	// pids holds a channel for each rank of the first job that has yet to connect.
-	pids map[job.Proc]chan int
+	// ranks holds those of the first job.
+	ranks map[job.Proc]wrappedRank
 	// named holds the libraries that have been reported.
 	named map[job.MPIBuild]bool
 }
 
+type wrappedRank struct {
+	// pid waits for the rank's start.
+	pid func() int
+	// interfaces is the entry with which tutti has chosen Open MPI's, or "".
+	interfaces string
+}
+
 // Expect comes before a rank's start, since it may connect before its pid is known. started takes 0 after a failure.
-func (w *WrappedRanks) Expect(rank job.Proc) (started func(pid int)) {
+func (w *WrappedRanks) Expect(rank job.Proc, recipe *Recipe) (started func(pid int)) {
 	pid := make(chan int, 1)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.pids == nil {
-		w.pids, w.named = map[job.Proc]chan int{}, map[job.MPIBuild]bool{}
+	if w.ranks == nil {
+		w.ranks, w.named = map[job.Proc]wrappedRank{}, map[job.MPIBuild]bool{}
 	}
+
 	if rank.Job == job.First {
-		w.pids[rank] = pid
+		w.ranks[rank] = wrappedRank{
+			pid:        sync.OnceValue(func() int { return <-pid }),
+			interfaces: mpilib.Added(recipe.Env, mpilib.InterfacesVariable),
+		}
 	}
 	return func(started int) { pid <- started }
 }
 
-// identify returns a rank's library at its first connection, unless that is unknown or has been named before.
+// identify returns the library of a rank that has connected, unless that is unknown or has been named before.
 func (w *WrappedRanks) identify(rank job.Proc) *job.MPIBuild {
 	w.mu.Lock()
-	pid, expected := w.pids[rank]
-	delete(w.pids, rank)
+	expected, isWrapped := w.ranks[rank]
 	w.mu.Unlock()
-	if !expected {
+	if !isWrapped {
 		return nil
 	}
 
-	program := loadedBelow(<-pid)
+	program, pid := loadedBelow(expected.pid())
 	if program.Library == mpilib.Unknown {
 		return nil
 	}
+	expected.yieldInterfaces(pid)
 	build := mpilib.Speaker(program.Build(), job.PMIx)
 
 	w.mu.Lock()
@@ -59,16 +70,29 @@ func (w *WrappedRanks) identify(rank job.Proc) *job.MPIBuild {
 	return &build
 }
 
-// loadedBelow returns the MPI library of a process, or of the nearest below it that has one.
-func loadedBelow(pid int) mpilib.Program {
+// yieldInterfaces lets a wrapper's list of interfaces to exclude win over tutti's list to include. Open MPI reads them
+// after it has connected, and refuses the two together. If this fails, its own message names them.
+func (r wrappedRank) yieldInterfaces(pid int) {
+	if r.interfaces == "" {
+		return
+	}
+
+	env, _ := proc.Environ(pid)
+	if mpilib.ExcludesInterfaces(env) {
+		_ = proc.Withdraw(pid, r.interfaces)
+	}
+}
+
+// loadedBelow returns the MPI library of a process, or of the nearest below it that has one, and that one's pid.
+func loadedBelow(pid int) (mpilib.Program, int) {
 	const maxProcesses = 64
 	queue := []int{pid}
 	for i := 0; i < min(len(queue), maxProcesses); i++ {
 		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", queue[i]))
 		if program := mpilib.Loaded(string(maps)); program.Library != mpilib.Unknown {
-			return program
+			return program, queue[i]
 		}
 		queue = append(queue, proc.Children(queue[i])...)
 	}
-	return mpilib.Program{}
+	return mpilib.Program{}, 0
 }

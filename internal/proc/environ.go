@@ -22,3 +22,27 @@ func Environ(pid int) ([]string, bool) {
 	}
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 }), true
 }
+
+// Withdraw takes an entry out of the variables that a process was started with, by putting _ for its first letter.
+// The process must be waiting for the caller, so that it neither execs nor reads that variable meanwhile.
+func Withdraw(pid int, entry string) error {
+	memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer memory.Close()
+
+	info, _ := Inspect(pid)
+	text := make([]byte, info.environ.end-info.environ.start)
+	_, err = memory.ReadAt(text, int64(info.environ.start))
+	if err != nil {
+		return err
+	}
+
+	offset := strings.Index("\x00"+string(text), "\x00"+entry+"\x00")
+	if offset < 0 {
+		return nil
+	}
+	_, err = memory.WriteAt([]byte("_"), int64(info.environ.start)+int64(offset))
+	return err
+}

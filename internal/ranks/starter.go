@@ -128,8 +128,8 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 			Advise("is its loopback interface up?")
 	}
 
-	if recipe.Hidden && s.job.Layout.Size() > 1 {
-		started := s.Node.Wrapped.Expect(r.proc)
+	if recipe.Hidden {
+		started := s.Node.Wrapped.Expect(r.proc, recipe)
 		defer func() { started(r.pid) }()
 	}
 
@@ -250,5 +250,5 @@ func (s starter) environment(r *rank, recipe *node.Recipe) (env job.Env, err err
 	if server := s.Node.PMIx(); server != nil {
 		p.pmix, err = server.Admit(r.proc)
 	}
-	return recipe.Container.Forward(environment(recipe.Env, p), recipe.Inherited), err
+	return s.Node.Forwarder.Forward(recipe, environment(recipe.Env, p)), err
 }

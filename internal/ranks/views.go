@@ -84,7 +84,7 @@ func (h *heldView) take() *stacks.View {
 // locate says where the objects of a rank's printed frames are. A frame names the program as that was called.
 func (r *rank) locate(trace []frames.Raw, view *stacks.View) {
 	root := view.Root()
-	if !view.Apart && r.recipe.Container.NeedsPort() { // An engine's processes need not be below the rank.
+	if !view.Apart && r.recipe.Container.IsEngine() { // An engine's processes need not be below the rank.
 		root = stacks.NoRoot
 	}
 
