@@ -11,22 +11,23 @@ func TestAnImageWithItsOwnLibcAndMPIRunsBehindAnyWrapper(t *testing.T) {
 		s.run("apptainer exec own sh -c 'test ! -e /usr/bin/gcc && /lib/*/libc.so.6'").succeeds().shows("GLIBC 2.41")
 
 		s.write("site.env", "COLOUR=blue\n")
-		s.write("variable", "#!/bin/sh\nrun=app\n${run}tainer exec \\\n  --containall \\\n  own \"$@\"\n")
+		s.write("variable", "#!/bin/sh\nrun=app\n${run}tainer exec \\\n  --containall --no-pid \\\n  own \"$@\"\n")
 		s.write("own-file", "#!/bin/sh\nexec singularity exec --cleanenv --env-file site.env own \"$@\"\n")
 		for _, launch := range []string{
 			"-n 3 apptainer exec own",
 			"-n 3 ./variable",
 			"-n 3 ./own-file",
-			"-n 3 " + closingWrapper + " apptainer exec --compat own",
-			"-host n1:2,n2:1 env TMPDIR=/tmp ./variable",
+			"-n 3 " + closingWrapper + " apptainer exec --cleanenv own",
+			"-n 3 apptainer exec --compat own",
+			"-host n1:2,n2:1 ./variable",
 		} {
 			s.run("tutti --oversubscribe %s exchange", launch).exits(0).says().
 				printsLines(eachRank(3, "rank %d of 3")...)
 		}
 
-		for _, flags := range []string{"", "--backtrace"} {
-			s.run("tutti %s -n 2 apptainer exec own solver crash", flags).exits(139).
-				mentions("update_halo at solver.c:8")
+		s.run("tutti --backtrace -n 2 apptainer exec own solver crash").exits(139).mentions("update_halo at solver.c:8")
+		if l == openMPI5 { // It prints raw frames by itself.
+			s.run("tutti -n 2 apptainer exec own solver crash").exits(139).mentions("update_halo at solver.c:8")
 		}
 	})
 }

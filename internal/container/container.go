@@ -28,6 +28,8 @@ type Use struct {
 	sharens  bool
 	// ownNetwork means that it cannot reach the host's loopback interface, but keeps the descriptors that it is given.
 	ownNetwork bool
+	// ownPIDs means that each container numbers its processes anew.
+	ownPIDs bool
 	// joined means that its ranks share a container by themselves, and ungrouped that the user has not said which do.
 	joined, ungrouped bool
 	// filtered means that its ranks share a user namespace, but may not make the calls that read another's memory.
@@ -122,10 +124,24 @@ func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
 		env = singleCopiesOff(user).Without(job.Names("UCX_TLS", "UCX_POSIX_*"))
 	}
 
+	if u.ownPIDs && sharing == Apart {
+		env = append(env, withoutSharedMemory(user)...)
+	}
+
 	if u.wrapper {
 		return append(env, mountsBehindWrapper(dir, user)...)
 	}
 	return append(env, u.binds(sharing, dir, user)...)
+}
+
+// withoutSharedMemory is for ranks that may have the same pid. Open MPI would take the other's memory for its own.
+func withoutSharedMemory(user job.Env) job.Env {
+	const name = "OMPI_MCA_btl"
+	others, excludes := strings.CutPrefix(user.Get(name), "^")
+	if !excludes && user.Has(name) {
+		return nil
+	}
+	return job.Env{name + "=" + strings.TrimSuffix("^sm,vader,"+others, ",")}
 }
 
 func singleCopiesOff(user job.Env) job.Env {

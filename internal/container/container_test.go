@@ -139,3 +139,18 @@ func ignoresTheProgramsWords(t *rapid.T) {
 func TestTheWordsAfterTheImageAreNoFlags(t *testing.T) { rapid.Check(t, ignoresTheProgramsWords) }
 
 func FuzzFind(f *testing.F) { f.Fuzz(rapid.MakeFuzz(ignoresTheProgramsWords)) }
+
+func TestOpenMPISharesNoMemoryBetweenRanksThatMayHaveOnePid(t *testing.T) {
+	for _, c := range []struct{ flags, users, want string }{
+		{"--compat", "", "^sm,vader"},
+		{"-C", "OMPI_MCA_btl=^ofi", "^sm,vader,ofi"},
+		{"--pid", "OMPI_MCA_btl=self,sm", ""},
+		{"-C --no-pid", "", ""},
+		{"-ce", "", ""},
+	} {
+		settings := find("apptainer exec "+c.flags+" a.sif").Settings(Apart, "/tmp/job", strings.Fields(c.users))
+		if got := settings.Get("OMPI_MCA_btl"); got != c.want {
+			t.Errorf("%s with %q: got %q, want %q", c.flags, c.users, got, c.want)
+		}
+	}
+}
