@@ -53,12 +53,13 @@ exec apptainer exec "$@"`+show)
 
 	// A rank that is a task farm hides the job from its tasks.
 	s.run(`tutti -n 2 env -u PMI_RANK apptainer exec own sh -c 'echo ${PMI_RANK-none}'`).succeeds().prints("none\nnone\n")
-	s.run(`tutti -n 1 sh -c 'tutti -n 2 apptainer exec -e own printenv PMI_RANK'`).succeeds().printsLines("0", "1")
+	s.run(`tutti -n 1 sh -c 'tutti -n 2 apptainer exec -e own env | grep ^PMI_RANK'`).succeeds().
+		printsLines("PMI_RANK=0", "PMI_RANK=1")
 }
 
 func TestValuesArriveInAContainerByteForByte(t *testing.T) {
 	t.Parallel()
-	const value = "pa$$word `id` C:\\dir\\ \\\"it's\" $(id) ${HOME} * ü|\n  two\\"
+	const value = "pa$$word `id` C:\\dir\\ \\\\\\$x \\\"it's\" $(id) ${HOME} * ü|\n  two\\"
 	s := asUser(t, 1).withOwnImage(mpich5).with("VALUE="+value, "MASTER_PORT=29500", "ZE_AFFINITY_MASK=1")
 	s.write("job", "#!/bin/sh\nexec \"$@\"\n")
 
@@ -68,14 +69,14 @@ func TestValuesArriveInAContainerByteForByte(t *testing.T) {
 		"env APPTAINER_NO_EVAL=1 ./job apptainer exec --compat",
 	} {
 		s.run(`tutti --framework torch -x VALUE -n 1 %s own sh -c 'printf %%s "$VALUE" $MASTER_PORT $ZE_AFFINITY_MASK'`,
-			runtime).exits(0).prints(value + "295001")
+			runtime).succeeds().prints(value + "295001")
 	}
 }
 
 func TestAContainersRanksSaveOnASignalAndKeepTheirPrivateFiles(t *testing.T) {
 	t.Parallel()
 	s := asUser(t, 1).withOwnImage(mpich5)
-	const rank = `echo $PMI_RANK >/tmp/work; trap "sleep .2; echo saved \$(cat /tmp/work); exit" TERM USR1
+	const rank = `echo $PMI_RANK >/tmp/work; trap "sleep .2; echo saved \$(cat /tmp/work); exit 0" TERM USR1
 		echo up; while :; do sleep .05; done 2>/dev/null`
 
 	for signal, status := range map[syscall.Signal]int{syscall.SIGUSR1: 0, syscall.SIGTERM: 143} {

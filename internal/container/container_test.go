@@ -36,7 +36,7 @@ func TestOnlyACleanEnvironmentGetsCopies(t *testing.T) {
 		Always:    []string{"RANK"},
 	}
 	env := needs.Inherited.With(job.Env{"CHOSEN=ours", `ODD=$(id)\`, "PWD=/"})
-	const escaped, literal = `ODD=\$(id)\\ PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`, `ODD=$(id)\ PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`
+	const escaped, literal = `ODD=\$(id)\\${0:+} PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`, `ODD=$(id)\ PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`
 
 	for line, want := range map[string]string{
 		"apptainer exec -B/e a.sif app -e":                   "",

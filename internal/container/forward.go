@@ -72,7 +72,8 @@ func (u Use) copies(name, value string) (copies job.Env) {
 	return copies
 }
 
-var escaper = strings.NewReplacer(`\`, `\\`, "$", `\$`, "`", "\\`")
+// escaper puts an empty expansion after a backslash, because the shell of Apptainer 1.4 makes one of several in a row.
+var escaper = strings.NewReplacer(`\`, `\\${0:+}`, "$", `\$`, "`", "\\`")
 
 // escaped allows for the runtime, which reads a value as a shell reads text in double quotes.
 func (u Use) escaped(value string) string {

@@ -10,6 +10,25 @@ is_literal() {
 	[[ "${APPTAINER_NO_EVAL-$SINGULARITY_NO_EVAL} ${APPTAINER_COMPAT-$SINGULARITY_COMPAT}" =~ (1|[Tt]) ]]
 }
 
+# escape VALUE sets TUTTI_ESCAPED as escaper would, since the runtime reads a value as text in double quotes.
+escape() {
+	set -- "$1" '\\' '\$' '\`' '\\${0:+}'
+	TUTTI_ESCAPED=${1//[\\]/"$2"}
+	TUTTI_ESCAPED=${TUTTI_ESCAPED//[$]/"$3"}
+	TUTTI_ESCAPED=${TUTTI_ESCAPED//[\`]/"$4"}
+	TUTTI_ESCAPED=${TUTTI_ESCAPED//[\\][\\]/"$5"}
+}
+
+# The runtimes' own shells differ. Where escape goes wrong, a value that needs it is left out, and so is never run.
+can_escape() {
+	escape '\\$`'
+	[[ $TUTTI_ESCAPED == '\\${0:+}\\${0:+}\$\`' ]]
+}
+
+is_plain() {
+	[[ $1 != *[$]* && $1 != *[\`]* && $1 != *[\\]* ]]
+}
+
 # pass NAME APPTAINER_COPY SINGULARITY_COPY VALUE exports the wrapper's own copy, or else the value.
 pass() {
 	if is_wrappers "$1" "$2"; then
@@ -22,11 +41,10 @@ pass() {
 		return 0
 	fi
 
-	# The runtime will read it as a shell reads text in double quotes.
-	if ! is_literal; then
-		set -- "$1" "$2" "$3" "${4//\\/\\\\}"
-		set -- "$1" "$2" "$3" "${4//\$/\\\$}"
-		set -- "$1" "$2" "$3" "${4//\`/\\\`}"
+	if ! is_plain "$4" && ! is_literal; then
+		can_escape && escape "$4" || TUTTI_ESCAPED=
+		set -- "$1" "$2" "$3" "$TUTTI_ESCAPED"
+		unset TUTTI_ESCAPED
 	fi
 	if [[ -n $4 && $4 != "$2" ]]; then
 		export "$1$4"

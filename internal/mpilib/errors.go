@@ -31,8 +31,8 @@ func closedDescriptors() []Symptom {
 	)
 	return []Symptom{
 		{
-			Marks:  []string{"Unable to connect to 127.0.0.1 on"},
-			Sample: "[cli_0]: Unable to connect to 127.0.0.1 on 41234",
+			Marks:  []string{"]: connect failed with"},
+			Sample: "[unset]: connect failed with connection refused",
 			Cause:  "the program cannot reach tutti's port, as when a wrapper gives it a network of its own",
 			Cure:   "add --pmi-fd, which needs no network",
 		},
