@@ -72,6 +72,13 @@ python app.py 'import os; os.system("while [ ! -e done ]; do sleep .05; done &")
 	s.run("tutti -n 1 ./steps %s hello", mpich5.program(t)).succeeds().printsLines(hellos(1)...)
 }
 
+func TestAProgramJoinsAfterItsWrapperHasEnded(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("hasty", "#!/bin/sh\n(while kill -0 $$ 2>/dev/null; do sleep .02; done; exec \"$@\") &\n")
+	s.run("tutti --grace 100 -n 1 ./hasty %s hello", mpich4.program(t)).succeeds().printsLines(hellos(1)...)
+}
+
 func TestMPIProgramsRunInTurn(t *testing.T) {
 	forLibraries(t, allLibraries, func(t *testing.T, l library) {
 		newShell(t, "TUTTI_OVERSUBSCRIBE=1", "APP="+l.program(t)).run("tutti -n 2 sh -c '$APP hello && $APP hello'").

@@ -46,8 +46,9 @@ type Job struct {
 	// hasJoined holds the ranks that have ever begun MPI_Init, and joinedByPMI counts those that did not use PMIx.
 	hasJoined   map[int]bool
 	joinedByPMI int
-	// sockets outlive their ranks: the program under a wrapper may still be using one.
+	// sockets and ports outlive their ranks: the program under a wrapper may still be using one.
 	sockets []*os.File
+	ports   []*pmiPort
 	// readers are the pipes to the ranks that read forwarded stdin.
 	readers []input.Reader
 }
@@ -126,6 +127,7 @@ func (j *Job) adopt(r *rank) {
 	}
 	go j.await(r, socket)
 	if r.port != nil {
+		j.ports = append(j.ports, r.port)
 		go j.servePort(r)
 	}
 
@@ -153,7 +155,7 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	status := r.process.Wait()
 	// An abort or finalize that it sent just before must be seen before its exit.
 	socket.drain()
-	r.port.close()
+	r.port.drain()
 
 	if task, isTask := r.process.(*muster.Task); isTask && task.Crash.Happened() {
 		failure := job.Errorf("task %d on %s %s", task.Task, config.Node.Setup.Host, task.Crash.Fate())

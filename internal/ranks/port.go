@@ -41,7 +41,7 @@ func (p *pmiPort) variables(rank int) job.Env {
 	return job.Env{"PMI_PORT=" + p.listener.Addr().String(), "PMI_ID=" + strconv.Itoa(rank)}
 }
 
-// servePort runs off the loop for as long as the rank does.
+// servePort runs off the loop until the job is forgotten, since a rank may leave its program running.
 func (j *Job) servePort(r *rank) {
 	for {
 		conn, err := r.port.listener.AcceptTCP()
@@ -94,14 +94,20 @@ func isRanks(conn *net.TCPConn, rankPID int) bool {
 	return os.Geteuid() == 0 && proc.SocketIsBelow(rankPID, there, here)
 }
 
-// close returns when all that the last program has sent has been passed to the loop. It does nothing for nil.
-func (p *pmiPort) close() {
+// drain returns when all that the last program has sent has been passed to the loop. It does nothing for nil.
+func (p *pmiPort) drain() {
 	if p == nil {
 		return
 	}
-	_ = p.listener.Close()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.latest.drain()
+}
+
+// close does nothing for nil.
+func (p *pmiPort) close() {
+	if p != nil {
+		_ = p.listener.Close()
+	}
 }

@@ -119,6 +119,10 @@ func (s *Set) Forget(id job.ID) {
 	}
 	delete(s.jobs, id)
 	delete(s.mourners.reported, id)
+	for _, port := range j.ports {
+		port.close()
+	}
+
 	s.config.Busy.Go(func() {
 		<-j.registered
 		j.announcing.Wait()
