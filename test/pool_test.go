@@ -297,24 +297,24 @@ func TestAPoolOnATerminal(t *testing.T) {
 	s.write("app", "#!/bin/sh\necho pid $$\nread word <go$TUTTI_RANK\necho done\n")
 	screen := s.terminal()
 
-	screen.press("mkfifo go0 go1; tutti pool -host n1,n2 --node-timeout 2 tutti --node-timeout 2 -n 2 ./app\n")
+	screen.press("mkfifo go0 go1; tutti pool -host n1,n2 --node-timeout 5 tutti --node-timeout 5 -n 2 ./app\n")
 	pids := screen.awaitOutput(`pid (\d+)\r`, 2)
 	screen.press("\x1a")
 	screen.awaitOutput(`Stopped +tutti`, 1)
 	s.awaitStopped(pids)
-	time.Sleep(4 * time.Second) // twice the timeout
+	time.Sleep(7 * time.Second) // This outlasts the timeout.
 	screen.press("fg; echo status $?\n")
 	s.run("echo >go0; echo >go1").succeeds()
 	screen.awaitOutput("done\r", 2)
 	screen.awaitOutput("status 0", 1)
 
-	s.write("jobs", "--node-timeout 2 -n 2 ./app\n")
-	screen.press("tutti pool -q -host n1,n2 --node-timeout 2 --jobs jobs\n")
+	s.write("jobs", "--node-timeout 5 -n 2 ./app\n")
+	screen.press("tutti pool -q -host n1,n2 --node-timeout 5 --jobs jobs\n")
 	pids = screen.awaitOutput(`pid (\d+)\r`, 4)[2:]
 	screen.press("\x1a")
 	screen.awaitOutput(`Stopped +tutti`, 2)
 	s.awaitStopped(pids)
-	time.Sleep(4 * time.Second)
+	time.Sleep(7 * time.Second)
 	screen.press("fg; echo status $?\n")
 	s.run("echo >go0; echo >go1").succeeds()
 	screen.awaitOutput("status 0", 2)
