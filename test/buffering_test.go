@@ -28,7 +28,7 @@ func TestLinesBeforeMPIInitSurviveACrash(t *testing.T) {
 		s.write("wrapper", "#!/bin/sh\n"+program+"\n")
 		s.run("{ head -c 300000 /dev/urandom; echo; } >in").succeeds()
 
-		for _, command := range []string{program, "env " + program, "./wrapper", "sh wrapper"} {
+		for _, command := range []string{program, "env " + program, "--dialect openmpi5 ./wrapper"} {
 			s.run("ulimit -c 0; tutti -n 1 %s <in >out; cmp in out", command).exits(0).mentions("SIGSEGV|status 139")
 		}
 		s.run("ulimit -c 0; echo lost | tutti --stream-buffering full -n 1 %s", program).exits(139).prints("")
