@@ -347,3 +347,6 @@ func (c *Core) settle(now time.Time) {
 		c.close(now)
 	}
 }
+
+// SetHosts follows a spawn that has added some. The earlier ones keep their places.
+func (c *Core) SetHosts(hosts []string) { c.config.Hosts = hosts }
