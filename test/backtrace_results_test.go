@@ -54,6 +54,9 @@ func TestBacktraceLeavesSetIDProgramsTheirRights(t *testing.T) {
 		prints("user 4243 group 65534 with 'a b' and 'kept'\n")
 	s.run(asNobody + `tutti --backtrace -n 1 sh -c './group ids ""; exit'`).succeeds().
 		prints("user 65534 group 4244 with '' and 'kept'\n")
+
+	s.run("cp /bin/grep capable && %s cap_net_bind_service=p capable", testenv.Tool(t, "setcap")).succeeds()
+	s.run(asNobody + "tutti --backtrace -n 1 ./capable CapPrm /proc/self/status").succeeds().shows(`\s0+400$`)
 }
 
 func TestBacktraceLeavesSignalsAsTheyAre(t *testing.T) {

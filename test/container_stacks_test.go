@@ -68,3 +68,18 @@ func TestACrashIsFoundWhenTheProgramIsNotInTheRanksDirectory(t *testing.T) {
 	s.run("ulimit -c 0; tutti -host n1:2 -wdir runs ./sim crash").exits(139).mentions(crashSite)
 	s.run("ulimit -c 0; tutti -host n1:2 sh -c 'cd runs; ../sim crash; exit'").exits(139).mentions(crashSite)
 }
+
+func TestStacksComeFromARealImage(t *testing.T) {
+	t.Parallel()
+	s := asUser(t, 1).with(quickInit...).withOwnImage(openMPI5, "solver")
+	launch := fmt.Sprintf("ulimit -c 0; exec tutti --libpmix %s/lib/libpmix.so.2 -n 2", testenv.Conda(t, "openmpi5"))
+	const solver = " apptainer -s exec own solver"
+	s.run(launch + solver + " crash").exits(139).mentions(crashSite)
+	s.run(launch + " --backtrace" + solver + " crash").exits(139).mentions(crashSite)
+
+	job := s.start(launch + solver + " hang")
+	job.awaitOutput("ready", 2)
+	s.awaitAnswer("", "rank 0: in MPI_Finalize")
+	s.awaitAnswer("--stacks", "rank 1: pause ← main at solver.c:24").shows(`rank 0: MPI_Finalize ← main at solver.c:26$`)
+	job.interrupt().exits(143)
+}

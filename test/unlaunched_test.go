@@ -32,7 +32,7 @@ func TestAProgramWithoutALauncherEndsWithItsChildren(t *testing.T) {
 	s.run("%s abort", program).exits(7).mentions("^tutti: stopped the other rank")
 
 	killed := s.start("exec %s killed", program)
-	killed.wait().exits(-1).mentions("^tutti: rank 0 on .* exited without calling MPI_Finalize")
+	killed.wait().exits(-1).mentions("^tutti: rank 0 on .* exited without calling MPI_Finalize \\(" + program)
 	_ = killed.stdin.Close()
 	s.awaitNothingLeft()
 

@@ -25,7 +25,7 @@ func serveSingleton(input cli.Input) (int, error) {
 	os.Stdin = caller.Requests
 
 	var failure *job.Failure
-	command, err := standInCommand(input)
+	command, err := standInCommand(input, caller.Name())
 	switch {
 	case err != nil:
 	case isPooled(command):
@@ -55,13 +55,18 @@ func closeInherited() {
 }
 
 // standInCommand obeys the user's settings, but for those that would keep the stand-in from relaying.
-func standInCommand(input cli.Input) (job.Command, error) {
+func standInCommand(input cli.Input, name string) (job.Command, error) {
 	input.Args = []string{"--dialect", "hydra", "--stdin", "0", "-n", "1", role.OwnPath, role.StandIn}
 	invocation, err := cli.Parse(input)
 
 	command := invocation.Command
+	if err != nil {
+		return command, err
+	}
+
+	command.Spec.Apps[0].Argv[0] = name // An agent knows the stand-in by its argument.
 	command.DryRun, command.KeepGoing = false, false
 	command.Settings.MaxRestarts, command.Settings.Series, command.Settings.Tolerant = 0, "", false
 	command.Settings.Debug.Hold, command.Settings.Debug.Tools = false, nil
-	return command, err
+	return command, nil
 }
