@@ -12,7 +12,8 @@ import (
 func TestConflictsInPlacement(t *testing.T) {
 	t.Parallel()
 	s := planner(t, twoSockets)
-	s.run(`echo rank 0=b slot=1 >ranks; echo a >bare; echo a:2 >colon; printf 'a slots=2\nb\na slots=1\n' >repeats; printf 'w.a.invalid slots=1\r\nw.b.invalid:1' >crlf
+	s.run("echo rank 0=b slot=1 >ranks")
+	s.run(`echo a >bare; echo a:2 >colon; printf 'a slots=2\nb\na slots=1\n' >repeats; printf 'w.a.invalid slots=1\r\nw.b.invalid:1' >crlf
 		printf 'a\t SLOTS = 2\r\n' | iconv -t UTF-16 >wide; ln -s $(command -v tutti) mpiexec.hydra`)
 	eight := strings.Repeat("a ", 8)
 	for line, want := range map[string]string{
@@ -25,20 +26,25 @@ func TestConflictsInPlacement(t *testing.T) {
 		"tutti -hostfile colon app": "a a", "tutti -hostfile repeats app": "a a a b", "tutti -hostfile wide app": "a a",
 		"tutti -hostfile crlf app": "w.a.invalid w.b.invalid", "tutti -hostfile repeats -host a app": "a a a",
 		"tutti -n 9 app": strings.Repeat(":0-7 ", 9), "tutti -H a:4,b:4 -N 2 app": "a a b b", "tutti -hosts a,b -ppn 2 -n 6 app": "a a b b a a",
-		"./mpiexec.hydra -hosts a:2,b:1 -n 5 app":                     "a a b a a",
-		"I_MPI_PIN_PROCESSOR_LIST=allcores tutti -n 3 app":            ":0 :1 :2",
-		"I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread tutti -n 2 app": ":0 :1",
-		"I_MPI_PIN_PROCESSOR_LIST=allcores:map=bunch tutti -n 4 app":  ":0 :1 :4 :5",
-		"I_MPI_PIN_PROCESSOR_LIST=map=scatter tutti -n 4 app":         ":0 :4 :1 :5",
-		"tutti --map-by rankfile:file=ranks --bind-to none app":       "b:0-7",
-		"tutti -rf ranks --bind-to none app":                          "b:1",
-		"./mpiexec.hydra -hosts a,b -n 3 p : -n 2 q":                  "a b a b a",
-		"./mpiexec.hydra -hosts a,b,a -ppn 2 -n 7 app":                "a a b b a a a",
-		"./mpiexec.hydra -hosts a:5 -bind-to core:2 app":              "a a a a a",
-		"tutti -n 2 -bind-to rr app":                                  ":0 :1",
-		"tutti -n 2 -bind-to l3ucache app":                            ":0-3 :4-7",
-		"tutti -n 2 -bind-to machine app":                             ":0-7 :0-7",
-		"tutti -c 2 app":                                              ":0-3 :4-7", "tutti -n 2 -d 2 app": ":0-1 :4-5", "tutti -n 2 -d app": ":0-3 :4-7",
+		"./mpiexec.hydra -hosts a:2,b:1 -n 5 app":                              "a a b a a",
+		"I_MPI_PIN_PROCESSOR_LIST=allcores tutti -n 3 app":                     ":0 :1 :2",
+		"I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread tutti -n 2 app":          ":0 :1",
+		"I_MPI_PIN_PROCESSOR_LIST=allcores:map=bunch tutti -n 4 app":           ":0 :1 :4 :5",
+		"I_MPI_PIN_PROCESSOR_LIST=map=scatter tutti -n 4 app":                  ":0 :4 :1 :5",
+		"tutti --map-by rankfile:file=ranks --bind-to none app":                "b:0-7",
+		"tutti -rf ranks --bind-to none app":                                   "b:1",
+		"./mpiexec.hydra -hosts a,b -n 3 p : -n 2 q":                           "a b a b a",
+		"./mpiexec.hydra -hosts a,b,a -ppn 2 -n 7 app":                         "a a b b a a a",
+		"./mpiexec.hydra -hosts a:5 -bind-to core:2 app":                       "a a a a a",
+		"./mpiexec.hydra -host a,b,a -n 2 p : -n 2 q":                          "a b a a",
+		"tutti --dialect intel -machinefile colon -ppn 1 app":                  "a a",
+		"tutti --dialect openmpi4 --oversubscribe -n 9 --map-by slot:PE=1 app": ":0 :1 :2 :3 :4 :5 :6 :7 :0",
+		"tutti --dialect intel -hosts a,b -n 1 p : -n 2 q":                     "a b a",
+		"tutti -n 2 -bind-to rr app":                                           ":0 :1",
+		"tutti -n 2 -bind-to l3ucache app":                                     ":0-3 :4-7",
+		"tutti -n 2 -bind-to machine app":                                      ":0-7 :0-7",
+
+		"tutti -c 2 app": ":0-3 :4-7", "tutti -n 2 -d 2 app": ":0-1 :4-5", "tutti -n 2 -d app": ":0-3 :4-7",
 		"tutti -n 4 -map-by socket -bind-to core app":                    ":0 :1 :4 :5",
 		"tutti --dialect openmpi4 -n 4 -map-by socket -bind-to core app": ":0 :4 :1 :5",
 		"./mpiexec.hydra -n 4 -map-by socket -bind-to core app":          ":0 :4 :1 :5",
@@ -233,7 +239,8 @@ func TestAsMpirunTheDialectIsThatOfTheMPIOnPath(t *testing.T) {
 func TestOpenMPIsFilesAndQualifiers(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.run("tutti -n 1 --output-filename a:b:nojobid,nocopy echo hello; cat a:b/rank.0/stdout").succeeds().prints("hello\n")
+	s.run("tutti -n 1 --output-filename a:b:nojobid,nocopy echo hello; cat a:b/rank.0/stdout").
+		succeeds().prints("hello\n")
 	s.run("tutti --dialect openmpi4 -q -n 10 --output-filename w true; cd w/1; echo *0[09]").prints("rank.00 rank.09\n")
 	s.run("tutti --dialect openmpi4 -n 1 --tag-output echo a").prints("[1,0]<stdout>:a\n")
 	s.run("tutti -n 1 -wdir w/1/.. printenv PWD").prints(s.dir + "/w\n")

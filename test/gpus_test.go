@@ -72,7 +72,8 @@ func TestIntelTiles(t *testing.T) {
 
 	const show = `sh -c 'echo $TUTTI_RANK $ZE_AFFINITY_MASK $ZE_FLAT_DEVICE_HIERARCHY'`
 	for _, hierarchy := range []string{"", "FLAT", "COMPOSITE"} {
-		r.with("ZE_FLAT_DEVICE_HIERARCHY="+hierarchy).run("tutti --oversubscribe -n 4 --gpu-bind=list:1.1:0.0,0.1:1.0 %s", show).
+		r.with("ZE_FLAT_DEVICE_HIERARCHY="+hierarchy).
+			run("tutti --oversubscribe -n 4 --gpu-bind=list:1.1:0.0,0.1:1.0 %s", show).
 			printsLines("0 1.1 COMPOSITE", "1 0.0,0.1 COMPOSITE", "2 1.0 COMPOSITE", "3 1.1 COMPOSITE")
 	}
 	r.run("tutti -n 2 --gpu-bind list:3:0,2 %s", show).printsLines("0 3 FLAT", "1 0,2 FLAT")

@@ -74,7 +74,8 @@ func (c *dialectClues) choose(name string, replaced dialect) (chosen dialect, wh
 	switch {
 	case c.stated != 0:
 		return c.stated, "as asked"
-	case replaced&c.possible != 0, replaced != 0 && byName != 0:
+	// Intel's launcher has PALS's --cpu-bind, which is no sign of it elsewhere.
+	case replaced&c.possible != 0, replaced != 0 && byName != 0, replaced == intel && c.witness == "-cpu-bind":
 		return replaced, "from the name " + filepath.Base(name) + " and the MPI on PATH"
 	case byName != 0:
 		return byName, "from the name " + filepath.Base(name)

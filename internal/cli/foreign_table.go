@@ -470,13 +470,14 @@ func foreignRest() []foreign {
 		{variables: "PALS_PMI PALS_SSTARTUP PALS_FANOUT", unless: underPALS, fate: ignored("")},
 		{
 			variables: "HYDRA_HOSTNAME_PROPAGATION HYDRA_DEMUX HYDRA_LAUNCHER_AUTOFORK HYDRA_LAUNCHER_SSH_* " +
-				"HYDRA_PROXY_RETRY_COUNT HYDRA_BSTRAP_* I_MPI_HYDRA_* I_MPI_JOB_* PRTE_MCA_*",
+				"HYDRA_PROXY_RETRY_COUNT HYDRA_BSTRAP_SSH_* HYDRA_BSTRAP_VALGRIND HYDRA_BSTRAP_XTERM " +
+				"I_MPI_HYDRA_* I_MPI_JOB_* PRTE_MCA_*",
 			parameters: "orte_* plm_* ras_* rmaps_* hwloc_base_* hwloc_default_* odls odls_* oob oob_* " +
 				"rml rml_* routed routed_* errmgr errmgr_* grpcomm grpcomm_* iof iof_* filem filem_* regx " +
 				"regx_* rtc rtc_* state state_* snapc snapc_* sstore sstore_*", fate: ignored(""),
 		},
 		{
-			variables: "HYDRA_USER_PROVIDED_BINDING HYDRA_BSTRAP_NODE_ID HYDRA_BSTRAP_LOCALHOST " +
+			variables: "HYDRA_USER_PROVIDED_BINDING HYDRA_BSTRAP_* " +
 				"I_MPI_HYDRA_UUID I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_PIN_MAP I_MPI_PIN_MAP_SIZE " +
 				"I_MPI_PIN_UNIT I_MPI_PIN_DOM I_MPI_JOB_CONTEXT",
 			parameters: "ess ess_* schizo schizo_* mca_* orte_ess_* orte_app_num orte_bound_at_launch " +

@@ -79,10 +79,11 @@ func TestEveryForeignSettingMeetsItsFate(t *testing.T) {
 	}
 }
 
-// isSettledLater is for those that show only on a bare line of a host file or as a refusal, or in an allocation, or beside another
-// setting. Other tests have them.
+// isSettledLater is for those that show only on a bare line of a host file or as a refusal, or in an allocation,
+// or beside another setting. Other tests have them.
 func isSettledLater(spelling string) bool {
-	return regexp.MustCompile(`_set_default_slots\b|_allocation_required|[ _]ras[ =]|(?i:rmk)|_delimiter`).MatchString(spelling)
+	const names = `_set_default_slots\b|_allocation_required|[ _]ras[ =]|(?i:rmk)|_delimiter`
+	return regexp.MustCompile(names).MatchString(spelling)
 }
 
 // changes reports whether a setting alters some command, and earns no warning.

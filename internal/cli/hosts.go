@@ -47,6 +47,13 @@ func (h *hostLists) demote(more []hostSource) {
 	h.shared = nil
 }
 
+// shareTheFirst makes the first program's hosts those of all, as in Hydra, if no others are named.
+func (h *hostLists) shareTheFirst(sections []section) {
+	if !h.named(sections[1:]) {
+		h.shared, sections[0].hosts = sections[0].hosts, nil
+	}
+}
+
 func hostOptions() []*option {
 	return []*option{
 		{names: "-H/O -host", value: "LIST", help: "run this program on these hosts, as in n1:4,n[02-16]:8",

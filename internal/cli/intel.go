@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"tutti/internal/job"
@@ -179,4 +180,26 @@ func (p *placement) pinToDomain(domain string, env job.Env) (err error) {
 		return err
 	}
 	return p.bindTo(object + ":overload-allowed")
+}
+
+// followIntel settles the flags that mean more, or less, to Intel's launcher than to the others.
+func followIntel(p *parser) {
+	for i := range p.sections {
+		p.sections[i].Dir = cmp.Or(p.sections[i].Dir, p.sections[0].Dir)
+	}
+
+	if len(p.sections) > 1 { // it then deals one rank at a time to bare names
+		p.hosts.defaultSlots = cmp.Or(p.hosts.defaultSlots, 1)
+	}
+
+	if p.Command.IgnoresAllocation {
+		p.Command.IgnoresAllocation = false
+		p.warn("-rmk has no effect, as under Intel's launcher; --launcher local leaves the allocation out")
+	}
+
+	isMachineFile := func(source hostSource) bool { return source.form == machineFile }
+	if p.placement.perNode > 0 && slices.ContainsFunc(p.hosts.shared, isMachineFile) {
+		p.placement.perNode = 0
+		p.warn("-ppn has no effect beside -machinefile, as under Intel's launcher; name the file with -f")
+	}
 }

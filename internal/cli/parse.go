@@ -386,9 +386,15 @@ func (p *parser) adoptDialect() dialect {
 	c.Spec.Policy.Alternate = d&(openMPI4|hydra) != 0
 	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
 
-	if c.IgnoresAllocation && d == intel {
-		c.IgnoresAllocation = false
-		p.warn("-rmk has no effect, as under Intel's launcher; --launcher local leaves the allocation out")
+	switch d {
+	case openMPI4:
+		if policy := &c.Spec.Policy; policy.Oversubscribe { // there, it also lets bound ranks share cores
+			policy.Bind.Overload, policy.Share.Wish = true, true
+		}
+	case hydra:
+		p.hosts.shareTheFirst(p.sections)
+	case intel:
+		followIntel(p)
 	}
 	return d
 }

@@ -84,11 +84,11 @@ func absolute(dir, path string) (string, error) {
 	return filepath.Join(dir, path), nil
 }
 
-// workingDirectory resolves a path's "..", where this machine has it, since the ranks' PWD must hold none.
+// workingDirectory gives a path as a shell's PWD would. It resolves ".." only where this machine has the folder.
 func workingDirectory(dir, path string) (string, error) {
 	path, err := absolute(dir, path)
 	if err != nil || !slices.Contains(strings.Split(path, "/"), "..") {
-		return path, err
+		return filepath.Clean(path), err
 	}
 
 	resolved, _ := filepath.EvalSymlinks(path)

@@ -24,7 +24,7 @@ func TestWhichProgramsGetAVariable(t *testing.T) {
 	check(t, eachApp(func(app job.App) string { return strings.Join(app.Env, " ") }), map[string]string{
 		"one : -x A=1 two :":                               "|A=1|A=1",
 		"--dialect openmpi4 one : -x A=1 two :":            "|A=1|",
-		"--mca mca_base_envar_file_prefix tune":            "OMPI_MCA_mca_base_envar_file_prefix=tune OMPI_MCA_pml=ob1 A=1",
+		"OMPI_MCA_mca_base_envar_file_prefix=tune":         "OMPI_MCA_pml=ob1 A=1",
 		"HYDRA_IFACE=ib0":                                  "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=ib0",
 		"I_MPI_PORT_RANGE=5000:5009":                       "FI_TCP_PORT_LOW_RANGE=5000 FI_TCP_PORT_HIGH_RANGE=5009",
 		"one : -env A 1 two :":                             "|A=1|",
