@@ -23,7 +23,7 @@ type Circumstances struct {
 	NoLoopback bool
 	// NoHome means that the user has neither HOME nor an entry in /etc/passwd.
 	NoHome bool
-	// OneNode means that neither this job nor any that it spawns can have ranks elsewhere.
+	// OneNode means that the launch has begun with only this one.
 	OneNode bool
 	// Interfaces are the node's, and Networks what is known of the other nodes'. Without the first, all are left in use.
 	Interfaces []machine.Interface
@@ -98,7 +98,7 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	}
 	switch useful := UsefulInterfaces(c.Interfaces, c.Networks); {
 	case len(env.With(c.Site).Only(choosesInterfaces)) > 0:
-	case c.OneNode:
+	case c.OneNode && !LeadOut(c.Interfaces): // A lone node knows its interfaces only if a spawn may add a host.
 		add(InterfacesVariable, "lo", "on one node, Open MPI needs no network to reach its own ranks")
 	case useful != "":
 		add(InterfacesVariable, useful, "Open MPI would hang on the node's other interfaces")
