@@ -19,6 +19,7 @@ func TestAnImageWithItsOwnLibcAndMPIRunsBehindAnyWrapper(t *testing.T) {
 			"-n 3 ./own-file",
 			"-n 3 " + closingWrapper + " apptainer exec --cleanenv own",
 			"-n 3 apptainer exec --compat own",
+			"-n 3 --line-buffer apptainer exec --contain own",
 			"-host n1:2,n2:1 ./variable",
 		} {
 			s.run("tutti --oversubscribe %s exchange", launch).exits(0).says().

@@ -106,10 +106,8 @@ func (u Use) binds(sharing Sharing, dir string, user job.Env) (env job.Env) {
 		folders = append(folders, dir)
 	}
 
-	switch {
-	case u.confined && sharing == Apart: // This also gives them the network's devices.
-		folders = append(folders, "/dev")
-	case u.confined && isInSharedMemory(dir):
+	// With all of the host's /dev, a rank whose stdout is a terminal would write to the host's console.
+	if u.confined && (sharing == Apart || isInSharedMemory(dir)) {
 		folders = append(folders, sharedMemoryAlias+":"+sharedMemory)
 	}
 	if len(folders) == 0 {
