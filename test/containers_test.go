@@ -11,13 +11,13 @@ func TestAnImageWithItsOwnLibcAndMPIRunsBehindAnyWrapper(t *testing.T) {
 		s.run("apptainer exec own sh -c 'test ! -e /usr/bin/gcc && /lib/*/libc.so.6'").succeeds().shows("GLIBC 2.41")
 
 		s.write("site.env", "COLOUR=blue\n")
-		s.write("variable", "#!/bin/sh\nrun=app\n${run}tainer exec \\\n  --containall --no-pid \\\n  own \"$@\"\n")
+		s.write("variable", "#!/bin/sh\nrun=app\n${run}tainer exec \\\n  --containall \\\n  own \"$@\"\n")
 		s.write("own-file", "#!/bin/sh\nexec singularity exec --cleanenv --env-file site.env own \"$@\"\n")
 		for _, launch := range []string{
 			"-n 3 apptainer exec own",
 			"-n 3 ./variable",
 			"-n 3 ./own-file",
-			"-n 3 " + closingWrapper + " apptainer exec --cleanenv own",
+			"-n 3 " + closingWrapper + " apptainer exec --compat own",
 			"-n 3 apptainer exec --compat own",
 			"-n 3 --line-buffer apptainer exec --contain own",
 			"-host n1:2,n2:1 ./variable",

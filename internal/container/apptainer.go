@@ -71,7 +71,7 @@ func ofApptainer(name string, argv []string, env job.Env) Use {
 	}
 
 	u.apart = true
-	u.ownPIDs = (compatible || given("--pid", "-p", "--containall", "-C")) && !given("--no-pid")
+	u.ownPIDs = compatible || given("--pid", "-p", "--containall", "-C")
 	u.ownNetwork = given("--net", "-n", "--network", "--netns-path")
 	u.sharens = given("--sharens")
 	return u

@@ -125,23 +125,16 @@ func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
 	}
 
 	if u.ownPIDs && sharing == Apart {
-		env = append(env, withoutSharedMemory(user)...)
+		env = append(env, mpilib.WithoutSharedMemory(user)...)
+	}
+	if u.wrapper && crowd {
+		env = append(env, mpilib.Dormant(user)...)
 	}
 
 	if u.wrapper {
 		return append(env, mountsBehindWrapper(dir, user)...)
 	}
 	return append(env, u.binds(sharing, dir, user)...)
-}
-
-// withoutSharedMemory is for ranks that may have the same pid. Open MPI would take the other's memory for its own.
-func withoutSharedMemory(user job.Env) job.Env {
-	const name = "OMPI_MCA_btl"
-	others, excludes := strings.CutPrefix(user.Get(name), "^")
-	if !excludes && user.Has(name) {
-		return nil
-	}
-	return job.Env{name + "=" + strings.TrimSuffix("^sm,vader,"+others, ",")}
 }
 
 func singleCopiesOff(user job.Env) job.Env {

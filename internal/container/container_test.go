@@ -61,7 +61,7 @@ func TestAWrapperGetsOnlyWhatARuntimeReads(t *testing.T) {
 	offer := use.Offer(env, needs, true)
 
 	added := slices.Concat(use.Settings(Apart, "/dev/shm/job", nil), offer.Copies)
-	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", copiesVariable)); len(others) > 0 {
+	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", copiesVariable, "_MPI_*")); len(others) > 0 {
 		t.Errorf("got %q, want nothing that the host's programs read", others)
 	}
 	for name, want := range map[string]bool{
@@ -145,7 +145,6 @@ func TestOpenMPISharesNoMemoryBetweenRanksThatMayHaveOnePid(t *testing.T) {
 		{"--compat", "", "^sm,vader"},
 		{"-C", "OMPI_MCA_btl=^ofi", "^sm,vader,ofi"},
 		{"--pid", "OMPI_MCA_btl=self,sm", ""},
-		{"-C --no-pid", "", ""},
 		{"-ce", "", ""},
 	} {
 		settings := find("apptainer exec "+c.flags+" a.sif").Settings(Apart, "/tmp/job", strings.Fields(c.users))

@@ -51,8 +51,8 @@ func Undo(env job.Env) (unset []string, restore job.Env) {
 	return append(unset, addedVariable), restore
 }
 
-// Added returns the entry of a variable if tutti has set it, or else "".
-func Added(env job.Env, name string) string {
+// added returns the entry of a variable if tutti has set it, or else "".
+func added(env job.Env, name string) string {
 	unset, _ := Undo(env)
 	if !slices.Contains(unset, name) {
 		return ""

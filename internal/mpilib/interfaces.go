@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/job"
 	"tutti/internal/machine"
 )
 
@@ -24,9 +23,6 @@ type Networks struct {
 func choosesInterfaces(name string) bool {
 	return strings.Contains(name, "btl_tcp_if_include") || strings.Contains(name, "btl_tcp_if_exclude")
 }
-
-// ExcludesInterfaces reports whether a process has the list that cannot stand beside InterfacesVariable.
-func ExcludesInterfaces(env job.Env) bool { return env.Has("OMPI_MCA_btl_tcp_if_exclude") }
 
 // UsefulInterfaces lists a node's interfaces that lead to the other nodes. It is "" if all do, or none.
 //

@@ -23,8 +23,7 @@ type WrappedRanks struct {
 type wrappedRank struct {
 	// pid waits for the rank's start.
 	pid func() int
-	// interfaces is the entry with which tutti has chosen Open MPI's, or "".
-	interfaces string
+	env job.Env
 }
 
 // Expect comes before a rank's start, since it may connect before its pid is known. started takes 0 after a failure.
@@ -37,10 +36,7 @@ func (w *WrappedRanks) Expect(rank job.Proc, recipe *Recipe) (started func(pid i
 	}
 
 	if rank.Job == job.First {
-		w.ranks[rank] = wrappedRank{
-			pid:        sync.OnceValue(func() int { return <-pid }),
-			interfaces: mpilib.Added(recipe.Env, mpilib.InterfacesVariable),
-		}
+		w.ranks[rank] = wrappedRank{pid: sync.OnceValue(func() int { return <-pid }), env: recipe.Env}
 	}
 	return func(started int) { pid <- started }
 }
@@ -58,7 +54,7 @@ func (w *WrappedRanks) identify(rank job.Proc) *job.MPIBuild {
 	if program.Library == mpilib.Unknown {
 		return nil
 	}
-	expected.yieldInterfaces(pid)
+	expected.correct(pid)
 	build := mpilib.Speaker(program.Build(), job.PMIx)
 
 	w.mu.Lock()
@@ -70,16 +66,11 @@ func (w *WrappedRanks) identify(rank job.Proc) *job.MPIBuild {
 	return &build
 }
 
-// yieldInterfaces lets a wrapper's list of interfaces to exclude win over tutti's list to include. Open MPI reads them
-// after it has connected, and refuses the two together. If this fails, its own message names them.
-func (r wrappedRank) yieldInterfaces(pid int) {
-	if r.interfaces == "" {
-		return
-	}
-
-	env, _ := proc.Environ(pid)
-	if mpilib.ExcludesInterfaces(env) {
-		_ = proc.Withdraw(pid, r.interfaces)
+// correct fits tutti's settings to what the wrapper has done. Where it cannot, the library fails as it would have.
+func (r wrappedRank) correct(pid int) {
+	found, _ := proc.Environ(pid)
+	for _, correction := range mpilib.Corrections(r.env, found, proc.HasOwnPIDs(pid, r.pid())) {
+		_ = proc.Relabel(pid, correction.Entry, correction.Letter)
 	}
 }
 

@@ -3,6 +3,7 @@ package proc
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 )
 
@@ -23,9 +24,9 @@ func Environ(pid int) ([]string, bool) {
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 }), true
 }
 
-// Withdraw takes an entry out of the variables that a process was started with, by putting _ for its first letter.
+// Relabel gives another first letter to an entry among the variables that a process was started with, if it has that.
 // The process must be waiting for the caller, so that it neither execs nor reads that variable meanwhile.
-func Withdraw(pid int, entry string) error {
+func Relabel(pid int, entry string, letter byte) error {
 	memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
 	if err != nil {
 		return err
@@ -43,6 +44,24 @@ func Withdraw(pid int, entry string) error {
 	if offset < 0 {
 		return nil
 	}
-	_, err = memory.WriteAt([]byte("_"), int64(info.environ.start)+int64(offset))
+	_, err = memory.WriteAt([]byte{letter}, int64(info.environ.start)+int64(offset))
 	return err
+}
+
+// HasOwnPIDs reports whether a PID namespace begins between a process and one of its ancestors, inclusive.
+func HasOwnPIDs(pid, ancestor int) bool {
+	isFirst := regexp.MustCompile(`(?m)^NSpid:\s+\d+\s(.*\s)?1$`)
+	for pid > 1 {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		if isFirst.Match(status) {
+			return true
+		}
+		if pid == ancestor {
+			return false
+		}
+
+		info, _ := Inspect(pid)
+		pid = info.Parent
+	}
+	return false
 }
