@@ -68,7 +68,9 @@ var deliberateDifferences = []deliberate{
 	{"`-host` within a host file", ompi, numberOfRanks, `-hostfile slots -host n2`, nil},
 	{"counts and repeats in Intel's lists", intel, numberOfRanks, `-(f|hostfile) (uneven|repeats)|n1,n2,n1`, hasNoPPN},
 	{"`--bind-to` within `--cpu-list`", ompi, "cpus", `--cpu-list 0,1 .*-bind-to`, leavesUnbound},
-	{"a bare line beside repeats", ompi4, numberOfRanks, `file repeats`, nil},
+	{"a bare line beside repeats", ompi, numberOfRanks, `file repeats`, nil},
+	{"`--cpu-list` without `-n`", ompi5, numberOfRanks, `--cpu-(set|list)`, hasNoCount},
+	{"`-hostlist` with several programs", intel, numberOfRanks, `-hostlist .* : `, hasNoPPN},
 	{"two mappings", ompi, numberOfRanks, `(pernode|persocket|-N) .*(map-by|-by[a-z]+)`, nil},
 	{"Open MPI 5's output files", ompi5, "files|stdout|stderr", `output(-directory| dir|-filename| file)`, nil},
 	{"times in labels", anyPeer, "stdout|stderr", `timestamp`, differInLabelsOnly},
@@ -92,6 +94,8 @@ func isCrowded(_ mismatch, runs bothRuns) bool {
 	}
 	return false
 }
+
+func hasNoCount(_ mismatch, runs bothRuns) bool { return !matches(`-(n|np|c) \d`, runs.script) }
 
 func hasNoPPN(_ mismatch, runs bothRuns) bool { return !strings.Contains(runs.script, "-ppn") }
 

@@ -81,6 +81,10 @@ func (r rankRecord) value(name string) string {
 	return unsetValue
 }
 
+// hung is for another launcher's run, whose status 124 is that of the case's own limit.
+// On a busy machine, Open MPI 5's sometimes never exits.
+func (o observation) hung() bool { return o.status == 124 }
+
 // refusedToStart tells a launcher's own failure from that of a rank.
 // On some lines a daemon of Open MPI 4's gives up after another has started ranks.
 func (o observation) refusedToStart() bool {

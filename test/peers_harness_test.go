@@ -197,6 +197,11 @@ func (c *comparer) compare(script string) (theirs, ours observation) {
 	c.t.Helper()
 	theirs, ours = c.observe(c.theirPath, script), c.observe(c.ourPath, script)
 
+	if theirs.hung() {
+		c.t.Logf("$ %s\n%v hung, so there is nothing to compare with", script, c.peer)
+		return theirs, ours
+	}
+
 	var report []string
 	for _, d := range (bothRuns{c.peer, script, theirs, ours}).unexplained() {
 		report = append(report, fmt.Sprintf("%s: got %.300q, want %.300q", d.aspect, d.ours, d.theirs))

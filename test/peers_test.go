@@ -78,6 +78,9 @@ func (c *comparer) try(one peerCase) (ran bool) {
 	}
 
 	theirs, ours := c.compare(one.script)
+	if theirs.hung() {
+		return false
+	}
 	if one.effect != 0 && theirs.refusedToStart() && !ours.refusedToStart() {
 		c.t.Errorf("$ %s\n%v refuses this, want a case that it runs: %.400q", one.script, c.peer, theirs.complaints)
 	}

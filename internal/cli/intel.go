@@ -188,10 +188,6 @@ func followIntel(p *parser) {
 		p.sections[i].Dir = cmp.Or(p.sections[i].Dir, p.sections[0].Dir)
 	}
 
-	if len(p.sections) > 1 { // it then deals one rank at a time to bare names
-		p.hosts.defaultSlots = cmp.Or(p.hosts.defaultSlots, 1)
-	}
-
 	if p.Command.IgnoresAllocation {
 		p.Command.IgnoresAllocation = false
 		p.warn("-rmk has no effect, as under Intel's launcher; --launcher local leaves the allocation out")
@@ -201,5 +197,11 @@ func followIntel(p *parser) {
 	if p.placement.perNode > 0 && slices.ContainsFunc(p.hosts.shared, isMachineFile) {
 		p.placement.perNode = 0
 		p.warn("-ppn has no effect beside -machinefile, as under Intel's launcher; name the file with -f")
+	}
+
+	for i, source := range p.hosts.shared {
+		if source.form == ownFile && len(p.sections) > 1 { // it then takes a bare line for one slot
+			p.hosts.shared[i].form = machineFile
+		}
 	}
 }
