@@ -54,7 +54,13 @@ if __name__ == "__main__":
     with MPIPoolExecutor(*map(int, sys.argv[1:])) as executor:
         print(executor.num_workers, executor.submit(socket.gethostname).result())
 `)
-	s.run("tutti pool -host n1:2,n2:1 %s script.py 2", python).succeeds().shows("^2 n[12]$")
+	s.run("tutti pool -host n1:2,n2:1 %s script.py 3", python).succeeds().shows("^3 n[12]$")
+	s.write("driver.py", `import subprocess
+from mpi4py import MPI
+MPI.COMM_WORLD.Get_attr(MPI.UNIVERSE_SIZE)
+subprocess.run("mpiexec -n 2 hostname".split())
+`)
+	s.run("tutti pool -host n1:2 %s driver.py", python).succeeds().prints("n1\nn1\n")
 
 	s = withMpiexec(s)
 	s.run("%s script.py", python).succeeds().prints("1 head\n")

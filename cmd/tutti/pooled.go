@@ -29,6 +29,7 @@ type submission struct {
 	client  *pooled.Client
 	// options are set once it may run.
 	options launcher.Options
+	lease   int
 	// result is set by Run.
 	result launcher.Result
 }
@@ -64,6 +65,7 @@ func (s *submission) Await(ctx context.Context) error {
 		return err
 	}
 
+	s.lease = lease.ID
 	routes := make([]start.Route, len(hosts))
 	for i, host := range hosts {
 		routes[i] = start.Route{Node: i, Host: host}
@@ -127,6 +129,10 @@ func runInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 	var failure *job.Failure
 	if err == nil {
 		s.options.FirstStdout = firstStdout
+		if firstStdout != nil {
+			// A stand-in needs no core, and its program may go on to wait for a launch that wants them all.
+			s.client.Tell(wire.Pool{Release: s.lease})
+		}
 		failure, err = s.launchAsCommand()
 	} else {
 		reportRefusal(command, err)

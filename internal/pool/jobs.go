@@ -190,7 +190,9 @@ func (p *Pool) endAttempt(c *client) {
 
 func (p *Pool) release(c *client, lease int) {
 	if _, holds := c.leases[lease]; holds {
-		delete(c.leases, lease)
+		if lease != c.id { // A job that has given back its first lease still runs.
+			delete(c.leases, lease)
+		}
 		delete(c.forSpawns, lease)
 		p.scheduler.Release(lease)
 		p.jobs.stale = true
