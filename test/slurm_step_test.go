@@ -1,6 +1,9 @@
 package test
 
-import "testing"
+import (
+	"syscall"
+	"testing"
+)
 
 // takeAway has Slurm give a node up. Slurm kills the step there, and sweep removes the files that it leaves.
 func (s *shell) takeAway(node string) (sweep func()) {
@@ -25,6 +28,19 @@ func TestOnACurrentSlurmAPoolOutlivesANode(t *testing.T) {
 	p.run("tutti -n 3 hostname").succeeds().printsLines("n1", "n1", "n2")
 	bystander.finish().succeeds()
 	p.close().mentions("the pool goes on with 4 cores")
+}
+
+// Slurm kills a node's processes in turn, so an agent may live to see its keeper die.
+func TestSurvivorsOutliveANodesKeeper(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 3).with(quickInit...)
+	job := s.start("salloc -Q -N 3 --ntasks-per-node 1 tutti --with-ft ulfm %s 0", openMPI5.build(t, "ulfm"))
+	job.members(3, 1)
+
+	agent := parentOf(t, number(t, job.awaitOutput(`pid (\d+) on n3`, 1)[0][1]))
+	must(t, syscall.Kill(parentOf(t, agent), syscall.SIGKILL))
+	job.members(2, 1)
+	s.finish(job, 2).mentions("^tutti: lost n3")
 }
 
 func TestSurvivorsOutliveANodeThatSlurmTakesAway(t *testing.T) {

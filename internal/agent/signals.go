@@ -35,6 +35,12 @@ func (a *agent) stopped(stop Stop) {
 		return
 	}
 
+	if stop.Signal == 0 && a.setup.Settings.Tolerant { // The job can outlive a node only if that is gone.
+		a.signal(wire.Signal{Signal: syscall.SIGKILL, Stop: true})
+		a.parent.Close()
+		return
+	}
+
 	failure := job.Errorf("lost %s: %s", a.setup.Host, stop.KeeperFate)
 	failure.Cause, failure.Host = job.CauseNodeLost, a.setup.Host
 	switch {
