@@ -220,7 +220,7 @@ func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 func (s starter) startTask(r *rank, task *muster.Task, env job.Env) (err error) {
 	recipe := r.recipe
 	order := wire.Run{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, Scratch: s.Node.Directory()}
-	r.pid, err = task.Run(order)
+	r.pid, err = task.Run(s.Node.Setup.Host, order)
 	r.process, r.pmi.Ours, r.onTerminal = task, task.PMI, true
 	return err
 }
