@@ -77,7 +77,7 @@ func adoptLibrarySettings(user job.Env) {
 
 // adoptEncoding matters where ranks may meet those of another agent. The user's own setting wins.
 func adoptEncoding(setup *wire.Setup, first mpilib.Program) {
-	if setup.Nodes == 1 && !setup.Traits.Shared && !setup.Traits.Open {
+	if setup.Nodes == 1 && !setup.Traits.Shared {
 		return
 	}
 	for _, entry := range mpilib.ServerEncoding(setup.Spec.Apps, first) {
