@@ -10,7 +10,7 @@ import (
 func (s *shell) agents() string {
 	var counts []int
 	for _, node := range s.cluster.nodes[1:] {
-		directories, _ := filepath.Glob(s.cluster.file(node, "/run/tmp/tutti*"))
+		directories, _ := filepath.Glob(s.cluster.file(node, "/dev/shm/tutti*"))
 		counts = append(counts, len(directories))
 	}
 	return fmt.Sprint(counts)

@@ -62,10 +62,11 @@ func TestTrimmingLeavesOpenMPITheUsersTransport(t *testing.T) {
 
 func TestAListOfInterfacesToExclude(t *testing.T) {
 	t.Parallel()
-	s, program := newShell(t), openMPI5.program(t)
+	s, program := withMPI4py(t, openMPI5).with("TUTTI_NO_SPAWN=1"), openMPI5.program(t)
 	s.run("tutti -n 2 -x OMPI_MCA_btl_tcp_if_exclude=docker0 %s hello", program).succeeds()
+	s.run("tutti -n 2 env OMPI_MCA_btl_tcp_if_exclude=docker0 %s hello", program).succeeds().printsLines(hellos(2)...)
 
-	// tutti cannot see what a wrapper sets.
-	s.run("tutti -n 2 env OMPI_MCA_btl_tcp_if_exclude=docker0 %s hello", program).exits(0).printsLines(hellos(2)...).
-		mentions("set that with -x, not in a wrapper")
+	// tutti cannot see what a program sets for itself.
+	s.run(`tutti -n 2 python -c 'import os; os.environ["OMPI_MCA_btl_tcp_if_exclude"] = "docker0"; import mpi4py.MPI'`).
+		exits(0).mentions("set that with -x")
 }

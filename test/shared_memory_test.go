@@ -66,7 +66,7 @@ echo agent $PPID; exec sleep 9999
 				await(t, "a segment", func() bool { return slices.ContainsFunc(s.segments(), isLasting) })
 			}
 			if slices.Contains([]library{openMPI4, openMPI416, openMPI5, mpich5}, l) {
-				s.run("ls /dev/shm | grep -Ff $TMPDIR/tutti-*/segments.marks").succeeds()
+				s.run("ls /dev/shm | grep -Ff /dev/shm/tutti-*/segments.marks").succeeds()
 			}
 			s.plantStrangers()
 			s.awaitLook()
@@ -96,7 +96,7 @@ echo agent $PPID; exec sleep 9999
 // awaitLook waits until the launch has noted the strangers. One that comes at the moment of a rank's death could be
 // that rank's.
 func (s *shell) awaitLook() {
-	const noted = `grep -qw "$(stat -c %i /dev/shm/ucx_shm_posix_3dbff630)" $TMPDIR/tutti-*/segments.seen`
+	const noted = `grep -qw "$(stat -c %i /dev/shm/ucx_shm_posix_3dbff630)" /dev/shm/tutti-*/segments.seen`
 	await(s.t, "a look at /dev/shm", func() bool { return s.run(noted).status == 0 })
 }
 

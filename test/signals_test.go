@@ -118,12 +118,13 @@ func TestKeeperSparesTheShellsOwnChildren(t *testing.T) {
 	s.awaitNothingLeft()
 }
 
-// sharedFiles lists /dev/shm, without the links of other shells' launches.
+// sharedFiles lists /dev/shm, without the links and directories of other shells' launches.
 func (s *shell) sharedFiles() []string {
 	files, _ := filepath.Glob("/dev/shm/*")
 	return slices.DeleteFunc(files, func(file string) bool {
 		target, err := os.Readlink(file)
-		return errors.Is(err, fs.ErrNotExist) || err == nil && !strings.HasPrefix(target, s.temp)
+		isOthers := strings.HasPrefix(file, "/dev/shm/tutti-") && !strings.HasPrefix(target, s.temp)
+		return errors.Is(err, fs.ErrNotExist) || isOthers
 	})
 }
 

@@ -56,12 +56,16 @@ var faults = map[string]func(*testing.T) result{
 		return newSlingshotCluster(t, 1, "cxi14").batch(1, "FI_LOG_LEVEL=warn tutti --slingshot unchecked oncxi %s hello", openMPI5.program(t))
 	},
 	"VNI_NOT_FOUND":    differentVNIs,
+	"]: connect failed with": func(t *testing.T) result {
+		needRoot(t)
+		return newShell(t).run("tutti -n 1 unshare --net %s hello", mpich5.program(t))
+	},
 	"PMIU_write error": func(t *testing.T) result { return withoutDescriptor(t, mpich5) },
 	"write_line error": func(t *testing.T) result { return withoutDescriptor(t, mpich4) },
 }
 
 func withoutDescriptor(t *testing.T, l library) result {
-	return newShell(t).run("tutti --oversubscribe -n 2 %s %s hello", closingWrapper, l.program(t))
+	return newShell(t).run("tutti --pmi-fd --oversubscribe -n 2 %s %s hello", closingWrapper, l.program(t))
 }
 
 func TestKnownErrorsGetACure(t *testing.T) {

@@ -150,7 +150,7 @@ func refusals() []Symptom {
 		{
 			Marks: []string{"variable:", "btl_tcp_if_exclude"}, Sample: "Second variable: btl_tcp_if_exclude",
 			Cause:   "Open MPI has turned TCP off, because it was given interfaces both to include and to exclude",
-			Cure:    "tutti includes some unless it sees your list; set that with -x, not in a wrapper",
+			Cure:    "tutti includes some unless it sees your list; set that with -x",
 			Refusal: true,
 		},
 		{
