@@ -30,6 +30,7 @@ soak:
 	scripts/install-test-deps
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test -run '^TestSoak$$' -soak $(or $(RUNS),1000) -seed $(or $(SEED),1)
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test -run '^TestFeaturesCompose$$' -pairs 0
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test -run TheirOwnLauncher -peer-cases 0 -peer-lines 100 -idioms 0 -seed $(or $(SEED),1)
 
 bench:
 	scripts/install-test-deps
