@@ -98,8 +98,9 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	}
 	switch useful := UsefulInterfaces(c.Interfaces, c.Networks); {
 	case len(env.With(c.Site).Only(choosesInterfaces)) > 0:
-	case c.OneNode && !LeadOut(c.Interfaces): // A lone node knows its interfaces only if a spawn may add a host.
-		add(InterfacesVariable, "lo", "on one node, Open MPI needs no network to reach its own ranks")
+	case c.OneNode: // A lone node knows its interfaces only if a spawn may add a host.
+		const reason = "on one node, Open MPI needs no network to reach its own ranks"
+		add(InterfacesVariable, loneInterfaces(c.Interfaces, c.Library), reason)
 	case useful != "":
 		add(InterfacesVariable, useful, "Open MPI would hang on the node's other interfaces")
 	}

@@ -71,7 +71,18 @@ func listedName(i machine.Interface) string {
 	return i.Name
 }
 
-// LeadOut reports whether any of a node's interfaces may lead to another node.
-func LeadOut(all []machine.Interface) bool {
-	return slices.ContainsFunc(all, func(i machine.Interface) bool { return !i.NoCarrier && !i.LocalBridge })
+// loneInterfaces lists the loopback interface, and those that may lead to a host that a spawn adds. Open MPI 4 would
+// try the first on that host too.
+func loneInterfaces(all []machine.Interface, library Library) string {
+	names := []string{"lo"}
+	for _, i := range all {
+		if !i.NoCarrier && !i.LocalBridge {
+			names = append(names, listedName(i))
+		}
+	}
+
+	if library == OpenMPI4 && len(names) > 1 {
+		names = names[1:]
+	}
+	return strings.Join(names, ",")
 }

@@ -39,20 +39,28 @@ type Correction struct {
 	Letter byte
 }
 
-// Corrections compares the variables that a rank was given with those of its MPI process. ownPIDs means that the
-// wrapper has made a PID namespace.
-func Corrections(given, found job.Env, ownPIDs bool) (corrections []Correction) {
+// Process is what a wrapper has made of a rank's MPI program. OwnPIDs means that it is in a PID namespace of its own.
+type Process struct {
+	Library Library
+	Env     job.Env
+	OwnPIDs bool
+}
+
+// Corrections takes the variables that the rank was given.
+func (p Process) Corrections(given job.Env) (corrections []Correction) {
 	// Open MPI refuses a list of interfaces to include beside one to exclude, and the wrapper's must win.
 	interfaces := added(given, InterfacesVariable)
-	if interfaces != "" && found.Has("OMPI_MCA_btl_tcp_if_exclude") {
+	collides := interfaces != "" && p.Env.Has("OMPI_MCA_btl_tcp_if_exclude")
+	misleads := p.Library == OpenMPI4 && strings.HasPrefix(interfaces, InterfacesVariable+"=lo,") // See loneInterfaces.
+	if collides || misleads {
 		corrections = append(corrections, Correction{interfaces, dormant})
 	}
 
-	transports, chosen := found.Lookup(transportsVariable)
-	if !ownPIDs || chosen && transports != given.Get(transportsVariable) {
+	transports, chosen := p.Env.Lookup(transportsVariable)
+	if !p.OwnPIDs || chosen && transports != given.Get(transportsVariable) {
 		return corrections
 	}
-	offered := found.Only(job.Names(string(dormant) + transportsVariable[1:]))
+	offered := p.Env.Only(job.Names(string(dormant) + transportsVariable[1:]))
 	for _, entry := range offered {
 		corrections = append(corrections,
 			Correction{transportsVariable + "=" + transports, dormant}, Correction{entry, transportsVariable[0]})

@@ -22,7 +22,8 @@ func TestOnlyTuttisOwnSettingsAreCorrected(t *testing.T) {
 		{"OMPI_MCA_btl=self,sm", true, ""},
 	} {
 		var got []string
-		for _, correction := range Corrections(given, given.With(strings.Fields(c.wrappers)), c.ownPIDs) {
+		process := Process{OpenMPI4, given.With(strings.Fields(c.wrappers)), c.ownPIDs}
+		for _, correction := range process.Corrections(given) {
 			got = append(got, fmt.Sprintf("%c%s", correction.Letter, correction.Entry[1:]))
 		}
 		if strings.Join(got, " ") != c.want {
@@ -31,12 +32,12 @@ func TestOnlyTuttisOwnSettingsAreCorrected(t *testing.T) {
 	}
 
 	direct := job.Env{"OMPI_MCA_btl=^sm,vader"}
-	if got := Corrections(direct, direct, true); len(got) > 0 {
+	if got := (Process{OpenMPI5, direct, true}).Corrections(direct); len(got) > 0 {
 		t.Errorf("got %v, want no change where none was offered", got)
 	}
 
 	users := job.Env{InterfacesVariable + "=eth0", "OMPI_MCA_btl_tcp_if_exclude=lo", "OMPI_MCA_btl=self,sm"}
-	if got := Corrections(users, users, true); len(got) > 0 {
+	if got := (Process{OpenMPI5, users, true}).Corrections(users); len(got) > 0 {
 		t.Errorf("got %v, want the user's settings left alone", got)
 	}
 }

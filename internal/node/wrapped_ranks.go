@@ -54,7 +54,7 @@ func (w *WrappedRanks) identify(rank job.Proc) *job.MPIBuild {
 	if program.Library == mpilib.Unknown {
 		return nil
 	}
-	expected.correct(pid)
+	expected.correct(pid, program.Library)
 	build := mpilib.Speaker(program.Build(), job.PMIx)
 
 	w.mu.Lock()
@@ -67,9 +67,10 @@ func (w *WrappedRanks) identify(rank job.Proc) *job.MPIBuild {
 }
 
 // correct fits tutti's settings to what the wrapper has done. Where it cannot, the library fails as it would have.
-func (r wrappedRank) correct(pid int) {
+func (r wrappedRank) correct(pid int, library mpilib.Library) {
 	found, _ := proc.Environ(pid)
-	for _, correction := range mpilib.Corrections(r.env, found, proc.HasOwnPIDs(pid, r.pid())) {
+	process := mpilib.Process{Library: library, Env: found, OwnPIDs: proc.HasOwnPIDs(pid, r.pid())}
+	for _, correction := range process.Corrections(r.env) {
 		_ = proc.Relabel(pid, correction.Entry, correction.Letter)
 	}
 }
