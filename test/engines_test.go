@@ -76,6 +76,7 @@ func TestRanksInOtherRuntimesContainersAreOneJob(t *testing.T) {
 	forLibraries(t, allLibraries, func(t *testing.T, l library) {
 		e := withEngines(t, l)
 		e.write("hidden", "#!/bin/sh\nexec "+podmanRun+" --env-host "+e.image("-v")+" \"$@\"\n")
+		e.write("hidden-charliecloud", "#!/bin/sh\nrun=ch-run\n$run "+e.image("-b")+" -- \"$@\"\n")
 		e.write("hidden-docker", "#!/bin/bash\n"+dockerRun+" --env-file <(env) "+e.image("-v")+" \"$@\"\n")
 
 		for _, runtime := range []string{
@@ -86,6 +87,7 @@ func TestRanksInOtherRuntimesContainersAreOneJob(t *testing.T) {
 			dockerRun + " --cap-add SYS_PTRACE " + e.image("-v"),
 			"./hidden",
 			"./hidden-docker",
+			"./hidden-charliecloud",
 		} {
 			ranks := eachRank(3, "rank %d of 3")
 			e.run("tutti -n 3 %s /app", runtime).succeeds().printsLines(ranks...)

@@ -81,6 +81,9 @@ func (u Use) FiltersVariables() bool { return u.clean || u.engine != "" }
 // MayBeADaemons reports whether the container's processes may be a daemon's children, and not the rank's.
 func (u Use) MayBeADaemons() bool { return u.wrapper || u.engine != "" }
 
+// IsScript reports whether the program is a wrapper, and either a shell or a script.
+func (u Use) IsScript() bool { return u.script }
+
 // HasOwnNetwork reports whether only a descriptor can take PMI into the container.
 func (u Use) HasOwnNetwork() bool { return u.ownNetwork }
 

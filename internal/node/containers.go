@@ -15,11 +15,13 @@ func (n *Node) containerOf(app job.App, found search, env job.Env) container.Use
 	if found.err != nil || found.program.Library != mpilib.Unknown {
 		return container.Use{}
 	}
+	return container.Find(app.Argv, kindOf(found.program), env)
+}
 
-	path := found.program.Path
-	_, noPodman := os.Stat(filepath.Join(filepath.Dir(path), "podman"))
-	isScript := isShell(found.program) || len(mpilib.Interpreter(path)) > 0
-	return container.Find(app.Argv, container.Program{Script: isScript, BesidePodman: noPodman == nil}, env)
+func kindOf(program mpilib.Program) container.Program {
+	_, noPodman := os.Stat(filepath.Join(filepath.Dir(program.Path), "podman"))
+	isScript := isShell(program) || len(mpilib.Interpreter(program.Path)) > 0
+	return container.Program{Script: isScript, BesidePodman: noPodman == nil}
 }
 
 // needsOf takes the ranks' environment, which has the settings for some circumstances.

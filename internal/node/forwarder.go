@@ -13,7 +13,8 @@ import (
 
 // Forwarder takes a rank's variables into the container that it starts, or that its wrapper may start.
 type Forwarder struct {
-	node *Node
+	node  *Node
+	shims shims
 
 	mu sync.Mutex
 	// paths has the files that have been written, by their text. Ranks with the same names share one.
@@ -25,6 +26,10 @@ func (f *Forwarder) Forward(recipe *Recipe, env job.Env) job.Env {
 	use := recipe.Container
 	if use.IsEngine() { // Its container counts GPUs from 0, whichever it was given.
 		env = gpu.ByUUID(env, f.node.config.root())
+	}
+
+	if use.IsScript() && recipe.Crowd {
+		env = f.shims.onPath(env, f.node.Directory())
 	}
 
 	offer := use.Offer(env, recipe.Needs, recipe.Crowd)
