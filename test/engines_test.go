@@ -148,3 +148,15 @@ func TestADaemonsContainerLeavesNoSharedMemory(t *testing.T) {
 	job.interrupt().exits(143)
 	e.run("ls /dev/shm | grep Intel").prints("")
 }
+
+func TestCharliecloudJoinsOnlyOneProgramsRanks(t *testing.T) {
+	t.Parallel()
+	e := withEngines(t, openMPI4)
+	e.run("cp -a image other && echo A >image/name && echo B >other/name").succeeds()
+	first := "ch-run --join " + e.image("-b") + " -- cat /name"
+	second := strings.Replace(first, " image ", " other ", 1)
+
+	// Charliecloud would name its group after the step, which all jobs of a pool share.
+	e.run("tutti -x SLURM_STEP_ID=7 -n 2 %s : -n 2 %s", first, second).succeeds().printsLines("A", "A", "B", "B")
+	e.run("tutti -ppn 2 -n 2 %s", first).succeeds().printsLines("A", "A")
+}

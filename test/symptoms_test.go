@@ -55,7 +55,7 @@ var faults = map[string]func(*testing.T) result{
 	"cxip_gen_auth_key failed": func(t *testing.T) result {
 		return newSlingshotCluster(t, 1, "cxi14").batch(1, "FI_LOG_LEVEL=warn tutti --slingshot unchecked oncxi %s hello", openMPI5.program(t))
 	},
-	"VNI_NOT_FOUND":    differentVNIs,
+	"VNI_NOT_FOUND": differentVNIs,
 	"]: connect failed with": func(t *testing.T) result {
 		needRoot(t)
 		return newShell(t).run("tutti -n 1 unshare --net %s hello", mpich5.program(t))

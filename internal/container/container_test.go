@@ -36,7 +36,8 @@ func TestOnlyACleanEnvironmentGetsCopies(t *testing.T) {
 		Always:    []string{"RANK"},
 	}
 	env := needs.Inherited.With(job.Env{"CHOSEN=ours", `ODD=$(id)\`, "PWD=/"})
-	const escaped, literal = `ODD=\$(id)\\${0:+} PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`, `ODD=$(id)\ PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1`
+	const others = " PMI_SIZE=2 RANK=0 ZE_AFFINITY_MASK=1"
+	const escaped, literal = `ODD=\$(id)\\${0:+}` + others, `ODD=$(id)\` + others
 
 	for line, want := range map[string]string{
 		"apptainer exec -B/e a.sif app -e":                   "",
@@ -55,7 +56,8 @@ func TestOnlyACleanEnvironmentGetsCopies(t *testing.T) {
 }
 
 func TestAWrapperGetsOnlyWhatARuntimeReads(t *testing.T) {
-	env := job.Env{"PMI_RANK=1", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=0,1", "SECRET=word", "BIG=" + strings.Repeat("x", maxCopies)}
+	env := job.Env{"PMI_RANK=1", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=0,1", "SECRET=word"}
+	env = append(env, "BIG="+strings.Repeat("x", maxCopies))
 	needs := Needs{Inherited: job.Env{"CUDA_VISIBLE_DEVICES=0,1"}}
 	use := Find([]string{"./job", "apptainer", "exec"}, Program{Script: true}, nil)
 	offer := use.Offer(env, needs, true)
@@ -89,7 +91,8 @@ func TestCharliecloudsGroupIsOneProgramsRanks(t *testing.T) {
 	} {
 		argv := strings.Fields("ch-run " + line)
 		use := Find(argv, Program{}, nil)
-		got := use.TakesFlags() && strings.Join(use.Command(argv, Handover{Group: "g", Peers: "2"}), " ") == "ch-run "+group+line
+		handover := Handover{Group: "g", Peers: "2"}
+		got := use.TakesFlags() && strings.Join(use.Command(argv, handover), " ") == "ch-run "+group+line
 		if got != want {
 			t.Errorf("%s: got a group: %v, want %v", line, got, want)
 		}
