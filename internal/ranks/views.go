@@ -12,7 +12,8 @@ import (
 	"tutti/internal/stacks"
 )
 
-// heldView is how the program behind a rank's wrapper sees files. By the time that its raw frames are read, it has died.
+// heldView is how the program behind a rank's wrapper sees files.
+// By the time that its raw frames are read, it has died.
 type heldView struct {
 	mu sync.Mutex
 	// view is nil if the program has not been seen, and ended means that the rank's stderr has.

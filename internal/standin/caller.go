@@ -147,7 +147,8 @@ func (c *Caller) forward(to *os.File, requests io.Reader) {
 		ended := c.program.await(ctx)
 		_ = c.conn.CloseRead() // What has arrived is still read.
 		if ended && !c.served.Load() {
-			_ = syscall.Kill(os.Getpid(), syscall.SIGTERM) // The launch may wait in a pool's queue, with no stand-in yet.
+			// The launch may wait in a pool's queue, with no stand-in yet.
+			_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
 		}
 	})
 }

@@ -95,7 +95,8 @@ func conflictIn(file *elf.File) conflict {
 	}
 
 	marksSanitizer := func(symbol elf.Symbol) bool {
-		return slices.Contains([]string{"__asan_init", "__hwasan_init", "__lsan_init", "__lsan_is_turned_off"}, symbol.Name)
+		marks := []string{"__asan_init", "__hwasan_init", "__lsan_init", "__lsan_is_turned_off"}
+		return slices.Contains(marks, symbol.Name)
 	}
 	// The other two attach on behalf of the programs of elfutils and libunwind.
 	attaches := func(symbol elf.Symbol) bool {

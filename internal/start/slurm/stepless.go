@@ -15,7 +15,8 @@ func outOfSteps(host, hosts, jobID string) *job.Failure {
 	const form = "cannot start tutti on %s: Slurm job %s has had all the steps that MaxStepCount allows"
 	failure := start.Failure(host, form, hosts, jobID)
 	failure.OutOfSteps = true
-	return failure.Advise("run the job's script under `tutti pool`, whose launches share one step, or use --launcher ssh")
+	const cure = "run the job's script under `tutti pool`, whose launches share one step, or use --launcher ssh"
+	return failure.Advise(cure)
 }
 
 // Stepless is the method of a job that can have no further step. It reaches only the launcher's own node.
