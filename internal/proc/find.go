@@ -95,7 +95,7 @@ func checkExecutable(path string) error {
 		return unix.ENOENT
 	case info.IsDir():
 		return unix.EISDIR
-	case unix.Access(path, unix.X_OK) != nil:
+	case !info.Mode().IsRegular(), unix.Access(path, unix.X_OK) != nil: // To open a named pipe would block.
 		return unix.EACCES
 	}
 	return nil
