@@ -63,7 +63,7 @@ func TestAWrapperGetsOnlyWhatARuntimeReads(t *testing.T) {
 	offer := use.Offer(env, needs, true)
 
 	added := slices.Concat(use.Settings(Apart, "/dev/shm/job", nil), offer.Copies)
-	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", copiesVariable, "_MPI_*")); len(others) > 0 {
+	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", recordPrefix+"*", "_MPI_*")); len(others) > 0 {
 		t.Errorf("got %q, want nothing that the host's programs read", others)
 	}
 	for name, want := range map[string]bool{

@@ -18,9 +18,10 @@ import (
 var offerFunctions string
 
 const (
-	// copiesVariable tells tutti's copies from a wrapper's. Each stands there as |NAME=VALUE|.
-	copiesVariable = "TUTTI_COPIES"
-	// maxCopies bounds that variable's size, well below the kernel's limit.
+	// recordPrefix begins the variables that tell tutti's copies from a wrapper's. Each has the value of one copy. One
+	// variable for all would be among the lines of a wrapper's `env | grep NAME`, whatever the name.
+	recordPrefix = "TUTTI_COPY_"
+	// maxCopies bounds their size together, well below the kernel's limit.
 	maxCopies = 32 << 10
 )
 
@@ -74,15 +75,15 @@ func fileOf(names []string, defaults job.Env) string {
 			value = fmt.Sprintf(`"=${%s-%s}"`, name, fallback)
 		}
 		const form = `pass %[1]s "${APPTAINERENV_%[1]s+=$APPTAINERENV_%[1]s}" ` +
-			`"${SINGULARITYENV_%[1]s+=$SINGULARITYENV_%[1]s}" %[2]s` + "\n"
-		fmt.Fprintf(&text, form, name, value)
+			`"${SINGULARITYENV_%[1]s+=$SINGULARITYENV_%[1]s}" %[2]s "${%[3]s+=$%[3]s}"` + "\n"
+		fmt.Fprintf(&text, form, name, value, recordPrefix+name)
 	}
 	return text.String()
 }
 
 // recordedCopies leaves out what wrappers commonly choose, since without the file a copy would override their choice.
 func (u Use) recordedCopies(names []string, env, inherited job.Env) (copies job.Env) {
-	values, record := env.Map(), "|"
+	values, size := env.Map(), 0
 	for _, name := range names {
 		value := values[name]
 		isUsersGPUs := slices.Contains(gpu.Variables(), name) && slices.Contains(inherited, name+"="+value)
@@ -90,27 +91,29 @@ func (u Use) recordedCopies(names []string, env, inherited job.Env) (copies job.
 			continue
 		}
 
-		entry := name + "=" + u.escaped(value) + "|"
-		if len(record)+len(entry) <= maxCopies || mpilib.IsIdentity(name) {
+		record := recordPrefix + name + "=" + u.escaped(value)
+		if size+len(record) <= maxCopies || mpilib.IsIdentity(name) {
 			copies = append(copies, u.copies(name, value)...)
-			record += entry
+			copies = append(copies, record)
+			size += len(record)
 		}
 	}
-	return append(copies, copiesVariable+"="+record)
+	return copies
 }
 
 // WithoutCopies takes those of an outer launch out of the environment of one that its rank has started.
 func WithoutCopies(env job.Env) job.Env {
-	record, nested := env.Lookup(copiesVariable)
-	if !nested {
+	outer := map[string]bool{}
+	for _, entry := range env {
+		copied, isRecord := strings.CutPrefix(entry, recordPrefix)
+		if isRecord {
+			outer[entry], outer["APPTAINERENV_"+copied], outer["SINGULARITYENV_"+copied] = true, true, true
+		}
+	}
+	if len(outer) == 0 {
 		return env
 	}
-
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		prefix, copied, _ := strings.Cut(entry, "ENV_")
-		isCopy := (prefix == "APPTAINER" || prefix == "SINGULARITY") && strings.Contains(record, "|"+copied+"|")
-		return isCopy || strings.HasPrefix(entry, copiesVariable+"=")
-	})
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return outer[entry] })
 }
 
 // mountsBehindWrapper allows for any flags. It leaves the variables for binds to the wrapper, which often sets them.

@@ -1,9 +1,9 @@
 # Apptainer and Singularity run this when a rank's wrapper starts them. What it exports reaches the container.
 # A value is given as "=VALUE", or as "" if its variable is not set.
 
-# is_wrappers NAME COPY tells a copy for the runtime that tutti did not make.
+# is_wrappers COPY RECORD tells a copy for the runtime that tutti did not make.
 is_wrappers() {
-	[[ -n $2 && $TUTTI_COPIES != *"|$1$2|"* ]]
+	[[ -n $1 && $1 != "$2" ]]
 }
 
 is_literal() {
@@ -29,12 +29,12 @@ is_plain() {
 	[[ $1 != *[$]* && $1 != *[\`]* && $1 != *[\\]* ]]
 }
 
-# pass NAME APPTAINER_COPY SINGULARITY_COPY VALUE exports the wrapper's own copy, or else the value.
+# pass NAME APPTAINER_COPY SINGULARITY_COPY VALUE RECORD exports the wrapper's own copy, or else the value.
 pass() {
-	if is_wrappers "$1" "$2"; then
+	if is_wrappers "$2" "$5"; then
 		return 0
 	fi
-	if is_wrappers "$1" "$3"; then
+	if is_wrappers "$3" "$5"; then
 		if [[ -n $2 ]]; then
 			export "$1$3"
 		fi
