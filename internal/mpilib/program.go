@@ -68,7 +68,10 @@ func (p Program) MayUsePMIx() bool {
 }
 
 // MayBeWrapper is false for a program that links a library through which it will itself reach the launcher.
-func (p Program) MayBeWrapper() bool {
+func (p Program) MayBeWrapper() bool { return p.Library == Unknown && !p.LinksPMIClient() }
+
+// LinksPMIClient reports whether it speaks PMI through a library that may know only descriptors.
+func (p Program) LinksPMIClient() bool {
 	isClient := job.Names("libpmi.so*", "libpmi2.so*", "libflux-core.so*")
-	return p.Library == Unknown && !slices.ContainsFunc(slices.Collect(maps.Keys(p.Libraries)), isClient)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(p.Libraries)), isClient)
 }

@@ -161,7 +161,9 @@ func (n *Node) wantsPMIPort(program mpilib.Program, use container.Use) bool {
 	if settings.PMIPort || settings.PMIFD {
 		return settings.PMIPort
 	}
-	return program.MayBeWrapper() && !use.HasOwnNetwork() && n.hasLoopback()
+
+	hasTool := len(settings.Debug.Tools) > 0 && !program.LinksPMIClient() // A tool is a wrapper too.
+	return (program.MayBeWrapper() || hasTool) && !use.HasOwnNetwork() && n.hasLoopback()
 }
 
 // clashWithParents refuses a spawned program with another MPI than the first job's. One of the two would crash.
