@@ -150,7 +150,7 @@ func pmixOnPath(env job.Env, find Finder) string {
 // OnPath returns the MPI whose tools come first on PATH, as a program of that MPI. Its Library is Unknown if there is none.
 func OnPath(env job.Env) Program {
 	for _, dir := range filepath.SplitList(env.Get("PATH")) {
-		for _, tool := range []string{"ompi_info", "mpichversion", "impi_info"} {
+		for _, tool := range toolsIn(dir) {
 			if path := existing(filepath.Join(dir, tool)); filepath.IsAbs(path) {
 				if p := Inspect(path, env); p.Library != Unknown {
 					return p
@@ -162,4 +162,13 @@ func OnPath(env job.Env) Program {
 		}
 	}
 	return Program{}
+}
+
+// toolsIn lists the tools by which an MPI is known, the likeliest first. Debian puts those of two MPIs into one folder,
+// and links mpicc to that of the chosen one.
+func toolsIn(dir string) []string {
+	if filepath.Base(realPath(filepath.Join(dir, "mpicc"))) == "mpicc.mpich" {
+		return []string{"mpichversion", "ompi_info", "impi_info"}
+	}
+	return []string{"ompi_info", "mpichversion", "impi_info"}
 }
