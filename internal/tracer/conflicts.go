@@ -52,7 +52,42 @@ func conflictOf(pid int) conflict {
 		return noConflict
 	}
 	defer file.Close()
+
+	if isLoader(file) {
+		return conflictOfLoaded(pid)
+	}
 	return conflictIn(file)
+}
+
+func isLoader(file *elf.File) bool {
+	names, _ := file.DynString(elf.DT_SONAME)
+	return len(names) > 0 && strings.HasPrefix(names[0], "ld-")
+}
+
+// conflictOfLoaded examines the program of a dynamic loader that has been run by name. That is its first argument which
+// names an ELF file.
+func conflictOfLoaded(pid int) conflict {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	for _, word := range strings.Split(string(line), "\x00")[1:] {
+		path := fmt.Sprintf("/proc/%d/cwd/%s", pid, word)
+		if strings.HasPrefix(word, "/") {
+			path = fmt.Sprintf("/proc/%d/root%s", pid, word)
+		}
+
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		file, err := elf.Open(path)
+		if err != nil {
+			continue
+		}
+
+		found := conflictIn(file)
+		_ = file.Close()
+		return found
+	}
+	return noConflict
 }
 
 // isDeniedRights is false under a tracer of root's, for which the kernel grants them.
