@@ -133,7 +133,7 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 	input := cli.Input{Name: os.Args[0], Args: os.Args[1:], Env: withoutFolder(os.Environ()), Dir: dir}
 	input.Files = sync.OnceValues(func() (config.Found, error) { return config.Load(input.Env) })
 
-	if standin.IsCall(input.Args) {
+	if isSingletonsCall(input) {
 		return serveSingleton(input)
 	}
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -12,10 +13,30 @@ import (
 	"tutti/internal/standin"
 )
 
+// isSingletonsCall is false if the words of such a call follow a program, whose arguments they then are.
+func isSingletonsCall(input cli.Input) bool {
+	flags, call := standin.CutFlags(input.Args)
+	if len(flags) == 0 {
+		return standin.IsCall(call)
+	}
+
+	invocation, err := parseStandIn(input)
+	apps := invocation.Command.Spec.Apps
+	return err == nil && len(apps) == 1 && apps[0].Argv[0] == role.OwnPath
+}
+
+func parseStandIn(input cli.Input) (cli.Invocation, error) {
+	flags, _ := standin.CutFlags(input.Args)
+	own := []string{"--dialect", "hydra", "--stdin", "0", "-n", "1", role.OwnPath, role.StandIn}
+	input.Args = slices.Concat(flags, own)
+	return cli.Parse(input)
+}
+
 // serveSingleton is the launcher of an MPICH program that was started without one, and has run this process.
 func serveSingleton(input cli.Input) (int, error) {
 	closeInherited()
-	caller, err := standin.Answer(input.Args)
+	_, call := standin.CutFlags(input.Args)
+	caller, err := standin.Answer(call)
 	if err != nil {
 		return 0, err
 	}
@@ -56,8 +77,7 @@ func closeInherited() {
 
 // standInCommand obeys the user's settings, but for those that would keep the stand-in from relaying.
 func standInCommand(input cli.Input, name string) (job.Command, error) {
-	input.Args = []string{"--dialect", "hydra", "--stdin", "0", "-n", "1", role.OwnPath, role.StandIn}
-	invocation, err := cli.Parse(input)
+	invocation, err := parseStandIn(input)
 
 	command := invocation.Command
 	if err != nil {

@@ -34,6 +34,20 @@ func IsCall(args []string) bool {
 	return len(args) > 0 && args[0] == flag || len(args) > 1 && args[0] == "-v" && args[1] == flag
 }
 
+// CutFlags parts the arguments of a possible call from the flags that a script called mpiexec has put before them.
+func CutFlags(args []string) (flags, call []string) {
+	const words = 5
+	start := len(args) - words
+	if IsCall(args) || start < 1 || args[start] != flag {
+		return nil, args
+	}
+
+	if args[start-1] == "-v" {
+		start--
+	}
+	return args[:start], args[start:]
+}
+
 // portIn reads arguments for which IsCall holds. The port is followed by an interface, a key and a pid.
 func portIn(args []string) (uint16, error) {
 	if args[0] != flag {
