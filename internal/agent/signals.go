@@ -50,7 +50,9 @@ func (a *agent) stopped(stop Stop) {
 	case stop.Signal != 0: // the launcher has its own, and passes that on
 		return
 	}
-	a.send(&wire.Message{Fault: &wire.Fault{Node: a.setup.Node, Failure: failure, Signal: stop.Signal}})
+
+	fault := wire.Fault{Node: a.setup.Node, Failure: failure, Signal: stop.Signal, RanksGone: stop.Signal == 0}
+	a.send(&wire.Message{Fault: &fault})
 }
 
 // signal carries out an order for this node's ranks.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"syscall"
 	"time"
 
@@ -62,7 +63,7 @@ func (s *series) withoutRanks(signal Signal) *job.Failure {
 }
 
 // noteCutoffs follows the method's Close, by which time it has heard all that the lost nodes' keepers have said.
-func (s *series) noteCutoffs(cutoffs []restart.Cutoff, ended control.Result) {
+func (s *series) noteCutoffs(cutoffs []restart.Cutoff, emptied []int, ended control.Result) {
 	for _, node := range s.nodesCalled(ended.Silent) {
 		cutoffs = append(cutoffs, restart.Cutoff{At: time.Now(), Node: node})
 	}
@@ -71,7 +72,7 @@ func (s *series) noteCutoffs(cutoffs []restart.Cutoff, ended control.Result) {
 	tree := restart.Tree{Timeout: cmp.Or(method.Traits().RelayTimeout, remote.Timeout), FanOut: remote.FanOut}
 	for _, cutoff := range cutoffs {
 		explanation := method.Explain(s.options.Cluster.Nodes[cutoff.Node].Name)
-		cutoff.Confirmed = cutoff.Confirmed || shell.TellsOfDeath(explanation)
+		cutoff.Confirmed = slices.Contains(emptied, cutoff.Node) || shell.TellsOfDeath(explanation)
 		s.Cut(cutoff, tree)
 	}
 }

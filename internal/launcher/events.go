@@ -15,6 +15,10 @@ import (
 
 // Fault takes a failure that an agent or the start method has met.
 func (l *launcher) Fault(now time.Time, fault *wire.Fault) {
+	if fault.RanksGone {
+		l.emptied = append(l.emptied, fault.Node)
+	}
+
 	switch {
 	case fault.Signal != 0:
 		l.core.Cancel(now, fault.Signal, false, fault.Failure)
@@ -32,7 +36,7 @@ func (l *launcher) Fault(now time.Time, fault *wire.Fault) {
 func (l *launcher) nodesLost(now time.Time, fault *wire.Fault) {
 	l.lost = append(l.lost, fault.Node) // the others were only reached through it
 	below := slices.DeleteFunc(slices.Clone(fault.Lost), func(node int) bool { return node == fault.Node })
-	l.cutoffs = append(l.cutoffs, restart.Cutoff{At: now, Node: fault.Node, Confirmed: fault.RanksGone, Below: below})
+	l.cutoffs = append(l.cutoffs, restart.Cutoff{At: now, Node: fault.Node, Below: below})
 
 	l.fleet.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
 	outlived := l.core.Outlive(now, fault.Lost, fault.Failure)

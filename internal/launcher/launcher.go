@@ -99,9 +99,11 @@ type launcher struct {
 	growth  growth
 	series  *series
 	// lost lists the nodes that have failed, and restarts means that the user has been told of another attempt.
-	lost      []int
+	lost     []int
+	restarts bool
+	// cutoffs lists the losses, and emptied the nodes whose ranks are known to be gone.
 	cutoffs   []restart.Cutoff
-	restarts  bool
+	emptied   []int
 	leases    leases
 	guests    guests
 	crashes   crashes

@@ -69,7 +69,7 @@ func (s *series) attempt(ctx context.Context) ending {
 
 		ended := *l.exit
 		if l.growth.begun {
-			s.noteCutoffs(l.cutoffs, ended)
+			s.noteCutoffs(l.cutoffs, l.emptied, ended)
 		}
 		return ending{result, s.withSilent(l.lost, ended), l.restarts, l.growth.begun, ended.Cancellation}
 	}

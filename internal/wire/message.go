@@ -267,7 +267,8 @@ type Fault struct {
 	Failure *job.Failure
 	// Lost lists the nodes from which nothing more will be heard.
 	Lost []int
-	// RanksGone means that those of the lost Node itself are known to have been killed.
+	// RanksGone means that those of the lost Node itself are known to have been killed, or that its agent is about
+	// to kill them, because its keeper has died.
 	RanksGone bool
 	// Signal, if set, is one that the agent got. Its ranks get time to act on it.
 	Signal syscall.Signal
