@@ -84,7 +84,7 @@ func StartFailure(host, name, path string, err error) *job.Failure {
 		failure.Advice = "check its permissions (chmod +x), and that its file system is not mounted noexec"
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
 		failure.Status = job.StatusTutti
-		failure.Advice = "each rank takes 3 descriptors; raise the hard limit (ulimit -Hn)"
+		failure.Advice = "each rank takes 3 or 4 descriptors; raise the hard limit (ulimit -Hn)"
 	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.ENOMEM):
 		failure.Status = job.StatusTutti
 		failure.Advice = "the node is out of memory or processes; see ulimit -u"

@@ -65,7 +65,7 @@ func TestEachFailureToStartHasItsStatusAndAdvice(t *testing.T) {
 		{"app", "", unix.EACCES, 126, "cannot run app on n1: permission denied" +
 			"|check its permissions (chmod +x), and that its file system is not mounted noexec"},
 		{"app", script, unix.EMFILE, 125, "cannot run app on n1: too many open files" +
-			"|each rank takes 3 descriptors; raise the hard limit (ulimit -Hn)"},
+			"|each rank takes 3 or 4 descriptors; raise the hard limit (ulimit -Hn)"},
 		{"app", script, unix.ENOMEM, 125, "cannot run app on n1: cannot allocate memory" +
 			"|the node is out of memory or processes; see ulimit -u"},
 	} {
