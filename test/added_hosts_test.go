@@ -32,6 +32,19 @@ func TestASpawnAddsHosts(t *testing.T) {
 	})
 }
 
+// Debian's build knows IPv6, and the other cannot read such an address.
+func TestTwoBuildsMeetOnALoneNodeThatHasIPv6(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1).with(quickInit...)
+	with, without := openMPI4.build(t, "dynamic"), openMPI416.build(t, "dynamic")
+	s.run("ip addr add fd00::1/64 dev eth0 nodad").succeeds()
+
+	s.run("tutti -n 1 %s spawn %s 1 quiet", with, without).exits(0).prints("parent has 1 children\n")
+	s.run("tutti -n 1 %s spawn %s 1 quiet", without, with).exits(0).prints("parent has 1 children\n")
+	s.run("tutti -n 1 env %s spawn %s 1 quiet", with, without).exits(0).prints("parent has 1 children\n")
+	s.run("tutti -n 1 %s spawn %[1]s 1 child add-host n1", with).exits(0).shows("^child 0 of 1 app 0 on n1 ")
+}
+
 func TestAnExecutorDoesNotWaitForRefusedWorkers(t *testing.T) {
 	forLibraries(t, []library{openMPI5, mpich5}, func(t *testing.T, l library) {
 		s, python := newShell(t, quickInit...), testenv.Conda(t, string(l))+"/bin/python"

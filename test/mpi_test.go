@@ -158,8 +158,7 @@ func TestMixedLibrariesAreRefused(t *testing.T) {
 
 func TestASpawnedJobMayHaveAnotherPMIx(t *testing.T) {
 	t.Parallel()
-	// Only one of these builds knows IPv6, which the machine's other interfaces may have.
-	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1", "OMPI_MCA_btl_tcp_if_include=lo").with(quickInit...)
+	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...)
 	s.run("tutti -n 1 %s spawn %s 1 child", openMPI4.build(t, "dynamic"), openMPI416.build(t, "dynamic")).
 		exits(0).shows("^parent has 1 children")
 }

@@ -100,7 +100,13 @@ func Settings(c Circumstances, env job.Env) []Setting {
 	case len(env.With(c.Site).Only(choosesInterfaces)) > 0:
 	case c.OneNode: // A lone node knows its interfaces only if a spawn may add a host.
 		const reason = "on one node, Open MPI needs no network to reach its own ranks"
-		add(InterfacesVariable, loneInterfaces(c.Interfaces, c.Library), reason)
+		interfaces := loneInterfaces(c.Interfaces, c.Library)
+		add(InterfacesVariable, interfaces, reason)
+
+		// Each listed interface has an IPv4 address, and Open MPI offers no IPv6 address of the loopback interface.
+		if interfaces != "lo" && !c.Site.Has(familyVariable) {
+			add(familyVariable, "6", "an Open MPI built without IPv6 cannot reach a rank that offers such an address")
+		}
 	case useful != "":
 		add(InterfacesVariable, useful, "Open MPI would hang on the node's other interfaces")
 	}

@@ -11,6 +11,9 @@ import (
 // InterfacesVariable lists the interfaces over which Open MPI may use TCP.
 const InterfacesVariable = "OMPI_MCA_btl_tcp_if_include"
 
+// familyVariable names the version of IP that Open MPI must not use.
+const familyVariable = "OMPI_MCA_btl_tcp_disable_family"
+
 // Networks is what only a view of all nodes shows of their interfaces.
 type Networks struct {
 	// Shared lists the addresses that several nodes have.
