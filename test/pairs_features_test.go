@@ -25,21 +25,44 @@ type feature struct {
 
 const pairInputLines = 30_000
 
-// features are in the order of the program's steps.
+// pairWrappers are the scripts that features name. Each ends as its command, so that signals and crashes reach that.
+var pairWrappers = map[string]string{
+	"filtered": `name=filters/$TUTTI_RANK.${TUTTI_RESTART_COUNT:-0}
+mkdir -p filters
+exec "$@" > >(tee >(gzip >$name.part && sleep .3 && mv $name.part $name.gz))`,
+
+	"alone-first": `env -i "$ALONE" hello </dev/null | sed "s/^/${TUTTI_RESTART_COUNT:-0}: rank $TUTTI_RANK alone: /"
+exec "$@"`,
+
+	"closing": `echo "${TUTTI_RESTART_COUNT:-0}: rank $TUTTI_RANK has the port $PMI_PORT"
+for path in /proc/$$/fd/*; do
+	fd=${path##*/}
+	((fd < 3 || fd == 255)) || exec {fd}>&-
+done
+exec "$@"`,
+
+	"contained": `exec apptainer exec --cleanenv image "$@"`,
+}
+
+// features are in the order of the wrappers, and of the program's steps.
 func features() []feature {
 	all := []feature{
 		{name: "stop-in-init", flags: "--stop-in-init", act: releaseHeldRanks, check: func(r *pairRun) {
 			r.result.mentions("holding 2 ranks at the start")
 		}},
-		{name: "container", wrapper: "apptainer exec image", check: func(r *pairRun) {
-			r.eachRankSays(`rank %d has RANK \S+ and container image`)
-		}},
+		{name: "filter", wrapper: "./filtered", check: checkFilter},
+		{name: "singletons", flags: "--allow-singletons", wrapper: "./alone-first", check: checkSingletons},
+		// Over UCX, MPICH cannot connect.
+		{name: "pmi-port", flags: "-x MPIR_CVAR_CH4_NETMOD=ofi", wrapper: "./closing", check: checkPort},
+		{name: "container", wrapper: "apptainer exec image", check: checkContainer},
+		{name: "wrapped-container", wrapper: "./contained", check: checkContainer},
 		{name: "framework", flags: "--framework torch", check: func(r *pairRun) {
 			r.eachRankSays(`rank %d has RANK %[1]d `)
 		}},
 		{name: "stdin", step: "input", check: checkInput},
 		{name: "stdin-all", flags: "--stdin all", step: "input", check: checkInput},
 		{name: "spawn", step: "spawn", check: func(r *pairRun) { r.eachRankSays("rank %d has 1 child") }},
+		{name: "add-host", step: "add-host", check: checkAddedHost},
 		{name: "connect", step: "connect", check: func(r *pairRun) { r.eachRankSays("rank %d has met 1") }},
 		{name: "restart", flags: "--max-restarts 1", step: "fail-once", check: func(r *pairRun) {
 			r.result.mentions("rank 1 .* called MPI_Abort with code 7 .*; restart 1 of 1$")
@@ -85,7 +108,7 @@ func signalFeature(signal syscall.Signal) feature {
 
 			// Apptainer is in the rank's process group, and passes its own copy on.
 			times := "1"
-			if r.has("container") {
+			if r.isContained() {
 				times = "[12]"
 			}
 			r.result.shows(fmt.Sprintf("^rank 0 got signal %d %s times$", signal, times))
@@ -104,6 +127,30 @@ func releaseHeldRanks(r *pairRun) {
 		}
 		must(r.t, syscall.Kill(number(r.t, advice[attempt][1]), syscall.SIGCONT))
 	}
+}
+
+func checkFilter(r *pairRun) {
+	for attempt := range r.attempts() {
+		for rank := range 2 {
+			r.run("zcat filters/%d.%d.gz", rank, attempt).succeeds().
+				shows(fmt.Sprintf("^%d: rank %d of 2 on ", attempt, rank))
+		}
+	}
+}
+
+func checkSingletons(r *pairRun) { r.eachRankSays("rank %d alone: rank 0 of 1 ") }
+
+func checkPort(r *pairRun) { r.eachRankSays(`rank %d has the port \S+:\d+$`) }
+
+func checkContainer(r *pairRun) { r.eachRankSays(`rank %d has RANK \S+ and container image`) }
+
+func checkAddedHost(r *pairRun) {
+	if r.way.addsHosts {
+		r.result.shows(fmt.Sprintf("^%d: added a child on %s$", r.attempts()-1, r.way.otherHost()))
+		return
+	}
+	r.result.shows(fmt.Sprintf("^%d: added no child$", r.attempts()-1)).
+		mentions("^tutti: MPI_Comm_spawn was refused: .*" + r.way.otherHost())
 }
 
 func checkInput(r *pairRun) {
@@ -148,6 +195,9 @@ func checkReport(r *pairRun) {
 
 	ranks := 2
 	if r.has("spawn") {
+		ranks++
+	}
+	if r.has("add-host") && r.way.addsHosts {
 		ranks++
 	}
 	got := fmt.Sprint(err, report.Status, len(report.Attempts), len(report.Ranks))

@@ -28,11 +28,21 @@ type startWay struct {
 	name string
 	// launch has a place for tutti's flags and the program. submit, if set, runs the job's script.
 	launch, submit string
+	// addsHosts means that a spawn may go to a host that the launch does not have.
+	addsHosts bool
+}
+
+// otherHost is one that the launch does not have.
+func (w startWay) otherHost() string {
+	if w == onOneMachine {
+		return "n1"
+	}
+	return "head"
 }
 
 var (
-	onOneMachine = startWay{name: "local", launch: "tutti -n 2 %s"}
-	throughSSH   = startWay{name: "ssh", launch: "tutti -host n1:2,n2:2 -n 2 %s"}
+	onOneMachine = startWay{name: "local", launch: "tutti -n 2 %s", addsHosts: true}
+	throughSSH   = startWay{name: "ssh", launch: "tutti -host n1:2,n2:2 -n 2 %s", addsHosts: true}
 	inABatchJob  = startWay{
 		name: "sbatch", launch: "tutti -n 2 %s", submit: "sbatch -Q -o /dev/null -w n1,n2 --ntasks-per-node 2",
 	}
@@ -61,16 +71,35 @@ func allCells() (cells []cell) {
 		for i, first := range all {
 			cells = append(cells, cell{way, []feature{first}})
 			for _, second := range all[i+1:] {
-				// A job ends only once, and stdin can be read only once.
-				twice := job.IsEnding(first.signal) && job.IsEnding(second.signal) ||
-					first.step == "input" && second.step == "input"
-				if !twice {
+				if !excludes(first, second) {
 					cells = append(cells, cell{way, []feature{first, second}})
 				}
 			}
 		}
 	}
 	return cells
+}
+
+// excludes tells the pairs that make no sense. It takes them in the order of features.
+func excludes(first, second feature) bool {
+	switch first.name {
+	case "stdin": // It can be read only once.
+		return second.name == "stdin-all"
+	case "container":
+		return second.name == "wrapped-container"
+	case "pmi-port": // Its program uses MPICH, and these are Open MPI's.
+		return second.name == "ulfm" || second.name == "add-host"
+	}
+	return job.IsEnding(first.signal) && job.IsEnding(second.signal) // A job ends only once.
+}
+
+func (c cell) isContained() bool { return c.has("container") || c.has("wrapped-container") }
+
+func (c cell) library() library {
+	if c.has("pmi-port") {
+		return mpich5
+	}
+	return openMPI5
 }
 
 func (c cell) has(name string) bool {
@@ -172,6 +201,11 @@ func TestFeaturesCompose(t *testing.T) {
 				usable = false
 				t.Run(fmt.Sprint("cluster", worker), func(t *testing.T) {
 					s := asUser(t, 2).withImage().with(quickInit...)
+					for name, script := range pairWrappers {
+						alone := binDir + "/" + mpich5.program(t)
+						s.write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
+					}
+
 					usable = true
 					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {
 						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(s.in(t)) }) {
@@ -241,12 +275,13 @@ func (r *pairRun) eachRankSays(form string) {
 // launch runs tutti with some words in the cell's way, and plays the user's part.
 func (r *pairRun) launch(words string, features []feature) result {
 	r.t.Helper()
-	for _, old := range []string{"stdout", "stderr", "status", "pid", "out", "r.json"} {
+	for _, old := range []string{"stdout", "stderr", "status", "pid", "out", "r.json", "filters"} {
 		must(r.t, os.RemoveAll(filepath.Join(r.dir, old)))
 	}
 	line := strings.Replace(r.way.launch, "%s", words, 1)
 	r.write("jobs", "-n 2 "+words)
 	r.write("noted", `echo $$ >pid; exec "$@"`)
+	r.write("more", r.way.otherHost()+" slots=1\n")
 	r.write("rankfile", "rank 0=+n0 slot=1\nrank 1=+n0 slot=0\n")
 	const form = "#!/bin/sh\nulimit -c 0\nseq %d | sh noted %s >stdout 2>stderr\necho $? >status\n"
 	r.write("job", fmt.Sprintf(form, pairInputLines, line))
@@ -265,7 +300,7 @@ func (r *pairRun) launch(words string, features []feature) result {
 
 func (c cell) try(s *shell) {
 	r := &pairRun{cell: c, shell: s}
-	program := binDir + "/" + openMPI5.build(s.t, "composed")
+	program := binDir + "/" + c.library().build(s.t, "composed")
 	defer s.awaitNothingLeft()
 
 	var plan result

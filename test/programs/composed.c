@@ -43,6 +43,30 @@ static void spawn(char *self) {
     printf("%d: rank %d has %d child\n", attempt, rank, count_and_part(child));
 }
 
+/* Rank 0 spawns a child on the host that the file "more" adds, and the child says where it is. */
+static void add_host(char *self) {
+    char host[64];
+    MPI_Comm child;
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "add-hostfile", "more");
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (MPI_Comm_spawn(self, (char *[]){"tell", NULL}, 1, info, 0, MPI_COMM_SELF, &child, MPI_ERRCODES_IGNORE)) {
+        printf("%d: added no child\n", attempt);
+    } else {
+        MPI_Recv(host, sizeof host, MPI_CHAR, 0, 0, child, MPI_STATUS_IGNORE);
+        count_and_part(child);
+        printf("%d: added a child on %s\n", attempt, host);
+    }
+    MPI_Info_free(&info);
+}
+
+static void tell_host(MPI_Comm parent) {
+    char host[64] = "";
+    gethostname(host, sizeof host);
+    MPI_Send(host, sizeof host, MPI_CHAR, 0, 0, parent);
+}
+
 static void meet(void) {
     char port[MPI_MAX_PORT_NAME], name[] = "door";
     MPI_Comm other;
@@ -108,6 +132,7 @@ int main(int argc, char **argv) {
         /* The parents' signal may come before this process has ended. */
         for (int number = 1; number <= SIGXCPU; number++)
             if (number != SIGSEGV && number != SIGCHLD) signal(number, note);
+        if (argc > 1) tell_host(parent);
         count_and_part(parent);
         return MPI_Finalize();
     }
@@ -117,6 +142,8 @@ int main(int argc, char **argv) {
         int number = atoi(argv[i]);
         if (!strcmp(argv[i], "input")) read_input();
         if (!strcmp(argv[i], "spawn")) spawn(argv[0]);
+        if (!strcmp(argv[i], "add-host") && rank == 0) add_host(argv[0]);
+        if (!strcmp(argv[i], "add-host")) MPI_Barrier(MPI_COMM_WORLD);
         if (!strcmp(argv[i], "connect")) meet();
         if (!strcmp(argv[i], "fail-once") && attempt == 0) fail(give_up);
         if (!strcmp(argv[i], "survive")) survive();
