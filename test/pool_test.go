@@ -294,30 +294,36 @@ func TestJobsInAPoolShareNamesAndConnect(t *testing.T) {
 func TestAPoolOnATerminal(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 2)
-	s.write("app", "#!/bin/sh\necho pid $$\nread word <go$TUTTI_RANK\necho done\n")
+	s.write("app", "#!/bin/sh\necho pid $$\nread word <$1$TUTTI_RANK\necho done\n")
+	s.write("jobs", "--node-timeout 10 -n 2 ./app b\n")
+	s.run("mkfifo a0 a1 b0 b1 c0").succeeds()
 	screen := s.terminal()
 
-	screen.press("mkfifo go0 go1; tutti pool -host n1,n2 --node-timeout 5 tutti --node-timeout 5 -n 2 ./app\n")
-	pids := screen.awaitOutput(`pid (\d+)\r`, 2)
-	screen.press("\x1a")
-	screen.awaitOutput(`Stopped +tutti`, 1)
-	s.awaitStopped(pids)
-	time.Sleep(7 * time.Second) // This outlasts the timeout.
-	screen.press("fg; echo status $?\n")
-	s.run("echo >go0; echo >go1").succeeds()
-	screen.awaitOutput("done\r", 2)
-	screen.awaitOutput("status 0", 1)
+	for i, work := range []string{"tutti --node-timeout 10 -n 2 ./app a", "-q --jobs jobs"} {
+		screen.press("tutti pool -host n1,n2 --node-timeout 10 " + work + "\n")
+		pids := screen.awaitOutput(`pid (\d+)\r`, 2*(i+1))
+		screen.press("\x1a")
+		screen.awaitOutput(fmt.Sprintf(`\[%d\]\+ +Stopped`, i+1), 1)
+		s.awaitStopped(pids)
+	}
 
-	s.write("jobs", "--node-timeout 5 -n 2 ./app\n")
-	screen.press("tutti pool -q -host n1,n2 --node-timeout 5 --jobs jobs\n")
-	pids = screen.awaitOutput(`pid (\d+)\r`, 4)[2:]
-	screen.press("\x1a")
-	screen.awaitOutput(`Stopped +tutti`, 2)
-	s.awaitStopped(pids)
-	time.Sleep(7 * time.Second)
-	screen.press("fg; echo status $?\n")
-	s.run("echo >go0; echo >go1").succeeds()
-	screen.awaitOutput("status 0", 2)
+	// This launcher falls silent later, with no notice. So once its node has given up, the pools' timeout has passed.
+	control := s.start("exec tutti -host n1 --node-timeout 15 -n 1 ./app c")
+	rank := number(t, control.awaitOutput(`pid (\d+)\n`, 1)[0][1])
+	control.signal(syscall.SIGSTOP)
+	await(t, "the silent launcher's rank to be killed", func() bool { return syscall.Kill(rank, 0) != nil })
+	control.signal(syscall.SIGCONT)
+	control.wait().exits(125)
+
+	for i, fifo := range []string{"a", "b"} {
+		screen.press(fmt.Sprintf("fg %%%d; echo status $?.\n", i+1))
+		s.start("echo >%s0; echo >%[1]s1", fifo)
+		status := screen.awaitOutput(`status (\d+)\.`, i+1)[i][1]
+		if status != "0" {
+			t.Fatalf("got status %s after a long suspension, want 0\n%s", status, screen.stdout.String())
+		}
+		screen.awaitOutput("done\r", 2*(i+1))
+	}
 
 	counter := compile(t, testenv.Tool(t, "gcc"), "sigcount", "sigcount")
 	screen.press("tutti pool -host n1,n2 tutti -n 2 " + counter + "\n")
