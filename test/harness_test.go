@@ -54,6 +54,8 @@ type shell struct {
 	t    *testing.T
 	dir  string
 	temp string
+	// shm is the directory that scripts see as /dev/shm, or "" if they see the machine's.
+	shm  string
 	mark string
 	env  job.Env
 	// prefix is a command under which scripts run.
@@ -71,6 +73,10 @@ func newShell(t *testing.T, env ...string) *shell {
 		must(t, errors.Join(os.MkdirAll(dir, 0o777), os.Chmod(dir, 0o777)))
 	}
 	s.env = job.Env{"PATH=" + binDir + ":/usr/bin:/bin:/usr/sbin", "HOME=" + s.dir, "TMPDIR=" + s.temp, "LC_ALL=C", s.mark}.With(env)
+	if os.Geteuid() == 0 {
+		s.isolateShm()
+	}
+
 	t.Cleanup(func() {
 		if s.cluster == nil {
 			s.expectNothingLeft()
@@ -81,6 +87,18 @@ func newShell(t *testing.T, env ...string) *shell {
 		_ = os.RemoveAll(root)
 	})
 	return s
+}
+
+// isolateShm keeps other tests' launches out of this shell's /dev/shm. Their files could not be told from its own, and
+// they would remove what it has left.
+func (s *shell) isolateShm() {
+	shm, err := os.MkdirTemp("/dev/shm", "e2e-")
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = os.RemoveAll(shm) })
+	must(s.t, os.Chmod(shm, os.ModeSticky|0o777))
+
+	s.shm = shm
+	s.prefix = []string{"unshare", "--mount", "sh", "-c", `mount --no-mtab --bind "$0" /dev/shm && exec "$@"`, shm}
 }
 
 func must(t *testing.T, err error) {
@@ -117,7 +135,12 @@ func (s *shell) leftovers() []string {
 	if s.cluster != nil {
 		return s.cluster.leftovers()
 	}
+
 	left, _ := filepath.Glob(s.temp + "/*")
+	if s.shm != "" {
+		shared, _ := filepath.Glob(s.shm + "/tutti-*")
+		left = append(left, shared...)
+	}
 	for _, pid := range s.processes() {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		left = append(left, fmt.Sprintf("process %d %q", pid, line))

@@ -14,16 +14,7 @@ import (
 // withOwnShm gives a shell a /dev/shm that no other test uses.
 func withOwnShm(t *testing.T) *shell {
 	needRoot(t)
-	holder := newShell(t).start("exec unshare -m sh -c 'mount -t tmpfs none /dev/shm && echo ready && read end'")
-	holder.awaitOutput("ready", 1)
-	t.Cleanup(func() {
-		_ = holder.stdin.Close()
-		holder.wait()
-	})
-
-	s := newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...)
-	s.prefix = []string{"nsenter", "--mount", "--wd=" + s.dir, "--target", fmt.Sprint(holder.cmd.Process.Pid)}
-	return s
+	return newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...)
 }
 
 func (s *shell) segments() []string {
@@ -98,6 +89,24 @@ echo agent $PPID; exec sleep 9999
 func (s *shell) awaitLook() {
 	const noted = `grep -qw "$(stat -c %i /dev/shm/ucx_shm_posix_3dbff630)" /dev/shm/tutti-*/segments.seen`
 	await(s.t, "a look at /dev/shm", func() bool { return s.run(noted).status == 0 })
+}
+
+func TestTheCheckForLeftoversSeesOnlyItsOwnShellsSharedMemory(t *testing.T) {
+	t.Parallel()
+	s, neighbour := withOwnShm(t), withOwnShm(t)
+	job := s.start("exec tutti -n 1 sh -c 'echo agent $PPID; exec sleep 9999'")
+	agent := number(t, job.awaitOutput(`agent (\d+)`, 1)[0][1])
+	killTogether(t, job.cmd.Process.Pid, agent)
+	job.wait()
+	await(t, "the rank to die", func() bool { return len(s.processes()) == 0 })
+
+	neighbour.expectNothingLeft()
+	neighbour.run("tutti -n 1 true").succeeds()
+	left := s.leftovers()
+	if len(left) != 1 || !strings.HasPrefix(left[0], s.shm+"/tutti-") {
+		t.Errorf("got the leftovers %q, want the wrapped job's directory in %s", left, s.shm)
+	}
+	s.run("tutti -n 1 true").succeeds()
 }
 
 func TestALaunchLeavesTheSharedMemoryOfADeadMpirun(t *testing.T) {

@@ -1,9 +1,7 @@
 package test
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -118,16 +116,6 @@ func TestKeeperSparesTheShellsOwnChildren(t *testing.T) {
 	s.awaitNothingLeft()
 }
 
-// sharedFiles lists /dev/shm, without the links and directories of other shells' launches.
-func (s *shell) sharedFiles() []string {
-	files, _ := filepath.Glob("/dev/shm/*")
-	return slices.DeleteFunc(files, func(file string) bool {
-		target, err := os.Readlink(file)
-		isOthers := strings.HasPrefix(file, "/dev/shm/tutti-") && !strings.HasPrefix(target, s.temp)
-		return errors.Is(err, fs.ErrNotExist) || isOthers
-	})
-}
-
 // killTogether stops all first, so that none can clean up after another.
 func killTogether(t *testing.T, pids ...int) {
 	for _, pid := range pids {
@@ -149,8 +137,8 @@ func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
 				continue
 			}
 			t.Run(string(l)+"/"+victim, func(t *testing.T) {
+				needRoot(t)
 				s := newShell(t)
-				before := s.sharedFiles()
 				job := s.start("exec tutti --oversubscribe -n 2 %s idle", l.program(t))
 				agent := number(t, job.awaitOutput(`agent (\d+)`, 2)[0][1])
 				s.run("test -d $TMPDIR/tutti*").succeeds()
@@ -170,11 +158,7 @@ func TestNoFilesAreLeftAfterSIGKILL(t *testing.T) {
 					s.awaitNothingLeft()
 				}
 
-				left := slices.DeleteFunc(s.sharedFiles(),
-					func(file string) bool { return slices.Contains(before, file) })
-				if len(left) > 0 {
-					t.Errorf("left in /dev/shm: %q", left)
-				}
+				s.run("ls -A /dev/shm").succeeds().prints("")
 			})
 		}
 	}
