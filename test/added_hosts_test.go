@@ -32,6 +32,17 @@ func TestASpawnAddsHosts(t *testing.T) {
 	})
 }
 
+func TestAnEmbeddedPMIxAddsAHostToALoneNode(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 1).with(quickInit...)
+	s.write("more", "n1 slots=1\n")
+
+	// The first program has the info key among its constants, and the second gets it as an argument.
+	s.run("tutti -n 1 %s n1", openMPI416.build(t, "grow")).succeeds().prints("child on n1\n")
+	s.run("tutti -n 1 %s spawn %[1]s 1 child add-hostfile more", openMPI416.build(t, "dynamic")).succeeds().
+		shows("^child 0 of 1 app 0 on n1 ")
+}
+
 // Debian's build knows IPv6, and the other cannot read such an address.
 func TestTwoBuildsMeetOnALoneNodeThatHasIPv6(t *testing.T) {
 	t.Parallel()

@@ -1,8 +1,12 @@
 package mpilib
 
 import (
+	"bytes"
+	"debug/elf"
+	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"tutti/internal/job"
 )
@@ -18,6 +22,39 @@ func ServerEncoding(apps []job.App, first Program) job.Env {
 		return nil
 	}
 	return job.Env{"PMIX_MCA_bfrops=v3"}
+}
+
+// LoneServerEncoding is ServerEncoding for a launch on one node to which a spawn may add a host. The server cannot
+// change its encoding by then, and the older one would fail the local children of a later PMIx. So it is only for a
+// program that shows the info key.
+func LoneServerEncoding(apps []job.App, first Program) job.Env {
+	encoding := ServerEncoding(apps, first)
+	if encoding == nil {
+		return nil
+	}
+
+	const key = "add-host" // The key add-hostfile begins with it too.
+	inArguments := func(app job.App) bool { return strings.Contains(strings.Join(app.Argv[1:], " "), key) }
+	if !slices.ContainsFunc(apps, inArguments) && !hasConstant(first.Path, key) {
+		return nil
+	}
+	return encoding
+}
+
+// hasConstant looks for a text in the first 64 MiB of an executable's constants.
+func hasConstant(path, text string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+
+	section := file.Section(".rodata")
+	if section == nil {
+		return false
+	}
+	constants, _ := io.ReadAll(io.LimitReader(section.Open(), 64<<20))
+	return bytes.Contains(constants, []byte(text))
 }
 
 func (p Program) embedsPMIx3() bool {

@@ -77,10 +77,15 @@ func adoptLibrarySettings(user job.Env) {
 
 // adoptEncoding matters where ranks may meet those of another agent. The user's own setting wins.
 func adoptEncoding(setup *wire.Setup, first mpilib.Program) {
-	if setup.Nodes == 1 && !setup.Traits.Shared {
-		return
+	var encoding job.Env
+	switch {
+	case setup.Nodes > 1 || setup.Traits.Shared:
+		encoding = mpilib.ServerEncoding(setup.Spec.Apps, first)
+	case setup.Traits.Open:
+		encoding = mpilib.LoneServerEncoding(setup.Spec.Apps, first)
 	}
-	for _, entry := range mpilib.ServerEncoding(setup.Spec.Apps, first) {
+
+	for _, entry := range encoding {
 		name, value, _ := strings.Cut(entry, "=")
 		_ = os.Setenv(name, cmp.Or(os.Getenv(name), value))
 	}
