@@ -118,6 +118,10 @@ static void survive(void) {
 
 static void fail(void (*end)(void)) {
     end_rank_1(end);
+#ifdef MPICH
+    /* Over libfabric, a message leaves for another node only while its sender is in MPI. */
+    for (int found;; usleep(1000)) MPI_Iprobe(1, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+#endif
     for (;;) pause();
 }
 
