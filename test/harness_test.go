@@ -98,7 +98,8 @@ func (s *shell) isolateShm() {
 	must(s.t, os.Chmod(shm, os.ModeSticky|0o777))
 
 	s.shm = shm
-	s.prefix = []string{"unshare", "--mount", "sh", "-c", `mount --no-mtab --bind "$0" /dev/shm && exec "$@"`, shm}
+	const enter = `/bin/mount --no-mtab --bind "$0" /dev/shm && exec "$@"`
+	s.prefix = []string{"unshare", "--mount", "/bin/sh", "-c", enter, shm}
 }
 
 func must(t *testing.T, err error) {
