@@ -125,7 +125,9 @@ func (f *Found) read(s source) error {
 		return nil
 	case s.kind == Own:
 		file.Entries, err = ParseTOML(job.Show(s.path), text)
-		file.Entries = migrate(file.Entries)
+		var warnings []string
+		file.Entries, warnings = migrate(file.Entries)
+		f.Warnings = append(f.Warnings, warnings...)
 	default:
 		file.Entries = parseParameters(job.Show(s.path), text)
 	}
