@@ -28,11 +28,24 @@ func TestLinesBeforeMPIInitSurviveACrash(t *testing.T) {
 		s.write("wrapper", "#!/bin/sh\n"+program+"\n")
 		s.run("{ head -c 300000 /dev/urandom; echo; } >in").succeeds()
 
-		for _, command := range []string{program, "env " + program, "--dialect openmpi5 ./wrapper"} {
+		for _, command := range []string{program, "env " + program, "./wrapper", "sh wrapper", "nice ./wrapper"} {
 			s.run("ulimit -c 0; tutti -n 1 %s <in >out; cmp in out", command).exits(0).mentions("SIGSEGV|status 139")
 		}
 		s.run("ulimit -c 0; echo lost | tutti --stream-buffering full -n 1 %s", program).exits(139).prints("")
 	})
+}
+
+func TestAScriptsStdoutIsWhatTheLauncherOnPathWouldGiveIt(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("script", "#!/bin/sh\ntest -t 1 && echo terminal || echo pipe\n")
+	withMPICH := "PATH=" + testenv.Conda(t, "mpich5") + "/bin:$PATH "
+
+	s.run("tutti -n 1 ./script").prints("terminal\n")
+	s.run(withMPICH + "tutti -n 1 ./script").prints("pipe\n")
+	s.run("tutti -n 1 ./script %s", mpich5.build(t, "solver")).prints("pipe\n")
+	s.run("tutti -n 1 --stream-buffering full ./script").prints("pipe\n")
+	s.run("tutti -n 1 sh -c 'egrep -q . script; test -p /dev/stdout'").succeeds()
 }
 
 func TestPythonsLinesSurviveACrash(t *testing.T) {
