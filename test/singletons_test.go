@@ -37,6 +37,17 @@ func TestWhichProgramsMayRunAlone(t *testing.T) {
 	s.run("tutti -n 2 sh -c 'setsid -f %s hang; sleep 1000'", alone).findsSingletons("solver")
 }
 
+func TestAProgramThatOutlivesItsWrapperStillCounts(t *testing.T) {
+	forLibraries(t, []library{openMPI4, mpich5}, func(t *testing.T, l library) {
+		s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1", "TUTTI_GRACE=1000"), binDir+"/"+l.build(t, "solver")
+		// The program starts only once its rank's shell is gone.
+		s.write("wrapper", "#!/bin/sh\n(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; exec \"$@\") &\n")
+
+		s.run("tutti -n 2 ./wrapper %s fine", program).succeeds()
+		s.run("tutti -n 2 ./wrapper %s %s fine", cleanEnv, program).findsSingletons("solver")
+	})
+}
+
 func TestAProgramIsJudgedByWhatItDoes(t *testing.T) {
 	t.Parallel()
 	for _, prefix := range []string{"mpich5", "openmpi5"} {

@@ -143,7 +143,7 @@ func (a *agent) shutDown(order wire.Shutdown) {
 		}
 		a.ending.busy.Wait()
 		// What those goroutines have posted comes first.
-		a.Post(func() { go a.cleanUp(order) })
+		a.Post(func() { go a.cleanUp(order, a.lastLook()) })
 	}()
 }
 
@@ -164,10 +164,18 @@ func (a *agent) awaitChildren(order wire.Shutdown) {
 	left.await(ctx, order.Failed)
 }
 
+func (a *agent) lastLook() func() {
+	if a.ranks == nil {
+		return nil
+	}
+	return a.ranks.LastLook()
+}
+
 // cleanUp runs off the loop, which no longer changes the fields that it reads.
-func (a *agent) cleanUp(order wire.Shutdown) {
+func (a *agent) cleanUp(order wire.Shutdown, lastLook func()) {
 	if a.ranks != nil {
 		a.awaitChildren(order)
+		lastLook()
 	}
 	if order.Failed {
 		a.removeRemains()

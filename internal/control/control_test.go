@@ -232,6 +232,24 @@ func TestRanksThatRunAloneFailTheJob(t *testing.T) {
 	})
 }
 
+func TestAProgramThatOutlivesItsRankStillCounts(t *testing.T) {
+	const (
+		rest       = ", 1 exits, 2 exits"
+		unfinished = "rank 0 on a left an MPI program running, which ended without calling MPI_Finalize (app)" +
+			"|have the wrapper `wait` for it"
+	)
+	check(t, control.Config{}, []transcript{
+		{"it runs alone", "0 exits, 0 strays" + rest, "SIGTERM@0 exit@0", 125,
+			"rank 0 on a ran as an MPI job of its own (app): why|cure|stopped the other 2 ranks"},
+		{"it aborts", "0 exits, 0 joins, 0 aborts 3" + rest, "SIGTERM@0 exit@0", 3,
+			"rank 0 on a called MPI_Abort with code 3 (app)|stopped the other 2 ranks"},
+		{"it aborts once all ranks have ended", "linger 0, 0 exits" + rest + ", 0 joins, 0 reacts 3, interrupt 15, wait 20000",
+			"exit@200", 3, "rank 0 on a called MPI_Abort with code 3 (app)"},
+		{"it never finalizes", "0 exits, 0 joins" + rest, "exit@0", 1, unfinished},
+		{"it ends well", "0 exits, 0 joins, 0 strays, 0 finalizes" + rest, "exit@0", 0, ""},
+	})
+}
+
 func TestSignalsAllowTheGracePeriod(t *testing.T) {
 	const late = " ranks that had not ended; --grace sets the time allowed"
 	check(t, control.Config{}, []transcript{

@@ -160,6 +160,7 @@ func (c *Core) noteSilent(host string) {
 // AgentsGone says that all agents, and whatever carried them, have.
 func (c *Core) AgentsGone(now time.Time) {
 	if c.phase == closing || c.phase == cutting {
+		c.failUnfinishedOrphans()
 		c.enterUnlessHurried(now, draining, lastWait)
 		c.do(Drain{})
 	}

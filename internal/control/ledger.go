@@ -96,9 +96,13 @@ type ledger struct {
 	live   int
 	// announced counts the failures of which the user has been told.
 	announced int
+	// orphans holds the ranks that have ended, and whose programs are between MPI_Init and MPI_Finalize.
+	orphans map[job.Proc]*life
 }
 
-func newLedger() ledger { return ledger{jobs: map[job.ID]*life{}, active: map[job.ID]*life{}} }
+func newLedger() ledger {
+	return ledger{jobs: map[job.ID]*life{}, active: map[job.ID]*life{}, orphans: map[job.Proc]*life{}}
+}
 
 // find returns nil for a rank that is unknown or forgotten.
 func (l *ledger) find(proc job.Proc) (*life, *rank) {

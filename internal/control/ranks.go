@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,10 +39,14 @@ func (c *Core) Withdraw(id job.ID) {
 	}
 }
 
-// Handle takes a step in a rank's life. Steps of ranks that have ended are ignored.
+// Handle takes a step in a rank's life.
 func (c *Core) Handle(now time.Time, event job.Event) {
 	j, r := c.ledger.find(event.Proc)
-	if r == nil || r.ended {
+	if r == nil {
+		return
+	}
+	if r.ended {
+		c.handleOrphan(now, j, r, event)
 		return
 	}
 	if event.Footprint != nil {
@@ -327,4 +332,44 @@ func (c *Core) blame(j *life, proc job.Proc, cause job.Cause, status int, deed s
 		Cause: cause, Status: status, Proc: &proc, Host: host, Deed: deed,
 		Message: fmt.Sprintf("%v on %s %s (%s)", proc, host, deed, detail),
 	}
+}
+
+// handleOrphan takes a step of a program that a rank has left running, as `./app &` does. The rank's status said
+// nothing of that program, so its failures are the job's.
+func (c *Core) handleOrphan(now time.Time, j *life, r *rank, event job.Event) {
+	endedWell := r.exited && r.status == 0 && r.signal == 0 && !r.aborted && !r.announced
+	if !endedWell || j.withdrawn {
+		return
+	}
+
+	switch event.Kind {
+	case job.Joined:
+		r.stage = joined
+		c.ledger.orphans[event.Proc] = j
+	case job.Finalized:
+		r.stage = finalized
+		delete(c.ledger.orphans, event.Proc)
+	case job.Aborted:
+		event.Reflex = false // No orphan's death is ever heard of, so an inquest would find none.
+		c.aborted(now, j, event)
+	case job.Alone:
+		if r.stage == unjoined {
+			c.Fail(now, c.blameSingleton(j, event))
+		}
+	}
+}
+
+// failUnfinishedOrphans follows the last event of the launch.
+func (c *Core) failUnfinishedOrphans() {
+	if len(c.ledger.orphans) == 0 {
+		return
+	}
+
+	byRank := func(a, b job.Proc) int { return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank)) }
+	first := slices.MinFunc(slices.Collect(maps.Keys(c.ledger.orphans)), byRank)
+
+	const deed = "left an MPI program running, which ended without calling MPI_Finalize"
+	failure := c.blame(c.ledger.orphans[first], first, job.CauseNoFinalize, job.StatusLeftEarly, deed)
+	failure.Advice = "have the wrapper `wait` for it"
+	c.record(failure)
 }

@@ -75,6 +75,15 @@ type rank struct {
 	heldAbort *job.Event
 }
 
+// adopter returns the pid of the process that inherits the children that the rank leaves.
+func (r *rank) adopter() int {
+	task, isTask := r.process.(*muster.Task)
+	if isTask {
+		return task.PID
+	}
+	return os.Getpid()
+}
+
 func newJob(set *Set, launch *wire.Launch, here job.NodePlan) *Job {
 	apps := launch.Spec.Apps
 	for i := range apps {
@@ -169,7 +178,7 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	}
 
 	r.reportTracedCrash()
-	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.recipe.Shell, Singleton: r.suspect.clear()}
+	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.recipe.Shell, Singleton: r.suspect.exited(status)}
 	event.Footprint = j.recorded(job.Footprint{Usage: r.process.Usage()})
 	if status.Signaled() {
 		event.Signal, event.Reason = status.Signal(), j.reasonFor(r, status.Signal())
@@ -201,7 +210,6 @@ func ranOutOfCPUTime(signal syscall.Signal, used time.Duration) bool {
 
 func (j *Job) exited(r *rank, event job.Event) {
 	j.ranks[r.local] = nil
-	j.singletons.ended(r)
 	if r.heldAbort != nil && event.Code != 0 {
 		r.heldAbort.Code = event.Code
 	}

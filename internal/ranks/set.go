@@ -5,6 +5,7 @@
 package ranks
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -124,12 +125,24 @@ func (s *Set) Forget(id job.ID) {
 	}
 
 	s.config.Busy.Go(func() {
+		j.singletons.end()
 		<-j.registered
 		j.announcing.Wait()
 		if server := s.config.Node.PMIx(); server != nil {
 			server.Forget(id)
 		}
 	})
+}
+
+// LastLook returns a function that ends the watch for ranks that run alone, and reports what it has found. That
+// function blocks, and is to be called once the processes that ranks have left are gone.
+func (s *Set) LastLook() func() {
+	jobs := slices.Collect(maps.Values(s.jobs))
+	return func() {
+		for _, j := range jobs {
+			j.singletons.end()
+		}
+	}
 }
 
 // Report passes on a step in a rank's life.

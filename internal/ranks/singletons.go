@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,18 +23,21 @@ type suspect struct {
 	// mu is held during a look, so that the rank's exit is reported with all that was seen before it.
 	mu       sync.Mutex
 	evidence *job.Singleton
-	// cleared means that it has ended.
-	cleared bool
+	// outlived means that the rank's own process has ended well, so that the processes that it left are watched.
+	outlived bool
+	cleared  bool
 }
 
-// clear ends the looks at a rank, and returns what they have found. It may block, and does nothing for nil.
-func (s *suspect) clear() *job.Singleton {
+// exited returns what the looks at a rank have found. It may block, and does nothing for nil.
+func (s *suspect) exited(status syscall.WaitStatus) *job.Singleton {
 	if s == nil {
 		return nil
 	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cleared = true
+	s.outlived = status == 0 && s.evidence == nil
+	s.cleared = !s.outlived
 	return s.evidence
 }
 
@@ -81,10 +85,36 @@ func (w *singletonWatch) joined(rank int) {
 	w.suspects = slices.DeleteFunc(w.suspects, func(s *suspect) bool { return s.rank.proc.Rank == rank })
 }
 
-func (w *singletonWatch) ended(r *rank) {
+func (w *singletonWatch) remove(cleared *suspect) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.suspects = slices.DeleteFunc(w.suspects, func(s *suspect) bool { return s == r.suspect })
+	w.suspects = slices.DeleteFunc(w.suspects, func(s *suspect) bool { return s == cleared })
+}
+
+// end reports what is known of the processes that ranks have left, and stops the watch. It may block.
+func (w *singletonWatch) end() {
+	w.mu.Lock()
+	suspects := w.suspects
+	w.suspects = nil
+	w.mu.Unlock()
+
+	for _, s := range suspects {
+		s.mu.Lock()
+		w.clear(s)
+		s.mu.Unlock()
+	}
+}
+
+// clear needs the suspect's lock. No exit is left to carry the evidence against a rank that has been outlived.
+func (w *singletonWatch) clear(s *suspect) {
+	if s.outlived && !s.cleared && s.evidence != nil {
+		w.report(s.rank, s.evidence)
+	}
+	s.cleared = true
+}
+
+func (w *singletonWatch) report(r *rank, found *job.Singleton) {
+	w.host.Post(func() { w.host.Report(job.Event{Kind: job.Alone, Proc: r.proc, Singleton: found}) })
 }
 
 // next returns the suspect whose turn it is, or nil, which ends the watch.
@@ -133,31 +163,71 @@ func threadTime() time.Duration {
 func (w *singletonWatch) look(s *suspect, beside bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cleared || s.evidence != nil && s.evidence.Certain {
-		return
+	switch {
+	case s.cleared:
+		w.remove(s)
+	case s.outlived:
+		w.lookAtOrphans(s)
+	case s.evidence == nil || !s.evidence.Certain:
+		w.lookAtRank(s, beside)
 	}
+}
 
+func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
 	r := s.rank
 	found, pid := s.observer.Look([]int{r.pid}, r.job.Name)
 	if found == nil && beside {
 		found, pid = w.lookBeside(r)
 	}
+	if found == nil {
+		return
+	}
+
+	found.Own = pid == r.pid
+	s.evidence = found
+	if found.Certain {
+		w.report(r, found)
+	}
+}
+
+func (w *singletonWatch) lookAtOrphans(s *suspect) {
+	orphans := w.orphansOf(s.rank)
+	found, _ := s.observer.Look(orphans, s.rank.job.Name)
 	if found != nil {
-		found.Own, s.evidence = pid == r.pid, found
+		s.evidence = found
 	}
-	if found != nil && found.Certain {
-		w.host.Post(func() { w.host.Report(job.Event{Kind: job.Alone, Proc: r.proc, Singleton: found}) })
+
+	// The list of children can miss one that is being adopted, and the process group cannot.
+	noneLeft := len(orphans) == 0 && syscall.Kill(-s.rank.pid, 0) != nil
+	if noneLeft || found != nil && found.Certain {
+		w.clear(s)
 	}
+}
+
+// orphansOf lists the adopted processes of a rank's group. Those of no rank's group count as in lookBeside.
+func (w *singletonWatch) orphansOf(r *rank) (orphans []int) {
+	for _, pid := range proc.Children(r.adopter()) {
+		group, err := syscall.Getpgid(pid)
+		if err == nil && (group == r.pid || w.mayBeAnyones(r, pid, group)) {
+			orphans = append(orphans, pid)
+		}
+	}
+	return orphans
+}
+
+func (w *singletonWatch) mayBeAnyones(r *rank, pid, group int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return r.proc.Job == job.First && !w.anyJoined && !w.ranks[pid] && !w.ranks[group]
 }
 
 // lookBeside looks at the processes that have left their ranks, as Podman's containers do, and that the rank's parent
 // has adopted. Nothing says whose they are, so they count only while no rank of the launch has joined here.
 func (w *singletonWatch) lookBeside(r *rank) (*job.Singleton, int) {
-	info, alive := proc.Inspect(r.pid)
-	if !alive || r.proc.Job != job.First {
+	if r.proc.Job != job.First {
 		return nil, 0
 	}
-	adopted := proc.Children(info.Parent)
+	adopted := proc.Children(r.adopter())
 
 	w.mu.Lock()
 	adopted = slices.DeleteFunc(adopted, func(pid int) bool { return w.anyJoined || w.ranks[pid] })

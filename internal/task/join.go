@@ -42,7 +42,7 @@ func (p place) join(ctx context.Context, command job.Command) (int, error) {
 		keepDaemons: command.Settings.KeepDaemons, release: func() {},
 	}
 	r.agent.Send(&wire.Message{Join: &wire.Join{
-		Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.Crash, PMISocket: socket.Ino,
+		Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.Crash, PMISocket: socket.Ino, PID: os.Getpid(),
 	}})
 
 	served := make(chan struct{})

@@ -109,6 +109,8 @@ type Join struct {
 	Crash crash.Notice
 	// PMISocket is the inode of the rank's end, by which its processes can be found should the task be killed.
 	PMISocket uint64
+	// PID is the task's own. The task adopts the processes that its rank leaves.
+	PID int
 }
 
 // Run tells a task to start its rank.
