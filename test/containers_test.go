@@ -17,6 +17,7 @@ func TestAnImageWithItsOwnLibcAndMPIRunsBehindAnyWrapper(t *testing.T) {
 			"-n 3 apptainer exec own",
 			"-n 3 ./variable",
 			"-n 3 ./own-file",
+			"-n 3 env " + byPath(s) + " exec --containall own",
 			"-n 3 " + closingWrapper + " apptainer exec --compat own",
 			"-n 3 apptainer exec --compat own",
 			"-n 3 --line-buffer apptainer exec --contain own",
@@ -67,7 +68,8 @@ func TestValuesArriveInAContainerByteForByte(t *testing.T) {
 	for _, runtime := range []string{
 		"apptainer exec", "apptainer exec --cleanenv", "apptainer exec --compat", "singularity exec -e --no-eval",
 		"./job apptainer exec", "./job apptainer exec --cleanenv", "env apptainer exec -C",
-		"env APPTAINER_NO_EVAL=1 ./job apptainer exec --compat",
+		"./job apptainer exec --compat", "./job singularity exec --no-eval", "env apptainer exec -e --no-eval",
+		"./job " + byPath(s) + " exec -e", "env APPTAINER_NO_EVAL=1 ./job " + byPath(s) + " exec --compat",
 	} {
 		s.run(`tutti --framework torch -x VALUE -n 1 %s own sh -c 'printf %%s "$VALUE" $MASTER_PORT $ZE_AFFINITY_MASK'`,
 			runtime).succeeds().prints(value + "295001")

@@ -153,10 +153,37 @@ func TestCharliecloudJoinsOnlyOneProgramsRanks(t *testing.T) {
 	t.Parallel()
 	e := withEngines(t, openMPI4)
 	e.run("cp -a image other && echo A >image/name && echo B >other/name").succeeds()
-	first := "ch-run --join " + e.image("-b") + " -- cat /name"
+
+	// Nobody can join a rank that has ended, so each waits for its neighbour.
+	e.write("name", `#!/bin/sh
+cd /home; touch $ROUND.$TUTTI_RANK
+until [ -e $ROUND.$((TUTTI_RANK ^ 1)) ]; do sleep .02; done; cat /name
+`)
+	first := "ch-run --join -b $PWD:/home " + e.image("-b") + " -- /home/name"
 	second := strings.Replace(first, " image ", " other ", 1)
 
 	// Charliecloud would name its group after the step, which all jobs of a pool share.
-	e.run("tutti -x SLURM_STEP_ID=7 -n 2 %s : -n 2 %s", first, second).succeeds().printsLines("A", "A", "B", "B")
-	e.run("tutti -ppn 2 -n 2 %s", first).succeeds().printsLines("A", "A")
+	for round, wrapper := range []string{"", "env "} {
+		e.run("ROUND=%d tutti -x SLURM_STEP_ID=7 -n 2 %s : -n 2 %s", round, wrapper+first, wrapper+second).succeeds().
+			printsLines("A", "A", "B", "B")
+	}
+	e.run("ROUND=last tutti -ppn 2 -n 2 %s", first).succeeds().printsLines("A", "A")
+}
+
+func TestAnEngineBehindAWrapperGetsTheJobsVariables(t *testing.T) {
+	t.Parallel()
+	e := withEngines(t, mpich5)
+	e.write("mine", "UCX_TLS=tcp\n")
+	program := e.dir + "/image/app"
+
+	for _, run := range []string{podmanRun, dockerRun} {
+		e.run("tutti -n 2 --wrap all '%s -v %s:%[2]s %s' %[2]s", run, program, e.image("-v")).succeeds().
+			printsLines(eachRank(2, "rank %d of 2")...)
+		e.run("tutti -n 2 env %s --env-file mine %s printenv UCX_TLS", run, e.image("-v")).succeeds().prints("tcp\ntcp\n")
+	}
+
+	// A container that is closed to its host is no rank.
+	const show = `sh -c 'echo ${PMI_RANK-alone} $MPIR_CVAR_CH4_CMA_ENABLE'`
+	e.run("tutti -n 2 env docker run --rm --network=none %s %s", e.image("-v"), show).succeeds().
+		prints("alone 0\nalone 0\n")
 }

@@ -18,7 +18,15 @@ func TestARuntimeInAScriptDoesWithoutSingleCopies(t *testing.T) {
 	control.check(control.status != 0, "a failure without the settings")
 
 	s.run("RUNTIME=podman tutti -n 2 ./job run image 'a b' | uniq").succeeds().
-		shows(`\A` + s.env.Get("PATH") + ` run .*--env UCX_TLS .*image a b\n\z`)
+		shows(`\A` + s.env.Get("PATH") + ` run --env-file \S+ image a b\n\z`)
 	s.run("RUNTIME=podman tutti -n 2 ./job ps | uniq").succeeds().prints(s.env.Get("PATH") + " ps\n")
+
+	// A wrapper may look its runtime up, and then change PATH.
+	s.run(`tutti -n 1 sh -c 'found=$(command -v podman); PATH=/opt; $found ps'`).succeeds().prints("/opt ps\n")
+
+	const noexec = `unshare --mount sh -c 'mount -t tmpfs -o noexec none /dev/shm && exec "$@"' -`
+	s.run("RUNTIME=ch-run %s tutti -n 2 ./job %s", noexec, exchange).succeeds().
+		printsLines(eachRank(2, "rank %d of 2")...)
+
 	s.run("RUNTIME=printenv tutti -n 2 ./job MPIR_CVAR_CH4_CMA_ENABLE").exits(1).prints("")
 }

@@ -81,7 +81,7 @@ func guardAgainstCrashes(first string) (crash.Guard, error) {
 	farewell := func(fate string) string { return verdict.Format(terminal.Width(), "tutti itself "+fate) }
 	switch first {
 	case role.Agent, role.Witness, role.Probe, role.Build, role.Janitor, role.Tracer, role.Symbols, role.Status,
-		role.StandIn, role.Look:
+		role.StandIn, role.Look, role.Shim:
 		crash.Unguarded()
 		return crash.Guard{}, nil
 	case role.Keeper:
@@ -115,6 +115,8 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 		return 0, tracer.Trace(rest)
 	case role.Look:
 		return 0, tracer.Look(rest, os.Stdout)
+	case role.Shim:
+		return 0, node.AnswerShim(rest, os.Environ(), os.Stdout)
 	case role.Symbols:
 		return 0, symbols.Serve(os.Stdin, os.Stdout)
 	case role.StandIn:

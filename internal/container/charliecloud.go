@@ -30,5 +30,8 @@ func ofCharliecloud(argv []string) Use {
 	return u
 }
 
+// NeedsGroup reports whether Command will name a group.
+func (u Use) NeedsGroup() bool { return u.ungrouped }
+
 // joinFlags name a group. Charliecloud would take all tasks of a Slurm step for one, and so all jobs of a pool.
 func joinFlags(h Handover) []string { return []string{"--join-tag=" + h.Group, "--join-ct=" + h.Peers} }

@@ -14,8 +14,7 @@ import (
 // Use is how a program starts its container. The zero value stands for none.
 type Use struct {
 	// wrapper means that nothing is known: the program may start a container of any kind, or none.
-	// script means that it is a shell, or is run by an interpreter.
-	wrapper, script bool
+	wrapper bool
 
 	// prefixes start the names of the runtime's own variables. Only Apptainer and Singularity have any.
 	prefixes []string
@@ -45,8 +44,10 @@ type Use struct {
 
 // Program is what is known of a command's first word, besides its name.
 type Program struct {
-	// Script means that it is a shell, or has a #! line. BesidePodman means that its folder holds podman.
-	Script, BesidePodman bool
+	// Script means that it is a shell, or has a #! line.
+	Script bool
+	// BesidePodman and BesideApptainer mean that its folder holds that runtime, for which it may then stand.
+	BesidePodman, BesideApptainer bool
 }
 
 // Find knows a runtime only as the first word of a command. Any other program is taken for a wrapper.
@@ -63,8 +64,11 @@ func Find(argv []string, program Program, env job.Env) Use {
 	case slices.Contains(engines, engine(name)):
 		return engine(name).use(argv)
 	}
-	return Use{wrapper: true, script: program.Script, prefixes: prefixesOf("singularity"), ownTemp: true}
+	return Wrapper()
 }
+
+// Wrapper is the Use of a program that may start a container of any kind, or none.
+func Wrapper() Use { return Use{wrapper: true, prefixes: prefixesOf("singularity"), ownTemp: true} }
 
 // Among allows for all programs of its job, since a transfer fails if either side is walled off.
 func (u Use) Among(all []Use) Use {
@@ -81,8 +85,8 @@ func (u Use) FiltersVariables() bool { return u.clean || u.engine != "" }
 // MayBeADaemons reports whether the container's processes may be a daemon's children, and not the rank's.
 func (u Use) MayBeADaemons() bool { return u.wrapper || u.engine != "" }
 
-// IsScript reports whether the program is a wrapper, and either a shell or a script.
-func (u Use) IsScript() bool { return u.script }
+// IsWrapper reports whether nothing is known of the program.
+func (u Use) IsWrapper() bool { return u.wrapper }
 
 // HasOwnNetwork reports whether only a descriptor can take PMI into the container.
 func (u Use) HasOwnNetwork() bool { return u.ownNetwork }
@@ -135,7 +139,7 @@ func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
 	}
 
 	if u.wrapper {
-		return append(env, mountsBehindWrapper(dir, user)...)
+		return append(env, mountsBehindWrapper(user)...)
 	}
 	return append(env, u.binds(sharing, dir, user)...)
 }
@@ -164,7 +168,7 @@ func (u Use) Described(dir string, user job.Env) (settings []mpilib.Setting) {
 			settings = append(settings,
 				mpilib.Setting{Name: prefix + "_ENV_FILE", Value: "(takes tutti's variables into a container)"})
 		}
-		if u.clean || u.script {
+		if u.clean {
 			settings = append(settings,
 				mpilib.Setting{Name: prefix + "ENV_*", Value: "(a copy of each variable that tutti sets)"})
 		}

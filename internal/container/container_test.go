@@ -56,30 +56,39 @@ func TestOnlyACleanEnvironmentGetsCopies(t *testing.T) {
 }
 
 func TestAWrapperGetsOnlyWhatARuntimeReads(t *testing.T) {
-	env := job.Env{"PMI_RANK=1", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=0,1", "SECRET=word"}
-	env = append(env, "BIG="+strings.Repeat("x", maxCopies))
-	needs := Needs{Inherited: job.Env{"CUDA_VISIBLE_DEVICES=0,1"}}
 	use := Find([]string{"./job", "apptainer", "exec"}, Program{Script: true}, nil)
-	offer := use.Offer(env, needs, true)
-
-	added := slices.Concat(use.Settings(Apart, "/dev/shm/job", nil), offer.Copies)
-	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", recordPrefix+"*", "_MPI_*")); len(others) > 0 {
+	added := use.Settings(Apart, "/scratch/job", nil)
+	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", "_MPI_*")); len(others) > 0 {
 		t.Errorf("got %q, want nothing that the host's programs read", others)
 	}
-	for name, want := range map[string]bool{
-		"PMI_RANK": true, "UCX_TLS": true, "OMP_NUM_THREADS": false, "CUDA_VISIBLE_DEVICES": false, "BIG": false,
-	} {
-		if got := added.Has("APPTAINERENV_" + name); got != want || !strings.Contains(offer.File, "pass "+name+" ") {
-			t.Errorf("%s: got a copy: %v, want %v, and a line in the file", name, got, want)
+
+	offer := OfferOf(job.Env{"SECRET=word"}, Needs{}, true)
+	for _, want := range []string{"SECRET", "CUDA_VISIBLE_DEVICES", "UCX_TLS=^cma"} {
+		if !slices.Contains(offer.Entries, want) {
+			t.Errorf("got %q, want %s among them", offer.Entries, want)
 		}
 	}
-	if strings.Contains(offer.File, "word") {
-		t.Error("the file has a value, want only names")
-	}
+}
 
-	nested := slices.Concat(env, offer.Copies).With(job.Env{"APPTAINERENV_SECRET=own"})
-	if got := WithoutCopies(nested).Except(env); !slices.Equal(got, job.Env{"APPTAINERENV_SECRET=own"}) {
-		t.Errorf("a nested launch keeps %q, want only the wrapper's own copy", got)
+func TestAShimCompletesAnotherRuntimesFlags(t *testing.T) {
+	const opened = "--network=host --ipc=host --pid=host img"
+	for line, want := range map[string]string{
+		"ch-run --join img":         "ch-run --join-tag=g --join-ct=2 --join img",
+		"ch-run --join-tag=own img": "ch-run --join-tag=own img",
+		"podman run " + opened:      "podman run --env-file list " + opened,
+		"podman run img":            "podman run --env-file settings img",
+		"podman --root x run img":   "podman --root x run --env-file settings img",
+		"podman ps":                 "podman ps",
+		"enroot start img":          "enroot start --env KEPT img",
+	} {
+		call := Call{
+			Argv: strings.Fields(line), Env: job.Env{"KEPT=1", "OTHER=1", "CUDA_VISIBLE_DEVICES=3"}, Root: true,
+			Entries: []string{"KEPT", "GONE"}, Group: "g", Peers: "2",
+		}
+		argv, _ := call.completed()
+		if got := strings.Join(argv, " "); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

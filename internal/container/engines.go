@@ -84,7 +84,7 @@ type Handover struct {
 	// Names are those of variables, and List is a file of them.
 	Names []string
 	List  string
-	// CPUs is the rank's binding, or "". Label is the same for all containers of a launch on one node.
+	// CPUs is the rank's binding, or "". Label is the same for all containers of a launch on one node, or is "".
 	CPUs, Label string
 	// Group is the same for a program's ranks on one node and for no others, and Peers is their number.
 	Group, Peers string
@@ -106,7 +106,9 @@ func (u Use) flags(h Handover) (flags []string) {
 		return flags
 	}
 
-	flags = []string{"--label", labelName + "=" + h.Label}
+	if h.Label != "" {
+		flags = []string{"--label", labelName + "=" + h.Label}
+	}
 	flags = append(flags, "--env-file", h.List) // --env would override the user's own files
 	if u.engine == docker && h.CPUs != "" {
 		flags = append(flags, "--cpuset-cpus", h.CPUs) // the daemon's child inherits no binding

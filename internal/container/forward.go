@@ -42,7 +42,9 @@ func isPlainName(name string) bool {
 	return strings.IndexAny(name, others) == 0 && strings.Trim(name, digits+others) == ""
 }
 
-var isTheRuntimes = job.Names("APPTAINER*", "SINGULARITY*", "HOME", "PWD", "PATH", "LD_LIBRARY_PATH", "TUTTI_ADDED")
+var isTheRuntimes = job.Names(
+	"APPTAINER*", "SINGULARITY*", "HOME", "PWD", "PATH", "LD_LIBRARY_PATH", "TUTTI_ADDED", GroupVariable,
+)
 
 // Forward adds the copies from which Apptainer fills a clean environment.
 func (u Use) Forward(env job.Env, needs Needs) job.Env {

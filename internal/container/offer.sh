@@ -1,10 +1,6 @@
-# Apptainer and Singularity run this when a rank's wrapper starts them. What it exports reaches the container.
+# Apptainer and Singularity run this when a wrapper of tutti's ranks starts them. What it exports reaches the container.
+# It is the same for all jobs, and does nothing once the job's folder is gone.
 # A value is given as "=VALUE", or as "" if its variable is not set.
-
-# is_wrappers COPY RECORD tells a copy for the runtime that tutti did not make.
-is_wrappers() {
-	[[ -n $1 && $1 != "$2" ]]
-}
 
 is_literal() {
 	[[ "${APPTAINER_NO_EVAL-$SINGULARITY_NO_EVAL} ${APPTAINER_COMPAT-$SINGULARITY_COMPAT}" =~ (1|[Tt]) ]]
@@ -29,25 +25,36 @@ is_plain() {
 	[[ $1 != *[$]* && $1 != *[\`]* && $1 != *[\\]* ]]
 }
 
-# pass NAME APPTAINER_COPY SINGULARITY_COPY VALUE RECORD exports the wrapper's own copy, or else the value.
+# pass NAME DEFAULT VALUE COPIED exports a variable, unless the wrapper has made its own copy for the runtime.
 pass() {
-	if is_wrappers "$2" "$5"; then
-		return 0
-	fi
-	if is_wrappers "$3" "$5"; then
-		if [[ -n $2 ]]; then
-			export "$1$3"
-		fi
+	if [[ -n $4 || -z $2$3 ]]; then
 		return 0
 	fi
 
-	if ! is_plain "$4" && ! is_literal; then
-		can_escape && escape "$4" || TUTTI_ESCAPED=
-		set -- "$1" "$2" "$3" "$TUTTI_ESCAPED"
+	set -- "$1" "${3:-$2}"
+	if ! is_plain "$2" && ! is_literal; then
+		can_escape && escape "$2" || TUTTI_ESCAPED=
+		set -- "$1" "$TUTTI_ESCAPED"
 		unset TUTTI_ESCAPED
 	fi
-	if [[ -n $4 && $4 != "$2" ]]; then
-		export "$1$4"
+	if [[ -n $2 ]]; then
+		export "$1$2"
 	fi
 }
 
+# The runtime lets this file list a folder, but read no file. So each entry is named NAME or NAME=DEFAULT.
+pass_all() {
+	local tutti_entry tutti_name
+	for tutti_entry in *; do
+		tutti_name=${tutti_entry%%=*}
+		[[ $tutti_name =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] || continue
+
+		set -- "$tutti_name" "${tutti_entry#$tutti_name}"
+		eval 'pass "$1" "$2" "${'$1'+=$'$1'}" "${APPTAINERENV_'$1'+set}${SINGULARITYENV_'$1'+set}"'
+	done
+}
+
+if [[ -n $TUTTI_OFFER && -d $TUTTI_OFFER/names ]]; then
+	cd "$TUTTI_OFFER/names" && pass_all
+	unset OLDPWD
+fi

@@ -51,9 +51,6 @@ func (u Use) has(pattern string) bool {
 }
 
 // JoinFiles are those in /dev/shm that stay if a rank of a group ends before it has joined.
-func (u Use) JoinFiles(group string) []string {
-	if !u.ungrouped {
-		return nil
-	}
+func JoinFiles(group string) []string {
 	return []string{"sem.ch-run_sem-" + group, "ch-run_shm-" + group}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,16 +13,22 @@ import (
 )
 
 func (n *Node) containerOf(app job.App, found search, env job.Env) container.Use {
-	if found.err != nil || found.program.Library != mpilib.Unknown {
+	switch {
+	case found.err != nil:
 		return container.Use{}
+	case found.program.Library == mpilib.Unknown:
+		return container.Find(app.Argv, kindOf(found.program), env)
+	case len(n.Setup.Settings.Debug.Tools) > 0:
+		return container.Wrapper()
 	}
-	return container.Find(app.Argv, kindOf(found.program), env)
+	return container.Use{}
 }
 
 func kindOf(program mpilib.Program) container.Program {
 	_, noPodman := os.Stat(filepath.Join(filepath.Dir(program.Path), "podman"))
+	_, noApptainer := os.Stat(filepath.Join(filepath.Dir(program.Path), "apptainer"))
 	isScript := isShell(program) || len(mpilib.Interpreter(program.Path)) > 0
-	return container.Program{Script: isScript, BesidePodman: noPodman == nil}
+	return container.Program{Script: isScript, BesidePodman: noPodman == nil, BesideApptainer: noApptainer == nil}
 }
 
 // needsOf takes the ranks' environment, which has the settings for some circumstances.
@@ -92,6 +99,11 @@ func (n *Node) sharesContainer(o order) bool {
 
 // isCrowd reports whether the ranks have others on their node. A spawned one may have its parents.
 func (o order) isCrowd() bool { return len(o.here.Seats) > 1 || o.Job != job.First }
+
+// groupOf names the ranks of one App on this node.
+func (n *Node) groupOf(id job.ID, app int) string {
+	return fmt.Sprintf("%s.%d.%d", filepath.Base(n.Directory()), id, app)
+}
 
 // peers counts the ranks of its App on this node.
 func (o order) peers() (count int) {

@@ -32,10 +32,10 @@ func (e *Engines) Command(recipe *Recipe, rank job.Proc, seat job.Seat, env job.
 	}
 
 	handover := container.Handover{Names: recipe.Needs.In(env), Label: filepath.Base(n.Directory())}
-	handover.Group = fmt.Sprintf("%s.%d.%d", handover.Label, rank.Job, recipe.index)
+	handover.Group = n.groupOf(rank.Job, recipe.index)
 	handover.Peers = strconv.Itoa(recipe.peers)
-	if files := use.JoinFiles(handover.Group); len(files) > 0 {
-		n.Segments.Claim(files...)
+	if use.NeedsGroup() {
+		n.Segments.Claim(container.JoinFiles(handover.Group)...)
 	}
 
 	opened := len(recipe.Warnings) == 0 // any other container may be on another machine

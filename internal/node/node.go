@@ -86,7 +86,7 @@ func Prepare(config Config) (*Node, error) {
 	setup := config.Setup
 	n := &Node{Setup: setup, config: config}
 	n.Engines = &Engines{node: n, used: map[string]keeper.Containers{}}
-	n.Forwarder = &Forwarder{node: n, paths: map[string]string{}}
+	n.Forwarder = &Forwarder{node: n, folders: map[string]string{}}
 	n.warnings = slices.Concat(setup.Warnings, adoptLimits(setup))
 	if setup.Settings.Tolerant {
 		signal.Ignore(syscall.SIGPIPE) // ranks inherit this, or a send to a dead peer could kill them

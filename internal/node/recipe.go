@@ -86,6 +86,10 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 		recipe.Env = mpilib.Add(recipe.Env, added)
 	}
 
+	if recipe.Container.IsWrapper() {
+		recipe.Env = n.Forwarder.withShims(o, n.Forwarder.withScript(recipe.Env))
+	}
+
 	if recipe.Container.MayBeADaemons() {
 		n.Segments.AlsoSearch(mpilib.KeyOf(o.Name, nil).Variables()) // A key of the user's may be another job's too.
 	}
@@ -112,7 +116,6 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		return nil, problem
 	}
 
-	o.inherited = container.WithoutCopies(o.inherited)
 	env := o.inherited.Without(mpilib.ForOtherLaunchers).With(o.app.Env).Without(mpilib.IsIdentity)
 	env = mpilib.Add(env, o.Added.Without(o.app.Env.Has))
 	env = n.withoutHiddenGPUs(env, o.here)

@@ -3,6 +3,7 @@ package node
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -183,8 +184,9 @@ func TestThePythonHookIsNotForcedIntoAContainer(t *testing.T) {
 		must(t, err)
 
 		env := n.Forwarder.Forward(recipe, recipe.Env)
-		if env.Get("PYTHONPATH") == "mine" || env.Has("APPTAINERENV_PYTHONPATH") != named {
-			t.Errorf("got %q, want the hook, and a copy: %v", env.Only(job.Names("PYTHON*", "APPTAINERENV_PY*")), named)
+		offered := slices.Contains(recipe.Needs.In(env), "PYTHONPATH")
+		if env.Get("PYTHONPATH") == "mine" || offered != named {
+			t.Errorf("got %q, offered: %v; want the hook, offered: %v", env.Get("PYTHONPATH"), offered, named)
 		}
 	}
 }
