@@ -76,7 +76,8 @@ func TestAJobInAPoolIsAnOrdinaryLaunch(t *testing.T) {
 		p.run("tutti -N 1 hostname; tutti -host N2 -n 2 hostname").succeeds().printsLines("n1", "n2", "n2", "n2")
 		p.run("tutti -host n2 hostname : -host n1 -n 2 echo other").succeeds().printsLines("n2", "other", "other")
 		p.run("seq 300000 | tutti -n 2 cat | wc -l").succeeds().prints("300000\n")
-		p.run("tutti -n 1 sh -c 'echo ${TUTTI_POOL-none} $PATH'").succeeds().shows("^none " + binDir + ":")
+		p.run("tutti -n 1 sh -c 'echo ${TUTTI_POOL-none} $PATH'").succeeds().
+			shows("^none (/dev/shm/tutti-[^:]+/bin:)?" + binDir + ":") // A wrapper's shims may come first.
 		p.run("umask 027; tutti -n 1 sh -c umask").succeeds().prints("0027\n")
 
 		p.run("tutti --report r.json -n 1 sh -c 'exit 3'; echo $?; cat r.json").shows(`\A3\n.*"status": ?3`).
