@@ -21,6 +21,8 @@ func TestASpawnAddsHosts(t *testing.T) {
 			shows("^child 0 of 3 app 0 on n2 ").shows("^child 1 of 3 app 0 on n1 ").shows("^child 2 of 3 app 0 on head ")
 		s.run("tutti -host head:2 -n 1 env %s 2 child add-host n1:1", spawn).exits(0).
 			shows("^child 0 of 2 app 0 on n1 ").shows("^child 1 of 2 app 0 on head ")
+		s.run("tutti -host head:2 -n 1 --map-by node %s 1 child add-host n1:1", spawn).exits(0).
+			shows("^child 0 of 1 app 0 on n1 ")
 		s.run("tutti -n 1 %s 1 crash add-host n1", spawn).exits(139).
 			mentions("^tutti: rank 0 of spawned job 2 on n1 was killed by SIGSEGV")
 

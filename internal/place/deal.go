@@ -216,7 +216,10 @@ func (p *planner) dealApp(picks []pick, app, count int, offers []*offer) []pick 
 		}
 	}
 	cyclic := p.Map.Per == 0 && (p.Map.Kind == job.ByNode || p.Map.Span)
-	if start := slices.IndexFunc(offers, func(o *offer) bool { return o.index == p.cursor }); cyclic && p.Map.Kind == job.ByNode && start > 0 && !p.choosesNodes() {
+	// A spawned job begins with the first of its hosts, which may be one that it has added.
+	beginsSpawn := app == 0 && slices.ContainsFunc(p.nodes, func(t *target) bool { return len(t.Running) > 0 })
+	start := slices.IndexFunc(offers, func(o *offer) bool { return o.index == p.cursor })
+	if cyclic && p.Map.Kind == job.ByNode && start > 0 && !p.choosesNodes() && !beginsSpawn {
 		offers = slices.Concat(offers[start:], offers[:start])
 	}
 	for _, o := range offers {
