@@ -145,12 +145,16 @@ func checkPort(r *pairRun) { r.eachRankSays(`rank %d has the port \S+:\d+$`) }
 func checkContainer(r *pairRun) { r.eachRankSays(`rank %d has RANK \S+ and container image`) }
 
 func checkAddedHost(r *pairRun) {
-	if r.way.addsHosts {
-		r.result.shows(fmt.Sprintf("^%d: added a child on %s$", r.attempts()-1, r.way.otherHost()))
-		return
+	attempt, host := r.attempts()-1, r.way.otherHost()
+	switch {
+	case !r.way.addsHosts:
+		r.result.shows(fmt.Sprintf("^%d: added no child$", attempt)).
+			mentions("^tutti: MPI_Comm_spawn was refused: .*" + host)
+	case r.has("nolocal"): // The added host is the launcher's own, which children keep off too.
+		r.result.shows(fmt.Sprintf("^%d: added a child on n2$", attempt))
+	default:
+		r.result.shows(fmt.Sprintf("^%d: added a child on %s$", attempt, host))
 	}
-	r.result.shows(fmt.Sprintf("^%d: added no child$", r.attempts()-1)).
-		mentions("^tutti: MPI_Comm_spawn was refused: .*" + r.way.otherHost())
 }
 
 func checkInput(r *pairRun) {
