@@ -133,6 +133,13 @@ func TestAClosedContainerIsToldItsFlags(t *testing.T) {
 		r := e.run("tutti -n 2 " + rank).prints("").mentions("^tutti: warning: .* add --network=host --ipc=host --pid=host --user")
 		r.check(r.status != 0, "a failure")
 		e.run("tutti -n 1 " + rank).exits(0).prints("rank 0 of 1\n")
+
+		// A lone rank still gets the user's variables, and its container still ends with the job.
+		job := e.start(`exec tutti --grace 1 -n 1 -x MINE=kept %s --rm --network=none %s sh -c '%s'`,
+			run, e.image("-v"), `trap "" TERM; echo up $MINE; exec sleep 9999`)
+		job.awaitOutput("up", 1)
+		job.interrupt().prints("up kept\n")
+		e.run("podman ps -aq; docker ps -aq").succeeds().prints("")
 	}
 	e.run("tutti --dry-run -n 2 %s image app", podmanRun).succeeds().shows("^  podman's flags=.*--env-file")
 }

@@ -73,13 +73,14 @@ func TestAWrapperGetsOnlyWhatARuntimeReads(t *testing.T) {
 func TestAShimCompletesAnotherRuntimesFlags(t *testing.T) {
 	const opened = "--network=host --ipc=host --pid=host img"
 	for line, want := range map[string]string{
-		"ch-run --join img":         "ch-run --join-tag=g --join-ct=2 --join img",
-		"ch-run --join-tag=own img": "ch-run --join-tag=own img",
-		"podman run " + opened:      "podman run --env-file list " + opened,
-		"podman run img":            "podman run --env-file settings img",
-		"podman --root x run img":   "podman --root x run --env-file settings img",
-		"podman ps":                 "podman ps",
-		"enroot start img":          "enroot start --env KEPT img",
+		"ch-run --join img":                "ch-run --join-tag=g --join-ct=2 --join img",
+		"ch-run --join-tag=own img":        "ch-run --join-tag=own img",
+		"podman run " + opened:             "podman run --env-file list " + opened,
+		"podman run img":                   "podman run --env-file settings img",
+		"podman --root x run img":          "podman --root x run --env-file settings img",
+		"podman --transient-store run img": "podman --transient-store run --env-file settings img",
+		"podman ps":                        "podman ps",
+		"enroot start img":                 "enroot start --env KEPT img",
 	} {
 		call := Call{
 			Argv: strings.Fields(line), Env: job.Env{"KEPT=1", "OTHER=1", "CUDA_VISIBLE_DEVICES=3"}, Root: true,

@@ -28,7 +28,7 @@ func (e engine) action() string {
 
 // flagsAt returns where the flags of a new container begin, or 0 if the command does something else.
 func (e engine) flagsAt(argv []string) int {
-	switches := []string{"-D", "--debug", "--tls", "--tlsverify", "-r", "--remote", "--syslog", "--noout"}
+	switches := strings.Fields("-D --debug --tls --tlsverify -r --remote --syslog --noout --transient-store")
 	for i := 1; i < len(argv); i++ {
 		word := argv[i]
 		switch {

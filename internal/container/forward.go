@@ -15,7 +15,12 @@ type Needs struct {
 	Inherited job.Env
 	// Always names those that tutti would have set, had the user not done so.
 	Always []string
+	// Closed means that the container cannot reach its launcher. It then gets only those of Always, and its GPUs.
+	Closed bool
 }
+
+// NeedsIfClosed takes the variables that the user has named for the rank.
+func NeedsIfClosed(named job.Env) Needs { return Needs{Always: namesOf(named), Closed: true} }
 
 // In lists their names.
 func (n Needs) In(env job.Env) (names []string) {
@@ -23,7 +28,7 @@ func (n Needs) In(env job.Env) (names []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		users, wasSet := inherited[name]
-		changed := !wasSet || value != users
+		changed := !n.Closed && (!wasSet || value != users)
 		if isPlainName(name) && !isTheRuntimes(name) && (changed || n.isVital(name)) {
 			names = append(names, name)
 		}
@@ -32,8 +37,8 @@ func (n Needs) In(env job.Env) (names []string) {
 }
 
 func (n Needs) isVital(name string) bool {
-	isOfNode := strings.HasPrefix(name, "SLINGSHOT_") || slices.Contains(gpu.Variables(), name)
-	return isOfNode || mpilib.IsIdentity(name) || withoutSingleCopies.Has(name) || slices.Contains(n.Always, name)
+	isOfJob := strings.HasPrefix(name, "SLINGSHOT_") || mpilib.IsIdentity(name) || withoutSingleCopies.Has(name)
+	return isOfJob && !n.Closed || slices.Contains(gpu.Variables(), name) || slices.Contains(n.Always, name)
 }
 
 // isPlainName is false for a name that a runtime would refuse, or take for a pattern or a comment.

@@ -38,7 +38,7 @@ func (e *Engines) Command(recipe *Recipe, rank job.Proc, seat job.Seat, env job.
 		n.Segments.Claim(container.JoinFiles(handover.Group)...)
 	}
 
-	opened := len(recipe.Warnings) == 0 // any other container may be on another machine
+	opened := len(warningsOf(use)) == 0 // any other container may be on another machine
 	if opened && seat.Bound && !n.Topology.Pretend {
 		handover.CPUs = seat.CPUs.String()
 	}

@@ -99,7 +99,7 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 	case o.Layout.Size() > 1:
 		recipe.Warnings = warnings
 	case len(warnings) > 0: // a lone rank runs well by itself, and would fail if it were told of a server out of reach
-		recipe.Container, recipe.PMIPort = container.Use{}, n.Setup.Settings.PMIPort
+		recipe.Needs, recipe.PMIPort = container.NeedsIfClosed(o.app.Env), n.Setup.Settings.PMIPort
 	}
 	return recipe, nil
 }
