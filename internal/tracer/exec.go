@@ -2,7 +2,6 @@ package tracer
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -50,7 +49,10 @@ func repeatExec(pid int) error {
 
 	// The instructions go into the process's private copy of its first page of code.
 	_, err = memory.WriteAt(execInstructions(), int64(entry))
-	return errors.Join(err, setExecRegisters(pid, arguments))
+	if err != nil {
+		return err
+	}
+	return setExecRegisters(pid, arguments)
 }
 
 // pathInside gives the path that the process can open. One that has changed its root is shown with that in front.
