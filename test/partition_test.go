@@ -34,6 +34,24 @@ func TestTwoAttemptsNeverRunAtOnce(t *testing.T) {
 	}
 }
 
+func TestAWrappersChildDiesWhenAgentAndKeeperAreKilledTogether(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, 2)
+	s.write("app", checkpointer)
+	job := s.start("tutti --node-timeout 3 -host n1:1,n2:1 --max-restarts 1 -n 1 sh -c 'echo agent $PPID; sh app; :'")
+	agent := number(t, job.awaitOutput(`agent (\d+)`, 1)[0][1])
+	job.awaitOutput("ready 0", 1)
+
+	keeper := parentOf(t, agent)
+	must(t, syscall.Kill(keeper, syscall.SIGSTOP))
+	must(t, syscall.Kill(agent, syscall.SIGKILL))
+	must(t, syscall.Kill(keeper, syscall.SIGKILL))
+
+	job.wait().exits(0)
+	s.run("uniq checkpoint").prints("0\n1\n")
+	s.run("tutti -host n1 -n 1 true").succeeds() // The next launch removes the files.
+}
+
 func TestARestartOutlastsAnAbsentController(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 1, "TESTCLUSTER_CONF=MessageTimeout=2")

@@ -49,6 +49,8 @@ type Job struct {
 	// sockets and ports outlive their ranks: the program under a wrapper may still be using one.
 	sockets []*os.File
 	ports   []*pmiPort
+	// ties kill the children of its wrappers if the agent and its keeper are killed together.
+	ties []*proc.GroupTie
 	// readers are the pipes to the ranks that read forwarded stdin.
 	readers []input.Reader
 }
@@ -128,6 +130,7 @@ func (j *Job) adopt(r *rank) {
 	if j.Layout.Size() > 1 && !set.config.Node.Setup.Settings.AllowSingletons {
 		j.singletons.add(r)
 	}
+	j.tie(r)
 
 	var socket *pmiSocket
 	if r.pmi.Ours != nil {
@@ -147,6 +150,20 @@ func (j *Job) adopt(r *rank) {
 		set.signaller.send(set.stopSignal, r.process)
 	case set.suspended:
 		set.signaller.send(syscall.SIGTSTP, r.process)
+	}
+}
+
+// tie keeps a wrapper's program from running beside the job's next attempt. Without descriptors to spare, the keeper
+// is the only guard.
+func (j *Job) tie(r *rank) {
+	_, forked := r.process.(*proc.Process)
+	if !forked || !r.recipe.Hidden || r.onTerminal || !j.set.config.Node.Setup.Settings.MayRunAgain() {
+		return
+	}
+
+	tie, err := proc.TieGroup(r.pid)
+	if err == nil {
+		j.ties = append(j.ties, tie)
 	}
 }
 

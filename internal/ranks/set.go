@@ -123,6 +123,9 @@ func (s *Set) Forget(id job.ID) {
 	for _, port := range j.ports {
 		port.close()
 	}
+	for _, tie := range j.ties {
+		tie.Release()
+	}
 
 	s.config.Busy.Go(func() {
 		j.singletons.end()
