@@ -45,7 +45,15 @@ func TestAProgramThatOutlivesItsWrapperStillCounts(t *testing.T) {
 
 		s.run("tutti -n 2 ./wrapper %s fine", program).succeeds()
 		s.run("tutti -n 2 ./wrapper %s %s fine", cleanEnv, program).findsSingletons("solver")
+		s.run("tutti -n 2 setsid %s %s fine", cleanEnv, program).findsSingletons("solver")
+		s.run("tutti -n 2 setsid %s abort", program).exits(3).mentions("called MPI_Abort with code 3")
 	})
+}
+
+func TestSetsidAsTheCommandLosesNoWork(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.run("tutti -n 1 setsid sh -c 'sleep 0.7; echo done; exit 4'").exits(4).prints("done\n")
 }
 
 func TestAProgramIsJudgedByWhatItDoes(t *testing.T) {

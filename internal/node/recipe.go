@@ -146,7 +146,7 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	program, use := o.found.program, n.containerOf(o.app, o.found, env)
 	wantsTerminal := n.programs.mayRunOpenMPI(o, n.Setup.Settings) && mpilib.KeepsLines(env, circumstances.Site)
 	return &Recipe{
-		Path: program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env,
+		Path: program.Path, Dir: o.app.Dir, Argv: inForeground(program, o.app.Argv), Env: env,
 		Shell: isShell(program), Hidden: program.Library == mpilib.Unknown,
 		PMIPort:       n.wantsPMIPort(program, use),
 		Terminal:      wantsTerminal,
