@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func TestASpawnAddsHosts(t *testing.T) {

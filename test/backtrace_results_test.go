@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // setarch -R is for kernels that randomise more address bits than older sanitizers allow for.

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 var lastWords = []string{"before", "before", "step 1\t\r\x04\xff", "step 1\t\r\x04\xff"}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // withOwnFiles writes the wrapper ./apart. Under it, opt/app is the solver and opt/lib has its MPI. Outside it,

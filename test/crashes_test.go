@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 const crashSite = `^  rank 1 crashed in:\n    update_halo at solver.c:8\n    main at solver.c:19\n`

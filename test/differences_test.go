@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/alloc"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
+	"tutti/internal/sched/alloc"
 )
 
 // The reasons for deliberate differences. Each starts a row of the table in docs/slurm.md.

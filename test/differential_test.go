@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/hostlist"
-	"tutti/internal/topo"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/job/topo"
 )
 
 var requestCount = flag.Int("requests", 24, "how many sbatch requests TestRanksGetWhatSrunGives draws")

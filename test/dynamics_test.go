@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // overOFI makes MPICH 5 use the transport whose addresses fit in a port name.

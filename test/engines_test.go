@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 const (

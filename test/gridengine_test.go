@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // newGridEngine returns a shell on the head of a cluster with a real Grid Engine, whose nodes have two slots each.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // awaitAnswer asks until the answer has a text, since a rank says nothing as it enters a call.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 var idiomCount = flag.Int("idioms", 10, "how many job scripts to compare under each launcher, or 0 for all")

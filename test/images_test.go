@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // asUser returns a cluster's shell for an ordinary user, who can read the conda environments wherever they are.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"tutti/internal/mpilib"
-	"tutti/internal/testenv"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/test/testenv"
 )
 
 func TestALargeJobIsOfferedTheSharedStore(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // A key agent is not dumpable, so such a /proc hides it even from its owner.

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"tutti/internal/proc"
-	"tutti/internal/testenv"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
+	"tutti/internal/sys/proc"
+	"tutti/test/testenv"
 )
 
 // library names one build of an MPI.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"tutti/internal/testenv"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
+	"tutti/test/testenv"
 )
 
 const (

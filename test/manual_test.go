@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // example is a "$ command" of a page, and the lines below it.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/mpilib"
-	"tutti/internal/testenv"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/test/testenv"
 )
 
 // JuliaParallel/MPI.jl#430: under another MPI's launcher, each rank is a job of its own.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func TestMPIAcrossNodes(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // peer is a set of other launchers.

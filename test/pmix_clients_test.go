@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func familyClient(t *testing.T) string {

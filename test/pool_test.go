@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // pool is a running pool, and a shell whose launches submit to it.

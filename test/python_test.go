@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // withMPI4py gives a shell whose python has mpi4py, and a program that runs its argument after some imports.

@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // linkedWith builds a program whose libraries have nothing but their names.

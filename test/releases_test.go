@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // These settings of newCluster choose its release of Slurm. The current one is 24.11 or later.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/proc"
+	"tutti/internal/sys/proc"
 )
 
 func TestAFailedJobStartsAgain(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // enterRig runs a command in a mount namespace in which ./rig stands in for the drivers' files.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // screen is a shell in a real terminal, 100 columns wide.

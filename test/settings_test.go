@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // TestEveryFlagOfTheRealLaunchersIsKnown takes the flags from their own help.

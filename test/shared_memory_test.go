@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
+	"tutti/internal/sys/proc"
 )
 
 // withOwnShm gives a shell a /dev/shm that no other test uses.

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/echo"
 	"tutti/internal/job"
-	"tutti/internal/proc"
+	"tutti/internal/signals/echo"
+	"tutti/internal/sys/proc"
 )
 
 func TestSignalsAreForwarded(t *testing.T) {

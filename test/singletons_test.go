@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // cleanEnv keeps only what the harness needs to find a test's processes and files.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // fitNode gives a node two simulated NICs in sysfs. The stand-in for libcxi supplies the rest.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/echo"
+	"tutti/internal/signals/echo"
 )
 
 // slurmEvent is a reason for Slurm to signal a job.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func TestOneStepCoversTheJob(t *testing.T) { forReleases(t, oneStepCoversTheJob) }

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
+	"tutti/internal/sys/proc"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // The people of a shared machine. tester is the user, whom the test cluster knows too.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/mpilib"
-	"tutti/internal/testenv"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/test/testenv"
 )
 
 // unloadable builds a program whose library is then taken away.

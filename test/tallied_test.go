@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // tallied is a batch job of four ranks on two nodes, which count the signals that they get.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"tutti/internal/proc"
-	"tutti/internal/testenv"
+	"tutti/internal/sys/proc"
+	"tutti/test/testenv"
 )
 
 // terminal starts an interactive shell on a pseudo-terminal 80 columns wide.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/testenv"
+	"tutti/internal/sys/proc"
+	"tutti/test/testenv"
 )
 
 // cluster is real sshd and Slurm daemons on nodes made of namespaces. No traffic can leave it.

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func TestChosenRanksRunUnderATool(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/proc"
+	"tutti/internal/sys/proc"
 )
 
 var ulfmKills = flag.Int("kills", 10, "how many ranks TestSurvivorsOutliveSeededKills kills")

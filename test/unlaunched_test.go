@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // withMpiexec makes tutti the first mpiexec on a shell's PATH.

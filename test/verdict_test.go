@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func TestVerdictDigsUpLastWords(t *testing.T) {

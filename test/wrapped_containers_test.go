@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 // byPath is Apptainer, called in a way that no shim sees.

@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 var pmiLibraries = []library{mpich4, mpich5, mvapich, intelMPI}

@@ -17,11 +17,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tutti/internal/hwloc"
+	"tutti/internal/hw/hwloc"
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
-	"tutti/internal/pmix"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/runtimes/pmix"
 )
 
 const perNode = 100

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/place"
-	"tutti/internal/schedule"
-	"tutti/internal/topo"
+	"tutti/internal/job/place"
+	"tutti/internal/job/topo"
+	"tutti/internal/pool/schedule"
 )
 
 const nodeCount, coresEach, jobCount = 10_000, 64, 100_000

@@ -5,12 +5,12 @@ import (
 	"sync"
 
 	"tutti/internal/job"
-	"tutti/internal/link"
-	"tutti/internal/proc"
 	"tutti/internal/start"
 	"tutti/internal/start/memory"
+	"tutti/internal/sys/proc"
 	"tutti/internal/tree"
-	"tutti/internal/wire"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 // agent has the real tree and link, and ranks that exist only as events. Each signal stands for the ranks' next step.

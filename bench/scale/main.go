@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
 )
 
 const ranksPerNode, fanOut = 100, 32

@@ -10,13 +10,13 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/control"
 	"tutti/internal/job"
-	"tutti/internal/place"
-	"tutti/internal/proc"
+	"tutti/internal/job/place"
+	"tutti/internal/launcher/control"
 	"tutti/internal/start"
+	"tutti/internal/sys/proc"
 	"tutti/internal/tree"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 // meter counts the bytes that cross the root's links.

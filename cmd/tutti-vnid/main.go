@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/vnid"
+	"tutti/internal/hw/vnid"
 )
 
 func main() {

@@ -10,19 +10,19 @@ import (
 
 	"tutti/internal/agent"
 	"tutti/internal/job"
-	"tutti/internal/keeper"
-	"tutti/internal/proc"
-	"tutti/internal/role"
-	"tutti/internal/secure"
-	"tutti/internal/signals"
+	"tutti/internal/sched/slurm"
+	"tutti/internal/signals/stepd"
+	"tutti/internal/signals/witness"
 	"tutti/internal/start"
+	"tutti/internal/start/keeper"
 	"tutti/internal/start/local"
+	"tutti/internal/start/secure"
 	"tutti/internal/start/shell"
-	"tutti/internal/start/slurm"
 	"tutti/internal/start/ssh"
-	"tutti/internal/stepd"
-	"tutti/internal/wire"
-	"tutti/internal/witness"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+	"tutti/internal/sys/signals"
+	"tutti/internal/tree/wire"
 )
 
 // runAgent tells its keeper, by its exit status, of a signal that came before it had a launcher to tell.

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/role"
-	"tutti/internal/scratch"
+	"tutti/internal/runtimes/scratch"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 // folder holds the names under which a pool's command finds tutti. A janitor removes it if the pool is killed.

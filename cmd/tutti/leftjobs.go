@@ -8,13 +8,13 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
+	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
-	"tutti/internal/proc"
-	"tutti/internal/terminal"
-	"tutti/internal/verdict"
-	"tutti/internal/wire"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/wire"
 )
 
 // lookEvery is how often the pool looks for what its command has left. Those processes are not all its children.

@@ -6,19 +6,19 @@ import (
 	"os"
 	"slices"
 
-	"tutti/internal/alloc"
-	"tutti/internal/helper"
+	"tutti/internal/command/terminal"
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/role"
-	"tutti/internal/secure"
+	"tutti/internal/launcher/verdict"
+	"tutti/internal/sched/alloc"
+	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/start/local"
-	"tutti/internal/start/slurm"
+	"tutti/internal/start/secure"
 	"tutti/internal/start/ssh"
-	"tutti/internal/terminal"
-	"tutti/internal/verdict"
-	"tutti/internal/wire"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+	"tutti/internal/tree/wire"
 )
 
 func startConfig(command job.Command, processes *proc.Table, binary *role.Binary) start.Config {

@@ -8,19 +8,19 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/alloc"
 	"tutti/internal/cli"
+	"tutti/internal/command/task"
+	"tutti/internal/command/terminal"
+	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/ledger"
+	"tutti/internal/launcher/ledger"
+	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
-	"tutti/internal/proc"
-	"tutti/internal/role"
+	"tutti/internal/sched/alloc"
 	"tutti/internal/start/local"
-	"tutti/internal/status"
-	"tutti/internal/task"
-	"tutti/internal/terminal"
-	"tutti/internal/verdict"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 func runPool(asked cli.Pool, input cli.Input) (int, error) {

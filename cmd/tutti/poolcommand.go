@@ -6,16 +6,16 @@ import (
 	"slices"
 	"syscall"
 
+	"tutti/internal/agent/node"
 	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/machine"
-	"tutti/internal/node"
 	"tutti/internal/pool"
-	"tutti/internal/proc"
-	"tutti/internal/role"
-	"tutti/internal/signals"
-	"tutti/internal/witness"
+	"tutti/internal/signals/witness"
+	"tutti/internal/sys/machine"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+	"tutti/internal/sys/signals"
 )
 
 // runPoolCommand has a pool for the user's command, and for the jobs which that leaves.

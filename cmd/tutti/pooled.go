@@ -9,18 +9,18 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/alloc"
-	"tutti/internal/helper"
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/job/place"
 	"tutti/internal/launcher"
-	"tutti/internal/place"
-	"tutti/internal/proc"
-	"tutti/internal/role"
+	"tutti/internal/pool/pooled"
+	"tutti/internal/sched/alloc"
+	"tutti/internal/signals/witness"
 	"tutti/internal/start"
-	"tutti/internal/start/pooled"
-	"tutti/internal/wire"
-	"tutti/internal/witness"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+	"tutti/internal/tree/wire"
 )
 
 // submission is a launch in a pool.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	"tutti/internal/trust"
-	"tutti/internal/verdict"
+	"tutti/internal/launcher/verdict"
+	"tutti/internal/sys/trust"
 )
 
 func reportError(path string, err error) *job.Failure {

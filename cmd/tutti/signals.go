@@ -8,16 +8,16 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/command/task"
+	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/proc"
-	"tutti/internal/signals"
+	"tutti/internal/signals/stepd"
+	"tutti/internal/signals/witness"
 	"tutti/internal/start"
-	"tutti/internal/stepd"
-	"tutti/internal/task"
-	"tutti/internal/terminal"
-	"tutti/internal/wire"
-	"tutti/internal/witness"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/signals"
+	"tutti/internal/tree/wire"
 )
 
 const (

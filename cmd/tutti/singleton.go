@@ -9,8 +9,8 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/job"
-	"tutti/internal/role"
-	"tutti/internal/standin"
+	"tutti/internal/runtimes/standin"
+	"tutti/internal/sys/role"
 )
 
 // isSingletonsCall is false if the words of such a call follow a program, whose arguments they then are.

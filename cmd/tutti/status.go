@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"tutti/internal/cli"
+	"tutti/internal/debug/status"
 	"tutti/internal/job"
-	"tutti/internal/machine"
-	"tutti/internal/proc"
-	"tutti/internal/role"
+	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/start/shell"
-	"tutti/internal/start/slurm"
-	"tutti/internal/status"
+	"tutti/internal/sys/machine"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 // statusReport is what --json prints.

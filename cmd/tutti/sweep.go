@@ -8,14 +8,14 @@ import (
 	"slices"
 
 	"tutti/internal/cli"
-	"tutti/internal/helper"
+	"tutti/internal/command/sweep"
+	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/pool"
-	"tutti/internal/proc"
-	"tutti/internal/sweep"
-	"tutti/internal/terminal"
-	"tutti/internal/textfile"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/textfile"
 )
 
 // runSweep runs a file of jobs. Their launchers all live in this process.

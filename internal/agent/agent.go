@@ -10,17 +10,17 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/agent/muster"
+	"tutti/internal/agent/node"
+	"tutti/internal/agent/ranks"
 	"tutti/internal/job"
-	"tutti/internal/link"
-	"tutti/internal/muster"
-	"tutti/internal/node"
-	"tutti/internal/patience"
-	"tutti/internal/proc"
-	"tutti/internal/ranks"
+	"tutti/internal/signals/witness"
 	"tutti/internal/start"
+	"tutti/internal/sys/patience"
+	"tutti/internal/sys/proc"
 	"tutti/internal/tree"
-	"tutti/internal/wire"
-	"tutti/internal/witness"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 const (

@@ -12,14 +12,14 @@ import (
 	"testing"
 
 	"tutti/internal/agent"
-	"tutti/internal/alloc"
 	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/proc"
+	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
 	"tutti/internal/start/memory"
-	"tutti/internal/wire"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/wire"
 )
 
 // A process has one reaper.

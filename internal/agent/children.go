@@ -4,11 +4,11 @@ import (
 	"context"
 	"sync"
 
+	"tutti/internal/agent/linger"
+	"tutti/internal/agent/muster"
 	"tutti/internal/job"
-	"tutti/internal/linger"
-	"tutti/internal/muster"
-	"tutti/internal/proc"
-	"tutti/internal/wire"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/wire"
 )
 
 // children are the processes that this node's ranks have left.

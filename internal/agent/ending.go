@@ -7,13 +7,13 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/echo"
+	"tutti/internal/agent/linger"
+	"tutti/internal/agent/takeover"
 	"tutti/internal/job"
-	"tutti/internal/linger"
-	"tutti/internal/link"
-	"tutti/internal/patience"
-	"tutti/internal/takeover"
-	"tutti/internal/wire"
+	"tutti/internal/signals/echo"
+	"tutti/internal/sys/patience"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 // busyLimit is how long a launch that has failed waits for a start in progress. The keeper then cleans up instead.

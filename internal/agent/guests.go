@@ -4,10 +4,10 @@ import (
 	"context"
 	"syscall"
 
-	"tutti/internal/signals"
 	"tutti/internal/start"
-	"tutti/internal/tunnel"
-	"tutti/internal/wire"
+	"tutti/internal/sys/signals"
+	"tutti/internal/tree/tunnel"
+	"tutti/internal/tree/wire"
 )
 
 // guests are the agents that a pool's daemon has started for jobs, by the numbers of their tunnels.

@@ -3,8 +3,8 @@ package agent
 import (
 	"sync"
 
-	"tutti/internal/stacks"
-	"tutti/internal/wire"
+	"tutti/internal/debug/stacks"
+	"tutti/internal/tree/wire"
 )
 
 // inspector looks at the ranks' processes, off the loop.

@@ -6,14 +6,14 @@ import (
 	"os"
 	"runtime"
 
-	"tutti/internal/checkup"
-	"tutti/internal/input"
+	"tutti/internal/agent/checkup"
+	"tutti/internal/agent/muster"
+	"tutti/internal/agent/node"
+	"tutti/internal/agent/ranks"
+	"tutti/internal/agent/takeover"
 	"tutti/internal/job"
-	"tutti/internal/muster"
-	"tutti/internal/node"
-	"tutti/internal/ranks"
-	"tutti/internal/takeover"
-	"tutti/internal/wire"
+	"tutti/internal/tree/input"
+	"tutti/internal/tree/wire"
 )
 
 // likelyRanks guesses this node's share before there is a plan.

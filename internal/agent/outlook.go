@@ -5,9 +5,9 @@ import (
 	"os"
 	"time"
 
+	"tutti/internal/debug/status"
 	"tutti/internal/job"
-	"tutti/internal/status"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 // outlook is what an agent with ranks does beside them: it passes on the questions of tutti status, and watches files.

@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
-	"tutti/internal/textfile"
-	"tutti/internal/wire"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/sys/textfile"
+	"tutti/internal/tree/wire"
 )
 
 // Contribute passes on this node's part in a fence, and remembers it for as long as its ranks wait.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/signals"
-	"tutti/internal/wire"
+	"tutti/internal/sys/signals"
+	"tutti/internal/tree/wire"
 )
 
 // stepSkew is how long Slurm may take to get from the keeper to the agent, if it signals every process.

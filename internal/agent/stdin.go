@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"tutti/internal/input"
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/wire"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/input"
+	"tutti/internal/tree/wire"
 )
 
 // stdin is the launcher's, on its way to this node's ranks and to the agents below.

@@ -8,13 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tutti/internal/agent/ranks"
+	"tutti/internal/agent/takeover"
 	"tutti/internal/job"
-	"tutti/internal/link"
-	"tutti/internal/output"
-	"tutti/internal/ranks"
-	"tutti/internal/takeover"
 	"tutti/internal/tree"
-	"tutti/internal/wire"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/output"
+	"tutti/internal/tree/wire"
 )
 
 // maxLogs bounds the PMIx log messages that wait for a blocked stderr. Later ones are dropped.

@@ -6,7 +6,7 @@ import (
 	"net"
 	"os"
 
-	"tutti/internal/proc"
+	"tutti/internal/sys/proc"
 )
 
 // maxRefusals ends the tries for a name that is bound, and on which nobody listens.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 // waiting is what this node's ranks wait for from elsewhere, by ticket. Each reply is called exactly once.

@@ -3,8 +3,8 @@ package agent
 import (
 	"time"
 
-	"tutti/internal/stacks"
-	"tutti/internal/wire"
+	"tutti/internal/debug/stacks"
+	"tutti/internal/tree/wire"
 )
 
 // findWaits watches the ranks for some time, off the loop.

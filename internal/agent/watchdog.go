@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"tutti/internal/patience"
+	"tutti/internal/sys/patience"
 )
 
 // watchdog knows the steps that are in progress off the loop, any of which a file system or a driver could hang.

@@ -3,7 +3,7 @@ package agent
 import (
 	"testing"
 
-	"tutti/internal/patience"
+	"tutti/internal/sys/patience"
 )
 
 func TestTheWatchdogNamesTheInnermostStepThatIsOverdue(t *testing.T) {

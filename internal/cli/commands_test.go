@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func TestDoctorKeepsItsHostFlags(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
+	"tutti/internal/runtimes/mpilib"
 )
 
 // dialect is a set of launchers. The lowest bit is the one preferred.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/textfile"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
+	"tutti/internal/sys/textfile"
 )
 
 func readMachine(value string) (job.Machine, error) {

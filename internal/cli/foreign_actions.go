@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
-	"tutti/internal/textfile"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/sys/textfile"
 )
 
 func defaultHostList(p *parser, list string) error {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
+	"tutti/internal/runtimes/mpilib"
 )
 
 // Release is tutti's version.

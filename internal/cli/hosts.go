@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
-	"tutti/internal/textfile"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/sys/textfile"
 )
 
 // hostForm is where a list of hosts came from. With the dialect, it decides the slots of a bare name.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
 )
 
 // These patterns hold the forms that Intel's launcher takes and tutti does not follow.

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"tutti/internal/place"
+	"tutti/internal/job/place"
 )
 
 var lineInput = Input{Name: "tutti", Dir: "/work"}

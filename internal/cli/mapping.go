@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
 )
 
 func levels() map[string]topo.Level {

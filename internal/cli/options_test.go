@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/config"
+	"tutti/internal/cli/config"
 	"tutti/internal/job"
 )
 

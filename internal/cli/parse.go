@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/config"
+	"tutti/internal/cli/config"
 	"tutti/internal/job"
 )
 

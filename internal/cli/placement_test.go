@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
 )
 
 func TestMapping(t *testing.T) {

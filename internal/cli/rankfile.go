@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
-	"tutti/internal/textfile"
-	"tutti/internal/topo"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/job/topo"
+	"tutti/internal/sys/textfile"
 )
 
 func (p *placement) rankfile(path string) error {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/verdict"
+	"tutti/internal/launcher/verdict"
 )
 
 // reportOf returns the report that a line would have, whether or not it is refused.

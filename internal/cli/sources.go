@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/config"
+	"tutti/internal/cli/config"
 	"tutti/internal/job"
 )
 

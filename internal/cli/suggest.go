@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/config"
+	"tutti/internal/cli/config"
 	"tutti/internal/job"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/config"
+	"tutti/internal/cli/config"
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
+	"tutti/internal/runtimes/mpilib"
 )
 
 // variables collects what the flags put in the environment of more than one program.

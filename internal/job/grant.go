@@ -1,6 +1,6 @@
 package job
 
-import "tutti/internal/topo"
+import "tutti/internal/job/topo"
 
 // Grant is one node's part of an allocation, for an agent that Slurm does not start.
 type Grant struct {

@@ -1,6 +1,6 @@
 package job
 
-import "tutti/internal/topo"
+import "tutti/internal/job/topo"
 
 // PoolVariable names the pool to which launches submit.
 const PoolVariable = "TUTTI_POOL"

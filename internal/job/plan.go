@@ -4,7 +4,7 @@ import (
 	"iter"
 	"sort"
 
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
 )
 
 // Plan says where each rank of a job runs.

@@ -1,6 +1,6 @@
 package job
 
-import "tutti/internal/topo"
+import "tutti/internal/job/topo"
 
 // Policy says how ranks are placed. The zero value fills the slots in order and gives equal shares.
 type Policy struct {

@@ -3,7 +3,7 @@ package job
 import (
 	"time"
 
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
 )
 
 // Usage is what a rank's process has used, with the children for which it has waited.

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"tutti/internal/topo"
+	"tutti/internal/job/topo"
 )
 
 // unbreakable is a word, or a short command in backquotes with whatever touches it.

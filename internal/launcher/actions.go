@@ -5,13 +5,13 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/control"
-	"tutti/internal/digest"
-	"tutti/internal/dynamic"
-	"tutti/internal/input"
 	"tutti/internal/job"
-	"tutti/internal/verdict"
-	"tutti/internal/wire"
+	"tutti/internal/launcher/control"
+	"tutti/internal/launcher/digest"
+	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/verdict"
+	"tutti/internal/tree/input"
+	"tutti/internal/tree/wire"
 )
 
 // act carries out what the cores have decided, which may make them decide more.

@@ -8,11 +8,11 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/control"
 	"tutti/internal/job"
-	"tutti/internal/restart"
+	"tutti/internal/launcher/control"
+	"tutti/internal/launcher/restart"
+	"tutti/internal/launcher/verdict"
 	"tutti/internal/start/shell"
-	"tutti/internal/verdict"
 )
 
 // between does some work while no attempt runs, and so no loop hears signals. The work's context ends at an ending

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/verdict"
+	"tutti/internal/launcher/verdict"
 )
 
 func TestPrintedFramesAreTheRanksOnlyIfItDiedOfACrash(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 const (

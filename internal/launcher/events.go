@@ -5,12 +5,12 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/console"
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
-	"tutti/internal/restart"
-	"tutti/internal/verdict"
-	"tutti/internal/wire"
+	"tutti/internal/launcher/console"
+	"tutti/internal/launcher/restart"
+	"tutti/internal/launcher/verdict"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/wire"
 )
 
 // Fault takes a failure that an agent or the start method has met.

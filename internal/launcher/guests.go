@@ -1,11 +1,11 @@
 package launcher
 
 import (
-	"tutti/internal/dynamic"
-	"tutti/internal/fleet"
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/fleet"
+	"tutti/internal/tree/wire"
 )
 
 // guests is a launch's side of its connections to others in its pool. Their jobs are launched here with no rank, on

@@ -14,13 +14,13 @@ import (
 
 	"go.uber.org/goleak"
 
-	"tutti/internal/alloc"
 	"tutti/internal/cli"
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/role"
+	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
 	"tutti/internal/start/local"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 func must(t *testing.T, err error) {

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 
-	"tutti/internal/dynamic"
 	"tutti/internal/job"
-	"tutti/internal/ledger"
-	"tutti/internal/place"
+	"tutti/internal/job/place"
+	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/ledger"
 )
 
 // maxRecordedSeats keeps a large job's entry small. Of the ranks beyond, others learn only the number.

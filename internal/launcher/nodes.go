@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"tutti/internal/dynamic"
 	"tutti/internal/job"
-	"tutti/internal/place"
+	"tutti/internal/job/place"
+	"tutti/internal/launcher/dynamic"
 )
 
 // growth is how a launch comes by its nodes. It asks for those that a plan lacks, and plans again.

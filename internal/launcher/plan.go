@@ -5,15 +5,15 @@ import (
 	"io"
 	"slices"
 
-	"tutti/internal/alloc"
-	"tutti/internal/dynamic"
-	"tutti/internal/fabric"
-	"tutti/internal/framework"
+	"tutti/internal/hw/fabric"
 	"tutti/internal/job"
-	"tutti/internal/picture"
-	"tutti/internal/place"
-	"tutti/internal/roster"
-	"tutti/internal/verdict"
+	"tutti/internal/job/place"
+	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/picture"
+	"tutti/internal/launcher/roster"
+	"tutti/internal/launcher/verdict"
+	"tutti/internal/runtimes/framework"
+	"tutti/internal/sched/alloc"
 )
 
 // firstJob is the plan for the job of the command line, or why there is none.

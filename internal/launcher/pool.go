@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"tutti/internal/dynamic"
 	"tutti/internal/job"
-	"tutti/internal/place"
-	"tutti/internal/wire"
+	"tutti/internal/job/place"
+	"tutti/internal/launcher/dynamic"
+	"tutti/internal/tree/wire"
 )
 
 // Pool is the one in which a launch runs. Only the methods with a context may block.

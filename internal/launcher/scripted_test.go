@@ -11,13 +11,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"tutti/internal/alloc"
 	"tutti/internal/job"
-	"tutti/internal/link"
+	"tutti/internal/job/topo"
+	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
 	"tutti/internal/start/memory"
-	"tutti/internal/topo"
-	"tutti/internal/wire"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 // These tests play the agents of the nodes a and b, with one rank each. Most run on a clock that only waiting advances.

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/control"
-	"tutti/internal/input"
 	"tutti/internal/job"
-	"tutti/internal/output"
-	"tutti/internal/place"
-	"tutti/internal/restart"
-	"tutti/internal/verdict"
+	"tutti/internal/job/place"
+	"tutti/internal/launcher/control"
+	"tutti/internal/launcher/restart"
+	"tutti/internal/launcher/verdict"
+	"tutti/internal/tree/input"
+	"tutti/internal/tree/output"
 )
 
 // series is what lasts from one attempt of a launch to the next. Only one launcher at a time uses it.

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/patience"
-	"tutti/internal/wire"
+	"tutti/internal/sys/patience"
+	"tutti/internal/tree/wire"
 )
 
 // inquiryLimit is how long the verdict waits for a busy Slurm to give its reason.

@@ -3,7 +3,7 @@ package launcher
 import (
 	"time"
 
-	"tutti/internal/patience"
+	"tutti/internal/sys/patience"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"tutti/internal/input"
 	"tutti/internal/job"
-	"tutti/internal/link"
-	"tutti/internal/wire"
+	"tutti/internal/tree/input"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 // forward sends stdin down some links, until it or they or ctx end.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/restart"
+	"tutti/internal/launcher/restart"
 )
 
 // takeover returns what agents need to finish the first job by themselves, or nil if they will never have to.

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/console"
 	"tutti/internal/job"
-	"tutti/internal/patience"
+	"tutti/internal/launcher/console"
+	"tutti/internal/sys/patience"
 )
 
 // event is what one of the launcher's own goroutines tells the loop. Exactly one field is set.

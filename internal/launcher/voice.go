@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"tutti/internal/console"
-	"tutti/internal/digest"
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
-	"tutti/internal/output"
-	"tutti/internal/verdict"
-	"tutti/internal/wire"
+	"tutti/internal/launcher/console"
+	"tutti/internal/launcher/digest"
+	"tutti/internal/launcher/verdict"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/output"
+	"tutti/internal/tree/wire"
 )
 
 // voice is the console, with tutti's own lines formatted for it and not repeated.

@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/alloc"
-	"tutti/internal/fleet"
 	"tutti/internal/job"
+	"tutti/internal/launcher/fleet"
+	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
 	"tutti/internal/start/memory"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 func TestAPoolThatLosesANodeAsItStartsNeverBegins(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 // directory gives the jobs of all launches IDs of the pool's own, since each launch counts its jobs from 1.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 const (

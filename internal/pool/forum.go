@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"tutti/internal/exchange"
 	"tutti/internal/job"
-	"tutti/internal/mpilib"
-	"tutti/internal/wire"
+	"tutti/internal/runtimes/exchange"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/wire"
 )
 
 // poolsPlace keeps the contexts of the pool's fences apart from those of any agent.

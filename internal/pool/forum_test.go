@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/link"
-	"tutti/internal/wire"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 // member is a client whose messages the test reads.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/link"
-	"tutti/internal/proc"
-	"tutti/internal/wire"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 // client is one launch. Its connection is its lease: when that closes, its agents are ended.

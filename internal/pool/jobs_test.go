@@ -3,13 +3,13 @@ package pool
 import (
 	"testing"
 
-	"tutti/internal/alloc"
 	"tutti/internal/job"
-	"tutti/internal/place"
-	"tutti/internal/schedule"
+	"tutti/internal/job/place"
+	"tutti/internal/job/topo"
+	"tutti/internal/pool/schedule"
+	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/topo"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 func TestTheEndOfAnAttemptFreesOnlyTheCoresOfItsSpawns(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
+	"tutti/internal/sys/proc"
 )
 
 // maxNamed bounds the failed jobs in a summary.

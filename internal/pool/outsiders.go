@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/ledger"
-	"tutti/internal/place"
-	"tutti/internal/schedule"
-	"tutti/internal/topo"
+	"tutti/internal/job/place"
+	"tutti/internal/job/topo"
+	"tutti/internal/launcher/ledger"
+	"tutti/internal/pool/schedule"
 )
 
 // recheckTime is how often a pool whose jobs wait for other launches' GPUs looks again. No event tells of their end.

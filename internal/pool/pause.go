@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/proc"
+	"tutti/internal/sys/proc"
 )
 
 // stopLimit is how long clients get to stop their ranks, and then themselves.

@@ -11,15 +11,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tutti/internal/alloc"
-	"tutti/internal/fleet"
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
-	"tutti/internal/ledger"
-	"tutti/internal/patience"
-	"tutti/internal/schedule"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/launcher/fleet"
+	"tutti/internal/launcher/ledger"
+	"tutti/internal/pool/schedule"
+	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/wire"
+	"tutti/internal/sys/patience"
+	"tutti/internal/tree/wire"
 )
 
 // Options are a pool's ties to the world.

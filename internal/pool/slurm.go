@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 const (

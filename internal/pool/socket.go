@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/proc"
-	"tutti/internal/wire"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/wire"
 )
 
 // socket is where clients connect. Its names are abstract, so no crash leaves them behind, and only this user is heard.

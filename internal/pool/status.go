@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/hostlist"
 	"tutti/internal/job"
+	"tutti/internal/job/hostlist"
 )
 
 // maxListed bounds the lines for running jobs, and those for waiting ones.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/tunnel"
-	"tutti/internal/wire"
+	"tutti/internal/tree/tunnel"
+	"tutti/internal/tree/wire"
 )
 
 // passage is the tunnel to one agent. It lasts until the daemon says that the agent is gone.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/role"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 // Method starts the agents of one launch. Every call returns soon after its context ends.

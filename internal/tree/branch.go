@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"tutti/internal/job"
-	"tutti/internal/link"
 	"tutti/internal/start"
 	"tutti/internal/start/shell"
-	"tutti/internal/wire"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 // branch is one child and the agents below it.

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"tutti/internal/exchange"
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/runtimes/exchange"
+	"tutti/internal/tree/wire"
 )
 
 // Contribute adds the part of the owner's own ranks to a fence. done gets the result, on the loop.

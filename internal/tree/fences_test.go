@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 // launch starts a job with a rank on each node that is listed.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
-	"tutti/internal/wire"
+	"tutti/internal/tree/wire"
 )
 
 // span says where some ranks are, as seen from here.

@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/exchange"
 	"tutti/internal/job"
-	"tutti/internal/patience"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/start"
-	"tutti/internal/wire"
+	"tutti/internal/sys/patience"
+	"tutti/internal/tree/wire"
 )
 
 // Root is the launcher's place in the tree.

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/link"
 	"tutti/internal/start"
 	"tutti/internal/start/memory"
-	"tutti/internal/wire"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
 )
 
 const nodeTimeout = 10 * time.Second

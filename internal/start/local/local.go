@@ -10,16 +10,16 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/crash"
-	"tutti/internal/helper"
 	"tutti/internal/job"
-	"tutti/internal/keeper"
-	"tutti/internal/patience"
-	"tutti/internal/proc"
-	"tutti/internal/role"
-	"tutti/internal/scratch"
+	"tutti/internal/runtimes/scratch"
 	"tutti/internal/start"
+	"tutti/internal/start/keeper"
 	"tutti/internal/start/shell"
+	"tutti/internal/sys/crash"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/patience"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 // cleanUpWait is the time for what a dead agent has left. The file system that stopped it may stop that too.

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/role"
 	"tutti/internal/start"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 func must(t *testing.T, err error) {

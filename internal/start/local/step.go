@@ -6,9 +6,9 @@ import (
 	"sync"
 	"syscall"
 
-	"tutti/internal/keeper"
-	"tutti/internal/proc"
 	"tutti/internal/start"
+	"tutti/internal/start/keeper"
+	"tutti/internal/sys/proc"
 )
 
 // startUnderStep starts a keeper whose stdin brings Slurm's signals.

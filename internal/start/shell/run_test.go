@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"tutti/internal/testenv"
+	"tutti/test/testenv"
 )
 
 func TestAScriptOnACommandLineArrivesUnchanged(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"unicode/utf8"
 
 	"tutti/internal/job"
-	"tutti/internal/role"
 	"tutti/internal/start"
-	"tutti/internal/trust"
+	"tutti/internal/sys/role"
+	"tutti/internal/sys/trust"
 )
 
 // ReadAndRun is the only text that the user's login shell sees. It means the same to sh, csh and fish.

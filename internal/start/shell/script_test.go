@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/role"
+	"tutti/internal/sys/role"
 )
 
 // standIn plays tutti. Its ID is its hash, as for any file that has no note from the linker.

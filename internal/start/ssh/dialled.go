@@ -9,13 +9,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/helper"
 	"tutti/internal/job"
-	"tutti/internal/machine"
-	"tutti/internal/role"
-	"tutti/internal/secure"
 	"tutti/internal/start"
+	"tutti/internal/start/secure"
 	"tutti/internal/start/shell"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/machine"
+	"tutti/internal/sys/role"
 )
 
 // Behind a remote shell that passes no stdin, the script is on the command line and the agent listens. It draws the

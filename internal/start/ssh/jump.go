@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/helper"
-	"tutti/internal/proc"
 	"tutti/internal/start"
-	"tutti/internal/textfile"
-	"tutti/internal/trust"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/textfile"
+	"tutti/internal/sys/trust"
 )
 
 // ProxyJump runs a second ssh, which gets none of the first one's options. With ControlMaster and no ControlPersist

@@ -7,13 +7,13 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/helper"
 	"tutti/internal/job"
-	"tutti/internal/patience"
-	"tutti/internal/proc"
-	"tutti/internal/role"
 	"tutti/internal/start"
 	"tutti/internal/start/shell"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/patience"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 // login is one way to start the agent of one node.

@@ -9,12 +9,12 @@ import (
 	"regexp"
 	"strings"
 
-	"tutti/internal/gpu"
-	"tutti/internal/helper"
-	"tutti/internal/hostlist"
+	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
+	"tutti/internal/job/hostlist"
 	"tutti/internal/start"
 	"tutti/internal/start/shell"
+	"tutti/internal/sys/helper"
 )
 
 // Method logs in to each node from its parent.

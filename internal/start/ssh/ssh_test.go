@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/proc"
-	"tutti/internal/role"
 	"tutti/internal/start"
 	"tutti/internal/start/memory"
 	"tutti/internal/start/shell"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
 )
 
 // greeting is the node's side of the shortest dialogue.

@@ -1,0 +1,152 @@
+package linger
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+)
+
+// noticeTime is how long filters run before the user is told what the launch waits for.
+const noticeTime = 30 * time.Second
+
+// Options say how to wait.
+type Options struct {
+	Table *proc.Table
+	Terms job.LingerTerms
+	// Stdin lists the pipes through which ranks got their stdin. Having inherited one makes no process a filter.
+	Stdin []proc.Pipe
+	// Waiting is called once if there is anything to wait for. Warn tells the user.
+	Waiting func()
+	Warn    func(string)
+}
+
+// Await returns when only daemons are left, or when ctx ends.
+//
+// It polls, because no event tells of a closed pipe or of the end of a grandchild.
+func Await(ctx context.Context, options Options) {
+	const soonest, latest = time.Millisecond, 200 * time.Millisecond
+	terms := options.Terms
+	w := waiter{Options: options, rules: rules{grace: terms.Grace, keepDaemons: terms.KeepDaemons}}
+	for ctx.Err() == nil && w.step() {
+		pause := min(max(time.Since(w.rules.began)/8, soonest), latest)
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+type waiter struct {
+	Options
+	rules rules
+	// inherited holds the pipes that ranks got from tutti. It is nil until there is a process to judge.
+	inherited      map[proc.Pipe]bool
+	begun, noticed bool
+}
+
+// step reports whether there is more to wait for.
+func (w *waiter) step() bool {
+	d := w.rules.decide(time.Now(), w.look())
+	if d.over {
+		return false
+	}
+	if !w.begun {
+		w.begun = true
+		w.Waiting()
+	}
+
+	w.kill(d.kill)
+	if len(d.filters) > 0 && !w.noticed && time.Since(w.rules.began) > noticeTime {
+		w.noticed = true
+		w.Warn(fmt.Sprintf("the ranks have ended; waiting for %s on %s, to which they wrote",
+			names(d.filters), w.Terms.Host))
+	}
+	return true
+}
+
+func (w *waiter) kill(processes []process) {
+	for _, p := range processes {
+		p.Kill()
+	}
+
+	notable := slices.DeleteFunc(processes, func(p process) bool { return p.daemon })
+	if len(notable) > 0 && !w.Terms.Failed {
+		w.Warn(fmt.Sprintf("killed %s on %s, still running %v after the ranks had ended; --grace sets the time allowed",
+			names(notable), w.Terms.Host, w.Terms.Grace))
+	}
+}
+
+func names(processes []process) string {
+	const most = 5
+	var all []string
+	for _, p := range processes {
+		if p.Name == "" {
+			all = append(all, fmt.Sprint("process ", p.PID))
+		} else {
+			all = append(all, job.Show(p.Name))
+		}
+	}
+
+	slices.Sort(all)
+	all = slices.Compact(all)
+	if len(all) > most {
+		all = append(all[:most], "others")
+	}
+	return strings.Join(all, ", ")
+}
+
+// look counts a zombie, whose children may not have been seen, and which its parent or this process will reap.
+func (w *waiter) look() (processes []process) {
+	session, _ := unix.Getsid(0)
+	for _, info := range w.Table.Offspring() {
+		if isTracer(info) {
+			continue
+		}
+
+		p := process{Info: info, daemon: info.Session != session}
+		for _, end := range proc.PipeEnds(info.PID) {
+			switch {
+			case end.Writes:
+				p.outputs = append(p.outputs, end.Pipe)
+			case (end.Descriptor == 0 || end.Named) && !w.isInherited(end.Pipe):
+				p.inputs = append(p.inputs, end.Pipe)
+			}
+		}
+		processes = append(processes, p)
+	}
+	return processes
+}
+
+// isTracer recognises that of --backtrace, which stays for as long as any process that it follows.
+func isTracer(info proc.Info) bool {
+	if info.Name != filepath.Base(role.OwnPath) {
+		return false
+	}
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
+	return slices.Contains(strings.Split(string(line), "\x00"), role.Tracer)
+}
+
+func (w *waiter) isInherited(pipe proc.Pipe) bool {
+	if w.inherited != nil {
+		return w.inherited[pipe]
+	}
+
+	w.inherited = map[proc.Pipe]bool{}
+	for _, given := range w.Stdin {
+		w.inherited[given] = true
+	}
+	for _, end := range proc.PipeEnds(os.Getpid()) {
+		w.inherited[end.Pipe] = true
+	}
+	return w.inherited[pipe]
+}

@@ -1,0 +1,96 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/hw/gpu"
+	"tutti/internal/job"
+	"tutti/internal/runtimes/container"
+	"tutti/internal/runtimes/mpilib"
+)
+
+// Forwarder takes a rank's variables into the container that it starts, or that its wrapper may start.
+type Forwarder struct {
+	node  *Node
+	shims shims
+
+	// script is the path of container.OfferScript, or "".
+	script     string
+	keepScript sync.Once
+
+	mu sync.Mutex
+	// folders has the offers that have been written, by their entries. Ranks with the same names share one.
+	folders map[string]string
+}
+
+// withScript names container.OfferScript to the runtimes. Its file outlasts the job, because they do not start without
+// it, and a daemon may have inherited the name.
+func (f *Forwarder) withScript(env job.Env) job.Env {
+	if container.NamesOwnFile(env) {
+		return env
+	}
+
+	f.keepScript.Do(func() {
+		defer f.node.config.Step("looking in the cache folder")()
+		f.script = keptFile{container.OfferScript, unix.R_OK}.keep(env)
+	})
+	if f.script == "" {
+		return env
+	}
+	return mpilib.Add(env, container.FileVariables(f.script))
+}
+
+// Forward completes a rank's environment.
+func (f *Forwarder) Forward(recipe *Recipe, env job.Env) job.Env {
+	use := recipe.Container
+	if use.IsEngine() { // Its container counts GPUs from 0, whichever it was given.
+		env = gpu.ByUUID(env, f.node.config.root())
+	}
+	if !use.IsWrapper() {
+		return use.Forward(env, recipe.Needs)
+	}
+
+	folder := f.folderOf(container.OfferOf(env, recipe.Needs, recipe.Crowd))
+	if folder == "" {
+		return env
+	}
+	return mpilib.Add(env, job.Env{container.OfferVariable + "=" + folder})
+}
+
+// folderOf gives "" if the offer cannot be written. Most wrappers start no container, and run as well.
+func (f *Forwarder) folderOf(offer container.Offer) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	key := strings.Join(offer.Entries, " ")
+	if folder, tried := f.folders[key]; tried {
+		return folder
+	}
+
+	folder := fmt.Sprintf("%s/offer.%d", f.node.Directory(), len(f.folders))
+	err := writeOffer(folder, offer)
+	if err != nil {
+		folder = ""
+	}
+	f.folders[key] = folder
+	return folder
+}
+
+func writeOffer(folder string, offer container.Offer) error {
+	entries := filepath.Join(folder, container.OfferEntries)
+	err := errors.Join(
+		os.MkdirAll(entries, 0o700),
+		os.WriteFile(filepath.Join(folder, container.OfferList), []byte(offer.List), 0o600),
+		os.WriteFile(filepath.Join(folder, container.OfferSettings), []byte(offer.Settings), 0o600),
+	)
+	for _, entry := range offer.Entries {
+		err = errors.Join(err, os.WriteFile(filepath.Join(entries, entry), nil, 0o600))
+	}
+	return err
+}

@@ -1,0 +1,312 @@
+// Package ranks is the processes of the jobs on one node: starting them, serving their PMI, signalling them and
+// seeing them end. It knows no link.
+//
+// A Set belongs to its host's loop and never blocks it. Its goroutines hand their results back through Post.
+package ranks
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"tutti/internal/agent/muster"
+	"tutti/internal/agent/node"
+	"tutti/internal/job"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/signals/echo"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/input"
+	"tutti/internal/tree/wire"
+)
+
+// Host is the agent. All but Post are called on its loop.
+type Host interface {
+	// Post runs a function on the loop.
+	Post(func())
+	Report(job.Event)
+	// Fault is a job that could not start, or with 0 a failure of the whole launch.
+	Fault(job.ID, error)
+	// Pump takes over a rank's stdout or stderr.
+	Pump(rank job.Proc, pid int, stream job.Stream, file *os.File, listener Listener)
+	Crashed(job.Crash)
+	Warn(string)
+	// Feed takes over the pipes to a job's readers of stdin, once all its local ranks have started.
+	Feed(launch *wire.Launch, readers []input.Reader)
+	Contribute(part job.Fence, done func(job.Fence))
+	Request(request job.Request, reply func(job.Answer))
+}
+
+// Listener sees a stream on its way. It is called off the loop, and End may take a few seconds.
+type Listener interface {
+	Hear(data []byte)
+	End()
+}
+
+// Config is what a Set works with.
+type Config struct {
+	Host  Host
+	Node  *node.Node
+	Table *proc.Table
+	// Tasks run the first job's ranks, if there are any.
+	Tasks muster.Tasks
+	// Inherited is the descriptors that ranks get between stderr and their PMI socket.
+	Inherited []uintptr
+	Step      node.Step
+	// Busy counts the goroutines that must end before the node is cleaned up.
+	Busy *sync.WaitGroup
+	// Stopping is closed by the host once the launcher has begun to stop the job.
+	Stopping <-chan struct{}
+	// Witnessed, if set, reports whether a signal that came at some time reached all ranks by itself. It may block.
+	Witnessed func(order wire.Signal, at time.Time) bool
+}
+
+// Set is the jobs of one node.
+type Set struct {
+	config Config
+	jobs   map[job.ID]*Job
+	// latest is closed once libpmix knows all jobs so far.
+	latest    <-chan struct{}
+	signaller *signaller
+	sightings sightings
+	mourners  mourners
+	coroner   coroner
+	// stopSignal is the last signal with which the launcher stopped the job.
+	stopSignal syscall.Signal
+	suspended  bool
+	terms      echo.Terms
+}
+
+// NewSet returns one with no job.
+func NewSet(config Config) *Set {
+	s := &Set{config: config, jobs: map[job.ID]*Job{}, signaller: newSignaller()}
+	s.sightings = sightings{set: s, pending: map[job.Proc]job.Protocol{}}
+	s.mourners = newMourners(s)
+	return s
+}
+
+// Launch starts this node's part of a job.
+func (s *Set) Launch(launch *wire.Launch) {
+	here, err := launch.PlanOf(s.config.Node.Setup.Node)
+	if err != nil {
+		s.config.Host.Fault(0, err)
+	}
+	here.Oversubscribed = here.Oversubscribed || s.config.Node.Crowds(len(here.Seats))
+	j := newJob(s, launch, here)
+	s.jobs[launch.Job] = j
+	if s.mourners.everyJob {
+		s.mourners.watch(launch.Job)
+	}
+	turn := turn{begins: s.latest, ends: make(chan struct{})}
+	s.latest = turn.ends
+
+	s.config.Busy.Go(func() {
+		starter{s.config, j, turn}.startAll()
+		close(j.registered)
+		s.config.Host.Post(func() { s.config.Host.Feed(launch, j.readers) })
+	})
+}
+
+// Job returns one that has not been forgotten, or nil.
+func (s *Set) Job(id job.ID) *Job { return s.jobs[id] }
+
+// Forget frees what is kept of a job that has ended everywhere.
+func (s *Set) Forget(id job.ID) {
+	j := s.jobs[id]
+	if j == nil {
+		return
+	}
+	delete(s.jobs, id)
+	delete(s.mourners.reported, id)
+	for _, port := range j.ports {
+		port.close()
+	}
+	for _, tie := range j.ties {
+		tie.Release()
+	}
+
+	s.config.Busy.Go(func() {
+		j.singletons.end()
+		<-j.registered
+		j.announcing.Wait()
+		if server := s.config.Node.PMIx(); server != nil {
+			server.Forget(id)
+		}
+	})
+}
+
+// LastLook returns a function that ends the watch for ranks that run alone, and reports what it has found. That
+// function blocks, and is to be called once the processes that ranks have left are gone.
+func (s *Set) LastLook() func() {
+	jobs := slices.Collect(maps.Values(s.jobs))
+	return func() {
+		for _, j := range jobs {
+			j.singletons.end()
+		}
+	}
+}
+
+// Report passes on a step in a rank's life.
+func (s *Set) Report(event job.Event) {
+	s.config.Node.Segments.Follow(event)
+	s.config.Host.Report(event)
+	s.sightings.follow(event)
+	s.followView(event)
+}
+
+// Drop has PMI's barriers go on without the dead, or tells the ranks of a tolerant launch.
+func (s *Set) Drop(dead []job.Proc) {
+	for _, proc := range dead {
+		switch j := s.jobs[proc.Job]; {
+		case j == nil:
+		case s.config.Node.Setup.Settings.Tolerant:
+			s.announce(j, proc)
+			s.mourners.watchAll()
+		default:
+			j.drop(proc.Rank)
+			s.mourners.watch(proc.Job)
+		}
+	}
+}
+
+func (s *Set) announce(j *Job, dead job.Proc) {
+	j.announcing.Go(func() {
+		<-j.registered
+		if server := s.config.Node.PMIx(); server != nil {
+			server.Announce(dead)
+		}
+	})
+}
+
+// Met notes that a fence has ended for some ranks.
+func (s *Set) Met(fence job.Fence) {
+	for _, member := range fence.Members {
+		j := s.jobs[member.Job]
+		if j == nil {
+			continue
+		}
+		j.met = true
+
+		watched := s.config.Node.Setup.Settings.Tolerant && !j.initialized && len(j.here.Seats) > 0
+		if watched && mpilib.EndsInit(fence, j.Spec) {
+			j.initialized = true
+			s.config.Host.Report(job.Event{Kind: job.Initialized,
+				Proc: job.Proc{Job: j.Job, Rank: j.here.Seats[0].Rank}})
+		}
+	}
+}
+
+func (s *Set) running() []*rank {
+	var ranks []*rank
+	for _, j := range s.jobs {
+		ranks = append(ranks, j.ranks...)
+	}
+	return slices.DeleteFunc(ranks, func(r *rank) bool { return r == nil })
+}
+
+// Idle reports whether no rank runs.
+func (s *Set) Idle() bool {
+	for _, j := range s.jobs {
+		if slices.ContainsFunc(j.ranks, func(r *rank) bool { return r != nil }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Survey says where each running rank is, given the members of the fences that this node is in, to which it adds.
+// It returns the ranks' pids in the same order.
+func (s *Set) Survey(found *wire.Findings) (pids []int) {
+	inFence := map[job.Proc]bool{}
+	for _, member := range found.Members {
+		inFence[member] = true
+	}
+
+	for _, r := range s.running() {
+		all := job.Proc{Job: r.proc.Job, Rank: job.AllRanks}
+		waits := inFence[r.proc] || inFence[all]
+		if !waits && r.job.pmi.InBarrier(r.local) {
+			waits = true
+			found.Members = append(found.Members, all)
+		}
+		met := r.job.HasMet()
+		found.Ranks = append(found.Ranks, wire.RankFindings{Proc: r.proc, Met: met, InFence: waits})
+		pids = append(pids, r.pid)
+	}
+	return pids
+}
+
+// Signal passes one on to the ranks.
+func (s *Set) Signal(order wire.Signal) {
+	ranks := s.running()
+	switch {
+	case order.Job != 0:
+		ranks = slices.DeleteFunc(ranks, func(r *rank) bool { return r.proc.Job != order.Job })
+		if j := s.jobs[order.Job]; j != nil {
+			j.withdrawn = true
+			j.halted.Store(true)
+		}
+	case order.Stop:
+		s.stop(order.Signal, ranks)
+	case order.Signal == syscall.SIGTSTP, order.Signal == syscall.SIGCONT:
+		s.suspended = order.Signal == syscall.SIGTSTP
+	}
+
+	s.deliver(order, ranks)
+	if order.Stop && (s.suspended || s.config.Node.Setup.Settings.Debug.Hold) {
+		s.signaller.send(syscall.SIGCONT, processesOf(ranks)...)
+	}
+}
+
+// deliver sends a signal to the ranks that have not got it by another way.
+func (s *Set) deliver(order wire.Signal, ranks []*rank) {
+	now := time.Now()
+	if order.Given {
+		return
+	}
+	if order.Signal == syscall.SIGTERM && !s.terms.Admit(now, order.FromStep) {
+		return
+	}
+
+	lacking := slices.DeleteFunc(slices.Clone(ranks), func(r *rank) bool { return order.FromTerminal && r.onTerminal })
+	if order.Signal == syscall.SIGKILL || s.config.Witnessed == nil {
+		s.signaller.send(order.Signal, processesOf(lacking)...)
+		return
+	}
+	had := func() bool { return s.config.Witnessed(order, now) }
+	s.signaller.sendUnless(had, order.Signal, processesOf(lacking)...)
+}
+
+func processesOf(ranks []*rank) []process {
+	processes := make([]process, len(ranks))
+	for i, r := range ranks {
+		processes[i] = r.process
+	}
+	return processes
+}
+
+func (s *Set) stop(signal syscall.Signal, ranks []*rank) {
+	s.stopSignal = signal
+	for _, j := range s.jobs {
+		j.halted.Store(true)
+	}
+	if signal == syscall.SIGKILL {
+		s.signaller.hurry()
+		return
+	}
+
+	groups := map[int]bool{}
+	if setup := s.config.Node.Setup; setup.Direct {
+		groups[setup.TerminalGroup] = true
+	}
+	for _, r := range ranks {
+		groups[r.pid] = true
+	}
+	s.signaller.noteCatchers(signal, groups)
+}
+
+// AwaitCatchers gives the ranks' children that handle the signal that stopped the job some time to do it.
+// It blocks, and may be called from any goroutine.
+func (s *Set) AwaitCatchers(grace time.Duration) { s.signaller.awaitCatchers(grace) }

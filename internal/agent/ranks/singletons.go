@@ -1,0 +1,242 @@
+package ranks
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/agent/singleton"
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+)
+
+// suspect is a rank whose MPI library is not known, and which may therefore run alone.
+type suspect struct {
+	rank     *rank
+	observer singleton.Observer
+
+	// mu is held during a look, so that the rank's exit is reported with all that was seen before it.
+	mu       sync.Mutex
+	evidence *job.Singleton
+	// outlived means that the rank's own process has ended well, so that the processes that it left are watched.
+	outlived bool
+	cleared  bool
+}
+
+// exited returns what the looks at a rank have found. It may block, and does nothing for nil.
+func (s *suspect) exited(status syscall.WaitStatus) *job.Singleton {
+	if s == nil {
+		return nil
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outlived = status == 0 && s.evidence == nil
+	s.cleared = !s.outlived
+	return s.evidence
+}
+
+// singletonWatch looks at the suspects of one job in turn, for as long as there are any.
+type singletonWatch struct {
+	host Host
+
+	mu       sync.Mutex
+	suspects []*suspect
+	running  bool
+	// ranks holds the pids of all the job's ranks, and anyJoined means that one of them has joined.
+	ranks     map[int]bool
+	anyJoined bool
+
+	// detached belongs to the watch's goroutine. It ignores a process once a rank has been blamed for it.
+	detached singleton.Observer
+}
+
+func newSingletonWatch(host Host) *singletonWatch {
+	detached := singleton.Observer{Ignored: map[int]bool{}}
+	return &singletonWatch{host: host, ranks: map[int]bool{}, detached: detached}
+}
+
+func (w *singletonWatch) add(r *rank) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ranks[r.pid] = true
+	if !r.recipe.Hidden {
+		return
+	}
+
+	r.suspect = &suspect{rank: r}
+	w.suspects = append(w.suspects, r.suspect)
+	if !w.running {
+		w.running = true
+		go w.run()
+	}
+}
+
+// joined takes a rank out of the watch, since what it starts from now on is its own business.
+func (w *singletonWatch) joined(rank int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.anyJoined = true
+	w.suspects = slices.DeleteFunc(w.suspects, func(s *suspect) bool { return s.rank.proc.Rank == rank })
+}
+
+func (w *singletonWatch) remove(cleared *suspect) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.suspects = slices.DeleteFunc(w.suspects, func(s *suspect) bool { return s == cleared })
+}
+
+// end reports what is known of the processes that ranks have left, and stops the watch. It may block.
+func (w *singletonWatch) end() {
+	w.mu.Lock()
+	suspects := w.suspects
+	w.suspects = nil
+	w.mu.Unlock()
+
+	for _, s := range suspects {
+		s.mu.Lock()
+		w.clear(s)
+		s.mu.Unlock()
+	}
+}
+
+// clear needs the suspect's lock. No exit is left to carry the evidence against a rank that has been outlived.
+func (w *singletonWatch) clear(s *suspect) {
+	if s.outlived && !s.cleared && s.evidence != nil {
+		w.report(s.rank, s.evidence)
+	}
+	s.cleared = true
+}
+
+func (w *singletonWatch) report(r *rank, found *job.Singleton) {
+	w.host.Post(func() { w.host.Report(job.Event{Kind: job.Alone, Proc: r.proc, Singleton: found}) })
+}
+
+// next returns the suspect whose turn it is, or nil, which ends the watch.
+func (w *singletonWatch) next() *suspect {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.suspects) == 0 {
+		w.running = false
+		return nil
+	}
+	s := w.suspects[0]
+	w.suspects = append(w.suspects[1:], s)
+	return s
+}
+
+// run looks often at first, and later takes at most a hundredth of a core. An MPI program that runs alone probes for
+// all hardware, and so lives long enough to be met.
+func (w *singletonWatch) run() {
+	const (
+		soonest, usual = 2 * time.Millisecond, 40 * time.Millisecond
+		pausePerWork   = 100
+		// Listing an agent's children takes a read for each of its threads. Chance gives every rank its turn.
+		besideEvery = 3
+	)
+	runtime.LockOSThread() // Its work is measured by the thread's clock.
+	defer runtime.UnlockOSThread()
+
+	began := time.Now()
+	var usualWork time.Duration
+	for s := w.next(); s != nil; s = w.next() {
+		before := threadTime()
+		w.look(s, rand.IntN(besideEvery) == 0)
+		usualWork += (threadTime() - before - usualWork) / 8
+
+		pause := min(time.Since(began)/16, max(usual, pausePerWork*usualWork))
+		time.Sleep(max(pause, soonest))
+	}
+}
+
+func threadTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // Every Linux has that clock.
+	return time.Duration(used.Nano())
+}
+
+func (w *singletonWatch) look(s *suspect, beside bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.cleared:
+		w.remove(s)
+	case s.outlived:
+		w.lookAtOrphans(s)
+	case s.evidence == nil || !s.evidence.Certain:
+		w.lookAtRank(s, beside)
+	}
+}
+
+func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
+	r := s.rank
+	found, pid := s.observer.Look([]int{r.pid}, r.job.Name)
+	if found == nil && beside {
+		found, pid = w.lookBeside(r)
+	}
+	if found == nil {
+		return
+	}
+
+	found.Own = pid == r.pid
+	s.evidence = found
+	if found.Certain {
+		w.report(r, found)
+	}
+}
+
+func (w *singletonWatch) lookAtOrphans(s *suspect) {
+	orphans := w.orphansOf(s.rank)
+	found, _ := s.observer.Look(orphans, s.rank.job.Name)
+	if found != nil {
+		s.evidence = found
+	}
+
+	// The list of children can miss one that is being adopted, and the process group cannot.
+	noneLeft := len(orphans) == 0 && syscall.Kill(-s.rank.pid, 0) != nil
+	if noneLeft || found != nil && found.Certain {
+		w.clear(s)
+	}
+}
+
+// orphansOf lists the adopted processes of a rank's group. Those of no rank's group count as in lookBeside.
+func (w *singletonWatch) orphansOf(r *rank) (orphans []int) {
+	for _, pid := range proc.Children(r.adopter()) {
+		group, err := syscall.Getpgid(pid)
+		if err == nil && (group == r.pid || w.mayBeAnyones(r, pid, group)) {
+			orphans = append(orphans, pid)
+		}
+	}
+	return orphans
+}
+
+func (w *singletonWatch) mayBeAnyones(r *rank, pid, group int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return r.proc.Job == job.First && !w.anyJoined && !w.ranks[pid] && !w.ranks[group]
+}
+
+// lookBeside looks at the processes that have left their ranks, as Podman's containers do, and that the rank's parent
+// has adopted. Nothing says whose they are, so they count only while no rank of the launch has joined here.
+func (w *singletonWatch) lookBeside(r *rank) (*job.Singleton, int) {
+	if r.proc.Job != job.First {
+		return nil, 0
+	}
+	adopted := proc.Children(r.adopter())
+
+	w.mu.Lock()
+	adopted = slices.DeleteFunc(adopted, func(pid int) bool { return w.anyJoined || w.ranks[pid] })
+	w.mu.Unlock()
+
+	found, pid := w.detached.Look(adopted, r.job.Name)
+	if found == nil || !found.Certain {
+		return nil, 0
+	}
+	w.detached.Ignored[pid] = true
+	return found, pid
+}

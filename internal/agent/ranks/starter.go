@@ -1,0 +1,254 @@
+package ranks
+
+import (
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"tutti/internal/agent/muster"
+	"tutti/internal/agent/node"
+	"tutti/internal/job"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/wire"
+)
+
+// starter starts one job's ranks, off the loop.
+type starter struct {
+	Config
+	job  *Job
+	turn turn
+}
+
+// turn keeps jobs in order. A node that comes late hears of several at once, and libpmix never fetches the data of a
+// parent that it was told of after the child. The first job's begins is nil.
+type turn struct {
+	begins <-chan struct{}
+	ends   chan struct{}
+}
+
+// startAll reports every seat as started or unstarted, and the first error.
+func (s starter) startAll() {
+	const ranksPerThread = 4
+	j := s.job
+	ReserveFor(len(j.here.Seats))
+	if s.turn.begins != nil {
+		<-s.turn.begins
+	}
+	recipes, err := s.admit()
+	close(s.turn.ends)
+	if err != nil {
+		s.fail(err)
+	}
+
+	var starters errgroup.Group
+	starters.SetLimit(min(proc.ForkThreads(), (len(j.here.Seats)+ranksPerThread-1)/ranksPerThread))
+	for local, seat := range j.here.Seats {
+		starters.Go(func() error {
+			s.startOne(&rank{job: j, local: local, proc: job.Proc{Job: j.Job, Rank: seat.Rank}}, recipes[seat.App])
+			return nil
+		})
+	}
+	_ = starters.Wait()
+}
+
+func (s starter) fail(err error) {
+	told := s.job.halted.Swap(true)
+	if !told {
+		s.Host.Post(func() { s.Host.Fault(s.job.Job, err) })
+	}
+}
+
+func (s starter) warn(warnings []string) {
+	for _, warning := range warnings {
+		s.Host.Post(func() { s.Host.Warn(warning) })
+	}
+}
+
+// admit returns the recipes of the Apps whose ranks the agent forks, and registers the job.
+func (s starter) admit() (map[int]*node.Recipe, error) {
+	j, recipes := s.job, map[int]*node.Recipe{}
+	for _, seat := range j.here.Seats {
+		if recipes[seat.App] != nil || s.taskOf(seat.Rank) != nil {
+			continue
+		}
+		recipe, err := s.Node.Recipe(j.Launch, j.here, seat.App)
+		if err != nil {
+			return nil, err
+		}
+		recipes[seat.App] = recipe
+	}
+
+	defer s.Step("telling libpmix of the job")()
+	return recipes, s.Node.Register(j.Launch, j.here)
+}
+
+// taskOf returns the task that runs a rank, or nil if the agent forks it.
+func (s starter) taskOf(rank int) *muster.Task {
+	if s.job.Job != job.First {
+		return nil
+	}
+	return s.Tasks[rank]
+}
+
+func (s starter) startOne(r *rank, recipe *node.Recipe) {
+	if !s.job.halted.Load() {
+		err := s.start(r, recipe)
+		if err == nil {
+			s.Host.Post(func() { s.job.adopt(r) })
+			return
+		}
+		s.fail(err)
+	}
+	s.Host.Post(func() { s.Host.Report(job.Event{Kind: job.Unstarted, Proc: r.proc}) })
+}
+
+func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
+	defer s.Step("starting " + r.proc.String())()
+	task := s.taskOf(r.proc.Rank)
+	if task != nil { // which runs its own program, with its own environment
+		recipe, err = s.Node.TaskRecipe(s.job.Launch, s.job.here, task.Spec)
+	}
+	if err != nil {
+		return err
+	}
+	s.warn(recipe.Warnings) // the launcher drops repeats
+
+	if recipe.HasPythonHook {
+		s.Node.HearNotices(func(event job.Event) { s.Host.Post(func() { s.Host.Report(event) }) })
+	}
+
+	if recipe.PMIPort {
+		r.port, err = openPMIPort()
+	}
+	if err != nil && s.Node.Setup.Settings.PMIPort { // Unasked, the rank does with a descriptor.
+		return job.Errorf("-pmi-port: cannot listen on %s: %v", s.Node.Setup.Host, err).
+			Advise("is its loopback interface up?")
+	}
+
+	if recipe.Hidden {
+		started := s.Node.Wrapped.Expect(r.proc, recipe)
+		defer func() { started(r.pid) }()
+	}
+
+	env, err := s.environment(r, recipe)
+	if err == nil {
+		r.recipe, err = s.ownRecipe(r, *recipe, env)
+	}
+	switch {
+	case err != nil:
+	case task != nil:
+		err = s.startTask(r, task, env)
+	default:
+		err = s.startChild(r, env)
+	}
+	if err != nil {
+		r.port.close()
+		return err
+	}
+	r.awaitHold()
+	return nil
+}
+
+// ownRecipe adds to an App's recipe what only one of its ranks runs.
+func (s starter) ownRecipe(r *rank, recipe node.Recipe, env job.Env) (_ *node.Recipe, err error) {
+	recipe.Argv, err = s.Node.Engines.Command(&recipe, r.proc, s.job.here.Seats[r.local], env)
+	if err != nil {
+		return nil, err
+	}
+	return r.withTools(&recipe)
+}
+
+func (s starter) startChild(r *rank, env job.Env) error {
+	recipe := r.recipe
+	cmd := proc.Command{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, DieWithParent: true}
+	if seat, topology := s.job.here.Seats[r.local], s.Node.Topology; !topology.Pretend {
+		cmd.Memory = memoryOf(s.job.Spec.Policy.Memory, r.local, topology, seat.CPUs)
+		cmd.CPUs = s.Node.Confinement
+		if seat.Bound || s.Node.Setup.Traits.Shared {
+			cmd.CPUs = seat.CPUs
+		}
+	}
+
+	child, err := s.fork(r, cmd)
+	r.settle(err == nil)
+	if err != nil {
+		return node.StartFailure(s.Node.Setup.Host, recipe.Argv[0], recipe.Path, err)
+	}
+	r.process, r.pid = child, child.PID
+	return nil
+}
+
+func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
+	setup := s.Node.Setup
+	stdout, stderr := terminalSize(setup, r.recipe), setup.ErrorTerminal
+	if r.local >= maxTerminals {
+		stdout, stderr = nil, nil
+	}
+	err := r.open(stdout, stderr, r.port == nil)
+	if err != nil {
+		return nil, err
+	}
+
+	var stdin uintptr
+	switch reader := s.job.Stdin; {
+	case reader == r.proc.Rank && s.job.StdinInherited:
+		// The rank reads the caller's own descriptor, so what it leaves is still there afterwards.
+		cmd.Group = setup.TerminalGroup
+		r.onTerminal = cmd.Group != 0
+	case reader == r.proc.Rank || reader == job.AllRanks:
+		r.stdin, err = proc.PipeTo()
+		stdin = r.stdin.Theirs
+	default:
+		var null *os.File
+		null, err = devNull()
+		stdin = null.Fd()
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	cmd.Files = slices.Concat([]uintptr{stdin, r.stdout.Theirs, r.stderr.Theirs}, s.Inherited)
+	if r.port == nil {
+		cmd.Files = append(cmd.Files, r.pmi.Theirs)
+	}
+	return s.Table.StartScript(cmd)
+}
+
+func (s starter) startTask(r *rank, task *muster.Task, env job.Env) (err error) {
+	recipe := r.recipe
+	order := wire.Run{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, Scratch: s.Node.Directory()}
+	r.pid, err = task.Run(s.Node.Setup.Host, order)
+	r.process, r.pmi.Ours, r.onTerminal = task, task.PMI, true
+	return err
+}
+
+// environment also lets the rank connect to libpmix.
+func (s starter) environment(r *rank, recipe *node.Recipe) (env job.Env, err error) {
+	seats := s.job.here.Seats
+	p := particulars{
+		Identity: mpilib.Identity{
+			Rank: r.proc.Rank, Size: s.job.Layout.Size(), LocalRank: r.local, LocalSize: len(seats),
+		},
+		pmi: job.Env{"PMI_FD=" + strconv.Itoa(3+len(s.Inherited))}, nic: s.Node.NearestNIC(seats, r.local),
+		hydraNames: s.Node.Setup.Settings.HydraNames, palsNames: s.Node.Setup.Settings.PALSNames,
+	}
+	if r.port != nil {
+		p.pmi = r.port.variables(r.proc.Rank)
+	}
+
+	visible := seats[r.local].GPUs
+	if kind := s.Node.Setup.Settings.Framework; kind != "" && r.proc.Job == job.First {
+		p.framework, visible = s.job.group().Rank(kind, r.local, recipe.Env)
+	}
+	for _, i := range visible {
+		p.gpus = append(p.gpus, s.Node.Topology.GPUs[i])
+	}
+
+	if server := s.Node.PMIx(); server != nil {
+		p.pmix, err = server.Admit(r.proc)
+	}
+	return s.Node.Forwarder.Forward(recipe, environment(recipe.Env, p)), err
+}

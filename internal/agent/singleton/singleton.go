@@ -1,0 +1,156 @@
+// Package singleton finds the MPI programs behind wrappers that run as jobs of their own. Such a program tells nobody,
+// so the only way to know is to look at the running process.
+package singleton
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/job"
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/sys/proc"
+)
+
+// maxProcesses bounds one look.
+const maxProcesses = 256
+
+const permit = "; --allow-singletons lets ranks run alone"
+
+// Observer looks at some processes again and again. It belongs to one goroutine.
+type Observer struct {
+	// Ignored holds the pids that are passed over, with all below them.
+	Ignored map[int]bool
+	// now and before hold what was learnt in this look and in the last, by pid.
+	now, before map[int]*subject
+}
+
+// subject is what is known of a process for as long as its address space keeps its size.
+type subject struct {
+	info proc.Info
+	// launcher means that the ranks below it are another job's, and blindDocker that it passes on no variable.
+	launcher, blindDocker bool
+	maps                  string
+	program               mpilib.Program
+	variables             []pages
+}
+
+// Look returns the strongest evidence among some processes and their descendants, or nil. namespace is the job's name
+// in PMIx, which tells its processes from those of another launcher.
+func (o *Observer) Look(roots []int, namespace string) (evidence *job.Singleton, pid int) {
+	o.now, o.before = map[int]*subject{}, o.now
+	queue := slices.Clone(roots)
+	for i := 0; i < min(len(queue), maxProcesses); i++ {
+		s := o.examine(queue[i])
+		if s == nil || s.launcher || o.Ignored[queue[i]] {
+			continue
+		}
+
+		found := judge(s, namespace)
+		if found != nil && found.Certain {
+			return found, queue[i]
+		}
+		if found != nil {
+			evidence, pid = found, queue[i]
+		}
+		queue = append(queue, s.info.Children()...)
+	}
+	return evidence, pid
+}
+
+func (o *Observer) examine(pid int) *subject {
+	info, alive := proc.Inspect(pid)
+	if !alive || info.Zombie {
+		return nil
+	}
+
+	s := o.before[pid]
+	if s == nil || s.info.Born != info.Born || s.info.Size != info.Size || s.info.Name != info.Name {
+		s = describe(pid, info.Name)
+	}
+	s.info, o.now[pid] = info, s
+	return s
+}
+
+func describe(pid int, name string) *subject {
+	s := &subject{launcher: isLauncher(pid, name), blindDocker: name == "docker" && passesNoVariables(pid)}
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+
+	maps := string(text)
+	if strings.Contains(maps, "/libmpi") || strings.Contains(maps, "/libpals") {
+		s.maps, s.program = maps, mpilib.Loaded(maps)
+		s.variables = variablesOf(pid, maps, s.program.MPI)
+	}
+	return s
+}
+
+func isLauncher(pid int, name string) bool {
+	if job.Names("mpirun*", "mpiexec*", "orterun", "prterun", "prun", "hydra_*", "srun", "flux*", "tutti")(name) {
+		return true
+	}
+	theirs, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	ours, _ := os.Executable()
+	return theirs == ours
+}
+
+// passesNoVariables recognises Docker's own client. Its containers are the daemon's children, and cannot be seen.
+func passesNoVariables(pid int) bool {
+	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	words := strings.Split(string(line), "\x00")
+	passes := func(word string) bool { return strings.HasPrefix(word, "--env") || strings.HasPrefix(word, "-e") }
+	return filepath.Base(program) == "docker" && slices.Contains(words, "run") && !slices.ContainsFunc(words, passes)
+}
+
+func judge(s *subject, namespace string) *job.Singleton {
+	name, library := job.Show(s.info.Name), s.program.Library
+	switch {
+	case s.blindDocker:
+		return &job.Singleton{
+			Reason: "its `docker run` passed on no variable, so no MPI program in the container could join the others",
+			Advice: "add `--env-file <(env)` there, or give the docker command to tutti itself" + permit,
+		}
+	case library == mpilib.Unknown:
+		return nil
+	case library == mpilib.CrayMPICH:
+		reason := name + " uses Cray MPICH, which tutti cannot start"
+		return &job.Singleton{Reason: reason, Advice: mpilib.CrayCure, Certain: true}
+	}
+
+	pages, known := touched(s.info.PID, s.variables)
+	if known && pages < begunPages {
+		return nil
+	}
+	// A process that is ending may seem to have no variables.
+	env, whole := proc.Environ(s.info.PID)
+	theirs := job.Env(env).Get("PMIX_NAMESPACE")
+	if !whole || theirs != "" && theirs != namespace {
+		return nil
+	}
+
+	// Where tutti has no server for Open MPI, it has arranged for MPI_Init to fail and to say why.
+	namesCause := func(entry string) bool {
+		return strings.HasSuffix(entry, mpilib.MissingPMIx) || strings.HasSuffix(entry, mpilib.MissingLoopback)
+	}
+	if library.IsOpenMPI() && slices.ContainsFunc(env, namesCause) {
+		return nil
+	}
+
+	lacking := mpilib.Lacks(library, env)
+	switch {
+	case lacking != "" && (known || mpilib.HasBegun(s.maps, s.info.Threads)):
+		return &job.Singleton{
+			Reason:  fmt.Sprintf("%s uses %v and has no %s", name, library, lacking),
+			Advice:  "its wrapper or container must keep the variables PMI_*, PMIX_* and OMPI_*" + permit,
+			Certain: true,
+		}
+	case known:
+		return &job.Singleton{
+			Reason: fmt.Sprintf("%s called MPI_Init of %v, which never contacted tutti", name, library),
+			Advice: "look for what clears its variables or hides tutti's files, or try `tutti doctor` on it" + permit,
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+// Package stacks finds where ranks are: their stacks, and whether they are stopped or in MPI_Finalize.
+package stacks
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tutti/internal/debug/frames"
+	"tutti/internal/job"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+)
+
+// Reader runs the tools that read stacks.
+type Reader struct {
+	Processes proc.Starter
+	// Path is the ranks' PATH.
+	Path string
+}
+
+// sample is one rank's stack before its addresses have names.
+type sample struct {
+	native []frames.Raw
+	python []string
+	// problem is why there is none.
+	problem string
+}
+
+// Of returns, for the programs that some ranks run, the folded stack of the main thread or else why there is none.
+func (r Reader) Of(limit time.Duration, ranks []int) [][]string {
+	whole, cancelWhole := context.WithTimeout(context.Background(), limit)
+	defer cancelWhole()
+	sampling, cancelSampling := context.WithTimeout(whole, limit*3/4)
+	defer cancelSampling()
+
+	samples, native := make([]sample, len(ranks)), make([][]frames.Raw, len(ranks))
+	var samplers errgroup.Group
+	samplers.SetLimit(runtime.NumCPU())
+	for i, rank := range ranks {
+		samplers.Go(func() error {
+			samples[i] = r.sample(sampling, program(rank))
+			native[i] = samples[i].native
+			return nil
+		})
+	}
+	_ = samplers.Wait()
+
+	stacks := make([][]string, len(ranks))
+	for i, resolved := range r.resolve(whole, native) {
+		stacks[i] = samples[i].fold(resolved)
+	}
+	return stacks
+}
+
+func (s sample) fold(resolved []frames.Frame) []string {
+	native := frames.Fold(resolved)
+	switch {
+	case len(s.python) > 0 && len(native) > 0 && strings.HasPrefix(native[0], "MPI_"):
+		return append(native[:1], s.python...)
+	case len(s.python) > 0:
+		return s.python
+	case len(native) > 0:
+		return native
+	case s.problem != "":
+		return []string{"no stack: " + s.problem}
+	}
+	return []string{"no stack: the program has no symbols, or has just ended"}
+}
+
+// OfCrash resolves the frames that a rank has printed.
+func (r Reader) OfCrash(limit time.Duration, printed []frames.Raw) job.Crash {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	return frames.OfCrash(r.resolve(ctx, [][]frames.Raw{printed})[0])
+}
+
+// resolve gives the last answer that comes in time. A stack for which none does is empty.
+func (r Reader) resolve(ctx context.Context, stacks [][]frames.Raw) [][]frames.Frame {
+	resolved := make([][]frames.Frame, len(stacks))
+	command := proc.Command{Path: role.OwnPath, Argv: []string{"tutti", role.Symbols}, DieWithParent: true}
+	h, err := helper.Start(r.Processes, command)
+	if err != nil {
+		return resolved
+	}
+	defer h.End(ctx, time.Second)
+	defer context.AfterFunc(ctx, func() { _ = h.Close() })()
+
+	_ = json.NewEncoder(h).Encode(stacks)
+	answers := json.NewDecoder(h)
+	for {
+		var better [][]frames.Frame
+		err := answers.Decode(&better)
+		if err != nil || len(better) != len(stacks) {
+			return resolved
+		}
+		resolved = better
+	}
+}
+
+// program looks through wrappers, for the nearest process with an MPI library. A container runtime has helpers beside
+// it. If there is none, it takes the last of the first children.
+func program(rank int) int {
+	const maxProcesses = 256
+	innermost := rank
+	for queue, seen := []int{rank}, 0; len(queue) > 0 && seen < maxProcesses; seen++ {
+		pid := queue[0]
+		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+		if bytes.Contains(maps, []byte("/libmpi")) {
+			return pid
+		}
+
+		children := proc.Children(pid)
+		if pid == innermost && len(children) > 0 {
+			innermost = children[0]
+		}
+		queue = append(queue[1:], children...)
+	}
+	return innermost
+}
+
+// Stopped tells, for each of some ranks, whether a signal or a debugger has stopped it or the program that it runs.
+// A tracer such as strace stops its process all the time, so that must also stand still for a while.
+func Stopped(ranks []int) []bool {
+	const while = 50 * time.Millisecond
+	status := func(pid int) string { // it counts the process's turns on a CPU
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		return string(text)
+	}
+
+	stopped, trapped := make([]bool, len(ranks)), map[int]string{}
+	for i, rank := range ranks {
+		outer, _ := proc.Inspect(rank)
+		inner, _ := proc.Inspect(program(rank))
+		stopped[i] = outer.Stopped || inner.Stopped
+		if inner.Trapped {
+			trapped[i] = status(inner.PID)
+		}
+	}
+	if len(trapped) > 0 {
+		time.Sleep(while)
+	}
+	for i, before := range trapped {
+		stopped[i] = stopped[i] || before == status(program(ranks[i]))
+	}
+	return stopped
+}

@@ -1,0 +1,89 @@
+package status
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/machine"
+	"tutti/internal/sys/proc"
+)
+
+const maxAnswer = 1 << 30
+
+// Ask returns the answers of this user's launchers and pools on this machine, oldest first, and then those of the
+// launches that only have ranks here.
+func Ask(question job.Question) ([]job.Overview, error) {
+	names, err := proc.LocalSockets(launcherPrefix())
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
+	}
+	relays, err := proc.LocalSockets(relayPrefix())
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
+	}
+
+	answers, pids := askAll(names, question)
+	for _, pid := range pids {
+		answered := relayPrefix() + keyOf(job.Origin{Host: machine.Hostname(), PID: pid})
+		relays = slices.DeleteFunc(relays, func(name string) bool { return strings.HasPrefix(name, answered) })
+	}
+	relayed, _ := askAll(relays, question)
+	return append(answers, relayed...), nil
+}
+
+func askAll(names []string, question job.Question) (answers []job.Overview, pids []int) {
+	found, pids := make([]*job.Overview, len(names)), make([]int, len(names))
+	var asking sync.WaitGroup
+	for i, name := range names {
+		asking.Go(func() { found[i], pids[i] = ask(name, question) })
+	}
+	asking.Wait()
+
+	for _, answer := range found {
+		if answer != nil && question.Concerns(answer.Origin) {
+			answers = append(answers, *answer)
+		}
+	}
+	return answers, pids
+}
+
+// ask also returns the process that listens.
+func ask(name string, question job.Question) (*job.Overview, int) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
+	if err != nil {
+		return nil, 0 // it has just ended
+	}
+	defer func() { _ = conn.Close() }()
+	pid, own := proc.PeerOf(conn)
+	if !own {
+		return nil, 0
+	}
+	origin := job.Origin{Host: machine.Hostname(), PID: pid}
+	if info, _ := proc.Inspect(pid); info.Stopped {
+		return job.NewOverview(origin, "suspended", fmt.Sprintf("job %d is suspended\n", pid)), pid
+	}
+
+	_ = conn.SetDeadline(time.Now().Add(Patience))
+	_ = json.NewEncoder(conn).Encode(question)
+	text, err := io.ReadAll(io.LimitReader(conn, maxAnswer))
+	if os.IsTimeout(err) {
+		return Silent(origin), pid
+	}
+
+	var answer *job.Overview
+	_ = json.Unmarshal(text, &answer) // a launch that has just ended says nothing
+	return answer, pid
+}
+
+// Silent stands for a launcher that does not answer.
+func Silent(origin job.Origin) *job.Overview {
+	return job.NewOverview(origin, "silent", fmt.Sprintf("job %s does not answer (%v)\n", origin.ID(), origin))
+}

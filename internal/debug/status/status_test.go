@@ -1,0 +1,117 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/machine"
+)
+
+var here = job.Origin{Host: machine.Hostname(), PID: os.Getpid()}
+
+// texts asks about this process only, since the user may have real jobs.
+func texts(t *testing.T, question job.Question) (all []string) {
+	question.ID = cmp.Or(question.ID, here.ID())
+	answers, err := Ask(question)
+	if err != nil {
+		t.Error(err)
+	}
+	for _, answer := range answers {
+		all = append(all, answer.Text)
+	}
+	return all
+}
+
+func TestAQuestionForStacksHoldsUpNoOther(t *testing.T) {
+	tracing, traced := make(chan struct{}), make(chan struct{})
+	defer Serve(func(_ context.Context, question job.Question) *job.Overview {
+		if !question.Stacks || question.ID != here.ID() {
+			return job.NewOverview(here, "running", "places")
+		}
+		close(tracing)
+		<-traced
+		return job.NewOverview(here, "running", "stacks")
+	})()
+	slow := make(chan []string)
+	go func() { slow <- texts(t, job.Question{Stacks: true}) }()
+
+	<-tracing
+	if got := texts(t, job.Question{}); !slices.Equal(got, []string{"places"}) {
+		t.Errorf("got %q", got)
+	}
+	close(traced)
+	if got := <-slow; !slices.Equal(got, []string{"stacks"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnAgentIsAskedOnlyIfItsLauncherIsElsewhere(t *testing.T) {
+	says := func(origin job.Origin, text string) Answerer {
+		return func(context.Context, job.Question) *job.Overview { return job.NewOverview(origin, "running", text) }
+	}
+	far := job.Origin{Host: "elsewhere", PID: here.PID}
+	defer Serve(says(here, "launcher"))()
+	defer Relay(here, says(here, "its agent"))()
+	defer Relay(far, says(far, "another's agent"))()
+
+	if got := texts(t, job.Question{}); !slices.Equal(got, []string{"launcher", "another's agent"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFailedAcceptIsNotTheLast(t *testing.T) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: t.TempDir() + "/s"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	failed := false
+	next := func() (*net.UnixConn, error) {
+		if !failed {
+			failed = true
+			return nil, syscall.EMFILE
+		}
+		return listener.AcceptUnix()
+	}
+	go accept(t.Context(), next, func(context.Context, job.Question) *job.Overview { return &job.Overview{Text: "here"} })
+
+	conn, err := net.Dial("unix", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_, _ = io.WriteString(conn, "{}")
+	answer, _ := io.ReadAll(conn)
+	if !strings.Contains(string(answer), `"text":"here"`) {
+		t.Errorf("got %q, want an answer with the text here", answer)
+	}
+}
+
+func TestOnlyAQuestionInJSONIsAnswered(t *testing.T) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: t.TempDir() + "/s"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	here := func(context.Context, job.Question) *job.Overview { return &job.Overview{Text: "here"} }
+	go accept(t.Context(), listener.AcceptUnix, here)
+
+	conn, err := net.Dial("unix", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_, _ = io.WriteString(conn, "s")
+	answer, _ := io.ReadAll(conn)
+	if len(answer) > 0 {
+		t.Errorf("got %q, want no answer", answer)
+	}
+}

@@ -1,0 +1,176 @@
+package tracer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/debug/frames"
+	"tutti/internal/debug/unwind"
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+)
+
+const (
+	attached = "attached"
+	// pauseLimit is the longest time for which a thread is kept to read its stack.
+	pauseLimit = 3 * time.Second
+)
+
+// stop is a traced thread that waits to be let go.
+type stop struct {
+	thread int
+	status unix.WaitStatus
+}
+
+type tracer struct {
+	rank   int
+	record string
+	// asked holds those who wait for a thread's stack.
+	asked map[int][]chan<- []frames.Raw
+	last  death
+}
+
+// Trace takes the arguments after its role, and returns when the rank's last process has ended.
+func Trace(args []string) error {
+	if len(args) != 2 {
+		return errors.New("only tutti itself starts tracers")
+	}
+	runtime.LockOSThread() // only the thread that has attached may give orders
+	signal.Ignore()        // schedulers signal all of a job's processes
+	for _, fd := range proc.Inheritance() {
+		_ = unix.Close(int(fd))
+	}
+
+	const follow = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACEEXEC
+	pid, _ := strconv.Atoi(args[0])
+	err := order(unix.PTRACE_SEIZE, pid, follow)
+	if err != nil {
+		fmt.Print(err)
+		return err
+	}
+	questions := listen()
+	fmt.Print(attached)
+	_ = os.Stdout.Close()
+
+	t := tracer{rank: pid, record: args[1], asked: map[int][]chan<- []frames.Raw{}}
+	stops, handled := make(chan stop), make(chan struct{})
+	go awaitStops(stops, handled)
+	for {
+		select {
+		case q := <-questions:
+			t.interrupt(q)
+		case s, more := <-stops:
+			if !more {
+				return nil
+			}
+			t.handle(s)
+			handled <- struct{}{}
+		}
+	}
+}
+
+func order(request, thread, data int) error {
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(thread), 0, uintptr(data), 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// awaitStops takes one at a time. A signal whose stop has been taken is lost if the tracer then leaves.
+func awaitStops(stops chan<- stop, handled <-chan struct{}) {
+	defer close(stops)
+	for {
+		var status unix.WaitStatus
+		thread, err := unix.Wait4(-1, &status, unix.WALL, nil)
+		switch {
+		case err == nil && status.Stopped():
+			stops <- stop{thread, status}
+			<-handled
+		case err != nil && !errors.Is(err, unix.EINTR):
+			return
+		}
+	}
+}
+
+func (t *tracer) interrupt(q question) {
+	err := order(unix.PTRACE_INTERRUPT, q.thread, 0)
+	if err != nil {
+		q.answer <- nil
+		return
+	}
+	t.asked[q.thread] = append(t.asked[q.thread], q.answer)
+}
+
+// handle lets a thread go on as it would have without a tracer. One that was killed meanwhile takes no order.
+func (t *tracer) handle(s stop) {
+	for _, answer := range t.asked[s.thread] {
+		inTime(func() { answer <- unwind.Stack(s.thread) })
+	}
+	delete(t.asked, s.thread)
+
+	event, received := int(s.status>>16), s.status.StopSignal()
+	switch {
+	case event == unix.PTRACE_EVENT_EXEC && t.record == hold:
+		_ = unix.Kill(s.thread, unix.SIGSTOP)
+		_ = order(unix.PTRACE_DETACH, s.thread, 0)
+		os.Exit(0)
+	case event == unix.PTRACE_EVENT_EXEC:
+		inTime(func() { t.admit(s.thread) })
+	case event == unix.PTRACE_EVENT_STOP && received != unix.SIGTRAP: // its process is stopped, and must stay so
+		_ = order(unix.PTRACE_LISTEN, s.thread, 0)
+	case event != 0:
+		resumeWait(s.thread)
+		_ = order(unix.PTRACE_CONT, s.thread, 0)
+	default:
+		if t.record != hold {
+			t.examine(s.thread, received)
+		}
+		resumeWait(s.thread)
+		_ = order(unix.PTRACE_CONT, s.thread, int(received))
+	}
+}
+
+// admit goes on tracing a process after its exec, unless that would change what its program does.
+func (t *tracer) admit(pid int) {
+	found := conflictOf(pid)
+	if found == noConflict {
+		_ = order(unix.PTRACE_CONT, pid, 0)
+		return
+	}
+
+	if t.last.process == 0 {
+		info, _ := proc.Inspect(pid)
+		save(t.record, job.Crash{Problem: found.reason(info.Name)})
+	}
+	switch found {
+	case usesPtrace:
+		os.Exit(0) // The kernel lets go of all threads at once.
+	case lacksRights:
+		_ = repeatExec(pid) // If this fails, the program runs without them and can say so itself.
+	}
+	_ = order(unix.PTRACE_DETACH, pid, 0)
+}
+
+// examine records the first crash of a process. Its other threads may have crashed too, and die of that one.
+func (t *tracer) examine(thread int, received syscall.Signal) {
+	d, fatal := deathOf(thread, received)
+	if fatal && d.process != t.last.process && !t.last.isRepeatedBy(thread, received) {
+		t.last = d
+		inTime(func() { t.recordCrash(thread) })
+	}
+}
+
+// inTime ends the tracer if some work takes too long.
+func inTime(work func()) {
+	defer time.AfterFunc(pauseLimit, func() { os.Exit(1) }).Stop()
+	work()
+}

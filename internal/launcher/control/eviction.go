@@ -1,0 +1,115 @@
+package control
+
+import (
+	"cmp"
+	"syscall"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/signals/echo"
+)
+
+// eviction is the state of a launch to which Slurm has sent an ending signal.
+type eviction struct {
+	// termAt is when Slurm last sent SIGTERM.
+	termAt time.Time
+	// patient means that Slurm decides how long the ranks have. firm means that it may not: the user has.
+	patient, firm bool
+	// reason is the last that the user was told of.
+	reason job.Eviction
+	// inquiring means that Inquired is awaited, and drained that nothing else is.
+	inquiring, drained bool
+}
+
+// mayBeSlurms tells the signals that reach a launcher in the wake of Slurm's: from a script's trap, or from salloc.
+func mayBeSlurms(signal syscall.Signal) bool {
+	return signal == syscall.SIGTERM || signal == syscall.SIGHUP
+}
+
+func (e *eviction) echoedBy(now time.Time, signal syscall.Signal) bool {
+	return mayBeSlurms(signal) && !e.termAt.IsZero() && now.Sub(e.termAt) < echo.Window
+}
+
+// Evicted handles an ending signal of Slurm's, which the ranks are given without the launcher's help or not.
+// It sets no deadline, and lifts that of an earlier SIGTERM, unless the user has stated a grace period.
+func (c *Core) Evicted(now time.Time, signal syscall.Signal, given bool) {
+	e := &c.eviction
+	c.Resumed(now)
+	c.recordEviction(job.EvictedBySignal.Failure(signal))
+	c.result.Cancellation = cmp.Or(c.result.Cancellation, job.EvictedBySignal.Failure(signal))
+	if signal == syscall.SIGTERM {
+		c.inquire(now)
+	}
+
+	stop := Stop{Signal: signal, Given: given}
+	switch {
+	case c.config.GraceStated || e.firm:
+		c.beginGrace(now, stop)
+		return
+	case c.phase > graceful:
+		c.hurry(now, job.CatchersLimit+drainWait)
+		return
+	}
+
+	e.patient, c.ending.hurryAt = true, time.Time{}
+	if c.phase < graceful {
+		c.stop(now, graceful, stop, 0)
+	}
+	if c.phase == graceful {
+		c.deadline = time.Time{}
+	}
+}
+
+// recordEviction also replaces the failure of the same signal, if that came first by another way.
+func (c *Core) recordEviction(failure *job.Failure) {
+	first := c.result.Failure
+	signalled := first != nil && (first.Cause == job.CauseInterrupted || first.Cause == job.CauseCancelled)
+	if signalled && first.Eviction == "" && first.Status == failure.Status && !c.ending.given {
+		c.result.Failure = nil
+	}
+	c.record(failure)
+}
+
+// losePatience begins the grace period, if the ranks have had no deadline, and bounds what follows it.
+func (c *Core) losePatience(now time.Time) {
+	c.Resumed(now)
+	if c.eviction.patient && c.phase == graceful {
+		c.deadline = now.Add(c.config.Grace)
+	}
+	c.eviction.patient = false
+	c.hurry(now, c.config.Grace+drainWait)
+}
+
+// inquire asks once for each event, of which every node reports.
+func (c *Core) inquire(now time.Time) {
+	e := &c.eviction
+	repeated := e.echoedBy(now, syscall.SIGTERM)
+	e.termAt = now
+	if !repeated && !e.inquiring && c.phase < flushing {
+		e.inquiring = true
+		c.do(Inquire{})
+	}
+}
+
+// Inquired ends what Inquire began. The user is told at once, since Slurm may kill the launcher before the verdict.
+func (c *Core) Inquired(now time.Time, reason job.Eviction) {
+	e := &c.eviction
+	if !e.inquiring {
+		return
+	}
+	e.inquiring = false
+
+	news, first := reason.Failure(syscall.SIGTERM), c.result.Failure
+	isVerdict := first.Eviction != "" && first.Status == news.Status && !c.ending.given
+	if reason != e.reason && (isVerdict || reason != job.EvictedBySignal) {
+		e.reason = reason
+		c.do(Announce{Failure: news})
+	}
+	if isVerdict && reason == e.reason {
+		c.result.Failure, c.result.Announced = news, true
+	}
+
+	if e.drained {
+		c.Drained(now)
+	}
+}

@@ -1,0 +1,27 @@
+package control
+
+import (
+	"time"
+
+	"tutti/internal/sys/patience"
+)
+
+// idleness measures the time since a job last wrote anything. It begins once all ranks run.
+type idleness struct {
+	// limit is zero where any time is allowed.
+	limit time.Duration
+	since time.Time
+	wait  patience.Wait
+}
+
+func (i *idleness) begin(now time.Time) {
+	if i.limit > 0 {
+		i.since, i.wait = now, patience.Begin(now, i.limit)
+	}
+}
+
+func (i *idleness) active(at time.Time) {
+	if !i.since.IsZero() && at.After(i.since) {
+		i.begin(at)
+	}
+}

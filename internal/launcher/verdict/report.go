@@ -1,0 +1,177 @@
+package verdict
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/launcher/control"
+	"tutti/internal/launcher/restart"
+)
+
+// reportVersion changes only when a field's meaning does.
+const reportVersion = 1
+
+type report struct {
+	Version   int             `json:"version"`
+	Status    int             `json:"status"`
+	Cause     *reportCause    `json:"cause"`
+	Ranks     []reportRank    `json:"ranks"`
+	Phases    reportPhases    `json:"phases"`
+	Attempts  []reportAttempt `json:"attempts"`
+	Command   []string        `json:"command"`
+	Directory string          `json:"directory"`
+	Began     *time.Time      `json:"began"`
+	Versions  reportVersions  `json:"versions"`
+	Settings  []job.Setting   `json:"settings"`
+	Folders   []string        `json:"output_folders,omitempty"`
+}
+
+type reportVersions struct {
+	Tutti string `json:"tutti"`
+	*job.Software
+}
+
+type reportAttempt struct {
+	Status  int          `json:"status"`
+	Cause   *reportCause `json:"cause"`
+	Seconds float64      `json:"seconds"`
+	Lost    []string     `json:"lost"`
+}
+
+type reportCause struct {
+	Kind    job.Cause    `json:"kind"`
+	Job     job.ID       `json:"job,omitempty"`
+	Rank    *int         `json:"rank"`
+	Host    string       `json:"host"`
+	Message string       `json:"message"`
+	Slurm   job.Eviction `json:"slurm,omitempty"`
+}
+
+type reportRank struct {
+	Job    job.ID `json:"job"`
+	Rank   int    `json:"rank"`
+	Host   string `json:"host"`
+	End    string `json:"end"`
+	Status *int   `json:"status"`
+	Signal string `json:"signal,omitempty"`
+	// These are null for a rank that never started, and the last two also if its end was not seen.
+	PID        *int     `json:"pid"`
+	CPUs       *string  `json:"cpus"`
+	CPUSeconds *float64 `json:"cpu_seconds"`
+	MaxRSS     *int64   `json:"max_rss"`
+}
+
+// reportPhases is in seconds.
+type reportPhases struct {
+	Agents   float64 `json:"agents"`
+	Start    float64 `json:"start"`
+	Run      float64 `json:"run"`
+	Teardown float64 `json:"teardown"`
+}
+
+// Phases holds the times at which a launch moved on. Those that it never reached are zero.
+type Phases struct{ Began, Ready, Started, Finished, Ended time.Time }
+
+func (p Phases) seconds() reportPhases {
+	marks := []time.Time{p.Began, p.Ready, p.Started, p.Finished, p.Ended}
+	for i := len(marks) - 2; i >= 0; i-- {
+		if marks[i].IsZero() || marks[i].After(marks[i+1]) {
+			marks[i] = marks[i+1]
+		}
+	}
+	span := func(i int) float64 { return marks[i+1].Sub(marks[i]).Round(time.Microsecond).Seconds() }
+	return reportPhases{span(0), span(1), span(2), span(3)}
+}
+
+// String gives the time of each phase, for -v.
+func (p Phases) String() string {
+	const form = "%.3f s until the nodes were ready, %.3f s to start the ranks, %.3f s to run, %.3f s to end"
+	s := p.seconds()
+	return fmt.Sprintf(form, s.Agents, s.Start, s.Run, s.Teardown)
+}
+
+// Outcome is what a report is made of. A launch that never began has only a Failure.
+type Outcome struct {
+	Failure  *job.Failure
+	Ranks    iter.Seq[control.RankState]
+	Hosts    []string
+	Phases   Phases
+	Software *job.Software
+	// Folders are those that the launch took for its output.
+	Folders []string
+	// Attempts has one entry more than there were restarts. The other fields are of the last.
+	Attempts []restart.Attempt
+}
+
+// Status returns the launch's exit status.
+func (o Outcome) Status() int { return control.Result{Failure: o.Failure}.Status() }
+
+// Report returns the line of JSON that --report asks for.
+func (o Outcome) Report(command job.Command) []byte {
+	r := report{Version: reportVersion, Status: o.Status(), Ranks: []reportRank{}, Phases: o.Phases.seconds()}
+	r.Directory, r.Versions = command.Spec.Dir, reportVersions{command.Release, o.Software}
+	r.Folders = o.Folders
+
+	redact := newRedactor(command)
+	r.Command = redact.words(command.Argv)
+	r.Settings = redact.settings(command.Given)
+	r.Cause, r.Attempts = causeOf(o.Failure, redact), []reportAttempt{}
+	if len(o.Attempts) > 0 {
+		r.Began = &o.Attempts[0].Began
+	}
+
+	for _, attempt := range o.Attempts {
+		r.Attempts = append(r.Attempts, o.attempt(attempt, redact))
+	}
+	if o.Ranks != nil {
+		for rank := range o.Ranks {
+			r.Ranks = append(r.Ranks, o.entry(rank))
+		}
+	}
+
+	text, _ := json.Marshal(r) // it has no type that JSON lacks
+	return append(text, '\n')
+}
+
+func causeOf(failure *job.Failure, redact *redactor) *reportCause {
+	if failure == nil {
+		return nil
+	}
+	cause := &reportCause{Kind: failure.Cause, Host: failure.Host, Slurm: failure.Eviction}
+	cause.Message = job.Shorten(redact.message(failure.Message))
+	if failure.Proc != nil {
+		cause.Job, cause.Rank = failure.Proc.Job, &failure.Proc.Rank
+	}
+	return cause
+}
+
+func (o Outcome) attempt(a restart.Attempt, redact *redactor) reportAttempt {
+	entry := reportAttempt{
+		Status: Outcome{Failure: a.Failure}.Status(), Cause: causeOf(a.Failure, redact), Lost: []string{},
+		Seconds: a.Ended.Sub(a.Began).Round(time.Microsecond).Seconds(),
+	}
+	for _, node := range a.Lost {
+		entry.Lost = append(entry.Lost, o.Hosts[node])
+	}
+	return entry
+}
+
+func (o Outcome) entry(rank control.RankState) reportRank {
+	entry := reportRank{Job: rank.Proc.Job, Rank: rank.Proc.Rank, Host: o.Hosts[rank.Node], End: end(rank)}
+	if rank.Signal != 0 {
+		entry.Signal = job.SignalName(rank.Signal)
+	} else if rank.Exited {
+		entry.Status = new(rank.Status)
+	}
+
+	if rank.PID != 0 {
+		entry.PID, entry.CPUs = new(rank.PID), new(rank.Footprint.CPUs.String())
+	}
+	if used := rank.Footprint.Usage; used.MaxRSS > 0 {
+		entry.CPUSeconds, entry.MaxRSS = new(used.CPUTime.Seconds()), new(used.MaxRSS)
+	}
+	return entry
+}

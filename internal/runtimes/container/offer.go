@@ -1,0 +1,91 @@
+package container
+
+import (
+	"cmp"
+	_ "embed" // for OfferScript
+	"slices"
+	"strings"
+
+	"tutti/internal/hw/gpu"
+	"tutti/internal/job"
+)
+
+// OfferScript is a file of variables for Apptainer and Singularity. They run it in their own environment, and so it
+// passes on each value as the wrapper has left it. It serves the calls that no Shim sees.
+//
+//go:embed offer.sh
+var OfferScript string
+
+// An Offer is kept in a folder, whose path is in OfferVariable.
+const (
+	OfferVariable = "TUTTI_OFFER"
+	// OfferEntries is a folder in it, with an empty file for each of the Entries.
+	OfferEntries = "names"
+	// OfferList and OfferSettings are files in it.
+	OfferList     = "list"
+	OfferSettings = "settings"
+)
+
+// Offer tells which variables a wrapper's container is to get, should there be one. It holds none of their values.
+type Offer struct {
+	// Entries are NAME, or NAME=DEFAULT for a setting that the wrapper's programs on the host do without.
+	Entries []string
+	// List has a name on each line, for Podman and Docker. Settings has only those that turn single copies off.
+	List, Settings string
+}
+
+// OfferOf takes a rank's environment. crowd means that the rank has others on its node.
+func OfferOf(env job.Env, needs Needs, crowd bool) Offer {
+	var defaults, settings job.Env
+	if crowd {
+		defaults, settings = singleCopiesOff(env), singleCopiesOff(nil)
+	}
+
+	names := slices.Concat(needs.In(env), gpu.Variables())
+	slices.Sort(names)
+	names = slices.Compact(names)
+
+	listed := withoutGPUs(slices.Concat(names, namesOf(defaults)))
+	return Offer{
+		Entries:  slices.Concat(names, defaults),
+		List:     strings.Join(listed, "\n") + "\n",
+		Settings: strings.Join(namesOf(settings), "\n") + "\n",
+	}
+}
+
+// withoutGPUs is for an engine behind a wrapper. It numbers anew the GPUs that the wrapper gives it.
+func withoutGPUs(names []string) []string {
+	return slices.DeleteFunc(names, job.Names(gpu.Variables()...))
+}
+
+func namesOf(entries []string) (names []string) {
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry, "=")
+		names = append(names, name)
+	}
+	return names
+}
+
+// NamesOwnFile reports whether the user's variables give the runtime a file, which OfferScript must not replace.
+func NamesOwnFile(env job.Env) bool {
+	return env.Has("APPTAINER_ENV_FILE") || env.Has("SINGULARITY_ENV_FILE")
+}
+
+// FileVariables give the runtime the path of OfferScript.
+func FileVariables(path string) job.Env {
+	return job.Env{"APPTAINER_ENV_FILE=" + path, "SINGULARITY_ENV_FILE=" + path}
+}
+
+// isOffered tells the variables through which a runtime gets what no Shim gives it.
+var isOffered = job.Names("APPTAINER_ENV_FILE", "SINGULARITY_ENV_FILE", "APPTAINER_MOUNT", "SINGULARITY_MOUNT")
+
+// mountsBehindWrapper allows for any flags. It leaves the variables for binds to the wrapper, which often sets them.
+// It names nothing of the job's, since the runtime does not start if a mount's source is gone.
+func mountsBehindWrapper(user job.Env) job.Env {
+	list := "source=" + sharedMemoryAlias + ",destination=" + sharedMemory
+	users := cmp.Or(user.Get("APPTAINER_MOUNT"), user.Get("SINGULARITY_MOUNT"))
+	if users != "" {
+		list = users + "\n" + list
+	}
+	return job.Env{"APPTAINER_MOUNT=" + list, "SINGULARITY_MOUNT=" + list}
+}

@@ -1,0 +1,137 @@
+package container
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/job"
+	"tutti/internal/runtimes/mpilib"
+)
+
+// GroupVariable tells a Shim the rank's group, the number of its ranks, and their Sharing.
+const GroupVariable = "TUTTI_GROUP"
+
+// submitters take their caller's variables to a batch job, which runs later and elsewhere.
+var submitters = []string{"sbatch", "qsub", "bsub"}
+
+// Shimmed lists the programs that get a Shim.
+func Shimmed() []string {
+	runtimes := []string{"apptainer", "singularity", "podman", "podman-hpc", "docker", "enroot", "ch-run"}
+	return append(runtimes, submitters...)
+}
+
+// shimForm takes the shim's folder out of PATH, so that the program's name then finds the program. A wrapper that has
+// dropped the folder itself calls the shim by a path, and means the program that the shim was made for.
+const shimForm = `#!%[1]s
+case :$PATH: in
+*:"${0%%/*}":*)
+	PATH=:$PATH:
+	PATH=${PATH%%%%:"${0%%/*}":*}:${PATH#*:"${0%%/*}":}
+	PATH=${PATH#:}
+	PATH=${PATH%%:}
+	set -- %[2]s "$@"
+	;;
+*)
+	set -- %[3]s "$@"
+	;;
+esac
+eval "$(%[4]s "$@" 2>/dev/null)"
+exec "$@"
+`
+
+// Shim returns a script that stands for a program on a wrapper's PATH. It gives its call to the command ask, obeys the
+// Answer, and then becomes the program. So it sees a runtime's real flags and variables.
+func Shim(shell, program string, ask []string) string {
+	return fmt.Sprintf(shimForm, shell, quoted(filepath.Base(program)), quoted(program), quoted(ask...))
+}
+
+func quoted(words ...string) string {
+	var all []string
+	for _, word := range words {
+		all = append(all, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+	}
+	return strings.Join(all, " ")
+}
+
+// Call is a command that a wrapper has given to a Shim.
+type Call struct {
+	Argv    []string
+	Program Program
+	Env     job.Env
+	// Root means that the caller is root.
+	Root bool
+
+	// Offer is the folder of the rank's Offer, in that of the job's files, and Entries are its entries.
+	Offer   string
+	Entries []string
+	// Group and Peers are as in a Handover.
+	Group, Peers string
+	Sharing      Sharing
+}
+
+// Answer returns the shell commands that give the call its variables and its arguments.
+func (c Call) Answer() string {
+	argv, env := c.completed()
+
+	var text strings.Builder
+	for _, name := range namesOf(c.Env.Without(env.Has)) {
+		fmt.Fprintf(&text, "unset %s\n", name)
+	}
+	for _, entry := range env.Except(c.Env) {
+		fmt.Fprintf(&text, "export %s\n", quoted(entry))
+	}
+	if len(argv) > len(c.Argv) {
+		fmt.Fprintf(&text, "set -- %s\n", quoted(argv...))
+	}
+	return text.String()
+}
+
+// completed treats the runtime much as if it were the rank's first word.
+func (c Call) completed() (argv []string, env job.Env) {
+	if slices.Contains(submitters, filepath.Base(c.Argv[0])) {
+		return c.Argv, withoutOffer(c.Env)
+	}
+
+	u, env := Find(c.Argv, c.Program, c.Env), c.Env
+	if len(u.prefixes) > 0 {
+		env = withoutOffer(env)
+		u.confined = u.apart // A site's settings can hide /dev/shm too.
+	}
+	if c.Program.BesideApptainer { // It would warn of the old names wherever the wrapper overrides one.
+		u.prefixes = slices.DeleteFunc(u.prefixes, func(prefix string) bool { return prefix != "APPTAINER" })
+	}
+
+	// The other ranks' wrappers may have chosen other containers.
+	u.apart = u.apart || u.joined || len(u.prefixes) > 0
+
+	needs := Needs{Inherited: env, Always: namesOf(c.Entries)}
+	settings := u.Settings(c.Sharing, filepath.Dir(c.Offer), env)
+	env = env.With(settings)
+	if settings.Has("APPTAINER_BIND") && !settings.Has("SINGULARITY_BIND") { // The one has taken in the other.
+		env = env.Without(job.Names("SINGULARITY_BIND"))
+	}
+	return c.command(u, needs.In(env)), u.Forward(env, needs)
+}
+
+// command adds flags. A container that is closed to its host cannot join the job, and gets only the settings.
+func (c Call) command(u Use, names []string) []string {
+	if !u.TakesFlags() {
+		return c.Argv
+	}
+
+	list := OfferList
+	if u.Warning(c.Root) != "" {
+		list = OfferSettings
+	}
+	handover := Handover{Names: withoutGPUs(names), List: filepath.Join(c.Offer, list), Group: c.Group, Peers: c.Peers}
+	return u.Command(c.Argv, handover)
+}
+
+// withoutOffer gives the runtime's variables the user's values again. One that the wrapper has changed stays.
+func withoutOffer(env job.Env) job.Env {
+	added, users := mpilib.Undo(env)
+	isOurs := func(name string) bool { return isOffered(name) && slices.Contains(added, name) }
+	return env.Without(isOurs).With(users.Only(isOffered))
+}

@@ -1,0 +1,95 @@
+package scratch
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+)
+
+// heldBelow returns those of some segments that some processes, or their descendants, have open or mapped.
+func heldBelow(roots []int, segments []segment) map[fileID]bool {
+	wanted, held := map[fileID]bool{}, map[fileID]bool{}
+	for _, s := range segments {
+		wanted[s.id] = true
+	}
+
+	visited := map[int]bool{}
+	for queue := slices.Clone(roots); len(queue) > 0 && len(held) < len(wanted); queue = queue[1:] {
+		pid := queue[0]
+		if visited[pid] {
+			continue
+		}
+		visited[pid] = true
+
+		// A library maps its file before it closes it, so in this order it cannot be missed.
+		for _, id := range slices.Concat(openedBy(pid), mappedBy(pid)) {
+			if wanted[id] {
+				held[id] = true
+			}
+		}
+		queue = append(queue, proc.Children(pid)...)
+	}
+	return held
+}
+
+// openedBy asks only about files that look like shared memory, since the server of another may not answer.
+func openedBy(pid int) (ids []fileID) {
+	dir := fmt.Sprintf("/proc/%d/fd/", pid)
+	for _, descriptor := range names(dir) {
+		target, _ := os.Readlink(dir + descriptor)
+		if !strings.Contains(target, "/shm/") {
+			continue
+		}
+
+		var stat unix.Stat_t
+		err := unix.Stat(dir+descriptor, &stat)
+		if err == nil {
+			ids = append(ids, fileID{stat.Dev, stat.Ino})
+		}
+	}
+	return ids
+}
+
+func mappedBy(pid int) (ids []fileID) {
+	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	for line := range strings.Lines(string(maps)) {
+		if !strings.Contains(line, "/shm/") {
+			continue
+		}
+
+		var skipped string
+		var major, minor uint32
+		var inode uint64
+		_, err := fmt.Sscanf(line, "%s %s %s %x:%x %d", &skipped, &skipped, &skipped, &major, &minor, &inode)
+		if err == nil {
+			ids = append(ids, fileID{unix.Mkdev(major, minor), inode})
+		}
+	}
+	return ids
+}
+
+// startedWith lists the processes that have one of some variables, with its value.
+func startedWith(variables job.Env) (pids []int) {
+	if len(variables) == 0 {
+		return nil
+	}
+
+	for _, name := range names("/proc") {
+		pid, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		env, _ := proc.Environ(pid)
+		if slices.ContainsFunc(env, func(entry string) bool { return slices.Contains(variables, entry) }) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

@@ -1,0 +1,183 @@
+package alloc
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"tutti/internal/job"
+	"tutti/internal/start"
+	"tutti/internal/sys/machine"
+	"tutti/internal/sys/proc"
+)
+
+// slurm is an allocation with four slots on each of some nodes, and with no srun in sight.
+func slurm(t *testing.T, list string, nodes int) job.Env {
+	return job.Env{
+		"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=" + list, fmt.Sprintf("SLURM_TASKS_PER_NODE=4(x%d)", nodes),
+		"PATH=" + t.TempDir(),
+	}
+}
+
+func fileOf(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	err := os.WriteFile(path, []byte(text), 0o700)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func commandOf(env job.Env, method job.Method, hosts ...job.Host) job.Command {
+	return job.Command{Spec: job.Spec{Env: env}, Method: method, Hosts: hosts}
+}
+
+func bare(name string) job.Host { return job.Host{Name: name, Bare: true} }
+
+func slots(name string, count int) job.Host { return job.Host{Name: name, Slots: count, Limited: true} }
+
+// describe gives the method, and then each node with its slots and its marks.
+func describe(c *Cluster) string {
+	parts := []string{[]string{"automatic", "ssh", "slurm", "local"}[c.Method]}
+	for i, node := range c.Nodes {
+		part := fmt.Sprintf("%s:%d", node.Name, node.Slots)
+		if !node.Limited {
+			part += " unlimited"
+		}
+		if node.Spare {
+			part += " spare"
+		}
+		if !c.Described && c.Routes[i].Direct {
+			part += " direct"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func expect(t *testing.T, command job.Command, want string) *Cluster {
+	t.Helper()
+	c, err := FindCluster(t.Context(), command, proc.Alone{})
+	got := fmt.Sprint(err)
+	if err == nil {
+		got = describe(c)
+	}
+	if got != want {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+	return c
+}
+
+func TestWithNoHostsALaunchIsOnThisMachine(t *testing.T) {
+	want := "local, " + machine.Hostname() + ":0 unlimited direct"
+	expect(t, commandOf(nil, job.Automatic), want)
+	expect(t, commandOf(slurm(t, "far[1-2]", 2), job.LocalOnly), want)
+}
+
+func TestAllNamesOfThisMachineAreOneNode(t *testing.T) {
+	remote := slots("far1", 1)
+	remote.User = "guest"
+	command := commandOf(nil, job.Automatic, remote, slots("localhost", 2), slots("127.0.0.1", 3), slots("far2", 1))
+	c := expect(t, command, "ssh, far1:1, localhost:5 direct, far2:1")
+
+	here := c.Nodes[1]
+	got := fmt.Sprintf("%v %v %v %s %d", c.Names(), here.Aliases, here.Local, c.Routes[0].User, c.Routes[2].Node)
+	if got != "[far1 localhost far2] [127.0.0.1] true guest 2" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestUnderSlurmTheNodesThatWereNotNamedAreSpares(t *testing.T) {
+	env := slurm(t, "far[1-3]", 3)
+	expect(t, commandOf(env, job.Automatic), "slurm, far1:4, far2:4, far3:4")
+	expect(t, commandOf(env, job.Automatic, bare("far3"), slots("far1", 2)), "slurm, far3:4, far1:2, far2:4 spare")
+	expect(t, commandOf(env, job.SSH, bare("far3")), "ssh, far3:4")
+}
+
+func TestNamedSlotsAddUpToNoMoreThanWereGranted(t *testing.T) {
+	hosts := []job.Host{slots("FAR1", 1), slots("far1.site", 2), slots("far2", 9)}
+	expect(t, commandOf(slurm(t, "far[1-2]", 2), job.Automatic, hosts...), "slurm, far1:3, far2:4")
+}
+
+func TestAWholeNameWinsAndAnAddressIsNeverShortened(t *testing.T) {
+	env := slurm(t, "far.a,far.b,192.0.2.1", 3)
+	expect(t, commandOf(env, job.Slurm, bare("far.b")), "slurm, far.b:4, far.a:4 spare, 192.0.2.1:4 spare")
+	expect(t, commandOf(env, job.Slurm, bare("far")), "slurm, far.a:4, far.b:4 spare, 192.0.2.1:4 spare")
+	expect(t, commandOf(slurm(t, "192.0.2.1", 1), job.Slurm, bare("192.0.2.2")),
+		"192.0.2.2 is not in the Slurm allocation (192.0.2.1)")
+}
+
+func TestOnlySSHMayLeaveTheAllocation(t *testing.T) {
+	env := slurm(t, "far[1-2]", 2)
+	expect(t, commandOf(env, job.Automatic, slots("far9", 1)), "far9 is not in the Slurm allocation (far[1-2])")
+	expect(t, commandOf(env, job.SSH, slots("far9", 1)), "ssh, far9:1")
+}
+
+func TestALauncherThatCannotServeIsRefused(t *testing.T) {
+	expect(t, commandOf(nil, job.Slurm), "--launcher slurm needs srun and a Slurm allocation")
+	expect(t, commandOf(nil, job.LocalOnly, bare("far1")), "--launcher local cannot start ranks on other hosts")
+	expect(t, commandOf(job.Env{"LSB_MCPU_HOSTS=far1"}, job.Automatic),
+		`cannot read the LSF allocation: LSB_MCPU_HOSTS has no count for "far1"`)
+}
+
+func TestAContainerWithoutSrunStaysOnItsOneNode(t *testing.T) {
+	env := append(slurm(t, "far1", 1), "SLURMD_NODENAME=far1")
+	expect(t, commandOf(env, job.Automatic), "local, far1:4 direct")
+
+	env = append(env, "PATH="+filepath.Dir(fileOf(t, "srun", "#!/bin/sh\n")))
+	expect(t, commandOf(env, job.Automatic), "slurm, far1:4")
+}
+
+func TestAPBSFileWithALineForEachNodeLeavesTheSlotsToTheUser(t *testing.T) {
+	env := job.Env{"PBS_NODEFILE=" + fileOf(t, "nodes", "far1\nfar2\n")}
+	expect(t, commandOf(env, job.Automatic, slots("far2", 8)), "ssh, far2:8")
+
+	command := commandOf(env, job.Automatic)
+	command.Spec.Policy.PerNode = 8
+	expect(t, command, "ssh, far1:1 unlimited, far2:1 unlimited")
+
+	command.Spec.Env = job.Env{"PBS_NODEFILE=" + fileOf(t, "slots", "far1\nfar1\nfar2\n")}
+	expect(t, command, "ssh, far1:2, far2:1")
+}
+
+func TestLSFAndGridEngineStateTheirSlots(t *testing.T) {
+	file := fileOf(t, "hosts", "far1 2 all.q UNDEFINED\nfar2 3 all.q UNDEFINED\n")
+	for _, variable := range []string{"LSB_MCPU_HOSTS=far1 2 far2 3", "PE_HOSTFILE=" + file} {
+		expect(t, commandOf(job.Env{variable}, job.Automatic), "ssh, far1:2, far2:3")
+	}
+}
+
+func TestADescribedMachineNeedsOneLocalAgent(t *testing.T) {
+	command := commandOf(nil, job.Slurm, slots("far1", 2), slots("far2", 2))
+	command.DryRun, command.Settings.Machine.Synthetic = true, "core:2 pu:1"
+	c := expect(t, command, "local, far1:2, far2:2")
+
+	if len(c.Routes) != 1 || !c.Routes[0].Direct {
+		t.Errorf("got the routes %+v", c.Routes)
+	}
+}
+
+func TestRoutesAloneGiveNodesWhoseSlotsAreALimit(t *testing.T) {
+	got := describe(OfRoutes([]start.Route{{Host: "far1"}, {Node: 1, Host: "far2"}}, job.Slurm))
+	if got != "slurm, far1:0, far2:0" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSlurmsCPUsPerTaskAreAWishThatTheUserOverrides(t *testing.T) {
+	inside := &Cluster{Allocation: &Allocation{SlurmFacts: SlurmFacts{CPUsPerTask: 4}}}
+	shares := []job.Share{inside.Adapt(job.Policy{}).Share, inside.Adapt(job.Policy{Share: job.Share{Size: 2}}).Share}
+	want := []job.Share{{Size: 4, Threads: true, Wish: true, Source: "SLURM_CPUS_PER_TASK"}, {Size: 2}}
+	if !slices.Equal(shares, want) {
+		t.Errorf("got %+v", shares)
+	}
+
+	single := job.Policy{Single: true}
+	if inside.Adapt(single).Single || !new(Cluster).Adapt(single).Single {
+		t.Error("a program without a count should fill the slots in an allocation, and only there")
+	}
+}

@@ -1,0 +1,103 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/helper"
+)
+
+// Inquire asks Slurm's controller.
+func (d Dialer) Inquire(ctx context.Context) job.Eviction {
+	config := d.Config
+	env := config.Env.ForSlurm()
+	id := cmp.Or(config.Env.Get("SLURM_JOB_ID"), config.Env.Get("SLURM_JOBID"))
+	answer, _ := helper.Query(ctx, config.Processes, env, // with no answer, the signal is all that is known
+		"squeue", "--noheader", "--states=all", "--jobs="+id, "--Format=State:30,PreemptTime:30,Reason:100")
+	return evictionInQueue(answer)
+}
+
+// Inquire prefers what the step has told srun, since a job that is requeued loses its reason.
+func (m *Method) Inquire(ctx context.Context) job.Eviction {
+	queued := m.Dialer.Inquire(ctx)
+	if queued == job.EvictedByCancel { // which is also how a requeue looks at first
+		m.awaitNotice(ctx)
+	}
+
+	// A step calls any SIGTERM a cancellation.
+	said := m.notice()
+	if said == "" || said == job.EvictedByCancel {
+		return queued
+	}
+	return said
+}
+
+func (m *Method) notice() job.Eviction {
+	var lines []string
+	for _, s := range m.running() {
+		lines = append(lines, s.srun.LastLines()...)
+	}
+	return evictionInLines(lines)
+}
+
+// awaitNotice waits while one can still come. It goes by way of srun, and so can be later than the signal.
+func (m *Method) awaitNotice(ctx context.Context) {
+	const limit, interval = 2 * time.Second, 5 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	for _, s := range m.running() {
+		for ended := false; !ended && m.notice() == "" && ctx.Err() == nil; {
+			ended = s.srun.EndsWithin(ctx, interval)
+		}
+	}
+}
+
+// evictionInQueue reads a job's state, time of preemption and reason. While it completes, its final state is hidden.
+func evictionInQueue(answer string) job.Eviction {
+	line, _, _ := strings.Cut(answer, "\n") // further lines are other parts of an array or a heterogeneous job
+	fields := strings.Fields(line)
+	if len(fields) < 3 {
+		return job.EvictedBySignal
+	}
+
+	state, preempted, reason := fields[0], strings.ContainsAny(fields[1], "0123456789"), fields[2]
+	switch {
+	case state == "TIMEOUT" || reason == "TimeLimit":
+		return job.EvictedByTime
+	case state == "PREEMPTED" || preempted:
+		return job.EvictedByPreempt
+	case state == "NODE_FAIL" || reason == "NodeDown":
+		return job.EvictedByNodeFault
+	case state == "PENDING" || state == "REQUEUED" || reason == "BeginTime":
+		return job.EvictedByRequeue
+	case state == "CANCELLED" || state == "COMPLETING":
+		return job.EvictedByCancel
+	}
+	return job.EvictedBySignal
+}
+
+// evictionInLines reads the last notice in srun's stderr, such as "*** STEP 1.0 ON n1 CANCELLED AT ... ***".
+// It returns "" if there is none.
+func evictionInLines(lines []string) (found job.Eviction) {
+	for _, line := range lines {
+		_, notice, isNotice := strings.Cut(line, " CANCELLED AT ")
+		switch {
+		case !isNotice:
+		case strings.Contains(notice, "TIME LIMIT"):
+			found = job.EvictedByTime
+		case strings.Contains(notice, "PREEMPTION"):
+			found = job.EvictedByPreempt
+		case strings.Contains(notice, "NODE FAILURE"):
+			found = job.EvictedByNodeFault
+		case strings.Contains(notice, "REQUEUE"):
+			found = job.EvictedByRequeue
+		default:
+			found = cmp.Or(found, job.EvictedByCancel)
+		}
+	}
+	return found
+}

@@ -1,0 +1,217 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/start"
+	"tutti/internal/start/shell"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/patience"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+)
+
+// step is one srun, whose tasks become agents.
+type step struct {
+	shape     shape
+	srun      *helper.Helper
+	addresses map[string][]string
+	heard     chan struct{} // closed when srun's stdout has ended
+
+	mu    sync.Mutex
+	fates map[string]string
+}
+
+// startStep returns once every agent listens.
+func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, limit time.Duration) (*step, error) {
+	config := dialer.Config
+	scripts := shell.Scripts{Binary: config.Binary, Options: keeperOptions(config)}
+	srun, err := runSrun(config.Processes, env, append(shape.flags(), "/bin/sh", "-c", scripts.First()))
+	if err != nil {
+		return nil, fmt.Errorf("cannot run srun: %w", err)
+	}
+	s := &step{shape: shape, srun: srun, addresses: map[string][]string{}, fates: map[string]string{}}
+
+	answering, cancel := patience.WithLimit(ctx, limit)
+	defer cancel()
+	spare := context.AfterFunc(answering, func() { _ = srun.Close() })
+	err = s.converse(scripts, dialer.admission())
+	inTime := spare()
+	if err == nil && inTime {
+		s.heard = make(chan struct{})
+		go s.collectFates()
+		return s, nil
+	}
+
+	overdue := patience.Overdue(answering)
+	s.end(context.WithoutCancel(ctx), time.Second)
+	if failure, explained := errors.AsType[*job.Failure](err); explained {
+		return nil, failure
+	}
+	reason := s.complaint()
+	if overdue {
+		reason = start.NoAnswer(limit)
+	}
+	silent := slices.DeleteFunc(slices.Clone(shape.hosts), func(host string) bool { return s.addresses[host] != nil })
+	first := append(silent, "")[0]
+	if isStepLimit(reason) {
+		return nil, outOfSteps(first, hostlist.Fold(silent), shape.job.ID)
+	}
+	return nil, start.Failure(first, "srun could not start tutti on %s: %s", hostlist.Fold(silent), reason)
+}
+
+func keeperOptions(config start.Config) role.Options {
+	return role.Options{
+		Link: role.LinkListen, KeepDaemons: config.Settings.KeepDaemons, Interfaces: config.Remote.Interface,
+		Ports: config.Remote.Ports,
+	}
+}
+
+func runSrun(starter proc.Starter, env job.Env, args []string) (*helper.Helper, error) {
+	path, err := proc.Find("srun", env.Get("PATH"))
+	if err != nil {
+		return nil, err
+	}
+	return helper.Start(starter, proc.Command{Path: path, Argv: append([]string{"srun"}, args...), Env: env})
+}
+
+// converse goes in rounds, because all nodes read the same stdin: it answers only when every node has spoken.
+func (s *step) converse(scripts shell.Scripts, admission string) error {
+	_, _ = io.WriteString(s.srun, admission) // if srun has gone, reading says so
+	for round := 0; len(s.addresses) < len(s.shape.hosts); round++ {
+		need, err := s.hearRound(scripts)
+		switch {
+		case err != nil:
+		case need != "":
+			err = scripts.Answer(s.srun, need)
+		case round > 0: // on some nodes, sh read the secret in tutti's place
+			_, err = io.WriteString(s.srun, admission)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hearRound returns the word of the nodes that still lack an agent, or "".
+func (s *step) hearRound(scripts shell.Scripts) (need string, err error) {
+	for range len(s.shape.hosts) - len(s.addresses) {
+		r, err := shell.Next(s.srun.Stdout)
+		if err == nil {
+			err = scripts.Refusal(r.Node, r)
+		}
+		switch {
+		case err != nil:
+			return "", err
+		case r.Word == shell.SaysAgent:
+			s.addresses[r.Node] = strings.Fields(r.Text)
+		default:
+			need = r.Word
+		}
+	}
+	return need, nil
+}
+
+func (s *step) collectFates() {
+	defer close(s.heard)
+	for {
+		r, err := shell.Next(s.srun.Stdout)
+		if err != nil {
+			return
+		}
+		s.mu.Lock()
+		if r.Word == shell.SaysFate && len(s.fates) < len(s.shape.hosts) {
+			s.fates[r.Node] = r.Text
+		}
+		s.mu.Unlock()
+	}
+}
+
+// ownFate says what became of srun, which has exited.
+func (s *step) ownFate() string { return "srun " + job.Fate(s.srun.Outcome()) }
+
+// signalled reports whether srun has died of a signal, whereupon Slurm cancels its step.
+func (s *step) signalled() bool {
+	select {
+	case <-s.srun.Done():
+		return s.srun.Outcome().Signaled()
+	default:
+		return false
+	}
+}
+
+func (s *step) explain(host string) string {
+	if s.signalled() {
+		return s.ownFate()
+	}
+
+	lines := s.srun.LastLines()
+	if eviction := evictionInLines(lines); eviction != "" {
+		return eviction.Failure(syscall.SIGKILL).Message
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(shell.FateIn(lines, host), s.fates[host], killedIn(lines, host))
+}
+
+// killedIn is for a keeper whose agent Slurm has killed before it could speak. Once the step is being ended, all
+// keepers are killed.
+func killedIn(lines []string, host string) string {
+	for _, line := range lines {
+		switch {
+		case strings.Contains(line, "forcing job termination"), strings.Contains(line, "step aborted"):
+			return ""
+		case strings.HasPrefix(line, "srun: error: "+host+": task ") && strings.HasSuffix(line, ": Killed"):
+			return "tutti's keeper was killed"
+		}
+	}
+	return ""
+}
+
+// complaint gives srun's first error, which the later ones only follow from.
+func (s *step) complaint() string {
+	lines := s.srun.LastLines()
+	if fate := shell.FateIn(lines, shell.AnyNode); fate != "" {
+		return fate
+	}
+	for _, line := range lines {
+		if _, text, found := strings.Cut(line, "error: "); found {
+			return job.Show(text)
+		}
+	}
+	return s.srun.LastWords()
+}
+
+// finish waits for the step to end, which it does when its agents have.
+func (s *step) finish(ctx context.Context, limit time.Duration) {
+	s.srun.Signal(syscall.SIGCONT)
+	s.srun.CloseStdin()
+	select {
+	case <-s.heard:
+	case <-ctx.Done():
+	case <-time.After(limit):
+	}
+	s.end(ctx, limit)
+	<-s.heard
+}
+
+// end gives srun some time, and then has it cancel the step.
+func (s *step) end(ctx context.Context, limit time.Duration) {
+	_ = s.srun.Close()
+	if !s.srun.EndsWithin(ctx, limit) {
+		s.srun.Signal(syscall.SIGTERM)
+	}
+	s.srun.End(ctx, time.Second)
+}

@@ -1,0 +1,106 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/job/hostlist"
+	"tutti/internal/start"
+	"tutti/internal/start/shell"
+	"tutti/internal/sys/helper"
+	"tutti/internal/sys/patience"
+)
+
+// FindJob returns the plain number of a job that runs, and its nodes, of which the first runs any batch script.
+func FindJob(ctx context.Context, config start.Config, name string) (id string, hosts []string, err error) {
+	const format = "--Format=JobID:|,State:|,BatchHost:|,NodeList:|"
+	answer, _ := helper.Query(ctx, config.Processes, config.Env.ForSlurm(), "squeue", "--noheader", "--jobs="+name,
+		format)
+	if ctx.Err() != nil {
+		return "", nil, context.Cause(ctx)
+	}
+	return runningJob(answer, name)
+}
+
+// runningJob reads squeue's answer. The number of an array stands for all its tasks, and is also that of one of them.
+func runningJob(answer, name string) (id string, hosts []string, err error) {
+	var fields []string
+	for line := range strings.Lines(answer) {
+		if found := strings.Split(line, "|"); len(found) == 5 && (fields == nil || found[0] == name) {
+			fields = found
+		}
+	}
+	if fields == nil {
+		return "", nil, job.Errorf("%s is neither a tutti of yours on this machine nor a job that Slurm knows", name).
+			Advise("`tutti status` lists the first, and `squeue --me` the second")
+	}
+	if state := fields[1]; state != "RUNNING" {
+		return "", nil, job.Errorf("Slurm job %s is %s", name, job.Show(strings.ToLower(state)))
+	}
+
+	hosts, err = hostlist.Expand(fields[3])
+	if first := slices.Index(hosts, fields[2]); first > 0 {
+		hosts[0], hosts[first] = hosts[first], hosts[0]
+	}
+	return fields[0], hosts, err
+}
+
+// Visit runs tutti with some arguments on one node of a job, and returns what it prints after its report.
+// All goes through srun's stdio.
+func Visit(ctx context.Context, config start.Config, id, host string, args []string) ([]byte, error) {
+	const limit, maxAnswer = 2 * time.Minute, 1 << 30
+	ctx, cancel := patience.WithLimit(ctx, limit)
+	defer cancel()
+	env := config.Env.ForSrun()
+	printed, err := helper.Query(ctx, config.Processes, env, "srun", "--version")
+	if err != nil {
+		return nil, err
+	}
+	s := shape{job: job.SlurmJob{ID: id}, hosts: []string{host}}
+	s.version, err = parseVersion(printed)
+	if err != nil {
+		return nil, err
+	}
+
+	scripts := shell.Scripts{Binary: config.Binary, Instead: args}
+	srun, err := runSrun(config.Processes, env, append(s.flags(), "--gres=none", "/bin/sh", "-c", scripts.First()))
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = srun.Close() })()
+
+	var answer []byte
+	err = awaitTutti(srun, scripts, host)
+	if err == nil {
+		answer, err = io.ReadAll(io.LimitReader(srun, maxAnswer))
+	}
+	srun.End(ctx, helper.ExitWait)
+	if _, explained := errors.AsType[*job.Failure](err); explained {
+		return nil, err
+	}
+	if err != nil {
+		return nil, job.Errorf("cannot ask on %s: %s", host, srun.LastWords())
+	}
+	return answer, nil
+}
+
+func awaitTutti(srun *helper.Helper, scripts shell.Scripts, host string) error {
+	for {
+		r, err := shell.Next(srun.Stdout)
+		if err != nil || r.Word == shell.SaysAgent {
+			return err
+		}
+		err = scripts.Refusal(host, r)
+		if err == nil {
+			err = scripts.Answer(srun, r.Word)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,221 @@
+// Package keeper is the process above a node's agent. Whichever of the two outlives the other cleans the node up.
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/runtimes/scratch"
+	"tutti/internal/signals/stepd"
+	"tutti/internal/start/shell"
+	"tutti/internal/sys/crash"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/role"
+	"tutti/internal/sys/signals"
+)
+
+// GiveUp is the signal with which a launcher tells the keeper on its own machine to kill the agent.
+const GiveUp = syscall.SIGPWR
+
+// forsakenLimit is how long an agent may take to end by itself once its parent has let go.
+const forsakenLimit = 20 * time.Second
+
+// ListenForSignals catches the signals that end a job. It discards those that are for the ranks, and SIGPIPE: Go
+// ignores them on its own threads, but on one of libpmix's they would end the process.
+func ListenForSignals() chan os.Signal {
+	const firstRealTime = 34
+	signals.Discard(syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM, syscall.SIGXCPU, syscall.SIGXFSZ)
+	for number := syscall.Signal(firstRealTime); number <= signals.Last; number++ {
+		signals.Discard(number)
+	}
+	// These must stay with the runtime, for its own handling of a broken stdout and for others' signal.Notify.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGIO, syscall.SIGPWR)
+
+	ending := make(chan os.Signal, 8)
+	signal.Notify(ending, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup, the ranks inherit its setting
+		signal.Notify(ending, syscall.SIGHUP)
+	}
+	return ending
+}
+
+// FateLine is how a node tells its parent why it is about to be lost.
+func FateLine(fate string) string {
+	node := cmp.Or(os.Getenv("SLURMD_NODENAME"), shell.AnyNode)
+	return shell.Report{Node: node, Word: shell.SaysFate, Text: fate}.String()
+}
+
+// StartFailure explains why the process of a keeper or an agent could not be made.
+func StartFailure(err error) error {
+	failure := job.Errorf("start the agent: %v", err)
+	if limits := crash.TightLimits(); limits != "" {
+		failure.Message += ", perhaps because " + limits
+	}
+	if errors.Is(err, syscall.EMFILE) {
+		failure.Advice = "raise ulimit -n"
+	}
+	return failure
+}
+
+// CleanUpAfter does what an agent that died could not.
+func CleanUpAfter(table *proc.Table, keepDaemons bool) {
+	EndContainersOfTheDead(table) // Podman cannot end a container whose monitor has been killed.
+	var below []int
+	for _, process := range table.Offspring() {
+		below = append(below, process.PID)
+	}
+
+	table.Sweep(keepDaemons)
+	scratch.System().NoteAgentsDeath(below...)
+	EndContainersOfTheDead(table) // A child that the agent had just forked may have held the directory's lock.
+	scratch.System().Sweep()
+}
+
+// Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,
+// so that a parent at its other end learns of a death only when the node is clean.
+func Keep(binary *role.Binary, options role.Options, notice crash.Notice) {
+	fate, err := keep(binary, options, notice)
+	if err != nil {
+		fate = StartFailure(err).Error()
+	}
+
+	reports := os.Stderr
+	if options.Link == role.LinkListen {
+		reports = os.Stdout
+	}
+	if fate != "" {
+		_, _ = reports.WriteString(FateLine(fate)) // if the parent has gone, nobody needs to know
+	}
+}
+
+// keep returns the agent's fate, or "" if it ended in good order.
+func keep(binary *role.Binary, options role.Options, notice crash.Notice) (fate string, err error) {
+	news, err := listen(options)
+	if err != nil {
+		return "", err
+	}
+	table, err := proc.NewTable()
+	if err != nil {
+		return "", err
+	}
+	stderr, err := crash.NewCapture()
+	if err != nil {
+		return "", err
+	}
+	lifeline, err := newLifeline(notice)
+	if err != nil {
+		return "", err
+	}
+	defer lifeline.Ours.Close()
+
+	files := slices.Concat([]uintptr{0, 1, stderr.Fd()}, proc.Inheritance())
+	options.Lifeline = len(files)
+	agent, err := table.Start(proc.Command{
+		Path: binary.Path, Argv: append([]string{"tutti", role.Agent}, options.Args()...), Env: os.Environ(),
+		Files: append(files, lifeline.Theirs, os.Stderr.Fd()),
+	})
+	if err != nil {
+		return "", err
+	}
+	lifeline.Handed()
+
+	news.forsaken = forsaken(agent, options.Link)
+	status := supervise(agent, lifeline.Ours, news)
+	fate = "tutti's agent " + stderr.Settle(status, scratch.System().Temp, os.Stderr)
+	if status == 0 {
+		scratch.System().Sweep()
+		return "", nil
+	}
+	CleanUpAfter(table, options.KeepDaemons)
+	return fate, nil
+}
+
+// tidings are what a keeper waits for, besides its agent's end.
+type tidings struct {
+	signals   chan os.Signal
+	fromSlurm <-chan signals.Arrival
+	forsaken  <-chan struct{}
+}
+
+func listen(options role.Options) (tidings, error) {
+	news := tidings{signals: ListenForSignals()}
+	if options.Link == role.LinkStdout {
+		signal.Notify(news.signals, GiveUp)
+	}
+	if options.Link != role.LinkListen && !options.UnderStep {
+		return news, nil
+	}
+
+	tap, err := stepd.Tap()
+	if err != nil {
+		return news, err
+	}
+	news.fromSlurm = tap.Signals
+	if options.UnderStep { // the tap only keeps off the copies that some trackers send
+		news.fromSlurm = relayedOn(os.Stdin)
+	}
+	return news, nil
+}
+
+// supervise passes signals on until the agent has ended, or has been killed and is stuck in the kernel.
+func supervise(agent *proc.Process, lifeline *os.File, news tidings) syscall.WaitStatus {
+	for {
+		select {
+		case <-agent.Done():
+			return agent.Wait()
+		case arrival := <-news.fromSlurm:
+			Relay(lifeline, arrival.Signal)
+			if arrival.Signal == syscall.SIGTERM { // the ranks may outlast the launcher, until Slurm kills the step
+				news.forsaken = nil
+			}
+			continue
+		case received := <-news.signals:
+			if received != GiveUp {
+				agent.Signal(received.(syscall.Signal))
+				continue
+			}
+		case <-news.forsaken:
+		}
+
+		agent.Kill()
+		if agent.EndsWithin(context.Background(), 0) {
+			return agent.Wait()
+		}
+		return syscall.WaitStatus(syscall.SIGKILL)
+	}
+}
+
+// forsaken is closed when the parent has let go of an agent that cannot act on that.
+func forsaken(agent *proc.Process, link role.Link) <-chan struct{} {
+	fromParent := unix.PollFd{Fd: 0, Events: unix.POLLRDHUP}
+	switch link {
+	case role.LinkStdout:
+		fromParent.Fd = 1
+	case role.LinkAnnounce: // Nothing ever comes from the parent, so only the loss of the reader tells.
+		fromParent = unix.PollFd{Fd: 1}
+	}
+
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for hungUp := 0; hungUp <= 0; {
+			hungUp, _ = unix.Poll([]unix.PollFd{fromParent}, -1)
+		}
+		for end := time.Now().Add(forsakenLimit); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+			info, _ := proc.Inspect(agent.PID)
+			if info.Stopped {
+				return
+			}
+		}
+	}()
+	return done
+}
