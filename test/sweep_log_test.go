@@ -33,7 +33,7 @@ func TestASuccessCountsOnlyForTheValuesThatItsLineNames(t *testing.T) {
 func TestALogThatNamesNoDirectoryStillCounts(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	fixtures, err := filepath.Abs("../internal/command/sweep/testdata")
+	fixtures, err := filepath.Abs("../internal/command/jobfile/testdata")
 	must(t, err)
 
 	s.run("cp %s/without-directories.log log; grep -av large %[1]s/jobs.txt >jobs; touch cure", fixtures).succeeds()

@@ -13,7 +13,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
-	"tutti/internal/pool/schedule"
+	"tutti/internal/pool/queue"
 )
 
 const nodeCount, coresEach, jobCount = 10_000, 64, 100_000
@@ -51,7 +51,7 @@ func nodes() []place.Node {
 }
 
 // submit draws 1 to 512 ranks, of 1 or 4 cores. One job in a thousand has 32,768 ranks.
-func submit(s *schedule.Scheduler, random *rand.Rand) {
+func submit(s *queue.Scheduler, random *rand.Rand) {
 	for id := range jobCount {
 		need := job.Need{Ranks: 1 << random.IntN(10), Cores: []int{1, 1, 4}[random.IntN(3)]}
 		if id%1000 == 999 {
@@ -66,7 +66,7 @@ func submit(s *schedule.Scheduler, random *rand.Rand) {
 
 func main() {
 	began, random := time.Now(), rand.New(rand.NewPCG(1, 1))
-	s := schedule.New(nodes())
+	s := queue.New(nodes())
 	submit(s, random)
 
 	var running endings

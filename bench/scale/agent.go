@@ -6,7 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/memory"
+	"tutti/internal/start/starttest"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree"
 	"tutti/internal/tree/link"
@@ -79,7 +79,7 @@ func (a *agent) handle(m *wire.Message) {
 	case m.Setup != nil:
 		a.setup = m.Setup
 		a.tree = tree.New(tree.Config{
-			Self: a.setup.Node, Connect: memory.Method{Serve: a.serve}.Connect, Up: a.parent.Send,
+			Self: a.setup.Node, Connect: starttest.Method{Serve: a.serve}.Connect, Up: a.parent.Send,
 			Post: func(event tree.Event) { a.post(func() { a.handleBelow(event) }) },
 		})
 		a.tree.Grow(*a.setup, a.setup.Below, fanOut)

@@ -14,14 +14,14 @@ import (
 	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
+	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/keeper"
 	"tutti/internal/start/local"
-	"tutti/internal/start/secure"
-	"tutti/internal/start/shell"
+	"tutti/internal/start/mtls"
 	"tutti/internal/start/ssh"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/sigaction"
 	"tutti/internal/tree/wire"
 )
 
@@ -41,7 +41,7 @@ func runAgent(args []string) (int, error) {
 }
 
 func serveAgent(args []string) error {
-	options, err := role.Parse(args)
+	options, err := reexec.Parse(args)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func serveAgent(args []string) error {
 
 	connecting, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	binary := role.Self()
+	binary := reexec.Self()
 	serving := agent.Options{
 		Table: table, Env: os.Environ(),
 		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0, witnessSkew) },
@@ -79,8 +79,8 @@ func serveAgent(args []string) error {
 
 // listenAsAgent gives an agent the signals of its process, and the news of its keeper. Whatever ends the job also
 // calls interrupt, for the time before the agent serves.
-func listenAsAgent(options role.Options, to *agent.Options, interrupt func(error)) (release func(), err error) {
-	stops, fromKeeper := make(chan agent.Stop, 4), make(chan syscall.Signal, signals.Last)
+func listenAsAgent(options reexec.Options, to *agent.Options, interrupt func(error)) (release func(), err error) {
+	stops, fromKeeper := make(chan agent.Stop, 4), make(chan syscall.Signal, sigaction.Last)
 	to.Stops, to.StepSignals = stops, fromKeeper
 	raise := func(stop agent.Stop) {
 		interrupt(stop)
@@ -97,7 +97,7 @@ func listenAsAgent(options role.Options, to *agent.Options, interrupt func(error
 		}
 	}()
 
-	if options.Link == role.LinkListen || options.UnderStep {
+	if options.Link == reexec.LinkListen || options.UnderStep {
 		to.Reached, err = reachedBySlurm()
 	}
 	if err != nil || options.Lifeline == 0 {
@@ -128,15 +128,15 @@ func reachedBySlurm() (<-chan struct{}, error) {
 	return reached, nil
 }
 
-func connectToParent(ctx context.Context, options role.Options) (io.ReadWriteCloser, *secure.Secret, error) {
+func connectToParent(ctx context.Context, options reexec.Options) (io.ReadWriteCloser, *mtls.Secret, error) {
 	out, err := proc.Claim(1)
 	if err != nil {
 		return nil, nil, err
 	}
-	if options.Link == role.LinkStdout {
+	if options.Link == reexec.LinkStdout {
 		return proc.Pollable(out), nil, nil
 	}
-	if options.Link == role.LinkAnnounce {
+	if options.Link == reexec.LinkAnnounce {
 		link, err := ssh.AwaitParent(ctx, options, out)
 		return link, nil, err
 	}
@@ -146,11 +146,11 @@ func connectToParent(ctx context.Context, options role.Options) (io.ReadWriteClo
 	}
 
 	stdio := duplex{proc.Pollable(in), proc.Pollable(out)}
-	if options.Link == role.LinkListen {
+	if options.Link == reexec.LinkListen {
 		return slurm.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), options, stdio)
 	}
 	// The link follows on the same stream, and shows whether anyone reads it.
-	_, _ = io.WriteString(stdio, shell.Report{Node: shell.AnyNode, Word: shell.SaysAgent}.String())
+	_, _ = io.WriteString(stdio, bootstrap.Report{Node: bootstrap.AnyNode, Word: bootstrap.SaysAgent}.String())
 	return stdio, nil, nil
 }
 

@@ -13,7 +13,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // folder holds the names under which a pool's command finds tutti. A janitor removes it if the pool is killed.
@@ -51,7 +51,7 @@ func (f *folder) hireJanitor(table *proc.Table) error {
 		return err
 	}
 	f.janitor, err = table.Start(proc.Command{
-		Path: role.Self().Path, Argv: []string{"tutti", role.Janitor, f.Path}, Env: os.Environ(),
+		Path: reexec.Self().Path, Argv: []string{"tutti", reexec.Janitor, f.Path}, Env: os.Environ(),
 		Files: []uintptr{pipe.Theirs}, Session: true, Helper: true,
 	})
 	if err != nil {

@@ -9,12 +9,12 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/command/doctor"
-	"tutti/internal/command/task"
+	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/launcher/ledger"
+	"tutti/internal/launcher/neighbours"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/signals/stepd"
@@ -22,7 +22,7 @@ import (
 	"tutti/internal/start"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 	"tutti/internal/tree/input"
 	"tutti/internal/tree/wire"
 )
@@ -57,14 +57,14 @@ func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, e
 		defer handBack()
 	}
 
-	config := startConfig(command, table, role.Self())
+	config := startConfig(command, table, reexec.Self())
 	options := launcher.Options{Cluster: cluster, Method: launchersMethod(cluster, config, table)}
 	if direct := cluster.WithoutSteps(); direct != nil {
 		options.Stepless = &launcher.Fallback{Cluster: direct, Method: launchersMethod(direct, config, table)}
 	}
 	options.Withdrawn = func(ctx context.Context) []string { return cluster.Withdrawn(ctx, config.Processes, config.Env) }
 	if !command.Settings.Machine.Given() {
-		options.Ledger = ledger.Open(ledgerScope(command.Spec.Env))
+		options.Ledger = neighbours.Open(ledgerScope(command.Spec.Env))
 		defer options.Ledger.Close()
 	}
 
@@ -197,7 +197,7 @@ func runTask(command job.Command, notice crash.Notice) (int, error) {
 	ctx, release := untilSignalled()
 	defer release()
 
-	config := startConfig(command, table, role.Self())
+	config := startConfig(command, table, reexec.Self())
 	ears, err := listenAsTask(ctx, command, config)
 	if err != nil {
 		return 0, err
@@ -207,7 +207,7 @@ func runTask(command job.Command, notice crash.Notice) (int, error) {
 	lead := func(command job.Command, cluster *alloc.Cluster, method start.Method) *job.Failure {
 		return launch(command, launcher.Options{Cluster: cluster, Method: method}, ears.ears)
 	}
-	return task.Run(ears.uninterrupted, command, task.Options{
+	return slurmtask.Run(ears.uninterrupted, command, slurmtask.Options{
 		Start: config, Table: table, Crash: notice, Signals: ears.forAgent, Launch: lead, Say: say,
 	}), nil
 }
@@ -220,7 +220,7 @@ func runDoctor(asked cli.Doctor) (int, error) {
 	ctx, release := untilSignalled()
 	defer release()
 
-	config := startConfig(asked.Command, table, role.Self())
+	config := startConfig(asked.Command, table, reexec.Self())
 	options := doctor.Options{
 		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,
 		Processes: config.Processes, Binary: config.Binary, Stdout: os.Stdout,

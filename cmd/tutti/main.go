@@ -14,7 +14,7 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/cli/config"
 	"tutti/internal/command/probe"
-	"tutti/internal/command/task"
+	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
@@ -27,8 +27,8 @@ import (
 	"tutti/internal/start/keeper"
 	"tutti/internal/sys/crash"
 	_ "tutti/internal/sys/early"
-	"tutti/internal/sys/machine"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/hostaddr"
+	"tutti/internal/sys/reexec"
 )
 
 // The main thread is the only one whose stack ulimit -s bounds. It is kept idle, so that no C library runs on it.
@@ -40,7 +40,7 @@ func main() {
 		first, rest = os.Args[1], os.Args[2:]
 	}
 
-	if first == role.Gate {
+	if first == reexec.Gate {
 		passGate(rest)
 	}
 
@@ -63,7 +63,7 @@ func main() {
 // passGate makes this process a rank's program. It comes before all that would change what the program inherits.
 func passGate(args []string) {
 	path, name, err := tracer.Gate(args)
-	failure := node.StartFailure(machine.Hostname(), name, path, err)
+	failure := node.StartFailure(hostaddr.Hostname(), name, path, err)
 	say(failure)
 	os.Exit(failure.Status)
 }
@@ -80,11 +80,11 @@ func say(failure *job.Failure) {
 func guardAgainstCrashes(first string) (crash.Guard, error) {
 	farewell := func(fate string) string { return verdict.Format(terminal.Width(), "tutti itself "+fate) }
 	switch first {
-	case role.Agent, role.Witness, role.Probe, role.Build, role.Janitor, role.Tracer, role.Symbols, role.Status,
-		role.StandIn, role.Look, role.Shim:
+	case reexec.Agent, reexec.Witness, reexec.Probe, reexec.Build, reexec.Janitor, reexec.Tracer, reexec.Symbols, reexec.Status,
+		reexec.StandIn, reexec.Look, reexec.Shim:
 		crash.Unguarded()
 		return crash.Guard{}, nil
-	case role.Keeper:
+	case reexec.Keeper:
 		farewell = func(fate string) string { return keeper.FateLine("tutti's keeper " + fate) }
 	}
 	return crash.NewGuard(scratch.System().Temp, farewell)
@@ -93,35 +93,35 @@ func guardAgainstCrashes(first string) (crash.Guard, error) {
 // run chooses a role by the first argument.
 func run(first string, rest []string, notice crash.Notice) (int, error) {
 	switch first {
-	case role.Agent:
+	case reexec.Agent:
 		return runAgent(rest)
-	case role.Keeper:
-		options, err := role.Parse(rest)
+	case reexec.Keeper:
+		options, err := reexec.Parse(rest)
 		if err == nil {
-			keeper.Keep(role.Self(), options, notice)
+			keeper.Keep(reexec.Self(), options, notice)
 		}
 		return 0, err
-	case role.Build:
-		_, err := fmt.Println(role.Self().ID())
+	case reexec.Build:
+		_, err := fmt.Println(reexec.Self().ID())
 		return 0, err
-	case role.Probe:
+	case reexec.Probe:
 		return 0, probe.Main(rest)
-	case role.Janitor:
+	case reexec.Janitor:
 		return 0, runJanitor(rest)
-	case role.Witness:
+	case reexec.Witness:
 		witness.Testify()
 		return 0, nil
-	case role.Tracer:
+	case reexec.Tracer:
 		return 0, tracer.Trace(rest)
-	case role.Look:
+	case reexec.Look:
 		return 0, tracer.Look(rest, os.Stdout)
-	case role.Shim:
+	case reexec.Shim:
 		return 0, node.AnswerShim(rest, os.Environ(), os.Stdout)
-	case role.Symbols:
+	case reexec.Symbols:
 		return 0, symbols.Serve(os.Stdin, os.Stdout)
-	case role.StandIn:
+	case reexec.StandIn:
 		return 0, standin.Relay(os.Environ(), os.Stdin, os.Stdout)
-	case role.Status:
+	case reexec.Status:
 		return 0, answerVisitor(rest)
 	case "status":
 		return 0, showStatus(rest)
@@ -200,7 +200,7 @@ func obey(invocation cli.Invocation, err error, notice crash.Notice) (int, error
 		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
 	case isPooled(command):
 		return launchStatus(runInPool(command, nil))
-	case task.Is(command):
+	case slurmtask.Is(command):
 		return runTask(command, notice)
 	default:
 		return launchStatus(runLauncher(command, nil))

@@ -13,15 +13,15 @@ import (
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/start/local"
-	"tutti/internal/start/secure"
+	"tutti/internal/start/mtls"
 	"tutti/internal/start/ssh"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 	"tutti/internal/tree/wire"
 )
 
-func startConfig(command job.Command, processes *proc.Table, binary *role.Binary) start.Config {
+func startConfig(command job.Command, processes *proc.Table, binary *reexec.Binary) start.Config {
 	return start.Config{
 		Processes: narrated(command, processes), Binary: binary, Remote: command.Remote, Settings: command.Settings,
 		Env: command.Spec.Env, Dir: command.Spec.Dir, OwnEnv: os.Environ(),
@@ -33,7 +33,7 @@ func limitsToSend(cluster *alloc.Cluster, table *proc.Table) (*job.Limits, error
 	if cluster.Method != job.SSH {
 		return nil, nil
 	}
-	return helper.InheritedLimits(context.Background(), table)
+	return subprocess.InheritedLimits(context.Background(), table)
 }
 
 // launchersMethod makes this process the keeper of its own node's agent.
@@ -62,7 +62,7 @@ func methodFor(cluster *alloc.Cluster, direct local.Method) start.Method {
 }
 
 // agentsMethod returns the one with which an agent reaches those below it. secret is set if it was dialled itself.
-func agentsMethod(setup *wire.Setup, table *proc.Table, binary *role.Binary, secret *secure.Secret) start.Method {
+func agentsMethod(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, secret *mtls.Secret) start.Method {
 	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, Spec: setup.Spec}
 	config := startConfig(command, table, binary)
 	config.Inner = true

@@ -9,25 +9,25 @@ import (
 	"time"
 
 	"tutti/internal/cli"
-	"tutti/internal/command/task"
+	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/launcher/ledger"
+	"tutti/internal/launcher/neighbours"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start/local"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 func runPool(asked cli.Pool, input cli.Input) (int, error) {
 	if input.Env.Get(job.PoolVariable) != "" {
 		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", job.PoolVariable)
 	}
-	if task.HasSiblings(asked.Command) {
+	if slurmtask.HasSiblings(asked.Command) {
 		return 0, job.Errorf("srun started several copies of the pool, and each would run all the jobs").
 			Advise("run tutti pool without srun")
 	}
@@ -36,7 +36,7 @@ func runPool(asked cli.Pool, input cli.Input) (int, error) {
 		return 0, err
 	}
 
-	input.Env = ledger.PassDown(input.Env)
+	input.Env = neighbours.PassDown(input.Env)
 	if asked.Jobs != "" {
 		return runSweep(asked, input, table)
 	}
@@ -51,9 +51,9 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	command := asked.Command
 	caught, release := terminal.Listen(further...)
 	defer release()
-	var others *ledger.Ledger
+	var others *neighbours.Ledger
 	if !command.Settings.Machine.Given() {
-		others = ledger.Open(ledgerScope(command.Spec.Env))
+		others = neighbours.Open(ledgerScope(command.Spec.Env))
 		defer others.Close()
 	}
 
@@ -86,7 +86,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	return code, err
 }
 
-func openPool(asked cli.Pool, table *proc.Table, others *ledger.Ledger) (*pool.Pool, error) {
+func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*pool.Pool, error) {
 	command := asked.Command
 	ctx, release := untilSignalled()
 	defer release()
@@ -97,7 +97,7 @@ func openPool(asked cli.Pool, table *proc.Table, others *ledger.Ledger) (*pool.P
 	cluster.DropSpares()
 
 	command.Settings.Daemons = true
-	config := startConfig(command, table, role.Self())
+	config := startConfig(command, table, reexec.Self())
 	warn := func(lines ...string) {
 		if !command.Quiet { // each node is lost once, so a blocked stderr holds few of these
 			go func() { _, _ = io.WriteString(os.Stderr, verdict.Format(terminal.Width(), lines...)) }()

@@ -12,10 +12,10 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/pool"
 	"tutti/internal/signals/witness"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/sigaction"
 )
 
 // runPoolCommand has a pool for the user's command, and for the jobs which that leaves.
@@ -32,11 +32,11 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 	env := folder.onPath(input.Env)
 	path, err := proc.Find(argv[0], env.Get("PATH"), input.Dir)
 	if err != nil {
-		return 0, node.StartFailure(machine.Hostname(), argv[0], "", err)
+		return 0, node.StartFailure(hostaddr.Hostname(), argv[0], "", err)
 	}
 
 	// A terminal, kill with a process group and some of Slurm's trackers signal the command by themselves.
-	beside := witness.Call(table, role.Self(), syscall.Getpgrp(), taskSkew)
+	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp(), taskSkew)
 	defer beside.Dismiss()
 
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
@@ -47,7 +47,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 			Group: syscall.Getpgrp(), DieWithParent: true,
 		})
 		if err != nil {
-			return 0, node.StartFailure(machine.Hostname(), argv[0], path, err)
+			return 0, node.StartFailure(hostaddr.Hostname(), argv[0], path, err)
 		}
 
 		c := poolCommand{pool: p, table: table, process: process, beside: beside, heard: heard, settings: asked.Command}
@@ -98,7 +98,7 @@ func (c *poolCommand) await() syscall.WaitStatus {
 }
 
 func (c *poolCommand) wentToGroup(signal launcher.Signal) bool {
-	return c.beside.Saw(signals.Arrival{Signal: signal.Number, At: signal.At})
+	return c.beside.Saw(sigaction.Arrival{Signal: signal.Number, At: signal.At})
 }
 
 // passToCommand passes on a signal that the command has not had by itself.

@@ -13,20 +13,20 @@ import (
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/place"
 	"tutti/internal/launcher"
-	"tutti/internal/pool/pooled"
+	"tutti/internal/pool/client"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 	"tutti/internal/tree/wire"
 )
 
 // submission is a launch in a pool.
 type submission struct {
 	command job.Command
-	client  *pooled.Client
+	client  *client.Client
 	// options are set once it may run.
 	options launcher.Options
 	lease   int
@@ -44,8 +44,8 @@ func submit(ctx context.Context, address string, command job.Command) (*submissi
 		KeepDaemons:   command.Settings.KeepDaemons,
 		EndsAtSilence: command.Settings.MayRunAgain() || command.Remote.TimeoutStated,
 	}
-	client, err := pooled.Submit(ctx, address, wire.Submission{
-		Build: role.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),
+	client, err := client.Submit(ctx, address, wire.Submission{
+		Build: reexec.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),
 		Demand: place.DemandOf(command.Spec, command.Hosts), Trial: command.DryRun,
 	}, guest)
 	if err != nil {
@@ -74,7 +74,7 @@ func (s *submission) Await(ctx context.Context) error {
 	s.command.Spec, cluster.Nodes = place.Confine(s.command.Spec, cluster.Nodes, lease)
 	s.command.Settings.Machine = s.client.Machine
 	s.command.Remote.FanOut = len(routes) // agents cannot start each other
-	s.options = launcher.Options{Cluster: cluster, Method: pooled.Method{Client: s.client}, Pool: s.client}
+	s.options = launcher.Options{Cluster: cluster, Method: client.Method{Client: s.client}, Pool: s.client}
 	return nil
 }
 
@@ -145,7 +145,7 @@ func runInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 }
 
 func queue(ctx context.Context, address string, command job.Command) (s *submission, err error) {
-	command.Settings.Limits, err = helper.InheritedLimits(ctx, proc.Alone{})
+	command.Settings.Limits, err = subprocess.InheritedLimits(ctx, proc.Alone{})
 	if err != nil {
 		tellPoolOfRefusal(command, err)
 		return nil, err
@@ -176,5 +176,5 @@ func tellPoolOfRefusal(command job.Command, refusal error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	notice := wire.Submission{PID: os.Getpid(), Title: filepath.Base(os.Args[0]), Status: job.AsFailure(refusal).Status}
-	_, _ = pooled.Submit(ctx, address, notice, wire.Guest{}) // the pool always refuses it
+	_, _ = client.Submit(ctx, address, notice, wire.Guest{}) // the pool always refuses it
 }

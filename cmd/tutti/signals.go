@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/command/task"
+	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
@@ -16,7 +16,7 @@ import (
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/sigaction"
 	"tutti/internal/tree/wire"
 )
 
@@ -31,7 +31,7 @@ const (
 type ears struct {
 	caught <-chan os.Signal
 	// fromSlurm is nil outside Slurm.
-	fromSlurm <-chan signals.Arrival
+	fromSlurm <-chan sigaction.Arrival
 	// fromPool is nil outside one.
 	fromPool <-chan wire.Notice
 	// inGroup gets the signals that go to the process group in which some ranks are.
@@ -50,7 +50,7 @@ func listenAsLauncher(command job.Command, inGroup *witness.Witness) (ears, erro
 }
 
 // tapSlurm gives nil outside Slurm.
-func tapSlurm(env job.Env) (<-chan signals.Arrival, error) {
+func tapSlurm(env job.Env) (<-chan sigaction.Arrival, error) {
 	if !env.Has("SLURM_JOB_ID") {
 		return nil, nil
 	}
@@ -75,14 +75,14 @@ func (e ears) relay(ctx context.Context, to chan<- launcher.Signal) {
 		case notice := <-e.fromPool:
 			send(launcher.Signal{Number: notice.Signal, FromSlurm: notice.FromSlurm})
 		case received := <-e.caught:
-			e.pass(ctx, signals.Arrival{Signal: received.(syscall.Signal), At: time.Now()}, send)
+			e.pass(ctx, sigaction.Arrival{Signal: received.(syscall.Signal), At: time.Now()}, send)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (e ears) pass(ctx context.Context, arrival signals.Arrival, send func(launcher.Signal)) {
+func (e ears) pass(ctx context.Context, arrival sigaction.Arrival, send func(launcher.Signal)) {
 	fromTerminal := e.inGroup.Saw(arrival)
 	if arrival.Signal != syscall.SIGTSTP && arrival.Signal != syscall.SIGTTIN {
 		send(launcher.Signal{Number: arrival.Signal, At: arrival.At, FromTerminal: fromTerminal})
@@ -114,14 +114,14 @@ func listenAsTask(ctx context.Context, command job.Command, config start.Config)
 	if err != nil {
 		return taskEars{}, err
 	}
-	first := task.IsFirst(command.Spec.Env)
+	first := slurmtask.IsFirst(command.Spec.Env)
 	if first {
 		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), taskSkew)
 	}
 
 	ctx, interrupt := context.WithCancelCause(ctx)
-	forAgent, forLauncher := make(chan wire.Signal, signals.Last), make(chan signals.Arrival, signals.Last)
-	go func(tapped <-chan signals.Arrival) {
+	forAgent, forLauncher := make(chan wire.Signal, sigaction.Last), make(chan sigaction.Arrival, sigaction.Last)
+	go func(tapped <-chan sigaction.Arrival) {
 		for arrival := range tapped {
 			if job.IsEnding(arrival.Signal) {
 				interrupt(job.Interrupted(arrival.Signal))
@@ -143,7 +143,7 @@ func listenAsTask(ctx context.Context, command job.Command, config start.Config)
 }
 
 // offer drops what nobody has room for.
-func offer[T wire.Signal | launcher.Signal | signals.Arrival](to chan<- T, value T) {
+func offer[T wire.Signal | launcher.Signal | sigaction.Arrival](to chan<- T, value T) {
 	select {
 	case to <- value:
 	default:

@@ -10,7 +10,7 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/standin"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // isSingletonsCall is false if the words of such a call follow a program, whose arguments they then are.
@@ -22,12 +22,12 @@ func isSingletonsCall(input cli.Input) bool {
 
 	invocation, err := parseStandIn(input)
 	apps := invocation.Command.Spec.Apps
-	return err == nil && len(apps) == 1 && apps[0].Argv[0] == role.OwnPath
+	return err == nil && len(apps) == 1 && apps[0].Argv[0] == reexec.OwnPath
 }
 
 func parseStandIn(input cli.Input) (cli.Invocation, error) {
 	flags, _ := standin.CutFlags(input.Args)
-	own := []string{"--dialect", "hydra", "--stdin", "0", "-n", "1", role.OwnPath, role.StandIn}
+	own := []string{"--dialect", "hydra", "--stdin", "0", "-n", "1", reexec.OwnPath, reexec.StandIn}
 	input.Args = slices.Concat(flags, own)
 	return cli.Parse(input)
 }

@@ -12,10 +12,10 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/machine"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // statusReport is what --json prints.
@@ -24,7 +24,7 @@ type statusReport struct {
 }
 
 func ownOrigin(env job.Env) job.Origin {
-	return job.Origin{Host: machine.Hostname(), PID: os.Getpid(), SlurmJob: env.Get("SLURM_JOB_ID")}
+	return job.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), SlurmJob: env.Get("SLURM_JOB_ID")}
 }
 
 func showStatus(args []string) error {
@@ -63,7 +63,7 @@ func askInSlurmJob(asked cli.Status) ([]job.Overview, error) {
 	const maxNodes = 16
 	ctx, release := untilSignalled()
 	defer release()
-	config := start.Config{Processes: proc.Alone{}, Binary: role.Self(), Env: os.Environ()}
+	config := start.Config{Processes: proc.Alone{}, Binary: reexec.Self(), Env: os.Environ()}
 	id, hosts, err := slurm.FindJob(ctx, config, asked.ID)
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func askInSlurmJob(asked cli.Status) ([]job.Overview, error) {
 }
 
 func visit(ctx context.Context, config start.Config, id, host, question string) ([]job.Overview, error) {
-	printed, err := slurm.Visit(ctx, config, id, host, []string{role.Status, question})
+	printed, err := slurm.Visit(ctx, config, id, host, []string{reexec.Status, question})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func answerVisitor(args []string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Print(shell.Report{Node: shell.AnyNode, Word: shell.SaysAgent})
+	fmt.Print(bootstrap.Report{Node: bootstrap.AnyNode, Word: bootstrap.SaysAgent})
 
 	answers, err := status.Ask(question)
 	if err != nil {

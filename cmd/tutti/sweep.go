@@ -8,13 +8,13 @@ import (
 	"slices"
 
 	"tutti/internal/cli"
-	"tutti/internal/command/sweep"
+	"tutti/internal/command/jobfile"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/pool"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/subprocess"
 	"tutti/internal/sys/textfile"
 )
 
@@ -24,33 +24,33 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	limits, err := helper.InheritedLimits(context.Background(), table)
+	limits, err := subprocess.InheritedLimits(context.Background(), table)
 	if err != nil {
 		return 0, err
 	}
-	log, err := sweep.OpenLog(asked.Log, input.Dir)
+	log, err := jobfile.OpenLog(asked.Log, input.Dir)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = log.Close() }() // a sweep that has run has closed it already
 
-	options := sweep.Options{
+	options := jobfile.Options{
 		File: filepath.Base(asked.Jobs), Lines: lines, Log: log,
 		Retries: asked.Retries, MaxFailures: asked.MaxFailures,
 		Quiet: asked.Command.Quiet, Rules: asked.Command.Signals,
-		Screen: &sweep.Screen{
+		Screen: &jobfile.Screen{
 			Stdout: terminal.Stream{File: os.Stdout}, Stderr: terminal.Stream{File: os.Stderr},
 			Together: terminal.Together(os.Stdout, os.Stderr), Width: terminal.Width,
 		},
 	}
 	use := func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
-		if slices.ContainsFunc(lines, func(line sweep.Line) bool { return line.AsksForGPUs }) {
+		if slices.ContainsFunc(lines, func(line jobfile.Line) bool { return line.AsksForGPUs }) {
 			p.ExpectGPUJobs()
 		}
 
 		options.Signals, options.Suspend, options.Exhausted = heard, func() { suspend(p) }, p.Exhausted
 		options.MaxRunning = p.MaxJobs()
-		options.Submit = func(ctx context.Context, line string) (sweep.Launch, error) {
+		options.Submit = func(ctx context.Context, line string) (jobfile.Launch, error) {
 			command, err := cli.ParseLine(input, line)
 			if err != nil {
 				return nil, err
@@ -63,13 +63,13 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 			command, _ := cli.ParseLine(input, line) // even a refused line names its report
 			_ = withReport(command, launcher.Result{Failure: refusal})
 		}
-		return sweep.Run(options).Status(), nil
+		return jobfile.Run(options).Status(), nil
 	}
-	return inPool(asked, table, use, sweep.FurtherSignals(lines)...)
+	return inPool(asked, table, use, jobfile.FurtherSignals(lines)...)
 }
 
 // readJobs checks every line, by itself and against the others.
-func readJobs(asked cli.Pool, input cli.Input) ([]sweep.Line, error) {
+func readJobs(asked cli.Pool, input cli.Input) ([]jobfile.Line, error) {
 	text, err := textfile.Read(asked.Jobs)
 	if err != nil {
 		return nil, fmt.Errorf("--jobs: %w", err)
@@ -78,11 +78,11 @@ func readJobs(asked cli.Pool, input cli.Input) ([]sweep.Line, error) {
 		return fmt.Errorf("%s:%d: %w", job.Show(filepath.Base(asked.Jobs)), number, err)
 	}
 
-	outputs := sweep.NewOutputs(input.Dir)
+	outputs := jobfile.NewOutputs(input.Dir)
 	outputs.Reserve(asked.Jobs, "the file of jobs")
 	outputs.Reserve(asked.Log, "the pool's --log")
 	env := cli.EnvironmentOfLines(input)
-	var lines []sweep.Line
+	var lines []jobfile.Line
 	for line := range cli.Lines(text) {
 		command, err := cli.ParseLine(input, line.Text)
 		if err == nil {
@@ -92,7 +92,7 @@ func readJobs(asked cli.Pool, input cli.Input) ([]sweep.Line, error) {
 			return nil, inLine(line.Number, err)
 		}
 		outputs.Add(line.Number, command)
-		lines = append(lines, sweep.NewLine(line, command, env))
+		lines = append(lines, jobfile.NewLine(line, command, env))
 	}
 	if len(lines) == 0 {
 		return nil, job.Errorf("--jobs: %s holds no job", job.Show(asked.Jobs)).Advise("write one launch on each line")

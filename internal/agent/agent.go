@@ -10,13 +10,13 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/agent/muster"
 	"tutti/internal/agent/node"
 	"tutti/internal/agent/ranks"
+	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree"
 	"tutti/internal/tree/link"
@@ -61,11 +61,11 @@ type agent struct {
 	ticker *time.Ticker
 
 	// These are set by Setup, and the last three when the node is prepared.
-	setup *wire.Setup
-	tree  *tree.Tree
-	node  *node.Node
-	tasks muster.Tasks
-	ranks *ranks.Set
+	setup       *wire.Setup
+	tree        *tree.Tree
+	node        *node.Node
+	joinedTasks tasks.Tasks
+	ranks       *ranks.Set
 
 	guests    guests
 	streams   *streams
@@ -237,7 +237,7 @@ func (a *agent) Fault(id job.ID, err error) {
 // begin connects the agents below, and has the node prepared.
 func (a *agent) begin(setup *wire.Setup) {
 	a.setup = setup
-	a.ticker.Reset(patience.Step(setup.Remote.Timeout))
+	a.ticker.Reset(deadlines.Step(setup.Remote.Timeout))
 	a.watchParent()
 
 	a.streams.begin(setup.Node, min(len(setup.Below), setup.Remote.FanOut))

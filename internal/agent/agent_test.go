@@ -17,7 +17,7 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/start/memory"
+	"tutti/internal/start/starttest"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
 )
@@ -73,10 +73,10 @@ func (l *launch) run(t *testing.T, flags, script string) *launch {
 	must(t, err)
 
 	options := agent.Options{
-		Table: processes, Env: env, Stops: l.stops, Method: func(*wire.Setup) start.Method { return memory.Method{} },
+		Table: processes, Env: env, Stops: l.stops, Method: func(*wire.Setup) start.Method { return starttest.Method{} },
 	}
 	var served error
-	method := memory.Method{Serve: func(_ start.Route, conn io.ReadWriteCloser) string {
+	method := starttest.Method{Serve: func(_ start.Route, conn io.ReadWriteCloser) string {
 		served = agent.Serve(conn, options)
 		return ""
 	}}

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"tutti/internal/agent/linger"
-	"tutti/internal/agent/muster"
+	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
@@ -13,9 +13,9 @@ import (
 
 // children are the processes that this node's ranks have left.
 type children struct {
-	setup *wire.Setup
-	table *proc.Table
-	tasks muster.Tasks
+	setup       *wire.Setup
+	table       *proc.Table
+	joinedTasks tasks.Tasks
 	// stdin lists the pipes through which ranks got theirs.
 	stdin []proc.Pipe
 	tell  func(*wire.Message)
@@ -40,7 +40,7 @@ func (c children) await(ctx context.Context, failed bool) {
 
 	// Spawned ranks are the agent's own children even where the first job's belong to tasks.
 	var ofTasks sync.WaitGroup
-	ofTasks.Go(func() { c.tasks.Linger(ctx, terms, waiting, warn) })
+	ofTasks.Go(func() { c.joinedTasks.Linger(ctx, terms, waiting, warn) })
 	linger.Await(ctx, linger.Options{Table: c.table, Terms: terms, Stdin: c.stdin, Waiting: waiting, Warn: warn})
 	ofTasks.Wait()
 

@@ -11,7 +11,7 @@ import (
 	"tutti/internal/agent/takeover"
 	"tutti/internal/job"
 	"tutti/internal/signals/echo"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -136,7 +136,7 @@ func (a *agent) shutDown(order wire.Shutdown) {
 	a.guests.dismiss()
 
 	go func() {
-		abandoned := order.Failed && !patience.WaitFor(&a.ending.busy, busyLimit)
+		abandoned := order.Failed && !deadlines.WaitFor(&a.ending.busy, busyLimit)
 		if abandoned {
 			a.Post(func() { a.ending.over, a.ending.err = true, ErrStuck })
 			return
@@ -152,13 +152,13 @@ func (a *agent) awaitChildren(order wire.Shutdown) {
 	ctx := a.ending.patient
 	if order.Hurried {
 		var cancel context.CancelFunc
-		ctx, cancel = patience.WithLimit(ctx, order.Grace)
+		ctx, cancel = deadlines.WithLimit(ctx, order.Grace)
 		defer cancel()
 	}
 	a.ranks.AwaitCatchers(order.Grace)
 
 	left := children{
-		setup: a.setup, table: a.options.Table, tasks: a.tasks, stdin: a.stdin.pipes,
+		setup: a.setup, table: a.options.Table, joinedTasks: a.joinedTasks, stdin: a.stdin.pipes,
 		tell: func(m *wire.Message) { a.Post(func() { a.send(m) }) },
 	}
 	left.await(ctx, order.Failed)
@@ -200,7 +200,7 @@ func (a *agent) removeRemains() {
 		}
 	}
 	a.options.Table.Sweep(keepDaemons)
-	a.tasks.Dismiss(keepDaemons)
+	a.joinedTasks.Dismiss(keepDaemons)
 	if a.node != nil {
 		defer a.watchdog.step("removing the job's files")()
 		a.node.Close()

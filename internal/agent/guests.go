@@ -5,7 +5,7 @@ import (
 	"syscall"
 
 	"tutti/internal/start"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/sigaction"
 	"tutti/internal/tree/tunnel"
 	"tutti/internal/tree/wire"
 )
@@ -41,7 +41,7 @@ func (a *agent) host(id uint64, guest wire.Guest) {
 	}
 	h := hosted{end: tunnel.New(send), endsAtSilence: guest.EndsAtSilence}
 	if a.setup.Traits.InStep {
-		h.signals = make(chan syscall.Signal, signals.Last)
+		h.signals = make(chan syscall.Signal, sigaction.Last)
 	}
 	a.guests[id] = h
 

@@ -6,11 +6,11 @@ import (
 	"os"
 	"runtime"
 
-	"tutti/internal/agent/checkup"
-	"tutti/internal/agent/muster"
+	"tutti/internal/agent/checks"
 	"tutti/internal/agent/node"
 	"tutti/internal/agent/ranks"
 	"tutti/internal/agent/takeover"
+	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/tree/input"
 	"tutti/internal/tree/wire"
@@ -34,13 +34,13 @@ func (a *agent) prepare() {
 		done()
 	}
 
-	var tasks muster.Tasks
+	var joinedTasks tasks.Tasks
 	var prepared *node.Node
 	var err error
 	if setup.Traits.Tasks {
 		signalled := func(order wire.Signal) { a.Post(func() { a.stepSignalled(order) }) }
-		tasks, err = muster.Gather(env, setup.Host, setup.Remote.Timeout, a.ending.stopping, signalled)
-		tasks.ShareCPUs()
+		joinedTasks, err = tasks.Gather(env, setup.Host, setup.Remote.Timeout, a.ending.stopping, signalled)
+		joinedTasks.ShareCPUs()
 	}
 	if setup.Witness {
 		called := a.options.CallWitness()
@@ -54,15 +54,15 @@ func (a *agent) prepare() {
 	}
 	if err != nil {
 		a.Post(func() {
-			a.tasks = tasks
+			a.joinedTasks = joinedTasks
 			a.Fault(0, err)
 		})
 		return
 	}
 
 	ready := prepared.Ready()
-	ready.Tasks = tasks.Seats()
-	a.Post(func() { a.prepared(prepared, tasks, ready) })
+	ready.Tasks = joinedTasks.Seats()
+	a.Post(func() { a.prepared(prepared, joinedTasks, ready) })
 
 	// These two are done while the launcher plans.
 	prepared.PMIx()
@@ -70,10 +70,10 @@ func (a *agent) prepare() {
 	prepared.SweepDead()
 }
 
-func (a *agent) prepared(n *node.Node, tasks muster.Tasks, ready *wire.Ready) {
-	a.node, a.tasks = n, tasks
+func (a *agent) prepared(n *node.Node, joinedTasks tasks.Tasks, ready *wire.Ready) {
+	a.node, a.joinedTasks = n, joinedTasks
 	a.ranks = ranks.NewSet(ranks.Config{
-		Host: a, Node: n, Table: a.options.Table, Tasks: tasks, Inherited: a.options.Inherited,
+		Host: a, Node: n, Table: a.options.Table, Tasks: joinedTasks, Inherited: a.options.Inherited,
 		Step: a.watchdog.step, Busy: &a.ending.busy, Stopping: a.ending.stopping, Witnessed: a.witnessed,
 	})
 	a.send(&wire.Message{Ready: ready})
@@ -159,7 +159,7 @@ func (a *agent) survey(question *wire.Survey) {
 		case question.Checkup:
 			prepared.Examine(question.NoProgram, found)
 		case len(question.Dial) > 1:
-			found.Checks = checkup.Reach(ctx, question.Dial, a.setup.Host)
+			found.Checks = checks.Reach(ctx, question.Dial, a.setup.Host)
 		}
 		a.Post(func() { a.send(&wire.Message{Findings: found}) })
 	}()

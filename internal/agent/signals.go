@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/sigaction"
 	"tutti/internal/tree/wire"
 )
 
@@ -95,7 +95,7 @@ func (a *agent) stepSignalled(order wire.Signal) {
 // witnessed runs off the loop. Under Slurm the agent is its own witness: a tracker that reaches it reaches the ranks.
 func (a *agent) witnessed(order wire.Signal, at time.Time) bool {
 	if !order.FromStep {
-		return a.witness.Saw(signals.Arrival{Signal: order.Signal, At: at})
+		return a.witness.Saw(sigaction.Arrival{Signal: order.Signal, At: at})
 	}
 
 	select {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 // watchdog knows the steps that are in progress off the loop, any of which a file system or a driver could hang.
@@ -39,7 +39,7 @@ func (w *watchdog) tick() (overdue string) {
 	defer w.mu.Unlock()
 	for _, s := range w.steps {
 		s.ticks++
-		if s.ticks >= patience.Ticks {
+		if s.ticks >= deadlines.Ticks {
 			overdue = s.name
 		}
 	}

@@ -3,7 +3,7 @@ package agent
 import (
 	"testing"
 
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 func TestTheWatchdogNamesTheInnermostStepThatIsOverdue(t *testing.T) {
@@ -13,7 +13,7 @@ func TestTheWatchdogNamesTheInnermostStepThatIsOverdue(t *testing.T) {
 	w.step("reading ./app")
 	finished()
 
-	for range patience.Ticks - 1 {
+	for range deadlines.Ticks - 1 {
 		early := w.tick()
 		if early != "" {
 			t.Fatalf("%q is overdue too soon", early)

@@ -7,8 +7,8 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/control"
-	"tutti/internal/launcher/digest"
-	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/errscan"
+	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/tree/input"
 	"tutti/internal/tree/wire"
@@ -31,27 +31,27 @@ func (l *launcher) act() {
 	}
 }
 
-func (l *launcher) forDynamic(action dynamic.Action) {
+func (l *launcher) forDynamic(action spawn.Action) {
 	tree := l.fleet.Tree
 	switch a := action.(type) {
-	case dynamic.Answer:
+	case spawn.Answer:
 		tree.Forward(&wire.Message{Answer: &a.Answer})
-	case dynamic.Say:
+	case spawn.Say:
 		l.voice.sayOnce(a.Lines...)
-	case dynamic.Warn:
+	case spawn.Warn:
 		l.voice.warn(a.Warnings)
-	case dynamic.Share:
+	case spawn.Share:
 		l.guests.share(a)
-	case dynamic.Place:
+	case spawn.Place:
 		l.leases.settle()
 		l.placeChildren(a)
-	case dynamic.Grow:
+	case spawn.Grow:
 		l.want(time.Now(), a.Nodes)
-	case dynamic.Add:
+	case spawn.Add:
 		l.addHosts(a.Hosts)
-	case dynamic.Fail:
+	case spawn.Fail:
 		l.core.Fail(time.Now(), a.Failure)
-	case dynamic.Launch:
+	case spawn.Launch:
 		l.voice.narrateLaunch(a.Order)
 		l.leases.launched(a.Order.Job)
 		l.series.Use(a.Order.Layout)
@@ -64,7 +64,7 @@ func (l *launcher) forDynamic(action dynamic.Action) {
 		}
 		tree.Launch(a.Order)
 		l.forwardStdin(a.Order)
-	case dynamic.Withdraw:
+	case spawn.Withdraw:
 		l.core.Withdraw(a.Job)
 		tree.Broadcast(&wire.Message{Signal: &wire.Signal{Job: a.Job, Signal: syscall.SIGKILL}})
 	}
@@ -175,10 +175,10 @@ func (l *launcher) giveVerdict() {
 		Result: result, Ranks: l.core.Ranks(), Diagnosis: l.voice.Diagnosis(result.Failure.Proc),
 		Crash: l.crashes.take(result.Failure), Labelled: l.command.Output.Label != "",
 	}
-	l.voice.Consult(func(d *digest.Digest) { v.Exceptions = d.Exceptions() })
+	l.voice.Consult(func(d *errscan.Digest) { v.Exceptions = d.Exceptions() })
 	if culprit := result.Failure.Proc; culprit != nil {
 		v.LastWords = l.voice.LastWords(*culprit)
-		l.voice.Consult(func(d *digest.Digest) { v.Abort = d.AbortOf(*culprit) })
+		l.voice.Consult(func(d *errscan.Digest) { v.Abort = d.AbortOf(*culprit) })
 		l.core.Restate(verdict.Sharpen(*result.Failure, v.Abort))
 		v.Result = l.core.Result()
 	}

@@ -12,7 +12,7 @@ import (
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/restart"
 	"tutti/internal/launcher/verdict"
-	"tutti/internal/start/shell"
+	"tutti/internal/start/bootstrap"
 )
 
 // between does some work while no attempt runs, and so no loop hears signals. The work's context ends at an ending
@@ -72,7 +72,7 @@ func (s *series) noteCutoffs(cutoffs []restart.Cutoff, emptied []int, ended cont
 	tree := restart.Tree{Timeout: cmp.Or(method.Traits().RelayTimeout, remote.Timeout), FanOut: remote.FanOut}
 	for _, cutoff := range cutoffs {
 		explanation := method.Explain(s.options.Cluster.Nodes[cutoff.Node].Name)
-		cutoff.Confirmed = slices.Contains(emptied, cutoff.Node) || shell.TellsOfDeath(explanation)
+		cutoff.Confirmed = slices.Contains(emptied, cutoff.Node) || bootstrap.TellsOfDeath(explanation)
 		s.Cut(cutoff, tree)
 	}
 }

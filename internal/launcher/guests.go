@@ -3,8 +3,8 @@ package launcher
 import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
-	"tutti/internal/launcher/dynamic"
 	"tutti/internal/launcher/fleet"
+	"tutti/internal/launcher/spawn"
 	"tutti/internal/tree/wire"
 )
 
@@ -13,7 +13,7 @@ import (
 type guests struct {
 	pool    Pool
 	fleet   *fleet.Fleet
-	dynamic *dynamic.Core
+	dynamic *spawn.Core
 	hosts   []string
 }
 
@@ -25,7 +25,7 @@ func (g guests) inbox() <-chan *wire.Pool {
 	return g.pool.Inbox()
 }
 
-func (g guests) share(order dynamic.Share) {
+func (g guests) share(order spawn.Share) {
 	if order.Outlines != nil {
 		g.pool.Tell(wire.Pool{Outlines: order.Outlines})
 	}

@@ -13,16 +13,16 @@ import (
 	"tutti/internal/job/place"
 	"tutti/internal/launcher/console"
 	"tutti/internal/launcher/control"
-	"tutti/internal/launcher/dynamic"
 	"tutti/internal/launcher/fleet"
-	"tutti/internal/launcher/ledger"
+	"tutti/internal/launcher/neighbours"
 	"tutti/internal/launcher/restart"
+	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/signals/echo"
 	"tutti/internal/start"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
@@ -47,7 +47,7 @@ type Options struct {
 	// Pool, if set, has given the Cluster its Parts.
 	Pool Pool
 	// Ledger, if set, shows the user's other launches, and shows them this one.
-	Ledger *ledger.Ledger
+	Ledger *neighbours.Ledger
 
 	// Withdrawn, if set, lists the hosts that the scheduler has taken back from the allocation.
 	Withdrawn func(context.Context) []string
@@ -91,7 +91,7 @@ type launcher struct {
 	command job.Command
 	options Options
 	core    *control.Core
-	dynamic *dynamic.Core
+	dynamic *spawn.Core
 	fleet   *fleet.Fleet
 	voice   *voice
 	tasks   *tasks
@@ -161,7 +161,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 			ErrorTerminal: ranksErrorTerminal(command, options), Origin: options.Origin, Restarts: len(s.Attempts),
 		},
 	})
-	l.dynamic = dynamic.New(dynamic.Config{
+	l.dynamic = spawn.New(spawn.Config{
 		Ranks: l.core, Nodes: l.fleet.Roster, Namer: mpilib.NewNamer(),
 		Disabled: command.Settings.Disabled, Universe: command.Universe, SharesNames: options.Pool != nil,
 		Open: options.Cluster.Open,
@@ -199,7 +199,7 @@ func (l *launcher) loop(ctx context.Context) {
 	cancelled := ctx.Done()
 	for l.exit == nil {
 		timer.Stop()
-		due := patience.Earliest(
+		due := deadlines.Earliest(
 			l.core.Deadline(), l.dynamic.Deadline(), l.fleet.Deadline(), l.startUp.deadline(), l.held.Deadline(),
 			l.growth.opensAt, l.suspicion.until, l.deadlock.due,
 		)

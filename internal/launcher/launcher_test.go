@@ -20,7 +20,7 @@ import (
 	"tutti/internal/start"
 	"tutti/internal/start/local"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 func must(t *testing.T, err error) {
@@ -37,7 +37,7 @@ func parse(t *testing.T, args ...string) job.Command {
 	return invocation.Command
 }
 
-func buildTutti(t *testing.T) *role.Binary {
+func buildTutti(t *testing.T) *reexec.Binary {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "tutti")
 	build := exec.Command("go", "build", "-o", path, "tutti/cmd/tutti")
@@ -46,7 +46,7 @@ func buildTutti(t *testing.T) *role.Binary {
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	return role.At(path)
+	return reexec.At(path)
 }
 
 func descriptors() (open []string) {

@@ -7,7 +7,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/place"
-	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/spawn"
 )
 
 // growth is how a launch comes by its nodes. It asks for those that a plan lacks, and plans again.
@@ -123,7 +123,7 @@ func (l *launcher) needsOneStep(wanted int) bool {
 
 func (l *launcher) planner() planner {
 	s := l.series
-	return planner{l.command, l.options.Cluster, l.fleet.Roster.Facts, s.neighbours, s.Plan, s.Lost}
+	return planner{l.command, l.options.Cluster, l.fleet.Roster.Facts, s.sharedNodes, s.Plan, s.Lost}
 }
 
 func (l *launcher) planFirst() {
@@ -174,7 +174,7 @@ func (l *launcher) begin(now time.Time, first *firstJob) {
 }
 
 // placeChildren plans a spawn off the loop.
-func (l *launcher) placeChildren(order dynamic.Place) {
+func (l *launcher) placeChildren(order spawn.Place) {
 	planner := l.planner()
 	var others []int
 	if len(planner.Slingshot) > 0 {
@@ -183,7 +183,7 @@ func (l *launcher) placeChildren(order dynamic.Place) {
 
 	l.tasks.workers.Go(func() {
 		var lease int
-		plan, err := planner.neighbours.besideChildren(order, func(order dynamic.Place) (plan *job.Plan, err error) {
+		plan, err := planner.sharedNodes.besideChildren(order, func(order spawn.Place) (plan *job.Plan, err error) {
 			plan, lease, err = l.leases.plan(l.tasks.life, order)
 			return plan, err
 		})

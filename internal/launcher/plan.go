@@ -5,12 +5,12 @@ import (
 	"io"
 	"slices"
 
-	"tutti/internal/hw/fabric"
+	"tutti/internal/hw/slingshot"
 	"tutti/internal/job"
 	"tutti/internal/job/place"
-	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/nodestate"
 	"tutti/internal/launcher/picture"
-	"tutti/internal/launcher/roster"
+	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/sched/alloc"
@@ -18,7 +18,7 @@ import (
 
 // firstJob is the plan for the job of the command line, or why there is none.
 type firstJob struct {
-	dynamic.First
+	spawn.First
 	// needs lists the nodes whose agents it cannot do without.
 	needs    []int
 	warnings []string
@@ -32,8 +32,8 @@ type firstJob struct {
 type planner struct {
 	command job.Command
 	cluster *alloc.Cluster
-	roster.Facts
-	neighbours *neighbours
+	nodestate.Facts
+	sharedNodes *sharedNodes
 	// earlier is the plan of the last attempt, or nil, and lost lists the nodes to leave out.
 	earlier *job.Plan
 	lost    []int
@@ -41,10 +41,10 @@ type planner struct {
 
 // plan takes the widths of stdout and stderr, for drawings.
 func (p planner) plan(stdout, stderr int) *firstJob {
-	first := &firstJob{First: dynamic.First{Spec: p.command.Spec, Stdin: p.command.Stdin}}
+	first := &firstJob{First: spawn.First{Spec: p.command.Spec, Stdin: p.command.Stdin}}
 	first.Spec.Policy = p.cluster.Adapt(first.Spec.Policy)
 	first.Plan, first.err = p.place(first.Spec)
-	first.Spec = p.neighbours.named(first.Spec)
+	first.Spec = p.sharedNodes.named(first.Spec)
 	first.err = p.cluster.ExplainSlots(p.command, first.err)
 	if first.err == nil {
 		first.err = cmp.Or(p.check(first.Plan), p.cluster.CheckGPUs(first.Plan, p.Nodes))
@@ -82,7 +82,7 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 // place keeps the scheduler's own placement where its tasks run the ranks.
 func (p planner) place(spec job.Spec) (*job.Plan, error) {
 	if len(p.Tasks) == 0 {
-		return p.neighbours.beside(spec, p.Nodes, func(nodes []place.Node) (*job.Plan, error) {
+		return p.sharedNodes.beside(spec, p.Nodes, func(nodes []place.Node) (*job.Plan, error) {
 			return p.placeOn(spec, nodes)
 		})
 	}
@@ -205,15 +205,15 @@ func (p planner) checksFabric() bool {
 	return p.command.Settings.Slingshot == job.SlingshotChecked && !p.cluster.Described
 }
 
-func (p planner) fabricOf(nodes []int) fabric.Fabric {
-	return fabric.Fabric{Hosts: p.cluster.Names(), States: p.Slingshot, JobVNI: p.command.Settings.JobVNI}.Among(nodes)
+func (p planner) fabricOf(nodes []int) slingshot.Fabric {
+	return slingshot.Fabric{Hosts: p.cluster.Names(), States: p.Slingshot, JobVNI: p.command.Settings.JobVNI}.Among(nodes)
 }
 
 func (p planner) admitToFabric(plan *job.Plan) (added job.Env, warnings []string, err error) {
 	if !p.checksFabric() {
 		return nil, nil, nil
 	}
-	return p.fabricOf(plan.Used()).Admit(fabric.Need{Env: p.firstEnv(), Nodes: len(plan.Nodes), UsesMPI: p.UsesMPI})
+	return p.fabricOf(plan.Used()).Admit(slingshot.Need{Env: p.firstEnv(), Nodes: len(plan.Nodes), UsesMPI: p.UsesMPI})
 }
 
 // admitChildren checks that a spawn's nodes are on the network of those that have had ranks.

@@ -6,7 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/place"
-	"tutti/internal/launcher/dynamic"
+	"tutti/internal/launcher/spawn"
 	"tutti/internal/tree/wire"
 )
 
@@ -29,7 +29,7 @@ type leases struct {
 }
 
 // plan runs off the loop. Under --oversubscribe, a spawn that finds no idle core shares the launch's.
-func (s *leases) plan(ctx context.Context, order dynamic.Place) (plan *job.Plan, lease int, err error) {
+func (s *leases) plan(ctx context.Context, order spawn.Place) (plan *job.Plan, lease int, err error) {
 	if s.pool == nil {
 		plan, err = order.Plan()
 		return plan, 0, err

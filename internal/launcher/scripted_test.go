@@ -15,7 +15,7 @@ import (
 	"tutti/internal/job/topo"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/start/memory"
+	"tutti/internal/start/starttest"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -147,7 +147,7 @@ func (s scenario) run(ctx context.Context, t *testing.T) outcome {
 	}
 
 	options.Cluster = alloc.OfRoutes([]start.Route{{Node: 0, Host: "a"}, {Node: 1, Host: "b"}}, job.SSH)
-	options.Method = memory.Method{Refuse: s.refuse, Serve: func(route start.Route, conn io.ReadWriteCloser) string {
+	options.Method = starttest.Method{Refuse: s.refuse, Serve: func(route start.Route, conn io.ReadWriteCloser) string {
 		[]script{s.a, s.b}[route.Node].serve(conn)
 		return ""
 	}}

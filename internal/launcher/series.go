@@ -18,12 +18,12 @@ import (
 // series is what lasts from one attempt of a launch to the next. Only one launcher at a time uses it.
 type series struct {
 	restart.Series
-	command    job.Command
-	options    Options
-	began      time.Time
-	neighbours *neighbours
-	files      *output.Files
-	stdin      *input.Source
+	command     job.Command
+	options     Options
+	began       time.Time
+	sharedNodes *sharedNodes
+	files       *output.Files
+	stdin       *input.Source
 
 	// opensAt is when the next attempt may begin. cancellation is a signal that came too late for the last one.
 	opensAt      time.Time
@@ -45,8 +45,8 @@ func newSeries(command job.Command, options Options) *series {
 	now := time.Now()
 	s := &series{
 		Series: restart.Series{Max: command.Settings.MaxRestarts}, command: command, options: options, began: now,
-		opensAt:    now,
-		neighbours: &neighbours{ledger: options.Ledger, trial: command.DryRun}, files: output.NewFiles(),
+		opensAt:     now,
+		sharedNodes: &sharedNodes{ledger: options.Ledger, trial: command.DryRun}, files: output.NewFiles(),
 	}
 	if command.Settings.Tolerant { // a lost node must take no other with it
 		s.command.Remote.FanOut = len(options.Cluster.Routes)

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
@@ -104,7 +104,7 @@ func (l *launcher) pause(paused chan<- struct{}) {
 	var flushing sync.WaitGroup
 	flushing.Go(l.fleet.Tree.Pause()) // at the latest it ends with the links
 	l.tasks.workers.Go(func() {
-		patience.WaitFor(&flushing, time.Second)
+		deadlines.WaitFor(&flushing, time.Second)
 		close(paused)
 	})
 }

@@ -3,7 +3,7 @@ package launcher
 import (
 	"time"
 
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 const (
@@ -34,7 +34,7 @@ func (s *startUp) progressed(now time.Time) {
 	}
 }
 
-func (s *startUp) deadline() time.Time { return patience.Earliest(s.redrawAt, s.stalledAt) }
+func (s *startUp) deadline() time.Time { return deadlines.Earliest(s.redrawAt, s.stalledAt) }
 
 // tick returns what has become due. Neither is due again unless drawn or progressed is called.
 func (s *startUp) tick(now time.Time) (redraw, stalled bool) {

@@ -7,7 +7,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/console"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 // event is what one of the launcher's own goroutines tells the loop. Exactly one field is set.
@@ -52,5 +52,5 @@ func (t *tasks) post(e event) {
 // or for a read of stdin that another reader has beaten.
 func (t *tasks) close() {
 	t.end()
-	patience.WaitFor(&t.workers, time.Second)
+	deadlines.WaitFor(&t.workers, time.Second)
 }

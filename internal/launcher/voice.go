@@ -9,7 +9,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/console"
-	"tutti/internal/launcher/digest"
+	"tutti/internal/launcher/errscan"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/tree/output"
@@ -61,8 +61,8 @@ func (v *voice) warn(warnings []string) {
 
 // sayFolded tells of the banners whose repeats were left out.
 func (v *voice) sayFolded(failure *job.Failure) {
-	var banners []digest.Folded
-	v.Consult(func(d *digest.Digest) { banners = d.Folded() })
+	var banners []errscan.Folded
+	v.Consult(func(d *errscan.Digest) { banners = d.Folded() })
 	v.Say(verdict.Folded(v.width(), banners, failure))
 }
 

@@ -6,7 +6,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
-	"tutti/internal/pool/schedule"
+	"tutti/internal/pool/queue"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
 	"tutti/internal/tree/wire"
@@ -15,7 +15,7 @@ import (
 func TestTheEndOfAnAttemptFreesOnlyTheCoresOfItsSpawns(t *testing.T) {
 	p := &Pool{jobs: newJobs(), forum: newForum()}
 	p.options.Cluster = alloc.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH)
-	p.scheduler = schedule.New([]place.Node{{Host: job.Host{Name: "n1"}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}})
+	p.scheduler = queue.New([]place.Node{{Host: job.Host{Name: "n1"}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}})
 	p.outsiders.scheduler = p.scheduler
 	c := join(t, &p.forum, "parent").client
 	c.leases, c.forSpawns = map[int]job.Lease{}, map[int]bool{}

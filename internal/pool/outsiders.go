@@ -8,8 +8,8 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
-	"tutti/internal/launcher/ledger"
-	"tutti/internal/pool/schedule"
+	"tutti/internal/launcher/neighbours"
+	"tutti/internal/pool/queue"
 )
 
 // recheckTime is how often a pool whose jobs wait for other launches' GPUs looks again. No event tells of their end.
@@ -19,8 +19,8 @@ const recheckTime = 250 * time.Millisecond
 // it holds up while another launch has its turn at the ledger. A pool whose jobs ask for no GPU never looks there.
 type outsiders struct {
 	// ledger is nil for a pool of described machines.
-	ledger    *ledger.Ledger
-	scheduler *schedule.Scheduler
+	ledger    *neighbours.Ledger
+	scheduler *queue.Scheduler
 	hosts     []string
 	env       job.Env
 	warn      func(lines ...string)
@@ -31,10 +31,10 @@ type outsiders struct {
 	recheckAt time.Time
 }
 
-func newOutsiders(options Options, scheduler *schedule.Scheduler, nodes []place.Node) outsiders {
+func newOutsiders(options Options, scheduler *queue.Scheduler, nodes []place.Node) outsiders {
 	o := outsiders{ledger: options.Ledger, scheduler: scheduler, env: options.Command.Spec.Env, warn: options.Warn}
 	for _, node := range nodes {
-		o.hosts = append(o.hosts, ledger.HostOf(node))
+		o.hosts = append(o.hosts, neighbours.HostOf(node))
 	}
 	return o
 }
@@ -82,9 +82,9 @@ func (o *outsiders) beside(avoid bool, lease func()) (held int) {
 		return 0
 	}
 
-	o.ledger.Turn(func(others []ledger.Use) []ledger.Use {
+	o.ledger.Turn(func(others []neighbours.Use) []neighbours.Use {
 		if avoid {
-			holds := ledger.Held(others, o.env)
+			holds := neighbours.Held(others, o.env)
 			isHeld := func(node int, gpu topo.Device) bool { return holds[o.hosts[node]][gpu.ID()].Ranks > 0 }
 			held = o.scheduler.Without(isHeld, lease)
 		}
@@ -96,10 +96,10 @@ func (o *outsiders) beside(avoid bool, lease func()) (held int) {
 }
 
 // uses never gives nil, for which a ledger would keep the pool's last entry.
-func (o *outsiders) uses() []ledger.Use {
-	uses, name := []ledger.Use{}, ledger.LaunchName()
+func (o *outsiders) uses() []neighbours.Use {
+	uses, name := []neighbours.Use{}, neighbours.LaunchName()
 	for node, gpus := range o.scheduler.LeasedGPUs() {
-		use := ledger.Use{Host: o.hosts[node], Launch: name}
+		use := neighbours.Use{Host: o.hosts[node], Launch: name}
 		for _, gpu := range gpus {
 			use.Holds = append(use.Holds, job.GPUHold{GPU: gpu.ID(), Ranks: 1})
 		}

@@ -14,11 +14,11 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/launcher/fleet"
-	"tutti/internal/launcher/ledger"
-	"tutti/internal/pool/schedule"
+	"tutti/internal/launcher/neighbours"
+	"tutti/internal/pool/queue"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
@@ -33,7 +33,7 @@ type Options struct {
 	// LocalClients means that the launchers live in this process, which so has both ends of each connection.
 	LocalClients bool
 	// Ledger, if set, shows the GPUs of the user's other launches.
-	Ledger *ledger.Ledger
+	Ledger *neighbours.Ledger
 	// Warn tells the user. It must not block.
 	Warn func(lines ...string)
 }
@@ -54,7 +54,7 @@ type Pool struct {
 
 	// The loop's own. scheduler is nil until all daemons are ready.
 	fleet     *fleet.Fleet
-	scheduler *schedule.Scheduler
+	scheduler *queue.Scheduler
 	outsiders outsiders
 	welcome   wire.Welcome
 	jobs      jobs
@@ -165,7 +165,7 @@ func (p *Pool) loop() {
 	defer timer.Stop()
 	for !p.ending.over {
 		timer.Stop()
-		due := patience.Earliest(p.fleet.Deadline(), p.forum.names.Deadline(), p.ending.due, p.outsiders.recheckAt)
+		due := deadlines.Earliest(p.fleet.Deadline(), p.forum.names.Deadline(), p.ending.due, p.outsiders.recheckAt)
 		if !due.IsZero() {
 			timer.Reset(time.Until(due))
 		}
@@ -196,14 +196,14 @@ func (p *Pool) Pause() (resume func()) {
 	if p.call(func() { flush = p.fleet.Tree.Pause() }) {
 		var flushing sync.WaitGroup
 		flushing.Go(flush) // at the latest it ends with the links
-		patience.WaitFor(&flushing, time.Second)
+		deadlines.WaitFor(&flushing, time.Second)
 	}
 	return func() { p.post(p.fleet.Tree.Resume) }
 }
 
 func (p *Pool) begin() {
 	nodes := p.fleet.Roster.Nodes
-	p.scheduler = schedule.New(nodes)
+	p.scheduler = queue.New(nodes)
 	p.scheduler.Defaults = p.options.Cluster.Defaults()
 	p.outsiders = newOutsiders(p.options, p.scheduler, nodes)
 

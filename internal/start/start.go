@@ -9,7 +9,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // Method starts the agents of one launch. Every call returns soon after its context ends.
@@ -110,7 +110,7 @@ type Aftermath struct {
 // Config is what the methods are made from.
 type Config struct {
 	Processes proc.Starter
-	Binary    *role.Binary
+	Binary    *reexec.Binary
 	Remote    job.Remote
 	Settings  job.Settings
 	// Env and Dir are the user's. OwnEnv is that of this process, which its helpers get.

@@ -9,7 +9,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/shell"
+	"tutti/internal/start/bootstrap"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -102,7 +102,7 @@ func (t *Tree) serve(b *branch) {
 // that could close it, so only the agent's own end does that in good order.
 func areRanksGone(setup wire.Setup, reason error, fate string) bool {
 	closedByAgent := errors.Is(reason, io.EOF) || errors.Is(reason, io.ErrUnexpectedEOF)
-	return setup.Direct || setup.Traits.InStep && closedByAgent || shell.TellsOfDeath(fate)
+	return setup.Direct || setup.Traits.InStep && closedByAgent || bootstrap.TellsOfDeath(fate)
 }
 
 func (t *Tree) connect(route start.Route) (start.Conn, error) {

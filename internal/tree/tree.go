@@ -14,7 +14,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/exchange"
 	"tutti/internal/start"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
@@ -216,5 +216,5 @@ func (t *Tree) Close() {
 func (t *Tree) Abandon() {
 	const limit = 4 * time.Second
 	t.stopCaring()
-	patience.WaitFor(&t.workers, limit)
+	deadlines.WaitFor(&t.workers, limit)
 }

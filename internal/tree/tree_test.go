@@ -13,7 +13,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/memory"
+	"tutti/internal/start/starttest"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -82,7 +82,7 @@ func (w *world) settle() {
 }
 
 func (w *world) newTree(self int, up func(*wire.Message)) *Tree {
-	method := memory.Method{
+	method := starttest.Method{
 		Serve: func(_ start.Route, conn io.ReadWriteCloser) string { return w.serve(self, conn) },
 		Refuse: func(_ context.Context, route start.Route) error {
 			if w.blocked != nil && w.blocked(self, route.Node) {

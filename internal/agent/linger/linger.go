@@ -13,7 +13,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // noticeTime is how long filters run before the user is told what the launch waits for.
@@ -129,11 +129,11 @@ func (w *waiter) look() (processes []process) {
 
 // isTracer recognises that of --backtrace, which stays for as long as any process that it follows.
 func isTracer(info proc.Info) bool {
-	if info.Name != filepath.Base(role.OwnPath) {
+	if info.Name != filepath.Base(reexec.OwnPath) {
 		return false
 	}
 	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
-	return slices.Contains(strings.Split(string(line), "\x00"), role.Tracer)
+	return slices.Contains(strings.Split(string(line), "\x00"), reexec.Tracer)
 }
 
 func (w *waiter) isInherited(pipe proc.Pipe) bool {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/agent/checkup"
+	"tutti/internal/agent/checks"
 	"tutti/internal/debug/stacks"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
@@ -19,7 +19,7 @@ import (
 func (n *Node) Examine(noProgram bool, found *wire.Findings) {
 	server, noPMIx := n.served()
 	spec, app := n.Setup.Spec, n.Setup.Spec.Apps[0]
-	facts := checkup.Node{
+	facts := checks.Node{
 		Dir: cmp.Or(app.Dir, spec.Dir), Quota: n.Topology.Quota, Slingshot: len(n.slingshot.state.NICs) > 0,
 		NoPMIx: noPMIx, Hwloc: n.libraries.hwloc, Program: mpilib.OnPath(n.FirstEnv),
 	}
@@ -34,7 +34,7 @@ func (n *Node) Examine(noProgram bool, found *wire.Findings) {
 
 	found.Checks, found.MPI, found.Program = facts.Check(), facts.Program.MPI, facts.Program.Path
 	if n.Setup.Nodes > 1 {
-		found.Beacon = checkup.Light(n.Setup.Host)
+		found.Beacon = checks.Light(n.Setup.Host)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/runtimes/framework"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 )
 
@@ -19,7 +19,7 @@ func site(remote job.Remote) (*framework.Site, error) {
 		fd, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	}
 	if err == nil {
-		err = machine.BindWithin(remote.Ports, func(port uint16) error { return unix.Bind(fd, address(port)) })
+		err = hostaddr.BindWithin(remote.Ports, func(port uint16) error { return unix.Bind(fd, address(port)) })
 	}
 	if err == nil {
 		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
@@ -29,7 +29,7 @@ func site(remote job.Remote) (*framework.Site, error) {
 	}
 
 	s := &framework.Site{Port: proc.Endpoint(unix.Getsockname(fd)).Port()}
-	for _, own := range machine.OwnAddresses() {
+	for _, own := range hostaddr.OwnAddresses() {
 		if remote.Interface == "" || own.IsAmong(remote.Interface) {
 			s.Addresses = append(s.Addresses, own.Prefix)
 		}

@@ -23,7 +23,7 @@ import (
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/start/keeper"
 	"tutti/internal/sys/crash"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
 )
@@ -71,7 +71,7 @@ type Node struct {
 	warnings  []string
 	site      *framework.Site
 	// interfaces is empty in a launch of one node.
-	interfaces []machine.Interface
+	interfaces []hostaddr.Interface
 	python     pythonHook
 	// first holds the search for each program of the first job. A PATH on network file systems is worth one walk only.
 	first []search
@@ -99,7 +99,7 @@ func Prepare(config Config) (*Node, error) {
 
 	var beside sync.WaitGroup
 	if setup.Nodes > 1 || setup.Traits.Open {
-		beside.Go(func() { n.interfaces = machine.Interfaces() })
+		beside.Go(func() { n.interfaces = hostaddr.Interfaces() })
 	}
 	beside.Go(func() { n.oom = proc.WatchOOM("") })
 	beside.Go(func() {

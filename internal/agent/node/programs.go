@@ -13,7 +13,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/trust"
 )
 
@@ -34,8 +34,8 @@ type programs struct {
 
 // find locates an App's program, on its PATH, in its working directory or where the request was made, and inspects it.
 func (p *programs) find(spec job.Spec, app job.App) (mpilib.Program, error) {
-	if len(app.Argv) == 2 && app.Argv[1] == role.StandIn { // Its first word is only the name that messages give it.
-		return mpilib.Program{Path: role.OwnPath}, nil
+	if len(app.Argv) == 2 && app.Argv[1] == reexec.StandIn { // Its first word is only the name that messages give it.
+		return mpilib.Program{Path: reexec.OwnPath}, nil
 	}
 
 	env := slices.Concat(spec.Env, app.Env)
@@ -44,7 +44,7 @@ func (p *programs) find(spec job.Spec, app job.App) (mpilib.Program, error) {
 	if err != nil {
 		return mpilib.Program{}, err
 	}
-	if len(app.Argv) > 2 && app.Argv[1] == role.Probe {
+	if len(app.Argv) > 2 && app.Argv[1] == reexec.Probe {
 		program := mpilib.Inspect(app.Argv[2], env) // the probe stands in for it
 		program.Path = path
 		return program, nil

@@ -18,7 +18,7 @@ import (
 	"tutti/internal/runtimes/container"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // shims is the folder of container.Shim scripts for the programs that the node has.
@@ -64,9 +64,9 @@ func installShims(folder string, env job.Env) (installed []string) {
 	if unix.Access("/bin/bash", unix.X_OK) != nil {
 		shell = "/bin/sh"
 	}
-	self := role.Self()
+	self := reexec.Self()
 	if !self.HasPath() {
-		self = role.At(fmt.Sprintf("/proc/%d/exe", os.Getpid()))
+		self = reexec.At(fmt.Sprintf("/proc/%d/exe", os.Getpid()))
 	}
 
 	for _, name := range container.Shimmed() {
@@ -76,7 +76,7 @@ func installShims(folder string, env job.Env) (installed []string) {
 		}
 
 		_ = os.Mkdir(folder, 0o700)
-		err = writeShim(filepath.Join(folder, name), container.Shim(shell, program, []string{self.Path, role.Shim}), env)
+		err = writeShim(filepath.Join(folder, name), container.Shim(shell, program, []string{self.Path, reexec.Shim}), env)
 		if err == nil {
 			installed = append(installed, name)
 		}

@@ -10,8 +10,8 @@ import (
 	"tutti/internal/hw/vnid"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/subprocess"
 )
 
 // slingshot is a node's NICs and credentials.
@@ -63,7 +63,7 @@ func (s *slingshot) lease(starter proc.Starter, env job.Env) {
 func (s *slingshot) findFallbacks(starter proc.Starter, env job.Env) {
 	for i := range s.state.NICs {
 		nic := &s.state.NICs[i]
-		listing, err := helper.Query(context.Background(), starter, env, "cxi_service", "list", "-v", "-d", nic.Name)
+		listing, err := subprocess.Query(context.Background(), starter, env, "cxi_service", "list", "-v", "-d", nic.Name)
 		if err == nil {
 			nic.Fallback = cxi.Fallback(cxi.ParseServices(listing), cxi.Self())
 		} else if cxi.DefaultEnabledAtLoad() {

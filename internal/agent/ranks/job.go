@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/agent/muster"
 	"tutti/internal/agent/node"
+	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/pmi"
@@ -79,7 +79,7 @@ type rank struct {
 
 // adopter returns the pid of the process that inherits the children that the rank leaves.
 func (r *rank) adopter() int {
-	task, isTask := r.process.(*muster.Task)
+	task, isTask := r.process.(*tasks.Task)
 	if isTask {
 		return task.PID
 	}
@@ -183,7 +183,7 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	socket.drain()
 	r.port.drain()
 
-	if task, isTask := r.process.(*muster.Task); isTask && task.Crash.Happened() {
+	if task, isTask := r.process.(*tasks.Task); isTask && task.Crash.Happened() {
 		failure := job.Errorf("task %d on %s %s", task.Task, config.Node.Setup.Host, task.Crash.Fate())
 		config.Host.Post(func() { config.Host.Fault(0, failure) })
 	}

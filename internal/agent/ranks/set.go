@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/agent/muster"
 	"tutti/internal/agent/node"
+	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/signals/echo"
@@ -51,7 +51,7 @@ type Config struct {
 	Node  *node.Node
 	Table *proc.Table
 	// Tasks run the first job's ranks, if there are any.
-	Tasks muster.Tasks
+	Tasks tasks.Tasks
 	// Inherited is the descriptors that ranks get between stderr and their PMI socket.
 	Inherited []uintptr
 	Step      node.Step

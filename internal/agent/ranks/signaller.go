@@ -9,7 +9,7 @@ import (
 
 	"tutti/internal/agent/linger"
 	"tutti/internal/job"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
 )
 
@@ -136,7 +136,7 @@ func (s *signaller) awaitCatchers(grace time.Duration) {
 		return working || slices.ContainsFunc(catchers, proc.Info.Alive)
 	}
 
-	ctx, cancel := patience.WithLimit(s.hurried, grace)
+	ctx, cancel := deadlines.WithLimit(s.hurried, grace)
 	defer cancel()
 	for ctx.Err() == nil && waiting() {
 		time.Sleep(5 * time.Millisecond)

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tutti/internal/agent/muster"
 	"tutti/internal/agent/node"
+	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
@@ -86,7 +86,7 @@ func (s starter) admit() (map[int]*node.Recipe, error) {
 }
 
 // taskOf returns the task that runs a rank, or nil if the agent forks it.
-func (s starter) taskOf(rank int) *muster.Task {
+func (s starter) taskOf(rank int) *tasks.Task {
 	if s.job.Job != job.First {
 		return nil
 	}
@@ -217,7 +217,7 @@ func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 	return s.Table.StartScript(cmd)
 }
 
-func (s starter) startTask(r *rank, task *muster.Task, env job.Env) (err error) {
+func (s starter) startTask(r *rank, task *tasks.Task, env job.Env) (err error) {
 	recipe := r.recipe
 	order := wire.Run{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, Scratch: s.Node.Directory()}
 	r.pid, err = task.Run(s.Node.Setup.Host, order)

@@ -13,9 +13,9 @@ import (
 	"tutti/internal/job/hostlist"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 // check is a finding and the hosts that it holds for.
@@ -37,7 +37,7 @@ type Options struct {
 	Method  start.Method
 
 	Processes proc.Starter
-	Binary    *role.Binary
+	Binary    *reexec.Binary
 	Stdout    io.Writer
 	// Versions come first among the findings.
 	Versions []job.Finding
@@ -82,7 +82,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 // Versions gives tutti's, and Slurm's where its srun is installed.
 func Versions(ctx context.Context, release string, processes proc.Starter, env job.Env) []job.Finding {
 	found := []job.Finding{{Check: "tutti", Level: job.OK, Message: release}}
-	printed, err := helper.Query(ctx, processes, env.ForSlurm(), "srun", "--version")
+	printed, err := subprocess.Query(ctx, processes, env.ForSlurm(), "srun", "--version")
 	if words := strings.Fields(printed); err == nil && len(words) > 0 {
 		found = append(found, job.Finding{Check: "Slurm", Level: job.OK, Message: job.Show(words[len(words)-1])})
 	}

@@ -13,16 +13,16 @@ import (
 	"tutti/internal/job/topo"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/start/memory"
+	"tutti/internal/start/starttest"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
 // agents plays nodes that each answer a checkup with what found gives for their host.
-func agents(found func(host string) wire.Findings) memory.Method {
-	return memory.Method{Serve: func(route start.Route, conn io.ReadWriteCloser) string {
+func agents(found func(host string) wire.Findings) starttest.Method {
+	return starttest.Method{Serve: func(route start.Route, conn io.ReadWriteCloser) string {
 		parent := wire.New(conn, link.Options{Window: 1})
 		answer := func(m *wire.Message) {
 			switch {
@@ -128,7 +128,7 @@ func TestAnInterruptedDoctorPrintsNothing(t *testing.T) {
 		return connecting.Err()
 	}
 	var printed strings.Builder
-	options := on(memory.Method{Refuse: refuse}, "n1")
+	options := on(starttest.Method{Refuse: refuse}, "n1")
 	options.Stdout = &printed
 
 	_, err := Run(ctx, options)
@@ -145,7 +145,7 @@ func withProbes(t *testing.T, script string) Options {
 		t.Fatal(err)
 	}
 	options := on(agents(func(string) wire.Findings { return wire.Findings{MPI: "libmpi.so"} }), "n1")
-	options.Binary, options.Command.Spec.Env = role.At(path), job.Env{"TUTTI_JSON=1"}
+	options.Binary, options.Command.Spec.Env = reexec.At(path), job.Env{"TUTTI_JSON=1"}
 	return options
 }
 

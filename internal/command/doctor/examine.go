@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"tutti/internal/hw/fabric"
+	"tutti/internal/hw/slingshot"
 	"tutti/internal/job"
 	"tutti/internal/launcher/fleet"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
@@ -63,7 +63,7 @@ func (e *examination) loop(ctx context.Context) {
 	interrupted := ctx.Done()
 	for !e.gone {
 		var due <-chan time.Time
-		if next := patience.Earliest(e.fleet.Deadline(), e.leaveBy); !next.IsZero() {
+		if next := deadlines.Earliest(e.fleet.Deadline(), e.leaveBy); !next.IsZero() {
 			due = time.After(time.Until(next))
 		}
 
@@ -169,12 +169,12 @@ func (e *examination) ask(now time.Time, nodes []int, question wire.Survey, next
 
 func (e *examination) slingshotFindings(ctx context.Context) []job.Finding {
 	lost, _ := e.fleet.Roster.Lost()
-	f := fabric.Fabric{Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.JobVNI}
+	f := slingshot.Fabric{Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.JobVNI}
 	found := f.Findings(len(lost) == 0)
 
 	allocation := e.Cluster.Allocation
 	if len(found) == 0 || allocation == nil || allocation.SlurmJob == "" {
 		return found
 	}
-	return append(found, fabric.SwitchFindings(slurm.SwitchSettings(ctx, e.Processes, e.Command.Spec.Env))...)
+	return append(found, slingshot.SwitchFindings(slurm.SwitchSettings(ctx, e.Processes, e.Command.Spec.Env))...)
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"tutti/internal/runtimes/mpilib"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // Trial is one thing to try.
@@ -33,13 +33,13 @@ const Passed = "passed: "
 
 // Argv is the command of a probe. The agent treats it as it would the program, which led to the library.
 func Argv(program, libmpi string, trial Trial) []string {
-	return []string{"/proc/self/exe", role.Probe, program, libmpi, string(trial)}
+	return []string{"/proc/self/exe", reexec.Probe, program, libmpi, string(trial)}
 }
 
 // Main runs one rank, given the arguments that follow the role.
 func Main(args []string) error {
 	if len(args) != 3 {
-		return fmt.Errorf("%s is for tutti doctor's own use", role.Probe)
+		return fmt.Errorf("%s is for tutti doctor's own use", reexec.Probe)
 	}
 	runtime.LockOSThread()
 	l, err := open(args[1])
@@ -103,7 +103,7 @@ func (l *library) trySplit() string {
 		return ""
 	}
 	id, _ := os.ReadFile(filepath.Join("/sys/devices/system/cpu", fmt.Sprint("cpu", slices.Collect(cpus.All())[0]), "topology/physical_package_id"))
-	place, info := machine.Hostname()+" "+string(id), l.NoInfo
+	place, info := hostaddr.Hostname()+" "+string(id), l.NoInfo
 	together := l.share(l.buffer(place)).String() == place
 	if l.PackageName != "" {
 		info = l.get("MPI_Info_create")

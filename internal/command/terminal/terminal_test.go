@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 	"tutti/test/testenv"
 )
 
@@ -115,7 +115,7 @@ func TestSignalsForTheRanksAreCaught(t *testing.T) {
 
 func TestAGroupIsSharedOnlyOnTheControllingTerminal(t *testing.T) {
 	for controlling, want := range map[bool]string{true: "shared", false: ""} {
-		launcher := exec.Command(role.Self().Path, asLauncher)
+		launcher := exec.Command(reexec.Self().Path, asLauncher)
 		launcher.Stdin = pseudoTerminal(t)
 		launcher.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: controlling}
 

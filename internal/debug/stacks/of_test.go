@@ -15,7 +15,7 @@ import (
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/symbols"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 	"tutti/test/testenv"
 )
 
@@ -24,7 +24,7 @@ const noProcess = 1<<22 + 1
 
 // TestMain plays the resolver of symbols too, as tutti does.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == role.Symbols {
+	if len(os.Args) > 1 && os.Args[1] == reexec.Symbols {
 		_ = symbols.Serve(os.Stdin, os.Stdout)
 		return
 	}

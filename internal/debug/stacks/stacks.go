@@ -15,9 +15,9 @@ import (
 
 	"tutti/internal/debug/frames"
 	"tutti/internal/job"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 // Reader runs the tools that read stacks.
@@ -86,8 +86,8 @@ func (r Reader) OfCrash(limit time.Duration, printed []frames.Raw) job.Crash {
 // resolve gives the last answer that comes in time. A stack for which none does is empty.
 func (r Reader) resolve(ctx context.Context, stacks [][]frames.Raw) [][]frames.Frame {
 	resolved := make([][]frames.Frame, len(stacks))
-	command := proc.Command{Path: role.OwnPath, Argv: []string{"tutti", role.Symbols}, DieWithParent: true}
-	h, err := helper.Start(r.Processes, command)
+	command := proc.Command{Path: reexec.OwnPath, Argv: []string{"tutti", reexec.Symbols}, DieWithParent: true}
+	h, err := subprocess.Start(r.Processes, command)
 	if err != nil {
 		return resolved
 	}

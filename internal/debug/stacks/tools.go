@@ -14,9 +14,9 @@ import (
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
 	"tutti/internal/job"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 func (r Reader) has(tool string) bool {
@@ -36,7 +36,7 @@ func (r Reader) Debugger() string {
 
 // run leaves out DEBUGINFOD_URLS, which would have the tools use the network.
 func (r Reader) run(ctx context.Context, argv ...string) (string, error) {
-	return helper.Query(ctx, r.Processes, job.Env{"PATH=" + r.Path, "LC_ALL=C"}, argv...)
+	return subprocess.Query(ctx, r.Processes, job.Env{"PATH=" + r.Path, "LC_ALL=C"}, argv...)
 }
 
 func (r Reader) sample(ctx context.Context, pid int) (s sample) {
@@ -65,7 +65,7 @@ const tracingForbidden = "tracing is forbidden, by kernel.yama.ptrace_scope or a
 
 // look has tutti itself walk a stack.
 func (r Reader) look(ctx context.Context, pid int) (s sample) {
-	answer, err := r.run(ctx, role.OwnPath, role.Look, strconv.Itoa(pid))
+	answer, err := r.run(ctx, reexec.OwnPath, reexec.Look, strconv.Itoa(pid))
 	_ = json.Unmarshal([]byte(answer), &s.native)
 	if len(s.native) == 0 && forbidden(pid, err) {
 		s.problem = tracingForbidden

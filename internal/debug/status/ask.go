@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 )
 
@@ -32,7 +32,7 @@ func Ask(question job.Question) ([]job.Overview, error) {
 
 	answers, pids := askAll(names, question)
 	for _, pid := range pids {
-		answered := relayPrefix() + keyOf(job.Origin{Host: machine.Hostname(), PID: pid})
+		answered := relayPrefix() + keyOf(job.Origin{Host: hostaddr.Hostname(), PID: pid})
 		relays = slices.DeleteFunc(relays, func(name string) bool { return strings.HasPrefix(name, answered) })
 	}
 	relayed, _ := askAll(relays, question)
@@ -66,7 +66,7 @@ func ask(name string, question job.Question) (*job.Overview, int) {
 	if !own {
 		return nil, 0
 	}
-	origin := job.Origin{Host: machine.Hostname(), PID: pid}
+	origin := job.Origin{Host: hostaddr.Hostname(), PID: pid}
 	if info, _ := proc.Inspect(pid); info.Stopped {
 		return job.NewOverview(origin, "suspended", fmt.Sprintf("job %d is suspended\n", pid)), pid
 	}

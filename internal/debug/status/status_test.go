@@ -12,10 +12,10 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 )
 
-var here = job.Origin{Host: machine.Hostname(), PID: os.Getpid()}
+var here = job.Origin{Host: hostaddr.Hostname(), PID: os.Getpid()}
 
 // texts asks about this process only, since the user may have real jobs.
 func texts(t *testing.T, question job.Question) (all []string) {

@@ -18,7 +18,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // hold stands in the place of the file for a crash.
@@ -26,7 +26,7 @@ const hold = "hold"
 
 // Watched returns the command that runs another, and records a crash of any of its processes in a file.
 func Watched(path string, argv []string, record string) (string, []string) {
-	return role.OwnPath, slices.Concat([]string{"tutti", role.Gate, record, path}, argv)
+	return reexec.OwnPath, slices.Concat([]string{"tutti", reexec.Gate, record, path}, argv)
 }
 
 // Held returns the command that leaves another stopped before its first instruction.
@@ -54,7 +54,7 @@ func save(record string, crash job.Crash) {
 // main thread, which alone has the signal for its parent's death.
 func Gate(args []string) (path, name string, err error) {
 	if len(args) < 3 {
-		return "", role.Gate, errors.New("only tutti itself starts ranks")
+		return "", reexec.Gate, errors.New("only tutti itself starts ranks")
 	}
 	record, path, argv := args[0], args[1], args[2:]
 
@@ -81,7 +81,7 @@ func callTracer(record string) error {
 	}
 	defer reader.Close()
 
-	_, err = syscall.ForkExec(role.OwnPath, []string{"tutti", role.Tracer, strconv.Itoa(os.Getpid()), record},
+	_, err = syscall.ForkExec(reexec.OwnPath, []string{"tutti", reexec.Tracer, strconv.Itoa(os.Getpid()), record},
 		&syscall.ProcAttr{
 			Files: []uintptr{proc.Unused, writer.Fd(), proc.Unused},
 			Sys:   &syscall.SysProcAttr{Setpgid: true, Cloneflags: unix.CLONE_PARENT},

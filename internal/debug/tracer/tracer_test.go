@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 	"tutti/test/testenv"
 )
 
@@ -25,10 +25,10 @@ func init() { runtime.LockOSThread() }
 // TestMain plays both roles, as tutti does.
 func TestMain(m *testing.M) {
 	switch append(os.Args, "")[1] {
-	case role.Gate:
+	case reexec.Gate:
 		fmt.Println(Gate(os.Args[2:]))
 		os.Exit(126)
-	case role.Tracer:
+	case reexec.Tracer:
 		_ = Trace(os.Args[2:])
 	default:
 		m.Run()

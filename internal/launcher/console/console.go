@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/launcher/digest"
+	"tutti/internal/launcher/errscan"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/tree/output"
 )
@@ -82,7 +82,7 @@ type Console struct {
 	heardAt atomic.Int64
 
 	reading sync.Mutex
-	digest  *digest.Digest
+	digest  *errscan.Digest
 }
 
 // New starts a console. Close must follow.
@@ -91,7 +91,7 @@ func New(config Config) *Console {
 	c.lastWords.tails = map[job.ID]map[int]tail{}
 	c.began = time.Now()
 	c.SetHosts(config.Hosts)
-	c.digest = digest.New(!config.KeepRepeats && config.Output.Files == [job.Streams]string{})
+	c.digest = errscan.New(!config.KeepRepeats && config.Output.Files == [job.Streams]string{})
 
 	sink := output.Sink{Write: c.write, Failed: c.failed}
 	sink.Terminal[job.Stdout], sink.Terminal[job.Stderr] = config.Terminal && config.Together, config.Terminal
@@ -183,7 +183,7 @@ func (c *Console) Put(chunk job.Chunk, release func()) {
 	}
 	urgent := c.symptoms.scan(chunk)
 	if chunk.Stream == job.Stderr {
-		c.Consult(func(d *digest.Digest) { chunk.Data = d.Read(chunk) })
+		c.Consult(func(d *errscan.Digest) { chunk.Data = d.Read(chunk) })
 	}
 	c.lastWords.note(chunk)
 
@@ -257,7 +257,7 @@ func (c *Console) LastActive(now time.Time) time.Time {
 }
 
 // Consult lends out the digest of the ranks' stderr.
-func (c *Console) Consult(use func(*digest.Digest)) {
+func (c *Console) Consult(use func(*errscan.Digest)) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
 	use(c.digest)
@@ -273,7 +273,7 @@ func (c *Console) Diagnosis(culprit *job.Proc) []string { return c.symptoms.diag
 // Forget drops what is kept of a job that has ended well.
 func (c *Console) Forget(id job.ID) {
 	c.lastWords.forget(id)
-	c.Consult(func(d *digest.Digest) { d.Forget(id) })
+	c.Consult(func(d *errscan.Digest) { d.Forget(id) })
 }
 
 // Drain writes the ranks' remaining output, and closes their files.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 const (
@@ -131,9 +131,9 @@ func (c *Core) Deadline() time.Time {
 	case c.isSuspended():
 		return c.limitAt
 	case c.phase == running:
-		return patience.Earliest(c.limitAt, c.ledger.strandedAt(), c.idle.wait.Due(), c.toll.deadlockedAt)
+		return deadlines.Earliest(c.limitAt, c.ledger.strandedAt(), c.idle.wait.Due(), c.toll.deadlockedAt)
 	}
-	return patience.Earliest(c.limitAt, c.deadline, c.ending.verdictAt, c.ending.agents.Due())
+	return deadlines.Earliest(c.limitAt, c.deadline, c.ending.verdictAt, c.ending.agents.Due())
 }
 
 // Tick tells the core the time.

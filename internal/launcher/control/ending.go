@@ -8,7 +8,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 const (
@@ -31,7 +31,7 @@ type ending struct {
 	// hurryAt, if set, is when to stop waiting for agents and the reader. A signal or the time limit sets it.
 	hurryAt time.Time
 	// agents runs out when they have taken too long with no output waiting.
-	agents        patience.Wait
+	agents        deadlines.Wait
 	outputWaiting bool
 	// lingering holds the nodes that wait for processes that their ranks have left, which may take any time.
 	lingering map[int]bool
@@ -42,16 +42,16 @@ type ending struct {
 
 // hurry bounds the wait for agents and the reader.
 func (c *Core) hurry(now time.Time, within time.Duration) {
-	c.ending.hurryAt = patience.Earliest(c.ending.hurryAt, now.Add(within))
+	c.ending.hurryAt = deadlines.Earliest(c.ending.hurryAt, now.Add(within))
 	if c.phase == closing || c.phase == draining || c.phase == flushing {
-		c.deadline = patience.Earliest(c.deadline, now.Add(within))
+		c.deadline = deadlines.Earliest(c.deadline, now.Add(within))
 	}
 }
 
 // enterUnlessHurried begins a phase that lasts for as long as the reader takes, or in a hurry, at least some time.
 func (c *Core) enterUnlessHurried(now time.Time, next phase, least time.Duration) {
 	c.enter(now, next, max(least, c.ending.hurryAt.Sub(now)))
-	c.ending.agents = patience.Wait{}
+	c.ending.agents = deadlines.Wait{}
 	if c.ending.hurryAt.IsZero() {
 		c.deadline = time.Time{}
 	}
@@ -77,8 +77,8 @@ func (c *Core) close(now time.Time) {
 	c.ending.verdictAt = now.Add(shutDown.Grace + verdictDelay)
 }
 
-func (c *Core) patienceWithAgents(from time.Time) patience.Wait {
-	return patience.Begin(from, 2*c.config.NodeTimeout+closeAllowance)
+func (c *Core) patienceWithAgents(from time.Time) deadlines.Wait {
+	return deadlines.Begin(from, 2*c.config.NodeTimeout+closeAllowance)
 }
 
 // OutputWaiting says, before each Tick, whether some output has yet to be taken by its reader.
@@ -116,7 +116,7 @@ func (c *Core) tickEnding(now time.Time) {
 			c.drop(e.outputWaiting)
 		}
 		c.enter(now, cutting, cutWait)
-		e.agents = patience.Wait{}
+		e.agents = deadlines.Wait{}
 		c.do(CutLinks{Overdue: overdue})
 	case cutting:
 		c.AgentsGone(now)

@@ -9,7 +9,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/signals/echo"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 // chaos gives a core events in any order, sensible or not, and answers its actions late or never.
@@ -102,18 +102,18 @@ func (c *chaos) signalled(signal syscall.Signal) {
 	by := c.now.Add(c.longestEnding())
 	switch {
 	case signal == syscall.SIGINT:
-		c.firmBy = patience.Earliest(c.firmBy, by)
+		c.firmBy = deadlines.Earliest(c.firmBy, by)
 	case !c.evictedAt.IsZero() && c.now.Sub(c.evictedAt) < echo.Window:
 		return
 	}
-	c.endBy = patience.Earliest(c.endBy, by)
+	c.endBy = deadlines.Earliest(c.endBy, by)
 }
 
 // evicted leaves the bound to Slurm, unless the user has set one.
 func (c *chaos) evicted() {
 	c.evictedAt = c.now
 	if c.config.GraceStated {
-		c.endBy = patience.Earliest(c.endBy, c.now.Add(c.longestEnding()))
+		c.endBy = deadlines.Earliest(c.endBy, c.now.Add(c.longestEnding()))
 	} else {
 		c.endBy = c.firmBy
 	}

@@ -3,7 +3,7 @@ package control
 import (
 	"time"
 
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 // idleness measures the time since a job last wrote anything. It begins once all ranks run.
@@ -11,12 +11,12 @@ type idleness struct {
 	// limit is zero where any time is allowed.
 	limit time.Duration
 	since time.Time
-	wait  patience.Wait
+	wait  deadlines.Wait
 }
 
 func (i *idleness) begin(now time.Time) {
 	if i.limit > 0 {
-		i.since, i.wait = now, patience.Begin(now, i.limit)
+		i.since, i.wait = now, deadlines.Begin(now, i.limit)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 type stage uint8
@@ -115,7 +115,7 @@ func (l *ledger) find(proc job.Proc) (*life, *rank) {
 
 func (l *ledger) strandedAt() (next time.Time) {
 	for _, j := range l.active {
-		next = patience.Earliest(next, j.strandedAt, j.desertedAt)
+		next = deadlines.Earliest(next, j.strandedAt, j.desertedAt)
 	}
 	return next
 }

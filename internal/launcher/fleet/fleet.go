@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/launcher/roster"
+	"tutti/internal/launcher/nodestate"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree"
 	"tutti/internal/tree/wire"
 )
@@ -62,7 +62,7 @@ const (
 // Fleet is the agents of one launch.
 type Fleet struct {
 	Tree   *tree.Tree
-	Roster *roster.Roster
+	Roster *nodestate.Roster
 
 	config  Config
 	inbox   chan Input
@@ -86,7 +86,7 @@ func New(config Config) *Fleet {
 	}
 	f.life, f.endLife = context.WithCancel(context.Background())
 	f.growth, f.stopStart = context.WithCancel(f.life)
-	f.Roster = roster.New(roster.Config{
+	f.Roster = nodestate.New(nodestate.Config{
 		Nodes: cluster.Nodes, Described: cluster.Described, NodeTimeout: config.Setup.Remote.Timeout,
 	})
 	f.Tree = tree.New(tree.Config{
@@ -157,7 +157,7 @@ func (f *Fleet) fromBelow(m *wire.Message) {
 
 // Deadline returns when Tick is next due, or zero.
 func (f *Fleet) Deadline() time.Time {
-	return patience.Earliest(f.Roster.Deadline(), f.surveys.deadline())
+	return deadlines.Earliest(f.Roster.Deadline(), f.surveys.deadline())
 }
 
 // Tick tells the fleet the time.
@@ -210,5 +210,5 @@ func (f *Fleet) Close() {
 	if f.stage != closing {
 		f.workers.Go(func() { f.config.Method.Close(f.life, start.Aftermath{Silent: true}) })
 	}
-	patience.WaitFor(&f.workers, limit)
+	deadlines.WaitFor(&f.workers, limit)
 }

@@ -15,8 +15,8 @@ import (
 	"tutti/internal/job/topo"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/start/memory"
-	"tutti/internal/sys/patience"
+	"tutti/internal/start/starttest"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -25,7 +25,7 @@ const nodeTimeout = 10 * time.Second
 
 // owner is a fleet's owner, and its method too.
 type owner struct {
-	memory.Method
+	starttest.Method
 	t     *testing.T
 	fleet *Fleet
 	// begin, if set, is the work of the method's Start.
@@ -252,7 +252,7 @@ func TestANodeThatLivesButIsNeverReadyIsNamed(t *testing.T) {
 		o.expect("answers []")
 		o.ready(0)
 
-		for range patience.Ticks {
+		for range deadlines.Ticks {
 			o.tick()
 		}
 		o.expect("fault: tutti's agent on n1 did not become ready (--node-timeout)")

@@ -3,7 +3,7 @@ package fleet
 import (
 	"time"
 
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
@@ -46,7 +46,7 @@ func (s *surveys) close(ticket uint64) {
 
 func (s *surveys) deadline() (next time.Time) {
 	for _, asked := range s.open {
-		next = patience.Earliest(next, asked.until)
+		next = deadlines.Earliest(next, asked.until)
 	}
 	return next
 }

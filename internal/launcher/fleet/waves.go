@@ -6,7 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
@@ -55,7 +55,7 @@ func (f *Fleet) start(routes []start.Route) (start.Wave, error) {
 
 		for f.growth.Err() == nil && f.suspended(f.growth) {
 			select {
-			case <-time.After(patience.Step(f.config.Setup.Remote.Timeout)):
+			case <-time.After(deadlines.Step(f.config.Setup.Remote.Timeout)):
 			case <-f.growth.Done():
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 // killTime covers a node's wait for the scheduler's signal, and the killing itself.
@@ -54,7 +54,7 @@ func (s *Series) Cut(cutoff Cutoff, tree Tree) {
 		s.goneAt = map[int]time.Time{}
 	}
 
-	level := tree.Timeout + 2*patience.Step(tree.Timeout) + killTime
+	level := tree.Timeout + 2*deadlines.Step(tree.Timeout) + killTime
 	if !cutoff.Confirmed {
 		s.goneAt[cutoff.Node] = cutoff.At.Add(level)
 	}

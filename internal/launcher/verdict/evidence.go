@@ -7,14 +7,14 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/control"
-	"tutti/internal/launcher/digest"
+	"tutti/internal/launcher/errscan"
 )
 
 const maxExceptions = 3
 
 // Sharpen tells an error of the MPI library from the program's own MPI_Abort or exit, which look the same to a
 // launcher.
-func Sharpen(failure job.Failure, abort digest.Abort) job.Failure {
+func Sharpen(failure job.Failure, abort errscan.Abort) job.Failure {
 	// MPICH's error codes have high bits that users' codes lack.
 	const leastErrorCode = 1 << 19
 	ended := slices.Contains([]job.Cause{job.CauseAbort, job.CauseExit, job.CauseNoFinalize}, failure.Cause)
@@ -91,14 +91,14 @@ func (v Verdict) exceptions() (text string) {
 
 func (v Verdict) sumsUp(proc job.Proc) bool {
 	shown := v.Exceptions[:min(len(v.Exceptions), maxExceptions)]
-	return v.exceptions() != "" && slices.ContainsFunc(shown, func(said digest.Said) bool {
+	return v.exceptions() != "" && slices.ContainsFunc(shown, func(said errscan.Said) bool {
 		return said.Job == proc.Job && slices.Contains(said.Ranks, proc.Rank)
 	})
 }
 
 // Folded accounts for the banners whose repeats were not shown. After a failure, those that the rank at fault has not
 // printed are details, since they may be only the others' reaction.
-func Folded(width int, banners []digest.Folded, failure *job.Failure) (text string) {
+func Folded(width int, banners []errscan.Folded, failure *job.Failure) (text string) {
 	for _, b := range banners[:min(len(banners), maxGroups)] {
 		const form = "%s printed this %d times, and it is shown once: %s"
 		line := fmt.Sprintf(form, job.RankList(b.Job, b.Ranks), b.Times, b.Text)

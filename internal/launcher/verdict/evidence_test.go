@@ -6,21 +6,21 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/control"
-	"tutti/internal/launcher/digest"
+	"tutti/internal/launcher/errscan"
 )
 
 func TestALibrarysErrorIsNotCalledMPIAbort(t *testing.T) {
 	const own = "rank 1 called MPI_Abort (app)"
 	for _, c := range []struct {
 		code       int
-		abort      digest.Abort
+		abort      errscan.Abort
 		want, note string
 	}{
-		{14, digest.Abort{}, own, ""},
-		{1<<20 + 14, digest.Abort{Deliberate: true}, own, ""},
-		{14, digest.Abort{Error: "MPI_Recv: cut"}, "rank 1 was aborted by its MPI library (app): MPI_Recv: cut", ""},
+		{14, errscan.Abort{}, own, ""},
+		{1<<20 + 14, errscan.Abort{Deliberate: true}, own, ""},
+		{14, errscan.Abort{Error: "MPI_Recv: cut"}, "rank 1 was aborted by its MPI library (app): MPI_Recv: cut", ""},
 		{
-			1<<20 + 14, digest.Abort{}, "rank 1 was aborted, probably by its MPI library (app)",
+			1<<20 + 14, errscan.Abort{}, "rank 1 was aborted, probably by its MPI library (app)",
 			"its error code 1048590 gives the exit status 14",
 		},
 	} {
@@ -37,7 +37,7 @@ func TestExceptionsAreSummedUpInThePlaceOfLastWords(t *testing.T) {
 		Ranks:     slices.Values([]control.RankState{}),
 		LastWords: []string{"ValueError: bad"},
 	}
-	v.Exceptions = []digest.Said{{Text: "ValueError: bad", Job: job.First, Ranks: []int{1}}}
+	v.Exceptions = []errscan.Said{{Text: "ValueError: bad", Job: job.First, Ranks: []int{1}}}
 	expect(t, v.Text(0), "tutti: it failed", "  the last stderr of rank 1:", "  | ValueError: bad")
 
 	v.Exceptions[0].Ranks = []int{0, 1, 2}
@@ -45,9 +45,9 @@ func TestExceptionsAreSummedUpInThePlaceOfLastWords(t *testing.T) {
 }
 
 func TestOnlyTheCulpritsBannersAreMoreThanDetails(t *testing.T) {
-	banners := []digest.Folded{
-		{Said: digest.Said{Job: job.First, Ranks: []int{0, 1}, Text: "cause"}, Times: 2},
-		{Said: digest.Said{Job: job.First, Ranks: []int{1, 2}, Text: "echo"}, Times: 2},
+	banners := []errscan.Folded{
+		{Said: errscan.Said{Job: job.First, Ranks: []int{0, 1}, Text: "cause"}, Times: 2},
+		{Said: errscan.Said{Job: job.First, Ranks: []int{1, 2}, Text: "echo"}, Times: 2},
 	}
 	expect(t, Folded(0, banners, byRankZero()),
 		"tutti: ranks 0-1 printed this 2 times, and it is shown once: cause",

@@ -12,7 +12,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/launcher/control"
-	"tutti/internal/launcher/digest"
+	"tutti/internal/launcher/errscan"
 )
 
 const maxGroups = 40
@@ -54,9 +54,9 @@ type Verdict struct {
 	Diagnosis []string
 	// Crash is where the culprit crashed, and Abort what its library has said.
 	Crash *job.Crash
-	Abort digest.Abort
+	Abort errscan.Abort
 	// Exceptions are those of all ranks. Labelled means that their lines said which rank they came from.
-	Exceptions []digest.Said
+	Exceptions []errscan.Said
 	Labelled   bool
 }
 

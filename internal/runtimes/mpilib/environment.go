@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 )
 
 // Setting is a variable that tutti adds for the ranks, unless the user has set it.
@@ -26,7 +26,7 @@ type Circumstances struct {
 	// OneNode means that the launch has begun with only this one.
 	OneNode bool
 	// Interfaces are the node's, and Networks what is known of the other nodes'. Without the first, all are left in use.
-	Interfaces []machine.Interface
+	Interfaces []hostaddr.Interface
 	Networks   Networks
 	// MayTrim means that the node has no device to look for, and that the user has not forbidden saying so.
 	MayTrim bool

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 )
 
 // InterfacesVariable lists the interfaces over which Open MPI may use TCP.
@@ -31,14 +31,14 @@ func choosesInterfaces(name string) bool {
 //
 // Open MPI pairs each interface with one of the peer's in the same network, and sends over all pairs. With a docker0
 // on each node, it thus connects to itself.
-func UsefulInterfaces(all []machine.Interface, networks Networks) string {
-	isLocal := func(i machine.Interface) bool {
+func UsefulInterfaces(all []hostaddr.Interface, networks Networks) string {
+	isLocal := func(i hostaddr.Interface) bool {
 		hasGuest := slices.ContainsFunc(i.Prefixes, func(prefix netip.Prefix) bool {
 			return slices.Contains(networks.Bridged, prefix.Masked())
 		})
 		return i.NoCarrier || i.LocalBridge && !hasGuest
 	}
-	isShared := func(i machine.Interface) bool {
+	isShared := func(i hostaddr.Interface) bool {
 		return !slices.ContainsFunc(i.Prefixes, func(prefix netip.Prefix) bool {
 			return !slices.Contains(networks.Shared, prefix.Addr())
 		})
@@ -57,7 +57,7 @@ func UsefulInterfaces(all []machine.Interface, networks Networks) string {
 	return strings.Join(names, ",")
 }
 
-func withoutUnlessAll(interfaces []machine.Interface, drop func(machine.Interface) bool) []machine.Interface {
+func withoutUnlessAll(interfaces []hostaddr.Interface, drop func(hostaddr.Interface) bool) []hostaddr.Interface {
 	kept := slices.DeleteFunc(slices.Clone(interfaces), drop)
 	if len(kept) == 0 {
 		return interfaces
@@ -66,7 +66,7 @@ func withoutUnlessAll(interfaces []machine.Interface, drop func(machine.Interfac
 }
 
 // listedName gives the network in place of a name that Open MPI would take for one, or would split.
-func listedName(i machine.Interface) string {
+func listedName(i hostaddr.Interface) string {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	if strings.IndexAny(i.Name, letters) != 0 || strings.Contains(i.Name, ",") {
 		return i.Prefixes[0].Masked().String()
@@ -76,7 +76,7 @@ func listedName(i machine.Interface) string {
 
 // loneInterfaces lists the loopback interface, and those that may lead to a host that a spawn adds. Open MPI 4 would
 // try the first on that host too.
-func loneInterfaces(all []machine.Interface, library Library) string {
+func loneInterfaces(all []hostaddr.Interface, library Library) string {
 	names := []string{"lo"}
 	for _, i := range all {
 		if !i.NoCarrier && !i.LocalBridge {

@@ -9,7 +9,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/start"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 )
 
@@ -112,7 +112,7 @@ func (c *Cluster) inContainer(env job.Env) bool {
 
 func (c *Cluster) findRoutes() {
 	if c.Described {
-		c.Routes = []start.Route{{Host: machine.Hostname(), Direct: true}}
+		c.Routes = []start.Route{{Host: hostaddr.Hostname(), Direct: true}}
 		return
 	}
 	local := -1
@@ -212,8 +212,8 @@ func (c *Cluster) QuestionInterface(list string) []string {
 	if list == "" || c.Method != job.SSH {
 		return nil
 	}
-	isListed := func(address machine.Address) bool { return address.IsAmong(list) }
-	if slices.ContainsFunc(machine.OwnAddresses(), isListed) {
+	isListed := func(address hostaddr.Address) bool { return address.IsAmong(list) }
+	if slices.ContainsFunc(hostaddr.OwnAddresses(), isListed) {
 		return nil
 	}
 	return []string{"-iface " + job.Show(list) + " names no interface of this machine; ssh chooses its own"}
@@ -231,7 +231,7 @@ func (c *Cluster) Add(hosts []job.Host) {
 		isRepeated := seen[strings.ToLower(host.Name)]
 		seen[strings.ToLower(host.Name)] = true
 		_, err := known.Find(host.Name)
-		isHere := host.User == "" && machine.HasName(host.Name)
+		isHere := host.User == "" && hostaddr.HasName(host.Name)
 		switch {
 		case err == nil || isRepeated:
 		case isHere && local >= 0:

@@ -10,7 +10,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 )
 
@@ -73,7 +73,7 @@ func expect(t *testing.T, command job.Command, want string) *Cluster {
 }
 
 func TestWithNoHostsALaunchIsOnThisMachine(t *testing.T) {
-	want := "local, " + machine.Hostname() + ":0 unlimited direct"
+	want := "local, " + hostaddr.Hostname() + ":0 unlimited direct"
 	expect(t, commandOf(nil, job.Automatic), want)
 	expect(t, commandOf(slurm(t, "far[1-2]", 2), job.LocalOnly), want)
 }

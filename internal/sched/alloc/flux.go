@@ -14,8 +14,8 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/subprocess"
 )
 
 // readFlux asks the instance at FLUX_URI, since no variable names its hosts. It returns nil where that is not the
@@ -27,7 +27,7 @@ func readFlux(ctx context.Context, env job.Env, processes proc.Starter) (*Alloca
 		return nil, refuseFluxTasks(env.Get("FLUX_JOB_SIZE"))
 	}
 	ask := func(args ...string) (string, error) {
-		return helper.Query(ctx, processes, env, append([]string{"flux"}, args...)...)
+		return subprocess.Query(ctx, processes, env, append([]string{"flux"}, args...)...)
 	}
 
 	a := &Allocation{Scheduler: "Flux"}

@@ -8,11 +8,11 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/place"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 )
 
 func (c *Cluster) isLocal(host job.Host) bool {
-	return machine.IsLocal(host) || c.Allocation != nil && c.Allocation.Here == host.Name
+	return hostaddr.IsLocal(host) || c.Allocation != nil && c.Allocation.Here == host.Name
 }
 
 func (c *Cluster) findNodes(command job.Command) (err error) {
@@ -20,7 +20,7 @@ func (c *Cluster) findNodes(command job.Command) (err error) {
 	case c.Allocation != nil:
 		err = c.fromAllocation(command.Hosts, command.Method == job.SSH)
 	case len(command.Hosts) == 0:
-		c.Nodes = []place.Node{{Host: job.Host{Name: machine.Hostname()}}}
+		c.Nodes = []place.Node{{Host: job.Host{Name: hostaddr.Hostname()}}}
 	default:
 		for _, host := range command.Hosts {
 			c.Nodes = append(c.Nodes, place.Node{Host: host})
@@ -28,7 +28,7 @@ func (c *Cluster) findNodes(command job.Command) (err error) {
 	}
 
 	// With a line for each node, a PBS file leaves the ranks per node to the user.
-	policy, here := command.Spec.Policy, machine.Hostname()
+	policy, here := command.Spec.Policy, hostaddr.Hostname()
 	usersChoice := c.Allocation != nil && c.Allocation.NodesOnly && policy.PerNode+policy.Map.Per > 0
 	for i := range c.Nodes {
 		node := &c.Nodes[i]
@@ -120,7 +120,7 @@ func indexOf(hosts []job.Host) map[string]int {
 func lookUp(index map[string]int, host job.Host) (int, bool) {
 	names := []string{strings.ToLower(host.Name), shortName(host.Name)}
 	if names[0] == "localhost" {
-		names = append(names, strings.ToLower(machine.Hostname()))
+		names = append(names, strings.ToLower(hostaddr.Hostname()))
 	}
 	for _, name := range names {
 		if i, found := index[name]; found {

@@ -9,8 +9,8 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/subprocess"
 )
 
 // record is what the controller holds of a job. Unlike the environment, it is up to date and tells of --gres.
@@ -110,7 +110,7 @@ func ask(ctx context.Context, processes proc.Starter, env job.Env, argv ...strin
 	if err != nil {
 		return "", errAbsent
 	}
-	return helper.Query(ctx, processes, env.ForSlurm(), argv...)
+	return subprocess.Query(ctx, processes, env.ForSlurm(), argv...)
 }
 
 func (a *Allocation) askOfNodes(ctx context.Context, processes proc.Starter, env job.Env) error {
@@ -151,7 +151,7 @@ func (a *Allocation) askForRecord(ctx context.Context, processes proc.Starter, e
 
 // srunVersion leaves a failure for the step to meet again, and explain.
 func srunVersion(ctx context.Context, processes proc.Starter, env job.Env) string {
-	printed, err := helper.Query(ctx, processes, env.ForSrun(), "srun", "--version")
+	printed, err := subprocess.Query(ctx, processes, env.ForSrun(), "srun", "--version")
 	if err != nil {
 		return ""
 	}

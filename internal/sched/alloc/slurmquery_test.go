@@ -13,7 +13,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 )
 
 // answering is job 7 on far[1-3], with stand-ins for squeue and sinfo that print one answer each.
@@ -97,9 +97,9 @@ func TestInheritedVariablesGiveAJobNoGPUs(t *testing.T) {
 }
 
 func TestNodesAreAlsoKnownByTheirHostNames(t *testing.T) {
-	env := answering(t, "", "far1 host1 4 1 4\nfar2 "+machine.Hostname()+" 4 1 4\nfar3 -oOption 4 1 4")
+	env := answering(t, "", "far1 host1 4 1 4\nfar2 "+hostaddr.Hostname()+" 4 1 4\nfar3 -oOption 4 1 4")
 	expect(t, commandOf(env, job.Automatic, bare("host1")), "slurm, far1:4, far2:4 spare, far3:4 spare")
-	expect(t, commandOf(env, job.SSH), "ssh, host1:4, "+machine.Hostname()+":4 direct, far3:4")
+	expect(t, commandOf(env, job.SSH), "ssh, host1:4, "+hostaddr.Hostname()+":4 direct, far3:4")
 
 	command := commandOf(env, job.Automatic)
 	command.Spec.Policy.Map.NoLocal = true

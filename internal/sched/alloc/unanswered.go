@@ -7,7 +7,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/place"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 )
 
 // errAbsent is the error of a question whose command is not there, as in a container. Unlike a failure, that is the
@@ -38,7 +38,7 @@ func (s silence) withoutNodeFacts() error {
 		return nil
 	}
 
-	_, isNode := lookUp(indexOf(s.Hosts), job.Host{Name: machine.Hostname()})
+	_, isNode := lookUp(indexOf(s.Hosts), job.Host{Name: hostaddr.Hostname()})
 	switch {
 	case s.lacksNamedHost(s.command):
 		return s.refuse("whether the named hosts are the job's", "name them as Slurm does")

@@ -7,31 +7,31 @@ import (
 	"io"
 	"strings"
 
-	"tutti/internal/start/secure"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/machine"
-	"tutti/internal/sys/role"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/mtls"
+	"tutti/internal/sys/hostaddr"
+	"tutti/internal/sys/reexec"
 )
 
 // AwaitParent is the start of an agent in a step: it reports its addresses, reads the secret and waits to be dialled.
 // The end of its stdin means that the launcher has gone, and ends the wait with context.Canceled.
 func AwaitParent(
-	ctx context.Context, host string, options role.Options, stdio io.ReadWriter,
-) (io.ReadWriteCloser, *secure.Secret, error) {
+	ctx context.Context, host string, options reexec.Options, stdio io.ReadWriter,
+) (io.ReadWriteCloser, *mtls.Secret, error) {
 	say := func(word, text string) {
-		_, _ = io.WriteString(stdio, shell.Report{Node: host, Word: word, Text: text}.String())
+		_, _ = io.WriteString(stdio, bootstrap.Report{Node: host, Word: word, Text: text}.String())
 	}
-	listener, err := secure.Listen(machine.OwnAddresses(), options.Interfaces, options.Ports)
+	listener, err := mtls.Listen(hostaddr.OwnAddresses(), options.Interfaces, options.Ports)
 	if err != nil {
-		say(shell.SaysError, err.Error())
+		say(bootstrap.SaysError, err.Error())
 		return nil, nil, err
 	}
 	defer listener.Close()
-	say(shell.SaysAgent, strings.Join(listener.Addresses(), " "))
+	say(bootstrap.SaysAgent, strings.Join(listener.Addresses(), " "))
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	secrets := make(chan *secure.Secret, 1)
+	secrets := make(chan *mtls.Secret, 1)
 	go func() {
 		defer cancel()
 		readSecret(stdio, secrets)
@@ -50,15 +50,15 @@ func AwaitParent(
 }
 
 // readSecret reads on to the end. Around the secret may come scripts and a binary, for the nodes that lack tutti.
-func readSecret(stdin io.Reader, secrets chan<- *secure.Secret) {
+func readSecret(stdin io.Reader, secrets chan<- *mtls.Secret) {
 	reader := bufio.NewReader(stdin)
 	for {
-		r, err := shell.Next(reader)
+		r, err := bootstrap.Next(reader)
 		if err != nil {
 			return
 		}
-		secret, valid := secure.ParseSecret(r.Text)
-		if valid && r.Word == shell.SaysSecret && len(secrets) == 0 {
+		secret, valid := mtls.ParseSecret(r.Text)
+		if valid && r.Word == bootstrap.SaysSecret && len(secrets) == 0 {
 			secrets <- secret
 		}
 	}

@@ -7,17 +7,17 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/secure"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/machine"
-	"tutti/internal/sys/patience"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/mtls"
+	"tutti/internal/sys/deadlines"
+	"tutti/internal/sys/hostaddr"
 )
 
 // Dialer is the method of a parent whose children already listen, as every agent's in a step do.
 type Dialer struct {
 	start.Simple
 	Config start.Config
-	Secret *secure.Secret
+	Secret *mtls.Secret
 }
 
 // Traits are those of a step.
@@ -32,25 +32,25 @@ func (d Dialer) Traits() start.Traits {
 
 // admission tells an agent the secret by which it will know its parent.
 func (d Dialer) admission() string {
-	return shell.Report{Node: shell.AnyNode, Word: shell.SaysSecret, Text: d.Secret.Text()}.String()
+	return bootstrap.Report{Node: bootstrap.AnyNode, Word: bootstrap.SaysSecret, Text: d.Secret.Text()}.String()
 }
 
 // Connect dials an agent.
 func (d Dialer) Connect(ctx context.Context, route start.Route) (start.Conn, error) {
-	addresses := secure.OrderAddresses(route.Addresses, machine.OwnAddresses(), machine.HasName(route.Host))
+	addresses := mtls.OrderAddresses(route.Addresses, hostaddr.OwnAddresses(), hostaddr.HasName(route.Host))
 	if len(addresses) == 0 && d.Config.Remote.Interface == "" {
-		addresses = secure.OrderAddresses(route.Addresses, nil, true) // a cluster of one machine with no network
+		addresses = mtls.OrderAddresses(route.Addresses, nil, true) // a cluster of one machine with no network
 	}
 
-	ctx, cancel := patience.WithLimit(ctx, d.Config.ReachLimit())
+	ctx, cancel := deadlines.WithLimit(ctx, d.Config.ReachLimit())
 	defer cancel()
-	stream, err := secure.DialAny(ctx, d.Secret, route.Host, addresses)
+	stream, err := mtls.DialAny(ctx, d.Secret, route.Host, addresses)
 	if err == nil {
 		return conn{stream}, nil
 	}
 
 	reason := err.Error()
-	if patience.Overdue(ctx) {
+	if deadlines.Overdue(ctx) {
 		reason = start.NoAnswer(d.Config.ReachLimit())
 	}
 	return nil, start.Failure(route.Host, "cannot connect to tutti's agent on %s: %s", route.Host, reason).

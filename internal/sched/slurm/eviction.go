@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/helper"
+	"tutti/internal/sys/subprocess"
 )
 
 // Inquire asks Slurm's controller.
@@ -15,7 +15,7 @@ func (d Dialer) Inquire(ctx context.Context) job.Eviction {
 	config := d.Config
 	env := config.Env.ForSlurm()
 	id := cmp.Or(config.Env.Get("SLURM_JOB_ID"), config.Env.Get("SLURM_JOBID"))
-	answer, _ := helper.Query(ctx, config.Processes, env, // with no answer, the signal is all that is known
+	answer, _ := subprocess.Query(ctx, config.Processes, env, // with no answer, the signal is all that is known
 		"squeue", "--noheader", "--states=all", "--jobs="+id, "--Format=State:30,PreemptTime:30,Reason:100")
 	return evictionInQueue(answer)
 }

@@ -13,9 +13,9 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/start"
-	"tutti/internal/start/secure"
-	"tutti/internal/sys/helper"
+	"tutti/internal/start/mtls"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/subprocess"
 )
 
 // Method is the launcher's, inside an allocation.
@@ -33,7 +33,7 @@ type Method struct {
 // New returns the method for a Slurm job.
 func New(config start.Config, slurmJob job.SlurmJob) *Method {
 	return &Method{
-		Dialer: Dialer{Config: config, Secret: secure.NewSecret()},
+		Dialer: Dialer{Config: config, Secret: mtls.NewSecret()},
 		job:    slurmJob, env: config.Env.ForSrun(),
 	}
 }
@@ -105,7 +105,7 @@ func (m *Method) srunVersion(ctx context.Context) (string, error) {
 	if m.job.SrunVersion != "" {
 		return m.job.SrunVersion, nil
 	}
-	return helper.Query(ctx, m.Config.Processes, m.env, "srun", "--version")
+	return subprocess.Query(ctx, m.Config.Processes, m.env, "srun", "--version")
 }
 
 // Explain gives what srun or the node's keeper has said.
@@ -153,7 +153,7 @@ func (m *Method) close(ctx context.Context, s *step, aftermath start.Aftermath) 
 		s.finish(ctx, time.Second)
 		return
 	}
-	s.finish(ctx, helper.ExitWait)
+	s.finish(ctx, subprocess.ExitWait)
 
 	dirty := s.shape
 	dirty.hosts = slices.DeleteFunc(slices.Clone(aftermath.Lost), func(host string) bool {
@@ -170,7 +170,7 @@ func (m *Method) close(ctx context.Context, s *step, aftermath start.Aftermath) 
 
 // SwitchSettings asks Slurm for its SwitchType and SwitchParameters.
 func SwitchSettings(ctx context.Context, starter proc.Starter, env job.Env) (kind, parameters string, err error) {
-	config, err := helper.Query(ctx, starter, env.ForSlurm(), "scontrol", "show", "config")
+	config, err := subprocess.Query(ctx, starter, env.ForSlurm(), "scontrol", "show", "config")
 	return setting(config, "SwitchType"), setting(config, "SwitchParameters"), err
 }
 

@@ -16,10 +16,10 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/secure"
-	"tutti/internal/start/shell"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/mtls"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 const (
@@ -50,7 +50,7 @@ func withSrun(t *testing.T, script string) *Method {
 	install(t, dir+"/scontrol", `echo "SwitchParameters = single_node_vni=user"`)
 	install(t, dir+"/tutti", "")
 	return New(start.Config{
-		Processes: proc.Alone{}, Binary: role.At(dir + "/tutti"), Dir: dir, Remote: job.Remote{Timeout: time.Minute},
+		Processes: proc.Alone{}, Binary: reexec.At(dir + "/tutti"), Dir: dir, Remote: job.Remote{Timeout: time.Minute},
 		Env: job.Env{"PATH=" + dir, "SLURM_CONF=/site", "SLURM_NTASKS=64"},
 	}, job.SlurmJob{ID: "7"})
 }
@@ -226,7 +226,7 @@ func awaiting(t *testing.T) (stdio net.Conn, route start.Route, ended <-chan err
 	t.Cleanup(func() { _ = stdio.Close() })
 	result := make(chan error, 1)
 	go func() {
-		link, _, err := AwaitParent(t.Context(), "localhost", role.Options{Interfaces: "lo"}, agents)
+		link, _, err := AwaitParent(t.Context(), "localhost", reexec.Options{Interfaces: "lo"}, agents)
 		if err == nil {
 			_, _ = io.CopyN(link, link, int64(len("hello")))
 			_ = link.Close()
@@ -234,8 +234,8 @@ func awaiting(t *testing.T) (stdio net.Conn, route start.Route, ended <-chan err
 		result <- err
 	}()
 
-	r, err := shell.Next(bufio.NewReader(stdio))
-	if err != nil || r.Word != shell.SaysAgent {
+	r, err := bootstrap.Next(bufio.NewReader(stdio))
+	if err != nil || r.Word != bootstrap.SaysAgent {
 		t.Fatalf("got %+v, %v", r, err)
 	}
 	return stdio, start.Route{Host: r.Node, Addresses: strings.Fields(r.Text)}, result
@@ -243,10 +243,10 @@ func awaiting(t *testing.T) (stdio net.Conn, route start.Route, ended <-chan err
 
 func TestOnlyAParentWithTheSecretReachesAWaitingAgent(t *testing.T) {
 	stdio, route, ended := awaiting(t)
-	parent := Dialer{Config: start.Config{Remote: job.Remote{Timeout: time.Minute}}, Secret: secure.NewSecret()}
+	parent := Dialer{Config: start.Config{Remote: job.Remote{Timeout: time.Minute}}, Secret: mtls.NewSecret()}
 	_, _ = io.WriteString(stdio, "a script for other nodes\n"+parent.admission())
 
-	_, err := Dialer{Config: parent.Config, Secret: secure.NewSecret()}.Connect(t.Context(), route)
+	_, err := Dialer{Config: parent.Config, Secret: mtls.NewSecret()}.Connect(t.Context(), route)
 	const refusal = "cannot connect to tutti's agent on localhost: the other end does not know the job's secret"
 	if err == nil || err.Error() != refusal {
 		t.Errorf("another launch got %v", err)
@@ -282,11 +282,11 @@ func stepAgent(t *testing.T, keeper string) (*StepAgent, error) {
 func TestATasksAgentIsAdmittedAndItsLossExplained(t *testing.T) {
 	agent, err := stepAgent(t, `say n1 agent "$@"; read -r blank; read -r _ _ word text; say n1 fate $word $text`)
 	must(t, err)
-	if agent.Host != "n1" || !slices.Equal(agent.Addresses, []string{role.Keeper, "listen"}) {
+	if agent.Host != "n1" || !slices.Equal(agent.Addresses, []string{reexec.Keeper, "listen"}) {
 		t.Errorf("got %s at %q", agent.Host, agent.Addresses)
 	}
 
-	secret, method := secure.NewSecret(), Tasks{Own: agent}
+	secret, method := mtls.NewSecret(), Tasks{Own: agent}
 	agent.Admit(secret)
 	<-agent.Gone()
 	method.Close(t.Context(), start.Aftermath{})

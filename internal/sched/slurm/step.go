@@ -15,17 +15,17 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/start"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/helper"
-	"tutti/internal/sys/patience"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 // step is one srun, whose tasks become agents.
 type step struct {
 	shape     shape
-	srun      *helper.Helper
+	srun      *subprocess.Helper
 	addresses map[string][]string
 	heard     chan struct{} // closed when srun's stdout has ended
 
@@ -36,14 +36,14 @@ type step struct {
 // startStep returns once every agent listens.
 func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, limit time.Duration) (*step, error) {
 	config := dialer.Config
-	scripts := shell.Scripts{Binary: config.Binary, Options: keeperOptions(config)}
+	scripts := bootstrap.Scripts{Binary: config.Binary, Options: keeperOptions(config)}
 	srun, err := runSrun(config.Processes, env, append(shape.flags(), "/bin/sh", "-c", scripts.First()))
 	if err != nil {
 		return nil, fmt.Errorf("cannot run srun: %w", err)
 	}
 	s := &step{shape: shape, srun: srun, addresses: map[string][]string{}, fates: map[string]string{}}
 
-	answering, cancel := patience.WithLimit(ctx, limit)
+	answering, cancel := deadlines.WithLimit(ctx, limit)
 	defer cancel()
 	spare := context.AfterFunc(answering, func() { _ = srun.Close() })
 	err = s.converse(scripts, dialer.admission())
@@ -54,7 +54,7 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 		return s, nil
 	}
 
-	overdue := patience.Overdue(answering)
+	overdue := deadlines.Overdue(answering)
 	s.end(context.WithoutCancel(ctx), time.Second)
 	if failure, explained := errors.AsType[*job.Failure](err); explained {
 		return nil, failure
@@ -71,23 +71,23 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 	return nil, start.Failure(first, "srun could not start tutti on %s: %s", hostlist.Fold(silent), reason)
 }
 
-func keeperOptions(config start.Config) role.Options {
-	return role.Options{
-		Link: role.LinkListen, KeepDaemons: config.Settings.KeepDaemons, Interfaces: config.Remote.Interface,
+func keeperOptions(config start.Config) reexec.Options {
+	return reexec.Options{
+		Link: reexec.LinkListen, KeepDaemons: config.Settings.KeepDaemons, Interfaces: config.Remote.Interface,
 		Ports: config.Remote.Ports,
 	}
 }
 
-func runSrun(starter proc.Starter, env job.Env, args []string) (*helper.Helper, error) {
+func runSrun(starter proc.Starter, env job.Env, args []string) (*subprocess.Helper, error) {
 	path, err := proc.Find("srun", env.Get("PATH"))
 	if err != nil {
 		return nil, err
 	}
-	return helper.Start(starter, proc.Command{Path: path, Argv: append([]string{"srun"}, args...), Env: env})
+	return subprocess.Start(starter, proc.Command{Path: path, Argv: append([]string{"srun"}, args...), Env: env})
 }
 
 // converse goes in rounds, because all nodes read the same stdin: it answers only when every node has spoken.
-func (s *step) converse(scripts shell.Scripts, admission string) error {
+func (s *step) converse(scripts bootstrap.Scripts, admission string) error {
 	_, _ = io.WriteString(s.srun, admission) // if srun has gone, reading says so
 	for round := 0; len(s.addresses) < len(s.shape.hosts); round++ {
 		need, err := s.hearRound(scripts)
@@ -106,16 +106,16 @@ func (s *step) converse(scripts shell.Scripts, admission string) error {
 }
 
 // hearRound returns the word of the nodes that still lack an agent, or "".
-func (s *step) hearRound(scripts shell.Scripts) (need string, err error) {
+func (s *step) hearRound(scripts bootstrap.Scripts) (need string, err error) {
 	for range len(s.shape.hosts) - len(s.addresses) {
-		r, err := shell.Next(s.srun.Stdout)
+		r, err := bootstrap.Next(s.srun.Stdout)
 		if err == nil {
 			err = scripts.Refusal(r.Node, r)
 		}
 		switch {
 		case err != nil:
 			return "", err
-		case r.Word == shell.SaysAgent:
+		case r.Word == bootstrap.SaysAgent:
 			s.addresses[r.Node] = strings.Fields(r.Text)
 		default:
 			need = r.Word
@@ -127,12 +127,12 @@ func (s *step) hearRound(scripts shell.Scripts) (need string, err error) {
 func (s *step) collectFates() {
 	defer close(s.heard)
 	for {
-		r, err := shell.Next(s.srun.Stdout)
+		r, err := bootstrap.Next(s.srun.Stdout)
 		if err != nil {
 			return
 		}
 		s.mu.Lock()
-		if r.Word == shell.SaysFate && len(s.fates) < len(s.shape.hosts) {
+		if r.Word == bootstrap.SaysFate && len(s.fates) < len(s.shape.hosts) {
 			s.fates[r.Node] = r.Text
 		}
 		s.mu.Unlock()
@@ -163,7 +163,7 @@ func (s *step) explain(host string) string {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cmp.Or(shell.FateIn(lines, host), s.fates[host], killedIn(lines, host))
+	return cmp.Or(bootstrap.FateIn(lines, host), s.fates[host], killedIn(lines, host))
 }
 
 // killedIn is for a keeper whose agent Slurm has killed before it could speak. Once the step is being ended, all
@@ -183,7 +183,7 @@ func killedIn(lines []string, host string) string {
 // complaint gives srun's first error, which the later ones only follow from.
 func (s *step) complaint() string {
 	lines := s.srun.LastLines()
-	if fate := shell.FateIn(lines, shell.AnyNode); fate != "" {
+	if fate := bootstrap.FateIn(lines, bootstrap.AnyNode); fate != "" {
 		return fate
 	}
 	for _, line := range lines {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"tutti/internal/start"
-	"tutti/internal/sys/helper"
+	"tutti/internal/sys/subprocess"
 )
 
 // MindSuspension gives a method the knowledge of whether Slurm has suspended a job. Under salloc the launcher goes on
@@ -38,7 +38,7 @@ func (s *suspendable) Suspended(ctx context.Context) bool {
 
 	asking, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	state, err := helper.Query(asking, s.config.Processes, s.config.Env.ForSlurm(),
+	state, err := subprocess.Query(asking, s.config.Processes, s.config.Env.ForSlurm(),
 		"squeue", "--noheader", "--states=all", "--jobs="+s.jobID, "--format=%T")
 	if err == nil {
 		s.suspended = strings.Contains(state, "SUSPENDED") || strings.Contains(state, "STOPPED")

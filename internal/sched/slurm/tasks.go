@@ -12,20 +12,20 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
+	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/keeper"
-	"tutti/internal/start/secure"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/helper"
-	"tutti/internal/sys/patience"
+	"tutti/internal/start/mtls"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 // StepAgent is the agent that the first of a node's srun tasks starts for them all.
 type StepAgent struct {
 	Host      string
 	Addresses []string
-	keeper    *helper.Helper
+	keeper    *subprocess.Helper
 	finish    sync.Once
 	// fate is set, and heard closed, when the keeper's stdout has ended.
 	fate  string
@@ -34,31 +34,31 @@ type StepAgent struct {
 
 // StartStepAgent starts a keeper and its agent, which waits to be dialled as if srun had started it.
 func StartStepAgent(config start.Config) (*StepAgent, error) {
-	argv := append([]string{"tutti", role.Keeper}, keeperOptions(config).Args()...)
-	k, err := helper.Start(config.Processes, proc.Command{Path: config.Binary.Path, Argv: argv, Env: config.OwnEnv})
+	argv := append([]string{"tutti", reexec.Keeper}, keeperOptions(config).Args()...)
+	k, err := subprocess.Start(config.Processes, proc.Command{Path: config.Binary.Path, Argv: argv, Env: config.OwnEnv})
 	if err != nil {
 		return nil, keeper.StartFailure(err)
 	}
 
-	r, err := shell.Next(k.Stdout)
-	if err == nil && r.Word == shell.SaysAgent {
+	r, err := bootstrap.Next(k.Stdout)
+	if err == nil && r.Word == bootstrap.SaysAgent {
 		a := &StepAgent{Host: r.Node, Addresses: strings.Fields(r.Text), keeper: k, heard: make(chan struct{})}
 		go a.listen()
 		return a, nil
 	}
 
-	k.End(context.Background(), helper.ExitWait)
+	k.End(context.Background(), subprocess.ExitWait)
 	if err == nil {
 		return nil, errors.New(r.Text)
 	}
-	fate := cmp.Or(shell.FateIn(k.LastLines(), shell.AnyNode), "its keeper "+job.Fate(k.Outcome()))
+	fate := cmp.Or(bootstrap.FateIn(k.LastLines(), bootstrap.AnyNode), "its keeper "+job.Fate(k.Outcome()))
 	return nil, keeper.StartFailure(errors.New(fate))
 }
 
 func (a *StepAgent) listen() {
 	defer close(a.heard)
 	for {
-		r, err := shell.Next(a.keeper.Stdout)
+		r, err := bootstrap.Next(a.keeper.Stdout)
 		if err != nil {
 			return
 		}
@@ -77,21 +77,21 @@ func (a *StepAgent) Loss() *job.Failure {
 func (a *StepAgent) explain() string {
 	select {
 	case <-a.heard:
-		return cmp.Or(shell.FateIn(a.keeper.LastLines(), shell.AnyNode), a.fate)
+		return cmp.Or(bootstrap.FateIn(a.keeper.LastLines(), bootstrap.AnyNode), a.fate)
 	default:
 		return ""
 	}
 }
 
 // Admit gives the agent the secret by which it will know its parent.
-func (a *StepAgent) Admit(secret *secure.Secret) {
+func (a *StepAgent) Admit(secret *mtls.Secret) {
 	_, _ = io.WriteString(a.keeper, Dialer{Secret: secret}.admission()) // Gone tells if nobody reads it
 }
 
 // AwaitEnd gives an agent that has dismissed its tasks the time to leave by itself. It may still be waiting for the
 // agents below it, and after Finish its keeper would kill it for being stopped even briefly.
 func (a *StepAgent) AwaitEnd(limit time.Duration) {
-	ctx, cancel := patience.WithLimit(context.Background(), limit)
+	ctx, cancel := deadlines.WithLimit(context.Background(), limit)
 	defer cancel()
 	select {
 	case <-a.heard:
@@ -106,7 +106,7 @@ func (a *StepAgent) Finish() {
 		a.keeper.CloseStdin()
 		select {
 		case <-a.heard: // the agent holds the same stdout, and may have outlived its keeper
-		case <-time.After(2 * helper.ExitWait):
+		case <-time.After(2 * subprocess.ExitWait):
 		}
 		a.keeper.End(context.Background(), time.Second)
 		<-a.heard
@@ -145,6 +145,6 @@ func (t Tasks) Close(ctx context.Context, _ start.Aftermath) {
 	select {
 	case <-t.Own.heard:
 	case <-ctx.Done():
-	case <-time.After(helper.ExitWait):
+	case <-time.After(subprocess.ExitWait):
 	}
 }

@@ -11,15 +11,15 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/start"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/helper"
-	"tutti/internal/sys/patience"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/sys/deadlines"
+	"tutti/internal/sys/subprocess"
 )
 
 // FindJob returns the plain number of a job that runs, and its nodes, of which the first runs any batch script.
 func FindJob(ctx context.Context, config start.Config, name string) (id string, hosts []string, err error) {
 	const format = "--Format=JobID:|,State:|,BatchHost:|,NodeList:|"
-	answer, _ := helper.Query(ctx, config.Processes, config.Env.ForSlurm(), "squeue", "--noheader", "--jobs="+name,
+	answer, _ := subprocess.Query(ctx, config.Processes, config.Env.ForSlurm(), "squeue", "--noheader", "--jobs="+name,
 		format)
 	if ctx.Err() != nil {
 		return "", nil, context.Cause(ctx)
@@ -54,10 +54,10 @@ func runningJob(answer, name string) (id string, hosts []string, err error) {
 // All goes through srun's stdio.
 func Visit(ctx context.Context, config start.Config, id, host string, args []string) ([]byte, error) {
 	const limit, maxAnswer = 2 * time.Minute, 1 << 30
-	ctx, cancel := patience.WithLimit(ctx, limit)
+	ctx, cancel := deadlines.WithLimit(ctx, limit)
 	defer cancel()
 	env := config.Env.ForSrun()
-	printed, err := helper.Query(ctx, config.Processes, env, "srun", "--version")
+	printed, err := subprocess.Query(ctx, config.Processes, env, "srun", "--version")
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func Visit(ctx context.Context, config start.Config, id, host string, args []str
 		return nil, err
 	}
 
-	scripts := shell.Scripts{Binary: config.Binary, Instead: args}
+	scripts := bootstrap.Scripts{Binary: config.Binary, Instead: args}
 	srun, err := runSrun(config.Processes, env, append(s.flags(), "--gres=none", "/bin/sh", "-c", scripts.First()))
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func Visit(ctx context.Context, config start.Config, id, host string, args []str
 	if err == nil {
 		answer, err = io.ReadAll(io.LimitReader(srun, maxAnswer))
 	}
-	srun.End(ctx, helper.ExitWait)
+	srun.End(ctx, subprocess.ExitWait)
 	if _, explained := errors.AsType[*job.Failure](err); explained {
 		return nil, err
 	}
@@ -89,10 +89,10 @@ func Visit(ctx context.Context, config start.Config, id, host string, args []str
 	return answer, nil
 }
 
-func awaitTutti(srun *helper.Helper, scripts shell.Scripts, host string) error {
+func awaitTutti(srun *subprocess.Helper, scripts bootstrap.Scripts, host string) error {
 	for {
-		r, err := shell.Next(srun.Stdout)
-		if err != nil || r.Word == shell.SaysAgent {
+		r, err := bootstrap.Next(srun.Stdout)
+		if err != nil || r.Word == bootstrap.SaysAgent {
 			return err
 		}
 		err = scripts.Refusal(host, r)

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/sigaction"
 )
 
 // Tap diverts Slurm's signals to this process. It comes after any signal.Notify.
-func Tap() (*signals.Tap, error) { return signals.NewTap(find(os.Getppid(), proc.Inspect)) }
+func Tap() (*sigaction.Tap, error) { return sigaction.NewTap(find(os.Getppid(), proc.Inspect)) }
 
 // find returns the pid of the nearest slurmstepd, as the kernel names the sender of its signals.
 //

@@ -15,8 +15,8 @@ import (
 
 	"tutti/internal/signals/stepd"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/sigaction"
 )
 
 // name keeps "pkill tutti" from passing for a signal to all processes.
@@ -36,21 +36,21 @@ type Witness struct {
 	reports *os.File
 
 	mu   sync.Mutex
-	seen []signals.Arrival
+	seen []sigaction.Arrival
 	// news is closed, and replaced, at each sighting.
 	news chan struct{}
 }
 
 // Call starts one in a process group, or with 0 in its own. If that fails, ranks may get a signal twice, which is no
 // reason to refuse the job.
-func Call(starter proc.Starter, binary *role.Binary, group int, skew time.Duration) *Witness {
+func Call(starter proc.Starter, binary *reexec.Binary, group int, skew time.Duration) *Witness {
 	w := &Witness{skew: skew, news: make(chan struct{})}
 	link, err := proc.SocketPair()
 	if err != nil {
 		return w
 	}
 	w.process, err = starter.Start(proc.Command{
-		Path: binary.Path, Argv: []string{name, role.Witness},
+		Path: binary.Path, Argv: []string{name, reexec.Witness},
 		Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
 		Group: group, Helper: true, DieWithParent: true,
 	})
@@ -72,12 +72,12 @@ func (w *Witness) listen() {
 		if err != nil {
 			return
 		}
-		w.note(signals.Arrival{Signal: syscall.Signal(number[0]), At: time.Now()})
+		w.note(sigaction.Arrival{Signal: syscall.Signal(number[0]), At: time.Now()})
 	}
 }
 
 // note makes room by dropping the oldest sighting, for which nobody has asked.
-func (w *Witness) note(sighting signals.Arrival) {
+func (w *Witness) note(sighting sigaction.Arrival) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.seen = append(w.seen[max(0, len(w.seen)-maxSightings):], sighting)
@@ -86,7 +86,7 @@ func (w *Witness) note(sighting signals.Arrival) {
 }
 
 // Saw reports whether a signal went to the witness too. It waits until at most the skew after its arrival.
-func (w *Witness) Saw(asked signals.Arrival) bool {
+func (w *Witness) Saw(asked sigaction.Arrival) bool {
 	if w.reports == nil {
 		return false
 	}
@@ -106,10 +106,10 @@ func (w *Witness) Saw(asked signals.Arrival) bool {
 }
 
 // take uses a sighting up, so that it cannot vouch for a second signal.
-func (w *Witness) take(asked signals.Arrival) (found bool, news <-chan struct{}) {
+func (w *Witness) take(asked sigaction.Arrival) (found bool, news <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	i := slices.IndexFunc(w.seen, func(sighting signals.Arrival) bool {
+	i := slices.IndexFunc(w.seen, func(sighting sigaction.Arrival) bool {
 		return sighting.Signal == asked.Signal && asked.At.Sub(sighting.At) < memory
 	})
 	if i >= 0 {

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/sigaction"
 )
 
 // TestMain also is the witness.
 func TestMain(m *testing.M) {
-	if os.Args[len(os.Args)-1] == role.Witness {
+	if os.Args[len(os.Args)-1] == reexec.Witness {
 		Testify()
 		return
 	}
@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestAWitnessReportsItsSignalsUnderANameOfItsOwn(t *testing.T) {
-	w := Call(proc.Alone{}, role.Self(), 0, time.Minute)
+	w := Call(proc.Alone{}, reexec.Self(), 0, time.Minute)
 	defer w.Dismiss()
 	for info := (proc.Info{}); info.Name != name; time.Sleep(time.Millisecond) {
 		info, _ = proc.Inspect(w.process.PID)
@@ -67,6 +67,6 @@ func TestTheWaitsForABurstOfSignalsDoNotAddUp(t *testing.T) {
 	})
 }
 
-func now(signal syscall.Signal) signals.Arrival {
-	return signals.Arrival{Signal: signal, At: time.Now()}
+func now(signal syscall.Signal) sigaction.Arrival {
+	return sigaction.Arrival{Signal: signal, At: time.Now()}
 }

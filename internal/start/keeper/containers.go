@@ -13,8 +13,8 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/container"
 	"tutti/internal/runtimes/scratch"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/subprocess"
 )
 
 // Containers is how to end those that a launch has started through one runtime.
@@ -26,7 +26,7 @@ type Containers struct {
 // End returns the containers that still run. Its commands may well fail, for one that is ending by itself.
 func (c Containers) End(starter proc.Starter) []string {
 	run := func(argv []string) []string {
-		printed, _ := helper.Query(context.Background(), starter, c.Env, argv...)
+		printed, _ := subprocess.Query(context.Background(), starter, c.Env, argv...)
 		return strings.Fields(printed)
 	}
 

@@ -16,11 +16,11 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/signals/stepd"
-	"tutti/internal/start/shell"
+	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/sigaction"
 )
 
 // GiveUp is the signal with which a launcher tells the keeper on its own machine to kill the agent.
@@ -33,9 +33,9 @@ const forsakenLimit = 20 * time.Second
 // ignores them on its own threads, but on one of libpmix's they would end the process.
 func ListenForSignals() chan os.Signal {
 	const firstRealTime = 34
-	signals.Discard(syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM, syscall.SIGXCPU, syscall.SIGXFSZ)
-	for number := syscall.Signal(firstRealTime); number <= signals.Last; number++ {
-		signals.Discard(number)
+	sigaction.Discard(syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM, syscall.SIGXCPU, syscall.SIGXFSZ)
+	for number := syscall.Signal(firstRealTime); number <= sigaction.Last; number++ {
+		sigaction.Discard(number)
 	}
 	// These must stay with the runtime, for its own handling of a broken stdout and for others' signal.Notify.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGIO, syscall.SIGPWR)
@@ -50,8 +50,8 @@ func ListenForSignals() chan os.Signal {
 
 // FateLine is how a node tells its parent why it is about to be lost.
 func FateLine(fate string) string {
-	node := cmp.Or(os.Getenv("SLURMD_NODENAME"), shell.AnyNode)
-	return shell.Report{Node: node, Word: shell.SaysFate, Text: fate}.String()
+	node := cmp.Or(os.Getenv("SLURMD_NODENAME"), bootstrap.AnyNode)
+	return bootstrap.Report{Node: node, Word: bootstrap.SaysFate, Text: fate}.String()
 }
 
 // StartFailure explains why the process of a keeper or an agent could not be made.
@@ -82,14 +82,14 @@ func CleanUpAfter(table *proc.Table, keepDaemons bool) {
 
 // Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,
 // so that a parent at its other end learns of a death only when the node is clean.
-func Keep(binary *role.Binary, options role.Options, notice crash.Notice) {
+func Keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) {
 	fate, err := keep(binary, options, notice)
 	if err != nil {
 		fate = StartFailure(err).Error()
 	}
 
 	reports := os.Stderr
-	if options.Link == role.LinkListen {
+	if options.Link == reexec.LinkListen {
 		reports = os.Stdout
 	}
 	if fate != "" {
@@ -98,7 +98,7 @@ func Keep(binary *role.Binary, options role.Options, notice crash.Notice) {
 }
 
 // keep returns the agent's fate, or "" if it ended in good order.
-func keep(binary *role.Binary, options role.Options, notice crash.Notice) (fate string, err error) {
+func keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) (fate string, err error) {
 	news, err := listen(options)
 	if err != nil {
 		return "", err
@@ -120,7 +120,7 @@ func keep(binary *role.Binary, options role.Options, notice crash.Notice) (fate 
 	files := slices.Concat([]uintptr{0, 1, stderr.Fd()}, proc.Inheritance())
 	options.Lifeline = len(files)
 	agent, err := table.Start(proc.Command{
-		Path: binary.Path, Argv: append([]string{"tutti", role.Agent}, options.Args()...), Env: os.Environ(),
+		Path: binary.Path, Argv: append([]string{"tutti", reexec.Agent}, options.Args()...), Env: os.Environ(),
 		Files: append(files, lifeline.Theirs, os.Stderr.Fd()),
 	})
 	if err != nil {
@@ -142,16 +142,16 @@ func keep(binary *role.Binary, options role.Options, notice crash.Notice) (fate 
 // tidings are what a keeper waits for, besides its agent's end.
 type tidings struct {
 	signals   chan os.Signal
-	fromSlurm <-chan signals.Arrival
+	fromSlurm <-chan sigaction.Arrival
 	forsaken  <-chan struct{}
 }
 
-func listen(options role.Options) (tidings, error) {
+func listen(options reexec.Options) (tidings, error) {
 	news := tidings{signals: ListenForSignals()}
-	if options.Link == role.LinkStdout {
+	if options.Link == reexec.LinkStdout {
 		signal.Notify(news.signals, GiveUp)
 	}
-	if options.Link != role.LinkListen && !options.UnderStep {
+	if options.Link != reexec.LinkListen && !options.UnderStep {
 		return news, nil
 	}
 
@@ -195,12 +195,12 @@ func supervise(agent *proc.Process, lifeline *os.File, news tidings) syscall.Wai
 }
 
 // forsaken is closed when the parent has let go of an agent that cannot act on that.
-func forsaken(agent *proc.Process, link role.Link) <-chan struct{} {
+func forsaken(agent *proc.Process, link reexec.Link) <-chan struct{} {
 	fromParent := unix.PollFd{Fd: 0, Events: unix.POLLRDHUP}
 	switch link {
-	case role.LinkStdout:
+	case reexec.LinkStdout:
 		fromParent.Fd = 1
-	case role.LinkAnnounce: // Nothing ever comes from the parent, so only the loss of the reader tells.
+	case reexec.LinkAnnounce: // Nothing ever comes from the parent, so only the loss of the reader tells.
 		fromParent = unix.PollFd{Fd: 1}
 	}
 

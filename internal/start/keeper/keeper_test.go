@@ -12,17 +12,17 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/sigaction"
 )
 
 // TestMain also plays a keeper whose agent is missing, and an agent that watches its keeper.
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
-	case string(role.LinkStdio), string(role.LinkListen):
-		options, _ := role.Parse(os.Args[1:])
-		Keep(role.At("/nonexistent/tutti"), options, crash.Notice{})
-	case role.Agent:
+	case string(reexec.LinkStdio), string(reexec.LinkListen):
+		options, _ := reexec.Parse(os.Args[1:])
+		Keep(reexec.At("/nonexistent/tutti"), options, crash.Notice{})
+	case reexec.Agent:
 		fates := make(chan string)
 		release := Watch(3, func(syscall.Signal) {}, func(fate string) { fates <- fate })
 		fmt.Print(<-fates)
@@ -63,9 +63,9 @@ func TestOnlyALackOfDescriptorsGetsAdvice(t *testing.T) {
 
 func TestAKeeperReportsWhereItsParentListens(t *testing.T) {
 	t.Setenv("SLURMD_NODENAME", "n1")
-	for link, onStdout := range map[role.Link]bool{role.LinkStdio: false, role.LinkListen: true} {
+	for link, onStdout := range map[reexec.Link]bool{reexec.LinkStdio: false, reexec.LinkListen: true} {
 		var stdout, stderr strings.Builder
-		keeper := exec.Command(role.Self().Path, string(link))
+		keeper := exec.Command(reexec.Self().Path, string(link))
 		keeper.Stdout, keeper.Stderr = &stdout, &stderr
 		must(t, keeper.Run())
 
@@ -94,7 +94,7 @@ func TestAnAgentSaysHowItsKeeperDied(t *testing.T) {
 		output, err := proc.PipeFrom()
 		must(t, err)
 		agent, err := proc.Alone{}.Start(proc.Command{
-			Path: role.Self().Path, Argv: []string{"tutti", role.Agent}, Env: os.Environ(),
+			Path: reexec.Self().Path, Argv: []string{"tutti", reexec.Agent}, Env: os.Environ(),
 			Files: []uintptr{0, output.Theirs, 2, lifeline.Theirs, output.Theirs},
 		})
 		must(t, err)
@@ -152,12 +152,12 @@ func TestAfterSlurmsSIGTERMAnAgentMayOutlastItsParent(t *testing.T) {
 		followed <- follow(file, func(signal syscall.Signal) { relayed <- signal })
 	}()
 	agent, ended := sleeper(t), make(chan syscall.WaitStatus)
-	fromSlurm, forsaken := make(chan signals.Arrival), make(chan struct{})
+	fromSlurm, forsaken := make(chan sigaction.Arrival), make(chan struct{})
 	go func() { ended <- supervise(agent, lifeline.Ours, tidings{fromSlurm: fromSlurm, forsaken: forsaken}) }()
 
 	send := func(signal syscall.Signal) {
 		select {
-		case fromSlurm <- signals.Arrival{Signal: signal}:
+		case fromSlurm <- sigaction.Arrival{Signal: signal}:
 		case status := <-ended:
 			t.Fatalf("the agent %s", job.Fate(status))
 		}

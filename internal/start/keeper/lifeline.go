@@ -10,7 +10,7 @@ import (
 
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/sigaction"
 )
 
 // newLifeline returns a pipe that brings an agent its keeper's crash.Notice, and then a byte for each of Slurm's
@@ -30,10 +30,10 @@ func Relay(pipe *os.File, signal syscall.Signal) {
 }
 
 // relayedOn brings what Relay writes, for as long as this process lives.
-func relayedOn(pipe io.Reader) <-chan signals.Arrival {
-	arrivals := make(chan signals.Arrival)
+func relayedOn(pipe io.Reader) <-chan sigaction.Arrival {
+	arrivals := make(chan sigaction.Arrival)
 	go readSignals(bufio.NewReader(pipe), func(signal syscall.Signal) {
-		arrivals <- signals.Arrival{Signal: signal, At: time.Now()}
+		arrivals <- sigaction.Arrival{Signal: signal, At: time.Now()}
 	})
 	return arrivals
 }

@@ -13,13 +13,13 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/start"
+	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/keeper"
-	"tutti/internal/start/shell"
 	"tutti/internal/sys/crash"
-	"tutti/internal/sys/helper"
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 // cleanUpWait is the time for what a dead agent has left. The file system that stopped it may stop that too.
@@ -63,9 +63,9 @@ func (m Method) Connect(context.Context, start.Route) (start.Conn, error) {
 }
 
 func (m Method) startChild(stdin uintptr) (conn, error) {
-	c := conn{method: m, child: role.Keeper}
+	c := conn{method: m, child: reexec.Keeper}
 	if m.Table != nil {
-		c.child = role.Agent
+		c.child = reexec.Agent
 	}
 
 	var err error
@@ -79,8 +79,8 @@ func (m Method) startChild(stdin uintptr) (conn, error) {
 		return c, keeper.StartFailure(err)
 	}
 
-	options := role.Options{
-		Link: role.LinkStdout, KeepDaemons: m.Config.Settings.KeepDaemons, UnderStep: m.StepSignals != nil,
+	options := reexec.Options{
+		Link: reexec.LinkStdout, KeepDaemons: m.Config.Settings.KeepDaemons, UnderStep: m.StepSignals != nil,
 	}
 	c.process, err = m.Config.Processes.Start(proc.Command{
 		Path: m.Config.Binary.Path, Argv: append([]string{"tutti", c.child}, options.Args()...),
@@ -110,11 +110,11 @@ type conn struct {
 // End has a keeper, if there is one, kill an agent that lingers: only it can find what the ranks have left.
 func (c conn) End(ctx context.Context) string {
 	giveUp, name := keeper.GiveUp, "tutti's keeper "
-	if c.child == role.Agent {
+	if c.child == reexec.Agent {
 		giveUp, name = syscall.SIGKILL, "tutti's agent "
 	}
 	c.process.Signal(syscall.SIGCONT)
-	if !c.process.EndsWithin(ctx, helper.ExitWait) {
+	if !c.process.EndsWithin(ctx, subprocess.ExitWait) {
 		c.awaitIfWarned(ctx)
 		c.process.Signal(giveUp)
 	}
@@ -122,7 +122,7 @@ func (c conn) End(ctx context.Context) string {
 	var fate string
 	var settling sync.WaitGroup
 	settling.Go(func() { fate = c.settle(name) })
-	settled := patience.WaitFor(&settling, cleanUpWait)
+	settled := deadlines.WaitFor(&settling, cleanUpWait)
 	if !settled {
 		c.process.Kill()
 		return name + "did not end"
@@ -136,7 +136,7 @@ func (c conn) settle(name string) string {
 	status := c.process.Wait()
 	switch {
 	case status == 0:
-	case c.child == role.Agent:
+	case c.child == reexec.Agent:
 		keeper.CleanUpAfter(c.method.Table, c.method.Config.Settings.KeepDaemons)
 	default:
 		// The agent may have died with its keeper.
@@ -146,7 +146,7 @@ func (c conn) settle(name string) string {
 
 	var said strings.Builder
 	ownFate := name + c.captured.Settle(status, scratch.System().Temp, &said)
-	fate, rest := shell.SplitFate(said.String())
+	fate, rest := bootstrap.SplitFate(said.String())
 	if rest != "" && c.method.Stderr != nil {
 		_, _ = io.WriteString(c.method.Stderr, rest) // there is nobody else to tell
 	}

@@ -10,7 +10,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 func must(t *testing.T, err error) {
@@ -23,7 +23,7 @@ func must(t *testing.T, err error) {
 func withKeeper(t *testing.T, script string) Method {
 	path := t.TempDir() + "/tutti"
 	must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o700))
-	return Method{Config: start.Config{Processes: proc.Alone{}, Binary: role.At(path), OwnEnv: job.Env{"WORD=own"}}}
+	return Method{Config: start.Config{Processes: proc.Alone{}, Binary: reexec.At(path), OwnEnv: job.Env{"WORD=own"}}}
 }
 
 func TestTheLinkIsTheKeepersStdoutAndStdinStaysTheUsers(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/secure"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/helper"
-	"tutti/internal/sys/machine"
-	"tutti/internal/sys/role"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/mtls"
+	"tutti/internal/sys/hostaddr"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 // Behind a remote shell that passes no stdin, the script is on the command line and the agent listens. It draws the
@@ -26,7 +26,7 @@ var errNoStdin = errors.New("it passes no stdin")
 
 // session is a remote shell with an agent at its other end.
 type session struct {
-	*helper.Helper
+	*subprocess.Helper
 	// link is the Helper itself, unless the agent was dialled.
 	link io.ReadWriteCloser
 }
@@ -36,26 +36,26 @@ func (s *session) Write(p []byte) (int, error) { return s.link.Write(p) }
 func (s *session) Close() error                { return s.link.Close() }
 
 // dial follows the dialogue of a login whose script was on its command line.
-func (l login) dial(ctx context.Context, carrier *helper.Helper, heard func()) (io.ReadWriteCloser, error) {
-	r, err := shell.Next(carrier.Stdout)
+func (l login) dial(ctx context.Context, carrier *subprocess.Helper, heard func()) (io.ReadWriteCloser, error) {
+	r, err := bootstrap.Next(carrier.Stdout)
 	if err != nil {
 		return nil, err
 	}
 	heard()
 
 	text, addresses, _ := strings.Cut(r.Text, " ")
-	secret, valid := secure.ParseSecret(text)
+	secret, valid := mtls.ParseSecret(text)
 	switch {
-	case r.Word == shell.SaysMissing:
+	case r.Word == bootstrap.SaysMissing:
 		return nil, l.withoutStdin("this tutti is not there as "+job.Show(l.Binary.Path), "install it there")
-	case r.Word != shell.SaysAgent:
+	case r.Word != bootstrap.SaysAgent:
 		return nil, l.withoutStdin(job.Show(r.Text), "choose other ports with --port-range")
 	case !valid:
-		return nil, shell.ErrGarbled
+		return nil, bootstrap.ErrGarbled
 	}
 
-	ordered := secure.OrderAddresses(strings.Fields(addresses), machine.OwnAddresses(), machine.HasName(l.host))
-	link, err := secure.DialAny(ctx, secret, shell.AnyNode, ordered)
+	ordered := mtls.OrderAddresses(strings.Fields(addresses), hostaddr.OwnAddresses(), hostaddr.HasName(l.host))
+	link, err := mtls.DialAny(ctx, secret, bootstrap.AnyNode, ordered)
 	if err != nil {
 		return nil, l.withoutStdin("its port cannot be reached: "+err.Error(), "open the ports of --port-range")
 	}
@@ -69,20 +69,20 @@ func (l login) withoutStdin(reason, otherCure string) *job.Failure {
 }
 
 // AwaitParent is the start of an agent that has no stdin. It gives up when nobody reads its stdout any more.
-func AwaitParent(ctx context.Context, options role.Options, stdout int) (io.ReadWriteCloser, error) {
+func AwaitParent(ctx context.Context, options reexec.Options, stdout int) (io.ReadWriteCloser, error) {
 	say := func(word, text string) {
-		report := shell.Report{Node: shell.AnyNode, Word: word, Text: text}
+		report := bootstrap.Report{Node: bootstrap.AnyNode, Word: word, Text: text}
 		_, _ = unix.Write(stdout, []byte(report.String())) // If the parent has gone, the wait ends.
 	}
-	listener, err := secure.Listen(machine.OwnAddresses(), options.Interfaces, options.Ports)
+	listener, err := mtls.Listen(hostaddr.OwnAddresses(), options.Interfaces, options.Ports)
 	if err != nil {
-		say(shell.SaysError, err.Error())
+		say(bootstrap.SaysError, err.Error())
 		return nil, err
 	}
 	defer listener.Close()
 
-	secret := secure.NewSecret()
-	say(shell.SaysAgent, secret.Text()+" "+strings.Join(listener.Addresses(), " "))
+	secret := mtls.NewSecret()
+	say(bootstrap.SaysAgent, secret.Text()+" "+strings.Join(listener.Addresses(), " "))
 
 	// The limit is for a remote shell that keeps stdout open when its caller has gone.
 	const limit = 2 * time.Minute
@@ -94,5 +94,5 @@ func AwaitParent(ctx context.Context, options role.Options, stdout int) (io.Read
 			hungUp, _ = unix.Poll([]unix.PollFd{{Fd: int32(stdout)}}, int(time.Second.Milliseconds()))
 		}
 	}()
-	return listener.Accept(ctx, secret, shell.AnyNode)
+	return listener.Accept(ctx, secret, bootstrap.AnyNode)
 }

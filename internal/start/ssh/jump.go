@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"tutti/internal/start"
-	"tutti/internal/sys/helper"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/subprocess"
 	"tutti/internal/sys/textfile"
 	"tutti/internal/sys/trust"
 )
@@ -62,7 +62,7 @@ func withSafeJumps(ctx context.Context, config start.Config, argv []string) []st
 
 	ask := func(args []string) settings {
 		words := slices.Concat([]string{path, "-G"}, args, []string{"true"})
-		text, err := helper.Query(ctx, config.Processes, config.OwnEnv, words...)
+		text, err := subprocess.Query(ctx, config.Processes, config.OwnEnv, words...)
 		if err != nil {
 			return nil // the login will say what is wrong
 		}

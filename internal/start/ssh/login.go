@@ -9,11 +9,11 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/helper"
-	"tutti/internal/sys/patience"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/subprocess"
 )
 
 // login is one way to start the agent of one node.
@@ -39,9 +39,9 @@ func (n *noWay) Error() string { return n.reason }
 // insist tries again while the node turns the login away. Its error is a *noWay, or else a *job.Failure.
 func (l login) insist(ctx context.Context) (*session, error) {
 	// Only the first answer has to be quick. Sending the binary may take longer.
-	whole, cancelWhole := patience.WithLimit(ctx, l.Remote.Timeout)
+	whole, cancelWhole := deadlines.WithLimit(ctx, l.Remote.Timeout)
 	defer cancelWhole()
-	reaching, cancelReaching := patience.WithLimit(whole, l.ReachLimit())
+	reaching, cancelReaching := deadlines.WithLimit(whole, l.ReachLimit())
 	defer cancelReaching()
 
 	for tries := 1; ; tries++ {
@@ -89,18 +89,18 @@ func (l login) try(whole, reaching context.Context) (*session, error) {
 		_ = agent.Close()
 	}
 
-	overdue := patience.Overdue(reaching)
-	carrier.End(reaching, helper.ExitWait)
+	overdue := deadlines.Overdue(reaching)
+	carrier.End(reaching, subprocess.ExitWait)
 	if failure, explained := errors.AsType[*job.Failure](err); explained {
 		return nil, failure
 	}
-	fate := shell.FateIn(carrier.LastLines(), shell.AnyNode)
+	fate := bootstrap.FateIn(carrier.LastLines(), bootstrap.AnyNode)
 	switch {
 	case fate != "":
 		return nil, start.Failure(l.host, "cannot start tutti on %s: %s", l.host, fate)
 	case errors.Is(err, errNoStdin) && !l.doubtful:
 		return nil, err
-	case errors.Is(err, errNoStdin), errors.Is(err, shell.ErrGarbled):
+	case errors.Is(err, errNoStdin), errors.Is(err, bootstrap.ErrGarbled):
 		return nil, &noWay{reason: err.Error()}
 	case overdue:
 		return nil, &noWay{reason: start.NoAnswer(l.Remote.Timeout)}
@@ -108,47 +108,47 @@ func (l login) try(whole, reaching context.Context) (*session, error) {
 	return nil, &noWay{reason: carrier.LastWords(), turnedAway: !heard && turnedAway(carrier.LastLines())}
 }
 
-func (l login) run() (*helper.Helper, error) {
+func (l login) run() (*subprocess.Helper, error) {
 	path, err := proc.FindTool(l.argv[0], l.Env.Get("PATH"), l.Dir)
 	if err != nil {
 		return nil, err
 	}
-	line := shell.ReadAndRun
+	line := bootstrap.ReadAndRun
 	if l.noStdin {
-		line = shell.Run(l.scripts().First())
+		line = bootstrap.Run(l.scripts().First())
 	}
 	argv := slices.Concat(l.argv, []string{line})
-	return helper.Start(l.Processes, proc.Command{Path: path, Argv: argv, Env: l.OwnEnv, DieWithParent: true})
+	return subprocess.Start(l.Processes, proc.Command{Path: path, Argv: argv, Env: l.OwnEnv, DieWithParent: true})
 }
 
-func (l login) scripts() shell.Scripts {
-	options := role.Options{Link: role.LinkStdio, KeepDaemons: l.Settings.KeepDaemons}
+func (l login) scripts() bootstrap.Scripts {
+	options := reexec.Options{Link: reexec.LinkStdio, KeepDaemons: l.Settings.KeepDaemons}
 	if l.noStdin {
-		options.Link, options.Interfaces, options.Ports = role.LinkAnnounce, l.Remote.Interface, l.Remote.Ports
+		options.Link, options.Interfaces, options.Ports = reexec.LinkAnnounce, l.Remote.Interface, l.Remote.Ports
 	}
-	return shell.Scripts{
+	return bootstrap.Scripts{
 		Binary: l.Binary, Options: options, LibraryPath: l.Env.Get("LD_LIBRARY_PATH"), Limits: l.Settings.Limits,
 	}
 }
 
 // converse talks the node's shell into running an agent. It calls heard for each of the node's reports.
-func (l login) converse(ctx context.Context, carrier *helper.Helper, heard func()) error {
+func (l login) converse(ctx context.Context, carrier *subprocess.Helper, heard func()) error {
 	scripts := l.scripts()
 	for {
-		r, err := shell.Next(carrier.Stdout)
+		r, err := bootstrap.Next(carrier.Stdout)
 		if err != nil {
 			return err
 		}
 		heard()
-		if r.Word == shell.SaysAgent {
+		if r.Word == bootstrap.SaysAgent {
 			return nil
 		}
-		if r.Word == shell.SaysNoStdin {
+		if r.Word == bootstrap.SaysNoStdin {
 			return errNoStdin
 		}
 
 		err = scripts.Refusal(l.host, r)
-		if err == nil && l.doubtful && r.Word == shell.SaysShell {
+		if err == nil && l.doubtful && r.Word == bootstrap.SaysShell {
 			err = l.sound(ctx, carrier)
 		}
 		if err == nil {
@@ -161,10 +161,10 @@ func (l login) converse(ctx context.Context, carrier *helper.Helper, heard func(
 }
 
 // sound gives up on a carrier that holds an unfinished line back.
-func (l login) sound(ctx context.Context, carrier *helper.Helper) error {
+func (l login) sound(ctx context.Context, carrier *subprocess.Helper) error {
 	const limit = 10 * time.Second
-	ctx, cancel := patience.WithLimit(ctx, min(limit, l.Remote.Timeout/2))
+	ctx, cancel := deadlines.WithLimit(ctx, min(limit, l.Remote.Timeout/2))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = carrier.Close() })()
-	return shell.Sound(carrier, carrier.Stdout)
+	return bootstrap.Sound(carrier, carrier.Stdout)
 }

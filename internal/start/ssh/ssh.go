@@ -13,8 +13,8 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/start"
-	"tutti/internal/start/shell"
-	"tutti/internal/sys/helper"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/sys/subprocess"
 )
 
 // Method logs in to each node from its parent.
@@ -119,8 +119,8 @@ type conn struct {
 func (c *conn) Instead() (warnings []string, remote job.Remote) { return c.warnings, c.remote }
 
 func (c *conn) End(ctx context.Context) string {
-	unaided := c.Helper.End(ctx, helper.ExitWait)
-	fate := shell.FateIn(c.LastLines(), shell.AnyNode)
+	unaided := c.Helper.End(ctx, subprocess.ExitWait)
+	fate := bootstrap.FateIn(c.LastLines(), bootstrap.AnyNode)
 	switch {
 	case fate != "":
 		return fate

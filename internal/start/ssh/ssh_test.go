@@ -10,10 +10,10 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/memory"
-	"tutti/internal/start/shell"
+	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/starttest"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/role"
+	"tutti/internal/sys/reexec"
 )
 
 // greeting is the node's side of the shortest dialogue.
@@ -28,7 +28,7 @@ func withSSH(t *testing.T, script string) Method {
 		t.Fatal(err)
 	}
 	return Method{Config: start.Config{
-		Processes: proc.Alone{}, Binary: role.At(path), Dir: dir,
+		Processes: proc.Alone{}, Binary: reexec.At(path), Dir: dir,
 		Remote: job.Remote{SSH: []string{"ssh"}, Timeout: time.Minute},
 		Env:    job.Env{"PATH=" + dir}, OwnEnv: job.Env{"PATH=" + os.Getenv("PATH")},
 	}}
@@ -49,7 +49,7 @@ func TestHostAndUserStaySeparateWords(t *testing.T) {
 	connect(t, method, start.Route{Host: "n1 -v", User: "-v me"}).End(t.Context())
 
 	recorded, err := os.ReadFile(method.Config.Dir + "/ssh.args")
-	last := []string{"-l", "-v me", "n1 -v", shell.ReadAndRun, ""}
+	last := []string{"-l", "-v me", "n1 -v", bootstrap.ReadAndRun, ""}
 	want := slices.Concat([]string{"-p", "2"}, openSSHOptions(nil), last)
 	if err != nil || !slices.Equal(strings.Split(string(recorded), "\n"), want) {
 		t.Errorf("got %q, %v", recorded, err)
@@ -127,7 +127,7 @@ func TestAMissingClientIsNamed(t *testing.T) {
 
 func TestTheLaunchersOwnNodeNeedsNoLogin(t *testing.T) {
 	method := withSSH(t, "exit 255")
-	method.Local = memory.Method{Serve: func(start.Route, io.ReadWriteCloser) string { return "served here" }}
+	method.Local = starttest.Method{Serve: func(start.Route, io.ReadWriteCloser) string { return "served here" }}
 
 	got := connect(t, method, start.Route{Direct: true}).End(t.Context())
 	if got != "served here" {

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/sigaction"
 
 	"golang.org/x/sys/unix"
 )
@@ -90,7 +90,7 @@ func Unguarded() {
 }
 
 // goHandler is the runtime's one handler for all signals.
-func goHandler() uintptr { return signals.OfRuntime().Handler }
+func goHandler() uintptr { return sigaction.OfRuntime().Handler }
 
 func giveToRuntime(some ...syscall.Signal) {
 	for _, signal := range some {
@@ -100,19 +100,19 @@ func giveToRuntime(some ...syscall.Signal) {
 
 // replaceHandler changes only the address of a signal's handler. Go's flags suit ours too.
 func replaceHandler(signal syscall.Signal, handler uintptr) {
-	action := signals.Swap(signal, nil)
+	action := sigaction.Swap(signal, nil)
 	action.Handler = handler
-	signals.Swap(signal, &action)
+	sigaction.Swap(signal, &action)
 }
 
 // letFaultsInterrupt unblocks SIGSEGV in the handlers of some signals. While it is blocked, a fault kills in silence.
 func letFaultsInterrupt(some ...syscall.Signal) {
 	const noDefer = 0x40000000
 	for _, signal := range some {
-		action := signals.Swap(signal, nil)
+		action := sigaction.Swap(signal, nil)
 		action.Flags |= noDefer // the mask still holds back any other signal
 		action.Mask &^= 1 << (unix.SIGSEGV - 1)
-		signals.Swap(signal, &action)
+		sigaction.Swap(signal, &action)
 	}
 }
 

@@ -3,7 +3,7 @@ package proc
 import (
 	"runtime"
 
-	"tutti/internal/sys/signals"
+	"tutti/internal/sys/sigaction"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,7 +15,7 @@ import (
 func Suspend() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	handler := signals.Swap(unix.SIGTSTP, &signals.Action{})
+	handler := sigaction.Swap(unix.SIGTSTP, &sigaction.Action{})
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGTSTP)
-	signals.Swap(unix.SIGTSTP, &handler)
+	sigaction.Swap(unix.SIGTSTP, &handler)
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"tutti/internal/sys/patience"
+	"tutti/internal/sys/deadlines"
 )
 
 // ErrSilent is the error of a link whose peer has not been heard for the timeout.
@@ -37,7 +37,7 @@ func (l *Link) OnSilence(timeout time.Duration, silent func()) {
 
 // watch asks for an excuse halfway too, so that a peer whose excuse has just ended has the time to speak.
 func (l *Link) watch(timeout time.Duration, excused func(context.Context) bool, silent func()) {
-	const halfway, last = patience.Ticks / 2, patience.Ticks - 1
+	const halfway, last = deadlines.Ticks / 2, deadlines.Ticks - 1
 	ticks := 0
 	l.everyTick(timeout, func() {
 		ticks++
@@ -58,7 +58,7 @@ func (l *Link) KeepAlive(timeout time.Duration) { l.everyTick(timeout, l.Beat) }
 
 func (l *Link) everyTick(timeout time.Duration, do func()) {
 	l.workers.Go(func() {
-		ticker := time.NewTicker(patience.Step(timeout))
+		ticker := time.NewTicker(deadlines.Step(timeout))
 		defer ticker.Stop()
 		for {
 			select {

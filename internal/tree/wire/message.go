@@ -12,7 +12,7 @@ import (
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/start"
 	"tutti/internal/sys/crash"
-	"tutti/internal/sys/machine"
+	"tutti/internal/sys/hostaddr"
 )
 
 // Message is what travels on a link's control lane. Exactly one field is set.
@@ -178,7 +178,7 @@ type Ready struct {
 	// Slingshot is nil on a node with no such NIC and no credentials.
 	Slingshot *cxi.State
 	// Interfaces is set in a launch of several nodes.
-	Interfaces []machine.Interface
+	Interfaces []hostaddr.Interface
 	// Site is set for --framework.
 	Site     *framework.Site
 	Software *job.Software

@@ -1,0 +1,137 @@
+// Package tasks joins the tasks of an srun step to their node's agent, for which they then run the ranks.
+package tasks
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+)
+
+// Names are in the abstract namespace, which is each node's own and leaves no file. Any user can take any name there,
+// so what follows these prefixes is random.
+func agentPrefix(env job.Env) string     { return stepPrefix(env) + "-" }
+func firstTaskPrefix(env job.Env) string { return stepPrefix(env) + "+" }
+
+func stepPrefix(env job.Env) string {
+	return fmt.Sprintf("@tutti-%d-%s.%s", os.Geteuid(), env.Get("SLURM_JOB_ID"), env.Get("SLURM_STEP_ID"))
+}
+
+// AnnounceFirstTask tells the node's other tasks that an agent is on its way.
+func AnnounceFirstTask(env job.Env) (io.Closer, error) {
+	return net.ListenUnixgram("unixgram", &net.UnixAddr{Name: firstTaskPrefix(env) + rand.Text()})
+}
+
+// ErrNoAgent means that the node's first task has not started tutti in time.
+var ErrNoAgent = errors.New("the node has no agent")
+
+// Join connects a task to its node's agent, which may not be there yet. It also returns the
+// program's end of a PMI socket, whose other end the agent now has.
+func Join(ctx context.Context, env job.Env, limit time.Duration) (conn *net.UnixConn, pmi *os.File, err error) {
+	conn, err = awaitAgent(ctx, env, limit)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, fmt.Errorf("join the agent: %w", err)
+	}
+	defer unix.Close(ends[0])
+	_, _, err = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(ends[0]), nil)
+	return conn, os.NewFile(uintptr(ends[1]), "PMI"), err
+}
+
+// awaitAgent allows the node's first task a limit. Its agent listens only once all nodes have met, which takes longer.
+func awaitAgent(ctx context.Context, env job.Env, limit time.Duration) (*net.UnixConn, error) {
+	began := time.Now()
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		conn := dialAgent(env)
+		if conn != nil {
+			return conn, nil
+		}
+
+		if waited := time.Since(began); waited > limit {
+			announcements, _ := proc.LocalSockets(firstTaskPrefix(env))
+			if len(announcements) == 0 || waited > 3*limit {
+				return nil, ErrNoAgent
+			}
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// dialAgent returns nil while this user has no agent for the step.
+func dialAgent(env job.Env) *net.UnixConn {
+	names, _ := proc.LocalSockets(agentPrefix(env))
+	for _, name := range names {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
+		if err != nil {
+			continue
+		}
+		_, own := proc.PeerOf(conn)
+		if own {
+			return conn
+		}
+		_ = conn.Close()
+	}
+	return nil
+}
+
+func listen(env job.Env) (*net.UnixListener, error) {
+	return net.ListenUnix("unix", &net.UnixAddr{Name: agentPrefix(env) + rand.Text()})
+}
+
+// accept returns the connection of the next task of this step. Any other process is turned away.
+func accept(listener *net.UnixListener) (*net.UnixConn, error) {
+	for {
+		conn, err := listener.AcceptUnix()
+		if err != nil {
+			return nil, err
+		}
+		pid, own := proc.PeerOf(conn)
+		if own && stepDaemon(pid) == stepDaemon(os.Getpid()) {
+			return conn, nil
+		}
+		_ = conn.Close()
+	}
+}
+
+func receiveFile(ctx context.Context, conn *net.UnixConn) *os.File {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, _ := conn.ReadMsgUnix(make([]byte, 1), control)
+
+	messages, _ := unix.ParseSocketControlMessage(control[:n])
+	if len(messages) != 1 {
+		return nil
+	}
+	fds, _ := unix.ParseUnixRights(&messages[0])
+	if len(fds) != 1 {
+		return nil
+	}
+	return proc.Pollable(fds[0])
+}
+
+// stepDaemon returns the slurmstepd above a process, or 0. Each step has its own on each node.
+func stepDaemon(pid int) int {
+	for info, found := proc.Inspect(pid); found; info, found = proc.Inspect(info.Parent) {
+		if info.Name == "slurmstepd" {
+			return info.PID
+		}
+	}
+	return 0
+}

@@ -1,0 +1,58 @@
+package jobfile
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+
+	"tutti/internal/cli"
+	"tutti/internal/job"
+)
+
+// Line is one of a file of jobs, with what the sweep must know of its launch.
+type Line struct {
+	cli.Line
+	AsksForGPUs bool
+	// variables are those from outside the line for whose values alone a success counts.
+	variables job.Env
+	// furtherSignals are those that it wants beside the usual ones.
+	furtherSignals []syscall.Signal
+	dryRun         bool
+}
+
+// NewLine takes a line, the command that it was parsed to, and the result of cli.EnvironmentOfLines.
+func NewLine(line cli.Line, command job.Command, env job.Env) Line {
+	// TUTTI_WDIR moves every line to another directory.
+	named := job.Names(append(cli.NamedVariables(line.Text, command), "TUTTI_WDIR")...)
+	var variables job.Env // a filtered copy would keep room for the whole environment, for every line
+	for _, entry := range env {
+		name, _, _ := strings.Cut(entry, "=")
+		if named(name) && !describesSession(name) {
+			variables = append(variables, entry)
+		}
+	}
+
+	further := command.Signals.ForwardOnly
+	if command.Settings.Debug.Hold {
+		further = append(slices.Clip(further), syscall.SIGCONT)
+	}
+	return Line{
+		Line: line, AsksForGPUs: command.Spec.Policy.GPUsPerRank > 0,
+		variables: variables, furtherSignals: further, dryRun: command.DryRun,
+	}
+}
+
+// describesSession reports whether a variable differs between logins or batch jobs that are meant to do the same work.
+// If it counted, no batch job would resume where the last one stopped. The index in a job array is the user's choice.
+func describesSession(name string) bool {
+	indexes := []string{"SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX", "SGE_TASK_ID"}
+	ofScheduler := job.Names("SLURM*", "PBS_*", "LSB_*", "LSF_*", "SGE_*", "FLUX_*",
+		"JOB_ID", "NSLOTS", "NHOSTS", "PE_HOSTFILE", "ZE_AFFINITY_MASK")
+	ofLogin := job.Names("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "SHLVL",
+		"HOSTNAME", "HOST", "DISPLAY", "SSH_*", "XDG_RUNTIME_DIR")
+
+	if slices.Contains(indexes, name) {
+		return false
+	}
+	return ofScheduler(name) || ofLogin(name) || strings.HasSuffix(name, "_VISIBLE_DEVICES")
+}

@@ -1,0 +1,100 @@
+package jobfile
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"time"
+
+	"tutti/internal/command/terminal"
+	"tutti/internal/job"
+	"tutti/internal/launcher"
+)
+
+const (
+	// stopLimit is how long jobs get to stop their ranks before the process is suspended.
+	stopLimit = 2 * time.Second
+	// readerLimit is how long a write may wait for its reader once the sweep has been interrupted.
+	readerLimit = time.Second
+)
+
+// FurtherSignals lists those that some lines want beside the usual ones.
+func FurtherSignals(lines []Line) (all []syscall.Signal) {
+	for _, line := range lines {
+		all = append(all, line.furtherSignals...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
+}
+
+// signalled gives each job what it would get as a launch of its own.
+func (s *sweep) signalled(signal launcher.Signal) {
+	if terminal.Suspends(signal.Number) && !signal.FromSlurm {
+		s.suspend()
+		return
+	}
+
+	ending := s.Rules.Ends(signal.Number)
+	if ending && s.tally.interruption == nil {
+		s.tally.interruption = job.Interrupted(signal.Number)
+		s.interrupt(s.tally.interruption)
+	}
+	for q := range s.jobs {
+		// A job that waits may be starting just now, and must then end too.
+		if ending || q.running && q.wants(signal) {
+			q.offer(signal)
+		}
+	}
+}
+
+func (q *queued) wants(signal launcher.Signal) bool {
+	return signal.FromSlurm || terminal.IsUsual(signal.Number) || slices.Contains(q.furtherSignals, signal.Number)
+}
+
+// offer drops a signal if as many as there are kinds still wait for the launch.
+func (q *queued) offer(signal launcher.Signal) {
+	select {
+	case q.signals <- signal:
+	default:
+	}
+}
+
+// suspend stops the ranks and then this process. It holds the loop up on purpose, so that no job starts meanwhile.
+func (s *sweep) suspend() {
+	stopping := map[*queued]chan struct{}{}
+	for q := range s.jobs {
+		if q.running {
+			stopping[q] = make(chan struct{})
+			q.offer(launcher.Signal{Number: syscall.SIGTSTP, Paused: stopping[q]})
+		}
+	}
+
+	limit, cancel := context.WithTimeout(context.Background(), stopLimit)
+	defer cancel()
+	for q, stopped := range stopping {
+		select {
+		case <-stopped:
+		case <-q.returned:
+		case <-limit.Done():
+		}
+	}
+
+	s.Suspend()
+	for q := range stopping {
+		q.offer(launcher.Signal{Number: syscall.SIGCONT})
+	}
+}
+
+// awaitReader reports whether a write has ended. It gives up only after an interruption.
+func awaitReader(interrupted context.Context, written <-chan struct{}) bool {
+	select {
+	case <-written:
+		return true
+	case <-interrupted.Done():
+	}
+	select {
+	case <-written:
+		return true
+	case <-time.After(readerLimit):
+		return false
+	}
+}

@@ -1,0 +1,163 @@
+package slurmtask
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"tutti/internal/agent/linger"
+	"tutti/internal/agent/tasks"
+	"tutti/internal/job"
+	"tutti/internal/runtimes/scratch"
+	"tutti/internal/start/keeper"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
+)
+
+// join runs the program as a rank of this node's agent, and stays until the job has ended.
+func (p place) join(ctx context.Context, command job.Command) (int, error) {
+	cpus, err := proc.Affinity(os.Getpid())
+	if err != nil {
+		return 0, err
+	}
+	conn, pmi, err := tasks.Join(ctx, p.env, p.patience(command.Remote.Timeout))
+	if errors.Is(err, tasks.ErrNoAgent) {
+		first, _, _ := strings.Cut(p.env.Get("SLURM_GTIDS"), ",")
+		return 0, tasks.Missing("task "+first+" on "+p.env.Get("SLURMD_NODENAME"), command.Remote.Timeout)
+	}
+	if err != nil {
+		return 0, err
+	}
+
+	var socket syscall.Stat_t
+	_ = syscall.Fstat(int(pmi.Fd()), &socket) // it was just made
+	r := runner{
+		table: p.Table, agent: wire.New(conn, link.Options{Window: 1}), pmi: pmi,
+		keepDaemons: command.Settings.KeepDaemons, release: func() {},
+	}
+	r.agent.Send(&wire.Message{Join: &wire.Join{
+		Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.Crash, PMISocket: socket.Ino, PID: os.Getpid(),
+	}})
+
+	served := make(chan struct{})
+	defer close(served)
+	go r.reportSignals(p.Signals, served)
+	return r.serve(), nil
+}
+
+// runner runs one rank on an agent's behalf.
+type runner struct {
+	table       *proc.Table
+	agent       *wire.Link
+	pmi         *os.File
+	keepDaemons bool
+
+	program *proc.Process
+	// release lets the agent's directory be swept.
+	release   func()
+	dismissed bool
+	// lingering waits for what the rank has left, until stopLingering is called.
+	lingering     sync.WaitGroup
+	stopLingering context.CancelFunc
+}
+
+// serve returns the task's exit status, which is 0 if the agent has said goodbye.
+func (r *runner) serve() int {
+	r.agent.Start(wire.Handler{Message: r.obey, Chunk: func(job.Chunk) {}, Closed: func(error) {}})
+	r.agent.Wait()
+
+	r.endRank()
+	r.release()
+	if !r.dismissed {
+		keeper.CleanUpAfter(r.table, r.keepDaemons)
+		return job.StatusTutti
+	}
+	// If the keeper was killed, the first task has just swept its orphaned agent away.
+	// The last task out then cleans up.
+	scratch.System().Sweep()
+	return 0
+}
+
+func (r *runner) reportSignals(signals <-chan wire.Signal, served <-chan struct{}) {
+	for {
+		select {
+		case signal := <-signals:
+			r.agent.Send(&wire.Message{Signal: &signal})
+		case <-served:
+			return
+		}
+	}
+}
+
+func (r *runner) obey(m *wire.Message) {
+	switch {
+	case m.Run != nil:
+		r.release = scratch.Hold(m.Run.Scratch)
+		r.run(m.Run)
+	case m.Signal != nil && r.program != nil:
+		linger.Signal(r.program, m.Signal.Signal)
+	case m.Linger != nil:
+		r.linger(*m.Linger)
+	case m.Shutdown != nil:
+		r.endRank()
+		r.dismissed = true
+		r.agent.Close()
+	}
+}
+
+func (r *runner) linger(terms job.LingerTerms) {
+	var ctx context.Context
+	ctx, r.stopLingering = context.WithCancel(context.Background())
+	r.lingering.Go(func() {
+		linger.Await(ctx, linger.Options{
+			Table: r.table, Terms: terms,
+			Waiting: func() { r.agent.Send(&wire.Message{Lingering: &wire.Lingering{}}) },
+			Warn:    func(warning string) { r.agent.Send(&wire.Message{Warning: warning}) },
+		})
+		r.agent.Send(&wire.Message{Lingering: &wire.Lingering{Over: true}})
+	})
+}
+
+func (r *runner) endRank() {
+	if r.stopLingering != nil {
+		r.stopLingering()
+	}
+	r.lingering.Wait()
+
+	_ = r.pmi.Close() // if no rank got it, the agent must not take this task for a stray of one
+	r.table.Sweep(r.keepDaemons)
+}
+
+// run starts the program in this task's own process group, and reports its start and end.
+func (r *runner) run(order *wire.Run) {
+	files := slices.Concat([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance(), []uintptr{r.pmi.Fd()})
+	env := order.Env
+	if !env.Has("PMI_PORT") {
+		env = env.With(job.Env{"PMI_FD=" + strconv.Itoa(len(files)-1)})
+	}
+	program, err := r.table.StartScript(proc.Command{
+		Path: order.Path, Argv: order.Argv, Dir: order.Dir, Files: files, Group: syscall.Getpgrp(), DieWithParent: true,
+		Env: env,
+	})
+	_ = r.pmi.Close()
+	if err != nil {
+		failure := job.Errorf("cannot run %s: %v", job.Show(order.Argv[0]), err)
+		failure.Cause, failure.Status = job.CauseStart, job.StatusCannotRun
+		r.agent.Send(&wire.Message{Fault: &wire.Fault{Failure: failure}})
+		return
+	}
+
+	r.program = program
+	r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Started, PID: program.PID}}})
+	go func() {
+		status := program.Wait()
+		footprint := &job.Footprint{Usage: program.Usage()}
+		r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Exited, Code: int(status), Footprint: footprint}}})
+	}()
+}

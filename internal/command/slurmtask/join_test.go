@@ -1,0 +1,71 @@
+package slurmtask
+
+import (
+	"bufio"
+	"net"
+	"os"
+	"syscall"
+	"testing"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
+	"tutti/test/testenv"
+)
+
+// newRunner also returns what its agent hears, and the agent's end of the PMI socket.
+func newRunner(t *testing.T) (*runner, <-chan *wire.Message, *os.File) {
+	children, err := table()
+	must(t, err)
+	socket, err := proc.SocketPair()
+	must(t, err)
+	t.Cleanup(func() { _ = socket.Ours.Close() })
+
+	heard := make(chan *wire.Message, 2)
+	open := func(conn net.Conn) *wire.Link {
+		l := wire.New(conn, link.Options{Window: 1})
+		l.Start(wire.Handler{Message: func(m *wire.Message) { heard <- m }, Closed: func(error) {}})
+		t.Cleanup(l.Close)
+		return l
+	}
+	near, far := net.Pipe()
+	open(far)
+	return &runner{table: children, agent: open(near), pmi: os.NewFile(socket.Theirs, "PMI")}, heard, socket.Ours
+}
+
+func TestATaskRunsAndSignalsItsRank(t *testing.T) {
+	r, heard, pmi := newRunner(t)
+	// sh cannot name a descriptor above 9.
+	argv := []string{"bash", "-c", `echo "$WORD" >&"$PMI_FD"; exec /bin/sleep 600`}
+	r.obey(&wire.Message{Run: &wire.Run{Path: testenv.Tool(t, "bash"), Argv: argv, Env: job.Env{"WORD=harp"}}})
+	started := (<-heard).Events[0]
+	line, _ := bufio.NewReader(pmi).ReadString('\n')
+
+	r.obey(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGTERM}})
+	status := syscall.WaitStatus((<-heard).Events[0].Code)
+	if started.PID != r.program.PID || line != "harp\n" || status.Signal() != syscall.SIGTERM {
+		t.Errorf("after %+v it said %q and %s", started, line, job.Fate(status))
+	}
+}
+
+func TestAProgramThatCannotRunIsReportedToTheAgent(t *testing.T) {
+	r, heard, _ := newRunner(t)
+	r.obey(&wire.Message{Run: &wire.Run{Path: "/nonexistent", Argv: []string{"app"}}})
+
+	got := (<-heard).Fault.Failure
+	if got.Message != "cannot run app: no such file or directory" || got.Status != job.StatusCannotRun {
+		t.Errorf("got %+v", *got)
+	}
+}
+
+func TestADismissedTaskKillsItsRank(t *testing.T) {
+	r, _, _ := newRunner(t)
+	r.obey(&wire.Message{Run: &wire.Run{Path: "/bin/sleep", Argv: []string{"sleep", "600"}}})
+	r.obey(&wire.Message{Shutdown: &wire.Shutdown{}})
+
+	status := r.program.Wait()
+	if !r.dismissed || status.Signal() != syscall.SIGKILL {
+		t.Errorf("dismissed is %v, and the rank %s", r.dismissed, job.Fate(status))
+	}
+}

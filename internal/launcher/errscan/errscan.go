@@ -1,0 +1,132 @@
+// Package errscan reads the ranks' stderr for what the closing lines should sum up: errors of Python, Fortran and MPI
+// libraries, and Open MPI's banners, whose repeats it takes out.
+package errscan
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// The bounds of what is kept: ranks, and bytes of a line.
+const maxRanks, maxLine = 1 << 16, 400
+
+// Digest is what has been read so far.
+type Digest struct {
+	ranks   map[job.ID]map[int]*story
+	count   int
+	banners banners
+}
+
+// story is what one rank has said.
+type story struct {
+	// partial is the start of a line that is not finished.
+	partial   []byte
+	exception exceptions
+	library   libraryErrors
+	// banner sums up the first that it printed.
+	banner string
+}
+
+// New returns one that has read nothing. fold means that repeated banners are taken out.
+func New(fold bool) *Digest {
+	return &Digest{ranks: map[job.ID]map[int]*story{}, banners: newBanners(fold)}
+}
+
+// Read takes a chunk of stderr, and returns the data to show.
+func (d *Digest) Read(chunk job.Chunk) []byte {
+	s := d.ranks[chunk.Proc.Job][chunk.Proc.Rank]
+	if s == nil && d.count == maxRanks {
+		s = &story{}
+	} else if s == nil {
+		s = d.begin(chunk.Proc)
+	}
+
+	for line := range bytes.Lines(chunk.Data) {
+		s.partial = append(s.partial, line[:min(len(line), maxLine-len(s.partial))]...)
+		if bytes.HasSuffix(line, []byte{'\n'}) {
+			whole := bytes.TrimRight(s.partial, "\r\n")
+			s.exception.read(whole)
+			s.library.read(whole)
+			s.partial = s.partial[:0]
+		}
+	}
+	if chunk.Partial() {
+		return chunk.Data
+	}
+
+	shown, first := d.banners.read(chunk.Proc, chunk.Data)
+	s.banner = cmp.Or(s.banner, first)
+	return shown
+}
+
+func (d *Digest) begin(proc job.Proc) *story {
+	if d.ranks[proc.Job] == nil {
+		d.ranks[proc.Job] = map[int]*story{}
+	}
+	s := &story{}
+	d.ranks[proc.Job][proc.Rank] = s
+	d.count++
+	return s
+}
+
+// Forget drops what is kept of a job that has ended well.
+func (d *Digest) Forget(id job.ID) {
+	d.count -= len(d.ranks[id])
+	delete(d.ranks, id)
+}
+
+// Said is something that some ranks of one job have printed.
+type Said struct {
+	Text  string
+	Job   job.ID
+	Ranks []int
+}
+
+// Exceptions groups the ranks by their last exception or runtime error, the largest group first.
+func (d *Digest) Exceptions() (all []Said) {
+	for _, id := range slices.Sorted(maps.Keys(d.ranks)) {
+		index := map[string]int{}
+		for _, rank := range slices.Sorted(maps.Keys(d.ranks[id])) {
+			text := d.ranks[id][rank].exception.last
+			if _, known := index[text]; !known && text != "" {
+				index[text] = len(all)
+				all = append(all, Said{Text: text, Job: id})
+			}
+			if text != "" {
+				all[index[text]].Ranks = append(all[index[text]].Ranks, rank)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Said) int { return len(b.Ranks) - len(a.Ranks) })
+	return all
+}
+
+// Abort is what a rank's MPI library has said of the rank's end.
+type Abort struct {
+	// Error is the library's own, as in "MPI_Recv: message truncated". Cause sums up the rank's first banner.
+	Error, Cause string
+	// Deliberate means that the program called MPI_Abort.
+	Deliberate bool
+}
+
+// AbortOf is zero if the library has said nothing.
+func (d *Digest) AbortOf(proc job.Proc) Abort {
+	s := d.ranks[proc.Job][proc.Rank]
+	if s == nil {
+		return Abort{}
+	}
+	return Abort{Error: s.library.text(), Cause: s.banner, Deliberate: s.library.deliberate}
+}
+
+// Folded lists the banners of which repeats were taken out.
+func (d *Digest) Folded() []Folded { return d.banners.folded() }
+
+// tidy makes a rank's text fit for one line.
+func tidy(text string) string {
+	return job.Show(strings.Join(strings.Fields(strings.ToValidUTF8(text, "?")), " "))
+}

@@ -1,0 +1,190 @@
+// Package queue decides which of a pool's jobs get which cores and GPUs, and when.
+// It does no I/O and reads no clock: requests, releases and lost nodes go in, and leases come out.
+package queue
+
+import (
+	"slices"
+
+	"tutti/internal/job"
+	"tutti/internal/job/place"
+)
+
+const (
+	// Window is how many of the oldest waiting jobs may fill a gap.
+	Window = 64
+	// maxPassed is how often a job may be overtaken. Nobody knows how long jobs run, so from then on the cores that
+	// it could use are held for it.
+	maxPassed = 16
+)
+
+// Scheduler is a pool's resources and its queue.
+type Scheduler struct {
+	// Defaults are for the jobs that do not choose for themselves. They must be set before the first job comes.
+	Defaults job.Defaults
+	// OnlyLeasedGPUs means that a job which asks for no GPU sees none, rather than those that are free when it starts.
+	OnlyLeasedGPUs bool
+
+	// now is what is free, and idle what would be with no job.
+	now, idle *inventory
+	hasGPUs   bool
+	names     place.Finder
+	queue     []*waiter
+	leases    map[int]job.Lease
+	// withGPUs names the leases for which GPUs were asked.
+	withGPUs map[int]bool
+}
+
+type waiter struct {
+	id     int
+	demand job.Demand
+	needs  []need
+	passed int
+}
+
+// Refusal is a waiting job that can no longer fit.
+type Refusal struct {
+	ID      int
+	Failure *job.Failure
+}
+
+// New takes nodes that have their topologies.
+func New(nodes []place.Node) *Scheduler {
+	shapes := shapesOf(nodes)
+	s := &Scheduler{
+		now: newInventory(shapes), idle: newInventory(shapes), names: place.NewFinder(nodes), leases: map[int]job.Lease{},
+		withGPUs: map[int]bool{},
+	}
+	s.hasGPUs = s.idle.gpus > 0
+	return s
+}
+
+// Submit queues a job, unless it can never fit. Start follows.
+func (s *Scheduler) Submit(id int, demand job.Demand) error {
+	needs, err := s.settle(demand)
+	if err == nil {
+		s.queue = append(s.queue, &waiter{id: id, demand: demand, needs: needs})
+	}
+	return err
+}
+
+// Trial says what a job would get in an idle pool.
+func (s *Scheduler) Trial(demand job.Demand) (job.Lease, error) {
+	needs, err := s.settle(demand)
+	if err != nil {
+		return job.Lease{}, err
+	}
+	parts := s.idle.take(needs, nil)
+	s.idle.giveBack(parts)
+	return job.Lease{Parts: parts, Defaults: s.defaults()}, nil
+}
+
+// Take is for a spawn, which never waits: two waiting parents could each hold what the other needs.
+func (s *Scheduler) Take(id int, demand job.Demand) (job.Lease, error) {
+	demand.Shrinks = false
+	needs, err := s.resolve(demand)
+	if err != nil {
+		return job.Lease{}, err
+	}
+
+	lease := job.Lease{ID: id, Parts: s.now.take(needs, nil), Defaults: s.defaults()}
+	if lease.Parts == nil {
+		return job.Lease{}, s.noRoomForSpawn(s.withDefaults(demand))
+	}
+	s.record(lease, demand)
+	return lease, nil
+}
+
+func (s *Scheduler) record(lease job.Lease, demand job.Demand) {
+	s.leases[lease.ID] = lease
+	if s.AsksForGPUs(demand) {
+		s.withGPUs[lease.ID] = true
+	}
+}
+
+func (s *Scheduler) noRoomForSpawn(demand job.Demand) *job.Failure {
+	ranks, idle := 0, job.Count(s.now.cores, "idle core")
+	for _, n := range demand.Needs {
+		ranks += n.Ranks
+	}
+	if slices.ContainsFunc(demand.Needs, func(n job.Need) bool { return n.GPUs > 0 }) {
+		idle += " and " + job.Count(s.now.gpus, "idle GPU")
+	}
+
+	failure := job.Errorf("%s in the pool's %s", place.DoNotFit(describe(demand), ranks), idle)
+	failure.Cause = job.CauseNoSlots
+	return failure.Advise("a spawn does not wait; add --oversubscribe to run it on its parent's cores")
+}
+
+// Release frees a lease, or takes its job out of the queue. Start follows.
+func (s *Scheduler) Release(id int) {
+	lease, runs := s.leases[id]
+	if !runs {
+		s.queue = slices.DeleteFunc(s.queue, func(w *waiter) bool { return w.id == id })
+		return
+	}
+	s.now.giveBack(lease.Parts)
+	delete(s.leases, id)
+	delete(s.withGPUs, id)
+}
+
+// Lose takes a node out of use. Start follows.
+func (s *Scheduler) Lose(node int) (refusals []Refusal) {
+	s.now.remove(node)
+	s.idle.remove(node)
+	s.queue = slices.DeleteFunc(s.queue, func(w *waiter) bool {
+		var err error
+		w.needs, err = s.settle(w.demand)
+		if err != nil {
+			refusals = append(refusals, Refusal{w.id, job.AsFailure(err)})
+		}
+		return err != nil
+	})
+	return refusals
+}
+
+// Start returns the leases of the waiting jobs that may now run.
+func (s *Scheduler) Start() (started []job.Lease) {
+	for s.now.cores > 0 {
+		i, parts := s.next()
+		if parts == nil {
+			break
+		}
+
+		lease := job.Lease{ID: s.queue[i].id, Parts: parts, Defaults: s.defaults()}
+		s.record(lease, s.queue[i].demand)
+		started = append(started, lease)
+		for _, overtaken := range s.queue[:i] {
+			overtaken.passed++
+		}
+		copy(s.queue[1:], s.queue[:i]) // this moves at most a window, however long the queue
+		s.queue[0], s.queue = nil, s.queue[1:]
+	}
+	return started
+}
+
+// next takes the parts of the oldest job that fits, and keeps off the nodes that are held for an older one.
+func (s *Scheduler) next() (position int, parts [][]job.Part) {
+	held := map[int]bool{}
+	for i, w := range s.queue[:min(len(s.queue), Window)] {
+		parts = s.now.take(w.needs, held)
+		if parts != nil {
+			return i, parts
+		}
+		if w.passed < maxPassed {
+			continue
+		}
+
+		for _, n := range w.needs {
+			if n.hosts == nil {
+				return 0, nil
+			}
+			for _, host := range n.hosts {
+				held[host.node] = true
+			}
+		}
+	}
+	return 0, nil
+}
+
+// Cores counts those that are idle, and all on the nodes that are left.
+func (s *Scheduler) Cores() (idle, all int) { return s.now.cores, s.idle.cores }

@@ -1,0 +1,248 @@
+package queue
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"tutti/internal/job"
+	"tutti/internal/job/place"
+	"tutti/internal/job/topo"
+)
+
+// nodesOf makes nodes n0, n1 and so on. Each has two NUMA domains of two cores, and GPU i is near domain 1-i.
+func nodesOf(count int) []place.Node {
+	machine := topo.Flat(topo.SetOf(0, 1, 2, 3))
+	for i := range machine.CPUs {
+		machine.CPUs[i].In[topo.NUMA], machine.CPUs[i].In[topo.Package] = i/2, i/2
+	}
+	machine.GPUs = []topo.Device{{Index: 0, Near: topo.SetOf(2, 3)}, {Index: 1, Near: topo.SetOf(0, 1)}}
+
+	nodes := make([]place.Node, count)
+	for i := range nodes {
+		nodes[i] = place.Node{Host: job.Host{Name: fmt.Sprint("n", i)}, Topology: machine}
+	}
+	return nodes
+}
+
+func demand(needs ...job.Need) job.Demand { return job.Demand{Needs: needs} }
+
+func on(names ...string) (hosts []job.Host) {
+	for _, name := range names {
+		hosts = append(hosts, job.Host{Name: name})
+	}
+	return hosts
+}
+
+type bench struct {
+	*Scheduler
+	t    *testing.T
+	last int
+}
+
+func newBench(t *testing.T, nodes int) *bench { return &bench{Scheduler: New(nodesOf(nodes)), t: t} }
+
+// submit checks what starts after a job has come. It returns the job's id.
+func (b *bench) submit(need job.Need, want string) int {
+	b.t.Helper()
+	b.last++
+	err := b.Submit(b.last, demand(need))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	b.starts(want)
+	return b.last
+}
+
+// starts takes leases as ID=NODE:CPUS/GPUS+NODE:CPUS.
+func (b *bench) starts(want string) {
+	b.t.Helper()
+	var got []string
+	for _, lease := range b.Start() {
+		var parts []string
+		for _, part := range slices.Concat(lease.Parts...) {
+			parts = append(parts, strings.TrimSuffix(fmt.Sprintf("n%d:%v/%v", part.Node, part.CPUs, part.GPUs), "/"))
+		}
+		got = append(got, fmt.Sprint(lease.ID, "=", strings.Join(parts, "+")))
+	}
+	if strings.Join(got, " ") != want {
+		b.t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAJobIsPackedOnFewNodesAndDomains(t *testing.T) {
+	b := newBench(t, 3)
+	b.submit(job.Need{Ranks: 1}, "1=n0:0")
+	b.submit(job.Need{Ranks: 2}, "2=n0:2-3")
+	b.submit(job.Need{Ranks: 5}, "3=n1:0-3+n0:1")
+	b.submit(job.Need{Ranks: 1, Cores: 2, GPUs: 1}, "4=n2:2-3/0")
+}
+
+func TestPatternsHostsAndWholeNodes(t *testing.T) {
+	b := newBench(t, 3)
+	b.submit(job.Need{Ranks: 3, PerNode: 2}, "1=n0:0-1+n1:0")
+	b.submit(job.Need{Ranks: 1, Whole: true}, "2=n2:0-3/0-1")
+	b.submit(job.Need{Ranks: 1, Hosts: on("N1")}, "3=n1:1")
+	b.submit(job.Need{PerObject: 1, Level: topo.Package, Whole: true}, "")
+	for id := range 3 {
+		b.Release(id + 1)
+	}
+	b.starts("4=n0:0-3/0-1+n1:0-3/0-1+n2:0-3/0-1")
+}
+
+func TestSmallJobsFillGapsUntilALargeOneHasWaitedEnough(t *testing.T) {
+	b := newBench(t, 2)
+	first := b.submit(job.Need{Ranks: 1}, "1=n0:0")
+	b.submit(job.Need{Ranks: 4, Hosts: on("n0")}, "")
+	for range maxPassed {
+		b.Release(b.submit(job.Need{Ranks: 1}, fmt.Sprint(b.last+1, "=n0:1")))
+	}
+
+	// Only the node that it can use is held for it.
+	b.submit(job.Need{Ranks: 1}, "19=n1:0")
+	b.submit(job.Need{Ranks: 1, Hosts: on("n0")}, "")
+	b.Release(first)
+	b.starts("2=n0:0-3")
+}
+
+func TestWhatCanNeverFitIsRefused(t *testing.T) {
+	b := newBench(t, 2)
+	for want, need := range map[string]job.Need{
+		"9 ranks can never fit in the pool, which has 8 cores and 4 GPUs on 2 nodes": {Ranks: 9},
+
+		"1 rank of 5 cores can":    {Ranks: 1, Cores: 5},
+		"ranks with 3 GPUs each":   {GPUs: 3},
+		"3 ranks, 1 on each node,": {Ranks: 3, PerNode: 1},
+		"5 ranks on 1 named host":  {Ranks: 5, Hosts: on("n1")},
+		"n2 is not one of":         {Ranks: 1, Hosts: on("n2")},
+	} {
+		err := b.Submit(99, demand(need))
+		if err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+
+	err := b.Submit(1, job.Demand{Needs: []job.Need{{Ranks: 9, Hosts: on("n1")}}, Shrinks: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.starts("1=n1:0-3/0-1")
+}
+
+func TestALostNodeRefusesOnlyTheJobsThatNeedIt(t *testing.T) {
+	b := newBench(t, 2)
+	running := b.submit(job.Need{Ranks: 8}, "1=n0:0-3+n1:0-3")
+	b.submit(job.Need{Ranks: 5}, "")
+	b.submit(job.Need{}, "")
+
+	refusals := b.Lose(0)
+	if len(refusals) != 1 || refusals[0].ID != 2 {
+		t.Errorf("got %+v", refusals)
+	}
+	b.Release(running)
+	b.starts("3=n1:0-3")
+
+	b.Lose(1)
+	refusal := job.AsFailure(b.Submit(4, job.Demand{Needs: []job.Need{{Ranks: 1}}}))
+	if refusal == nil || refusal.Advice != "all its nodes are lost; start another pool" {
+		t.Errorf("with no node left, got %+v", refusal)
+	}
+}
+
+func TestAPoolHasOnlyTheCoresThatItWasGiven(t *testing.T) {
+	nodes := nodesOf(4)
+	nodes[0].Slots = 1
+	nodes[1].Slots, nodes[1].Bare = 1, true
+	nodes[2].Slots, nodes[2].CPUs = 1, 2
+	nodes[3].Topology = nodes[3].Topology.Restrict(topo.SetOf(0, 1, 2, 3))
+	nodes[3].Topology.Quota = 2.5
+
+	_, all := New(nodes).Cores()
+	if all != 1+4+2+3 {
+		t.Errorf("got %d cores", all)
+	}
+}
+
+// Whatever comes, no core or GPU is given twice, each job gets what it asked for, and each is started in the end.
+func TestAnyOrderOfEvents(t *testing.T) {
+	needs := rapid.Custom(func(t *rapid.T) job.Need {
+		return job.Need{
+			Ranks: rapid.IntRange(1, 9).Draw(t, "ranks"), Cores: rapid.IntRange(1, 2).Draw(t, "cores"),
+			GPUs: rapid.IntRange(0, 1).Draw(t, "GPUs"), PerNode: rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "per node"),
+			Whole: rapid.IntRange(0, 5).Draw(t, "whole") == 0,
+			Hosts: on(rapid.SliceOfN(rapid.SampledFrom([]string{"n0", "n1", "n2"}), 0, 2).Draw(t, "hosts")...),
+		}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		s, waiting, running := New(nodesOf(4)), map[int]job.Demand{}, map[int]job.Lease{}
+		start := func() {
+			for _, lease := range s.Start() {
+				checkLease(t, waiting[lease.ID], lease, running)
+				running[lease.ID] = lease
+				delete(waiting, lease.ID)
+			}
+		}
+		end := func(id int) {
+			s.Release(id)
+			delete(running, id)
+			delete(waiting, id)
+		}
+
+		for id := range rapid.IntRange(1, 60).Draw(t, "events") {
+			asked := demand(rapid.SliceOfN(needs, 1, 2).Draw(t, "needs")...)
+			switch event := rapid.IntRange(0, 20).Draw(t, "event"); {
+			case event == 0:
+				for _, refusal := range s.Lose(rapid.IntRange(0, 3).Draw(t, "node")) {
+					delete(waiting, refusal.ID)
+				}
+			case event < 3:
+				lease, err := s.Take(id, asked)
+				if err == nil {
+					checkLease(t, asked, lease, running)
+					running[id] = lease
+				}
+			case event < 9:
+				end(rapid.IntRange(0, id).Draw(t, "ended"))
+			case s.Submit(id, asked) == nil:
+				waiting[id] = asked
+			}
+			start()
+		}
+
+		for len(running) > 0 {
+			end(slices.Min(slices.Collect(maps.Keys(running))))
+			start()
+		}
+		if idle, all := s.Cores(); len(waiting) > 0 || idle != all {
+			t.Fatalf("%d of %d cores are idle, and %v wait", idle, all, waiting)
+		}
+	})
+}
+
+func checkLease(t *rapid.T, asked job.Demand, lease job.Lease, running map[int]job.Lease) {
+	var taken []job.Part
+	for _, other := range running {
+		taken = append(taken, slices.Concat(other.Parts...)...)
+	}
+	for i, need := range asked.Needs {
+		ranks := 0
+		for _, part := range lease.Parts[i] {
+			clashes := slices.ContainsFunc(taken, func(other job.Part) bool {
+				return other.Node == part.Node && (other.CPUs.Overlaps(part.CPUs) || other.GPUs.Overlaps(part.GPUs))
+			})
+			lacks := part.CPUs.Len() < part.Ranks*need.Cores || part.GPUs.Len() < part.Ranks*need.GPUs
+			astray := need.Hosts != nil && !slices.Contains(need.Hosts, job.Host{Name: fmt.Sprint("n", part.Node)})
+			if clashes || lacks || astray || need.PerNode > 0 && part.Ranks > need.PerNode {
+				t.Fatalf("%+v got %+v beside %+v", need, part, taken)
+			}
+			taken, ranks = append(taken, part), ranks+part.Ranks
+		}
+		if ranks != need.Ranks {
+			t.Fatalf("%+v got %d ranks", need, ranks)
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package hostaddr
+
+import (
+	"net/netip"
+	"os"
+	"os/user"
+	"strings"
+	"testing"
+
+	"tutti/internal/job"
+	"tutti/test/testenv"
+)
+
+func TestTheMachineKnowsItsNamesAndAddresses(t *testing.T) {
+	own := OwnAddresses
+	defer func() { OwnAddresses = own }()
+	OwnAddresses = func() []Address { return []Address{{"eth0", netip.MustParsePrefix("192.0.2.1/24")}} }
+	full, _ := os.Hostname()
+
+	for _, name := range []string{
+		full, strings.ToUpper(Hostname()), "LocalHost", "localhost.localdomain",
+		"127.0.0.2", "::1", "192.0.2.1", "::ffff:192.0.2.1",
+	} {
+		if !HasName(name) {
+			t.Errorf("%q is not its own", name)
+		}
+	}
+	for _, name := range []string{"", full + "0", "localhost0", "192.0.2.2"} {
+		if HasName(name) {
+			t.Errorf("%q is its own", name)
+		}
+	}
+}
+
+func TestAnotherUserOfThisMachineNeedsALogin(t *testing.T) {
+	me, err := user.Current()
+	testenv.Need(t, err == nil, "a user with a name")
+
+	for host, want := range map[job.Host]bool{
+		{Name: "localhost"}:                          true,
+		{Name: "localhost", User: me.Username}:       true,
+		{Name: "localhost", User: me.Username + "2"}: false,
+		{Name: "not-" + Hostname()}:                  false, // which takes no look-up
+	} {
+		if IsLocal(host) != want {
+			t.Errorf("%+v: want %v", host, want)
+		}
+	}
+}
+
+func TestLoopbackIsListedWithItsNetwork(t *testing.T) {
+	for _, address := range OwnAddresses() {
+		if address == (Address{"lo", netip.MustParsePrefix("127.0.0.1/8")}) {
+			return
+		}
+	}
+	t.Errorf("got %v", OwnAddresses())
+}

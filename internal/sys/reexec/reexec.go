@@ -1,0 +1,108 @@
+// Package reexec names the ways in which tutti runs itself, and the binary with which it does.
+package reexec
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+// The first arguments with which tutti runs itself in another role.
+const (
+	Agent   = "--internal-agent"
+	Keeper  = "--internal-keeper"
+	Witness = "--internal-witness"
+	Probe   = "--internal-probe"
+	Janitor = "--internal-janitor"
+	// Gate starts a Tracer and then becomes a rank's program. Symbols gives addresses their names.
+	Gate    = "--internal-gate"
+	Tracer  = "--internal-tracer"
+	Symbols = "--internal-symbols"
+	// Look prints the stack of a process in a container.
+	Look = "--internal-look"
+	// StandIn is the rank of a program that was started without a launcher.
+	StandIn = "--internal-stand-in"
+	// Status answers tutti status for a caller on another machine.
+	Status = "--internal-status"
+	// Shim tells a script on a wrapper's PATH how to start a container.
+	Shim = "--internal-shim"
+	// Build prints the binary's ID.
+	Build = "--internal-build"
+)
+
+// OwnPath leads a child to its parent's binary, even if that has been replaced since.
+const OwnPath = "/proc/self/exe"
+
+// Link is the way in which an agent gets its link.
+type Link string
+
+// The ways.
+const (
+	// LinkStdout is a socket, and leaves stdin for a rank.
+	LinkStdout Link = "stdout"
+	LinkStdio  Link = "stdio"
+	// LinkListen gets its secret on stdin, and LinkAnnounce, which has no stdin, gives its own on stdout.
+	LinkListen   Link = "listen"
+	LinkAnnounce Link = "announce"
+)
+
+// Options follow Keeper or Agent.
+type Options struct {
+	Link        Link
+	KeepDaemons bool
+	// UnderStep means that a task of srun has started the keeper, and writes each of Slurm's signals to its stdin.
+	UnderStep bool
+	// Interfaces and Ports are the values of -iface and --port-range, for an agent that listens.
+	Interfaces string
+	Ports      job.Ports
+	// Lifeline is the first of an agent's two descriptors from its keeper, or 0 if that is the launcher.
+	Lifeline int
+}
+
+// Args is the inverse of Parse.
+func (o Options) Args() []string {
+	args := []string{string(o.Link)}
+	if o.KeepDaemons {
+		args = append(args, "keep-daemons")
+	}
+	if o.UnderStep {
+		args = append(args, "under-step")
+	}
+	if o.Interfaces != "" {
+		args = append(args, "iface="+o.Interfaces)
+	}
+	if o.Ports != (job.Ports{}) {
+		args = append(args, "ports="+o.Ports.String())
+	}
+	if o.Lifeline != 0 {
+		args = append(args, "lifeline="+strconv.Itoa(o.Lifeline))
+	}
+	return args
+}
+
+// Parse reads the arguments after the role.
+func Parse(args []string) (Options, error) {
+	var o Options
+	for _, arg := range args {
+		switch name, value, _ := strings.Cut(arg, "="); name {
+		case string(LinkStdout), string(LinkStdio), string(LinkListen), string(LinkAnnounce):
+			o.Link = Link(name)
+		case "keep-daemons":
+			o.KeepDaemons = true
+		case "under-step":
+			o.UnderStep = true
+		case "iface":
+			o.Interfaces = value
+		case "ports":
+			o.Ports, _ = job.ParsePorts(value)
+		case "lifeline":
+			o.Lifeline, _ = strconv.Atoi(value)
+		}
+	}
+	if o.Link == "" {
+		return o, errors.New("only tutti itself starts keepers and agents")
+	}
+	return o, nil
+}
