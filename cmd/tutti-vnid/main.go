@@ -54,7 +54,7 @@ func serve(broker *vnid.Broker) error {
 		failed <- broker.Serve(listener)
 		stop()
 	}()
-	broker.Sweep(ctx)
+	broker.Reclaim(ctx)
 	select {
 	case err := <-failed:
 		return err

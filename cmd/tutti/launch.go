@@ -76,20 +76,20 @@ func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, e
 	}
 	defer inGroup.Dismiss()
 
-	ears, err := listenAsLauncher(command, inGroup)
+	signalSources, err := listenAsLauncher(command, inGroup)
 	if err != nil {
 		return nil, err
 	}
-	defer ears.release()
+	defer signalSources.release()
 	err = stopCatching(early)
 	if err != nil {
 		reportRefusal(command, err)
 		return nil, err
 	}
-	options.Scheduled = cluster.Allocation != nil || ears.fromSlurm != nil
+	options.Scheduled = cluster.Allocation != nil || signalSources.fromSlurm != nil
 
 	options.FirstStdout = firstStdout
-	return launch(command, options, ears), nil
+	return launch(command, options, signalSources), nil
 }
 
 // launchStatus takes the results of a launch.
@@ -135,7 +135,7 @@ func streamFiles(env job.Env) *job.StreamFiles {
 }
 
 // launch ties a launch to this process, and returns its first failure, which has been explained.
-func launch(command job.Command, options launcher.Options, ears ears) *job.Failure {
+func launch(command job.Command, options launcher.Options, signalSources signalSources) *job.Failure {
 	options.Stdin = os.Stdin
 	options.Stdout, options.Stderr = terminal.Stream{File: os.Stdout}, terminal.Stream{File: os.Stderr}
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
@@ -146,7 +146,7 @@ func launch(command job.Command, options launcher.Options, ears ears) *job.Failu
 	running, ended := context.WithCancel(context.Background())
 	signals, questions := make(chan launcher.Signal), make(chan launcher.Question)
 	options.Signals, options.Questions = signals, questions
-	go ears.relay(running, signals)
+	go signalSources.relay(running, signals)
 	stopAnswering := status.Serve(func(ctx context.Context, question job.Question) *job.Overview {
 		if !question.Concerns(options.Origin) {
 			return nil
@@ -198,17 +198,17 @@ func runTask(command job.Command, notice crash.Notice) (int, error) {
 	defer release()
 
 	config := startConfig(command, table, reexec.Self())
-	ears, err := listenAsTask(ctx, command, config)
+	signalSources, err := listenAsTask(ctx, command, config)
 	if err != nil {
 		return 0, err
 	}
-	defer ears.release()
+	defer signalSources.release()
 
 	lead := func(command job.Command, cluster *alloc.Cluster, method start.Method) *job.Failure {
-		return launch(command, launcher.Options{Cluster: cluster, Method: method}, ears.ears)
+		return launch(command, launcher.Options{Cluster: cluster, Method: method}, signalSources.signalSources)
 	}
-	return slurmtask.Run(ears.uninterrupted, command, slurmtask.Options{
-		Start: config, Table: table, Crash: notice, Signals: ears.forAgent, Launch: lead, Say: say,
+	return slurmtask.Run(signalSources.uninterrupted, command, slurmtask.Options{
+		Start: config, Table: table, Crash: notice, Signals: signalSources.forAgent, Launch: lead, Say: say,
 	}), nil
 }
 

@@ -26,7 +26,7 @@ const lookEvery = 50 * time.Millisecond
 // the pool has been idle for the grace period. That is counted in looks, so that a suspension does not use it up.
 func (c *poolCommand) finishJobs() int {
 	c.pool.CommandEnded()
-	patience := max(c.settings.Grace, time.Second)
+	idleLimit := max(c.settings.Grace, time.Second)
 	looking := time.NewTicker(lookEvery)
 	defer looking.Stop()
 
@@ -42,7 +42,7 @@ func (c *poolCommand) finishJobs() int {
 		switch {
 		case busy && c.termination != 0:
 			return c.interrupted(c.termination)
-		case !busy && (len(others) == 0 || idle > patience || c.termination != 0):
+		case !busy && (len(others) == 0 || idle > idleLimit || c.termination != 0):
 			c.warnOf(others)
 			c.tell(jobs.Summary()...)
 			return jobs.Status

@@ -74,7 +74,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	heard, code := make(chan launcher.Signal, cap(caught)), 0
 	fromSlurm, err := tapSlurm(command.Spec.Env)
 	if err == nil {
-		go relayInPool(running, ears{caught: caught, fromSlurm: fromSlurm}, heard)
+		go relayInPool(running, signalSources{caught: caught, fromSlurm: fromSlurm}, heard)
 		code, err = use(p, heard)
 	}
 
@@ -113,7 +113,7 @@ func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*po
 	})
 }
 
-func relayInPool(ctx context.Context, from ears, to chan<- launcher.Signal) {
+func relayInPool(ctx context.Context, from signalSources, to chan<- launcher.Signal) {
 	for {
 		select {
 		case arrival := <-from.fromSlurm:

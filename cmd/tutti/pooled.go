@@ -155,13 +155,13 @@ func queue(ctx context.Context, address string, command job.Command) (s *submiss
 
 // launchAsCommand ties the launch to this process. Its failure has been explained, and its error has not.
 func (s *submission) launchAsCommand() (*job.Failure, error) {
-	ears, err := listenAsLauncher(s.command, new(witness.Witness))
+	signalSources, err := listenAsLauncher(s.command, new(witness.Witness))
 	if err != nil {
 		return nil, err
 	}
-	defer ears.release()
-	ears.fromPool = s.client.Signals()
-	return launch(s.command, s.options, ears), nil
+	defer signalSources.release()
+	signalSources.fromPool = s.client.Signals()
+	return launch(s.command, s.options, signalSources), nil
 }
 
 // tellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.

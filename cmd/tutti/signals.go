@@ -27,8 +27,8 @@ const (
 	taskSkew = 250 * time.Millisecond
 )
 
-// ears are the ways by which signals come to a launcher.
-type ears struct {
+// signalSources are the ways by which signals come to a launcher.
+type signalSources struct {
 	caught <-chan os.Signal
 	// fromSlurm is nil outside Slurm.
 	fromSlurm <-chan sigaction.Arrival
@@ -39,14 +39,14 @@ type ears struct {
 	release func()
 }
 
-func listenAsLauncher(command job.Command, inGroup *witness.Witness) (ears, error) {
+func listenAsLauncher(command job.Command, inGroup *witness.Witness) (signalSources, error) {
 	further := command.Signals.ForwardOnly
 	if command.Settings.Debug.Hold {
 		further = append(slices.Clip(further), syscall.SIGCONT)
 	}
 	caught, release := terminal.Listen(further...)
 	fromSlurm, err := tapSlurm(command.Spec.Env)
-	return ears{caught: caught, fromSlurm: fromSlurm, inGroup: inGroup, release: release}, err
+	return signalSources{caught: caught, fromSlurm: fromSlurm, inGroup: inGroup, release: release}, err
 }
 
 // tapSlurm gives nil outside Slurm.
@@ -61,7 +61,7 @@ func tapSlurm(env job.Env) (<-chan sigaction.Arrival, error) {
 	return tap.Signals, nil
 }
 
-func (e ears) relay(ctx context.Context, to chan<- launcher.Signal) {
+func (e signalSources) relay(ctx context.Context, to chan<- launcher.Signal) {
 	send := func(s launcher.Signal) {
 		select {
 		case to <- s:
@@ -82,7 +82,7 @@ func (e ears) relay(ctx context.Context, to chan<- launcher.Signal) {
 	}
 }
 
-func (e ears) pass(ctx context.Context, arrival sigaction.Arrival, send func(launcher.Signal)) {
+func (e signalSources) pass(ctx context.Context, arrival sigaction.Arrival, send func(launcher.Signal)) {
 	fromTerminal := e.inGroup.Saw(arrival)
 	if arrival.Signal != syscall.SIGTSTP && arrival.Signal != syscall.SIGTTIN {
 		send(launcher.Signal{Number: arrival.Signal, At: arrival.At, FromTerminal: fromTerminal})
@@ -102,7 +102,7 @@ func (e ears) pass(ctx context.Context, arrival sigaction.Arrival, send func(lau
 
 // taskEars are those of a task of srun, which may be the launcher too.
 type taskEars struct {
-	ears
+	signalSources
 	// forAgent brings Slurm's signals, if this is the first task of its node.
 	forAgent <-chan wire.Signal
 	// uninterrupted ends at any ending signal.
@@ -133,7 +133,7 @@ func listenAsTask(ctx context.Context, command job.Command, config start.Config)
 		}
 	}(e.fromSlurm)
 
-	tasks := taskEars{ears: e, forAgent: forAgent, uninterrupted: ctx}
+	tasks := taskEars{signalSources: e, forAgent: forAgent, uninterrupted: ctx}
 	tasks.fromSlurm = forLauncher
 	tasks.release = func() {
 		e.inGroup.Dismiss()

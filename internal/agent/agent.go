@@ -67,16 +67,16 @@ type agent struct {
 	joinedTasks tasks.Tasks
 	ranks       *ranks.Set
 
-	guests    guests
-	streams   *streams
-	stdin     *stdin
-	waiting   waiting
-	watchdog  watchdog
-	witness   *witness.Witness
-	vigil     vigil
-	inspector inspector
-	outlook   outlook
-	ending    ending
+	hostedAgents hostedAgents
+	streams      *streams
+	stdin        *stdin
+	waiting      waiting
+	watchdog     watchdog
+	witness      *witness.Witness
+	orphanGrace  orphanGrace
+	inspector    inspector
+	statusRelay  statusRelay
+	departure    departure
 	// abdicate lets the agent of a later attempt begin.
 	abdicate func()
 }
@@ -85,13 +85,13 @@ type agent struct {
 func Serve(conn io.ReadWriteCloser, options Options) error {
 	a := &agent{
 		options: options, parent: wire.New(conn, link.Options{Window: stdinWindow, Answering: true}),
-		posts: make(chan func(), 1024), ticker: time.NewTicker(setupLimit), waiting: newWaiting(), ending: newEnding(),
-		witness: new(witness.Witness), guests: guests{}, abdicate: func() {},
+		posts: make(chan func(), 1024), ticker: time.NewTicker(setupLimit), waiting: newWaiting(), departure: newDeparture(),
+		witness: new(witness.Witness), hostedAgents: hostedAgents{}, abdicate: func() {},
 	}
 	defer a.ticker.Stop()
-	defer a.outlook.close()
+	defer a.statusRelay.close()
 	defer func() { a.abdicate() }()
-	a.streams = newStreams(a.parent, a.ending.orphaned)
+	a.streams = newStreams(a.parent, a.departure.orphaned)
 	a.stdin = newStdin(a.parent)
 	a.parent.Start(wire.Handler{
 		Message: func(m *wire.Message) { a.Post(func() { a.fromParent(m) }) },
@@ -103,7 +103,7 @@ func Serve(conn io.ReadWriteCloser, options Options) error {
 
 func (a *agent) loop() error {
 	const maxBatch = 4096
-	for !a.ending.over {
+	for !a.departure.over {
 		select {
 		case task := <-a.posts:
 			task()
@@ -111,8 +111,8 @@ func (a *agent) loop() error {
 			a.stopped(stop)
 		case signal := <-a.options.StepSignals:
 			a.keeperSignalled(signal)
-		case <-a.vigil.alarm:
-			a.checkVigil()
+		case <-a.orphanGrace.alarm:
+			a.checkOrphanGrace()
 		case <-a.ticker.C:
 			a.tick()
 		}
@@ -120,7 +120,7 @@ func (a *agent) loop() error {
 			a.flushEvents()
 		}
 	}
-	return a.ending.err
+	return a.departure.err
 }
 
 // Post runs a task on the loop.
@@ -199,7 +199,7 @@ func (a *agent) deliver(m *wire.Message) {
 	case m.Answer != nil:
 		a.waiting.answered(m.Answer.Ticket, m.Answer.Answer)
 	case m.Reply != nil:
-		a.outlook.replied(m.Reply)
+		a.statusRelay.replied(m.Reply)
 	case m.Tunnel != nil:
 		a.fromTunnel(m.Tunnel)
 	case m.Fetch.Reply:
@@ -212,8 +212,8 @@ func (a *agent) deliver(m *wire.Message) {
 // Report queues a step in a rank's life.
 func (a *agent) Report(event job.Event) {
 	a.events = append(a.events, event)
-	a.vigil.takeover.Follow(event)
-	a.endVigilIfIdle()
+	a.orphanGrace.takeover.Follow(event)
+	a.endOrphanGraceIfIdle()
 }
 
 func (a *agent) flushEvents() {
@@ -247,8 +247,8 @@ func (a *agent) begin(setup *wire.Setup) {
 	})
 	a.tree.Grow(*setup, setup.Below, setup.Remote.FanOut)
 
-	a.ending.busy.Go(func() { ranks.ReserveFor(likelyRanks(setup)) })
-	a.ending.busy.Go(a.prepare)
+	a.departure.busy.Go(func() { ranks.ReserveFor(likelyRanks(setup)) })
+	a.departure.busy.Go(a.prepare)
 }
 
 // watchParent decides what the parent's silence means. It may only be stopped or asleep, so as a rule the ranks go on
@@ -260,7 +260,7 @@ func (a *agent) watchParent() {
 	case setup.Remote.TimeoutStated, setup.Settings.MayRunAgain():
 		a.parent.Watch(setup.Remote.Timeout)
 	case setup.Settings.Daemons:
-		a.parent.OnSilence(setup.Remote.Timeout, func() { a.Post(a.guests.dismissAtSilence) })
+		a.parent.OnSilence(setup.Remote.Timeout, func() { a.Post(a.hostedAgents.dismissAtSilence) })
 	}
 }
 

@@ -39,7 +39,7 @@ func (a *agent) prepare() {
 	var err error
 	if setup.Traits.Tasks {
 		signalled := func(order wire.Signal) { a.Post(func() { a.stepSignalled(order) }) }
-		joinedTasks, err = tasks.Gather(env, setup.Host, setup.Remote.Timeout, a.ending.stopping, signalled)
+		joinedTasks, err = tasks.Gather(env, setup.Host, setup.Remote.Timeout, a.departure.stopping, signalled)
 		joinedTasks.ShareCPUs()
 	}
 	if setup.Witness {
@@ -49,7 +49,7 @@ func (a *agent) prepare() {
 	if err == nil {
 		prepared, err = node.Prepare(node.Config{
 			Setup: setup, OwnEnv: env, Processes: a.options.Table, Host: pmixHost{a}, Step: a.watchdog.step,
-			Stopping: a.ending.stopping,
+			Stopping: a.departure.stopping,
 		})
 	}
 	if err != nil {
@@ -74,22 +74,22 @@ func (a *agent) prepared(n *node.Node, joinedTasks tasks.Tasks, ready *wire.Read
 	a.node, a.joinedTasks = n, joinedTasks
 	a.ranks = ranks.NewSet(ranks.Config{
 		Host: a, Node: n, Table: a.options.Table, Tasks: joinedTasks, Inherited: a.options.Inherited,
-		Step: a.watchdog.step, Busy: &a.ending.busy, Stopping: a.ending.stopping, Witnessed: a.witnessed,
+		Step: a.watchdog.step, Busy: &a.departure.busy, Stopping: a.departure.stopping, Witnessed: a.witnessed,
 	})
 	a.send(&wire.Message{Ready: ready})
 }
 
 func (a *agent) launch(launch *wire.Launch) {
 	if launch.Takeover != nil {
-		a.vigil.takeover = takeover.New(takeover.Config{
-			Node: a.setup.Node, Launch: launch, Orphaned: a.ending.orphaned, GivenUp: a.ending.patient.Done(),
+		a.orphanGrace.takeover = takeover.New(takeover.Config{
+			Node: a.setup.Node, Launch: launch, Orphaned: a.departure.orphaned, GivenUp: a.departure.patient.Done(),
 			Inquire: a.options.Method(a.setup).Inquire,
 		})
-		a.streams.takeover.Store(a.vigil.takeover)
+		a.streams.takeover.Store(a.orphanGrace.takeover)
 	}
-	if a.ranks != nil && !a.ending.begun {
+	if a.ranks != nil && !a.departure.begun {
 		a.ranks.Launch(launch)
-		a.outlook.open(a)
+		a.statusRelay.open(a)
 	}
 }
 
@@ -104,7 +104,7 @@ func (a *agent) jobOf(id job.ID) *ranks.Job {
 func (a *agent) forget(id job.ID) {
 	a.tree.Forget(id)
 	a.waiting.forget(id)
-	if a.ranks != nil && !a.ending.begun {
+	if a.ranks != nil && !a.departure.begun {
 		a.ranks.Forget(id)
 	}
 }

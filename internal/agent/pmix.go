@@ -10,7 +10,7 @@ func (h pmixHost) Event(event job.Event) { h.agent.Post(func() { h.agent.ranks.R
 func (h pmixHost) Abort(event job.Event, reply func()) {
 	h.Event(event)
 	go func() {
-		<-h.agent.ending.stopping
+		<-h.agent.departure.stopping
 		reply()
 	}()
 }

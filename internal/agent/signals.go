@@ -30,7 +30,7 @@ func (s Stop) Error() string {
 // stopped has the launcher end the job.
 func (a *agent) stopped(stop Stop) {
 	if a.setup == nil {
-		a.ending.err = stop
+		a.departure.err = stop
 		a.parent.Close()
 		return
 	}
@@ -58,7 +58,7 @@ func (a *agent) stopped(stop Stop) {
 // signal carries out an order for this node's ranks.
 func (a *agent) signal(order wire.Signal) {
 	if order.Stop {
-		a.ending.stop()
+		a.departure.stop()
 	}
 	if a.ranks != nil {
 		a.ranks.Signal(order)
@@ -78,17 +78,17 @@ func (a *agent) keeperSignalled(signal syscall.Signal) {
 // stepSignalled gives a signal of Slurm's to this node only, since every node gets its own.
 func (a *agent) stepSignalled(order wire.Signal) {
 	if order.Signal == syscall.SIGTERM { // The ranks may answer it with output at once.
-		a.vigil.takeover.Warn()
+		a.orphanGrace.takeover.Warn()
 	}
 	a.send(&wire.Message{StepSignal: order.Signal})
 	order.FromStep, order.Stop = true, a.setup.Signals.Ends(order.Signal)
 	a.signal(order)
-	a.guests.pass(order.Signal)
+	a.hostedAgents.pass(order.Signal)
 
-	if order.Signal == syscall.SIGTERM && a.vigil.warnedAt.IsZero() {
-		a.vigil.warnedAt = time.Now()
+	if order.Signal == syscall.SIGTERM && a.orphanGrace.warnedAt.IsZero() {
+		a.orphanGrace.warnedAt = time.Now()
 		a.takeOverIfDue()
-		a.endVigilIfIdle()
+		a.endOrphanGraceIfIdle()
 	}
 }
 

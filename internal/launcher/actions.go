@@ -37,11 +37,11 @@ func (l *launcher) forDynamic(action spawn.Action) {
 	case spawn.Answer:
 		tree.Forward(&wire.Message{Answer: &a.Answer})
 	case spawn.Say:
-		l.voice.sayOnce(a.Lines...)
+		l.messages.sayOnce(a.Lines...)
 	case spawn.Warn:
-		l.voice.warn(a.Warnings)
+		l.messages.warn(a.Warnings)
 	case spawn.Share:
-		l.guests.share(a)
+		l.foreignJobs.share(a)
 	case spawn.Place:
 		l.leases.settle()
 		l.placeChildren(a)
@@ -52,10 +52,10 @@ func (l *launcher) forDynamic(action spawn.Action) {
 	case spawn.Fail:
 		l.core.Fail(time.Now(), a.Failure)
 	case spawn.Launch:
-		l.voice.narrateLaunch(a.Order)
+		l.messages.narrateLaunch(a.Order)
 		l.leases.launched(a.Order.Job)
 		l.series.Use(a.Order.Layout)
-		l.voice.Add(a.Order.Job, a.Order.Layout)
+		l.messages.Add(a.Order.Job, a.Order.Layout)
 		l.core.Add(a.Order.Job, a.Order.Spec.Apps, a.Order.Layout, a.Awaited)
 		a.Order.StdinInherited = l.inheritsStdin(a.Order)
 		if a.Order.Job == job.First {
@@ -77,17 +77,17 @@ func (l *launcher) forRanks(action control.Action) {
 		l.dynamic.JobStarted(a.Job)
 		if a.Job == job.First {
 			l.phases.Started = now
-			l.voice.narrate("all ranks have started")
+			l.messages.narrate("all ranks have started")
 		}
 		if a.Job == job.First && l.command.Settings.Debug.Hold {
 			hosts, ranks := l.options.Cluster.Names(), slices.Collect(l.core.Ranks())
-			l.voice.Say(verdict.Held(l.voice.width(), l.options.Origin, hosts, ranks))
+			l.messages.Say(verdict.Held(l.messages.width(), l.options.Origin, hosts, ranks))
 		}
 	case control.JobEnded:
 		l.forget(a.Job)
 	case control.Announce:
-		l.voice.say(a.Failure.Lines()...)
-		l.voice.Say(verdict.Crash(l.crashes.takeSurvived(a.Failure)))
+		l.messages.say(a.Failure.Lines()...)
+		l.messages.Say(verdict.Crash(l.crashes.takeSurvived(a.Failure)))
 	case control.Bury:
 		tree.Broadcast(&wire.Message{Dead: &wire.Dead{Procs: a.Procs}})
 		tree.Drop(a.Procs)
@@ -119,7 +119,7 @@ func (l *launcher) forget(id job.ID) {
 	l.fleet.Tree.Forget(id)
 	l.fleet.Tree.Broadcast(&wire.Message{Forget: id})
 	if !l.core.Blames(id) {
-		l.voice.Forget(id)
+		l.messages.Forget(id)
 	}
 }
 
@@ -128,9 +128,9 @@ func (l *launcher) collected(why control.Collect, answers map[int]*wire.Findings
 		return
 	}
 	if why.Idle {
-		l.voice.Say(l.snapshot(answers).WhenIdle())
+		l.messages.Say(l.snapshot(answers).WhenIdle())
 	} else {
-		l.voice.Say(l.snapshot(answers).AtTimeLimit())
+		l.messages.Say(l.snapshot(answers).AtTimeLimit())
 	}
 	l.core.Collected(time.Now())
 }
@@ -139,8 +139,8 @@ func (l *launcher) forEnding(action control.Action) {
 	switch a := action.(type) {
 	case control.ShutDown:
 		l.phases.Finished = time.Now()
-		l.voice.Progress("")
-		l.voice.narrate("no rank is left to wait for")
+		l.messages.Progress("")
+		l.messages.narrate("no rank is left to wait for")
 		l.fleet.ShutDown(wire.Shutdown{Failed: a.Failed, Hurried: a.Hurried, Grace: a.Grace})
 	case control.CutLinks:
 		if a.Overdue {
@@ -148,10 +148,10 @@ func (l *launcher) forEnding(action control.Action) {
 		}
 		l.fleet.Tree.Close()
 	case control.Drain:
-		l.voice.Drain()
+		l.messages.Drain()
 	case control.Summarise:
 		if l.command.ShowExits && !l.growth.again {
-			l.voice.say(verdict.Exits(l.core.Ranks())...)
+			l.messages.say(verdict.Exits(l.core.Ranks())...)
 		}
 	case control.Explain:
 		l.core.Explained(l.options.Method.Explain(a.Host), l.options.Method.Killed())
@@ -159,11 +159,11 @@ func (l *launcher) forEnding(action control.Action) {
 		l.giveVerdict()
 	case control.Flush:
 		result := l.core.Result()
-		l.voice.Say(verdict.Crash(l.crashes.take(result.Failure))) // it may have come after the verdict
-		l.voice.sayFolded(result.Failure)
-		l.voice.say(verdict.Postscript(result)...)
-		l.voice.narratePhases(l.phases)
-		l.voice.Flush()
+		l.messages.Say(verdict.Crash(l.crashes.take(result.Failure))) // it may have come after the verdict
+		l.messages.sayFolded(result.Failure)
+		l.messages.say(verdict.Postscript(result)...)
+		l.messages.narratePhases(l.phases)
+		l.messages.Flush()
 	case control.Exit:
 		l.exit = new(l.core.Result())
 	}
@@ -172,13 +172,13 @@ func (l *launcher) forEnding(action control.Action) {
 func (l *launcher) giveVerdict() {
 	result := l.core.Result()
 	v := verdict.Verdict{
-		Result: result, Ranks: l.core.Ranks(), Diagnosis: l.voice.Diagnosis(result.Failure.Proc),
+		Result: result, Ranks: l.core.Ranks(), Diagnosis: l.messages.Diagnosis(result.Failure.Proc),
 		Crash: l.crashes.take(result.Failure), Labelled: l.command.Output.Label != "",
 	}
-	l.voice.Consult(func(d *errscan.Digest) { v.Exceptions = d.Exceptions() })
+	l.messages.Consult(func(d *errscan.Digest) { v.Exceptions = d.Exceptions() })
 	if culprit := result.Failure.Proc; culprit != nil {
-		v.LastWords = l.voice.LastWords(*culprit)
-		l.voice.Consult(func(d *errscan.Digest) { v.Abort = d.AbortOf(*culprit) })
+		v.LastWords = l.messages.LastWords(*culprit)
+		l.messages.Consult(func(d *errscan.Digest) { v.Abort = d.AbortOf(*culprit) })
 		l.core.Restate(verdict.Sharpen(*result.Failure, v.Abort))
 		v.Result = l.core.Result()
 	}
@@ -186,13 +186,13 @@ func (l *launcher) giveVerdict() {
 	said, restarts := l.series.judge(v.Result, l.lost, l.growth.begun)
 	switch {
 	case !restarts:
-		l.voice.Say(v.Text(l.voice.width()))
+		l.messages.Say(v.Text(l.messages.width()))
 	case !l.series.stdin.PromiseReplay():
-		l.voice.Say(v.Text(l.voice.width()))
-		l.voice.say(verdict.NoReplay(input.MaxReplay))
+		l.messages.Say(v.Text(l.messages.width()))
+		l.messages.say(verdict.NoReplay(input.MaxReplay))
 	default:
 		l.restarts = true
-		l.voice.Say(verdict.Format(l.voice.width(), said) + verdict.Crash(v.Crash))
+		l.messages.Say(verdict.Format(l.messages.width(), said) + verdict.Crash(v.Crash))
 	}
 }
 

@@ -89,7 +89,7 @@ func (s *series) awaitedNodes(before string) (notice string, until time.Time) {
 }
 
 // holdBackRetry keeps a launch that its caller may start again from returning while any of its ranks may run.
-func (s *series) holdBackRetry(ctx context.Context, last ending) {
+func (s *series) holdBackRetry(ctx context.Context, last attemptEnd) {
 	if !s.command.Settings.Retried || last.Failure == nil {
 		return
 	}

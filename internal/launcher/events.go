@@ -47,7 +47,7 @@ func (l *launcher) nodesLost(now time.Time, fault *wire.Fault) {
 		l.core.NodesLost(now, fault.Lost, fault.Failure)
 	}
 
-	l.voice.Abandon(l.fleet.Roster.IsLost())
+	l.messages.Abandon(l.fleet.Roster.IsLost())
 	l.fleet.Tree.Broadcast(&wire.Message{Dead: &wire.Dead{Nodes: fault.Lost}})
 }
 
@@ -59,11 +59,11 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 	case m.StepSignal != 0:
 		l.stepSignalled(now, m.StepSignal)
 	case m.Part != nil, m.Fetch != nil:
-		l.guests.fromTree(m)
+		l.foreignJobs.fromTree(m)
 	case m.Crash != nil:
 		l.crashes.add(m.Crash)
 	case m.Warning != "":
-		l.voice.warn([]string{m.Warning})
+		l.messages.warn([]string{m.Warning})
 	case m.Lingering != nil:
 		l.core.Lingering(m.Lingering.Node, !m.Lingering.Over)
 	case m.StdinTaken > 0:
@@ -136,7 +136,7 @@ func (l *launcher) noticed(now time.Time, e console.Noticed) {
 		l.suspicion = suspicion{e.Symptom, now.Add(deathLimit)}
 	// Libraries report a refusal of tutti's own in the same words as one of theirs.
 	case e.Symptom.Hangs || !l.dynamic.HasRefusedASpawn():
-		l.voice.sayOnce(e.Symptom.Cause, e.Symptom.Cure)
+		l.messages.sayOnce(e.Symptom.Cause, e.Symptom.Cure)
 	}
 }
 
@@ -147,7 +147,7 @@ func (l *launcher) settleSuspicion(now time.Time) {
 	}
 	l.suspicion = suspicion{}
 	if !l.core.HasLosses() {
-		l.voice.sayOnce(s.symptom.Cause, s.symptom.Cure)
+		l.messages.sayOnce(s.symptom.Cause, s.symptom.Cure)
 		l.deadlock.connectionFailed(now)
 	}
 }
@@ -191,15 +191,15 @@ func (l *launcher) watchStartUp(now time.Time) {
 	}
 
 	awaited, all := l.fleet.Roster.Count()
-	if redraw && !l.growth.begun && awaited > 0 && all > 1 && l.voice.width() > 0 {
-		l.voice.Progress(verdict.Progress(all-awaited, all))
+	if redraw && !l.growth.begun && awaited > 0 && all > 1 && l.messages.width() > 0 {
+		l.messages.Progress(verdict.Progress(all-awaited, all))
 		l.startUp.drawn(now)
 	}
 	if !stalled {
 		return
 	}
 	if line := l.snapshot(nil).Stall(); line != "" {
-		l.voice.say(line)
+		l.messages.say(line)
 		l.startUp.told()
 	}
 }
@@ -208,7 +208,7 @@ func (l *launcher) watchStartUp(now time.Time) {
 func (l *launcher) putChunk(chunk job.Chunk, release func()) {
 	isDiverted := l.options.FirstStdout != nil && chunk.Proc.Job == job.First && chunk.Stream == job.Stdout
 	if !isDiverted {
-		l.voice.Put(chunk, release)
+		l.messages.Put(chunk, release)
 		return
 	}
 

@@ -88,27 +88,27 @@ type Question struct {
 type Result = verdict.Outcome
 
 type launcher struct {
-	command job.Command
-	options Options
-	core    *control.Core
-	dynamic *spawn.Core
-	fleet   *fleet.Fleet
-	voice   *voice
-	tasks   *tasks
-	startUp startUp
-	growth  growth
-	series  *series
+	command  job.Command
+	options  Options
+	core     *control.Core
+	dynamic  *spawn.Core
+	fleet    *fleet.Fleet
+	messages *messages
+	tasks    *tasks
+	startUp  startUp
+	growth   growth
+	series   *series
 	// lost lists the nodes that have failed, and restarts means that the user has been told of another attempt.
 	lost     []int
 	restarts bool
 	// cutoffs lists the losses, and emptied the nodes whose ranks are known to be gone.
-	cutoffs   []restart.Cutoff
-	emptied   []int
-	leases    leases
-	guests    guests
-	crashes   crashes
-	suspicion suspicion
-	deadlock  deadlock
+	cutoffs     []restart.Cutoff
+	emptied     []int
+	leases      leases
+	foreignJobs foreignJobs
+	crashes     crashes
+	suspicion   suspicion
+	deadlock    deadlock
 	// suspended means that the scheduler has stopped the agents, as they have said just before.
 	suspended bool
 	// held keeps back the signals that Slurm may have sent to the agents too.
@@ -145,7 +145,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
 		Remember: command.Report != "" || command.ShowExits,
 	})
-	l.voice = newVoice(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })
+	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })
 	l.startUp = newStartUp(began, command.Quiet)
 	l.leases = leases{pool: options.Pool, held: map[job.ID]int{}}
 
@@ -166,14 +166,14 @@ func newLauncher(s *series, began time.Time) *launcher {
 		Disabled: command.Settings.Disabled, Universe: command.Universe, SharesNames: options.Pool != nil,
 		Open: options.Cluster.Open,
 	})
-	l.guests = guests{pool: options.Pool, fleet: l.fleet, dynamic: l.dynamic, hosts: options.Cluster.Names()}
+	l.foreignJobs = foreignJobs{pool: options.Pool, fleet: l.fleet, dynamic: l.dynamic, hosts: options.Cluster.Names()}
 	return l
 }
 
 func (l *launcher) run(ctx context.Context, known place.Lacking) Result {
-	defer l.voice.Close()
-	l.voice.warn(l.command.Warnings)
-	l.voice.say(l.series.notices...)
+	defer l.messages.Close()
+	l.messages.warn(l.command.Warnings)
+	l.messages.say(l.series.notices...)
 	l.growth.known, l.growth.opensAt = known, l.series.opensAt
 	if cancellation := l.series.cancellation; cancellation != nil {
 		l.core.Fail(time.Now(), cancellation)
@@ -214,8 +214,8 @@ func (l *launcher) loop(ctx context.Context) {
 			l.handle(time.Now(), e)
 		case signal := <-l.options.Signals:
 			l.signalled(signal)
-		case m := <-l.guests.inbox():
-			l.guests.fromPool(m)
+		case m := <-l.foreignJobs.inbox():
+			l.foreignJobs.fromPool(m)
 		case question := <-l.options.Questions:
 			l.answer(time.Now(), question.Question, func(overview *job.Overview) { question.Answer <- overview })
 		case <-cancelled:
@@ -237,8 +237,8 @@ func (l *launcher) tick(now time.Time) {
 	for _, signal := range l.held.Release(now) {
 		l.fromSlurm(now, signal)
 	}
-	l.core.OutputWaiting(l.voice.Waiting())
-	l.core.Active(l.voice.LastActive(now))
+	l.core.OutputWaiting(l.messages.Waiting())
+	l.core.Active(l.messages.LastActive(now))
 	if l.suspended {
 		l.core.Active(now)
 	}

@@ -70,7 +70,7 @@ func (l *launcher) ask(now time.Time, lacking place.Lacking) {
 
 // beginWithoutSteps ends this round, and has the next one start the launcher's own node directly.
 func (l *launcher) beginWithoutSteps(now time.Time) {
-	l.voice.narrate("Slurm allows the job no further step; starting this node's ranks directly")
+	l.messages.narrate("Slurm allows the job no further step; starting this node's ranks directly")
 	next := &l.series.options
 	next.Cluster, next.Method, next.Stepless = l.options.Stepless.Cluster, l.options.Stepless.Method, nil
 
@@ -88,7 +88,7 @@ func (l *launcher) addHosts(hosts []job.Host) {
 	l.fleet.Add(hosts)
 	names := l.options.Cluster.Names()
 	l.core.SetHosts(names)
-	l.voice.SetHosts(names)
+	l.messages.SetHosts(names)
 	l.dynamic.Grown()
 }
 
@@ -109,7 +109,7 @@ func (l *launcher) NodeReady(now time.Time) {
 		l.ask(now, place.Lacking{Likely: l.series.survivors()})
 	default:
 		l.phases.Ready = now
-		l.voice.Progress("")
+		l.messages.Progress("")
 		l.planFirst()
 	}
 }
@@ -128,14 +128,14 @@ func (l *launcher) planner() planner {
 
 func (l *launcher) planFirst() {
 	planner := l.planner()
-	stdout, stderr := 0, l.voice.width()
+	stdout, stderr := 0, l.messages.width()
 	if size := l.options.Terminal.Size; size != nil {
 		stdout = int(size.Columns)
 	}
 	l.tasks.workers.Go(func() {
 		first := planner.plan(stdout, stderr)
 		if first.err == nil && !planner.command.DryRun {
-			first.err = l.voice.Claim(job.First, first.Plan.Layout)
+			first.err = l.messages.Claim(job.First, first.Plan.Layout)
 		}
 		l.tasks.post(event{planned: first})
 	})
@@ -154,7 +154,7 @@ func (l *launcher) begin(now time.Time, first *firstJob) {
 		return
 	}
 
-	l.voice.warn(first.warnings)
+	l.messages.warn(first.warnings)
 	if first.err != nil {
 		l.core.Fail(now, job.AsFailure(first.err))
 		return
@@ -164,11 +164,11 @@ func (l *launcher) begin(now time.Time, first *firstJob) {
 	case failure != nil:
 		l.core.Fail(now, failure)
 	case l.command.DryRun:
-		l.voice.Print(job.Stdout, first.print)
+		l.messages.Print(job.Stdout, first.print)
 		l.core.Conclude(now)
 	default:
 		l.growth.begun, l.series.Plan = true, first.Plan
-		l.voice.Say(first.bindings)
+		l.messages.Say(first.bindings)
 		l.dynamic.Begin(first.First)
 	}
 }

@@ -32,8 +32,8 @@ type series struct {
 	notices []string
 }
 
-// ending is how an attempt ended.
-type ending struct {
+// attemptEnd is how an attempt ended.
+type attemptEnd struct {
 	Result
 	lost []int
 	// again means that another is to follow, and ran that this one came as far as starting ranks.
@@ -55,7 +55,7 @@ func newSeries(command job.Command, options Options) *series {
 	return s
 }
 
-func (s *series) attempt(ctx context.Context) ending {
+func (s *series) attempt(ctx context.Context) attemptEnd {
 	var known place.Lacking
 	for { // each further round knows of more nodes
 		l := newLauncher(s, s.opensAt)
@@ -71,7 +71,7 @@ func (s *series) attempt(ctx context.Context) ending {
 		if l.growth.begun {
 			s.noteCutoffs(l.cutoffs, l.emptied, ended)
 		}
-		return ending{result, s.withSilent(l.lost, ended), l.restarts, l.growth.begun, ended.Cancellation}
+		return attemptEnd{result, s.withSilent(l.lost, ended), l.restarts, l.growth.begun, ended.Cancellation}
 	}
 }
 
@@ -124,17 +124,17 @@ func (s *series) judge(result control.Result, lost []int, ran bool) (line string
 	return verdict.Restart(failure, len(s.Attempts)+1, s.Max, hosts), s.Allows(failure)
 }
 
-func (o ending) attempt() restart.Attempt {
+func (o attemptEnd) attempt() restart.Attempt {
 	return restart.Attempt{Began: o.Phases.Began, Ended: o.Phases.Ended, Failure: o.Failure, Lost: o.lost}
 }
 
-func (s *series) finish(last ending) Result {
+func (s *series) finish(last attemptEnd) Result {
 	last.Attempts = slices.Concat(s.Attempts, []restart.Attempt{last.attempt()})
 	last.Folders = s.files.Folders()
 	return last.Result
 }
 
-func (s *series) prepareNext(ctx context.Context, last ending) {
+func (s *series) prepareNext(ctx context.Context, last attemptEnd) {
 	switch {
 	case last.ran || s.Plan == nil:
 		s.opensAt = s.End(last.attempt())

@@ -47,9 +47,9 @@ func (l *launcher) acknowledge(signal syscall.Signal) {
 	switch {
 	case signal != syscall.SIGINT:
 	case l.core.Ending():
-		l.voice.interrupted(0)
+		l.messages.interrupted(0)
 	default:
-		l.voice.interrupted(l.core.Live())
+		l.messages.interrupted(l.core.Live())
 	}
 }
 

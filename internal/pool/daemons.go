@@ -44,7 +44,7 @@ func (o owner) Fault(now time.Time, fault *wire.Fault) {
 	for _, node := range fault.Lost {
 		p.loseTunnels(node, fault.Failure)
 	}
-	if left < before && !p.ending.begun {
+	if left < before && !p.shutdown.begun {
 		p.options.Warn("warning: "+fault.Failure.Message, outlook)
 	}
 }
@@ -59,4 +59,4 @@ func (o owner) Message(now time.Time, m *wire.Message) {
 	}
 }
 
-func (o owner) Gone(time.Time) { o.pool.ending.over = true }
+func (o owner) Gone(time.Time) { o.pool.shutdown.over = true }

@@ -100,7 +100,7 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 	case m.AskSuspended:
 		p.workers.Go(func() { p.tellIfSuspended(c, m.Ticket) })
 	default:
-		p.forum.take(c, m)
+		p.sharedNames.take(c, m)
 	}
 }
 
@@ -116,7 +116,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 		err = &job.Failure{Status: asked.Status}
 	case asked.Build != p.options.Build:
 		err = job.Errorf("this tutti is another build than the pool's").Advise("run the one that is first on PATH")
-	case p.ending.begun:
+	case p.shutdown.begun:
 		err = errEnded()
 	case asked.Trial:
 		trial, err = p.scheduler.Trial(asked.Demand)
@@ -140,7 +140,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 }
 
 func (p *Pool) startJobs() {
-	if !p.jobs.stale || p.ending.begun {
+	if !p.jobs.stale || p.shutdown.begun {
 		return
 	}
 	p.jobs.stale = false
@@ -181,7 +181,7 @@ func (p *Pool) extend(c *client, ticket uint64, asked wire.Extension) {
 
 // endAttempt leaves a launch as it was before its first agent started, since those of a restart begin from nothing.
 func (p *Pool) endAttempt(c *client) {
-	p.forum.leave(c)
+	p.sharedNames.leave(c)
 	for lease := range c.forSpawns {
 		p.release(c, lease)
 	}
@@ -202,7 +202,7 @@ func (p *Pool) release(c *client, lease int) {
 func (p *Pool) leave(c *client) {
 	c.gone = true
 	p.jobs.left.ended(c, nil)
-	p.forum.leave(c)
+	p.sharedNames.leave(c)
 	for _, t := range c.tunnels {
 		t.end.Cut()
 	}

@@ -13,11 +13,11 @@ import (
 )
 
 func TestTheEndOfAnAttemptFreesOnlyTheCoresOfItsSpawns(t *testing.T) {
-	p := &Pool{jobs: newJobs(), forum: newForum()}
+	p := &Pool{jobs: newJobs(), sharedNames: newSharedNames()}
 	p.options.Cluster = alloc.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH)
 	p.scheduler = queue.New([]place.Node{{Host: job.Host{Name: "n1"}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}})
 	p.outsiders.scheduler = p.scheduler
-	c := join(t, &p.forum, "parent").client
+	c := join(t, &p.sharedNames, "parent").client
 	c.leases, c.forSpawns = map[int]job.Lease{}, map[int]bool{}
 
 	p.extend(c, 1, wire.Extension{Demand: job.Demand{Needs: []job.Need{{Ranks: 1}}}})

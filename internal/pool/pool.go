@@ -53,14 +53,14 @@ type Pool struct {
 	exhaustion atomic.Pointer[job.Failure]
 
 	// The loop's own. scheduler is nil until all daemons are ready.
-	fleet     *fleet.Fleet
-	scheduler *queue.Scheduler
-	outsiders outsiders
-	welcome   wire.Welcome
-	jobs      jobs
-	tunnels   tunnels
-	forum     forum
-	ending    ending
+	fleet       *fleet.Fleet
+	scheduler   *queue.Scheduler
+	outsiders   outsiders
+	welcome     wire.Welcome
+	jobs        jobs
+	tunnels     tunnels
+	sharedNames sharedNames
+	shutdown    shutdown
 	// spoilt means that a daemon failed before all were ready.
 	spoilt bool
 	// evictedAt is when Slurm last sent the daemons SIGTERM.
@@ -71,7 +71,7 @@ type Pool struct {
 func Open(ctx context.Context, options Options) (*Pool, error) {
 	p := &Pool{
 		options: options, posts: make(chan func(), 1024), ready: make(chan error, 1),
-		jobs: newJobs(), tunnels: newTunnels(), forum: newForum(),
+		jobs: newJobs(), tunnels: newTunnels(), sharedNames: newSharedNames(),
 	}
 	var err error
 	p.socket, err = listen()
@@ -163,9 +163,9 @@ func (p *Pool) loop() {
 	defer p.endLife()
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	for !p.ending.over {
+	for !p.shutdown.over {
 		timer.Stop()
-		due := deadlines.Earliest(p.fleet.Deadline(), p.forum.names.Deadline(), p.ending.due, p.outsiders.recheckAt)
+		due := deadlines.Earliest(p.fleet.Deadline(), p.sharedNames.names.Deadline(), p.shutdown.due, p.outsiders.recheckAt)
 		if !due.IsZero() {
 			timer.Reset(time.Until(due))
 		}
@@ -177,7 +177,7 @@ func (p *Pool) loop() {
 			task()
 		case now := <-timer.C:
 			p.fleet.Tick(now)
-			p.forum.expire(now)
+			p.sharedNames.expire(now)
 			p.jobs.stale = p.outsiders.isDue(now) || p.jobs.stale
 		}
 		p.startJobs()

@@ -62,8 +62,8 @@ type Conn interface {
 	End(ctx context.Context) (fate string)
 }
 
-// Makeshift is a Conn that could not be made in the way that was asked for.
-type Makeshift interface {
+// Fallback is a Conn that could not be made in the way that was asked for.
+type Fallback interface {
 	// Instead says what was done, and gives the settings with which its agent is to reach others.
 	Instead() (warnings []string, remote job.Remote)
 }

@@ -36,10 +36,10 @@ type Event struct {
 	message   *wire.Message
 	// unreachable and ended are a branch's last. An end that the owner chose has no failure.
 	unreachable error
-	ended       *ending
+	ended       *branchEnd
 }
 
-type ending struct {
+type branchEnd struct {
 	failure   *job.Failure
 	ranksGone bool
 }
@@ -59,7 +59,7 @@ func (t *Tree) serve(b *branch) {
 		return
 	}
 
-	if makeshift, is := conn.(start.Makeshift); is {
+	if makeshift, is := conn.(start.Fallback); is {
 		var warnings []string
 		warnings, setup.Remote = makeshift.Instead()
 		setup.Warnings = slices.Concat(setup.Warnings, warnings)
@@ -95,7 +95,7 @@ func (t *Tree) serve(b *branch) {
 		kill()
 	}
 	fate := conn.End(ctx)
-	t.config.Post(Event{branch: b, ended: &ending{lossOf(setup, reason, fate), areRanksGone(setup, reason, fate)}})
+	t.config.Post(Event{branch: b, ended: &branchEnd{lossOf(setup, reason, fate), areRanksGone(setup, reason, fate)}})
 }
 
 // areRanksGone reports whether the end of a link proves that of the node's ranks. In a step the link has no carrier
@@ -174,7 +174,7 @@ func (t *Tree) unreachable(b *branch, err error) {
 	switch {
 	case t.growing.Err() != nil:
 	case t.config.Self == Root:
-		t.lose(b, ending{failure: job.AsFailure(err), ranksGone: true})
+		t.lose(b, branchEnd{failure: job.AsFailure(err), ranksGone: true})
 	case b.standIn || len(b.routes) == 1:
 		t.handBack(b.routes)
 	default:
@@ -190,7 +190,7 @@ func (t *Tree) handBack(routes []start.Route) {
 	t.config.Up(&wire.Message{Unreachable: routes})
 }
 
-func (t *Tree) lose(b *branch, how ending) {
+func (t *Tree) lose(b *branch, how branchEnd) {
 	fault := &wire.Fault{Node: b.routes[0].Node, Failure: how.failure, RanksGone: how.ranksGone}
 	for _, route := range b.routes {
 		if t.route[route.Node] == b {

@@ -329,7 +329,7 @@ func (n *Node) Directory() string { return n.dir.Path }
 // SweepDead removes what this user's dead launches have left on the node, and ends their containers.
 func (n *Node) SweepDead() {
 	keeper.EndContainersOfTheDead(n.config.Processes)
-	scratch.System().Sweep()
+	scratch.System().RemoveStale()
 }
 
 // Close removes the launch's files.

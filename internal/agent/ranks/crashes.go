@@ -18,13 +18,13 @@ const (
 	maxBacktraces = 8
 )
 
-// coroner resolves the backtraces that ranks have printed, once for all ranks that crash alike.
-type coroner struct {
+// backtraceCache resolves the backtraces that ranks have printed, once for all ranks that crash alike.
+type backtraceCache struct {
 	mu    sync.Mutex
 	known map[string]func() job.Crash
 }
 
-func (c *coroner) examine(reader stacks.Reader, key string, trace []frames.Raw) job.Crash {
+func (c *backtraceCache) examine(reader stacks.Reader, key string, trace []frames.Raw) job.Crash {
 	c.mu.Lock()
 	if c.known == nil {
 		c.known = map[string]func() job.Crash{}
@@ -69,7 +69,7 @@ func (p *printedTrace) End() {
 	// The ranks of one program have like containers, though each may have its own.
 	key := fmt.Sprint(p.rank.proc.Job, p.rank.job.here.Seats[p.rank.local].App, view.Path, trace)
 	p.rank.locate(trace, view)
-	p.rank.report(set.coroner.examine(set.config.Node.StackReader(), key, trace))
+	p.rank.report(set.backtraceCache.examine(set.config.Node.StackReader(), key, trace))
 }
 
 // crashRecord is where its tracer would write.

@@ -68,11 +68,11 @@ type Set struct {
 	config Config
 	jobs   map[job.ID]*Job
 	// latest is closed once libpmix knows all jobs so far.
-	latest    <-chan struct{}
-	signaller *signaller
-	sightings sightings
-	mourners  mourners
-	coroner   coroner
+	latest          <-chan struct{}
+	signaller       *signaller
+	libraryDetector libraryDetector
+	finalizeWatcher finalizeWatcher
+	backtraceCache  backtraceCache
 	// stopSignal is the last signal with which the launcher stopped the job.
 	stopSignal syscall.Signal
 	suspended  bool
@@ -82,8 +82,8 @@ type Set struct {
 // NewSet returns one with no job.
 func NewSet(config Config) *Set {
 	s := &Set{config: config, jobs: map[job.ID]*Job{}, signaller: newSignaller()}
-	s.sightings = sightings{set: s, pending: map[job.Proc]job.Protocol{}}
-	s.mourners = newMourners(s)
+	s.libraryDetector = libraryDetector{set: s, pending: map[job.Proc]job.Protocol{}}
+	s.finalizeWatcher = newFinalizeWatcher(s)
 	return s
 }
 
@@ -96,8 +96,8 @@ func (s *Set) Launch(launch *wire.Launch) {
 	here.Oversubscribed = here.Oversubscribed || s.config.Node.Crowds(len(here.Seats))
 	j := newJob(s, launch, here)
 	s.jobs[launch.Job] = j
-	if s.mourners.everyJob {
-		s.mourners.watch(launch.Job)
+	if s.finalizeWatcher.everyJob {
+		s.finalizeWatcher.watch(launch.Job)
 	}
 	turn := turn{begins: s.latest, ends: make(chan struct{})}
 	s.latest = turn.ends
@@ -119,7 +119,7 @@ func (s *Set) Forget(id job.ID) {
 		return
 	}
 	delete(s.jobs, id)
-	delete(s.mourners.reported, id)
+	delete(s.finalizeWatcher.reported, id)
 	for _, port := range j.ports {
 		port.close()
 	}
@@ -152,7 +152,7 @@ func (s *Set) LastLook() func() {
 func (s *Set) Report(event job.Event) {
 	s.config.Node.Segments.Follow(event)
 	s.config.Host.Report(event)
-	s.sightings.follow(event)
+	s.libraryDetector.follow(event)
 	s.followView(event)
 }
 
@@ -163,10 +163,10 @@ func (s *Set) Drop(dead []job.Proc) {
 		case j == nil:
 		case s.config.Node.Setup.Settings.Tolerant:
 			s.announce(j, proc)
-			s.mourners.watchAll()
+			s.finalizeWatcher.watchAll()
 		default:
 			j.drop(proc.Rank)
-			s.mourners.watch(proc.Job)
+			s.finalizeWatcher.watch(proc.Job)
 		}
 	}
 }

@@ -77,7 +77,7 @@ type queued struct {
 	running bool
 }
 
-type sweep struct {
+type runner struct {
 	Options
 	tally Tally
 	// retries go before the lines that are due.
@@ -96,7 +96,7 @@ type sweep struct {
 
 // Run returns when every line has had its attempts, or when no more may start and the last has ended.
 func Run(options Options) Tally {
-	s := &sweep{
+	s := &runner{
 		Options: options, tally: Tally{All: len(options.Lines), began: time.Now()},
 		jobs: map[*queued]bool{}, started: make(chan *queued), ended: make(chan *queued),
 	}
@@ -124,7 +124,7 @@ func Run(options Options) Tally {
 	return s.tally
 }
 
-func (s *sweep) loop(narrator *narrator) {
+func (s *runner) loop(narrator *narrator) {
 	redraw := time.NewTicker(time.Second)
 	defer redraw.Stop()
 	for s.fill(); len(s.jobs) > 0; s.fill() {
@@ -147,7 +147,7 @@ func (s *sweep) loop(narrator *narrator) {
 }
 
 // conclude says nothing of a run that did every line well, unless someone is watching.
-func (s *sweep) conclude(narrator *narrator) {
+func (s *runner) conclude(narrator *narrator) {
 	var summary []string
 	notable := s.tally.Skipped > 0 || s.Screen.Width() > 0
 	if s.tally.Status() != 0 || notable && !s.Quiet {
@@ -167,7 +167,7 @@ func (s *sweep) conclude(narrator *narrator) {
 }
 
 // fill keeps as many jobs waiting as the scheduler looks at.
-func (s *sweep) fill() {
+func (s *runner) fill() {
 	for s.admitting.Err() == nil && len(s.jobs)-s.running < queue.Window && len(s.jobs) < s.MaxRunning {
 		var a attempt
 		switch {
@@ -182,7 +182,7 @@ func (s *sweep) fill() {
 	}
 }
 
-func (s *sweep) submit(a attempt) {
+func (s *runner) submit(a attempt) {
 	a.queued = time.Now()
 	q := &queued{attempt: a, signals: make(chan launcher.Signal, sigaction.Last), returned: make(chan struct{})}
 	launch, err := s.Submit(s.admitting, a.Text)
@@ -205,7 +205,7 @@ func (s *sweep) submit(a attempt) {
 }
 
 // try runs off the loop.
-func (s *sweep) try(q *queued) {
+func (s *runner) try(q *queued) {
 	err := cmp.Or(q.launch.Await(s.admitting), s.admitting.Err())
 	if err != nil {
 		q.Failure = job.AsFailure(err)
@@ -223,7 +223,7 @@ func (s *sweep) try(q *queued) {
 }
 
 // finish writes a job's last line, which has no newline, and returns the failure of losing it.
-func (s *sweep) finish(w *lineWriter) *job.Failure {
+func (s *runner) finish(w *lineWriter) *job.Failure {
 	var err error
 	written := make(chan struct{})
 	go func() { // if it is left, it ends with the process
@@ -241,7 +241,7 @@ func (s *sweep) finish(w *lineWriter) *job.Failure {
 }
 
 // retire frees a job's cores last, so that its outcome decides whether the next job starts.
-func (s *sweep) retire(q *queued) {
+func (s *runner) retire(q *queued) {
 	delete(s.jobs, q)
 	if q.running {
 		s.running--
@@ -260,7 +260,7 @@ func (s *sweep) retire(q *queued) {
 	}
 }
 
-func (s *sweep) settle(a attempt) {
+func (s *runner) settle(a attempt) {
 	err := s.Log.add(a)
 	if err != nil && s.tally.logError == nil {
 		s.tally.logError = withoutPath(err)

@@ -27,7 +27,7 @@ func FurtherSignals(lines []Line) (all []syscall.Signal) {
 }
 
 // signalled gives each job what it would get as a launch of its own.
-func (s *sweep) signalled(signal launcher.Signal) {
+func (s *runner) signalled(signal launcher.Signal) {
 	if terminal.Suspends(signal.Number) && !signal.FromSlurm {
 		s.suspend()
 		return
@@ -59,7 +59,7 @@ func (q *queued) offer(signal launcher.Signal) {
 }
 
 // suspend stops the ranks and then this process. It holds the loop up on purpose, so that no job starts meanwhile.
-func (s *sweep) suspend() {
+func (s *runner) suspend() {
 	stopping := map[*queued]chan struct{}{}
 	for q := range s.jobs {
 		if q.running {

@@ -26,7 +26,7 @@ func (p place) join(ctx context.Context, command job.Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	conn, pmi, err := tasks.Join(ctx, p.env, p.patience(command.Remote.Timeout))
+	conn, pmi, err := tasks.Join(ctx, p.env, p.joinLimit(command.Remote.Timeout))
 	if errors.Is(err, tasks.ErrNoAgent) {
 		first, _, _ := strings.Cut(p.env.Get("SLURM_GTIDS"), ",")
 		return 0, tasks.Missing("task "+first+" on "+p.env.Get("SLURMD_NODENAME"), command.Remote.Timeout)
@@ -80,7 +80,7 @@ func (r *runner) serve() int {
 	}
 	// If the keeper was killed, the first task has just swept its orphaned agent away.
 	// The last task out then cleans up.
-	scratch.System().Sweep()
+	scratch.System().RemoveStale()
 	return 0
 }
 
@@ -131,7 +131,7 @@ func (r *runner) endRank() {
 	r.lingering.Wait()
 
 	_ = r.pmi.Close() // if no rank got it, the agent must not take this task for a stray of one
-	r.table.Sweep(r.keepDaemons)
+	r.table.KillOffspring(r.keepDaemons)
 }
 
 // run starts the program in this task's own process group, and reports its start and end.

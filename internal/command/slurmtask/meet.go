@@ -65,7 +65,7 @@ func (p place) meet(ctx context.Context, addresses []string, limit time.Duration
 		return met, nil
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, p.patience(limit))
+	ctx, cancel := context.WithTimeout(ctx, p.joinLimit(limit))
 	defer cancel()
 	var awaited atomic.Int64
 	done := make(chan error, 1)
@@ -91,8 +91,8 @@ func (p place) meet(ctx context.Context, addresses []string, limit time.Duration
 	return meeting{}, tasks.Missing("the first task on "+hosts[awaited.Load()], limit)
 }
 
-// patience lets one task speak first of a missing one, and cancel the rest. Task 1 always notices if that is task 0.
-func (p place) patience(limit time.Duration) time.Duration {
+// joinLimit lets one task speak first of a missing one, and cancel the rest. Task 1 always notices if that is task 0.
+func (p place) joinLimit(limit time.Duration) time.Duration {
 	if p.task > 1 {
 		return limit + time.Second
 	}

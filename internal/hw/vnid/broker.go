@@ -168,8 +168,8 @@ func (b *Broker) create(nic string, g grant, totals map[string]int) (output stri
 	return output, err
 }
 
-// sweep deletes what is not leased, and reports whether nothing is left to try again.
-func (b *Broker) sweep() (clean bool) {
+// reclaim deletes what is not leased, and reports whether nothing is left to try again.
+func (b *Broker) reclaim() (clean bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	inGrace := time.Now().Before(b.graceEnds)
@@ -190,16 +190,16 @@ func (b *Broker) sweep() (clean bool) {
 	return clean
 }
 
-// Sweep keeps the NICs clean until ctx ends.
-func (b *Broker) Sweep(ctx context.Context) {
+// Reclaim keeps the NICs clean until ctx ends.
+func (b *Broker) Reclaim(ctx context.Context) {
 	for {
 		var retry <-chan time.Time
-		if !b.sweep() {
+		if !b.reclaim() {
 			retry = time.After(retryDelay)
 		}
 		select {
 		case <-ctx.Done():
-			b.sweep()
+			b.reclaim()
 			return
 		case <-b.changed:
 		case <-retry:

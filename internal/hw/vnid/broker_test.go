@@ -92,7 +92,7 @@ func (n *node) refuses(uid int, want string) {
 // sweepLeaves sweeps, and compares the services that remain.
 func (n *node) sweepLeaves(want string) {
 	n.t.Helper()
-	n.sweep()
+	n.reclaim()
 	n.holds(want)
 }
 
@@ -136,7 +136,7 @@ func TestSweepSparesServicesThatAreNotTheDaemons(t *testing.T) {
 	// Even once it is told to stop, it sweeps.
 	ctx, stop := context.WithCancel(t.Context())
 	stop()
-	n.Sweep(ctx)
+	n.Reclaim(ctx)
 	n.holds("cxi0.1 cxi0.2 cxi0.3 cxi0.4 cxi0.5 cxi0.6 cxi0.7")
 }
 
@@ -166,13 +166,13 @@ func TestAPartialCreationIsUndone(t *testing.T) {
 
 func TestABusyServiceIsLeftForAnotherSweep(t *testing.T) {
 	n := newNode(t)
-	if !n.sweep() {
+	if !n.reclaim() {
 		t.Error("empty NICs are not clean")
 	}
 
 	n.preset(2, "uid=5", "105")
 	n.write("refuse-delete-cxi0", "")
-	if n.sweep() {
+	if n.reclaim() {
 		t.Error("the sweep would not be repeated")
 	}
 }

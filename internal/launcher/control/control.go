@@ -65,10 +65,10 @@ type Config struct {
 
 // Core is the state of one launch.
 type Core struct {
-	config  Config
-	actions []Action
-	result  Result
-	ledger  ledger
+	config    Config
+	actions   []Action
+	result    Result
+	rankTable rankTable
 
 	phase    phase
 	since    time.Time // the start of the phase
@@ -82,14 +82,14 @@ type Core struct {
 	// present holds the nodes that have answered the roll call.
 	present  map[int]bool
 	idle     idleness
-	toll     toll
+	deaths   deaths
 	eviction eviction
 	ending   ending
 }
 
 // New returns the core of a launch that begins now, and has no job yet.
 func New(now time.Time, config Config) *Core {
-	c := &Core{config: config, ledger: newLedger(), present: map[int]bool{}}
+	c := &Core{config: config, rankTable: newRankTable(), present: map[int]bool{}}
 	c.ending.lingering = map[int]bool{}
 	c.idle.limit = config.Debug.IdleLimit()
 	if config.Timeout > 0 {
@@ -131,7 +131,7 @@ func (c *Core) Deadline() time.Time {
 	case c.isSuspended():
 		return c.limitAt
 	case c.phase == running:
-		return deadlines.Earliest(c.limitAt, c.ledger.strandedAt(), c.idle.wait.Due(), c.toll.deadlockedAt)
+		return deadlines.Earliest(c.limitAt, c.rankTable.strandedAt(), c.idle.wait.Due(), c.deaths.deadlockedAt)
 	}
 	return deadlines.Earliest(c.limitAt, c.deadline, c.ending.verdictAt, c.ending.agents.Due())
 }
@@ -294,7 +294,7 @@ func (c *Core) stopAfterFailure(now time.Time) {
 
 func (c *Core) stop(now time.Time, next phase, stop Stop, wait time.Duration) {
 	c.enter(now, next, wait)
-	c.result.Stopped = c.ledger.live
+	c.result.Stopped = c.rankTable.live
 	if culprit := c.result.Failure.Proc; culprit != nil && c.Running(*culprit) {
 		c.result.Stopped--
 	}
@@ -312,7 +312,7 @@ func (c *Core) kill(now time.Time) {
 		return
 	}
 	if c.inGrace() {
-		c.result.Killed = c.ledger.live
+		c.result.Killed = c.rankTable.live
 	}
 	c.enter(now, killed, GiveUpDelay)
 	c.do(Stop{Signal: syscall.SIGKILL})
@@ -342,7 +342,7 @@ func (c *Core) Conclude(now time.Time) { c.settle(now) }
 
 // settle goes on to the ending once no rank is left.
 func (c *Core) settle(now time.Time) {
-	if c.ledger.live == 0 && c.phase < closing {
+	if c.rankTable.live == 0 && c.phase < closing {
 		c.failIfNoneSurvived()
 		c.close(now)
 	}

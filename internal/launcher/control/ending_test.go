@@ -72,7 +72,7 @@ func (c *chaos) disturb() {
 		failure.Cause = []job.Cause{job.CauseNodeLost, job.CauseNodeSilent}[c.random.IntN(2)]
 		c.core.NodesLost(c.now, []int{node}, failure)
 	case 4:
-		if !c.core.Ending() && c.core.ledger.jobs[job.First+1] == nil {
+		if !c.core.Ending() && c.core.rankTable.jobs[job.First+1] == nil {
 			apps := []job.App{{Argv: []string{"child"}, Count: 1}}
 			c.core.Add(job.First+1, apps, job.LayoutOf([]int{1}), c.random.IntN(2) == 0)
 		}

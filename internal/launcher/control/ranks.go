@@ -24,24 +24,24 @@ const (
 func (c *Core) Add(id job.ID, apps []job.App, layout job.Layout, awaited bool) {
 	size := layout.Size()
 	j := &life{id: id, layout: layout, ranks: make([]rank, size), live: size, awaited: awaited, absent: -1}
-	j.replacement = c.toll.first != nil
+	j.replacement = c.deaths.first != nil
 	for _, app := range apps {
 		j.apps = append(j.apps, job.App{Argv: []string{app.Argv[0]}, Count: app.Count})
 	}
-	c.ledger.jobs[id], c.ledger.active[id] = j, j
-	c.ledger.live += size
+	c.rankTable.jobs[id], c.rankTable.active[id] = j, j
+	c.rankTable.live += size
 }
 
 // Withdraw marks a job whose start has failed. However its ranks end, the launch goes on.
 func (c *Core) Withdraw(id job.ID) {
-	if j := c.ledger.active[id]; j != nil {
+	if j := c.rankTable.active[id]; j != nil {
 		j.withdrawn, j.absent = true, -1
 	}
 }
 
 // Handle takes a step in a rank's life.
 func (c *Core) Handle(now time.Time, event job.Event) {
-	j, r := c.ledger.find(event.Proc)
+	j, r := c.rankTable.find(event.Proc)
 	if r == nil {
 		return
 	}
@@ -113,7 +113,7 @@ func (c *Core) watchForDesertion(now time.Time, j *life) {
 // forgetIfOver keeps a manager that spawns for days from growing.
 func (c *Core) forgetIfOver(j *life) {
 	if j.live == 0 && j.id != job.First && !j.blamed && !c.config.Remember && !c.Ending() {
-		delete(c.ledger.jobs, j.id)
+		delete(c.rankTable.jobs, j.id)
 	}
 }
 
@@ -122,7 +122,7 @@ func (c *Core) NodesLost(now time.Time, lost []int, failure *job.Failure) {
 	for _, node := range lost {
 		c.Lingering(node, false)
 	}
-	for _, j := range c.ledger.active {
+	for _, j := range c.rankTable.active {
 		for _, node := range lost {
 			c.endRanksOn(j, node)
 		}
@@ -147,9 +147,9 @@ func (c *Core) end(j *life, r *rank) {
 	j.count(r, -1)
 	r.ended = true
 	j.live--
-	c.ledger.live--
+	c.rankTable.live--
 	if j.live == 0 {
-		delete(c.ledger.active, j.id)
+		delete(c.rankTable.active, j.id)
 		c.do(JobEnded{Job: j.id})
 	}
 }
@@ -226,11 +226,11 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 
 	switch failure := c.judge(j, r, event); {
 	case failure == nil && r.stage == finalized:
-		c.toll.endedWell(j)
+		c.deaths.endedWell(j)
 	case failure == nil:
 	case c.tolerates(j, r, event):
 		r.announced = true
-		c.mourn(failure, []job.Proc{event.Proc})
+		c.recordDeath(failure, []job.Proc{event.Proc})
 	case c.config.KeepGoing && c.phase == running:
 		c.carryOn(r, failure)
 	case r.stage == finalized: // nobody waits for it any more
@@ -246,7 +246,7 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 
 // FailLeaver takes a rank's notice for its exit, once the others wait for it and it waits for them in MPI_Finalize.
 func (c *Core) FailLeaver(now time.Time, notice job.Event) {
-	j, r := c.ledger.find(notice.Proc)
+	j, r := c.rankTable.find(notice.Proc)
 	if r == nil {
 		return
 	}
@@ -284,8 +284,8 @@ func (c *Core) judge(j *life, r *rank, event job.Event) *job.Failure {
 func (c *Core) carryOn(r *rank, failure *job.Failure) {
 	c.record(failure)
 	// The last rank's failure is left to the verdict, which follows its output.
-	if c.ledger.announced < maxAnnounced && c.ledger.live > 0 {
-		c.ledger.announced++
+	if c.rankTable.announced < maxAnnounced && c.rankTable.live > 0 {
+		c.rankTable.announced++
 		r.announced = true
 		c.result.Announced = c.result.Announced || c.result.Failure == failure
 		c.do(Announce{Failure: failure})
@@ -296,14 +296,14 @@ func (c *Core) carryOn(r *rank, failure *job.Failure) {
 }
 
 func (c *Core) failStranded(now time.Time) {
-	if reached(now, c.toll.deadlockedAt) {
-		c.record(c.toll.first)
-		c.result.Announced, c.result.Deserted = c.result.Failure == c.toll.first, true
+	if reached(now, c.deaths.deadlockedAt) {
+		c.record(c.deaths.first)
+		c.result.Announced, c.result.Deserted = c.result.Failure == c.deaths.first, true
 		c.stopAfterFailure(now)
 		return
 	}
-	for _, id := range slices.Sorted(maps.Keys(c.ledger.active)) {
-		switch j := c.ledger.active[id]; {
+	for _, id := range slices.Sorted(maps.Keys(c.rankTable.active)) {
+		switch j := c.rankTable.active[id]; {
 		case reached(now, j.strandedAt):
 			c.Fail(now, c.blameAbsent(j))
 			return
@@ -345,10 +345,10 @@ func (c *Core) handleOrphan(now time.Time, j *life, r *rank, event job.Event) {
 	switch event.Kind {
 	case job.Joined:
 		r.stage = joined
-		c.ledger.orphans[event.Proc] = j
+		c.rankTable.orphans[event.Proc] = j
 	case job.Finalized:
 		r.stage = finalized
-		delete(c.ledger.orphans, event.Proc)
+		delete(c.rankTable.orphans, event.Proc)
 	case job.Aborted:
 		event.Reflex = false // No orphan's death is ever heard of, so an inquest would find none.
 		c.aborted(now, j, event)
@@ -361,15 +361,15 @@ func (c *Core) handleOrphan(now time.Time, j *life, r *rank, event job.Event) {
 
 // failUnfinishedOrphans follows the last event of the launch.
 func (c *Core) failUnfinishedOrphans() {
-	if len(c.ledger.orphans) == 0 {
+	if len(c.rankTable.orphans) == 0 {
 		return
 	}
 
 	byRank := func(a, b job.Proc) int { return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank)) }
-	first := slices.MinFunc(slices.Collect(maps.Keys(c.ledger.orphans)), byRank)
+	first := slices.MinFunc(slices.Collect(maps.Keys(c.rankTable.orphans)), byRank)
 
 	const deed = "left an MPI program running, which ended without calling MPI_Finalize"
-	failure := c.blame(c.ledger.orphans[first], first, job.CauseNoFinalize, job.StatusLeftEarly, deed)
+	failure := c.blame(c.rankTable.orphans[first], first, job.CauseNoFinalize, job.StatusLeftEarly, deed)
 	failure.Advice = "have the wrapper `wait` for it"
 	c.record(failure)
 }

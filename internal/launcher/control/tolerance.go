@@ -10,8 +10,8 @@ import (
 	"tutti/internal/job"
 )
 
-// toll is the deaths of a tolerant launch.
-type toll struct {
+// deaths is the deaths of a tolerant launch.
+type deaths struct {
 	first *job.Failure
 	// survivors is a job with a rank that has ended well, and that no work lost since can be held against, or 0.
 	survivors job.ID
@@ -23,16 +23,16 @@ type toll struct {
 const finalizeLimit = 10 * time.Second
 
 func (c *Core) watchForDeadlock(now time.Time) {
-	c.toll.deadlockedAt = time.Time{}
-	if c.toll.first == nil {
+	c.deaths.deadlockedAt = time.Time{}
+	if c.deaths.first == nil {
 		return
 	}
-	for _, j := range c.ledger.active {
+	for _, j := range c.rankTable.active {
 		if j.finalizing < j.live {
 			return
 		}
 	}
-	c.toll.deadlockedAt = now.Add(finalizeLimit)
+	c.deaths.deadlockedAt = now.Add(finalizeLimit)
 }
 
 // tolerates tells a death that the others can be told of. They would crash or wait for ever in MPI_Init for a rank that
@@ -43,23 +43,23 @@ func (c *Core) tolerates(j *life, r *rank, exit job.Event) bool {
 }
 
 // HasLosses reports whether the job has failed, or has survived a death.
-func (c *Core) HasLosses() bool { return c.result.Failure != nil || c.toll.first != nil }
+func (c *Core) HasLosses() bool { return c.result.Failure != nil || c.deaths.first != nil }
 
 // endedWell takes a rank that has finalized and exited with 0. A job that was spawned before any death is a helper of
 // the first job and no replacement, so its success says nothing of the work.
-func (t *toll) endedWell(j *life) {
+func (t *deaths) endedWell(j *life) {
 	if j.id == job.First || j.replacement && t.survivors != job.First {
 		t.survivors = j.id
 	}
 }
 
-func (c *Core) mourn(death *job.Failure, dead []job.Proc) {
-	c.toll.first = cmp.Or(c.toll.first, death)
+func (c *Core) recordDeath(death *job.Failure, dead []job.Proc) {
+	c.deaths.first = cmp.Or(c.deaths.first, death)
 	for _, proc := range dead {
 		// A job's own ranks finalize together, so among them the order of the news means nothing.
-		_, r := c.ledger.find(proc)
-		if r.inMPI() && proc.Job != c.toll.survivors {
-			c.toll.survivors = 0
+		_, r := c.rankTable.find(proc)
+		if r.inMPI() && proc.Job != c.deaths.survivors {
+			c.deaths.survivors = 0
 		}
 	}
 
@@ -69,9 +69,9 @@ func (c *Core) mourn(death *job.Failure, dead []job.Proc) {
 
 // Outlive is NodesLost for a tolerant launch. It does nothing and is false if the launch cannot go on.
 func (c *Core) Outlive(now time.Time, lost []int, failure *job.Failure) bool {
-	dead := c.ledger.liveOn(lost)
-	early := slices.ContainsFunc(dead, func(proc job.Proc) bool { return !c.ledger.jobs[proc.Job].initialized })
-	if !c.config.Tolerant || c.phase != running || len(c.ledger.jobs) == 0 || early {
+	dead := c.rankTable.liveOn(lost)
+	early := slices.ContainsFunc(dead, func(proc job.Proc) bool { return !c.rankTable.jobs[proc.Job].initialized })
+	if !c.config.Tolerant || c.phase != running || len(c.rankTable.jobs) == 0 || early {
 		return false
 	}
 
@@ -83,10 +83,10 @@ func (c *Core) Outlive(now time.Time, lost []int, failure *job.Failure) bool {
 	if lines := groups.Lines(); len(lines) > 0 {
 		death.Advice = strings.Join(lines, "; ")
 	}
-	c.mourn(&death, dead)
+	c.recordDeath(&death, dead)
 
 	for _, proc := range dead {
-		j, r := c.ledger.find(proc)
+		j, r := c.rankTable.find(proc)
 		c.end(j, r)
 	}
 	c.watchForDeadlock(now)
@@ -94,7 +94,7 @@ func (c *Core) Outlive(now time.Time, lost []int, failure *job.Failure) bool {
 	return true
 }
 
-func (l *ledger) liveOn(nodes []int) (procs []job.Proc) {
+func (l *rankTable) liveOn(nodes []int) (procs []job.Proc) {
 	for _, id := range slices.Sorted(maps.Keys(l.active)) {
 		var ranks []int
 		for _, node := range nodes {
@@ -110,8 +110,8 @@ func (l *ledger) liveOn(nodes []int) (procs []job.Proc) {
 }
 
 func (c *Core) failIfNoneSurvived() {
-	if c.toll.first != nil && c.toll.survivors == 0 && c.result.Failure == nil {
-		c.record(c.toll.first)
+	if c.deaths.first != nil && c.deaths.survivors == 0 && c.result.Failure == nil {
+		c.record(c.deaths.first)
 		c.result.Announced = true
 	}
 }

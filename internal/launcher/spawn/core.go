@@ -87,7 +87,7 @@ type Ranks interface {
 	Ending() bool
 }
 
-// Nodes is what package roster knows.
+// Nodes is what package nodestate knows.
 type Nodes interface {
 	All() []place.Node
 	GivenUp() map[int]*job.Failure
@@ -130,7 +130,7 @@ type Core struct {
 	// ports holds Open MPI's ports through which spawned jobs meet their parents.
 	ports map[string]job.ID
 	// doomed holds the ports at which Open MPI is to be given mpilib.NoPeers.
-	doomed map[string]doom
+	doomed map[string]refusedPort
 }
 
 type runningJob struct {
@@ -146,7 +146,7 @@ type runningJob struct {
 // New returns a core with no job.
 func New(config Config) *Core {
 	return &Core{
-		config: config, running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]doom{},
+		config: config, running: map[job.ID]*runningJob{}, ports: map[string]job.ID{}, doomed: map[string]refusedPort{},
 	}
 }
 
@@ -213,7 +213,7 @@ func (c *Core) JobEnded(id job.ID) {
 	}
 	delete(c.running, id)
 	maps.DeleteFunc(c.ports, func(_ string, child job.ID) bool { return child == id })
-	maps.DeleteFunc(c.doomed, func(_ string, d doom) bool { return d.asker == id })
+	maps.DeleteFunc(c.doomed, func(_ string, d refusedPort) bool { return d.asker == id })
 	c.names.Forget(id)
 
 	c.spawns.slotsFreed()

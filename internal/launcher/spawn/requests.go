@@ -18,8 +18,8 @@ type ticket struct {
 	number uint64
 }
 
-// doom is a refused meeting of Open MPI's, which must be played to its end.
-type doom struct {
+// refusedPort is a refused meeting of Open MPI's, which must be played to its end.
+type refusedPort struct {
 	library mpilib.Library
 	asker   job.ID
 }
@@ -122,7 +122,7 @@ func (c *Core) refuse(to ticket, request job.Request, outcome job.Outcome, reaso
 		c.answer(to, job.Answer{Outcome: outcome})
 		return
 	}
-	c.doomed[port] = doom{library, request.From.Job}
+	c.doomed[port] = refusedPort{library, request.From.Job}
 	c.answer(to, job.Answer{JobName: "refused"})
 }
 

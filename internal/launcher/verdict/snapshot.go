@@ -40,7 +40,7 @@ func (s Snapshot) Overview(question job.Question) *job.Overview {
 	overview := job.NewOverview(s.Origin, "running", heading+s.whereabouts())
 	overview.Command, overview.Seconds = s.Command, s.Age.Round(time.Millisecond).Seconds()
 	if question.Ranks {
-		overview.Ranks = slices.AppendSeq(overview.Ranks, s.sightings())
+		overview.Ranks = slices.AppendSeq(overview.Ranks, s.rankOverviews())
 	}
 	return overview
 }
@@ -108,7 +108,7 @@ func (s Snapshot) whereabouts() string {
 
 	var places, stacks job.Groups
 	states := map[string]bool{}
-	for r := range s.sightings() {
+	for r := range s.rankOverviews() {
 		proc := job.Proc{Job: r.Job, Rank: r.Rank}
 		places.Add(r.Detail, proc)
 		states[r.State] = true
@@ -157,8 +157,8 @@ func indentStacks(stacks []string) (text string) {
 	return text
 }
 
-// sightings yields the ranks of the first job, and those of the spawned ones that still run.
-func (s Snapshot) sightings() iter.Seq[job.RankOverview] {
+// rankOverviews yields the ranks of the first job, and those of the spawned ones that still run.
+func (s Snapshot) rankOverviews() iter.Seq[job.RankOverview] {
 	seen := map[job.Proc]wire.RankFindings{}
 	for _, answer := range s.Answers {
 		for _, rank := range answer.Ranks {

@@ -125,8 +125,8 @@ func hasContainers(path string) bool {
 	return err == nil
 }
 
-// Sweep removes what this user's dead launches left on this node. A launch's files stay until EndContainers.
-func (a Area) Sweep() {
+// RemoveStale removes what this user's dead launches left on this node. A launch's files stay until EndContainers.
+func (a Area) RemoveStale() {
 	for _, path := range slices.DeleteFunc(a.Launches(), hasContainers) {
 		if dead := a.claimIfDead(path); dead != nil {
 			dead.Remove()

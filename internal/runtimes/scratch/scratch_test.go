@@ -26,7 +26,7 @@ func TestSweepTakesOnlyDeadLaunches(t *testing.T) {
 	decoy := prefix() + "0-decoy"
 	must(t, os.Symlink(precious, filepath.Join(area.Shared, decoy)))
 
-	Area{Temp: t.TempDir(), Shared: area.Shared}.Sweep()
+	Area{Temp: t.TempDir(), Shared: area.Shared}.RemoveStale()
 	if left := names(area.Temp); !slices.Equal(left, []string{filepath.Base(living.Path)}) {
 		t.Errorf("left %q", left)
 	}
@@ -43,12 +43,12 @@ func TestHeldDirectoryOutlastsItsMaker(t *testing.T) {
 	release := Hold(dir.Path)
 	must(t, dir.lock.Close())
 
-	area.Sweep()
+	area.RemoveStale()
 	if len(area.Launches()) != 1 {
 		t.Error("it was swept while it was held")
 	}
 	release()
-	area.Sweep()
+	area.RemoveStale()
 	if len(area.Launches()) != 0 {
 		t.Error("it was left")
 	}

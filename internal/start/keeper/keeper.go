@@ -74,10 +74,10 @@ func CleanUpAfter(table *proc.Table, keepDaemons bool) {
 		below = append(below, process.PID)
 	}
 
-	table.Sweep(keepDaemons)
+	table.KillOffspring(keepDaemons)
 	scratch.System().NoteAgentsDeath(below...)
 	EndContainersOfTheDead(table) // A child that the agent had just forked may have held the directory's lock.
-	scratch.System().Sweep()
+	scratch.System().RemoveStale()
 }
 
 // Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,
@@ -132,22 +132,22 @@ func keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) (f
 	status := supervise(agent, lifeline.Ours, news)
 	fate = "tutti's agent " + stderr.Settle(status, scratch.System().Temp, os.Stderr)
 	if status == 0 {
-		scratch.System().Sweep()
+		scratch.System().RemoveStale()
 		return "", nil
 	}
 	CleanUpAfter(table, options.KeepDaemons)
 	return fate, nil
 }
 
-// tidings are what a keeper waits for, besides its agent's end.
-type tidings struct {
+// signalSources are what a keeper waits for, besides its agent's end.
+type signalSources struct {
 	signals   chan os.Signal
 	fromSlurm <-chan sigaction.Arrival
 	forsaken  <-chan struct{}
 }
 
-func listen(options reexec.Options) (tidings, error) {
-	news := tidings{signals: ListenForSignals()}
+func listen(options reexec.Options) (signalSources, error) {
+	news := signalSources{signals: ListenForSignals()}
 	if options.Link == reexec.LinkStdout {
 		signal.Notify(news.signals, GiveUp)
 	}
@@ -167,7 +167,7 @@ func listen(options reexec.Options) (tidings, error) {
 }
 
 // supervise passes signals on until the agent has ended, or has been killed and is stuck in the kernel.
-func supervise(agent *proc.Process, lifeline *os.File, news tidings) syscall.WaitStatus {
+func supervise(agent *proc.Process, lifeline *os.File, news signalSources) syscall.WaitStatus {
 	for {
 		select {
 		case <-agent.Done():

@@ -124,7 +124,7 @@ func TestSignalsArePassedOnButGivingUpKills(t *testing.T) {
 		agent, signals := sleeper(t), make(chan os.Signal, 1)
 		signals <- sent
 
-		got := supervise(agent, nil, tidings{signals: signals})
+		got := supervise(agent, nil, signalSources{signals: signals})
 		if got.Signal() != want || agent.Wait() != got {
 			t.Errorf("after %v it %s", sent, job.Fate(got))
 		}
@@ -135,7 +135,7 @@ func TestAForsakenAgentIsKilled(t *testing.T) {
 	agent, forsaken := sleeper(t), make(chan struct{})
 	close(forsaken)
 
-	got := supervise(agent, nil, tidings{forsaken: forsaken})
+	got := supervise(agent, nil, signalSources{forsaken: forsaken})
 	if got.Signal() != syscall.SIGKILL || agent.Wait() != got {
 		t.Errorf("it %s", job.Fate(got))
 	}
@@ -153,7 +153,9 @@ func TestAfterSlurmsSIGTERMAnAgentMayOutlastItsParent(t *testing.T) {
 	}()
 	agent, ended := sleeper(t), make(chan syscall.WaitStatus)
 	fromSlurm, forsaken := make(chan sigaction.Arrival), make(chan struct{})
-	go func() { ended <- supervise(agent, lifeline.Ours, tidings{fromSlurm: fromSlurm, forsaken: forsaken}) }()
+	go func() {
+		ended <- supervise(agent, lifeline.Ours, signalSources{fromSlurm: fromSlurm, forsaken: forsaken})
+	}()
 
 	send := func(signal syscall.Signal) {
 		select {

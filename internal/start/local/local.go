@@ -141,7 +141,7 @@ func (c conn) settle(name string) string {
 	default:
 		// The agent may have died with its keeper.
 		keeper.EndContainersOfTheDead(c.method.Config.Processes)
-		scratch.System().Sweep()
+		scratch.System().RemoveStale()
 	}
 
 	var said strings.Builder

@@ -82,7 +82,7 @@ func TestSSHStandsInForASchedulersShellThatFails(t *testing.T) {
 		conn := connect(t, method, withScheduler(t, method, script))
 		conn.End(t.Context())
 
-		warnings, remote := conn.(start.Makeshift).Instead()
+		warnings, remote := conn.(start.Fallback).Instead()
 		if len(warnings) != 1 || !strings.Contains(warnings[0], "blaunch failed: "+reason) || !remote.Named {
 			t.Errorf("%s: got %q, %+v", script, warnings, remote)
 		}

@@ -31,7 +31,7 @@ type Table struct {
 	strangers map[int]bool
 	// forking has an entry for each fork in progress, with the unknown children that have been reaped since it began.
 	// Each is an orphan, or that fork's child, so quick that its pid was not yet recorded.
-	forking map[*Process]map[int]ending
+	forking map[*Process]map[int]exitRecord
 }
 
 // ForkThreads is how many children can be started at once.
@@ -45,7 +45,7 @@ func NewTable() (*Table, error) {
 	}
 	t := &Table{
 		forks: make(chan func(topo.Set)), born: make(chan struct{}, 1), reaped: make(chan struct{}, 1),
-		strangers: map[int]bool{}, children: map[int]*Process{}, forking: map[*Process]map[int]ending{},
+		strangers: map[int]bool{}, children: map[int]*Process{}, forking: map[*Process]map[int]exitRecord{},
 	}
 	if hasChildren() {
 		for _, info := range ownChildren() {
@@ -103,7 +103,7 @@ func (t *Table) fork(cmd Command, p *Process, home topo.Set) error {
 	}
 
 	t.mu.Lock()
-	t.forking[p] = map[int]ending{}
+	t.forking[p] = map[int]exitRecord{}
 	t.mu.Unlock()
 
 	pid, err := cmd.forkExec()
@@ -137,7 +137,7 @@ func (t *Table) reapLoop() {
 	}
 }
 
-type ending struct {
+type exitRecord struct {
 	status syscall.WaitStatus
 	used   job.Usage
 	ticked time.Duration
@@ -169,7 +169,7 @@ func (t *Table) reap(pid int) {
 		p.end(status)
 	case pid > 0:
 		for _, unknown := range t.forking {
-			unknown[pid] = ending{status, used, ticked}
+			unknown[pid] = exitRecord{status, used, ticked}
 		}
 	}
 }

@@ -137,11 +137,11 @@ func TestSweepFindsWhatLeftItsParentAndSession(t *testing.T) {
 	child, daemon := nextPID(t, lines), nextPID(t, lines)
 	parent.Wait()
 
-	table().Sweep(true)
+	table().KillOffspring(true)
 	if child.Alive() || !daemon.Alive() {
 		t.Errorf("sparing daemons, the child lives: %v, and the daemon: %v", child.Alive(), daemon.Alive())
 	}
-	table().Sweep(false)
+	table().KillOffspring(false)
 	if daemon.Alive() {
 		t.Error("the daemon lives")
 	}
@@ -149,7 +149,7 @@ func TestSweepFindsWhatLeftItsParentAndSession(t *testing.T) {
 
 func TestOnlyHandlersInTheGroupAreCatchers(t *testing.T) {
 	parent, lines := script(t, `sleep 1000 & sh -c 'trap exit USR1; echo $$; sleep 1000 & wait' & wait`, nil)
-	defer table().Sweep(false)
+	defer table().KillOffspring(false)
 	catcher := nextPID(t, lines)
 
 	got := Catchers(syscall.SIGUSR1, map[int]bool{parent.PID: true})

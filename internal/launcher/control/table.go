@@ -88,8 +88,8 @@ func (j *life) count(r *rank, change int) {
 
 func (r *rank) inMPI() bool { return r.stage == joined || r.stage == finalizing }
 
-// ledger is the jobs of a launch.
-type ledger struct {
+// rankTable is the jobs of a launch.
+type rankTable struct {
 	jobs map[job.ID]*life
 	// active holds the jobs that still have ranks.
 	active map[job.ID]*life
@@ -100,12 +100,12 @@ type ledger struct {
 	orphans map[job.Proc]*life
 }
 
-func newLedger() ledger {
-	return ledger{jobs: map[job.ID]*life{}, active: map[job.ID]*life{}, orphans: map[job.Proc]*life{}}
+func newRankTable() rankTable {
+	return rankTable{jobs: map[job.ID]*life{}, active: map[job.ID]*life{}, orphans: map[job.Proc]*life{}}
 }
 
 // find returns nil for a rank that is unknown or forgotten.
-func (l *ledger) find(proc job.Proc) (*life, *rank) {
+func (l *rankTable) find(proc job.Proc) (*life, *rank) {
 	j := l.jobs[proc.Job]
 	if j == nil || proc.Rank < 0 || proc.Rank >= len(j.ranks) {
 		return nil, nil
@@ -113,7 +113,7 @@ func (l *ledger) find(proc job.Proc) (*life, *rank) {
 	return j, &j.ranks[proc.Rank]
 }
 
-func (l *ledger) strandedAt() (next time.Time) {
+func (l *rankTable) strandedAt() (next time.Time) {
 	for _, j := range l.active {
 		next = deadlines.Earliest(next, j.strandedAt, j.desertedAt)
 	}
@@ -140,8 +140,8 @@ type RankState struct {
 // Ranks yields the state of every rank that is not forgotten, job by job.
 func (c *Core) Ranks() iter.Seq[RankState] {
 	return func(yield func(RankState) bool) {
-		for _, id := range slices.Sorted(maps.Keys(c.ledger.jobs)) {
-			j := c.ledger.jobs[id]
+		for _, id := range slices.Sorted(maps.Keys(c.rankTable.jobs)) {
+			j := c.rankTable.jobs[id]
 			for i, node := range j.layout.All() {
 				state := j.ranks[i].state(job.Proc{Job: id, Rank: i}, node)
 				if j.footprints != nil {
@@ -165,18 +165,20 @@ func (r rank) state(proc job.Proc, node int) RankState {
 
 // Running reports whether a rank has yet to end.
 func (c *Core) Running(proc job.Proc) bool {
-	_, r := c.ledger.find(proc)
+	_, r := c.rankTable.find(proc)
 	return r != nil && !r.ended
 }
 
 // HasJoined reports whether a rank has begun MPI_Init.
 func (c *Core) HasJoined(proc job.Proc) bool {
-	_, r := c.ledger.find(proc)
+	_, r := c.rankTable.find(proc)
 	return r != nil && r.stage != unjoined
 }
 
 // Blames reports whether a rank of a job has failed, so that the verdict may want its last words.
-func (c *Core) Blames(id job.ID) bool { return c.ledger.jobs[id] != nil && c.ledger.jobs[id].blamed }
+func (c *Core) Blames(id job.ID) bool {
+	return c.rankTable.jobs[id] != nil && c.rankTable.jobs[id].blamed
+}
 
 // Live returns the number of ranks that have yet to end.
-func (c *Core) Live() int { return c.ledger.live }
+func (c *Core) Live() int { return c.rankTable.live }

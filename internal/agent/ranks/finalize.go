@@ -10,9 +10,9 @@ import (
 // mournerInterval is the time between two looks at the ranks.
 const mournerInterval = time.Second
 
-// mourners finds the ranks that are in MPI_Finalize after a peer has died. MPICH 4.0 and Intel MPI wait there for the
+// finalizeWatcher finds the ranks that are in MPI_Finalize after a peer has died. MPICH 4.0 and Intel MPI wait there for the
 // dead by their own means, and tell the launcher nothing. So may Open MPI, on a communicator that spans jobs.
-type mourners struct {
+type finalizeWatcher struct {
 	set *Set
 	// reported holds the ranks that have been found, by the jobs that have lost one.
 	reported map[job.ID]map[int]bool
@@ -22,11 +22,11 @@ type mourners struct {
 	finder stacks.CallFinder
 }
 
-func newMourners(set *Set) mourners {
-	return mourners{set: set, reported: map[job.ID]map[int]bool{}}
+func newFinalizeWatcher(set *Set) finalizeWatcher {
+	return finalizeWatcher{set: set, reported: map[job.ID]map[int]bool{}}
 }
 
-func (m *mourners) watch(id job.ID) {
+func (m *finalizeWatcher) watch(id job.ID) {
 	if m.reported[id] == nil {
 		m.reported[id] = map[int]bool{}
 	}
@@ -36,18 +36,18 @@ func (m *mourners) watch(id job.ID) {
 	}
 }
 
-func (m *mourners) watchAll() {
+func (m *finalizeWatcher) watchAll() {
 	m.everyJob = true
 	for id := range m.set.jobs {
 		m.watch(id)
 	}
 }
 
-func (m *mourners) lookLater() {
+func (m *finalizeWatcher) lookLater() {
 	time.AfterFunc(mournerInterval, func() { m.set.config.Host.Post(m.look) })
 }
 
-func (m *mourners) look() {
+func (m *finalizeWatcher) look() {
 	pids := map[job.Proc]int{}
 	for _, r := range m.set.running() {
 		if reported, bereaved := m.reported[r.proc.Job]; bereaved && !reported[r.proc.Rank] {
@@ -69,7 +69,7 @@ func (m *mourners) look() {
 	}()
 }
 
-func (m *mourners) found(rank job.Proc) {
+func (m *finalizeWatcher) found(rank job.Proc) {
 	if reported := m.reported[rank.Job]; reported != nil {
 		reported[rank.Rank] = true
 		m.set.Report(job.Event{Kind: job.Finalizing, Proc: rank})

@@ -14,12 +14,12 @@ import (
 // member is a client whose messages the test reads.
 type member struct {
 	*client
-	t     *testing.T
-	forum *forum
-	heard chan *wire.Pool
+	t           *testing.T
+	sharedNames *sharedNames
+	heard       chan *wire.Pool
 }
 
-func join(t *testing.T, f *forum, name string) member {
+func join(t *testing.T, f *sharedNames, name string) member {
 	ours, theirs := net.Pipe()
 	m := member{&client{link: wire.New(ours, link.Options{Window: 1})}, t, f, make(chan *wire.Pool, 16)}
 	far := wire.New(theirs, link.Options{Window: 1})
@@ -31,7 +31,7 @@ func join(t *testing.T, f *forum, name string) member {
 	return m
 }
 
-func (m member) say(message wire.Pool) { m.forum.take(m.client, &message) }
+func (m member) say(message wire.Pool) { m.sharedNames.take(m.client, &message) }
 
 func (m member) ask(operation job.Operation, key string) {
 	request := job.Request{Operation: operation, From: job.Proc{Job: job.First}, Names: []job.Name{{Key: key}}, Wait: time.Hour}
@@ -40,7 +40,7 @@ func (m member) ask(operation job.Operation, key string) {
 
 // connected returns two launches that have met, and the ID under which each knows the other.
 func connected(t *testing.T) (a, b member, aToB, bToA job.ID) {
-	f := new(newForum())
+	f := new(newSharedNames())
 	a, b = join(t, f, "a"), join(t, f, "b")
 	introduce := func(publisher, reader member, key, name string) job.ID {
 		reader.ask(job.Lookup, key)
@@ -80,7 +80,7 @@ func TestNobodyWaitsForALaunchThatHasLeft(t *testing.T) {
 		t.Errorf("its owner is asked for %+v", asked)
 	}
 
-	a.forum.leave(b.client)
+	a.sharedNames.leave(b.client)
 	fence, fetch, forgotten := (<-a.heard).Fence, (<-a.heard).Fetch, (<-a.heard).Forget
 	if !fence.Failed || fetch.Ticket != 7 || !fetch.Reply || fetch.Found || forgotten != bToA {
 		t.Errorf("got %+v, %+v and %v", fence, fetch, forgotten)
@@ -90,14 +90,14 @@ func TestNobodyWaitsForALaunchThatHasLeft(t *testing.T) {
 	if late := (<-a.heard).Fence; !late.Failed {
 		t.Errorf("got %+v", late)
 	}
-	a.forum.leave(a.client)
-	if f := a.forum; len(f.entries)+len(f.own)+len(f.guests)+len(f.fetches) > 0 {
+	a.sharedNames.leave(a.client)
+	if f := a.sharedNames; len(f.entries)+len(f.own)+len(f.guests)+len(f.fetches) > 0 {
 		t.Errorf("%+v is left", f)
 	}
 }
 
 func TestAnOrdinaryNameIntroducesNobody(t *testing.T) {
-	f := new(newForum())
+	f := new(newSharedNames())
 	a, b := join(t, f, "a"), join(t, f, "b")
 	a.ask(job.Publish, "service")
 	b.ask(job.Lookup, "service")

@@ -75,11 +75,11 @@ func TestSocketOwner(t *testing.T) {
 func TestTheDoormanDropsOnlyStrangersAtItsOwnPorts(t *testing.T) {
 	for _, uid := range users() {
 		caller, accepted := connectAs(t, uid)
-		if slices.ContainsFunc(tcpSockets(), doorman{}.dropIfStranger) {
+		if slices.ContainsFunc(tcpSockets(), peerFilter{}.dropIfStranger) {
 			t.Errorf("uid %d was dropped from another port", uid)
 		}
 
-		d := doorman{ports: map[uint16]int{addressOf(accepted).Port(): -1}}
+		d := peerFilter{ports: map[uint16]int{addressOf(accepted).Port(): -1}}
 		for _, fd := range tcpSockets() {
 			d.dropIfStranger(fd)
 		}

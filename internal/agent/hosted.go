@@ -10,8 +10,8 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-// guests are the agents that a pool's daemon has started for jobs, by the numbers of their tunnels.
-type guests map[uint64]hosted
+// hostedAgents are the agents that a pool's daemon has started for jobs, by the numbers of their tunnels.
+type hostedAgents map[uint64]hosted
 
 type hosted struct {
 	end *tunnel.End
@@ -21,9 +21,9 @@ type hosted struct {
 }
 
 func (a *agent) fromTunnel(m *wire.Tunnel) {
-	end := a.guests[m.ID].end
+	end := a.hostedAgents[m.ID].end
 	switch {
-	case m.Open != nil && !a.ending.begun:
+	case m.Open != nil && !a.departure.begun:
 		a.host(m.ID, *m.Open)
 	case end == nil:
 	case m.Close: // the client has gone, and an agent that no longer reads must not keep its cores
@@ -43,14 +43,14 @@ func (a *agent) host(id uint64, guest wire.Guest) {
 	if a.setup.Traits.InStep {
 		h.signals = make(chan syscall.Signal, sigaction.Last)
 	}
-	a.guests[id] = h
+	a.hostedAgents[id] = h
 
-	a.ending.busy.Go(func() {
+	a.departure.busy.Go(func() {
 		fate := carry(h.end, a.options.Guests(guest, h.signals))
 		send(wire.Tunnel{Ended: &wire.Fate{Node: node, Text: fate}})
 		a.Post(func() {
-			delete(a.guests, id)
-			a.endVigilIfIdle()
+			delete(a.hostedAgents, id)
+			a.endOrphanGraceIfIdle()
 		})
 	})
 }
@@ -66,7 +66,7 @@ func carry(end *tunnel.End, method start.Method) (fate string) {
 }
 
 // pass gives each guest a signal of Slurm's, unless as many as there are kinds still wait for it.
-func (g guests) pass(signal syscall.Signal) {
+func (g hostedAgents) pass(signal syscall.Signal) {
 	for _, h := range g {
 		select {
 		case h.signals <- signal:
@@ -76,14 +76,14 @@ func (g guests) pass(signal syscall.Signal) {
 }
 
 // dismiss cuts the guests off, whereupon they end like any agent that has lost its parent.
-func (g guests) dismiss() {
+func (g hostedAgents) dismiss() {
 	for _, h := range g {
 		h.end.Cut()
 	}
 }
 
 // dismissAtSilence cuts off the guests that must not outlast a silent pool.
-func (g guests) dismissAtSilence() {
+func (g hostedAgents) dismissAtSilence() {
 	for _, h := range g {
 		if h.endsAtSilence {
 			h.end.Cut()

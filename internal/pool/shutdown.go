@@ -16,8 +16,8 @@ const (
 	daemonsLimit = 15 * time.Second
 )
 
-// ending is how far a pool has got with it. It stops its jobs, waits for them, dismisses its daemons and waits for those.
-type ending struct {
+// shutdown is how far a pool has got with it. It stops its jobs, waits for them, dismisses its daemons and waits for those.
+type shutdown struct {
 	begun, dismissed, over bool
 	// due is when the present wait ends.
 	due time.Time
@@ -72,9 +72,9 @@ func errEnded() *job.Failure {
 }
 
 func (p *Pool) beginEnding() {
-	p.ending.begun = true
-	if !p.ending.dismissed {
-		p.ending.due = time.Now().Add(p.options.Command.Grace + clientsLimit)
+	p.shutdown.begun = true
+	if !p.shutdown.dismissed {
+		p.shutdown.due = time.Now().Add(p.options.Command.Grace + clientsLimit)
 	}
 	for _, c := range p.jobs.clients {
 		if c.waits() {
@@ -86,7 +86,7 @@ func (p *Pool) beginEnding() {
 }
 
 func (p *Pool) advance(now time.Time) {
-	e := &p.ending
+	e := &p.shutdown
 	switch overdue := !now.Before(e.due); {
 	case !e.begun:
 	case !e.dismissed && overdue && p.slurmDecides():
@@ -99,9 +99,9 @@ func (p *Pool) advance(now time.Time) {
 }
 
 func (p *Pool) dismiss(now time.Time) {
-	if p.ending.dismissed {
+	if p.shutdown.dismissed {
 		return
 	}
-	p.ending.dismissed, p.ending.due = true, now.Add(p.options.Command.Remote.Timeout+daemonsLimit)
+	p.shutdown.dismissed, p.shutdown.due = true, now.Add(p.options.Command.Remote.Timeout+daemonsLimit)
 	p.fleet.ShutDown(wire.Shutdown{})
 }

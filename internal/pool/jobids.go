@@ -8,9 +8,9 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-// directory gives the jobs of all launches IDs of the pool's own, since each launch counts its jobs from 1.
+// jobIDs gives the jobs of all launches IDs of the pool's own, since each launch counts its jobs from 1.
 // A launch knows the others' jobs, its guests, by those.
-type directory struct {
+type jobIDs struct {
 	entries map[job.ID]*entry
 	// own maps each client's IDs to the pool's, and guests holds the others' jobs that it knows.
 	own    map[*client]map[job.ID]job.ID
@@ -26,14 +26,14 @@ type entry struct {
 	hosts   map[*client]bool
 }
 
-func newDirectory() directory {
-	return directory{
+func newJobIDs() jobIDs {
+	return jobIDs{
 		entries: map[job.ID]*entry{}, own: map[*client]map[job.ID]job.ID{}, guests: map[*client]map[job.ID]bool{},
 	}
 }
 
 // enter returns the pool's ID for one that a client uses.
-func (d *directory) enter(c *client, id job.ID) job.ID {
+func (d *jobIDs) enter(c *client, id job.ID) job.ID {
 	if id >= wire.FirstGuest {
 		return id
 	}
@@ -49,14 +49,14 @@ func (d *directory) enter(c *client, id job.ID) job.ID {
 }
 
 // idFor is the inverse of enter.
-func (d *directory) idFor(c *client, id job.ID) job.ID {
+func (d *jobIDs) idFor(c *client, id job.ID) job.ID {
 	if e := d.entries[id]; e != nil && e.client == c {
 		return e.own
 	}
 	return id
 }
 
-func (d *directory) describe(c *client, outlines []wire.Outline) {
+func (d *jobIDs) describe(c *client, outlines []wire.Outline) {
 	for _, outline := range outlines {
 		outline.Job = d.enter(c, outline.Job)
 		if e := d.entries[outline.Job]; e != nil {
@@ -67,7 +67,7 @@ func (d *directory) describe(c *client, outlines []wire.Outline) {
 
 // introduce tells one client of all the jobs that another knows, any of which may be in its communicator.
 // It returns the last that is new to it, or 0.
-func (d *directory) introduce(known, to *client) (last job.ID) {
+func (d *jobIDs) introduce(known, to *client) (last job.ID) {
 	ids := slices.AppendSeq(slices.Collect(maps.Values(d.own[known])), maps.Keys(d.guests[known]))
 	slices.Sort(ids)
 
@@ -85,7 +85,7 @@ func (d *directory) introduce(known, to *client) (last job.ID) {
 }
 
 // remove tells those who know of a job that it has ended.
-func (d *directory) remove(id job.ID) {
+func (d *jobIDs) remove(id job.ID) {
 	e := d.entries[id]
 	if e == nil {
 		return
@@ -99,7 +99,7 @@ func (d *directory) remove(id job.ID) {
 }
 
 // dismiss follows the removal of a client's own jobs.
-func (d *directory) dismiss(c *client) {
+func (d *jobIDs) dismiss(c *client) {
 	for id := range d.guests[c] {
 		delete(d.entries[id].hosts, c)
 	}

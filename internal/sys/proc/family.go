@@ -121,12 +121,12 @@ func Catchers(signal syscall.Signal, groups map[int]bool) []Info {
 	})
 }
 
-// Sweep kills every descendant but the helpers and, on request, those that have left the session.
+// KillOffspring kills every descendant but the helpers and, on request, those that have left the session.
 // It returns the ones that would not die.
 //
 // Only direct children are signalled, because only their pids are safe from reuse. Their own children
 // are adopted as they die, and fall in the next round.
-func (t *Table) Sweep(keepDaemons bool) []Info {
+func (t *Table) KillOffspring(keepDaemons bool) []Info {
 	session, _ := unix.Getsid(0)
 	limit := time.After(sweepLimit)
 	for hasChildren() {

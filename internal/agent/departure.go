@@ -19,9 +19,9 @@ import (
 // busyLimit is how long a launch that has failed waits for a start in progress. The keeper then cleans up instead.
 const busyLimit = 3 * time.Second
 
-// ending is how far an agent has got with leaving. It waits for its own work, cleans up and sends the last output,
+// departure is how far an agent has got with leaving. It waits for its own work, cleans up and sends the last output,
 // waits for the agents below, says goodbye, and exits when the parent has closed the link.
-type ending struct {
+type departure struct {
 	// stopping is closed when the launcher has begun to stop the job, and orphaned when the parent's link has ended.
 	stopping, orphaned chan struct{}
 	stop               func()
@@ -37,30 +37,30 @@ type ending struct {
 	err  error
 }
 
-func newEnding() ending {
+func newDeparture() departure {
 	stopping := make(chan struct{})
 	patient, losePatience := context.WithCancel(context.Background())
-	return ending{
+	return departure{
 		stopping: stopping, orphaned: make(chan struct{}), stop: sync.OnceFunc(func() { close(stopping) }),
 		patient: patient, losePatience: losePatience,
 	}
 }
 
 func (a *agent) parentLost(reason error) {
-	close(a.ending.orphaned)
-	a.ending.parentGone = true
+	close(a.departure.orphaned)
+	a.departure.parentGone = true
 	if a.setup == nil {
-		a.ending.over = true
+		a.departure.over = true
 		return
 	}
 
 	a.tree.Close()
 	a.stdin.stop()
-	a.guests.dismiss()
+	a.hostedAgents.dismiss()
 	// A launcher that Slurm has killed closes its links, so silence is no reason to wait for Slurm's signal.
-	mayBeSlurm := !errors.Is(reason, link.ErrSilent) || !a.vigil.warnedAt.IsZero()
+	mayBeSlurm := !errors.Is(reason, link.ErrSilent) || !a.orphanGrace.warnedAt.IsZero()
 	if a.setup.Traits.OfStep() && !a.setup.Traits.Tasks && a.ranks != nil && mayBeSlurm {
-		a.beginVigil()
+		a.beginOrphanGrace()
 	} else {
 		a.killAll()
 	}
@@ -68,14 +68,14 @@ func (a *agent) parentLost(reason error) {
 }
 
 func (a *agent) killAll() {
-	a.ending.losePatience()
+	a.departure.losePatience()
 	a.signal(wire.Signal{Signal: syscall.SIGKILL, Stop: true})
 	a.shutDown(wire.Shutdown{Failed: true})
 }
 
-// vigil is the time for which an agent in a Slurm step outlasts its parent. Slurm kills a cancelled job's script, and
+// orphanGrace is the time for which an agent in a Slurm step outlasts its parent. Slurm kills a cancelled job's script, and
 // with it the launcher, long before it kills the ranks.
-type vigil struct {
+type orphanGrace struct {
 	begun bool
 	// warnedAt is when Slurm first sent SIGTERM.
 	warnedAt time.Time
@@ -84,64 +84,64 @@ type vigil struct {
 	takeover *takeover.Node
 }
 
-// beginVigil waits for Slurm's SIGTERM, which may reach this node after the launcher's.
-func (a *agent) beginVigil() {
-	a.vigil.begun, a.vigil.alarm = true, time.After(echo.Window)
+// beginOrphanGrace waits for Slurm's SIGTERM, which may reach this node after the launcher's.
+func (a *agent) beginOrphanGrace() {
+	a.orphanGrace.begun, a.orphanGrace.alarm = true, time.After(echo.Window)
 	a.takeOverIfDue()
-	a.endVigilIfIdle()
+	a.endOrphanGraceIfIdle()
 }
 
 // takeOverIfDue lets the ranks finish without a launcher, once both its loss and Slurm's SIGTERM are known.
 func (a *agent) takeOverIfDue() {
-	if !a.vigil.begun || a.vigil.warnedAt.IsZero() {
+	if !a.orphanGrace.begun || a.orphanGrace.warnedAt.IsZero() {
 		return
 	}
-	a.vigil.takeover.Begin()
+	a.orphanGrace.takeover.Begin()
 	a.tree.Isolate()
 	a.waiting.isolate()
 }
 
-func (a *agent) checkVigil() {
-	rules, warnedAt := a.setup.Signals, a.vigil.warnedAt
+func (a *agent) checkOrphanGrace() {
+	rules, warnedAt := a.setup.Signals, a.orphanGrace.warnedAt
 	left := time.Until(warnedAt.Add(a.setup.Grace))
 	switch {
 	case warnedAt.IsZero(), rules.GraceStated && left <= 0:
 		a.killAll()
 	case rules.GraceStated:
-		a.vigil.alarm = time.After(left)
+		a.orphanGrace.alarm = time.After(left)
 	}
 }
 
-func (a *agent) endVigilIfIdle() {
+func (a *agent) endOrphanGraceIfIdle() {
 	// A node whose ranks have all ended still has its part in the verdict and the report.
-	undecided := a.vigil.takeover != nil && a.vigil.warnedAt.IsZero()
-	if a.vigil.begun && !undecided && a.ranks.Idle() && len(a.guests) == 0 {
-		a.ending.stop()
+	undecided := a.orphanGrace.takeover != nil && a.orphanGrace.warnedAt.IsZero()
+	if a.orphanGrace.begun && !undecided && a.ranks.Idle() && len(a.hostedAgents) == 0 {
+		a.departure.stop()
 		a.shutDown(wire.Shutdown{Failed: true, Hurried: true, Grace: job.CatchersLimit})
 	}
 }
 
 // giveUp has the parent drop this node. The keeper cleans up once the agent has exited.
 func (a *agent) giveUp(step string) {
-	a.ending.stuck, a.ending.err = true, ErrStuck
+	a.departure.stuck, a.departure.err = true, ErrStuck
 	a.send(&wire.Message{Stuck: step})
 	a.exitIfDone()
 }
 
 func (a *agent) shutDown(order wire.Shutdown) {
-	if a.ending.begun {
+	if a.departure.begun {
 		return
 	}
-	a.ending.begun = true
-	a.guests.dismiss()
+	a.departure.begun = true
+	a.hostedAgents.dismiss()
 
 	go func() {
-		abandoned := order.Failed && !deadlines.WaitFor(&a.ending.busy, busyLimit)
+		abandoned := order.Failed && !deadlines.WaitFor(&a.departure.busy, busyLimit)
 		if abandoned {
-			a.Post(func() { a.ending.over, a.ending.err = true, ErrStuck })
+			a.Post(func() { a.departure.over, a.departure.err = true, ErrStuck })
 			return
 		}
-		a.ending.busy.Wait()
+		a.departure.busy.Wait()
 		// What those goroutines have posted comes first.
 		a.Post(func() { go a.cleanUp(order, a.lastLook()) })
 	}()
@@ -149,7 +149,7 @@ func (a *agent) shutDown(order wire.Shutdown) {
 
 // awaitChildren gives even filters only the order's grace period if that is hurried.
 func (a *agent) awaitChildren(order wire.Shutdown) {
-	ctx := a.ending.patient
+	ctx := a.departure.patient
 	if order.Hurried {
 		var cancel context.CancelFunc
 		ctx, cancel = deadlines.WithLimit(ctx, order.Grace)
@@ -186,7 +186,7 @@ func (a *agent) cleanUp(order wire.Shutdown, lastLook func()) {
 	}
 
 	a.Post(func() {
-		a.ending.clean = true
+		a.departure.clean = true
 		a.leaveIfDone()
 	})
 }
@@ -199,7 +199,7 @@ func (a *agent) removeRemains() {
 			a.Post(func() { a.Warn(warning) })
 		}
 	}
-	a.options.Table.Sweep(keepDaemons)
+	a.options.Table.KillOffspring(keepDaemons)
 	a.joinedTasks.Dismiss(keepDaemons)
 	if a.node != nil {
 		defer a.watchdog.step("removing the job's files")()
@@ -209,10 +209,10 @@ func (a *agent) removeRemains() {
 
 // leaveIfDone says goodbye once this node is clean and the agents below have gone, after their last output.
 func (a *agent) leaveIfDone() {
-	if !a.ending.clean || !a.tree.Gone() || a.ending.leaving {
+	if !a.departure.clean || !a.tree.Gone() || a.departure.leaving {
 		return
 	}
-	a.ending.leaving = true
+	a.departure.leaving = true
 
 	go func() {
 		a.streams.finishRelay()
@@ -220,7 +220,7 @@ func (a *agent) leaveIfDone() {
 		a.stdin.finish()
 		a.Post(func() {
 			a.send(&wire.Message{Bye: true})
-			a.ending.saidBye = true
+			a.departure.saidBye = true
 			a.exitIfDone()
 		})
 	}()
@@ -228,6 +228,6 @@ func (a *agent) leaveIfDone() {
 
 // exitIfDone lets the parent close first. Closing a socket with unread data can destroy what was sent on it.
 func (a *agent) exitIfDone() {
-	e := &a.ending
+	e := &a.departure
 	e.over = e.over || e.parentGone && (e.saidBye || e.stuck)
 }

@@ -10,15 +10,15 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-// outlook is what an agent with ranks does beside them: it passes on the questions of tutti status, and watches files.
-type outlook struct {
+// statusRelay is what an agent with ranks does beside them: it passes on the questions of tutti status, and watches files.
+type statusRelay struct {
 	// stop is set once it is open.
 	stop    func()
 	tickets uint64
 	asked   map[uint64]chan<- *job.Overview
 }
 
-func (o *outlook) open(a *agent) {
+func (o *statusRelay) open(a *agent) {
 	if o.stop != nil {
 		return
 	}
@@ -48,14 +48,14 @@ func (o *outlook) open(a *agent) {
 	}
 }
 
-func (o *outlook) close() {
+func (o *statusRelay) close() {
 	if o.stop != nil {
 		o.stop()
 	}
 }
 
 // relay runs off the loop.
-func (o *outlook) relay(ctx context.Context, a *agent, post func(func()), question job.Question) *job.Overview {
+func (o *statusRelay) relay(ctx context.Context, a *agent, post func(func()), question job.Question) *job.Overview {
 	if !question.Concerns(a.setup.Origin) {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (o *outlook) relay(ctx context.Context, a *agent, post func(func()), questi
 	}
 }
 
-func (o *outlook) replied(reply *wire.Reply) {
+func (o *statusRelay) replied(reply *wire.Reply) {
 	if answer := o.asked[reply.Ticket]; answer != nil {
 		delete(o.asked, reply.Ticket)
 		answer <- reply.Overview

@@ -15,17 +15,17 @@ import (
 const (
 	// gatherTime lets the connections of a starting job be looked at together.
 	gatherTime = 200 * time.Millisecond
-	// After a stranger has come, the doorman looks every alertPause for alertTime. libpmix may accept the next
+	// After a stranger has come, the filter looks every alertPause for alertTime. libpmix may accept the next
 	// connection only when the one before has been dropped.
 	alertPause = time.Millisecond
 	alertTime  = time.Second
 )
 
-// doorman drops other users' connections to libpmix's port. libpmix reads a new connection's first message with a
+// peerFilter drops other users' connections to libpmix's port. libpmix reads a new connection's first message with a
 // blocking call on its only thread, before any check, so one idle connection would stall every rank.
 //
 // The kernel signals each new connection, so a running job pays nothing for this.
-type doorman struct {
+type peerFilter struct {
 	// ports maps the port of each of libpmix's listeners to its descriptor.
 	ports map[uint16]int
 }
@@ -33,7 +33,7 @@ type doorman struct {
 // postDoorman guards the listeners that are not among those known before the server started. It lasts as long as the
 // server, and so as the process.
 func postDoorman(before map[uint16]int) {
-	d := doorman{ports: listeners()}
+	d := peerFilter{ports: listeners()}
 	knocks := make(chan os.Signal, 1)
 	signal.Notify(knocks, syscall.SIGIO)
 	for port, fd := range d.ports {
@@ -78,7 +78,7 @@ func signalArrivals(fd int) {
 }
 
 // queued reports whether a connection has yet to be accepted, and so cannot be looked at.
-func (d doorman) queued() bool {
+func (d peerFilter) queued() bool {
 	var polls []unix.PollFd
 	for _, fd := range d.ports {
 		polls = append(polls, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
@@ -88,7 +88,7 @@ func (d doorman) queued() bool {
 }
 
 // clear returns when no stranger has been seen for a while.
-func (d doorman) clear() {
+func (d peerFilter) clear() {
 	var lastSeen time.Time
 	for {
 		for _, fd := range tcpSockets() {
@@ -103,7 +103,7 @@ func (d doorman) clear() {
 	}
 }
 
-func (d doorman) dropIfStranger(number int) bool {
+func (d peerFilter) dropIfStranger(number int) bool {
 	// libpmix may close its descriptor at any time, and the number may then be a rank's.
 	fd, err := unix.FcntlInt(uintptr(number), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {

@@ -28,20 +28,20 @@ type fetch struct {
 	wire.Fetch
 }
 
-// forum is what the jobs of a pool share: published names, and the fences and fetches of those that have connected.
-type forum struct {
-	directory
+// sharedNames is what the jobs of a pool share: published names, and the fences and fetches of those that have connected.
+type sharedNames struct {
+	jobIDs
 	names   exchange.Names[asker]
 	fences  *exchange.Fences[*client]
 	fetches map[uint64]fetch
 	tickets uint64
 }
 
-func newForum() forum {
-	return forum{directory: newDirectory(), fences: exchange.NewFences[*client](poolsPlace), fetches: map[uint64]fetch{}}
+func newSharedNames() sharedNames {
+	return sharedNames{jobIDs: newJobIDs(), fences: exchange.NewFences[*client](poolsPlace), fetches: map[uint64]fetch{}}
 }
 
-func (f *forum) take(c *client, m *wire.Pool) {
+func (f *sharedNames) take(c *client, m *wire.Pool) {
 	switch {
 	case m.Name != nil:
 		request := m.Name.Request
@@ -62,7 +62,7 @@ func (f *forum) take(c *client, m *wire.Pool) {
 
 // reply first introduces the launch whose name has been found, if that wants to connect. It gives the asker as
 // the name's owner, which no library reads.
-func (f *forum) reply(replies []exchange.Reply[asker]) {
+func (f *sharedNames) reply(replies []exchange.Reply[asker]) {
 	for _, reply := range replies {
 		to := reply.Ticket
 		for i, name := range reply.Names {
@@ -76,10 +76,10 @@ func (f *forum) reply(replies []exchange.Reply[asker]) {
 	}
 }
 
-func (f *forum) expire(now time.Time) { f.reply(f.names.Expire(now)) }
+func (f *sharedNames) expire(now time.Time) { f.reply(f.names.Expire(now)) }
 
 // gather takes one launch's part in a fence.
-func (f *forum) gather(c *client, own job.Fence) {
+func (f *sharedNames) gather(c *client, own job.Fence) {
 	part := own
 	part.Members = renumber(own.Members, func(id job.ID) job.ID { return f.enter(c, id) })
 	expected := map[*client]bool{}
@@ -99,7 +99,7 @@ func (f *forum) gather(c *client, own job.Fence) {
 	}
 }
 
-func (f *forum) release(result job.Fence) {
+func (f *sharedNames) release(result job.Fence) {
 	for _, c := range f.fences.Release(result) {
 		own := result
 		own.Members = renumber(result.Members, func(id job.ID) job.ID { return f.idFor(c, id) })
@@ -116,7 +116,7 @@ func renumber(members []job.Proc, id func(job.ID) job.ID) []job.Proc {
 	return exchange.InOrder(members)
 }
 
-func (f *forum) fetch(c *client, asked wire.Fetch) {
+func (f *sharedNames) fetch(c *client, asked wire.Fetch) {
 	f.tickets++
 	f.fetches[f.tickets] = fetch{c, asked}
 	owner := f.entries[asked.Proc.Job]
@@ -129,7 +129,7 @@ func (f *forum) fetch(c *client, asked wire.Fetch) {
 	owner.client.tell(wire.Pool{Fetch: &asked})
 }
 
-func (f *forum) fetched(ticket uint64, data []byte, found bool) {
+func (f *sharedNames) fetched(ticket uint64, data []byte, found bool) {
 	asked, open := f.fetches[ticket]
 	if open {
 		delete(f.fetches, ticket)
@@ -139,7 +139,7 @@ func (f *forum) fetched(ticket uint64, data []byte, found bool) {
 }
 
 // forget ends all waits for a job that has ended.
-func (f *forum) forget(id job.ID) {
+func (f *sharedNames) forget(id job.ID) {
 	f.names.Forget(id)
 	for _, failed := range f.fences.Forget(id) {
 		f.release(failed)
@@ -153,7 +153,7 @@ func (f *forum) forget(id job.ID) {
 }
 
 // leave forgets a client's jobs, the guests that it was told of and the fetches that it has asked for.
-func (f *forum) leave(c *client) {
+func (f *sharedNames) leave(c *client) {
 	maps.DeleteFunc(f.fetches, func(_ uint64, asked fetch) bool { return asked.asker == c })
 	for _, id := range f.own[c] {
 		f.forget(id)

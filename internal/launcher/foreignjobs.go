@@ -8,9 +8,9 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-// guests is a launch's side of its connections to others in its pool. Their jobs are launched here with no rank, on
+// foreignJobs is a launch's side of its connections to others in its pool. Their jobs are launched here with no rank, on
 // nodes that are numbered after the launch's own. The tree then passes up whatever is for them.
-type guests struct {
+type foreignJobs struct {
 	pool    Pool
 	fleet   *fleet.Fleet
 	dynamic *spawn.Core
@@ -18,14 +18,14 @@ type guests struct {
 }
 
 // inbox is nil outside a pool.
-func (g guests) inbox() <-chan *wire.Pool {
+func (g foreignJobs) inbox() <-chan *wire.Pool {
 	if g.pool == nil {
 		return nil
 	}
 	return g.pool.Inbox()
 }
 
-func (g guests) share(order spawn.Share) {
+func (g foreignJobs) share(order spawn.Share) {
 	if order.Outlines != nil {
 		g.pool.Tell(wire.Pool{Outlines: order.Outlines})
 	}
@@ -33,13 +33,13 @@ func (g guests) share(order spawn.Share) {
 }
 
 // fromTree takes a part of a fence, or a fetch, that is for no node of this launch.
-func (g guests) fromTree(m *wire.Message) {
+func (g foreignJobs) fromTree(m *wire.Message) {
 	if g.pool != nil {
 		g.pool.Tell(wire.Pool{Fence: m.Part, Fetch: m.Fetch})
 	}
 }
 
-func (g guests) fromPool(m *wire.Pool) {
+func (g foreignJobs) fromPool(m *wire.Pool) {
 	tree := g.fleet.Tree
 	switch {
 	case m.Answer != nil:
@@ -60,7 +60,7 @@ func (g guests) fromPool(m *wire.Pool) {
 }
 
 // supply asks one of the launch's own agents, on behalf of a guest.
-func (g guests) supply(fetch wire.Fetch) {
+func (g foreignJobs) supply(fetch wire.Fetch) {
 	fetch.Asker, fetch.Owner = fetch.Asker+len(g.hosts), fetch.Owner-len(g.hosts)
 	forwarded := g.fleet.Tree.Forward(&wire.Message{Fetch: &fetch})
 	if !forwarded {
@@ -69,7 +69,7 @@ func (g guests) supply(fetch wire.Fetch) {
 	}
 }
 
-func (g guests) launchOf(outline wire.Outline) *wire.Launch {
+func (g foreignJobs) launchOf(outline wire.Outline) *wire.Launch {
 	for i := range outline.Layout {
 		outline.Layout[i].Node += len(g.hosts)
 	}

@@ -13,9 +13,9 @@ import (
 // identifyDelay keeps the search for ranks' libraries out of the start of a healthy job, and out of a short one.
 const identifyDelay = 500 * time.Millisecond
 
-// sightings holds the ranks that have begun MPI_Init and whose libraries have yet to be reported. Ranks of different
+// libraryDetector holds the ranks that have begun MPI_Init and whose libraries have yet to be reported. Ranks of different
 // libraries wait there for ever, and behind a wrapper only the running process shows which it has.
-type sightings struct {
+type libraryDetector struct {
 	set     *Set
 	pending map[job.Proc]job.Protocol
 	armed   bool
@@ -23,7 +23,7 @@ type sightings struct {
 
 // follow takes a rank's step. Only its first connection counts, and only while it lasts: a later one may be that of
 // the next program in a script.
-func (s *sightings) follow(event job.Event) {
+func (s *libraryDetector) follow(event job.Event) {
 	j := s.set.jobs[event.Proc.Job]
 	if j == nil || event.Kind == job.Started || j.Layout.Size() == 1 {
 		return
@@ -45,7 +45,7 @@ func (s *sightings) follow(event job.Event) {
 	}
 }
 
-func (s *sightings) identify() {
+func (s *libraryDetector) identify() {
 	s.armed = false
 	pids := map[job.Proc]int{}
 	for _, r := range s.set.running() {
@@ -66,7 +66,7 @@ func (s *sightings) identify() {
 	}()
 }
 
-func (s *sightings) identified(rank job.Proc, build job.MPIBuild) {
+func (s *libraryDetector) identified(rank job.Proc, build job.MPIBuild) {
 	if protocol, pending := s.pending[rank]; pending {
 		s.set.Report(job.Event{Kind: job.Identified, Proc: rank, Build: new(mpilib.Speaker(build, protocol))})
 	}

@@ -16,8 +16,8 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-// voice is the console, with tutti's own lines formatted for it and not repeated.
-type voice struct {
+// messages is the console, with tutti's own lines formatted for it and not repeated.
+type messages struct {
 	*console.Console
 	width          func() int
 	quiet, verbose bool
@@ -25,8 +25,8 @@ type voice struct {
 	said           map[string]bool
 }
 
-func newVoice(command job.Command, options Options, files *output.Files, post func(console.Event)) *voice {
-	v := &voice{width: options.Terminal.Width, quiet: command.Quiet, said: map[string]bool{}}
+func newMessages(command job.Command, options Options, files *output.Files, post func(console.Event)) *messages {
+	v := &messages{width: options.Terminal.Width, quiet: command.Quiet, said: map[string]bool{}}
 	v.verbose, v.began = command.Verbose, time.Now()
 	if v.width == nil {
 		v.width = func() int { return 0 }
@@ -40,10 +40,10 @@ func newVoice(command job.Command, options Options, files *output.Files, post fu
 	return v
 }
 
-func (v *voice) say(lines ...string) { v.Say(verdict.Format(v.width(), lines...)) }
+func (v *messages) say(lines ...string) { v.Say(verdict.Format(v.width(), lines...)) }
 
 // sayOnce prints a message unless it has been printed before.
-func (v *voice) sayOnce(lines ...string) {
+func (v *messages) sayOnce(lines ...string) {
 	const maxRemembered = 1000
 	if !v.said[lines[0]] && len(v.said) < maxRemembered {
 		v.said[lines[0]] = true
@@ -51,7 +51,7 @@ func (v *voice) sayOnce(lines ...string) {
 	}
 }
 
-func (v *voice) warn(warnings []string) {
+func (v *messages) warn(warnings []string) {
 	for _, warning := range warnings {
 		if !v.quiet {
 			v.sayOnce("warning: " + warning)
@@ -60,14 +60,14 @@ func (v *voice) warn(warnings []string) {
 }
 
 // sayFolded tells of the banners whose repeats were left out.
-func (v *voice) sayFolded(failure *job.Failure) {
+func (v *messages) sayFolded(failure *job.Failure) {
 	var banners []errscan.Folded
 	v.Consult(func(d *errscan.Digest) { banners = d.Folded() })
 	v.Say(verdict.Folded(v.width(), banners, failure))
 }
 
 // interrupted answers Ctrl-C, if there is a terminal. stopping counts the ranks that it has begun to stop.
-func (v *voice) interrupted(stopping int) {
+func (v *messages) interrupted(stopping int) {
 	switch {
 	case v.width() == 0:
 	case stopping == 0:
@@ -80,20 +80,20 @@ func (v *voice) interrupted(stopping int) {
 }
 
 // narrate says what has just happened, under -v.
-func (v *voice) narrate(event string) {
+func (v *messages) narrate(event string) {
 	if v.verbose {
 		v.say(fmt.Sprintf("at %.3f s, %s", time.Since(v.began).Seconds(), event))
 	}
 }
 
-func (v *voice) narrateLaunch(order *wire.Launch) {
+func (v *messages) narrateLaunch(order *wire.Launch) {
 	for i := 0; v.verbose && i < len(order.Spec.Apps); i++ {
 		app := order.Spec.Apps[i]
 		v.narrate("starting " + job.Count(app.Count, "rank") + " of " + job.CommandLine(app.Argv))
 	}
 }
 
-func (v *voice) narratePhases(phases verdict.Phases) {
+func (v *messages) narratePhases(phases verdict.Phases) {
 	if v.verbose {
 		phases.Ended = time.Now()
 		v.say("it took " + phases.String())
