@@ -20,6 +20,7 @@ import (
 	"tutti/internal/hw/hwloc"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/runtimes/pmix"
 )
@@ -39,11 +40,11 @@ type alone struct{}
 func (alone) Event(job.Event)                                  {}
 func (alone) Abort(_ job.Event, reply func())                  { go reply() }
 func (alone) Log(_ job.Proc, _ job.Stream, _ string, r func()) { go r() }
-func (alone) Request(_ job.Request, reply func(job.Answer)) {
-	go reply(job.Answer{Outcome: job.Failed})
+func (alone) Request(_ exchange.Request, reply func(exchange.Answer)) {
+	go reply(exchange.Answer{Outcome: exchange.Failed})
 }
-func (alone) Fence(part job.Fence, reply func(result job.Fence)) { go reply(part) }
-func (alone) Fetch(_ job.Proc, reply func([]byte, bool))         { go reply(nil, false) }
+func (alone) Fence(part exchange.Fence, reply func(result exchange.Fence)) { go reply(part) }
+func (alone) Fetch(_ job.Proc, reply func([]byte, bool))                   { go reply(nil, false) }
 
 func main() {
 	flag.Parse()

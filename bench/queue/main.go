@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
 	"tutti/internal/pool/queue"
@@ -53,11 +54,11 @@ func nodes() []place.Node {
 // submit draws 1 to 512 ranks, of 1 or 4 cores. One job in a thousand has 32,768 ranks.
 func submit(s *queue.Scheduler, random *rand.Rand) {
 	for id := range jobCount {
-		need := job.Need{Ranks: 1 << random.IntN(10), Cores: []int{1, 1, 4}[random.IntN(3)]}
+		need := leasing.Need{Ranks: 1 << random.IntN(10), Cores: []int{1, 1, 4}[random.IntN(3)]}
 		if id%1000 == 999 {
-			need = job.Need{Ranks: 1 << 15, Cores: 1}
+			need = leasing.Need{Ranks: 1 << 15, Cores: 1}
 		}
-		err := s.Submit(id, job.Demand{Needs: []job.Need{need}})
+		err := s.Submit(id, leasing.Demand{Needs: []leasing.Need{need}})
 		if err != nil {
 			log.Fatal(err)
 		}

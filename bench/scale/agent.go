@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/start"
 	"tutti/internal/start/starttest"
 	"tutti/internal/sys/proc"
@@ -59,7 +60,7 @@ func (a *agent) post(task func()) { a.posts <- task }
 
 func (a *agent) run() {
 	a.parent.Start(wire.Handler{
-		Message: func(m *wire.Message) { a.post(func() { a.handle(m) }) }, Chunk: func(job.Chunk) {}, Closed: func(error) { a.post(nil) },
+		Message: func(m *wire.Message) { a.post(func() { a.handle(m) }) }, Chunk: func(link.Chunk) {}, Closed: func(error) { a.post(nil) },
 	})
 	for task := <-a.posts; task != nil; task = <-a.posts {
 		task()
@@ -97,8 +98,8 @@ func (a *agent) handle(m *wire.Message) {
 		a.report(job.Exited)
 	case m.Signal != nil:
 		a.tree.Broadcast(m)
-		part := job.Fence{Kind: job.PMIxFence, Members: []job.Proc{{Job: job.First, Rank: job.AllRanks}}, Data: make([]byte, a.fenceData*ranksPerNode)}
-		a.tree.Contribute(part, func(job.Fence) { a.report(job.Finalized) })
+		part := exchange.Fence{Kind: exchange.PMIxFence, Members: []job.Proc{{Job: job.First, Rank: job.AllRanks}}, Data: make([]byte, a.fenceData*ranksPerNode)}
+		a.tree.Contribute(part, func(exchange.Fence) { a.report(job.Finalized) })
 	case m.Shutdown != nil:
 		a.tree.Broadcast(m)
 		a.leaving = true

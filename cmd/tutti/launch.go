@@ -11,6 +11,7 @@ import (
 	"tutti/internal/command/doctor"
 	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
@@ -147,7 +148,7 @@ func launch(command job.Command, options launcher.Options, signalSources signalS
 	signals, questions := make(chan launcher.Signal), make(chan launcher.Question)
 	options.Signals, options.Questions = signals, questions
 	go signalSources.relay(running, signals)
-	stopAnswering := status.Serve(func(ctx context.Context, question job.Question) *job.Overview {
+	stopAnswering := status.Serve(func(ctx context.Context, question diagnosis.Question) *diagnosis.Overview {
 		if !question.Concerns(options.Origin) {
 			return nil
 		}
@@ -175,8 +176,8 @@ func withReport(command job.Command, result launcher.Result) *job.Failure {
 }
 
 // ask answers tutti status, or gives nil if the launch ends first.
-func ask(ctx context.Context, questions chan<- launcher.Question, question job.Question) *job.Overview {
-	answer := make(chan *job.Overview, 1)
+func ask(ctx context.Context, questions chan<- launcher.Question, question diagnosis.Question) *diagnosis.Overview {
+	answer := make(chan *diagnosis.Overview, 1)
 	select {
 	case questions <- launcher.Question{Question: question, Answer: answer}:
 	case <-ctx.Done():

@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
@@ -110,7 +111,7 @@ func (c *poolCommand) warnOf(others []proc.Info) {
 
 	var names []string
 	for _, info := range others[:min(len(others), maxNamed)] {
-		names = append(names, fmt.Sprintf("%s (pid %d)", job.Show(info.Name), info.PID))
+		names = append(names, fmt.Sprintf("%s (pid %d)", wording.Show(info.Name), info.PID))
 	}
 	if len(others) > maxNamed {
 		names = append(names, fmt.Sprintf("and %d more", len(others)-maxNamed))

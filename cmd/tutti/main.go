@@ -19,6 +19,7 @@ import (
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/runtimes/scratch"
@@ -71,7 +72,7 @@ func passGate(args []string) {
 func say(failure *job.Failure) {
 	lines := failure.Lines()
 	for i, line := range lines {
-		lines[i] = job.Shorten(line)
+		lines[i] = wording.Shorten(line)
 	}
 	fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), lines...))
 }

@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/sched/slurm"
@@ -90,6 +91,6 @@ func (n narrator) Start(cmd proc.Command) (*proc.Process, error) {
 			words[i] = word[:maxWord/10] + "..."
 		}
 	}
-	fmt.Fprint(os.Stderr, verdict.Format(0, "running "+job.CommandLine(words)))
+	fmt.Fprint(os.Stderr, verdict.Format(0, "running "+wording.CommandLine(words)))
 	return n.Starter.Start(cmd)
 }

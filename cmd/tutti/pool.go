@@ -11,8 +11,10 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/launcher"
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/launcher/verdict"
@@ -24,8 +26,8 @@ import (
 )
 
 func runPool(asked cli.Pool, input cli.Input) (int, error) {
-	if input.Env.Get(job.PoolVariable) != "" {
-		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", job.PoolVariable)
+	if input.Env.Get(leasing.PoolVariable) != "" {
+		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", leasing.PoolVariable)
 	}
 	if slurmtask.HasSiblings(asked.Command) {
 		return 0, job.Errorf("srun started several copies of the pool, and each would run all the jobs").
@@ -61,9 +63,9 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	if err != nil {
 		return 0, err
 	}
-	stopAnswering := status.Serve(func(context.Context, job.Question) *job.Overview {
+	stopAnswering := status.Serve(func(context.Context, diagnosis.Question) *diagnosis.Overview {
 		origin := ownOrigin(command.Spec.Env)
-		overview := job.NewOverview(origin, "running", fmt.Sprintf("pool %d: %s", origin.PID, p.Status()))
+		overview := diagnosis.NewOverview(origin, "running", fmt.Sprintf("pool %d: %s", origin.PID, p.Status()))
 		overview.Kind = "pool"
 		return overview
 	})

@@ -9,6 +9,8 @@ import (
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher"
 	"tutti/internal/pool"
 	"tutti/internal/signals/witness"
@@ -41,7 +43,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		process, err := table.StartScript(proc.Command{
-			Path: path, Argv: argv, Env: env.With(job.Env{job.PoolVariable + "=" + p.Address()}),
+			Path: path, Argv: argv, Env: env.With(job.Env{leasing.PoolVariable + "=" + p.Address()}),
 			// Descriptor 2 is this process's file for crash dumps.
 			Files: append([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance()...),
 			Group: syscall.Getpgrp(), DieWithParent: true,
@@ -65,7 +67,7 @@ func statusOf(name string, outcome syscall.WaitStatus) int {
 		return outcome.ExitStatus()
 	}
 	if outcome.Signal() != syscall.SIGPIPE {
-		say(job.Errorf("the pool's command, %s, %s", job.Show(name), job.Fate(outcome)))
+		say(job.Errorf("the pool's command, %s, %s", wording.Show(name), job.Fate(outcome)))
 	}
 	return job.StatusSignal + int(outcome.Signal())
 }
@@ -137,7 +139,7 @@ func (c *poolCommand) suspend(given bool) {
 // orphans lists the command's processes that have outlived their parents, and their descendants. They have the pool's
 // address, which sets them apart from those of ssh and of jobs.
 func (c *poolCommand) orphans() []proc.Info {
-	address := job.PoolVariable + "=" + c.pool.Address()
+	address := leasing.PoolVariable + "=" + c.pool.Address()
 	return slices.DeleteFunc(c.table.Adopted(), func(info proc.Info) bool {
 		env, known := proc.Environ(info.PID)
 		return known && !slices.Contains(env, address)

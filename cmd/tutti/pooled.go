@@ -11,6 +11,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/launcher"
 	"tutti/internal/pool/client"
@@ -107,7 +108,7 @@ func (s *submission) Leave() { s.client.Leave() }
 // isPooled is false for a dry run on a described machine, which contacts nobody.
 func isPooled(command job.Command) bool {
 	described := command.DryRun && command.Settings.Machine.Given()
-	return command.Spec.Env.Get(job.PoolVariable) != "" && !described
+	return command.Spec.Env.Get(leasing.PoolVariable) != "" && !described
 }
 
 // runInPool is runLauncher inside a pool. The pool is told the status, in case its command does not wait for it.
@@ -119,7 +120,7 @@ func runInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 	}
 
 	ctx, release := untilSignalled()
-	s, err := queue(ctx, command.Spec.Env.Get(job.PoolVariable), command)
+	s, err := queue(ctx, command.Spec.Env.Get(leasing.PoolVariable), command)
 	if err == nil {
 		defer s.Leave()
 		err = s.Await(ctx)
@@ -166,7 +167,7 @@ func (s *submission) launchAsCommand() (*job.Failure, error) {
 
 // tellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.
 func tellPoolOfRefusal(command job.Command, refusal error) {
-	address := command.Spec.Env.Get(job.PoolVariable)
+	address := command.Spec.Env.Get(leasing.PoolVariable)
 	if address == "" {
 		return
 	}

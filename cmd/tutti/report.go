@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/sys/trust"
 )
@@ -20,13 +21,13 @@ func reportError(path string, err error) *job.Failure {
 		err = inner.Err
 	}
 	if interrupted, ok := errors.AsType[*job.Failure](err); ok {
-		return interrupted.Advise("the report to %s was not written", job.Show(path))
+		return interrupted.Advise("the report to %s was not written", wording.Show(path))
 	}
 	advice := "name a file in a directory that you can write"
 	if errors.Is(err, trust.ErrStranger) {
 		advice = "tutti writes through no link or file that another user laid there; choose another name"
 	}
-	return job.Errorf("--report: cannot write %s: %v", job.Show(path), err).Advise("%s", advice)
+	return job.Errorf("--report: cannot write %s: %v", wording.Show(path), err).Advise("%s", advice)
 }
 
 // checkReportPath finds out before the job what would otherwise lose its report.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tutti/internal/cli"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/sched/slurm"
@@ -20,11 +21,11 @@ import (
 
 // statusReport is what --json prints.
 type statusReport struct {
-	Jobs []job.Overview `json:"jobs"`
+	Jobs []diagnosis.Overview `json:"jobs"`
 }
 
-func ownOrigin(env job.Env) job.Origin {
-	return job.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), SlurmJob: env.Get("SLURM_JOB_ID")}
+func ownOrigin(env job.Env) diagnosis.Origin {
+	return diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), SlurmJob: env.Get("SLURM_JOB_ID")}
 }
 
 func showStatus(args []string) error {
@@ -44,7 +45,7 @@ func showStatus(args []string) error {
 		return err
 	}
 	if asked.JSON {
-		return json.NewEncoder(os.Stdout).Encode(statusReport{append([]job.Overview{}, answers...)})
+		return json.NewEncoder(os.Stdout).Encode(statusReport{append([]diagnosis.Overview{}, answers...)})
 	}
 
 	var texts []string
@@ -59,7 +60,7 @@ func showStatus(args []string) error {
 }
 
 // askInSlurmJob goes from node to node, until one knows of a launch. A batch script's launchers are on the first.
-func askInSlurmJob(asked cli.Status) ([]job.Overview, error) {
+func askInSlurmJob(asked cli.Status) ([]diagnosis.Overview, error) {
 	const maxNodes = 16
 	ctx, release := untilSignalled()
 	defer release()
@@ -84,7 +85,7 @@ func askInSlurmJob(asked cli.Status) ([]job.Overview, error) {
 	return nil, job.Errorf("no tutti runs in Slurm job %s", id)
 }
 
-func visit(ctx context.Context, config start.Config, id, host, question string) ([]job.Overview, error) {
+func visit(ctx context.Context, config start.Config, id, host, question string) ([]diagnosis.Overview, error) {
 	printed, err := slurm.Visit(ctx, config, id, host, []string{reexec.Status, question})
 	if err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func visit(ctx context.Context, config start.Config, id, host, question string) 
 
 // answerVisitor is the far end of visit.
 func answerVisitor(args []string) error {
-	var question job.Question
+	var question diagnosis.Question
 	err := json.Unmarshal([]byte(strings.Join(args, "")), &question)
 	if err != nil {
 		return err

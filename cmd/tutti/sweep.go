@@ -11,6 +11,7 @@ import (
 	"tutti/internal/command/jobfile"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher"
 	"tutti/internal/pool"
 	"tutti/internal/sys/proc"
@@ -75,7 +76,7 @@ func readJobs(asked cli.Pool, input cli.Input) ([]jobfile.Line, error) {
 		return nil, fmt.Errorf("--jobs: %w", err)
 	}
 	inLine := func(number int, err error) error {
-		return fmt.Errorf("%s:%d: %w", job.Show(filepath.Base(asked.Jobs)), number, err)
+		return fmt.Errorf("%s:%d: %w", wording.Show(filepath.Base(asked.Jobs)), number, err)
 	}
 
 	outputs := jobfile.NewOutputs(input.Dir)
@@ -95,7 +96,7 @@ func readJobs(asked cli.Pool, input cli.Input) ([]jobfile.Line, error) {
 		lines = append(lines, jobfile.NewLine(line, command, env))
 	}
 	if len(lines) == 0 {
-		return nil, job.Errorf("--jobs: %s holds no job", job.Show(asked.Jobs)).Advise("write one launch on each line")
+		return nil, job.Errorf("--jobs: %s holds no job", wording.Show(asked.Jobs)).Advise("write one launch on each line")
 	}
 
 	number, err := outputs.Clash()

@@ -13,6 +13,7 @@ import (
 
 	"tutti/internal/agent"
 	"tutti/internal/cli"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/sched/alloc"
@@ -157,7 +158,7 @@ func TestASignalToTheAgentCancelsTheJob(t *testing.T) {
 }
 
 func TestRanksAreSurveyedAndSignalled(t *testing.T) {
-	l, answer := newLaunch(), make(chan *job.Overview, 1)
+	l, answer := newLaunch(), make(chan *diagnosis.Overview, 1)
 	var status string
 	go func() {
 		<-l.ready

@@ -6,7 +6,6 @@ import (
 
 	"tutti/internal/agent/linger"
 	"tutti/internal/agent/tasks"
-	"tutti/internal/job"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
 )
@@ -26,7 +25,7 @@ func (c children) await(ctx context.Context, failed bool) {
 	if ctx.Err() != nil {
 		return
 	}
-	terms := job.LingerTerms{Host: c.setup.Host, Failed: failed, KeepDaemons: c.setup.Settings.KeepDaemons}
+	terms := wire.LingerTerms{Host: c.setup.Host, Failed: failed, KeepDaemons: c.setup.Settings.KeepDaemons}
 	if !failed {
 		terms.Grace = c.setup.Grace
 	}

@@ -11,6 +11,7 @@ import (
 	"tutti/internal/agent/ranks"
 	"tutti/internal/agent/takeover"
 	"tutti/internal/agent/tasks"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/tree/input"
 	"tutti/internal/tree/wire"
@@ -126,7 +127,7 @@ func (a *agent) Pump(proc job.Proc, pid int, stream job.Stream, file *os.File, l
 func (a *agent) Warn(warning string) { a.send(&wire.Message{Warning: warning}) }
 
 // Crashed tells the launcher where a rank was.
-func (a *agent) Crashed(crash job.Crash) { a.send(&wire.Message{Crash: &crash}) }
+func (a *agent) Crashed(crash diagnosis.Crash) { a.send(&wire.Message{Crash: &crash}) }
 
 // Feed passes on the launcher's stdin, if anyone here or below reads it.
 func (a *agent) Feed(launch *wire.Launch, readers []input.Reader) {

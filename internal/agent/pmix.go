@@ -1,6 +1,9 @@
 package agent
 
-import "tutti/internal/job"
+import (
+	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
+)
 
 // pmixHost passes libpmix's upcalls to the loop. None comes before a job is launched.
 type pmixHost struct{ agent *agent }
@@ -19,13 +22,13 @@ func (h pmixHost) Log(from job.Proc, stream job.Stream, text string, reply func(
 	h.agent.Post(func() { h.agent.streams.log(logEntry{from, stream, text, reply}) })
 }
 
-func (h pmixHost) Request(request job.Request, reply func(job.Answer)) {
+func (h pmixHost) Request(request exchange.Request, reply func(exchange.Answer)) {
 	h.agent.Post(func() { h.agent.Request(request, reply) })
 }
 
-func (h pmixHost) Fence(part job.Fence, reply func(job.Fence)) {
-	if part.Kind == job.GroupConstruct && h.agent.setup.Settings.Disabled&job.CanSessions != 0 {
-		h.Request(job.Request{Operation: job.Group}, func(job.Answer) { reply(job.Fence{Refused: true}) })
+func (h pmixHost) Fence(part exchange.Fence, reply func(exchange.Fence)) {
+	if part.Kind == exchange.GroupConstruct && h.agent.setup.Settings.Disabled&job.CanSessions != 0 {
+		h.Request(exchange.Request{Operation: exchange.Group}, func(exchange.Answer) { reply(exchange.Fence{Refused: true}) })
 		return
 	}
 	h.agent.Post(func() { h.agent.Contribute(part, reply) })

@@ -7,14 +7,16 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/sys/textfile"
 	"tutti/internal/tree/wire"
 )
 
 // Contribute passes on this node's part in a fence, and remembers it for as long as its ranks wait.
-func (a *agent) Contribute(part job.Fence, done func(job.Fence)) {
+func (a *agent) Contribute(part exchange.Fence, done func(exchange.Fence)) {
 	leave := a.waiting.enterFence(part.Members)
-	a.tree.Contribute(part, func(result job.Fence) {
+	a.tree.Contribute(part, func(result exchange.Fence) {
 		leave()
 		a.ranks.Met(part)
 		done(result)
@@ -22,13 +24,13 @@ func (a *agent) Contribute(part job.Fence, done func(job.Fence)) {
 }
 
 // Request passes a rank's request to the launcher. reply runs on the loop.
-func (a *agent) Request(request job.Request, reply func(job.Answer)) {
+func (a *agent) Request(request exchange.Request, reply func(exchange.Answer)) {
 	if a.waiting.isolated {
-		reply(job.Answer{Outcome: job.Failed})
+		reply(exchange.Answer{Outcome: exchange.Failed})
 		return
 	}
 
-	ticket := a.waiting.ask(request.From.Job, func(answer job.Answer) {
+	ticket := a.waiting.ask(request.From.Job, func(answer exchange.Answer) {
 		child := a.jobOf(answer.Job)
 		if child == nil {
 			reply(answer)
@@ -45,7 +47,7 @@ func (a *agent) Request(request job.Request, reply func(job.Answer)) {
 	}
 
 	parent := a.jobOf(request.From.Job)
-	if request.Operation != job.Spawn || parent == nil {
+	if request.Operation != exchange.Spawn || parent == nil {
 		forward()
 		return
 	}
@@ -63,7 +65,7 @@ func (a *agent) Request(request job.Request, reply func(job.Answer)) {
 }
 
 // resolveHosts reads a child's host keys here, where the parent's files are and where localhost has its meaning.
-func resolveHosts(child *job.Child, dir, here string) (err error) {
+func resolveHosts(child *exchange.Child, dir, here string) (err error) {
 	if child.Host != "" || child.HostFile != "" {
 		child.Hosts, err = readHosts(child.Host, child.HostFile, dir, here)
 	}
@@ -110,7 +112,7 @@ func readHostFile(name, dir string) (hostlist.Listing, error) {
 	if err != nil {
 		return hostlist.Listing{}, err
 	}
-	return hostlist.ParseFile(job.Show(name), text)
+	return hostlist.ParseFile(wording.Show(name), text)
 }
 
 // fetch asks another node for what a rank has published.

@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
-	"tutti/internal/job"
 	"tutti/internal/tree/wire"
 )
 
@@ -15,7 +15,7 @@ type statusRelay struct {
 	// stop is set once it is open.
 	stop    func()
 	tickets uint64
-	asked   map[uint64]chan<- *job.Overview
+	asked   map[uint64]chan<- *diagnosis.Overview
 }
 
 func (o *statusRelay) open(a *agent) {
@@ -32,7 +32,7 @@ func (o *statusRelay) open(a *agent) {
 
 	stopRelay := func() {}
 	if !a.setup.Direct { // or else the launcher is here, and answers for itself
-		stopRelay = status.Relay(a.setup.Origin, func(ctx context.Context, question job.Question) *job.Overview {
+		stopRelay = status.Relay(a.setup.Origin, func(ctx context.Context, question diagnosis.Question) *diagnosis.Overview {
 			return o.relay(ctx, a, post, question)
 		})
 	}
@@ -41,7 +41,7 @@ func (o *statusRelay) open(a *agent) {
 		go watch(life, debug.Watch, debug.WatchInterval(), changed)
 	}
 
-	o.asked = map[uint64]chan<- *job.Overview{}
+	o.asked = map[uint64]chan<- *diagnosis.Overview{}
 	o.stop = func() {
 		end()
 		stopRelay()
@@ -55,7 +55,7 @@ func (o *statusRelay) close() {
 }
 
 // relay runs off the loop.
-func (o *statusRelay) relay(ctx context.Context, a *agent, post func(func()), question job.Question) *job.Overview {
+func (o *statusRelay) relay(ctx context.Context, a *agent, post func(func()), question diagnosis.Question) *diagnosis.Overview {
 	if !question.Concerns(a.setup.Origin) {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (o *statusRelay) relay(ctx context.Context, a *agent, post func(func()), qu
 		limit = status.Patience - limit
 	}
 
-	answer := make(chan *job.Overview, 1)
+	answer := make(chan *diagnosis.Overview, 1)
 	var ticket uint64 // the loop's own
 	post(func() {
 		o.tickets++

@@ -8,13 +8,14 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/input"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
 // stdin is the launcher's, on its way to this node's ranks and to the agents below.
 type stdin struct {
 	parent *wire.Link
-	chunks chan job.Chunk
+	chunks chan link.Chunk
 
 	// feeder is nil until some rank here or below reads, and shared means that all ranks do.
 	feeder *input.Feeder
@@ -26,11 +27,11 @@ type stdin struct {
 }
 
 func newStdin(parent *wire.Link) *stdin {
-	return &stdin{parent: parent, chunks: make(chan job.Chunk, stdinWindow), stop: func() {}}
+	return &stdin{parent: parent, chunks: make(chan link.Chunk, stdinWindow), stop: func() {}}
 }
 
 // receive runs on the link's goroutine. The link's credit keeps it from blocking.
-func (s *stdin) receive(chunk job.Chunk) {
+func (s *stdin) receive(chunk link.Chunk) {
 	if chunk.Stream == job.Stdin {
 		s.chunks <- chunk
 	}
@@ -45,7 +46,7 @@ func (s *stdin) feed(readers []input.Reader, below []*wire.Link, shared bool) {
 		}
 	}
 
-	pass := func(chunk job.Chunk) bool {
+	pass := func(chunk link.Chunk) bool {
 		below = slices.DeleteFunc(below, func(l *wire.Link) bool { return l.SendChunk(chunk) != nil })
 		return shared || len(below) > 0
 	}

@@ -39,7 +39,7 @@ type streams struct {
 }
 
 type relayed struct {
-	chunk   job.Chunk
+	chunk   link.Chunk
 	release func()
 }
 
@@ -86,7 +86,7 @@ func (s *streams) begin(node, children int) {
 	}
 }
 
-func (s *streams) relay(chunk job.Chunk, release func()) {
+func (s *streams) relay(chunk link.Chunk, release func()) {
 	s.relayed[chunk.Stream] <- relayed{chunk, release}
 }
 
@@ -100,7 +100,7 @@ func (s *streams) finishRelay() {
 
 func (s *streams) pump(proc job.Proc, pid int, stream job.Stream, file *os.File, listener ranks.Listener) {
 	key, p := streamKey{proc, stream}, &pump{written: make(chan struct{}, 1)}
-	p.Pump = output.NewPump(file, proc, stream, func(chunk job.Chunk) error {
+	p.Pump = output.NewPump(file, proc, stream, func(chunk link.Chunk) error {
 		if listener != nil {
 			listener.Hear(chunk.Data)
 		}
@@ -126,7 +126,7 @@ func (s *streams) pump(proc job.Proc, pid int, stream job.Stream, file *os.File,
 
 // send returns for a part of a line only when that has been written. With neither a parent nor a takeover it discards
 // the output, so that a rank that is writing its checkpoint gets no SIGPIPE.
-func (s *streams) send(chunk job.Chunk, written <-chan struct{}) {
+func (s *streams) send(chunk link.Chunk, written <-chan struct{}) {
 	chunk.Node = s.node
 	successor := s.takeover.Load()
 	successor.Hold()
@@ -135,7 +135,7 @@ func (s *streams) send(chunk job.Chunk, written <-chan struct{}) {
 	}
 }
 
-func (s *streams) sendUp(chunk job.Chunk, written <-chan struct{}) (sent bool) {
+func (s *streams) sendUp(chunk link.Chunk, written <-chan struct{}) (sent bool) {
 	if chunk.Continues {
 		s.parent.Send(&wire.Message{Continuation: &chunk})
 	} else {
@@ -178,7 +178,7 @@ func (s *streams) forwardLogs(logs <-chan logEntry) {
 	for entry := range logs {
 		text := strings.TrimSuffix(entry.text, "\n") + "\n"
 		for part := range slices.Chunk([]byte(text), link.MaxChunk) {
-			_ = s.parent.SendChunk(job.Chunk{Proc: entry.from, Node: s.node, Stream: entry.stream, Data: part})
+			_ = s.parent.SendChunk(link.Chunk{Proc: entry.from, Node: s.node, Stream: entry.stream, Data: part})
 		}
 		entry.reply()
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/tree/wire"
 )
 
@@ -22,7 +23,7 @@ type waiting struct {
 
 type request struct {
 	from  job.ID
-	reply func(job.Answer)
+	reply func(exchange.Answer)
 }
 
 type fetch struct {
@@ -38,13 +39,13 @@ func newWaiting() waiting {
 	}
 }
 
-func (w *waiting) ask(from job.ID, reply func(job.Answer)) (ticket uint64) {
+func (w *waiting) ask(from job.ID, reply func(exchange.Answer)) (ticket uint64) {
 	w.tickets++
 	w.requests[w.tickets] = request{from, reply}
 	return w.tickets
 }
 
-func (w *waiting) answered(ticket uint64, answer job.Answer) {
+func (w *waiting) answered(ticket uint64, answer exchange.Answer) {
 	if asked, open := w.requests[ticket]; open {
 		delete(w.requests, ticket)
 		asked.reply(answer)
@@ -80,7 +81,7 @@ func (w *waiting) failFetches(dead wire.Dead) {
 func (w *waiting) isolate() {
 	w.isolated = true
 	for ticket := range w.requests {
-		w.answered(ticket, job.Answer{Outcome: job.Failed})
+		w.answered(ticket, exchange.Answer{Outcome: exchange.Failed})
 	}
 	for ticket := range w.fetches {
 		w.fetched(ticket, nil, false)
@@ -91,7 +92,7 @@ func (w *waiting) isolate() {
 func (w *waiting) forget(id job.ID) {
 	for ticket, asked := range w.requests {
 		if asked.from == id {
-			w.answered(ticket, job.Answer{Outcome: job.Failed})
+			w.answered(ticket, exchange.Answer{Outcome: exchange.Failed})
 		}
 	}
 	for ticket, asked := range w.fetches {

@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"slices"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // subcommands are the first words that never name a program.
@@ -42,7 +44,7 @@ func ParseDoctor(input Input) (d Doctor, err error) {
 
 // Status is a parsed `tutti status`.
 type Status struct {
-	job.Question
+	diagnosis.Question
 	JSON, Help bool
 }
 
@@ -60,7 +62,7 @@ func ParseStatus(args []string) (s Status, err error) {
 		case isID(arg) && s.ID == "":
 			s.ID = arg
 		default:
-			return s, job.Errorf("`tutti status` does not take %s", job.Show(arg)).
+			return s, job.Errorf("`tutti status` does not take %s", wording.Show(arg)).
 				Advise("usage: %s; a program of that name is ./status", statusUsage)
 		}
 	}
@@ -70,7 +72,7 @@ func ParseStatus(args []string) (s Status, err error) {
 // ParseVersion reads the arguments that follow the word version. Any at all suggest that a program was meant.
 func ParseVersion(args []string) (Invocation, error) {
 	if len(args) > 0 {
-		return Invocation{}, job.Errorf("`tutti version` does not take %s", job.Show(args[0])).
+		return Invocation{}, job.Errorf("`tutti version` does not take %s", wording.Show(args[0])).
 			Advise("a program of that name is ./version")
 	}
 	return Invocation{Mode: Version}, nil

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/test/testenv"
 )
 
@@ -28,9 +28,9 @@ func TestDoctorKeepsItsHostFlags(t *testing.T) {
 func TestStatusTakesItsFlagsAndOneJob(t *testing.T) {
 	for line, want := range map[string]Status{
 		"":                {},
-		"-stacks 17_3":    {Question: job.Question{ID: "17_3", Stacks: true}},
-		"4121 --json":     {Question: job.Question{ID: "4121", Ranks: true}, JSON: true},
-		"--stacks --help": {Question: job.Question{Stacks: true}, Help: true},
+		"-stacks 17_3":    {Question: diagnosis.Question{ID: "17_3", Stacks: true}},
+		"4121 --json":     {Question: diagnosis.Question{ID: "4121", Ranks: true}, JSON: true},
+		"--stacks --help": {Question: diagnosis.Question{Stacks: true}, Help: true},
 	} {
 		got, err := ParseStatus(strings.Fields(line))
 		if err != nil || got != want {

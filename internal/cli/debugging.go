@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 func debuggingOptions() []*option {
@@ -16,7 +17,7 @@ func debuggingOptions() []*option {
 			set: func(p *parser, ranks string) error {
 				command, present := p.take()
 				if !present {
-					return job.Errorf("%s needs a command", job.Show(ranks)).Advise(wrapUsage)
+					return job.Errorf("%s needs a command", wording.Show(ranks)).Advise(wrapUsage)
 				}
 				return addTool(&p.Command.Settings.Debug, ranks, command)
 			}},

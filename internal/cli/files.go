@@ -11,6 +11,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/textfile"
 )
 
@@ -18,7 +19,7 @@ func readMachine(value string) (job.Machine, error) {
 	if _, err := os.Stat(value); err == nil || strings.Contains(value, "/") || strings.HasSuffix(strings.ToLower(value), ".xml") {
 		text, err := textfile.Read(value)
 		if text = strings.TrimSpace(text); err == nil && text == "" {
-			err = job.Errorf("%s is empty", job.Show(value))
+			err = job.Errorf("%s is empty", wording.Show(value))
 		}
 		return job.Machine{XML: []byte(text + "\n")}, err
 	}
@@ -48,7 +49,7 @@ func readArguments(path string) (string, error) {
 	for range strings.FieldsSeq(text) {
 		words++
 		if words > maxWords {
-			return "", job.Errorf("%s has more words than the limit of %d", job.Show(path), maxWords)
+			return "", job.Errorf("%s has more words than the limit of %d", wording.Show(path), maxWords)
 		}
 	}
 	return text, err
@@ -68,7 +69,7 @@ func (p *parser) configFile(path string) error {
 	p.inFile, p.defaults = true, p.app
 	defer func() {
 		p.rest, p.defaults, p.app = args, defaults, defaults
-		p.inFile, p.fileRead = false, job.Show(path)
+		p.inFile, p.fileRead = false, wording.Show(path)
 	}()
 	for line := range Lines(text) {
 		p.rest, err = splitWords(line.Text)
@@ -76,7 +77,7 @@ func (p *parser) configFile(path string) error {
 			err = p.readSections()
 		}
 		if err != nil {
-			return within(fmt.Sprintf("%s:%d", job.Show(path), line.Number), err)
+			return within(fmt.Sprintf("%s:%d", wording.Show(path), line.Number), err)
 		}
 	}
 	return nil

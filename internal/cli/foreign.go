@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // foreign is one setting of other launchers, under all its names. A name that ends in * stands for all that begin so
@@ -152,8 +153,8 @@ type foreignVariable struct {
 
 func (p *parser) readVariable(v foreignVariable) error {
 	p.origin = v.name
-	err := p.meetRow(v.row, job.Show(v.name), v.name, v.value)
-	return within(job.Show(v.name), err)
+	err := p.meetRow(v.row, wording.Show(v.name), v.name, v.value)
+	return within(wording.Show(v.name), err)
 }
 
 // readRankVariables is for Intel's variables, which its launcher also takes from -genv and -env. Flags win over them.
@@ -216,8 +217,8 @@ func (p *parser) meetParameter(variable, key, value string) error {
 	if row == nil || value == "" {
 		return nil
 	}
-	err := p.meetRow(row, "the parameter "+job.Show(key), key, value)
-	return within(job.Show(key), err)
+	err := p.meetRow(row, "the parameter "+wording.Show(key), key, value)
+	return within(wording.Show(key), err)
 }
 
 // meetRow gives a parameter or a variable its fate, and records one that is obeyed.

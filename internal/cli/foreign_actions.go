@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/textfile"
 )
@@ -194,7 +195,7 @@ func readParameterFiles(p *parser, list string) error {
 				err = p.give("x", entry)
 			}
 			if err != nil {
-				return within(job.Show(path), err)
+				return within(wording.Show(path), err)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 )
 
 // The functions of this file say whether a setting that tutti cannot follow could change a launch's result.
@@ -15,7 +16,7 @@ func heedsAllocation(p *parser) bool { return isAllocated(p.Env) && !p.Command.I
 
 func usesAllocation(p *parser, _ string) bool {
 	c := &p.Command
-	return heedsAllocation(p) && len(c.Hosts) == 0 && c.Method != job.LocalOnly && p.Env.Get(job.PoolVariable) == ""
+	return heedsAllocation(p) && len(c.Hosts) == 0 && c.Method != job.LocalOnly && p.Env.Get(leasing.PoolVariable) == ""
 }
 
 // components reads one of Open MPI's lists of them, which a ^ negates.
@@ -25,7 +26,7 @@ func components(list string) (names []string, excluded bool) {
 }
 
 func mayUseOtherNodes(p *parser, _ string) bool {
-	return len(p.Command.Hosts) > 0 || heedsAllocation(p) || p.Env.Get(job.PoolVariable) != ""
+	return len(p.Command.Hosts) > 0 || heedsAllocation(p) || p.Env.Get(leasing.PoolVariable) != ""
 }
 
 func hasRankfile(p *parser, _ string) bool { return len(p.Command.Spec.Policy.Rankfile) > 0 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
 )
 
@@ -171,7 +172,7 @@ func (o *option) usage() string {
 	return strings.TrimSpace(strings.Join(o.spellings(), ", ") + " " + o.value)
 }
 
-func wrap(text, indent string) string { return job.Wrap(text, indent, indent, helpWidth) }
+func wrap(text, indent string) string { return wording.Wrap(text, indent, indent, helpWidth) }
 
 // VersionText returns what --version prints. Build scripts search mpirun's for the name of an MPI or of its launcher,
 // so under that name it names those of the MPI on PATH, and no others.

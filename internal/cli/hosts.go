@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/textfile"
 )
 
@@ -148,7 +149,7 @@ func readHostFile(path string, form hostForm) (hostSource, error) {
 	if err != nil {
 		return hostSource{}, err
 	}
-	listing, err := hostlist.ParseFile(job.Show(path), text)
+	listing, err := hostlist.ParseFile(wording.Show(path), text)
 	return hostSource{form, listing}, err
 }
 

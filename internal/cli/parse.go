@@ -12,6 +12,7 @@ import (
 
 	"tutti/internal/cli/config"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // Mode is what an invocation asks for.
@@ -271,7 +272,7 @@ func (p *parser) give(flag, value string) error {
 }
 
 func unknownFlag(flag string) error {
-	failure := job.Errorf("unknown flag %s", job.Show(flag))
+	failure := job.Errorf("unknown flag %s", wording.Show(flag))
 	if advice := strangersFlag(bare(flag)); advice != "" {
 		return failure.Advise("%s", advice)
 	}
@@ -293,7 +294,7 @@ func within(source string, err error) error {
 func bare(flag string) string { return strings.TrimPrefix(strings.TrimPrefix(flag, "-"), "-") }
 
 func (p *parser) warn(format string, args ...any) {
-	p.Command.Warnings = append(p.Command.Warnings, job.Shorten(fmt.Sprintf(format, args...)))
+	p.Command.Warnings = append(p.Command.Warnings, wording.Shorten(fmt.Sprintf(format, args...)))
 }
 
 func (p *parser) warnOfNoEffect(called, advice string) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // placement builds a job's policy from the flags of several launchers, which overlap and come in any order.
@@ -145,7 +146,7 @@ func placementAliases() []*option {
 				if item = strings.ToLower(item); strings.HasPrefix(item, "map") || strings.HasPrefix(item, "bind") {
 					p.Command.ShowBindings = true
 				} else {
-					p.warn("--display %s has no effect in tutti", job.Show(item))
+					p.warn("--display %s has no effect in tutti", wording.Show(item))
 				}
 			}
 			return nil

@@ -9,13 +9,14 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/textfile"
 )
 
 func (p *placement) rankfile(path string) error {
 	text, err := textfile.Read(path)
 	if err == nil {
-		p.policy.Rankfile, err = parseRankfile(job.Show(path), text)
+		p.policy.Rankfile, err = parseRankfile(wording.Show(path), text)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // slip guesses why a word that is no program stands in a program's place, from it and the words of the flag before.
@@ -20,11 +21,11 @@ func slip(program string, flag []string) string {
 	case strings.IndexAny(program, "‐‑‒–—−") == 0:
 		return "its dash is a typographic one, as when pasted from a document; type it again as -"
 	case strings.HasSuffix(last, ","):
-		return fmt.Sprintf("a list has no space after its commas: %s %s%s", flag[0], job.Show(last), job.Show(program))
+		return fmt.Sprintf("a list has no space after its commas: %s %s%s", flag[0], wording.Show(last), wording.Show(program))
 	case assigns && regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(name):
-		return "to set a variable for the ranks, write " + job.CommandLine([]string{"-x", program})
+		return "to set a variable for the ranks, write " + wording.CommandLine([]string{"-x", program})
 	case len(flag) == 2 && bare(flag[0]) == "x" && !strings.Contains(last, "=") && !strings.HasPrefix(program, "./"):
-		return "if that is the value of " + job.Show(last) + ", write " + job.CommandLine([]string{"-x",
+		return "if that is the value of " + wording.Show(last) + ", write " + wording.CommandLine([]string{"-x",
 			last + "=" + program})
 	case strings.ContainsAny(program, " \t"):
 		return "if those are a program and its arguments, leave out the quotes around them"
@@ -41,7 +42,7 @@ func withoutProgram(flag []string) error {
 	o, last := findOption(bare(strings.SplitN(flag[0], "=", 2)[0])), flag[len(flag)-1]
 	if len(flag) > 2 || strings.HasPrefix(last, "./") {
 		const form = "%s took %s as its value; usage: %[1]s %[3]s program"
-		return failure.Advise(form, strings.SplitN(flag[0], "=", 2)[0], job.CommandLine([]string{last}), o.value)
+		return failure.Advise(form, strings.SplitN(flag[0], "=", 2)[0], wording.CommandLine([]string{last}), o.value)
 	}
 	return failure
 }

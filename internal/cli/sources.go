@@ -6,6 +6,7 @@ import (
 
 	"tutti/internal/cli/config"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // environment is the origin that all variables share, where only the order of the sources counts.
@@ -117,7 +118,7 @@ func (p *parser) applyFiledParameter(variable string, entry config.Entry) error 
 	if failure == nil {
 		return nil
 	}
-	remedy := "correct that line, override it with " + job.Show(variable) + ", or skip all files with --no-config"
+	remedy := "correct that line, override it with " + wording.Show(variable) + ", or skip all files with --no-config"
 	return failure.Advise("%s", strings.TrimPrefix(failure.Advice+"; "+remedy, "; "))
 }
 

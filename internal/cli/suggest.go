@@ -8,6 +8,8 @@ import (
 
 	"tutti/internal/cli/config"
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/job/wording"
 )
 
 func unknownValue(word string, choices []string) error {
@@ -64,7 +66,7 @@ func distance(a, b string) int {
 }
 
 func unknownKey(key string) error {
-	failure := job.Errorf("unknown key %s", job.Show(key))
+	failure := job.Errorf("unknown key %s", wording.Show(key))
 	near := nearest(strings.ReplaceAll(bare(key), "_", "-"), allSpellings(), bare)
 	if near != "" {
 		return failure.Advise("did you mean %s?", bare(near))
@@ -77,7 +79,7 @@ func misspelt(env job.Env, known []string) (warnings []string) {
 	const prefix = "TUTTI_"
 	noSetting := job.Names(
 		"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_LOCAL_RANK", "TUTTI_LOCAL_SIZE", "TUTTI_RESTART_COUNT", "TUTTI_ADDED",
-		job.PoolVariable, "TUTTI_POOL_BIN", "TUTTI_DIR", "TUTTI_HOME", "TUTTI_ROOT", "TUTTI_VERSION", "TUTTI_LIB",
+		leasing.PoolVariable, "TUTTI_POOL_BIN", "TUTTI_DIR", "TUTTI_HOME", "TUTTI_ROOT", "TUTTI_VERSION", "TUTTI_LIB",
 		"TUTTI_OFFER", "TUTTI_GROUP",
 	)
 	guesses := map[string]string{"TUTTI_CONFIG": config.SiteVariable, "TUTTI_N": "TUTTI_NP", "TUTTI_H": "TUTTI_HOST"}
@@ -90,7 +92,7 @@ func misspelt(env job.Env, known []string) (warnings []string) {
 		}
 		near := cmp.Or(guesses[name], nearest(unprefixed(name), known, unprefixed))
 		if near != "" {
-			warnings = append(warnings, fmt.Sprintf("%s has no effect; did you mean %s?", job.Show(name), near))
+			warnings = append(warnings, fmt.Sprintf("%s has no effect; did you mean %s?", wording.Show(name), near))
 		}
 	}
 	return warnings

@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/cli/config"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
 )
 
@@ -125,7 +126,7 @@ func variableOptions() []*option {
 			set: func(p *parser, key string) error {
 				value, present := p.take()
 				if !present && !strings.Contains(key, "=") {
-					return job.Errorf("%s needs a value", job.Show(key))
+					return job.Errorf("%s needs a value", wording.Show(key))
 				}
 				return p.parameter(key, value)
 			}},
@@ -156,7 +157,7 @@ func (v *variables) questionExport(name string) {
 		return
 	}
 	if _, set := v.lookUp(name); !set {
-		v.warn("-x %s passes nothing on, since that variable is not set", job.Show(name))
+		v.warn("-x %s passes nothing on, since that variable is not set", wording.Show(name))
 	}
 }
 
@@ -212,7 +213,7 @@ func (p *parser) assign(env *job.Env, word string) error {
 	if !strings.Contains(word, "=") {
 		value, present := p.take()
 		if !present {
-			return job.Errorf("%s needs a value", job.Show(word))
+			return job.Errorf("%s needs a value", wording.Show(word))
 		}
 		word += "=" + value
 	}
@@ -234,7 +235,7 @@ func (p *parser) tuneFile(paths string) error {
 			return err
 		}
 		if strings.ContainsRune(text, 0) {
-			return job.Errorf("%s is not text", job.Show(path)).
+			return job.Errorf("%s is not text", wording.Show(path)).
 				Advise("for Intel MPI's tuning file, set I_MPI_TUNING_BIN")
 		}
 		for _, entry := range mpilib.ParseParameters(text) {
@@ -245,7 +246,7 @@ func (p *parser) tuneFile(paths string) error {
 				err = p.variables.export(&p.variables.exported, entry)
 			}
 			if err != nil {
-				return within(job.Show(path), err)
+				return within(wording.Show(path), err)
 			}
 		}
 	}

@@ -1,5 +1,7 @@
 package job
 
+import "tutti/internal/job/wording"
+
 // Protocol is how a rank talks to its launcher.
 type Protocol string
 
@@ -36,7 +38,7 @@ func (b MPIBuild) String() string {
 	if b.File == "" {
 		return b.Name
 	}
-	return b.Name + " (" + Show(b.File) + ")"
+	return b.Name + " (" + wording.Show(b.File) + ")"
 }
 
 // Clash is the failure of a job in which two users, programs or ranks, have libraries that clash.

@@ -3,11 +3,8 @@ package job
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
-	"unicode"
 
 	"golang.org/x/sys/unix"
 )
@@ -139,20 +136,4 @@ func Fate(status syscall.WaitStatus) string {
 		return "was killed by " + SignalName(status.Signal())
 	}
 	return fmt.Sprintf("exited with status %d", status.ExitStatus())
-}
-
-// Count gives "1 rank" or "2 ranks".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// Show makes users' text safe for a one-line message. Ordinary words and paths stay as they are.
-func Show(text string) string {
-	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"tutti/internal/job/wording"
 )
 
 func TestAWrappedFailureKeepsItsStatusAndAdvice(t *testing.T) {
@@ -39,43 +41,17 @@ func TestWording(t *testing.T) {
 		"was killed by SIGSEGV":   Fate(syscall.WaitStatus(syscall.SIGSEGV)),
 		"was killed by signal 40": Fate(40),
 		"exited with status 3":    Fate(3 << 8),
-		"1 node":                  Count(1, "node"),
-		"0 nodes":                 Count(0, "node"),
-		"/my café/app":            Show("/my café/app"),
-		`""`:                      Show(""),
-		`"a\n\x1b[2J"`:            Show("a\n\x1b[2J"),
-		`"\xff"`:                  Show("\xff"),
+		"1 node":                  wording.Count(1, "node"),
+		"0 nodes":                 wording.Count(0, "node"),
+		"/my café/app":            wording.Show("/my café/app"),
+		`""`:                      wording.Show(""),
+		`"a\n\x1b[2J"`:            wording.Show("a\n\x1b[2J"),
+		`"\xff"`:                  wording.Show("\xff"),
 		"stderr":                  Stderr.String(),
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
-	}
-}
-
-func TestGroupsFoldRanksOfOneJob(t *testing.T) {
-	var groups Groups
-	for rank, text := range []string{"waits", "waits", "runs", "waits"} {
-		groups.Add(text, Proc{Job: First, Rank: rank})
-	}
-	groups.Add("waits", Proc{Job: 2, Rank: 0})
-	groups.Add("waits", Proc{Job: 2, Rank: 1})
-
-	want := []string{"ranks 0-1,3: waits", "rank 2: runs", "ranks 0-1 of spawned job 2: waits"}
-	if !slices.Equal(groups.Lines(), want) {
-		t.Errorf("got %q", groups.Lines())
-	}
-}
-
-func TestALongListOfRanksIsCutBetweenNumbers(t *testing.T) {
-	var ranks []int
-	for i := range 500 {
-		ranks = append(ranks, 10000+2*i)
-	}
-
-	got := RankList(First, ranks)
-	if !strings.HasPrefix(got, "ranks 10000,10002,") || !strings.HasSuffix(got, ",10064,... (500 in all)") {
-		t.Errorf("got %s", got)
 	}
 }
 

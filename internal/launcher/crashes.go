@@ -3,6 +3,7 @@ package launcher
 import (
 	"syscall"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 )
 
@@ -11,14 +12,14 @@ const maxCrashes = 4096
 
 // crashes holds where ranks have crashed, as their agents have found.
 type crashes struct {
-	byRank map[job.Proc]*job.Crash
+	byRank map[job.Proc]*diagnosis.Crash
 	// shown means that the culprit's frames have been.
 	shown bool
 }
 
-func (c *crashes) add(crash *job.Crash) {
+func (c *crashes) add(crash *diagnosis.Crash) {
 	if c.byRank == nil {
-		c.byRank = map[job.Proc]*job.Crash{}
+		c.byRank = map[job.Proc]*diagnosis.Crash{}
 	}
 	earlier := c.byRank[crash.Proc]
 	traced := crash.Signal != 0 && len(crash.Frames) > 0 // and so known to be the rank's last, unlike a printed one
@@ -28,7 +29,7 @@ func (c *crashes) add(crash *job.Crash) {
 }
 
 // take gives the crash behind a failure once, or nil.
-func (c *crashes) take(failure *job.Failure) *job.Crash {
+func (c *crashes) take(failure *job.Failure) *diagnosis.Crash {
 	if failure == nil || failure.Proc == nil || c.shown {
 		return nil
 	}
@@ -42,7 +43,7 @@ func (c *crashes) take(failure *job.Failure) *job.Crash {
 }
 
 // takeSurvived gives the crash behind a failure that the launch has outlived, or nil.
-func (c *crashes) takeSurvived(failure *job.Failure) *job.Crash {
+func (c *crashes) takeSurvived(failure *job.Failure) *diagnosis.Crash {
 	shown := c.shown
 	c.shown = false
 	crash := c.take(failure)
@@ -51,12 +52,12 @@ func (c *crashes) takeSurvived(failure *job.Failure) *job.Crash {
 }
 
 // relate says how a crash stands to its rank's end. A wrapper that passes its child's signal on stands for that child.
-func relate(crash job.Crash, failure *job.Failure) job.Crash {
+func relate(crash diagnosis.Crash, failure *job.Failure) diagnosis.Crash {
 	signal := syscall.Signal(failure.Status - job.StatusSignal)
 	killed := failure.Cause == job.CauseSignal || failure.Cause == job.CauseOutOfMemory
 	switch crash.Signal {
 	case 0:
-		crash.Earlier = killed && !job.IsCrash(signal)
+		crash.Earlier = killed && !diagnosis.IsCrash(signal)
 	case signal:
 		crash.Child = nil
 	default:

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/launcher/verdict"
 )
@@ -15,7 +16,7 @@ func TestPrintedFramesAreTheRanksOnlyIfItDiedOfACrash(t *testing.T) {
 		syscall.SIGSEGV: "  rank 0 crashed in:", syscall.SIGKILL: "  before that, a process of rank 0 crashed in:",
 	} {
 		var known crashes
-		known.add(&job.Crash{Proc: rank, Frames: []string{"main"}})
+		known.add(&diagnosis.Crash{Proc: rank, Frames: []string{"main"}})
 
 		failure := &job.Failure{Cause: job.CauseSignal, Status: job.StatusSignal + int(signal), Proc: &rank}
 		if got := verdict.Crash(known.take(failure)); !strings.HasPrefix(got, want) {

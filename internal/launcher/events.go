@@ -5,11 +5,13 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/launcher/console"
 	"tutti/internal/launcher/restart"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
@@ -71,7 +73,7 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 	case m.Changed:
 		l.core.Active(now)
 	case m.Inquiry != nil:
-		l.answer(now, m.Inquiry.Question, func(overview *job.Overview) {
+		l.answer(now, m.Inquiry.Question, func(overview *diagnosis.Overview) {
 			reply := wire.Reply{Node: m.Inquiry.Node, Ticket: m.Inquiry.Ticket, Overview: overview}
 			l.fleet.Tree.Forward(&wire.Message{Reply: &reply})
 		})
@@ -165,7 +167,7 @@ const (
 	wayBack     = 2 * time.Second
 )
 
-func (l *launcher) answer(now time.Time, question job.Question, reply func(*job.Overview)) {
+func (l *launcher) answer(now time.Time, question diagnosis.Question, reply func(*diagnosis.Overview)) {
 	survey := wire.Survey{States: true, Stacks: question.Stacks, Limit: askLimit}
 	if question.Stacks {
 		survey.Limit = stacksLimit
@@ -205,7 +207,7 @@ func (l *launcher) watchStartUp(now time.Time) {
 }
 
 // putChunk gives output to the console, unless the caller has asked for it. It runs on a link's goroutine.
-func (l *launcher) putChunk(chunk job.Chunk, release func()) {
+func (l *launcher) putChunk(chunk link.Chunk, release func()) {
 	isDiverted := l.options.FirstStdout != nil && chunk.Proc.Job == job.First && chunk.Stream == job.Stdout
 	if !isDiverted {
 		l.messages.Put(chunk, release)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/launcher/console"
@@ -53,7 +54,7 @@ type Options struct {
 	Withdrawn func(context.Context) []string
 
 	// Origin is the process, as its user is told of it.
-	Origin job.Origin
+	Origin diagnosis.Origin
 
 	// Scheduled means that a batch system may signal agents and ranks by itself.
 	Scheduled bool
@@ -80,8 +81,8 @@ type Terminal struct {
 
 // Question asks where the ranks are. Answer must have room for one value, which a launch that ends first never sends.
 type Question struct {
-	job.Question
-	Answer chan<- *job.Overview
+	diagnosis.Question
+	Answer chan<- *diagnosis.Overview
 }
 
 // Result is how a launch ended. Any failure has been explained on Stderr.
@@ -217,7 +218,7 @@ func (l *launcher) loop(ctx context.Context) {
 		case m := <-l.foreignJobs.inbox():
 			l.foreignJobs.fromPool(m)
 		case question := <-l.options.Questions:
-			l.answer(time.Now(), question.Question, func(overview *job.Overview) { question.Answer <- overview })
+			l.answer(time.Now(), question.Question, func(overview *diagnosis.Overview) { question.Answer <- overview })
 		case <-cancelled:
 			cancelled = nil
 			l.cancelled(time.Now(), context.Cause(ctx))

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/console"
 	"tutti/internal/launcher/errscan"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/output"
 	"tutti/internal/tree/wire"
 )
@@ -89,7 +91,7 @@ func (v *messages) narrate(event string) {
 func (v *messages) narrateLaunch(order *wire.Launch) {
 	for i := 0; v.verbose && i < len(order.Spec.Apps); i++ {
 		app := order.Spec.Apps[i]
-		v.narrate("starting " + job.Count(app.Count, "rank") + " of " + job.CommandLine(app.Argv))
+		v.narrate("starting " + wording.Count(app.Count, "rank") + " of " + wording.CommandLine(app.Argv))
 	}
 }
 
@@ -109,7 +111,7 @@ func ranksErrorTerminal(command job.Command, options Options) *wire.WindowSize {
 
 	const anyRank, anyPID, narrowest = 9999, 9999999, 20
 	longest := slices.MaxFunc(options.Cluster.Names(), func(a, b string) int { return len(a) - len(b) })
-	widest := job.Chunk{Proc: job.Proc{Job: job.First, Rank: anyRank}, PID: anyPID, Stream: job.Stderr}
+	widest := link.Chunk{Proc: job.Proc{Job: job.First, Rank: anyRank}, PID: anyPID, Stream: job.Stderr}
 	label := output.Expand(to.Label, widest, longest, time.Now())
 	if int(size.Columns) < len(label)+narrowest {
 		return size

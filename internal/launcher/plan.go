@@ -8,6 +8,7 @@ import (
 	"tutti/internal/hw/slingshot"
 	"tutti/internal/job"
 	"tutti/internal/job/place"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/nodestate"
 	"tutti/internal/launcher/picture"
 	"tutti/internal/launcher/spawn"
@@ -166,7 +167,7 @@ func (p planner) checkBuilds(plan *job.Plan) error {
 			app := node.Seats[i].App
 			program := p.command.Spec.Apps[app].Argv[0]
 			if first.Clashes(builds[app]) {
-				return job.Clash(job.Show(firstProgram), first, job.Show(program), builds[app])
+				return job.Clash(wording.Show(firstProgram), first, wording.Show(program), builds[app])
 			}
 			if first.Kind == "" {
 				first, firstProgram = builds[app], program

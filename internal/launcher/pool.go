@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/launcher/spawn"
 	"tutti/internal/tree/wire"
@@ -13,9 +14,9 @@ import (
 // Pool is the one in which a launch runs. Only the methods with a context may block.
 type Pool interface {
 	// Extend gets more cores for the rest of the launch, now or never.
-	Extend(ctx context.Context, demand job.Demand) (job.Lease, error)
+	Extend(ctx context.Context, demand leasing.Demand) (leasing.Lease, error)
 	// ExtendForSpawn does so for the rest of the attempt at most.
-	ExtendForSpawn(ctx context.Context, demand job.Demand) (job.Lease, error)
+	ExtendForSpawn(ctx context.Context, demand leasing.Demand) (leasing.Lease, error)
 	Tell(wire.Pool)
 	Inbox() <-chan *wire.Pool
 }

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
 	"tutti/internal/sched/alloc"
@@ -103,7 +104,7 @@ func (a *scriptedAgent) obey(m *wire.Message) {
 	}
 }
 
-func (a *scriptedAgent) read(chunk job.Chunk) {
+func (a *scriptedAgent) read(chunk link.Chunk) {
 	if len(chunk.Data) == 0 && a.echoes {
 		a.report(job.Event{Kind: job.Exited})
 	} else if a.echoes {
@@ -115,7 +116,7 @@ func (a *scriptedAgent) read(chunk job.Chunk) {
 }
 
 func (a *scriptedAgent) print(data []byte) {
-	_ = a.link.SendChunk(job.Chunk{Node: a.setup.Node, Proc: a.rank, Stream: job.Stdout, Data: data})
+	_ = a.link.SendChunk(link.Chunk{Node: a.setup.Node, Proc: a.rank, Stream: job.Stdout, Data: data})
 }
 
 func (a *scriptedAgent) report(event job.Event) {
@@ -298,7 +299,7 @@ func TestASlowReaderLosesNothingUnlessThereIsATimeLimit(t *testing.T) {
 
 func TestQuestionsAreAnsweredWhileTheJobRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		questions, answer := make(chan Question, 1), make(chan *job.Overview, 1)
+		questions, answer := make(chan Question, 1), make(chan *diagnosis.Overview, 1)
 		time.AfterFunc(time.Second, func() { questions <- Question{Answer: answer} })
 		s := scenario{flags: noInput + "--timeout 5", options: Options{Questions: questions}}
 		s.run(t.Context(), t).expect(t, 124, 5*time.Second)

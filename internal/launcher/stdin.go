@@ -13,7 +13,7 @@ import (
 // forward sends stdin down some links, until it or they or ctx end.
 func forward(ctx context.Context, stdin *input.Source, readers job.Proc, links []*wire.Link) error {
 	return stdin.Send(ctx, link.MaxChunk, func(data []byte) bool {
-		chunk := job.Chunk{Proc: readers, Stream: job.Stdin, Data: data}
+		chunk := link.Chunk{Proc: readers, Stream: job.Stdin, Data: data}
 		links = slices.DeleteFunc(links, func(l *wire.Link) bool { return l.SendChunk(chunk) != nil })
 		return len(links) > 0
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/tree/wire"
 )
 
@@ -31,7 +32,7 @@ func (o owner) Fault(now time.Time, fault *wire.Fault) {
 	_, before := p.scheduler.Cores()
 	refusals := p.scheduler.Lose(fault.Node)
 	_, left := p.scheduler.Cores()
-	outlook := "the pool goes on with " + job.Count(left, "core")
+	outlook := "the pool goes on with " + wording.Count(left, "core")
 	if left == 0 {
 		outlook = "the pool has no node left"
 		p.exhaustion.CompareAndSwap(nil, job.Errorf("%s: %s", outlook, fault.Failure.Message))

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"syscall"
 
-	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 )
 
 // spareDescriptors are for tutti status, for asking the scheduler and for reading /proc.
@@ -40,10 +40,12 @@ type agentRoom struct {
 // award is a lease that its client has not yet been told of.
 type award struct {
 	client *client
-	lease  job.Lease
+	lease  leasing.Lease
 }
 
-func (r *agentRoom) add(c *client, lease job.Lease) { r.delayed = append(r.delayed, award{c, lease}) }
+func (r *agentRoom) add(c *client, lease leasing.Lease) {
+	r.delayed = append(r.delayed, award{c, lease})
+}
 
 // next returns the oldest lease if there is room for it. One that is larger than all the room is tried alone.
 func (r *agentRoom) next() (a award, found bool) {
@@ -61,7 +63,7 @@ func (r *agentRoom) next() (a award, found bool) {
 }
 
 // take counts a lease whether or not there is room, since a spawn never waits.
-func (r *agentRoom) take(c *client, lease job.Lease) {
+func (r *agentRoom) take(c *client, lease leasing.Lease) {
 	if r.nodes[c] == nil {
 		r.nodes[c] = map[int]bool{}
 	}

@@ -3,15 +3,15 @@ package pool
 import (
 	"testing"
 
-	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 )
 
-func onNodes(n int) job.Lease {
-	parts := make([]job.Part, n)
+func onNodes(n int) leasing.Lease {
+	parts := make([]leasing.Part, n)
 	for node := range parts {
 		parts[node].Node = node
 	}
-	return job.Lease{Parts: [][]job.Part{parts}}
+	return leasing.Lease{Parts: [][]leasing.Part{parts}}
 }
 
 func TestLeasesWaitInOrderForTheDescriptorsOfTheirAgents(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
@@ -21,7 +22,7 @@ type client struct {
 	// since is when it was queued, or when it started.
 	since time.Time
 	// leases holds its first, once it runs, and those of its spawns.
-	leases map[int]job.Lease
+	leases map[int]leasing.Lease
 	// forSpawns names those of them that end with the attempt.
 	forSpawns map[int]bool
 	// attempt counts those that have ended.
@@ -72,12 +73,12 @@ func (j *jobs) refuse(id int, failure *job.Failure) {
 func (p *Pool) admit(conn *net.UnixConn) {
 	c := &client{
 		link:   wire.New(conn, link.Options{Window: 1}),
-		leases: map[int]job.Lease{}, forSpawns: map[int]bool{}, tunnels: map[uint64]*passage{},
+		leases: map[int]leasing.Lease{}, forSpawns: map[int]bool{}, tunnels: map[uint64]*passage{},
 	}
 	c.peer, _ = proc.PeerOf(conn)
 	c.link.Start(wire.Handler{
 		Message: func(m *wire.Message) { p.post(func() { p.fromClient(c, m.Pool) }) },
-		Chunk:   func(job.Chunk) {},
+		Chunk:   func(link.Chunk) {},
 		Closed:  func(error) { p.post(func() { p.leave(c) }) },
 	})
 	c.link.Wait()
@@ -109,7 +110,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 	c.id, c.Submission, c.since = p.jobs.last, asked, time.Now()
 	p.jobs.left.consider(c)
 
-	var trial job.Lease
+	var trial leasing.Lease
 	var err error
 	switch {
 	case asked.Status != 0:
@@ -153,7 +154,7 @@ func (p *Pool) startJobs() {
 	}
 }
 
-func (p *Pool) grant(c *client, ticket uint64, lease job.Lease) {
+func (p *Pool) grant(c *client, ticket uint64, lease leasing.Lease) {
 	c.leases[lease.ID] = lease
 	granted := &wire.Granted{Lease: lease}
 	for _, parts := range lease.Parts {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
 	"tutti/internal/pool/queue"
@@ -18,10 +19,10 @@ func TestTheEndOfAnAttemptFreesOnlyTheCoresOfItsSpawns(t *testing.T) {
 	p.scheduler = queue.New([]place.Node{{Host: job.Host{Name: "n1"}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}})
 	p.outsiders.scheduler = p.scheduler
 	c := join(t, &p.sharedNames, "parent").client
-	c.leases, c.forSpawns = map[int]job.Lease{}, map[int]bool{}
+	c.leases, c.forSpawns = map[int]leasing.Lease{}, map[int]bool{}
 
-	p.extend(c, 1, wire.Extension{Demand: job.Demand{Needs: []job.Need{{Ranks: 1}}}})
-	p.extend(c, 2, wire.Extension{Demand: job.Demand{Needs: []job.Need{{Ranks: 2}}}, ForSpawn: true})
+	p.extend(c, 1, wire.Extension{Demand: leasing.Demand{Needs: []leasing.Need{{Ranks: 1}}}})
+	p.extend(c, 2, wire.Extension{Demand: leasing.Demand{Needs: []leasing.Need{{Ranks: 2}}}, ForSpawn: true})
 	before, _ := p.scheduler.Cores()
 	p.endAttempt(c)
 	after, _ := p.scheduler.Cores()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/proc"
 )
 
@@ -59,7 +60,7 @@ func (l *Left) ended(c *client, status *int) {
 	}
 	l.Failed++
 	if len(l.named) < maxNamed {
-		l.named = append(l.named, fmt.Sprintf("job %d: %.60s: %s", c.PID, job.Show(c.Title), fate))
+		l.named = append(l.named, fmt.Sprintf("job %d: %.60s: %s", c.PID, wording.Show(c.Title), fate))
 	}
 }
 
@@ -68,7 +69,7 @@ func (l Left) Summary() []string {
 	if l.Failed == 0 {
 		return nil
 	}
-	counts := fmt.Sprintf("the pool's command left %s, of which %d failed", job.Count(l.All, "job"), l.Failed)
+	counts := fmt.Sprintf("the pool's command left %s, of which %d failed", wording.Count(l.All, "job"), l.Failed)
 	lines := slices.Concat([]string{counts}, l.named)
 	if l.Failed > len(l.named) {
 		lines = append(lines, fmt.Sprintf("and %d more", l.Failed-len(l.named)))

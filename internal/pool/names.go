@@ -79,7 +79,7 @@ func (f *sharedNames) reply(replies []exchange.Reply[asker]) {
 func (f *sharedNames) expire(now time.Time) { f.reply(f.names.Expire(now)) }
 
 // gather takes one launch's part in a fence.
-func (f *sharedNames) gather(c *client, own job.Fence) {
+func (f *sharedNames) gather(c *client, own exchange.Fence) {
 	part := own
 	part.Members = renumber(own.Members, func(id job.ID) job.ID { return f.enter(c, id) })
 	expected := map[*client]bool{}
@@ -99,7 +99,7 @@ func (f *sharedNames) gather(c *client, own job.Fence) {
 	}
 }
 
-func (f *sharedNames) release(result job.Fence) {
+func (f *sharedNames) release(result exchange.Fence) {
 	for _, c := range f.fences.Release(result) {
 		own := result
 		own.Members = renumber(result.Members, func(id job.ID) job.ID { return f.idFor(c, id) })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -33,8 +34,8 @@ func join(t *testing.T, f *sharedNames, name string) member {
 
 func (m member) say(message wire.Pool) { m.sharedNames.take(m.client, &message) }
 
-func (m member) ask(operation job.Operation, key string) {
-	request := job.Request{Operation: operation, From: job.Proc{Job: job.First}, Names: []job.Name{{Key: key}}, Wait: time.Hour}
+func (m member) ask(operation exchange.Operation, key string) {
+	request := exchange.Request{Operation: operation, From: job.Proc{Job: job.First}, Names: []exchange.Name{{Key: key}}, Wait: time.Hour}
 	m.say(wire.Pool{Name: &wire.Request{Request: request}})
 }
 
@@ -43,8 +44,8 @@ func connected(t *testing.T) (a, b member, aToB, bToA job.ID) {
 	f := new(newSharedNames())
 	a, b = join(t, f, "a"), join(t, f, "b")
 	introduce := func(publisher, reader member, key, name string) job.ID {
-		reader.ask(job.Lookup, key)
-		publisher.ask(job.Publish, key)
+		reader.ask(exchange.Lookup, key)
+		publisher.ask(exchange.Publish, key)
 		<-publisher.heard
 		guests, answer := (<-reader.heard).Outlines, (<-reader.heard).Answer
 		if len(guests) != 1 || guests[0].Name != name || guests[0].Job != answer.Job {
@@ -61,8 +62,8 @@ func both(guest job.ID) []job.Proc {
 
 func TestEachLaunchGetsAFencesResultInItsOwnNumbers(t *testing.T) {
 	a, b, aToB, bToA := connected(t)
-	a.say(wire.Pool{Fence: &job.Fence{Members: both(bToA), Data: []byte("a")}})
-	b.say(wire.Pool{Fence: &job.Fence{Members: both(aToB), Data: []byte("b")}})
+	a.say(wire.Pool{Fence: &exchange.Fence{Members: both(bToA), Data: []byte("a")}})
+	b.say(wire.Pool{Fence: &exchange.Fence{Members: both(aToB), Data: []byte("b")}})
 
 	for guest, m := range map[job.ID]member{bToA: a, aToB: b} {
 		result := (<-m.heard).Fence
@@ -74,7 +75,7 @@ func TestEachLaunchGetsAFencesResultInItsOwnNumbers(t *testing.T) {
 
 func TestNobodyWaitsForALaunchThatHasLeft(t *testing.T) {
 	a, b, _, bToA := connected(t)
-	a.say(wire.Pool{Fence: &job.Fence{Members: both(bToA)}})
+	a.say(wire.Pool{Fence: &exchange.Fence{Members: both(bToA)}})
 	a.say(wire.Pool{Fetch: &wire.Fetch{Ticket: 7, Proc: job.Proc{Job: bToA}}})
 	if asked := (<-b.heard).Fetch; asked.Proc.Job != job.First {
 		t.Errorf("its owner is asked for %+v", asked)
@@ -86,7 +87,7 @@ func TestNobodyWaitsForALaunchThatHasLeft(t *testing.T) {
 		t.Errorf("got %+v, %+v and %v", fence, fetch, forgotten)
 	}
 
-	a.say(wire.Pool{Fence: &job.Fence{Members: both(bToA), Round: 1}})
+	a.say(wire.Pool{Fence: &exchange.Fence{Members: both(bToA), Round: 1}})
 	if late := (<-a.heard).Fence; !late.Failed {
 		t.Errorf("got %+v", late)
 	}
@@ -99,8 +100,8 @@ func TestNobodyWaitsForALaunchThatHasLeft(t *testing.T) {
 func TestAnOrdinaryNameIntroducesNobody(t *testing.T) {
 	f := new(newSharedNames())
 	a, b := join(t, f, "a"), join(t, f, "b")
-	a.ask(job.Publish, "service")
-	b.ask(job.Lookup, "service")
+	a.ask(exchange.Publish, "service")
+	b.ask(exchange.Lookup, "service")
 
 	if got := (<-b.heard).Answer; got == nil || got.Job != 0 || len(got.Names) != 1 {
 		t.Errorf("got %+v", got)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
 	"tutti/internal/launcher/neighbours"
@@ -40,7 +41,7 @@ func newOutsiders(options Options, scheduler *queue.Scheduler, nodes []place.Nod
 }
 
 // start is the scheduler's Start.
-func (o *outsiders) start(now time.Time) (started []job.Lease) {
+func (o *outsiders) start(now time.Time) (started []leasing.Lease) {
 	held := o.beside(o.scheduler.WantsGPUs(), func() { started = o.scheduler.Start() })
 
 	o.recheckAt = time.Time{}
@@ -65,7 +66,7 @@ func (o *outsiders) isDue(now time.Time) bool {
 }
 
 // take is the scheduler's Take.
-func (o *outsiders) take(id int, demand job.Demand) (lease job.Lease, err error) {
+func (o *outsiders) take(id int, demand leasing.Demand) (lease leasing.Lease, err error) {
 	avoid := !demand.Shrinks && o.scheduler.AsksForGPUs(demand)
 	o.beside(avoid, func() { lease, err = o.scheduler.Take(id, demand) })
 	return lease, err

@@ -19,6 +19,7 @@ import (
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
@@ -81,7 +82,7 @@ func Open(ctx context.Context, options Options) (*Pool, error) {
 	p.life, p.endLife = context.WithCancel(context.Background())
 	p.fleet = fleet.New(fleet.Config{
 		Method: options.Method, Cluster: options.Cluster, Setup: daemonSetup(options), Owner: owner{p},
-		Chunk: func(_ job.Chunk, release func()) { release() },
+		Chunk: func(_ link.Chunk, release func()) { release() },
 	})
 	p.fleet.WantAll(time.Now())
 	p.workers.Go(p.loop)

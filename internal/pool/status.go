@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 )
 
 // maxListed bounds the lines for running jobs, and those for waiting ones.
@@ -36,11 +36,11 @@ func (p *Pool) status(now time.Time) string {
 	var text strings.Builder
 	idle, all := p.scheduler.Cores()
 	fmt.Fprintf(&text, "%d running, %d waiting, %d of %s idle on %s\n",
-		len(running), len(waiting), idle, job.Count(all, "core"), job.Count(p.fleet.Roster.Present(), "node"))
+		len(running), len(waiting), idle, wording.Count(all, "core"), wording.Count(p.fleet.Roster.Present(), "node"))
 	for _, clients := range [][]*client{running, waiting} {
 		for _, c := range clients[:min(len(clients), maxListed)] {
 			age := now.Sub(c.since).Round(time.Second)
-			fmt.Fprintf(&text, "  job %d %s for %v: %.60s\n", c.PID, p.whereabouts(c), age, job.Show(c.Title))
+			fmt.Fprintf(&text, "  job %d %s for %v: %.60s\n", c.PID, p.whereabouts(c), age, wording.Show(c.Title))
 		}
 		if len(clients) > maxListed {
 			fmt.Fprintf(&text, "  and %d more\n", len(clients)-maxListed)

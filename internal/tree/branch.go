@@ -84,7 +84,7 @@ func (t *Tree) serve(b *branch) {
 			}
 			t.config.Post(Event{branch: b, message: m})
 		},
-		Chunk:  func(chunk job.Chunk) { t.config.Chunk(chunk, func() { l.Release(chunk) }) },
+		Chunk:  func(chunk link.Chunk) { t.config.Chunk(chunk, func() { l.Release(chunk) }) },
 		Closed: func(err error) { reason = err },
 	})
 	l.Wait()

@@ -10,9 +10,9 @@ import (
 )
 
 // Contribute adds the part of the owner's own ranks to a fence. done gets the result, on the loop.
-func (t *Tree) Contribute(part job.Fence, done func(job.Fence)) {
+func (t *Tree) Contribute(part exchange.Fence, done func(exchange.Fence)) {
 	if t.hasStranger(part) || !slices.Contains(t.spanOf(part.Members).within, nil) {
-		done(job.Fence{Failed: true})
+		done(exchange.Fence{Failed: true})
 		return
 	}
 	part = t.fences.Begin(part)
@@ -25,11 +25,11 @@ func (t *Tree) Contribute(part job.Fence, done func(job.Fence)) {
 }
 
 // hasStranger reports whether a fence includes a job that has ended, or that never was.
-func (t *Tree) hasStranger(fence job.Fence) bool {
+func (t *Tree) hasStranger(fence exchange.Fence) bool {
 	return slices.ContainsFunc(fence.Members, func(member job.Proc) bool { return t.jobs[member.Job] == nil })
 }
 
-func (t *Tree) gather(from *branch, part job.Fence) {
+func (t *Tree) gather(from *branch, part exchange.Fence) {
 	sum, complete := t.fences.Add(from, part, t.spanOf(part.Members).within)
 	switch {
 	case t.hasStranger(part): // it was on its way when that job was forgotten
@@ -41,7 +41,7 @@ func (t *Tree) gather(from *branch, part job.Fence) {
 }
 
 // pass sends one sum up for the whole subtree. The lowest agent that has all members concludes the fence.
-func (t *Tree) pass(sum job.Fence) {
+func (t *Tree) pass(sum exchange.Fence) {
 	if t.spanOf(sum.Members).beyond {
 		t.config.Up(&wire.Message{Part: &sum})
 	} else {
@@ -50,7 +50,7 @@ func (t *Tree) pass(sum job.Fence) {
 }
 
 // Release hands a fence's result to those who wait for it.
-func (t *Tree) Release(result job.Fence) {
+func (t *Tree) Release(result exchange.Fence) {
 	wire.Broadcast(&wire.Message{Result: &result}, linksOf(t.fences.Release(result))...)
 
 	round := exchange.RoundOf(result)
@@ -63,8 +63,8 @@ func (t *Tree) Release(result job.Fence) {
 
 // ownPart is that of the owner's ranks in a fence, and what to do with the result.
 type ownPart struct {
-	job.Fence
-	done func(job.Fence)
+	exchange.Fence
+	done func(exchange.Fence)
 }
 
 // Isolate is for an owner that will hear from no other node again. From now on a barrier, such as that of
@@ -76,14 +76,14 @@ func (t *Tree) Isolate() {
 	}
 }
 
-func (t *Tree) spansOthers(part job.Fence) bool {
+func (t *Tree) spansOthers(part exchange.Fence) bool {
 	span := t.spanOf(part.Members)
 	return span.beyond || len(span.within) > 1
 }
 
-func (t *Tree) releaseAlone(part job.Fence) {
-	isBarrier := part.Kind == job.Disconnect || part.Kind == job.PMIxFence && !part.Collects ||
-		part.Kind == job.PMIBarrier && len(part.Data) == 0
+func (t *Tree) releaseAlone(part exchange.Fence) {
+	isBarrier := part.Kind == exchange.Disconnect || part.Kind == exchange.PMIxFence && !part.Collects ||
+		part.Kind == exchange.PMIBarrier && len(part.Data) == 0
 	part.Failed = part.Failed || !isBarrier
 	t.Release(t.fences.Conclude(part))
 }

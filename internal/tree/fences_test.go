@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/tree/wire"
 )
 
@@ -36,8 +37,8 @@ func ranksOf(id job.ID, ranks ...int) (members []job.Proc) {
 // enter has some nodes give their numbers to a fence.
 func (w *world) enter(members []job.Proc, nodes ...int) {
 	for _, node := range nodes {
-		part := job.Fence{Kind: job.PMIxFence, Members: members, Data: fmt.Append(nil, node)}
-		w.agents[node].tree.Contribute(part, func(result job.Fence) {
+		part := exchange.Fence{Kind: exchange.PMIxFence, Members: members, Data: fmt.Append(nil, node)}
+		w.agents[node].tree.Contribute(part, func(result exchange.Fence) {
 			w.results[node] = append(w.results[node], result)
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"tutti/internal/runtimes/exchange"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
@@ -36,7 +37,7 @@ type Config struct {
 	// Up receives what comes from below and is for no node below. It runs on the loop.
 	Up func(*wire.Message)
 	// Chunk receives output from below. It runs on a link's goroutine and must not block.
-	Chunk func(chunk job.Chunk, release func())
+	Chunk func(chunk link.Chunk, release func())
 }
 
 // Tree is the agents below its owner.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/start"
 	"tutti/internal/start/starttest"
 	"tutti/internal/tree/link"
@@ -32,7 +33,7 @@ type world struct {
 	agents  map[int]*agent
 	heard   []*wire.Message // by the launcher
 	output  []string
-	results map[int][]job.Fence
+	results map[int][]exchange.Fence
 }
 
 type agent struct {
@@ -46,7 +47,7 @@ type agent struct {
 func grow(t *testing.T, nodes, fanOut int, blocked func(parent, node int) bool, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, fanOut: fanOut, blocked: blocked, tasks: make(chan func(), 1000)}
-		w.agents, w.results = map[int]*agent{}, map[int][]job.Fence{}
+		w.agents, w.results = map[int]*agent{}, map[int][]exchange.Fence{}
 		w.root = w.newTree(Root, w.atLauncher)
 		defer w.abandon()
 
@@ -96,7 +97,7 @@ func (w *world) newTree(self int, up func(*wire.Message)) *Tree {
 	tree = New(Config{
 		Self: self, Connect: method.Connect, Up: up,
 		Post: func(event Event) { w.tasks <- func() { tree.Handle(event) } },
-		Chunk: func(chunk job.Chunk, release func()) {
+		Chunk: func(chunk link.Chunk, release func()) {
 			text := string(chunk.Data)
 			w.tasks <- func() { w.output = append(w.output, text) }
 			release()
@@ -333,7 +334,7 @@ func TestReportsAndOutputArriveUnchanged(t *testing.T) {
 
 		// These are more than any window, so credit must come back.
 		for range 40 {
-			err := w.agents[0].up.SendChunk(job.Chunk{Stream: job.Stdout, Data: []byte("line\n")})
+			err := w.agents[0].up.SendChunk(link.Chunk{Stream: job.Stdout, Data: []byte("line\n")})
 			w.equal("error", err, nil)
 		}
 		w.settle()

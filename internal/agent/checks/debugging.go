@@ -3,7 +3,7 @@ package checks
 import (
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 )
 
 func softLimit(resource int) uint64 {
@@ -12,29 +12,29 @@ func softLimit(resource int) uint64 {
 	return limit.Cur
 }
 
-func stackLimit(limit uint64) job.Finding {
+func stackLimit(limit uint64) diagnosis.Finding {
 	const usual = 8 * mebibyte
 	if limit == unix.RLIM_INFINITY {
 		return ok("stack", "there is no limit")
 	}
 	found := ok("stack", "the limit is %d KiB", limit>>10)
 	if limit < usual {
-		return grade(found, job.Warning, "large local arrays will crash with SIGSEGV; raise it (ulimit -s unlimited)")
+		return grade(found, diagnosis.Warning, "large local arrays will crash with SIGSEGV; raise it (ulimit -s unlimited)")
 	}
 	return found
 }
 
-func coreFiles(limit uint64) job.Finding {
+func coreFiles(limit uint64) diagnosis.Finding {
 	if limit == 0 {
 		return ok("core files", "they are off (ulimit -c); --backtrace needs none")
 	}
 	return ok("core files", "they are on")
 }
 
-func (n Node) debugger() job.Finding {
+func (n Node) debugger() diagnosis.Finding {
 	if n.Debugger == "" {
 		found := ok("debugger", "found neither eu-stack nor gdb, which show the stacks of a job that hangs")
-		return grade(found, job.Warning, "install elfutils or gdb, or run with --backtrace")
+		return grade(found, diagnosis.Warning, "install elfutils or gdb, or run with --backtrace")
 	}
 	return ok("debugger", "%s will read stacks", n.Debugger)
 }

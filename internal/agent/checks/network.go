@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/tree/wire"
 )
 
@@ -49,7 +49,7 @@ func Light(host string) wire.Beacon {
 }
 
 // Reach tries each address of the next node in the ring, as MPI over TCP would.
-func Reach(ctx context.Context, ring []wire.Beacon, host string) []job.Finding {
+func Reach(ctx context.Context, ring []wire.Beacon, host string) []diagnosis.Finding {
 	self := slices.IndexFunc(ring, func(b wire.Beacon) bool { return b.Host == host })
 	own, next := ring[self], ring[(self+1)%len(ring)]
 	reached := make([]bool, len(next.Interfaces))
@@ -75,16 +75,16 @@ func Reach(ctx context.Context, ring []wire.Beacon, host string) []job.Finding {
 		}
 	}
 	if len(good) == 0 {
-		return []job.Finding{grade(ok("network", "cannot reach %s over TCP on any interface", next.Host), job.Faulty, "open the firewall between the nodes: MPI uses any port")}
+		return []diagnosis.Finding{grade(ok("network", "cannot reach %s over TCP on any interface", next.Host), diagnosis.Faulty, "open the firewall between the nodes: MPI uses any port")}
 	}
 	list := strings.Join(slices.Compact(good), ",")
 	fix := "keep MPI off it: OMPI_MCA_btl_tcp_if_include=" + list + ", UCX_NET_DEVICES=" + list + " or FI_TCP_IFACE=" + good[0]
-	found := []job.Finding{ok("network", "each reaches the next over %s", list)}
+	found := []diagnosis.Finding{ok("network", "each reaches the next over %s", list)}
 	if len(twins) > 0 {
-		found = append(found, grade(ok("network", "%s has the same address on other nodes, which misleads MPI", strings.Join(twins, ", ")), job.Warning, fix))
+		found = append(found, grade(ok("network", "%s has the same address on other nodes, which misleads MPI", strings.Join(twins, ", ")), diagnosis.Warning, fix))
 	}
 	if len(dead) > 0 {
-		found = append(found, grade(ok("network", "the next node does not answer on %s, where MPI may hang", strings.Join(dead, ", ")), job.Warning, fix))
+		found = append(found, grade(ok("network", "the next node does not answer on %s, where MPI may hang", strings.Join(dead, ", ")), diagnosis.Warning, fix))
 	}
 	return found
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/tree/wire"
 )
 
@@ -52,9 +52,9 @@ func TestReachSortsTheNextNodesInterfaces(t *testing.T) {
 	if len(found) != 3 {
 		t.Fatalf("got %+v", found)
 	}
-	expect(t, found[0], job.OK, "over eth0")
-	expect(t, found[1], job.Warning, "docker0 (127.0.0.3) has the same address")
-	expect(t, found[2], job.Warning, "does not answer on ib0")
+	expect(t, found[0], diagnosis.OK, "over eth0")
+	expect(t, found[1], diagnosis.Warning, "docker0 (127.0.0.3) has the same address")
+	expect(t, found[2], diagnosis.Warning, "does not answer on ib0")
 	if !strings.Contains(found[2].Fix, "OMPI_MCA_btl_tcp_if_include=eth0,") {
 		t.Errorf("the fix is: %s", found[2].Fix)
 	}
@@ -68,7 +68,7 @@ func TestAnotherServiceOnThePortIsNotTheNode(t *testing.T) {
 	if len(found) != 1 {
 		t.Fatalf("got %+v", found)
 	}
-	expect(t, found[0], job.Faulty, "cannot reach b")
+	expect(t, found[0], diagnosis.Faulty, "cannot reach b")
 }
 
 func TestABeaconGreetsWithItsToken(t *testing.T) {

@@ -10,25 +10,25 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job/topo"
 	"tutti/internal/runtimes/mpilib"
 )
 
-func expect(t *testing.T, found job.Finding, level job.Level, text string) {
+func expect(t *testing.T, found diagnosis.Finding, level diagnosis.Level, text string) {
 	t.Helper()
 	if found.Level != level || !strings.Contains(found.Message, text) {
 		t.Errorf("got %+v, want %s: %s", found, level, text)
 	}
-	if (found.Fix == "") != (level == job.OK) {
+	if (found.Fix == "") != (level == diagnosis.OK) {
 		t.Errorf("a fix must go with each problem, and only with those: %+v", found)
 	}
 }
 
-func finding(t *testing.T, n Node, check string) job.Finding {
+func finding(t *testing.T, n Node, check string) diagnosis.Finding {
 	t.Helper()
 	found := n.Check()
-	i := slices.IndexFunc(found, func(f job.Finding) bool { return f.Check == check })
+	i := slices.IndexFunc(found, func(f diagnosis.Finding) bool { return f.Check == check })
 	if i < 0 {
 		t.Fatalf("%s is not among %+v", check, found)
 	}
@@ -47,25 +47,25 @@ func TestProgramAndLibraries(t *testing.T) {
 	for _, c := range []struct {
 		node  Node
 		check string
-		level job.Level
+		level diagnosis.Level
 		text  string
 	}{
-		{Node{Name: "app", Program: openMPI}, "program", job.OK, "checksum cbf43926"},
-		{Node{Name: "app", Program: lacking}, "program", job.Faulty, "app needs liba.so, libb.so, which"},
-		{Node{Name: "app", NotFound: errors.New("gone")}, "program", job.Faulty, "cannot run app: gone"},
-		{Node{Program: openMPI}, "mpi", job.OK, "Open MPI 5, /"},
-		{Node{}, "mpi", job.Warning, "found no MPI"},
-		{Node{}, "libpmix", job.OK, "none is used"},
-		{Node{Program: openMPI, PMIx: "5.0.8"}, "libpmix", job.OK, "5.0.8"},
-		{Node{Program: openMPI}, "libpmix", job.Faulty, "none was found"},
-		{Node{Program: openMPI, NoPMIx: errors.New("too old")}, "libpmix", job.Faulty, "too old"},
-		{Node{Program: openMPI, NoPMIx: mpilib.ErrNoLoopback}, "libpmix", job.Faulty, "needs it, and the loopback"},
-		{Node{Hwloc: "2.9"}, "hwloc", job.OK, "2.9"},
-		{Node{}, "hwloc", job.Warning, "none was found"},
-		{Node{Dir: filepath.Dir(file)}, "directory", job.OK, filepath.Dir(file)},
-		{Node{Dir: file}, "directory", job.Faulty, "not a directory"},
-		{Node{CPUs: topo.SetOf(0, 1), Quota: 2}, "CPUs", job.OK, "may use 2 of"},
-		{Node{CPUs: topo.SetOf(0, 1), Quota: 1.5}, "CPUs", job.Warning, "the time of only 1.5"},
+		{Node{Name: "app", Program: openMPI}, "program", diagnosis.OK, "checksum cbf43926"},
+		{Node{Name: "app", Program: lacking}, "program", diagnosis.Faulty, "app needs liba.so, libb.so, which"},
+		{Node{Name: "app", NotFound: errors.New("gone")}, "program", diagnosis.Faulty, "cannot run app: gone"},
+		{Node{Program: openMPI}, "mpi", diagnosis.OK, "Open MPI 5, /"},
+		{Node{}, "mpi", diagnosis.Warning, "found no MPI"},
+		{Node{}, "libpmix", diagnosis.OK, "none is used"},
+		{Node{Program: openMPI, PMIx: "5.0.8"}, "libpmix", diagnosis.OK, "5.0.8"},
+		{Node{Program: openMPI}, "libpmix", diagnosis.Faulty, "none was found"},
+		{Node{Program: openMPI, NoPMIx: errors.New("too old")}, "libpmix", diagnosis.Faulty, "too old"},
+		{Node{Program: openMPI, NoPMIx: mpilib.ErrNoLoopback}, "libpmix", diagnosis.Faulty, "needs it, and the loopback"},
+		{Node{Hwloc: "2.9"}, "hwloc", diagnosis.OK, "2.9"},
+		{Node{}, "hwloc", diagnosis.Warning, "none was found"},
+		{Node{Dir: filepath.Dir(file)}, "directory", diagnosis.OK, filepath.Dir(file)},
+		{Node{Dir: file}, "directory", diagnosis.Faulty, "not a directory"},
+		{Node{CPUs: topo.SetOf(0, 1), Quota: 2}, "CPUs", diagnosis.OK, "may use 2 of"},
+		{Node{CPUs: topo.SetOf(0, 1), Quota: 1.5}, "CPUs", diagnosis.Warning, "the time of only 1.5"},
 	} {
 		expect(t, finding(t, c.node, c.check), c.level, c.text)
 	}
@@ -73,7 +73,7 @@ func TestProgramAndLibraries(t *testing.T) {
 
 func TestAMissingTMPDIRIsAWarning(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	expect(t, finding(t, Node{}, "TMPDIR"), job.Warning, "cannot write in")
+	expect(t, finding(t, Node{}, "TMPDIR"), diagnosis.Warning, "cannot write in")
 }
 
 func TestSlingshotNeedsLockedMemory(t *testing.T) {
@@ -87,5 +87,5 @@ func TestSlingshotNeedsLockedMemory(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &before) })
 
-	expect(t, finding(t, Node{Slingshot: true}, "locked memory"), job.Warning, "4 KiB, too little")
+	expect(t, finding(t, Node{Slingshot: true}, "locked memory"), diagnosis.Warning, "4 KiB, too little")
 }

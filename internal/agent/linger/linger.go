@@ -11,9 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
+	"tutti/internal/tree/wire"
 )
 
 // noticeTime is how long filters run before the user is told what the launch waits for.
@@ -22,7 +23,7 @@ const noticeTime = 30 * time.Second
 // Options say how to wait.
 type Options struct {
 	Table *proc.Table
-	Terms job.LingerTerms
+	Terms wire.LingerTerms
 	// Stdin lists the pipes through which ranks got their stdin. Having inherited one makes no process a filter.
 	Stdin []proc.Pipe
 	// Waiting is called once if there is anything to wait for. Warn tells the user.
@@ -93,7 +94,7 @@ func names(processes []process) string {
 		if p.Name == "" {
 			all = append(all, fmt.Sprint("process ", p.PID))
 		} else {
-			all = append(all, job.Show(p.Name))
+			all = append(all, wording.Show(p.Name))
 		}
 	}
 

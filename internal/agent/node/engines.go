@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/container"
 	"tutti/internal/start/keeper"
 )
@@ -86,7 +87,7 @@ func (e *Engines) EndContainers() (warnings []string) {
 		if len(left) > 0 {
 			const form = "%s could not stop these containers on %s: %s"
 			runtime := filepath.Base(call.List[0])
-			warnings = append(warnings, fmt.Sprintf(form, runtime, e.node.Setup.Host, job.Show(strings.Join(left, " "))))
+			warnings = append(warnings, fmt.Sprintf(form, runtime, e.node.Setup.Host, wording.Show(strings.Join(left, " "))))
 		}
 	}
 	return warnings

@@ -8,6 +8,7 @@ import (
 	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // withOwnGrant replaces what a scheduler has said of the job's first node by what it says of this one, if anything.
@@ -88,7 +89,7 @@ func ungrantedGPUs(config Config, spec job.Spec, app job.App, usable int) *job.F
 	}
 	const form = "ranks on %s would see all %s there, which may be other jobs': in an allocation, %s holds only " +
 		"for the first node"
-	return job.Errorf(form, config.Setup.Host, job.Count(usable, "GPU"), name).Advise(advice, name)
+	return job.Errorf(form, config.Setup.Host, wording.Count(usable, "GPU"), name).Advise(advice, name)
 }
 
 // foreignGPUWarnings names the GPUs in the first program's lists that this node lacks.
@@ -99,7 +100,7 @@ func foreignGPUWarnings(config Config) (warnings []string) {
 		_, foreign := gpu.SplitForeign(env.Get(name), config.root())
 		if len(foreign) > 0 {
 			const form = "%s names GPUs that are not there, which are left out: %.100s"
-			warnings = append(warnings, fmt.Sprintf(form, name, job.Show(strings.Join(foreign, ","))))
+			warnings = append(warnings, fmt.Sprintf(form, name, wording.Show(strings.Join(foreign, ","))))
 		}
 	}
 	return warnings

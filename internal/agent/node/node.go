@@ -17,6 +17,7 @@ import (
 	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/runtimes/pmix"
@@ -142,7 +143,7 @@ func (n *Node) makeDirectory() error {
 	if dir := setup.Settings.TempDir; dir != "" {
 		err := unix.Access(dir+"/.", unix.W_OK|unix.X_OK)
 		if err != nil {
-			return job.Errorf("--tmpdir: cannot write in %s on %s: %v", job.Show(dir), setup.Host, err).
+			return job.Errorf("--tmpdir: cannot write in %s on %s: %v", wording.Show(dir), setup.Host, err).
 				Advise("create it there, or name another directory")
 		}
 		_ = os.Setenv("TMPDIR", dir)
@@ -199,7 +200,7 @@ func (n *Node) keepToGrant() {
 }
 
 func (n *Node) search(spec job.Spec, app job.App) search {
-	defer n.config.Step("reading " + job.Show(app.Argv[0]))()
+	defer n.config.Step("reading " + wording.Show(app.Argv[0]))()
 	program, err := n.programs.find(spec, app)
 	if err == nil {
 		n.readInterpreters(program.Path)
@@ -213,7 +214,7 @@ func (n *Node) readInterpreters(script string) {
 	const kernelsDepth = 4
 	words := mpilib.Interpreter(script)
 	for depth := 0; depth < kernelsDepth && len(words) > 0; depth++ {
-		done := n.config.Step("reading " + job.Show(words[0]))
+		done := n.config.Step("reading " + wording.Show(words[0]))
 		words = mpilib.Interpreter(words[0])
 		done()
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -64,20 +65,20 @@ func (p *programs) find(spec job.Spec, app job.App) (mpilib.Program, error) {
 
 // StartFailure explains why a program did not start. path is "" if it was not found.
 func StartFailure(host, name, path string, err error) *job.Failure {
-	failure := job.Errorf("cannot run %s on %s: %v", job.Show(name), host, err)
+	failure := job.Errorf("cannot run %s on %s: %v", wording.Show(name), host, err)
 	failure.Cause, failure.Host, failure.Status = job.CauseStart, host, job.StatusCannotRun
 	switch {
 	case errors.Is(err, unix.ENOENT) && path == "":
 		failure.Status = job.StatusNotFound
-		failure.Message = fmt.Sprintf("cannot find %s on %s", job.Show(name), host)
+		failure.Message = fmt.Sprintf("cannot find %s on %s", wording.Show(name), host)
 		if !strings.Contains(name, "/") {
 			failure.Advice = "it is neither on PATH nor in the working directory"
 		}
 	case errors.Is(err, unix.ENOENT):
-		failure.Message = fmt.Sprintf("cannot run %s on %s: its interpreter or loader is missing", job.Show(name), host)
+		failure.Message = fmt.Sprintf("cannot run %s on %s: its interpreter or loader is missing", wording.Show(name), host)
 		failure.Advice = interpreterAdvice(path)
 	case errors.Is(err, trust.ErrStranger):
-		failure.Advice = "it is not on PATH; if you mean the one in the working directory, write " + job.Show("./"+name)
+		failure.Advice = "it is not on PATH; if you mean the one in the working directory, write " + wording.Show("./"+name)
 	case (errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOEXEC)) && sourceAdvice(name) != "":
 		failure.Advice = sourceAdvice(name)
 	case errors.Is(err, unix.EACCES):
@@ -97,7 +98,7 @@ func interpreterAdvice(script string) string {
 	if len(words) == 0 {
 		return ""
 	}
-	advice := "its first line names " + job.Show(words[0])
+	advice := "its first line names " + wording.Show(words[0])
 	if strings.HasSuffix(words[0], "\r") {
 		advice += "; save it with Unix line endings"
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/container"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/crash"
@@ -105,7 +106,7 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 }
 
 func (n *Node) plainRecipe(o order) (*Recipe, error) {
-	defer n.config.Step("preparing to start " + job.Show(o.app.Argv[0]))()
+	defer n.config.Step("preparing to start " + wording.Show(o.app.Argv[0]))()
 	server, noPMIx := n.served()
 	problem := cmp.Or(
 		n.clashWithParents(o),
@@ -179,7 +180,7 @@ func (n *Node) clashWithParents(o order) *job.Failure {
 	for i, parent := range n.first {
 		if build := parent.program.Build(); build.ClashesAcrossJobs(child) {
 			name := n.Setup.Spec.Apps[i].Argv[0]
-			return job.Clash(job.Show(name), build, job.Show(o.app.Argv[0]), child).
+			return job.Clash(wording.Show(name), build, wording.Show(o.app.Argv[0]), child).
 				Advise("build the child with its parent's MPI")
 		}
 	}
@@ -188,7 +189,7 @@ func (n *Node) clashWithParents(o order) *job.Failure {
 
 // check returns why a program cannot start in a directory, or nil.
 func (n *Node) check(dir, name string, found search, hasPMIx bool, noPMIx error) *job.Failure {
-	defer n.config.Step("entering " + job.Show(dir))()
+	defer n.config.Step("entering " + wording.Show(dir))()
 	host := n.Setup.Host
 
 	// exec would report a missing directory and a missing program alike.
@@ -196,7 +197,7 @@ func (n *Node) check(dir, name string, found search, hasPMIx bool, noPMIx error)
 	err := unix.Access(dir+"/.", unix.X_OK)
 	switch {
 	case err != nil:
-		failure = job.Errorf("cannot enter the directory %s on %s: %v", job.Show(dir), host, err).
+		failure = job.Errorf("cannot enter the directory %s on %s: %v", wording.Show(dir), host, err).
 			Advise("create it there, or choose another with -wdir")
 	case found.err != nil:
 		return StartFailure(host, name, "", found.err)
@@ -204,11 +205,11 @@ func (n *Node) check(dir, name string, found search, hasPMIx bool, noPMIx error)
 		return StartFailure(host, name, found.program.Path, unix.ENOEXEC)
 	case found.program.Library == mpilib.CrayMPICH:
 		const form = "%s uses Cray MPICH (%s), which tutti cannot start: each rank would run as a job of its own"
-		failure = job.Errorf(form, job.Show(name), job.Show(found.program.CrayLibrary())).Advise("%s", mpilib.CrayCure)
+		failure = job.Errorf(form, wording.Show(name), wording.Show(found.program.CrayLibrary())).Advise("%s", mpilib.CrayCure)
 	case n.Setup.Settings.Tolerant && found.program.Build().Intolerant:
-		failure = job.Intolerance(job.Show(name), found.program.Build())
+		failure = job.Intolerance(wording.Show(name), found.program.Build())
 	case found.program.Library.IsOpenMPI() && !hasPMIx:
-		failure = withoutPMIx(job.Show(name), host, noPMIx)
+		failure = withoutPMIx(wording.Show(name), host, noPMIx)
 	default:
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
 )
 
@@ -23,10 +24,10 @@ func sourceAdvice(name string) string {
 	extension := filepath.Ext(name)
 	if compiler := compilers[strings.ToLower(extension)]; compiler != "" {
 		program := strings.TrimSuffix(name, extension)
-		return "compile it first, as in `" + job.CommandLine([]string{compiler, name, "-o", program}) + "`"
+		return "compile it first, as in `" + wording.CommandLine([]string{compiler, name, "-o", program}) + "`"
 	}
 	if interpreter := interpreters[strings.ToLower(extension)]; interpreter != "" {
-		line := job.CommandLine([]string{interpreter, name})
+		line := wording.CommandLine([]string{interpreter, name})
 		return "run it as `" + line + "`, or give it a #! line and chmod +x"
 	}
 	return ""

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/stacks"
 	"tutti/internal/debug/tracer"
-	"tutti/internal/job"
 )
 
 const (
@@ -21,22 +21,22 @@ const (
 // backtraceCache resolves the backtraces that ranks have printed, once for all ranks that crash alike.
 type backtraceCache struct {
 	mu    sync.Mutex
-	known map[string]func() job.Crash
+	known map[string]func() diagnosis.Crash
 }
 
-func (c *backtraceCache) examine(reader stacks.Reader, key string, trace []frames.Raw) job.Crash {
+func (c *backtraceCache) examine(reader stacks.Reader, key string, trace []frames.Raw) diagnosis.Crash {
 	c.mu.Lock()
 	if c.known == nil {
-		c.known = map[string]func() job.Crash{}
+		c.known = map[string]func() diagnosis.Crash{}
 	}
 	if c.known[key] == nil && len(c.known) < maxBacktraces {
-		c.known[key] = sync.OnceValue(func() job.Crash { return reader.OfCrash(resolveLimit, trace) })
+		c.known[key] = sync.OnceValue(func() diagnosis.Crash { return reader.OfCrash(resolveLimit, trace) })
 	}
 	resolve := c.known[key]
 	c.mu.Unlock()
 
 	if resolve == nil {
-		return job.Crash{}
+		return diagnosis.Crash{}
 	}
 	return resolve()
 }
@@ -86,7 +86,7 @@ func (r *rank) reportTracedCrash() {
 	}
 }
 
-func (r *rank) report(crash job.Crash) {
+func (r *rank) report(crash diagnosis.Crash) {
 	if len(crash.Frames) > 0 || crash.Problem != "" {
 		host := r.job.set.config.Host
 		crash.Proc = r.proc

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/pmi"
 )
 
@@ -55,12 +56,12 @@ func (j *Job) apply(from *rank, effects pmi.Effects) {
 	case effects.Event != nil:
 		j.set.Report(*effects.Event)
 	case effects.Fence:
-		part := job.Fence{
-			Kind: job.PMIBarrier, Members: []job.Proc{{Job: j.Job, Rank: job.AllRanks}}, Data: effects.Data,
+		part := exchange.Fence{
+			Kind: exchange.PMIBarrier, Members: []job.Proc{{Job: j.Job, Rank: job.AllRanks}}, Data: effects.Data,
 		}
-		host.Contribute(part, func(result job.Fence) { j.apply(nil, j.pmi.FenceDone(result)) })
+		host.Contribute(part, func(result exchange.Fence) { j.apply(nil, j.pmi.FenceDone(result)) })
 	case effects.Request != nil:
-		host.Request(*effects.Request, func(answer job.Answer) { j.reply(effects.Answered(answer)) })
+		host.Request(*effects.Request, func(answer exchange.Answer) { j.reply(effects.Answered(answer)) })
 	}
 	for _, reply := range effects.Replies {
 		j.reply(reply)

@@ -14,7 +14,9 @@ import (
 
 	"tutti/internal/agent/node"
 	"tutti/internal/agent/tasks"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/signals/echo"
 	"tutti/internal/sys/proc"
@@ -31,12 +33,12 @@ type Host interface {
 	Fault(job.ID, error)
 	// Pump takes over a rank's stdout or stderr.
 	Pump(rank job.Proc, pid int, stream job.Stream, file *os.File, listener Listener)
-	Crashed(job.Crash)
+	Crashed(diagnosis.Crash)
 	Warn(string)
 	// Feed takes over the pipes to a job's readers of stdin, once all its local ranks have started.
 	Feed(launch *wire.Launch, readers []input.Reader)
-	Contribute(part job.Fence, done func(job.Fence))
-	Request(request job.Request, reply func(job.Answer))
+	Contribute(part exchange.Fence, done func(exchange.Fence))
+	Request(request exchange.Request, reply func(exchange.Answer))
 }
 
 // Listener sees a stream on its way. It is called off the loop, and End may take a few seconds.
@@ -181,7 +183,7 @@ func (s *Set) announce(j *Job, dead job.Proc) {
 }
 
 // Met notes that a fence has ended for some ranks.
-func (s *Set) Met(fence job.Fence) {
+func (s *Set) Met(fence exchange.Fence) {
 	for _, member := range fence.Members {
 		j := s.jobs[member.Job]
 		if j == nil {

@@ -11,7 +11,9 @@ import (
 	"testing"
 
 	"tutti/internal/agent/node"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
@@ -44,11 +46,13 @@ func (h *host) Post(f func())             { h.posts <- f }
 func (h *host) Report(event job.Event)    { h.events = append(h.events, event) }
 func (h *host) Fault(_ job.ID, err error) { h.faults = append(h.faults, err.Error()) }
 
-func (*host) Warn(string)                                       {}
-func (*host) Crashed(job.Crash)                                 {}
-func (h *host) Feed(_ *wire.Launch, readers []input.Reader)     { h.stdin, h.fed = readers, true }
-func (h *host) Contribute(part job.Fence, done func(job.Fence)) { h.Post(func() { done(part) }) }
-func (h *host) Request(job.Request, func(job.Answer))           {}
+func (*host) Warn(string)                                   {}
+func (*host) Crashed(diagnosis.Crash)                       {}
+func (h *host) Feed(_ *wire.Launch, readers []input.Reader) { h.stdin, h.fed = readers, true }
+func (h *host) Contribute(part exchange.Fence, done func(exchange.Fence)) {
+	h.Post(func() { done(part) })
+}
+func (h *host) Request(exchange.Request, func(exchange.Answer)) {}
 
 func (h *host) Pump(rank job.Proc, _ int, stream job.Stream, file *os.File, _ Listener) {
 	if stream == job.Stdout {

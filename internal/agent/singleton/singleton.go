@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 )
@@ -105,7 +106,7 @@ func passesNoVariables(pid int) bool {
 }
 
 func judge(s *subject, namespace string) *job.Singleton {
-	name, library := job.Show(s.info.Name), s.program.Library
+	name, library := wording.Show(s.info.Name), s.program.Library
 	switch {
 	case s.blindDocker:
 		return &job.Singleton{

@@ -14,8 +14,10 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/output"
 	"tutti/internal/tree/wire"
 )
@@ -133,7 +135,7 @@ func (n *Node) Begin() {
 	n.hosts, _ = hostlist.Expand(n.config.Launch.Hosts) // The launcher has folded them itself.
 	sink := output.Sink{Write: n.write, Failed: func(job.Stream, error) {}}
 	if label := n.orders.Output.Label; label != "" {
-		sink.Label = func(chunk job.Chunk, at time.Time) string {
+		sink.Label = func(chunk link.Chunk, at time.Time) string {
 			return output.Expand(label, chunk, n.hosts[chunk.Node], at)
 		}
 	}
@@ -163,7 +165,7 @@ func (n *Node) say(line string) {
 }
 
 // Write takes a chunk that the launcher has not got. It blocks until that is written, or the job is given up.
-func (n *Node) Write(chunk job.Chunk) {
+func (n *Node) Write(chunk link.Chunk) {
 	if n == nil {
 		return
 	}
@@ -186,7 +188,7 @@ func (n *Node) Write(chunk job.Chunk) {
 }
 
 // write puts into the launcher's own stream what a rank's file cannot take.
-func (n *Node) write(chunk job.Chunk) error {
+func (n *Node) write(chunk link.Chunk) error {
 	to := n.orders.Output
 	if to.Merge {
 		chunk.Stream = job.Stdout
@@ -201,7 +203,7 @@ func (n *Node) write(chunk job.Chunk) error {
 }
 
 // fileOf gives "" if a chunk has no file, or if only the launcher knew its folder.
-func (n *Node) fileOf(chunk job.Chunk) string {
+func (n *Node) fileOf(chunk link.Chunk) string {
 	to := n.orders.Output
 	pattern := to.Files[chunk.Stream]
 	expand := func(pattern string) string { return output.Expand(pattern, chunk, n.hosts[chunk.Node], time.Time{}) }
@@ -252,6 +254,6 @@ func (n *Node) report(failure *job.Failure) {
 	err := rewrite(n.orders.ReportFile, amendment.Apply)
 	if err != nil {
 		const form = "--report: cannot write %s on %s: %v"
-		n.say(fmt.Sprintf(form, job.Show(n.orders.ReportFile), n.hosts[n.config.Node], err))
+		n.say(fmt.Sprintf(form, wording.Show(n.orders.ReportFile), n.hosts[n.config.Node], err))
 	}
 }

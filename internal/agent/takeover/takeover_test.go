@@ -14,6 +14,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/launcher/restart"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
@@ -54,7 +55,7 @@ func TestAllNodesAddToTheSameFiles(t *testing.T) {
 			proc := job.Proc{Job: job.First, Rank: rank}
 			n.Follow(job.Event{Kind: job.Started, Proc: proc, PID: 100, Footprint: &job.Footprint{}})
 			n.Begin()
-			n.Write(job.Chunk{Proc: proc, Node: rank, Stream: job.Stdout, Data: []byte("saved\n")})
+			n.Write(link.Chunk{Proc: proc, Node: rank, Stream: job.Stdout, Data: []byte("saved\n")})
 			n.Follow(job.Event{Kind: job.Exited, Proc: proc, Code: rank, Footprint: &job.Footprint{}})
 			n.Finish()
 		})
@@ -93,7 +94,7 @@ func TestALauncherThatWasKilledWithoutSlurmGetsNoSuccessor(t *testing.T) {
 	givenUp := make(chan struct{})
 	close(givenUp)
 	n := New(Config{Launch: launch, GivenUp: givenUp})
-	n.Write(job.Chunk{Proc: job.Proc{Job: job.First}, Stream: job.Stdout, Data: []byte("late\n")})
+	n.Write(link.Chunk{Proc: job.Proc{Job: job.First}, Stream: job.Stdout, Data: []byte("late\n")})
 	n.Finish()
 
 	if text, _ := os.ReadFile(log); string(text) != "before\n" {

@@ -4,13 +4,12 @@ import (
 	"context"
 	"sync"
 
-	"tutti/internal/job"
 	"tutti/internal/tree/wire"
 )
 
 // Linger has each task wait for what its rank has left, and returns when all have, or when ctx ends. The ranks must
 // have ended. waiting and warn may be called from several goroutines at once.
-func (tasks Tasks) Linger(ctx context.Context, terms job.LingerTerms, waiting func(), warn func(string)) {
+func (tasks Tasks) Linger(ctx context.Context, terms wire.LingerTerms, waiting func(), warn func(string)) {
 	var all sync.WaitGroup
 	for _, t := range tasks {
 		t.link.Send(&wire.Message{Linger: &terms})

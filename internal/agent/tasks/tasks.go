@@ -40,7 +40,7 @@ func newTask(conn *net.UnixConn, pmi *os.File, signalled func(wire.Signal)) *Tas
 			}
 			t.news <- m
 		},
-		Chunk:  func(job.Chunk) {},
+		Chunk:  func(link.Chunk) {},
 		Closed: func(error) { close(t.news) },
 	})
 	return t

@@ -44,7 +44,7 @@ func join(t *testing.T, env job.Env, task int) player {
 	p := player{wire.New(conn, link.Options{Window: 1}), pmi, make(chan *wire.Message, 8)}
 	p.Start(wire.Handler{
 		Message: func(m *wire.Message) { p.orders <- m },
-		Chunk:   func(job.Chunk) {},
+		Chunk:   func(link.Chunk) {},
 		Closed:  func(error) { close(p.orders) },
 	})
 	t.Cleanup(func() {

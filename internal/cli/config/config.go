@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/textfile"
 	"tutti/internal/sys/trust"
@@ -124,12 +125,12 @@ func (f *Found) read(s source) error {
 		f.Warnings = append(f.Warnings, err.Error())
 		return nil
 	case s.kind == Own:
-		file.Entries, err = ParseTOML(job.Show(s.path), text)
+		file.Entries, err = ParseTOML(wording.Show(s.path), text)
 		var warnings []string
 		file.Entries, warnings = migrate(file.Entries)
 		f.Warnings = append(f.Warnings, warnings...)
 	default:
-		file.Entries = parseParameters(job.Show(s.path), text)
+		file.Entries = parseParameters(wording.Show(s.path), text)
 	}
 	f.Files = append(f.Files, file)
 	return err
@@ -142,7 +143,7 @@ func (f *Found) admits(s source) bool {
 		err = trust.Around(s.anchor).Check(s.path)
 	}
 	if errors.Is(err, trust.ErrStranger) {
-		f.Warnings = append(f.Warnings, fmt.Sprintf("%s was not read, since %v", job.Show(s.path), err))
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s was not read, since %v", wording.Show(s.path), err))
 	}
 	return err == nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 const tomlForm = `write one flag to a line, as in tag-output = true or bind-to = "core"`
@@ -30,9 +31,9 @@ func ParseTOML(name, text string) (entries []Entry, err error) {
 
 		switch earlier := origins[strings.ToLower(key)]; {
 		case expression.Kind != unstable.KeyValue:
-			err = job.Errorf("there are no tables such as [%s]", job.Show(key)).Advise(tomlForm)
+			err = job.Errorf("there are no tables such as [%s]", wording.Show(key)).Advise(tomlForm)
 		case earlier != "":
-			err = job.Errorf("%s is already set at %s", job.Show(key), earlier).
+			err = job.Errorf("%s is already set at %s", wording.Show(key), earlier).
 				Advise("set it once, to a list if it may repeat")
 		default:
 			err = entry.add(expression.Value())
@@ -56,7 +57,7 @@ func describe(syntax *unstable.ParserError, rest string) string {
 	found, _ := utf8.DecodeRuneInString(rest)
 	switch {
 	case found < utf8.RuneSelf || found == utf8.RuneError:
-		return job.Show(syntax.Message)
+		return wording.Show(syntax.Message)
 	case found == '\u00a0' || found == '\u202f':
 		return fmt.Sprintf("a no-break space (%U) cannot stand there; type a plain one", found)
 	case unicode.IsPrint(found):
@@ -80,7 +81,7 @@ func (e *Entry) add(value *unstable.Node) error {
 	case unstable.Array:
 		return e.addAll(value)
 	case unstable.InlineTable:
-		return job.Errorf("%s cannot be a table", job.Show(e.Key)).Advise(tomlForm)
+		return job.Errorf("%s cannot be a table", wording.Show(e.Key)).Advise(tomlForm)
 	case unstable.Bool:
 		e.Boolean = true
 	case unstable.Float:
@@ -93,7 +94,7 @@ func (e *Entry) add(value *unstable.Node) error {
 		text = strconv.FormatInt(n, 10)
 	}
 	if strings.ContainsRune(text, 0) {
-		return job.Errorf("the value of %s holds a NUL", job.Show(e.Key))
+		return job.Errorf("the value of %s holds a NUL", wording.Show(e.Key))
 	}
 	e.Values = append(e.Values, text)
 	return nil
@@ -101,7 +102,7 @@ func (e *Entry) add(value *unstable.Node) error {
 
 func (e *Entry) addAll(array *unstable.Node) error {
 	if e.List {
-		return job.Errorf("%s cannot be a list of lists", job.Show(e.Key)).
+		return job.Errorf("%s cannot be a list of lists", wording.Show(e.Key)).
 			Advise(`put two words in one string: ["KEY VALUE"]`)
 	}
 	e.List = true

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
@@ -20,7 +22,7 @@ import (
 
 // check is a finding and the hosts that it holds for.
 type check struct {
-	job.Finding
+	diagnosis.Finding
 	Hosts []string `json:"hosts"`
 }
 
@@ -40,7 +42,7 @@ type Options struct {
 	Binary    *reexec.Binary
 	Stdout    io.Writer
 	// Versions come first among the findings.
-	Versions []job.Finding
+	Versions []diagnosis.Finding
 }
 
 // Run returns the exit status. When ctx ends, its cause is the error.
@@ -59,7 +61,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 		checks = append(checks, overall(agentFinding(e.failure)))
 	}
 	switch {
-	case count(checks, job.Faulty) > 0:
+	case count(checks, diagnosis.Faulty) > 0:
 		checks = append(checks, overall(skipped(trials())))
 	case e.mpi != "":
 		for _, finding := range (prober{options, e.mpi, e.program}).tryAll(ctx) {
@@ -76,15 +78,15 @@ func Run(ctx context.Context, options Options) (int, error) {
 	} else {
 		_, err = io.WriteString(options.Stdout, render(checks, len(e.hosts) > 1))
 	}
-	return min(count(checks, job.Faulty), 1), err
+	return min(count(checks, diagnosis.Faulty), 1), err
 }
 
 // Versions gives tutti's, and Slurm's where its srun is installed.
-func Versions(ctx context.Context, release string, processes proc.Starter, env job.Env) []job.Finding {
-	found := []job.Finding{{Check: "tutti", Level: job.OK, Message: release}}
+func Versions(ctx context.Context, release string, processes proc.Starter, env job.Env) []diagnosis.Finding {
+	found := []diagnosis.Finding{{Check: "tutti", Level: diagnosis.OK, Message: release}}
 	printed, err := subprocess.Query(ctx, processes, env.ForSlurm(), "srun", "--version")
 	if words := strings.Fields(printed); err == nil && len(words) > 0 {
-		found = append(found, job.Finding{Check: "Slurm", Level: job.OK, Message: job.Show(words[len(words)-1])})
+		found = append(found, diagnosis.Finding{Check: "Slurm", Level: diagnosis.OK, Message: wording.Show(words[len(words)-1])})
 	}
 	return found
 }
@@ -96,7 +98,7 @@ func writeJSON(to io.Writer, checks []check) error {
 		Skipped []check `json:"skipped,omitempty"`
 	}
 	for _, c := range checks {
-		if c.Level == job.Skipped {
+		if c.Level == diagnosis.Skipped {
 			report.Skipped = append(report.Skipped, c)
 		} else {
 			report.Checks = append(report.Checks, c)
@@ -105,9 +107,9 @@ func writeJSON(to io.Writer, checks []check) error {
 	return json.NewEncoder(to).Encode(report)
 }
 
-func overall(finding job.Finding) check { return check{finding, []string{}} }
+func overall(finding diagnosis.Finding) check { return check{finding, []string{}} }
 
-func count(checks []check, level job.Level) (n int) {
+func count(checks []check, level diagnosis.Level) (n int) {
 	for _, c := range checks {
 		if c.Level == level {
 			n++
@@ -119,8 +121,8 @@ func count(checks []check, level job.Level) (n int) {
 // fold makes one check of the like findings of several nodes, and warns of software that differs between them.
 func fold(e *examination) []check {
 	var names []string
-	var findings []job.Finding
-	hosts := map[job.Finding][]string{}
+	var findings []diagnosis.Finding
+	hosts := map[diagnosis.Finding][]string{}
 	for node, found := range e.byNode {
 		for _, f := range found {
 			if !slices.Contains(names, f.Check) {
@@ -140,8 +142,8 @@ func fold(e *examination) []check {
 				checks = append(checks, check{f, hosts[f]})
 			}
 		}
-		if count(checks[first:], job.OK) > 1 && slices.Contains([]string{"program", "mpi", "libpmix", "hwloc"}, name) {
-			checks = append(checks, overall(job.Finding{Check: name, Level: job.Warning, Message: "the nodes differ", Fix: "install the same build on all of them"}))
+		if count(checks[first:], diagnosis.OK) > 1 && slices.Contains([]string{"program", "mpi", "libpmix", "hwloc"}, name) {
+			checks = append(checks, overall(diagnosis.Finding{Check: name, Level: diagnosis.Warning, Message: "the nodes differ", Fix: "install the same build on all of them"}))
 		}
 	}
 	for _, f := range e.overall {
@@ -153,12 +155,12 @@ func fold(e *examination) []check {
 func render(checks []check, withHosts bool) (text string) {
 	const width, margin = 80, "                       "
 	for _, c := range checks {
-		if withHosts && len(c.Hosts) > 0 && (c.Check != "agent" || c.Level == job.OK) { // a failure to start names its host
+		if withHosts && len(c.Hosts) > 0 && (c.Check != "agent" || c.Level == diagnosis.OK) { // a failure to start names its host
 			c.Message = hostlist.Fold(c.Hosts) + ": " + c.Message
 		}
-		if text += job.Wrap(c.Message, fmt.Sprintf("%-8s %-14s", c.Level, c.Check), margin, width); c.Fix != "" {
-			text += job.Wrap(c.Fix, margin+"fix: ", margin+"     ", width)
+		if text += wording.Wrap(c.Message, fmt.Sprintf("%-8s %-14s", c.Level, c.Check), margin, width); c.Fix != "" {
+			text += wording.Wrap(c.Fix, margin+"fix: ", margin+"     ", width)
 		}
 	}
-	return text + job.Count(count(checks, job.Faulty), "failure") + ", " + job.Count(count(checks, job.Warning), "warning") + "\n"
+	return text + wording.Count(count(checks, diagnosis.Faulty), "failure") + ", " + wording.Count(count(checks, diagnosis.Warning), "warning") + "\n"
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
 	"tutti/internal/sched/alloc"
@@ -71,9 +72,9 @@ func expect(t *testing.T, options Options, wantStatus int, want string) {
 func TestLikeFindingsAreFoldedAndDifferentSoftwareIsAWarning(t *testing.T) {
 	versions := map[string]string{"n1": "2.9", "n2": "2.9", "n3": "2.11"}
 	method := agents(func(host string) wire.Findings {
-		return wire.Findings{Checks: []job.Finding{
-			{Check: "hwloc", Level: job.OK, Message: versions[host]},
-			{Check: "cpus", Level: job.OK, Message: versions[host][2:]},
+		return wire.Findings{Checks: []diagnosis.Finding{
+			{Check: "hwloc", Level: diagnosis.OK, Message: versions[host]},
+			{Check: "cpus", Level: diagnosis.OK, Message: versions[host][2:]},
 		}}
 	})
 	expect(t, on(method, "n1", "n2", "n3"), 0, `
@@ -90,7 +91,7 @@ ok       cpus          n3: 11
 
 func TestTheOtherNodesAreCheckedWhenOneCannotBeReached(t *testing.T) {
 	method := agents(func(string) wire.Findings {
-		checks := []job.Finding{{Check: "cpus", Level: job.OK, Message: "4"}}
+		checks := []diagnosis.Finding{{Check: "cpus", Level: diagnosis.OK, Message: "4"}}
 		return wire.Findings{MPI: "not to be tried", Checks: checks}
 	})
 	method.Refuse = func(_ context.Context, route start.Route) error {

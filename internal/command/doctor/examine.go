@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/hw/slingshot"
 	"tutti/internal/job"
 	"tutti/internal/launcher/fleet"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
@@ -28,8 +30,8 @@ type examination struct {
 	fleet *fleet.Fleet
 	hosts []string
 	// byNode holds each node's findings, and overall those about the nodes together.
-	byNode  [][]job.Finding
-	overall []job.Finding
+	byNode  [][]diagnosis.Finding
+	overall []diagnosis.Finding
 	// mpi is the first node's library, and program the executable that led to it.
 	mpi, program string
 	// failure is why the examination could not be completed.
@@ -43,10 +45,10 @@ type examination struct {
 func examine(ctx context.Context, options Options) *examination {
 	command := options.Command
 	e := &examination{Options: options, hosts: options.Cluster.Names()}
-	e.byNode = make([][]job.Finding, len(e.hosts))
+	e.byNode = make([][]diagnosis.Finding, len(e.hosts))
 	e.fleet = fleet.New(fleet.Config{
 		Method: options.Method, Cluster: options.Cluster, Owner: e,
-		Chunk: func(_ job.Chunk, release func()) { release() },
+		Chunk: func(_ link.Chunk, release func()) { release() },
 		Setup: wire.Setup{Remote: command.Remote, Settings: command.Settings, Spec: command.Spec, Describe: true},
 	})
 
@@ -104,7 +106,7 @@ func (e *examination) Fault(now time.Time, fault *wire.Fault) {
 		return
 	}
 
-	e.byNode[fault.Node] = []job.Finding{agentFinding(fault.Failure)}
+	e.byNode[fault.Node] = []diagnosis.Finding{agentFinding(fault.Failure)}
 	e.fleet.Roster.Lose(now, []int{fault.Node}, fault.Failure.Cause)
 	e.fleet.Grow(slices.DeleteFunc(slices.Clone(e.Cluster.Routes), func(route start.Route) bool {
 		return route.Node == fault.Node || !slices.Contains(fault.Lost, route.Node)
@@ -113,9 +115,9 @@ func (e *examination) Fault(now time.Time, fault *wire.Fault) {
 }
 
 // agentFinding is the finding for a failure to start or keep agents.
-func agentFinding(failure *job.Failure) job.Finding {
+func agentFinding(failure *job.Failure) diagnosis.Finding {
 	fix := cmp.Or(failure.Advice, "the other checks need an agent on every node; repair this one or leave it out")
-	return job.Finding{Check: "agent", Level: job.Faulty, Message: failure.Message, Fix: fix}
+	return diagnosis.Finding{Check: "agent", Level: diagnosis.Faulty, Message: failure.Message, Fix: fix}
 }
 
 // NodeReady begins the checks once no node is awaited.
@@ -133,7 +135,7 @@ func (e *examination) NodeReady(now time.Time) {
 		}
 		if !lost(route.Node) {
 			started = append(started, route.Node)
-			e.byNode[route.Node] = []job.Finding{{Check: "agent", Level: job.OK, Message: "started " + way}}
+			e.byNode[route.Node] = []diagnosis.Finding{{Check: "agent", Level: diagnosis.OK, Message: "started " + way}}
 		}
 	}
 	if len(started) == 0 {
@@ -167,7 +169,7 @@ func (e *examination) ask(now time.Time, nodes []int, question wire.Survey, next
 	})
 }
 
-func (e *examination) slingshotFindings(ctx context.Context) []job.Finding {
+func (e *examination) slingshotFindings(ctx context.Context) []diagnosis.Finding {
 	lost, _ := e.fleet.Roster.Lost()
 	f := slingshot.Fabric{Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.JobVNI}
 	found := f.Findings(len(lost) == 0)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tutti/internal/command/probe"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/sys/proc"
@@ -23,26 +24,26 @@ func trials() []probe.Trial {
 	return []probe.Trial{probe.Init, probe.Split, probe.Spawn, probe.Connect, probe.Names}
 }
 
-func skipped(trials []probe.Trial) job.Finding {
+func skipped(trials []probe.Trial) diagnosis.Finding {
 	var names []string
 	for _, trial := range trials {
 		names = append(names, string(trial))
 	}
-	return job.Finding{
-		Check: "MPI", Level: job.Skipped, Message: strings.Join(names, ", ") + " were not tried",
+	return diagnosis.Finding{
+		Check: "MPI", Level: diagnosis.Skipped, Message: strings.Join(names, ", ") + " were not tried",
 		Fix: "repair what has failed, and run this again",
 	}
 }
 
-func (p prober) tryAll(ctx context.Context) (found []job.Finding) {
+func (p prober) tryAll(ctx context.Context) (found []diagnosis.Finding) {
 	for _, trial := range trials() {
-		finding := job.Finding{Check: "MPI " + string(trial), Level: job.OK}
+		finding := diagnosis.Finding{Check: "MPI " + string(trial), Level: diagnosis.OK}
 		output, passed := p.try(ctx, trial)
 		if finding.Message = output; !passed {
-			finding.Level, finding.Fix = job.Warning, "this matters only to programs that use it"
+			finding.Level, finding.Fix = diagnosis.Warning, "this matters only to programs that use it"
 		}
 		if !passed && trial == probe.Init {
-			finding.Level, finding.Fix = job.Faulty, "run `tutti -n 2` on a program of yours to see the library's whole message"
+			finding.Level, finding.Fix = diagnosis.Faulty, "run `tutti -n 2` on a program of yours to see the library's whole message"
 			return append(found, finding, skipped(trials()[1:]))
 		}
 		found = append(found, finding)

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // circumstances are what, beside its text, decides the work that a line does. The zero value stands for any.
@@ -116,12 +116,12 @@ func (h *history) noteChange(text string, now circumstances) {
 func (h *history) warnings() (lines []string) {
 	const form = "warning: %s will run again, having succeeded %s: %s"
 	if h.moved > 0 {
-		dir := job.Show(h.formerDir)
-		lines = append(lines, fmt.Sprintf(form, job.Count(h.moved, "line"), "in another directory", dir))
+		dir := wording.Show(h.formerDir)
+		lines = append(lines, fmt.Sprintf(form, wording.Count(h.moved, "line"), "in another directory", dir))
 	}
 	if h.changed > 0 {
-		names := job.Show(strings.Join(slices.Sorted(maps.Keys(h.changedNames)), ", "))
-		lines = append(lines, fmt.Sprintf(form, job.Count(h.changed, "line"), "before variables changed", names))
+		names := wording.Show(strings.Join(slices.Sorted(maps.Keys(h.changedNames)), ", "))
+		lines = append(lines, fmt.Sprintf(form, wording.Count(h.changed, "line"), "before variables changed", names))
 	}
 	return lines
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/trust"
 )
 
@@ -37,7 +38,7 @@ func OpenLog(path, dir string) (*Log, error) {
 	err = l.open(path)
 	if err != nil {
 		_ = l.Close()
-		failure := job.Errorf("--log: cannot use %s: %v", job.Show(path), withoutPath(err))
+		failure := job.Errorf("--log: cannot use %s: %v", wording.Show(path), withoutPath(err))
 		return nil, failure.Advise("name another file")
 	}
 	return l, nil

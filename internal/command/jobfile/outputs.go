@@ -10,7 +10,9 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/place"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/trust"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/output"
 )
 
@@ -70,7 +72,7 @@ func (o *Outputs) Add(line int, command job.Command) {
 
 func nameOf(pattern string, stream job.Stream) string {
 	placeholders := strings.NewReplacer("%%", "%%", "%r", anyRank, "%P", anyPID)
-	chunk := job.Chunk{Proc: job.Proc{Job: job.First}, Stream: stream}
+	chunk := link.Chunk{Proc: job.Proc{Job: job.First}, Stream: stream}
 	return output.Expand(placeholders.Replace(pattern), chunk, anyHost, time.Time{})
 }
 
@@ -135,7 +137,7 @@ func (o *Outputs) Clash() (line int, err error) {
 			continue
 		}
 
-		shown := job.Show(strings.ReplaceAll(first, anyHost, "%h"))
+		shown := wording.Show(strings.ReplaceAll(first, anyHost, "%h"))
 		if t.line > other.line {
 			t, other = other, t
 		}

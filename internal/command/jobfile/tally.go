@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // maxNamed bounds the failed lines in a summary.
@@ -62,7 +63,7 @@ func (t Tally) progress(running int, now time.Time) string {
 
 // Summary gives the counts, and names the failed lines of a file.
 func (t Tally) Summary(file string) []string {
-	text := fmt.Sprintf("%d of %s succeeded", t.Skipped+t.Succeeded, job.Count(t.All, "job"))
+	text := fmt.Sprintf("%d of %s succeeded", t.Skipped+t.Succeeded, wording.Count(t.All, "job"))
 	if t.Skipped > 0 {
 		text += fmt.Sprintf(" (%d in an earlier run)", t.Skipped)
 	}
@@ -76,7 +77,7 @@ func (t Tally) Summary(file string) []string {
 	lines := []string{text}
 	for _, a := range t.named {
 		cause := cmp.Or(a.Failure.Message, "its output was no longer read") // a launch says nothing of that
-		lines = append(lines, fmt.Sprintf("%s:%d: %.60s: %s", job.Show(file), a.Number, job.Show(a.Text), cause))
+		lines = append(lines, fmt.Sprintf("%s:%d: %.60s: %s", wording.Show(file), a.Number, wording.Show(a.Text), cause))
 	}
 	if t.Failed > len(t.named) {
 		lines = append(lines, fmt.Sprintf("and %d more", t.Failed-len(t.named)))

@@ -13,6 +13,7 @@ import (
 	"tutti/internal/agent/linger"
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/start/keeper"
 	"tutti/internal/sys/proc"
@@ -69,7 +70,7 @@ type runner struct {
 
 // serve returns the task's exit status, which is 0 if the agent has said goodbye.
 func (r *runner) serve() int {
-	r.agent.Start(wire.Handler{Message: r.obey, Chunk: func(job.Chunk) {}, Closed: func(error) {}})
+	r.agent.Start(wire.Handler{Message: r.obey, Chunk: func(link.Chunk) {}, Closed: func(error) {}})
 	r.agent.Wait()
 
 	r.endRank()
@@ -111,7 +112,7 @@ func (r *runner) obey(m *wire.Message) {
 	}
 }
 
-func (r *runner) linger(terms job.LingerTerms) {
+func (r *runner) linger(terms wire.LingerTerms) {
 	var ctx context.Context
 	ctx, r.stopLingering = context.WithCancel(context.Background())
 	r.lingering.Go(func() {
@@ -147,7 +148,7 @@ func (r *runner) run(order *wire.Run) {
 	})
 	_ = r.pmi.Close()
 	if err != nil {
-		failure := job.Errorf("cannot run %s: %v", job.Show(order.Argv[0]), err)
+		failure := job.Errorf("cannot run %s: %v", wording.Show(order.Argv[0]), err)
 		failure.Cause, failure.Status = job.CauseStart, job.StatusCannotRun
 		r.agent.Send(&wire.Message{Fault: &wire.Fault{Failure: failure}})
 		return

@@ -14,6 +14,7 @@ import (
 
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
@@ -117,7 +118,7 @@ func (p place) cancelStep() {
 }
 
 func (p place) refusal(command job.Command) error {
-	program := job.Show(command.Spec.Apps[0].Argv[0])
+	program := wording.Show(command.Spec.Apps[0].Argv[0])
 	switch {
 	case len(command.ForRanks) > 0:
 		return job.Errorf("%s: srun places its tasks and carries their streams, so tutti cannot", command.ForRanks[0]).

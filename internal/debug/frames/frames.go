@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // Raw is an address in a program or a library.
@@ -38,11 +40,11 @@ type Frame struct {
 func (f Frame) String() string {
 	switch {
 	case f.Function == "":
-		return job.Show(fmt.Sprintf("%s+%#x", filepath.Base(f.Object), f.Address))
+		return wording.Show(fmt.Sprintf("%s+%#x", filepath.Base(f.Object), f.Address))
 	case f.Line == 0:
-		return job.Show(f.Function)
+		return wording.Show(f.Function)
 	}
-	return job.Show(fmt.Sprintf("%s at %s:%d", f.Function, filepath.Base(f.File), f.Line))
+	return wording.Show(fmt.Sprintf("%s at %s:%d", f.Function, filepath.Base(f.File), f.Line))
 }
 
 func isOfMPI(object string) bool {
@@ -87,15 +89,15 @@ func Fold(stack []Frame) []string {
 }
 
 // OfCrash gives the program's own frames, after the library's function that they called.
-func OfCrash(stack []Frame) job.Crash {
+func OfCrash(stack []Frame) diagnosis.Crash {
 	stack = untilMain(stack)
 	isOwn := func(f Frame) bool { return IsOwn(f.Object) }
 	first := slices.IndexFunc(stack, isOwn)
 	if first < 0 {
-		return job.Crash{Frames: Fold(stack[max(0, lastExact(stack)):])}
+		return diagnosis.Crash{Frames: Fold(stack[max(0, lastExact(stack)):])}
 	}
 
-	crash := job.Crash{NoLines: true}
+	crash := diagnosis.Crash{NoLines: true}
 	if first > 0 && !stack[first].Exact && stack[first-1].Function != "" {
 		crash.Frames = []string{stack[first-1].String()}
 	}

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/frames"
-	"tutti/internal/job"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/subprocess"
@@ -77,7 +77,7 @@ func (s sample) fold(resolved []frames.Frame) []string {
 }
 
 // OfCrash resolves the frames that a rank has printed.
-func (r Reader) OfCrash(limit time.Duration, printed []frames.Raw) job.Crash {
+func (r Reader) OfCrash(limit time.Duration, printed []frames.Raw) diagnosis.Crash {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	return frames.OfCrash(r.resolve(ctx, [][]frames.Raw{printed})[0])

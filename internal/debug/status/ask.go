@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 )
@@ -20,7 +20,7 @@ const maxAnswer = 1 << 30
 
 // Ask returns the answers of this user's launchers and pools on this machine, oldest first, and then those of the
 // launches that only have ranks here.
-func Ask(question job.Question) ([]job.Overview, error) {
+func Ask(question diagnosis.Question) ([]diagnosis.Overview, error) {
 	names, err := proc.LocalSockets(launcherPrefix())
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
@@ -32,15 +32,15 @@ func Ask(question job.Question) ([]job.Overview, error) {
 
 	answers, pids := askAll(names, question)
 	for _, pid := range pids {
-		answered := relayPrefix() + keyOf(job.Origin{Host: hostaddr.Hostname(), PID: pid})
+		answered := relayPrefix() + keyOf(diagnosis.Origin{Host: hostaddr.Hostname(), PID: pid})
 		relays = slices.DeleteFunc(relays, func(name string) bool { return strings.HasPrefix(name, answered) })
 	}
 	relayed, _ := askAll(relays, question)
 	return append(answers, relayed...), nil
 }
 
-func askAll(names []string, question job.Question) (answers []job.Overview, pids []int) {
-	found, pids := make([]*job.Overview, len(names)), make([]int, len(names))
+func askAll(names []string, question diagnosis.Question) (answers []diagnosis.Overview, pids []int) {
+	found, pids := make([]*diagnosis.Overview, len(names)), make([]int, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
 		asking.Go(func() { found[i], pids[i] = ask(name, question) })
@@ -56,7 +56,7 @@ func askAll(names []string, question job.Question) (answers []job.Overview, pids
 }
 
 // ask also returns the process that listens.
-func ask(name string, question job.Question) (*job.Overview, int) {
+func ask(name string, question diagnosis.Question) (*diagnosis.Overview, int) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
 	if err != nil {
 		return nil, 0 // it has just ended
@@ -66,9 +66,9 @@ func ask(name string, question job.Question) (*job.Overview, int) {
 	if !own {
 		return nil, 0
 	}
-	origin := job.Origin{Host: hostaddr.Hostname(), PID: pid}
+	origin := diagnosis.Origin{Host: hostaddr.Hostname(), PID: pid}
 	if info, _ := proc.Inspect(pid); info.Stopped {
-		return job.NewOverview(origin, "suspended", fmt.Sprintf("job %d is suspended\n", pid)), pid
+		return diagnosis.NewOverview(origin, "suspended", fmt.Sprintf("job %d is suspended\n", pid)), pid
 	}
 
 	_ = conn.SetDeadline(time.Now().Add(Patience))
@@ -78,12 +78,12 @@ func ask(name string, question job.Question) (*job.Overview, int) {
 		return Silent(origin), pid
 	}
 
-	var answer *job.Overview
+	var answer *diagnosis.Overview
 	_ = json.Unmarshal(text, &answer) // a launch that has just ended says nothing
 	return answer, pid
 }
 
 // Silent stands for a launcher that does not answer.
-func Silent(origin job.Origin) *job.Overview {
-	return job.NewOverview(origin, "silent", fmt.Sprintf("job %s does not answer (%v)\n", origin.ID(), origin))
+func Silent(origin diagnosis.Origin) *diagnosis.Overview {
+	return diagnosis.NewOverview(origin, "silent", fmt.Sprintf("job %s does not answer (%v)\n", origin.ID(), origin))
 }

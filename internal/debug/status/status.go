@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/proc"
 )
 
@@ -30,7 +30,7 @@ const (
 )
 
 // Answerer runs on several goroutines at once, and must return when its context ends. It gives nil for no answer.
-type Answerer func(context.Context, job.Question) *job.Overview
+type Answerer func(context.Context, diagnosis.Question) *diagnosis.Overview
 
 // Serve answers for a launcher or a pool until stop is called. A job runs just as well when it cannot be asked.
 func Serve(answer Answerer) (stop func()) {
@@ -38,7 +38,7 @@ func Serve(answer Answerer) (stop func()) {
 }
 
 // Relay is Serve for an agent, which asks its launcher.
-func Relay(launcher job.Origin, answer Answerer) (stop func()) {
+func Relay(launcher diagnosis.Origin, answer Answerer) (stop func()) {
 	return serve(relayPrefix()+keyOf(launcher), answer)
 }
 
@@ -47,7 +47,7 @@ func launcherPrefix() string { return fmt.Sprintf("@tutti-status-%d-", os.Geteui
 func relayPrefix() string { return fmt.Sprintf("@tutti-relay-%d-", os.Geteuid()) }
 
 // keyOf is short, since a socket's name must be.
-func keyOf(launcher job.Origin) string {
+func keyOf(launcher diagnosis.Origin) string {
 	return fmt.Sprintf("%x-%d-", crc32.ChecksumIEEE([]byte(launcher.Host)), launcher.PID)
 }
 
@@ -95,7 +95,7 @@ func reply(ctx context.Context, conn *net.UnixConn, answer Answerer) error {
 	}
 
 	_ = conn.SetDeadline(time.Now().Add(Patience))
-	var question job.Question
+	var question diagnosis.Question
 	err := json.NewDecoder(io.LimitReader(conn, maxQuestion)).Decode(&question)
 	if err != nil {
 		return err

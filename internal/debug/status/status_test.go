@@ -11,14 +11,14 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/hostaddr"
 )
 
-var here = job.Origin{Host: hostaddr.Hostname(), PID: os.Getpid()}
+var here = diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid()}
 
 // texts asks about this process only, since the user may have real jobs.
-func texts(t *testing.T, question job.Question) (all []string) {
+func texts(t *testing.T, question diagnosis.Question) (all []string) {
 	question.ID = cmp.Or(question.ID, here.ID())
 	answers, err := Ask(question)
 	if err != nil {
@@ -32,19 +32,19 @@ func texts(t *testing.T, question job.Question) (all []string) {
 
 func TestAQuestionForStacksHoldsUpNoOther(t *testing.T) {
 	tracing, traced := make(chan struct{}), make(chan struct{})
-	defer Serve(func(_ context.Context, question job.Question) *job.Overview {
+	defer Serve(func(_ context.Context, question diagnosis.Question) *diagnosis.Overview {
 		if !question.Stacks || question.ID != here.ID() {
-			return job.NewOverview(here, "running", "places")
+			return diagnosis.NewOverview(here, "running", "places")
 		}
 		close(tracing)
 		<-traced
-		return job.NewOverview(here, "running", "stacks")
+		return diagnosis.NewOverview(here, "running", "stacks")
 	})()
 	slow := make(chan []string)
-	go func() { slow <- texts(t, job.Question{Stacks: true}) }()
+	go func() { slow <- texts(t, diagnosis.Question{Stacks: true}) }()
 
 	<-tracing
-	if got := texts(t, job.Question{}); !slices.Equal(got, []string{"places"}) {
+	if got := texts(t, diagnosis.Question{}); !slices.Equal(got, []string{"places"}) {
 		t.Errorf("got %q", got)
 	}
 	close(traced)
@@ -54,15 +54,17 @@ func TestAQuestionForStacksHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAnAgentIsAskedOnlyIfItsLauncherIsElsewhere(t *testing.T) {
-	says := func(origin job.Origin, text string) Answerer {
-		return func(context.Context, job.Question) *job.Overview { return job.NewOverview(origin, "running", text) }
+	says := func(origin diagnosis.Origin, text string) Answerer {
+		return func(context.Context, diagnosis.Question) *diagnosis.Overview {
+			return diagnosis.NewOverview(origin, "running", text)
+		}
 	}
-	far := job.Origin{Host: "elsewhere", PID: here.PID}
+	far := diagnosis.Origin{Host: "elsewhere", PID: here.PID}
 	defer Serve(says(here, "launcher"))()
 	defer Relay(here, says(here, "its agent"))()
 	defer Relay(far, says(far, "another's agent"))()
 
-	if got := texts(t, job.Question{}); !slices.Equal(got, []string{"launcher", "another's agent"}) {
+	if got := texts(t, diagnosis.Question{}); !slices.Equal(got, []string{"launcher", "another's agent"}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -81,7 +83,9 @@ func TestAFailedAcceptIsNotTheLast(t *testing.T) {
 		}
 		return listener.AcceptUnix()
 	}
-	go accept(t.Context(), next, func(context.Context, job.Question) *job.Overview { return &job.Overview{Text: "here"} })
+	go accept(t.Context(), next, func(context.Context, diagnosis.Question) *diagnosis.Overview {
+		return &diagnosis.Overview{Text: "here"}
+	})
 
 	conn, err := net.Dial("unix", listener.Addr().String())
 	if err != nil {
@@ -101,7 +105,9 @@ func TestOnlyAQuestionInJSONIsAnswered(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = listener.Close() }()
-	here := func(context.Context, job.Question) *job.Overview { return &job.Overview{Text: "here"} }
+	here := func(context.Context, diagnosis.Question) *diagnosis.Overview {
+		return &diagnosis.Overview{Text: "here"}
+	}
 	go accept(t.Context(), listener.AcceptUnix, here)
 
 	conn, err := net.Dial("unix", listener.Addr().String())

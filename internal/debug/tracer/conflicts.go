@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // conflict is a reason for which a program would behave differently under a tracer.
@@ -28,7 +29,7 @@ const (
 
 // reason completes "it has no backtrace, since".
 func (c conflict) reason(program string) string {
-	return job.Show(program) + map[conflict]string{
+	return wording.Show(program) + map[conflict]string{
 		checksLeaks: " has a leak sanitizer, which cannot run under a tracer",
 		usesPtrace:  " uses ptrace itself, which it cannot under a tracer",
 		lacksRights: " has rights of its own, which it would not get under a tracer",

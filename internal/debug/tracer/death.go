@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/proc"
 )
 
@@ -26,7 +26,7 @@ type death struct {
 // deathOf reports whether a signal is about to crash a stopped thread's process. One that has a handler is not, as
 // with Java's and Julia's faults. A handler that only prints a message raises its signal again.
 func deathOf(thread int, signal syscall.Signal) (d death, fatal bool) {
-	if !job.IsCrash(signal) {
+	if !diagnosis.IsCrash(signal) {
 		return death{}, false
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))

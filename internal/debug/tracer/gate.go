@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
@@ -33,16 +33,16 @@ func Watched(path string, argv []string, record string) (string, []string) {
 func Held(path string, argv []string) (string, []string) { return Watched(path, argv, hold) }
 
 // Recorded takes the crash from its file, and returns nil if there was none.
-func Recorded(record string) *job.Crash {
+func Recorded(record string) *diagnosis.Crash {
 	text, _ := os.ReadFile(record)
 	_ = os.Remove(record)
-	var crash *job.Crash
+	var crash *diagnosis.Crash
 	_ = json.Unmarshal(text, &crash)
 	return crash
 }
 
 // save never spoils an earlier record. A rank's fate does not depend on it.
-func save(record string, crash job.Crash) {
+func save(record string, crash diagnosis.Crash) {
 	text, _ := json.Marshal(crash)
 	err := os.WriteFile(record+".new", text, 0o600)
 	if err == nil {
@@ -65,7 +65,7 @@ func Gate(args []string) (path, name string, err error) {
 	case err != nil && record == hold:
 		_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 	case err != nil:
-		save(record, job.Crash{Problem: "it cannot be traced: " + err.Error()})
+		save(record, diagnosis.Crash{Problem: "it cannot be traced: " + err.Error()})
 	}
 	if record != hold {
 		_ = unix.Prctl(unix.PR_SET_PTRACER, 0, 0, 0, 0)

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/unwind"
-	"tutti/internal/job"
 )
 
 // resolution is a stack with its files and lines.
@@ -39,7 +39,7 @@ func (t *tracer) save(stack []frames.Frame) {
 	crash := frames.OfCrash(stack)
 	crash.Signal = t.last.signal
 	if t.last.process != t.rank {
-		crash.Child = &job.CrashedChild{Name: t.last.name, PID: t.last.process}
+		crash.Child = &diagnosis.CrashedChild{Name: t.last.name, PID: t.last.process}
 	}
 	save(t.record, crash)
 }

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/unwind"
-	"tutti/internal/job"
 	"tutti/internal/sys/proc"
 )
 
@@ -149,7 +149,7 @@ func (t *tracer) admit(pid int) {
 
 	if t.last.process == 0 {
 		info, _ := proc.Inspect(pid)
-		save(t.record, job.Crash{Problem: found.reason(info.Name)})
+		save(t.record, diagnosis.Crash{Problem: found.reason(info.Name)})
 	}
 	switch found {
 	case usesPtrace:

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/job"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/reexec"
 	"tutti/test/testenv"
 )
@@ -53,7 +53,7 @@ func framesIn(record string) string {
 	for {
 		_, err := syscall.Wait4(-1, nil, 0, nil) // a tracer is a child of its rank's parent
 		if errors.Is(err, syscall.ECHILD) {
-			return strings.Join(cmp.Or(Recorded(record), new(job.Crash)).Frames, ", ")
+			return strings.Join(cmp.Or(Recorded(record), new(diagnosis.Crash)).Frames, ", ")
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/hw/cxi"
 	"tutti/internal/job"
 )
@@ -103,11 +104,11 @@ func TestFaultyNICsAreOnlyWarnedOf(t *testing.T) {
 		"n2: the link of cxi0 is down, cxi1 has no retry handler (start cxi_rh@cxi1)")
 }
 
-func linesOf(t *testing.T, findings []job.Finding) (lines []string) {
+func linesOf(t *testing.T, findings []diagnosis.Finding) (lines []string) {
 	t.Helper()
 	for _, finding := range findings {
 		lines = append(lines, fmt.Sprintf("%s: %s", finding.Level, finding.Message))
-		if (finding.Fix == "") != (finding.Level == job.OK) {
+		if (finding.Fix == "") != (finding.Level == diagnosis.OK) {
 			t.Errorf("just the warnings and failures should have a fix: %+v", finding)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // pick is a rank before it has its number.
@@ -279,19 +280,19 @@ func (p *planner) ranksBeside(app int) (ranks int) {
 
 // refusal names the limit that a count runs into. later is the ranks that would follow on the same nodes.
 func (p *planner) refusal(offers []*offer, count, later int) error {
-	ranks := job.Count(count, "rank")
+	ranks := wording.Count(count, "rank")
 	bindable := total(offers, func(o *offer) int { return min(p.capacity(o.machine, false)-o.taken, job.MaxLocalRanks) })
 	gpus := total(offers, func(o *offer) int { return len(o.machine.GPUs) })
 	switch {
 	case count > len(offers)*job.MaxLocalRanks:
-		return job.Errorf("%s on %s: the limit is %d on each", ranks, job.Count(len(offers), "node"), job.MaxLocalRanks)
+		return job.Errorf("%s on %s: the limit is %d on each", ranks, wording.Count(len(offers), "node"), job.MaxLocalRanks)
 	case bindable < count && p.GPUsPerRank > 0 && gpus == 0:
 		return job.Errorf("--gpus-per-rank: the job has no GPU").Advise("ask the scheduler for some, and check CUDA_VISIBLE_DEVICES")
 	case bindable < count && p.GPUsPerRank > 0 && !p.Oversubscribe && total(offers, func(o *offer) int { return len(o.machine.GPUs) / p.GPUsPerRank }) < count:
-		return job.Errorf("%s on %s", p.gpusDoNotFit(count), job.Count(gpus, "GPU")).
+		return job.Errorf("%s on %s", p.gpusDoNotFit(count), wording.Count(gpus, "GPU")).
 			Advise("ask for fewer, or add --oversubscribe to share GPUs")
 	case bindable < count:
-		each := fmt.Sprintf("%s each", job.Count(max(p.Map.PE, p.Share.Size, 1), p.unitName()))
+		each := fmt.Sprintf("%s each", wording.Count(max(p.Map.PE, p.Share.Size, 1), p.unitName()))
 		if p.Map.Kind == job.ByObject && p.Map.PE > 1 {
 			each += " within a " + p.Map.Level.String()
 		}
@@ -311,12 +312,12 @@ func (p *planner) refusal(offers []*offer, count, later int) error {
 func tooFewSlots(offers []*offer, count int) error {
 	earlier := total(offers, func(o *offer) int { return o.taken })
 	count += earlier
-	free := job.Count(earlier+total(offers, func(o *offer) int { return o.most }), "slot")
+	free := wording.Count(earlier+total(offers, func(o *offer) int { return o.most }), "slot")
 	if slices.ContainsFunc(offers, func(o *offer) bool { return len(o.Running) > 0 }) {
 		free = "the " + free + " left"
 	}
 
-	failure := job.Errorf("%s in %s", DoNotFit(job.Count(count, "rank"), count), free)
+	failure := job.Errorf("%s in %s", DoNotFit(wording.Count(count, "rank"), count), free)
 	failure.Cause = job.CauseNoSlots
 	return failure.Advise("ask for fewer, or add --oversubscribe")
 }
@@ -330,7 +331,7 @@ func DoNotFit(ranks string, count int) string {
 }
 
 func (p *planner) gpusDoNotFit(count int) string {
-	ranks := job.Count(count, "rank") + " of " + job.Count(p.GPUsPerRank, "GPU")
+	ranks := wording.Count(count, "rank") + " of " + wording.Count(p.GPUsPerRank, "GPU")
 	if count > 1 {
 		ranks += " each"
 	}
@@ -351,7 +352,7 @@ func (p *planner) patternAdvice(count, nodes int) string {
 		return "raise the count after ppr, or name more hosts"
 	}
 	const form = "-N and -ppn count the ranks on each node, not the nodes; %s on %s need -N %d"
-	return fmt.Sprintf(form, job.Count(count, "rank"), job.Count(nodes, "node"), (count+nodes-1)/nodes)
+	return fmt.Sprintf(form, wording.Count(count, "rank"), wording.Count(nodes, "node"), (count+nodes-1)/nodes)
 }
 
 // choosesNodes reports whether other launches bear on where a job goes. One that fills the slots has no choice.

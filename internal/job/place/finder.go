@@ -6,6 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 )
 
 // Finder finds nodes by any of their names, whole or short, in any letter case.
@@ -37,7 +38,7 @@ func NewFinder(nodes []Node) Finder {
 func (f Finder) Find(name string) (int, error) {
 	i, found := f.index[strings.ToLower(name)]
 	if !found {
-		return 0, job.Errorf("%s is not one of this launch's hosts (%.200s)", job.Show(name), hostlist.Fold(f.names)).
+		return 0, job.Errorf("%s is not one of this launch's hosts (%.200s)", wording.Show(name), hostlist.Fold(f.names)).
 			Advise("add it to the host list or the allocation")
 	}
 	return i, nil

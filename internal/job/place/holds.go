@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // gpuRules is a Policy as it bears on the GPUs of other launches.
@@ -131,7 +132,7 @@ func (r gpuRules) checkRoom(nodes []*target, ranks []pick, apps int) error {
 	t := nodes[i]
 	_, held := t.partGPUs()
 	const form = "too few GPUs are free on %s for %s: your other launches hold %d of %d"
-	failure := job.Errorf(form, t.Name, job.Count(t.taken, "rank"), len(held), len(t.machine.GPUs)).
+	failure := job.Errorf(form, t.Name, wording.Count(t.taken, "rank"), len(held), len(t.machine.GPUs)).
 		Advise("`tutti pool` would queue the launches; --oversubscribe shares GPUs, and --gpu-bind none holds none")
 
 	counts := make([]int, apps)

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
 )
 
@@ -102,8 +103,8 @@ func TestALaunchAsksForAnotherNodeBeforeItIsRefused(t *testing.T) {
 
 func TestRanksWithoutGPUsDoNotSeeOtherJobs(t *testing.T) {
 	for want, policy := range map[string]job.Policy{"[0 2]": {}, "[]": {AllGPUs: true}} {
-		part := job.Part{Ranks: 1, CPUs: topo.SetOf(0), SpareGPUs: topo.SetOf(1)}
-		lease := job.Lease{Parts: [][]job.Part{{part}}}
+		part := leasing.Part{Ranks: 1, CPUs: topo.SetOf(0), SpareGPUs: topo.SetOf(1)}
+		lease := leasing.Lease{Parts: [][]leasing.Part{{part}}}
 		spec, nodes := Confine(ranks(1, policy), withListedGPUs(cluster("a"), 0, 1, 2), lease)
 
 		plan := expectSeats(t, spec, nodes, "a0")

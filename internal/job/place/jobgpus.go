@@ -8,6 +8,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // choosePools says which of each node's GPUs its ranks may see: the first ones, as in a step of the scheduler's.
@@ -87,9 +88,9 @@ func unboundGPUs(binding job.GPUBinding, nodes []*target) []string {
 func describeGPUBinding(binding job.GPUBinding) string {
 	switch binding.Kind {
 	case job.GPUsPerTask:
-		return job.Count(binding.Count, "GPU") + " for each rank"
+		return wording.Count(binding.Count, "GPU") + " for each rank"
 	case job.TasksPerGPU:
-		return job.Count(binding.Count, "rank") + " on each GPU"
+		return wording.Count(binding.Count, "rank") + " on each GPU"
 	case job.NearestGPUs:
 		return "each rank on its nearest GPUs"
 	}

@@ -4,19 +4,20 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
 )
 
 // DemandOf says what a job needs of a pool. hosts are those that the user named for all its programs.
-func DemandOf(spec job.Spec, hosts []job.Host) job.Demand {
+func DemandOf(spec job.Spec, hosts []job.Host) leasing.Demand {
 	r := resolve(spec.Policy)
-	each := job.Need{
+	each := leasing.Need{
 		Cores: max(r.Share.Size, r.Map.PE, 1), GPUs: r.GPUsPerRank, AllGPUs: r.AllGPUs || len(r.GPULists) > 0,
 		PerNode: r.PerNode, PerObject: r.Map.Per, Level: r.Map.Level,
 		// These name CPUs, or count objects, of a node as it is.
 		Whole: !r.avoidsOthers() || r.Map.Per > 0,
 	}
-	needOf := func(apps []job.App, hosts []job.Host) job.Need {
+	needOf := func(apps []job.App, hosts []job.Host) leasing.Need {
 		need := each
 		need.Ranks = r.ranksOf(apps)
 		for _, host := range hosts {
@@ -28,9 +29,9 @@ func DemandOf(spec job.Spec, hosts []job.Host) job.Demand {
 		return need
 	}
 
-	demand := job.Demand{Shrinks: r.Oversubscribe}
+	demand := leasing.Demand{Shrinks: r.Oversubscribe}
 	if !slices.ContainsFunc(spec.Apps, func(app job.App) bool { return len(app.Hosts) > 0 }) {
-		demand.Needs = []job.Need{needOf(spec.Apps, hosts)}
+		demand.Needs = []leasing.Need{needOf(spec.Apps, hosts)}
 		return demand
 	}
 	for i, app := range spec.Apps {
@@ -43,7 +44,7 @@ func DemandOf(spec job.Spec, hosts []job.Host) job.Demand {
 }
 
 // Confine returns a job and a pool's nodes, so changed that a plan uses just what a lease gives.
-func Confine(spec job.Spec, nodes []Node, lease job.Lease) (job.Spec, []Node) {
+func Confine(spec job.Spec, nodes []Node, lease leasing.Lease) (job.Spec, []Node) {
 	nodes = slices.Clone(nodes)
 	for i := range nodes {
 		node := &nodes[i]

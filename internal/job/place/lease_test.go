@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
 )
 
@@ -14,28 +15,28 @@ func TestWhatAJobNeedsOfAPool(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec  job.Spec
 		hosts []job.Host
-		want  job.Need
+		want  leasing.Need
 	}{
-		"a core each":  {ranks(2, job.Policy{}), nil, job.Need{Ranks: 2, Cores: 1}},
-		"all there is": {ranks(0, job.Policy{}), nil, job.Need{Cores: 1}},
-		"Hydra's one":  {ranks(0, job.Policy{Single: true}), nil, job.Need{Ranks: 1, Cores: 1}},
-		"more":         {ranks(1, job.Policy{Map: job.Mapping{PE: 3}, GPUsPerRank: 2}), nil, job.Need{Ranks: 1, Cores: 3, GPUs: 2}},
-		"named CPUs":   {ranks(1, job.Policy{CPUSet: []int{3}}), nil, job.Need{Ranks: 1, Cores: 1, Whole: true}},
+		"a core each":  {ranks(2, job.Policy{}), nil, leasing.Need{Ranks: 2, Cores: 1}},
+		"all there is": {ranks(0, job.Policy{}), nil, leasing.Need{Cores: 1}},
+		"Hydra's one":  {ranks(0, job.Policy{Single: true}), nil, leasing.Need{Ranks: 1, Cores: 1}},
+		"more":         {ranks(1, job.Policy{Map: job.Mapping{PE: 3}, GPUsPerRank: 2}), nil, leasing.Need{Ranks: 1, Cores: 3, GPUs: 2}},
+		"named CPUs":   {ranks(1, job.Policy{CPUSet: []int{3}}), nil, leasing.Need{Ranks: 1, Cores: 1, Whole: true}},
 
 		"bare names restrict": {
-			ranks(3, job.Policy{}), []job.Host{bare, stated}, job.Need{Ranks: 3, Cores: 1, Hosts: []job.Host{anyNumber, stated}},
+			ranks(3, job.Policy{}), []job.Host{bare, stated}, leasing.Need{Ranks: 3, Cores: 1, Hosts: []job.Host{anyNumber, stated}},
 		},
-		"or count": {ranks(0, job.Policy{}), []job.Host{bare}, job.Need{Cores: 1, Hosts: []job.Host{bare}}},
+		"or count": {ranks(0, job.Policy{}), []job.Host{bare}, leasing.Need{Cores: 1, Hosts: []job.Host{bare}}},
 	} {
 		got := DemandOf(c.spec, c.hosts).Needs
-		if !reflect.DeepEqual(got, []job.Need{c.want}) {
+		if !reflect.DeepEqual(got, []leasing.Need{c.want}) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
 }
 
 func TestAPlanKeepsWithinItsLease(t *testing.T) {
-	lease := job.Lease{Parts: [][]job.Part{{{Node: 1, Ranks: 2, CPUs: topo.SetOf(1, 3)}}}}
+	lease := leasing.Lease{Parts: [][]leasing.Part{{{Node: 1, Ranks: 2, CPUs: topo.SetOf(1, 3)}}}}
 	spec, nodes := Confine(ranks(0, job.Policy{}), cluster("a", "b"), lease)
 	expectSeats(t, spec, nodes, "b1 b3")
 	spec.Policy.Bind.Kind = job.BindNone
@@ -43,7 +44,7 @@ func TestAPlanKeepsWithinItsLease(t *testing.T) {
 
 	nodes = withGPUs()
 	nodes[0].Topology.GPUs[1].Index = 1
-	lease = job.Lease{Parts: [][]job.Part{{{Ranks: 1, CPUs: topo.SetOf(0), GPUs: topo.SetOf(1)}}}}
+	lease = leasing.Lease{Parts: [][]leasing.Part{{{Ranks: 1, CPUs: topo.SetOf(0), GPUs: topo.SetOf(1)}}}}
 	spec, nodes = Confine(ranks(1, job.Policy{GPUsPerRank: 1}), nodes, lease)
 	expectSeats(t, spec, nodes, "a0[1]")
 }

@@ -5,6 +5,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // followRankfile places each rank by its line. A program without a count takes the remaining lines.
@@ -35,7 +36,7 @@ func (p *planner) seatLine(line job.RankLine) (*target, error) {
 	case line.Host == "" && line.Node < len(p.nodes):
 		t = p.nodes[line.Node]
 	case line.Host == "":
-		return nil, job.Errorf("there is no +n%d among %s", line.Node, job.Count(len(p.nodes), "host"))
+		return nil, job.Errorf("there is no +n%d among %s", line.Node, wording.Count(len(p.nodes), "host"))
 	case err != nil:
 		return nil, err
 	}

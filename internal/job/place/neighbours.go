@@ -7,6 +7,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // leastUsedFirst goes by stated slots only, so that the order stands when the nodes become known.
@@ -81,5 +82,5 @@ func (t *target) overfull() bool {
 func (t *target) overfullWarning(unitName string) string {
 	const form = "with your other launches, %d ranks share %s on %s; `tutti pool` would queue them " +
 		"(--oversubscribe hides this)"
-	return fmt.Sprintf(form, t.taken+len(t.neighbours()), job.Count(t.room(), unitName), t.Name)
+	return fmt.Sprintf(form, t.taken+len(t.neighbours()), wording.Count(t.room(), unitName), t.Name)
 }

@@ -6,6 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // board tracks which units of a machine are still free. Each bound rank uses up PE of them, or one,
@@ -76,7 +77,7 @@ func (p *planner) dealOverObjects(m *machine, s *seating, running []job.Seat, wi
 				found = p.objectWithRoom(b, next, need)
 			}
 			if found < 0 {
-				return job.Errorf("cannot bind %s to %s each within a %v", job.Count(len(s.spots), "rank"), job.Count(need, p.unitName()), p.Map.Level).
+				return job.Errorf("cannot bind %s to %s each within a %v", wording.Count(len(s.spots), "rank"), wording.Count(need, p.unitName()), p.Map.Level).
 					Advise("ask for less, or map by a larger object")
 			}
 			next, s.spots[i].cpus, s.spots[i].bound = found, p.bind(b, m.mapped[found], need), true

@@ -13,7 +13,9 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // Node is a node that can take ranks.
@@ -40,7 +42,7 @@ type Node struct {
 	// Held has the GPUs that the user's other launches hold, by ID. A job fails sooner than take one unasked.
 	Held map[string]job.GPUHold
 	// Part, if set, is all that a pool lets the job use of it.
-	Part *job.Part
+	Part *leasing.Part
 }
 
 type planner struct {
@@ -233,7 +235,7 @@ func (p *planner) crowding() []string {
 	if first == nil || p.Oversubscribe || p.overloadAsked {
 		return nil
 	}
-	what := job.Count(len(first.machine.units), p.unitName())
+	what := wording.Count(len(first.machine.units), p.unitName())
 	if quota := first.machine.Quota; quota > 0 && first.machine.slots < len(first.machine.units) {
 		what = fmt.Sprintf("a quota of %.3g CPUs", quota)
 	}
@@ -263,7 +265,7 @@ func threadWarnings(spec job.Spec, plan *job.Plan) []string {
 	for _, node := range plan.Nodes {
 		for _, seat := range node.Seats {
 			if want := threads[seat.App]; want > 1 && want > seat.CPUs.Len() {
-				return []string{fmt.Sprintf("OMP_NUM_THREADS is %d, but rank %d has %s", want, seat.Rank, job.Count(seat.CPUs.Len(), "CPU"))}
+				return []string{fmt.Sprintf("OMP_NUM_THREADS is %d, but rank %d has %s", want, seat.Rank, wording.Count(seat.CPUs.Len(), "CPU"))}
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/job/wording"
 )
 
 // Replan is the plan for a restart. Each rank keeps its seat, except that a spare takes over all ranks of a lost node.
@@ -71,7 +73,7 @@ func move(spec job.Spec, nodes []Node, part job.NodePlan, taken map[int]bool) (j
 	}
 
 	const form = "too few nodes are left to restart: no spare has room for the %s of %s"
-	failure := job.Errorf(form, job.Count(len(part.Seats), "rank"), nodes[part.Node].Name)
+	failure := job.Errorf(form, wording.Count(len(part.Seats), "rank"), nodes[part.Node].Name)
 	failure.Host = nodes[part.Node].Name
 	return job.NodePlan{}, failure.Advise("give the job more nodes than its ranks fill, as spares")
 }
@@ -91,7 +93,7 @@ func specOf(spec job.Spec, part job.NodePlan, node Node) job.Spec {
 }
 
 // DemandToMove says what a pool must give, on one of some hosts, to take over the ranks of a node.
-func DemandToMove(spec job.Spec, part job.NodePlan, hosts []job.Host) job.Demand {
+func DemandToMove(spec job.Spec, part job.NodePlan, hosts []job.Host) leasing.Demand {
 	demand := DemandOf(specOf(spec, part, Node{}), nil)
 	need := &demand.Needs[0]
 	need.Ranks, need.PerNode, need.Hosts = len(part.Seats), len(part.Seats), hosts

@@ -6,6 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // rules is a Policy with its defaults worked out.
@@ -103,10 +104,10 @@ func (r rules) describe() string {
 		parts[0] = "mapped in the order of the hosts"
 	}
 	if r.Map.Per > 0 {
-		parts[0] = fmt.Sprintf("%s on each %s", job.Count(r.Map.Per, "rank"), over)
+		parts[0] = fmt.Sprintf("%s on each %s", wording.Count(r.Map.Per, "rank"), over)
 	}
 	if r.PerNode > 0 {
-		parts = append(parts, job.Count(r.PerNode, "rank")+" on each node")
+		parts = append(parts, wording.Count(r.PerNode, "rank")+" on each node")
 	}
 	parts = append(parts, "ranked by "+[...]string{"", "slot", "node", "fill", "span"}[r.Rank])
 	switch {
@@ -115,7 +116,7 @@ func (r rules) describe() string {
 	case r.Bind.Kind == job.BindLists:
 		parts = append(parts, "bound to the CPUs listed")
 	case r.Map.PE > 1:
-		parts = append(parts, "bound to "+job.Count(r.Map.PE, r.unitName()))
+		parts = append(parts, "bound to "+wording.Count(r.Map.PE, r.unitName()))
 	case !r.shares:
 		parts = append(parts, "bound to "+r.Bind.Level.String())
 	case len(r.CPUSet) > 0 && r.Share.Size == 0:

@@ -13,6 +13,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/launcher/errscan"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/output"
 )
 
@@ -43,7 +44,7 @@ type (
 	// Written is a part of a line that is out, so that its stream may go on. It has no data.
 	Written struct {
 		event
-		Chunk job.Chunk
+		Chunk link.Chunk
 	}
 	// Failed is output that could not be written. The stream's further output is discarded.
 	Failed struct {
@@ -96,7 +97,7 @@ func New(config Config) *Console {
 	sink := output.Sink{Write: c.write, Failed: c.failed}
 	sink.Terminal[job.Stdout], sink.Terminal[job.Stderr] = config.Terminal && config.Together, config.Terminal
 	if label := config.Output.Label; label != "" {
-		sink.Label = func(chunk job.Chunk, at time.Time) string {
+		sink.Label = func(chunk link.Chunk, at time.Time) string {
 			return output.Expand(label, chunk, c.hostOf(chunk), at)
 		}
 	}
@@ -112,7 +113,7 @@ func New(config Config) *Console {
 	return c
 }
 
-func (c *Console) hostOf(chunk job.Chunk) string {
+func (c *Console) hostOf(chunk link.Chunk) string {
 	hosts := *c.hosts.Load()
 	if chunk.Node < 0 || chunk.Node >= len(hosts) {
 		return ""
@@ -130,7 +131,7 @@ func (c *Console) writer(stream job.Stream) io.Writer {
 	return c.config.Stdout
 }
 
-func (c *Console) write(chunk job.Chunk) error {
+func (c *Console) write(chunk link.Chunk) error {
 	options, ours := c.config.Output, chunk.Proc == job.Proc{}
 	if options.Merge && !ours {
 		chunk.Stream = job.Stdout
@@ -177,7 +178,7 @@ func (c *Console) Add(id job.ID, layout job.Layout) {
 }
 
 // Put passes a rank's chunk to the user, and calls release when it is done with the data.
-func (c *Console) Put(chunk job.Chunk, release func()) {
+func (c *Console) Put(chunk link.Chunk, release func()) {
 	if chunk.Stream != job.Stdout && chunk.Stream != job.Stderr {
 		return
 	}
@@ -241,7 +242,7 @@ func (c *Console) Progress(line string) {
 // Abandon tells the nodes whose open lines will never be finished. lost runs on other goroutines.
 func (c *Console) Abandon(lost func(node int) bool) {
 	for _, merger := range c.mergers[job.Stdout:] {
-		merger.Abandon(func(chunk job.Chunk) bool { return lost(chunk.Node) })
+		merger.Abandon(func(chunk link.Chunk) bool { return lost(chunk.Node) })
 	}
 }
 

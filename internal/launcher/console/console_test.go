@@ -15,6 +15,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/link"
 )
 
 // reader is the user's end of a stream.
@@ -87,11 +88,11 @@ func (u *user) expect(want ...Event) {
 
 func rankOf(rank int) job.Proc { return job.Proc{Job: job.First, Rank: rank} }
 
-func (u *user) put(chunk job.Chunk) { u.Put(chunk, func() {}) }
+func (u *user) put(chunk link.Chunk) { u.Put(chunk, func() {}) }
 
 // write has a rank print something. Each rank has the node of its number.
 func (u *user) write(rank int, stream job.Stream, text string) {
-	u.put(job.Chunk{Proc: rankOf(rank), Node: rank, Stream: stream, Data: []byte(text)})
+	u.put(link.Chunk{Proc: rankOf(rank), Node: rank, Stream: stream, Data: []byte(text)})
 }
 
 func TestASlowReaderLosesNothingAndHoldsUpNoOtherStream(t *testing.T) {
@@ -102,7 +103,7 @@ func TestASlowReaderLosesNothingAndHoldsUpNoOtherStream(t *testing.T) {
 			data := fmt.Appendln(nil, "line", i)
 			want.Write(data)
 			// A link reuses the data as soon as it is released.
-			u.Put(job.Chunk{Proc: rankOf(i % 2), Stream: job.Stdout, Data: data}, func() { clear(data) })
+			u.Put(link.Chunk{Proc: rankOf(i % 2), Stream: job.Stdout, Data: data}, func() { clear(data) })
 		}
 		u.write(0, job.Stderr, "error\n")
 		u.equal("stderr", u.stderr.read(), "error\n")
@@ -118,8 +119,8 @@ func TestASlowReaderLosesNothingAndHoldsUpNoOtherStream(t *testing.T) {
 
 func TestASpawnedJobsOpenLineIsFinishedThoughTheJobIsForgotten(t *testing.T) {
 	watch(t, Config{Output: job.Output{Label: "%j.%r@%h "}}, func(u *user) {
-		first := job.Chunk{Proc: job.Proc{Job: 2}, Node: 1, Stream: job.Stdout, Open: true}
-		rest := job.Chunk{Proc: job.Proc{Job: 2}, Node: 1, Stream: job.Stdout, Continues: true}
+		first := link.Chunk{Proc: job.Proc{Job: 2}, Node: 1, Stream: job.Stdout, Open: true}
+		rest := link.Chunk{Proc: job.Proc{Job: 2}, Node: 1, Stream: job.Stdout, Continues: true}
 		written := []Event{Written{Chunk: first}, Written{Chunk: rest}}
 		first.Data, rest.Data = []byte("begun"), []byte(" and ended\n")
 
@@ -134,7 +135,7 @@ func TestASpawnedJobsOpenLineIsFinishedThoughTheJobIsForgotten(t *testing.T) {
 
 func TestAnOpenLineOfALostNodeHoldsNobodyUp(t *testing.T) {
 	watch(t, Config{Together: true}, func(u *user) {
-		u.put(job.Chunk{Proc: job.Proc{Job: 2}, Node: 1, Stream: job.Stdout, Open: true, Data: []byte("begun")})
+		u.put(link.Chunk{Proc: job.Proc{Job: 2}, Node: 1, Stream: job.Stdout, Open: true, Data: []byte("begun")})
 		u.Say("tutti: lost n2\n")
 		u.Abandon(func(node int) bool { return node == 0 })
 		u.equal("while its node lives", u.stdout.read(), "begun")

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"tutti/internal/job"
+	"tutti/internal/tree/link"
 )
 
 const (
@@ -29,7 +30,7 @@ type tail struct {
 	at   int
 }
 
-func (w *lastWords) note(chunk job.Chunk) {
+func (w *lastWords) note(chunk link.Chunk) {
 	end := chunk.Data[max(0, len(chunk.Data)-maxTail):]
 	// Of a large chunk it is enough to know that it buries what came before.
 	lines := bytes.Count(end, []byte{'\n'}) + len(chunk.Data)/maxTail

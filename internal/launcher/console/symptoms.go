@@ -5,6 +5,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/link"
 )
 
 // maxScanned is the largest chunk of stdout that is searched. Error messages come alone, and bulk output stays fast.
@@ -25,7 +26,7 @@ func newSymptoms() *symptoms {
 }
 
 // scan runs on the goroutine that brought the chunk. It returns the new symptoms that cannot wait for the verdict.
-func (s *symptoms) scan(chunk job.Chunk) (urgent []mpilib.Symptom) {
+func (s *symptoms) scan(chunk link.Chunk) (urgent []mpilib.Symptom) {
 	if chunk.Stream == job.Stdout && len(chunk.Data) > maxScanned {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 const (
@@ -324,7 +325,7 @@ func (c *Core) blameAbsent(j *life) *job.Failure {
 func (c *Core) blame(j *life, proc job.Proc, cause job.Cause, status int, deed string) *job.Failure {
 	j.blamed = true
 	host := c.config.Hosts[j.layout.NodeOf(proc.Rank)]
-	detail := job.Show(j.apps[job.AppOf(j.apps, proc.Rank)].Argv[0])
+	detail := wording.Show(j.apps[job.AppOf(j.apps, proc.Rank)].Argv[0])
 	if pid := j.ranks[proc.Rank].pid; pid != 0 {
 		detail += fmt.Sprintf(", pid %d", pid)
 	}

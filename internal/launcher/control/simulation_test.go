@@ -103,7 +103,7 @@ func (w *world) apply(n *simNode, effects pmi.Effects) {
 	}
 	if effects.Fence {
 		w.send(n, 0, func() {
-			sum, complete := w.fences.Add(n, job.Fence{Data: effects.Data}, w.nodes)
+			sum, complete := w.fences.Add(n, exchange.Fence{Data: effects.Data}, w.nodes)
 			if !complete {
 				return
 			}

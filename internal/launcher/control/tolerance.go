@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/ranklist"
 )
 
 // deaths is the deaths of a tolerant launch.
@@ -76,7 +77,7 @@ func (c *Core) Outlive(now time.Time, lost []int, failure *job.Failure) bool {
 	}
 
 	death := *failure
-	var groups job.Groups
+	var groups ranklist.Groups
 	for _, proc := range dead {
 		groups.Add("gone with it", proc)
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
+	"tutti/internal/tree/link"
 )
 
 // The bounds of what is kept: ranks, and bytes of a line.
@@ -38,7 +40,7 @@ func New(fold bool) *Digest {
 }
 
 // Read takes a chunk of stderr, and returns the data to show.
-func (d *Digest) Read(chunk job.Chunk) []byte {
+func (d *Digest) Read(chunk link.Chunk) []byte {
 	s := d.ranks[chunk.Proc.Job][chunk.Proc.Rank]
 	if s == nil && d.count == maxRanks {
 		s = &story{}
@@ -128,5 +130,5 @@ func (d *Digest) Folded() []Folded { return d.banners.folded() }
 
 // tidy makes a rank's text fit for one line.
 func tidy(text string) string {
-	return job.Show(strings.Join(strings.Fields(strings.ToValidUTF8(text, "?")), " "))
+	return wording.Show(strings.Join(strings.Fields(strings.ToValidUTF8(text, "?")), " "))
 }

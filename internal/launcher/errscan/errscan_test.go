@@ -9,12 +9,13 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
+	"tutti/internal/tree/link"
 )
 
 func rank(n int) job.Proc { return job.Proc{Job: job.First, Rank: n} }
 
 func say(d *Digest, from int, text string) string {
-	return string(d.Read(job.Chunk{Proc: rank(from), Stream: job.Stderr, Data: []byte(text)}))
+	return string(d.Read(link.Chunk{Proc: rank(from), Stream: job.Stderr, Data: []byte(text)}))
 }
 
 const traceback = `Traceback (most recent call last):

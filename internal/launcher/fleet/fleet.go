@@ -15,6 +15,7 @@ import (
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree"
+	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
@@ -38,7 +39,7 @@ type Config struct {
 	Setup wire.Setup
 	Owner Owner
 	// Chunk receives output. It runs on a link's goroutine and must not block.
-	Chunk func(chunk job.Chunk, release func())
+	Chunk func(chunk link.Chunk, release func())
 }
 
 // Input is news from one of the fleet's goroutines. Exactly one field is set.

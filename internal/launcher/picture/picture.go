@@ -9,6 +9,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 )
 
 // Bounds that keep the picture of a huge job short.
@@ -88,11 +89,11 @@ func (v View) heading(k *kind) string {
 		noun string
 	}{{topo.Package, "package"}, {topo.NUMA, "NUMA domain"}, {topo.Core, "core"}, {topo.Thread, "thread"}} {
 		if n := len(k.topology.Objects(level.Level)); n > 0 {
-			parts = append(parts, job.Count(n, level.noun))
+			parts = append(parts, wording.Count(n, level.noun))
 		}
 	}
 	if n := len(k.topology.GPUs); n > 0 {
-		parts = append(parts, job.Count(n, "GPU"))
+		parts = append(parts, wording.Count(n, "GPU"))
 	}
 	if len(names) == 1 {
 		return fmt.Sprintf("%s: %s\n", names[0], strings.Join(parts, ", "))
@@ -152,7 +153,7 @@ func (k *kind) draw(width, maxRows int) string {
 	for i, seat := range seats {
 		if hidden := len(seats) - maxRows; hidden > 0 && i >= maxRows/2 && i < maxRows/2+hidden {
 			if i == maxRows/2 {
-				fmt.Fprintf(&text, "  ... %s\n", job.Count(hidden, "more rank"))
+				fmt.Fprintf(&text, "  ... %s\n", wording.Count(hidden, "more rank"))
 			}
 			continue
 		}

@@ -201,7 +201,7 @@ func (c *Core) launch(spec job.Spec, plan *job.Plan, order wire.Launch, awaited 
 // JobStarted tells a parent that its children run.
 func (c *Core) JobStarted(id job.ID) {
 	if j := c.running[id]; j != nil && j.spawn != nil {
-		c.answer(j.spawn.to, job.Answer{Job: id, JobName: c.config.Namer.Name(id)})
+		c.answer(j.spawn.to, exchange.Answer{Job: id, JobName: c.config.Namer.Name(id)})
 		j.spawn = nil
 	}
 }
@@ -209,7 +209,7 @@ func (c *Core) JobStarted(id job.ID) {
 // JobEnded forgets all that is kept of a job, and gives its slots to the spawns that wait.
 func (c *Core) JobEnded(id job.ID) {
 	if s := c.running[id].spawn; s != nil && s.failure != nil {
-		c.refuse(s.to, s.request, job.Failed, s.failure)
+		c.refuse(s.to, s.request, exchange.Failed, s.failure)
 	}
 	delete(c.running, id)
 	maps.DeleteFunc(c.ports, func(_ string, child job.ID) bool { return child == id })

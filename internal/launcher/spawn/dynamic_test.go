@@ -11,6 +11,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/tree/wire"
 )
@@ -55,7 +56,7 @@ type launcher struct {
 	tickets uint64
 	places  int
 	orders  map[job.ID]*wire.Launch
-	answers map[uint64]job.Answer
+	answers map[uint64]exchange.Answer
 	log     []string
 }
 
@@ -69,7 +70,7 @@ func specOf(apps ...job.App) job.Spec { return job.Spec{Apps: apps} }
 func begin(t *testing.T, config Config, spec job.Spec) *launcher {
 	t.Helper()
 	l := &launcher{t: t, now: time.Unix(1000, 0), ranks: &ranks{live: map[job.Proc]bool{}}}
-	l.orders, l.answers = map[job.ID]*wire.Launch{}, map[uint64]job.Answer{}
+	l.orders, l.answers = map[job.ID]*wire.Launch{}, map[uint64]exchange.Answer{}
 	host := job.Host{Name: "n1", Slots: 4, Limited: true}
 	l.nodes = &nodes{all: []place.Node{{Host: host, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}}}
 	config.Ranks, config.Nodes = l.ranks, l.nodes
@@ -158,7 +159,7 @@ func (l *launcher) expect(want ...string) {
 	l.log = nil
 }
 
-func (l *launcher) ask(request job.Request) {
+func (l *launcher) ask(request exchange.Request) {
 	l.tickets++
 	l.Request(l.now, &wire.Request{Ticket: l.tickets, Request: request})
 	l.settle()
@@ -178,16 +179,16 @@ func (l *launcher) advance(by time.Duration) {
 	l.settle()
 }
 
-func spawnOf(from job.Proc, apps ...job.App) job.Request {
-	request := job.Request{Operation: job.Spawn, From: from}
+func spawnOf(from job.Proc, apps ...job.App) exchange.Request {
+	request := exchange.Request{Operation: exchange.Spawn, From: from}
 	for _, app := range apps {
-		request.Children = append(request.Children, job.Child{App: app})
+		request.Children = append(request.Children, exchange.Child{App: app})
 	}
 	return request
 }
 
-func named(operation job.Operation, from job.Proc, key, value string) job.Request {
-	return job.Request{Operation: operation, From: from, Names: []job.Name{{Key: key, Value: value}}}
+func named(operation exchange.Operation, from job.Proc, key, value string) exchange.Request {
+	return exchange.Request{Operation: operation, From: from, Names: []exchange.Name{{Key: key, Value: value}}}
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {
@@ -252,7 +253,7 @@ func TestAParentIsAnsweredOnceWhenItsChildrenRun(t *testing.T) {
 	namer := mpilib.NewNamer()
 	l := begin(t, Config{Namer: namer}, specOf(program(1)))
 	request := spawnOf(manager, program(2))
-	request.Names = []job.Name{{Key: "PARENT_ROOT_PORT_NAME", Value: "port"}}
+	request.Names = []exchange.Name{{Key: "PARENT_ROOT_PORT_NAME", Value: "port"}}
 	l.ask(request)
 	l.expect("launch 2, awaited")
 	equal(t, "parent", l.orders[2].Parent, namer.Name(1))
@@ -263,14 +264,14 @@ func TestAParentIsAnsweredOnceWhenItsChildrenRun(t *testing.T) {
 	l.JobStarted(2)
 	l.SpawnFailed(2, job.Errorf("too late"))
 	l.expect("1 done")
-	equal(t, "answer", l.answers[1], job.Answer{Job: 2, JobName: namer.Name(2)})
+	equal(t, "answer", l.answers[1], exchange.Answer{Job: 2, JobName: namer.Name(2)})
 }
 
 func TestAnAnswerGoesToTheNodeThatAsked(t *testing.T) {
 	l := begin(t, Config{}, specOf(program(1)))
-	l.Request(l.now, &wire.Request{Node: 7, Ticket: 42, Request: named(job.Lookup, manager, "k", "")})
+	l.Request(l.now, &wire.Request{Node: 7, Ticket: 42, Request: named(exchange.Lookup, manager, "k", "")})
 
-	want := wire.Answer{Node: 7, Ticket: 42, Answer: job.Answer{Outcome: job.NotFound}}
+	want := wire.Answer{Node: 7, Ticket: 42, Answer: exchange.Answer{Outcome: exchange.NotFound}}
 	equal[Action](t, "action", l.Next(), Answer{Answer: want})
 }
 
@@ -311,7 +312,7 @@ func TestOtherRequestsAreAnsweredWhileASpawnIsPlaced(t *testing.T) {
 	l.held = true
 	l.ask(spawnOf(manager, program(1)))
 	l.ask(spawnOf(manager, program(2)))
-	l.ask(named(job.Publish, manager, "k", "v"))
+	l.ask(named(exchange.Publish, manager, "k", "v"))
 	l.advance(time.Minute)
 	l.expect("3 done")
 	equal(t, "places", l.places, 1)
@@ -442,12 +443,12 @@ func TestAParentHearsOfAFailedStartWhenNoChildIsLeft(t *testing.T) {
 
 func TestTheNamesOfAnEndedJobAreWithdrawn(t *testing.T) {
 	l := full(t)
-	l.ask(named(job.Publish, job.Proc{Job: 2}, "child", "c"))
-	l.ask(named(job.Publish, manager, "parent", "p"))
+	l.ask(named(exchange.Publish, job.Proc{Job: 2}, "child", "c"))
+	l.ask(named(exchange.Publish, manager, "parent", "p"))
 	l.end(2)
 
-	l.ask(named(job.Lookup, manager, "child", ""))
-	l.ask(named(job.Lookup, manager, "parent", ""))
+	l.ask(named(exchange.Lookup, manager, "child", ""))
+	l.ask(named(exchange.Lookup, manager, "parent", ""))
 	l.expect("2 done", "3 done", "4 not found", "5 done")
 	equal(t, "running", []bool{l.IsRunning(1), l.IsRunning(2)}, []bool{true, false})
 
@@ -480,11 +481,11 @@ func TestTenThousandJobsInTurnLeaveNothingBehind(t *testing.T) {
 		l.JobStarted(id)
 
 		// It leaves a name, a look-up that waits, and half of a refused meeting.
-		l.ask(named(job.Publish, from, fmt.Sprint("name", id), "v"))
-		lookup := named(job.Lookup, from, "never", "")
+		l.ask(named(exchange.Publish, from, fmt.Sprint("name", id), "v"))
+		lookup := named(exchange.Lookup, from, "never", "")
 		lookup.Wait = time.Hour
 		l.ask(lookup)
-		l.ask(named(job.Publish, from, fmt.Sprintf("5.0:%d:connect", id), l.orders[id].Name+".0"))
+		l.ask(named(exchange.Publish, from, fmt.Sprintf("5.0:%d:connect", id), l.orders[id].Name+".0"))
 		equal(t, "ports and doomed ports", []int{len(l.ports), len(l.doomed)}, []int{1, 1})
 		l.end(id)
 	}
@@ -496,7 +497,7 @@ func TestTenThousandJobsInTurnLeaveNothingBehind(t *testing.T) {
 
 func TestALookUpThatTimesOutIsExplained(t *testing.T) {
 	l := begin(t, Config{}, specOf(program(1)))
-	lookup := named(job.Lookup, manager, "k", "")
+	lookup := named(exchange.Lookup, manager, "k", "")
 	lookup.Wait = time.Minute
 	l.ask(lookup)
 	equal(t, "deadline", l.Deadline(), l.now.Add(time.Minute))
@@ -511,16 +512,16 @@ func TestWhatASiteTurnedOffIsRefusedWithItsFlag(t *testing.T) {
 		"if your site allows it, use --no-%[2]s=false"
 	for _, c := range []struct {
 		disabled                 job.Capability
-		request                  job.Request
+		request                  exchange.Request
 		function, flag, variable string
 	}{
 		{job.CanSpawn, spawnOf(manager, program(1)), "MPI_Comm_spawn", "spawn", "SPAWN"},
-		{job.CanName, named(job.Publish, manager, "k", "v"), "MPI_Publish_name", "name-service", "NAME_SERVICE"},
-		{job.CanName, named(job.Lookup, manager, "k", ""), "MPI_Lookup_name", "name-service", "NAME_SERVICE"},
-		{job.CanName, named(job.Unpublish, manager, "k", ""), "MPI_Unpublish_name", "name-service", "NAME_SERVICE"},
-		{job.CanSessions, job.Request{Operation: job.Group}, "MPI_Comm_create_from_group", "sessions", "SESSIONS"},
+		{job.CanName, named(exchange.Publish, manager, "k", "v"), "MPI_Publish_name", "name-service", "NAME_SERVICE"},
+		{job.CanName, named(exchange.Lookup, manager, "k", ""), "MPI_Lookup_name", "name-service", "NAME_SERVICE"},
+		{job.CanName, named(exchange.Unpublish, manager, "k", ""), "MPI_Unpublish_name", "name-service", "NAME_SERVICE"},
+		{job.CanSessions, exchange.Request{Operation: exchange.Group}, "MPI_Comm_create_from_group", "sessions", "SESSIONS"},
 		{
-			job.CanConnect, named(job.Publish, manager, "1.0:1:accept", "v"),
+			job.CanConnect, named(exchange.Publish, manager, "1.0:1:accept", "v"),
 			"MPI_Comm_connect or MPI_Comm_accept", "connect", "CONNECT",
 		},
 	} {
@@ -535,7 +536,7 @@ func TestChildrenMeetTheirParentEvenIfConnectingIsTurnedOff(t *testing.T) {
 	child := program(1)
 	child.Env = job.Env{mpilib.ParentPort + "=1.0:7"}
 	l.ask(spawnOf(manager, child))
-	l.ask(named(job.Publish, manager, "1.0:7:accept", "peers"))
+	l.ask(named(exchange.Publish, manager, "1.0:7:accept", "peers"))
 	l.expect("launch 2, awaited", "2 done")
 }
 
@@ -547,10 +548,10 @@ func TestFaultyRequestsAreRefusedWithTheirReasons(t *testing.T) {
 	l.ask(spawnOf(job.Proc{Job: 9}, program(1)))
 	l.expect("say MPI_Comm_spawn was refused: the request names no program, or its job has ended", "2 failed")
 
-	l.ask(job.Request{Operation: job.Spawn, Problem: job.Errorf("bad host")})
+	l.ask(exchange.Request{Operation: exchange.Spawn, Problem: job.Errorf("bad host")})
 	l.expect("say MPI_Comm_spawn was refused: bad host", "3 failed")
 
-	l.ask(job.Request{Operation: job.Group, Problem: job.Errorf("old library")})
+	l.ask(exchange.Request{Operation: exchange.Group, Problem: job.Errorf("old library")})
 	l.expect("say MPI_Comm_create_from_group was refused: old library", "4 unsupported")
 	equal(t, "places", l.places, 0)
 }
@@ -558,12 +559,12 @@ func TestFaultyRequestsAreRefusedWithTheirReasons(t *testing.T) {
 // A plain refusal would reach only the root, and leave its peers in a broadcast.
 func TestAMeetingWithAnotherLaunchIsPlayedToItsEnd(t *testing.T) {
 	l := begin(t, Config{}, specOf(program(2)))
-	l.ask(named(job.Publish, manager, "5.0:1:connect", l.orders[1].Name+".0"))
-	l.ask(named(job.Lookup, manager, "5.0:1:accept", ""))
-	l.ask(named(job.Lookup, manager, "5.0:1:accept", ""))
+	l.ask(named(exchange.Publish, manager, "5.0:1:connect", l.orders[1].Name+".0"))
+	l.ask(named(exchange.Lookup, manager, "5.0:1:accept", ""))
+	l.ask(named(exchange.Lookup, manager, "5.0:1:accept", ""))
 
 	l.expect("say MPI_Comm_connect or MPI_Comm_accept was refused: Open MPI cannot connect two separate launches / "+
 		"start both programs with one tutti, joined by ':', spawn one from the other, or use tutti pool",
 		"1 done", "2 done", "3 not found")
-	equal(t, "peers", l.answers[2].Names, []job.Name{{Key: "5.0:1:accept", Value: "refused.*", Owner: manager}})
+	equal(t, "peers", l.answers[2].Names, []exchange.Name{{Key: "5.0:1:accept", Value: "refused.*", Owner: manager}})
 }

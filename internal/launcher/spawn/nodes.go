@@ -8,6 +8,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/place"
+	"tutti/internal/runtimes/exchange"
 )
 
 // claimNodes returns the error of a plan, or else the failure of a node that it cannot do without.
@@ -62,7 +63,7 @@ func (c *Core) foldedHosts() string {
 }
 
 // hostsFor sends a child that adds hosts, and names no others, to those first and then to the launch's own.
-func (c *Core) hostsFor(child job.Child) []job.Host {
+func (c *Core) hostsFor(child exchange.Child) []job.Host {
 	if len(child.Hosts) > 0 || len(child.Added) == 0 {
 		return child.Hosts
 	}

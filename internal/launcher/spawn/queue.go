@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 // spawning is a request to spawn that has not been answered.
 type spawning struct {
 	to           ticket
-	request      job.Request
+	request      exchange.Request
 	spec         job.Spec
 	patientUntil time.Time
 	// added lists the hosts that must be made known before it is placed.

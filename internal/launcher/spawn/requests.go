@@ -36,24 +36,24 @@ func (c *Core) Request(now time.Time, asked *wire.Request) {
 
 	switch {
 	case meeting && isDoomed:
-		noPeers := job.Name{Key: request.Names[0].Key, Value: mpilib.NoPeers(doomed.library), Owner: request.From}
-		c.answer(to, job.Answer{Names: []job.Name{noPeers}})
-		if request.Operation == job.Lookup {
+		noPeers := exchange.Name{Key: request.Names[0].Key, Value: mpilib.NoPeers(doomed.library), Owner: request.From}
+		c.answer(to, exchange.Answer{Names: []exchange.Name{noPeers}})
+		if request.Operation == exchange.Lookup {
 			delete(c.doomed, port)
 		}
 	case c.config.Disabled&needs != 0:
-		c.refuse(to, request, job.Unsupported, turnedOff(needs))
-	case request.Problem != nil && request.Operation == job.Spawn:
-		c.refuse(to, request, job.Failed, request.Problem)
+		c.refuse(to, request, exchange.Unsupported, turnedOff(needs))
+	case request.Problem != nil && request.Operation == exchange.Spawn:
+		c.refuse(to, request, exchange.Failed, request.Problem)
 	case request.Problem != nil:
-		c.refuse(to, request, job.Unsupported, request.Problem)
+		c.refuse(to, request, exchange.Unsupported, request.Problem)
 	case c.config.SharesNames && meeting && c.ports[port] == 0:
 		c.do(Share{Request: *asked, Outlines: c.outlines()})
 	// What a side publishes starts with its own job, which shows that this Open MPI's numbers can be recognised.
 	case meeting && c.ours(request.Names[0].Value) && !c.ours(port):
-		c.refuse(to, request, job.Unsupported, job.Errorf("Open MPI cannot connect two separate launches").
+		c.refuse(to, request, exchange.Unsupported, job.Errorf("Open MPI cannot connect two separate launches").
 			Advise("start both programs with one tutti, joined by ':', spawn one from the other, or use tutti pool"))
-	case request.Operation == job.Spawn:
+	case request.Operation == exchange.Spawn:
 		c.spawn(now, to, request)
 	case c.config.SharesNames && !meeting:
 		c.do(Share{Request: *asked})
@@ -87,7 +87,7 @@ func turnedOff(capability job.Capability) error {
 		Advise("if your site allows it, use --no-%s=false", flag)
 }
 
-func (c *Core) answer(to ticket, answer job.Answer) {
+func (c *Core) answer(to ticket, answer exchange.Answer) {
 	c.do(Answer{Answer: wire.Answer{Node: to.node, Ticket: to.number, Answer: answer}})
 }
 
@@ -95,7 +95,7 @@ func (c *Core) reply(replies []exchange.Reply[ticket]) {
 	const timedOut = "a look-up for MPI_Comm_connect, MPI_Comm_accept or a name timed out: " +
 		"nobody published the other side"
 	for _, reply := range replies {
-		if reply.Outcome == job.TimedOut {
+		if reply.Outcome == exchange.TimedOut {
 			c.do(Say{Lines: []string{timedOut}})
 		}
 		c.answer(reply.Ticket, reply.Answer)
@@ -103,8 +103,8 @@ func (c *Core) reply(replies []exchange.Reply[ticket]) {
 }
 
 // refuse gives the reason to the user: no MPI library shows its caller the one in a reply.
-func (c *Core) refuse(to ticket, request job.Request, outcome job.Outcome, reason error) {
-	if request.Operation == job.Spawn {
+func (c *Core) refuse(to ticket, request exchange.Request, outcome exchange.Outcome, reason error) {
+	if request.Operation == exchange.Spawn {
 		c.spawns.refused = true
 	}
 	if !c.config.Ranks.Ending() {
@@ -119,16 +119,16 @@ func (c *Core) refuse(to ticket, request job.Request, outcome job.Outcome, reaso
 
 	port, library := c.strandingPort(request)
 	if library == mpilib.Unknown {
-		c.answer(to, job.Answer{Outcome: outcome})
+		c.answer(to, exchange.Answer{Outcome: outcome})
 		return
 	}
 	c.doomed[port] = refusedPort{library, request.From.Job}
-	c.answer(to, job.Answer{JobName: "refused"})
+	c.answer(to, exchange.Answer{JobName: "refused"})
 }
 
 // strandingPort returns the port of a request whose plain refusal would leave the asker's peers waiting, and their
 // library.
-func (c *Core) strandingPort(request job.Request) (string, mpilib.Library) {
+func (c *Core) strandingPort(request exchange.Request) (string, mpilib.Library) {
 	asker, name := c.running[request.From.Job], c.config.Namer.Name(request.From.Job)
 	if asker == nil || len(asker.spec.Apps) == 1 && asker.spec.Apps[0].Count == 1 {
 		return "", mpilib.Unknown
@@ -145,28 +145,28 @@ func (c *Core) strandingPort(request job.Request) (string, mpilib.Library) {
 }
 
 // classify names the MPI function behind a request, and the capability that it needs, if any.
-func (c *Core) classify(request job.Request) (function string, needs job.Capability) {
+func (c *Core) classify(request exchange.Request) (function string, needs job.Capability) {
 	switch port, meeting := rendezvous(request); {
 	case meeting && c.ports[port] != 0:
 		return "MPI_Comm_spawn", 0
 	case meeting:
 		return "MPI_Comm_connect or MPI_Comm_accept", job.CanConnect
-	case request.Operation == job.Spawn && len(request.Children) > 1:
+	case request.Operation == exchange.Spawn && len(request.Children) > 1:
 		return "MPI_Comm_spawn_multiple", job.CanSpawn
-	case request.Operation == job.Spawn:
+	case request.Operation == exchange.Spawn:
 		return "MPI_Comm_spawn", job.CanSpawn
-	case request.Operation == job.Group:
+	case request.Operation == exchange.Group:
 		return "MPI_Comm_create_from_group", job.CanSessions
-	case request.Operation == job.Publish:
+	case request.Operation == exchange.Publish:
 		return "MPI_Publish_name", job.CanName
-	case request.Operation == job.Lookup:
+	case request.Operation == exchange.Lookup:
 		return "MPI_Lookup_name", job.CanName
 	}
 	return "MPI_Unpublish_name", job.CanName
 }
 
-func rendezvous(request job.Request) (port string, meeting bool) {
-	if len(request.Names) != 1 || request.Operation == job.Spawn {
+func rendezvous(request exchange.Request) (port string, meeting bool) {
+	if len(request.Names) != 1 || request.Operation == exchange.Spawn {
 		return "", false
 	}
 	return mpilib.Rendezvous(request.Names[0].Key)

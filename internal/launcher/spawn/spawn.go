@@ -11,6 +11,8 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/place"
+	"tutti/internal/job/wording"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/tree/wire"
 )
@@ -24,13 +26,13 @@ const (
 
 var errNoParent = errors.New("the request names no program, or its job has ended")
 
-func (c *Core) spawn(now time.Time, to ticket, request job.Request) {
+func (c *Core) spawn(now time.Time, to ticket, request exchange.Request) {
 	spec, err := c.childSpec(request)
 	if err == nil && len(c.spawns.due) >= maxDue {
 		err = job.Errorf("%d others are waiting to be placed", maxDue)
 	}
 	if err != nil {
-		c.refuse(to, request, job.Failed, err)
+		c.refuse(to, request, exchange.Failed, err)
 		return
 	}
 
@@ -39,7 +41,7 @@ func (c *Core) spawn(now time.Time, to ticket, request job.Request) {
 		s.added = append(s.added, child.Added...)
 	}
 	if len(s.added) > 0 && len(s.added)+len(c.config.Nodes.All()) > hostlist.MaxHosts {
-		c.refuse(to, request, job.Failed, job.Errorf("a launch may have at most %d hosts", hostlist.MaxHosts))
+		c.refuse(to, request, exchange.Failed, job.Errorf("a launch may have at most %d hosts", hostlist.MaxHosts))
 		return
 	}
 	c.spawns.due = append(c.spawns.due, s)
@@ -47,7 +49,7 @@ func (c *Core) spawn(now time.Time, to ticket, request job.Request) {
 }
 
 // childSpec gives children their parent's environment and directory, under what the request says.
-func (c *Core) childSpec(request job.Request) (job.Spec, error) {
+func (c *Core) childSpec(request exchange.Request) (job.Spec, error) {
 	parent := c.running[request.From.Job]
 	if parent == nil || c.config.Ranks.Ending() || len(request.Children) == 0 {
 		return job.Spec{}, errNoParent
@@ -60,7 +62,7 @@ func (c *Core) childSpec(request job.Request) (job.Spec, error) {
 
 	for _, child := range request.Children {
 		if child.Count < 1 || child.Count > job.MaxRanks {
-			return job.Spec{}, job.Errorf("it asks for %d copies of %s", child.Count, job.Show(child.Argv[0]))
+			return job.Spec{}, job.Errorf("it asks for %d copies of %s", child.Count, wording.Show(child.Argv[0]))
 		}
 		if child.Dir != "" && !filepath.IsAbs(child.Dir) {
 			child.Dir = spec.Dir + "/" + child.Dir
@@ -142,13 +144,13 @@ func (c *Core) Placed(now time.Time, plan *job.Plan, err error) {
 	mayWait := len(c.running) > 1 && now.Before(s.patientUntil) && len(c.spawns.waiting) < maxWaiting
 	switch {
 	case !wanted:
-		c.refuse(s.to, s.request, job.Failed, errNoParent)
+		c.refuse(s.to, s.request, exchange.Failed, errNoParent)
 	case noSlots && c.spawns.stale:
 		c.spawns.due = slices.Insert(c.spawns.due, 0, s)
 	case noSlots && mayWait:
 		c.spawns.wait(s)
 	case err != nil:
-		c.refuse(s.to, s.request, job.Failed, err)
+		c.refuse(s.to, s.request, exchange.Failed, err)
 	default:
 		c.launchChildren(s, plan)
 	}

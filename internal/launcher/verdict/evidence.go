@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
+	"tutti/internal/job/ranklist"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/errscan"
 )
@@ -38,7 +41,7 @@ func Sharpen(failure job.Failure, abort errscan.Abort) job.Failure {
 }
 
 // Crash shows where a rank crashed, with a line for each frame. It gives "" for nil.
-func Crash(crash *job.Crash) string {
+func Crash(crash *diagnosis.Crash) string {
 	if crash == nil {
 		return ""
 	}
@@ -48,7 +51,7 @@ func Crash(crash *job.Crash) string {
 
 	who, child := crash.Proc.String(), ""
 	if crash.Child != nil {
-		child = fmt.Sprintf("child %s (pid %d)", job.Show(crash.Child.Name), crash.Child.PID)
+		child = fmt.Sprintf("child %s (pid %d)", wording.Show(crash.Child.Name), crash.Child.PID)
 	}
 	switch {
 	case crash.Earlier && child != "":
@@ -78,10 +81,10 @@ func (v Verdict) exceptions() (text string) {
 	}
 
 	for _, said := range v.Exceptions[:min(len(v.Exceptions), maxExceptions)] {
-		text += fmt.Sprintf("  %s: %s\n", job.RankList(said.Job, said.Ranks), said.Text)
+		text += fmt.Sprintf("  %s: %s\n", ranklist.RankList(said.Job, said.Ranks), said.Text)
 	}
 	if more := len(v.Exceptions) - maxExceptions; more > 0 {
-		text += "  and " + job.Count(more, "other error") + "\n"
+		text += "  and " + wording.Count(more, "other error") + "\n"
 	}
 	if !v.Labelled {
 		text += "  -l starts each line of output with its rank\n"
@@ -101,7 +104,7 @@ func (v Verdict) sumsUp(proc job.Proc) bool {
 func Folded(width int, banners []errscan.Folded, failure *job.Failure) (text string) {
 	for _, b := range banners[:min(len(banners), maxGroups)] {
 		const form = "%s printed this %d times, and it is shown once: %s"
-		line := fmt.Sprintf(form, job.RankList(b.Job, b.Ranks), b.Times, b.Text)
+		line := fmt.Sprintf(form, ranklist.RankList(b.Job, b.Ranks), b.Times, b.Text)
 		byCulprit := failure != nil && failure.Proc != nil && failure.Proc.Job == b.Job &&
 			slices.Contains(b.Ranks, failure.Proc.Rank)
 		if failure == nil || byCulprit {
@@ -111,14 +114,14 @@ func Folded(width int, banners []errscan.Folded, failure *job.Failure) (text str
 		}
 	}
 	if more := len(banners) - maxGroups; more > 0 {
-		text += "  the repeats of " + job.Count(more, "other message") + " of Open MPI's were left out too\n"
+		text += "  the repeats of " + wording.Count(more, "other message") + " of Open MPI's were left out too\n"
 	}
 	return text
 }
 
 // Held tells how to reach the ranks of --stop-in-init, and how to go on.
-func Held(width int, origin job.Origin, hosts []string, ranks []control.RankState) string {
-	text := Format(width, "holding "+job.Count(len(ranks),
+func Held(width int, origin diagnosis.Origin, hosts []string, ranks []control.RankState) string {
+	text := Format(width, "holding "+wording.Count(len(ranks),
 		"rank")+" at the start; attach on a rank's host with `gdb -p PID`")
 	for _, r := range ranks[:min(len(ranks), maxGroups)] {
 		text += fmt.Sprintf("  %v on %s: pid %d\n", r.Proc, hosts[r.Node], r.PID)

@@ -8,6 +8,7 @@ import (
 	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/picture"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
@@ -36,9 +37,9 @@ func (p Plan) Text(width int) string {
 	}
 	plan := p.Plan
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s on %s\n", job.Count(plan.Layout.Size(), "rank"), job.Count(len(plan.Nodes), "node"))
-	text.WriteString(job.Wrap("dialect: "+p.Dialect, "", "  ", width))
-	text.WriteString(job.Wrap("policy: "+plan.Policy, "", "  ", width))
+	fmt.Fprintf(&text, "%s on %s\n", wording.Count(plan.Layout.Size(), "rank"), wording.Count(len(plan.Nodes), "node"))
+	text.WriteString(wording.Wrap("dialect: "+p.Dialect, "", "  ", width))
+	text.WriteString(wording.Wrap("policy: "+plan.Policy, "", "  ", width))
 	text.WriteString(p.Draw(width))
 	text.WriteString(describeSettings(p.Given))
 
@@ -77,7 +78,7 @@ func describeSettings(settings []job.Setting) (text string) {
 		text = "\nsettings that are not defaults, and their origins:\n"
 	}
 	for _, s := range settings {
-		text += fmt.Sprintf("  %s = %s (%s)\n", job.Show(s.Name), job.Show(s.Value), s.Origin)
+		text += fmt.Sprintf("  %s = %s (%s)\n", wording.Show(s.Name), wording.Show(s.Value), s.Origin)
 	}
 	return text
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/restart"
 )
@@ -141,7 +142,7 @@ func causeOf(failure *job.Failure, redact *redactor) *reportCause {
 		return nil
 	}
 	cause := &reportCause{Kind: failure.Cause, Host: failure.Host, Slurm: failure.Eviction}
-	cause.Message = job.Shorten(redact.message(failure.Message))
+	cause.Message = wording.Shorten(redact.message(failure.Message))
 	if failure.Proc != nil {
 		cause.Job, cause.Rank = failure.Proc.Job, &failure.Proc.Rank
 	}

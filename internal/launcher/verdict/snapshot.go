@@ -10,15 +10,18 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/ranklist"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
 	"tutti/internal/tree/wire"
 )
 
 // Snapshot is a launch at one moment.
 type Snapshot struct {
-	Origin  job.Origin
+	Origin  diagnosis.Origin
 	Command []string
 	Age     time.Duration
 	Hosts   []string
@@ -33,11 +36,11 @@ type Snapshot struct {
 }
 
 // Overview is the answer to tutti status.
-func (s Snapshot) Overview(question job.Question) *job.Overview {
+func (s Snapshot) Overview(question diagnosis.Question) *diagnosis.Overview {
 	const form = "job %s: %.200s on %.100s, for %v (%v)\n"
-	heading := fmt.Sprintf(form, s.Origin.ID(), job.CommandLine(s.Command), hostlist.Fold(s.hostsInUse()),
+	heading := fmt.Sprintf(form, s.Origin.ID(), wording.CommandLine(s.Command), hostlist.Fold(s.hostsInUse()),
 		s.Age.Round(time.Second), s.Origin)
-	overview := job.NewOverview(s.Origin, "running", heading+s.whereabouts())
+	overview := diagnosis.NewOverview(s.Origin, "running", heading+s.whereabouts())
 	overview.Command, overview.Seconds = s.Command, s.Age.Round(time.Millisecond).Seconds()
 	if question.Ranks {
 		overview.Ranks = slices.AppendSeq(overview.Ranks, s.rankOverviews())
@@ -106,7 +109,7 @@ func (s Snapshot) whereabouts() string {
 		return indent(s.awaitedNodes())
 	}
 
-	var places, stacks job.Groups
+	var places, stacks ranklist.Groups
 	states := map[string]bool{}
 	for r := range s.rankOverviews() {
 		proc := job.Proc{Job: r.Job, Rank: r.Rank}
@@ -119,7 +122,7 @@ func (s Snapshot) whereabouts() string {
 
 	text := indent(places.Lines()...)
 	if s.Over > 0 {
-		text += indent(job.Count(s.Over, "spawned job") + " ended before")
+		text += indent(wording.Count(s.Over, "spawned job") + " ended before")
 	}
 	if states["finalizing"] && states["running"] && s.isBarePython() {
 		text += indent("a rank that raises an exception waits in MPI_Finalize; `python -m mpi4py` ends the job instead")
@@ -152,13 +155,13 @@ func indentStacks(stacks []string) (text string) {
 		text += line + "\n"
 	}
 	if more := len(stacks) - maxGroups; more > 0 {
-		text += "  and " + job.Count(more, "other stack") + "\n"
+		text += "  and " + wording.Count(more, "other stack") + "\n"
 	}
 	return text
 }
 
 // rankOverviews yields the ranks of the first job, and those of the spawned ones that still run.
-func (s Snapshot) rankOverviews() iter.Seq[job.RankOverview] {
+func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 	seen := map[job.Proc]wire.RankFindings{}
 	for _, answer := range s.Answers {
 		for _, rank := range answer.Ranks {
@@ -167,13 +170,13 @@ func (s Snapshot) rankOverviews() iter.Seq[job.RankOverview] {
 	}
 	late := s.lateRanks(seen)
 
-	return func(yield func(job.RankOverview) bool) {
+	return func(yield func(diagnosis.RankOverview) bool) {
 		for r := range s.Ranks {
 			if r.Proc.Job > job.First && !s.Running(r.Proc.Job) {
 				continue
 			}
 			found := seen[r.Proc]
-			rank := job.RankOverview{Job: r.Proc.Job, Rank: r.Proc.Rank, Host: s.Hosts[r.Node], PID: r.PID,
+			rank := diagnosis.RankOverview{Job: r.Proc.Job, Rank: r.Proc.Rank, Host: s.Hosts[r.Node], PID: r.PID,
 				Stack: found.Stack}
 			rank.State, rank.Detail = placeOf(r, found, s.Answers[r.Node] != nil, late)
 			if found.HoldsStdin {
@@ -257,5 +260,5 @@ func (s Snapshot) rankList(chosen func(control.RankState) bool) string {
 	for _, node := range slices.Sorted(maps.Keys(nodes)) {
 		hosts = append(hosts, s.Hosts[node])
 	}
-	return fmt.Sprintf("%s on %.100s", job.RankList(id, ranks), hostlist.Fold(hosts))
+	return fmt.Sprintf("%s on %.100s", ranklist.RankList(id, ranks), hostlist.Fold(hosts))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/launcher/control"
 	"tutti/internal/tree/wire"
@@ -13,7 +14,7 @@ import (
 
 func snapshotOf(ranks ...control.RankState) Snapshot {
 	return Snapshot{
-		Origin: job.Origin{Host: "head", PID: 9}, Command: []string{"a.out", "b c"},
+		Origin: diagnosis.Origin{Host: "head", PID: 9}, Command: []string{"a.out", "b c"},
 		Age: 61600 * time.Millisecond, Hosts: []string{"n1", "n2"}, Ranks: slices.Values(ranks),
 		Running: func(id job.ID) bool { return id == 3 },
 	}
@@ -42,7 +43,7 @@ func TestStatusSaysWhereEachRankIs(t *testing.T) {
 		{Proc: rankOf(1), Met: true, Stack: []string{"solve", "main"}},
 	}}}
 
-	expect(t, s.Overview(job.Question{}).Text,
+	expect(t, s.Overview(diagnosis.Question{}).Text,
 		"job 9: a.out 'b c' on n[1-2], for 1m2s (pid 9 on head)",
 		"  ranks 0-1: running",
 		"  rank 2: finalised",
@@ -92,7 +93,7 @@ func TestAStallIsNamedOnlyIfSomeRankWaits(t *testing.T) {
 }
 
 func TestStatusNamesOnlyTheHostsThatHaveRanks(t *testing.T) {
-	expect(t, snapshotOf(started(0, 1)).Overview(job.Question{}).Text,
+	expect(t, snapshotOf(started(0, 1)).Overview(diagnosis.Question{}).Text,
 		"job 9: a.out 'b c' on n2, for 1m2s (pid 9 on head)", "  rank 0: on a node that does not answer")
 }
 
@@ -101,7 +102,7 @@ func TestNodesThatAreAwaitedComeBeforeAnyRank(t *testing.T) {
 	s.Awaited = []string{"n2"}
 
 	expect(t, s.Stall()+"\n", "still waiting for n2 to start")
-	expect(t, s.Overview(job.Question{}).Text, "job 9: a.out 'b c' on n[1-2], for 1m2s (pid 9 on head)", "  waiting for n2 to start")
+	expect(t, s.Overview(diagnosis.Question{}).Text, "job 9: a.out 'b c' on n[1-2], for 1m2s (pid 9 on head)", "  waiting for n2 to start")
 	expect(t, Progress(1, 2)+"\n", "tutti: 1 of 2 nodes are ready")
 }
 
@@ -114,7 +115,7 @@ func TestEachRankHasAStateForScripts(t *testing.T) {
 		{Proc: rankOf(2), Met: true, Stack: []string{"MPI_Init_thread", "main"}},
 	}}}
 
-	overview := s.Overview(job.Question{Ranks: true})
+	overview := s.Overview(diagnosis.Question{Ranks: true})
 	var states []string
 	for _, rank := range overview.Ranks {
 		states = append(states, rank.State)

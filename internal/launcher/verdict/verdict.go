@@ -9,8 +9,11 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/ranklist"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/errscan"
 )
@@ -24,7 +27,7 @@ func Format(width int, lines ...string) string {
 	var text strings.Builder
 	for _, line := range lines {
 		if width > 0 && len(prefix+line) > width {
-			text.WriteString(job.Wrap(line, prefix, "       ", width))
+			text.WriteString(wording.Wrap(line, prefix, "       ", width))
 		} else {
 			text.WriteString(prefix + line + "\n")
 		}
@@ -39,7 +42,7 @@ func indent(lines ...string) string {
 	}
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString(job.Wrap(line, "  ", "      ", 80))
+		text.WriteString(wording.Wrap(line, "  ", "      ", 80))
 	}
 	return text.String()
 }
@@ -53,7 +56,7 @@ type Verdict struct {
 	// Diagnosis is the cause and cure of an error that some rank has printed.
 	Diagnosis []string
 	// Crash is where the culprit crashed, and Abort what its library has said.
-	Crash *job.Crash
+	Crash *diagnosis.Crash
 	Abort errscan.Abort
 	// Exceptions are those of all ranks. Labelled means that their lines said which rank they came from.
 	Exceptions []errscan.Said
@@ -92,19 +95,19 @@ func (v Verdict) Text(width int) string {
 func (v Verdict) others() string {
 	switch {
 	case v.Stuck > 0:
-		return job.Count(v.Stuck, "rank") + " survived SIGKILL, probably stuck in a file system or a driver"
+		return wording.Count(v.Stuck, "rank") + " survived SIGKILL, probably stuck in a file system or a driver"
 	case v.Killed > 0 && v.Impatient:
-		return fmt.Sprintf("killed %s that had not ended at the second SIGINT", job.Count(v.Killed, "rank"))
+		return fmt.Sprintf("killed %s that had not ended at the second SIGINT", wording.Count(v.Killed, "rank"))
 	case v.Killed > 0:
-		return fmt.Sprintf("killed %s that had not ended; --grace sets the time allowed", job.Count(v.Killed, "rank"))
+		return fmt.Sprintf("killed %s that had not ended; --grace sets the time allowed", wording.Count(v.Killed, "rank"))
 	case v.Deserted:
-		return fmt.Sprintf("stopped %s that waited in MPI_Finalize for the dead", job.Count(v.Stopped, "rank"))
+		return fmt.Sprintf("stopped %s that waited in MPI_Finalize for the dead", wording.Count(v.Stopped, "rank"))
 	case v.Stopped == 0 || v.Failure.Cause == job.CauseStart:
 		return ""
 	case v.endedWellAfterSIGTERM():
 		return "every rank then ended with status 0; --forward-signals TERM makes that the job's status"
 	case v.Failure.Proc == nil:
-		return "stopped " + job.Count(v.Stopped, "rank")
+		return "stopped " + wording.Count(v.Stopped, "rank")
 	case v.Stopped == 1:
 		return "stopped the other rank"
 	}
@@ -128,7 +131,7 @@ func (v Verdict) endedWellAfterSIGTERM() bool {
 // followers folds the other ranks that failed by themselves, and not of the signals that stopped the job.
 func (v Verdict) followers(culprit job.Proc) string {
 	const maxKinds = 3
-	var groups job.Groups
+	var groups ranklist.Groups
 	for r := range v.Ranks {
 		failed := r.Exited && (r.Status != 0 || r.Signal != 0)
 		stopped := r.Signal == syscall.SIGTERM || r.Signal == syscall.SIGKILL
@@ -159,7 +162,7 @@ func (v Verdict) lastWords(culprit job.Proc) string {
 	for _, line := range v.LastWords {
 		// The space keeps an empty line from being shown in quotes.
 		line = strings.TrimRight(strings.ReplaceAll(line, "\t", " "), "\r") + " "
-		text += strings.TrimSuffix("  | "+job.Show(line), " ") + "\n"
+		text += strings.TrimSuffix("  | "+wording.Show(line), " ") + "\n"
 	}
 	return text
 }
@@ -200,7 +203,7 @@ func Postscript(result control.Result) (lines []string) {
 
 // Exits lists how the ranks ended, in ranges.
 func Exits(ranks iter.Seq[control.RankState]) []string {
-	var groups job.Groups
+	var groups ranklist.Groups
 	for rank := range ranks {
 		groups.Add(end(rank), rank.Proc)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
@@ -83,8 +84,8 @@ func dial(ctx context.Context, address string) (*net.UnixConn, error) {
 func Submit(ctx context.Context, address string, submission wire.Submission, guest wire.Guest) (*Client, error) {
 	conn, err := dial(ctx, address)
 	if errors.Is(err, errAbsent) {
-		return nil, job.Errorf("%s names no pool of yours that runs on this machine", job.PoolVariable).
-			Advise("submit from where `tutti pool` runs, or unset %s", job.PoolVariable)
+		return nil, job.Errorf("%s names no pool of yours that runs on this machine", leasing.PoolVariable).
+			Advise("submit from where `tutti pool` runs, or unset %s", leasing.PoolVariable)
 	}
 	if err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func Submit(ctx context.Context, address string, submission wire.Submission, gue
 		grants: map[int]*job.Grant{}, awaited: map[uint64]chan *wire.Pool{}, attempt: newAttempt(0),
 	}
 	c.life, c.endLife = context.WithCancel(context.Background())
-	c.link.Start(wire.Handler{Message: c.receive, Chunk: func(job.Chunk) {}, Closed: func(error) { c.endLife() }})
+	c.link.Start(wire.Handler{Message: c.receive, Chunk: func(link.Chunk) {}, Closed: func(error) { c.endLife() }})
 
 	submission.Sent = time.Now().UnixNano()
 	c.Tell(wire.Pool{Submit: &submission})
@@ -236,24 +237,24 @@ func (c *Client) reply(ctx context.Context, replies <-chan *wire.Pool) (*wire.Po
 }
 
 // Await waits for the job's turn.
-func (c *Client) Await(ctx context.Context) (job.Lease, error) {
+func (c *Client) Await(ctx context.Context) (leasing.Lease, error) {
 	return c.accept(c.reply(ctx, c.turn))
 }
 
 // Extend asks for more, for as long as the launch lasts.
-func (c *Client) Extend(ctx context.Context, demand job.Demand) (job.Lease, error) {
+func (c *Client) Extend(ctx context.Context, demand leasing.Demand) (leasing.Lease, error) {
 	return c.accept(c.ask(ctx, wire.Pool{Extend: &wire.Extension{Demand: demand}}))
 }
 
 // ExtendForSpawn asks for more, until it is released or the attempt ends.
-func (c *Client) ExtendForSpawn(ctx context.Context, demand job.Demand) (job.Lease, error) {
+func (c *Client) ExtendForSpawn(ctx context.Context, demand leasing.Demand) (leasing.Lease, error) {
 	return c.accept(c.ask(ctx, wire.Pool{Extend: &wire.Extension{Demand: demand, ForSpawn: true}}))
 }
 
 // accept takes the outcome of a wait for a lease.
-func (c *Client) accept(m *wire.Pool, err error) (job.Lease, error) {
+func (c *Client) accept(m *wire.Pool, err error) (leasing.Lease, error) {
 	if err != nil {
-		return job.Lease{}, err
+		return leasing.Lease{}, err
 	}
 
 	c.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/start"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
@@ -38,7 +39,7 @@ func (p playedPool) tell(m wire.Pool) { p.Send(&wire.Message{Pool: &m}) }
 func (p playedPool) grant(lease int) {
 	for m := range p.heard {
 		if m.Extend != nil {
-			m.Extend, m.Granted = nil, &wire.Granted{Lease: job.Lease{ID: lease}}
+			m.Extend, m.Granted = nil, &wire.Granted{Lease: leasing.Lease{ID: lease}}
 			p.tell(*m)
 			return
 		}
@@ -141,7 +142,7 @@ func TestWhatAnAttemptLeftUnreadHoldsUpNoReplyAndReachesNoLaterAttempt(t *testin
 	Method{Client: c}.Close(t.Context(), start.Aftermath{})
 
 	go pool.grant(5)
-	lease, err := c.Extend(untilHung(t), job.Demand{})
+	lease, err := c.Extend(untilHung(t), leasing.Demand{})
 	if err != nil || lease.ID != 5 || len(c.Inbox()) > 0 {
 		t.Errorf("got lease %d, %v and %d old messages, want lease 5 alone", lease.ID, err, len(c.Inbox()))
 	}
@@ -151,7 +152,7 @@ func TestALeaseThatComesLateIsGivenBack(t *testing.T) {
 	c, pool := welcomed(t)
 	ended, end := context.WithCancel(t.Context())
 	end()
-	_, _ = c.Extend(ended, job.Demand{})
+	_, _ = c.Extend(ended, leasing.Demand{})
 	pool.grant(5)
 
 	select {
@@ -164,7 +165,7 @@ func TestALeaseThatComesLateIsGivenBack(t *testing.T) {
 	}
 
 	go pool.grant(6)
-	lease, err := c.Extend(untilHung(t), job.Demand{})
+	lease, err := c.Extend(untilHung(t), leasing.Demand{})
 	if err != nil || lease.ID != 6 {
 		t.Errorf("got lease %d and %v, want lease 6", lease.ID, err)
 	}

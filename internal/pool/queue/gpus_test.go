@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
 )
 
 // gpusOf starts a job of one rank, and gives its own GPUs and the spare ones that it sees, or "waits".
-func (b *bench) gpusOf(need job.Need) string {
+func (b *bench) gpusOf(need leasing.Need) string {
 	b.t.Helper()
 	b.last++
 	need.Ranks = 1
@@ -27,7 +28,7 @@ func (b *bench) gpusOf(need job.Need) string {
 	return fmt.Sprintf("own %v, spare %v", part.GPUs, part.SpareGPUs)
 }
 
-func (b *bench) expectGPUs(need job.Need, want string) {
+func (b *bench) expectGPUs(need leasing.Need, want string) {
 	b.t.Helper()
 	if got := b.gpusOf(need); got != want {
 		b.t.Errorf("%+v: got %q, want %q", need, got, want)
@@ -36,23 +37,23 @@ func (b *bench) expectGPUs(need job.Need, want string) {
 
 func TestAJobWithoutGPUsSeesThoseThatAreNotLeased(t *testing.T) {
 	b := newBench(t, 1)
-	b.expectGPUs(job.Need{}, "own , spare 0-1")
-	b.expectGPUs(job.Need{GPUs: 1}, "own 1, spare ")
-	b.expectGPUs(job.Need{}, "own , spare 0")
+	b.expectGPUs(leasing.Need{}, "own , spare 0-1")
+	b.expectGPUs(leasing.Need{GPUs: 1}, "own 1, spare ")
+	b.expectGPUs(leasing.Need{}, "own , spare 0")
 
 	for id := range b.last {
 		b.Release(id + 1)
 	}
-	b.expectGPUs(job.Need{GPUs: 1}, "own 0, spare ")
+	b.expectGPUs(leasing.Need{GPUs: 1}, "own 0, spare ")
 }
 
 func TestJobsGetTheAllocationsGPUsForEachTask(t *testing.T) {
 	b := newBench(t, 1)
 	b.Defaults.GPUs = job.GPUBinding{Kind: job.GPUsPerTask, Count: 1}
-	b.expectGPUs(job.Need{}, "own 0, spare ")
-	b.expectGPUs(job.Need{}, "own 1, spare ")
-	b.expectGPUs(job.Need{AllGPUs: true}, "own , spare ")
-	b.expectGPUs(job.Need{}, "waits")
+	b.expectGPUs(leasing.Need{}, "own 0, spare ")
+	b.expectGPUs(leasing.Need{}, "own 1, spare ")
+	b.expectGPUs(leasing.Need{AllGPUs: true}, "own , spare ")
+	b.expectGPUs(leasing.Need{}, "waits")
 }
 
 func TestAPoolWithoutGPUsLeasesNone(t *testing.T) {
@@ -60,11 +61,11 @@ func TestAPoolWithoutGPUsLeasesNone(t *testing.T) {
 	nodes[0].Topology.GPUs = nil
 	b := &bench{Scheduler: New(nodes), t: t}
 	b.Defaults.GPUs = job.GPUBinding{Kind: job.GPUsPerTask, Count: 1}
-	b.expectGPUs(job.Need{}, "own , spare ")
+	b.expectGPUs(leasing.Need{}, "own , spare ")
 }
 
 func TestARefusedSpawnIsCountedInGoodEnglish(t *testing.T) {
-	for want, need := range map[string]job.Need{
+	for want, need := range map[string]leasing.Need{
 		"1 rank of 5 cores does not fit in the pool's 4 idle cores":                  {Ranks: 1, Cores: 5},
 		"5 ranks do not fit in the pool's 4 idle cores":                              {Ranks: 5},
 		"1 rank with 3 GPUs does not fit in the pool's 4 idle cores and 2 idle GPUs": {Ranks: 1, GPUs: 3},
@@ -79,8 +80,8 @@ func TestARefusedSpawnIsCountedInGoodEnglish(t *testing.T) {
 func TestGPUsThatAreHeldOutsideThePoolAreLeasedOnlyWhenFree(t *testing.T) {
 	b := newBench(t, 1)
 	held := b.Without(func(_ int, gpu topo.Device) bool { return gpu.Index == 0 }, func() {
-		b.expectGPUs(job.Need{GPUs: 1}, "own 1, spare ")
-		b.expectGPUs(job.Need{GPUs: 1}, "waits")
+		b.expectGPUs(leasing.Need{GPUs: 1}, "own 1, spare ")
+		b.expectGPUs(leasing.Need{GPUs: 1}, "waits")
 	})
 	if held != 1 || !b.WantsGPUs() || len(b.LeasedGPUs()[0]) != 1 {
 		t.Errorf("got %d held, wanted %v and leased %v; want 1, true and one GPU", held, b.WantsGPUs(), b.LeasedGPUs())
@@ -92,7 +93,7 @@ func TestGPUsThatAreHeldOutsideThePoolAreLeasedOnlyWhenFree(t *testing.T) {
 
 func TestAJobOfWholeNodesHoldsNoGPUAgainstOtherLaunches(t *testing.T) {
 	b := newBench(t, 1)
-	b.expectGPUs(job.Need{Whole: true}, "own 0-1, spare ")
+	b.expectGPUs(leasing.Need{Whole: true}, "own 0-1, spare ")
 	if leased := b.LeasedGPUs(); len(leased) != 0 {
 		t.Errorf("got %v, want none", leased)
 	}

@@ -6,7 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/job/wording"
 )
 
 // stock is an amount of cores and GPUs.
@@ -55,9 +56,9 @@ func (v *inventory) remove(i int) {
 }
 
 // take returns the parts of each need, or nil, and then takes nothing.
-func (v *inventory) take(needs []need, avoid map[int]bool) (all [][]job.Part) {
+func (v *inventory) take(needs []need, avoid map[int]bool) (all [][]leasing.Part) {
 	for _, n := range needs {
-		var parts []job.Part
+		var parts []leasing.Part
 		if n.Ranks <= v.cores/n.Cores {
 			parts = pack(n.Ranks, v.groups(n, avoid))
 		}
@@ -83,7 +84,7 @@ func (v *inventory) takeGPU(node, position int) {
 	v.file(node)
 }
 
-func (v *inventory) giveBack(parts [][]job.Part) {
+func (v *inventory) giveBack(parts [][]leasing.Part) {
 	for _, part := range slices.Concat(parts...) {
 		if n := v.nodes[part.Node]; !n.lost {
 			v.unfile(part.Node)
@@ -157,18 +158,18 @@ func (v *inventory) oneByOne(n need, avoid map[int]bool) (groups []group) {
 
 // pack uses as few nodes as it can, and for the rest of the ranks the tightest that holds them. It gives nil if they
 // do not fit.
-func pack(ranks int, groups []group) (parts []job.Part) {
+func pack(ranks int, groups []group) (parts []leasing.Part) {
 	for len(groups) > 0 && ranks > 0 {
 		roomiest := &groups[len(groups)-1]
 		if roomiest.ranks >= ranks {
 			tightest := slices.IndexFunc(groups, func(g group) bool { return g.ranks >= ranks })
-			return append(parts, job.Part{Node: groups[tightest].nodes[0], Ranks: ranks})
+			return append(parts, leasing.Part{Node: groups[tightest].nodes[0], Ranks: ranks})
 		}
 		if roomiest.last {
 			return nil
 		}
 
-		parts = append(parts, job.Part{Node: roomiest.nodes[0], Ranks: roomiest.ranks})
+		parts = append(parts, leasing.Part{Node: roomiest.nodes[0], Ranks: roomiest.ranks})
 		ranks -= roomiest.ranks
 		roomiest.nodes = roomiest.nodes[1:]
 		if len(roomiest.nodes) == 0 {
@@ -193,5 +194,5 @@ func (v *inventory) describe() string {
 	for _, members := range v.byStock {
 		nodes += len(members)
 	}
-	return fmt.Sprintf("%s and %s on %s", job.Count(v.cores, "core"), job.Count(v.gpus, "GPU"), job.Count(nodes, "node"))
+	return fmt.Sprintf("%s and %s on %s", wording.Count(v.cores, "core"), wording.Count(v.gpus, "GPU"), wording.Count(nodes, "node"))
 }

@@ -8,11 +8,13 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/job/wording"
 )
 
 // need is a job.Need whose hosts have been found.
 type need struct {
-	job.Need
+	leasing.Need
 	hosts []host
 	// seesSpareGPUs means that if it asks for none, its ranks see those that are free.
 	seesSpareGPUs bool
@@ -48,7 +50,7 @@ func (s *Scheduler) defaults() job.Defaults {
 }
 
 // withDefaults gives the allocation's GPUs for each task to ranks that say nothing of GPUs.
-func (s *Scheduler) withDefaults(demand job.Demand) job.Demand {
+func (s *Scheduler) withDefaults(demand leasing.Demand) leasing.Demand {
 	demand.Needs = slices.Clone(demand.Needs)
 	for i, n := range demand.Needs {
 		if n.GPUs == 0 && !n.AllGPUs {
@@ -58,7 +60,7 @@ func (s *Scheduler) withDefaults(demand job.Demand) job.Demand {
 	return demand
 }
 
-func (s *Scheduler) resolve(demand job.Demand) ([]need, error) {
+func (s *Scheduler) resolve(demand leasing.Demand) ([]need, error) {
 	var needs []need
 	for _, asked := range s.withDefaults(demand).Needs {
 		n := need{Need: asked, seesSpareGPUs: !s.OnlyLeasedGPUs}
@@ -83,7 +85,7 @@ func (s *Scheduler) resolve(demand job.Demand) ([]need, error) {
 }
 
 // settle returns needs that fit an idle pool.
-func (s *Scheduler) settle(demand job.Demand) ([]need, error) {
+func (s *Scheduler) settle(demand leasing.Demand) ([]need, error) {
 	needs, err := s.resolve(demand)
 	if err != nil || s.fitsWhenIdle(needs) {
 		return needs, err
@@ -115,7 +117,7 @@ func (s *Scheduler) fitsWhenIdle(needs []need) bool {
 
 // everything asks for all of each node that some needs could use.
 func (s *Scheduler) everything(needs []need) []need {
-	all := need{Need: job.Need{Cores: 1, Whole: true}}
+	all := need{Need: leasing.Need{Cores: 1, Whole: true}}
 	seen := map[int]bool{}
 	for _, n := range needs {
 		if n.hosts == nil {
@@ -133,18 +135,18 @@ func (s *Scheduler) everything(needs []need) []need {
 	return []need{all}
 }
 
-func describe(demand job.Demand) string {
+func describe(demand leasing.Demand) string {
 	var parts []string
 	for _, n := range demand.Needs {
 		text := "ranks"
 		if n.Ranks > 0 {
-			text = job.Count(n.Ranks, "rank")
+			text = wording.Count(n.Ranks, "rank")
 		}
 		if n.Cores > 1 {
-			text += " of " + job.Count(n.Cores, "core")
+			text += " of " + wording.Count(n.Cores, "core")
 		}
 		if n.GPUs > 0 {
-			text += " with " + job.Count(n.GPUs, "GPU")
+			text += " with " + wording.Count(n.GPUs, "GPU")
 		}
 		if n.GPUs > 0 && n.Ranks != 1 {
 			text += " each"
@@ -153,7 +155,7 @@ func describe(demand job.Demand) string {
 			text += fmt.Sprintf(", %d on each node,", n.PerNode)
 		}
 		if len(n.Hosts) > 0 {
-			text += " on " + job.Count(len(n.Hosts), "named host")
+			text += " on " + wording.Count(len(n.Hosts), "named host")
 		}
 		parts = append(parts, text)
 	}

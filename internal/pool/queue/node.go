@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
 )
@@ -88,7 +88,7 @@ func newNode(s *shape) *node {
 func (n *node) isIdle() bool { return n.free == stock{len(n.cores), len(n.gpus)} }
 
 // take fills in a part for which there is room.
-func (n *node) take(part *job.Part, asked need) {
+func (n *node) take(part *leasing.Part, asked need) {
 	wanted := stock{part.Ranks * asked.Cores, part.Ranks * asked.GPUs}
 	if asked.Whole {
 		wanted = n.free
@@ -162,7 +162,7 @@ func (n *node) freeDomains(wanted func(core) bool) (domains [][]int) {
 	return domains
 }
 
-func (n *node) giveBack(part job.Part) {
+func (n *node) giveBack(part leasing.Part) {
 	for i, c := range n.cores {
 		if part.CPUs.Has(c.first) {
 			n.coreTaken[i] = false

@@ -3,7 +3,7 @@ package queue
 import (
 	"slices"
 
-	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
 )
 
@@ -15,16 +15,16 @@ func (s *Scheduler) WantsGPUs() bool {
 }
 
 // AsksForGPUs reports whether a demand does so, by itself or through the defaults.
-func (s *Scheduler) AsksForGPUs(demand job.Demand) bool {
-	return slices.ContainsFunc(s.withDefaults(demand).Needs, func(n job.Need) bool { return n.GPUs > 0 })
+func (s *Scheduler) AsksForGPUs(demand leasing.Demand) bool {
+	return slices.ContainsFunc(s.withDefaults(demand).Needs, func(n leasing.Need) bool { return n.GPUs > 0 })
 }
 
 // Without keeps the leases that are made during a call off the GPUs that launches outside the pool hold. It returns
 // how many of those the pool could have leased.
 func (s *Scheduler) Without(isHeld func(node int, gpu topo.Device) bool, lease func()) (held int) {
-	var parts []job.Part
+	var parts []leasing.Part
 	for i, n := range s.now.nodes {
-		part := job.Part{Node: i}
+		part := leasing.Part{Node: i}
 		for position, gpu := range n.gpus {
 			if !n.lost && !n.gpuTaken[position] && isHeld(i, gpu) {
 				s.now.takeGPU(i, position)
@@ -38,7 +38,7 @@ func (s *Scheduler) Without(isHeld func(node int, gpu topo.Device) bool, lease f
 	}
 
 	lease()
-	s.now.giveBack([][]job.Part{parts})
+	s.now.giveBack([][]leasing.Part{parts})
 	return held
 }
 

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
+	"tutti/internal/job/wording"
 )
 
 const (
@@ -29,14 +31,14 @@ type Scheduler struct {
 	hasGPUs   bool
 	names     place.Finder
 	queue     []*waiter
-	leases    map[int]job.Lease
+	leases    map[int]leasing.Lease
 	// withGPUs names the leases for which GPUs were asked.
 	withGPUs map[int]bool
 }
 
 type waiter struct {
 	id     int
-	demand job.Demand
+	demand leasing.Demand
 	needs  []need
 	passed int
 }
@@ -51,7 +53,7 @@ type Refusal struct {
 func New(nodes []place.Node) *Scheduler {
 	shapes := shapesOf(nodes)
 	s := &Scheduler{
-		now: newInventory(shapes), idle: newInventory(shapes), names: place.NewFinder(nodes), leases: map[int]job.Lease{},
+		now: newInventory(shapes), idle: newInventory(shapes), names: place.NewFinder(nodes), leases: map[int]leasing.Lease{},
 		withGPUs: map[int]bool{},
 	}
 	s.hasGPUs = s.idle.gpus > 0
@@ -59,7 +61,7 @@ func New(nodes []place.Node) *Scheduler {
 }
 
 // Submit queues a job, unless it can never fit. Start follows.
-func (s *Scheduler) Submit(id int, demand job.Demand) error {
+func (s *Scheduler) Submit(id int, demand leasing.Demand) error {
 	needs, err := s.settle(demand)
 	if err == nil {
 		s.queue = append(s.queue, &waiter{id: id, demand: demand, needs: needs})
@@ -68,46 +70,46 @@ func (s *Scheduler) Submit(id int, demand job.Demand) error {
 }
 
 // Trial says what a job would get in an idle pool.
-func (s *Scheduler) Trial(demand job.Demand) (job.Lease, error) {
+func (s *Scheduler) Trial(demand leasing.Demand) (leasing.Lease, error) {
 	needs, err := s.settle(demand)
 	if err != nil {
-		return job.Lease{}, err
+		return leasing.Lease{}, err
 	}
 	parts := s.idle.take(needs, nil)
 	s.idle.giveBack(parts)
-	return job.Lease{Parts: parts, Defaults: s.defaults()}, nil
+	return leasing.Lease{Parts: parts, Defaults: s.defaults()}, nil
 }
 
 // Take is for a spawn, which never waits: two waiting parents could each hold what the other needs.
-func (s *Scheduler) Take(id int, demand job.Demand) (job.Lease, error) {
+func (s *Scheduler) Take(id int, demand leasing.Demand) (leasing.Lease, error) {
 	demand.Shrinks = false
 	needs, err := s.resolve(demand)
 	if err != nil {
-		return job.Lease{}, err
+		return leasing.Lease{}, err
 	}
 
-	lease := job.Lease{ID: id, Parts: s.now.take(needs, nil), Defaults: s.defaults()}
+	lease := leasing.Lease{ID: id, Parts: s.now.take(needs, nil), Defaults: s.defaults()}
 	if lease.Parts == nil {
-		return job.Lease{}, s.noRoomForSpawn(s.withDefaults(demand))
+		return leasing.Lease{}, s.noRoomForSpawn(s.withDefaults(demand))
 	}
 	s.record(lease, demand)
 	return lease, nil
 }
 
-func (s *Scheduler) record(lease job.Lease, demand job.Demand) {
+func (s *Scheduler) record(lease leasing.Lease, demand leasing.Demand) {
 	s.leases[lease.ID] = lease
 	if s.AsksForGPUs(demand) {
 		s.withGPUs[lease.ID] = true
 	}
 }
 
-func (s *Scheduler) noRoomForSpawn(demand job.Demand) *job.Failure {
-	ranks, idle := 0, job.Count(s.now.cores, "idle core")
+func (s *Scheduler) noRoomForSpawn(demand leasing.Demand) *job.Failure {
+	ranks, idle := 0, wording.Count(s.now.cores, "idle core")
 	for _, n := range demand.Needs {
 		ranks += n.Ranks
 	}
-	if slices.ContainsFunc(demand.Needs, func(n job.Need) bool { return n.GPUs > 0 }) {
-		idle += " and " + job.Count(s.now.gpus, "idle GPU")
+	if slices.ContainsFunc(demand.Needs, func(n leasing.Need) bool { return n.GPUs > 0 }) {
+		idle += " and " + wording.Count(s.now.gpus, "idle GPU")
 	}
 
 	failure := job.Errorf("%s in the pool's %s", place.DoNotFit(describe(demand), ranks), idle)
@@ -143,14 +145,14 @@ func (s *Scheduler) Lose(node int) (refusals []Refusal) {
 }
 
 // Start returns the leases of the waiting jobs that may now run.
-func (s *Scheduler) Start() (started []job.Lease) {
+func (s *Scheduler) Start() (started []leasing.Lease) {
 	for s.now.cores > 0 {
 		i, parts := s.next()
 		if parts == nil {
 			break
 		}
 
-		lease := job.Lease{ID: s.queue[i].id, Parts: parts, Defaults: s.defaults()}
+		lease := leasing.Lease{ID: s.queue[i].id, Parts: parts, Defaults: s.defaults()}
 		s.record(lease, s.queue[i].demand)
 		started = append(started, lease)
 		for _, overtaken := range s.queue[:i] {
@@ -163,7 +165,7 @@ func (s *Scheduler) Start() (started []job.Lease) {
 }
 
 // next takes the parts of the oldest job that fits, and keeps off the nodes that are held for an older one.
-func (s *Scheduler) next() (position int, parts [][]job.Part) {
+func (s *Scheduler) next() (position int, parts [][]leasing.Part) {
 	held := map[int]bool{}
 	for i, w := range s.queue[:min(len(s.queue), Window)] {
 		parts = s.now.take(w.needs, held)

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
 )
@@ -29,7 +30,7 @@ func nodesOf(count int) []place.Node {
 	return nodes
 }
 
-func demand(needs ...job.Need) job.Demand { return job.Demand{Needs: needs} }
+func demand(needs ...leasing.Need) leasing.Demand { return leasing.Demand{Needs: needs} }
 
 func on(names ...string) (hosts []job.Host) {
 	for _, name := range names {
@@ -47,7 +48,7 @@ type bench struct {
 func newBench(t *testing.T, nodes int) *bench { return &bench{Scheduler: New(nodesOf(nodes)), t: t} }
 
 // submit checks what starts after a job has come. It returns the job's id.
-func (b *bench) submit(need job.Need, want string) int {
+func (b *bench) submit(need leasing.Need, want string) int {
 	b.t.Helper()
 	b.last++
 	err := b.Submit(b.last, demand(need))
@@ -76,18 +77,18 @@ func (b *bench) starts(want string) {
 
 func TestAJobIsPackedOnFewNodesAndDomains(t *testing.T) {
 	b := newBench(t, 3)
-	b.submit(job.Need{Ranks: 1}, "1=n0:0")
-	b.submit(job.Need{Ranks: 2}, "2=n0:2-3")
-	b.submit(job.Need{Ranks: 5}, "3=n1:0-3+n0:1")
-	b.submit(job.Need{Ranks: 1, Cores: 2, GPUs: 1}, "4=n2:2-3/0")
+	b.submit(leasing.Need{Ranks: 1}, "1=n0:0")
+	b.submit(leasing.Need{Ranks: 2}, "2=n0:2-3")
+	b.submit(leasing.Need{Ranks: 5}, "3=n1:0-3+n0:1")
+	b.submit(leasing.Need{Ranks: 1, Cores: 2, GPUs: 1}, "4=n2:2-3/0")
 }
 
 func TestPatternsHostsAndWholeNodes(t *testing.T) {
 	b := newBench(t, 3)
-	b.submit(job.Need{Ranks: 3, PerNode: 2}, "1=n0:0-1+n1:0")
-	b.submit(job.Need{Ranks: 1, Whole: true}, "2=n2:0-3/0-1")
-	b.submit(job.Need{Ranks: 1, Hosts: on("N1")}, "3=n1:1")
-	b.submit(job.Need{PerObject: 1, Level: topo.Package, Whole: true}, "")
+	b.submit(leasing.Need{Ranks: 3, PerNode: 2}, "1=n0:0-1+n1:0")
+	b.submit(leasing.Need{Ranks: 1, Whole: true}, "2=n2:0-3/0-1")
+	b.submit(leasing.Need{Ranks: 1, Hosts: on("N1")}, "3=n1:1")
+	b.submit(leasing.Need{PerObject: 1, Level: topo.Package, Whole: true}, "")
 	for id := range 3 {
 		b.Release(id + 1)
 	}
@@ -96,22 +97,22 @@ func TestPatternsHostsAndWholeNodes(t *testing.T) {
 
 func TestSmallJobsFillGapsUntilALargeOneHasWaitedEnough(t *testing.T) {
 	b := newBench(t, 2)
-	first := b.submit(job.Need{Ranks: 1}, "1=n0:0")
-	b.submit(job.Need{Ranks: 4, Hosts: on("n0")}, "")
+	first := b.submit(leasing.Need{Ranks: 1}, "1=n0:0")
+	b.submit(leasing.Need{Ranks: 4, Hosts: on("n0")}, "")
 	for range maxPassed {
-		b.Release(b.submit(job.Need{Ranks: 1}, fmt.Sprint(b.last+1, "=n0:1")))
+		b.Release(b.submit(leasing.Need{Ranks: 1}, fmt.Sprint(b.last+1, "=n0:1")))
 	}
 
 	// Only the node that it can use is held for it.
-	b.submit(job.Need{Ranks: 1}, "19=n1:0")
-	b.submit(job.Need{Ranks: 1, Hosts: on("n0")}, "")
+	b.submit(leasing.Need{Ranks: 1}, "19=n1:0")
+	b.submit(leasing.Need{Ranks: 1, Hosts: on("n0")}, "")
 	b.Release(first)
 	b.starts("2=n0:0-3")
 }
 
 func TestWhatCanNeverFitIsRefused(t *testing.T) {
 	b := newBench(t, 2)
-	for want, need := range map[string]job.Need{
+	for want, need := range map[string]leasing.Need{
 		"9 ranks can never fit in the pool, which has 8 cores and 4 GPUs on 2 nodes": {Ranks: 9},
 
 		"1 rank of 5 cores can":    {Ranks: 1, Cores: 5},
@@ -126,7 +127,7 @@ func TestWhatCanNeverFitIsRefused(t *testing.T) {
 		}
 	}
 
-	err := b.Submit(1, job.Demand{Needs: []job.Need{{Ranks: 9, Hosts: on("n1")}}, Shrinks: true})
+	err := b.Submit(1, leasing.Demand{Needs: []leasing.Need{{Ranks: 9, Hosts: on("n1")}}, Shrinks: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -135,9 +136,9 @@ func TestWhatCanNeverFitIsRefused(t *testing.T) {
 
 func TestALostNodeRefusesOnlyTheJobsThatNeedIt(t *testing.T) {
 	b := newBench(t, 2)
-	running := b.submit(job.Need{Ranks: 8}, "1=n0:0-3+n1:0-3")
-	b.submit(job.Need{Ranks: 5}, "")
-	b.submit(job.Need{}, "")
+	running := b.submit(leasing.Need{Ranks: 8}, "1=n0:0-3+n1:0-3")
+	b.submit(leasing.Need{Ranks: 5}, "")
+	b.submit(leasing.Need{}, "")
 
 	refusals := b.Lose(0)
 	if len(refusals) != 1 || refusals[0].ID != 2 {
@@ -147,7 +148,7 @@ func TestALostNodeRefusesOnlyTheJobsThatNeedIt(t *testing.T) {
 	b.starts("3=n1:0-3")
 
 	b.Lose(1)
-	refusal := job.AsFailure(b.Submit(4, job.Demand{Needs: []job.Need{{Ranks: 1}}}))
+	refusal := job.AsFailure(b.Submit(4, leasing.Demand{Needs: []leasing.Need{{Ranks: 1}}}))
 	if refusal == nil || refusal.Advice != "all its nodes are lost; start another pool" {
 		t.Errorf("with no node left, got %+v", refusal)
 	}
@@ -169,8 +170,8 @@ func TestAPoolHasOnlyTheCoresThatItWasGiven(t *testing.T) {
 
 // Whatever comes, no core or GPU is given twice, each job gets what it asked for, and each is started in the end.
 func TestAnyOrderOfEvents(t *testing.T) {
-	needs := rapid.Custom(func(t *rapid.T) job.Need {
-		return job.Need{
+	needs := rapid.Custom(func(t *rapid.T) leasing.Need {
+		return leasing.Need{
 			Ranks: rapid.IntRange(1, 9).Draw(t, "ranks"), Cores: rapid.IntRange(1, 2).Draw(t, "cores"),
 			GPUs: rapid.IntRange(0, 1).Draw(t, "GPUs"), PerNode: rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "per node"),
 			Whole: rapid.IntRange(0, 5).Draw(t, "whole") == 0,
@@ -178,7 +179,7 @@ func TestAnyOrderOfEvents(t *testing.T) {
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		s, waiting, running := New(nodesOf(4)), map[int]job.Demand{}, map[int]job.Lease{}
+		s, waiting, running := New(nodesOf(4)), map[int]leasing.Demand{}, map[int]leasing.Lease{}
 		start := func() {
 			for _, lease := range s.Start() {
 				checkLease(t, waiting[lease.ID], lease, running)
@@ -223,15 +224,15 @@ func TestAnyOrderOfEvents(t *testing.T) {
 	})
 }
 
-func checkLease(t *rapid.T, asked job.Demand, lease job.Lease, running map[int]job.Lease) {
-	var taken []job.Part
+func checkLease(t *rapid.T, asked leasing.Demand, lease leasing.Lease, running map[int]leasing.Lease) {
+	var taken []leasing.Part
 	for _, other := range running {
 		taken = append(taken, slices.Concat(other.Parts...)...)
 	}
 	for i, need := range asked.Needs {
 		ranks := 0
 		for _, part := range lease.Parts[i] {
-			clashes := slices.ContainsFunc(taken, func(other job.Part) bool {
+			clashes := slices.ContainsFunc(taken, func(other leasing.Part) bool {
 				return other.Node == part.Node && (other.CPUs.Overlaps(part.CPUs) || other.GPUs.Overlaps(part.GPUs))
 			})
 			lacks := part.CPUs.Len() < part.Ranks*need.Cores || part.GPUs.Len() < part.Ranks*need.GPUs

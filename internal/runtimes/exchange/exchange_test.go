@@ -24,20 +24,20 @@ func TestNames(t *testing.T) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	}
-	ask := func(ticket string, operation job.Operation, once bool, wait time.Duration) []Reply[string] {
-		return names.Handle(start, ticket, job.Request{Operation: operation, Names: []job.Name{{Key: "k", Value: ticket}}, Once: once, Wait: wait})
+	ask := func(ticket string, operation Operation, once bool, wait time.Duration) []Reply[string] {
+		return names.Handle(start, ticket, Request{Operation: operation, Names: []Name{{Key: "k", Value: ticket}}, Once: once, Wait: wait})
 	}
-	expect(ask("a", job.Lookup, false, 0), "a:absent ")
-	expect(ask("b", job.Lookup, false, time.Minute), "")
-	expect(ask("c", job.Lookup, false, time.Hour), "")
-	expect(ask("d", job.Publish, true, 0), "d:done b:done d ")
+	expect(ask("a", Lookup, false, 0), "a:absent ")
+	expect(ask("b", Lookup, false, time.Minute), "")
+	expect(ask("c", Lookup, false, time.Hour), "")
+	expect(ask("d", Publish, true, 0), "d:done b:done d ")
 	expect(names.Expire(start.Add(time.Hour-1)), "")
 	expect(names.Expire(names.Deadline()), "c:late ")
-	expect(ask("e", job.Publish, false, 0), "e:done ")
-	expect(ask("f", job.Publish, false, 0), "f:duplicate ")
-	expect(ask("g", job.Lookup, false, 0), "g:done e ")
-	expect(ask("h", job.Unpublish, false, 0), "h:done ")
-	expect(ask("i", job.Unpublish, false, 0), "i:absent ")
+	expect(ask("e", Publish, false, 0), "e:done ")
+	expect(ask("f", Publish, false, 0), "f:duplicate ")
+	expect(ask("g", Lookup, false, 0), "g:done e ")
+	expect(ask("h", Unpublish, false, 0), "h:done ")
+	expect(ask("i", Unpublish, false, 0), "i:absent ")
 }
 
 func TestTwoRoundsOverTheSameRanksStayApart(t *testing.T) {
@@ -48,7 +48,7 @@ func TestTwoRoundsOverTheSameRanksStayApart(t *testing.T) {
 		data string
 	}{{0, "a"}, {0, "A"}, {1, "b"}, {1, "B"}} {
 		members := []job.Proc{{Job: 1, Rank: step.node}, {Job: 1, Rank: 1 - step.node}}
-		sum, complete := root.Add(step.node, nodes[step.node].Begin(job.Fence{Members: members,
+		sum, complete := root.Add(step.node, nodes[step.node].Begin(Fence{Members: members,
 			Data: []byte(step.data)}), []int{0, 1})
 		if complete {
 			results = append(results, fmt.Sprint(string(sum.Data), root.Release(sum)))

@@ -31,7 +31,7 @@ type Round struct {
 
 type gathering[S comparable] struct {
 	// fence is the first part, without its data. It has failed if any part has.
-	fence   job.Fence
+	fence   Fence
 	sources []S
 	parts   [][]byte
 	summed  bool
@@ -44,7 +44,7 @@ func NewFences[S comparable](place int) *Fences[S] {
 
 // Begin prepares this node's own part: it puts the members in the order that all nodes agree on, and numbers
 // the round. Every node with a member takes part in every round, so their counts agree too.
-func (f *Fences[S]) Begin(part job.Fence) job.Fence {
+func (f *Fences[S]) Begin(part Fence) Fence {
 	part.Members = InOrder(part.Members)
 	if part.Name != "" {
 		// Groups have a new name nearly every time, and one ends before its name is used again.
@@ -67,7 +67,7 @@ func InOrder(members []job.Proc) []job.Proc {
 }
 
 // Add takes one source's part. Once all the expected sources have given theirs, it returns the sum.
-func (f *Fences[S]) Add(source S, part job.Fence, expected []S) (sum job.Fence, complete bool) {
+func (f *Fences[S]) Add(source S, part Fence, expected []S) (sum Fence, complete bool) {
 	key := RoundOf(part)
 	if f.open[key] == nil {
 		f.open[key] = &gathering[S]{fence: part}
@@ -80,12 +80,12 @@ func (f *Fences[S]) Add(source S, part job.Fence, expected []S) (sum job.Fence, 
 	return g.sum(expected)
 }
 
-func (g *gathering[S]) sum(expected []S) (job.Fence, bool) {
+func (g *gathering[S]) sum(expected []S) (Fence, bool) {
 	if g.summed || len(g.sources) < len(expected) {
-		return job.Fence{}, false
+		return Fence{}, false
 	}
 	if slices.ContainsFunc(expected, func(source S) bool { return !slices.Contains(g.sources, source) }) {
-		return job.Fence{}, false
+		return Fence{}, false
 	}
 
 	sum := g.fence
@@ -95,7 +95,7 @@ func (g *gathering[S]) sum(expected []S) (job.Fence, bool) {
 }
 
 // Drop follows a death. It returns the sums of the fences that now expect no more than they have.
-func (f *Fences[S]) Drop(expected func(members []job.Proc) []S) (sums []job.Fence) {
+func (f *Fences[S]) Drop(expected func(members []job.Proc) []S) (sums []Fence) {
 	for _, g := range f.open {
 		sum, complete := g.sum(expected(g.fence.Members))
 		if complete {
@@ -106,14 +106,14 @@ func (f *Fences[S]) Drop(expected func(members []job.Proc) []S) (sums []job.Fenc
 }
 
 // Conclude turns the sum of all parts into the result.
-func (f *Fences[S]) Conclude(sum job.Fence) job.Fence {
+func (f *Fences[S]) Conclude(sum Fence) Fence {
 	f.results++
 	sum.Context = f.place<<40 | f.results
 	return sum
 }
 
 // Release ends a round, and returns the sources that wait for its result.
-func (f *Fences[S]) Release(result job.Fence) []S {
+func (f *Fences[S]) Release(result Fence) []S {
 	key := RoundOf(result)
 	g := f.open[key]
 	if g == nil {
@@ -125,7 +125,7 @@ func (f *Fences[S]) Release(result job.Fence) []S {
 
 // Forget drops the counts of a job that has ended. It returns a failed result for each fence that still waits here for
 // a part and includes that job, since it may never be complete. Each must be released.
-func (f *Fences[S]) Forget(id job.ID) (failed []job.Fence) {
+func (f *Fences[S]) Forget(id job.ID) (failed []Fence) {
 	includes := func(members []job.Proc) bool {
 		return slices.ContainsFunc(members, func(member job.Proc) bool { return member.Job == id })
 	}
@@ -142,7 +142,7 @@ func (f *Fences[S]) Forget(id job.ID) (failed []job.Fence) {
 }
 
 // RoundOf is the same for all parts of a fence, and for its result.
-func RoundOf(fence job.Fence) Round {
+func RoundOf(fence Fence) Round {
 	key := binary.AppendUvarint([]byte{byte(fence.Kind)}, uint64(len(fence.Members)))
 	for _, member := range fence.Members {
 		key = binary.AppendVarint(binary.AppendUvarint(key, uint64(member.Job)), int64(member.Rank))

@@ -14,8 +14,8 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func over(data string, jobs ...job.ID) job.Fence {
-	fence := job.Fence{Kind: job.PMIxFence, Data: []byte(data)}
+func over(data string, jobs ...job.ID) Fence {
+	fence := Fence{Kind: PMIxFence, Data: []byte(data)}
 	for _, id := range jobs {
 		fence.Members = append(fence.Members, job.Proc{Job: id, Rank: job.AllRanks})
 	}
@@ -32,7 +32,7 @@ func TestAFenceGoesOnOnceWithoutTheDead(t *testing.T) {
 	equal(t, "while b lives", f.Drop(expecting("a", "b")), nil)
 
 	f.Add("b", over("B", 1), all)
-	equal(t, "without c", f.Drop(expecting("a", "b")), []job.Fence{over("AB", 1)})
+	equal(t, "without c", f.Drop(expecting("a", "b")), []Fence{over("AB", 1)})
 	equal(t, "a second time", f.Drop(expecting("a")), nil)
 	equal(t, "waiting", f.Release(over("", 1)), []string{"a", "b"})
 	equal(t, "waiting after the release", f.Release(over("", 1)), nil)
@@ -50,9 +50,9 @@ func TestThePartOfADeadSourceDoesNotStandForALiveOne(t *testing.T) {
 
 func TestOneFailedPartFailsTheSum(t *testing.T) {
 	f, all := NewFences[int](0), []int{0, 1, 2}
-	var sum job.Fence
+	var sum Fence
 	for _, source := range all {
-		sum, _ = f.Add(source, job.Fence{Failed: source == 1}, all)
+		sum, _ = f.Add(source, Fence{Failed: source == 1}, all)
 	}
 	equal(t, "failed", sum.Failed, true)
 }
@@ -65,7 +65,7 @@ func TestForgettingAJobFailsOnlyItsFencesThatStillWait(t *testing.T) {
 
 	want := over("", 1, 2)
 	want.Data, want.Failed = nil, true
-	equal(t, "failed", f.Forget(2), []job.Fence{want})
+	equal(t, "failed", f.Forget(2), []Fence{want})
 	equal(t, "waiting", f.Release(want), []string{"a"})
 
 	f.Release(over("", 2))
@@ -79,13 +79,13 @@ func TestMembersAreOrderedAndRoundsCountedByKind(t *testing.T) {
 	equal(t, "the same members", f.Begin(over("", 1, 2)).Round, 1)
 
 	connect := over("", 1, 2)
-	connect.Kind = job.Connect
+	connect.Kind = Connect
 	equal(t, "another kind", f.Begin(connect).Round, 0)
 }
 
 func TestGroupsAreToldApartByNameAndLeaveNoCount(t *testing.T) {
 	f := NewFences[int](0)
-	one, two := f.Begin(job.Fence{Name: "one"}), f.Begin(job.Fence{Name: "two"})
+	one, two := f.Begin(Fence{Name: "one"}), f.Begin(Fence{Name: "two"})
 
 	equal(t, "the same round", RoundOf(one) == RoundOf(two), false)
 	equal(t, "series", len(f.rounds), 0)
@@ -96,7 +96,7 @@ func TestNoTwoResultsHaveTheSameContext(t *testing.T) {
 	for place := range 3 {
 		f := NewFences[int](place)
 		for range 3 {
-			contexts[f.Conclude(job.Fence{}).Context] = true
+			contexts[f.Conclude(Fence{}).Context] = true
 		}
 	}
 	equal(t, "contexts", len(contexts), 9)

@@ -21,54 +21,54 @@ type Names[T any] struct {
 }
 
 type entry struct {
-	job.Name
+	Name
 	once bool
 }
 
 // Reply is the answer to the request with a ticket.
 type Reply[T any] struct {
 	Ticket T
-	job.Answer
+	Answer
 }
 
-func outcome[T any](ticket T, o job.Outcome) []Reply[T] {
-	return []Reply[T]{{ticket, job.Answer{Outcome: o}}}
+func outcome[T any](ticket T, o Outcome) []Reply[T] {
+	return []Reply[T]{{ticket, Answer{Outcome: o}}}
 }
 
-func cost(name job.Name) int { return len(name.Key) + len(name.Value) + 64 }
+func cost(name Name) int { return len(name.Key) + len(name.Value) + 64 }
 
 // Handle takes a request to publish, look up or unpublish, and returns the replies that are now due.
-func (n *Names[T]) Handle(now time.Time, ticket T, request job.Request) []Reply[T] {
+func (n *Names[T]) Handle(now time.Time, ticket T, request Request) []Reply[T] {
 	switch request.Operation {
-	case job.Publish:
+	case Publish:
 		return n.publish(ticket, request)
-	case job.Unpublish:
+	case Unpublish:
 		return outcome(ticket, n.unpublish(request))
 	}
 	found, all := n.read(request.Names)
 	switch {
 	case all:
-		return []Reply[T]{{ticket, job.Answer{Names: found}}}
+		return []Reply[T]{{ticket, Answer{Names: found}}}
 	case request.Wait <= 0:
-		return outcome(ticket, job.NotFound)
+		return outcome(ticket, NotFound)
 	case len(n.waiting.soonest) >= maxWaiting:
-		return outcome(ticket, job.Failed)
+		return outcome(ticket, Failed)
 	}
 	n.waiting.add(&waiter[T]{ticket: ticket, names: request.Names, until: now.Add(request.Wait), job: request.From.Job})
 	return nil
 }
 
-func (n *Names[T]) publish(ticket T, request job.Request) []Reply[T] {
+func (n *Names[T]) publish(ticket T, request Request) []Reply[T] {
 	size, seen := n.size, map[string]bool{}
 	for _, name := range request.Names {
 		if _, taken := n.entries[name.Key]; taken || seen[name.Key] {
-			return outcome(ticket, job.Duplicate)
+			return outcome(ticket, Duplicate)
 		}
 		seen[name.Key] = true
 		size += cost(name)
 	}
 	if size > maxNameBytes {
-		return outcome(ticket, job.Failed)
+		return outcome(ticket, Failed)
 	}
 	if n.size = size; n.entries == nil {
 		n.entries = map[string]entry{}
@@ -79,11 +79,11 @@ func (n *Names[T]) publish(ticket T, request job.Request) []Reply[T] {
 		n.byOwner.add(request.From.Job, name.Key)
 	}
 
-	replies := outcome(ticket, job.Done)
+	replies := outcome(ticket, Done)
 	for _, w := range n.waiting.of(request.Names) {
 		found, all := n.read(w.names)
 		if all {
-			replies = append(replies, Reply[T]{w.ticket, job.Answer{Names: found}})
+			replies = append(replies, Reply[T]{w.ticket, Answer{Names: found}})
 			n.waiting.remove(w)
 		}
 	}
@@ -91,11 +91,11 @@ func (n *Names[T]) publish(ticket T, request job.Request) []Reply[T] {
 }
 
 // unpublish withdraws the names given, or with none, all that the asker has published.
-func (n *Names[T]) unpublish(request job.Request) job.Outcome {
-	result := job.Done
+func (n *Names[T]) unpublish(request Request) Outcome {
+	result := Done
 	for _, name := range request.Names {
 		if !n.remove(name.Key) {
-			result = job.NotFound
+			result = NotFound
 		}
 	}
 	if len(request.Names) > 0 {
@@ -131,7 +131,7 @@ func (n *Names[T]) Forget(id job.ID) {
 }
 
 // read returns all the names or none.
-func (n *Names[T]) read(wanted []job.Name) (found []job.Name, all bool) {
+func (n *Names[T]) read(wanted []Name) (found []Name, all bool) {
 	for _, name := range wanted {
 		e, published := n.entries[name.Key]
 		if !published {
@@ -152,7 +152,7 @@ func (n *Names[T]) Expire(now time.Time) (replies []Reply[T]) {
 	for len(n.waiting.soonest) > 0 && !now.Before(n.Deadline()) {
 		w := n.waiting.soonest[0]
 		n.waiting.remove(w)
-		replies = append(replies, outcome(w.ticket, job.TimedOut)...)
+		replies = append(replies, outcome(w.ticket, TimedOut)...)
 	}
 	return replies
 }
@@ -167,15 +167,15 @@ func (n *Names[T]) Deadline() time.Time {
 
 // Abandon ends the look-ups that wait for a name which nobody is left to publish.
 func (n *Names[T]) Abandon(hopeless func(key string) bool) (replies []Reply[T]) {
-	var names []job.Name
+	var names []Name
 	for key := range n.waiting.byName {
 		if hopeless(key) {
-			names = append(names, job.Name{Key: key})
+			names = append(names, Name{Key: key})
 		}
 	}
 	for _, w := range n.waiting.of(names) {
 		n.waiting.remove(w)
-		replies = append(replies, outcome(w.ticket, job.NotFound)...)
+		replies = append(replies, outcome(w.ticket, NotFound)...)
 	}
 	return replies
 }

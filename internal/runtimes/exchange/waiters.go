@@ -13,7 +13,7 @@ import (
 // waiter is a look-up of names that are not all published.
 type waiter[T any] struct {
 	ticket T
-	names  []job.Name
+	names  []Name
 	until  time.Time
 	job    job.ID
 	// arrival orders waiters, and position is its place in the heap.
@@ -67,7 +67,7 @@ func (s *waiters[T]) remove(w *waiter[T]) {
 }
 
 // of returns those that want any of some names, the oldest first.
-func (s *waiters[T]) of(names []job.Name) []*waiter[T] {
+func (s *waiters[T]) of(names []Name) []*waiter[T] {
 	found := map[*waiter[T]]bool{}
 	for _, name := range names {
 		maps.Copy(found, s.byName[name.Key])

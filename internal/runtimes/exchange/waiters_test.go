@@ -16,17 +16,17 @@ func TestEachLookUpEndsOnceAndLeavesNothing(t *testing.T) {
 		settle := func(replies []Reply[int]) {
 			for _, reply := range replies {
 				until, open := due[reply.Ticket]
-				if !open || reply.Outcome == job.TimedOut && now.Before(until) {
+				if !open || reply.Outcome == TimedOut && now.Before(until) {
 					t.Fatalf("at %v, got %+v with %v open", now, reply, due)
 				}
 				delete(due, reply.Ticket)
 			}
 		}
 
-		key := rapid.Map(rapid.SampledFrom([]string{"a", "b", "c"}), func(key string) job.Name { return job.Name{Key: key} })
+		key := rapid.Map(rapid.SampledFrom([]string{"a", "b", "c"}), func(key string) Name { return Name{Key: key} })
 		for ticket := range rapid.IntRange(1, 40).Draw(t, "requests") {
-			request := job.Request{
-				Operation: rapid.SampledFrom([]job.Operation{job.Lookup, job.Publish, job.Unpublish}).Draw(t, "operation"),
+			request := Request{
+				Operation: rapid.SampledFrom([]Operation{Lookup, Publish, Unpublish}).Draw(t, "operation"),
 				Names:     rapid.SliceOfN(key, 1, 2).Draw(t, "names"), Once: rapid.Bool().Draw(t, "once"),
 				Wait: time.Duration(rapid.IntRange(1, 9).Draw(t, "wait")), From: job.Proc{Job: job.First},
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 // Namer names the jobs of one launch.
@@ -38,6 +39,6 @@ func WantsEveryBanner(spec job.Spec) bool {
 
 // EndsInit reports whether Open MPI's ranks need no more of each other to start, once a fence has ended. MPI_Init
 // exchanges data and then has a barrier, unless it is told to do without.
-func EndsInit(fence job.Fence, spec job.Spec) bool {
+func EndsInit(fence exchange.Fence, spec job.Spec) bool {
 	return !fence.Collects || spec.Env.With(spec.Apps[0].Env).Has("OMPI_MCA_async_mpi_init")
 }

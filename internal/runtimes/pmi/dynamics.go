@@ -6,34 +6,35 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
-func (s *Server) request(c call, request job.Request) Effects {
+func (s *Server) request(c call, request exchange.Request) Effects {
 	request.From = s.proc(c)
-	return Effects{Request: &request, Answered: func(answer job.Answer) Reply {
+	return Effects{Request: &request, Answered: func(answer exchange.Answer) Reply {
 		switch {
-		case answer.Outcome != job.Done:
-			return c.fail(map[job.Outcome]string{
-				job.Unsupported: "not_supported", job.Failed: "failed", job.NotFound: "not_found", job.Duplicate: "already_published", job.TimedOut: "timed_out",
+		case answer.Outcome != exchange.Done:
+			return c.fail(map[exchange.Outcome]string{
+				exchange.Unsupported: "not_supported", exchange.Failed: "failed", exchange.NotFound: "not_found", exchange.Duplicate: "already_published", exchange.TimedOut: "timed_out",
 			}[answer.Outcome])
-		case request.Operation == job.Lookup && c.Version == 2:
+		case request.Operation == exchange.Lookup && c.Version == 2:
 			// MPICH reads the one key and Slurm's client the other.
 			return c.ok(Field{"found", "TRUE"}, Field{"port", answer.Names[0].Value}, Field{"value", answer.Names[0].Value})
-		case request.Operation == job.Lookup:
+		case request.Operation == exchange.Lookup:
 			return c.ok(Field{"port", answer.Names[0].Value})
-		case request.Operation == job.Spawn && c.Version == 2:
+		case request.Operation == exchange.Spawn && c.Version == 2:
 			return c.ok(Field{"jobid", answer.JobName})
 		}
 		return c.ok()
 	}}
 }
 
-func (s *Server) nameRequest(c call, operation job.Operation) Effects {
-	name := job.Name{Key: cmp.Or(c.Get("service"), c.Get("name")), Value: c.Get("port")}
+func (s *Server) nameRequest(c call, operation exchange.Operation) Effects {
+	name := exchange.Name{Key: cmp.Or(c.Get("service"), c.Get("name")), Value: c.Get("port")}
 	if len(name.Key)+len(name.Value) > maxEntry {
 		return send(c.fail("too_long"))
 	}
-	return s.request(c, job.Request{Operation: operation, Names: []job.Name{name}})
+	return s.request(c, exchange.Request{Operation: operation, Names: []exchange.Name{name}})
 }
 
 // spawnKeys are one protocol version's names for the parts of a spawn. Those that end in a digit are numbered from it.
@@ -44,17 +45,17 @@ func (s *Server) spawn(c call) Effects {
 	if c.Version == 2 {
 		keys, blocks = spawnKeys{"subcmd", "maxprocs", "argv0", "infokey0", "infoval0", "ppkey0", "ppval0"}, splitAt(c.Command, "subcmd")
 	}
-	request := job.Request{Operation: job.Spawn}
+	request := exchange.Request{Operation: exchange.Spawn}
 	for _, block := range blocks {
 		// MPICH 5 sends these with the first program only, and Intel MPI with each.
 		for _, pair := range pairs(block, keys.presetKey, keys.presetValue) {
-			request.Names = append(request.Names, job.Name{Key: pair.Key, Value: pair.Value})
+			request.Names = append(request.Names, exchange.Name{Key: pair.Key, Value: pair.Value})
 		}
 		program, named := block.Lookup(keys.program)
 		if !named {
 			continue
 		}
-		child := job.Child{App: job.App{Argv: append([]string{program}, numbered(block, keys.argument)...), Count: block.Int(keys.count)}}
+		child := exchange.Child{App: job.App{Argv: append([]string{program}, numbered(block, keys.argument)...), Count: block.Int(keys.count)}}
 		for _, info := range pairs(block, keys.infoKey, keys.infoValue) {
 			applyInfo(&child, info)
 		}
@@ -63,7 +64,7 @@ func (s *Server) spawn(c call) Effects {
 	return s.request(c, request)
 }
 
-func applyInfo(child *job.Child, info Field) {
+func applyInfo(child *exchange.Child, info Field) {
 	switch info.Key {
 	case "host", "hosts":
 		child.Host = info.Value

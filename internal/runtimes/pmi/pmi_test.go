@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 func twoRanks() *Server {
@@ -46,10 +47,10 @@ func converse(t *testing.T, server *Server, transcript string) {
 		}
 		effects := server.Handle(local, command)
 		if effects.Fence {
-			effects = server.FenceDone(job.Fence{Data: append(effects.Data, "\x03far\x04away"...)})
+			effects = server.FenceDone(exchange.Fence{Data: append(effects.Data, "\x03far\x04away"...)})
 		}
 		if due = effects.Replies; effects.Request != nil {
-			due = append(due, effects.Answered(job.Answer{Outcome: job.Unsupported}))
+			due = append(due, effects.Answered(exchange.Answer{Outcome: exchange.Unsupported}))
 		}
 	}
 	if len(due) > 0 {
@@ -173,9 +174,9 @@ func TestSpawnRequest(t *testing.T) {
 		"preput_num=1\npreput_key_0=PORT\npreput_val_0=p\ninfo_num=2\ninfo_key_0=env\ninfo_val_0=A=1\nB=2\ninfo_key_1=host\ninfo_val_1=n2\nendcmd\n" +
 		"mcmd=spawn\nnprocs=1\nexecname=b\ntotspawns=2\nspawnssofar=2\nargcnt=0\nendcmd\n"
 	command, err := NewReader(strings.NewReader(sent)).Next()
-	want := &job.Request{
-		Operation: job.Spawn, From: job.Proc{Job: job.First}, Names: []job.Name{{Key: "PORT", Value: "p"}},
-		Children: []job.Child{
+	want := &exchange.Request{
+		Operation: exchange.Spawn, From: job.Proc{Job: job.First}, Names: []exchange.Name{{Key: "PORT", Value: "p"}},
+		Children: []exchange.Child{
 			{App: job.App{Argv: []string{"a", "x y=z", "two\nlines"}, Count: 2, Env: job.Env{"A=1", "B=2"}}, Host: "n2"},
 			{App: job.App{Argv: []string{"b"}, Count: 1}},
 		},

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 // The limits that Hydra announces. Clients split longer values by themselves.
@@ -26,7 +27,7 @@ type Config struct {
 	TopologyFile string
 	// Parent is the name of the job that spawned this one, and Preset what it put in the store.
 	Parent string
-	Preset []job.Name
+	Preset []exchange.Name
 }
 
 // Reply is bytes for a local rank.
@@ -46,8 +47,8 @@ type Effects struct {
 	Fence bool
 	Data  []byte
 	// Request needs the launcher. Answered turns its answer into the reply.
-	Request  *job.Request
-	Answered func(job.Answer) Reply
+	Request  *exchange.Request
+	Answered func(exchange.Answer) Reply
 }
 
 // call is a command and the local rank that sent it.
@@ -97,7 +98,7 @@ func (s *Server) InBarrier(local int) bool {
 }
 
 // FenceDone ends a barrier with its result, which has the data of all nodes.
-func (s *Server) FenceDone(result job.Fence) Effects {
+func (s *Server) FenceDone(result exchange.Fence) Effects {
 	s.store.merge(result.Data)
 	var effects Effects
 	for local := range s.config.Seats {

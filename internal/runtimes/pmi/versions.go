@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 // maxNodeWaits bounds the look-ups of node attributes that wait, for each local rank.
@@ -90,11 +91,11 @@ func (s *Server) handleCommon(c call) Effects {
 	case "spawn":
 		return s.spawn(c)
 	case "publish_name", "name-publish":
-		return s.nameRequest(c, job.Publish)
+		return s.nameRequest(c, exchange.Publish)
 	case "lookup_name", "name-lookup":
-		return s.nameRequest(c, job.Lookup)
+		return s.nameRequest(c, exchange.Lookup)
 	case "unpublish_name", "name-unpublish":
-		return s.nameRequest(c, job.Unpublish)
+		return s.nameRequest(c, exchange.Unpublish)
 	}
 	return send(c.fail("unknown_command"))
 }

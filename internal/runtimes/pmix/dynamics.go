@@ -10,27 +10,29 @@ import (
 	"github.com/ebitengine/purego"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
+	"tutti/internal/runtimes/exchange"
 )
 
 // longestWait ends a look-up that asks to wait and gives no limit. It is Open MPI's own limit for a connection.
 const longestWait = 10 * time.Minute
 
-func codeOf(outcome job.Outcome) status {
-	return map[job.Outcome]status{
-		job.Done: success, job.Unsupported: errNotSupported, job.Failed: errFailedToLaunch,
-		job.NotFound: errNotFound, job.Duplicate: errDuplicateKey, job.TimedOut: errTimeout,
+func codeOf(outcome exchange.Outcome) status {
+	return map[exchange.Outcome]status{
+		exchange.Done: success, exchange.Unsupported: errNotSupported, exchange.Failed: errFailedToLaunch,
+		exchange.NotFound: errNotFound, exchange.Duplicate: errDuplicateKey, exchange.TimedOut: errTimeout,
 	}[outcome]
 }
 
 func (s *Server) onSpawn(parent *cProc, infos *cInfo, nInfos uint64, apps *cApp, nApps uint64, done, cookie uintptr) status {
-	request := job.Request{Operation: job.Spawn, From: s.proc(parent)}
+	request := exchange.Request{Operation: exchange.Spawn, From: s.proc(parent)}
 	for _, app := range view(apps, nApps) {
 		// An app's own keys come before the job's.
 		text := func(key string) string {
 			return cmp.Or(find(view(app.info, app.nInfo), key).text(), find(view(infos, nInfos), key).text())
 		}
 		argv := goStrings(app.argv)
-		request.Children = append(request.Children, job.Child{
+		request.Children = append(request.Children, exchange.Child{
 			App: job.App{
 				Argv: append([]string{goString(app.command)}, argv[min(1, len(argv)):]...), Count: int(app.count),
 				Env: s.withoutLocal(goStrings(app.env)), Dir: cmp.Or(text(keyWdir), goString(app.dir)),
@@ -39,7 +41,7 @@ func (s *Server) onSpawn(parent *cProc, infos *cInfo, nInfos uint64, apps *cApp,
 			AddHost: text(keyAddHost), AddHostFile: text(keyAddHostFile),
 		})
 	}
-	s.host.Request(request, func(answer job.Answer) {
+	s.host.Request(request, func(answer exchange.Answer) {
 		a := s.lib.arena()
 		defer a.free()
 		name := place(a, procOf(answer.JobName, 0))
@@ -64,43 +66,43 @@ func (s *Server) withoutLocal(env job.Env) job.Env {
 }
 
 func (s *Server) onPublish(client *cProc, first *cInfo, n uint64, done, cookie uintptr) status {
-	request := job.Request{Operation: job.Publish, From: s.proc(client)}
+	request := exchange.Request{Operation: exchange.Publish, From: s.proc(client)}
 	for infos, i := view(first, n), 0; i < len(infos); i++ {
 		switch key, value := infos[i].name(), &infos[i].value; {
 		case key == keyPersistence:
 			request.Once = value.number() == persistFirstRead
 		case job.Names("pmix.*")(key): // a directive
 		case value.kind == typeString:
-			request.Names = append(request.Names, job.Name{Key: key, Value: value.text()})
+			request.Names = append(request.Names, exchange.Name{Key: key, Value: value.text()})
 		case value.kind == typeBytes:
-			request.Names = append(request.Names, job.Name{Key: key, Value: string(value.bytes()), Binary: true})
+			request.Names = append(request.Names, exchange.Name{Key: key, Value: string(value.bytes()), Binary: true})
 		default:
-			request.Problem = job.Errorf("tutti publishes only text and bytes, and %s is neither", job.Show(key))
+			request.Problem = job.Errorf("tutti publishes only text and bytes, and %s is neither", wording.Show(key))
 		}
 	}
-	s.host.Request(request, func(answer job.Answer) { completion{done, cookie}.op(codeOf(answer.Outcome)) })
+	s.host.Request(request, func(answer exchange.Answer) { completion{done, cookie}.op(codeOf(answer.Outcome)) })
 	return success
 }
 
-func (s *Server) namesRequest(operation job.Operation, client *cProc, keys **byte) job.Request {
-	request := job.Request{Operation: operation, From: s.proc(client)}
+func (s *Server) namesRequest(operation exchange.Operation, client *cProc, keys **byte) exchange.Request {
+	request := exchange.Request{Operation: operation, From: s.proc(client)}
 	for _, key := range goStrings(keys) {
-		request.Names = append(request.Names, job.Name{Key: key})
+		request.Names = append(request.Names, exchange.Name{Key: key})
 	}
 	return request
 }
 
 func (s *Server) onUnpublish(client *cProc, keys **byte, _ *cInfo, _ uint64, done, cookie uintptr) status {
-	s.host.Request(s.namesRequest(job.Unpublish, client, keys), func(answer job.Answer) { completion{done, cookie}.op(codeOf(answer.Outcome)) })
+	s.host.Request(s.namesRequest(exchange.Unpublish, client, keys), func(answer exchange.Answer) { completion{done, cookie}.op(codeOf(answer.Outcome)) })
 	return success
 }
 
 func (s *Server) onLookup(client *cProc, keys **byte, first *cInfo, n uint64, done, cookie uintptr) status {
-	request, infos := s.namesRequest(job.Lookup, client, keys), view(first, n)
+	request, infos := s.namesRequest(exchange.Lookup, client, keys), view(first, n)
 	if wait := find(infos, keyWait); wait != nil && (wait.kind != typeBool || wait.number() != 0) {
 		request.Wait = cmp.Or(time.Duration(max(0, find(infos, keyTimeout).number()))*time.Second, longestWait)
 	}
-	s.host.Request(request, func(answer job.Answer) {
+	s.host.Request(request, func(answer exchange.Answer) {
 		a := s.lib.arena()
 		defer a.free()
 		found := make([]cPData, len(answer.Names))

@@ -7,13 +7,14 @@ import (
 	"github.com/ebitengine/purego"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 // A collective must be answered through its completion, even to refuse it. libpmix passes an error that
 // the upcall returns to the last caller only, and the others wait for ever.
 
-func (s *Server) part(kind job.FenceKind, members []cProc, infos []cInfo) job.Fence {
-	part := job.Fence{Kind: kind}
+func (s *Server) part(kind exchange.FenceKind, members []cProc, infos []cInfo) exchange.Fence {
+	part := exchange.Fence{Kind: kind}
 	for i := range members {
 		part.Members = append(part.Members, s.proc(&members[i]))
 	}
@@ -23,7 +24,7 @@ func (s *Server) part(kind job.FenceKind, members []cProc, infos []cInfo) job.Fe
 	return part
 }
 
-func statusOf(result job.Fence) status {
+func statusOf(result exchange.Fence) status {
 	if result.Refused {
 		return errNotSupported
 	}
@@ -34,21 +35,21 @@ func statusOf(result job.Fence) status {
 }
 
 func (s *Server) onFence(members *cProc, n uint64, infos *cInfo, nInfos uint64, data *byte, size uint64, done, cookie uintptr) status {
-	part := s.part(job.PMIxFence, view(members, n), view(infos, nInfos))
+	part := s.part(exchange.PMIxFence, view(members, n), view(infos, nInfos))
 	collect := find(view(infos, nInfos), keyCollect)
 	part.Collects = collect != nil && (collect.kind != typeBool || collect.number() != 0)
 	part.Data = slices.Clone(view(data, size))
 	s.lib.free(unsafe.Pointer(data)) // it is the host's to free
-	s.host.Fence(part, func(result job.Fence) {
+	s.host.Fence(part, func(result exchange.Fence) {
 		s.completeData(completion{done, cookie}, statusOf(result), result.Data)
 		s.acks.hurry()
 	})
 	return success
 }
 
-func (s *Server) barrier(kind job.FenceKind) uintptr {
+func (s *Server) barrier(kind exchange.FenceKind) uintptr {
 	return purego.NewCallback(func(members *cProc, n uint64, infos *cInfo, nInfos uint64, done, cookie uintptr) status {
-		s.host.Fence(s.part(kind, view(members, n), view(infos, nInfos)), func(result job.Fence) { completion{done, cookie}.op(statusOf(result)) })
+		s.host.Fence(s.part(kind, view(members, n), view(infos, nInfos)), func(result exchange.Fence) { completion{done, cookie}.op(statusOf(result)) })
 		return success
 	})
 }
@@ -81,9 +82,9 @@ func (s *Server) onGroup(operation int32, name *byte, members *cProc, n uint64, 
 		return operationSucceeded
 	}
 	membership, directives := slices.Clone(view(members, n)), view(infos, nInfos)
-	part := s.part(job.GroupConstruct, membership, directives)
+	part := s.part(exchange.GroupConstruct, membership, directives)
 	part.Name, part.Data = goString(name), s.groupData(directives)
-	s.host.Fence(part, func(result job.Fence) {
+	s.host.Fence(part, func(result exchange.Fence) {
 		a := s.lib.arena()
 		reply := []cInfo{info(keyGroupContext, typeSize, result.Context), array(a, keyGroupMembers, typeProc, membership...)}
 		s.completeInfo(completion{done, cookie}, statusOf(result), a, append(reply, s.groupInfo(a, result.Data)...))

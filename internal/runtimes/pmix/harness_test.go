@@ -12,6 +12,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/test/testenv"
 )
@@ -47,14 +48,14 @@ func TestMain(m *testing.M) {
 type notes struct {
 	events   []job.Event
 	logs     []string
-	requests []job.Request
-	fences   []job.Fence
+	requests []exchange.Request
+	fences   []exchange.Fence
 	fetches  []job.Proc
 }
 
 // replies is what the host says to them.
 type replies struct {
-	answer job.Answer
+	answer exchange.Answer
 	// failed and refused go in the result of each fence, which otherwise holds this node's data alone.
 	failed, refused bool
 }
@@ -87,7 +88,7 @@ func (r *recorder) Log(from job.Proc, stream job.Stream, text string, reply func
 	r.replying.Go(reply)
 }
 
-func (r *recorder) Request(request job.Request, reply func(job.Answer)) {
+func (r *recorder) Request(request exchange.Request, reply func(exchange.Answer)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.notes.requests = append(r.notes.requests, request)
@@ -95,11 +96,11 @@ func (r *recorder) Request(request job.Request, reply func(job.Answer)) {
 	r.replying.Go(func() { reply(answer) })
 }
 
-func (r *recorder) Fence(part job.Fence, reply func(job.Fence)) {
+func (r *recorder) Fence(part exchange.Fence, reply func(exchange.Fence)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.notes.fences = append(r.notes.fences, part)
-	result := job.Fence{Data: part.Data, Context: 77, Failed: r.replies.failed, Refused: r.replies.refused}
+	result := exchange.Fence{Data: part.Data, Context: 77, Failed: r.replies.failed, Refused: r.replies.refused}
 	r.replying.Go(func() { reply(result) })
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 // Host receives what ranks ask of their launcher. Its methods run on libpmix's one thread, so they only
@@ -19,9 +20,9 @@ type Host interface {
 	Abort(event job.Event, reply func())
 	// Log carries text that a rank wants shown, which includes Open MPI 5's fatal errors.
 	Log(from job.Proc, stream job.Stream, text string, reply func())
-	Request(request job.Request, reply func(job.Answer))
+	Request(request exchange.Request, reply func(exchange.Answer))
 	// Fence brings this node's part of a collective, once all its members here have called it.
-	Fence(part job.Fence, reply func(result job.Fence))
+	Fence(part exchange.Fence, reply func(result exchange.Fence))
 	// Fetch asks for the data of a rank on another node.
 	Fetch(of job.Proc, reply func(data []byte, found bool))
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
 )
 
@@ -65,7 +66,7 @@ func TestAFenceBringsTheHostOnePartWithAllLocalData(t *testing.T) {
 
 	part := fences[0]
 	everyone := []job.Proc{{Job: id, Rank: job.AllRanks}}
-	if part.Kind != job.PMIxFence || part.Failed || !slices.Equal(part.Members, everyone) {
+	if part.Kind != exchange.PMIxFence || part.Failed || !slices.Equal(part.Members, everyone) {
 		t.Errorf("got %+v", part)
 	}
 	if !bytes.Contains(part.Data, []byte("first")) || !bytes.Contains(part.Data, []byte("second")) {
@@ -84,13 +85,13 @@ func TestEveryMemberHearsThatAFenceWentWrong(t *testing.T) {
 func TestConnectionsAndGroupsAreFencesOfTheirOwnKinds(t *testing.T) {
 	id := register(t, 1, 0)
 	fences := run(t, id, []int{0}, scene("connection"), "ok ok").fences
-	if len(fences) != 2 || fences[0].Kind != job.Connect || fences[1].Kind != job.Disconnect {
+	if len(fences) != 2 || fences[0].Kind != exchange.Connect || fences[1].Kind != exchange.Disconnect {
 		t.Errorf("got %+v", fences)
 	}
 
 	id = register(t, 1, 0)
 	fences = run(t, id, []int{0}, scene("group"), "ok 77").fences
-	if len(fences) != 1 || fences[0].Kind != job.GroupConstruct || fences[0].Name != fmt.Sprint("group-test@", id) {
+	if len(fences) != 1 || fences[0].Kind != exchange.GroupConstruct || fences[0].Name != fmt.Sprint("group-test@", id) {
 		t.Errorf("got %+v", fences)
 	}
 }
@@ -119,11 +120,11 @@ func TestSupplyWaitsUntilARankHasPublished(t *testing.T) {
 
 func TestPublish(t *testing.T) {
 	id := register(t, 1)
-	bench.host.prepare(replies{answer: job.Answer{Outcome: job.Duplicate}})
+	bench.host.prepare(replies{answer: exchange.Answer{Outcome: exchange.Duplicate}})
 	got := run(t, id, []int{0}, scene("publish"), "duplicate").requests
 
-	names := []job.Name{{Key: "text", Value: "port"}, {Key: "bytes", Value: "a\x00b", Binary: true}}
-	want := []job.Request{{Operation: job.Publish, From: job.Proc{Job: id}, Names: names, Once: true}}
+	names := []exchange.Name{{Key: "text", Value: "port"}, {Key: "bytes", Value: "a\x00b", Binary: true}}
+	want := []exchange.Request{{Operation: exchange.Publish, From: job.Proc{Job: id}, Names: names, Once: true}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
@@ -132,15 +133,15 @@ func TestPublish(t *testing.T) {
 func TestLookUpAndWithdraw(t *testing.T) {
 	id := register(t, 1)
 	rank := job.Proc{Job: id}
-	bench.host.prepare(replies{answer: job.Answer{Names: []job.Name{
+	bench.host.prepare(replies{answer: exchange.Answer{Names: []exchange.Name{
 		{Key: "text", Value: "port", Owner: rank},
 		{Key: "bytes", Value: "a\x00b", Binary: true, Owner: rank},
 	}}})
 	got := run(t, id, []int{0}, scene("lookup"), "ok port 3 bytes ok").requests
 
-	want := []job.Request{
-		{Operation: job.Lookup, From: rank, Names: []job.Name{{Key: "text"}, {Key: "bytes"}}, Wait: 5 * time.Second},
-		{Operation: job.Unpublish, From: rank, Names: []job.Name{{Key: "text"}}},
+	want := []exchange.Request{
+		{Operation: exchange.Lookup, From: rank, Names: []exchange.Name{{Key: "text"}, {Key: "bytes"}}, Wait: 5 * time.Second},
+		{Operation: exchange.Unpublish, From: rank, Names: []exchange.Name{{Key: "text"}}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
@@ -150,7 +151,7 @@ func TestLookUpAndWithdraw(t *testing.T) {
 func TestSpawnPrefersAProgramsOwnKeys(t *testing.T) {
 	name := fmt.Sprint("test@", register(t, 0))
 	id := register(t, 1)
-	bench.host.prepare(replies{answer: job.Answer{JobName: name}})
+	bench.host.prepare(replies{answer: exchange.Answer{JobName: name}})
 
 	var got []string
 	for _, request := range run(t, id, []int{0}, scene("spawn"), "ok "+name).requests {

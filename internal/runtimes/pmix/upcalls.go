@@ -6,6 +6,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 )
 
 // completion is a C function that ends an upcall, and the cookie that it takes.
@@ -28,8 +29,8 @@ func (s *Server) module() cModule {
 		slotQuery:           purego.NewCallback(s.onQuery),
 		slotFence:           purego.NewCallback(s.onFence),
 		slotDirectModex:     purego.NewCallback(s.onDirectModex),
-		slotConnect:         s.barrier(job.Connect),
-		slotDisconnect:      s.barrier(job.Disconnect),
+		slotConnect:         s.barrier(exchange.Connect),
+		slotDisconnect:      s.barrier(exchange.Disconnect),
 		slotGroup:           purego.NewCallback(s.onGroup),
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 )
 
 // Adapt adds what an allocation says of placement.
@@ -73,7 +74,7 @@ func (c *Cluster) Shortfalls() []string {
 	warnings := slices.Clone(a.unanswered)
 	if len(a.Lost) > 0 {
 		const form = "Slurm job %s no longer has %.200s; going on with the other %s"
-		warnings = append(warnings, fmt.Sprintf(form, a.SlurmJob, hostlist.Fold(a.Lost), job.Count(len(a.Hosts), "node")))
+		warnings = append(warnings, fmt.Sprintf(form, a.SlurmJob, hostlist.Fold(a.Lost), wording.Count(len(a.Hosts), "node")))
 	}
 	return warnings
 }

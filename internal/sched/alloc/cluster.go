@@ -8,6 +8,7 @@ import (
 	"tutti/internal/hw/cxi"
 	"tutti/internal/job"
 	"tutti/internal/job/place"
+	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
@@ -216,7 +217,7 @@ func (c *Cluster) QuestionInterface(list string) []string {
 	if slices.ContainsFunc(hostaddr.OwnAddresses(), isListed) {
 		return nil
 	}
-	return []string{"-iface " + job.Show(list) + " names no interface of this machine; ssh chooses its own"}
+	return []string{"-iface " + wording.Show(list) + " names no interface of this machine; ssh chooses its own"}
 }
 
 // Add takes the hosts of a spawn's add-host key into an Open cluster, as spares. A further name of this machine

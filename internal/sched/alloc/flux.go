@@ -14,6 +14,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/subprocess"
 )
@@ -54,7 +55,7 @@ func refuseFluxTasks(size string) error {
 	if size == "1" {
 		return nil
 	}
-	return job.Errorf("tutti is one of %s tasks of a Flux job, and each would launch a job of its own", job.Show(size)).
+	return job.Errorf("tutti is one of %s tasks of a Flux job, and each would launch a job of its own", wording.Show(size)).
 		Advise("run it once, under flux batch or flux alloc; for separate launches, use --launcher local")
 }
 
@@ -88,7 +89,7 @@ func parseFluxResources(text string) ([]job.Host, error) {
 		return nil, err
 	}
 	if len(names) != len(cores) {
-		return nil, fmt.Errorf("it names %s for %s", job.Count(len(names), "host"), job.Count(len(cores), "broker"))
+		return nil, fmt.Errorf("it names %s for %s", wording.Count(len(names), "host"), wording.Count(len(cores), "broker"))
 	}
 
 	var hosts []job.Host

@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 )
 
 func slurmJob(env job.Env) string { return cmp.Or(env.Get("SLURM_JOB_ID"), env.Get("SLURM_JOBID")) }
@@ -142,7 +143,7 @@ func ExpandCounts(text string, n int) ([]int, error) {
 		}
 	}
 	if len(counts) != n {
-		return nil, fmt.Errorf("%q does not describe %s", text, job.Count(n, "node"))
+		return nil, fmt.Errorf("%q does not describe %s", text, wording.Count(n, "node"))
 	}
 	return counts, nil
 }

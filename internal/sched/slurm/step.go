@@ -14,6 +14,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/deadlines"
@@ -188,7 +189,7 @@ func (s *step) complaint() string {
 	}
 	for _, line := range lines {
 		if _, text, found := strings.Cut(line, "error: "); found {
-			return job.Show(text)
+			return wording.Show(text)
 		}
 	}
 	return s.srun.LastWords()

@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/deadlines"
@@ -40,7 +41,7 @@ func runningJob(answer, name string) (id string, hosts []string, err error) {
 			Advise("`tutti status` lists the first, and `squeue --me` the second")
 	}
 	if state := fields[1]; state != "RUNNING" {
-		return "", nil, job.Errorf("Slurm job %s is %s", name, job.Show(strings.ToLower(state)))
+		return "", nil, job.Errorf("Slurm job %s is %s", name, wording.Show(strings.ToLower(state)))
 	}
 
 	hosts, err = hostlist.Expand(fields[3])

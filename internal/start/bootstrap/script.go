@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/trust"
@@ -153,13 +154,13 @@ func (s Scripts) Refusal(host string, r Report) error {
 	switch {
 	case r.Word == SaysMissing && !slices.Contains(own, r.Text):
 		const form = "%s is %s, and this tutti is built for Linux on %s"
-		return start.Failure(host, form, host, job.Show(r.Text), runtime.GOARCH).
+		return start.Failure(host, form, host, wording.Show(r.Text), runtime.GOARCH).
 			Advise("all nodes of a job need the same architecture; start tutti on one of them")
 	case r.Word == SaysFate:
-		return start.Failure(host, "cannot start tutti on %s: %s", host, job.Show(r.Text))
+		return start.Failure(host, "cannot start tutti on %s: %s", host, wording.Show(r.Text))
 	case r.Word == SaysError:
-		return start.Failure(host, "cannot start tutti on %s: %s", host, job.Show(r.Text)).
-			Advise("install this tutti there as %s", job.Show(s.Binary.Path))
+		return start.Failure(host, "cannot start tutti on %s: %s", host, wording.Show(r.Text)).
+			Advise("install this tutti there as %s", wording.Show(s.Binary.Path))
 	}
 	return nil
 }

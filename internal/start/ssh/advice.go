@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/start"
 )
 
@@ -32,7 +33,7 @@ func advice(reason string, remote job.Remote, route start.Route, hostIsFile bool
 	if route.User != "" {
 		target = route.User + "@" + target
 	}
-	try := "`" + job.CommandLine(append(withPort(remote, route), target, "true")) + "`"
+	try := "`" + wording.CommandLine(append(withPort(remote, route), target, "true")) + "`"
 
 	switch {
 	case isUnknown(reason) && hostIsFile:

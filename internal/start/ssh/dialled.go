@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/mtls"
@@ -47,9 +48,9 @@ func (l login) dial(ctx context.Context, carrier *subprocess.Helper, heard func(
 	secret, valid := mtls.ParseSecret(text)
 	switch {
 	case r.Word == bootstrap.SaysMissing:
-		return nil, l.withoutStdin("this tutti is not there as "+job.Show(l.Binary.Path), "install it there")
+		return nil, l.withoutStdin("this tutti is not there as "+wording.Show(l.Binary.Path), "install it there")
 	case r.Word != bootstrap.SaysAgent:
-		return nil, l.withoutStdin(job.Show(r.Text), "choose other ports with --port-range")
+		return nil, l.withoutStdin(wording.Show(r.Text), "choose other ports with --port-range")
 	case !valid:
 		return nil, bootstrap.ErrGarbled
 	}
@@ -64,7 +65,7 @@ func (l login) dial(ctx context.Context, carrier *subprocess.Helper, heard func(
 
 func (l login) withoutStdin(reason, otherCure string) *job.Failure {
 	const form = "cannot start tutti on %s: %s passes no stdin, and %s"
-	return start.Failure(l.host, form, l.host, job.Show(l.argv[0]), reason).
+	return start.Failure(l.host, form, l.host, wording.Show(l.argv[0]), reason).
 		Advise("have it pass stdin, as `kubectl exec -i` does and `ssh -n` does not, or %s", otherCure)
 }
 

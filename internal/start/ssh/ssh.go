@@ -12,6 +12,7 @@ import (
 	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/subprocess"
@@ -92,7 +93,7 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 
 	reason := strings.Join(append([]string{failed.reason}, earlier...), "; ")
 	if failed.unstarted {
-		return nil, start.Failure(host, "cannot run %s to reach %s: %s", job.Show(argv[0]), host, reason).
+		return nil, start.Failure(host, "cannot run %s to reach %s: %s", wording.Show(argv[0]), host, reason).
 			Advise("install an ssh client, or name another command with --ssh")
 	}
 	if len(others) > 0 {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // maxKept bounds what is saved or shown of all that a process wrote to descriptor 2.
@@ -44,9 +45,9 @@ func (n Notice) Happened() bool {
 // Fate ends a sentence about the process.
 func (n Notice) Fate() string {
 	if n.Limits != "" {
-		return fmt.Sprintf("crashed, perhaps because %s; the dump is in %s", n.Limits, job.Show(n.File))
+		return fmt.Sprintf("crashed, perhaps because %s; the dump is in %s", n.Limits, wording.Show(n.File))
 	}
-	return "crashed; the dump is in " + job.Show(n.File)
+	return "crashed; the dump is in " + wording.Show(n.File)
 }
 
 // Capture is a child's stderr.

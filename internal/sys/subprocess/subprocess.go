@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/proc"
 )
 
@@ -132,7 +133,7 @@ func (h *Helper) Outcome() syscall.WaitStatus {
 // LastWords gives the line of stderr that most likely says why the process ended. It is for after End.
 func (h *Helper) LastWords() string {
 	if lines := h.LastLines(); len(lines) > 0 && !h.Outcome().Signaled() {
-		return job.Show(lines[len(lines)-1])
+		return wording.Show(lines[len(lines)-1])
 	}
 	return "the command " + job.Fate(h.Outcome())
 }

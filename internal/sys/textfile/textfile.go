@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 const maxSize = 64 << 20
@@ -24,10 +24,10 @@ func Read(path string) (string, error) {
 		err = pathErr.Err
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot read %s: %w", job.Show(path), err)
+		return "", fmt.Errorf("cannot read %s: %w", wording.Show(path), err)
 	}
 	if len(text) > maxSize {
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB", job.Show(path), maxSize>>20)
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB", wording.Show(path), maxSize>>20)
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/tree/link"
 )
 
 // Reader is a rank that reads stdin through a pipe.
@@ -21,11 +22,11 @@ type Reader struct {
 // Feeder writes each chunk of stdin to a node's readers and passes it on, and so goes at the pace of the slowest.
 type Feeder struct {
 	Readers []Reader
-	Chunks  <-chan job.Chunk
+	Chunks  <-chan link.Chunk
 	// Pass sends a chunk to the agents below, and reports whether any of them still wants more.
-	Pass func(job.Chunk) bool
+	Pass func(link.Chunk) bool
 	// Release asks for another chunk in the place of one.
-	Release func(job.Chunk)
+	Release func(link.Chunk)
 	// Report gets the most that any reader has read, when one has caught up, and at the end.
 	Report func(bytes int64)
 
@@ -85,7 +86,7 @@ func (f *Feeder) interrupt() {
 }
 
 // feed reports whether more is to come.
-func (f *Feeder) feed(chunk job.Chunk) bool {
+func (f *Feeder) feed(chunk link.Chunk) bool {
 	wanted := f.Pass(chunk)
 	if len(chunk.Data) == 0 {
 		f.look(true)

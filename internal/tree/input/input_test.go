@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/job"
 	"tutti/internal/sys/proc"
+	"tutti/internal/tree/link"
 )
 
 func must(t *testing.T, err error) {
@@ -54,9 +54,9 @@ func stdinOf(t *testing.T, kind string, data []byte) *os.File {
 func attempt(t *testing.T, source *Source, wanted ...int) [][]byte {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
-	chunks := make(chan job.Chunk, 8)
+	chunks := make(chan link.Chunk, 8)
 	feeder := &Feeder{
-		Chunks: chunks, Pass: func(job.Chunk) bool { return false }, Release: func(job.Chunk) {}, Report: source.Taken,
+		Chunks: chunks, Pass: func(link.Chunk) bool { return false }, Release: func(link.Chunk) {}, Report: source.Taken,
 	}
 
 	var ranks, carriers sync.WaitGroup
@@ -76,7 +76,7 @@ func attempt(t *testing.T, source *Source, wanted ...int) [][]byte {
 	carriers.Go(func() {
 		err := source.Send(ctx, 64<<10, func(data []byte) bool {
 			select {
-			case chunks <- job.Chunk{Data: slices.Clone(data)}:
+			case chunks <- link.Chunk{Data: slices.Clone(data)}:
 			case <-ctx.Done():
 			}
 			return ctx.Err() == nil

@@ -59,7 +59,7 @@ func newChunkBuffer() *chunkBuffer {
 	return buffer
 }
 
-func appendChunk(to []byte, c job.Chunk) []byte {
+func appendChunk(to []byte, c Chunk) []byte {
 	to = appendHeader(to, kindChunk, chunkHeader+len(c.Data))
 	to = binary.BigEndian.AppendUint32(to, uint32(c.Proc.Job))
 	to = binary.BigEndian.AppendUint32(to, uint32(c.Proc.Rank))
@@ -76,21 +76,21 @@ func appendChunk(to []byte, c job.Chunk) []byte {
 }
 
 // readChunk reads the body of a chunk's frame. Large data gets a buffer from the pool, to which recycle returns it.
-func readChunk(r io.Reader, size int) (job.Chunk, error) {
+func readChunk(r io.Reader, size int) (Chunk, error) {
 	const large = MaxChunk / 8
 	size -= chunkHeader
 	if size < 0 || size > MaxChunk {
-		return job.Chunk{}, errMalformed
+		return Chunk{}, errMalformed
 	}
 	var header [chunkHeader]byte
 	_, err := io.ReadFull(r, header[:])
 	if err != nil {
-		return job.Chunk{}, err
+		return Chunk{}, err
 	}
 
 	number := func(at int) int { return int(int32(binary.BigEndian.Uint32(header[at:]))) }
 	flags := header[17]
-	c := job.Chunk{
+	c := Chunk{
 		Proc: job.Proc{Job: job.ID(number(0)), Rank: number(4)}, Node: number(8), PID: number(12),
 		Stream: job.Stream(header[16]), Open: flags&1 != 0, Continues: flags&2 != 0, Stale: flags&4 != 0,
 	}

@@ -29,7 +29,7 @@ type Handler struct {
 	// Message closes the link by returning an error.
 	Message func(class Class, body []byte) error
 	// Chunk must not block. Each chunk holds one credit until it is given back with Release.
-	Chunk func(job.Chunk)
+	Chunk func(Chunk)
 	// Closed is the last call.
 	Closed func(error)
 }
@@ -115,7 +115,7 @@ func (l *Link) Send(m Message) {
 }
 
 // SendChunk waits for credit and writes the chunk. Its data is free for reuse on return.
-func (l *Link) SendChunk(c job.Chunk) error {
+func (l *Link) SendChunk(c Chunk) error {
 	l.mu.Lock()
 	for l.credit[c.Stream] == 0 && l.err == nil {
 		l.credited[c.Stream].Wait()
@@ -133,7 +133,7 @@ func (l *Link) SendChunk(c job.Chunk) error {
 }
 
 // Release ends all use of a chunk that arrived, and of its data. Credit goes back half a window at a time.
-func (l *Link) Release(c job.Chunk) {
+func (l *Link) Release(c Chunk) {
 	recycle(c.Data)
 
 	l.mu.Lock()

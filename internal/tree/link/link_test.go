@@ -21,18 +21,18 @@ import (
 type end struct {
 	*Link
 	messages chan []byte
-	chunks   chan job.Chunk
+	chunks   chan Chunk
 	closed   chan error
 }
 
 func open(conn io.ReadWriteCloser, options Options) *end {
-	e := &end{New(conn, options), make(chan []byte, 100), make(chan job.Chunk, 100), make(chan error, 1)}
+	e := &end{New(conn, options), make(chan []byte, 100), make(chan Chunk, 100), make(chan error, 1)}
 	e.Start(Handler{
 		Message: func(_ Class, body []byte) error {
 			e.messages <- body
 			return nil
 		},
-		Chunk:  func(c job.Chunk) { e.chunks <- c },
+		Chunk:  func(c Chunk) { e.chunks <- c },
 		Closed: func(err error) { e.closed <- err },
 	})
 	return e
@@ -61,7 +61,7 @@ func TestMessagesAndChunksArriveUnchanged(t *testing.T) {
 		}
 
 		flag := func(name string) bool { return rapid.Bool().Draw(t, name) }
-		chunk := job.Chunk{
+		chunk := Chunk{
 			Proc: job.Proc{
 				Job: job.ID(rapid.Uint32().Draw(t, "job")), Rank: rapid.IntRange(-1, job.MaxRanks).Draw(t, "rank"),
 			},
@@ -83,7 +83,7 @@ func TestBlockedStreamHoldsUpNothingElse(t *testing.T) {
 		go func() {
 			var err error
 			for err == nil {
-				err = a.SendChunk(job.Chunk{Stream: job.Stdout})
+				err = a.SendChunk(Chunk{Stream: job.Stdout})
 			}
 			ended <- err
 		}()
@@ -92,11 +92,11 @@ func TestBlockedStreamHoldsUpNothingElse(t *testing.T) {
 			t.Errorf("%d chunks arrived in a window of 2", len(b.chunks))
 		}
 		a.Send(message(Control, []byte("bye")))
-		err := a.SendChunk(job.Chunk{Stream: job.Stderr})
+		err := a.SendChunk(Chunk{Stream: job.Stderr})
 		if err != nil || string(<-b.messages) != "bye" {
 			t.Error("control or stderr did not get through", err)
 		}
-		b.Release(job.Chunk{Stream: job.Stdout})
+		b.Release(Chunk{Stream: job.Stdout})
 		synctest.Wait()
 		if len(b.chunks) != 4 {
 			t.Errorf("%d chunks arrived, want 4", len(b.chunks))
@@ -119,7 +119,7 @@ func endOf(data ...[]byte) error {
 	l := New(script{bytes.NewReader(bytes.Join(data, nil))}, Options{Window: 1})
 	l.Start(Handler{
 		Message: func(Class, []byte) error { return nil },
-		Chunk:   func(job.Chunk) {},
+		Chunk:   func(Chunk) {},
 		Closed:  func(err error) { reason = err },
 	})
 	l.Wait()
@@ -129,7 +129,7 @@ func endOf(data ...[]byte) error {
 var goodHello = frameOf(kindHello, append([]byte{1}, protocol...))
 
 func TestBadPeers(t *testing.T) {
-	chunk := appendChunk(nil, job.Chunk{Stream: job.Stdout})
+	chunk := appendChunk(nil, Chunk{Stream: job.Stdout})
 	for want, err := range map[string]error{
 		"another version":      endOf(frameOf(kindHello, []byte("\x01tutti link 0"))),
 		"not a frame":          endOf([]byte("Welcome to the cluster\n")),
@@ -143,7 +143,7 @@ func TestBadPeers(t *testing.T) {
 }
 
 func FuzzFrames(f *testing.F) {
-	f.Add(appendChunk(frameOf(kindPiece, []byte("\x00\x00\x00\x04body")), job.Chunk{}))
+	f.Add(appendChunk(frameOf(kindPiece, []byte("\x00\x00\x00\x04body")), Chunk{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if endOf(goodHello, data) == nil {
 			t.Fatal("the link ended without a reason")
@@ -202,7 +202,7 @@ func TestCreditReturnsInBatchesAndBuffersStayApart(t *testing.T) {
 		filled := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, MaxChunk-i) }
 		go func() {
 			for i := range total {
-				_ = a.SendChunk(job.Chunk{Stream: job.Stdout, Data: filled(i)})
+				_ = a.SendChunk(Chunk{Stream: job.Stdout, Data: filled(i)})
 			}
 		}()
 		for i := range total {

@@ -12,6 +12,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/sys/trust"
+	"tutti/internal/tree/link"
 )
 
 // maxOpenFiles bounds the descriptors that per-rank files take. The others are opened again when needed.
@@ -82,15 +83,15 @@ func (f *Files) OpenPipes() (err error) {
 }
 
 // firstChunks yields an empty chunk for each file of a job whose name is known before its ranks start.
-func firstChunks(to job.Output, id job.ID, layout job.Layout) iter.Seq[job.Chunk] {
-	return func(yield func(job.Chunk) bool) {
+func firstChunks(to job.Output, id job.ID, layout job.Layout) iter.Seq[link.Chunk] {
+	return func(yield func(link.Chunk) bool) {
 		for stream := job.Stdout; stream < job.Streams; stream++ {
 			pattern := strings.ReplaceAll(to.Files[stream], "%%", "_")
 			if pattern == "" || strings.Contains(pattern, "%P") || stream == job.Stderr && to.Merge {
 				continue
 			}
 			for rank, node := range layout.All() {
-				if !yield(job.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Node: node, Stream: stream}) {
+				if !yield(link.Chunk{Proc: job.Proc{Job: id, Rank: rank}, Node: node, Stream: stream}) {
 					return
 				}
 			}
@@ -99,7 +100,7 @@ func firstChunks(to job.Output, id job.ID, layout job.Layout) iter.Seq[job.Chunk
 }
 
 // Write appends a chunk to its file. The first use of a file by a launch empties it and makes its folder.
-func (f *Files) Write(to job.Output, chunk job.Chunk, host string) error {
+func (f *Files) Write(to job.Output, chunk link.Chunk, host string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	path, err := f.pathOf(to, chunk, host)
@@ -127,7 +128,7 @@ func (f *Files) Write(to job.Output, chunk job.Chunk, host string) error {
 	return err
 }
 
-func (f *Files) pathOf(to job.Output, chunk job.Chunk, host string) (string, error) {
+func (f *Files) pathOf(to job.Output, chunk link.Chunk, host string) (string, error) {
 	pattern := to.Files[chunk.Stream]
 	if to.Folder != "" && strings.HasPrefix(pattern, strings.ReplaceAll(to.Folder, "%", "%%")+"/%j/") {
 		number, err := f.folders.numberOf(to.Folder, chunk.Proc.Job)
@@ -200,7 +201,7 @@ func (f *Files) Close() error {
 }
 
 // Expand fills in a pattern of job.Output for a chunk. An unknown % sequence stays as it is.
-func Expand(pattern string, chunk job.Chunk, host string, at time.Time) string {
+func Expand(pattern string, chunk link.Chunk, host string, at time.Time) string {
 	var text strings.Builder
 	for {
 		before, after, found := strings.Cut(pattern, "%")

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/tree/link"
 	"tutti/test/testenv"
 )
 
@@ -75,7 +76,7 @@ func TestWhatIsNoClash(t *testing.T) {
 	t.Chdir(t.TempDir())
 	twoNames := toFiles("both", "./both")
 	files := mustLaunch(t, twoNames, 1, "out\n")
-	err := files.Write(twoNames, job.Chunk{Proc: job.Proc{Job: job.First}, Stream: job.Stderr, Data: []byte("err\n")}, "")
+	err := files.Write(twoNames, link.Chunk{Proc: job.Proc{Job: job.First}, Stream: job.Stderr, Data: []byte("err\n")}, "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"time"
 
-	"tutti/internal/job"
+	"tutti/internal/tree/link"
 )
 
 // item is a chunk that waits to be written.
 type item struct {
-	chunk   job.Chunk
+	chunk   link.Chunk
 	arrived time.Time
 	written func()
 	// urgent marks a note that follows an echoed key, and that waits for nothing.
@@ -21,9 +21,9 @@ type item struct {
 type floor struct {
 	waiting []item
 	// holder is the open chunk that was written last, without its data, or nil.
-	holder *job.Chunk
+	holder *link.Chunk
 	// gone tells the open lines that will never be finished.
-	gone func(job.Chunk) bool
+	gone func(link.Chunk) bool
 }
 
 // next takes the chunk to write now. If there is none, it says when to ask again, or zero for "on the next arrival".

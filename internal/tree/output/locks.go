@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/sys/trust"
 )
 
@@ -109,7 +110,7 @@ func lock(file *os.File, path string) ([]byte, error) {
 	request := unix.Flock_t{Type: unix.F_WRLCK, Start: lockedByte, Len: 1}
 	err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &request)
 	if err != nil && hasWriter(file) {
-		return nil, job.Errorf("another launch is writing %s", job.Show(path)).
+		return nil, job.Errorf("another launch is writing %s", wording.Show(path)).
 			Advise("give each launch files of its own, or use --output dir=DIR, in which each takes a new folder")
 	}
 	if err != nil || locksHeld.Load() >= maxLocks {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/tree/link"
 )
 
 // maxNotes bounds tutti's own lines that wait for a blocked stderr. The links' credit bounds the ranks' chunks.
@@ -25,7 +26,7 @@ type Merger struct {
 	notes int
 
 	// last is the chunk written last, without its data, and midLine whether it left a line unfinished.
-	last    job.Chunk
+	last    link.Chunk
 	midLine bool
 	// redrawn means that the unfinished line has a carriage return, as a progress bar does. returned means at its end.
 	redrawn, returned bool
@@ -35,9 +36,9 @@ type Merger struct {
 // Sink is where a merger's chunks go. Its functions run on the merger's goroutine.
 type Sink struct {
 	// Write gets tutti's own lines with the zero Proc.
-	Write func(job.Chunk) error
+	Write func(link.Chunk) error
 	// Label, if set, gives the start of each of a chunk's lines.
-	Label func(chunk job.Chunk, at time.Time) string
+	Label func(chunk link.Chunk, at time.Time) string
 	// Failed is called once for a stream that cannot be written, whose further output is discarded.
 	Failed func(job.Stream, error)
 	// Terminal tells the streams that go to one.
@@ -53,7 +54,7 @@ func NewMerger(sink Sink) *Merger {
 }
 
 // Put queues a chunk without blocking, and calls written once it is out.
-func (m *Merger) Put(chunk job.Chunk, written func()) {
+func (m *Merger) Put(chunk link.Chunk, written func()) {
 	m.change(func() {
 		m.floor.waiting = append(m.floor.waiting, item{chunk: chunk, arrived: time.Now(), written: written})
 	})
@@ -63,7 +64,7 @@ func (m *Merger) Put(chunk job.Chunk, written func()) {
 func (m *Merger) Say(text string) {
 	m.change(func() {
 		if m.notes++; m.notes <= maxNotes {
-			note := job.Chunk{Stream: job.Stderr, Data: []byte(text)}
+			note := link.Chunk{Stream: job.Stderr, Data: []byte(text)}
 			m.floor.waiting = append(m.floor.waiting, item{chunk: note, arrived: time.Now(), written: m.noted})
 		}
 	})
@@ -71,7 +72,7 @@ func (m *Merger) Say(text string) {
 
 // Interrupt ends the terminal's line, on which a key was echoed, and says something before all that is queued.
 func (m *Merger) Interrupt(text string) {
-	note := job.Chunk{Stream: job.Stderr, Data: []byte("\n" + text)}
+	note := link.Chunk{Stream: job.Stderr, Data: []byte("\n" + text)}
 	m.change(func() {
 		m.notes++
 		if m.notes <= maxNotes {
@@ -84,7 +85,7 @@ func (m *Merger) noted() { m.change(func() { m.notes = 0 }) }
 
 // Do queues a task that writes to a stream's place in some way of its own. Its error counts as the stream's.
 func (m *Merger) Do(stream job.Stream, task func() error) {
-	m.Put(job.Chunk{}, func() {
+	m.Put(link.Chunk{}, func() {
 		if err := task(); err != nil && !m.broken[stream] {
 			m.broken[stream] = true
 			m.sink.Failed(stream, err)
@@ -93,14 +94,14 @@ func (m *Merger) Do(stream job.Stream, task func() error) {
 }
 
 // Abandon tells the open lines that nobody should wait for. gone runs on the merger's goroutine.
-func (m *Merger) Abandon(gone func(job.Chunk) bool) { m.change(func() { m.floor.gone = gone }) }
+func (m *Merger) Abandon(gone func(link.Chunk) bool) { m.change(func() { m.floor.gone = gone }) }
 
 // Drain returns when what is queued has been written, or discarded.
 // It is for the end, when no open line will be finished.
 func (m *Merger) Drain() {
-	m.Abandon(func(job.Chunk) bool { return true })
+	m.Abandon(func(link.Chunk) bool { return true })
 	written := make(chan struct{})
-	m.Put(job.Chunk{}, func() { close(written) })
+	m.Put(link.Chunk{}, func() { close(written) })
 	select {
 	case <-written:
 	case <-m.discarded:
@@ -150,7 +151,7 @@ func (m *Merger) run() {
 	}
 }
 
-func (m *Merger) emit(chunk job.Chunk, arrived time.Time) {
+func (m *Merger) emit(chunk link.Chunk, arrived time.Time) {
 	ours := chunk.Proc == job.Proc{}
 	labelled := m.sink.Label != nil && !ours
 	goesOn := m.midLine && chunk.Continues && chunk.Proc == m.last.Proc && chunk.Stream == m.last.Stream
@@ -158,7 +159,7 @@ func (m *Merger) emit(chunk job.Chunk, arrived time.Time) {
 	// Unlabelled, a file's stdout gets no byte that a rank did not write. With labels, every line gets its own.
 	runsInto := m.last.Open && m.sink.Terminal[m.last.Stream] || m.redrawn && m.last.Stream == job.Stderr
 	if m.midLine && !goesOn && len(chunk.Data) > 0 && (labelled || ours || runsInto) {
-		newline := job.Chunk{Stream: job.Stderr, Data: []byte{'\n'}}
+		newline := link.Chunk{Stream: job.Stderr, Data: []byte{'\n'}}
 		if m.sink.Label != nil || !ours {
 			newline.Proc, newline.Node, newline.Stream = m.last.Proc, m.last.Node, m.last.Stream
 		}
@@ -172,7 +173,7 @@ func (m *Merger) emit(chunk job.Chunk, arrived time.Time) {
 }
 
 // withLabels repeats the label after a carriage return, since the text that follows one would cover it.
-func withLabels(chunk job.Chunk, label string, goesOn, returned bool) []byte {
+func withLabels(chunk link.Chunk, label string, goesOn, returned bool) []byte {
 	var text []byte
 	for line := range bytes.Lines(chunk.Data) {
 		if !goesOn {
@@ -192,12 +193,12 @@ func withLabels(chunk job.Chunk, label string, goesOn, returned bool) []byte {
 	return text
 }
 
-func (m *Merger) write(chunk job.Chunk) {
+func (m *Merger) write(chunk link.Chunk) {
 	ours := chunk.Proc == job.Proc{}
 	if len(chunk.Data) == 0 || m.broken[chunk.Stream] && !ours {
 		return
 	}
-	m.last = job.Chunk{Proc: chunk.Proc, Node: chunk.Node, Stream: chunk.Stream, Open: chunk.Open}
+	m.last = link.Chunk{Proc: chunk.Proc, Node: chunk.Node, Stream: chunk.Stream, Open: chunk.Open}
 	unfinished := chunk.Data[bytes.LastIndexByte(chunk.Data, '\n')+1:]
 	m.redrawn = m.midLine && m.redrawn && len(unfinished) == len(chunk.Data) || bytes.IndexByte(unfinished, '\r') >= 0
 	m.midLine, m.returned = len(unfinished) > 0, bytes.HasSuffix(unfinished, []byte{'\r'})

@@ -14,10 +14,11 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/job"
+	"tutti/internal/tree/link"
 )
 
-func part(rank int, text string, stale bool) job.Chunk {
-	return job.Chunk{
+func part(rank int, text string, stale bool) link.Chunk {
+	return link.Chunk{
 		Proc: job.Proc{Job: job.First, Rank: rank}, Stream: job.Stdout, Data: []byte(text),
 		Open: !strings.HasSuffix(text, "\n"), Stale: stale,
 	}
@@ -27,7 +28,7 @@ func TestOthersWaitForAnOpenLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var screen bytes.Buffer
 		var mu sync.Mutex
-		m := NewMerger(Sink{Write: func(c job.Chunk) error {
+		m := NewMerger(Sink{Write: func(c link.Chunk) error {
 			mu.Lock()
 			defer mu.Unlock()
 			screen.Write(c.Data)
@@ -60,13 +61,13 @@ func TestOthersWaitForAnOpenLine(t *testing.T) {
 		m.Put(part(0, "long", false), func() {})
 		m.Say("verdict\n")
 		expect(time.Hour, "long")
-		m.Abandon(func(c job.Chunk) bool { return c.Proc.Rank == 0 })
+		m.Abandon(func(c link.Chunk) bool { return c.Proc.Rank == 0 })
 		expect(0, "\nverdict\n")
 	})
 }
 
 // pumpInto starts a pump from a new pipe, whose writing end it returns.
-func pumpInto(t rapid.TB, send func(job.Chunk) error, pumps *sync.WaitGroup) (*os.File, *Pump) {
+func pumpInto(t rapid.TB, send func(link.Chunk) error, pumps *sync.WaitGroup) (*os.File, *Pump) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -81,7 +82,7 @@ func TestPumpLosesNothingAndMarksEveryCut(t *testing.T) {
 		var got, want []byte
 		var pumps sync.WaitGroup
 		open, consistent := false, true
-		w, _ := pumpInto(t, func(c job.Chunk) error {
+		w, _ := pumpInto(t, func(c link.Chunk) error {
 			midLine := len(got) > 0 && got[len(got)-1] != '\n'
 			consistent = consistent && c.Continues == open && open == midLine && len(c.Data) <= bufferSize
 			got, open = append(got, c.Data...), c.Open
@@ -104,8 +105,8 @@ func TestPumpLosesNothingAndMarksEveryCut(t *testing.T) {
 
 func TestLineCutByStdioIsNotAPrompt(t *testing.T) {
 	var pumps sync.WaitGroup
-	chunks := make(chan job.Chunk, 10)
-	w, _ := pumpInto(t, func(c job.Chunk) error { c.Data = bytes.Clone(c.Data); chunks <- c; return nil }, &pumps)
+	chunks := make(chan link.Chunk, 10)
+	w, _ := pumpInto(t, func(c link.Chunk) error { c.Data = bytes.Clone(c.Data); chunks <- c; return nil }, &pumps)
 	_, _ = w.WriteString(strings.Repeat("a", stdioBlock-4) + "\ncut")
 	<-chunks
 	time.Sleep(5 * promptDelay) // the rank computes
@@ -123,7 +124,7 @@ func TestLineCutByStdioIsNotAPrompt(t *testing.T) {
 func TestFinishEndsAStreamThatIsHeldOpen(t *testing.T) {
 	var pumps sync.WaitGroup
 	var got []byte
-	w, pump := pumpInto(t, func(c job.Chunk) error { got = append(got, c.Data...); return nil }, &pumps)
+	w, pump := pumpInto(t, func(c link.Chunk) error { got = append(got, c.Data...); return nil }, &pumps)
 	defer w.Close()
 	_, _ = w.WriteString("last\nwords")
 	pump.Finish(0)
@@ -155,7 +156,7 @@ func TestBulkStreamReturnsToNormal(t *testing.T) {
 	var pumps sync.WaitGroup
 	var got []byte
 	prompted := make(chan struct{})
-	w, pump := pumpInto(t, func(c job.Chunk) error {
+	w, pump := pumpInto(t, func(c link.Chunk) error {
 		if got = append(got, c.Data...); c.Open && !c.Continues && string(c.Data) == "more?" {
 			close(prompted)
 		}
@@ -174,7 +175,7 @@ func TestBulkStreamReturnsToNormal(t *testing.T) {
 func TestFinishEndsABulkStream(t *testing.T) {
 	var pumps sync.WaitGroup
 	var sent atomic.Int64
-	w, pump := pumpInto(t, func(c job.Chunk) error { sent.Add(int64(len(c.Data))); return nil }, &pumps)
+	w, pump := pumpInto(t, func(c link.Chunk) error { sent.Add(int64(len(c.Data))); return nil }, &pumps)
 	defer w.Close()
 	finish := sync.OnceFunc(func() { pump.Finish(0) })
 	lines := bytes.Repeat([]byte("y\n"), stdioBlock)

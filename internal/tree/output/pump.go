@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/tree/link"
 )
 
 const (
@@ -41,8 +42,8 @@ var buffers = sync.Pool{New: func() any { return new(buffer) }}
 type Pump struct {
 	file   *os.File
 	raw    syscall.RawConn
-	source job.Chunk
-	send   func(job.Chunk) error
+	source link.Chunk
+	send   func(link.Chunk) error
 
 	buffer  *buffer
 	held    int  // the length of the unfinished line with which buffer starts
@@ -68,8 +69,8 @@ type line struct {
 
 // NewPump returns a pump for a pollable file. send must not keep the data, and returns only when
 // a partial chunk has been written.
-func NewPump(file *os.File, proc job.Proc, stream job.Stream, send func(job.Chunk) error) *Pump {
-	p := &Pump{source: job.Chunk{Proc: proc, Stream: stream}, send: send}
+func NewPump(file *os.File, proc job.Proc, stream job.Stream, send func(link.Chunk) error) *Pump {
+	p := &Pump{source: link.Chunk{Proc: proc, Stream: stream}, send: send}
 	p.use(file)
 	return p
 }

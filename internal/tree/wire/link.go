@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 
-	"tutti/internal/job"
 	"tutti/internal/tree/link"
 )
 
@@ -16,7 +15,7 @@ type Handler struct {
 	Message func(*Message)
 	// Relay leaves the messages that concern only the launcher undecoded, with no field set.
 	Relay  bool
-	Chunk  func(job.Chunk)
+	Chunk  func(link.Chunk)
 	Closed func(error)
 }
 

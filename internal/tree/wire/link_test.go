@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/tree/link"
 )
 
@@ -48,7 +49,7 @@ func TestLongLists(t *testing.T) {
 func TestASignalOvertakesALargeFence(t *testing.T) {
 	sender, arrivals := pair(t, false)
 	data := bytes.Repeat([]byte("0123456"), 8<<20)
-	sender.Send(&Message{Result: &job.Fence{Data: data}})
+	sender.Send(&Message{Result: &exchange.Fence{Data: data}})
 	sender.Send(&Message{Signal: &Signal{Signal: 9}})
 
 	if (<-arrivals).Signal == nil {

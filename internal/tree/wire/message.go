@@ -5,26 +5,29 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/hw/cxi"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/start"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/hostaddr"
+	"tutti/internal/tree/link"
 )
 
 // Message is what travels on a link's control lane. Exactly one field is set.
 type Message struct {
 	// Towards the agents.
-	Setup    *Setup     `cbor:"1,keyasint,omitempty"`
-	Launch   *Launch    `cbor:"2,keyasint,omitempty"`
-	Signal   *Signal    `cbor:"3,keyasint,omitempty"`
-	Shutdown *Shutdown  `cbor:"4,keyasint,omitempty"`
-	Answer   *Answer    `cbor:"5,keyasint,omitempty"`
-	Written  *Written   `cbor:"6,keyasint,omitempty"`
-	Result   *job.Fence `cbor:"7,keyasint,omitempty"`
+	Setup    *Setup          `cbor:"1,keyasint,omitempty"`
+	Launch   *Launch         `cbor:"2,keyasint,omitempty"`
+	Signal   *Signal         `cbor:"3,keyasint,omitempty"`
+	Shutdown *Shutdown       `cbor:"4,keyasint,omitempty"`
+	Answer   *Answer         `cbor:"5,keyasint,omitempty"`
+	Written  *Written        `cbor:"6,keyasint,omitempty"`
+	Result   *exchange.Fence `cbor:"7,keyasint,omitempty"`
 	// Forget names a job that has ended on every node.
 	Forget job.ID `cbor:"8,keyasint,omitempty"`
 
@@ -38,7 +41,7 @@ type Message struct {
 	Run  *Run  `cbor:"12,keyasint,omitempty"`
 
 	// Linger has a task wait for what its rank has left. It answers as an agent does, with Lingering and Warning.
-	Linger *job.LingerTerms `cbor:"17,keyasint,omitempty"`
+	Linger *LingerTerms `cbor:"17,keyasint,omitempty"`
 
 	// From one agent to another.
 	Fetch *Fetch `cbor:"10,keyasint,omitempty"`
@@ -53,16 +56,16 @@ type Message struct {
 	Fault   *Fault      `cbor:"22,keyasint,omitempty"`
 	Request *Request    `cbor:"23,keyasint,omitempty"`
 	// Continuation carries the rest of an open line, which must overtake the output that waits for it.
-	Continuation *job.Chunk `cbor:"24,keyasint,omitempty"`
+	Continuation *link.Chunk `cbor:"24,keyasint,omitempty"`
 	// Bye is an agent's last message: its processes and files are gone, and its output is sent.
-	Bye  bool       `cbor:"25,keyasint,omitempty"`
-	Part *job.Fence `cbor:"26,keyasint,omitempty"`
+	Bye  bool            `cbor:"25,keyasint,omitempty"`
+	Part *exchange.Fence `cbor:"26,keyasint,omitempty"`
 	// Unreachable hands back agents that the sender could not start, for the launcher to try.
 	Unreachable []start.Route `cbor:"27,keyasint,omitempty"`
 	Findings    *Findings     `cbor:"28,keyasint,omitempty"`
 
-	Crash   *job.Crash `cbor:"31,keyasint,omitempty"`
-	Inquiry *Inquiry   `cbor:"32,keyasint,omitempty"`
+	Crash   *diagnosis.Crash `cbor:"31,keyasint,omitempty"`
+	Inquiry *Inquiry         `cbor:"32,keyasint,omitempty"`
 	// Warning is for the user, who gets each once.
 	Warning string `cbor:"34,keyasint,omitempty"`
 	// Changed means that a watched file has.
@@ -159,7 +162,7 @@ type Setup struct {
 	// Restarts counts the earlier attempts.
 	Restarts int
 	// Origin is the launcher's process.
-	Origin job.Origin
+	Origin diagnosis.Origin
 	// Warnings are about the way in which it was started, and come back in Ready.
 	Warnings []string
 }
@@ -217,7 +220,7 @@ type Launch struct {
 	Added job.Env
 	// Parent is the name of the job that spawned this one, and Preset what it wants in the PMI store.
 	Parent string
-	Preset []job.Name
+	Preset []exchange.Name
 	// ParentRank is the rank of the Parent that asked for the spawn.
 	ParentRank int
 	// Offset counts the ranks of the launch's earlier jobs.
@@ -280,14 +283,14 @@ type Fault struct {
 type Request struct {
 	Node   int
 	Ticket uint64
-	job.Request
+	exchange.Request
 }
 
 // Answer is the launcher's reply to the Request with the same Node and Ticket.
 type Answer struct {
 	Node   int
 	Ticket uint64
-	job.Answer
+	exchange.Answer
 }
 
 // Written says that a partial line has reached the user, and that its stream may go on.

@@ -4,6 +4,8 @@ import (
 	"syscall"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/start"
 )
 
@@ -72,10 +74,10 @@ type Pool struct {
 
 	// Either way. Forget names a job that has ended. The others are for Open MPI's connections between launches:
 	// Outlines describe the sender's jobs, or the guests that the client is to know of.
-	Forget   job.ID     `cbor:"5,keyasint,omitempty"`
-	Outlines []Outline  `cbor:"6,keyasint,omitempty"`
-	Fence    *job.Fence `cbor:"7,keyasint,omitempty"`
-	Fetch    *Fetch     `cbor:"8,keyasint,omitempty"`
+	Forget   job.ID          `cbor:"5,keyasint,omitempty"`
+	Outlines []Outline       `cbor:"6,keyasint,omitempty"`
+	Fence    *exchange.Fence `cbor:"7,keyasint,omitempty"`
+	Fetch    *Fetch          `cbor:"8,keyasint,omitempty"`
 
 	// From the pool. Welcome or Refusal answers Submit. Granted or Refusal follows, and answers each Extend.
 	Welcome *Welcome     `cbor:"10,keyasint,omitempty"`
@@ -92,7 +94,7 @@ type Pool struct {
 
 // Extension is a request for a further lease.
 type Extension struct {
-	Demand job.Demand
+	Demand leasing.Demand
 	// ForSpawn means that the lease ends with the attempt at the latest.
 	ForSpawn bool
 }
@@ -121,7 +123,7 @@ type Submission struct {
 	Build  string
 	PID    int
 	Title  string
-	Demand job.Demand
+	Demand leasing.Demand
 	// Trial is for a dry run, which waits for nothing and takes nothing.
 	Trial bool
 	// Status, unless 0, is that of a launch which was refused before it came here, and only reports that.
@@ -141,6 +143,6 @@ type Welcome struct {
 
 // Granted is a lease, with the pool's own routes to its nodes.
 type Granted struct {
-	job.Lease
+	leasing.Lease
 	Routes []start.Route
 }

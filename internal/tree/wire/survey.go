@@ -3,6 +3,7 @@ package wire
 import (
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 )
 
@@ -30,7 +31,7 @@ type Findings struct {
 	Ranks  []RankFindings
 	// Members lists who takes part in the fences that ranks here have entered.
 	Members []job.Proc
-	Checks  []job.Finding
+	Checks  []diagnosis.Finding
 	// MPI is the path of the library that was checked, and Program that of the executable that led to it.
 	MPI, Program string
 	Beacon       Beacon
@@ -55,14 +56,14 @@ type RankFindings struct {
 type Inquiry struct {
 	Node   int
 	Ticket uint64
-	job.Question
+	diagnosis.Question
 }
 
 // Reply answers an Inquiry.
 type Reply struct {
 	Node     int
 	Ticket   uint64
-	Overview *job.Overview
+	Overview *diagnosis.Overview
 }
 
 // Beacon is a TCP port that greets whoever connects with a token, to show that it was the node that answered.

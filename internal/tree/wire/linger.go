@@ -1,6 +1,8 @@
-package job
+package wire
 
-import "time"
+import (
+	"time"
+)
 
 // LingerTerms say how long the processes that ranks have left may run on.
 type LingerTerms struct {

@@ -1,8 +1,11 @@
-package job
+// Package diagnosis holds what tutti has found out about a job or a node.
+package diagnosis
 
 import (
 	"fmt"
 	"strconv"
+
+	"tutti/internal/job"
 )
 
 // Origin is the process that runs a launch or a pool.
@@ -63,7 +66,7 @@ func NewOverview(origin Origin, state, text string) *Overview {
 
 // RankOverview is one rank of an Overview.
 type RankOverview struct {
-	Job  ID     `json:"job"`
+	Job  job.ID `json:"job"`
 	Rank int    `json:"rank"`
 	Host string `json:"host"`
 	PID  int    `json:"pid"`

@@ -1,4 +1,4 @@
-package job
+package diagnosis
 
 // Level grades a Finding.
 type Level string

@@ -1,4 +1,6 @@
-package job
+package exchange
+
+import "tutti/internal/job"
 
 // FenceKind tells apart collectives that may run at once over the same ranks.
 type FenceKind uint8
@@ -15,7 +17,7 @@ const (
 // Fence is a collective over some ranks: one node's or one subtree's part in it, or its result.
 type Fence struct {
 	Kind    FenceKind
-	Members []Proc
+	Members []job.Proc
 	// Name is a group's name.
 	Name string
 	// Round counts the earlier fences of the same kind, members and name.

@@ -1,6 +1,10 @@
-package job
+// Package leasing holds what a job asks of a pool, and what it is given.
+package leasing
 
-import "tutti/internal/job/topo"
+import (
+	"tutti/internal/job"
+	"tutti/internal/job/topo"
+)
 
 // PoolVariable names the pool to which launches submit.
 const PoolVariable = "TUTTI_POOL"
@@ -27,7 +31,7 @@ type Need struct {
 	// Whole asks for idle nodes, and all of each.
 	Whole bool
 	// Hosts, if there are any, are the only ones. Their Slots, if set, are the most ranks that each may get.
-	Hosts []Host
+	Hosts []job.Host
 }
 
 // Lease is what a pool has given a job.
@@ -36,7 +40,7 @@ type Lease struct {
 	// Parts holds those of each Need.
 	Parts [][]Part
 	// Defaults are those of the pool's allocation.
-	Defaults Defaults
+	Defaults job.Defaults
 }
 
 // Part is a lease's share of one node.

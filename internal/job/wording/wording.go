@@ -1,16 +1,31 @@
-package job
+// Package wording makes users' text and counts fit for messages.
+package wording
 
 import (
 	"fmt"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"tutti/internal/job/topo"
 )
+
+// Count gives "1 rank" or "2 ranks".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Show makes users' text safe for a one-line message. Ordinary words and paths stay as they are.
+func Show(text string) string {
+	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
 
 // unbreakable is a word, or a short command in backquotes with whatever touches it.
 var unbreakable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("[^\\s`]*`[^`]{1,50}`\\S*|\\S+") })
@@ -30,54 +45,6 @@ func Wrap(text, first, rest string, width int) string {
 		line, empty = line+word, false
 	}
 	return lines.String() + line + "\n"
-}
-
-// Groups folds ranks of which the same is said into ranges. Ranks must be added in rising order.
-type Groups struct {
-	order []groupKey
-	ranks map[groupKey][]int
-}
-
-type groupKey struct {
-	text string
-	job  ID
-}
-
-// Add says something of a rank.
-func (g *Groups) Add(text string, proc Proc) {
-	key := groupKey{text, proc.Job}
-	if g.ranks == nil {
-		g.ranks = map[groupKey][]int{}
-	}
-	if g.ranks[key] == nil {
-		g.order = append(g.order, key)
-	}
-	g.ranks[key] = append(g.ranks[key], proc.Rank)
-}
-
-// Lines gives "ranks 0-62: text" for each thing said, in the order of their first ranks.
-func (g *Groups) Lines() []string {
-	var lines []string
-	for _, key := range g.order {
-		lines = append(lines, RankList(key.job, g.ranks[key])+": "+key.text)
-	}
-	return lines
-}
-
-// RankList names rising ranks of one job, as in "ranks 0-3,8". A very long list is cut short.
-func RankList(id ID, ranks []int) string {
-	const maxLength = 200
-	if len(ranks) == 1 {
-		return Proc{Job: id, Rank: ranks[0]}.String()
-	}
-	list := topo.Ranges(slices.Values(ranks))
-	if len(list) > maxLength {
-		list = fmt.Sprintf("%s,... (%d in all)", list[:strings.LastIndex(list[:maxLength], ",")], len(ranks))
-	}
-	if id > First {
-		return fmt.Sprintf("ranks %s of spawned job %d", list, id)
-	}
-	return "ranks " + list
 }
 
 // CommandLine shows words as they would be typed to a shell.

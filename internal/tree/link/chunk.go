@@ -1,25 +1,14 @@
-package job
+package link
 
-// Stream is one of a rank's standard streams, by its descriptor.
-type Stream uint8
-
-// The streams.
-const (
-	Stdin Stream = iota
-	Stdout
-	Stderr
-	Streams
-)
-
-func (s Stream) String() string { return [...]string{"stdin", "stdout", "stderr"}[s] }
+import "tutti/internal/job"
 
 // Chunk is a piece of a stream: whole lines, or a part of one line. Empty Stdin data is the end of input.
 type Chunk struct {
 	_    struct{} `cbor:",toarray"`
-	Proc Proc
+	Proc job.Proc
 	// Node and PID are the rank's. Its last output can arrive when its job is forgotten.
 	Node, PID int
-	Stream    Stream
+	Stream    job.Stream
 	// Open means that more of this line will follow.
 	Open bool
 	// Continues means that the stream's last chunk was Open.

@@ -1,6 +1,10 @@
-package job
+package exchange
 
-import "time"
+import (
+	"time"
+
+	"tutti/internal/job"
+)
 
 // Operation is a service that a rank asks of the launcher.
 type Operation uint8
@@ -15,39 +19,28 @@ const (
 	Group
 )
 
-// Capability is something that a site can turn off by itself.
-type Capability uint8
-
-// The capabilities, as bits.
-const (
-	CanSpawn Capability = 1 << iota
-	CanConnect
-	CanName
-	CanSessions
-)
-
 // Name is a key and its value.
 type Name struct {
 	Key, Value string
 	// Binary means that the value is not text to PMIx.
 	Binary bool
-	Owner  Proc
+	Owner  job.Proc
 }
 
 // Child is one program of a spawn request.
 type Child struct {
-	App
+	job.App
 	// Host and HostFile are the info keys as they were given. The asker's agent turns them into App.Hosts.
 	Host, HostFile string
 	// AddHost and AddHostFile are those that name hosts which the launch may lack. The agent turns them into Added.
 	AddHost, AddHostFile string
-	Added                []Host
+	Added                []job.Host
 }
 
 // Request is a rank's call for an Operation, in the same form for every protocol.
 type Request struct {
 	Operation Operation
-	From      Proc
+	From      job.Proc
 	Children  []Child
 	// Names is what to publish, look up or withdraw, or what a spawned job's PMI store starts with.
 	Names []Name
@@ -56,7 +49,7 @@ type Request struct {
 	// Wait is how long a look-up waits for its names.
 	Wait time.Duration
 	// Problem is a reason to refuse that the agent has found.
-	Problem *Failure
+	Problem *job.Failure
 }
 
 // Outcome is how a Request ended.
@@ -76,7 +69,7 @@ const (
 type Answer struct {
 	Outcome Outcome
 	// Job and JobName identify a spawned job.
-	Job     ID
+	Job     job.ID
 	JobName string
 	Names   []Name
 }
