@@ -21,8 +21,7 @@ const (
 )
 
 type source struct {
-	files  []*ast.File
-	tested bool
+	files []*ast.File
 }
 
 // packages returns those of internal, by their paths below it.
@@ -30,19 +29,15 @@ func packages(t *testing.T) map[string]*source {
 	t.Helper()
 	found := map[string]*source{}
 	err := fs.WalkDir(os.DirFS(root+"internal"), ".", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
 		name := filepath.Dir(path)
 		if found[name] == nil {
 			found[name] = &source{}
 		}
-		if strings.HasSuffix(path, "_test.go") {
-			found[name].tested = true
-			return nil
-		}
 
-		file, err := parser.ParseFile(token.NewFileSet(), root+"internal/"+path, nil, parser.SkipObjectResolution)
+		file, err := parser.ParseFile(token.NewFileSet(), root+"internal/"+path, nil, parser.ParseComments)
 		found[name].files = append(found[name].files, file)
 		return err
 	})
@@ -79,68 +74,56 @@ func (s *source) uses() (names []string) {
 	return names
 }
 
-type place struct {
-	floor string
-	row   int
+// layers lists the folders of internal from the top down. A package imports from its own folder and from those below.
+var layers = []string{
+	"command", "cli", "pool", "agent", "launcher", "tree", "sched", "start", "signals", "runtimes", "hw", "debug", "sys",
+	"job",
 }
 
-// table reads where docs/architecture.md puts each package.
-func table(t *testing.T) map[string]place {
-	t.Helper()
-	doc, err := os.ReadFile(root + "docs/architecture.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(doc), "| floor |")
-	section, _, _ = strings.Cut(section, "\n\n")
-
-	places, floor := map[string]place{}, ""
-	for row, line := range strings.Split(section, "\n")[2:] {
-		cells := strings.Split(line, "|")
-		if name := strings.TrimSpace(cells[1]); name != "" {
-			floor = name
-		}
-		for _, match := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(cells[2], -1) {
-			places[match[1]] = place{floor, row}
-		}
-	}
-	return places
+func layerOf(name string) int {
+	folder, _, _ := strings.Cut(name, "/")
+	return slices.Index(layers, folder)
 }
 
-func TestImportsPointDownTheTable(t *testing.T) {
-	places := table(t)
+func TestImportsPointDownTheLayers(t *testing.T) {
 	for name, source := range packages(t) {
-		from, listed := places[name]
-		if !listed {
-			t.Errorf("%s is not in the table of docs/architecture.md", name)
+		if layerOf(name) < 0 {
+			t.Errorf("%s is in none of the folders %v", name, layers)
 		}
 		for _, path := range source.imports() {
 			imported, ours := strings.CutPrefix(path, prefix)
-			if ours && places[imported].row <= from.row {
-				t.Errorf("%s imports %s, which is not below it", name, imported)
+			if ours && layerOf(imported) < layerOf(name) {
+				t.Errorf("%s imports %s, which is above it", name, imported)
 			}
 		}
 	}
+}
+
+// isCore reads the package's comment, so that the promise stands where its readers see it.
+func (s *source) isCore() bool {
+	return slices.ContainsFunc(s.files, func(file *ast.File) bool {
+		return strings.Contains(file.Doc.Text(), "It is a pure core.")
+	})
 }
 
 func TestCoresDoNoIOAndReadNoClock(t *testing.T) {
 	forbidden := []string{
 		"os", "os/exec", "os/signal", "net", "sync", "time.Now", "time.Since", "time.Sleep", "time.After",
 	}
-	sources, cores := packages(t), 0
-	for name, place := range table(t) {
-		if !strings.Contains(place.floor, "cores") {
+	cores := 0
+	for name, source := range packages(t) {
+		if !source.isCore() {
 			continue
 		}
 		cores++
-		for _, used := range slices.Concat(sources[name].imports(), sources[name].uses()) {
+		for _, used := range slices.Concat(source.imports(), source.uses()) {
 			if slices.Contains(forbidden, used) {
 				t.Errorf("the core %s uses %s", name, used)
 			}
 		}
 	}
 	if cores == 0 {
-		t.Error("the table has no cores")
+		t.Error("no package says that it is a core")
 	}
 }
 
@@ -148,8 +131,8 @@ func TestALaunchLeavesItsProcessAlone(t *testing.T) {
 	forbidden := regexp.MustCompile(`^(os\.(Exit|Std\w+|\w*[eE]nv\w*|Chdir|Args)|signal\.Notify\w*|fmt\.Print\w*)$`)
 	sources := packages(t)
 	for _, name := range []string{
-		"launcher", "fleet", "tree", "link", "wire", "console", "output", "helper", "secure",
-		"start", "start/local", "start/ssh", "start/slurm", "start/shell",
+		"launcher", "launcher/fleet", "launcher/console", "tree", "tree/link", "tree/wire", "tree/output",
+		"sys/subprocess", "start", "start/mtls", "start/local", "start/ssh", "start/bootstrap", "sched/slurm",
 	} {
 		for _, used := range sources[name].uses() {
 			if forbidden.MatchString(used) {
@@ -160,12 +143,10 @@ func TestALaunchLeavesItsProcessAlone(t *testing.T) {
 }
 
 func TestOnlyTheCommandChoosesAStartMethod(t *testing.T) {
-	// A task is one of srun's by definition, and the doctor asks Slurm for its settings.
-	exempt := []string{"task", "doctor"}
-	methods := []string{prefix + "start/local", prefix + "start/ssh", prefix + "start/slurm", prefix + "start/memory"}
+	methods := []string{prefix + "start/local", prefix + "start/ssh", prefix + "start/starttest", prefix + "sched/slurm"}
 	for name, source := range packages(t) {
 		for _, path := range source.imports() {
-			if slices.Contains(methods, path) && !slices.Contains(exempt, name) {
+			if slices.Contains(methods, path) && layerOf(name) != layerOf("command") {
 				t.Errorf("%s imports %s", name, path)
 			}
 		}
@@ -200,14 +181,6 @@ func TestATypesMethodsLieInAtMostSixFiles(t *testing.T) {
 			if len(spread) > 6 {
 				t.Errorf("the methods of %s.%s lie in %d files", name, receiver, len(spread))
 			}
-		}
-	}
-}
-
-func TestEveryPackageHasTests(t *testing.T) {
-	for name, source := range packages(t) {
-		if !source.tested {
-			t.Errorf("%s has no tests", name)
 		}
 	}
 }

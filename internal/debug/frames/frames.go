@@ -1,4 +1,6 @@
 // Package frames reads the raw backtraces that libraries print, and folds a stack to the frames that its user wants.
+//
+// It is a pure core.
 package frames
 
 import (

@@ -1,4 +1,6 @@
 // Package slingshot judges what the nodes of a launch have said of Slingshot. It does no I/O.
+//
+// It is a pure core.
 package slingshot
 
 import (

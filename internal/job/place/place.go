@@ -1,6 +1,8 @@
 // Package place turns a Spec and the nodes' topologies into a Plan. It does no I/O.
 //
 // Placement has three steps: ranks are dealt to nodes, seated on each node's CPUs, and numbered.
+//
+// It is a pure core.
 package place
 
 import (

@@ -1,5 +1,7 @@
 // Package control follows a launch from its start to its exit: the ranks' lives, the first cause of failure and the
 // whole ending. It does no I/O and reads no clock: events go in, with the time, and actions come out.
+//
+// It is a pure core.
 package control
 
 import (

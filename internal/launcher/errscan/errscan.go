@@ -1,5 +1,7 @@
 // Package errscan reads the ranks' stderr for what the closing lines should sum up: errors of Python, Fortran and MPI
 // libraries, and Open MPI's banners, whose repeats it takes out.
+//
+// It is a pure core.
 package errscan
 
 import (

@@ -1,5 +1,7 @@
 // Package nodestate follows each node of a launch from idle to ready or lost, and keeps what its agent has said of it.
 // It does no I/O and reads no clock.
+//
+// It is a pure core.
 package nodestate
 
 import (

@@ -1,4 +1,6 @@
 // Package picture shows a Plan to people and to programs. It does no I/O of its own.
+//
+// It is a pure core.
 package picture
 
 import (

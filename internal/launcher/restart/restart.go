@@ -1,5 +1,7 @@
 // Package restart decides whether a launch that has failed starts again, when, and without which nodes.
 // It does no I/O and reads no clock.
+//
+// It is a pure core.
 package restart
 
 import (

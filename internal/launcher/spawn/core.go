@@ -1,5 +1,7 @@
 // Package spawn keeps the jobs of a launch, and answers what their ranks ask for: spawns, connections and names.
 // It does no I/O and reads no clock: events go in, with the time, and actions come out.
+//
+// It is a pure core.
 package spawn
 
 import (

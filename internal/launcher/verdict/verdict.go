@@ -1,5 +1,7 @@
 // Package verdict words what tutti has to say of a launch: its verdict, its report, its plan and where its ranks are.
 // Values go in, and text comes out.
+//
+// It is a pure core.
 package verdict
 
 import (

@@ -1,5 +1,7 @@
 // Package queue decides which of a pool's jobs get which cores and GPUs, and when.
 // It does no I/O and reads no clock: requests, releases and lost nodes go in, and leases come out.
+//
+// It is a pure core.
 package queue
 
 import (

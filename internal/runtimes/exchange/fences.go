@@ -1,4 +1,6 @@
 // Package exchange holds the state of what ranks share: fences and published names. It does no I/O.
+//
+// It is a pure core.
 package exchange
 
 import (

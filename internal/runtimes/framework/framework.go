@@ -1,4 +1,6 @@
 // Package framework holds what the processes of PyTorch and JAX need to find each other. It does no I/O.
+//
+// It is a pure core.
 package framework
 
 import (

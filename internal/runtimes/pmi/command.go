@@ -1,5 +1,7 @@
 // Package pmi speaks PMI-1 and PMI-2, the protocols with which MPICH and its relatives reach their launcher.
 // It owns no socket: a Reader turns bytes into commands, and a Server turns commands into effects.
+//
+// It is a pure core.
 package pmi
 
 import (

@@ -1,5 +1,7 @@
 // Package echo tells when signals that came by different ways are one. Slurm signals each step of a job by itself, so
 // a launcher and its agents may all hear of one event. It does no I/O and reads no clock.
+//
+// It is a pure core.
 package echo
 
 import (
