@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"tutti/internal/agent"
+	"tutti/internal/command/catch"
+	"tutti/internal/command/methods"
 	"tutti/internal/job"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/signals/stepd"
@@ -55,10 +57,10 @@ func serveAgent(args []string) error {
 	binary := reexec.Self()
 	serving := agent.Options{
 		Table: table, Env: os.Environ(),
-		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0, witnessSkew) },
+		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0, catch.WitnessSkew) },
 		Guests: func(guest wire.Guest, fromSlurm <-chan syscall.Signal) start.Method {
 			settings := job.Settings{KeepDaemons: guest.KeepDaemons}
-			config := startConfig(job.Command{Settings: settings}, table, binary)
+			config := methods.Config(job.Command{Settings: settings}, table, binary)
 			return local.Method{Config: config, StepSignals: fromSlurm}
 		},
 	}
@@ -73,7 +75,7 @@ func serveAgent(args []string) error {
 	if err != nil {
 		return cmp.Or(context.Cause(connecting), err)
 	}
-	serving.Method = func(setup *wire.Setup) start.Method { return agentsMethod(setup, table, binary, secret) }
+	serving.Method = func(setup *wire.Setup) start.Method { return methods.OfAgent(setup, table, binary, secret) }
 	return agent.Serve(conn, serving)
 }
 

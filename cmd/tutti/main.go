@@ -13,13 +13,16 @@ import (
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
 	"tutti/internal/cli/config"
+	"tutti/internal/command/doctor"
+	"tutti/internal/command/launch"
+	"tutti/internal/command/poolcmd"
 	"tutti/internal/command/probe"
 	"tutti/internal/command/slurmtask"
+	"tutti/internal/command/statuscmd"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
 	"tutti/internal/job"
-	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/runtimes/scratch"
@@ -55,7 +58,7 @@ func main() {
 	guard.Release()
 
 	if failure := job.AsFailure(err); failure != nil {
-		say(failure)
+		terminal.Say(failure)
 		code = failure.Status
 	}
 	os.Exit(code)
@@ -65,16 +68,8 @@ func main() {
 func passGate(args []string) {
 	path, name, err := tracer.Gate(args)
 	failure := node.StartFailure(hostaddr.Hostname(), name, path, err)
-	say(failure)
+	terminal.Say(failure)
 	os.Exit(failure.Status)
-}
-
-func say(failure *job.Failure) {
-	lines := failure.Lines()
-	for i, line := range lines {
-		lines[i] = wording.Shorten(line)
-	}
-	fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), lines...))
 }
 
 // guardAgainstCrashes leaves out the roles whose stderr a parent captures.
@@ -108,7 +103,7 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 	case reexec.Probe:
 		return 0, probe.Main(rest)
 	case reexec.Janitor:
-		return 0, runJanitor(rest)
+		return 0, poolcmd.RunJanitor(rest)
 	case reexec.Witness:
 		witness.Testify()
 		return 0, nil
@@ -123,9 +118,9 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 	case reexec.StandIn:
 		return 0, standin.Relay(os.Environ(), os.Stdin, os.Stdout)
 	case reexec.Status:
-		return 0, answerVisitor(rest)
+		return 0, statuscmd.AnswerVisitor(rest)
 	case "status":
-		return 0, showStatus(rest)
+		return 0, statuscmd.Show(rest)
 	}
 
 	dir, err := os.Getwd()
@@ -133,7 +128,7 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 		return 0, job.Errorf("the working directory no longer exists").Advise("cd to one that does")
 	}
 	forgetOuterLaunch()
-	input := cli.Input{Name: os.Args[0], Args: os.Args[1:], Env: withoutFolder(os.Environ()), Dir: dir}
+	input := cli.Input{Name: os.Args[0], Args: os.Args[1:], Env: poolcmd.WithoutFolder(os.Environ()), Dir: dir}
 	input.Files = sync.OnceValues(func() (config.Found, error) { return config.Load(input.Env) })
 
 	if isSingletonsCall(input) {
@@ -150,16 +145,16 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 		input.Args = rest
 		asked, err := cli.ParsePool(input)
 		if err == nil && asked.Mode == cli.Run {
-			return runPool(asked, input)
+			return poolcmd.Run(asked, input)
 		}
 		return obey(asked.Invocation, err, notice)
 	case "doctor":
 		input.Args = rest
-		doctor, err := cli.ParseDoctor(input)
-		if err == nil && doctor.Mode == cli.Run {
-			return runDoctor(doctor)
+		asked, err := cli.ParseDoctor(input)
+		if err == nil && asked.Mode == cli.Run {
+			return doctor.Main(asked)
 		}
-		return obey(doctor.Invocation, err, notice)
+		return obey(asked.Invocation, err, notice)
 	}
 
 	invocation, err := cli.Parse(input)
@@ -192,19 +187,19 @@ func forgetOuterLaunch() {
 func obey(invocation cli.Invocation, err error, notice crash.Notice) (int, error) {
 	switch command := invocation.Command; {
 	case err != nil:
-		reportRefusal(command, err)
-		tellPoolOfRefusal(command, err)
+		launch.ReportRefusal(command, err)
+		launch.TellPoolOfRefusal(command, err)
 	case invocation.Mode == cli.Help:
 		text, _ := cli.HelpText(os.Args[0], invocation.Topic) // the word after --help may be a program
 		_, err = fmt.Print(text)
 	case invocation.Mode == cli.Version:
 		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
-	case isPooled(command):
-		return launchStatus(runInPool(command, nil))
+	case launch.IsPooled(command):
+		return launch.Status(launch.RunInPool(command, nil))
 	case slurmtask.Is(command):
-		return runTask(command, notice)
+		return launch.RunTask(command, notice)
 	default:
-		return launchStatus(runLauncher(command, nil))
+		return launch.Status(launch.Run(command, nil))
 	}
 	return 0, err
 }

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/cli"
+	"tutti/internal/command/launch"
+	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/standin"
 	"tutti/internal/sys/reexec"
@@ -49,18 +51,18 @@ func serveSingleton(input cli.Input) (int, error) {
 	command, err := standInCommand(input, caller.Name())
 	switch {
 	case err != nil:
-	case isPooled(command):
-		failure, err = runInPool(command, caller.Reply)
+	case launch.IsPooled(command):
+		failure, err = launch.RunInPool(command, caller.Reply)
 	default:
-		failure, err = runLauncher(command, caller.Reply)
+		failure, err = launch.Run(command, caller.Reply)
 	}
 
 	if err != nil {
 		failure = job.AsFailure(err)
-		say(failure)
+		terminal.Say(failure)
 	}
 	caller.Finish(failure, command.Grace)
-	return launchStatus(failure, nil)
+	return launch.Status(failure, nil)
 }
 
 // closeInherited drops the program's files and sockets. Held here, a pipe of the program's would never end.

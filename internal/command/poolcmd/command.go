@@ -1,4 +1,4 @@
-package main
+package poolcmd
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
+	"tutti/internal/command/catch"
+	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/job/wording"
@@ -38,7 +40,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 	}
 
 	// A terminal, kill with a process group and some of Slurm's trackers signal the command by themselves.
-	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp(), taskSkew)
+	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp(), catch.TaskSkew)
 	defer beside.Dismiss()
 
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
@@ -67,7 +69,7 @@ func statusOf(name string, outcome syscall.WaitStatus) int {
 		return outcome.ExitStatus()
 	}
 	if outcome.Signal() != syscall.SIGPIPE {
-		say(job.Errorf("the pool's command, %s, %s", wording.Show(name), job.Fate(outcome)))
+		terminal.Say(job.Errorf("the pool's command, %s, %s", wording.Show(name), job.Fate(outcome)))
 	}
 	return job.StatusSignal + int(outcome.Signal())
 }

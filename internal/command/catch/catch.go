@@ -1,4 +1,5 @@
-package main
+// Package catch catches the signals that come to this process, and notes by which way each has come.
+package catch
 
 import (
 	"context"
@@ -21,36 +22,36 @@ import (
 )
 
 const (
-	// witnessSkew is how long a signal is kept back, to see whether a witness gets it too.
-	witnessSkew = 100 * time.Millisecond
-	// taskSkew is that time for the witness of srun's tasks or of a pool, which runs among busy ranks.
-	taskSkew = 250 * time.Millisecond
+	// WitnessSkew is how long a signal is kept back, to see whether a witness gets it too.
+	WitnessSkew = 100 * time.Millisecond
+	// TaskSkew is that time for the witness of srun's tasks or of a pool, which runs among busy ranks.
+	TaskSkew = 250 * time.Millisecond
 )
 
-// signalSources are the ways by which signals come to a launcher.
-type signalSources struct {
-	caught <-chan os.Signal
-	// fromSlurm is nil outside Slurm.
-	fromSlurm <-chan sigaction.Arrival
-	// fromPool is nil outside one.
-	fromPool <-chan wire.Notice
+// Sources are the ways by which signals come to a launcher.
+type Sources struct {
+	Caught <-chan os.Signal
+	// FromSlurm is nil outside Slurm.
+	FromSlurm <-chan sigaction.Arrival
+	// FromPool is nil outside one.
+	FromPool <-chan wire.Notice
 	// inGroup gets the signals that go to the process group in which some ranks are.
 	inGroup *witness.Witness
-	release func()
+	Release func()
 }
 
-func listenAsLauncher(command job.Command, inGroup *witness.Witness) (signalSources, error) {
+func AsLauncher(command job.Command, inGroup *witness.Witness) (Sources, error) {
 	further := command.Signals.ForwardOnly
 	if command.Settings.Debug.Hold {
 		further = append(slices.Clip(further), syscall.SIGCONT)
 	}
 	caught, release := terminal.Listen(further...)
-	fromSlurm, err := tapSlurm(command.Spec.Env)
-	return signalSources{caught: caught, fromSlurm: fromSlurm, inGroup: inGroup, release: release}, err
+	fromSlurm, err := TapSlurm(command.Spec.Env)
+	return Sources{Caught: caught, FromSlurm: fromSlurm, inGroup: inGroup, Release: release}, err
 }
 
-// tapSlurm gives nil outside Slurm.
-func tapSlurm(env job.Env) (<-chan sigaction.Arrival, error) {
+// TapSlurm gives nil outside Slurm.
+func TapSlurm(env job.Env) (<-chan sigaction.Arrival, error) {
 	if !env.Has("SLURM_JOB_ID") {
 		return nil, nil
 	}
@@ -61,7 +62,7 @@ func tapSlurm(env job.Env) (<-chan sigaction.Arrival, error) {
 	return tap.Signals, nil
 }
 
-func (e signalSources) relay(ctx context.Context, to chan<- launcher.Signal) {
+func (e Sources) Relay(ctx context.Context, to chan<- launcher.Signal) {
 	send := func(s launcher.Signal) {
 		select {
 		case to <- s:
@@ -70,11 +71,11 @@ func (e signalSources) relay(ctx context.Context, to chan<- launcher.Signal) {
 	}
 	for {
 		select {
-		case arrival := <-e.fromSlurm:
+		case arrival := <-e.FromSlurm:
 			send(launcher.Signal{Number: arrival.Signal, At: arrival.At, FromSlurm: true})
-		case notice := <-e.fromPool:
+		case notice := <-e.FromPool:
 			send(launcher.Signal{Number: notice.Signal, FromSlurm: notice.FromSlurm})
-		case received := <-e.caught:
+		case received := <-e.Caught:
 			e.pass(ctx, sigaction.Arrival{Signal: received.(syscall.Signal), At: time.Now()}, send)
 		case <-ctx.Done():
 			return
@@ -82,7 +83,7 @@ func (e signalSources) relay(ctx context.Context, to chan<- launcher.Signal) {
 	}
 }
 
-func (e signalSources) pass(ctx context.Context, arrival sigaction.Arrival, send func(launcher.Signal)) {
+func (e Sources) pass(ctx context.Context, arrival sigaction.Arrival, send func(launcher.Signal)) {
 	fromTerminal := e.inGroup.Saw(arrival)
 	if arrival.Signal != syscall.SIGTSTP && arrival.Signal != syscall.SIGTTIN {
 		send(launcher.Signal{Number: arrival.Signal, At: arrival.At, FromTerminal: fromTerminal})
@@ -100,23 +101,23 @@ func (e signalSources) pass(ctx context.Context, arrival sigaction.Arrival, send
 	}
 }
 
-// taskEars are those of a task of srun, which may be the launcher too.
-type taskEars struct {
-	signalSources
-	// forAgent brings Slurm's signals, if this is the first task of its node.
-	forAgent <-chan wire.Signal
-	// uninterrupted ends at any ending signal.
-	uninterrupted context.Context
+// TaskSources are those of a task of srun, which may be the launcher too.
+type TaskSources struct {
+	Sources
+	// ForAgent brings Slurm's signals, if this is the first task of its node.
+	ForAgent <-chan wire.Signal
+	// Uninterrupted ends at any ending signal.
+	Uninterrupted context.Context
 }
 
-func listenAsTask(ctx context.Context, command job.Command, config start.Config) (taskEars, error) {
-	e, err := listenAsLauncher(command, new(witness.Witness))
+func AsTask(ctx context.Context, command job.Command, config start.Config) (TaskSources, error) {
+	e, err := AsLauncher(command, new(witness.Witness))
 	if err != nil {
-		return taskEars{}, err
+		return TaskSources{}, err
 	}
 	first := slurmtask.IsFirst(command.Spec.Env)
 	if first {
-		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), taskSkew)
+		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), TaskSkew)
 	}
 
 	ctx, interrupt := context.WithCancelCause(ctx)
@@ -131,13 +132,13 @@ func listenAsTask(ctx context.Context, command job.Command, config start.Config)
 				offer(forAgent, wire.Signal{Signal: arrival.Signal, FromTerminal: e.inGroup.Saw(arrival)})
 			}
 		}
-	}(e.fromSlurm)
+	}(e.FromSlurm)
 
-	tasks := taskEars{signalSources: e, forAgent: forAgent, uninterrupted: ctx}
-	tasks.fromSlurm = forLauncher
-	tasks.release = func() {
+	tasks := TaskSources{Sources: e, ForAgent: forAgent, Uninterrupted: ctx}
+	tasks.FromSlurm = forLauncher
+	tasks.Release = func() {
 		e.inGroup.Dismiss()
-		e.release()
+		e.Release()
 	}
 	return tasks, nil
 }
@@ -150,7 +151,7 @@ func offer[T wire.Signal | launcher.Signal | sigaction.Arrival](to chan<- T, val
 	}
 }
 
-func catchEnding() chan os.Signal {
+func Ending() chan os.Signal {
 	caught := make(chan os.Signal, 1)
 	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
@@ -159,8 +160,8 @@ func catchEnding() chan os.Signal {
 	return caught
 }
 
-// stopCatching returns the failure of any signal that has been caught and not taken.
-func stopCatching(caught chan os.Signal) error {
+// Stop returns the failure of any signal that has been caught and not taken.
+func Stop(caught chan os.Signal) error {
 	signal.Stop(caught)
 	select {
 	case received := <-caught:
@@ -170,10 +171,10 @@ func stopCatching(caught chan os.Signal) error {
 	}
 }
 
-// untilSignalled returns a context whose cause is the failure of being interrupted.
-func untilSignalled() (context.Context, func()) {
+// UntilSignalled returns a context whose cause is the failure of being interrupted.
+func UntilSignalled() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	caught := catchEnding()
+	caught := Ending()
 	go func() {
 		select {
 		case received := <-caught:
@@ -182,4 +183,17 @@ func untilSignalled() (context.Context, func()) {
 		}
 	}()
 	return ctx, func() { signal.Stop(caught) }
+}
+
+func RelayInPool(ctx context.Context, from Sources, to chan<- launcher.Signal) {
+	for {
+		select {
+		case arrival := <-from.FromSlurm:
+			offer(to, launcher.Signal{Number: arrival.Signal, At: arrival.At, FromSlurm: true})
+		case received := <-from.Caught:
+			offer(to, launcher.Signal{Number: received.(syscall.Signal), At: time.Now()})
+		case <-ctx.Done():
+			return
+		}
+	}
 }

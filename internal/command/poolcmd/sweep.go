@@ -1,4 +1,4 @@
-package main
+package poolcmd
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/command/jobfile"
+	"tutti/internal/command/launch"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
@@ -58,11 +59,11 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 			}
 			command.Settings.Limits = limits
 			command.Settings.Retried = asked.Retries > 0
-			return submit(ctx, p.Address(), command)
+			return launch.Submit(ctx, p.Address(), command)
 		}
 		options.ReportRefusal = func(line string, refusal *job.Failure) {
 			command, _ := cli.ParseLine(input, line) // even a refused line names its report
-			_ = withReport(command, launcher.Result{Failure: refusal})
+			_ = launch.WithReport(command, launcher.Result{Failure: refusal})
 		}
 		return jobfile.Run(options).Status(), nil
 	}
@@ -87,7 +88,7 @@ func readJobs(asked cli.Pool, input cli.Input) ([]jobfile.Line, error) {
 	for line := range cli.Lines(text) {
 		command, err := cli.ParseLine(input, line.Text)
 		if err == nil {
-			err = checkReportPath(command.Report)
+			err = launch.CheckReportPath(command.Report)
 		}
 		if err != nil {
 			return nil, inLine(line.Number, err)

@@ -1,4 +1,4 @@
-package main
+package poolcmd
 
 import (
 	"cmp"
@@ -70,8 +70,8 @@ func (f *folder) onPath(env job.Env) job.Env {
 	return env.With(job.Env{"PATH=" + f.Path + ":" + cmp.Or(env.Get("PATH"), proc.DefaultPath), folderVariable + "=" + f.Path})
 }
 
-// withoutFolder is for ranks. On their nodes the folder does not exist, and another user could make it.
-func withoutFolder(env job.Env) job.Env {
+// WithoutFolder is for ranks. On their nodes the folder does not exist, and another user could make it.
+func WithoutFolder(env job.Env) job.Env {
 	dir, set := env.Lookup(folderVariable)
 	if !set {
 		return env
@@ -87,8 +87,8 @@ func (f *folder) remove() {
 	_ = f.lifeline.Close()
 }
 
-// runJanitor waits for the pool to die.
-func runJanitor(args []string) error {
+// RunJanitor waits for the pool to die.
+func RunJanitor(args []string) error {
 	if len(args) != 1 {
 		return errors.New("only tutti itself starts a janitor")
 	}

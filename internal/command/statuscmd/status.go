@@ -1,4 +1,5 @@
-package main
+// Package statuscmd is `tutti status`: it asks running launches and pools, and prints their answers.
+package statuscmd
 
 import (
 	"context"
@@ -8,13 +9,13 @@ import (
 	"strings"
 
 	"tutti/internal/cli"
+	"tutti/internal/command/catch"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
-	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
@@ -24,17 +25,15 @@ type statusReport struct {
 	Jobs []diagnosis.Overview `json:"jobs"`
 }
 
-func ownOrigin(env job.Env) diagnosis.Origin {
-	return diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), SlurmJob: env.Get("SLURM_JOB_ID")}
-}
-
-func showStatus(args []string) error {
+func Show(args []string) error {
 	asked, err := cli.ParseStatus(args)
 	if err != nil {
 		return err
 	}
 	if asked.Help {
-		return showHelp("status")
+		text, _ := cli.HelpText(os.Args[0], "status")
+		_, err = fmt.Print(text)
+		return err
 	}
 
 	answers, err := status.Ask(asked.Question)
@@ -62,7 +61,7 @@ func showStatus(args []string) error {
 // askInSlurmJob goes from node to node, until one knows of a launch. A batch script's launchers are on the first.
 func askInSlurmJob(asked cli.Status) ([]diagnosis.Overview, error) {
 	const maxNodes = 16
-	ctx, release := untilSignalled()
+	ctx, release := catch.UntilSignalled()
 	defer release()
 	config := start.Config{Processes: proc.Alone{}, Binary: reexec.Self(), Env: os.Environ()}
 	id, hosts, err := slurm.FindJob(ctx, config, asked.ID)
@@ -98,8 +97,8 @@ func visit(ctx context.Context, config start.Config, id, host, question string) 
 	return report.Jobs, nil
 }
 
-// answerVisitor is the far end of visit.
-func answerVisitor(args []string) error {
+// AnswerVisitor is the far end of visit.
+func AnswerVisitor(args []string) error {
 	var question diagnosis.Question
 	err := json.Unmarshal([]byte(strings.Join(args, "")), &question)
 	if err != nil {

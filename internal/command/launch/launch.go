@@ -1,4 +1,5 @@
-package main
+// Package launch runs one launch as this process's command: by itself, in a pool, or as a task of srun.
+package launch
 
 import (
 	"cmp"
@@ -7,9 +8,8 @@ import (
 	"os"
 	"slices"
 
-	"tutti/internal/cli"
-	"tutti/internal/command/doctor"
-	"tutti/internal/command/slurmtask"
+	"tutti/internal/command/catch"
+	"tutti/internal/command/methods"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
@@ -20,24 +20,23 @@ import (
 	"tutti/internal/sched/alloc"
 	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
-	"tutti/internal/start"
-	"tutti/internal/sys/crash"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/tree/input"
 	"tutti/internal/tree/wire"
 )
 
-// runLauncher returns a failure that has been explained, or an error that has not. firstStdout may be nil.
-func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
-	err := checkReportPath(command.Report)
+// Run returns a failure that has been explained, or an error that has not. firstStdout may be nil.
+func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
+	err := CheckReportPath(command.Report)
 	if err != nil {
 		return nil, err
 	}
-	early := catchEnding()
+	early := catch.Ending()
 	cluster, err := findCluster(command)
 	if err != nil {
-		reportRefusal(command, err)
+		ReportRefusal(command, err)
 		return nil, err
 	}
 
@@ -47,9 +46,9 @@ func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, e
 	if err != nil {
 		return nil, err
 	}
-	command.Settings.Limits, err = limitsToSend(cluster, table)
+	command.Settings.Limits, err = methods.LimitsToSend(cluster, table)
 	if err != nil {
-		reportRefusal(command, err)
+		ReportRefusal(command, err)
 		return nil, err
 	}
 	if command.Settings.MaxRestarts > 0 {
@@ -58,14 +57,14 @@ func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, e
 		defer handBack()
 	}
 
-	config := startConfig(command, table, reexec.Self())
-	options := launcher.Options{Cluster: cluster, Method: launchersMethod(cluster, config, table)}
+	config := methods.Config(command, table, reexec.Self())
+	options := launcher.Options{Cluster: cluster, Method: methods.OfLauncher(cluster, config, table)}
 	if direct := cluster.WithoutSteps(); direct != nil {
-		options.Stepless = &launcher.Fallback{Cluster: direct, Method: launchersMethod(direct, config, table)}
+		options.Stepless = &launcher.Fallback{Cluster: direct, Method: methods.OfLauncher(direct, config, table)}
 	}
 	options.Withdrawn = func(ctx context.Context) []string { return cluster.Withdrawn(ctx, config.Processes, config.Env) }
 	if !command.Settings.Machine.Given() {
-		options.Ledger = neighbours.Open(ledgerScope(command.Spec.Env))
+		options.Ledger = neighbours.Open(LedgerScope(command.Spec.Env))
 		defer options.Ledger.Close()
 	}
 
@@ -73,41 +72,41 @@ func runLauncher(command job.Command, firstStdout func([]byte)) (*job.Failure, e
 	options.Terminal.Group = terminal.Group()
 	inGroup := new(witness.Witness)
 	if options.Terminal.Group != 0 {
-		inGroup = witness.Call(config.Processes, config.Binary, options.Terminal.Group, witnessSkew)
+		inGroup = witness.Call(config.Processes, config.Binary, options.Terminal.Group, catch.WitnessSkew)
 	}
 	defer inGroup.Dismiss()
 
-	signalSources, err := listenAsLauncher(command, inGroup)
+	sources, err := catch.AsLauncher(command, inGroup)
 	if err != nil {
 		return nil, err
 	}
-	defer signalSources.release()
-	err = stopCatching(early)
+	defer sources.Release()
+	err = catch.Stop(early)
 	if err != nil {
-		reportRefusal(command, err)
+		ReportRefusal(command, err)
 		return nil, err
 	}
-	options.Scheduled = cluster.Allocation != nil || signalSources.fromSlurm != nil
+	options.Scheduled = cluster.Allocation != nil || sources.FromSlurm != nil
 
 	options.FirstStdout = firstStdout
-	return launch(command, options, signalSources), nil
+	return launch(command, options, sources), nil
 }
 
-// launchStatus takes the results of a launch.
-func launchStatus(failure *job.Failure, err error) (int, error) {
+// Status takes the results of a launch.
+func Status(failure *job.Failure, err error) (int, error) {
 	return launcher.Result{Failure: failure}.Status(), err
 }
 
 // findCluster does not wait for a slow scheduler after a signal, or beyond the time limit.
 func findCluster(command job.Command) (*alloc.Cluster, error) {
-	ctx, release := untilSignalled()
+	ctx, release := catch.UntilSignalled()
 	defer release()
 	if command.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, command.Timeout, job.TimeLimit(command.Timeout))
 		defer cancel()
 	}
-	return alloc.FindCluster(ctx, command, narrated(command, proc.Alone{}))
+	return alloc.FindCluster(ctx, command, methods.Narrated(command, proc.Alone{}))
 }
 
 func sizeOf(stream *os.File) *wire.WindowSize {
@@ -118,8 +117,8 @@ func sizeOf(stream *os.File) *wire.WindowSize {
 	return &wire.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
 }
 
-// ledgerScope keeps apart the launches of different allocations, which have different slots even on one node.
-func ledgerScope(env job.Env) string {
+// LedgerScope keeps apart the launches of different allocations, which have different slots even on one node.
+func LedgerScope(env job.Env) string {
 	jobs := env.Only(job.Names("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID", "FLUX_ENCLOSING_ID"))
 	if len(jobs) == 0 {
 		return scratch.System().Temp
@@ -136,18 +135,18 @@ func streamFiles(env job.Env) *job.StreamFiles {
 }
 
 // launch ties a launch to this process, and returns its first failure, which has been explained.
-func launch(command job.Command, options launcher.Options, signalSources signalSources) *job.Failure {
+func launch(command job.Command, options launcher.Options, sources catch.Sources) *job.Failure {
 	options.Stdin = os.Stdin
 	options.Stdout, options.Stderr = terminal.Stream{File: os.Stdout}, terminal.Stream{File: os.Stderr}
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
 	options.Terminal.Width = terminal.Width
 	options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
-	options.Origin, options.StreamFiles = ownOrigin(command.Spec.Env), streamFiles(command.Spec.Env)
+	options.Origin, options.StreamFiles = OwnOrigin(command.Spec.Env), streamFiles(command.Spec.Env)
 
 	running, ended := context.WithCancel(context.Background())
 	signals, questions := make(chan launcher.Signal), make(chan launcher.Question)
 	options.Signals, options.Questions = signals, questions
-	go signalSources.relay(running, signals)
+	go sources.Relay(running, signals)
 	stopAnswering := status.Serve(func(ctx context.Context, question diagnosis.Question) *diagnosis.Overview {
 		if !question.Concerns(options.Origin) {
 			return nil
@@ -158,18 +157,18 @@ func launch(command job.Command, options launcher.Options, signalSources signalS
 	result := launcher.Run(context.Background(), command, options)
 	ended()
 	stopAnswering()
-	return withReport(command, result)
+	return WithReport(command, result)
 }
 
-// withReport writes the report, if one was asked for, and returns the first failure.
-func withReport(command job.Command, result launcher.Result) *job.Failure {
+// WithReport writes the report, if one was asked for, and returns the first failure.
+func WithReport(command job.Command, result launcher.Result) *job.Failure {
 	if command.Report == "" {
 		return result.Failure
 	}
 	err := writeUntilSignalled(command.Report, result.Report(command))
 	if err != nil {
 		failure := reportError(command.Report, err)
-		say(failure)
+		terminal.Say(failure)
 		return cmp.Or(result.Failure, failure)
 	}
 	return result.Failure
@@ -190,51 +189,6 @@ func ask(ctx context.Context, questions chan<- launcher.Question, question diagn
 	}
 }
 
-func runTask(command job.Command, notice crash.Notice) (int, error) {
-	table, err := proc.NewTable()
-	if err != nil {
-		return 0, err
-	}
-	ctx, release := untilSignalled()
-	defer release()
-
-	config := startConfig(command, table, reexec.Self())
-	signalSources, err := listenAsTask(ctx, command, config)
-	if err != nil {
-		return 0, err
-	}
-	defer signalSources.release()
-
-	lead := func(command job.Command, cluster *alloc.Cluster, method start.Method) *job.Failure {
-		return launch(command, launcher.Options{Cluster: cluster, Method: method}, signalSources.signalSources)
-	}
-	return slurmtask.Run(signalSources.uninterrupted, command, slurmtask.Options{
-		Start: config, Table: table, Crash: notice, Signals: signalSources.forAgent, Launch: lead, Say: say,
-	}), nil
-}
-
-func runDoctor(asked cli.Doctor) (int, error) {
-	table, err := proc.NewTable()
-	if err != nil {
-		return 0, err
-	}
-	ctx, release := untilSignalled()
-	defer release()
-
-	config := startConfig(asked.Command, table, reexec.Self())
-	options := doctor.Options{
-		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,
-		Processes: config.Processes, Binary: config.Binary, Stdout: os.Stdout,
-	}
-	options.Cluster, options.Unfit = alloc.FindCluster(ctx, asked.Command, table)
-	if options.Unfit == nil {
-		options.Command.Settings.Limits, options.Unfit = limitsToSend(options.Cluster, table)
-	}
-	if options.Unfit == nil {
-		config.Settings = options.Command.Settings
-		options.Method = launchersMethod(options.Cluster, config, table)
-	}
-
-	options.Versions = doctor.Versions(ctx, cli.Release, config.Processes, config.Env)
-	return doctor.Run(ctx, options)
+func OwnOrigin(env job.Env) diagnosis.Origin {
+	return diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), SlurmJob: env.Get("SLURM_JOB_ID")}
 }

@@ -1,4 +1,5 @@
-package main
+// Package methods chooses how a launcher, a pool or an agent starts the agents below it.
+package methods
 
 import (
 	"context"
@@ -22,29 +23,29 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-func startConfig(command job.Command, processes *proc.Table, binary *reexec.Binary) start.Config {
+func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) start.Config {
 	return start.Config{
-		Processes: narrated(command, processes), Binary: binary, Remote: command.Remote, Settings: command.Settings,
+		Processes: Narrated(command, processes), Binary: binary, Remote: command.Remote, Settings: command.Settings,
 		Env: command.Spec.Env, Dir: command.Spec.Dir, OwnEnv: os.Environ(),
 	}
 }
 
-// limitsToSend gives nil where the agents get the launcher's limits by themselves: as its children, or from srun.
-func limitsToSend(cluster *alloc.Cluster, table *proc.Table) (*job.Limits, error) {
+// LimitsToSend gives nil where the agents get the launcher's limits by themselves: as its children, or from srun.
+func LimitsToSend(cluster *alloc.Cluster, table *proc.Table) (*job.Limits, error) {
 	if cluster.Method != job.SSH {
 		return nil, nil
 	}
 	return subprocess.InheritedLimits(context.Background(), table)
 }
 
-// launchersMethod makes this process the keeper of its own node's agent.
-func launchersMethod(cluster *alloc.Cluster, config start.Config, table *proc.Table) start.Method {
+// OfLauncher makes this process the keeper of its own node's agent.
+func OfLauncher(cluster *alloc.Cluster, config start.Config, table *proc.Table) start.Method {
 	stderr := terminal.Stream{File: os.Stderr}
-	return methodFor(cluster, local.Method{Config: config, Table: table, Stdin: os.Stdin, Stderr: stderr})
+	return For(cluster, local.Method{Config: config, Table: table, Stdin: os.Stdin, Stderr: stderr})
 }
 
-// methodFor returns the one that a cluster calls for. direct is that for this machine.
-func methodFor(cluster *alloc.Cluster, direct local.Method) start.Method {
+// For returns the one that a cluster calls for. direct is that for this machine.
+func For(cluster *alloc.Cluster, direct local.Method) start.Method {
 	config := direct.Config
 	var method start.Method = direct
 	switch {
@@ -62,10 +63,10 @@ func methodFor(cluster *alloc.Cluster, direct local.Method) start.Method {
 	return method
 }
 
-// agentsMethod returns the one with which an agent reaches those below it. secret is set if it was dialled itself.
-func agentsMethod(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, secret *mtls.Secret) start.Method {
+// OfAgent returns the one with which an agent reaches those below it. secret is set if it was dialled itself.
+func OfAgent(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, secret *mtls.Secret) start.Method {
 	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, Spec: setup.Spec}
-	config := startConfig(command, table, binary)
+	config := Config(command, table, binary)
 	config.Inner = true
 	if setup.Traits.OfStep() {
 		return slurm.Dialer{Config: config, Secret: secret}
@@ -76,7 +77,7 @@ func agentsMethod(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, s
 // narrator shows each command before it starts it.
 type narrator struct{ proc.Starter }
 
-func narrated(command job.Command, starter proc.Starter) proc.Starter {
+func Narrated(command job.Command, starter proc.Starter) proc.Starter {
 	if command.Verbose {
 		return narrator{starter}
 	}

@@ -1,4 +1,4 @@
-package main
+package launch
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/command/catch"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
@@ -30,8 +31,8 @@ func reportError(path string, err error) *job.Failure {
 	return job.Errorf("--report: cannot write %s: %v", wording.Show(path), err).Advise("%s", advice)
 }
 
-// checkReportPath finds out before the job what would otherwise lose its report.
-func checkReportPath(path string) error {
+// CheckReportPath finds out before the job what would otherwise lose its report.
+func CheckReportPath(path string) error {
 	if path == "" {
 		return nil
 	}
@@ -72,7 +73,7 @@ func appendTo(destination trust.Destination, text []byte) error {
 
 // writeUntilSignalled is for a pipe that nobody reads, or a file system that hangs.
 func writeUntilSignalled(path string, text []byte) error {
-	ctx, release := untilSignalled()
+	ctx, release := catch.UntilSignalled()
 	defer release()
 	written := make(chan error, 1)
 	go func() { written <- writeReport(path, text) }() // if it is left, it ends with the process
@@ -90,8 +91,8 @@ func writeUntilSignalled(path string, text []byte) error {
 	}
 }
 
-// reportRefusal writes the report, if one was asked for, of a launch that never began.
-func reportRefusal(command job.Command, err error) {
+// ReportRefusal writes the report, if one was asked for, of a launch that never began.
+func ReportRefusal(command job.Command, err error) {
 	if command.Report != "" {
 		outcome := verdict.Outcome{Failure: job.AsFailure(err)}
 		_ = writeReport(command.Report, outcome.Report(command)) // the refusal is the error to show

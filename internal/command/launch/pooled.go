@@ -1,4 +1,4 @@
-package main
+package launch
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tutti/internal/command/catch"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/leasing"
@@ -24,8 +25,8 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-// submission is a launch in a pool.
-type submission struct {
+// Submission is a launch in a pool.
+type Submission struct {
 	command job.Command
 	client  *client.Client
 	// options are set once it may run.
@@ -35,10 +36,10 @@ type submission struct {
 	result launcher.Result
 }
 
-func submit(ctx context.Context, address string, command job.Command) (*submission, error) {
+func Submit(ctx context.Context, address string, command job.Command) (*Submission, error) {
 	if command.Settings.Machine.Given() && !command.Spec.Env.Has("TUTTI_TOPOLOGY") {
 		refusal := job.Errorf("a job in a pool cannot have its own --topology").Advise("give it to tutti pool")
-		tellPoolOfRefusal(command, refusal)
+		TellPoolOfRefusal(command, refusal)
 		return nil, refusal
 	}
 	guest := wire.Guest{
@@ -52,11 +53,11 @@ func submit(ctx context.Context, address string, command job.Command) (*submissi
 	if err != nil {
 		return nil, err
 	}
-	return &submission{command: command, client: client}, nil
+	return &Submission{command: command, client: client}, nil
 }
 
 // Await waits for the job's turn.
-func (s *submission) Await(ctx context.Context) error {
+func (s *Submission) Await(ctx context.Context) error {
 	lease, err := s.client.Await(ctx)
 	var hosts []string
 	if err == nil {
@@ -80,8 +81,8 @@ func (s *submission) Await(ctx context.Context) error {
 }
 
 // Run is for a line of a file of jobs, which has no stdin.
-func (s *submission) Run(stdout, stderr io.Writer, signals <-chan launcher.Signal) (*job.Failure, []string) {
-	s.command.Stdin, s.options.Origin = job.NoRank, ownOrigin(s.command.Spec.Env)
+func (s *Submission) Run(stdout, stderr io.Writer, signals <-chan launcher.Signal) (*job.Failure, []string) {
+	s.command.Stdin, s.options.Origin = job.NoRank, OwnOrigin(s.command.Spec.Env)
 	s.options.Stdout, s.options.Stderr, s.options.Signals = stdout, stderr, signals
 	s.options.StreamFiles = streamFiles(s.command.Spec.Env)
 	s.result = launcher.Run(context.Background(), s.command, s.options)
@@ -96,30 +97,30 @@ func (s *submission) Run(stdout, stderr io.Writer, signals <-chan launcher.Signa
 }
 
 // Report takes the failure that Run has returned, or a later one.
-func (s *submission) Report(failure *job.Failure) *job.Failure {
+func (s *Submission) Report(failure *job.Failure) *job.Failure {
 	s.result.Failure = failure
 	s.result.Attempts[len(s.result.Attempts)-1].Failure = failure
-	return withReport(s.command, s.result)
+	return WithReport(s.command, s.result)
 }
 
 // Leave gives back the job's place in the queue, or its cores.
-func (s *submission) Leave() { s.client.Leave() }
+func (s *Submission) Leave() { s.client.Leave() }
 
-// isPooled is false for a dry run on a described machine, which contacts nobody.
-func isPooled(command job.Command) bool {
+// IsPooled is false for a dry run on a described machine, which contacts nobody.
+func IsPooled(command job.Command) bool {
 	described := command.DryRun && command.Settings.Machine.Given()
 	return command.Spec.Env.Get(leasing.PoolVariable) != "" && !described
 }
 
-// runInPool is runLauncher inside a pool. The pool is told the status, in case its command does not wait for it.
-func runInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
-	err := checkReportPath(command.Report)
+// RunInPool is Run inside a pool. The pool is told the status, in case its command does not wait for it.
+func RunInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
+	err := CheckReportPath(command.Report)
 	if err != nil {
-		tellPoolOfRefusal(command, err)
+		TellPoolOfRefusal(command, err)
 		return nil, err
 	}
 
-	ctx, release := untilSignalled()
+	ctx, release := catch.UntilSignalled()
 	s, err := queue(ctx, command.Spec.Env.Get(leasing.PoolVariable), command)
 	if err == nil {
 		defer s.Leave()
@@ -136,7 +137,7 @@ func runInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 		}
 		failure, err = s.launchAsCommand()
 	} else {
-		reportRefusal(command, err)
+		ReportRefusal(command, err)
 	}
 	status := launcher.Result{Failure: cmp.Or(failure, job.AsFailure(err))}.Status()
 	if s != nil {
@@ -145,28 +146,28 @@ func runInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 	return failure, err
 }
 
-func queue(ctx context.Context, address string, command job.Command) (s *submission, err error) {
+func queue(ctx context.Context, address string, command job.Command) (s *Submission, err error) {
 	command.Settings.Limits, err = subprocess.InheritedLimits(ctx, proc.Alone{})
 	if err != nil {
-		tellPoolOfRefusal(command, err)
+		TellPoolOfRefusal(command, err)
 		return nil, err
 	}
-	return submit(ctx, address, command)
+	return Submit(ctx, address, command)
 }
 
 // launchAsCommand ties the launch to this process. Its failure has been explained, and its error has not.
-func (s *submission) launchAsCommand() (*job.Failure, error) {
-	signalSources, err := listenAsLauncher(s.command, new(witness.Witness))
+func (s *Submission) launchAsCommand() (*job.Failure, error) {
+	sources, err := catch.AsLauncher(s.command, new(witness.Witness))
 	if err != nil {
 		return nil, err
 	}
-	defer signalSources.release()
-	signalSources.fromPool = s.client.Signals()
-	return launch(s.command, s.options, signalSources), nil
+	defer sources.Release()
+	sources.FromPool = s.client.Signals()
+	return launch(s.command, s.options, sources), nil
 }
 
-// tellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.
-func tellPoolOfRefusal(command job.Command, refusal error) {
+// TellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.
+func TellPoolOfRefusal(command job.Command, refusal error) {
 	address := command.Spec.Env.Get(leasing.PoolVariable)
 	if address == "" {
 		return

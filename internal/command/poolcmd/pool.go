@@ -1,4 +1,5 @@
-package main
+// Package poolcmd is `tutti pool`: it opens a pool for a command or a file of jobs.
+package poolcmd
 
 import (
 	"context"
@@ -6,9 +7,11 @@ import (
 	"io"
 	"os"
 	"syscall"
-	"time"
 
 	"tutti/internal/cli"
+	"tutti/internal/command/catch"
+	"tutti/internal/command/launch"
+	"tutti/internal/command/methods"
 	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/diagnosis"
@@ -25,7 +28,7 @@ import (
 	"tutti/internal/sys/reexec"
 )
 
-func runPool(asked cli.Pool, input cli.Input) (int, error) {
+func Run(asked cli.Pool, input cli.Input) (int, error) {
 	if input.Env.Get(leasing.PoolVariable) != "" {
 		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", leasing.PoolVariable)
 	}
@@ -55,7 +58,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	defer release()
 	var others *neighbours.Ledger
 	if !command.Settings.Machine.Given() {
-		others = neighbours.Open(ledgerScope(command.Spec.Env))
+		others = neighbours.Open(launch.LedgerScope(command.Spec.Env))
 		defer others.Close()
 	}
 
@@ -64,7 +67,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 		return 0, err
 	}
 	stopAnswering := status.Serve(func(context.Context, diagnosis.Question) *diagnosis.Overview {
-		origin := ownOrigin(command.Spec.Env)
+		origin := launch.OwnOrigin(command.Spec.Env)
 		overview := diagnosis.NewOverview(origin, "running", fmt.Sprintf("pool %d: %s", origin.PID, p.Status()))
 		overview.Kind = "pool"
 		return overview
@@ -74,15 +77,15 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	running, ended := context.WithCancel(context.Background())
 	defer ended()
 	heard, code := make(chan launcher.Signal, cap(caught)), 0
-	fromSlurm, err := tapSlurm(command.Spec.Env)
+	fromSlurm, err := catch.TapSlurm(command.Spec.Env)
 	if err == nil {
-		go relayInPool(running, signalSources{caught: caught, fromSlurm: fromSlurm}, heard)
+		go catch.RelayInPool(running, catch.Sources{Caught: caught, FromSlurm: fromSlurm}, heard)
 		code, err = use(p, heard)
 	}
 
 	go suspendWhenAsked(running, p, heard)
 	// Slurm's signals do not come here, so its second SIGTERM takes no time from the jobs.
-	hurry, release := untilSignalled()
+	hurry, release := catch.UntilSignalled()
 	defer release()
 	p.Close(hurry)
 	return code, err
@@ -90,7 +93,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 
 func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*pool.Pool, error) {
 	command := asked.Command
-	ctx, release := untilSignalled()
+	ctx, release := catch.UntilSignalled()
 	defer release()
 	cluster, err := alloc.FindCluster(ctx, command, table)
 	if err != nil {
@@ -99,7 +102,7 @@ func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*po
 	cluster.DropSpares()
 
 	command.Settings.Daemons = true
-	config := startConfig(command, table, reexec.Self())
+	config := methods.Config(command, table, reexec.Self())
 	warn := func(lines ...string) {
 		if !command.Quiet { // each node is lost once, so a blocked stderr holds few of these
 			go func() { _, _ = io.WriteString(os.Stderr, verdict.Format(terminal.Width(), lines...)) }()
@@ -111,21 +114,8 @@ func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*po
 	return pool.Open(ctx, pool.Options{
 		Command: command, Cluster: cluster, Build: config.Binary.ID(), Warn: warn, LocalClients: asked.Jobs != "",
 		Ledger: others,
-		Method: methodFor(cluster, local.Method{Config: config, Stderr: terminal.Stream{File: os.Stderr}}),
+		Method: methods.For(cluster, local.Method{Config: config, Stderr: terminal.Stream{File: os.Stderr}}),
 	})
-}
-
-func relayInPool(ctx context.Context, from signalSources, to chan<- launcher.Signal) {
-	for {
-		select {
-		case arrival := <-from.fromSlurm:
-			offer(to, launcher.Signal{Number: arrival.Signal, At: arrival.At, FromSlurm: true})
-		case received := <-from.caught:
-			offer(to, launcher.Signal{Number: received.(syscall.Signal), At: time.Now()})
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // asksToSuspend is false for a signal of Slurm's, which stops all processes by itself.

@@ -1,0 +1,38 @@
+package doctor
+
+import (
+	"os"
+
+	"tutti/internal/cli"
+	"tutti/internal/command/catch"
+	"tutti/internal/command/methods"
+	"tutti/internal/sched/alloc"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/reexec"
+)
+
+func Main(asked cli.Doctor) (int, error) {
+	table, err := proc.NewTable()
+	if err != nil {
+		return 0, err
+	}
+	ctx, release := catch.UntilSignalled()
+	defer release()
+
+	config := methods.Config(asked.Command, table, reexec.Self())
+	options := Options{
+		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,
+		Processes: config.Processes, Binary: config.Binary, Stdout: os.Stdout,
+	}
+	options.Cluster, options.Unfit = alloc.FindCluster(ctx, asked.Command, table)
+	if options.Unfit == nil {
+		options.Command.Settings.Limits, options.Unfit = methods.LimitsToSend(options.Cluster, table)
+	}
+	if options.Unfit == nil {
+		config.Settings = options.Command.Settings
+		options.Method = methods.OfLauncher(options.Cluster, config, table)
+	}
+
+	options.Versions = Versions(ctx, cli.Release, config.Processes, config.Env)
+	return Run(ctx, options)
+}

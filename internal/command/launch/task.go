@@ -1,0 +1,38 @@
+package launch
+
+import (
+	"tutti/internal/command/catch"
+	"tutti/internal/command/methods"
+	"tutti/internal/command/slurmtask"
+	"tutti/internal/command/terminal"
+	"tutti/internal/job"
+	"tutti/internal/launcher"
+	"tutti/internal/sched/alloc"
+	"tutti/internal/start"
+	"tutti/internal/sys/crash"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/reexec"
+)
+
+func RunTask(command job.Command, notice crash.Notice) (int, error) {
+	table, err := proc.NewTable()
+	if err != nil {
+		return 0, err
+	}
+	ctx, release := catch.UntilSignalled()
+	defer release()
+
+	config := methods.Config(command, table, reexec.Self())
+	sources, err := catch.AsTask(ctx, command, config)
+	if err != nil {
+		return 0, err
+	}
+	defer sources.Release()
+
+	lead := func(command job.Command, cluster *alloc.Cluster, method start.Method) *job.Failure {
+		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources)
+	}
+	return slurmtask.Run(sources.Uninterrupted, command, slurmtask.Options{
+		Start: config, Table: table, Crash: notice, Signals: sources.ForAgent, Launch: lead, Say: terminal.Say,
+	}), nil
+}
