@@ -184,3 +184,24 @@ func TestATypesMethodsLieInAtMostSixFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestPackageMainIsSmall(t *testing.T) {
+	const limit = 700
+	paths, err := filepath.Glob(root + "cmd/tutti/*.go")
+	if err != nil || len(paths) == 0 {
+		t.Fatal("no files in cmd/tutti:", err)
+	}
+
+	lines := 0
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		lines += strings.Count(string(text), "\n")
+	}
+	if lines > limit {
+		t.Errorf("cmd/tutti has %d lines, want at most %d; move what is not the process's own to internal/command",
+			lines, limit)
+	}
+}
