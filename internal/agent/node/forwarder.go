@@ -30,11 +30,11 @@ type Forwarder struct {
 	folders map[string]string
 }
 
-// withScript names container.OfferScript to the runtimes. Its file outlasts the job, because they do not start without
-// it, and a daemon may have inherited the name.
-func (f *Forwarder) withScript(env job.Env) job.Env {
+// scriptVariables name container.OfferScript to the runtimes. Its file outlasts the job, because they do not start
+// without it, and a daemon may have inherited the name.
+func (f *Forwarder) scriptVariables(env job.Env) job.Env {
 	if container.NamesOwnFile(env) {
-		return env
+		return nil
 	}
 
 	f.keepScript.Do(func() {
@@ -42,9 +42,9 @@ func (f *Forwarder) withScript(env job.Env) job.Env {
 		f.script = keptFile{container.OfferScript, unix.R_OK}.keep(env)
 	})
 	if f.script == "" {
-		return env
+		return nil
 	}
-	return mpilib.Add(env, container.FileVariables(f.script))
+	return container.FileVariables(f.script)
 }
 
 // Forward completes a rank's environment.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +18,7 @@ import (
 	"tutti/internal/tree/wire"
 )
 
-// Recipe is what the ranks of one App have in common.
+// Recipe is what the ranks of one App have in common. Package rankcmd makes each rank's command from it.
 type Recipe struct {
 	Path, Dir string
 	Argv      []string
@@ -33,6 +34,8 @@ type Recipe struct {
 	// Container is how it starts one, and Needs says which variables that must get.
 	Container container.Use
 	Needs     container.Needs
+	// ContainerSettings are the variables that a container, or a wrapper that may start one, adds to Env.
+	ContainerSettings job.Env
 	// Crowd means that its ranks have others on their node.
 	Crowd bool
 	// Warnings are for the user.
@@ -83,13 +86,12 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	if added := n.containerSettings(o, recipe.Container, recipe.Env); len(added) > 0 {
-		recipe.Env = mpilib.Add(recipe.Env, added)
-	}
 
+	settings := n.containerSettings(o, recipe.Container, recipe.Env)
 	if recipe.Container.IsWrapper() {
-		recipe.Env = n.Forwarder.withShims(o, n.Forwarder.withScript(recipe.Env))
+		settings = slices.Concat(settings, n.Forwarder.scriptVariables(recipe.Env), n.Forwarder.shimVariables(o, recipe.Env))
 	}
+	recipe.ContainerSettings = settings
 
 	if recipe.Container.MayBeADaemons() {
 		n.Segments.AlsoSearch(mpilib.KeyOf(o.Name, nil).Variables()) // A key of the user's may be another job's too.
@@ -120,9 +122,6 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	env := o.inherited.Without(mpilib.ForOtherLaunchers).With(o.app.Env).Without(mpilib.IsIdentity)
 	env = mpilib.Add(env, o.Added.Without(o.app.Env.Has))
 	env = n.withoutHiddenGPUs(env, o.here)
-	if n.Setup.Settings.Slingshot != job.SlingshotByHand {
-		env = n.slingshot.withCredentials(env)
-	}
 
 	added := job.Env{"PWD=" + o.app.Dir, "TUTTI_RESTART_COUNT=" + strconv.Itoa(n.Setup.Restarts)}
 	if o.Parent != "" {
@@ -147,7 +146,7 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	program, use := o.found.program, n.containerOf(o.app, o.found, env)
 	wantsTerminal := n.programs.mayRunOpenMPI(o, n.Setup.Settings) && mpilib.KeepsLines(env, circumstances.Site)
 	return &Recipe{
-		Path: program.Path, Dir: o.app.Dir, Argv: inForeground(program, o.app.Argv), Env: env,
+		Path: program.Path, Dir: o.app.Dir, Argv: o.app.Argv, Env: env,
 		Shell: isShell(program), Hidden: program.Library == mpilib.Unknown,
 		PMIPort:       n.wantsPMIPort(program, use),
 		Terminal:      wantsTerminal,
@@ -270,6 +269,9 @@ func isHomeless(env job.Env) bool {
 	_, err := user.LookupId(strconv.Itoa(os.Geteuid()))
 	return err != nil
 }
+
+// WithCredentials puts this node's Slingshot credentials in the place of any that came from elsewhere.
+func (n *Node) WithCredentials(env job.Env) job.Env { return n.slingshot.withCredentials(env) }
 
 // NearestNIC names a working NIC that is near a local rank's CPUs, if the user wants that, or gives "".
 func (n *Node) NearestNIC(seats []job.Seat, local int) string {

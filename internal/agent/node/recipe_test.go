@@ -29,7 +29,6 @@ func prepare(t *testing.T, env string, apps ...job.App) (*Node, *wire.Launch) {
 			Route: start.Route{Host: "n1", Direct: true}, Nodes: 1, Spec: spec,
 			Settings: job.Settings{LibPMIx: job.NoLibrary},
 		},
-		OwnEnv:    envOf("SLINGSHOT_VNIS=5 SLINGSHOT_DEVICES=cxi0 SLINGSHOT_SVC_IDS=2"),
 		Processes: proc.Alone{}, Step: func(string) func() { return func() {} },
 	})
 	must(t, err)
@@ -78,14 +77,6 @@ func TestOnlyASpawnedJobKnowsAParent(t *testing.T) {
 
 	launch.Job, launch.Parent, launch.Spec.Apps[0].Env = 2, "first", envOf("OMPI_PARENT_PORT=inner")
 	expectEnv(t, variables(t, n, launch, "PMI_SPAWNED", mpilib.ParentPort), "PMI_SPAWNED=1 OMPI_PARENT_PORT=inner")
-}
-
-func TestRanksGetTheNodesCredentialsUnlessTheyAreSetByHand(t *testing.T) {
-	n, launch := prepare(t, "SLINGSHOT_VNIS=99 SLINGSHOT_TCS=1")
-	expectEnv(t, variables(t, n, launch, "SLINGSHOT_*"), "SLINGSHOT_VNIS=5 SLINGSHOT_DEVICES=cxi0 SLINGSHOT_SVC_IDS=2")
-
-	n.Setup.Settings.Slingshot = job.SlingshotByHand
-	expectEnv(t, variables(t, n, launch, "SLINGSHOT_*"), "SLINGSHOT_VNIS=99 SLINGSHOT_TCS=1")
 }
 
 func TestATaskRunsItsOwnProgramWithoutSlurmsPMI(t *testing.T) {
@@ -165,10 +156,8 @@ func TestRanksTakeTheNearestWorkingNICsInTurn(t *testing.T) {
 }
 
 func TestVariablesForOtherLaunchersPassOnlyIfAFlagNamesThem(t *testing.T) {
-	n, launch := prepare(t, "I_MPI_PMI_LIBRARY=libpmi2.so PALS_APID=1 PMI_SHARED_SECRET=2 FI_CXI_COLL_JOB_ID=3 "+
-		"FI_CXI_COLL_RETRY_USEC=4")
-	names := []string{"I_MPI_PMI*", "PALS_*", "PMI_*", "FI_CXI_*"}
-	expectEnv(t, variables(t, n, launch, names...), "FI_CXI_COLL_RETRY_USEC=4")
+	n, launch := prepare(t, "I_MPI_PMI_LIBRARY=libpmi2.so PALS_APID=1 PMI_SHARED_SECRET=2")
+	expectEnv(t, variables(t, n, launch, "I_MPI_PMI*", "PALS_*", "PMI_*"), "")
 
 	launch.Spec.Apps[0].Env = envOf("I_MPI_PMI_LIBRARY=mine")
 	expectEnv(t, variables(t, n, launch, "I_MPI_PMI*"), "I_MPI_PMI_LIBRARY=mine")

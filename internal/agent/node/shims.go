@@ -29,11 +29,11 @@ type shims struct {
 	names []string
 }
 
-// withShims puts them before a wrapper's other programs.
-func (f *Forwarder) withShims(o order, env job.Env) job.Env {
+// shimVariables put the shims before a wrapper's other programs.
+func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 	n, s, path := f.node, &f.shims, env.Get("PATH")
 	if path == "" || strings.Contains(n.Directory(), ":") {
-		return env
+		return nil
 	}
 
 	s.install.Do(func() {
@@ -42,7 +42,7 @@ func (f *Forwarder) withShims(o order, env job.Env) job.Env {
 		s.names = installShims(s.folder, env)
 	})
 	if len(s.names) == 0 {
-		return env
+		return nil
 	}
 
 	group, sharing := n.groupOf(o.Job, o.index), container.Alone
@@ -54,7 +54,7 @@ func (f *Forwarder) withShims(o order, env job.Env) job.Env {
 	}
 
 	place := fmt.Sprintf("%s=%s,%d,%d", container.GroupVariable, group, o.peers(), sharing)
-	return mpilib.Add(env, job.Env{"PATH=" + s.folder + ":" + path, place})
+	return job.Env{"PATH=" + s.folder + ":" + path, place}
 }
 
 // installShims passes over a shim that cannot be written, since most wrappers start no container.

@@ -27,7 +27,7 @@ type wrappedRank struct {
 }
 
 // Expect comes before a rank's start, since it may connect before its pid is known. started takes 0 after a failure.
-func (w *WrappedRanks) Expect(rank job.Proc, recipe *Recipe) (started func(pid int)) {
+func (w *WrappedRanks) Expect(rank job.Proc, env job.Env) (started func(pid int)) {
 	pid := make(chan int, 1)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -36,7 +36,7 @@ func (w *WrappedRanks) Expect(rank job.Proc, recipe *Recipe) (started func(pid i
 	}
 
 	if rank.Job == job.First {
-		w.ranks[rank] = wrappedRank{pid: sync.OnceValue(func() int { return <-pid }), env: recipe.Env}
+		w.ranks[rank] = wrappedRank{pid: sync.OnceValue(func() int { return <-pid }), env: env}
 	}
 	return func(started int) { pid <- started }
 }

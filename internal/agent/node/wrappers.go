@@ -75,17 +75,3 @@ func wordsOf(arguments []string) (words []string) {
 	}
 	return words
 }
-
-// inForeground makes setsid wait for its program. A rank leads its process group, so setsid forks, and would end at once.
-func inForeground(program mpilib.Program, argv []string) []string {
-	if filepath.Base(argv[0]) != "setsid" {
-		return argv
-	}
-
-	file, _ := filepath.EvalSymlinks(program.Path)
-	hasFlags := len(argv) > 1 && strings.HasPrefix(argv[1], "-")
-	if hasFlags || filepath.Base(file) != "setsid" { // BusyBox's setsid cannot wait.
-		return argv
-	}
-	return slices.Concat(argv[:1], []string{"--wait"}, argv[1:])
-}

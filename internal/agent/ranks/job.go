@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tutti/internal/agent/node"
+	"tutti/internal/agent/rankcmd"
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/framework"
@@ -61,8 +62,9 @@ type rank struct {
 	local int
 	proc  job.Proc
 	plumbing
-	// recipe is its own, with any tools.
-	recipe *node.Recipe
+	// recipe is shared with the other ranks of its program, and command is its own.
+	recipe  *node.Recipe
+	command rankcmd.Command
 	// port is nil unless it gets PMI on one.
 	port    *pmiPort
 	process process
@@ -195,7 +197,7 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	}
 
 	r.reportTracedCrash()
-	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.recipe.Shell, Singleton: r.suspect.exited(status)}
+	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.command.Wrapped, Singleton: r.suspect.exited(status)}
 	event.Footprint = j.recorded(job.Footprint{Usage: r.process.Usage()})
 	if status.Signaled() {
 		event.Signal, event.Reason = status.Signal(), j.reasonFor(r, status.Signal())

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tutti/internal/agent/node"
+	"tutti/internal/agent/rankcmd"
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
-	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
 )
@@ -128,21 +128,19 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 			Advise("is its loopback interface up?")
 	}
 
-	if recipe.Hidden {
-		started := s.Node.Wrapped.Expect(r.proc, recipe)
+	r.recipe = recipe
+	r.command, err = rankcmd.Build(s.Node, recipe, s.particularsOf(r))
+	if err == nil && recipe.Hidden {
+		started := s.Node.Wrapped.Expect(r.proc, r.command.Env)
 		defer func() { started(r.pid) }()
 	}
 
-	env, err := s.environment(r, recipe)
-	if err == nil {
-		r.recipe, err = s.ownRecipe(r, *recipe, env)
-	}
 	switch {
 	case err != nil:
 	case task != nil:
-		err = s.startTask(r, task, env)
+		err = s.startTask(r, task)
 	default:
-		err = s.startChild(r, env)
+		err = s.startChild(r)
 	}
 	if err != nil {
 		r.port.close()
@@ -152,18 +150,21 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 	return nil
 }
 
-// ownRecipe adds to an App's recipe what only one of its ranks runs.
-func (s starter) ownRecipe(r *rank, recipe node.Recipe, env job.Env) (_ *node.Recipe, err error) {
-	recipe.Argv, err = s.Node.Engines.Command(&recipe, r.proc, s.job.here.Seats[r.local], env)
-	if err != nil {
-		return nil, err
+func (s starter) particularsOf(r *rank) rankcmd.Rank {
+	contact := job.Env{"PMI_FD=" + strconv.Itoa(3+len(s.Inherited))}
+	if r.port != nil {
+		contact = r.port.variables(r.proc.Rank)
 	}
-	return r.withTools(&recipe)
+
+	return rankcmd.Rank{
+		Proc: r.proc, Size: s.job.Layout.Size(), Seats: s.job.here.Seats, Local: r.local,
+		PMI: contact, Group: s.job.group, CrashRecord: r.crashRecord(),
+	}
 }
 
-func (s starter) startChild(r *rank, env job.Env) error {
-	recipe := r.recipe
-	cmd := proc.Command{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, DieWithParent: true}
+func (s starter) startChild(r *rank) error {
+	own := r.command
+	cmd := proc.Command{Path: own.Path, Argv: own.Argv, Env: own.Env, Dir: own.Dir, DieWithParent: true}
 	if seat, topology := s.job.here.Seats[r.local], s.Node.Topology; !topology.Pretend {
 		cmd.Memory = memoryOf(s.job.Spec.Policy.Memory, r.local, topology, seat.CPUs)
 		cmd.CPUs = s.Node.Confinement
@@ -175,7 +176,7 @@ func (s starter) startChild(r *rank, env job.Env) error {
 	child, err := s.fork(r, cmd)
 	r.settle(err == nil)
 	if err != nil {
-		return node.StartFailure(s.Node.Setup.Host, recipe.Argv[0], recipe.Path, err)
+		return node.StartFailure(s.Node.Setup.Host, own.Argv[0], own.Path, err)
 	}
 	r.process, r.pid = child, child.PID
 	return nil
@@ -217,38 +218,10 @@ func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 	return s.Table.StartScript(cmd)
 }
 
-func (s starter) startTask(r *rank, task *tasks.Task, env job.Env) (err error) {
-	recipe := r.recipe
-	order := wire.Run{Path: recipe.Path, Argv: recipe.Argv, Env: env, Dir: recipe.Dir, Scratch: s.Node.Directory()}
+func (s starter) startTask(r *rank, task *tasks.Task) (err error) {
+	own := r.command
+	order := wire.Run{Path: own.Path, Argv: own.Argv, Env: own.Env, Dir: own.Dir, Scratch: s.Node.Directory()}
 	r.pid, err = task.Run(s.Node.Setup.Host, order)
 	r.process, r.pmi.Ours, r.onTerminal = task, task.PMI, true
 	return err
-}
-
-// environment also lets the rank connect to libpmix.
-func (s starter) environment(r *rank, recipe *node.Recipe) (env job.Env, err error) {
-	seats := s.job.here.Seats
-	p := particulars{
-		Identity: mpilib.Identity{
-			Rank: r.proc.Rank, Size: s.job.Layout.Size(), LocalRank: r.local, LocalSize: len(seats),
-		},
-		pmi: job.Env{"PMI_FD=" + strconv.Itoa(3+len(s.Inherited))}, nic: s.Node.NearestNIC(seats, r.local),
-		hydraNames: s.Node.Setup.Settings.HydraNames, palsNames: s.Node.Setup.Settings.PALSNames,
-	}
-	if r.port != nil {
-		p.pmi = r.port.variables(r.proc.Rank)
-	}
-
-	visible := seats[r.local].GPUs
-	if kind := s.Node.Setup.Settings.Framework; kind != "" && r.proc.Job == job.First {
-		p.framework, visible = s.job.group().Rank(kind, r.local, recipe.Env)
-	}
-	for _, i := range visible {
-		p.gpus = append(p.gpus, s.Node.Topology.GPUs[i])
-	}
-
-	if server := s.Node.PMIx(); server != nil {
-		p.pmix, err = server.Admit(r.proc)
-	}
-	return s.Node.Forwarder.Forward(recipe, environment(recipe.Env, p)), err
 }

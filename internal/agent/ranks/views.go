@@ -95,10 +95,10 @@ func (r *rank) locate(trace []frames.Raw, view *stacks.View) {
 		case filepath.IsAbs(raw.Object):
 		case raw.Object == view.Name:
 			trace[i].Object = view.Path
-		case raw.Object == r.recipe.Argv[0]:
-			trace[i].Object = r.recipe.Path
+		case raw.Object == r.command.Argv[0]:
+			trace[i].Object = r.command.Path
 		case root == "":
-			path, _ := proc.Find(raw.Object, r.recipe.Env.Get("PATH"), r.recipe.Dir)
+			path, _ := proc.Find(raw.Object, r.command.Env.Get("PATH"), r.command.Dir)
 			trace[i].Object = cmp.Or(path, raw.Object)
 		}
 	}

@@ -1,0 +1,66 @@
+package rankcmd
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/agent/node"
+	"tutti/internal/debug/tracer"
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+)
+
+func addEngineFlags(b *builder) (err error) {
+	b.Argv, err = b.node.Engines.Command(b.recipe, b.rank.Proc, b.rank.Seats[b.rank.Local], b.Env)
+	return err
+}
+
+// keepInForeground makes setsid wait for its program. A rank leads its process group, so setsid forks, and would
+// otherwise end at once.
+func keepInForeground(b *builder) error {
+	hasFlags := len(b.Argv) > 1 && strings.HasPrefix(b.Argv[1], "-")
+	if filepath.Base(b.Argv[0]) != "setsid" || hasFlags {
+		return nil
+	}
+
+	// BusyBox's setsid cannot wait, and is a link to a file of another name.
+	file, _ := filepath.EvalSymlinks(b.Path)
+	if filepath.Base(file) == "setsid" {
+		b.Argv = slices.Concat(b.Argv[:1], []string{"--wait"}, b.Argv[1:])
+	}
+	return nil
+}
+
+func (b *builder) tools() []string {
+	return b.node.Setup.Settings.Debug.ToolsOf(b.rank.Proc, b.node.Setup.Host)
+}
+
+func addTools(b *builder) error {
+	tools := b.tools()
+	if len(tools) == 0 {
+		return nil
+	}
+
+	path, err := proc.Find(tools[0], b.Env.Get("PATH"), b.Dir)
+	if err != nil {
+		return node.StartFailure(b.node.Setup.Host, tools[0], "", err)
+	}
+	b.Argv = slices.Concat(tools, []string{b.Path}, b.Argv[1:])
+	b.Path, b.Wrapped = path, true
+	return nil
+}
+
+// addTracer leaves a rank with a tool unwatched, since the tool may need to be the tracer itself.
+func addTracer(b *builder) error {
+	debug := b.node.Setup.Settings.Debug
+	b.Held = debug.Hold && b.rank.Proc.Job == job.First
+
+	switch {
+	case b.Held:
+		b.Path, b.Argv = tracer.Held(b.Path, b.Argv)
+	case debug.Backtrace && len(b.tools()) == 0:
+		b.Path, b.Argv = tracer.Watched(b.Path, b.Argv, b.rank.CrashRecord)
+	}
+	return nil
+}

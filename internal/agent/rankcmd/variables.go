@@ -1,0 +1,91 @@
+package rankcmd
+
+import (
+	"tutti/internal/hw/gpu"
+	"tutti/internal/job"
+	"tutti/internal/job/topo"
+	"tutti/internal/runtimes/mpilib"
+)
+
+func addContainerSettings(b *builder) error {
+	if len(b.recipe.ContainerSettings) > 0 {
+		b.Env = mpilib.Add(b.Env, b.recipe.ContainerSettings)
+	}
+	return nil
+}
+
+func addPMIx(b *builder) error {
+	server := b.node.PMIx()
+	if server == nil {
+		return nil
+	}
+
+	contact, err := server.Admit(b.rank.Proc)
+	if err != nil {
+		return err
+	}
+	b.Env = b.Env.With(contact.Without(b.Env.Has))
+	return nil
+}
+
+// addIdentity tells the rank who it is, under the names that the users of each launcher read.
+func addIdentity(b *builder) error {
+	rank, settings := b.rank, b.node.Setup.Settings
+	identity := mpilib.Identity{Rank: rank.Proc.Rank, Size: rank.Size, LocalRank: rank.Local, LocalSize: len(rank.Seats)}
+
+	own := append(identity.Variables(), rank.PMI...)
+	if settings.HydraNames {
+		own = own.Without(mpilib.OfOpenMPI)
+	}
+	if settings.PALSNames {
+		own = append(own, identity.PALSVariables()...)
+	}
+	if b.Env.Has("SLURM_JOB_ID") {
+		own = append(own, identity.SlurmVariables()...)
+	}
+
+	b.Env = b.Env.With(own)
+	return nil
+}
+
+// addFramework also chooses the rank's GPUs, since a framework picks its own among those of the whole node.
+func addFramework(b *builder) error {
+	kind := b.node.Setup.Settings.Framework
+	if kind == "" || b.rank.Proc.Job != job.First {
+		return nil
+	}
+
+	variables, gpus := b.rank.Group().Rank(kind, b.rank.Local, b.recipe.Env)
+	b.Env, b.gpus = b.Env.With(variables), gpus
+	return nil
+}
+
+func addSlingshot(b *builder) error {
+	if b.node.Setup.Settings.Slingshot != job.SlingshotByHand {
+		b.Env = b.node.WithCredentials(b.Env)
+	}
+
+	nic := b.node.NearestNIC(b.rank.Seats, b.rank.Local)
+	if nic != "" {
+		b.Env = mpilib.Add(b.Env, job.Env{"FI_CXI_DEVICE_NAME=" + nic})
+	}
+	return nil
+}
+
+func confineToGPUs(b *builder) error {
+	if len(b.gpus) == 0 {
+		return nil
+	}
+
+	var devices []topo.Device
+	for _, position := range b.gpus {
+		devices = append(devices, b.node.Topology.GPUs[position])
+	}
+	b.Env = gpu.Confine(b.Env, devices)
+	return nil
+}
+
+func forwardIntoContainer(b *builder) error {
+	b.Env = b.node.Forwarder.Forward(b.recipe, b.Env)
+	return nil
+}
