@@ -139,7 +139,7 @@ func connectToParent(ctx context.Context, options reexec.Options) (io.ReadWriteC
 		return proc.Pollable(out), nil, nil
 	}
 	if options.Link == reexec.LinkAnnounce {
-		link, err := ssh.AwaitParent(ctx, options, out)
+		link, err := ssh.Announce(ctx, options, out)
 		return link, nil, err
 	}
 	in, err := proc.Claim(0)

@@ -25,19 +25,19 @@ import (
 // errNoStdin ends a dialogue whose first script has not arrived.
 var errNoStdin = errors.New("it passes no stdin")
 
-// session is a remote shell with an agent at its other end.
-type session struct {
+// Session is a remote shell with an agent at its other end.
+type Session struct {
 	*subprocess.Helper
 	// link is the Helper itself, unless the agent was dialled.
 	link io.ReadWriteCloser
 }
 
-func (s *session) Read(p []byte) (int, error)  { return s.link.Read(p) }
-func (s *session) Write(p []byte) (int, error) { return s.link.Write(p) }
-func (s *session) Close() error                { return s.link.Close() }
+func (s *Session) Read(p []byte) (int, error)  { return s.link.Read(p) }
+func (s *Session) Write(p []byte) (int, error) { return s.link.Write(p) }
+func (s *Session) Close() error                { return s.link.Close() }
 
 // dial follows the dialogue of a login whose script was on its command line.
-func (l login) dial(ctx context.Context, carrier *subprocess.Helper, heard func()) (io.ReadWriteCloser, error) {
+func (l Login) dial(ctx context.Context, carrier *subprocess.Helper, heard func()) (io.ReadWriteCloser, error) {
 	r, err := bootstrap.Next(carrier.Stdout)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (l login) dial(ctx context.Context, carrier *subprocess.Helper, heard func(
 		return nil, bootstrap.ErrGarbled
 	}
 
-	ordered := mtls.OrderAddresses(strings.Fields(addresses), hostaddr.OwnAddresses(), hostaddr.HasName(l.host))
+	ordered := mtls.OrderAddresses(strings.Fields(addresses), hostaddr.OwnAddresses(), hostaddr.HasName(l.Host))
 	link, err := mtls.DialAny(ctx, secret, bootstrap.AnyNode, ordered)
 	if err != nil {
 		return nil, l.withoutStdin("its port cannot be reached: "+err.Error(), "open the ports of --port-range")
@@ -63,14 +63,14 @@ func (l login) dial(ctx context.Context, carrier *subprocess.Helper, heard func(
 	return link, nil
 }
 
-func (l login) withoutStdin(reason, otherCure string) *job.Failure {
+func (l Login) withoutStdin(reason, otherCure string) *job.Failure {
 	const form = "cannot start tutti on %s: %s passes no stdin, and %s"
-	return start.Failure(l.host, form, l.host, wording.Show(l.argv[0]), reason).
+	return start.Failure(l.Host, form, l.Host, wording.Show(l.Argv[0]), reason).
 		Advise("have it pass stdin, as `kubectl exec -i` does and `ssh -n` does not, or %s", otherCure)
 }
 
-// AwaitParent is the start of an agent that has no stdin. It gives up when nobody reads its stdout any more.
-func AwaitParent(ctx context.Context, options reexec.Options, stdout int) (io.ReadWriteCloser, error) {
+// Announce is the start of an agent that has no stdin. It gives up when nobody reads its stdout any more.
+func Announce(ctx context.Context, options reexec.Options, stdout int) (io.ReadWriteCloser, error) {
 	say := func(word, text string) {
 		report := bootstrap.Report{Node: bootstrap.AnyNode, Word: word, Text: text}
 		_, _ = unix.Write(stdout, []byte(report.String())) // If the parent has gone, the wait ends.

@@ -16,28 +16,28 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
-// login is one way to start the agent of one node.
-type login struct {
+// Login is one way to start the agent of one node.
+type Login struct {
 	start.Config
-	host string
-	argv []string
-	// doubtful marks a remote shell that must first show that it passes bytes on at once and unchanged.
-	doubtful bool
+	Host string
+	Argv []string
+	// Doubtful marks a remote shell that must first show that it passes bytes on at once and unchanged.
+	Doubtful bool
 	// noStdin marks one that has been found to pass none.
 	noStdin bool
 }
 
-// noWay is the failure of a remote shell, which another might not share.
-type noWay struct {
-	reason string
-	// unstarted means that its command could not be run, and turnedAway that another try may succeed.
-	unstarted, turnedAway bool
+// NoWay is the failure of a remote shell, which another might not share.
+type NoWay struct {
+	Reason string
+	// Unstarted means that its command could not be run, and turnedAway that another try may succeed.
+	Unstarted, turnedAway bool
 }
 
-func (n *noWay) Error() string { return n.reason }
+func (n *NoWay) Error() string { return n.Reason }
 
-// insist tries again while the node turns the login away. Its error is a *noWay, or else a *job.Failure.
-func (l login) insist(ctx context.Context) (*session, error) {
+// Connect tries again while the node turns the login away. Its error is a *NoWay, or else a *job.Failure.
+func (l Login) Connect(ctx context.Context) (*Session, error) {
 	// Only the first answer has to be quick. Sending the binary may take longer.
 	whole, cancelWhole := deadlines.WithLimit(ctx, l.Remote.Timeout)
 	defer cancelWhole()
@@ -50,7 +50,7 @@ func (l login) insist(ctx context.Context) (*session, error) {
 			l.noStdin = true
 			continue
 		}
-		failed, isNoWay := errors.AsType[*noWay](err)
+		failed, isNoWay := errors.AsType[*NoWay](err)
 		if !isNoWay || !failed.turnedAway || tries >= maxTries {
 			return carrier, err
 		}
@@ -61,10 +61,10 @@ func (l login) insist(ctx context.Context) (*session, error) {
 	}
 }
 
-func (l login) try(whole, reaching context.Context) (*session, error) {
+func (l Login) try(whole, reaching context.Context) (*Session, error) {
 	carrier, err := l.run()
 	if err != nil {
-		return nil, &noWay{reason: err.Error(), unstarted: true}
+		return nil, &NoWay{Reason: err.Error(), Unstarted: true}
 	}
 	spareWhole := context.AfterFunc(whole, func() { _ = carrier.Close() })
 	spareReaching := context.AfterFunc(reaching, func() { _ = carrier.Close() })
@@ -75,7 +75,7 @@ func (l login) try(whole, reaching context.Context) (*session, error) {
 		heard = true
 		spareReaching()
 	}
-	agent := &session{Helper: carrier, link: carrier}
+	agent := &Session{Helper: carrier, link: carrier}
 	if l.noStdin {
 		agent.link, err = l.dial(whole, carrier, hear)
 	} else {
@@ -97,19 +97,19 @@ func (l login) try(whole, reaching context.Context) (*session, error) {
 	fate := bootstrap.FateIn(carrier.LastLines(), bootstrap.AnyNode)
 	switch {
 	case fate != "":
-		return nil, start.Failure(l.host, "cannot start tutti on %s: %s", l.host, fate)
-	case errors.Is(err, errNoStdin) && !l.doubtful:
+		return nil, start.Failure(l.Host, "cannot start tutti on %s: %s", l.Host, fate)
+	case errors.Is(err, errNoStdin) && !l.Doubtful:
 		return nil, err
 	case errors.Is(err, errNoStdin), errors.Is(err, bootstrap.ErrGarbled):
-		return nil, &noWay{reason: err.Error()}
+		return nil, &NoWay{Reason: err.Error()}
 	case overdue:
-		return nil, &noWay{reason: start.NoAnswer(l.Remote.Timeout)}
+		return nil, &NoWay{Reason: start.NoAnswer(l.Remote.Timeout)}
 	}
-	return nil, &noWay{reason: carrier.LastWords(), turnedAway: !heard && turnedAway(carrier.LastLines())}
+	return nil, &NoWay{Reason: carrier.LastWords(), turnedAway: !heard && turnedAway(carrier.LastLines())}
 }
 
-func (l login) run() (*subprocess.Helper, error) {
-	path, err := proc.FindTool(l.argv[0], l.Env.Get("PATH"), l.Dir)
+func (l Login) run() (*subprocess.Helper, error) {
+	path, err := proc.FindTool(l.Argv[0], l.Env.Get("PATH"), l.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -117,11 +117,11 @@ func (l login) run() (*subprocess.Helper, error) {
 	if l.noStdin {
 		line = bootstrap.Run(l.scripts().First())
 	}
-	argv := slices.Concat(l.argv, []string{line})
+	argv := slices.Concat(l.Argv, []string{line})
 	return subprocess.Start(l.Processes, proc.Command{Path: path, Argv: argv, Env: l.OwnEnv, DieWithParent: true})
 }
 
-func (l login) scripts() bootstrap.Scripts {
+func (l Login) scripts() bootstrap.Scripts {
 	options := reexec.Options{Link: reexec.LinkStdio, KeepDaemons: l.Settings.KeepDaemons}
 	if l.noStdin {
 		options.Link, options.Interfaces, options.Ports = reexec.LinkAnnounce, l.Remote.Interface, l.Remote.Ports
@@ -132,7 +132,7 @@ func (l login) scripts() bootstrap.Scripts {
 }
 
 // converse talks the node's shell into running an agent. It calls heard for each of the node's reports.
-func (l login) converse(ctx context.Context, carrier *subprocess.Helper, heard func()) error {
+func (l Login) converse(ctx context.Context, carrier *subprocess.Helper, heard func()) error {
 	scripts := l.scripts()
 	for {
 		r, err := bootstrap.Next(carrier.Stdout)
@@ -147,8 +147,8 @@ func (l login) converse(ctx context.Context, carrier *subprocess.Helper, heard f
 			return errNoStdin
 		}
 
-		err = scripts.Refusal(l.host, r)
-		if err == nil && l.doubtful && r.Word == bootstrap.SaysShell {
+		err = scripts.Refusal(l.Host, r)
+		if err == nil && l.Doubtful && r.Word == bootstrap.SaysShell {
 			err = l.sound(ctx, carrier)
 		}
 		if err == nil {
@@ -161,7 +161,7 @@ func (l login) converse(ctx context.Context, carrier *subprocess.Helper, heard f
 }
 
 // sound gives up on a carrier that holds an unfinished line back.
-func (l login) sound(ctx context.Context, carrier *subprocess.Helper) error {
+func (l Login) sound(ctx context.Context, carrier *subprocess.Helper) error {
 	const limit = 10 * time.Second
 	ctx, cancel := deadlines.WithLimit(ctx, min(limit, l.Remote.Timeout/2))
 	defer cancel()

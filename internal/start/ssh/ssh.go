@@ -54,25 +54,25 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 		return m.throughSSH(ctx, route, c)
 	}
 
-	within := login{Config: m.Config, host: route.Host, argv: route.Grant.Shell, doubtful: true}
-	c.name = filepath.Base(within.argv[0])
+	within := Login{Config: m.Config, Host: route.Host, Argv: route.Grant.Shell, Doubtful: true}
+	c.name = filepath.Base(within.Argv[0])
 	var err error
-	c.session, err = within.insist(ctx)
+	c.Session, err = within.Connect(ctx)
 	if err == nil {
 		return c, nil
 	}
-	failed, isNoWay := errors.AsType[*noWay](err)
+	failed, isNoWay := errors.AsType[*NoWay](err)
 	if !isNoWay {
 		return nil, err
 	}
 	if m.Config.Inner || ctx.Err() != nil {
-		return nil, start.Failure(route.Host, "cannot reach %s: %s", route.Host, failed.reason)
+		return nil, start.Failure(route.Host, "cannot reach %s: %s", route.Host, failed.Reason)
 	}
 
 	const form = "tutti was started by ssh, outside the job, since %s failed: %s (--launcher ssh hides this)"
-	c.warnings = append(c.warnings, fmt.Sprintf(form, c.name, withoutHost(failed.reason, route.Host)))
+	c.warnings = append(c.warnings, fmt.Sprintf(form, c.name, withoutHost(failed.Reason, route.Host)))
 	c.remote.Named = true
-	return m.throughSSH(ctx, route, c, fmt.Sprintf("%s failed first: %s", c.name, failed.reason))
+	return m.throughSSH(ctx, route, c, fmt.Sprintf("%s failed first: %s", c.name, failed.Reason))
 }
 
 // throughSSH completes a connection. Its failure also tells of the earlier ones.
@@ -81,9 +81,9 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 	argv, host := withSafeJumps(ctx, m.Config, command(c.remote, route)), route.Host
 	c.name = "ssh"
 	var err error
-	c.session, err = login{Config: m.Config, host: host, argv: argv}.insist(ctx)
-	failed, isNoWay := errors.AsType[*noWay](err)
-	others := finish(ctx, isNoWay && isUnknown(failed.reason))
+	c.Session, err = Login{Config: m.Config, Host: host, Argv: argv}.Connect(ctx)
+	failed, isNoWay := errors.AsType[*NoWay](err)
+	others := finish(ctx, isNoWay && isUnknown(failed.Reason))
 	if err == nil {
 		return c, nil
 	}
@@ -91,8 +91,8 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 		return nil, err
 	}
 
-	reason := strings.Join(append([]string{failed.reason}, earlier...), "; ")
-	if failed.unstarted {
+	reason := strings.Join(append([]string{failed.Reason}, earlier...), "; ")
+	if failed.Unstarted {
 		return nil, start.Failure(host, "cannot run %s to reach %s: %s", wording.Show(argv[0]), host, reason).
 			Advise("install an ssh client, or name another command with --ssh")
 	}
@@ -100,7 +100,7 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 		reason += fmt.Sprintf("; the same for %.200s", hostlist.Fold(others))
 	}
 	return nil, start.Failure(host, "cannot reach %s: %s", host, reason).
-		Advise("%s", advice(failed.reason, c.remote, route, isFile(m.Config.Dir, host)))
+		Advise("%s", advice(failed.Reason, c.remote, route, isFile(m.Config.Dir, host)))
 }
 
 // withoutHost makes the reasons of like nodes equal, so that they are said once.
@@ -109,7 +109,7 @@ func withoutHost(reason, host string) string {
 }
 
 type conn struct {
-	*session
+	*Session
 	// name is what messages call the remote shell.
 	name     string
 	remote   job.Remote
