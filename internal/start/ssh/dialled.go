@@ -44,29 +44,36 @@ func (l Login) dial(ctx context.Context, carrier *subprocess.Helper, heard func(
 	}
 	heard()
 
-	text, addresses, _ := strings.Cut(r.Text, " ")
-	secret, valid := mtls.ParseSecret(text)
-	switch {
-	case r.Word == bootstrap.SaysMissing:
+	if r.Word == bootstrap.SaysMissing {
 		return nil, l.withoutStdin("this tutti is not there as "+wording.Show(l.Binary.Path), "install it there")
-	case r.Word != bootstrap.SaysAgent:
+	}
+	if r.Word != bootstrap.SaysAgent {
 		return nil, l.withoutStdin(wording.Show(r.Text), "choose other ports with --port-range")
-	case !valid:
-		return nil, bootstrap.ErrGarbled
 	}
 
-	ordered := mtls.OrderAddresses(strings.Fields(addresses), hostaddr.OwnAddresses(), hostaddr.HasName(l.Host))
-	link, err := mtls.DialAny(ctx, secret, bootstrap.AnyNode, ordered)
-	if err != nil {
+	link, err := l.Dial(ctx, l.Host, r.Text)
+	if err != nil && !errors.Is(err, bootstrap.ErrGarbled) {
 		return nil, l.withoutStdin("its port cannot be reached: "+err.Error(), "open the ports of --port-range")
 	}
-	return link, nil
+	return link, err
 }
 
 func (l Login) withoutStdin(reason, otherCure string) *job.Failure {
 	const form = "cannot start tutti on %s: %s passes no stdin, and %s"
 	return start.Failure(l.Host, form, l.Host, wording.Show(l.Argv[0]), reason).
 		Advise("have it pass stdin, as `kubectl exec -i` does and `ssh -n` does not, or %s", otherCure)
+}
+
+// Announced connects to an agent by the text of the report that Announce has sent.
+func Announced(ctx context.Context, host, announcement string) (io.ReadWriteCloser, error) {
+	text, addresses, _ := strings.Cut(announcement, " ")
+	secret, valid := mtls.ParseSecret(text)
+	if !valid {
+		return nil, bootstrap.ErrGarbled
+	}
+
+	ordered := mtls.OrderAddresses(strings.Fields(addresses), hostaddr.OwnAddresses(), hostaddr.HasName(host))
+	return mtls.DialAny(ctx, secret, bootstrap.AnyNode, ordered)
 }
 
 // Announce is the start of an agent that has no stdin. It gives up when nobody reads its stdout any more.

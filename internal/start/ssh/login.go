@@ -3,6 +3,7 @@ package ssh
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"syscall"
 	"time"
@@ -16,14 +17,20 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
-// Login is one way to start the agent of one node.
+// Login starts the agent of one node through any command that runs a line there: ssh, blaunch or kubectl exec.
 type Login struct {
 	start.Config
 	Host string
+	// Argv is the command. One more word is the line for the node's shell.
 	Argv []string
-	// Doubtful marks a remote shell that must first show that it passes bytes on at once and unchanged.
+	// Doubtful marks a command that must first show that it passes bytes on at once and unchanged.
 	Doubtful bool
-	// noStdin marks one that has been found to pass none.
+	// TurnedAway, if set, tells from the command's stderr that the login never began, and may be tried again.
+	TurnedAway func(stderr []string) bool
+	// Dial, if set, connects to an agent that has announced its port. Without it, the command must pass stdin on.
+	Dial func(ctx context.Context, host, announcement string) (io.ReadWriteCloser, error)
+
+	// noStdin is set once the command has been found to pass none.
 	noStdin bool
 }
 
@@ -98,14 +105,15 @@ func (l Login) try(whole, reaching context.Context) (*Session, error) {
 	switch {
 	case fate != "":
 		return nil, start.Failure(l.Host, "cannot start tutti on %s: %s", l.Host, fate)
-	case errors.Is(err, errNoStdin) && !l.Doubtful:
+	case errors.Is(err, errNoStdin) && l.Dial != nil:
 		return nil, err
 	case errors.Is(err, errNoStdin), errors.Is(err, bootstrap.ErrGarbled):
 		return nil, &NoWay{Reason: err.Error()}
 	case overdue:
 		return nil, &NoWay{Reason: start.NoAnswer(l.Remote.Timeout)}
 	}
-	return nil, &NoWay{Reason: carrier.LastWords(), turnedAway: !heard && turnedAway(carrier.LastLines())}
+	turnedAway := !heard && l.TurnedAway != nil && l.TurnedAway(carrier.LastLines())
+	return nil, &NoWay{Reason: carrier.LastWords(), turnedAway: turnedAway}
 }
 
 func (l Login) run() (*subprocess.Helper, error) {

@@ -54,7 +54,7 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 		return m.throughSSH(ctx, route, c)
 	}
 
-	within := Login{Config: m.Config, Host: route.Host, Argv: route.Grant.Shell, Doubtful: true}
+	within := Login{Config: m.Config, Host: route.Host, Argv: route.Grant.Shell, Doubtful: true, TurnedAway: turnedAway}
 	c.name = filepath.Base(within.Argv[0])
 	var err error
 	c.Session, err = within.Connect(ctx)
@@ -80,8 +80,9 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 	finish := m.Logins.begin(route.Host)
 	argv, host := withSafeJumps(ctx, m.Config, command(c.remote, route)), route.Host
 	c.name = "ssh"
+	login := Login{Config: m.Config, Host: host, Argv: argv, TurnedAway: turnedAway, Dial: Announced}
 	var err error
-	c.Session, err = Login{Config: m.Config, Host: host, Argv: argv}.Connect(ctx)
+	c.Session, err = login.Connect(ctx)
 	failed, isNoWay := errors.AsType[*NoWay](err)
 	others := finish(ctx, isNoWay && isUnknown(failed.Reason))
 	if err == nil {
@@ -116,7 +117,7 @@ type conn struct {
 	warnings []string
 }
 
-// Instead makes it a start.Makeshift.
+// Instead makes it a start.Fallback.
 func (c *conn) Instead() (warnings []string, remote job.Remote) { return c.warnings, c.remote }
 
 func (c *conn) End(ctx context.Context) string {
