@@ -12,15 +12,14 @@ import (
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
 	"tutti/internal/job"
-	"tutti/internal/sched/slurm"
 	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/dial"
 	"tutti/internal/start/keeper"
 	"tutti/internal/start/local"
 	"tutti/internal/start/mtls"
-	"tutti/internal/start/ssh"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/sigaction"
@@ -139,7 +138,7 @@ func connectToParent(ctx context.Context, options reexec.Options) (io.ReadWriteC
 		return proc.Pollable(out), nil, nil
 	}
 	if options.Link == reexec.LinkAnnounce {
-		link, err := ssh.Announce(ctx, options, out)
+		link, err := dial.Announce(ctx, options, out)
 		return link, nil, err
 	}
 	in, err := proc.Claim(0)
@@ -149,7 +148,7 @@ func connectToParent(ctx context.Context, options reexec.Options) (io.ReadWriteC
 
 	stdio := duplex{proc.Pollable(in), proc.Pollable(out)}
 	if options.Link == reexec.LinkListen {
-		return slurm.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), options, stdio)
+		return dial.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), options, stdio)
 	}
 	// The link follows on the same stream, and shows whether anyone reads it.
 	_, _ = io.WriteString(stdio, bootstrap.Report{Node: bootstrap.AnyNode, Word: bootstrap.SaysAgent}.String())

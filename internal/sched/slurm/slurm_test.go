@@ -17,6 +17,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/dial"
 	"tutti/internal/start/mtls"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -226,7 +227,7 @@ func awaiting(t *testing.T) (stdio net.Conn, route start.Route, ended <-chan err
 	t.Cleanup(func() { _ = stdio.Close() })
 	result := make(chan error, 1)
 	go func() {
-		link, _, err := AwaitParent(t.Context(), "localhost", reexec.Options{Interfaces: "lo"}, agents)
+		link, _, err := dial.AwaitParent(t.Context(), "localhost", reexec.Options{Interfaces: "lo"}, agents)
 		if err == nil {
 			_, _ = io.CopyN(link, link, int64(len("hello")))
 			_ = link.Close()

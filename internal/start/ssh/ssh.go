@@ -15,6 +15,7 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/dial"
 	"tutti/internal/sys/subprocess"
 )
 
@@ -54,14 +55,14 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 		return m.throughSSH(ctx, route, c)
 	}
 
-	within := Login{Config: m.Config, Host: route.Host, Argv: route.Grant.Shell, Doubtful: true, TurnedAway: turnedAway}
+	within := bootstrap.Login{Config: m.Config, Host: route.Host, Argv: route.Grant.Shell, Doubtful: true, TurnedAway: turnedAway}
 	c.name = filepath.Base(within.Argv[0])
 	var err error
 	c.Session, err = within.Connect(ctx)
 	if err == nil {
 		return c, nil
 	}
-	failed, isNoWay := errors.AsType[*NoWay](err)
+	failed, isNoWay := errors.AsType[*bootstrap.NoWay](err)
 	if !isNoWay {
 		return nil, err
 	}
@@ -80,10 +81,10 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 	finish := m.Logins.begin(route.Host)
 	argv, host := withSafeJumps(ctx, m.Config, command(c.remote, route)), route.Host
 	c.name = "ssh"
-	login := Login{Config: m.Config, Host: host, Argv: argv, TurnedAway: turnedAway, Dial: Announced}
+	login := bootstrap.Login{Config: m.Config, Host: host, Argv: argv, TurnedAway: turnedAway, Dial: dial.Announced}
 	var err error
 	c.Session, err = login.Connect(ctx)
-	failed, isNoWay := errors.AsType[*NoWay](err)
+	failed, isNoWay := errors.AsType[*bootstrap.NoWay](err)
 	others := finish(ctx, isNoWay && isUnknown(failed.Reason))
 	if err == nil {
 		return c, nil
@@ -110,7 +111,7 @@ func withoutHost(reason, host string) string {
 }
 
 type conn struct {
-	*Session
+	*bootstrap.Session
 	// name is what messages call the remote shell.
 	name     string
 	remote   job.Remote

@@ -1,21 +1,34 @@
-package ssh
+package bootstrap
 
 import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"syscall"
 	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/subprocess"
 )
+
+// Session is a remote shell with an agent at its other end.
+type Session struct {
+	*subprocess.Helper
+	// link is the Helper itself, unless the agent was dialled.
+	link io.ReadWriteCloser
+}
+
+func (s *Session) Read(p []byte) (int, error) { return s.link.Read(p) }
+
+func (s *Session) Write(p []byte) (int, error) { return s.link.Write(p) }
+
+func (s *Session) Close() error { return s.link.Close() }
 
 // Login starts the agent of one node through any command that runs a line there: ssh, blaunch or kubectl exec.
 type Login struct {
@@ -101,13 +114,13 @@ func (l Login) try(whole, reaching context.Context) (*Session, error) {
 	if failure, explained := errors.AsType[*job.Failure](err); explained {
 		return nil, failure
 	}
-	fate := bootstrap.FateIn(carrier.LastLines(), bootstrap.AnyNode)
+	fate := FateIn(carrier.LastLines(), AnyNode)
 	switch {
 	case fate != "":
 		return nil, start.Failure(l.Host, "cannot start tutti on %s: %s", l.Host, fate)
 	case errors.Is(err, errNoStdin) && l.Dial != nil:
 		return nil, err
-	case errors.Is(err, errNoStdin), errors.Is(err, bootstrap.ErrGarbled):
+	case errors.Is(err, errNoStdin), errors.Is(err, ErrGarbled):
 		return nil, &NoWay{Reason: err.Error()}
 	case overdue:
 		return nil, &NoWay{Reason: start.NoAnswer(l.Remote.Timeout)}
@@ -121,20 +134,20 @@ func (l Login) run() (*subprocess.Helper, error) {
 	if err != nil {
 		return nil, err
 	}
-	line := bootstrap.ReadAndRun
+	line := ReadAndRun
 	if l.noStdin {
-		line = bootstrap.Run(l.scripts().First())
+		line = Run(l.scripts().First())
 	}
 	argv := slices.Concat(l.Argv, []string{line})
 	return subprocess.Start(l.Processes, proc.Command{Path: path, Argv: argv, Env: l.OwnEnv, DieWithParent: true})
 }
 
-func (l Login) scripts() bootstrap.Scripts {
+func (l Login) scripts() Scripts {
 	options := reexec.Options{Link: reexec.LinkStdio, KeepDaemons: l.Settings.KeepDaemons}
 	if l.noStdin {
 		options.Link, options.Interfaces, options.Ports = reexec.LinkAnnounce, l.Remote.Interface, l.Remote.Ports
 	}
-	return bootstrap.Scripts{
+	return Scripts{
 		Binary: l.Binary, Options: options, LibraryPath: l.Env.Get("LD_LIBRARY_PATH"), Limits: l.Settings.Limits,
 	}
 }
@@ -143,20 +156,20 @@ func (l Login) scripts() bootstrap.Scripts {
 func (l Login) converse(ctx context.Context, carrier *subprocess.Helper, heard func()) error {
 	scripts := l.scripts()
 	for {
-		r, err := bootstrap.Next(carrier.Stdout)
+		r, err := Next(carrier.Stdout)
 		if err != nil {
 			return err
 		}
 		heard()
-		if r.Word == bootstrap.SaysAgent {
+		if r.Word == SaysAgent {
 			return nil
 		}
-		if r.Word == bootstrap.SaysNoStdin {
+		if r.Word == SaysNoStdin {
 			return errNoStdin
 		}
 
 		err = scripts.Refusal(l.Host, r)
-		if err == nil && l.Doubtful && r.Word == bootstrap.SaysShell {
+		if err == nil && l.Doubtful && r.Word == SaysShell {
 			err = l.sound(ctx, carrier)
 		}
 		if err == nil {
@@ -174,5 +187,20 @@ func (l Login) sound(ctx context.Context, carrier *subprocess.Helper) error {
 	ctx, cancel := deadlines.WithLimit(ctx, min(limit, l.Remote.Timeout/2))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = carrier.Close() })()
-	return bootstrap.Sound(carrier, carrier.Stdout)
+	return Sound(carrier, carrier.Stdout)
+}
+
+// maxTries bounds the logins to one node. Their pauses add up to about 8 s.
+const maxTries = 10
+
+// pause waits after some failed tries, for a random time so that a crowd thins out. It is false if ctx ends first.
+func pause(ctx context.Context, tries int) bool {
+	const first, longest = 100 * time.Millisecond, 2 * time.Second
+	half := min(first<<(tries-1), longest) / 2
+	select {
+	case <-time.After(half + rand.N(half)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
