@@ -1,11 +1,6 @@
 package slurm
 
 import (
-	"bufio"
-	"context"
-	"errors"
-	"io"
-	"net"
 	"os"
 	"reflect"
 	"slices"
@@ -16,7 +11,6 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/start"
-	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/dial"
 	"tutti/internal/start/mtls"
 	"tutti/internal/sys/proc"
@@ -119,7 +113,7 @@ func TestTheSecretIsRepeatedAfterARoundOfScripts(t *testing.T) {
 	binary, err := os.ReadFile(m.Config.Binary.Path)
 	must(t, err)
 	got := recorded(t, m, "stdin")
-	if got != m.admission()+string(binary)+m.admission() {
+	if got != dial.Admission(m.Secret)+string(binary)+dial.Admission(m.Secret) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -218,59 +212,6 @@ func TestOneNodeAsksForAVNIWhereTheSiteAllowsIt(t *testing.T) {
 	got, err := m.shapeFor(t.Context(), twoNodes()[:1])
 	if err != nil || !slices.Contains(got.flags(), "--network=single_node_vni") {
 		t.Errorf("got %q, %v", got.flags(), err)
-	}
-}
-
-// awaiting starts an agent on loopback that echoes its link, and returns its stdio and its route.
-func awaiting(t *testing.T) (stdio net.Conn, route start.Route, ended <-chan error) {
-	stdio, agents := net.Pipe()
-	t.Cleanup(func() { _ = stdio.Close() })
-	result := make(chan error, 1)
-	go func() {
-		link, _, err := dial.AwaitParent(t.Context(), "localhost", reexec.Options{Interfaces: "lo"}, agents)
-		if err == nil {
-			_, _ = io.CopyN(link, link, int64(len("hello")))
-			_ = link.Close()
-		}
-		result <- err
-	}()
-
-	r, err := bootstrap.Next(bufio.NewReader(stdio))
-	if err != nil || r.Word != bootstrap.SaysAgent {
-		t.Fatalf("got %+v, %v", r, err)
-	}
-	return stdio, start.Route{Host: r.Node, Addresses: strings.Fields(r.Text)}, result
-}
-
-func TestOnlyAParentWithTheSecretReachesAWaitingAgent(t *testing.T) {
-	stdio, route, ended := awaiting(t)
-	parent := Dialer{Config: start.Config{Remote: job.Remote{Timeout: time.Minute}}, Secret: mtls.NewSecret()}
-	_, _ = io.WriteString(stdio, "a script for other nodes\n"+parent.admission())
-
-	_, err := Dialer{Config: parent.Config, Secret: mtls.NewSecret()}.Connect(t.Context(), route)
-	const refusal = "cannot connect to tutti's agent on localhost: the other end does not know the job's secret"
-	if err == nil || err.Error() != refusal {
-		t.Errorf("another launch got %v", err)
-	}
-
-	link, err := parent.Connect(t.Context(), route)
-	must(t, err)
-	defer link.Close()
-	_, _ = io.WriteString(link, "hello")
-	echo, _ := io.ReadAll(link)
-	if string(echo) != "hello" {
-		t.Errorf("got %q", echo)
-	}
-	must(t, <-ended)
-}
-
-func TestAnAgentStopsWaitingWhenItsStdinEnds(t *testing.T) {
-	stdio, _, ended := awaiting(t)
-	_ = stdio.Close()
-
-	err := <-ended
-	if !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/dial"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -47,7 +48,7 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 	answering, cancel := deadlines.WithLimit(ctx, limit)
 	defer cancel()
 	spare := context.AfterFunc(answering, func() { _ = srun.Close() })
-	err = s.converse(scripts, dialer.admission())
+	err = s.converse(scripts, dial.Admission(dialer.Secret))
 	inTime := spare()
 	if err == nil && inTime {
 		s.heard = make(chan struct{})

@@ -13,6 +13,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
+	"tutti/internal/start/dial"
 	"tutti/internal/start/keeper"
 	"tutti/internal/start/mtls"
 	"tutti/internal/sys/deadlines"
@@ -85,7 +86,7 @@ func (a *StepAgent) explain() string {
 
 // Admit gives the agent the secret by which it will know its parent.
 func (a *StepAgent) Admit(secret *mtls.Secret) {
-	_, _ = io.WriteString(a.keeper, Dialer{Secret: secret}.admission()) // Gone tells if nobody reads it
+	_, _ = io.WriteString(a.keeper, dial.Admission(secret)) // Gone tells if nobody reads it
 }
 
 // AwaitEnd gives an agent that has dismissed its tasks the time to leave by itself. It may still be waiting for the

@@ -13,8 +13,8 @@ import (
 	"tutti/internal/sys/reexec"
 )
 
-// AwaitParent is the start of an agent in a step: it reports its addresses, reads the secret and waits to be dialled.
-// The end of its stdin means that the launcher has gone, and ends the wait with context.Canceled.
+// AwaitParent reports an agent's addresses, reads the secret and waits to be dialled. The end of its stdin means that
+// the launcher has gone, and ends the wait with context.Canceled.
 func AwaitParent(
 	ctx context.Context, host string, options reexec.Options, stdio io.ReadWriter,
 ) (io.ReadWriteCloser, *mtls.Secret, error) {
