@@ -9,8 +9,7 @@ import (
 
 	"tutti/internal/agent/linger"
 	"tutti/internal/agent/takeover"
-	"tutti/internal/job"
-	"tutti/internal/signals/echo"
+	"tutti/internal/signals"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
@@ -57,9 +56,10 @@ func (a *agent) parentLost(reason error) {
 	a.tree.Close()
 	a.stdin.stop()
 	a.hostedAgents.dismiss()
-	// A launcher that Slurm has killed closes its links, so silence is no reason to wait for Slurm's signal.
-	mayBeSlurm := !errors.Is(reason, link.ErrSilent) || !a.orphanGrace.warnedAt.IsZero()
-	if a.setup.Traits.OfStep() && !a.setup.Traits.Tasks && a.ranks != nil && mayBeSlurm {
+	inStep := a.setup.Traits.OfStep() && !a.setup.Traits.Tasks && a.ranks != nil
+	silent := errors.Is(reason, link.ErrSilent)
+	outlasts := inStep && a.orphanGrace.Lose(time.Now(), silent)
+	if outlasts {
 		a.beginOrphanGrace()
 	} else {
 		a.killAll()
@@ -73,27 +73,23 @@ func (a *agent) killAll() {
 	a.shutDown(wire.Shutdown{Failed: true})
 }
 
-// orphanGrace is the time for which an agent in a Slurm step outlasts its parent. Slurm kills a cancelled job's script, and
-// with it the launcher, long before it kills the ranks.
+// orphanGrace is the time for which an agent in a scheduler's step outlasts its parent.
 type orphanGrace struct {
-	begun bool
-	// warnedAt is when Slurm first sent SIGTERM.
-	warnedAt time.Time
-	alarm    <-chan time.Time
+	signals.Orphan
+	alarm <-chan time.Time
 	// takeover is nil unless the launcher has said where its last work is to go.
 	takeover *takeover.Node
 }
 
-// beginOrphanGrace waits for Slurm's SIGTERM, which may reach this node after the launcher's.
 func (a *agent) beginOrphanGrace() {
-	a.orphanGrace.begun, a.orphanGrace.alarm = true, time.After(echo.Window)
+	a.checkOrphanGrace()
 	a.takeOverIfDue()
 	a.endOrphanGraceIfIdle()
 }
 
-// takeOverIfDue lets the ranks finish without a launcher, once both its loss and Slurm's SIGTERM are known.
+// takeOverIfDue lets the ranks finish without a launcher, once both its loss and the scheduler's SIGTERM are known.
 func (a *agent) takeOverIfDue() {
-	if !a.orphanGrace.begun || a.orphanGrace.warnedAt.IsZero() {
+	if !a.orphanGrace.Outlasts() || !a.orphanGrace.Warned() {
 		return
 	}
 	a.orphanGrace.takeover.Begin()
@@ -101,23 +97,24 @@ func (a *agent) takeOverIfDue() {
 	a.waiting.isolate()
 }
 
+// checkOrphanGrace asks anew at each alarm, because a SIGTERM that has come meanwhile moves the deadline.
 func (a *agent) checkOrphanGrace() {
-	rules, warnedAt := a.setup.Signals, a.orphanGrace.warnedAt
-	left := time.Until(warnedAt.Add(a.setup.Grace))
+	due := a.orphanGrace.KillAt(a.setup.Signals, a.setup.Grace)
 	switch {
-	case warnedAt.IsZero(), rules.GraceStated && left <= 0:
+	case due.IsZero():
+	case time.Now().Before(due):
+		a.orphanGrace.alarm = time.After(time.Until(due))
+	default:
 		a.killAll()
-	case rules.GraceStated:
-		a.orphanGrace.alarm = time.After(left)
 	}
 }
 
 func (a *agent) endOrphanGraceIfIdle() {
 	// A node whose ranks have all ended still has its part in the verdict and the report.
-	undecided := a.orphanGrace.takeover != nil && a.orphanGrace.warnedAt.IsZero()
-	if a.orphanGrace.begun && !undecided && a.ranks.Idle() && len(a.hostedAgents) == 0 {
+	undecided := a.orphanGrace.takeover != nil && !a.orphanGrace.Warned()
+	if a.orphanGrace.Outlasts() && !undecided && a.ranks.Idle() && len(a.hostedAgents) == 0 {
 		a.departure.stop()
-		a.shutDown(wire.Shutdown{Failed: true, Hurried: true, Grace: job.CatchersLimit})
+		a.shutDown(wire.Shutdown{Failed: true, Hurried: true, Grace: signals.CatchersLimit})
 	}
 }
 

@@ -85,8 +85,8 @@ func (a *agent) stepSignalled(order wire.Signal) {
 	a.signal(order)
 	a.hostedAgents.pass(order.Signal)
 
-	if order.Signal == syscall.SIGTERM && a.orphanGrace.warnedAt.IsZero() {
-		a.orphanGrace.warnedAt = time.Now()
+	firstWarning := order.Signal == syscall.SIGTERM && a.orphanGrace.Warn(time.Now())
+	if firstWarning {
 		a.takeOverIfDue()
 		a.endOrphanGraceIfIdle()
 	}
