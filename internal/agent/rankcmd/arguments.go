@@ -16,19 +16,19 @@ func addEngineFlags(b *builder) (err error) {
 	return err
 }
 
-// keepInForeground makes setsid wait for its program. A rank leads its process group, so setsid forks, and would
-// otherwise end at once.
+// keepInForeground leaves out a leading setsid. A rank leads its process group, so setsid would fork and end at once,
+// and its program would be killed as a daemon.
 func keepInForeground(b *builder) error {
-	hasFlags := len(b.Argv) > 1 && strings.HasPrefix(b.Argv[1], "-")
-	if filepath.Base(b.Argv[0]) != "setsid" || hasFlags {
+	hasNoFlag := len(b.Argv) > 1 && !strings.HasPrefix(b.Argv[1], "-")
+	if filepath.Base(b.Argv[0]) != "setsid" || !hasNoFlag || b.node.Setup.Settings.KeepDaemons {
 		return nil
 	}
 
-	// BusyBox's setsid cannot wait, and is a link to a file of another name.
-	file, _ := filepath.EvalSymlinks(b.Path)
-	if filepath.Base(file) == "setsid" {
-		b.Argv = slices.Concat(b.Argv[:1], []string{"--wait"}, b.Argv[1:])
+	path, err := proc.Find(b.Argv[1], b.Env.Get("PATH"), b.Dir)
+	if err != nil {
+		return node.StartFailure(b.node.Setup.Host, b.Argv[1], "", err)
 	}
+	b.Path, b.Argv = path, b.Argv[1:]
 	return nil
 }
 

@@ -91,7 +91,7 @@ func TestEachAdditionToTheArgumentsGoesOutsideTheLast(t *testing.T) {
 	debug := job.Debugging{Hold: true, Tools: []job.Tool{{Argv: []string{"nice", "-n%r"}}}}
 	command := build(t, job.Settings{Debug: debug}, "", "setsid true")
 
-	const inner = " nice -n5 /usr/bin/setsid --wait true"
+	const inner = " nice -n5 /usr/bin/true"
 	line := strings.Join(command.Argv, " ")
 	if !strings.HasSuffix(line, inner) || !command.Held || !command.Wrapped {
 		t.Errorf("got %q, held: %v, wrapped: %v; want a held wrapper around%s", line, command.Held, command.Wrapped, inner)
