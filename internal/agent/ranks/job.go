@@ -163,6 +163,14 @@ func (j *Job) tie(r *rank) {
 		return
 	}
 
+	// Ties take at most a quarter of the limit, and none that the ranks need.
+	const perRankWithTie, own = 8, 64
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	if uint64(own+perRankWithTie*len(j.here.Seats)) > limit.Cur {
+		return
+	}
+
 	tie, err := proc.TieGroup(r.pid)
 	if err == nil {
 		j.ties = append(j.ties, tie)

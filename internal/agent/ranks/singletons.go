@@ -100,7 +100,10 @@ func (w *singletonWatch) end() {
 
 	for _, s := range suspects {
 		s.mu.Lock()
-		w.clear(s)
+		if s.outlived && !s.cleared {
+			w.lookAtOrphans(s)
+		}
+		s.cleared = true // A program that still runs may only have been too slow to join.
 		s.mu.Unlock()
 	}
 }

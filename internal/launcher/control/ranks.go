@@ -115,6 +115,7 @@ func (c *Core) watchForDesertion(now time.Time, j *life) {
 func (c *Core) forgetIfOver(j *life) {
 	if j.live == 0 && j.id != job.First && !j.blamed && !c.config.Remember && !c.Ending() {
 		delete(c.rankTable.jobs, j.id)
+		maps.DeleteFunc(c.rankTable.orphans, func(_ job.Proc, of *life) bool { return of == j })
 	}
 }
 
