@@ -1,6 +1,7 @@
 package node
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -21,9 +22,10 @@ type Forwarder struct {
 	node  *Node
 	shims shims
 
-	// script is the path of container.OfferScript, or "".
-	script     string
-	keepScript sync.Once
+	// script is the path of container.OfferScript, or "". scriptIsLocal means that other nodes lack it.
+	script        string
+	scriptIsLocal bool
+	keepScript    sync.Once
 
 	mu sync.Mutex
 	// folders has the offers that have been written, by their entries. Ranks with the same names share one.
@@ -39,12 +41,25 @@ func (f *Forwarder) scriptVariables(env job.Env) job.Env {
 
 	f.keepScript.Do(func() {
 		defer f.node.config.Step("looking in the cache folder")()
-		f.script = keptFile{container.OfferScript, unix.R_OK}.keep(env)
+		f.writeScript(env)
 	})
 	if f.script == "" {
 		return nil
 	}
 	return container.FileVariables(f.script)
+}
+
+func (f *Forwarder) writeScript(env job.Env) {
+	const name = "variables"
+	kept := keptFolder{files: map[string]string{name: container.OfferScript}, access: unix.R_OK}
+	folder := kept.inCache(env)
+	if folder == "" {
+		folder, f.scriptIsLocal = kept.inTemp(), true
+	}
+
+	if folder != "" {
+		f.script = filepath.Join(folder, name)
+	}
 }
 
 // Forward completes a rank's environment.
@@ -73,7 +88,8 @@ func (f *Forwarder) folderOf(offer container.Offer) string {
 		return folder
 	}
 
-	folder := fmt.Sprintf("%s/offer.%d", f.node.Directory(), len(f.folders))
+	// Whoever makes the job's directory again after its end cannot guess the last part, and so cannot offer anything.
+	folder := fmt.Sprintf("%s/offer.%d/%s", f.node.Directory(), len(f.folders), rand.Text())
 	err := writeOffer(folder, offer)
 	if err != nil {
 		folder = ""
@@ -82,8 +98,8 @@ func (f *Forwarder) folderOf(offer container.Offer) string {
 	return folder
 }
 
-func writeOffer(folder string, offer container.Offer) error {
-	entries := filepath.Join(folder, container.OfferEntries)
+func writeOffer(entries string, offer container.Offer) error {
+	folder := filepath.Dir(entries)
 	err := errors.Join(
 		os.MkdirAll(entries, 0o700),
 		os.WriteFile(filepath.Join(folder, container.OfferList), []byte(offer.List), 0o600),

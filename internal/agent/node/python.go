@@ -2,6 +2,7 @@ package node
 
 import (
 	"bufio"
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 // pythonHook is the folder with mpilib.PythonHook, and the pipe on which that gives its notices.
 type pythonHook struct {
 	install, listen sync.Once
+	folder          string
 	// notices is nil unless the hook has been installed.
 	notices *os.File
 }
@@ -28,12 +30,15 @@ func (n *Node) pythonFolder(program mpilib.Program, use container.Use) string {
 		return ""
 	}
 
-	folder := filepath.Join(n.Directory(), "python")
-	n.python.install.Do(func() { n.python.notices = installHook(folder) })
+	n.python.install.Do(func() {
+		// A daemon or a batch job may inherit the name. Anyone can make the job's directory again, but cannot guess this.
+		n.python.folder = filepath.Join(n.Directory(), "python."+rand.Text())
+		n.python.notices = installHook(n.python.folder)
+	})
 	if n.python.notices == nil {
 		return ""
 	}
-	return folder
+	return n.python.folder
 }
 
 // installHook returns nil if the files cannot be made. Most programs are not Python, and run as well without.

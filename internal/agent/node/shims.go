@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -24,24 +23,23 @@ import (
 // shims is the folder of container.Shim scripts for the programs that the node has.
 type shims struct {
 	install sync.Once
-	folder  string
-	// names are those that it holds.
-	names []string
+	// folder is "" if there are none.
+	folder          string
+	hasCharliecloud bool
 }
 
 // shimVariables put the shims before a wrapper's other programs.
 func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 	n, s, path := f.node, &f.shims, env.Get("PATH")
-	if path == "" || strings.Contains(n.Directory(), ":") {
+	if path == "" {
 		return nil
 	}
 
 	s.install.Do(func() {
 		defer n.config.Step("looking for container runtimes")()
-		s.folder = filepath.Join(n.Directory(), "bin")
-		s.names = installShims(s.folder, env)
+		s.write(env, n.Directory(), f.scriptIsLocal)
 	})
-	if len(s.names) == 0 {
+	if s.folder == "" {
 		return nil
 	}
 
@@ -49,7 +47,7 @@ func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 	if o.isCrowd() {
 		sharing = container.Apart
 	}
-	if slices.Contains(s.names, "ch-run") {
+	if s.hasCharliecloud {
 		n.Segments.Claim(container.JoinFiles(group)...)
 	}
 
@@ -57,46 +55,48 @@ func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 	return job.Env{"PATH=" + s.folder + ":" + path, place}
 }
 
-// installShims passes over a shim that cannot be written, since most wrappers start no container.
-func installShims(folder string, env job.Env) (installed []string) {
+// write leaves the folder unset if it fails, since most wrappers start no container. A name in this node's /tmp must
+// not reach a batch job on another, where anyone could take it, so in that case the submitters get shims too.
+func (s *shims) write(env job.Env, jobDirectory string, scriptIsLocal bool) {
+	runtimes := shimsFor(container.Runtimes(), env)
+	if len(runtimes.files) > 0 && !scriptIsLocal {
+		s.folder = runtimes.inCache(env)
+	}
+
+	if scriptIsLocal || len(runtimes.files) > 0 && s.folder == "" {
+		all := shimsFor(slices.Concat(container.Runtimes(), container.Submitters()), env)
+		if len(all.files) > 0 {
+			s.folder = all.inTemp()
+		}
+	}
+	if s.folder == "" {
+		return
+	}
+
+	self := reexec.Self()
+	if !self.HasPath() {
+		self = reexec.At(fmt.Sprintf("/proc/%d/exe", os.Getpid()))
+	}
+	_ = os.Symlink(self.Path, filepath.Join(jobDirectory, container.AskedFile))
+	_, s.hasCharliecloud = runtimes.files["ch-run"]
+}
+
+// shimsFor has one for each of some programs that is on PATH.
+func shimsFor(names []string, env job.Env) keptFolder {
 	// Other shells drop exported functions. With -p, bash passes them on unread, and runs no BASH_ENV.
 	shell := "/bin/bash -p"
 	if unix.Access("/bin/bash", unix.X_OK) != nil {
 		shell = "/bin/sh"
 	}
-	self := reexec.Self()
-	if !self.HasPath() {
-		self = reexec.At(fmt.Sprintf("/proc/%d/exe", os.Getpid()))
-	}
 
-	for _, name := range container.Shimmed() {
+	folder := keptFolder{files: map[string]string{}, access: unix.X_OK}
+	for _, name := range names {
 		program, err := proc.FindTool(name, env.Get("PATH"), "/")
-		if err != nil {
-			continue
-		}
-
-		_ = os.Mkdir(folder, 0o700)
-		err = writeShim(filepath.Join(folder, name), container.Shim(shell, program, []string{self.Path, reexec.Shim}), env)
 		if err == nil {
-			installed = append(installed, name)
+			folder.files[name] = container.Shim(shell, program, reexec.Shim)
 		}
 	}
-	return installed
-}
-
-// writeShim makes a link where the folder is mounted noexec, as /dev/shm often is.
-func writeShim(path, text string, env job.Env) error {
-	// A child that is forked meanwhile would hold the shim open for writing, and nobody could then run it.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-
-	err := os.WriteFile(path, []byte(text), 0o700)
-	if err != nil || unix.Access(path, unix.X_OK) == nil {
-		return err
-	}
-
-	_ = os.Remove(path)
-	return os.Symlink(keptFile{text, unix.X_OK}.keep(env), path)
+	return folder
 }
 
 // AnswerShim takes a shim's command and environment, and writes what the shim is to do before it runs that command.
@@ -111,16 +111,19 @@ func AnswerShim(argv []string, env job.Env, to io.Writer) error {
 
 	// What a wrapper has cleared, or what the job's end has removed, leaves nothing to add.
 	folder := env.Get(container.OfferVariable)
-	entries, _ := os.ReadDir(filepath.Join(folder, container.OfferEntries))
+	entries, _ := os.ReadDir(folder)
 	place := strings.Split(env.Get(container.GroupVariable), ",")
-	if folder == "" || len(entries) == 0 || len(place) != 3 {
+	if len(entries) == 0 || len(place) != 3 {
 		return nil
 	}
 
+	// The parent is the shim, or a copy of it.
+	given, _ := proc.Environ(os.Getppid())
 	sharing, _ := strconv.ParseUint(place[2], 10, 8)
 	call := container.Call{
 		Argv: argv, Program: kindOf(mpilib.Program{Path: runtime}), Env: env, Root: os.Geteuid() == 0,
-		Offer: folder, Group: place[0], Peers: place[1], Sharing: container.Sharing(sharing),
+		Given: given, Offer: filepath.Dir(folder),
+		Group: place[0], Peers: place[1], Sharing: container.Sharing(sharing),
 	}
 	for _, entry := range entries {
 		call.Entries = append(call.Entries, entry.Name())

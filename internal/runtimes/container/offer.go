@@ -16,12 +16,11 @@ import (
 //go:embed offer.sh
 var OfferScript string
 
-// An Offer is kept in a folder, whose path is in OfferVariable.
+// An Offer is kept in a folder in the job's directory.
 const (
+	// OfferVariable names a folder in that one, which has an empty file for each of the Entries.
 	OfferVariable = "TUTTI_OFFER"
-	// OfferEntries is a folder in it, with an empty file for each of the Entries.
-	OfferEntries = "names"
-	// OfferList and OfferSettings are files in it.
+	// OfferList and OfferSettings are files in the Offer's folder.
 	OfferList     = "list"
 	OfferSettings = "settings"
 )

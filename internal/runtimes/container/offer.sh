@@ -54,7 +54,7 @@ pass_all() {
 	done
 }
 
-if [[ -n $TUTTI_OFFER && -d $TUTTI_OFFER/names ]]; then
-	cd "$TUTTI_OFFER/names" && pass_all
+if [[ -n $TUTTI_OFFER && -d $TUTTI_OFFER ]]; then
+	cd "$TUTTI_OFFER" && pass_all
 	unset OLDPWD
 fi

@@ -13,38 +13,43 @@ import (
 // GroupVariable tells a Shim the rank's group, the number of its ranks, and their Sharing.
 const GroupVariable = "TUTTI_GROUP"
 
-// submitters take their caller's variables to a batch job, which runs later and elsewhere.
-var submitters = []string{"sbatch", "qsub", "bsub"}
+// AskedFile is a link in the job's directory to the program that answers a Shim.
+const AskedFile = "tutti"
 
-// Shimmed lists the programs that get a Shim.
-func Shimmed() []string {
-	runtimes := []string{"apptainer", "singularity", "podman", "podman-hpc", "docker", "enroot", "ch-run"}
-	return append(runtimes, submitters...)
+// Runtimes lists the programs that get a Shim.
+func Runtimes() []string {
+	return []string{"apptainer", "singularity", "podman", "podman-hpc", "docker", "enroot", "ch-run"}
 }
 
-// shimForm takes the shim's folder out of PATH, so that the program's name then finds the program. A wrapper that has
-// dropped the folder itself calls the shim by a path, and means the program that the shim was made for.
+// Submitters lists the programs that take their caller's variables to a batch job, which runs later and elsewhere.
+func Submitters() []string { return []string{"sbatch", "qsub", "bsub"} }
+
+// shimForm takes the shim's folder out of PATH, and runs the program that the rest of PATH has. A wrapper that has
+// dropped the folder itself calls the shim by a path, and means the program that the shim was made for. Once the job
+// has ended, another user may have made its directory again, so nothing in that is run unless it is the caller's own.
 const shimForm = `#!%[1]s
 case :$PATH: in
 *:"${0%%/*}":*)
 	PATH=:$PATH:
+	set -- "$(PATH=${PATH#*:"${0%%/*}":}; PATH=${PATH%%:}; command -v %[2]s || printf %%s %[3]s)" "$@"
 	PATH=${PATH%%%%:"${0%%/*}":*}:${PATH#*:"${0%%/*}":}
 	PATH=${PATH#:}
 	PATH=${PATH%%:}
-	set -- %[2]s "$@"
 	;;
 *)
 	set -- %[3]s "$@"
 	;;
 esac
-eval "$(%[4]s "$@" 2>/dev/null)"
+if [ -O "${TUTTI_OFFER%%/*/*}" ] && [ ! -L "${TUTTI_OFFER%%/*/*}" ]; then
+	eval "$("${TUTTI_OFFER%%/*/*}"/%[4]s "$@" 2>/dev/null)"
+fi
 exec "$@"
 `
 
-// Shim returns a script that stands for a program on a wrapper's PATH. It gives its call to the command ask, obeys the
-// Answer, and then becomes the program. So it sees a runtime's real flags and variables.
-func Shim(shell, program string, ask []string) string {
-	return fmt.Sprintf(shimForm, shell, quoted(filepath.Base(program)), quoted(program), quoted(ask...))
+// Shim returns a script that stands for a program on a wrapper's PATH. It gives its call to AskedFile, after the word
+// role, obeys the Answer, and then becomes the program. So it sees a runtime's real flags and variables.
+func Shim(shell, program, role string) string {
+	return fmt.Sprintf(shimForm, shell, quoted(filepath.Base(program)), quoted(program), quoted(AskedFile, role))
 }
 
 func quoted(words ...string) string {
@@ -59,7 +64,8 @@ func quoted(words ...string) string {
 type Call struct {
 	Argv    []string
 	Program Program
-	Env     job.Env
+	// Env is the shim's environment, and Given what that was before its shell started.
+	Env, Given job.Env
 	// Root means that the caller is root.
 	Root bool
 
@@ -75,11 +81,17 @@ type Call struct {
 func (c Call) Answer() string {
 	argv, env := c.completed()
 
+	// Bash has put its own options in these, and does not let a script change them.
+	options := differing(c.Given.Only(job.Names("SHELLOPTS", "BASHOPTS")), c.Env)
+	if len(options) > 0 {
+		argv = slices.Concat([]string{"/usr/bin/env"}, options, argv)
+	}
+
 	var text strings.Builder
 	for _, name := range namesOf(c.Env.Without(env.Has)) {
 		fmt.Fprintf(&text, "unset %s\n", name)
 	}
-	for _, entry := range env.Except(c.Env) {
+	for _, entry := range differing(env, c.Env) {
 		fmt.Fprintf(&text, "export %s\n", quoted(entry))
 	}
 	if len(argv) > len(c.Argv) {
@@ -88,9 +100,19 @@ func (c Call) Answer() string {
 	return text.String()
 }
 
+// differing returns the entries that another environment lacks, or has with other values.
+func differing(env, other job.Env) job.Env {
+	values := other.Map()
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		theirs, set := values[name]
+		return set && theirs == value
+	})
+}
+
 // completed treats the runtime much as if it were the rank's first word.
 func (c Call) completed() (argv []string, env job.Env) {
-	if slices.Contains(submitters, filepath.Base(c.Argv[0])) {
+	if slices.Contains(Submitters(), filepath.Base(c.Argv[0])) {
 		return c.Argv, withoutOffer(c.Env)
 	}
 
