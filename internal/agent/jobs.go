@@ -84,7 +84,7 @@ func (a *agent) launch(launch *wire.Launch) {
 	if launch.Takeover != nil {
 		a.orphanGrace.takeover = takeover.New(takeover.Config{
 			Node: a.setup.Node, Launch: launch, Orphaned: a.departure.orphaned, GivenUp: a.departure.patient.Done(),
-			Inquire: a.options.Method(a.setup).Inquire,
+			Scheduler: a.setup.Origin.Scheduler, Inquire: a.options.Method(a.setup).Inquire,
 		})
 		a.streams.takeover.Store(a.orphanGrace.takeover)
 	}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"syscall"
 	"time"
@@ -32,10 +33,10 @@ func IsEnding(signal syscall.Signal) bool {
 	return false
 }
 
-// Eviction is Slurm's reason for a signal that ends the job.
+// Eviction classifies a scheduler's reason for a signal that ends the job. Its values are those of the report.
 type Eviction string
 
-// The reasons. EvictedBySignal leaves the Slurm job running, and also stands for a reason that is not known.
+// The kinds. EvictedBySignal leaves the scheduler's job running, and also stands for a reason that is not known.
 const (
 	EvictedBySignal    Eviction = "signal"
 	EvictedByCancel    Eviction = "cancelled"
@@ -45,22 +46,10 @@ const (
 	EvictedByRequeue   Eviction = "requeued"
 )
 
-// Failure is that of a launch that has got a signal for this reason.
-func (e Eviction) Failure(signal syscall.Signal) *Failure {
-	failure := &Failure{Cause: CauseCancelled, Status: StatusSignal + int(signal), Eviction: e}
-	switch e {
-	case EvictedByCancel:
-		failure.Message = "the Slurm job or its step was cancelled"
-	case EvictedByTime:
-		failure.Message = "the Slurm job reached its time limit"
-	case EvictedByPreempt:
-		failure.Message = "the Slurm job was preempted"
-	case EvictedByNodeFault:
-		failure.Message = "Slurm ended the job because a node failed"
-	case EvictedByRequeue:
-		failure.Message = "the Slurm job was requeued"
-	default:
-		failure.Message = "Slurm sent " + SignalName(signal) + " to the job"
+// Evicted returns the failure of a launch to which the named scheduler has sent a signal, for no known reason.
+func Evicted(scheduler string, signal syscall.Signal) *Failure {
+	return &Failure{
+		Cause: CauseCancelled, Status: StatusSignal + int(signal), Eviction: EvictedBySignal,
+		Message: cmp.Or(scheduler, "the scheduler") + " sent " + SignalName(signal) + " to the job",
 	}
-	return failure
 }

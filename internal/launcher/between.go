@@ -57,7 +57,7 @@ func (s *series) withoutRanks(signal Signal) *job.Failure {
 	case !job.IsEnding(signal.Number):
 		return nil
 	case signal.FromSlurm && signal.Number == syscall.SIGTERM:
-		return job.EvictedBySignal.Failure(signal.Number)
+		return job.Evicted(s.options.Origin.Scheduler, signal.Number)
 	}
 	return job.Interrupted(signal.Number)
 }

@@ -101,7 +101,7 @@ func (l *launcher) handle(now time.Time, e event) {
 	case e.placed != nil:
 		l.leases.pending = e.placed.lease
 		l.dynamic.Placed(now, e.placed.plan, e.placed.err)
-	case e.eviction != "":
+	case e.eviction.Kind != "":
 		l.core.Inquired(now, e.eviction)
 	default:
 		l.core.Fail(now, e.failure)

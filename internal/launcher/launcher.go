@@ -144,7 +144,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		Hosts: options.Cluster.Names(), Timeout: command.Timeout, Grace: command.Grace,
 		NodeTimeout: command.Remote.Timeout, GraceStated: command.Signals.GraceStated, Debug: command.Settings.Debug,
 		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
-		Remember: command.Report != "" || command.ShowExits,
+		Remember: command.Report != "" || command.ShowExits, Scheduler: options.Origin.Scheduler,
 	})
 	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })
 	l.startUp = newStartUp(began, command.Quiet)

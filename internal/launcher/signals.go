@@ -1,17 +1,14 @@
 package launcher
 
 import (
-	"context"
 	"sync"
 	"syscall"
 	"time"
 
+	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
-
-// inquiryLimit is how long the verdict waits for a busy Slurm to give its reason.
-const inquiryLimit = 3 * time.Second
 
 // Signal is one for the job. The command's rules say which end it, and the others are only passed on.
 type Signal struct {
@@ -111,7 +108,5 @@ func (l *launcher) pause(paused chan<- struct{}) {
 
 // inquire runs off the loop.
 func (l *launcher) inquire() {
-	ctx, cancel := context.WithTimeout(l.tasks.life, inquiryLimit)
-	defer cancel()
-	l.tasks.post(event{eviction: l.options.Method.Inquire(ctx)})
+	l.tasks.post(event{eviction: start.Inquire(l.tasks.life, l.options.Method.Inquire)})
 }

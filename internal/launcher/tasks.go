@@ -7,6 +7,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/console"
+	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 )
 
@@ -16,7 +17,7 @@ type event struct {
 	planned  *firstJob
 	placed   *placement
 	failure  *job.Failure
-	eviction job.Eviction
+	eviction start.Reason
 }
 
 // placement is the outcome of a dynamic.Place.

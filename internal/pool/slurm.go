@@ -1,19 +1,15 @@
 package pool
 
 import (
-	"context"
 	"syscall"
 	"time"
 
+	"tutti/internal/start"
 	"tutti/internal/tree/wire"
 )
 
-const (
-	// echoTime is how far apart the nodes may report one signal of Slurm's.
-	echoTime = time.Second
-	// inquiryLimit is how long a busy Slurm gets to give its reason.
-	inquiryLimit = 3 * time.Second
-)
+// echoTime is how far apart the nodes may report one signal of Slurm's.
+const echoTime = time.Second
 
 // evicted takes Slurm's SIGTERM to a daemon, which has given it to the jobs on its node. The reason is asked for once,
 // however many jobs there are.
@@ -30,14 +26,12 @@ func (p *Pool) evicted(now time.Time) {
 
 // inquire runs off the loop.
 func (p *Pool) inquire() {
-	ctx, cancel := context.WithTimeout(p.life, inquiryLimit)
-	defer cancel()
-	reason := p.options.Method.Inquire(ctx)
+	reason := start.Inquire(p.life, p.options.Method.Inquire)
 
 	p.post(func() {
 		for _, c := range p.jobs.clients {
 			if c.warned {
-				c.tell(wire.Pool{Eviction: reason})
+				c.tell(wire.Pool{Eviction: &reason})
 			}
 		}
 	})

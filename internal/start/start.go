@@ -22,9 +22,9 @@ type Method interface {
 	// Explain says why a host's agent went away, if something other than its link has told. It does not block.
 	Explain(host string) string
 	// Killed gives the reason for which the scheduler has killed all agents, if it has said so. It does not block.
-	Killed() job.Eviction
+	Killed() Reason
 	// Inquire asks the scheduler why it has sent SIGTERM.
-	Inquire(ctx context.Context) job.Eviction
+	Inquire(ctx context.Context) Reason
 	// Suspended asks whether the scheduler has suspended the agents, whose silence is then no fault.
 	Suspended(ctx context.Context) bool
 	// Close follows the End of the last connection. The method can then begin again.
@@ -142,10 +142,10 @@ func (Simple) Start(_ context.Context, routes []Route) (Wave, error) {
 func (Simple) Explain(string) string { return "" }
 
 // Killed has heard of no scheduler.
-func (Simple) Killed() job.Eviction { return "" }
+func (Simple) Killed() Reason { return Reason{} }
 
 // Inquire has nobody to ask.
-func (Simple) Inquire(context.Context) job.Eviction { return job.EvictedBySignal }
+func (Simple) Inquire(context.Context) Reason { return OnlySignal() }
 
 // Suspended is false, since only a scheduler suspends agents.
 func (Simple) Suspended(context.Context) bool { return false }

@@ -17,6 +17,7 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/start"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/output"
 	"tutti/internal/tree/wire"
@@ -26,8 +27,6 @@ const (
 	// killTime is how long after its SIGTERM Slurm may take to kill the launcher. Output that was sent meanwhile could
 	// be lost with it.
 	killTime = time.Second
-	// inquiryLimit is how long a busy Slurm gets to give its reason.
-	inquiryLimit = 3 * time.Second
 )
 
 // Config ties a Node to its agent.
@@ -37,7 +36,9 @@ type Config struct {
 	Launch *wire.Launch
 	// Orphaned is closed when the parent's link has ended, and GivenUp when the ranks are killed for that.
 	Orphaned, GivenUp <-chan struct{}
-	Inquire           func(context.Context) job.Eviction
+	// Scheduler names the one that has killed the launcher, and Inquire asks it why.
+	Scheduler string
+	Inquire   func(context.Context) start.Reason
 }
 
 // Node is one agent's part. Its methods may be called from any goroutine, and do nothing for nil.
@@ -148,9 +149,8 @@ func (n *Node) Begin() {
 }
 
 func (n *Node) announce() {
-	ctx, cancel := context.WithTimeout(context.Background(), inquiryLimit)
-	defer cancel()
-	failure := n.config.Inquire(ctx).Failure(syscall.SIGTERM)
+	reason := start.Inquire(context.Background(), n.config.Inquire)
+	failure := reason.Failure(n.config.Scheduler, syscall.SIGTERM)
 
 	// A launcher that lived long enough has given the verdict itself.
 	files := n.orders.Streams[job.Stderr]
@@ -236,7 +236,7 @@ func (n *Node) Finish() {
 	n.merger.Drain()
 	n.merger.Discard()
 	n.announcing.Wait()
-	n.report(job.EvictedBySignal.Failure(syscall.SIGTERM))
+	n.report(job.Evicted(n.config.Scheduler, syscall.SIGTERM))
 }
 
 func (n *Node) report(failure *job.Failure) {

@@ -14,6 +14,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/launcher/restart"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/start"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -49,8 +50,8 @@ func TestAllNodesAddToTheSameFiles(t *testing.T) {
 	// The last node is killed before it can write.
 	for rank := range nodes - 1 {
 		all.Go(func() {
-			n := New(Config{Node: rank, Launch: launch, Inquire: func(context.Context) job.Eviction {
-				return job.EvictedByTime
+			n := New(Config{Node: rank, Launch: launch, Inquire: func(context.Context) start.Reason {
+				return start.Reason{Kind: job.EvictedByTime, Words: "the Slurm job reached its time limit"}
 			}})
 			proc := job.Proc{Job: job.First, Rank: rank}
 			n.Follow(job.Event{Kind: job.Started, Proc: proc, PID: 100, Footprint: &job.Footprint{}})
@@ -112,7 +113,8 @@ func TestAVerdictIsNotRepeatedWithinALaunch(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		n := New(Config{Launch: launch, Inquire: func(context.Context) job.Eviction { return job.EvictedByRequeue }})
+		requeued := start.Reason{Kind: job.EvictedByRequeue, Words: "the Slurm job was requeued"}
+		n := New(Config{Launch: launch, Inquire: func(context.Context) start.Reason { return requeued }})
 		n.Begin()
 		n.Finish()
 		if got, _ := os.ReadFile(log); string(got) != want {

@@ -190,5 +190,5 @@ func ask(ctx context.Context, questions chan<- launcher.Question, question diagn
 }
 
 func OwnOrigin(env job.Env) diagnosis.Origin {
-	return diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), SlurmJob: env.Get("SLURM_JOB_ID")}
+	return diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), Job: env.Get("SLURM_JOB_ID"), Scheduler: "Slurm"}
 }

@@ -12,29 +12,31 @@ import (
 type Origin struct {
 	Host string `json:"host"`
 	PID  int    `json:"pid"`
-	// SlurmJob is the job in which it runs, or "".
-	SlurmJob string `json:"slurm_job,omitempty"`
+	// Job is the batch job by whose number tutti status can find it, or "".
+	Job string `json:"slurm_job,omitempty"`
+	// Scheduler names the one in whose job it runs, or is "". Only messages use it.
+	Scheduler string `json:"-" cbor:"scheduler,omitempty"`
 }
 
 // ID is what tutti status calls it.
 func (o Origin) ID() string {
-	if o.SlurmJob != "" {
-		return o.SlurmJob
+	if o.Job != "" {
+		return o.Job
 	}
 	return strconv.Itoa(o.PID)
 }
 
 // String says what the ID stands for.
 func (o Origin) String() string {
-	if o.SlurmJob != "" {
-		return fmt.Sprintf("Slurm job %s, pid %d on %s", o.SlurmJob, o.PID, o.Host)
+	if o.Job != "" {
+		return fmt.Sprintf("%s job %s, pid %d on %s", o.Scheduler, o.Job, o.PID, o.Host)
 	}
 	return fmt.Sprintf("pid %d on %s", o.PID, o.Host)
 }
 
 // Question is what tutti status asks.
 type Question struct {
-	// ID, if set, is the Slurm job or the pid that is meant.
+	// ID, if set, is the batch job or the pid that is meant.
 	ID string
 	// Stacks asks for the ranks' stacks, and Ranks for an entry for each rank.
 	Stacks, Ranks bool
@@ -42,7 +44,7 @@ type Question struct {
 
 // Concerns reports whether a process should answer.
 func (q Question) Concerns(o Origin) bool {
-	return q.ID == "" || q.ID == o.SlurmJob || q.ID == strconv.Itoa(o.PID)
+	return q.ID == "" || q.ID == o.Job || q.ID == strconv.Itoa(o.PID)
 }
 
 // Overview is one answer to a Question, as tutti status --json prints it.

@@ -51,6 +51,8 @@ const (
 type Config struct {
 	// Hosts names the nodes.
 	Hosts []string
+	// Scheduler names the one in whose job the launch runs, for messages.
+	Scheduler string
 	// Timeout, if not zero, is the time limit.
 	Timeout, Grace, NodeTimeout time.Duration
 	// Debug holds the time for which the job may be idle.

@@ -11,6 +11,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/start"
 )
 
 // stage plays a transcript for three ranks, two on the node a and one on b.
@@ -25,6 +26,7 @@ type stage struct {
 }
 
 func play(config control.Config, steps string) *stage {
+	config.Scheduler = "Slurm"
 	config.Hosts, config.Grace, config.NodeTimeout = []string{"a", "b"}, 10*time.Second, time.Minute
 	s := &stage{start: time.Unix(0, 0), now: time.Unix(0, 0)}
 	s.core = control.New(s.now, config)
@@ -70,9 +72,9 @@ func (s *stage) happen(what string, number int) {
 	case "evict":
 		s.core.Evicted(s.now, syscall.Signal(number), true)
 	case "preempted":
-		s.core.Inquired(s.now, job.EvictedByPreempt)
+		s.core.Inquired(s.now, start.Reason{Kind: job.EvictedByPreempt, Words: "the Slurm job was preempted"})
 	case "unexplained":
-		s.core.Inquired(s.now, job.EvictedBySignal)
+		s.core.Inquired(s.now, start.OnlySignal())
 	case "lose":
 		s.core.NodesLost(s.now, []int{number}, job.Errorf("lost"))
 	case "linger":
@@ -388,7 +390,7 @@ func TestBetterWordsLeaveTheFirstFailureUnchanged(t *testing.T) {
 	s := play(control.Config{}, "0 joins")
 	lost := &job.Failure{Cause: job.CauseNodeLost, Host: "b", Message: "lost b: its connection closed"}
 	s.core.NodesLost(s.now, []int{1}, lost)
-	s.core.Explained("its agent was killed", "")
+	s.core.Explained("its agent was killed", start.Reason{})
 
 	if got, want := s.core.Result().Failure.Message, "lost b: its agent was killed"; got != want {
 		t.Errorf("got %q, want %q", got, want)

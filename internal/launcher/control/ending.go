@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 )
 
@@ -207,13 +208,13 @@ func (c *Core) giveVerdict() {
 	c.do(Verdict{})
 }
 
-// Explained gives any better reason for the loss that Explain asked about. If Slurm has killed all agents, no node
-// was lost.
-func (c *Core) Explained(reason string, killed job.Eviction) {
+// Explained gives any better reason for the loss that Explain asked about. If the scheduler has killed all agents,
+// no node was lost.
+func (c *Core) Explained(reason string, killed start.Reason) {
 	failure := *c.result.Failure
 	switch {
-	case killed != "":
-		failure = *killed.Failure(syscall.SIGKILL)
+	case killed.Kind != "":
+		failure = *killed.Failure(c.config.Scheduler, syscall.SIGKILL)
 		failure.Status = c.result.Failure.Status
 	case reason != "":
 		failure.Message = fmt.Sprintf("lost %s: %s", failure.Host, reason)

@@ -9,6 +9,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/signals/echo"
+	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 )
 
@@ -134,7 +135,8 @@ func (c *chaos) act() {
 		case Collect:
 			c.replies = append(c.replies, func() { c.core.Collected(c.now) })
 		case Inquire:
-			c.replies = append(c.replies, func() { c.core.Inquired(c.now, job.EvictedByTime) })
+			reason := start.Reason{Kind: job.EvictedByTime, Words: "the time is up"}
+			c.replies = append(c.replies, func() { c.core.Inquired(c.now, reason) })
 		case RollCall:
 			c.replies = append(c.replies, func() { c.core.Present(c.random.IntN(2)) })
 		case ShutDown:

@@ -7,6 +7,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/signals/echo"
+	"tutti/internal/start"
 )
 
 // eviction is the state of a launch to which Slurm has sent an ending signal.
@@ -16,7 +17,7 @@ type eviction struct {
 	// patient means that Slurm decides how long the ranks have. firm means that it may not: the user has.
 	patient, firm bool
 	// reason is the last that the user was told of.
-	reason job.Eviction
+	reason start.Reason
 	// inquiring means that Inquired is awaited, and drained that nothing else is.
 	inquiring, drained bool
 }
@@ -35,8 +36,8 @@ func (e *eviction) echoedBy(now time.Time, signal syscall.Signal) bool {
 func (c *Core) Evicted(now time.Time, signal syscall.Signal, given bool) {
 	e := &c.eviction
 	c.Resumed(now)
-	c.recordEviction(job.EvictedBySignal.Failure(signal))
-	c.result.Cancellation = cmp.Or(c.result.Cancellation, job.EvictedBySignal.Failure(signal))
+	c.recordEviction(job.Evicted(c.config.Scheduler, signal))
+	c.result.Cancellation = cmp.Or(c.result.Cancellation, job.Evicted(c.config.Scheduler, signal))
 	if signal == syscall.SIGTERM {
 		c.inquire(now)
 	}
@@ -92,16 +93,16 @@ func (c *Core) inquire(now time.Time) {
 }
 
 // Inquired ends what Inquire began. The user is told at once, since Slurm may kill the launcher before the verdict.
-func (c *Core) Inquired(now time.Time, reason job.Eviction) {
+func (c *Core) Inquired(now time.Time, reason start.Reason) {
 	e := &c.eviction
 	if !e.inquiring {
 		return
 	}
 	e.inquiring = false
 
-	news, first := reason.Failure(syscall.SIGTERM), c.result.Failure
+	news, first := reason.Failure(c.config.Scheduler, syscall.SIGTERM), c.result.Failure
 	isVerdict := first.Eviction != "" && first.Status == news.Status && !c.ending.given
-	if reason != e.reason && (isVerdict || reason != job.EvictedBySignal) {
+	if reason != e.reason && (isVerdict || reason.Kind != job.EvictedBySignal) {
 		e.reason = reason
 		c.do(Announce{Failure: news})
 	}

@@ -39,7 +39,7 @@ func (a Amendment) Apply(text []byte) ([]byte, error) {
 		ranks[job.Proc{Job: job.First, Rank: rank}] = entry
 	}
 	r.Status = a.Failure.Status
-	r.Cause = &reportCause{Kind: a.Failure.Cause, Message: a.Failure.Message, Slurm: a.Failure.Eviction}
+	r.Cause = &reportCause{Kind: a.Failure.Cause, Message: a.Failure.Message, Eviction: a.Failure.Eviction}
 
 	sameLaunch := json.Unmarshal(text, &present) == nil && present.Began != nil && present.Began.Equal(*r.Began)
 	if sameLaunch {

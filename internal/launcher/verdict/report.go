@@ -43,12 +43,12 @@ type reportAttempt struct {
 }
 
 type reportCause struct {
-	Kind    job.Cause    `json:"kind"`
-	Job     job.ID       `json:"job,omitempty"`
-	Rank    *int         `json:"rank"`
-	Host    string       `json:"host"`
-	Message string       `json:"message"`
-	Slurm   job.Eviction `json:"slurm,omitempty"`
+	Kind     job.Cause    `json:"kind"`
+	Job      job.ID       `json:"job,omitempty"`
+	Rank     *int         `json:"rank"`
+	Host     string       `json:"host"`
+	Message  string       `json:"message"`
+	Eviction job.Eviction `json:"slurm,omitempty"`
 }
 
 type reportRank struct {
@@ -141,7 +141,7 @@ func causeOf(failure *job.Failure, redact *redactor) *reportCause {
 	if failure == nil {
 		return nil
 	}
-	cause := &reportCause{Kind: failure.Cause, Host: failure.Host, Slurm: failure.Eviction}
+	cause := &reportCause{Kind: failure.Cause, Host: failure.Host, Eviction: failure.Eviction}
 	cause.Message = wording.Shorten(redact.message(failure.Message))
 	if failure.Proc != nil {
 		cause.Job, cause.Rank = failure.Proc.Job, &failure.Proc.Rank

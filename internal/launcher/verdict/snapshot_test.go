@@ -108,7 +108,7 @@ func TestNodesThatAreAwaitedComeBeforeAnyRank(t *testing.T) {
 
 func TestEachRankHasAStateForScripts(t *testing.T) {
 	s := snapshotOf(joined(0, 0), joined(1, 0), joined(2, 0), started(3, 0), exited(4, 0), joined(5, 1))
-	s.Origin.SlurmJob = "17"
+	s.Origin.Scheduler, s.Origin.Job = "Slurm", "17"
 	s.Answers = map[int]*wire.Findings{0: {Ranks: []wire.RankFindings{
 		{Proc: rankOf(0), Met: true, Finalizing: true},
 		{Proc: rankOf(1), Met: true, Stopped: true},

@@ -12,6 +12,7 @@ import (
 	"tutti/internal/job/topo"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/picture"
+	"tutti/internal/start"
 )
 
 func expect(t *testing.T, got string, lines ...string) {
@@ -195,7 +196,8 @@ func TestADryRunShowsThePlanAndWhatTheRanksWouldGet(t *testing.T) {
 
 func TestRanksThatEndWellAfterSIGTERMAreMentioned(t *testing.T) {
 	const first = "tutti: the Slurm job reached its time limit"
-	result := control.Result{Failure: job.EvictedByTime.Failure(syscall.SIGTERM), Stopped: 2}
+	reason := start.Reason{Kind: job.EvictedByTime, Words: "the Slurm job reached its time limit"}
+	result := control.Result{Failure: reason.Failure("Slurm", syscall.SIGTERM), Stopped: 2}
 
 	expect(t, verdictOf(result, exited(0, 0), exited(1, 0)).Text(0),
 		first, "tutti: every rank then ended with status 0; --forward-signals TERM makes that the job's status")

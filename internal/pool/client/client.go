@@ -11,6 +11,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
+	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
@@ -25,7 +26,7 @@ type Client struct {
 	// turn holds the replies to the submission: Welcome, and then a lease or a refusal.
 	turn    chan *wire.Pool
 	signals chan wire.Notice
-	reasons chan job.Eviction
+	reasons chan start.Reason
 	// life ends with the connection.
 	life    context.Context
 	endLife context.CancelFunc
@@ -93,7 +94,7 @@ func Submit(ctx context.Context, address string, submission wire.Submission, gue
 
 	c := &Client{
 		address: address, guest: guest, link: wire.New(conn, link.Options{Window: 1}),
-		turn: make(chan *wire.Pool, 2), signals: make(chan wire.Notice, 16), reasons: make(chan job.Eviction, 1),
+		turn: make(chan *wire.Pool, 2), signals: make(chan wire.Notice, 16), reasons: make(chan start.Reason, 1),
 		grants: map[int]*job.Grant{}, awaited: map[uint64]chan *wire.Pool{}, attempt: newAttempt(0),
 	}
 	c.life, c.endLife = context.WithCancel(context.Background())
@@ -121,8 +122,8 @@ func (c *Client) receive(message *wire.Message) {
 		c.answered(m)
 	case m.Signal != nil:
 		offer(c.signals, *m.Signal)
-	case m.Eviction != "":
-		offer(c.reasons, m.Eviction)
+	case m.Eviction != nil:
+		offer(c.reasons, *m.Eviction)
 	case m.Welcome != nil, m.Granted != nil, m.Refusal != nil:
 		offer(c.turn, m)
 	default:
@@ -130,7 +131,7 @@ func (c *Client) receive(message *wire.Message) {
 	}
 }
 
-func offer[T job.Eviction | wire.Notice | *wire.Pool](to chan<- T, value T) {
+func offer[T start.Reason | wire.Notice | *wire.Pool](to chan<- T, value T) {
 	select {
 	case to <- value:
 	default:

@@ -51,9 +51,9 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 }
 
 // Inquire waits for the reason that the pool has been given.
-func (m Method) Inquire(ctx context.Context) job.Eviction {
+func (m Method) Inquire(ctx context.Context) start.Reason {
 	if !m.Client.Traits.UnderStep {
-		return job.EvictedBySignal
+		return start.OnlySignal()
 	}
 	select {
 	case reason := <-m.Client.reasons:
@@ -61,7 +61,7 @@ func (m Method) Inquire(ctx context.Context) job.Eviction {
 	case <-ctx.Done():
 	case <-m.Client.life.Done():
 	}
-	return job.EvictedBySignal
+	return start.OnlySignal()
 }
 
 // Suspended asks the pool, which knows the scheduler.

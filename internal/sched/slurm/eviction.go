@@ -7,23 +7,36 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/start"
 	"tutti/internal/sys/subprocess"
 )
 
+// reasonFor puts a kind of ending into the words of Slurm's users.
+func reasonFor(kind job.Eviction) start.Reason {
+	words := map[job.Eviction]string{
+		job.EvictedByCancel:    "the Slurm job or its step was cancelled",
+		job.EvictedByTime:      "the Slurm job reached its time limit",
+		job.EvictedByPreempt:   "the Slurm job was preempted",
+		job.EvictedByNodeFault: "Slurm ended the job because a node failed",
+		job.EvictedByRequeue:   "the Slurm job was requeued",
+	}
+	return start.Reason{Kind: kind, Words: words[kind]}
+}
+
 // Inquire asks Slurm's controller.
-func (d Dialer) Inquire(ctx context.Context) job.Eviction {
+func (d Dialer) Inquire(ctx context.Context) start.Reason {
 	config := d.Config
 	env := config.Env.ForSlurm()
 	id := cmp.Or(config.Env.Get("SLURM_JOB_ID"), config.Env.Get("SLURM_JOBID"))
 	answer, _ := subprocess.Query(ctx, config.Processes, env, // with no answer, the signal is all that is known
 		"squeue", "--noheader", "--states=all", "--jobs="+id, "--Format=State:30,PreemptTime:30,Reason:100")
-	return evictionInQueue(answer)
+	return reasonFor(evictionInQueue(answer))
 }
 
 // Inquire prefers what the step has told srun, since a job that is requeued loses its reason.
-func (m *Method) Inquire(ctx context.Context) job.Eviction {
+func (m *Method) Inquire(ctx context.Context) start.Reason {
 	queued := m.Dialer.Inquire(ctx)
-	if queued == job.EvictedByCancel { // which is also how a requeue looks at first
+	if queued.Kind == job.EvictedByCancel { // which is also how a requeue looks at first
 		m.awaitNotice(ctx)
 	}
 
@@ -32,7 +45,7 @@ func (m *Method) Inquire(ctx context.Context) job.Eviction {
 	if said == "" || said == job.EvictedByCancel {
 		return queued
 	}
-	return said
+	return reasonFor(said)
 }
 
 func (m *Method) notice() job.Eviction {

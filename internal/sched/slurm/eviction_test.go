@@ -47,7 +47,7 @@ func TestAStepKnowsBetterThanTheQueueUnlessItOnlySaysCancelled(t *testing.T) {
 		<-wave.Loss
 		m.Close(t.Context(), start.Aftermath{})
 
-		got := m.Inquire(t.Context())
+		got := m.Inquire(t.Context()).Kind
 		if got != want {
 			t.Errorf("%q: got %q, want %q", said, got, want)
 		}
@@ -60,7 +60,7 @@ func TestANoticeThatIsLaterThanTheQueuesAnswerCounts(t *testing.T) {
 	defer m.Close(t.Context(), start.Aftermath{})
 	install(t, m.Config.Dir+"/squeue", `: >"${0%/*}/asked"; echo COMPLETING N/A None`)
 
-	got := m.Inquire(t.Context())
+	got := m.Inquire(t.Context()).Kind
 	if got != job.EvictedByRequeue {
 		t.Errorf("got %q", got)
 	}

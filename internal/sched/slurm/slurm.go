@@ -119,14 +119,14 @@ func (m *Method) Explain(host string) string {
 }
 
 // Killed leaves out a node's failure, for which Explain names the node.
-func (m *Method) Killed() job.Eviction {
+func (m *Method) Killed() start.Reason {
 	for _, s := range m.running() {
 		eviction := evictionInLines(s.srun.LastLines())
 		if eviction != "" && eviction != job.EvictedByNodeFault && !s.signalled() {
-			return eviction
+			return reasonFor(eviction)
 		}
 	}
-	return ""
+	return start.Reason{}
 }
 
 // Close waits for the steps to end.

@@ -161,7 +161,7 @@ func (s *step) explain(host string) string {
 
 	lines := s.srun.LastLines()
 	if eviction := evictionInLines(lines); eviction != "" {
-		return eviction.Failure(syscall.SIGKILL).Message
+		return reasonFor(eviction).Failure("Slurm", syscall.SIGKILL).Message
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -86,8 +86,8 @@ type Pool struct {
 	Answer  *Answer      `cbor:"13,keyasint,omitempty"`
 	Fate    *Fate        `cbor:"14,keyasint,omitempty"`
 	Signal  *Notice      `cbor:"15,keyasint,omitempty"`
-	// Eviction is the reason for Slurm's SIGTERM to the pool's step.
-	Eviction job.Eviction `cbor:"16,keyasint,omitempty"`
+	// Eviction is the reason for the scheduler's SIGTERM to the pool's daemons.
+	Eviction *start.Reason `cbor:"16,keyasint,omitempty"`
 	// Suspended answers AskSuspended.
 	Suspended bool `cbor:"18,keyasint,omitempty"`
 }
