@@ -58,7 +58,7 @@ func TestConflictsInPlacement(t *testing.T) {
 		"OMPI_MCA_hwloc_base_binding_policy=core tutti -n 2 app":         ":0 :1",
 		"OMPI_MCA_rmaps_base_oversubscribe=1 tutti -H a:1 -n 2 app":      "a a",
 	} {
-		s.run(line).exits(0).plans(want)
+		plans(s.run(line).exits(0), want)
 	}
 }
 
@@ -155,12 +155,12 @@ func TestWhatToolsEmit(t *testing.T) {
 		`tutti -np 4 --hostfile ompi --bind-to none -x NCCL_DEBUG=INFO -x LD_LIBRARY_PATH --mca btl_tcp_if_exclude lo,docker0`,
 		`tutti --oversubscribe -hostfile ompi -np 4`,
 	} {
-		s.run(line + " app -parallel").succeeds().plans("a a b b")
+		plans(s.run(line+" app -parallel").succeeds(), "a a b b")
 	}
 	// Computing centres' guides
-	s.run("PBS_NODEFILE=bare tutti -n 4 --ppn 2 --depth 2 --cpu-bind depth --env OMP_NUM_THREADS=2 app").succeeds().plans("a:0-1 a:4-5 b:0-1 b:4-5")
-	s.run("tutti --map-by ppr:2:socket:PE=2 app").succeeds().plans(":0-1 :2-3 :4-5 :6-7")
-	s.run("I_MPI_PIN_DOMAIN=omp OMP_NUM_THREADS=2 tutti -n 2 app").succeeds().plans(":0-1 :4-5")
+	plans(s.run("PBS_NODEFILE=bare tutti -n 4 --ppn 2 --depth 2 --cpu-bind depth --env OMP_NUM_THREADS=2 app").succeeds(), "a:0-1 a:4-5 b:0-1 b:4-5")
+	plans(s.run("tutti --map-by ppr:2:socket:PE=2 app").succeeds(), ":0-1 :2-3 :4-5 :6-7")
+	plans(s.run("I_MPI_PIN_DOMAIN=omp OMP_NUM_THREADS=2 tutti -n 2 app").succeeds(), ":0-1 :4-5")
 
 	s = newShell(t, "TUTTI_OVERSUBSCRIBE=1")
 	s.run("for name in mpirun mpiexec mpiexec.hydra; do ln -s $(command -v tutti) $name; done")

@@ -72,7 +72,7 @@ type contrast struct {
 }
 
 // compareWithSrun submits a request, and returns nil if it did not run.
-func (s *shell) compareWithSrun(name string, r request, tuttiFlags string) *contrast {
+func compareWithSrun(s *shell, name string, r request, tuttiFlags string) *contrast {
 	s.t.Helper()
 	srunFlags := ""
 	if !r.countsTasks {
@@ -189,15 +189,15 @@ func ranksGetWhatSrunGives(t *testing.T, release string) {
 			s := newUnevenCluster(t, release)
 			for index := first; index < *requestCount; index += clusters {
 				if *soakOnly < 0 || index == *soakOnly {
-					s.tryRequest(index, &tally)
+					tryRequest(s, index, &tally)
 				}
 			}
 		})
 	}
 }
 
-func (s *shell) tryRequest(index int, tally *soakTally) {
-	o := s.compareWithSrun(fmt.Sprint(index), drawRequest(*soakSeed, index), "")
+func tryRequest(s *shell, index int, tally *soakTally) {
+	o := compareWithSrun(s, fmt.Sprint(index), drawRequest(*soakSeed, index), "")
 	switch {
 	case o == nil:
 		tally.add("refused by sbatch, or too large")
@@ -226,7 +226,7 @@ func TestTheComparisonWithSrunNoticesDifferences(t *testing.T) {
 		{"", "[]"}, {"-n 3", "3 ranks"}, {"--map-by node", "is on"}, {"--gpu-bind none", "GPUs"},
 		{"--cpus-per-rank 1", "fewer CPUs"}, {"--bind-to none", "shares"},
 	} {
-		o := s.compareWithSrun(fmt.Sprint(i), r, control[0])
+		o := compareWithSrun(s, fmt.Sprint(i), r, control[0])
 		if o == nil {
 			t.Fatalf("Slurm did not run %v", r)
 		}

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// doctor runs a command that prints the doctor's JSON, and gives its stdout one line for each check.
-func (s *shell) doctor(command string, args ...any) result {
+// runDoctor runs a command that prints the doctor's JSON, and gives its stdout one line for each check.
+func runDoctor(s *shell, command string, args ...any) result {
 	s.t.Helper()
 	return findings(s.run(command, args...))
 }
@@ -33,7 +33,7 @@ func findings(r result) result {
 func TestDoctorOnHealthyNodes(t *testing.T) {
 	forLibraries(t, mainLibraries, func(t *testing.T, l library) {
 		s := newCluster(t, 2).with(quickInit...)
-		r := s.doctor("tutti doctor --json -host n1,n2 %s", l.program(t)).exits(0)
+		r := runDoctor(s, "tutti doctor --json -host n1,n2 %s", l.program(t)).exits(0)
 		for _, check := range []string{`agent \[n1,n2\] started through ssh`, `program \[n1,n2\]`, `network \[n1,n2\]`, "MPI init", "MPI split", "MPI names"} {
 			r.shows("^ok " + check)
 		}
@@ -50,20 +50,20 @@ func TestDoctorFindsLocalFaults(t *testing.T) {
 	const doctor = "tutti doctor --json "
 	s.run(unloadable).succeeds()
 	s.run("tutti doctor").succeeds().shows(`^ok +MPI init +two ranks`).shows("^0 failures")
-	s.doctor(doctor + "./missing").exits(1).shows("^failure program .*cannot run ./missing")
-	s.doctor(doctor + "./unloadable").exits(1).shows("^failure program .*needs libmesh.so").shows("^warning mpi")
-	s.doctor(doctor+"--libpmix none %s", program).exits(1).shows("^failure libpmix")
-	s.doctor(doctor + "-wdir /nowhere true").exits(1).shows("^failure directory")
-	s.doctor(fullShm + doctor + "true").exits(1).shows("^failure /dev/shm .*only 0 MiB")
-	s.doctor("TMPDIR=/nowhere " + doctor + "true").exits(0).shows("^warning TMPDIR")
-	s.doctor("ulimit -n 200; " + doctor + "true").shows("^warning open files .*200")
+	runDoctor(s, doctor+"./missing").exits(1).shows("^failure program .*cannot run ./missing")
+	runDoctor(s, doctor+"./unloadable").exits(1).shows("^failure program .*needs libmesh.so").shows("^warning mpi")
+	runDoctor(s, doctor+"--libpmix none %s", program).exits(1).shows("^failure libpmix")
+	runDoctor(s, doctor+"-wdir /nowhere true").exits(1).shows("^failure directory")
+	runDoctor(s, fullShm+doctor+"true").exits(1).shows("^failure /dev/shm .*only 0 MiB")
+	runDoctor(s, "TMPDIR=/nowhere "+doctor+"true").exits(0).shows("^warning TMPDIR")
+	runDoctor(s, "ulimit -n 200; "+doctor+"true").shows("^warning open files .*200")
 	first, _ := twoCores(t)
-	s.doctor("taskset -c %d "+doctor+"true", first).shows("^warning CPUs .*1 of")
-	s.doctor(doctor+"--no-spawn --no-name-service %s", program).exits(0).shows("^warning MPI spawn").shows("^ok MPI connect").shows("^warning MPI names")
-	s.doctor(doctor+"--mca pml none_such %s", program).exits(1).shows("^failure MPI init")
+	runDoctor(s, "taskset -c %d "+doctor+"true", first).shows("^warning CPUs .*1 of")
+	runDoctor(s, doctor+"--no-spawn --no-name-service %s", program).exits(0).shows("^warning MPI spawn").shows("^ok MPI connect").shows("^warning MPI names")
+	runDoctor(s, doctor+"--mca pml none_such %s", program).exits(1).shows("^failure MPI init")
 	s.run(`echo 'int pause(void); int MPI_Init(void) { return pause(); }' | gcc -shared -fPIC -xc - -o libmpi.so.12 &&
 		echo 'int MPI_Init(void); int main(void) { return MPI_Init(); }' | gcc -xc - -o hangs -L. -l:libmpi.so.12 -Wl,-rpath,$PWD`).succeeds()
-	s.doctor(doctor + "--timeout 1 ./hangs").exits(1).shows("^failure MPI init .*it hung")
+	runDoctor(s, doctor+"--timeout 1 ./hangs").exits(1).shows("^failure MPI init .*it hung")
 }
 
 func TestDoctorFindsClusterFaults(t *testing.T) {
@@ -73,15 +73,15 @@ func TestDoctorFindsClusterFaults(t *testing.T) {
 	for node, program := range map[string]string{"n1": "true", "n2": "true", "n3": "false"} {
 		s.on(node).run("cp /bin/%s /run/app; ip link add docker0 type veth; ip addr add 172.17.0.1/16 dev docker0; ip link set docker0 up", program).succeeds()
 	}
-	s.doctor(doctor).exits(0).shows(`^ok program \[n1,n2\]`).shows(`^warning program \[\] the nodes differ`).
+	runDoctor(s, doctor).exits(0).shows(`^ok program \[n1,n2\]`).shows(`^warning program \[\] the nodes differ`).
 		shows(`^warning network \[n1,n2,n3\] docker0 \(172.17.0.1\) has the same address.*btl_tcp_if_include=`)
 	findings(s.batch(2, "tutti doctor --json true")).shows(`^ok agent \[n1,n2\] started through srun`)
 	restore := s.drop("n2", "tcp dport != 22")
-	s.doctor(doctor).exits(1).shows(`^failure network \[n1\] cannot reach n2`)
+	runDoctor(s, doctor).exits(1).shows(`^failure network \[n1\] cannot reach n2`)
 	restore()
-	s.doctor("tutti doctor --json --ssh false -host n1,n2").exits(1).shows(`^failure agent \[n1\]`).shows(`^failure agent \[n2\]`)
+	runDoctor(s, "tutti doctor --json --ssh false -host n1,n2").exits(1).shows(`^failure agent \[n1\]`).shows(`^failure agent \[n2\]`)
 	// The nodes that were to be started by a dead one are still checked.
-	s.doctor("tutti doctor --json --fan-out 1 -host nowhere,n1,neither,n3 true").exits(1).
+	runDoctor(s, "tutti doctor --json --fan-out 1 -host nowhere,n1,neither,n3 true").exits(1).
 		shows(`^failure agent \[nowhere\] cannot reach nowhere`).shows(`^failure agent \[neither\]`).shows(`^ok network \[n1,n3\]`)
 }
 
@@ -111,7 +111,7 @@ func TestDoctorFindsQuotaAndMissingHwloc(t *testing.T) {
 	needRoot(t)
 	s := newShell(t)
 	enter := s.cgroup("cpu", map[string]string{"cpu.cfs_quota_us": "50000", "cpu.max": "50000 100000"})
-	s.doctor(enter + "tutti doctor --json true").shows("^warning CPUs .*only 0.5")
-	s.doctor(`unshare -m sh -c 'for lib in /usr/lib/*/libhwloc.so.15; do mount --bind /dev/null $lib; done; exec tutti doctor --json true'`).
+	runDoctor(s, enter+"tutti doctor --json true").shows("^warning CPUs .*only 0.5")
+	runDoctor(s, `unshare -m sh -c 'for lib in /usr/lib/*/libhwloc.so.15; do mount --bind /dev/null $lib; done; exec tutti doctor --json true'`).
 		shows("^warning hwloc")
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (r *running) awaitStderr(text string) {
+func awaitStderr(r *running, text string) {
 	r.t.Helper()
 	await(r.t, text, func() bool { return strings.Contains(r.stderr.String(), text) })
 }
@@ -43,11 +43,11 @@ func TestKeepGoingEndsWhenARankDiesBeforeFinalize(t *testing.T) {
 		s := newShell(t, quickInit...)
 		job := s.start("exec tutti --keep-going --oversubscribe --stdin all -n 3 %s desert", l.program(t))
 		for rank := range 3 {
-			job.awaitStderr(fmt.Sprintf("rank %d is ready", rank))
+			awaitStderr(job, fmt.Sprintf("rank %d is ready", rank))
 		}
 		_, err := job.stdin.Write([]byte("die\n"))
 		must(t, err)
-		job.awaitStderr("exited with status 7")
+		awaitStderr(job, "exited with status 7")
 		must(t, job.stdin.Close())
 
 		r := job.wait().exits(7).mentions("^tutti: rank 2 on .* exited with status 7")
@@ -116,13 +116,13 @@ func TestSIGTERMEndsTheWaitForAReport(t *testing.T) {
 	s := newShell(t)
 	job := s.start("mkfifo report; exec tutti --report report -n 1 echo done")
 	job.awaitOutput("done", 1)
-	await(t, "the agent to end", func() bool { return !s.runs("--internal-agent") })
+	await(t, "the agent to end", func() bool { return !isRunning(s, "--internal-agent") })
 	job.signal(syscall.SIGTERM)
 
 	job.wait().exits(143).mentions("^tutti: interrupted by SIGTERM$").mentions("report .* was not written")
 }
 
-func (s *shell) runs(word string) bool {
+func isRunning(s *shell, word string) bool {
 	return strings.Contains(strings.Join(s.leftovers(), " "), word)
 }
 

@@ -21,11 +21,11 @@ const (
 )
 
 // holdGPUs starts a launch that lasts until it is finished, and checks each rank's host and list of GPUs.
-func (s *shell) holdGPUs(tutti string, ranks ...string) *running {
+func holdGPUs(s *shell, tutti string, ranks ...string) *running {
 	s.t.Helper()
 	r := s.start(tutti + " " + holdList)
 	r.awaitOutput(`.*\n`, len(ranks))
-	result{s.t, r.script, 0, r.stdout.String(), r.stderr.String()}.printsLines(ranks...)
+	result{t: s.t, script: r.script, stdout: r.stdout.String(), stderr: r.stderr.String()}.printsLines(ranks...)
 	return r
 }
 
@@ -34,7 +34,7 @@ func TestLaunchesSideBySideGetTheirOwnGPUsOfAJob(t *testing.T) {
 	cluster := newCluster(t, 1, currentSlurm, "TESTCLUSTER_GPUS=2")
 
 	s, release := cluster.allocate("-n 2 --gpus-per-task=1")
-	first, second := s.holdGPUs("tutti -n 1", "n1:0"), s.holdGPUs("TMPDIR=/tmp tutti -n 1", "n1:1")
+	first, second := holdGPUs(s, "tutti -n 1", "n1:0"), holdGPUs(s, "TMPDIR=/tmp tutti -n 1", "n1:1")
 	s.run("tutti -n 1 true").exits(125).says("^too few GPUs are free on n1 for 1 rank", "tutti pool")
 	s.run("tutti -n 1 --gpu-bind none " + showList).exits(0).prints("n1:0,1\n")
 	first.finish().succeeds()
@@ -46,7 +46,7 @@ func TestLaunchesSideBySideGetTheirOwnGPUsOfAJob(t *testing.T) {
 	release()
 
 	s, release = cluster.allocate("-n 2 --gres=gpu:2")
-	first = s.holdGPUs("tutti -n 1", "n1:0,1")
+	first = holdGPUs(s, "tutti -n 1", "n1:0,1")
 	s.run("tutti -n 1 " + showList).succeeds().prints("n1:0,1\n")
 	first.finish().succeeds()
 	release()
@@ -56,7 +56,7 @@ func TestAPoolLeasesTheGPUsThatTheJobAskedForEachTask(t *testing.T) {
 	forReleases(t, func(t *testing.T, release string) {
 		s := newCluster(t, 1, release, "TESTCLUSTER_GPUS=2")
 		p := s.openPool("salloc -Q -n 2 --gpus-per-task=1 tutti pool")
-		first, second := p.holdGPUs("tutti -n 1", "n1:0"), p.holdGPUs("tutti -n 1", "n1:1")
+		first, second := holdGPUs(p.shell, "tutti -n 1", "n1:0"), holdGPUs(p.shell, "tutti -n 1", "n1:1")
 		second.finish().succeeds()
 		p.run("tutti -n 1 --gpu-bind none " + showList).succeeds().prints("n1:0,1\n")
 		first.finish().succeeds()
@@ -84,7 +84,7 @@ func TestLaunchesSideBySideShareAGPUOnlyIfAsked(t *testing.T) {
 	host := strings.TrimSpace(r.run("hostname").stdout)
 	const tutti = "tutti -n 1 --gpus-per-rank 1 "
 
-	first := r.holdGPUs(tutti+"--cpu-set 0", host+":0")
+	first := holdGPUs(r.shell, tutti+"--cpu-set 0", host+":0")
 	r.run(tutti + "--cpu-set 1 " + showList).succeeds().prints(host + ":1\n")
 	r.run("CUDA_VISIBLE_DEVICES=GPU-a0 "+tutti+"true").exits(125).says("hold 1 of 1$", "--oversubscribe")
 	r.run("CUDA_VISIBLE_DEVICES=0 " + tutti + "--oversubscribe " + showList).succeeds().prints(host + ":0\n")
@@ -99,7 +99,7 @@ func TestSpawnedRanksKeepOffAnotherLaunchsGPU(t *testing.T) {
 	host, program := strings.TrimSpace(r.run("hostname").stdout), mpich5.build(t, "dynamic")
 	r.write("child", "#!/bin/sh\necho child has $CUDA_VISIBLE_DEVICES\nexec "+program+" \"$@\"\n")
 
-	other := r.holdGPUs("tutti -n 1 --gpus-per-rank 1", host+":0")
+	other := holdGPUs(r.shell, "tutti -n 1 --gpus-per-rank 1", host+":0")
 	r.with(quickInit...).run("tutti -n 1 --gpus-per-rank 1 %s spawn ./child 1 child", program).exits(0).
 		shows("^child has 1$")
 	other.finish().succeeds()
@@ -113,7 +113,7 @@ func TestAPoolHidesLeasedGPUsFromItsOtherJobs(t *testing.T) {
 
 	p.run("tutti -n 1 " + showList).succeeds().prints(host + ":unset\n")
 	for each, rest := range map[int]string{1: "1", 2: ""} {
-		holder := p.holdGPUs(fmt.Sprint("tutti -n 1 --gpus-per-rank ", each), host+":"+"0,1"[:2*each-1])
+		holder := holdGPUs(p.shell, fmt.Sprint("tutti -n 1 --gpus-per-rank ", each), host+":"+"0,1"[:2*each-1])
 		p.run("tutti -n 1 " + showList).succeeds().prints(host + ":" + rest + "\n")
 		holder.finish().succeeds()
 		p.awaitStatus("0 running")
@@ -128,8 +128,8 @@ func TestAPoolAndTheLaunchesBesideItNeverShareAGPU(t *testing.T) {
 	const tutti = "tutti -n 1 --gpus-per-rank 1 "
 	p, other := r.openPool("exec tutti pool"), r.openPool("exec tutti pool")
 
-	outside := r.holdGPUs(tutti, host+":0")
-	inside := p.holdGPUs(tutti, host+":1")
+	outside := holdGPUs(r.shell, tutti, host+":0")
+	inside := holdGPUs(p.shell, tutti, host+":1")
 	r.run(tutti+"true").exits(125).says("hold 2 of 2$", "")
 	other.run(tutti + "--oversubscribe true").succeeds()
 

@@ -23,7 +23,7 @@ func newGridEngine(t *testing.T, nodes int) *shell {
 }
 
 // qsub runs a script as a job, and gives its output and status.
-func (s *shell) qsub(request, script string) result {
+func qsub(s *shell, request, script string) result {
 	s.t.Helper()
 	s.write("job", "PATH="+binDir+":$PATH\n"+script+"\n")
 	return s.run(`. $TESTCLUSTER_DIR/sge/settings; rm -f out err
@@ -39,13 +39,13 @@ case $(id -G) in *" 65"???) echo inside $(ulimit -s);; *) echo outside $(ulimit 
 `)
 
 	// In the second launch, one agent starts the other.
-	s.qsub("-pe tight 3", "ulimit -s 30000; tutti ./where && tutti --fan-out 1 ./where").succeeds().
+	qsub(s, "-pe tight 3", "ulimit -s 30000; tutti ./where && tutti --fan-out 1 ./where").succeeds().
 		prints(strings.Repeat("inside 30000\n", 6))
 
-	s.qsub("-pe loose 3", "ulimit -s 30000; tutti ./where").exits(0).
+	qsub(s, "-pe loose 3", "ulimit -s 30000; tutti ./where").exits(0).
 		printsLines("inside 30000", "outside 30000", "outside 30000").
 		says("tutti was started by ssh, outside the job, since qrsh failed: .* didn't accept task")
 
 	hello := openMPI4.program(t) + " hello"
-	s.qsub("-pe tight 6", strings.Join(quickInit, " ")+" tutti "+hello).succeeds().printsLines(hellos(6)...)
+	qsub(s, "-pe tight 6", strings.Join(quickInit, " ")+" tutti "+hello).succeeds().printsLines(hellos(6)...)
 }

@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-// agents counts those on each node.
-func (s *shell) agents() string {
+// countAgents counts those on each node.
+func countAgents(s *shell) string {
 	var counts []int
 	for _, node := range s.cluster.nodes[1:] {
 		directories, _ := filepath.Glob(s.cluster.file(node, "/dev/shm/tutti*"))
@@ -22,7 +22,7 @@ func TestNodesWithNoRankGetNoAgent(t *testing.T) {
 		launch := s.start(via.tutti(3, "-n 3 ./app"))
 		launch.awaitOutput("ready", 3)
 
-		got := s.agents()
+		got := countAgents(s)
 		s.write("go", "")
 		launch.wait().succeeds()
 		if got != "[1 1 0]" {

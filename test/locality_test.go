@@ -8,10 +8,9 @@ import (
 	"tutti/test/testenv"
 )
 
-const (
-	showCPUs = `sh -c 'echo $TUTTI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)'`
-	twoEPYCs = "package:2 group:4 [numa] l3:4 l2:4 l1d:1 core:1 pu:2(indexes=2*128:1*2)"
-)
+const showCPUs = `sh -c 'echo $TUTTI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)'`
+
+const twoEPYCs = "package:2 group:4 [numa] l3:4 l2:4 l1d:1 core:1 pu:2(indexes=2*128:1*2)"
 
 func TestRanksGetEqualShares(t *testing.T) {
 	t.Parallel()

@@ -45,8 +45,8 @@ func (e example) pattern() string {
 	return `\A` + pattern + `\z`
 }
 
-// follow runs a page's examples in one shell, as a reader would. Showing a file that is not there yet writes it.
-func (s *shell) follow(text string) {
+// followPage runs a page's examples in one shell, as a reader would. Showing a file that is not there yet writes it.
+func followPage(s *shell, text string) {
 	s.t.Helper()
 	const mark = "@@ next @@\n"
 	examples := examplesIn(strings.ReplaceAll(text, "/opt/", s.dir+"/opt/"))
@@ -71,7 +71,7 @@ func (s *shell) follow(text string) {
 }
 
 // asReader has Open MPI as its mpicc, and hears nothing of the few cores that tests may have.
-func (s *shell) asReader() *shell {
+func asReader(s *shell) *shell {
 	s.write("bin/mpicc", "#!/bin/sh\nexec "+testenv.Tool(s.t, "mpicc.openmpi")+` "$@"`)
 	return s.with("PATH="+s.dir+"/bin:"+s.env.Get("PATH"), "TUTTI_QUIET=1")
 }
@@ -80,14 +80,14 @@ func TestTheManualsExamples(t *testing.T) {
 	for _, page := range []string{"placement.md", "migrating.md", "settings.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
-			newShell(t).follow(readPage(t, page))
+			followPage(newShell(t), readPage(t, page))
 		})
 	}
 }
 
 func TestTheWalkThrough(t *testing.T) {
 	t.Parallel()
-	newCluster(t, 2).asReader().follow(readPage(t, "start.md"))
+	followPage(asReader(newCluster(t, 2)), readPage(t, "start.md"))
 }
 
 func TestTheAdministratorsPage(t *testing.T) {
@@ -98,7 +98,7 @@ func TestTheAdministratorsPage(t *testing.T) {
 
 	s := newCluster(t, 2).with(quickInit...)
 	s.write("prelude", fmt.Sprintf(". %s; ln -s %s build", modules, binDir))
-	s.follow(readPage(t, "admin.md"))
+	followPage(s, readPage(t, "admin.md"))
 }
 
 func TestTheRecipes(t *testing.T) {
@@ -124,7 +124,7 @@ func TestTheRecipes(t *testing.T) {
 				s = newShell(t)
 			}
 
-			s = s.asReader()
+			s = asReader(s)
 			for _, name := range []string{"heat.c", "locality.c"} {
 				source, err := os.ReadFile(examples + "/" + name)
 				must(t, err)
@@ -133,7 +133,7 @@ func TestTheRecipes(t *testing.T) {
 			if strings.Contains(recipe, "./locality") {
 				s.run("mpicc -o locality examples/locality.c").succeeds()
 			}
-			s.follow(recipe)
+			followPage(s, recipe)
 		})
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // createService makes a service from the lines of its file.
-func (s *shell) createService(nic, lines string) result {
+func createService(s *shell, nic, lines string) result {
 	s.t.Helper()
 	return s.run(`printf "%s" | cxi_service create -d %s -y /dev/stdin`, lines, nic)
 }
@@ -16,7 +16,7 @@ func TestOnlyWorkingNICsNeedAService(t *testing.T) {
 	t.Parallel()
 	s, program := newSlingshotCluster(t, 2, "cxi14"), openMPI5.program(t)
 	for _, node := range []string{"n1", "n2"} {
-		s.on(node).createService("cxi1", `restricted_vnis: 1\nvnis:\n  vni: 77\n`).exits(0)
+		createService(s.on(node), "cxi1", `restricted_vnis: 1\nvnis:\n  vni: 77\n`).exits(0)
 	}
 	s.run("tutti -host n1,n2 %s hello", program).exits(125).says(`^n\[1-2\]: no enabled Slingshot service`, "")
 
@@ -34,8 +34,8 @@ func TestAServiceOfTheNetworkNamespaceCounts(t *testing.T) {
 	s := newSlingshotCluster(t, 2, "cxi14")
 	const ofNamespace = `restricted_members: 1\nrestricted_vnis: 1\nvnis:\n  vni: 88\nmembers:\n  - type: netns\n    id: `
 	for _, nic := range []string{"cxi0", "cxi1"} {
-		s.on("n1").createService(nic, ofNamespace+`$(stat -Lc %i /proc/self/ns/net)\n`).exits(0)
-		s.on("n2").createService(nic, ofNamespace+`12345\n`).exits(0)
+		createService(s.on("n1"), nic, ofNamespace+`$(stat -Lc %i /proc/self/ns/net)\n`).exits(0)
+		createService(s.on("n2"), nic, ofNamespace+`12345\n`).exits(0)
 	}
 
 	s.run("tutti -host n1 sh -c 'echo ${FI_PROVIDER-any}'").succeeds().prints("any\n")
@@ -51,13 +51,13 @@ func TestTheDaemonsServicesFitTheNIC(t *testing.T) {
 	)
 	s.run("echo 4000 >/run/cxi/les; printf 'range 3000-3099\nroot 3001\n' >$TOOLS/vnis").succeeds()
 	for range 3 {
-		s.createService("cxi1", pool).exits(0)
+		createService(s, "cxi1", pool).exits(0)
 	}
 	// The controls: the stand-in refuses what the driver would.
-	s.createService("cxi1", pool).mentions("No space left")
-	s.createService("cxi0", limited+`  - name: LEs\n    max: 16384\n    res: 0\n`).mentions("Invalid argument")
+	createService(s, "cxi1", pool).mentions("No space left")
+	createService(s, "cxi0", limited+`  - name: LEs\n    max: 16384\n    res: 0\n`).mentions("Invalid argument")
 
-	daemon := s.startDaemon("n1")
+	daemon := startDaemon(s, "n1")
 	s.write("limits", "#!/bin/sh\nprobe\nfor service in cxi0:10 cxi1:23; do\n"+
 		"cxi_service list -v -d ${service%:*} -s ${service#*:} | awk '$1 ~ /LEs$/ { print $1, $3, $5 }' | xargs\ndone\n")
 	s.run("tutti -n 1 ./limits").succeeds().

@@ -295,7 +295,10 @@ func (r *pairRun) launch(words string, features []feature) result {
 	r.awaitOrExplain("the end", r.isOver)
 	script.wait()
 	r.awaitIdleNodes()
-	return result{r.t, line + " # " + words, number(r.t, r.read("status")), r.read("stdout"), r.read("stderr")}
+	return result{
+		t: r.t, script: line + " # " + words,
+		status: number(r.t, r.read("status")), stdout: r.read("stdout"), stderr: r.read("stderr"),
+	}
 }
 
 func (c cell) try(s *shell) {

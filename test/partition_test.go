@@ -56,7 +56,7 @@ func TestARestartOutlastsAnAbsentController(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 1, "TESTCLUSTER_CONF=MessageTimeout=2")
 	job := s.start("salloc -Q --no-kill -w n1 -n 1 tutti --max-restarts 1 %s 2>&1", mover)
-	agent := job.agentOn("n1", 1)
+	agent := agentOn(job, "n1", 1)
 
 	controller := number(t, s.run("scontrol show config | awk '/^SlurmctldPidFile/ { print $3 }' | xargs cat").stdout)
 	must(t, syscall.Kill(controller, syscall.SIGSTOP))
@@ -65,5 +65,5 @@ func TestARestartOutlastsAnAbsentController(t *testing.T) {
 	job.awaitOutput("srun could not start tutti on n1: .*; trying again", 1)
 
 	must(t, syscall.Kill(controller, syscall.SIGCONT))
-	job.wait().restartedOn("n1")
+	restartedOn(job.wait(), "n1")
 }

@@ -23,7 +23,7 @@ type plannedRank struct {
 	GPUs            []int
 }
 
-func (r result) ranks() []plannedRank {
+func plannedRanks(r result) []plannedRank {
 	r.t.Helper()
 	var plan struct{ Ranks []plannedRank }
 	r.check(json.Unmarshal([]byte(r.stdout), &plan) == nil, "a plan in JSON")
@@ -31,9 +31,9 @@ func (r result) ranks() []plannedRank {
 }
 
 // plans checks a dry run against "HOST:CPUS ...", in which a host or its CPUs may be left out.
-func (r result) plans(want string) result {
+func plans(r result, want string) result {
 	r.t.Helper()
-	return r.check(slices.EqualFunc(r.ranks(), strings.Fields(want), func(rank plannedRank, word string) bool {
+	return r.check(slices.EqualFunc(plannedRanks(r), strings.Fields(want), func(rank plannedRank, word string) bool {
 		host, cpus, _ := strings.Cut(word, ":")
 		return (host == "" || host == rank.Host) && (cpus == "" || cpus == rank.CPUs)
 	}), "the plan %s", want)
@@ -70,7 +70,7 @@ func TestPlacementIsOpenMPI5s(t *testing.T) {
 			r.exits(125).prints("")
 			continue
 		}
-		r.check(slices.EqualFunc(r.ranks(), c.Ranks, func(a, b plannedRank) bool { return a.Rank == b.Rank && a.Node == b.Node && a.CPUs == b.CPUs }),
+		r.check(slices.EqualFunc(plannedRanks(r), c.Ranks, func(a, b plannedRank) bool { return a.Rank == b.Rank && a.Node == b.Node && a.CPUs == b.CPUs }),
 			"the plan %v", c.Ranks)
 	}
 }
@@ -78,33 +78,33 @@ func TestPlacementIsOpenMPI5s(t *testing.T) {
 func TestOpenMPIsDefectsAreNotCopied(t *testing.T) {
 	t.Parallel()
 	small, large := planner(t, desk), planner(t, "package:2 group:4 [numa] l3:4 core:4 pu:1")
-	small.run("tutti -n 4 --map-by core --bind-to hwthread app").plans(":0 :1 :2 :3")
-	small.run("tutti -n 4 --bind-to hwthread app").plans(":0 :8 :1 :9")
-	small.run("tutti -n 2 --cpu-set 4-7 --bind-to core app").plans(":4,12 :5,13")
-	small.run("tutti -n 2 --cpu-set 4,5,6,7 --bind-to core app").plans(":4,12 :5,13")
-	small.run("tutti -H a:1,b:4,c:4 -n 7 --map-by node --bind-to core app").plans("a b c b c b c")
-	small.run("tutti -H a:8,b:8 --map-by node --bind-to core -n 1 app : -n 3 app").plans("a b a b")
+	plans(small.run("tutti -n 4 --map-by core --bind-to hwthread app"), ":0 :1 :2 :3")
+	plans(small.run("tutti -n 4 --bind-to hwthread app"), ":0 :8 :1 :9")
+	plans(small.run("tutti -n 2 --cpu-set 4-7 --bind-to core app"), ":4,12 :5,13")
+	plans(small.run("tutti -n 2 --cpu-set 4,5,6,7 --bind-to core app"), ":4,12 :5,13")
+	plans(small.run("tutti -H a:1,b:4,c:4 -n 7 --map-by node --bind-to core app"), "a b c b c b c")
+	plans(small.run("tutti -H a:8,b:8 --map-by node --bind-to core -n 1 app : -n 3 app"), "a b a b")
 	for _, flags := range []string{"--map-by ppr:8:node", "-N 8", "-n 8", "-ppn 8"} {
-		large.run("tutti %s app", flags).plans(":0-15 :16-31 :32-47 :48-63 :64-79 :80-95 :96-111 :112-127")
+		plans(large.run("tutti %s app", flags), ":0-15 :16-31 :32-47 :48-63 :64-79 :80-95 :96-111 :112-127")
 	}
-	large.run("tutti --map-by ppr:1:node app").plans(":0-127")
-	large.run("tutti --map-by ppr:1:node:PE=128 app").plans(":0-127")
-	large.run("tutti -n 4 --map-by slot app").plans(":0-31 :32-63 :64-95 :96-127")
-	large.run("tutti -H a:128,b:128 -n 4 --map-by node app").plans("a:0-63 b:0-63 a:64-127 b:64-127")
+	plans(large.run("tutti --map-by ppr:1:node app"), ":0-127")
+	plans(large.run("tutti --map-by ppr:1:node:PE=128 app"), ":0-127")
+	plans(large.run("tutti -n 4 --map-by slot app"), ":0-31 :32-63 :64-95 :96-127")
+	plans(large.run("tutti -H a:128,b:128 -n 4 --map-by node app"), "a:0-63 b:0-63 a:64-127 b:64-127")
 }
 
 func TestSizesOfShares(t *testing.T) {
 	t.Parallel()
 	s := planner(t, twoSockets)
-	s.run("tutti --cpus-per-rank 3 app").plans(":0-2 :4-6")
-	s.run("tutti -H a,b --cpus-per-rank 4 -n 4 app").plans("a:0-3 b:0-3 a:4-7 b:4-7")
+	plans(s.run("tutti --cpus-per-rank 3 app"), ":0-2 :4-6")
+	plans(s.run("tutti -H a,b --cpus-per-rank 4 -n 4 app"), "a:0-3 b:0-3 a:4-7 b:4-7")
 	s.run("tutti --cpus-per-rank 3 -n 3 app").exits(125).says("cannot bind 3 ranks to 3 cores each: there is room for 2", "ask for less")
-	s.run("SLURM_JOB_ID=1 SLURM_JOB_NODELIST=a SLURM_TASKS_PER_NODE=2 SLURM_CPUS_PER_TASK=2 tutti app").plans("a:0-1 a:4-5")
-	s.run("I_MPI_PIN_DOMAIN=socket tutti -n 2 app").plans(":0-3 :4-7")
-	s.run("I_MPI_PIN_DOMAIN=[0x3,c] tutti -n 2 app").plans(":0-1 :2-3")
-	s.run("I_MPI_PIN_PROCESSOR_LIST=5,1 tutti -n 2 app").plans(":5 :1")
-	s.run("OMP_NUM_THREADS=5 tutti -n 2 app").plans(":0-3 :4-7").says("^warning: OMP_NUM_THREADS is 5, but rank 0 has 4 CPUs$")
-	planner(t, desk).run("I_MPI_PIN_DOMAIN=4 tutti -n 2 app").plans(":0-1,8-9 :2-3,10-11")
+	plans(s.run("SLURM_JOB_ID=1 SLURM_JOB_NODELIST=a SLURM_TASKS_PER_NODE=2 SLURM_CPUS_PER_TASK=2 tutti app"), "a:0-1 a:4-5")
+	plans(s.run("I_MPI_PIN_DOMAIN=socket tutti -n 2 app"), ":0-3 :4-7")
+	plans(s.run("I_MPI_PIN_DOMAIN=[0x3,c] tutti -n 2 app"), ":0-1 :2-3")
+	plans(s.run("I_MPI_PIN_PROCESSOR_LIST=5,1 tutti -n 2 app"), ":5 :1")
+	plans(s.run("OMP_NUM_THREADS=5 tutti -n 2 app"), ":0-3 :4-7").says("^warning: OMP_NUM_THREADS is 5, but rank 0 has 4 CPUs$")
+	plans(planner(t, desk).run("I_MPI_PIN_DOMAIN=4 tutti -n 2 app"), ":0-1,8-9 :2-3,10-11")
 	newShell(t).run("tutti -n 1 env | grep -c ^OMP_").prints("0\n")
 }
 
@@ -112,8 +112,8 @@ func TestRankfile(t *testing.T) {
 	t.Parallel()
 	s := planner(t, twoSockets)
 	s.write("ranks", "\ufeffrank 1 = b slot=1:0-2 # why\r\nRANK 0=a slot=1\r\n\r\nrank 2=a slot=0:3,1:*")
-	s.run("tutti --rankfile ranks app").plans("a:1 b:4-6 a:3-7")
-	s.run("tutti -H x:2,y --map-by rankfile:file=<(echo rank 0=+n1 slot=0-3) app").plans("y:0-3")
+	plans(s.run("tutti --rankfile ranks app"), "a:1 b:4-6 a:3-7")
+	plans(s.run("tutti -H x:2,y --map-by rankfile:file=<(echo rank 0=+n1 slot=0-3) app"), "y:0-3")
 	s.run("tutti --rankfile ranks -n 4 app").exits(125).says("no line for rank 3")
 	s.run("echo rank 0=a slot=8 >bad; tutti -rf bad app").exits(125).says("rank 0 of the rankfile: on a, there is no core 8")
 	s.run("echo rank 0 a >bad; tutti -rf bad app").exits(125).says(`bad:1: cannot read "rank 0 a"`, "a line looks like")
@@ -135,13 +135,13 @@ func TestGPUs(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	machine := s.withGPUs()
-	s.run("tutti --dry-run --json %s --gpus-per-rank 1 app", machine).plans(":6-7 :2-3").shows(`"cpus":"2-3".*"gpus":\[1\]`)
+	plans(s.run("tutti --dry-run --json %s --gpus-per-rank 1 app", machine), ":6-7 :2-3").shows(`"cpus":"2-3".*"gpus":\[1\]`)
 	const show = " sh -c 'echo $TUTTI_RANK $CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER'"
 	s.run("tutti %s --gpus-per-rank 1"+show, machine).succeeds().printsLines("0 0 PCI_BUS_ID", "1 1 PCI_BUS_ID")
 	s.run("tutti %s --gpus-per-rank 1 --map-by package"+show, machine+" -n 2").succeeds().printsLines("0 1 PCI_BUS_ID", "1 0 PCI_BUS_ID")
 	s.run("CUDA_VISIBLE_DEVICES=1 tutti %s --gpus-per-rank 1"+show, machine).succeeds().prints("0 1 PCI_BUS_ID\n")
 	s.run("tutti %s --gpus-per-rank 1 -n 3 true", machine).exits(125).says("3 ranks of 1 GPU each do not fit on 2 GPUs", "--oversubscribe")
-	s.run("tutti --dry-run --json %s --gpus-per-rank 1 -n 4 --oversubscribe app", machine).plans(":6 :2 :7 :3")
+	plans(s.run("tutti --dry-run --json %s --gpus-per-rank 1 -n 4 --oversubscribe app", machine), ":6 :2 :7 :3")
 	s.run("tutti --topology 'core:2 pu:1' --gpus-per-rank 1 true").exits(125).says("the job has no GPU", "scheduler")
 }
 

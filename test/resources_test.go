@@ -7,7 +7,7 @@ import (
 )
 
 // inJob runs a script as a batch job, and gives its output and status.
-func (s *shell) inJob(options, script string) result {
+func inJob(s *shell, options, script string) result {
 	s.t.Helper()
 	s.write("script", "#!/bin/bash\n"+script+"\n")
 	// sbatch --wait looks only every few seconds.
@@ -33,19 +33,19 @@ func ranksGetTheJobsGPUs(t *testing.T, release string) {
 
 	// With a --network, every release takes the step that overlaps.
 	for _, tutti := range []string{"tutti ", "env SLURM_NETWORK=no_vni tutti "} {
-		s.inJob(perTask, tutti+showNodeGPUs).succeeds().printsLines(own...)
-		s.inJob(perTask, tutti+"--gpu-bind none "+showNodeGPUs).succeeds().printsLines(all...)
-		s.inJob("-N 3 -n 3 --gpus=6", tutti+showNodeGPUs).succeeds().printsLines("0 n1 0,1", "1 n2 0,1", "2 n3 0,1")
-		s.inJob("-w n1,n2 -n 2 --gpus=3", tutti+showNodeGPUs).succeeds().printsLines("0 n1 0,1", "1 n2 0")
+		inJob(s, perTask, tutti+showNodeGPUs).succeeds().printsLines(own...)
+		inJob(s, perTask, tutti+"--gpu-bind none "+showNodeGPUs).succeeds().printsLines(all...)
+		inJob(s, "-N 3 -n 3 --gpus=6", tutti+showNodeGPUs).succeeds().printsLines("0 n1 0,1", "1 n2 0,1", "2 n3 0,1")
+		inJob(s, "-w n1,n2 -n 2 --gpus=3", tutti+showNodeGPUs).succeeds().printsLines("0 n1 0,1", "1 n2 0")
 	}
 
 	s.run("salloc -Q %s tutti %s", perTask, showNodeGPUs).succeeds().printsLines(own...)
 	s.run("salloc -Q -w n1 -n 2 --gres=gpu:2 --gpu-bind=map_gpu:1,0 tutti %s", showNodeGPUs).succeeds().
 		printsLines("0 n1 1", "1 n1 0")
-	s.inJob(perTask, "tutti -N 1 --gpus-per-rank 2 "+showNodeGPUs).succeeds().printsLines("0 n1 0,1", "1 n2 0,1")
+	inJob(s, perTask, "tutti -N 1 --gpus-per-rank 2 "+showNodeGPUs).succeeds().printsLines("0 n1 0,1", "1 n2 0,1")
 
 	// Each launch waits for the other, so both steps hold the GPUs at once.
-	s.inJob(perTask, "mkfifo pipe; tutti -n 1 sh -c 'echo met >pipe' & tutti -n 1 cat pipe; wait").succeeds().
+	inJob(s, perTask, "mkfifo pipe; tutti -n 1 sh -c 'echo met >pipe' & tutti -n 1 cat pipe; wait").succeeds().
 		prints("met\n")
 }
 
@@ -60,12 +60,12 @@ func aHeterogeneousJobUsesItsFirstComponent(t *testing.T, release string) {
 	const components = "-w n1,n2 -n 4 --ntasks-per-node=2 --gpus-per-task=1 : -w n3 -n 3"
 	first := []string{"0 n1 0", "1 n1 1", "2 n2 0", "3 n2 1"}
 
-	s.inJob(components, "tutti "+showNodeGPUs).succeeds().printsLines(first...)
+	inJob(s, components, "tutti "+showNodeGPUs).succeeds().printsLines(first...)
 	s.run("salloc -Q %s tutti %s", components, showNodeGPUs).succeeds().printsLines(first...)
-	s.inJob("-w n1,n2 --ntasks-per-node=2 : -w n3 -n 3", "srun --het-group=1 -n 1 tutti -n 2 "+showNodes).succeeds().
+	inJob(s, "-w n1,n2 --ntasks-per-node=2 : -w n3 -n 3", "srun --het-group=1 -n 1 tutti -n 2 "+showNodes).succeeds().
 		printsLines("0 n1", "1 n1")
-	s.inJob("-w n1 : -w n2 -n 2 -c 2 --gpus-per-task=1", "tutti "+showNodeGPUs).succeeds().printsLines("0 n1")
-	s.inJob(components, "tutti -host n3 true").exits(125).says(`^n3 is not in the Slurm allocation`, "--launcher ssh")
+	inJob(s, "-w n1 : -w n2 -n 2 -c 2 --gpus-per-task=1", "tutti "+showNodeGPUs).succeeds().printsLines("0 n1")
+	inJob(s, components, "tutti -host n3 true").exits(125).says(`^n3 is not in the Slurm allocation`, "--launcher ssh")
 }
 
 func TestNodeNamesOfAnyShape(t *testing.T) {
@@ -76,8 +76,8 @@ func TestNodeNamesOfAnyShape(t *testing.T) {
 			s := newCluster(t, 3, "TESTCLUSTER_NAMES="+pattern)
 			on := func(rank, node int) string { return fmt.Sprintf("%d "+pattern, rank, node) }
 
-			s.inJob("-N 3", "tutti "+showNodes).succeeds().printsLines(on(0, 1), on(1, 2), on(2, 3))
-			s.inJob("-N 3", "tutti -host "+fmt.Sprintf(pattern, 3)+" "+showNodes).succeeds().printsLines(on(0, 3))
+			inJob(s, "-N 3", "tutti "+showNodes).succeeds().printsLines(on(0, 1), on(1, 2), on(2, 3))
+			inJob(s, "-N 3", "tutti -host "+fmt.Sprintf(pattern, 3)+" "+showNodes).succeeds().printsLines(on(0, 3))
 		})
 	}
 }
@@ -85,10 +85,10 @@ func TestNodeNamesOfAnyShape(t *testing.T) {
 func TestANodesHostNameMayDifferFromItsName(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 3, "TESTCLUSTER_NAMES=c%d-ib")
-	s.inJob("-N 3", "tutti -host n2,c3-ib "+showNodes).succeeds().printsLines("0 c2-ib", "1 c3-ib")
-	s.inJob("-N 3", "tutti --launcher ssh hostname").succeeds().printsLines("n1", "n2", "n3")
-	s.inJob("-N 3", "tutti --launcher ssh -host c2-ib hostname").succeeds().printsLines("n2")
-	s.inJob("-N 3", "tutti --nolocal hostname").succeeds().printsLines("n2", "n3")
+	inJob(s, "-N 3", "tutti -host n2,c3-ib "+showNodes).succeeds().printsLines("0 c2-ib", "1 c3-ib")
+	inJob(s, "-N 3", "tutti --launcher ssh hostname").succeeds().printsLines("n1", "n2", "n3")
+	inJob(s, "-N 3", "tutti --launcher ssh -host c2-ib hostname").succeeds().printsLines("n2")
+	inJob(s, "-N 3", "tutti --nolocal hostname").succeeds().printsLines("n2", "n3")
 	s.on("n2").run("salloc -Q -N 3 tutti --nolocal hostname").succeeds().printsLines("n1", "n3")
 }
 
@@ -102,7 +102,7 @@ func launchesGoOnAfterAJobLosesANode(t *testing.T, release string) {
 	const warning = `^warning: Slurm job \d+ no longer has n2; going on with the other 2 nodes`
 	script := strings.Join([]string{"tutti " + showNodes, "tutti -host n3:1 hostname", "tutti -host n2 true"}, "\n")
 
-	s.inJob("--no-kill -N 3 --ntasks-per-node=2", lose+script).exits(125).
+	inJob(s, "--no-kill -N 3 --ntasks-per-node=2", lose+script).exits(125).
 		printsLines("0 n1", "1 n1", "2 n3", "3 n3", "n3").
 		says(warning, warning, `^n2 is not in the Slurm allocation \(n\[1,3\]\)`, "--launcher ssh")
 }
@@ -120,14 +120,14 @@ func theJobsGPUFrequencyAndPlugInOptionsReachTheStep(t *testing.T, release strin
 		fmt.Sprint("-DYEAR=", version/100), fmt.Sprint("-DMONTH=", version%100))
 	files.write("plugstack.conf", "required "+binDir+"/"+plugIn+"\n")
 
-	s.inJob("-N 2 --colour=green", "tutti printenv COLOUR").succeeds().printsLines("green", "green")
-	s.inJob("-N 2", "tutti printenv COLOUR").succeeds().printsLines("none", "none")
+	inJob(s, "-N 2 --colour=green", "tutti printenv COLOUR").succeeds().printsLines("green", "green")
+	inJob(s, "-N 2", "tutti printenv COLOUR").succeeds().printsLines("none", "none")
 
 	// Asked for a frequency, a node without a GPU driver says on the step's stderr that it cannot set one.
 	s.write("bin/srun", "#!/bin/sh\nexec /usr/bin/srun \"$@\" 2>"+s.dir+"/said\n")
 	const refusals = "PATH=$PWD/bin:$PATH tutti true; grep -c GpuFreq=control_disabled said"
-	s.inJob("-N 2 --gres=gpu:1 --gpu-freq=high", refusals).prints("2\n")
-	s.inJob("-N 2 --gres=gpu:1", refusals).prints("0\n")
+	inJob(s, "-N 2 --gres=gpu:1 --gpu-freq=high", refusals).prints("2\n")
+	inJob(s, "-N 2 --gres=gpu:1", refusals).prints("0\n")
 }
 
 func TestCPUsPerTaskCountsWhatSlurmCounts(t *testing.T) {
@@ -135,8 +135,8 @@ func TestCPUsPerTaskCountsWhatSlurmCounts(t *testing.T) {
 	s := newSimulatedCluster(t, []shape{{1, 8, 2, 0}}, installedSlurm)
 	const plan = `tutti --dry-run --json true | grep -o '"cpus":"[^"]*"' | cut -d'"' -f4`
 
-	s.inJob("-n 2 -c 4", plan).succeeds().prints("0-3\n4-7\n")
+	inJob(s, "-n 2 -c 4", plan).succeeds().prints("0-3\n4-7\n")
 	for _, cores := range []string{"--hint=nomultithread", "--threads-per-core=1"} {
-		s.inJob("-n 2 -c 4 "+cores, plan).succeeds().prints("0,2,4,6\n8,10,12,14\n")
+		inJob(s, "-n 2 -c 4 "+cores, plan).succeeds().prints("0,2,4,6\n8,10,12,14\n")
 	}
 }

@@ -68,13 +68,13 @@ func TestSomeFailuresAreNeverRetried(t *testing.T) {
 const mover = `sh -c 'echo $TUTTI_RESTART_COUNT $TUTTI_RANK $(hostname) $PPID; [ $TUTTI_RESTART_COUNT != 0 ] || exec sleep 9999'`
 
 // agentOn waits for the first attempt's ranks, and returns the agent of a host.
-func (r *running) agentOn(host string, ranks int) int {
+func agentOn(r *running, host string, ranks int) int {
 	r.t.Helper()
 	r.awaitOutput(`(?m)^0 \d+ \S+ \d+$`, ranks)
 	return number(r.t, r.awaitOutput(`(?m)^0 \d+ `+host+` (\d+)$`, 1)[0][1])
 }
 
-func (r result) restartedOn(hosts ...string) result {
+func restartedOn(r result, hosts ...string) result {
 	r.t.Helper()
 	for rank, host := range hosts {
 		r.shows(fmt.Sprintf("^1 %d %s ", rank, host))
@@ -89,17 +89,17 @@ func TestASpareTakesOverALostNode(t *testing.T) {
 
 	// n3 is reached through n2, and the first spare is down.
 	job := s.start(launch + "--fan-out 1 -host n1:2,n2:2,n3:1,ghost:2,n4:1,n5:2 -n 5 " + mover)
-	must(t, syscall.Kill(job.agentOn("n2", 5), syscall.SIGKILL))
-	job.wait().restartedOn("n1", "n1", "n5", "n5", "n3").says("^lost n2: .*; restart 1 of 1, without n2$", "ghost.*restarting without it$")
+	must(t, syscall.Kill(agentOn(job, "n2", 5), syscall.SIGKILL))
+	restartedOn(job.wait(), "n1", "n1", "n5", "n5", "n3").says("^lost n2: .*; restart 1 of 1, without n2$", "ghost.*restarting without it$")
 
 	job = s.start(launch + "-host n1:1,n2:1 " + mover)
-	must(t, syscall.Kill(job.agentOn("n1", 2), syscall.SIGKILL))
+	must(t, syscall.Kill(agentOn(job, "n1", 2), syscall.SIGKILL))
 	job.wait().exits(125).says("^lost n1", "^too few nodes are left to restart: .* 1 rank of n1$", "spares")
 
 	job = s.start(launch + "--fan-out 1 -host n1:1,n2:1,n3:1 -n 2 " + mover)
-	job.agentOn("n1", 2)
+	agentOn(job, "n1", 2)
 	restore := s.drop("n1", "")
-	job.wait().restartedOn("n3", "n2").says("^lost n1: .*without n1$", "^waiting .* before restarting")
+	restartedOn(job.wait(), "n3", "n2").says("^lost n1: .*without n1$", "^waiting .* before restarting")
 	restore()
 	s.awaitNothingLeft()
 }
@@ -108,12 +108,12 @@ func TestASlurmJobRestartsWithoutItsFailedNode(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 4)
 	job := s.start("salloc -Q --no-kill -N 4 --ntasks-per-node 1 tutti --max-restarts 1 -n 2 " + mover)
-	job.agentOn("n2", 2)
+	agentOn(job, "n2", 2)
 	s.run("scontrol update NodeName=n3,n2 State=DOWN Reason=test").succeeds()
-	job.wait().restartedOn("n1", "n4").says("n2.*; restart 1 of 1, without n2$")
+	restartedOn(job.wait(), "n1", "n4").says("n2.*; restart 1 of 1, without n2$")
 
 	job = s.start("salloc -Q -w n1 -n 1 tutti --max-restarts 9 " + mover)
-	job.agentOn("n1", 1)
+	agentOn(job, "n1", 1)
 	s.run("scancel $(squeue -h -t running -o %i).0").succeeds()
 	job.wait().exits(125).mentions("^tutti: the Slurm job or its step was cancelled$").shows(`\A0 0 n1 \d+\n\z`)
 	s.run("tutti -host n1,n2 true").succeeds() // which removes the files of the steps that Slurm has killed
@@ -126,10 +126,10 @@ func TestAJobRestartsInAPool(t *testing.T) {
 	p.run(`tutti --max-restarts 1 -n 2 sh -c '[ $TUTTI_RESTART_COUNT = 1 ]'`).exits(0).says("restart 1 of 1$")
 
 	job := p.start("tutti --max-restarts 1 -n 4 " + mover)
-	agent, _ := proc.Inspect(job.agentOn("n1", 4))
+	agent, _ := proc.Inspect(agentOn(job, "n1", 4))
 	keeper, _ := proc.Inspect(agent.Parent)
 	must(t, syscall.Kill(keeper.Parent, syscall.SIGKILL)) // the pool's daemon
-	job.wait().restartedOn("n3", "n3", "n2", "n2").says("^lost n1: .*without n1$")
+	restartedOn(job.wait(), "n3", "n3", "n2", "n2").says("^lost n1: .*without n1$")
 	p.awaitStatus("0 running, 0 waiting, 4 of 4 cores idle")
 	p.close().exits(0)
 }
@@ -149,7 +149,7 @@ func TestASolverThatIsKilledGetsTheSameAnswer(t *testing.T) {
 			job.awaitOutput("from step", kill)
 			await(t, "a checkpoint", func() bool { return kill < kills || s.has("heat.0.1") && s.has("heat.1.1") && s.has("heat.2.1") })
 			time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond)
-			must(t, syscall.Kill(pick(random, s.called("heat.")...), syscall.SIGKILL))
+			must(t, syscall.Kill(pick(random, processesCalled(s, "heat.")...), syscall.SIGKILL))
 		}
 		ended := job.wait().exits(0).shows(`^from step [1-9]`)
 		ended.check(answerOf(ended) == want, "%s", want)
@@ -161,8 +161,8 @@ func (s *shell) has(name string) bool {
 	return err == nil
 }
 
-// called lists the shell's processes whose names start so.
-func (s *shell) called(prefix string) (pids []int) {
+// processesCalled lists the shell's processes whose names start so.
+func processesCalled(s *shell, prefix string) (pids []int) {
 	for _, pid := range s.processes() {
 		if info, _ := proc.Inspect(pid); strings.HasPrefix(info.Name, prefix) {
 			pids = append(pids, pid)

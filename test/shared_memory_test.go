@@ -17,7 +17,7 @@ func withOwnShm(t *testing.T) *shell {
 	return newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...)
 }
 
-func (s *shell) segments() []string {
+func segments(s *shell) []string {
 	return strings.Fields(s.run("ls /dev/shm | sed /^tutti-/d").stdout)
 }
 
@@ -30,13 +30,13 @@ var strangers = []string{
 	"sm_segment.n1.0.65b61b43.0", "smsc_results", "ucx_shm_posix_3dbff630", "vader_segment.n1.0.6ae31d05.0",
 }
 
-func (s *shell) plantStrangers() {
+func plantStrangers(s *shell) {
 	s.run("cd /dev/shm; umask 77; touch %s", strings.Join(strangers, " ")).succeeds()
 }
 
-func (s *shell) expectSegments(when string, want []string) {
+func expectSegments(s *shell, when string, want []string) {
 	s.t.Helper()
-	if got := s.segments(); !slices.Equal(got, want) {
+	if got := segments(s); !slices.Equal(got, want) {
 		s.t.Errorf("%s, /dev/shm has %q, want %q", when, got, want)
 	}
 }
@@ -54,13 +54,13 @@ echo agent $PPID; exec sleep 9999
 			job := s.start("exec tutti -n 2 ./app")
 			agent := number(t, job.awaitOutput(`agent (\d+)`, 1)[0][1])
 			if l != mpich4 { // It makes none before it has met its peer.
-				await(t, "a segment", func() bool { return slices.ContainsFunc(s.segments(), isLasting) })
+				await(t, "a segment", func() bool { return slices.ContainsFunc(segments(s), isLasting) })
 			}
 			if slices.Contains([]library{openMPI4, openMPI416, openMPI5, mpich5}, l) {
 				s.run("ls /dev/shm | grep -Ff /dev/shm/tutti-*/segments.marks").succeeds()
 			}
-			s.plantStrangers()
-			s.awaitLook()
+			plantStrangers(s)
+			awaitLook(s)
 
 			switch victim {
 			case "ranks":
@@ -74,11 +74,11 @@ echo agent $PPID; exec sleep 9999
 			await(t, "the ranks to die", func() bool { return len(s.processes()) == 0 })
 			if victim == "all" {
 				s.run("rm /dev/shm/" + strangers[0]).succeeds()
-				s.plantStrangers()
+				plantStrangers(s)
 				s.run("tutti -n 1 true").succeeds()
 			}
 
-			s.expectSegments("after the death of "+victim, strangers)
+			expectSegments(s, "after the death of "+victim, strangers)
 			s.run("rm -f /dev/shm/*").succeeds()
 		}
 	})
@@ -86,7 +86,7 @@ echo agent $PPID; exec sleep 9999
 
 // awaitLook waits until the launch has noted the strangers. One that comes at the moment of a rank's death could be
 // that rank's.
-func (s *shell) awaitLook() {
+func awaitLook(s *shell) {
 	const noted = `grep -qw "$(stat -c %i /dev/shm/ucx_shm_posix_3dbff630)" /dev/shm/tutti-*/segments.seen`
 	await(s.t, "a look at /dev/shm", func() bool { return s.run(noted).status == 0 })
 }
@@ -120,13 +120,13 @@ func TestALaunchLeavesTheSharedMemoryOfADeadMpirun(t *testing.T) {
 	mpirun := other.cmd.Process.Pid
 	killTogether(t, append([]int{mpirun}, proc.Children(mpirun)...)...)
 	other.wait()
-	left := s.segments()
+	left := segments(s)
 	if len(left) == 0 {
 		t.Fatal("mpirun's ranks left no shared memory")
 	}
 
 	job.press("\n")
 	job.wait().succeeds()
-	s.expectSegments("after a launch beside it", left)
+	expectSegments(s, "after a launch beside it", left)
 	s.run("rm -rf $TMPDIR/ompi.*").succeeds()
 }

@@ -209,7 +209,7 @@ func TestASignalToEveryProcessReachesEachRankOnce(t *testing.T) {
 		launch := s.start("exec tutti " + tallyProgram(t))
 		ranks.awaitNote("ready")
 
-		for _, pid := range s.processesInSession(launch.cmd.Process.Pid) {
+		for _, pid := range processesInSession(s, launch.cmd.Process.Pid) {
 			must(t, syscall.Kill(pid, signal))
 		}
 		time.Sleep(echo.Window) // a second copy would come within this time
@@ -224,7 +224,7 @@ func TestASignalToEveryProcessReachesEachRankOnce(t *testing.T) {
 	}
 }
 
-func (s *shell) processesInSession(session int) (pids []int) {
+func processesInSession(s *shell, session int) (pids []int) {
 	paths, _ := filepath.Glob("/proc/[0-9]*")
 	for _, path := range paths {
 		pid := number(s.t, filepath.Base(path))

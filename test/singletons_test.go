@@ -10,7 +10,7 @@ import (
 // cleanEnv keeps only what the harness needs to find a test's processes and files.
 const cleanEnv = `env -i PATH=$PATH HOME=$HOME TMPDIR=$PWD TEST_MARK=$TEST_MARK`
 
-func (r result) findsSingletons(reason string) {
+func findsSingletons(r result, reason string) {
 	r.t.Helper()
 	r.exits(125).mentions(`^tutti: rank \d on \S+ ran as an MPI job of its own \(.*\): ` + reason)
 }
@@ -18,7 +18,7 @@ func (r result) findsSingletons(reason string) {
 func TestRanksThatEachRunAloneFailTheJob(t *testing.T) {
 	forLibraries(t, allLibraries, func(t *testing.T, l library) {
 		s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1"), binDir+"/"+l.build(t, "solver")
-		s.run("tutti -q -n 2 %s %s fine", cleanEnv, program).findsSingletons(`solver\S* uses .* and has no PMI`)
+		findsSingletons(s.run("tutti -q -n 2 %s %s fine", cleanEnv, program), `solver\S* uses .* and has no PMI`)
 		s.run("tutti -n 2 sh -c 'sleep 0.2; %s fine'", program).succeeds()
 	})
 }
@@ -33,8 +33,8 @@ func TestWhichProgramsMayRunAlone(t *testing.T) {
 	s.run("tutti -n 2 sh -c '[ $TUTTI_RANK = 1 ] || %s fine; exec %s fine'", alone, program).succeeds()
 	s.run("tutti -n 2 sh -c 'tutti -n 2 %s fine; :'", program).succeeds()
 
-	s.run("tutti -n 2 sh -c '%s hang; :'", alone).findsSingletons("solver")
-	s.run("tutti -n 2 sh -c 'setsid -f %s hang; sleep 1000'", alone).findsSingletons("solver")
+	findsSingletons(s.run("tutti -n 2 sh -c '%s hang; :'", alone), "solver")
+	findsSingletons(s.run("tutti -n 2 sh -c 'setsid -f %s hang; sleep 1000'", alone), "solver")
 }
 
 func TestAProgramThatOutlivesItsWrapperStillCounts(t *testing.T) {
@@ -44,8 +44,8 @@ func TestAProgramThatOutlivesItsWrapperStillCounts(t *testing.T) {
 		s.write("wrapper", "#!/bin/sh\n(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; exec \"$@\") &\n")
 
 		s.run("tutti -n 2 ./wrapper %s fine", program).succeeds()
-		s.run("tutti -n 2 ./wrapper %s %s fine", cleanEnv, program).findsSingletons("solver")
-		s.run("tutti -n 2 setsid %s %s fine", cleanEnv, program).findsSingletons("solver")
+		findsSingletons(s.run("tutti -n 2 ./wrapper %s %s fine", cleanEnv, program), "solver")
+		findsSingletons(s.run("tutti -n 2 setsid %s %s fine", cleanEnv, program), "solver")
 		s.run("tutti -n 2 setsid %s abort", program).exits(3).mentions("called MPI_Abort with code 3")
 	})
 }
@@ -76,7 +76,7 @@ from mpi4py import MPI`)
 
 		s.run("tutti -n 2 %s farm.py", python).succeeds()
 		s.run("tutti -n 2 %s %s unused.py", cleanEnv, python).succeeds()
-		s.run("tutti -n 2 %s forgetful.py", python).findsSingletons("python called MPI_Init of .*, which never contacted tutti")
+		findsSingletons(s.run("tutti -n 2 %s forgetful.py", python), "python called MPI_Init of .*, which never contacted tutti")
 	}
 }
 
@@ -88,8 +88,8 @@ func TestWhatCannotJoinIsFoundBehindAWrapper(t *testing.T) {
 	s.run(`cc -o docker nap.c; for l in libmpi_gnu_123 libother; do
 		cc -shared -o $l.so.12 -x c /dev/null; cc -o app.$l nap.c -Wl,--no-as-needed $PWD/$l.so.12; done`).succeeds()
 
-	s.run("tutti -n 2 sh -c './app.libmpi_gnu_123; :'").findsSingletons(`app\S* uses Cray MPICH`)
+	findsSingletons(s.run("tutti -n 2 sh -c './app.libmpi_gnu_123; :'"), `app\S* uses Cray MPICH`)
 	s.run("tutti -n 2 sh -c './app.libother; :'").succeeds()
-	s.run("d=./docker tutti -n 2 sh -c '$d run image app; :'").findsSingletons("its `docker run` passed on no variable")
+	findsSingletons(s.run("d=./docker tutti -n 2 sh -c '$d run image app; :'"), "its `docker run` passed on no variable")
 	s.run("d=./docker tutti -n 2 sh -c '$d run --env-file list image app; :'").succeeds()
 }

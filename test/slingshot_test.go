@@ -103,7 +103,7 @@ func TestAllJobsOfAPoolHaveOneVNI(t *testing.T) {
 
 	s.run("echo 'range 3000-3099\nroot 3001' >$TOOLS/vnis")
 	for _, node := range []string{"n1", "n2"} {
-		daemon := s.startDaemon(node)
+		daemon := startDaemon(s, node)
 		defer daemon.wait()
 		defer daemon.signal(syscall.SIGTERM)
 	}
@@ -133,7 +133,7 @@ func TestNoUsableService(t *testing.T) {
 	}
 }
 
-func (s *shell) startDaemon(node string) *running {
+func startDaemon(s *shell, node string) *running {
 	daemon := s.on(node).start("exec tutti-vnid -table $TOOLS/vnis -cxi-service $TOOLS/cxi_service -grace 2s")
 	await(s.t, "the daemon", func() bool { return s.on(node).run("grep -q tutti-vnid.sock /proc/net/unix").status == 0 })
 	return daemon
@@ -147,7 +147,7 @@ func TestVNIDaemon(t *testing.T) {
 		daemon.signal(signal)
 		daemon.wait()
 	}
-	n1, n2 := s.startDaemon("n1"), s.startDaemon("n2")
+	n1, n2 := startDaemon(s, "n1"), startDaemon(s, "n2")
 	defer func() { stop(n1, syscall.SIGTERM); stop(n2, syscall.SIGTERM) }()
 	vnis := func(want string) {
 		t.Helper()
@@ -175,7 +175,7 @@ func TestVNIDaemon(t *testing.T) {
 	s.on("n1").run("printf 'restricted_members: 1\nrestricted_vnis: 1\nvnis:\n  vni: 5000\nmembers:\n  - type: uid\n    id: 9\n' | cxi_service create -d cxi0 -y /dev/stdin").exits(0)
 	stop(n1, syscall.SIGKILL)
 	stop(other, syscall.SIGKILL)
-	n1 = s.startDaemon("n1")
+	n1 = startDaemon(s, "n1")
 	vnis("3001 5000 3001")
 	s.on("n1").run("touch /run/cxi/busy")
 	must(t, first.stdin.Close())

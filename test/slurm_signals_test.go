@@ -68,7 +68,7 @@ type comparison struct {
 	jobs map[string]tallied
 }
 
-func (s *shell) compare(event slurmEvent) comparison {
+func compareStarts(s *shell, event slurmEvent) comparison {
 	s.t.Helper()
 	forms := []string{plainSrun, inScript, execTutti, underSrun, inPool}
 	if event.toScript {
@@ -171,10 +171,10 @@ func compareSignals(t *testing.T, tracker, release string) {
 
 	var timed []comparison
 	for _, event := range timedEvents {
-		timed = append(timed, s.compare(event))
+		timed = append(timed, compareStarts(s, event))
 	}
 	for _, event := range promptEvents {
-		s.compare(event).check(tracker)
+		compareStarts(s, event).check(tracker)
 	}
 	checkPoolsCommand(s)
 	for _, c := range timed {

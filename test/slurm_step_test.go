@@ -6,7 +6,7 @@ import (
 )
 
 // takeAway has Slurm give a node up. Slurm kills the step there, and sweep removes the files that it leaves.
-func (s *shell) takeAway(node string) (sweep func()) {
+func takeAway(s *shell, node string) (sweep func()) {
 	s.t.Helper()
 	s.run("scontrol update NodeName=%s State=DOWN Reason=test", node).succeeds()
 	return func() {
@@ -23,7 +23,7 @@ func TestOnACurrentSlurmAPoolOutlivesANode(t *testing.T) {
 	bystander.awaitOutput(heldSeat, 1)
 	job.awaitOutput(heldSeat, 1)
 
-	defer s.takeAway("n3")()
+	defer takeAway(s, "n3")()
 	job.wait().exits(125).mentions("lost n3")
 	p.run("tutti -n 3 hostname").succeeds().printsLines("n1", "n1", "n2")
 	bystander.finish().succeeds()
@@ -35,23 +35,23 @@ func TestSurvivorsOutliveANodesKeeper(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 3).with(quickInit...)
 	job := s.start("salloc -Q -N 3 --ntasks-per-node 1 tutti --with-ft ulfm %s 0", openMPI5.build(t, "ulfm"))
-	job.members(3, 1)
+	members(job, 3, 1)
 
 	agent := parentOf(t, number(t, job.awaitOutput(`pid (\d+) on n3`, 1)[0][1]))
 	must(t, syscall.Kill(parentOf(t, agent), syscall.SIGKILL))
-	job.members(2, 1)
-	s.finish(job, 2).mentions("^tutti: lost n3")
+	members(job, 2, 1)
+	finishSurvivors(s, job, 2).mentions("^tutti: lost n3")
 }
 
 func TestSurvivorsOutliveANodeThatSlurmTakesAway(t *testing.T) {
 	forReleases(t, func(t *testing.T, release string) {
 		s, program := newCluster(t, 3, release).with(quickInit...), openMPI5.build(t, "ulfm")
 		job := s.start("salloc -Q --no-kill -N 3 --ntasks-per-node 1 tutti --with-ft ulfm %s 0", program)
-		job.members(3, 1)
+		members(job, 3, 1)
 
-		defer s.takeAway("n3")()
-		job.members(2, 1)
-		s.finish(job, 2).mentions("^tutti: lost n3")
+		defer takeAway(s, "n3")()
+		members(job, 2, 1)
+		finishSurvivors(s, job, 2).mentions("^tutti: lost n3")
 	})
 }
 
@@ -59,10 +59,10 @@ func TestOnACurrentSlurmAJobRestartsWithoutItsFailedNode(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 3, currentSlurm)
 	job := s.start("salloc -Q --no-kill -N 3 --ntasks-per-node 1 tutti --max-restarts 1 -n 2 " + mover)
-	job.agentOn("n2", 2)
+	agentOn(job, "n2", 2)
 
-	defer s.takeAway("n2")()
-	job.wait().restartedOn("n1", "n3").says("n2.*; restart 1 of 1, without n2$")
+	defer takeAway(s, "n2")()
+	restartedOn(job.wait(), "n1", "n3").says("n2.*; restart 1 of 1, without n2$")
 }
 
 // The step's daemon tells each task what it would do, so the agent's own environment shows it.
@@ -81,8 +81,8 @@ func TestTheJobsCPUFrequencyIsSet(t *testing.T) {
 		s := newCluster(t, 1, release, "TESTCLUSTER_AFFINITY=1", "TESTCLUSTER_CPUFREQ=1")
 		const show = "tutti -n 1 sort -u /sys/devices/system/cpu/cpu[0-9]*/cpufreq/scaling_setspeed"
 
-		s.inJob("--exclusive -n 1", show).succeeds().prints("3000000\n") // the control
-		s.inJob("--exclusive -n 1 --cpu-freq=2000000", show).succeeds().prints("2000000\n")
+		inJob(s, "--exclusive -n 1", show).succeeds().prints("3000000\n") // the control
+		inJob(s, "--exclusive -n 1 --cpu-freq=2000000", show).succeeds().prints("2000000\n")
 	})
 }
 
@@ -112,8 +112,8 @@ func TestAFailedSqueueChangesNoRanksGPUs(t *testing.T) {
 		const tutti, warning = "PATH=$PWD/bin:$PATH tutti ", "^warning: .*Socket timed out"
 
 		const exclusive = "--exclusive -n 2 --gres=gpu:2"
-		s.inJob(exclusive, tutti+showNodeGPUs).exits(0).printsLines("0 n1 0,1", "1 n1 0,1").says(warning)
-		s.inJob(exclusive, tutti+"--gpu-bind none -n 1 "+showNodeGPUs).exits(0).prints("0 n1 0,1,2,3\n")
+		inJob(s, exclusive, tutti+showNodeGPUs).exits(0).printsLines("0 n1 0,1", "1 n1 0,1").says(warning)
+		inJob(s, exclusive, tutti+"--gpu-bind none -n 1 "+showNodeGPUs).exits(0).prints("0 n1 0,1,2,3\n")
 		s.run("salloc -Q %s --gpu-bind=map_gpu:1,0 env %s", exclusive, tutti+showNodeGPUs).exits(0).
 			printsLines("0 n1 1", "1 n1 0")
 		s.run("salloc -Q -n 1 env " + tutti + "hostname").exits(0).prints("n1\n")

@@ -12,10 +12,11 @@ import (
 	"testing"
 )
 
+var soakRuns = flag.Int("soak", 45, "how many launches TestSoak makes")
+
 var (
-	soakRuns = flag.Int("soak", 45, "how many launches TestSoak makes")
-	soakSeed = flag.Uint64("seed", 1, "the seed of TestSoak and of TestRanksGetWhatSrunGives")
-	soakOnly = flag.Int("only", -1, "the one launch of TestSoak to repeat, as often as -soak says")
+	soakSeed = flag.Uint64("seed", 1, "the seed of every test that draws its cases")
+	soakOnly = flag.Int("only", -1, "the one launch of TestSoak, or request of TestRanksGetWhatSrunGives, to run")
 )
 
 // soakTally counts the launches by what became of them.

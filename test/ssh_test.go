@@ -7,7 +7,7 @@ import (
 )
 
 // configureSSH puts some lines before the cluster's own settings, until the test ends.
-func (s *shell) configureSSH(lines ...string) {
+func configureSSH(s *shell, lines ...string) {
 	s.t.Helper()
 	s.write("ssh_config", strings.Join(lines, "\n")+"\nHost *\n")
 	s.run(`cd ~/.ssh; mv config plain; cat "$OLDPWD/ssh_config" plain >config`).succeeds()
@@ -44,17 +44,17 @@ func TestUsersSSHConfiguration(t *testing.T) {
 }
 
 func launchesShareNoMaster(s *shell) {
-	s.configureSSH("ControlMaster auto", "ControlPath "+s.dir+"/%h.mux")
+	configureSSH(s, "ControlMaster auto", "ControlPath "+s.dir+"/%h.mux")
 	secondLaunchOutlivesFirst(s)
 }
 
 func launchesShareNoMasterOfAJumpHost(s *shell) {
-	s.configureSSH("ControlMaster auto", "ControlPath "+s.dir+"/%h.mux", "Host n2", "ProxyJump n1")
+	configureSSH(s, "ControlMaster auto", "ControlPath "+s.dir+"/%h.mux", "Host n2", "ProxyJump n1")
 	secondLaunchOutlivesFirst(s)
 }
 
 func launchesShareNoMasterOfTwoJumpHosts(s *shell) {
-	s.configureSSH("ControlMaster auto", "ControlPath "+s.dir+"/%C", "Host n2", "ProxyJump root@head:22,10.77.0.1")
+	configureSSH(s, "ControlMaster auto", "ControlPath "+s.dir+"/%C", "Host n2", "ProxyJump root@head:22,10.77.0.1")
 	secondLaunchOutlivesFirst(s)
 	s.run("tutti -host n2 sh -c 'echo ${SSH_CLIENT%% *}'").succeeds().prints("10.77.0.1\n")
 }
@@ -74,7 +74,7 @@ func secondLaunchOutlivesFirst(s *shell) {
 
 // Where a login needs a second factor, the user's master is the only way in.
 func aMasterThatExistsIsUsed(s *shell) {
-	s.configureSSH("ControlMaster auto", "ControlPath "+s.dir+"/%h.mux", "PubkeyAuthentication no")
+	configureSSH(s, "ControlMaster auto", "ControlPath "+s.dir+"/%h.mux", "PubkeyAuthentication no")
 	s.run("tutti -host n1 true").exits(125).says("Permission denied", "works without a prompt")
 
 	s.run("ssh -o PubkeyAuthentication=yes -f -N n1 >/dev/null 2>&1").succeeds()
@@ -91,7 +91,7 @@ func interactiveSettingsAreUndone(s *shell) {
 	} {
 		s.t.Run(strings.Fields(setting)[0], func(t *testing.T) {
 			s := s.in(t)
-			s.configureSSH(setting)
+			configureSSH(s, setting)
 			s.run("tutti -host n1,n2 hostname").succeeds().printsLines("n1", "n2")
 		})
 	}
@@ -104,7 +104,7 @@ func aBusyJumpHostIsTriedAgain(s *shell) {
 	defer jump.wait()
 	defer jump.signal(syscall.SIGTERM)
 	jump.awaitOutput("Server listening", 1)
-	s.configureSSH("LogLevel QUIET", "Host behind*", "HostName n2", "ProxyJump n1:2222")
+	configureSSH(s, "LogLevel QUIET", "Host behind*", "HostName n2", "ProxyJump n1:2222")
 
 	// Ten logins of other users are under way, so that some of ours are dropped however fast the machine is.
 	others := s.start(`for i in {1..10}; do exec {fd}<>/dev/tcp/n1/2222; read -r <&$fd; done; echo held; cat`)

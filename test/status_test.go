@@ -7,7 +7,7 @@ import (
 )
 
 // awaitStatus asks until the answer matches, since a rank cannot announce that it has begun to wait.
-func (s *shell) awaitStatus(command, pattern string) {
+func awaitStatus(s *shell, command, pattern string) {
 	s.t.Helper()
 	var last result
 	defer func() {
@@ -28,7 +28,7 @@ func TestStacksFindTheStuckRank(t *testing.T) {
 	job := s.start("exec tutti -host n1,n2,n3 %s stuck", openMPI4.program(t))
 	job.awaitOutput("ready", 3)
 	s.run("tutti status").succeeds().shows(`^job \d+: .* on n\[1-3\], for \d+s \(pid \d+ on head\)\n  ranks 0-2: running\n$`)
-	s.awaitStatus("tutti status --stacks",
+	awaitStatus(s, "tutti status --stacks",
 		`ranks 0-1: MPI_Barrier ← stuck at mpitest.c:\d+ ← main at mpitest.c:\d+\n  rank 2: read ← load_mesh at mpitest.c:\d+`)
 	const stranger = "setpriv --reuid 4242 --regid 4242 --clear-groups "
 	s.run(stranger + "tutti status").succeeds().shows("no running jobs")
@@ -44,7 +44,7 @@ func TestStallsNameWhoIsAwaited(t *testing.T) {
 	forLibraries(t, []library{openMPI4, mpich5}, func(t *testing.T, l library) {
 		s := newCluster(t, 2).with(quickInit...)
 		job := s.start("exec tutti -host n1 %s hello : -host n2 sleep 1000 2>&1", l.program(t))
-		s.awaitStatus("tutti status", `rank 0: in MPI_Init, in a fence that waits for rank 1 on n2\n  rank 1: started, no MPI_Init`)
+		awaitStatus(s, "tutti status", `rank 0: in MPI_Init, in a fence that waits for rank 1 on n2\n  rank 1: started, no MPI_Init`)
 		job.awaitOutput("tutti: still waiting for rank 1 on n2 to call MPI_Init", 1)
 		job.signal(syscall.SIGTERM)
 		job.wait().exits(143)
@@ -79,7 +79,7 @@ func TestStatusFoldsSpawnedJobsThatEnded(t *testing.T) {
 	s := newCluster(t, 1).on("n1").with(quickInit...)
 	job := s.start("exec tutti -n 1 %s repeat 15", openMPI5.build(t, "dynamic"))
 	job.awaitOutput("spawned 5", 1)
-	s.awaitStatus("tutti status", `\)\n  rank 0: running\n  5 spawned jobs ended before\n$`)
+	awaitStatus(s, "tutti status", `\)\n  rank 0: running\n  5 spawned jobs ended before\n$`)
 	job.press("\n\n")
 	job.wait().succeeds()
 }

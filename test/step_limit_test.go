@@ -8,7 +8,7 @@ import (
 )
 
 // inBatch runs a script as a batch job on the first nodes, and gives its output.
-func (s *shell) inBatch(nodes int, script string) result {
+func inBatch(s *shell, nodes int, script string) result {
 	s.t.Helper()
 	s.write("batch", "#!/bin/bash\n("+script+"\n)\necho $? >status\n")
 	const submit = `rm -f status; mkfifo status; sbatch -Q -w 'n[1-%d]' --ntasks-per-node=2 -o out -e err batch
@@ -19,11 +19,11 @@ func (s *shell) inBatch(nodes int, script string) result {
 func TestLaunchesGoOnAtTheLimitOfSteps(t *testing.T) {
 	forReleases(t, func(t *testing.T, release string) {
 		s := newCluster(t, 2, release, "TESTCLUSTER_CONF=MaxStepCount=2").with(quickInit...)
-		s.inBatch(1, `for i in 1 2 3 4; do echo $i | tutti -n 1 sh -c 'echo $(cat) ${SLURM_STEP_ID-none}' || exit; done
+		inBatch(s, 1, `for i in 1 2 3 4; do echo $i | tutti -n 1 sh -c 'echo $(cat) ${SLURM_STEP_ID-none}' || exit; done
 			tutti `+openMPI4.program(t)+" hello").
 			succeeds().printsLines(append(hellos(2), "1 0", "2 1", "3 none", "4 none")...)
 
-		s.inBatch(2, "tutti true; tutti true; tutti -n 2 hostname; tutti --max-restarts 1 hostname").exits(125).
+		inBatch(s, 2, "tutti true; tutti true; tutti -n 2 hostname; tutti --max-restarts 1 hostname").exits(125).
 			prints("n1\nn1\n").
 			says(`^cannot start tutti on n2: Slurm job \d+ has had all the steps that MaxStepCount allows`, "tutti pool")
 
@@ -34,9 +34,9 @@ func TestLaunchesGoOnAtTheLimitOfSteps(t *testing.T) {
 }
 
 // requestsOf lists what the controller is asked during one launch of a batch script, but for sdiag's own requests.
-func (s *shell) requestsOf(launch string) (requests []string) {
+func requestsOf(s *shell, launch string) (requests []string) {
 	s.t.Helper()
-	counts := s.inBatch(1, "sdiag -r >/dev/null; "+launch+" && sdiag").succeeds().stdout
+	counts := inBatch(s, 1, "sdiag -r >/dev/null; "+launch+" && sdiag").succeeds().stdout
 
 	// Nodes register, and report the job's start, at times of their own.
 	unrelated := regexp.MustCompile("STATS_INFO|NODE_REGISTRATION|COMPLETE_PROLOG")
@@ -50,7 +50,7 @@ func (s *shell) requestsOf(launch string) (requests []string) {
 
 func TestALaunchAsksTheControllerNoMoreThanSrunDoes(t *testing.T) {
 	forReleases(t, func(t *testing.T, release string) {
-		requests := newCluster(t, 1, release).requestsOf("tutti true")
+		requests := requestsOf(newCluster(t, 1, release), "tutti true")
 		if len(requests) > 3 || !slices.Contains(requests, "REQUEST_JOB_STEP_CREATE") {
 			t.Errorf("got the requests %q, want only those that find the job, start a step and end it", requests)
 		}
@@ -60,7 +60,7 @@ func TestALaunchAsksTheControllerNoMoreThanSrunDoes(t *testing.T) {
 func TestAStepIsAskedOfTheJobsOwnManager(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t, 1, currentSlurm, "TESTCLUSTER_CONF=SlurmctldParameters=enable_stepmgr\nPrologFlags=contain")
-	requests := s.requestsOf("tutti true")
+	requests := requestsOf(s, "tutti true")
 	if len(requests) > 1 || strings.Contains(strings.Join(requests, " "), "STEP_CREATE") {
 		t.Errorf("got the requests %q, want at most the one that finds the job", requests)
 	}

@@ -95,7 +95,7 @@ func overSeparateNetworks(t *testing.T, l library) result {
 	for i, node := range []string{"n1", "n2"} {
 		s.on(node).run("ip link add ib0 type veth peer name far; ip addr add 10.%d.0.1/24 dev ib0; ip link set ib0 up; ip link set far up", 80+i).succeeds()
 	}
-	s.doctor("tutti doctor --json -host n1,n2 true").shows(`^warning network \[n1,n2\] the next node does not answer on ib0.*if_include=eth0`)
+	runDoctor(s, "tutti doctor --json -host n1,n2 true").shows(`^warning network \[n1,n2\] the next node does not answer on ib0.*if_include=eth0`)
 	return s.run("tutti -host n1,n2 --mca btl_tcp_if_include ib0 %s hello", l.program(t))
 }
 

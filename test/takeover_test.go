@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// cancelled runs a batch script on two nodes until its two ranks are ready, and returns when scancel has ended it.
-func (s *shell) cancelled(script string) {
+// runCancelled runs a batch script on two nodes until its two ranks are ready, and returns when scancel has ended it.
+func runCancelled(s *shell, script string) {
 	s.t.Helper()
 	s.run("rm -rf log out r.json finalized.*").succeeds()
 	s.write("script", "#!/bin/sh\n"+script+"\necho never")
@@ -30,7 +30,7 @@ func TestAScriptWithoutExecKeepsTheEndOfItsJob(t *testing.T) {
 			{mpich5, "tutti --report r.json -l --output dir=out %s | cat", `\[\d\] `},
 			{mpich5, "tutti pool tutti -n 2 --report r.json %s", ""},
 		} {
-			s.cancelled(fmt.Sprintf(c.script, c.build(t, "saver")))
+			runCancelled(s, fmt.Sprintf(c.script, c.build(t, "saver")))
 
 			log := s.run("cat log")
 			for rank := range 2 {

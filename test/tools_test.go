@@ -37,8 +37,8 @@ func TestChosenRanksRunUnderATool(t *testing.T) {
 	})
 }
 
-// held waits for the ranks of --stop-in-init, and returns their pids and the launcher's.
-func (r *running) held(ranks int) (pids []int, launcher int) {
+// awaitHeld waits for the ranks of --stop-in-init, and returns their pids and the launcher's.
+func awaitHeld(r *running, ranks int) (pids []int, launcher int) {
 	r.t.Helper()
 	launcher = number(r.t, r.awaitOutput("kill -CONT (\\d+)` on ", 1)[0][1])
 	for _, match := range r.awaitOutput(`rank \d+ on \S+: pid (\d+)\n`, ranks) {
@@ -51,7 +51,7 @@ func TestADebuggerAttachesToHeldRanks(t *testing.T) {
 	t.Parallel()
 	s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1"), openMPI5.build(t, "solver")
 	job := s.start("tutti --stop-in-init -n 2 %s fine 2>&1", program)
-	pids, launcher := job.held(2)
+	pids, launcher := awaitHeld(job, 2)
 	s.run("tutti status %d", launcher).shows("^  ranks 0-1: stopped")
 
 	const session = "gdb -nx -batch -p %d -ex 'handle SIGSTOP SIGCONT nostop' -ex 'break main' -ex 'shell kill -CONT %d' " +
@@ -60,7 +60,7 @@ func TestADebuggerAttachesToHeldRanks(t *testing.T) {
 	job.wait().exits(0)
 
 	job = s.start("exec tutti --stop-in-init --grace 9999 -n 2 %s fine 2>&1", program)
-	job.held(2)
+	awaitHeld(job, 2)
 	job.signal(syscall.SIGTERM)
 	job.wait().exits(143)
 }
@@ -72,7 +72,7 @@ func TestHeldRanksGoOnFromOtherNodes(t *testing.T) {
 		overSSH.tutti(2, "-ppn 1 -n 2"), salloc.tutti(2, "-ppn 1 -n 2"), "srun -Q --mpi=pmi2 -N 2 -n 2 tutti",
 	} {
 		job := s.start(fmt.Sprintf("%s --stop-in-init %s hello 2>&1", launch, mpich5.program(t)))
-		_, launcher := job.held(2)
+		_, launcher := awaitHeld(job, 2)
 		if regexp.MustCompile(`sum`).MatchString(job.stdout.String()) {
 			t.Error("a rank has run")
 		}

@@ -22,7 +22,7 @@ type member struct {
 }
 
 // members waits until the ranks have agreed for the nth time that they are so many.
-func (r *running) members(size, nth int) (all []member) {
+func members(r *running, size, nth int) (all []member) {
 	r.t.Helper()
 	for _, match := range r.awaitOutput(fmt.Sprintf(`one of %d: pid (\d+) on (\S+)\n`, size), size*nth)[size*(nth-1):] {
 		all = append(all, member{number(r.t, match[1]), match[2]})
@@ -42,7 +42,7 @@ func (m member) loseNode(t *testing.T) {
 	must(t, syscall.Kill(rank.Parent, syscall.SIGKILL))
 }
 
-func (s *shell) finish(job *running, survivors int) result {
+func finishSurvivors(s *shell, job *running, survivors int) result {
 	s.t.Helper()
 	s.write("stop", "")
 	ended := job.wait().exits(0)
@@ -59,13 +59,13 @@ func TestSurvivorsOutliveSeededKills(t *testing.T) {
 		job := s.start("tutti --with-ft ulfm -host %s %s 0", hosts, program)
 		size := 5
 		for range min(left, 1+random.IntN(4)) {
-			victim := pick(random, job.members(size, 1)...)
+			victim := pick(random, members(job, size, 1)...)
 			time.Sleep(time.Duration(random.IntN(30_000)) * time.Microsecond)
 			victim.kill(t)
 			size, left = size-1, left-1
 		}
-		job.members(size, 1)
-		ended := s.finish(job, size)
+		members(job, size, 1)
+		ended := finishSurvivors(s, job, size)
 		ended.check(strings.Count(ended.stderr, "was killed by SIGKILL") == 5-size, "a line for each death")
 	}
 }
@@ -74,13 +74,13 @@ func TestSurvivorsOutliveNodesAndSpawnReplacements(t *testing.T) {
 	forTransports(t, 4, func(t *testing.T, s *shell, via transport) {
 		s, program := s.with(quickInit...), openMPI5.build(t, "ulfm")
 		job := s.start(via.tutti(4, "--with-ft mpi --fan-out 1 -n 5 %s 0 replace 2>&1", program))
-		on("n3", job.members(5, 1)).kill(t) // the only rank of its node
+		on("n3", members(job, 5, 1)).kill(t) // the only rank of its node
 		job.awaitOutput("tutti: rank 4 on n3 was killed by SIGKILL", 1)
-		on("n1", job.members(5, 2)).loseNode(t)
+		on("n1", members(job, 5, 2)).loseNode(t)
 		job.awaitOutput("tutti: lost n1: .*\ntutti: ranks 0-1: gone with it", 1)
-		on("n2", job.members(5, 3)).kill(t)
-		job.members(5, 4)
-		s.finish(job, 5)
+		on("n2", members(job, 5, 3)).kill(t)
+		members(job, 5, 4)
+		finishSurvivors(s, job, 5)
 		s.awaitNothingLeft()
 	})
 }
@@ -89,7 +89,7 @@ func TestATolerantJobCanStillFail(t *testing.T) {
 	t.Parallel()
 	s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1", "TUTTI_WITH_FT=ulfm"), openMPI5.build(t, "ulfm")
 	job := s.start("tutti -n 2 %s 0", program)
-	for _, m := range job.members(2, 1) {
+	for _, m := range members(job, 2, 1) {
 		m.kill(t)
 	}
 	job.wait().exits(137).says("killed by SIGKILL", "killed by SIGKILL")
