@@ -8,11 +8,11 @@ import (
 
 func TestBacktraceKnowsASanitizedProgramThatTheLoaderRuns(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	program := binDir + "/" + compile(t, testenv.Tool(t, "gcc"), "observed", "observed.asan", "-fsanitize=address")
-	s.run("cp %s app", program).succeeds()
+	s := NewShell(t)
+	program := BinDir + "/" + Compile(t, testenv.Tool(t, "gcc"), "observed", "observed.asan", "-fsanitize=address")
+	s.Run("cp %s app", program).Succeeds()
 
 	const loader = `$(ldd app | grep -o '/\S*/ld-\S*')`
-	s.run("setarch -R tutti --backtrace -n 1 %s %s nothing", loader, program).succeeds()
-	s.run("setarch -R tutti --backtrace -n 1 %s --library-path . ./app nothing", loader).succeeds()
+	s.Run("setarch -R tutti --backtrace -n 1 %s %s nothing", loader, program).Succeeds()
+	s.Run("setarch -R tutti --backtrace -n 1 %s --library-path . ./app nothing", loader).Succeeds()
 }

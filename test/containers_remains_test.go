@@ -17,29 +17,29 @@ esac
 
 func TestContainersEndAfterTheirAgentIsKilled(t *testing.T) {
 	t.Parallel()
-	s := withOwnShm(t) // No other test's launch may do the sweeping.
-	s.write("bin/docker", standInDocker)
-	s.write("daemon/c-other", "tutti.launch=another\n")
-	launch := func(flags string) (*running, int) {
-		job := s.start("TOKEN=made-up DOCKER_CONFIG=$PWD/daemon exec tutti %s -n 2 bin/docker run image", flags)
-		return job, number(t, job.awaitOutput(`agent (\d+)`, 2)[0][1])
+	s := WithOwnShm(t) // No other test's launch may do the sweeping.
+	s.Write("bin/docker", standInDocker)
+	s.Write("daemon/c-other", "tutti.launch=another\n")
+	launch := func(flags string) (*Running, int) {
+		job := s.Start("TOKEN=made-up DOCKER_CONFIG=$PWD/daemon exec tutti %s -n 2 bin/docker run image", flags)
+		return job, Number(t, job.AwaitOutput(`agent (\d+)`, 2)[0][1])
 	}
 
 	job, agent := launch("")
-	s.run("! grep -r made-up $TMPDIR").succeeds()
-	must(t, syscall.Kill(agent, syscall.SIGKILL))
-	job.wait().exits(125)
-	s.run("ls daemon").prints("c-other\n")
+	s.Run("! grep -r made-up $TMPDIR").Succeeds()
+	Must(t, syscall.Kill(agent, syscall.SIGKILL))
+	job.Wait().Exits(125)
+	s.Run("ls daemon").Prints("c-other\n")
 
 	job, agent = launch("")
-	s.run("tutti -n 1 true; ls daemon").prints("c-other\nc0\nc1\n")
-	killTogether(t, job.cmd.Process.Pid, agent)
-	job.wait()
-	await(t, "the ranks to die", func() bool { return len(s.processes()) == 0 })
-	s.run("cd /; tutti -n 1 true; ls $HOME/daemon").prints("c-other\n")
+	s.Run("tutti -n 1 true; ls daemon").Prints("c-other\nc0\nc1\n")
+	KillTogether(t, job.Cmd.Process.Pid, agent)
+	job.Wait()
+	Await(t, "the ranks to die", func() bool { return len(s.Processes()) == 0 })
+	s.Run("cd /; tutti -n 1 true; ls $HOME/daemon").Prints("c-other\n")
 
 	job, agent = launch("--keep-daemons")
-	must(t, syscall.Kill(agent, syscall.SIGKILL))
-	job.wait().exits(125)
-	s.run("ls daemon").prints("c-other\nc0\nc1\n")
+	Must(t, syscall.Kill(agent, syscall.SIGKILL))
+	job.Wait().Exits(125)
+	s.Run("ls daemon").Prints("c-other\nc0\nc1\n")
 }

@@ -28,7 +28,7 @@ func differ(format string, args ...any) []difference {
 	return []difference{{what: fmt.Sprintf(format, args...)}}
 }
 
-func (o *contrast) differences() []difference {
+func (o *srunComparison) differences() []difference {
 	complaints := o.complaints
 	if o.has("--overcommit") {
 		complaints = regexp.MustCompile(`tutti: warning: \d+ ranks share .*\n`).ReplaceAllString(complaints, "")
@@ -49,7 +49,7 @@ func (o *contrast) differences() []difference {
 }
 
 // beyondTheJob compares with what the controller says that the job holds.
-func (o *contrast) beyondTheJob() []difference {
+func (o *srunComparison) beyondTheJob() []difference {
 	for rank, got := range o.tutti {
 		if !o.held[got.node].cpus.Holds(got.cpus) {
 			return differ("rank %d has CPUs that are not the job's", rank)
@@ -65,11 +65,11 @@ func (o *contrast) beyondTheJob() []difference {
 	return nil
 }
 
-func (o *contrast) inLayout() []difference {
+func (o *srunComparison) inLayout() []difference {
 	if len(o.tutti) != len(o.srun) {
 		return differ("there are %d ranks", len(o.tutti))
 	}
-	mayDepart := o.has("--overcommit") || strings.Contains(o.request.String(), ",Pack")
+	mayDepart := o.has("--overcommit") || strings.Contains(o.sbatchOptions.String(), ",Pack")
 	if mayDepart && !o.fitsTheSlots(o.srun) && o.fitsTheSlots(o.tutti) {
 		return []difference{{reason: srunLeavesCounts}}
 	}
@@ -83,7 +83,7 @@ func (o *contrast) inLayout() []difference {
 }
 
 // fitsTheSlots reports whether each node has a rank, and no more than SLURM_TASKS_PER_NODE gives it.
-func (o *contrast) fitsTheSlots(ranks []seen) bool {
+func (o *srunComparison) fitsTheSlots(ranks []rankResources) bool {
 	nodes := slices.Sorted(maps.Keys(o.held))
 	stated := regexp.MustCompile(`(?m)^SLURM_TASKS_PER_NODE=(.*)`).FindStringSubmatch(o.file("env"))
 	slots, err := alloc.ExpandCounts(stated[1], len(nodes))
@@ -99,7 +99,7 @@ func (o *contrast) fitsTheSlots(ranks []seen) bool {
 	return true
 }
 
-func countOn(ranks []seen, node string) int {
+func countOn(ranks []rankResources, node string) int {
 	count := 0
 	for _, rank := range ranks {
 		if rank.node == node {
@@ -109,7 +109,7 @@ func countOn(ranks []seen, node string) int {
 	return count
 }
 
-func (o *contrast) inGPUs() []difference {
+func (o *srunComparison) inGPUs() []difference {
 	var found []difference
 	for rank, got := range o.tutti {
 		want := o.srun[rank].gpus
@@ -137,7 +137,7 @@ func amongGPUs(some, all string) bool {
 
 // inCPUs lets tutti choose which of the job's CPUs a rank has. Where srun gives ranks their own, so must tutti,
 // and no fewer.
-func (o *contrast) inCPUs() []difference {
+func (o *srunComparison) inCPUs() []difference {
 	for rank, got := range o.tutti {
 		want, threads := o.srun[rank], threadsOf(got.node)
 		oneThreadEach := o.has("--hint=nomultithread") || o.has("--threads-per-core=1")
@@ -167,7 +167,7 @@ func cores(cpus topo.Set, threads int) int {
 }
 
 // overlap reports whether some ranks on a node share a CPU.
-func overlap(ranks []seen, node string) bool {
+func overlap(ranks []rankResources, node string) bool {
 	var taken topo.Set
 	for _, rank := range ranks {
 		if rank.node != node {

@@ -50,21 +50,21 @@ while state=$(squeue -h -j $id -o %%T/%%r); [[ $state ]]; do
 done
 [[ ! -e unbound ]] || echo ran`
 
-// seen is what one rank has.
-type seen struct {
+// rankResources is what one rank has.
+type rankResources struct {
 	node string
 	// gpus holds its CUDA and ROCm lists.
 	gpus string
 	cpus topo.Set
 }
 
-// contrast is what became of one request.
-type contrast struct {
-	request
+// srunComparison is what became of one request.
+type srunComparison struct {
+	sbatchOptions
 	// srun, tutti and unbound are by rank. srun is empty if it refused the job's own request.
-	srun, tutti, unbound []seen
+	srun, tutti, unbound []rankResources
 	// held is what the controller says that the job has on each node.
-	held       map[string]seen
+	held       map[string]rankResources
 	complaints string
 	dir        string
 	// bindsLoneTasks means that this Slurm applies --gpu-bind also to the only task of a node.
@@ -72,76 +72,76 @@ type contrast struct {
 }
 
 // compareWithSrun submits a request, and returns nil if it did not run.
-func compareWithSrun(s *shell, name string, r request, tuttiFlags string) *contrast {
-	s.t.Helper()
+func compareWithSrun(s *Shell, name string, r sbatchOptions, tuttiFlags string) *srunComparison {
+	s.T.Helper()
 	srunFlags := ""
 	if !r.countsTasks {
 		srunFlags = "--ntasks=SLOTS"
 	}
-	s.write("comparison", bothLaunchers)
+	s.Write("comparison", bothLaunchers)
 	quoted := "'" + strings.Join(r.options, "' '") + "'"
 	if len(r.options) == 0 {
 		quoted = ""
 	}
-	if s.run(submission, name, quoted, srunFlags, tuttiFlags).exits(0).stdout == "" {
+	if s.Run(submission, name, quoted, srunFlags, tuttiFlags).Exits(0).Stdout == "" {
 		return nil
 	}
 
-	o := &contrast{request: r, dir: s.dir + "/" + name}
-	o.srun, o.tutti = ranksIn(s.t, o.file("srun")), ranksIn(s.t, o.file("tutti"))
-	o.unbound, o.held, o.complaints = ranksIn(s.t, o.file("unbound")), heldIn(s.t, o.file("job")), o.file("tutti.err")
-	o.bindsLoneTasks = s.slurmRelease() >= 2511
+	o := &srunComparison{sbatchOptions: r, dir: s.Dir + "/" + name}
+	o.srun, o.tutti = ranksIn(s.T, o.file("srun")), ranksIn(s.T, o.file("tutti"))
+	o.unbound, o.held, o.complaints = ranksIn(s.T, o.file("unbound")), heldIn(s.T, o.file("job")), o.file("tutti.err")
+	o.bindsLoneTasks = s.SlurmRelease() >= 2511
 
 	var plan struct{ Ranks []struct{ Host, CPUs string } }
 	if len(o.tutti) > 0 {
-		must(s.t, json.Unmarshal([]byte(o.file("plan")), &plan))
+		Must(s.T, json.Unmarshal([]byte(o.file("plan")), &plan))
 	}
 	for rank, planned := range plan.Ranks {
 		if rank >= len(o.tutti) || o.tutti[rank].node != planned.Host {
-			s.t.Fatalf("%v: the dry run differs from the launch", r)
+			s.T.Fatalf("%v: the dry run differs from the launch", r)
 		}
-		o.tutti[rank].cpus = setIn(s.t, planned.CPUs)
+		o.tutti[rank].cpus = setIn(s.T, planned.CPUs)
 	}
 	return o
 }
 
-func (o *contrast) file(name string) string {
+func (o *srunComparison) file(name string) string {
 	text, _ := os.ReadFile(o.dir + "/" + name) // a missing one shows as a difference
 	return string(text)
 }
 
-func (o *contrast) String() string {
+func (o *srunComparison) String() string {
 	variables := regexp.MustCompile(`(?m)^SLURM_\w*(TASK|CPUS_PER|GPU|TRES|DIST|THREAD)\w*=.*`)
 	return fmt.Sprintf("held:  %v\nsrun:  %v %s\ntutti: %v\n%s", o.held, o.srun, o.file("srun.err"), o.tutti,
 		strings.Join(variables.FindAllString(o.file("env"), -1), " "))
 }
 
-func (s seen) String() string {
+func (s rankResources) String() string {
 	return fmt.Sprintf("%s(%v|%s)", s.node, s.cpus, strings.Fields(s.gpus)[0])
 }
 
 func setIn(t *testing.T, list string) topo.Set {
 	t.Helper()
 	set, err := topo.ParseSet(list)
-	must(t, err)
+	Must(t, err)
 	return set
 }
 
-func ranksIn(t *testing.T, text string) []seen {
+func ranksIn(t *testing.T, text string) []rankResources {
 	t.Helper()
-	ranks := make([]seen, strings.Count(text, "\n"))
+	ranks := make([]rankResources, strings.Count(text, "\n"))
 	for line := range strings.Lines(text) {
 		fields := strings.Fields(line)
 		mask, err := strconv.ParseUint(fields[4], 0, 64)
-		must(t, err)
-		ranks[number(t, fields[0])] = seen{fields[1], fields[2] + " " + fields[3], topo.SetOfMask([]uint64{mask})}
+		Must(t, err)
+		ranks[Number(t, fields[0])] = rankResources{fields[1], fields[2] + " " + fields[3], topo.SetOfMask([]uint64{mask})}
 	}
 	return ranks
 }
 
-func heldIn(t *testing.T, record string) map[string]seen {
+func heldIn(t *testing.T, record string) map[string]rankResources {
 	t.Helper()
-	held := map[string]seen{}
+	held := map[string]rankResources{}
 	lines := regexp.MustCompile(` Nodes=(\S+) CPU_IDs=(\S+) .*GRES=(?:.*IDX:([-,0-9]+))?`)
 	for _, match := range lines.FindAllStringSubmatch(record, -1) {
 		gpus := "-"
@@ -150,35 +150,35 @@ func heldIn(t *testing.T, record string) map[string]seen {
 			gpus = strings.ReplaceAll(strings.Trim(fmt.Sprint(list), "[]"), " ", ",")
 		}
 		nodes, err := hostlist.Expand(match[1])
-		must(t, err)
+		Must(t, err)
 		for _, node := range nodes {
-			held[node] = seen{node, gpus + " " + gpus, setIn(t, match[2])}
+			held[node] = rankResources{node, gpus + " " + gpus, setIn(t, match[2])}
 		}
 	}
 	return held
 }
 
 // newUnevenCluster starts unevenNodes, with another job on the first core and the first GPU of the last.
-func newUnevenCluster(t *testing.T, release string) *shell {
+func newUnevenCluster(t *testing.T, release string) *Shell {
 	s := newSimulatedCluster(t, unevenNodes, release)
-	neighbour := s.start("salloc -Q -w n4 -n 1 --gres=gpu:1 sh -c 'echo held; cat'")
-	neighbour.awaitOutput("held", 1)
+	neighbour := s.Start("salloc -Q -w n4 -n 1 --gres=gpu:1 sh -c 'echo held; cat'")
+	neighbour.AwaitOutput("held", 1)
 	t.Cleanup(func() {
-		must(t, neighbour.stdin.Close())
-		neighbour.wait()
+		Must(t, neighbour.Stdin.Close())
+		neighbour.Wait()
 	})
 	return s
 }
 
 // TestRanksGetWhatSrunGives runs srun and tutti, both without flags, in seeded jobs, and compares what their ranks have.
-func TestRanksGetWhatSrunGives(t *testing.T) { forReleases(t, ranksGetWhatSrunGives) }
+func TestRanksGetWhatSrunGives(t *testing.T) { ForReleases(t, ranksGetWhatSrunGives) }
 
 func ranksGetWhatSrunGives(t *testing.T, release string) {
 	const clusters = 2
-	tally := soakTally{counts: map[string]int{}}
+	tally := Counter{Counts: map[string]int{}}
 	t.Cleanup(func() {
-		t.Logf("%d requests: %v", *requestCount, tally.counts)
-		if *soakOnly < 0 && tally.counts["compared"] < *requestCount/2 {
+		t.Logf("%d requests: %v", *requestCount, tally.Counts)
+		if *Only < 0 && tally.Counts["compared"] < *requestCount/2 {
 			t.Error("fewer than half of the requests were compared")
 		}
 	})
@@ -188,7 +188,7 @@ func ranksGetWhatSrunGives(t *testing.T, release string) {
 			t.Parallel()
 			s := newUnevenCluster(t, release)
 			for index := first; index < *requestCount; index += clusters {
-				if *soakOnly < 0 || index == *soakOnly {
+				if *Only < 0 || index == *Only {
 					tryRequest(s, index, &tally)
 				}
 			}
@@ -196,32 +196,32 @@ func ranksGetWhatSrunGives(t *testing.T, release string) {
 	}
 }
 
-func tryRequest(s *shell, index int, tally *soakTally) {
-	o := compareWithSrun(s, fmt.Sprint(index), drawRequest(*soakSeed, index), "")
+func tryRequest(s *Shell, index int, tally *Counter) {
+	o := compareWithSrun(s, fmt.Sprint(index), drawOptions(*Seed, index), "")
 	switch {
 	case o == nil:
-		tally.add("refused by sbatch, or too large")
+		tally.Add("refused by sbatch, or too large")
 		return
 	case len(o.srun) == 0:
-		tally.add("refused by srun")
+		tally.Add("refused by srun")
 	default:
-		tally.add("compared")
+		tally.Add("compared")
 	}
 
 	for _, d := range o.differences() {
 		if d.reason != "" {
-			tally.add("deliberate: " + d.reason)
+			tally.Add("deliberate: " + d.reason)
 			continue
 		}
-		s.t.Errorf("-seed %d -only %d: sbatch %v\n%s\n%v", *soakSeed, index, o.request, d.what, o)
+		s.T.Errorf("-seed %d -only %d: sbatch %v\n%s\n%v", *Seed, index, o.sbatchOptions, d.what, o)
 	}
 }
 
 // The comparison must notice each kind of difference, or its silence says nothing.
 func TestTheComparisonWithSrunNoticesDifferences(t *testing.T) {
 	t.Parallel()
-	s := newUnevenCluster(t, installedSlurm)
-	r := request{strings.Fields("-w n1,n2 -n 4 --ntasks-per-node=2 --cpus-per-task=4 --gpus-per-task=1"), true}
+	s := newUnevenCluster(t, InstalledSlurm)
+	r := sbatchOptions{strings.Fields("-w n1,n2 -n 4 --ntasks-per-node=2 --cpus-per-task=4 --gpus-per-task=1"), true}
 	for i, control := range [][2]string{
 		{"", "[]"}, {"-n 3", "3 ranks"}, {"--map-by node", "is on"}, {"--gpu-bind none", "GPUs"},
 		{"--cpus-per-rank 1", "fewer CPUs"}, {"--bind-to none", "shares"},
@@ -239,7 +239,7 @@ func TestTheComparisonWithSrunNoticesDifferences(t *testing.T) {
 
 func TestTheManualListsEachDeliberateDifferenceFromSrun(t *testing.T) {
 	manual, err := os.ReadFile("../docs/slurm.md")
-	must(t, err)
+	Must(t, err)
 	for _, reason := range []string{srunListsNoGPUs, srunLeavesLoneTask, srunLeavesCounts} {
 		if !strings.Contains(string(manual), "\n| "+reason+" |") {
 			t.Errorf("docs/slurm.md has no row for %q", reason)

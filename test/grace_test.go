@@ -11,29 +11,29 @@ import (
 func TestASuspensionLeavesTheGracePeriodWhole(t *testing.T) {
 	t.Parallel()
 	const grace = 8 * time.Second
-	s := newCluster(t, 2)
-	s.write("saver", `#!/bin/sh
+	s := NewCluster(t, 2)
+	s.Write("saver", `#!/bin/sh
 		[ $PMI_RANK = 1 ] && { until [ -e ready$SLURM_JOB_ID ]; do sleep 0.1; done; exit 3; }
 		save() { echo saving $SLURM_JOB_ID; until [ -e go ]; do sleep 0.1; done; sleep 0.5; echo saved; exit; }
 		trap save TERM
 		touch ready$SLURM_JOB_ID
 		while :; do sleep 0.1; done`)
 
-	var jobs []*running
+	var jobs []*Running
 	for i, command := range []string{"./saver", "sh -c './saver; exit'"} {
-		jobs = append(jobs, s.start("salloc -Q -w n%d -n 2 tutti --grace %v %s", i+1, grace, command))
+		jobs = append(jobs, s.Start("salloc -Q -w n%d -n 2 tutti --grace %v %s", i+1, grace, command))
 	}
 	var resume string
 	for _, job := range jobs {
-		id := job.awaitOutput(`saving (\d+)`, 1)[0][1]
-		s.run("scontrol suspend %s", id).succeeds()
+		id := job.AwaitOutput(`saving (\d+)`, 1)[0][1]
+		s.Run("scontrol suspend %s", id).Succeeds()
 		resume += fmt.Sprintf("; scontrol resume %s", id)
 	}
 
 	time.Sleep(grace + 3*time.Second)
-	s.run("touch go" + resume).succeeds()
+	s.Run("touch go" + resume).Succeeds()
 	for _, job := range jobs {
-		job.wait().exits(3).shows("^saved$")
+		job.Wait().Exits(3).Shows("^saved$")
 	}
 }
 
@@ -48,11 +48,11 @@ func TestTheSignalThatStopsARankSparesItsFilter(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newShell(t, "TUTTI_OVERSUBSCRIBE=1")
-			s.write("saver", "#!/bin/sh\n"+saver)
-			s.write("rank", "#!/bin/bash\nsleep 1000 >/dev/null &\n"+rank)
-			s.run(`tutti --grace 100 -n 1 ./rank : -n 1 sh -c 'until [ -e ready ]; do sleep 0.1; done; exit 3'`).exits(3)
-			s.run("zcat log.gz").succeeds().prints("ready\nsaved\n")
+			s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+			s.Write("saver", "#!/bin/sh\n"+saver)
+			s.Write("rank", "#!/bin/bash\nsleep 1000 >/dev/null &\n"+rank)
+			s.Run(`tutti --grace 100 -n 1 ./rank : -n 1 sh -c 'until [ -e ready ]; do sleep 0.1; done; exit 3'`).Exits(3)
+			s.Run("zcat log.gz").Succeeds().Prints("ready\nsaved\n")
 		})
 	}
 }
@@ -60,10 +60,10 @@ func TestTheSignalThatStopsARankSparesItsFilter(t *testing.T) {
 // The program reads a pipe too, and is no filter.
 func TestASignalReachesAnMPIProgramInAPipelineAndSparesItsFilter(t *testing.T) {
 	t.Parallel()
-	s := newShell(t, quickInit...)
-	job := s.start(`exec tutti --grace 100 -n 1 sh -c 'sleep 1000 | %s | tee log'`, openMPI5.build(t, "saver"))
-	job.awaitOutput("ready", 1)
-	job.signal(syscall.SIGTERM)
-	job.wait().exits(143)
-	s.run("cat log finalized.0").succeeds().prints("ready 0\nwarned 0\n")
+	s := NewShell(t, QuickInit...)
+	job := s.Start(`exec tutti --grace 100 -n 1 sh -c 'sleep 1000 | %s | tee log'`, OpenMPI5.Build(t, "saver"))
+	job.AwaitOutput("ready", 1)
+	job.Signal(syscall.SIGTERM)
+	job.Wait().Exits(143)
+	s.Run("cat log finalized.0").Succeeds().Prints("ready 0\nwarned 0\n")
 }

@@ -23,24 +23,24 @@ import (
 	"tutti/internal/job"
 )
 
-// hangLimit only tells a hang from a slow machine. No test asserts a speed.
-var hangLimit = 2 * time.Minute
+// HangLimit only tells a hang from a slow machine. No test asserts a speed.
+var HangLimit = 2 * time.Minute
 
-// binDir holds tutti and the compiled test programs, and is first on every test's PATH.
-var binDir string
+// BinDir holds tutti and the compiled test programs, and is first on every test's PATH.
+var BinDir string
 
 func TestMain(m *testing.M) {
-	flag.DurationVar(&hangLimit, "hang-limit", hangLimit, "how long a launch may take before it counts as hung")
+	flag.DurationVar(&HangLimit, "hang-limit", HangLimit, "how long a launch may take before it counts as hung")
 	os.Exit(runAll(m))
 }
 
 func runAll(m *testing.M) int {
 	var err error
-	if binDir, err = os.MkdirTemp("", "e2e-bin-"); err == nil {
-		defer func() { _ = os.RemoveAll(binDir) }()
-		build := exec.Command("go", "build", "-o", binDir+"/", "../cmd/...")
+	if BinDir, err = os.MkdirTemp("", "e2e-bin-"); err == nil {
+		defer func() { _ = os.RemoveAll(BinDir) }()
+		build := exec.Command("go", "build", "-o", BinDir+"/", "../cmd/...")
 		build.Env, build.Stderr = append([]string{"CGO_ENABLED=0"}, os.Environ()...), os.Stderr
-		err = errors.Join(build.Run(), os.Chmod(binDir, 0o755))
+		err = errors.Join(build.Run(), os.Chmod(BinDir, 0o755))
 	}
 	if err != nil {
 		fmt.Println("build tutti:", err)
@@ -49,39 +49,39 @@ func runAll(m *testing.M) int {
 	return m.Run()
 }
 
-// shell runs scripts in a directory of their own. When its test ends, it checks that they left nothing behind.
-type shell struct {
-	t    *testing.T
-	dir  string
+// Shell runs scripts in a directory of their own. When its test ends, it checks that they left nothing behind.
+type Shell struct {
+	T    *testing.T
+	Dir  string
 	temp string
-	// shm is the directory that scripts see as /dev/shm, or "" if they see the machine's.
-	shm  string
+	// Shm is the directory that scripts see as /dev/shm, or "" if they see the machine's.
+	Shm  string
 	mark string
-	env  job.Env
-	// prefix is a command under which scripts run.
-	prefix []string
-	// cluster, if set, is where they run.
-	cluster *cluster
+	Env  job.Env
+	// Prefix is a command under which scripts run.
+	Prefix []string
+	// Cluster, if set, is where they run.
+	Cluster *Cluster
 }
 
-func newShell(t *testing.T, env ...string) *shell {
+func NewShell(t *testing.T, env ...string) *Shell {
 	t.Helper()
 	root, err := os.MkdirTemp("", "e2e-")
-	must(t, err)
-	s := &shell{t: t, dir: root + "/work", temp: root + "/tmp", mark: "TEST_MARK=" + rand.Text()}
-	for _, dir := range []string{root, s.dir, s.temp} {
-		must(t, errors.Join(os.MkdirAll(dir, 0o777), os.Chmod(dir, 0o777)))
+	Must(t, err)
+	s := &Shell{T: t, Dir: root + "/work", temp: root + "/tmp", mark: "TEST_MARK=" + rand.Text()}
+	for _, dir := range []string{root, s.Dir, s.temp} {
+		Must(t, errors.Join(os.MkdirAll(dir, 0o777), os.Chmod(dir, 0o777)))
 	}
-	s.env = job.Env{"PATH=" + binDir + ":/usr/bin:/bin:/usr/sbin", "HOME=" + s.dir, "TMPDIR=" + s.temp, "LC_ALL=C", s.mark}.With(env)
+	s.Env = job.Env{"PATH=" + BinDir + ":/usr/bin:/bin:/usr/sbin", "HOME=" + s.Dir, "TMPDIR=" + s.temp, "LC_ALL=C", s.mark}.With(env)
 	if os.Geteuid() == 0 {
 		s.isolateShm()
 	}
 
 	t.Cleanup(func() {
-		if s.cluster == nil {
-			s.expectNothingLeft()
+		if s.Cluster == nil {
+			s.ExpectNothingLeft()
 		}
-		for _, pid := range s.processes() {
+		for _, pid := range s.Processes() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 		_ = os.RemoveAll(root)
@@ -91,36 +91,36 @@ func newShell(t *testing.T, env ...string) *shell {
 
 // isolateShm keeps other tests' launches out of this shell's /dev/shm. Their files could not be told from its own, and
 // they would remove what it has left.
-func (s *shell) isolateShm() {
+func (s *Shell) isolateShm() {
 	shm, err := os.MkdirTemp("/dev/shm", "e2e-")
-	must(s.t, err)
-	s.t.Cleanup(func() { _ = os.RemoveAll(shm) })
-	must(s.t, os.Chmod(shm, os.ModeSticky|0o777))
+	Must(s.T, err)
+	s.T.Cleanup(func() { _ = os.RemoveAll(shm) })
+	Must(s.T, os.Chmod(shm, os.ModeSticky|0o777))
 
-	s.shm = shm
+	s.Shm = shm
 	const enter = `/bin/mount --no-mtab --bind "$0" /dev/shm && exec "$@"`
-	s.prefix = []string{"unshare", "--mount", "/bin/sh", "-c", enter, shm}
+	s.Prefix = []string{"unshare", "--mount", "/bin/sh", "-c", enter, shm}
 }
 
-func must(t *testing.T, err error) {
+func Must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func (s *shell) write(name, text string) {
-	s.t.Helper()
-	path := filepath.Join(s.dir, name)
-	must(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
+func (s *Shell) Write(name, text string) {
+	s.T.Helper()
+	path := filepath.Join(s.Dir, name)
+	Must(s.T, os.MkdirAll(filepath.Dir(path), 0o755))
 	// A child writes the file. A descriptor of ours could leak into another test's fork and make it "text file busy".
 	writer := exec.Command("sh", "-c", `cat >"$0" && chmod 755 "$0"`, path)
 	writer.Stdin = strings.NewReader(text)
-	must(s.t, writer.Run())
+	Must(s.T, writer.Run())
 }
 
-// processes returns the living processes that this shell's scripts started.
-func (s *shell) processes() []int {
+// Processes returns the living processes that this shell's scripts started.
+func (s *Shell) Processes() []int {
 	var pids []int
 	paths, _ := filepath.Glob("/proc/[0-9]*/environ")
 	for _, path := range paths {
@@ -132,208 +132,208 @@ func (s *shell) processes() []int {
 	return pids
 }
 
-func (s *shell) leftovers() []string {
-	if s.cluster != nil {
-		return s.cluster.leftovers()
+func (s *Shell) Leftovers() []string {
+	if s.Cluster != nil {
+		return s.Cluster.leftovers()
 	}
 
 	left, _ := filepath.Glob(s.temp + "/*")
-	if s.shm != "" {
-		shared, _ := filepath.Glob(s.shm + "/tutti-*")
+	if s.Shm != "" {
+		shared, _ := filepath.Glob(s.Shm + "/tutti-*")
 		left = append(left, shared...)
 	}
-	for _, pid := range s.processes() {
+	for _, pid := range s.Processes() {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		left = append(left, fmt.Sprintf("process %d %q", pid, line))
 	}
 	return left
 }
 
-func (s *shell) expectNothingLeft() {
-	s.t.Helper()
-	if left := s.leftovers(); len(left) > 0 {
-		s.t.Errorf("left behind: %q", left)
+func (s *Shell) ExpectNothingLeft() {
+	s.T.Helper()
+	if left := s.Leftovers(); len(left) > 0 {
+		s.T.Errorf("left behind: %q", left)
 	}
 }
 
-// awaitNothingLeft is for after the launcher was killed, when nothing waits for its agents.
-func (s *shell) awaitNothingLeft() {
-	s.t.Helper()
-	defer s.expectNothingLeft()
-	await(s.t, "the clean-up", func() bool { return len(s.leftovers()) == 0 })
+// AwaitNothingLeft is for after the launcher was killed, when nothing waits for its agents.
+func (s *Shell) AwaitNothingLeft() {
+	s.T.Helper()
+	defer s.ExpectNothingLeft()
+	Await(s.T, "the clean-up", func() bool { return len(s.Leftovers()) == 0 })
 }
 
-// await polls for a state that sends no event.
-func await(t *testing.T, what string, reached func() bool) {
+// Await polls for a state that sends no event.
+func Await(t *testing.T, what string, reached func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(hangLimit); !reached(); time.Sleep(10 * time.Millisecond) {
+	for limit := time.Now().Add(HangLimit); !reached(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
 }
 
-// capture collects a stream while it can be read.
-type capture struct {
+// Capture collects a stream while it can be read.
+type Capture struct {
 	mu   sync.Mutex
 	text bytes.Buffer
 }
 
-func (c *capture) Write(p []byte) (int, error) {
+func (c *Capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.text.Write(p)
 }
 
-func (c *capture) String() string {
+func (c *Capture) String() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.text.String()
 }
 
-// running is a script that has been started.
-type running struct {
-	t              *testing.T
-	script         string
-	cmd            *exec.Cmd
-	stdin          io.WriteCloser
-	stdout, stderr capture
+// Running is a script that has been started.
+type Running struct {
+	T              *testing.T
+	Script         string
+	Cmd            *exec.Cmd
+	Stdin          io.WriteCloser
+	Stdout, Stderr Capture
 	done           chan struct{}
 }
 
-func (s *shell) command(script string) *exec.Cmd {
-	argv := slices.Concat(s.prefix, []string{"bash", "--norc", "-o", "pipefail", "-c", script})
+func (s *Shell) command(script string) *exec.Cmd {
+	argv := slices.Concat(s.Prefix, []string{"bash", "--norc", "-o", "pipefail", "-c", script})
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, s.env, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.Dir, s.Env, &syscall.SysProcAttr{Setsid: true}
 	return cmd
 }
 
-// fill formats a script. One without args is taken as it is, percent signs and all.
-func fill(script string, args []any) string {
+// Fill formats a script. One without args is taken as it is, percent signs and all.
+func Fill(script string, args []any) string {
 	if len(args) == 0 {
 		return script
 	}
 	return fmt.Sprintf(script, args...)
 }
 
-// start begins a script. With `exec tutti`, the process is the launcher itself.
-func (s *shell) start(format string, args ...any) *running {
-	s.t.Helper()
-	r := &running{t: s.t, script: fill(format, args), done: make(chan struct{})}
-	r.cmd = s.command(r.script)
-	r.cmd.Stdout, r.cmd.Stderr, r.cmd.WaitDelay = &r.stdout, &r.stderr, hangLimit
+// Start begins a script. With `exec tutti`, the process is the launcher itself.
+func (s *Shell) Start(format string, args ...any) *Running {
+	s.T.Helper()
+	r := &Running{T: s.T, Script: Fill(format, args), done: make(chan struct{})}
+	r.Cmd = s.command(r.Script)
+	r.Cmd.Stdout, r.Cmd.Stderr, r.Cmd.WaitDelay = &r.Stdout, &r.Stderr, HangLimit
 	var err error
-	r.stdin, err = r.cmd.StdinPipe()
-	must(s.t, errors.Join(err, r.cmd.Start()))
+	r.Stdin, err = r.Cmd.StdinPipe()
+	Must(s.T, errors.Join(err, r.Cmd.Start()))
 	go func() {
-		_ = r.cmd.Wait()
+		_ = r.Cmd.Wait()
 		close(r.done)
 	}()
 	return r
 }
 
-// run runs a script to its end, with no input.
-func (s *shell) run(script string, args ...any) result {
-	s.t.Helper()
-	r := s.start(script, args...)
-	_ = r.stdin.Close()
-	return r.wait()
+// Run runs a script to its end, with no input.
+func (s *Shell) Run(script string, args ...any) Result {
+	s.T.Helper()
+	r := s.Start(script, args...)
+	_ = r.Stdin.Close()
+	return r.Wait()
 }
 
-// awaitOutput waits until stdout has n matches of a pattern, and returns them.
-func (r *running) awaitOutput(pattern string, n int) [][]string {
-	r.t.Helper()
+// AwaitOutput waits until stdout has n matches of a pattern, and returns them.
+func (r *Running) AwaitOutput(pattern string, n int) [][]string {
+	r.T.Helper()
 	var matches [][]string
-	await(r.t, fmt.Sprintf("%q from %s", pattern, r.script), func() bool {
+	Await(r.T, fmt.Sprintf("%q from %s", pattern, r.Script), func() bool {
 		ended := false
 		select {
 		case <-r.done:
 			ended = true
 		default:
 		}
-		if matches = regexp.MustCompile(pattern).FindAllStringSubmatch(r.stdout.String(), -1); len(matches) < n && ended {
-			r.t.Fatalf("ended without %q\n%v", pattern, r.wait())
+		if matches = regexp.MustCompile(pattern).FindAllStringSubmatch(r.Stdout.String(), -1); len(matches) < n && ended {
+			r.T.Fatalf("ended without %q\n%v", pattern, r.Wait())
 		}
 		return len(matches) >= n
 	})
 	return matches
 }
 
-func (r *running) signal(signal syscall.Signal) { must(r.t, r.cmd.Process.Signal(signal)) }
+func (r *Running) Signal(signal syscall.Signal) { Must(r.T, r.Cmd.Process.Signal(signal)) }
 
-func (r *running) wait() result {
-	r.t.Helper()
+func (r *Running) Wait() Result {
+	r.T.Helper()
 	select {
 	case <-r.done:
-	case <-time.After(hangLimit):
-		r.t.Fatalf("hung: %s\nstdout:\n%s\nstderr:\n%s", r.script, r.stdout.String(), r.stderr.String())
+	case <-time.After(HangLimit):
+		r.T.Fatalf("hung: %s\nstdout:\n%s\nstderr:\n%s", r.Script, r.Stdout.String(), r.Stderr.String())
 	}
-	return result{r.t, r.script, r.cmd.ProcessState.ExitCode(), r.stdout.String(), r.stderr.String()}
+	return Result{r.T, r.Script, r.Cmd.ProcessState.ExitCode(), r.Stdout.String(), r.Stderr.String()}
 }
 
-type result struct {
-	t              *testing.T
-	script         string
-	status         int
-	stdout, stderr string
+type Result struct {
+	T              *testing.T
+	Script         string
+	Status         int
+	Stdout, Stderr string
 }
 
-func (r result) String() string {
-	return fmt.Sprintf("$ %s\nstatus %d\nstdout:\n%.3000s\nstderr:\n%.3000s", r.script, r.status, r.stdout, r.stderr)
+func (r Result) String() string {
+	return fmt.Sprintf("$ %s\nstatus %d\nstdout:\n%.3000s\nstderr:\n%.3000s", r.Script, r.Status, r.Stdout, r.Stderr)
 }
 
-func (r result) check(ok bool, want string, args ...any) result {
-	r.t.Helper()
+func (r Result) Check(ok bool, want string, args ...any) Result {
+	r.T.Helper()
 	if !ok {
-		r.t.Errorf("want %s\n%v", fmt.Sprintf(want, args...), r)
+		r.T.Errorf("want %s\n%v", fmt.Sprintf(want, args...), r)
 	}
 	return r
 }
 
-func (r result) exits(status int) result {
-	r.t.Helper()
-	return r.check(r.status == status, "status %d", status)
+func (r Result) Exits(status int) Result {
+	r.T.Helper()
+	return r.Check(r.Status == status, "status %d", status)
 }
 
-// succeeds also checks that nothing was said on stderr.
-func (r result) succeeds() result {
-	r.t.Helper()
-	return r.check(r.status == 0 && r.stderr == "", "status 0 and an empty stderr")
+// Succeeds also checks that nothing was said on stderr.
+func (r Result) Succeeds() Result {
+	r.T.Helper()
+	return r.Check(r.Status == 0 && r.Stderr == "", "status 0 and an empty stderr")
 }
 
-func (r result) prints(text string) result {
-	r.t.Helper()
-	return r.check(r.stdout == text, "stdout %q", text)
+func (r Result) Prints(text string) Result {
+	r.T.Helper()
+	return r.Check(r.Stdout == text, "stdout %q", text)
 }
 
-// printsLines ignores their order.
-func (r result) printsLines(lines ...string) result {
-	r.t.Helper()
-	got := strings.Split(strings.TrimSuffix(r.stdout, "\n"), "\n")
-	return r.check(slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines))), "the lines %q", lines)
+// PrintsLines ignores their order.
+func (r Result) PrintsLines(lines ...string) Result {
+	r.T.Helper()
+	got := strings.Split(strings.TrimSuffix(r.Stdout, "\n"), "\n")
+	return r.Check(slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines))), "the lines %q", lines)
 }
 
-func (r result) shows(pattern string) result {
-	r.t.Helper()
-	return r.check(regexp.MustCompile("(?m)"+pattern).MatchString(r.stdout), "stdout to match %q", pattern)
+func (r Result) Shows(pattern string) Result {
+	r.T.Helper()
+	return r.Check(regexp.MustCompile("(?m)"+pattern).MatchString(r.Stdout), "stdout to match %q", pattern)
 }
 
-// says checks all of tutti's own lines on stderr, with one pattern for each.
-func (r result) says(patterns ...string) result {
-	r.t.Helper()
-	own := regexp.MustCompile(`(?m)^tutti: (.*)$`).FindAllStringSubmatch(r.stderr, -1)
-	return r.check(slices.EqualFunc(own, patterns, func(line []string, pattern string) bool {
+// Says checks all of tutti's own lines on stderr, with one pattern for each.
+func (r Result) Says(patterns ...string) Result {
+	r.T.Helper()
+	own := regexp.MustCompile(`(?m)^tutti: (.*)$`).FindAllStringSubmatch(r.Stderr, -1)
+	return r.Check(slices.EqualFunc(own, patterns, func(line []string, pattern string) bool {
 		return regexp.MustCompile(pattern).MatchString(line[1])
 	}), "tutti to say %q", patterns)
 }
 
-func (r result) mentions(pattern string) result {
-	r.t.Helper()
-	return r.check(regexp.MustCompile("(?m)"+pattern).MatchString(r.stderr), "stderr to match %q", pattern)
+func (r Result) Mentions(pattern string) Result {
+	r.T.Helper()
+	return r.Check(regexp.MustCompile("(?m)"+pattern).MatchString(r.Stderr), "stderr to match %q", pattern)
 }
 
-// eachRank formats one line for each of n ranks.
-func eachRank(n int, format string, args ...any) []string {
+// EachRank formats one line for each of n ranks.
+func EachRank(n int, format string, args ...any) []string {
 	lines := make([]string, n)
 	for rank := range lines {
 		lines[rank] = fmt.Sprintf(format, append([]any{rank}, args...)...)
@@ -341,9 +341,9 @@ func eachRank(n int, format string, args ...any) []string {
 	return lines
 }
 
-func number(t *testing.T, text string) int {
+func Number(t *testing.T, text string) int {
 	t.Helper()
 	n, err := strconv.Atoi(strings.TrimSpace(text))
-	must(t, err)
+	Must(t, err)
 	return n
 }

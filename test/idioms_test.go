@@ -60,7 +60,7 @@ func drawIdioms(all map[string]idiom, p peer) []string {
 		return names
 	}
 
-	rand.New(rand.NewPCG(*soakSeed, uint64(p))).Shuffle(len(names), func(i, j int) {
+	rand.New(rand.NewPCG(*Seed, uint64(p))).Shuffle(len(names), func(i, j int) {
 		names[i], names[j] = names[j], names[i]
 	})
 	return names[:min(*idiomCount, len(names))]
@@ -68,18 +68,18 @@ func drawIdioms(all map[string]idiom, p peer) []string {
 
 // newIdiomComparer adds $MPI, a program of the launcher's own library; $PYTHON; and Apptainer with an $IMAGE.
 func newIdiomComparer(t *testing.T, p peer) *comparer {
-	own := map[peer]library{ompi4: openMPI4, ompi5: openMPI5, hydra: mpich5, intel: intelMPI}[p]
-	inImage := mpich5
+	own := map[peer]Library{ompi4: OpenMPI4, ompi5: OpenMPI5, hydra: MPICH5, intel: IntelMPI}[p]
+	inImage := MPICH5
 	if p == ompi5 {
-		inImage = openMPI5
+		inImage = OpenMPI5
 	}
 
 	c := newComparer(t, p)
 	runtime := ":" + testenv.Conda(t, "apptainer") + "/bin"
 	c.theirPath, c.ourPath = c.theirPath+runtime, c.ourPath+runtime
-	c.shell = c.withOwnImage(inImage, "mpitest").with(quickInit...).with(
-		"MPI="+binDir+"/"+own.program(t), "IMAGE="+c.dir+"/own", "APPTAINER_USERNS=1", "APPTAINER_SILENT=1",
-		"PYTHON="+testenv.Conda(t, string(mpich5))+"/bin/python",
+	c.Shell = c.WithOwnImage(inImage, "mpitest").With(QuickInit...).With(
+		"MPI="+BinDir+"/"+own.Program(t), "IMAGE="+c.Dir+"/own", "APPTAINER_USERNS=1", "APPTAINER_SILENT=1",
+		"PYTHON="+testenv.Conda(t, string(MPICH5))+"/bin/python",
 	)
 	return c
 }
@@ -87,6 +87,6 @@ func newIdiomComparer(t *testing.T, p peer) *comparer {
 func lines(patterns ...string) string { return strings.Join(patterns, `\n`) + `\n` }
 
 var (
-	twoHellos = lines(hellos(2)...)
+	twoHellos = lines(Hellos(2)...)
 	twoOuts   = lines("out 0", "out 1")
 )

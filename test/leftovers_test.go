@@ -10,15 +10,15 @@ import (
 // A key agent is not dumpable, so such a /proc hides it even from its owner.
 func TestTheCleanUpFindsProcessesThatProcHides(t *testing.T) {
 	t.Parallel()
-	needRoot(t)
+	NeedRoot(t)
 	testenv.Tool(t, "ssh-agent")
-	s := newShell(t)
-	s.write("inside", `mount -o remount,hidepid=2 /proc
+	s := NewShell(t)
+	s.Write("inside", `mount -o remount,hidepid=2 /proc
 		setpriv --reuid 4242 --regid 4242 --clear-groups tutti -n 1 ssh-agent -a agent.socket >/dev/null
 		ps -e -o comm=`)
 
-	listed := s.run("unshare --pid --fork --mount-proc sh ./inside").succeeds()
-	listed.printsLines("sh", "ps")
+	listed := s.Run("unshare --pid --fork --mount-proc sh ./inside").Succeeds()
+	listed.PrintsLines("sh", "ps")
 }
 
 // Each filter outlasts the grace period, which is all that another child would get.
@@ -36,36 +36,36 @@ func TestAFilterOnARanksOutputFinishes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newShell(t)
-			s.run(`tutti --grace 0.5 -n 1 bash -c '%s'`, c.rank).exits(c.status)
-			s.run("zcat s.gz | cmp - <(seq 1000)").succeeds()
+			s := NewShell(t)
+			s.Run(`tutti --grace 0.5 -n 1 bash -c '%s'`, c.rank).Exits(c.status)
+			s.Run("zcat s.gz | cmp - <(seq 1000)").Succeeds()
 		})
 	}
 }
 
 func TestOtherChildrenGetTheGracePeriodAndAreNamed(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	s.run(`tutti --grace 100 -n 1 sh -c '(sleep 1; echo copied) &'`).succeeds().prints("copied\n")
+	s := NewShell(t)
+	s.Run(`tutti --grace 100 -n 1 sh -c '(sleep 1; echo copied) &'`).Succeeds().Prints("copied\n")
 
 	const killed = `^warning: killed sleep on \S+, still running 1s after the ranks had ended; --grace`
-	s.run(`tutti --grace 1 -n 1 bash -c 'exec > >(wc -l >count); seq 7; sleep 1000 &'; cat count`).
-		exits(0).prints("7\n").says(killed)
+	s.Run(`tutti --grace 1 -n 1 bash -c 'exec > >(wc -l >count); seq 7; sleep 1000 &'; cat count`).
+		Exits(0).Prints("7\n").Says(killed)
 	// A child that has only inherited the rank's stdin is no filter.
 	for _, reader := range []string{"0", "all"} {
-		s.run(`echo | tutti --grace 1 --stdin %s -n 1 bash -c 'cat; sleep 1000 <&0 &'`, reader).exits(0).says(killed)
+		s.Run(`echo | tutti --grace 1 --stdin %s -n 1 bash -c 'cat; sleep 1000 <&0 &'`, reader).Exits(0).Says(killed)
 	}
 }
 
 func TestTheTracerIsNoChildOfARank(t *testing.T) {
 	t.Parallel()
-	newShell(t).run(`tutti --backtrace --grace 0.2 -n 1 sh -c 'sleep 1000 &'`).exits(0).says("^warning: killed sleep on ")
+	NewShell(t).Run(`tutti --backtrace --grace 0.2 -n 1 sh -c 'sleep 1000 &'`).Exits(0).Says("^warning: killed sleep on ")
 }
 
 func TestASignalEndsTheWaitForAFilter(t *testing.T) {
 	t.Parallel()
-	job := newShell(t).start(`exec tutti -n 1 bash -c 'echo > >(cat; echo alone; exec sleep 1000)'`)
-	job.awaitOutput("alone", 1)
-	job.signal(syscall.SIGINT)
-	job.wait().exits(130)
+	job := NewShell(t).Start(`exec tutti -n 1 bash -c 'echo > >(cat; echo alone; exec sleep 1000)'`)
+	job.AwaitOutput("alone", 1)
+	job.Signal(syscall.SIGINT)
+	job.Wait().Exits(130)
 }

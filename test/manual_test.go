@@ -17,7 +17,7 @@ type example struct{ command, output string }
 func readPage(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile("../docs/" + name)
-	must(t, err)
+	Must(t, err)
 	return string(text)
 }
 
@@ -46,10 +46,10 @@ func (e example) pattern() string {
 }
 
 // followPage runs a page's examples in one shell, as a reader would. Showing a file that is not there yet writes it.
-func followPage(s *shell, text string) {
-	s.t.Helper()
+func followPage(s *Shell, text string) {
+	s.T.Helper()
 	const mark = "@@ next @@\n"
-	examples := examplesIn(strings.ReplaceAll(text, "/opt/", s.dir+"/opt/"))
+	examples := examplesIn(strings.ReplaceAll(text, "/opt/", s.Dir+"/opt/"))
 	script := "exec 2>&1 </dev/null; [ ! -e prelude ] || . ./prelude\n"
 	for _, e := range examples {
 		if file, shown := strings.CutPrefix(e.command, "cat "); shown && !strings.Contains(file, " ") {
@@ -58,36 +58,36 @@ func followPage(s *shell, text string) {
 		script += e.command + "\nstatus=$?; printf '" + mark + "'; (exit $status)\n"
 	}
 
-	ran := s.run(script)
-	outputs := strings.Split(ran.stdout, mark)
+	ran := s.Run(script)
+	outputs := strings.Split(ran.Stdout, mark)
 	if len(examples) == 0 || len(outputs) != len(examples)+1 {
-		s.t.Fatalf("%d examples ran as\n%v", len(examples), ran)
+		s.T.Fatalf("%d examples ran as\n%v", len(examples), ran)
 	}
 	for i, e := range examples {
 		if !regexp.MustCompile(e.pattern()).MatchString(outputs[i]) {
-			s.t.Errorf("$ %s\ngot:\n%swant:\n%s", e.command, outputs[i], e.output)
+			s.T.Errorf("$ %s\ngot:\n%swant:\n%s", e.command, outputs[i], e.output)
 		}
 	}
 }
 
 // asReader has Open MPI as its mpicc, and hears nothing of the few cores that tests may have.
-func asReader(s *shell) *shell {
-	s.write("bin/mpicc", "#!/bin/sh\nexec "+testenv.Tool(s.t, "mpicc.openmpi")+` "$@"`)
-	return s.with("PATH="+s.dir+"/bin:"+s.env.Get("PATH"), "TUTTI_QUIET=1")
+func asReader(s *Shell) *Shell {
+	s.Write("bin/mpicc", "#!/bin/sh\nexec "+testenv.Tool(s.T, "mpicc.openmpi")+` "$@"`)
+	return s.With("PATH="+s.Dir+"/bin:"+s.Env.Get("PATH"), "TUTTI_QUIET=1")
 }
 
 func TestTheManualsExamples(t *testing.T) {
 	for _, page := range []string{"placement.md", "migrating.md", "settings.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
-			followPage(newShell(t), readPage(t, page))
+			followPage(NewShell(t), readPage(t, page))
 		})
 	}
 }
 
 func TestTheWalkThrough(t *testing.T) {
 	t.Parallel()
-	followPage(asReader(newCluster(t, 2)), readPage(t, "start.md"))
+	followPage(asReader(NewCluster(t, 2)), readPage(t, "start.md"))
 }
 
 func TestTheAdministratorsPage(t *testing.T) {
@@ -96,42 +96,42 @@ func TestTheAdministratorsPage(t *testing.T) {
 	_, err := os.Stat(modules)
 	testenv.Need(t, err == nil, "environment-modules")
 
-	s := newCluster(t, 2).with(quickInit...)
-	s.write("prelude", fmt.Sprintf(". %s; ln -s %s build", modules, binDir))
+	s := NewCluster(t, 2).With(QuickInit...)
+	s.Write("prelude", fmt.Sprintf(". %s; ln -s %s build", modules, BinDir))
 	followPage(s, readPage(t, "admin.md"))
 }
 
 func TestTheRecipes(t *testing.T) {
 	examples, err := filepath.Abs("../examples")
-	must(t, err)
+	Must(t, err)
 	for _, recipe := range strings.Split(readPage(t, "recipes.md"), "\n## ")[1:] {
 		title, _, _ := strings.Cut(recipe, "\n")
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
-			var s *shell
+			var s *Shell
 			switch {
 			case strings.Contains(recipe, "$ sbatch"):
-				s = newCluster(t, 3)
+				s = NewCluster(t, 3)
 			case strings.Contains(recipe, "apptainer exec"):
-				s = asUser(t, 1).withImage()
+				s = AsUser(t, 1).WithImage()
 			case strings.Contains(recipe, "--gpus-per-rank"):
-				s = newShell(t)
-				s = s.with("TUTTI_TOPOLOGY=" + strings.Fields(s.withGPUs())[1])
+				s = NewShell(t)
+				s = s.With("TUTTI_TOPOLOGY=" + strings.Fields(s.WithGPUs())[1])
 			case strings.Contains(recipe, "python"):
-				s = newShell(t)
-				s = s.with("PATH=" + s.env.Get("PATH") + ":" + testenv.Conda(t, "openmpi5") + "/bin")
+				s = NewShell(t)
+				s = s.With("PATH=" + s.Env.Get("PATH") + ":" + testenv.Conda(t, "openmpi5") + "/bin")
 			default:
-				s = newShell(t)
+				s = NewShell(t)
 			}
 
 			s = asReader(s)
 			for _, name := range []string{"heat.c", "locality.c"} {
 				source, err := os.ReadFile(examples + "/" + name)
-				must(t, err)
-				s.write("examples/"+name, string(source))
+				Must(t, err)
+				s.Write("examples/"+name, string(source))
 			}
 			if strings.Contains(recipe, "./locality") {
-				s.run("mpicc -o locality examples/locality.c").succeeds()
+				s.Run("mpicc -o locality examples/locality.c").Succeeds()
 			}
 			followPage(s, recipe)
 		})

@@ -17,27 +17,27 @@ until [ $(ls seat.* | wc -l) -ge $1 ]; do sleep .02; done
 
 func TestLaunchesSideBySideTakeDifferentNodes(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, 3).with("TUTTI_OVERSUBSCRIBE=")
-	s.write("hold", holdSeat)
-	s.write("three", "#!/bin/sh\n"+fmt.Sprintf(sideBySide, 3, `"$@" -n 2 ./hold 6`))
+	s := NewCluster(t, 3).With("TUTTI_OVERSUBSCRIBE=")
+	s.Write("hold", holdSeat)
+	s.Write("three", "#!/bin/sh\n"+fmt.Sprintf(sideBySide, 3, `"$@" -n 2 ./hold 6`))
 
 	for _, three := range []string{"salloc -Q -N 3 --ntasks-per-node=2 ./three", "./three -host 'n[1-3]:2'"} {
-		s.run("%s | cut -d ' ' -f 1", three).succeeds().printsLines("n1", "n1", "n2", "n2", "n3", "n3")
+		s.Run("%s | cut -d ' ' -f 1", three).Succeeds().PrintsLines("n1", "n1", "n2", "n2", "n3", "n3")
 	}
 }
 
 func TestLaunchesSideBySideTakeDifferentCores(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	s.onTwoCores()
-	s.write("hold", holdSeat)
-	distinct := func(launches int, flags string) result {
-		return s.run("{ "+sideBySide+"; } | sort -u | wc -l", launches, fmt.Sprint(flags, " -n 1 ./hold ", launches))
+	s := NewShell(t)
+	s.OnTwoCores()
+	s.Write("hold", holdSeat)
+	distinct := func(launches int, flags string) Result {
+		return s.Run("{ "+sideBySide+"; } | sort -u | wc -l", launches, fmt.Sprint(flags, " -n 1 ./hold ", launches))
 	}
 
-	distinct(2, "--cpus-per-rank 1").succeeds().prints("2\n")
-	distinct(2, "--bind-to core").succeeds().prints("2\n")
-	distinct(2, "--cpu-set 0").exits(0).prints("1\n")
-	distinct(3, "--cpus-per-rank 1").exits(0).says("^warning: with your other launches, 3 ranks share 2 cores .*`tutti pool`")
-	distinct(3, "--oversubscribe").succeeds()
+	distinct(2, "--cpus-per-rank 1").Succeeds().Prints("2\n")
+	distinct(2, "--bind-to core").Succeeds().Prints("2\n")
+	distinct(2, "--cpu-set 0").Exits(0).Prints("1\n")
+	distinct(3, "--cpus-per-rank 1").Exits(0).Says("^warning: with your other launches, 3 ranks share 2 cores .*`tutti pool`")
+	distinct(3, "--oversubscribe").Succeeds()
 }

@@ -48,7 +48,7 @@ exec "$@"`,
 func features() []feature {
 	all := []feature{
 		{name: "stop-in-init", flags: "--stop-in-init", act: releaseHeldRanks, check: func(r *pairRun) {
-			r.result.mentions("holding 2 ranks at the start")
+			r.result.Mentions("holding 2 ranks at the start")
 		}},
 		{name: "filter", wrapper: "./filtered", check: checkFilter},
 		{name: "singletons", flags: "--allow-singletons", wrapper: "./alone-first", check: checkSingletons},
@@ -65,7 +65,7 @@ func features() []feature {
 		{name: "add-host", step: "add-host", check: checkAddedHost},
 		{name: "connect", step: "connect", check: func(r *pairRun) { r.eachRankSays("rank %d has met 1") }},
 		{name: "restart", flags: "--max-restarts 1", step: "fail-once", check: func(r *pairRun) {
-			r.result.mentions("rank 1 .* called MPI_Abort with code 7 .*; restart 1 of 1$")
+			r.result.Mentions("rank 1 .* called MPI_Abort with code 7 .*; restart 1 of 1$")
 		}},
 	}
 	for _, signal := range []syscall.Signal{
@@ -111,9 +111,9 @@ func signalFeature(signal syscall.Signal) feature {
 			if r.isContained() {
 				times = "[12]"
 			}
-			r.result.shows(fmt.Sprintf("^rank 0 got signal %d %s times$", signal, times))
+			r.result.Shows(fmt.Sprintf("^rank 0 got signal %d %s times$", signal, times))
 			if !r.dies() {
-				r.result.shows(fmt.Sprintf("^rank 1 got signal %d %s times$", signal, times))
+				r.result.Shows(fmt.Sprintf("^rank 1 got signal %d %s times$", signal, times))
 			}
 		},
 	}
@@ -125,15 +125,15 @@ func releaseHeldRanks(r *pairRun) {
 		if advice == nil {
 			return
 		}
-		must(r.t, syscall.Kill(number(r.t, advice[attempt][1]), syscall.SIGCONT))
+		Must(r.T, syscall.Kill(Number(r.T, advice[attempt][1]), syscall.SIGCONT))
 	}
 }
 
 func checkFilter(r *pairRun) {
 	for attempt := range r.attempts() {
 		for rank := range 2 {
-			r.run("zcat filters/%d.%d.gz", rank, attempt).succeeds().
-				shows(fmt.Sprintf("^%d: rank %d of 2 on ", attempt, rank))
+			r.Run("zcat filters/%d.%d.gz", rank, attempt).Succeeds().
+				Shows(fmt.Sprintf("^%d: rank %d of 2 on ", attempt, rank))
 		}
 	}
 }
@@ -148,12 +148,12 @@ func checkAddedHost(r *pairRun) {
 	attempt, host := r.attempts()-1, r.way.otherHost()
 	switch {
 	case !r.way.addsHosts:
-		r.result.shows(fmt.Sprintf("^%d: added no child$", attempt)).
-			mentions("^tutti: MPI_Comm_spawn was refused: .*" + host)
+		r.result.Shows(fmt.Sprintf("^%d: added no child$", attempt)).
+			Mentions("^tutti: MPI_Comm_spawn was refused: .*" + host)
 	case r.has("nolocal"): // The added host is the launcher's own, which children keep off too.
-		r.result.shows(fmt.Sprintf("^%d: added a child on n2$", attempt))
+		r.result.Shows(fmt.Sprintf("^%d: added a child on n2$", attempt))
 	default:
-		r.result.shows(fmt.Sprintf("^%d: added a child on %s$", attempt, host))
+		r.result.Shows(fmt.Sprintf("^%d: added a child on %s$", attempt, host))
 	}
 }
 
@@ -163,28 +163,28 @@ func checkInput(r *pairRun) {
 		lines = 0
 	}
 	for attempt := range r.attempts() {
-		r.result.shows(fmt.Sprintf("^%d: read %d lines$", attempt, lines))
+		r.result.Shows(fmt.Sprintf("^%d: read %d lines$", attempt, lines))
 	}
 }
 
 func checkSurvival(r *pairRun) {
 	if r.dies() {
-		r.result.shows("^survived$").mentions("rank 1 .* was killed by SIGSEGV")
+		r.result.Shows("^survived$").Mentions("rank 1 .* was killed by SIGSEGV")
 	}
 }
 
 func checkBacktrace(r *pairRun) {
 	if r.crashes() || r.dies() {
-		r.result.mentions(`crash_here`)
+		r.result.Mentions(`crash_here`)
 	}
 }
 
 func checkOutputFiles(r *pairRun) {
 	for rank := range 2 {
-		want := regexp.MustCompile(fmt.Sprintf(`(?m)^\d: rank %d of 2 on .*$`, rank)).FindAllString(r.result.stdout, -1)
+		want := regexp.MustCompile(fmt.Sprintf(`(?m)^\d: rank %d of 2 on .*$`, rank)).FindAllString(r.result.Stdout, -1)
 		for _, line := range want {
 			text := r.read(fmt.Sprintf("out/1/rank.%d/stdout", rank))
-			r.result.check(strings.Contains(text, line+"\n"), "%q in rank %d's file, which has %q", line, rank, text)
+			r.result.Check(strings.Contains(text, line+"\n"), "%q in rank %d's file, which has %q", line, rank, text)
 		}
 	}
 }
@@ -206,5 +206,5 @@ func checkReport(r *pairRun) {
 	}
 	got := fmt.Sprint(err, report.Status, len(report.Attempts), len(report.Ranks))
 	want := fmt.Sprint(nil, r.jobStatus(), r.attempts(), ranks)
-	r.result.check(got == want, "a report whose error, status, attempts and ranks are %s, not %s", want, got)
+	r.result.Check(got == want, "a report whose error, status, attempts and ranks are %s, not %s", want, got)
 }

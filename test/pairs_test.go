@@ -95,11 +95,11 @@ func excludes(first, second feature) bool {
 
 func (c cell) isContained() bool { return c.has("container") || c.has("wrapped-container") }
 
-func (c cell) library() library {
+func (c cell) library() Library {
 	if c.has("pmi-port") {
-		return mpich5
+		return MPICH5
 	}
-	return openMPI5
+	return OpenMPI5
 }
 
 func (c cell) has(name string) bool {
@@ -182,7 +182,7 @@ func TestFeaturesCompose(t *testing.T) {
 	const clusters = 2
 	pattern := regexp.MustCompile(*pairMatch)
 	cells := slices.DeleteFunc(allCells(), func(c cell) bool { return !pattern.MatchString(c.String()) })
-	random := rand.New(rand.NewPCG(*soakSeed, 0))
+	random := rand.New(rand.NewPCG(*Seed, 0))
 	random.Shuffle(len(cells), func(i, j int) { cells[i], cells[j] = cells[j], cells[i] })
 	if *pairCells > 0 {
 		// Most cells have a placement flag, so a plain sample would hardly meet the other pairs.
@@ -190,7 +190,7 @@ func TestFeaturesCompose(t *testing.T) {
 		others := slices.DeleteFunc(cells, func(c cell) bool { return len(c.placementFlags()) > 0 })
 		cells = slices.Concat(placed[:min(len(placed), *pairCells/4)], others[:min(len(others), *pairCells*3/4)])
 	}
-	t.Logf("seed %d: %d cells", *soakSeed, len(cells))
+	t.Logf("seed %d: %d cells", *Seed, len(cells))
 
 	var next atomic.Int64
 	var workers sync.WaitGroup
@@ -200,15 +200,15 @@ func TestFeaturesCompose(t *testing.T) {
 			for usable := true; usable && next.Load() < int64(len(cells)); {
 				usable = false
 				t.Run(fmt.Sprint("cluster", worker), func(t *testing.T) {
-					s := asUser(t, 2).withImage().with(quickInit...)
+					s := AsUser(t, 2).WithImage().With(QuickInit...)
 					for name, script := range pairWrappers {
-						alone := binDir + "/" + mpich5.program(t)
-						s.write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
+						alone := BinDir + "/" + MPICH5.Program(t)
+						s.Write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
 					}
 
 					usable = true
 					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {
-						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(s.in(t)) }) {
+						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(s.In(t)) }) {
 							return
 						}
 					}
@@ -222,14 +222,14 @@ func TestFeaturesCompose(t *testing.T) {
 // pairRun is one launch of a cell.
 type pairRun struct {
 	cell
-	*shell
-	result result
+	*Shell
+	result Result
 }
 
 func (r *pairRun) has(name string) bool { return r.cell.has(name) }
 
 func (r *pairRun) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(r.dir, name))
+	text, _ := os.ReadFile(filepath.Join(r.Dir, name))
 	return string(text)
 }
 
@@ -237,7 +237,7 @@ func (r *pairRun) isOver() bool { return strings.HasSuffix(r.read("status"), "\n
 
 // awaitText returns a file's matches of a pattern once there are enough, or nil if the launch ends first.
 func (r *pairRun) awaitText(file, pattern string, count int) (matches [][]string) {
-	r.t.Helper()
+	r.T.Helper()
 	compiled := regexp.MustCompile(pattern)
 	r.awaitOrExplain(fmt.Sprintf("%q in %s", pattern, file), func() bool {
 		matches = compiled.FindAllStringSubmatch(r.read(file), -1)
@@ -250,65 +250,65 @@ func (r *pairRun) awaitText(file, pattern string, count int) (matches [][]string
 }
 
 func (r *pairRun) awaitOrExplain(what string, reached func() bool) {
-	r.t.Helper()
-	if !within(hangLimit, reached) {
-		r.t.Fatalf("gave up waiting for %s\n%s\nstdout:\n%s\nstderr:\n%s", what, r.read("job"), r.read("stdout"), r.read("stderr"))
+	r.T.Helper()
+	if !Within(HangLimit, reached) {
+		r.T.Fatalf("gave up waiting for %s\n%s\nstdout:\n%s\nstderr:\n%s", what, r.read("job"), r.read("stdout"), r.read("stderr"))
 	}
 }
 
 // send signals the launcher, or for srun's tasks has Slurm signal them.
 func (r *pairRun) send(signal syscall.Signal) {
 	if r.way == asSrunsTasks {
-		r.run("scancel -s %d $(squeue -h -t running -o %%i).0", signal).succeeds()
+		r.Run("scancel -s %d $(squeue -h -t running -o %%i).0", signal).Succeeds()
 		return
 	}
-	must(r.t, syscall.Kill(number(r.t, r.read("pid")), signal))
+	Must(r.T, syscall.Kill(Number(r.T, r.read("pid")), signal))
 }
 
 func (r *pairRun) eachRankSays(form string) {
-	r.t.Helper()
+	r.T.Helper()
 	for rank := range 2 {
-		r.result.shows(fmt.Sprintf("^%d: ", r.attempts()-1) + fmt.Sprintf(form, rank))
+		r.result.Shows(fmt.Sprintf("^%d: ", r.attempts()-1) + fmt.Sprintf(form, rank))
 	}
 }
 
 // launch runs tutti with some words in the cell's way, and plays the user's part.
-func (r *pairRun) launch(words string, features []feature) result {
-	r.t.Helper()
+func (r *pairRun) launch(words string, features []feature) Result {
+	r.T.Helper()
 	for _, old := range []string{"stdout", "stderr", "status", "pid", "out", "r.json", "filters"} {
-		must(r.t, os.RemoveAll(filepath.Join(r.dir, old)))
+		Must(r.T, os.RemoveAll(filepath.Join(r.Dir, old)))
 	}
 	line := strings.Replace(r.way.launch, "%s", words, 1)
-	r.write("jobs", "-n 2 "+words)
-	r.write("noted", `echo $$ >pid; exec "$@"`)
-	r.write("more", r.way.otherHost()+" slots=1\n")
-	r.write("rankfile", "rank 0=+n0 slot=1\nrank 1=+n0 slot=0\n")
+	r.Write("jobs", "-n 2 "+words)
+	r.Write("noted", `echo $$ >pid; exec "$@"`)
+	r.Write("more", r.way.otherHost()+" slots=1\n")
+	r.Write("rankfile", "rank 0=+n0 slot=1\nrank 1=+n0 slot=0\n")
 	const form = "#!/bin/sh\nulimit -c 0\nseq %d | sh noted %s >stdout 2>stderr\necho $? >status\n"
-	r.write("job", fmt.Sprintf(form, pairInputLines, line))
+	r.Write("job", fmt.Sprintf(form, pairInputLines, line))
 
-	script := r.start(r.way.submit + " ./job")
+	script := r.Start(r.way.submit + " ./job")
 	for _, f := range features {
 		if f.act != nil {
 			f.act(r)
 		}
 	}
 	r.awaitOrExplain("the end", r.isOver)
-	script.wait()
-	r.awaitIdleNodes()
-	return result{
-		t: r.t, script: line + " # " + words,
-		status: number(r.t, r.read("status")), stdout: r.read("stdout"), stderr: r.read("stderr"),
+	script.Wait()
+	r.AwaitIdleNodes()
+	return Result{
+		T: r.T, Script: line + " # " + words,
+		Status: Number(r.T, r.read("status")), Stdout: r.read("stdout"), Stderr: r.read("stderr"),
 	}
 }
 
-func (c cell) try(s *shell) {
-	r := &pairRun{cell: c, shell: s}
-	program := binDir + "/" + c.library().build(s.t, "composed")
-	defer s.awaitNothingLeft()
+func (c cell) try(s *Shell) {
+	r := &pairRun{cell: c, Shell: s}
+	program := BinDir + "/" + c.library().Build(s.T, "composed")
+	defer s.AwaitNothingLeft()
 
-	var plan result
+	var plan Result
 	if flags := c.placementFlags(); len(flags) > 0 && c.way != asSrunsTasks {
-		planner := &pairRun{cell: c, shell: s}
+		planner := &pairRun{cell: c, Shell: s}
 		if c.way == fileOfJobs {
 			planner.way = poolsCommand
 		}
@@ -318,22 +318,22 @@ func (c cell) try(s *shell) {
 
 	switch refused := c.refused(); {
 	case len(refused) > 0:
-		r.result.exits(125).prints("").mentions("^tutti: .*(" + strings.Join(refused, "|") + ")")
-	case plan.status != 0:
-		cause, _, _ := strings.Cut(strings.TrimPrefix(plan.stderr, "tutti: "), "\n")
-		plan.exits(125)
-		r.result.prints("").check(r.result.status != 0 && strings.Contains(r.result.stderr, cause), "the refusal %q", cause)
+		r.result.Exits(125).Prints("").Mentions("^tutti: .*(" + strings.Join(refused, "|") + ")")
+	case plan.Status != 0:
+		cause, _, _ := strings.Cut(strings.TrimPrefix(plan.Stderr, "tutti: "), "\n")
+		plan.Exits(125)
+		r.result.Prints("").Check(r.result.Status != 0 && strings.Contains(r.result.Stderr, cause), "the refusal %q", cause)
 	default:
 		r.checkAll(plan)
 	}
 }
 
-func (r *pairRun) checkAll(plan result) {
+func (r *pairRun) checkAll(plan Result) {
 	status := r.jobStatus()
 	if r.way == fileOfJobs && r.crashes() {
 		status = 1
 	}
-	r.result.exits(status)
+	r.result.Exits(status)
 	r.eachRankSays("rank %d of 2 ")
 	for _, f := range r.features {
 		if f.check != nil {
@@ -341,12 +341,12 @@ func (r *pairRun) checkAll(plan result) {
 		}
 	}
 
-	if plan.stdout == "" {
+	if plan.Stdout == "" {
 		return
 	}
 	var planned struct{ Ranks []struct{ Host, CPUs string } }
-	must(r.t, json.Unmarshal([]byte(plan.stdout), &planned))
+	Must(r.T, json.Unmarshal([]byte(plan.Stdout), &planned))
 	for rank, seat := range planned.Ranks {
-		r.result.shows(fmt.Sprintf("^%d: rank %d of 2 on %s cpus %s$", r.attempts()-1, rank, seat.Host, seat.CPUs))
+		r.result.Shows(fmt.Sprintf("^%d: rank %d of 2 on %s cpus %s$", r.attempts()-1, rank, seat.Host, seat.CPUs))
 	}
 }

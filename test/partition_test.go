@@ -20,50 +20,50 @@ func TestTwoAttemptsNeverRunAtOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newCluster(t, 2)
-			s.write("app", checkpointer)
-			s.write("jobs", "-n 1 sh app")
-			job := s.start(launch)
-			job.awaitOutput("ready 0", 1)
+			s := NewCluster(t, 2)
+			s.Write("app", checkpointer)
+			s.Write("jobs", "-n 1 sh app")
+			job := s.Start(launch)
+			job.AwaitOutput("ready 0", 1)
 
-			restore := s.drop("n1", "")
-			job.wait().exits(0).mentions("waiting .* until the ranks on n1 have surely been killed")
+			restore := s.Drop("n1", "")
+			job.Wait().Exits(0).Mentions("waiting .* until the ranks on n1 have surely been killed")
 			restore()
-			s.run("uniq checkpoint").prints("0\n1\n")
+			s.Run("uniq checkpoint").Prints("0\n1\n")
 		})
 	}
 }
 
 func TestAWrappersChildDiesWhenAgentAndKeeperAreKilledTogether(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, 2)
-	s.write("app", checkpointer)
-	job := s.start("tutti --node-timeout 3 -host n1:1,n2:1 --max-restarts 1 -n 1 sh -c 'echo agent $PPID; sh app; :'")
-	agent := number(t, job.awaitOutput(`agent (\d+)`, 1)[0][1])
-	job.awaitOutput("ready 0", 1)
+	s := NewCluster(t, 2)
+	s.Write("app", checkpointer)
+	job := s.Start("tutti --node-timeout 3 -host n1:1,n2:1 --max-restarts 1 -n 1 sh -c 'echo agent $PPID; sh app; :'")
+	agent := Number(t, job.AwaitOutput(`agent (\d+)`, 1)[0][1])
+	job.AwaitOutput("ready 0", 1)
 
-	keeper := parentOf(t, agent)
-	must(t, syscall.Kill(keeper, syscall.SIGSTOP))
-	must(t, syscall.Kill(agent, syscall.SIGKILL))
-	must(t, syscall.Kill(keeper, syscall.SIGKILL))
+	keeper := ParentOf(t, agent)
+	Must(t, syscall.Kill(keeper, syscall.SIGSTOP))
+	Must(t, syscall.Kill(agent, syscall.SIGKILL))
+	Must(t, syscall.Kill(keeper, syscall.SIGKILL))
 
-	job.wait().exits(0)
-	s.run("uniq checkpoint").prints("0\n1\n")
-	s.run("tutti -host n1 -n 1 true").succeeds() // The next launch removes the files.
+	job.Wait().Exits(0)
+	s.Run("uniq checkpoint").Prints("0\n1\n")
+	s.Run("tutti -host n1 -n 1 true").Succeeds() // The next launch removes the files.
 }
 
 func TestARestartOutlastsAnAbsentController(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, 1, "TESTCLUSTER_CONF=MessageTimeout=2")
-	job := s.start("salloc -Q --no-kill -w n1 -n 1 tutti --max-restarts 1 %s 2>&1", mover)
+	s := NewCluster(t, 1, "TESTCLUSTER_CONF=MessageTimeout=2")
+	job := s.Start("salloc -Q --no-kill -w n1 -n 1 tutti --max-restarts 1 %s 2>&1", showNodeAndWait)
 	agent := agentOn(job, "n1", 1)
 
-	controller := number(t, s.run("scontrol show config | awk '/^SlurmctldPidFile/ { print $3 }' | xargs cat").stdout)
-	must(t, syscall.Kill(controller, syscall.SIGSTOP))
+	controller := Number(t, s.Run("scontrol show config | awk '/^SlurmctldPidFile/ { print $3 }' | xargs cat").Stdout)
+	Must(t, syscall.Kill(controller, syscall.SIGSTOP))
 	defer func() { _ = syscall.Kill(controller, syscall.SIGCONT) }()
-	must(t, syscall.Kill(childNamed(t, agent, "sleep"), syscall.SIGKILL))
-	job.awaitOutput("srun could not start tutti on n1: .*; trying again", 1)
+	Must(t, syscall.Kill(ChildNamed(t, agent, "sleep"), syscall.SIGKILL))
+	job.AwaitOutput("srun could not start tutti on n1: .*; trying again", 1)
 
-	must(t, syscall.Kill(controller, syscall.SIGCONT))
-	restartedOn(job.wait(), "n1")
+	Must(t, syscall.Kill(controller, syscall.SIGCONT))
+	restartedOn(job.Wait(), "n1")
 }

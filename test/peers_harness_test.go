@@ -43,13 +43,13 @@ func (p peer) command() string {
 }
 
 // folder holds the launcher and its MPI's tools. Debian's mpirun may be any MPI's, so that one gets a link.
-func (p peer) folder(s *shell) string {
+func (p peer) folder(s *Shell) string {
 	if p == ompi4 {
-		s.run("mkdir -p debian; ln -sf %s debian/mpirun", testenv.Tool(s.t, "mpirun.openmpi")).succeeds()
-		return s.dir + "/debian"
+		s.Run("mkdir -p debian; ln -sf %s debian/mpirun", testenv.Tool(s.T, "mpirun.openmpi")).Succeeds()
+		return s.Dir + "/debian"
 	}
-	l := map[peer]library{ompi5: openMPI5, hydra: mpich5, intel: intelMPI}[p]
-	return testenv.Conda(s.t, string(l)) + "/bin"
+	l := map[peer]Library{ompi5: OpenMPI5, hydra: MPICH5, intel: IntelMPI}[p]
+	return testenv.Conda(s.T, string(l)) + "/bin"
 }
 
 // recordingApp is the program of every case. It records what it has, writes a line to each stream, and runs its first
@@ -93,7 +93,7 @@ var caseFiles = map[string]string{
 
 // comparer runs scripts under one launcher and under tutti linked by that name, on a cluster of its own.
 type comparer struct {
-	*shell
+	*Shell
 	peer peer
 	// theirPath finds the launcher, and ourPath finds tutti before it.
 	theirPath, ourPath string
@@ -101,19 +101,19 @@ type comparer struct {
 
 func newComparer(t *testing.T, p peer) *comparer {
 	t.Helper()
-	s := newCluster(t, 2, "TESTCLUSTER_CPUS=2")
-	s.env = s.env.Without(job.Names("TUTTI_*"))
-	c := &comparer{shell: s, peer: p}
+	s := NewCluster(t, 2, "TESTCLUSTER_CPUS=2")
+	s.Env = s.Env.Without(job.Names("TUTTI_*"))
+	c := &comparer{Shell: s, peer: p}
 	c.theirPath = p.folder(s) + ":/usr/bin:/bin"
-	c.ourPath = s.dir + "/linked:" + c.theirPath
-	s.run("mkdir linked; ln -s $(command -v tutti) linked/%s", p.command()).succeeds()
+	c.ourPath = s.Dir + "/linked:" + c.theirPath
+	s.Run("mkdir linked; ln -s $(command -v tutti) linked/%s", p.command()).Succeeds()
 
-	s.write("template/app", fmt.Sprintf(recordingApp, s.dir+"/records"))
+	s.Write("template/app", fmt.Sprintf(recordingApp, s.Dir+"/records"))
 	for name, text := range caseFiles {
-		s.write("template/"+name, text)
+		s.Write("template/"+name, text)
 	}
 	if p == hydra {
-		mpich5.program(t)
+		MPICH5.Program(t)
 	}
 	t.Cleanup(c.removeTheirFiles)
 	return c
@@ -121,8 +121,8 @@ func newComparer(t *testing.T, p peer) *comparer {
 
 // removeTheirFiles leaves tutti's, for the cluster's own check.
 func (c *comparer) removeTheirFiles() {
-	for _, node := range c.cluster.nodes {
-		c.on(node).run("rm -rf /run/tmp/{ompi.,prte,pmix,hydra_}*").succeeds()
+	for _, node := range c.Cluster.Nodes {
+		c.On(node).Run("rm -rf /run/tmp/{ompi.,prte,pmix,hydra_}*").Succeeds()
 	}
 }
 
@@ -145,25 +145,25 @@ type observation struct {
 // observe runs a case. In it $L is the launcher, $APP the program, $BIN the folder of tutti and the MPI
 // programs, and $OUTER a variable of the caller's.
 func (c *comparer) observe(path, script string) observation {
-	c.t.Helper()
+	c.T.Helper()
 	const frame = `rm -rf case records; mkdir records; cp -r template case; cd case
 export PATH=%s HOME=$PWD/home APP=$PWD/app L=%s BIN=%s OUTER='outer  value' OMPI_ALLOW_RUN_AS_ROOT{,_CONFIRM}=1
 script=$CASE; unset CASE; timeout -k 5 %.0f bash -o pipefail -c "$script"; exit`
-	r := c.with("CASE="+script).run(frame, path, c.peer.command(), binDir, hangLimit.Seconds()/2)
-	ofRanks := regexp.MustCompile(`(?m)^.*err \d+\n`).FindAllString(r.stderr, -1)
+	r := c.With("CASE="+script).Run(frame, path, c.peer.command(), BinDir, HangLimit.Seconds()/2)
+	ofRanks := regexp.MustCompile(`(?m)^.*err \d+\n`).FindAllString(r.Stderr, -1)
 	return observation{
-		ranks: c.records(), files: c.writtenFiles(), status: r.status, complaints: r.stderr,
-		stdout: sortedLines(r.stdout), stderr: sortedLines(strings.Join(ofRanks, "")),
+		ranks: c.records(), files: c.writtenFiles(), status: r.Status, complaints: r.Stderr,
+		stdout: sortedLines(r.Stdout), stderr: sortedLines(strings.Join(ofRanks, "")),
 	}
 }
 
 func sortedLines(text string) string { return strings.Join(slices.Sorted(strings.Lines(text)), "") }
 
 func (c *comparer) records() (ranks []rankRecord) {
-	paths, _ := filepath.Glob(c.dir + "/records/*")
+	paths, _ := filepath.Glob(c.Dir + "/records/*")
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
-		must(c.t, err)
+		Must(c.T, err)
 		fields := strings.SplitN(string(text), "\n", 5)
 		if len(fields) < 5 { // the launcher stopped this rank as it began
 			continue
@@ -177,7 +177,7 @@ func (c *comparer) records() (ranks []rankRecord) {
 
 func (c *comparer) writtenFiles() map[string]string {
 	files := map[string]string{}
-	root := os.DirFS(c.dir + "/case")
+	root := os.DirFS(c.Dir + "/case")
 	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || name == "app" || strings.HasPrefix(name, "home/") {
 			return err
@@ -188,17 +188,17 @@ func (c *comparer) writtenFiles() map[string]string {
 		}
 		return err
 	})
-	must(c.t, err)
+	Must(c.T, err)
 	return files
 }
 
 // compare fails the test for each difference that is not deliberate, and returns both runs.
 func (c *comparer) compare(script string) (theirs, ours observation) {
-	c.t.Helper()
+	c.T.Helper()
 	theirs, ours = c.observe(c.theirPath, script), c.observe(c.ourPath, script)
 
 	if theirs.hung() {
-		c.t.Logf("$ %s\n%v hung, so there is nothing to compare with", script, c.peer)
+		c.T.Logf("$ %s\n%v hung, so there is nothing to compare with", script, c.peer)
 		return theirs, ours
 	}
 
@@ -208,7 +208,7 @@ func (c *comparer) compare(script string) (theirs, ours observation) {
 	}
 	if len(report) > 0 {
 		const form = "$ %s\n%s\ntutti's stderr: %.400q\n%v's stderr: %.400q"
-		c.t.Errorf(form, script, strings.Join(report, "\n"), ours.complaints, c.peer, theirs.complaints)
+		c.T.Errorf(form, script, strings.Join(report, "\n"), ours.complaints, c.peer, theirs.complaints)
 	}
 	return theirs, ours
 }

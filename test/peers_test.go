@@ -53,7 +53,7 @@ func TestRanksGetWhatTheirOwnLauncherGives(t *testing.T) {
 		t.Run(p.String(), func(t *testing.T) {
 			t.Parallel()
 			c := newComparer(t, p)
-			cases := drawCases(*soakSeed, p)
+			cases := drawCases(*Seed, p)
 			ran := 0
 			for _, one := range cases {
 				if c.try(one) {
@@ -71,7 +71,7 @@ func TestRanksGetWhatTheirOwnLauncherGives(t *testing.T) {
 
 // try checks one case, and reports whether the other launcher started it.
 func (c *comparer) try(one peerCase) (ran bool) {
-	c.t.Helper()
+	c.T.Helper()
 	if one.effect == noEffect {
 		c.checkPassedOver(one)
 		return true
@@ -82,21 +82,21 @@ func (c *comparer) try(one peerCase) (ran bool) {
 		return false
 	}
 	if one.effect != 0 && theirs.refusedToStart() && !ours.refusedToStart() {
-		c.t.Errorf("$ %s\n%v refuses this, want a case that it runs: %.400q", one.script, c.peer, theirs.complaints)
+		c.T.Errorf("$ %s\n%v refuses this, want a case that it runs: %.400q", one.script, c.peer, theirs.complaints)
 	}
 	if one.effect == seenEffect && !showsAnEffect(c.observe(c.theirPath, one.without), theirs) {
-		c.t.Errorf("$ %s\n%v does the same without the setting, want a case that shows it", one.script, c.peer)
+		c.T.Errorf("$ %s\n%v does the same without the setting, want a case that shows it", one.script, c.peer)
 	}
 	return !theirs.refusedToStart()
 }
 
 func (c *comparer) checkPassedOver(one peerCase) {
-	c.t.Helper()
+	c.T.Helper()
 	if showsAnEffect(c.observe(c.theirPath, one.without), c.observe(c.theirPath, one.script)) {
-		c.t.Errorf("$ %s\n%v obeys the setting, want it to pass over it", one.script, c.peer)
+		c.T.Errorf("$ %s\n%v obeys the setting, want it to pass over it", one.script, c.peer)
 	}
 	if !showsAnEffect(c.observe(c.ourPath, one.without), c.observe(c.ourPath, one.script)) {
-		c.t.Errorf("$ %s\ntutti does the same without the setting, want it obeyed", one.script)
+		c.T.Errorf("$ %s\ntutti does the same without the setting, want it obeyed", one.script)
 	}
 }
 
@@ -124,8 +124,8 @@ func TestTheComparisonNoticesPlantedDifferences(t *testing.T) {
 		"stdout":    `exec $tutti -l "$@"`,
 		"status":    `$tutti "$@"; exit 1`,
 	} {
-		c.write("planted/mpiexec", "#!/bin/sh\ntutti="+c.dir+"/linked/mpiexec\n"+plant)
-		ours := c.observe(c.dir+"/planted:"+c.theirPath, script)
+		c.Write("planted/mpiexec", "#!/bin/sh\ntutti="+c.Dir+"/linked/mpiexec\n"+plant)
+		ours := c.observe(c.Dir+"/planted:"+c.theirPath, script)
 		found := bothRuns{hydra, script, theirs, ours}.unexplained()
 
 		noticed := slices.ContainsFunc(found, func(m mismatch) bool { return m.aspect == aspect })
@@ -166,7 +166,7 @@ func isLeftByALauncher(row cli.Foreign) bool { return slices.Contains(row.Names,
 
 func TestEveryDeliberateDifferenceIsInTheManual(t *testing.T) {
 	page, err := os.ReadFile("../docs/migrating.md")
-	must(t, err)
+	Must(t, err)
 	for _, d := range deliberateDifferences {
 		if !strings.Contains(string(page), "\n| "+d.reason+" |") {
 			t.Errorf("docs/migrating.md has no row for %q", d.reason)

@@ -7,10 +7,10 @@ import (
 
 func TestNoValueOfAVariableReachesAReport(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	s.write("apps", "-genv TOKEN made-up\n-n 1 true\n")
-	s.write("misplaced", "-n 1 TOKEN=made-up true\n")
-	s.write("site.toml", `x = ["TOKEN=made-up"]`)
+	s := NewShell(t)
+	s.Write("apps", "-genv TOKEN made-up\n-n 1 true\n")
+	s.Write("misplaced", "-n 1 TOKEN=made-up true\n")
+	s.Write("site.toml", `x = ["TOKEN=made-up"]`)
 	for line, status := range map[string]int{
 		"tutti -x TOKEN=made-up -n 1 true":                               0,
 		"tutti -configfile apps":                                         0,
@@ -20,18 +20,18 @@ func TestNoValueOfAVariableReachesAReport(t *testing.T) {
 		"tutti -configfile misplaced":                                    127,
 		"tutti -x TOKEN=made-up -n 1 -wdir /absent true":                 125,
 	} {
-		s.run("rm -f r.json; TUTTI_REPORT=r.json %s", line).exits(status)
-		report := s.run("cat r.json").shows("TOKEN|env_list")
-		report.check(!strings.Contains(report.stdout, "made-up"), "no value in the report of %s", line)
+		s.Run("rm -f r.json; TUTTI_REPORT=r.json %s", line).Exits(status)
+		report := s.Run("cat r.json").Shows("TOKEN|env_list")
+		report.Check(!strings.Contains(report.Stdout, "made-up"), "no value in the report of %s", line)
 	}
-	s.run("tutti --dry-run -x TOKEN=made-up -n 1 true").shows("x = TOKEN=made-up")
+	s.Run("tutti --dry-run -x TOKEN=made-up -n 1 true").Shows("x = TOKEN=made-up")
 }
 
 func TestAReplacedReportKeepsItsMode(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
+	s := NewShell(t)
 	const run = "tutti --report r.json -n 1 true; grep -c status r.json; stat -c %a r.json"
-	s.run("umask 022; " + run).succeeds().prints("1\n644\n")
-	s.run(": >r.json; chmod 600 r.json; umask 022; " + run).succeeds().prints("1\n600\n")
-	s.run(": >r.json; chmod 664 r.json; umask 077; " + run).succeeds().prints("1\n664\n")
+	s.Run("umask 022; " + run).Succeeds().Prints("1\n644\n")
+	s.Run(": >r.json; chmod 600 r.json; umask 022; " + run).Succeeds().Prints("1\n600\n")
+	s.Run(": >r.json; chmod 664 r.json; umask 077; " + run).Succeeds().Prints("1\n664\n")
 }

@@ -6,26 +6,26 @@ import (
 	"strings"
 )
 
-// request is the options of one sbatch.
-type request struct {
+// sbatchOptions is the options of one sbatch.
+type sbatchOptions struct {
 	options []string
 	// countsTasks means that they say how many tasks there are, in some way.
 	countsTasks bool
 }
 
-func (r request) String() string { return strings.Join(r.options, " ") }
+func (r sbatchOptions) String() string { return strings.Join(r.options, " ") }
 
-func (r request) has(prefix string) bool { return strings.Contains(" "+r.String(), " "+prefix) }
+func (r sbatchOptions) has(prefix string) bool { return strings.Contains(" "+r.String(), " "+prefix) }
 
-// requester draws requests from the options that users combine. Slurm refuses some of the combinations.
-type requester struct {
+// optionDrawer draws requests from the options that users combine. Slurm refuses some of the combinations.
+type optionDrawer struct {
 	*rand.Rand
-	request
+	sbatchOptions
 	nodes int
 }
 
-func drawRequest(seed uint64, index int) request {
-	r := &requester{Rand: rand.New(rand.NewPCG(seed, uint64(index)))}
+func drawOptions(seed uint64, index int) sbatchOptions {
+	r := &optionDrawer{Rand: rand.New(rand.NewPCG(seed, uint64(index)))}
 	r.drawNodes()
 	r.drawTasks()
 	r.drawCPUs()
@@ -41,20 +41,20 @@ func drawRequest(seed uint64, index int) request {
 	if r.chance(40) { // tutti's step then overlaps in every release, and must ask for the GPUs
 		r.add("--network=no_vni")
 	}
-	return r.request
+	return r.sbatchOptions
 }
 
-func (r *requester) add(format string, args ...any) {
-	r.options = append(r.options, fill(format, args))
+func (r *optionDrawer) add(format string, args ...any) {
+	r.options = append(r.options, Fill(format, args))
 }
 
-func (r *requester) chance(percent int) bool { return r.IntN(100) < percent }
+func (r *optionDrawer) chance(percent int) bool { return r.IntN(100) < percent }
 
-func (r *requester) between(low, high int) int { return low + r.IntN(high-low+1) }
+func (r *optionDrawer) between(low, high int) int { return low + r.IntN(high-low+1) }
 
-func (r *requester) oneOf(choices ...string) string { return choices[r.IntN(len(choices))] }
+func (r *optionDrawer) oneOf(choices ...string) string { return choices[r.IntN(len(choices))] }
 
-func (r *requester) drawNodes() {
+func (r *optionDrawer) drawNodes() {
 	r.nodes = r.between(1, 3)
 	switch r.IntN(6) {
 	case 0:
@@ -71,7 +71,7 @@ func (r *requester) drawNodes() {
 	}
 }
 
-func (r *requester) drawTasks() {
+func (r *optionDrawer) drawTasks() {
 	perNode, kind := r.between(1, 4), r.IntN(10)
 	r.countsTasks = kind > 1
 	switch kind {
@@ -89,7 +89,7 @@ func (r *requester) drawTasks() {
 	}
 }
 
-func (r *requester) drawCPUs() {
+func (r *optionDrawer) drawCPUs() {
 	if r.chance(50) {
 		r.add("--cpus-per-task=%d", r.between(1, 4))
 	}
@@ -98,7 +98,7 @@ func (r *requester) drawCPUs() {
 	}
 }
 
-func (r *requester) drawGPUs() {
+func (r *optionDrawer) drawGPUs() {
 	count, kind := r.oneOf("1", "1", "2", "fake:2"), r.IntN(8)
 	switch {
 	case kind == 0:

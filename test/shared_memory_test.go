@@ -11,14 +11,14 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// withOwnShm gives a shell a /dev/shm that no other test uses.
-func withOwnShm(t *testing.T) *shell {
-	needRoot(t)
-	return newShell(t, "TUTTI_OVERSUBSCRIBE=1").with(quickInit...)
+// WithOwnShm gives a shell a /dev/shm that no other test uses.
+func WithOwnShm(t *testing.T) *Shell {
+	NeedRoot(t)
+	return NewShell(t, "TUTTI_OVERSUBSCRIBE=1").With(QuickInit...)
 }
 
-func segments(s *shell) []string {
-	return strings.Fields(s.run("ls /dev/shm | sed /^tutti-/d").stdout)
+func segments(s *Shell) []string {
+	return strings.Fields(s.Run("ls /dev/shm | sed /^tutti-/d").Stdout)
 }
 
 // isLasting leaves out the files that libraries remove as soon as they have made them.
@@ -30,103 +30,103 @@ var strangers = []string{
 	"sm_segment.n1.0.65b61b43.0", "smsc_results", "ucx_shm_posix_3dbff630", "vader_segment.n1.0.6ae31d05.0",
 }
 
-func plantStrangers(s *shell) {
-	s.run("cd /dev/shm; umask 77; touch %s", strings.Join(strangers, " ")).succeeds()
+func plantStrangers(s *Shell) {
+	s.Run("cd /dev/shm; umask 77; touch %s", strings.Join(strangers, " ")).Succeeds()
 }
 
-func expectSegments(s *shell, when string, want []string) {
-	s.t.Helper()
+func expectSegments(s *Shell, when string, want []string) {
+	s.T.Helper()
 	if got := segments(s); !slices.Equal(got, want) {
-		s.t.Errorf("%s, /dev/shm has %q, want %q", when, got, want)
+		s.T.Errorf("%s, /dev/shm has %q, want %q", when, got, want)
 	}
 }
 
 func TestOnlyALaunchsOwnSharedMemoryIsRemoved(t *testing.T) {
-	forLibraries(t, allLibraries, func(t *testing.T, l library) {
-		s := withOwnShm(t)
+	ForLibraries(t, AllLibraries, func(t *testing.T, l Library) {
+		s := WithOwnShm(t)
 		// Rank 0 has made its files by the time that it waits for rank 1, which never calls MPI_Init.
-		s.write("app", fmt.Sprintf(`#!/bin/sh
+		s.Write("app", fmt.Sprintf(`#!/bin/sh
 [ $TUTTI_RANK = 0 ] && exec %s hello
 echo agent $PPID; exec sleep 9999
-`, l.program(t)))
+`, l.Program(t)))
 
 		for _, victim := range []string{"ranks", "agent", "all"} {
-			job := s.start("exec tutti -n 2 ./app")
-			agent := number(t, job.awaitOutput(`agent (\d+)`, 1)[0][1])
-			if l != mpich4 { // It makes none before it has met its peer.
-				await(t, "a segment", func() bool { return slices.ContainsFunc(segments(s), isLasting) })
+			job := s.Start("exec tutti -n 2 ./app")
+			agent := Number(t, job.AwaitOutput(`agent (\d+)`, 1)[0][1])
+			if l != MPICH4 { // It makes none before it has met its peer.
+				Await(t, "a segment", func() bool { return slices.ContainsFunc(segments(s), isLasting) })
 			}
-			if slices.Contains([]library{openMPI4, openMPI416, openMPI5, mpich5}, l) {
-				s.run("ls /dev/shm | grep -Ff /dev/shm/tutti-*/segments.marks").succeeds()
+			if slices.Contains([]Library{OpenMPI4, OpenMPI416, OpenMPI5, MPICH5}, l) {
+				s.Run("ls /dev/shm | grep -Ff /dev/shm/tutti-*/segments.marks").Succeeds()
 			}
 			plantStrangers(s)
 			awaitLook(s)
 
 			switch victim {
 			case "ranks":
-				job.signal(syscall.SIGTERM)
+				job.Signal(syscall.SIGTERM)
 			case "agent":
-				must(t, syscall.Kill(agent, syscall.SIGKILL))
+				Must(t, syscall.Kill(agent, syscall.SIGKILL))
 			default:
-				killTogether(t, job.cmd.Process.Pid, agent)
+				KillTogether(t, job.Cmd.Process.Pid, agent)
 			}
-			job.wait()
-			await(t, "the ranks to die", func() bool { return len(s.processes()) == 0 })
+			job.Wait()
+			Await(t, "the ranks to die", func() bool { return len(s.Processes()) == 0 })
 			if victim == "all" {
-				s.run("rm /dev/shm/" + strangers[0]).succeeds()
+				s.Run("rm /dev/shm/" + strangers[0]).Succeeds()
 				plantStrangers(s)
-				s.run("tutti -n 1 true").succeeds()
+				s.Run("tutti -n 1 true").Succeeds()
 			}
 
 			expectSegments(s, "after the death of "+victim, strangers)
-			s.run("rm -f /dev/shm/*").succeeds()
+			s.Run("rm -f /dev/shm/*").Succeeds()
 		}
 	})
 }
 
 // awaitLook waits until the launch has noted the strangers. One that comes at the moment of a rank's death could be
 // that rank's.
-func awaitLook(s *shell) {
+func awaitLook(s *Shell) {
 	const noted = `grep -qw "$(stat -c %i /dev/shm/ucx_shm_posix_3dbff630)" /dev/shm/tutti-*/segments.seen`
-	await(s.t, "a look at /dev/shm", func() bool { return s.run(noted).status == 0 })
+	Await(s.T, "a look at /dev/shm", func() bool { return s.Run(noted).Status == 0 })
 }
 
 func TestTheCheckForLeftoversSeesOnlyItsOwnShellsSharedMemory(t *testing.T) {
 	t.Parallel()
-	s, neighbour := withOwnShm(t), withOwnShm(t)
-	job := s.start("exec tutti -n 1 sh -c 'echo agent $PPID; exec sleep 9999'")
-	agent := number(t, job.awaitOutput(`agent (\d+)`, 1)[0][1])
-	killTogether(t, job.cmd.Process.Pid, agent)
-	job.wait()
-	await(t, "the rank to die", func() bool { return len(s.processes()) == 0 })
+	s, neighbour := WithOwnShm(t), WithOwnShm(t)
+	job := s.Start("exec tutti -n 1 sh -c 'echo agent $PPID; exec sleep 9999'")
+	agent := Number(t, job.AwaitOutput(`agent (\d+)`, 1)[0][1])
+	KillTogether(t, job.Cmd.Process.Pid, agent)
+	job.Wait()
+	Await(t, "the rank to die", func() bool { return len(s.Processes()) == 0 })
 
-	neighbour.expectNothingLeft()
-	neighbour.run("tutti -n 1 true").succeeds()
-	left := s.leftovers()
-	if len(left) != 1 || !strings.HasPrefix(left[0], s.shm+"/tutti-") {
-		t.Errorf("got the leftovers %q, want the wrapped job's directory in %s", left, s.shm)
+	neighbour.ExpectNothingLeft()
+	neighbour.Run("tutti -n 1 true").Succeeds()
+	left := s.Leftovers()
+	if len(left) != 1 || !strings.HasPrefix(left[0], s.Shm+"/tutti-") {
+		t.Errorf("got the leftovers %q, want the wrapped job's directory in %s", left, s.Shm)
 	}
-	s.run("tutti -n 1 true").succeeds()
+	s.Run("tutti -n 1 true").Succeeds()
 }
 
 func TestALaunchLeavesTheSharedMemoryOfADeadMpirun(t *testing.T) {
 	t.Parallel()
-	s := withOwnShm(t)
-	job := s.start("exec tutti -n 1 sh -c 'echo ready; read end'")
-	job.awaitOutput("ready", 1)
+	s := WithOwnShm(t)
+	job := s.Start("exec tutti -n 1 sh -c 'echo ready; read end'")
+	job.AwaitOutput("ready", 1)
 
-	other := s.start("exec mpirun.openmpi --allow-run-as-root --oversubscribe -n 2 %s idle", openMPI4.program(t))
-	other.awaitOutput(`agent`, 2)
-	mpirun := other.cmd.Process.Pid
-	killTogether(t, append([]int{mpirun}, proc.Children(mpirun)...)...)
-	other.wait()
+	other := s.Start("exec mpirun.openmpi --allow-run-as-root --oversubscribe -n 2 %s idle", OpenMPI4.Program(t))
+	other.AwaitOutput(`agent`, 2)
+	mpirun := other.Cmd.Process.Pid
+	KillTogether(t, append([]int{mpirun}, proc.Children(mpirun)...)...)
+	other.Wait()
 	left := segments(s)
 	if len(left) == 0 {
 		t.Fatal("mpirun's ranks left no shared memory")
 	}
 
-	job.press("\n")
-	job.wait().succeeds()
+	job.Press("\n")
+	job.Wait().Succeeds()
 	expectSegments(s, "after a launch beside it", left)
-	s.run("rm -rf $TMPDIR/ompi.*").succeeds()
+	s.Run("rm -rf $TMPDIR/ompi.*").Succeeds()
 }

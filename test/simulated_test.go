@@ -48,21 +48,21 @@ echo export HWLOC_XMLFILE=/run/node.$SLURM_TASK_PID.xml
 
 // newSimulatedCluster has nodes larger than this machine. Slurm allocates their CPUs and works out each task's mask as
 // it would on real ones, and tutti plans within its agents' masks. Only the kernel's binding is left out.
-func newSimulatedCluster(t *testing.T, nodes []shape, release string) *shell {
+func newSimulatedCluster(t *testing.T, nodes []shape, release string) *Shell {
 	t.Helper()
-	files := newShell(t)
-	files.write("prolog", simulatedProlog)
+	files := NewShell(t)
+	files.Write("prolog", simulatedProlog)
 	var shapes, gpus []string
 	for i, node := range nodes {
-		files.write(fmt.Sprintf("n%d.xml", i+1), node.xml())
-		files.write(fmt.Sprintf("n%d.all", i+1), fmt.Sprintf("%#08x\n", 1<<node.cpus()-1))
+		files.Write(fmt.Sprintf("n%d.xml", i+1), node.xml())
+		files.Write(fmt.Sprintf("n%d.all", i+1), fmt.Sprintf("%#08x\n", 1<<node.cpus()-1))
 		shapes = append(shapes, fmt.Sprintf("%d:%d:%d", node.sockets, node.cores, node.threads))
 		gpus = append(gpus, fmt.Sprint(node.gpus))
 	}
 
-	library := compile(t, "gcc", "fakeaffinity", "fakeaffinity.so", "-shared", "-fPIC")
-	return newCluster(t, len(nodes), release,
+	library := Compile(t, "gcc", "fakeaffinity", "fakeaffinity.so", "-shared", "-fPIC")
+	return NewCluster(t, len(nodes), release,
 		"TESTCLUSTER_SHAPES="+strings.Join(shapes, " "), "TESTCLUSTER_GPUS="+strings.Join(gpus, " "),
-		"TESTCLUSTER_PRELOAD="+binDir+"/"+library,
-		"TESTCLUSTER_CONF=TaskProlog="+files.dir+"/prolog")
+		"TESTCLUSTER_PRELOAD="+BinDir+"/"+library,
+		"TESTCLUSTER_CONF=TaskProlog="+files.Dir+"/prolog")
 }

@@ -64,50 +64,50 @@ PartitionName=high Nodes=n[3-4] PriorityTier=2`
 // comparison is one event, in a job for each way of starting the program.
 type comparison struct {
 	slurmEvent
-	s    *shell
-	jobs map[string]tallied
+	s    *Shell
+	jobs map[string]CountingJob
 }
 
-func compareStarts(s *shell, event slurmEvent) comparison {
-	s.t.Helper()
-	forms := []string{plainSrun, inScript, execTutti, underSrun, inPool}
+func compareStarts(s *Shell, event slurmEvent) comparison {
+	s.T.Helper()
+	forms := []string{PlainSrun, InScript, ExecTutti, UnderSrun, InPool}
 	if event.toScript {
-		forms = append(forms, execSrun)
+		forms = append(forms, ExecSrun)
 	}
 
-	c := comparison{event, s, map[string]tallied{}}
+	c := comparison{event, s, map[string]CountingJob{}}
 	for _, form := range forms {
-		c.jobs[form] = s.submit(event.options, form+" "+tallyProgram(s.t))
+		c.jobs[form] = s.Submit(event.options, form+" "+CountingProgram(s.T))
 	}
 	for _, form := range forms {
-		c.jobs[form].awaitNote("ready")
+		c.jobs[form].AwaitNote("ready")
 	}
 	for _, form := range forms {
-		s.run("id=%s; %s", c.jobs[form].id, event.command).succeeds()
+		s.Run("id=%s; %s", c.jobs[form].Id, event.command).Succeeds()
 	}
 	return c
 }
 
 // reference is the way of using srun that matches a way of using tutti.
 func (c comparison) reference(form string) string {
-	if c.toScript && form == execTutti {
-		return execSrun
+	if c.toScript && form == ExecTutti {
+		return ExecSrun
 	}
-	return plainSrun
+	return PlainSrun
 }
 
 func (c comparison) awaitSignals() {
 	for form, j := range c.jobs {
 		if !c.toScript || strings.HasPrefix(form, "exec") {
-			j.awaitNote(strconv.Itoa(int(c.signal)))
+			j.AwaitNote(strconv.Itoa(int(c.signal)))
 		}
 	}
 }
 
 // count returns the signals of each rank in no order. Slurm's own second SIGTERM is left out where it comes straight
 // from Slurm, as it does to all ranks under some trackers.
-func (c comparison) count(form string, direct bool) (byRank [talliedRanks]string) {
-	for rank, notes := range c.jobs[form].notes() {
+func (c comparison) count(form string, direct bool) (byRank [CountingRanks]string) {
+	for rank, notes := range c.jobs[form].Notes() {
 		signals := strings.Fields(notes)
 		slices.Sort(signals)
 		byRank[rank] = strings.Join(signals, " ")
@@ -119,31 +119,31 @@ func (c comparison) count(form string, direct bool) (byRank [talliedRanks]string
 }
 
 func (c comparison) check(tracker string) {
-	t := c.s.t
+	t := c.s.T
 	t.Helper()
 	c.awaitSignals()
 	time.Sleep(echo.Window) // a second copy would come within this time
 
-	for _, form := range []string{inScript, execTutti, underSrun, inPool} {
-		direct := tracker == "linuxproc" || tracker == "pgid" && form == underSrun
+	for _, form := range []string{InScript, ExecTutti, UnderSrun, InPool} {
+		direct := tracker == "linuxproc" || tracker == "pgid" && form == UnderSrun
 		got, want := c.count(form, direct), c.count(c.reference(form), true)
 		if got != want {
 			t.Errorf("%s, %s: the ranks got %q, and under srun %q", c.name, form, got, want)
 		}
 	}
 
-	c.s.run("scancel -p high").succeeds()
+	c.s.Run("scancel -p high").Succeeds()
 	for _, j := range c.jobs {
-		j.release()
+		j.Release()
 	}
 	for form, j := range c.jobs {
-		r := j.finish()
+		r := j.Finish()
 		switch {
-		case form == plainSrun || form == execSrun:
+		case form == PlainSrun || form == ExecSrun:
 		case c.verdict == "":
-			r.says()
-		case form == execTutti:
-			r.says("^"+c.verdict+"$", "^every rank then ended with status 0")
+			r.Says()
+		case form == ExecTutti:
+			r.Says("^"+c.verdict+"$", "^every rank then ended with status 0")
 		}
 	}
 }
@@ -153,9 +153,9 @@ func TestRanksGetSlurmsSignalsAsUnderSrun(t *testing.T) {
 	// These mostly wait, so together they take the place of one parallel test.
 	var trackers sync.WaitGroup
 	for _, tracker := range []string{"cgroup", "linuxproc", "pgid"} {
-		trackers.Go(func() { t.Run(tracker, func(t *testing.T) { compareSignals(t, tracker, installedSlurm) }) })
+		trackers.Go(func() { t.Run(tracker, func(t *testing.T) { compareSignals(t, tracker, InstalledSlurm) }) })
 	}
-	trackers.Go(func() { t.Run("current", func(t *testing.T) { compareSignals(t, "cgroup", currentSlurm) }) })
+	trackers.Go(func() { t.Run("current", func(t *testing.T) { compareSignals(t, "cgroup", CurrentSlurm) }) })
 	trackers.Wait()
 }
 
@@ -164,8 +164,8 @@ func compareSignals(t *testing.T, tracker, release string) {
 	if tracker != "cgroup" { // the default, where the kernel allows it
 		settings = append(settings, "TESTCLUSTER_TRACKER="+tracker)
 	}
-	s := newCluster(t, 6, settings...)
-	if !strings.Contains(s.run("scontrol show config").stdout, "proctrack/"+tracker) {
+	s := NewCluster(t, 6, settings...)
+	if !strings.Contains(s.Run("scontrol show config").Stdout, "proctrack/"+tracker) {
 		t.Skip("this kernel offers no cgroup that Slurm can use here")
 	}
 
@@ -183,78 +183,78 @@ func compareSignals(t *testing.T, tracker, release string) {
 }
 
 // checkPoolsCommand uses signals of which the kernel does not merge two.
-func checkPoolsCommand(s *shell) {
-	j := s.submit("", "echo $$ >pid; exec tutti pool "+tallyProgram(s.t))
+func checkPoolsCommand(s *Shell) {
+	j := s.Submit("", "echo $$ >pid; exec tutti pool "+CountingProgram(s.T))
 	noted := func(note string) func() bool {
-		return func() bool { return strings.Contains(j.read("tally"), note) }
+		return func() bool { return strings.Contains(j.Read("tally"), note) }
 	}
-	await(s.t, "the pool's command", noted("ready"))
-	await(s.t, "the pool's witness", func() bool {
-		return s.run("pgrep -x witness -P $(cat %s/pid)", j.dir).status == 0
+	Await(s.T, "the pool's command", noted("ready"))
+	Await(s.T, "the pool's witness", func() bool {
+		return s.Run("pgrep -x witness -P $(cat %s/pid)", j.Dir).Status == 0
 	})
 
-	s.run("scancel --full -s 40 %s && scancel --batch -s 41 %[1]s", j.id).succeeds()
-	await(s.t, "the last signal", noted("41"))
-	j.finish()
-	got := j.read("tally")
+	s.Run("scancel --full -s 40 %s && scancel --batch -s 41 %[1]s", j.Id).Succeeds()
+	Await(s.T, "the last signal", noted("41"))
+	j.Finish()
+	got := j.Read("tally")
 	if got != "0 ready\n0 40\n0 41\n" {
-		s.t.Errorf("the pool's command noted %q", got)
+		s.T.Errorf("the pool's command noted %q", got)
 	}
 }
 
 func TestSlurmDecidesHowLongRanksHaveToEnd(t *testing.T) {
 	t.Parallel()
-	s, program := newCluster(t, 2, "TESTCLUSTER_CPUS=32", "TESTCLUSTER_CONF=KillWait=100"), tallyProgram(t)
-	submit := func(form, arguments string) tallied { return s.submit("", form+" "+arguments) }
-	s.write("jobs", "-n 4 "+program+" 25\n")
-	patient := []tallied{
-		submit(inScript, program+" 25"), submit(execTutti, program+" 25"), submit(underSrun, program+" 25"),
-		submit(inPool, program+" 25"), submit("exec tutti pool", "sh -c 'tutti "+program+" 25; true'"),
+	s, program := NewCluster(t, 2, "TESTCLUSTER_CPUS=32", "TESTCLUSTER_CONF=KillWait=100"), CountingProgram(t)
+	submit := func(form, arguments string) CountingJob { return s.Submit("", form+" "+arguments) }
+	s.Write("jobs", "-n 4 "+program+" 25\n")
+	patient := []CountingJob{
+		submit(InScript, program+" 25"), submit(ExecTutti, program+" 25"), submit(UnderSrun, program+" 25"),
+		submit(InPool, program+" 25"), submit("exec tutti pool", "sh -c 'tutti "+program+" 25; true'"),
 		submit("exec tutti pool", "--jobs ../jobs --log log"),
 	}
-	hasty := []tallied{
-		submit(inScript, "--grace 1 "+program+" 1000"), submit(execTutti, "--grace 1 "+program+" 1000"),
-		submit(inPool, "--grace 1 "+program+" 1000"), submit("tutti pool --grace 1 tutti", program+" 1000"),
+	hasty := []CountingJob{
+		submit(InScript, "--grace 1 "+program+" 1000"), submit(ExecTutti, "--grace 1 "+program+" 1000"),
+		submit(InPool, "--grace 1 "+program+" 1000"), submit("tutti pool --grace 1 tutti", program+" 1000"),
 	}
-	warned, forwarded := submit(inScript, "--report report "+program+" 11"), submit(inScript, "--forward-signals TERM "+program+" 11")
-	for _, j := range slices.Concat(patient, hasty, []tallied{warned, forwarded}) {
-		j.awaitNote("ready")
+	warned, forwarded := submit(InScript, "--report report "+program+" 11"), submit(InScript, "--forward-signals TERM "+program+" 11")
+	for _, j := range slices.Concat(patient, hasty, []CountingJob{warned, forwarded}) {
+		j.AwaitNote("ready")
 	}
 
-	s.run("scancel -s TERM %s %s", warned.id, forwarded.id).succeeds()
+	s.Run("scancel -s TERM %s %s", warned.Id, forwarded.Id).Succeeds()
 	for _, j := range slices.Concat(patient, hasty) {
-		s.run("scancel %s", j.id).succeeds()
+		s.Run("scancel %s", j.Id).Succeeds()
 	}
-	for _, j := range slices.Concat(patient, []tallied{warned, forwarded}) {
-		j.awaitNote("saved")
+	for _, j := range slices.Concat(patient, []CountingJob{warned, forwarded}) {
+		j.AwaitNote("saved")
 	}
 
 	for _, j := range hasty {
-		s.run("squeue -h -j %s", j.id).prints("")
+		s.Run("squeue -h -j %s", j.Id).Prints("")
 	}
-	patient[4].finish().shows("^1 s to go$").mentions("was cancelled$")
-	patient[5].finish().shows("^1 s to go$").mentions("was cancelled$")
-	hasty[1].finish().says("was cancelled$", "^killed 4 ranks")
-	patient[0].finish().exits(-1)
-	forwarded.finish().exits(0).says()
-	warned.finish().exits(143).says("^Slurm sent SIGTERM to the job$", "^every rank then ended with status 0")
-	s.run("cat %s/report", warned.dir).shows(`"slurm": ?"signal"`)
+	patient[4].Finish().Shows("^1 s to go$").Mentions("was cancelled$")
+	patient[5].Finish().Shows("^1 s to go$").Mentions("was cancelled$")
+	hasty[1].Finish().Says("was cancelled$", "^killed 4 ranks")
+	patient[0].Finish().Exits(-1)
+	forwarded.Finish().Exits(0).Says()
+	warned.Finish().Exits(143).Says("^Slurm sent SIGTERM to the job$", "^every rank then ended with status 0")
+	s.Run("cat %s/report", warned.Dir).Shows(`"slurm": ?"signal"`)
 }
 
-func TestAFailedNodeAndARequeueAreNamed(t *testing.T) { forReleases(t, aFailedNodeAndARequeueAreNamed) }
+func TestAFailedNodeAndARequeueAreNamed(t *testing.T) { ForReleases(t, aFailedNodeAndARequeueAreNamed) }
 
 func aFailedNodeAndARequeueAreNamed(t *testing.T, release string) {
-	s, program := newCluster(t, 3, release), tallyProgram(t)
+	s, program := NewCluster(t, 3, release), CountingProgram(t)
 
-	requeued := s.submit("--requeue --open-mode=append -w n[1-2]", execTutti+" "+program+" 0")
-	requeued.awaitNote("ready")
-	s.run("scontrol requeue %s", requeued.id).succeeds()
-	await(t, "the verdict", func() bool { return strings.Count(requeued.read("err"), "tutti: ") == 2 })
-	s.run("scancel %s", requeued.id).succeeds()
-	requeued.finish().says("^the Slurm job was requeued$", "^every rank")
+	requeued := s.Submit("--requeue --open-mode=append -w n[1-2]", ExecTutti+" "+program+" 0")
+	requeued.AwaitNote("ready")
+	s.Run("scontrol requeue %s", requeued.Id).Succeeds()
+	Await(t, "the verdict", func() bool { return strings.Count(requeued.Read("err"), "tutti: ") == 2 })
+	s.Run("scancel %s", requeued.Id).Succeeds()
+	requeued.Finish().Says("^the Slurm job was requeued$", "^every rank")
 
-	failed := s.submit("-w n[1-2]", execTutti+" "+program+" 0")
-	failed.awaitNote("ready")
-	s.run("scontrol update nodename=n2 state=down reason=test").succeeds()
-	failed.finish().mentions("^tutti: .*because a node failed$")
+	failed := s.Submit("-w n[1-2]", ExecTutti+" "+program+" 0")
+	failed.AwaitNote("ready")
+	s.Run("scontrol update nodename=n2 state=down reason=test").Succeeds()
+	failed.Finish().Mentions("^tutti: .*because a node failed$")
 }

@@ -77,7 +77,7 @@ var victimsOf = map[way][]victim{
 // trial is one launch and its fault.
 type trial struct {
 	way     way
-	library library
+	library Library
 	// wrapped puts the program under a shell, beside a process that never ends by itself.
 	wrapped bool
 	victim  victim
@@ -89,29 +89,29 @@ type trial struct {
 	survival     survival
 }
 
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+func Pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func drawTrial(random *rand.Rand) trial {
 	t := trial{
-		way:     pick(random, locally, overFlatSSH, overChain, underSalloc, underSbatch, asTasks, inAPool),
-		library: pick(random, mainLibraries...),
+		way:     Pick(random, locally, overFlatSSH, overChain, underSalloc, underSbatch, asTasks, inAPool),
+		library: Pick(random, MainLibraries...),
 		wrapped: random.IntN(3) == 0,
 		which:   random.IntN(60_000),
 		after:   time.Duration(random.Float64() * random.Float64() * float64(900*time.Millisecond)),
-		signal: pick(random, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGTERM, syscall.SIGINT,
+		signal: Pick(random, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGTERM, syscall.SIGINT,
 			syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGSEGV, syscall.SIGUSR1, syscall.SIGPIPE,
 			syscall.SIGSTOP, syscall.SIGSTOP, syscall.SIGTSTP),
 	}
-	t.victim = pick(random, victimsOf[t.way]...)
+	t.victim = Pick(random, victimsOf[t.way]...)
 	if t.signal == syscall.SIGSTOP || t.signal == syscall.SIGTSTP {
-		t.pause = pick(random, shortPause, shortPause, shortPause, longPause)
+		t.pause = Pick(random, shortPause, shortPause, shortPause, longPause)
 	}
 	if t.victim == theNetwork {
-		t.signal, t.pause = 0, pick(random, shortPause, longPause)
+		t.signal, t.pause = 0, Pick(random, shortPause, longPause)
 	}
-	t.survival = pick(random, none, none, none, none, restarting, tolerant)
+	t.survival = Pick(random, none, none, none, none, restarting, tolerant)
 	if t.survival == tolerant {
-		t.library = openMPI5
+		t.library = OpenMPI5
 	}
 	if t.way == asTasks && t.survival == restarting {
 		t.survival = none
@@ -176,22 +176,22 @@ func (o outcome) String() string {
 		o.status, o.struck, o.printed, len(o.stdout), o.processesLeft, o.filesLeft, o.stderr)
 }
 
-func (t trial) run(s *shell) (o outcome) {
+func (t trial) run(s *Shell) (o outcome) {
 	read := func(name string) string {
-		text, _ := os.ReadFile(filepath.Join(s.dir, name))
+		text, _ := os.ReadFile(filepath.Join(s.Dir, name))
 		return string(text)
 	}
 	done := func() bool {
-		_, err := os.Stat(s.dir + "/done")
+		_, err := os.Stat(s.Dir + "/done")
 		return err == nil
 	}
-	old, _ := filepath.Glob(s.dir + "/*")
+	old, _ := filepath.Glob(s.Dir + "/*")
 	for _, path := range old {
-		must(s.t, os.Remove(path))
+		Must(s.T, os.Remove(path))
 	}
-	s.write("job", t.script(t.library.build(s.t, cmp.Or(t.survival.program, "soak"))))
+	s.Write("job", t.script(t.library.Build(s.T, cmp.Or(t.survival.program, "soak"))))
 
-	job := s.start(map[way]string{
+	job := s.Start(map[way]string{
 		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ",
 		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
 	}[t.way] + "./job")
@@ -200,9 +200,9 @@ func (t trial) run(s *shell) (o outcome) {
 	case theNetwork:
 		t.partition(s, done, &o)
 	default:
-		t.strike(s.cluster, done, &o)
+		t.strike(s.Cluster, done, &o)
 	}
-	o.hung = !within(hangLimit, done)
+	o.hung = !Within(HangLimit, done)
 
 	o.status, _ = strconv.Atoi(strings.TrimSpace(read("status")))
 	o.stdout, o.stderr = read("out"), read("err")
@@ -211,16 +211,16 @@ func (t trial) run(s *shell) (o outcome) {
 		o.printed[rank] = len(read(fmt.Sprint("printed.", rank)))
 	}
 	if o.hung {
-		o.processesLeft = s.leftovers()
+		o.processesLeft = s.Leftovers()
 		return o
 	}
-	job.wait()
+	job.Wait()
 	t.inspectRemains(s, &o)
 	return o
 }
 
-// within polls for a state, and reports whether it came in time.
-func within(limit time.Duration, reached func() bool) bool {
+// Within polls for a state, and reports whether it came in time.
+func Within(limit time.Duration, reached func() bool) bool {
 	for end := time.Now().Add(limit); !reached(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(end) {
 			return false
@@ -230,16 +230,16 @@ func within(limit time.Duration, reached func() bool) bool {
 }
 
 // strike waits for its time, counted from the first victim's start, and then signals a victim if one is left.
-func (t trial) strike(c *cluster, done func() bool, o *outcome) {
-	within(hangLimit, func() bool { return len(t.victim.find(c)) > 0 || done() })
-	within(t.after, done)
+func (t trial) strike(c *Cluster, done func() bool, o *outcome) {
+	Within(HangLimit, func() bool { return len(t.victim.find(c)) > 0 || done() })
+	Within(t.after, done)
 	victims := t.victim.find(c)
 	if len(victims) == 0 {
 		return
 	}
 
 	target := victims[t.which%len(victims)]
-	o.childless = !slices.ContainsFunc(c.processes(), func(info proc.Info) bool { return info.Parent == target.PID })
+	o.childless = !slices.ContainsFunc(c.Processes(), func(info proc.Info) bool { return info.Parent == target.PID })
 	o.alone = len(theLauncher.find(c)) == 0
 	target, found := proc.Inspect(target.PID) // it was last read before its command line, and so perhaps before its exec
 	if !found || syscall.Kill(target.PID, t.signal) != nil {
@@ -255,22 +255,22 @@ func (t trial) strike(c *cluster, done func() bool, o *outcome) {
 }
 
 // partition cuts a node off at its time, counted from the first rank's start.
-func (t trial) partition(s *shell, done func() bool, o *outcome) {
-	within(hangLimit, func() bool { return len(aRank.find(s.cluster)) > 0 || done() })
-	within(t.after, done)
+func (t trial) partition(s *Shell, done func() bool, o *outcome) {
+	Within(HangLimit, func() bool { return len(aRank.find(s.Cluster)) > 0 || done() })
+	Within(t.after, done)
 	if done() {
 		return
 	}
 
-	heal := s.drop(fmt.Sprint("n", 1+t.which%2), "")
+	heal := s.Drop(fmt.Sprint("n", 1+t.which%2), "")
 	time.Sleep(t.pause)
 	heal()
 	o.struck = true
 }
 
 // find lists the cluster's processes of a kind.
-func (v victim) find(c *cluster) []proc.Info {
-	return slices.DeleteFunc(c.processes(), func(info proc.Info) bool {
+func (v victim) find(c *Cluster) []proc.Info {
+	return slices.DeleteFunc(c.Processes(), func(info proc.Info) bool {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
 		role := append(strings.Split(string(line), "\x00"), "")[1]
 		switch v {
@@ -291,38 +291,38 @@ func (v victim) find(c *cluster) []proc.Info {
 }
 
 // inspectRemains gives the nodes time to clean up, which they do by themselves when the launcher is dead.
-func (t trial) inspectRemains(s *shell, o *outcome) {
+func (t trial) inspectRemains(s *Shell, o *outcome) {
 	const cleanUpLimit = 20 * time.Second
-	c := s.cluster
-	within(cleanUpLimit, func() bool { return len(c.processes()) == 0 })
-	for _, info := range c.processes() {
+	c := s.Cluster
+	Within(cleanUpLimit, func() bool { return len(c.Processes()) == 0 })
+	for _, info := range c.Processes() {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
 		wait, _ := os.ReadFile(fmt.Sprintf("/proc/%d/wchan", info.PID))
 		o.processesLeft = append(o.processesLeft, fmt.Sprintf("%d %s in %s: %.60s", info.PID, info.Name, wait, line))
 	}
 	if t.way == asTasks && t.victim == theSrun && o.alone {
-		s.run("scancel -u root") // an srun that dies before it has started a task keeps its allocation
+		s.Run("scancel -u root") // an srun that dies before it has started a task keeps its allocation
 	}
-	idle := within(hangLimit, func() bool { return s.run("squeue -h").stdout == "" })
+	idle := Within(HangLimit, func() bool { return s.Run("squeue -h").Stdout == "" })
 	if !idle {
 		const account = "squeue -h; squeue -hs; tail -n 8 $TESTCLUSTER_DIR/log/slurm*"
-		o.processesLeft = append(o.processesLeft, "a job of Slurm's: "+s.run(account).stdout)
+		o.processesLeft = append(o.processesLeft, "a job of Slurm's: "+s.Run(account).Stdout)
 	}
 
 	// A dump's file is meant to stay.
-	for _, node := range c.nodes {
-		dumps, _ := filepath.Glob(c.file(node, "/run/tmp/tutti-crash-*"))
+	for _, node := range c.Nodes {
+		dumps, _ := filepath.Glob(c.File(node, "/run/tmp/tutti-crash-*"))
 		for _, dump := range dumps {
 			if t.signal == syscall.SIGABRT || t.signal == syscall.SIGSEGV || t.signal == syscall.SIGQUIT {
-				must(s.t, os.Remove(dump))
+				Must(s.T, os.Remove(dump))
 			}
 		}
 	}
-	o.filesLeft = c.files()
+	o.filesLeft = c.Files()
 	if len(o.filesLeft) > 0 && t.letsSlurmKillTheStep() {
-		s.run("tutti -host n1,n2 true").succeeds()
-		within(cleanUpLimit, func() bool { return len(c.processes()) == 0 })
-		o.filesLeft, o.sweptLater = c.files(), true
+		s.Run("tutti -host n1,n2 true").Succeeds()
+		Within(cleanUpLimit, func() bool { return len(c.Processes()) == 0 })
+		o.filesLeft, o.sweptLater = c.Files(), true
 	}
 }
 

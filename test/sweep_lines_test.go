@@ -7,37 +7,37 @@ const fourCores = "--topology 'core:4 pu:1'"
 
 func TestALineRunsOnceUnlessItGivesACount(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	s.write("jobs", "echo once\n-x A=1 echo flag\nmpirun -np 2 echo mpirun\ntutti echo tutti\n"+
-		"mpiexec.hydra -n 1 echo hydra\n-ppn 2 echo pattern\n-n 0 echo all\n"+binDir+"/tutti -n 3 echo path\n")
+	s := NewShell(t)
+	s.Write("jobs", "echo once\n-x A=1 echo flag\nmpirun -np 2 echo mpirun\ntutti echo tutti\n"+
+		"mpiexec.hydra -n 1 echo hydra\n-ppn 2 echo pattern\n-n 0 echo all\n"+BinDir+"/tutti -n 3 echo path\n")
 
-	s.run("tutti pool %s --jobs jobs | sort | uniq -c | xargs", fourCores).succeeds().
-		prints("4 all 1 flag 1 hydra 2 mpirun 1 once 3 path 2 pattern 1 tutti\n")
+	s.Run("tutti pool %s --jobs jobs | sort | uniq -c | xargs", fourCores).Succeeds().
+		Prints("4 all 1 flag 1 hydra 2 mpirun 1 once 3 path 2 pattern 1 tutti\n")
 }
 
 func TestAShellOperatorStartsNoLine(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	s.write("jobs", "touch ran\n-n 1 echo first > first.log 2>&1\n")
-	s.run("tutti pool --jobs jobs --log log; echo $?; ls").prints("125\njobs\n").
-		says("^jobs:2: .*>", `sh -c`)
+	s := NewShell(t)
+	s.Write("jobs", "touch ran\n-n 1 echo first > first.log 2>&1\n")
+	s.Run("tutti pool --jobs jobs --log log; echo $?; ls").Prints("125\njobs\n").
+		Says("^jobs:2: .*>", `sh -c`)
 
-	s.write("jobs", "sh -c 'echo first >first.log && echo second'\necho '>' \\; \"a|b\" # && false\n")
-	s.run("tutti pool --jobs jobs && cat first.log").succeeds().printsLines("second", "> ; a|b", "first")
+	s.Write("jobs", "sh -c 'echo first >first.log && echo second'\necho '>' \\; \"a|b\" # && false\n")
+	s.Run("tutti pool --jobs jobs && cat first.log").Succeeds().PrintsLines("second", "> ; a|b", "first")
 }
 
 func TestAFileWithNoJobIsRefused(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
+	s := NewShell(t)
 	for _, text := range []string{"", "\ufeff# to do\r\n\r\n"} {
-		s.write("jobs", text)
-		s.run("tutti pool --jobs jobs --log log; echo $?; ls").prints("125\njobs\n").says("jobs holds no job", "")
+		s.Write("jobs", text)
+		s.Run("tutti pool --jobs jobs --log log; echo $?; ls").Prints("125\njobs\n").Says("jobs holds no job", "")
 	}
 }
 
 func TestTwoLinesCannotWriteOneFile(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
+	s := NewShell(t)
 	for text, want := range map[string]string{
 		"-outfile out echo a\n-errfile ./out echo b\n":                  "^jobs:2: line 1 writes .*/out too",
 		"--report r.json true\n--report r.json false\n":                 "^jobs:2: line 1 writes .*/r.json too",
@@ -46,23 +46,23 @@ func TestTwoLinesCannotWriteOneFile(t *testing.T) {
 		"--report log true\n": "^jobs:1: .*/log is the pool's --log",
 		"-outfile-pattern out.%r echo a\n-outfile-pattern jobs echo b\n": "^jobs:2: .*/jobs is the file of jobs",
 	} {
-		s.write("jobs", text)
-		s.run("tutti pool --jobs jobs --log log; echo $?; ls").prints("125\njobs\n").says(want, "")
+		s.Write("jobs", text)
+		s.Run("tutti pool --jobs jobs --log log; echo $?; ls").Prints("125\njobs\n").Says(want, "")
 	}
 
-	s.write("jobs", "-outfile a -errfile /dev/null echo 1\n-outfile b -errfile /dev/null echo 2\n")
-	s.run("tutti pool --jobs jobs && cat a b").succeeds().prints("1\n2\n")
+	s.Write("jobs", "-outfile a -errfile /dev/null echo 1\n-outfile b -errfile /dev/null echo 2\n")
+	s.Run("tutti pool --jobs jobs && cat a b").Succeeds().Prints("1\n2\n")
 
-	s.write("jobs", "--output dir=out:nocopy echo 1\n--output dir=out:nocopy echo 2\n")
-	s.run("tutti pool --jobs jobs && cat out/*/rank.0/stdout").succeeds().printsLines("1", "2")
+	s.Write("jobs", "--output dir=out:nocopy echo 1\n--output dir=out:nocopy echo 2\n")
+	s.Run("tutti pool --jobs jobs && cat out/*/rank.0/stdout").Succeeds().PrintsLines("1", "2")
 }
 
 func TestALineThatThePoolRefusesReplacesItsReport(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	s.write("jobs", "--report r.json -n 3 true\n")
+	s := NewShell(t)
+	s.Write("jobs", "--report r.json -n 3 true\n")
 	const status = `grep -o '^{"version":1,"status":[0-9]*' r.json | cut -d: -f3`
 
-	s.run("tutti pool %s --jobs jobs; %s", fourCores, status).prints("0\n")
-	s.run("tutti pool --topology 'core:2 pu:1' --jobs jobs 2>/dev/null; %s", status).prints("125\n")
+	s.Run("tutti pool %s --jobs jobs; %s", fourCores, status).Prints("0\n")
+	s.Run("tutti pool --topology 'core:2 pu:1' --jobs jobs 2>/dev/null; %s", status).Prints("125\n")
 }

@@ -22,10 +22,10 @@ type member struct {
 }
 
 // members waits until the ranks have agreed for the nth time that they are so many.
-func members(r *running, size, nth int) (all []member) {
-	r.t.Helper()
-	for _, match := range r.awaitOutput(fmt.Sprintf(`one of %d: pid (\d+) on (\S+)\n`, size), size*nth)[size*(nth-1):] {
-		all = append(all, member{number(r.t, match[1]), match[2]})
+func members(r *Running, size, nth int) (all []member) {
+	r.T.Helper()
+	for _, match := range r.AwaitOutput(fmt.Sprintf(`one of %d: pid (\d+) on (\S+)\n`, size), size*nth)[size*(nth-1):] {
+		all = append(all, member{Number(r.T, match[1]), match[2]})
 	}
 	return all
 }
@@ -34,73 +34,73 @@ func on(host string, members []member) member {
 	return members[slices.IndexFunc(members, func(m member) bool { return m.host == host })]
 }
 
-func (m member) kill(t *testing.T) { must(t, syscall.Kill(m.pid, syscall.SIGKILL)) }
+func (m member) kill(t *testing.T) { Must(t, syscall.Kill(m.pid, syscall.SIGKILL)) }
 
 // loseNode kills the rank's agent.
 func (m member) loseNode(t *testing.T) {
 	rank, _ := proc.Inspect(m.pid)
-	must(t, syscall.Kill(rank.Parent, syscall.SIGKILL))
+	Must(t, syscall.Kill(rank.Parent, syscall.SIGKILL))
 }
 
-func finishSurvivors(s *shell, job *running, survivors int) result {
-	s.t.Helper()
-	s.write("stop", "")
-	ended := job.wait().exits(0)
-	s.run("rm stop")
-	return ended.check(strings.Count(ended.stdout, fmt.Sprintf("done with %d\n", survivors)) == survivors, "%d survivors", survivors)
+func finishSurvivors(s *Shell, job *Running, survivors int) Result {
+	s.T.Helper()
+	s.Write("stop", "")
+	ended := job.Wait().Exits(0)
+	s.Run("rm stop")
+	return ended.Check(strings.Count(ended.Stdout, fmt.Sprintf("done with %d\n", survivors)) == survivors, "%d survivors", survivors)
 }
 
 func TestSurvivorsOutliveSeededKills(t *testing.T) {
 	t.Parallel()
-	s, program := newCluster(t, 3).with(quickInit...), openMPI5.build(t, "ulfm")
-	random := rand.New(rand.NewPCG(*soakSeed, 0))
+	s, program := NewCluster(t, 3).With(QuickInit...), OpenMPI5.Build(t, "ulfm")
+	random := rand.New(rand.NewPCG(*Seed, 0))
 	for left := *ulfmKills; left > 0 && !t.Failed(); {
-		hosts := pick(random, "n1:5", "n1:2,n2:2,n3:1", "n1:1,n2:1,n3:3")
-		job := s.start("tutti --with-ft ulfm -host %s %s 0", hosts, program)
+		hosts := Pick(random, "n1:5", "n1:2,n2:2,n3:1", "n1:1,n2:1,n3:3")
+		job := s.Start("tutti --with-ft ulfm -host %s %s 0", hosts, program)
 		size := 5
 		for range min(left, 1+random.IntN(4)) {
-			victim := pick(random, members(job, size, 1)...)
+			victim := Pick(random, members(job, size, 1)...)
 			time.Sleep(time.Duration(random.IntN(30_000)) * time.Microsecond)
 			victim.kill(t)
 			size, left = size-1, left-1
 		}
 		members(job, size, 1)
 		ended := finishSurvivors(s, job, size)
-		ended.check(strings.Count(ended.stderr, "was killed by SIGKILL") == 5-size, "a line for each death")
+		ended.Check(strings.Count(ended.Stderr, "was killed by SIGKILL") == 5-size, "a line for each death")
 	}
 }
 
 func TestSurvivorsOutliveNodesAndSpawnReplacements(t *testing.T) {
-	forTransports(t, 4, func(t *testing.T, s *shell, via transport) {
-		s, program := s.with(quickInit...), openMPI5.build(t, "ulfm")
-		job := s.start(via.tutti(4, "--with-ft mpi --fan-out 1 -n 5 %s 0 replace 2>&1", program))
+	ForTransports(t, 4, func(t *testing.T, s *Shell, via Transport) {
+		s, program := s.With(QuickInit...), OpenMPI5.Build(t, "ulfm")
+		job := s.Start(via.Tutti(4, "--with-ft mpi --fan-out 1 -n 5 %s 0 replace 2>&1", program))
 		on("n3", members(job, 5, 1)).kill(t) // the only rank of its node
-		job.awaitOutput("tutti: rank 4 on n3 was killed by SIGKILL", 1)
+		job.AwaitOutput("tutti: rank 4 on n3 was killed by SIGKILL", 1)
 		on("n1", members(job, 5, 2)).loseNode(t)
-		job.awaitOutput("tutti: lost n1: .*\ntutti: ranks 0-1: gone with it", 1)
+		job.AwaitOutput("tutti: lost n1: .*\ntutti: ranks 0-1: gone with it", 1)
 		on("n2", members(job, 5, 3)).kill(t)
 		members(job, 5, 4)
 		finishSurvivors(s, job, 5)
-		s.awaitNothingLeft()
+		s.AwaitNothingLeft()
 	})
 }
 
 func TestATolerantJobCanStillFail(t *testing.T) {
 	t.Parallel()
-	s, program := newShell(t, "TUTTI_OVERSUBSCRIBE=1", "TUTTI_WITH_FT=ulfm"), openMPI5.build(t, "ulfm")
-	job := s.start("tutti -n 2 %s 0", program)
+	s, program := NewShell(t, "TUTTI_OVERSUBSCRIBE=1", "TUTTI_WITH_FT=ulfm"), OpenMPI5.Build(t, "ulfm")
+	job := s.Start("tutti -n 2 %s 0", program)
 	for _, m := range members(job, 2, 1) {
 		m.kill(t)
 	}
-	job.wait().exits(137).says("killed by SIGKILL", "killed by SIGKILL")
+	job.Wait().Exits(137).Says("killed by SIGKILL", "killed by SIGKILL")
 
-	s.run("tutti -n 2 sh -c '[ $TUTTI_RANK = 0 ] && exec %s 0; exit 3'", program).exits(3)
+	s.Run("tutti -n 2 sh -c '[ $TUTTI_RANK = 0 ] && exec %s 0; exit 3'", program).Exits(3)
 	// Rank 0 dies in MPI_Init, where it waits for the other.
-	s.run("tutti -n 2 sh -c '[ $TUTTI_RANK = 0 ] && exec timeout -s KILL 2 %s 0; exec sleep 9999'", program).exits(137)
-	s.run("tutti -n 2 sh -c '%s 1; exit $TUTTI_RANK'", program).exits(1)
-	s.run("tutti -n 2 %s abort", openMPI5.build(t, "solver")).exits(3)
-	for l, name := range map[library]string{mpich5: "MPICH", openMPI4: "Open MPI 4", intelMPI: "Intel MPI"} {
-		s.run("tutti -n 2 %s hang", l.build(t, "solver")).exits(125).says("^--with-ft: .* uses "+name, "Open MPI 5")
-		s.run("tutti -n 2 sh -c '%s hang'", l.build(t, "solver")).exits(125).mentions("--with-ft: rank . uses " + name)
+	s.Run("tutti -n 2 sh -c '[ $TUTTI_RANK = 0 ] && exec timeout -s KILL 2 %s 0; exec sleep 9999'", program).Exits(137)
+	s.Run("tutti -n 2 sh -c '%s 1; exit $TUTTI_RANK'", program).Exits(1)
+	s.Run("tutti -n 2 %s abort", OpenMPI5.Build(t, "solver")).Exits(3)
+	for l, name := range map[Library]string{MPICH5: "MPICH", OpenMPI4: "Open MPI 4", IntelMPI: "Intel MPI"} {
+		s.Run("tutti -n 2 %s hang", l.Build(t, "solver")).Exits(125).Says("^--with-ft: .* uses "+name, "Open MPI 5")
+		s.Run("tutti -n 2 sh -c '%s hang'", l.Build(t, "solver")).Exits(125).Mentions("--with-ft: rank . uses " + name)
 	}
 }

@@ -7,12 +7,12 @@ import (
 )
 
 // byPath is Apptainer, called in a way that no shim sees.
-func byPath(s *shell) string { return testenv.Conda(s.t, "apptainer") + "/bin/apptainer" }
+func byPath(s *Shell) string { return testenv.Conda(s.T, "apptainer") + "/bin/apptainer" }
 
 func TestWhatOutlivesAWrappedRankCanStartAContainer(t *testing.T) {
 	t.Parallel()
-	s := asUser(t, 2).withOwnImage(mpich5)
-	s.write("later", `#!/bin/bash
+	s := AsUser(t, 2).WithOwnImage(MPICH5)
+	s.Write("later", `#!/bin/bash
 . ./saved
 apptainer exec own sh -c 'echo $PMI_RANK ${UCX_TLS-none}'
 apptainer exec --cleanenv own sh -c 'echo ${PMI_RANK-none}'
@@ -21,23 +21,23 @@ apptainer exec --cleanenv own sh -c 'echo ${PMI_RANK-none}'
 	const later = `sed -i 's/PMI_RANK="0"/PMI_RANK=own/' saved; ./later`
 
 	for _, launch := range []string{"tutti", "tutti --tmpdir $PWD", "HOME=/proc tutti"} {
-		s.run("%s %s; sed -i '/ HOME=/d' saved; %s", launch, save, later).exits(0).says().prints("own none\nnone\n")
+		s.Run("%s %s; sed -i '/ HOME=/d' saved; %s", launch, save, later).Exits(0).Says().Prints("own none\nnone\n")
 	}
 
 	// The stand-in for sbatch takes the variables to a host that has none of tutti's files.
-	s.write("bin/sbatch", "#!/bin/bash\nexport -p >saved; declare -F\n")
-	s.run(`module() { :; }; export -f module
+	s.Write("bin/sbatch", "#!/bin/bash\nexport -p >saved; declare -F\n")
+	s.Run(`module() { :; }; export -f module
 		PATH=$PWD/bin:$PATH XDG_CACHE_HOME=$PWD/cache tutti -n 2 bash -c '[ $PMI_RANK = 1 ] || sbatch job'`).
-		succeeds().prints("declare -fx module\n")
-	s.run("rm -rf cache; ! grep 'x PATH=.*/dev/shm' saved && " + later).exits(0).says().prints("own none\nnone\n")
+		Succeeds().Prints("declare -fx module\n")
+	s.Run("rm -rf cache; ! grep 'x PATH=.*/dev/shm' saved && " + later).Exits(0).Says().Prints("own none\nnone\n")
 }
 
 func TestAWrappersChangesReachItsContainer(t *testing.T) {
 	t.Parallel()
-	s := asUser(t, 1).withOwnImage(mpich5)
-	s.write("site.env", "FILED=file\n")
-	s.write("data/file", "kept\n")
-	s.write("job", `#!/bin/sh
+	s := AsUser(t, 1).WithOwnImage(MPICH5)
+	s.Write("site.env", "FILED=file\n")
+	s.Write("data/file", "kept\n")
+	s.Write("job", `#!/bin/sh
 unset GONE
 export CHANGED=new OMP_NUM_THREADS=7
 exec "$@" own sh -c 'echo $PMI_SIZE ${GONE-unset} $CHANGED $OMP_NUM_THREADS $UCX_TLS $FILED $(cat /data/file 2>&-)'
@@ -55,18 +55,18 @@ exec "$@" own sh -c 'echo $PMI_SIZE ${GONE-unset} $CHANGED $OMP_NUM_THREADS $UCX
 		"./job env " + mount + " singularity exec -C":               "old kept",
 	} {
 		want = "2 unset new 7 ^cma " + want
-		s.run(launch+command).exits(0).printsLines(want, want)
+		s.Run(launch+command).Exits(0).PrintsLines(want, want)
 	}
 }
 
 func TestAToolsContainerGetsTheJobsVariables(t *testing.T) {
 	t.Parallel()
-	s := asUser(t, 1).withOwnImage(mpich5, "exchange").with(quickInit...)
-	program := binDir + "/" + mpich5.build(t, "exchange")
-	s.write("inside", "#!/bin/sh\nexec "+byPath(s)+" exec -e own exchange\n")
+	s := AsUser(t, 1).WithOwnImage(MPICH5, "exchange").With(QuickInit...)
+	program := BinDir + "/" + MPICH5.Build(t, "exchange")
+	s.Write("inside", "#!/bin/sh\nexec "+byPath(s)+" exec -e own exchange\n")
 
 	for _, tool := range []string{"apptainer exec --compat -B " + program + " own", "./inside"} {
-		s.run("tutti --oversubscribe -n 2 --wrap all '%s' %s", tool, program).exits(0).says().
-			printsLines(eachRank(2, "rank %d of 2")...)
+		s.Run("tutti --oversubscribe -n 2 --wrap all '%s' %s", tool, program).Exits(0).Says().
+			PrintsLines(EachRank(2, "rank %d of 2")...)
 	}
 }
