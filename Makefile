@@ -14,7 +14,7 @@ demo: build
 test:
 	scripts/install-test-deps
 	@mkdir -p build && : >build/skipped
-	CGO_ENABLED=0 RAPID_SEED=$${RAPID_SEED:-1} TEST_SKIPPED=$(CURDIR)/build/skipped go test -count=1 -timeout 25m -parallel $(PARALLEL) ./...
+	CGO_ENABLED=0 RAPID_SEED=$${RAPID_SEED:-1} TEST_SKIPPED=$(CURDIR)/build/skipped go test -count=1 -timeout 25m -p 1 -parallel $(PARALLEL) ./...
 	@if [ -s build/skipped ]; then echo "Skipped the tests that need:"; sort -u build/skipped | sed 's/^/  /'; \
 	else echo "Nothing was skipped."; fi
 
@@ -24,13 +24,13 @@ test-runtimes:
 	scripts/install-conda torch pytorch-cpu jax 'jaxlib=*=cpu*' python=3.12
 	scripts/install-packages podman crun uidmap charliecloud-runtime
 	scripts/unpack-packages docker docker.io containerd runc
-	CI=true CGO_ENABLED=0 go test -count=1 -timeout 30m -tags runtimes ./test -run 'Container|NeedsNoWrapper'
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 30m -tags runtimes -p 1 ./test/... -run 'Container|NeedsNoWrapper'
 
 soak:
 	scripts/install-test-deps
-	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test -run '^TestSoak$$' -soak $(or $(RUNS),1000) -seed $(or $(SEED),1)
-	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test -run '^TestFeaturesCompose$$' -pairs 0
-	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test -run TheirOwnLauncher -peer-cases 0 -peer-lines 100 -idioms 0 -seed $(or $(SEED),1)
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/soak -run '^TestSoak$$' -soak $(or $(RUNS),1000) -seed $(or $(SEED),1)
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/pairs -run '^TestFeaturesCompose$$' -pairs 0
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/peers -run TheirOwnLauncher -peer-cases 0 -peer-lines 100 -idioms 0 -seed $(or $(SEED),1)
 
 bench:
 	scripts/install-test-deps

@@ -1,0 +1,73 @@
+package containers
+
+import (
+	"testing"
+
+	. "tutti/test/harness"
+	"tutti/test/testenv"
+)
+
+// byPath is Apptainer, called in a way that no shim sees.
+func byPath(s *Shell) string { return testenv.Conda(s.T, "apptainer") + "/bin/apptainer" }
+
+func TestWhatOutlivesAWrappedRankCanStartAContainer(t *testing.T) {
+	t.Parallel()
+	s := AsUser(t, 2).WithOwnImage(MPICH5)
+	s.Write("later", `#!/bin/bash
+. ./saved
+apptainer exec own sh -c 'echo $PMI_RANK ${UCX_TLS-none}'
+apptainer exec --cleanenv own sh -c 'echo ${PMI_RANK-none}'
+`)
+	const save = `-n 2 bash -c '[ $PMI_RANK = 1 ] || export -p >saved'`
+	const later = `sed -i 's/PMI_RANK="0"/PMI_RANK=own/' saved; ./later`
+
+	for _, launch := range []string{"tutti", "tutti --tmpdir $PWD", "HOME=/proc tutti"} {
+		s.Run("%s %s; sed -i '/ HOME=/d' saved; %s", launch, save, later).Exits(0).Says().Prints("own none\nnone\n")
+	}
+
+	// The stand-in for sbatch takes the variables to a host that has none of tutti's files.
+	s.Write("bin/sbatch", "#!/bin/bash\nexport -p >saved; declare -F\n")
+	s.Run(`module() { :; }; export -f module
+		PATH=$PWD/bin:$PATH XDG_CACHE_HOME=$PWD/cache tutti -n 2 bash -c '[ $PMI_RANK = 1 ] || sbatch job'`).
+		Succeeds().Prints("declare -fx module\n")
+	s.Run("rm -rf cache; ! grep 'x PATH=.*/dev/shm' saved && " + later).Exits(0).Says().Prints("own none\nnone\n")
+}
+
+func TestAWrappersChangesReachItsContainer(t *testing.T) {
+	t.Parallel()
+	s := AsUser(t, 1).WithOwnImage(MPICH5)
+	s.Write("site.env", "FILED=file\n")
+	s.Write("data/file", "kept\n")
+	s.Write("job", `#!/bin/sh
+unset GONE
+export CHANGED=new OMP_NUM_THREADS=7
+exec "$@" own sh -c 'echo $PMI_SIZE ${GONE-unset} $CHANGED $OMP_NUM_THREADS $UCX_TLS $FILED $(cat /data/file 2>&-)'
+`)
+	const launch = "tutti -n 2 -x GONE=1 -x CHANGED=old -x OMP_NUM_THREADS=1 -x FILED=old "
+	const mount = "SINGULARITY_MOUNT=source=$PWD/data,destination=/data"
+
+	for command, want := range map[string]string{
+		"./job apptainer exec":                                      "old",
+		"./job " + byPath(s) + " exec":                              "old",
+		"./job " + byPath(s) + " exec -e":                           "old",
+		"./job apptainer exec --env-file site.env":                  "file",
+		"./job singularity exec -e --env-file site.env":             "file",
+		"./job env SINGULARITY_ENV_FILE=site.env apptainer exec -e": "file",
+		"./job env " + mount + " singularity exec -C":               "old kept",
+	} {
+		want = "2 unset new 7 ^cma " + want
+		s.Run(launch+command).Exits(0).PrintsLines(want, want)
+	}
+}
+
+func TestAToolsContainerGetsTheJobsVariables(t *testing.T) {
+	t.Parallel()
+	s := AsUser(t, 1).WithOwnImage(MPICH5, "exchange").With(QuickInit...)
+	program := BinDir + "/" + MPICH5.Build(t, "exchange")
+	s.Write("inside", "#!/bin/sh\nexec "+byPath(s)+" exec -e own exchange\n")
+
+	for _, tool := range []string{"apptainer exec --compat -B " + program + " own", "./inside"} {
+		s.Run("tutti --oversubscribe -n 2 --wrap all '%s' %s", tool, program).Exits(0).Says().
+			PrintsLines(EachRank(2, "rank %d of 2")...)
+	}
+}

@@ -1,0 +1,98 @@
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"tutti/internal/job"
+	"tutti/test/testenv"
+)
+
+// CountingJob is a batch job of four ranks on two nodes, which count the signals that they get.
+type CountingJob struct {
+	S       *Shell
+	Id, Dir string
+}
+
+const CountingRanks = 4
+
+// The ways in which a script can start a program.
+const (
+	PlainSrun = "srun"
+	ExecSrun  = "exec srun"
+	InScript  = "tutti"
+	ExecTutti = "exec tutti"
+	UnderSrun = "srun --mpi=pmi2 tutti"
+	InPool    = "tutti pool tutti"
+)
+
+func CountingProgram(t *testing.T) string {
+	return Compile(t, testenv.Tool(t, "gcc"), "tally", "tally")
+}
+
+// Submit starts a job, whose script survives SIGUSR1 as one does that is meant for --signal.
+func (s *Shell) Submit(options, line string) CountingJob {
+	s.T.Helper()
+	dir, err := os.MkdirTemp(s.Dir, "job")
+	Must(s.T, err)
+	s.Write(filepath.Base(dir)+"/script", "#!/bin/sh\ntrap : USR1\n"+line+"\necho $? >status\n")
+
+	const request = "-N2 --ntasks-per-node=2 --no-requeue -o out -e err"
+	submitted := s.Run("cd %s && sbatch --parsable %s %s script", dir, request, options).Succeeds()
+	return CountingJob{S: s, Id: strings.TrimSpace(submitted.Stdout), Dir: dir}
+}
+
+func (j CountingJob) Read(name string) string {
+	text, _ := os.ReadFile(filepath.Join(j.Dir, name))
+	return string(text)
+}
+
+// Notes returns what each rank has noted, in order, but for its being ready.
+func (j CountingJob) Notes() (byRank [CountingRanks]string) {
+	for line := range strings.Lines(j.Read("tally")) {
+		rank, note, _ := strings.Cut(strings.TrimSpace(line), " ")
+		signal, err := strconv.Atoi(note)
+		if err == nil {
+			note = job.SignalName(syscall.Signal(signal))
+		}
+		if note != "ready" {
+			byRank[Number(j.S.T, rank)] += note + " "
+		}
+	}
+	return byRank
+}
+
+// AwaitNote waits until every rank has written a note.
+func (j CountingJob) AwaitNote(note string) {
+	j.S.T.Helper()
+	defer func() {
+		if j.S.T.Failed() {
+			j.S.T.Logf("%s\ntally: %q\nstderr:\n%s", j.Read("script"), j.Notes(), j.Read("err"))
+			j.S.T.Log(j.S.Run("squeue; sinfo -R").Stdout)
+		}
+	}()
+	Await(j.S.T, note+" from each rank of job "+j.Id, func() bool {
+		return strings.Count(j.Read("tally"), " "+note+"\n") >= CountingRanks
+	})
+}
+
+func (j CountingJob) Release() {
+	Must(j.S.T, os.WriteFile(filepath.Join(j.Dir, "release"), nil, 0o644))
+}
+
+// Finish lets the ranks exit, and returns what the job printed. Its status is -1 if the script did not live to see it.
+func (j CountingJob) Finish() Result {
+	j.S.T.Helper()
+	j.Release()
+	Await(j.S.T, "the end of job "+j.Id, func() bool { return j.S.Run("squeue -h -j %s", j.Id).Stdout == "" })
+
+	status, err := strconv.Atoi(strings.TrimSpace(j.Read("status")))
+	if err != nil {
+		status = -1
+	}
+	return Result{j.S.T, j.Read("script"), status, j.Read("out"), j.Read("err")}
+}

@@ -1,0 +1,20 @@
+package harness
+
+import (
+	"math/rand/v2"
+	"sync"
+)
+
+// Counter counts the launches by what became of them.
+type Counter struct {
+	mu     sync.Mutex
+	Counts map[string]int
+}
+
+func (s *Counter) Add(what string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Counts[what]++
+}
+
+func Pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

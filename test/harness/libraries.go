@@ -1,0 +1,101 @@
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"tutti/test/testenv"
+)
+
+// Library names one build of an MPI.
+type Library string
+
+const (
+	OpenMPI4   Library = "openmpi4" // Debian's
+	OpenMPI416 Library = "openmpi416"
+	OpenMPI5   Library = "openmpi5"
+	MPICH4     Library = "mpich4" // Debian's
+	MPICH5     Library = "mpich5"
+	MVAPICH    Library = "mvapich"
+	IntelMPI   Library = "intel"
+)
+
+var (
+	AllLibraries  = []Library{OpenMPI4, OpenMPI416, OpenMPI5, MPICH4, MPICH5, MVAPICH, IntelMPI}
+	MainLibraries = []Library{OpenMPI4, OpenMPI5, MPICH5}
+)
+
+// ForLibraries runs a test once for each library, side by side.
+func ForLibraries(t *testing.T, libraries []Library, test func(*testing.T, Library)) {
+	t.Parallel()
+	for _, l := range libraries {
+		t.Run(string(l), func(t *testing.T) {
+			t.Parallel()
+			test(t, l)
+		})
+	}
+}
+
+// EveryLibPMIx lists versions 4.2, 5 and 6, as values of --libpmix.
+func EveryLibPMIx(t *testing.T) []string {
+	const file = "/lib/libpmix.so.2"
+	return []string{"libpmix.so.2", testenv.Conda(t, "openmpi5") + file, testenv.Conda(t, "pmix6") + file}
+}
+
+// Program returns the name, on the tests' PATH, of programs/mpitest.c built with the library.
+func (l Library) Program(t *testing.T) string { return l.Build(t, "mpitest") }
+
+func (l Library) Build(t *testing.T, source string) string {
+	t.Helper()
+	name := source + "." + string(l)
+	switch l {
+	case OpenMPI4:
+		return Compile(t, testenv.Tool(t, "mpicc.openmpi"), source, name)
+	case MPICH4:
+		return Compile(t, testenv.Tool(t, "mpicc.mpich"), source, name)
+	}
+	prefix := testenv.Conda(t, string(l))
+	headers := prefix
+	if l == IntelMPI { // its run-time package has no headers, and it shares MPICH's ABI
+		headers = testenv.Conda(t, string(MPICH5))
+	}
+	return Compile(t, testenv.Tool(t, "gcc"), source, name, "-I"+headers+"/include", "-L"+prefix+"/lib", "-Wl,-rpath,"+prefix+"/lib", "-lmpi")
+}
+
+var compiling sync.Mutex
+
+// Compile builds programs/SOURCE.c, or a SOURCE that ends in .f90, into binDir, once.
+func Compile(t *testing.T, compiler, source, name string, flags ...string) string {
+	t.Helper()
+	compiling.Lock()
+	defer compiling.Unlock()
+	path, file := filepath.Join(BinDir, name), "../programs/"+source
+	if strings.HasSuffix(source, ".f90") {
+		flags = append(flags, "-lgfortran")
+	} else {
+		file += ".c"
+	}
+	if source == "heat" {
+		file = "../../examples/heat.c"
+	}
+	if _, err := os.Stat(path); err != nil {
+		out, err := exec.Command(compiler, append([]string{file, "-g", "-o", path}, flags...)...).CombinedOutput()
+		if err != nil {
+			testenv.Need(t, !strings.Contains(string(out), ".h: No such file"), "the headers for "+name)
+			t.Fatalf("build %s: %v\n%s", name, err, out)
+		}
+	}
+	return name
+}
+
+func Hellos(size int) []string { return EachRank(size, "rank %d of %d sum %d", size, size*(size+1)/2) }
+
+// QuickInit spares the libraries a second of probing for fabrics, in tests that are about something else.
+var QuickInit = []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi,uct,openib", "UCX_MEM_EVENTS=no"}
+
+// OverOFI makes MPICH 5 use the transport whose addresses fit in a port name.
+var OverOFI = []string{"MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"}

@@ -1,0 +1,101 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+type Result struct {
+	T              *testing.T
+	Script         string
+	Status         int
+	Stdout, Stderr string
+}
+
+func (r Result) String() string {
+	return fmt.Sprintf("$ %s\nstatus %d\nstdout:\n%.3000s\nstderr:\n%.3000s", r.Script, r.Status, r.Stdout, r.Stderr)
+}
+
+func (r Result) Check(ok bool, want string, args ...any) Result {
+	r.T.Helper()
+	if !ok {
+		r.T.Errorf("want %s\n%v", fmt.Sprintf(want, args...), r)
+	}
+	return r
+}
+
+func (r Result) Exits(status int) Result {
+	r.T.Helper()
+	return r.Check(r.Status == status, "status %d", status)
+}
+
+// Succeeds also checks that nothing was said on stderr.
+func (r Result) Succeeds() Result {
+	r.T.Helper()
+	return r.Check(r.Status == 0 && r.Stderr == "", "status 0 and an empty stderr")
+}
+
+func (r Result) Prints(text string) Result {
+	r.T.Helper()
+	return r.Check(r.Stdout == text, "stdout %q", text)
+}
+
+// PrintsLines ignores their order.
+func (r Result) PrintsLines(lines ...string) Result {
+	r.T.Helper()
+	got := strings.Split(strings.TrimSuffix(r.Stdout, "\n"), "\n")
+	return r.Check(slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines))), "the lines %q", lines)
+}
+
+func (r Result) Shows(pattern string) Result {
+	r.T.Helper()
+	return r.Check(regexp.MustCompile("(?m)"+pattern).MatchString(r.Stdout), "stdout to match %q", pattern)
+}
+
+// Says checks all of tutti's own lines on stderr, with one pattern for each.
+func (r Result) Says(patterns ...string) Result {
+	r.T.Helper()
+	own := regexp.MustCompile(`(?m)^tutti: (.*)$`).FindAllStringSubmatch(r.Stderr, -1)
+	return r.Check(slices.EqualFunc(own, patterns, func(line []string, pattern string) bool {
+		return regexp.MustCompile(pattern).MatchString(line[1])
+	}), "tutti to say %q", patterns)
+}
+
+func (r Result) Mentions(pattern string) Result {
+	r.T.Helper()
+	return r.Check(regexp.MustCompile("(?m)"+pattern).MatchString(r.Stderr), "stderr to match %q", pattern)
+}
+
+// EachRank formats one line for each of n ranks.
+func EachRank(n int, format string, args ...any) []string {
+	lines := make([]string, n)
+	for rank := range lines {
+		lines[rank] = fmt.Sprintf(format, append([]any{rank}, args...)...)
+	}
+	return lines
+}
+
+func Number(t *testing.T, text string) int {
+	t.Helper()
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	Must(t, err)
+	return n
+}
+
+// ReportsCrash checks for a short verdict that names a file with a dump, and removes that.
+func (r Result) ReportsCrash(who string, fileOf func(path string) string) {
+	r.T.Helper()
+	r.Exits(125).Check(strings.Count(r.Stderr, "\n") <= 8, "at most 8 lines")
+	named := regexp.MustCompile(`(?m)^tutti: .*` + who + ` crashed.*; the dump is in (\S+)$`).
+		FindStringSubmatch(r.Stderr)
+	if r.Check(named != nil, "%s to be said to have crashed", who); named != nil {
+		dump, _ := os.ReadFile(fileOf(named[1]))
+		r.Check(strings.Contains(string(dump), "goroutine "), "a dump in %s", named[1])
+		_ = os.Remove(fileOf(named[1]))
+	}
+}

@@ -1,0 +1,24 @@
+package harness
+
+import "strings"
+
+const CrashSite = `^  rank 1 crashed in:\n    update_halo at solver.c:8\n    main at solver.c:19\n`
+
+// AwaitAnswer asks until the answer has a text, since a rank says nothing as it enters a call.
+func (s *Shell) AwaitAnswer(arguments, text string) (answer Result) {
+	s.T.Helper()
+	Await(s.T, text, func() bool {
+		answer = s.Run("tutti status " + arguments)
+		return strings.Contains(answer.Stdout, text)
+	})
+	return answer
+}
+
+// DockerBridge is what Docker leaves on a node with a running container.
+const DockerBridge = `ip link add docker0 type bridge && ip link add guest type veth peer name inside &&
+ip link set guest master docker0 up && ip link set inside up && ip link set docker0 up && ip addr add %s dev docker0 &&
+until ip link show docker0 | grep -q 'state UP'; do sleep .02; done`
+
+const ShowCPUs = `sh -c 'echo $TUTTI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)'`
+
+const ClosingWrapper = `python3 -c 'import subprocess, sys; sys.exit(subprocess.run(sys.argv[1:]).returncode)'`

@@ -1,0 +1,74 @@
+package harness
+
+import (
+	"flag"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"tutti/test/testenv"
+)
+
+// These settings of newCluster choose its release of Slurm. The current one is 24.11 or later.
+const (
+	InstalledSlurm = "TESTCLUSTER_SLURM="
+	CurrentSlurm   = "TESTCLUSTER_SLURM=current"
+)
+
+var alwaysCurrentSlurm = flag.Bool("current-slurm", false, "give every test's cluster Slurm 24.11 or later")
+
+// ForReleases runs a test that depends on Slurm's release on both. release is a setting of newCluster.
+func ForReleases(t *testing.T, test func(t *testing.T, release string)) {
+	t.Parallel()
+	for name, release := range map[string]string{"installed": InstalledSlurm, "current": CurrentSlurm} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
+}
+
+// chooseRelease turns currentSlurm into the setting that test/cluster takes, which overrides it.
+func chooseRelease(t *testing.T, settings []string) []string {
+	t.Helper()
+	if !slices.Contains(settings, CurrentSlurm) && !*alwaysCurrentSlurm {
+		return settings
+	}
+
+	printed, err := exec.Command(testenv.Tool(t, "slurmctld"), "-V").Output()
+	Must(t, err)
+	folder := ""
+	if ReleaseIn(t, string(printed)) < 2411 {
+		folder = testenv.Unpacked(t, "slurm")
+	}
+	return slices.Concat(settings, []string{"TESTCLUSTER_SLURM=" + folder})
+}
+
+// SlurmRelease gives that of a cluster, such as 2205 for 22.05.
+func (s *Shell) SlurmRelease() int {
+	s.T.Helper()
+	return ReleaseIn(s.T, s.Run("srun --version").Succeeds().Stdout)
+}
+
+func ReleaseIn(t *testing.T, version string) int {
+	t.Helper()
+	parts := strings.Split(strings.Fields(version)[1], ".")
+	return Number(t, parts[0])*100 + Number(t, parts[1])
+}
+
+// AwaitIdleNodes waits until Slurm has taken back the last job's nodes, which it does some time after srun returns.
+// Until then the next srun would say that it is queued.
+func (s *Shell) AwaitIdleNodes() {
+	s.T.Helper()
+	Await(s.T, "Slurm's nodes to be idle", func() bool { return s.Run("squeue -h").Stdout == "" })
+}
+
+// Allocate returns a shell inside a new Slurm job, which lasts until release is called.
+func (s *Shell) Allocate(options string) (inside *Shell, release func()) {
+	s.T.Helper()
+	job := s.Start("salloc -Q %s sh -c 'env | grep ^SLURM_; echo granted; cat'", options)
+	job.AwaitOutput("granted\n", 1)
+	variables := strings.Fields(strings.TrimSuffix(job.Stdout.String(), "granted\n"))
+	return s.With(append(variables, "TUTTI_OVERSUBSCRIBE=")...), func() { job.Finish().Exits(0) }
+}

@@ -1,0 +1,111 @@
+package local
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	. "tutti/test/harness"
+)
+
+func TestKeepGoingWaitsForASurvivorThatStillWorks(t *testing.T) {
+	t.Parallel()
+	NewShell(t, QuickInit...).
+		Run("sleep 7 | tutti --keep-going --oversubscribe -n 3 sh -c '%s desert worked; exit'", MPICH4.Program(t)).
+		Exits(7).Prints("worked\n").Mentions("waited in MPI_Finalize")
+}
+
+func TestAJobThatEndsWhileItsStacksAreReadHasReachedItsLimit(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("bin/eu-stack", "#!/bin/sh\n: >traced; while kill -0 $3; do sleep .01; done\n")
+	s.Write("app", "#!/bin/bash\nexec 3<>idle; until [ -e traced ]; do read -t .01 <&3; done; exit 0\n")
+
+	s.Run("mkfifo idle; PATH=$PWD/bin:$PATH tutti --timeout 3 -n 1 ./app").Exits(124).Mentions("time limit of 3s")
+}
+
+func TestAReaderThatNeverReadsCannotOutlastTheTimeLimit(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Run("mkfifo out; exec 3<>out; tutti --timeout 1 --grace 1 -n 1 yes >out").Exits(124).
+		Mentions("^tutti: the job reached its time limit of 1s$").Mentions("^tutti: dropped the output")
+	s.Run("exec 3<>out; tutti --timeout 1 --grace 1 -n 1 yes >out 2>&1").Exits(124)
+}
+
+func TestAReaderThatNeverReadsCannotOutlastASignal(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	job := s.Start(`mkfifo out; exec 3<>out 4>&1
+		exec tutti --grace 1 -n 1 sh -c 'head -c 100000 /dev/zero; echo ready >&4; exec yes' >out`)
+	job.AwaitOutput("ready", 1)
+	job.Signal(syscall.SIGTERM)
+
+	job.Wait().Exits(143).Mentions("^tutti: interrupted by SIGTERM$").Mentions("^tutti: dropped the output")
+}
+
+func TestSIGTERMEndsTheWaitForAReport(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	job := s.Start("mkfifo report; exec tutti --report report -n 1 echo done")
+	job.AwaitOutput("done", 1)
+	Await(t, "the agent to end", func() bool { return !isRunning(s, "--internal-agent") })
+	job.Signal(syscall.SIGTERM)
+
+	job.Wait().Exits(143).Mentions("^tutti: interrupted by SIGTERM$").Mentions("report .* was not written")
+}
+
+func isRunning(s *Shell, word string) bool {
+	return strings.Contains(strings.Join(s.Leftovers(), " "), word)
+}
+
+func TestAStoppedLocalAgentIsNamed(t *testing.T) {
+	t.Parallel()
+	const silent = `^tutti: lost .*: no answer for 3s \(--node-timeout\)$`
+	for name, c := range map[string]struct {
+		flags, rank string
+		status      int
+		line        string
+	}{
+		"while ranks run":  {"", "sleep 1000", 125, silent},
+		"at the last exit": {"", "true", 125, silent},
+		"at the time limit": {
+			"--timeout 2 --grace 0", "sleep 1000", 124, "^tutti: tutti's agent on .* stopped answering",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := NewShell(t)
+			r := s.Run("tutti --node-timeout 3 %s -n 1 sh -c 'kill -STOP $PPID; exec %s'", c.flags, c.rank)
+
+			r.Exits(c.status).Mentions(c.line)
+			r.Check(!strings.Contains(r.Stderr, "survived"), "no rank to be blamed")
+		})
+	}
+}
+
+func TestAnAgentThatIsStuckInAFileSystemSaysWhere(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Run("cp /bin/true app; cp /bin/true interpreter").Succeeds()
+	s.Write("script", "#!"+s.Dir+"/interpreter\n")
+	s.Freeze("app")
+	s.Freeze("interpreter")
+
+	s.Run("tutti --node-timeout 3 -n 1 ./app").Exits(125).
+		Says(`^lost .*: tutti's agent has been reading ./app for 3s \(--node-timeout\)$`, "file system")
+	// With one processor, an exec that hangs would halt the whole agent.
+	s.Run("GOMAXPROCS=1 tutti --node-timeout 3 -n 1 ./script").Exits(125).
+		Mentions(`^tutti: lost .*: tutti's agent has been reading .*/interpreter for 3s`)
+}
+
+func TestSIGTERMEndsAStartThatIsStuck(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Run("cp /bin/true app").Succeeds()
+	s.Freeze("app")
+
+	job := s.Start("exec tutti -n 1 ./app")
+	s.AwaitOpener("app")
+	job.Signal(syscall.SIGTERM)
+	job.Wait().Exits(143).Mentions("^tutti: interrupted by SIGTERM$")
+}

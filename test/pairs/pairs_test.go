@@ -1,0 +1,354 @@
+package pairs
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"tutti/internal/job"
+	. "tutti/test/harness"
+)
+
+var (
+	pairCells = flag.Int("pairs", 36, "how many cells TestFeaturesCompose draws, or 0 for all")
+	pairMatch = flag.String("cells", "", "a pattern for the names of the cells to draw from")
+)
+
+// startWay is a way of starting two ranks.
+type startWay struct {
+	name string
+	// launch has a place for tutti's flags and the program. submit, if set, runs the job's script.
+	launch, submit string
+	// addsHosts means that a spawn may go to a host that the launch does not have.
+	addsHosts bool
+}
+
+// otherHost is one that the launch does not have.
+func (w startWay) otherHost() string {
+	if w == onOneMachine {
+		return "n1"
+	}
+	return "head"
+}
+
+var (
+	onOneMachine = startWay{name: "local", launch: "tutti -n 2 %s", addsHosts: true}
+	throughSSH   = startWay{name: "ssh", launch: "tutti -host n1:2,n2:2 -n 2 %s", addsHosts: true}
+	inABatchJob  = startWay{
+		name: "sbatch", launch: "tutti -n 2 %s", submit: "sbatch -Q -o /dev/null -w n1,n2 --ntasks-per-node 2",
+	}
+	asSrunsTasks = startWay{name: "srun", launch: "srun -Q --mpi=pmi2 -w n1,n2 -n 2 tutti %s"}
+	poolsCommand = startWay{name: "pool", launch: "tutti pool -host n1:2,n2:2 sh noted tutti -n 2 %s"}
+	fileOfJobs   = startWay{name: "jobs", launch: "tutti pool -host n1:2,n2:2 --jobs jobs"}
+)
+
+// cell is a way of starting, with one feature or two.
+type cell struct {
+	way      startWay
+	features []feature
+}
+
+func (c cell) String() string {
+	name := c.way.name
+	for _, f := range c.features {
+		name += "+" + f.name
+	}
+	return name
+}
+
+func allCells() (cells []cell) {
+	all := features()
+	for _, way := range []startWay{onOneMachine, throughSSH, inABatchJob, asSrunsTasks, poolsCommand, fileOfJobs} {
+		for i, first := range all {
+			cells = append(cells, cell{way, []feature{first}})
+			for _, second := range all[i+1:] {
+				if !excludes(first, second) {
+					cells = append(cells, cell{way, []feature{first, second}})
+				}
+			}
+		}
+	}
+	return cells
+}
+
+// excludes tells the pairs that make no sense. It takes them in the order of features.
+func excludes(first, second feature) bool {
+	switch first.name {
+	case "stdin": // It can be read only once.
+		return second.name == "stdin-all"
+	case "container":
+		return second.name == "wrapped-container"
+	case "pmi-port": // Its program uses MPICH, and these are Open MPI's.
+		return second.name == "ulfm" || second.name == "add-host"
+	}
+	return job.IsEnding(first.signal) && job.IsEnding(second.signal) // A job ends only once.
+}
+
+func (c cell) isContained() bool { return c.has("container") || c.has("wrapped-container") }
+
+func (c cell) library() Library {
+	if c.has("pmi-port") {
+		return MPICH5
+	}
+	return OpenMPI5
+}
+
+func (c cell) has(name string) bool {
+	return slices.ContainsFunc(c.features, func(f feature) bool { return f.name == name })
+}
+
+// endingSignal returns the one that ends the job, or 0. No rank dies after it.
+func (c cell) endingSignal() syscall.Signal {
+	for _, f := range c.features {
+		if job.IsEnding(f.signal) {
+			return f.signal
+		}
+	}
+	return 0
+}
+
+// dies means that rank 1 crashes and the job goes on, and crashes that the job fails for it.
+func (c cell) dies() bool { return c.has("ulfm") && c.endingSignal() == 0 }
+
+func (c cell) crashes() bool {
+	return c.has("backtrace") && c.endingSignal() == 0 && !c.has("ulfm")
+}
+
+func (c cell) attempts() int {
+	if c.has("restart") {
+		return 2
+	}
+	return 1
+}
+
+func (c cell) jobStatus() int {
+	switch {
+	case c.endingSignal() != 0:
+		return 128 + int(c.endingSignal())
+	case c.crashes():
+		return 128 + int(syscall.SIGSEGV)
+	}
+	return 0
+}
+
+// words returns tutti's flags and the command.
+func (c cell) words(program string) string {
+	var flags, wrapper, steps []string
+	for _, f := range c.features {
+		flags, wrapper = append(flags, f.flags), append(wrapper, f.wrapper)
+		if f.step != "survive" && f.step != "crash" || f.step == "survive" && c.dies() || f.step == "crash" && c.crashes() {
+			steps = append(steps, f.step)
+		}
+	}
+	return strings.Join(strings.Fields(strings.Join(slices.Concat(flags, wrapper, []string{program}, steps), " ")), " ")
+}
+
+func (c cell) placementFlags() (flags []string) {
+	for _, f := range c.features {
+		if f.placement {
+			flags = append(flags, f.flags)
+		}
+	}
+	return flags
+}
+
+// refused lists the flags of which the cell's refusal must name one. Any other cell must work.
+func (c cell) refused() (flags []string) {
+	for _, f := range c.features {
+		bySrun := f.placement || f.name == "restart" || f.name == "output" || f.name == "stdin-all"
+		if c.way == asSrunsTasks && bySrun || c.way == fileOfJobs && f.name == "stdin-all" {
+			name := strings.TrimLeft(strings.Fields(f.flags)[0], "-")
+			flags = append(flags, strings.Replace(name, "N", "npernode", 1))
+		}
+	}
+	if c.has("stop-in-init") && c.has("backtrace") {
+		flags = append(flags, "stop-in-init")
+	}
+	return flags
+}
+
+// TestFeaturesCompose crosses each way of starting with each feature and each pair of features. In every cell the
+// features do what they do alone, or the launch is refused by name before a rank starts.
+func TestFeaturesCompose(t *testing.T) {
+	t.Parallel()
+	const clusters = 2
+	pattern := regexp.MustCompile(*pairMatch)
+	cells := slices.DeleteFunc(allCells(), func(c cell) bool { return !pattern.MatchString(c.String()) })
+	random := rand.New(rand.NewPCG(*Seed, 0))
+	random.Shuffle(len(cells), func(i, j int) { cells[i], cells[j] = cells[j], cells[i] })
+	if *pairCells > 0 {
+		// Most cells have a placement flag, so a plain sample would hardly meet the other pairs.
+		placed := slices.DeleteFunc(slices.Clone(cells), func(c cell) bool { return len(c.placementFlags()) == 0 })
+		others := slices.DeleteFunc(cells, func(c cell) bool { return len(c.placementFlags()) > 0 })
+		cells = slices.Concat(placed[:min(len(placed), *pairCells/4)], others[:min(len(others), *pairCells*3/4)])
+	}
+	t.Logf("seed %d: %d cells", *Seed, len(cells))
+
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for worker := range clusters {
+		workers.Go(func() {
+			// A failure can leave a cluster unfit, so the next cell gets a new one.
+			for usable := true; usable && next.Load() < int64(len(cells)); {
+				usable = false
+				t.Run(fmt.Sprint("cluster", worker), func(t *testing.T) {
+					s := AsUser(t, 2).WithImage().With(QuickInit...)
+					for name, script := range pairWrappers {
+						alone := BinDir + "/" + MPICH5.Program(t)
+						s.Write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
+					}
+
+					usable = true
+					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {
+						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(s.In(t)) }) {
+							return
+						}
+					}
+				})
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// pairRun is one launch of a cell.
+type pairRun struct {
+	cell
+	*Shell
+	result Result
+}
+
+func (r *pairRun) has(name string) bool { return r.cell.has(name) }
+
+func (r *pairRun) read(name string) string {
+	text, _ := os.ReadFile(filepath.Join(r.Dir, name))
+	return string(text)
+}
+
+func (r *pairRun) isOver() bool { return strings.HasSuffix(r.read("status"), "\n") }
+
+// awaitText returns a file's matches of a pattern once there are enough, or nil if the launch ends first.
+func (r *pairRun) awaitText(file, pattern string, count int) (matches [][]string) {
+	r.T.Helper()
+	compiled := regexp.MustCompile(pattern)
+	r.awaitOrExplain(fmt.Sprintf("%q in %s", pattern, file), func() bool {
+		matches = compiled.FindAllStringSubmatch(r.read(file), -1)
+		return len(matches) >= count || r.isOver()
+	})
+	if len(matches) < count {
+		return nil
+	}
+	return matches
+}
+
+func (r *pairRun) awaitOrExplain(what string, reached func() bool) {
+	r.T.Helper()
+	if !Within(HangLimit, reached) {
+		r.T.Fatalf("gave up waiting for %s\n%s\nstdout:\n%s\nstderr:\n%s", what, r.read("job"), r.read("stdout"), r.read("stderr"))
+	}
+}
+
+// send signals the launcher, or for srun's tasks has Slurm signal them.
+func (r *pairRun) send(signal syscall.Signal) {
+	if r.way == asSrunsTasks {
+		r.Run("scancel -s %d $(squeue -h -t running -o %%i).0", signal).Succeeds()
+		return
+	}
+	Must(r.T, syscall.Kill(Number(r.T, r.read("pid")), signal))
+}
+
+func (r *pairRun) eachRankSays(form string) {
+	r.T.Helper()
+	for rank := range 2 {
+		r.result.Shows(fmt.Sprintf("^%d: ", r.attempts()-1) + fmt.Sprintf(form, rank))
+	}
+}
+
+// launch runs tutti with some words in the cell's way, and plays the user's part.
+func (r *pairRun) launch(words string, features []feature) Result {
+	r.T.Helper()
+	for _, old := range []string{"stdout", "stderr", "status", "pid", "out", "r.json", "filters"} {
+		Must(r.T, os.RemoveAll(filepath.Join(r.Dir, old)))
+	}
+	line := strings.Replace(r.way.launch, "%s", words, 1)
+	r.Write("jobs", "-n 2 "+words)
+	r.Write("noted", `echo $$ >pid; exec "$@"`)
+	r.Write("more", r.way.otherHost()+" slots=1\n")
+	r.Write("rankfile", "rank 0=+n0 slot=1\nrank 1=+n0 slot=0\n")
+	const form = "#!/bin/sh\nulimit -c 0\nseq %d | sh noted %s >stdout 2>stderr\necho $? >status\n"
+	r.Write("job", fmt.Sprintf(form, pairInputLines, line))
+
+	script := r.Start(r.way.submit + " ./job")
+	for _, f := range features {
+		if f.act != nil {
+			f.act(r)
+		}
+	}
+	r.awaitOrExplain("the end", r.isOver)
+	script.Wait()
+	r.AwaitIdleNodes()
+	return Result{
+		T: r.T, Script: line + " # " + words,
+		Status: Number(r.T, r.read("status")), Stdout: r.read("stdout"), Stderr: r.read("stderr"),
+	}
+}
+
+func (c cell) try(s *Shell) {
+	r := &pairRun{cell: c, Shell: s}
+	program := BinDir + "/" + c.library().Build(s.T, "composed")
+	defer s.AwaitNothingLeft()
+
+	var plan Result
+	if flags := c.placementFlags(); len(flags) > 0 && c.way != asSrunsTasks {
+		planner := &pairRun{cell: c, Shell: s}
+		if c.way == fileOfJobs {
+			planner.way = poolsCommand
+		}
+		plan = planner.launch("--dry-run --json "+strings.Join(flags, " ")+" "+program, nil)
+	}
+	r.result = r.launch(c.words(program), c.features)
+
+	switch refused := c.refused(); {
+	case len(refused) > 0:
+		r.result.Exits(125).Prints("").Mentions("^tutti: .*(" + strings.Join(refused, "|") + ")")
+	case plan.Status != 0:
+		cause, _, _ := strings.Cut(strings.TrimPrefix(plan.Stderr, "tutti: "), "\n")
+		plan.Exits(125)
+		r.result.Prints("").Check(r.result.Status != 0 && strings.Contains(r.result.Stderr, cause), "the refusal %q", cause)
+	default:
+		r.checkAll(plan)
+	}
+}
+
+func (r *pairRun) checkAll(plan Result) {
+	status := r.jobStatus()
+	if r.way == fileOfJobs && r.crashes() {
+		status = 1
+	}
+	r.result.Exits(status)
+	r.eachRankSays("rank %d of 2 ")
+	for _, f := range r.features {
+		if f.check != nil {
+			f.check(r)
+		}
+	}
+
+	if plan.Stdout == "" {
+		return
+	}
+	var planned struct{ Ranks []struct{ Host, CPUs string } }
+	Must(r.T, json.Unmarshal([]byte(plan.Stdout), &planned))
+	for rank, seat := range planned.Ranks {
+		r.result.Shows(fmt.Sprintf("^%d: rank %d of 2 on %s cpus %s$", r.attempts()-1, rank, seat.Host, seat.CPUs))
+	}
+}

@@ -1,0 +1,10 @@
+// Package peers compares tutti with the MPI libraries' own launchers.
+package peers
+
+import (
+	"testing"
+
+	"tutti/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }

@@ -1,0 +1,74 @@
+package pool
+
+import (
+	"path/filepath"
+	"testing"
+
+	. "tutti/test/harness"
+)
+
+func TestASuccessCountsOnlyInItsDirectory(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("jobs", "-n 1 sh -c 'echo ran >>result'\n")
+	const sweep = "tutti pool --jobs ../jobs --log ../log"
+
+	s.Run("mkdir A B; ln -s A alias; cd A; umask 022; %s; stat -c %%a ../log", sweep).Succeeds().Prints("600\n")
+	s.Run("cd B; %s; cat result", sweep).Exits(0).Prints("ran\n").
+		Says("^warning: 1 line .* again.*: .*/A$")
+	s.Run("cd alias; %s; cat result", sweep).Exits(0).Prints("ran\n").Says("1 in an earlier run")
+}
+
+func TestASuccessCountsOnlyForTheValuesThatItsLineNames(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("jobs", "-n 1 sh -c 'echo case $CASE; : $TMPDIR'\n-n 1 -x MESH printenv MESH\n-n 1 echo plain\n")
+	const sweep = " tutti pool --jobs jobs --log log"
+
+	s.Run("CASE=made-up MESH=coarse"+sweep).Succeeds().PrintsLines("case made-up", "coarse", "plain")
+	s.Run("CASE=made-up MESH=coarse OTHER=1 TMPDIR=$TMPDIR/" + sweep).Exits(0).Prints("").Says("3 in an earlier run")
+	s.Run("CASE=other MESH=fine"+sweep).Exits(0).PrintsLines("case other", "fine").
+		Says("^warning: 2 lines .* again.*: CASE, MESH$", "1 in an earlier run")
+	s.Run("grep -c -e made-up -e coarse log").Prints("0\n")
+}
+
+func TestALogThatNamesNoDirectoryStillCounts(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	fixtures, err := filepath.Abs("../../internal/command/jobfile/testdata")
+	Must(t, err)
+
+	s.Run("cp %s/without-directories.log log; grep -av large %[1]s/jobs.txt >jobs; touch cure", fixtures).Succeeds()
+	s.Run("CASE=2 tutti pool --jobs jobs --log log").Exits(0).Prints("").
+		Says(`^6 of 6 jobs succeeded \(5 in an earlier run\)$`)
+}
+
+func TestADryRunIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("jobs", "-n 1 echo ran\n")
+	s.Run("TUTTI_DRY_RUN=1 tutti pool --jobs jobs --log log").Exits(0).Shows("rank")
+	s.Run("tutti pool --jobs jobs --log log").Succeeds().Prints("ran\n")
+}
+
+func TestALogOutlastsADiskThatIsFullForAWhile(t *testing.T) {
+	t.Parallel()
+	NeedRoot(t)
+	s := NewShell(t)
+	// The first job frees the space once the log has met its end.
+	s.Write("free", `#!/bin/sh
+until [ -s m/log ] && tutti status $1 | grep -q ': 1 running, 0 waiting'; do sleep .05; done
+rm m/fill
+`)
+	s.Write("sweep", `#!/bin/sh
+mount -t tmpfs -o size=8k none m; head -c 4096 /dev/zero >m/fill
+sh -c '{ echo ./free $$; seq -f "-n 1 echo %g" 24; } >jobs
+	exec tutti pool --topology "core:4 pu:1" --jobs jobs --log m/log'
+echo status $?
+mount -o remount,size=1m m
+tutti pool -q --jobs jobs --log m/log; echo status $?
+`)
+
+	s.Run("mkdir m; unshare -m ./sweep | sort | uniq -c").
+		Shows(`\A( +1 \d+\n){24} +1 status 0\n +1 status 125\n\z`).Says("left to run", "--log: cannot write: no space")
+}

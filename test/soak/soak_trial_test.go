@@ -1,0 +1,427 @@
+package soak
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/sys/proc"
+	. "tutti/test/harness"
+)
+
+const (
+	soakRanks, soakLines = 4, 60
+	soakNodeTimeout      = 5 * time.Second
+	// A short pause must do no harm. A long one outlasts the node timeout.
+	shortPause, longPause = 300 * time.Millisecond, 7 * time.Second
+)
+
+// way is a way of starting.
+type way string
+
+const (
+	locally     way = "on one machine"
+	overFlatSSH way = "over ssh"
+	overChain   way = "over ssh from node to node"
+	underSalloc way = "under salloc"
+	underSbatch way = "under sbatch"
+	asTasks     way = "as srun's tasks"
+	inAPool     way = "in a pool"
+)
+
+// survival is a way to outlive a fault, and a program that can.
+type survival struct{ flags, program, arguments, result string }
+
+// victim is a kind of process, the reader of stdout, or the network.
+type victim string
+
+const (
+	theLauncher victim = "launcher" // or any task of srun
+	thePool     victim = "pool"
+	anAgent     victim = "agent" // or a pool's daemon
+	aKeeper     victim = "keeper"
+	anSSH       victim = "ssh"
+	theSrun     victim = "srun"
+	aRank       victim = "rank"
+	theReader   victim = "reader"
+	// theNetwork loses one node's packets for a pause, and then heals.
+	theNetwork victim = "network"
+)
+
+var victimsOf = map[way][]victim{
+	locally:     {theLauncher, anAgent, aRank, theReader},
+	overFlatSSH: {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
+	overChain:   {theLauncher, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
+	underSalloc: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
+	underSbatch: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
+	asTasks:     {theLauncher, anAgent, aKeeper, theSrun, aRank}, // output is Slurm's
+	inAPool:     {theLauncher, thePool, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
+}
+
+// trial is one launch and its fault.
+type trial struct {
+	way     way
+	library Library
+	// wrapped puts the program under a shell, beside a process that never ends by itself.
+	wrapped bool
+	victim  victim
+	// which picks among several victims, or is how many bytes the reader takes.
+	which  int
+	signal syscall.Signal
+	// pause is the time from a signal that stops to SIGCONT.
+	after, pause time.Duration
+	survival     survival
+}
+
+func drawTrial(random *rand.Rand) trial {
+	t := trial{
+		way:     Pick(random, locally, overFlatSSH, overChain, underSalloc, underSbatch, asTasks, inAPool),
+		library: Pick(random, MainLibraries...),
+		wrapped: random.IntN(3) == 0,
+		which:   random.IntN(60_000),
+		after:   time.Duration(random.Float64() * random.Float64() * float64(900*time.Millisecond)),
+		signal: Pick(random, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGTERM, syscall.SIGINT,
+			syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGSEGV, syscall.SIGUSR1, syscall.SIGPIPE,
+			syscall.SIGSTOP, syscall.SIGSTOP, syscall.SIGTSTP),
+	}
+	t.victim = Pick(random, victimsOf[t.way]...)
+	if t.signal == syscall.SIGSTOP || t.signal == syscall.SIGTSTP {
+		t.pause = Pick(random, shortPause, shortPause, shortPause, longPause)
+	}
+	if t.victim == theNetwork {
+		t.signal, t.pause = 0, Pick(random, shortPause, longPause)
+	}
+	t.survival = Pick(random, none, none, none, none, restarting, tolerant)
+	if t.survival == tolerant {
+		t.library = OpenMPI5
+	}
+	if t.way == asTasks && t.survival == restarting {
+		t.survival = none
+	}
+	return t
+}
+
+// script leaves the files out, err and status, and then done.
+func (t trial) script(program string) string {
+	width := 5000
+	if t.way == asTasks {
+		width = 900 // Slurm keeps no longer line whole
+	}
+	command := fmt.Sprint(program, " ", soakLines, " ", width)
+	if t.survival != none {
+		command = program + t.survival.arguments
+	}
+	if t.wrapped {
+		command = fmt.Sprintf("sh -c 'sleep 1000 >/dev/null 2>&1 & %s'", command)
+	}
+	launcher := fmt.Sprintf("tutti --node-timeout %v --grace 1 ", soakNodeTimeout.Seconds())
+	switch t.way {
+	case locally:
+		launcher += fmt.Sprint("-n ", soakRanks)
+	case overFlatSSH:
+		launcher += "-host n1:2,n2:2"
+	case overChain:
+		launcher += "--fan-out 1 -host n1:2,n2:2"
+	case inAPool:
+		// With no count, a job would rightly run on what is left of a pool that has lost a node.
+		const form = "tutti pool --node-timeout %v -host n1:2,n2:2 %s -n %d"
+		launcher = fmt.Sprintf(form, soakNodeTimeout.Seconds(), launcher, soakRanks)
+	case asTasks:
+		launcher = "srun -Q --mpi=pmi2 -N 2 --ntasks-per-node 2 " + launcher
+	}
+	launcher += t.survival.flags
+	reader := "cat"
+	if t.victim == theReader {
+		reader = fmt.Sprint("head -c ", t.which)
+	}
+	const form = "#!/bin/bash\nulimit -c 0\n" +
+		"{ %s %s 2>err </dev/null; echo $? >status; } 2>/dev/null | %s >out\n: >done\n"
+	return fmt.Sprintf(form, launcher, command, reader)
+}
+
+// outcome is what was seen of a trial.
+type outcome struct {
+	hung, struck, sweptLater bool
+	// early means that the victim had yet to catch its signal, and childless to start anything to report on.
+	early, childless bool
+	// alone means that no tutti had been started.
+	alone          bool
+	status         int
+	stdout, stderr string
+	// printed is how many lines each rank knows that it has printed.
+	printed                  [soakRanks]int
+	processesLeft, filesLeft []string
+}
+
+func (o outcome) String() string {
+	return fmt.Sprintf("status %d, struck %v, printed %v, %d bytes of stdout, left %q %q\nstderr:\n%.2000s",
+		o.status, o.struck, o.printed, len(o.stdout), o.processesLeft, o.filesLeft, o.stderr)
+}
+
+func (t trial) run(s *Shell) (o outcome) {
+	read := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(s.Dir, name))
+		return string(text)
+	}
+	done := func() bool {
+		_, err := os.Stat(s.Dir + "/done")
+		return err == nil
+	}
+	old, _ := filepath.Glob(s.Dir + "/*")
+	for _, path := range old {
+		Must(s.T, os.Remove(path))
+	}
+	s.Write("job", t.script(t.library.Build(s.T, cmp.Or(t.survival.program, "soak"))))
+
+	job := s.Start(map[way]string{
+		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ",
+		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
+	}[t.way] + "./job")
+	switch t.victim {
+	case theReader:
+	case theNetwork:
+		t.partition(s, done, &o)
+	default:
+		t.strike(s.Cluster, done, &o)
+	}
+	o.hung = !Within(HangLimit, done)
+
+	o.status, _ = strconv.Atoi(strings.TrimSpace(read("status")))
+	o.stdout, o.stderr = read("out"), read("err")
+	o.struck = o.struck || t.victim == theReader && len(o.stdout) == t.which
+	for rank := range o.printed {
+		o.printed[rank] = len(read(fmt.Sprint("printed.", rank)))
+	}
+	if o.hung {
+		o.processesLeft = s.Leftovers()
+		return o
+	}
+	job.Wait()
+	t.inspectRemains(s, &o)
+	return o
+}
+
+// strike waits for its time, counted from the first victim's start, and then signals a victim if one is left.
+func (t trial) strike(c *Cluster, done func() bool, o *outcome) {
+	Within(HangLimit, func() bool { return len(t.victim.find(c)) > 0 || done() })
+	Within(t.after, done)
+	victims := t.victim.find(c)
+	if len(victims) == 0 {
+		return
+	}
+
+	target := victims[t.which%len(victims)]
+	o.childless = !slices.ContainsFunc(c.Processes(), func(info proc.Info) bool { return info.Parent == target.PID })
+	o.alone = len(theLauncher.find(c)) == 0
+	target, found := proc.Inspect(target.PID) // it was last read before its command line, and so perhaps before its exec
+	if !found || syscall.Kill(target.PID, t.signal) != nil {
+		return
+	}
+	if t.pause > 0 {
+		time.Sleep(t.pause)
+		if target.Alive() {
+			_ = syscall.Kill(target.PID, syscall.SIGCONT)
+		}
+	}
+	o.struck, o.early = true, target.Caught&(1<<(t.signal-1)) == 0
+}
+
+// partition cuts a node off at its time, counted from the first rank's start.
+func (t trial) partition(s *Shell, done func() bool, o *outcome) {
+	Within(HangLimit, func() bool { return len(aRank.find(s.Cluster)) > 0 || done() })
+	Within(t.after, done)
+	if done() {
+		return
+	}
+
+	heal := s.Drop(fmt.Sprint("n", 1+t.which%2), "")
+	time.Sleep(t.pause)
+	heal()
+	o.struck = true
+}
+
+// find lists the cluster's processes of a kind.
+func (v victim) find(c *Cluster) []proc.Info {
+	return slices.DeleteFunc(c.Processes(), func(info proc.Info) bool {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
+		role := append(strings.Split(string(line), "\x00"), "")[1]
+		switch v {
+		case theLauncher:
+			return info.Name != "tutti" || role != "--node-timeout"
+		case thePool:
+			parents, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Parent))
+			return role != "pool" || bytes.Equal(line, parents)
+		case anAgent, aKeeper:
+			// A child has its parent's command line until its exec.
+			parents, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Parent))
+			return role != "--internal-"+string(v) || bytes.Equal(line, parents)
+		case aRank:
+			return !job.Names("soak.*", "heat.*", "ulfm.*")(info.Name)
+		}
+		return info.Name != string(v)
+	})
+}
+
+// inspectRemains gives the nodes time to clean up, which they do by themselves when the launcher is dead.
+func (t trial) inspectRemains(s *Shell, o *outcome) {
+	const cleanUpLimit = 20 * time.Second
+	c := s.Cluster
+	Within(cleanUpLimit, func() bool { return len(c.Processes()) == 0 })
+	for _, info := range c.Processes() {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
+		wait, _ := os.ReadFile(fmt.Sprintf("/proc/%d/wchan", info.PID))
+		o.processesLeft = append(o.processesLeft, fmt.Sprintf("%d %s in %s: %.60s", info.PID, info.Name, wait, line))
+	}
+	if t.way == asTasks && t.victim == theSrun && o.alone {
+		s.Run("scancel -u root") // an srun that dies before it has started a task keeps its allocation
+	}
+	idle := Within(HangLimit, func() bool { return s.Run("squeue -h").Stdout == "" })
+	if !idle {
+		const account = "squeue -h; squeue -hs; tail -n 8 $TESTCLUSTER_DIR/log/slurm*"
+		o.processesLeft = append(o.processesLeft, "a job of Slurm's: "+s.Run(account).Stdout)
+	}
+
+	// A dump's file is meant to stay.
+	for _, node := range c.Nodes {
+		dumps, _ := filepath.Glob(c.File(node, "/run/tmp/tutti-crash-*"))
+		for _, dump := range dumps {
+			if t.signal == syscall.SIGABRT || t.signal == syscall.SIGSEGV || t.signal == syscall.SIGQUIT {
+				Must(s.T, os.Remove(dump))
+			}
+		}
+	}
+	o.filesLeft = c.Files()
+	if len(o.filesLeft) > 0 && t.letsSlurmKillTheStep() {
+		s.Run("tutti -host n1,n2 true").Succeeds()
+		Within(cleanUpLimit, func() bool { return len(c.Processes()) == 0 })
+		o.filesLeft, o.sweptLater = c.Files(), true
+	}
+}
+
+// letsSlurmKillTheStep is true of the faults after which Slurm kills all of tutti on a node,
+// with no launcher to return.
+func (t trial) letsSlurmKillTheStep() bool {
+	switch t.way {
+	case underSalloc, underSbatch:
+		return t.victim == theLauncher || t.victim == theNetwork && t.pause == longPause
+	case asTasks:
+		return t.victim == theLauncher || t.victim == theSrun
+	}
+	return false
+}
+
+// defect is something that no fault excuses.
+type defect string
+
+const (
+	hang          defect = "defects: hangs"
+	falseSuccess  defect = "defects: false successes"
+	falseFailure  defect = "defects: false failures"
+	lostBytes     defect = "defects: lost bytes"
+	noCause       defect = "defects: failures with no stated cause"
+	stackDump     defect = "defects: dumps"
+	processesLeft defect = "defects: processes left"
+	filesLeft     defect = "defects: files left"
+)
+
+var allDefects = []defect{hang, falseSuccess, falseFailure, lostBytes, noCause, stackDump, processesLeft, filesLeft}
+
+func (t trial) judge(o outcome) (found []defect) {
+	if o.hung {
+		return []defect{hang}
+	}
+	arrived, inOrder := linesByRank(o.stdout)
+	complete := !slices.ContainsFunc(arrived[:], func(lines int) bool { return lines < soakLines })
+	behind := !slices.EqualFunc(arrived[:], o.printed[:], func(arrived, printed int) bool { return arrived >= printed })
+	if t.survival != none {
+		complete, inOrder = regexp.MustCompile(t.survival.result).MatchString(o.stdout), true
+	}
+	readerQuit := t.victim == theReader && o.struck
+
+	for defect, present := range map[defect]bool{
+		falseSuccess:  o.status == 0 && !complete && !readerQuit,
+		falseFailure:  o.status != 0 && (!o.struck || t.isHarmless(o) || t.mustSurvive(o)),
+		lostBytes:     (!inOrder || behind) && t.sparesOutput(o),
+		noCause:       o.status != 0 && !t.isExplained(o),
+		stackDump:     strings.Contains(o.stderr, "goroutine "),
+		processesLeft: len(o.processesLeft) > 0,
+		filesLeft:     len(o.filesLeft) > 0,
+	} {
+		if present {
+			found = append(found, defect)
+		}
+	}
+	return found
+}
+
+// linesByRank counts each rank's whole lines, up to the first that is missing or damaged.
+func linesByRank(stdout string) (arrived [soakRanks]int, inOrder bool) {
+	form := regexp.MustCompile(`^([0-3]) (\d+) 0+\n$`)
+	for line := range strings.Lines(stdout) {
+		match := form.FindStringSubmatch(line)
+		if match == nil {
+			return arrived, false
+		}
+		rank, _ := strconv.Atoi(match[1])
+		if match[2] != strconv.Itoa(arrived[rank]) {
+			return arrived, false
+		}
+		arrived[rank]++
+	}
+	return arrived, true
+}
+
+// mustSurvive is true of a rank's death, except in a tolerant job whose ranks had yet to meet, or for which Open MPI
+// has failed MPI_Finalize.
+func (t trial) mustSurvive(o outcome) bool {
+	recoverable := strings.Contains(o.stdout, "one of 4") && !strings.Contains(o.stdout, "could not finalize")
+	return t.victim == aRank && (t.survival == restarting || t.survival == tolerant && recoverable)
+}
+
+func (t trial) isHarmless(o outcome) bool {
+	ours := t.victim == anAgent || t.victim == aKeeper
+	switch {
+	case t.victim == theReader:
+		return false
+	case t.pause > 0:
+		return t.pause == shortPause || t.victim == aRank
+	}
+	return ours && !o.early && (t.signal == syscall.SIGUSR1 || t.signal == syscall.SIGPIPE)
+}
+
+// sparesOutput is true when all that carries the output lives to the end.
+func (t trial) sparesOutput(o outcome) bool {
+	fatal := []syscall.Signal{syscall.SIGKILL, syscall.SIGABRT, syscall.SIGSEGV}
+	switch {
+	case !o.struck || t.isHarmless(o) || t.victim == aRank:
+		return true
+	case t.victim == theLauncher || t.victim == anAgent || t.victim == aKeeper:
+		return t.pause == 0 && !slices.Contains(fatal, t.signal)
+	}
+	return false
+}
+
+func (t trial) isExplained(o outcome) bool {
+	diedOfIt := o.status == 128+int(t.signal) && (o.early || o.childless || t.signal == syscall.SIGKILL)
+	switch {
+	case strings.Contains(o.stderr, "tutti: "):
+		return true
+	case t.victim == theReader:
+		return o.status == 128+int(syscall.SIGPIPE)
+	case t.way == asTasks && o.alone && o.printed == [soakRanks]int{}:
+		return true // srun gives up its request for nodes without a word
+	case t.way == asTasks && (t.victim == theLauncher || t.victim == theSrun):
+		return strings.Contains(o.stderr, "srun: ") || o.status == 128+int(t.signal) // srun speaks for its tasks
+	}
+	return (t.victim == theLauncher || t.victim == thePool) && diedOfIt
+}
