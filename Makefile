@@ -1,7 +1,4 @@
-.PHONY: build demo test test-runtimes soak bench fuzz package clean
-
-# The launch tests spend half their time waiting.
-PARALLEL ?= $(shell echo $$(( $$(nproc) + 2 )))
+.PHONY: build demo test test-quick test-runtimes soak bench fuzz package clean
 
 build:
 	CGO_ENABLED=0 go build -o build/ ./cmd/...
@@ -13,10 +10,11 @@ demo: build
 
 test:
 	scripts/install-test-deps
-	@mkdir -p build && : >build/skipped
-	CGO_ENABLED=0 RAPID_SEED=$${RAPID_SEED:-1} TEST_SKIPPED=$(CURDIR)/build/skipped go test -count=1 -timeout 25m -p 1 -parallel $(PARALLEL) ./...
-	@if [ -s build/skipped ]; then echo "Skipped the tests that need:"; sort -u build/skipped | sed 's/^/  /'; \
-	else echo "Nothing was skipped."; fi
+	scripts/run-tests all
+
+# This needs no root and no cluster, and installs nothing.
+test-quick:
+	scripts/run-tests quick
 
 # PyTorch and JAX take 3 GB.
 test-runtimes:
@@ -24,7 +22,7 @@ test-runtimes:
 	scripts/install-conda torch pytorch-cpu jax 'jaxlib=*=cpu*' python=3.12
 	scripts/install-packages podman crun uidmap charliecloud-runtime
 	scripts/unpack-packages docker docker.io containerd runc
-	CI=true CGO_ENABLED=0 go test -count=1 -timeout 30m -tags runtimes -p 1 ./test/... -run 'Container|NeedsNoWrapper'
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 30m -tags runtimes -p 1 ./test/containers ./test/hardware -run 'Container|NeedsNoWrapper'
 
 soak:
 	scripts/install-test-deps

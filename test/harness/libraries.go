@@ -1,11 +1,6 @@
 package harness
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
-	"sync"
 	"testing"
 
 	"tutti/test/testenv"
@@ -64,32 +59,6 @@ func (l Library) Build(t *testing.T, source string) string {
 		headers = testenv.Conda(t, string(MPICH5))
 	}
 	return Compile(t, testenv.Tool(t, "gcc"), source, name, "-I"+headers+"/include", "-L"+prefix+"/lib", "-Wl,-rpath,"+prefix+"/lib", "-lmpi")
-}
-
-var compiling sync.Mutex
-
-// Compile builds programs/SOURCE.c, or a SOURCE that ends in .f90, into binDir, once.
-func Compile(t *testing.T, compiler, source, name string, flags ...string) string {
-	t.Helper()
-	compiling.Lock()
-	defer compiling.Unlock()
-	path, file := filepath.Join(BinDir, name), "../programs/"+source
-	if strings.HasSuffix(source, ".f90") {
-		flags = append(flags, "-lgfortran")
-	} else {
-		file += ".c"
-	}
-	if source == "heat" {
-		file = "../../examples/heat.c"
-	}
-	if _, err := os.Stat(path); err != nil {
-		out, err := exec.Command(compiler, append([]string{file, "-g", "-o", path}, flags...)...).CombinedOutput()
-		if err != nil {
-			testenv.Need(t, !strings.Contains(string(out), ".h: No such file"), "the headers for "+name)
-			t.Fatalf("build %s: %v\n%s", name, err, out)
-		}
-	}
-	return name
 }
 
 func Hellos(size int) []string { return EachRank(size, "rank %d of %d sum %d", size, size*(size+1)/2) }

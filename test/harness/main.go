@@ -1,12 +1,13 @@
 // Package harness drives the real tutti command, with real MPI libraries, for the tests of each area beside it.
+//
+// Each area is a process of its own, and several may run at once. They share nothing but BinDir: every shell, cluster
+// and cgroup has a random name. Relative paths start from an area's folder.
 package harness
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"testing"
 	"time"
 )
@@ -14,8 +15,11 @@ import (
 // HangLimit only tells a hang from a slow machine. No test asserts a speed.
 var HangLimit = 2 * time.Minute
 
-// BinDir holds tutti and the compiled test programs, and is first on every test's PATH.
-var BinDir string
+// These flags repeat a failure of a test that draws its cases.
+var (
+	Seed = flag.Uint64("seed", 1, "the seed of every test that draws its cases")
+	Only = flag.Int("only", -1, "the one launch of TestSoak, or request of TestRanksGetWhatSrunGives, to run")
+)
 
 // Main is the TestMain of every area.
 func Main(m *testing.M) {
@@ -24,21 +28,20 @@ func Main(m *testing.M) {
 }
 
 func runAll(m *testing.M) int {
-	var err error
-	if BinDir, err = os.MkdirTemp("", "e2e-bin-"); err == nil {
-		defer func() { _ = os.RemoveAll(BinDir) }()
-		build := exec.Command("go", "build", "-o", BinDir+"/", "../../cmd/...")
-		build.Env, build.Stderr = append([]string{"CGO_ENABLED=0"}, os.Environ()...), os.Stderr
-		err = errors.Join(build.Run(), os.Chmod(BinDir, 0o755))
+	BinDir = os.Getenv("TEST_BIN")
+	if BinDir == "" {
+		own, err := os.MkdirTemp("", "e2e-bin-")
+		if err != nil {
+			fmt.Println(err)
+			return 1
+		}
+		defer func() { _ = os.RemoveAll(own) }()
+		BinDir = own
 	}
-	if err != nil {
+
+	if err := buildTutti(); err != nil {
 		fmt.Println("build tutti:", err)
 		return 1
 	}
 	return m.Run()
 }
-
-var (
-	Seed = flag.Uint64("seed", 1, "the seed of every test that draws its cases")
-	Only = flag.Int("only", -1, "the one launch of TestSoak, or request of TestRanksGetWhatSrunGives, to run")
-)
