@@ -18,8 +18,18 @@ import (
 // busyLimit is how long a launch that has failed waits for a start in progress. The keeper then cleans up instead.
 const busyLimit = 3 * time.Second
 
-// departure is how far an agent has got with leaving. It waits for its own work, cleans up and sends the last output,
-// waits for the agents below, says goodbye, and exits when the parent has closed the link.
+// phase is how far an agent has got with leaving. It only ever rises.
+type phase uint8
+
+const (
+	serving  phase = iota
+	cleaning       // it waits for its own work, cleans up and sends the last output
+	clean          // it waits for the agents below
+	leaving        // it relays their last output
+	saidBye        // it waits for the parent to close the link
+)
+
+// departure is the state of an agent's ending.
 type departure struct {
 	// stopping is closed when the launcher has begun to stop the job, and orphaned when the parent's link has ended.
 	stopping, orphaned chan struct{}
@@ -30,7 +40,9 @@ type departure struct {
 	// busy counts the goroutines that prepare the node or start ranks.
 	busy sync.WaitGroup
 
-	begun, clean, leaving, saidBye, stuck, parentGone bool
+	phase phase
+	// These can come in any phase. An agent that is stuck will never say goodbye, and so does not wait for that.
+	stuck, parentGone bool
 	// over ends the loop, with err.
 	over bool
 	err  error
@@ -126,10 +138,10 @@ func (a *agent) giveUp(step string) {
 }
 
 func (a *agent) shutDown(order wire.Shutdown) {
-	if a.departure.begun {
+	if a.departure.phase != serving {
 		return
 	}
-	a.departure.begun = true
+	a.departure.phase = cleaning
 	a.hostedAgents.dismiss()
 
 	go func() {
@@ -183,7 +195,7 @@ func (a *agent) cleanUp(order wire.Shutdown, lastLook func()) {
 	}
 
 	a.Post(func() {
-		a.departure.clean = true
+		a.departure.phase = clean
 		a.leaveIfDone()
 	})
 }
@@ -206,10 +218,10 @@ func (a *agent) removeRemains() {
 
 // leaveIfDone says goodbye once this node is clean and the agents below have gone, after their last output.
 func (a *agent) leaveIfDone() {
-	if !a.departure.clean || !a.tree.Gone() || a.departure.leaving {
+	if a.departure.phase != clean || !a.tree.Gone() {
 		return
 	}
-	a.departure.leaving = true
+	a.departure.phase = leaving
 
 	go func() {
 		a.streams.finishRelay()
@@ -217,7 +229,7 @@ func (a *agent) leaveIfDone() {
 		a.stdin.finish()
 		a.Post(func() {
 			a.send(&wire.Message{Bye: true})
-			a.departure.saidBye = true
+			a.departure.phase = saidBye
 			a.exitIfDone()
 		})
 	}()
@@ -225,6 +237,8 @@ func (a *agent) leaveIfDone() {
 
 // exitIfDone lets the parent close first. Closing a socket with unread data can destroy what was sent on it.
 func (a *agent) exitIfDone() {
-	e := &a.departure
-	e.over = e.over || e.parentGone && (e.saidBye || e.stuck)
+	d := &a.departure
+	if d.parentGone && (d.phase == saidBye || d.stuck) {
+		d.over = true
+	}
 }

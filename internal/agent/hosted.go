@@ -23,7 +23,7 @@ type hosted struct {
 func (a *agent) fromTunnel(m *wire.Tunnel) {
 	end := a.hostedAgents[m.ID].end
 	switch {
-	case m.Open != nil && !a.departure.begun:
+	case m.Open != nil && a.departure.phase == serving:
 		a.host(m.ID, *m.Open)
 	case end == nil:
 	case m.Close: // the client has gone, and an agent that no longer reads must not keep its cores

@@ -88,7 +88,7 @@ func (a *agent) launch(launch *wire.Launch) {
 		})
 		a.streams.takeover.Store(a.orphanGrace.takeover)
 	}
-	if a.ranks != nil && !a.departure.begun {
+	if a.ranks != nil && a.departure.phase == serving {
 		a.ranks.Launch(launch)
 		a.statusRelay.open(a)
 	}
@@ -105,7 +105,7 @@ func (a *agent) jobOf(id job.ID) *ranks.Job {
 func (a *agent) forget(id job.ID) {
 	a.tree.Forget(id)
 	a.waiting.forget(id)
-	if a.ranks != nil && !a.departure.begun {
+	if a.ranks != nil && a.departure.phase == serving {
 		a.ranks.Forget(id)
 	}
 }
