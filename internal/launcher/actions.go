@@ -183,15 +183,15 @@ func (l *launcher) giveVerdict() {
 		v.Result = l.core.Result()
 	}
 
-	said, restarts := l.series.judge(v.Result, l.lost, l.growth.begun)
+	said, restarts := l.series.judge(v.Result, l.lost)
 	switch {
 	case !restarts:
 		l.messages.Say(v.Text(l.messages.width()))
 	case !l.series.stdin.PromiseReplay():
+		l.series.Waive()
 		l.messages.Say(v.Text(l.messages.width()))
 		l.messages.say(verdict.NoReplay(input.MaxReplay))
 	default:
-		l.restarts = true
 		l.messages.Say(verdict.Format(l.messages.width(), said) + verdict.Crash(v.Crash))
 	}
 }

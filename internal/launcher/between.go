@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/restart"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/start/bootstrap"
@@ -62,52 +61,39 @@ func (s *series) withoutRanks(signal Signal) *job.Failure {
 	return job.Interrupted(signal.Number)
 }
 
-// noteCutoffs follows the method's Close, by which time it has heard all that the lost nodes' keepers have said.
-func (s *series) noteCutoffs(cutoffs []restart.Cutoff, emptied []int, ended control.Result) {
-	for _, node := range s.nodesCalled(ended.Silent) {
+// cutoffs completes an attempt's losses. It must follow the method's Close, by which time that has heard all that the
+// lost nodes' keepers have said.
+func (s *series) cutoffs(cutoffs []restart.Cutoff, emptied []int, silent []string) ([]restart.Cutoff, restart.Tree) {
+	for _, node := range s.nodesCalled(silent) {
 		cutoffs = append(cutoffs, restart.Cutoff{At: time.Now(), Node: node})
 	}
 
 	method, remote := s.options.Method, s.command.Remote
-	tree := restart.Tree{Timeout: cmp.Or(method.Traits().RelayTimeout, remote.Timeout), FanOut: remote.FanOut}
-	for _, cutoff := range cutoffs {
+	for i, cutoff := range cutoffs {
 		explanation := method.Explain(s.options.Cluster.Nodes[cutoff.Node].Name)
-		cutoff.Confirmed = slices.Contains(emptied, cutoff.Node) || bootstrap.TellsOfDeath(explanation)
-		s.Cut(cutoff, tree)
+		cutoffs[i].Confirmed = slices.Contains(emptied, cutoff.Node) || bootstrap.TellsOfDeath(explanation)
 	}
+	return cutoffs, restart.Tree{Timeout: cmp.Or(method.Traits().RelayTimeout, remote.Timeout), FanOut: remote.FanOut}
 }
 
-// awaitedNodes returns by when the lost nodes have killed their ranks, or zero, and the line that explains the wait.
-func (s *series) awaitedNodes(before string) (notice string, until time.Time) {
-	now := time.Now()
-	nodes, until := s.Awaited(now)
-	var hosts []string
-	for _, node := range nodes {
-		hosts = append(hosts, s.options.Cluster.Nodes[node].Name)
-	}
-	return verdict.HoldBack(until.Sub(now), before, hosts), until
+// explainWait gives the line for a step that waits for the ranks of lost nodes.
+func (s *series) explainWait(step restart.Step, before string) string {
+	return verdict.HoldBack(time.Until(step.At), before, s.hostsOf(step.Awaited))
 }
 
-// holdBackRetry keeps a launch that its caller may start again from returning while any of its ranks may run.
-func (s *series) holdBackRetry(ctx context.Context, last attemptEnd) {
-	if !s.command.Settings.Retried || last.Failure == nil {
-		return
-	}
-	s.Lose(last.lost...)
-	notice, until := s.awaitedNodes("any retry")
-	if until.IsZero() || last.cancellation != nil && last.cancellation.Cause != job.CauseTimeLimit {
-		return
+// holdBack keeps a launch that its caller may start again from returning while any of its ranks may run.
+func (s *series) holdBack(ctx context.Context, step restart.Step) {
+	if s.options.Stderr != nil {
+		notice := verdict.Format(0, s.explainWait(step, "any retry"))
+		_, _ = io.WriteString(s.options.Stderr, notice) // The job has failed already.
 	}
 
 	// A job that has reached its time limit is retried like any other, so that limit does not end this wait.
 	s.command.Timeout = 0
-	if s.options.Stderr != nil {
-		_, _ = io.WriteString(s.options.Stderr, verdict.Format(0, notice)) // The job has failed already.
-	}
 	// A signal only ends the wait. The job's own failure came first, and the caller has had the signal too.
 	_ = s.between(ctx, func(ctx context.Context) {
 		select {
-		case <-time.After(time.Until(until)):
+		case <-time.After(time.Until(step.At)):
 		case <-ctx.Done():
 		}
 	})

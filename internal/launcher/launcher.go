@@ -99,9 +99,8 @@ type launcher struct {
 	startUp  startUp
 	growth   growth
 	series   *series
-	// lost lists the nodes that have failed, and restarts means that the user has been told of another attempt.
-	lost     []int
-	restarts bool
+	// lost lists the nodes that have failed.
+	lost []int
 	// cutoffs lists the losses, and emptied the nodes whose ranks are known to be gone.
 	cutoffs     []restart.Cutoff
 	emptied     []int
@@ -126,14 +125,7 @@ type launcher struct {
 func Run(ctx context.Context, command job.Command, options Options) Result {
 	s := newSeries(command, options)
 	defer s.files.Release()
-	for {
-		last := s.attempt(ctx)
-		if !last.again {
-			s.holdBackRetry(ctx, last)
-			return s.finish(last)
-		}
-		s.prepareNext(ctx, last)
-	}
+	return s.run(ctx)
 }
 
 func newLauncher(s *series, began time.Time) *launcher {
@@ -171,13 +163,15 @@ func newLauncher(s *series, began time.Time) *launcher {
 	return l
 }
 
-func (l *launcher) run(ctx context.Context, known place.Lacking) Result {
+func (l *launcher) run(ctx context.Context, step restart.Step, known place.Lacking) Result {
 	defer l.messages.Close()
 	l.messages.warn(l.command.Warnings)
-	l.messages.say(l.series.notices...)
-	l.growth.known, l.growth.opensAt = known, l.series.opensAt
-	if cancellation := l.series.cancellation; cancellation != nil {
-		l.core.Fail(time.Now(), cancellation)
+	if len(step.Awaited) > 0 {
+		l.messages.say(l.series.explainWait(step, "restarting"))
+	}
+	l.growth.known, l.growth.opensAt = known, step.At
+	if step.Cancellation != nil {
+		l.core.Fail(time.Now(), step.Cancellation)
 	}
 	l.openIfDue(time.Now())
 	l.act()

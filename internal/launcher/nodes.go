@@ -167,7 +167,8 @@ func (l *launcher) begin(now time.Time, first *firstJob) {
 		l.messages.Print(job.Stdout, first.print)
 		l.core.Conclude(now)
 	default:
-		l.growth.begun, l.series.Plan = true, first.Plan
+		l.growth.begun = true
+		l.series.Begin(first.Plan)
 		l.messages.Say(first.bindings)
 		l.dynamic.Begin(first.First)
 	}

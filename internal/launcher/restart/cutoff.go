@@ -39,21 +39,14 @@ func (t Tree) depthOf(agents int) (levels int) {
 
 // Use notes the nodes of a job that starts, be it the Plan's or a spawned one.
 func (s *Series) Use(layout job.Layout) {
-	if s.used == nil {
-		s.used = map[int]bool{}
-	}
 	for _, node := range layout.All() {
 		s.used[node] = true
 	}
 }
 
-// Cut notes when each node of a loss has surely killed its ranks. The time counts from the loss, because a node that
+// cut notes when each node of a loss has surely killed its ranks. The time counts from the loss, because a node that
 // could not be heard may have heard its parent until then. Each level below may have heard its own for as long again.
-func (s *Series) Cut(cutoff Cutoff, tree Tree) {
-	if s.goneAt == nil {
-		s.goneAt = map[int]time.Time{}
-	}
-
+func (s *Series) cut(cutoff Cutoff, tree Tree) {
 	level := tree.Timeout + 2*deadlines.Step(tree.Timeout) + killTime
 	if !cutoff.Confirmed {
 		s.goneAt[cutoff.Node] = cutoff.At.Add(level)
@@ -63,15 +56,15 @@ func (s *Series) Cut(cutoff Cutoff, tree Tree) {
 	}
 }
 
-// Awaited lists the nodes whose ranks may run until some time after now, and gives the latest such time. A node that
+// awaited lists the nodes whose ranks may run until some time after now, and gives the latest such time. A node that
 // keeps its place in the plan needs no wait, since its new agent ends the old one first.
-func (s *Series) Awaited(now time.Time) (nodes []int, until time.Time) {
+func (s *Series) awaited(now time.Time) (nodes []int, until time.Time) {
 	for _, node := range slices.Sorted(maps.Keys(s.goneAt)) {
 		goneAt := s.goneAt[node]
 		if !s.used[node] || !goneAt.After(now) {
 			continue
 		}
-		if s.Plan.Layout.Has(node) && !slices.Contains(s.Lost, node) {
+		if s.Plan.Layout.Has(node) && !s.isLost(node) {
 			continue
 		}
 

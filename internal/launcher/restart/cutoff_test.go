@@ -25,33 +25,20 @@ func TestARestartAwaitsOnlyNodesWhoseRanksMayRun(t *testing.T) {
 		"a child with those":     {Cutoff{Node: 9, Below: []int{7}}, []int{9}, []int{7}, 2 * level},
 		"a grandchild":           {Cutoff{Node: 0, Below: []int{1, 2, 3}}, []int{2}, []int{2}, 3 * level},
 	} {
-		s := Series{Plan: &job.Plan{Layout: job.LayoutOf([]int{0, 1, 2, 3})}}
+		s := New(Config{})
+		s.Begin(&job.Plan{Layout: job.LayoutOf([]int{0, 1, 2, 3})})
 		s.Use(s.Plan.Layout)
 		s.Use(job.LayoutOf([]int{7}))
 		c.cutoff.At = lostAt
-		s.Cut(c.cutoff, Tree{Timeout: time.Minute, FanOut: 2})
-		s.Lose(c.lost...)
+		s.cut(c.cutoff, Tree{Timeout: time.Minute, FanOut: 2})
+		s.lose(c.lost)
 
-		nodes, until := s.Awaited(lostAt)
+		nodes, until := s.awaited(lostAt)
 		if !slices.Equal(nodes, c.awaited) || len(nodes) > 0 && until.Sub(lostAt) != c.wait {
 			t.Errorf("%s: got %v for %v, want %v for %v", name, nodes, until.Sub(lostAt), c.awaited, c.wait)
 		}
-		if nodes, _ := s.Awaited(lostAt.Add(c.wait)); len(nodes) > 0 {
+		if nodes, _ := s.awaited(lostAt.Add(c.wait)); len(nodes) > 0 {
 			t.Errorf("%s: %v are still awaited when the time is up", name, nodes)
-		}
-	}
-}
-
-func TestEachRestartsStartIsTriedForTheWholeLimit(t *testing.T) {
-	var s Series
-	for _, began := range []time.Time{time.Unix(1000, 0), time.Unix(9000, 0)} {
-		s.End(Attempt{})
-		var got []bool
-		for _, after := range []time.Duration{0, 59 * time.Second, time.Minute} {
-			got = append(got, s.MayStartAgain(began.Add(after), time.Minute))
-		}
-		if want := []bool{true, true, false}; !slices.Equal(got, want) {
-			t.Errorf("got %v, want %v", got, want)
 		}
 	}
 }

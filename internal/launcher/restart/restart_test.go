@@ -7,38 +7,116 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/job/place"
 )
 
-func TestOnlyFailuresOfRanksAndNodesAreRetried(t *testing.T) {
-	s := Series{Max: 1}
-	for failure, want := range map[job.Failure]bool{
-		{Cause: job.CauseExit, Status: 1}: true, {Cause: job.CauseExit, Status: 127}: false,
-		{Cause: job.CauseSignal}: true, {Cause: job.CauseAbort}: true, {Cause: job.CauseNodeSilent}: true,
-		{Cause: job.CauseInterrupted}: false, {Cause: job.CauseCancelled}: false, {Cause: job.CauseTimeLimit}: false,
-		{Cause: job.CauseIdle}: false, {Cause: job.CauseStart}: false, {Cause: job.CauseSetup}: false,
-		{Cause: job.CauseOutput}: false,
-	} {
-		if s.Allows(&failure) != want {
-			t.Errorf("%+v: want %v", failure, want)
-		}
-	}
+var (
+	epoch   = time.Unix(1000, 0)
+	crash   = &job.Failure{Cause: job.CauseSignal}
+	noStart = &job.Failure{Cause: job.CauseNodeStart}
+)
 
-	s.End(Attempt{})
-	if s.Allows(&job.Failure{Cause: job.CauseSignal}) {
-		t.Error("there is one restart too many")
+func planOn(nodes ...int) *job.Plan {
+	plan := &job.Plan{Layout: job.LayoutOf(nodes)}
+	for _, node := range nodes {
+		plan.Nodes = append(plan.Nodes, job.NodePlan{Node: node})
+	}
+	return plan
+}
+
+// fail plays an attempt whose ranks run on nodes 0 and 1, and returns the step of the next.
+func fail(s *Series, began, ended time.Time, lost ...int) Step {
+	s.Begin(planOn(0, 1))
+	ending := Ending{Began: began, Failure: crash, Lost: lost}
+	s.Judge(ended, ending)
+	s.End(ended, ending)
+	return s.Replaced(ended, nil)
+}
+
+func TestOnlyFailuresOfRanksAndNodesAreRetried(t *testing.T) {
+	for failure, want := range map[job.Failure]Ruling{
+		{Cause: job.CauseExit, Status: 1}: Restart, {Cause: job.CauseExit, Status: 127}: Final,
+		{Cause: job.CauseSignal}: Restart, {Cause: job.CauseAbort}: Restart, {Cause: job.CauseNodeSilent}: Restart,
+		{Cause: job.CauseInterrupted}: Final, {Cause: job.CauseCancelled}: Final, {Cause: job.CauseTimeLimit}: Final,
+		{Cause: job.CauseIdle}: Final, {Cause: job.CauseStart}: Final, {Cause: job.CauseSetup}: Final,
+		{Cause: job.CauseOutput}: Final,
+	} {
+		got := New(Config{Max: 1}).Judge(epoch, Ending{Failure: &failure})
+		if got != want {
+			t.Errorf("%+v: got ruling %d, want %d", failure, got, want)
+		}
 	}
 }
 
 func TestQuickFailuresInARowAreSpacedOut(t *testing.T) {
-	var s Series
+	s := New(Config{Max: 100})
 	var pauses []time.Duration
-	now := time.Unix(1000, 0)
+	now := epoch
 	for i, seconds := range []time.Duration{1, 1, 1, 1, 1, 1, 60, 1} {
 		ended := now.Add(seconds * time.Second)
-		now = s.End(Attempt{Began: now, Ended: ended, Lost: []int{3 - i%2}})
+		now = fail(s, now, ended, 3-i%2).At
 		pauses = append(pauses, now.Sub(ended))
 	}
-	if got := fmt.Sprint(pauses); got != "[250ms 500ms 1s 2s 4s 4s 0s 250ms]" || !slices.Equal(s.Lost, []int{2, 3}) {
-		t.Errorf("got %s, without %v", got, s.Lost)
+
+	const want = "[250ms 500ms 1s 2s 4s 4s 0s 250ms] [2 3]"
+	if got := fmt.Sprint(pauses, s.Lost); got != want {
+		t.Errorf("got the pauses and lost nodes %s, want %s", got, want)
+	}
+}
+
+func TestEachRestartsStartIsTriedForTheWholeLimit(t *testing.T) {
+	s := New(Config{Max: 2, StartLimit: time.Minute})
+	for _, began := range []time.Time{epoch, epoch.Add(time.Hour)} {
+		fail(s, began, began)
+		var got []Ruling
+		for _, after := range []time.Duration{0, 59 * time.Second, time.Minute} {
+			got = append(got, s.Judge(began.Add(after), Ending{Failure: noStart, Whole: true}))
+		}
+		if want := []Ruling{StartAgain, StartAgain, Final}; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func TestARestartGoesOnWithoutANodeThatDoesNotStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		blamed int
+		whole  bool
+		want   Ruling
+	}{
+		"a node of the plan":           {0, false, StartWithout},
+		"a spare":                      {2, false, StartWithout},
+		"a spare, started with others": {2, true, StartWithout},
+		"the first of a failed wave":   {0, true, StartAgain},
+		"a node that is lost already":  {1, false, Final},
+	} {
+		s := New(Config{Max: 1, StartLimit: time.Minute})
+		fail(s, epoch, epoch, 1)
+		got := s.Judge(epoch, Ending{Failure: noStart, Blamed: []int{c.blamed}, Whole: c.whole})
+		if got != c.want {
+			t.Errorf("%s: got ruling %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestSparesAreSoughtOnlyOnLivingHostsThatTheJobAllows(t *testing.T) {
+	s := New(Config{Max: 1})
+	fail(s, epoch, epoch, 1)
+	s.Withdraw([]int{2})
+	nodes := make([]place.Node, 5)
+	for i := range nodes {
+		nodes[i].Name = string(rune('a' + i))
+	}
+	nodes[0].Part = &leasing.Part{}
+
+	if got := s.Displaced(); len(got) != 1 || got[0].Node != 1 {
+		t.Errorf("got the displaced parts %+v, want that of node 1", got)
+	}
+	if got := s.Candidates(nodes, nil); len(got) != 2 || got[0].Name != "d" || got[1].Name != "e" {
+		t.Errorf("got %v, want d and e", got)
+	}
+	if got := s.Candidates(nodes, []job.Host{{Name: "b"}, {Name: "E"}}); len(got) != 1 || got[0].Name != "e" {
+		t.Errorf("got %v, want e", got)
 	}
 }
