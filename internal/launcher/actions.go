@@ -21,7 +21,7 @@ func (l *launcher) act() {
 		for action := l.dynamic.Next(); action != nil; action = l.dynamic.Next() {
 			l.forDynamic(action)
 		}
-		l.leases.settle()
+		l.reservations.releasePending()
 		action := l.core.Next()
 		if action == nil {
 			return
@@ -41,9 +41,9 @@ func (l *launcher) forDynamic(action spawn.Action) {
 	case spawn.Warn:
 		l.messages.warn(a.Warnings)
 	case spawn.Share:
-		l.foreignJobs.share(a)
+		l.options.Names.Ask(a)
 	case spawn.Place:
-		l.leases.settle()
+		l.reservations.releasePending()
 		l.placeChildren(a)
 	case spawn.Grow:
 		l.want(time.Now(), a.Nodes)
@@ -53,7 +53,7 @@ func (l *launcher) forDynamic(action spawn.Action) {
 		l.core.Fail(time.Now(), a.Failure)
 	case spawn.Launch:
 		l.messages.narrateLaunch(a.Order)
-		l.leases.launched(a.Order.Job)
+		l.reservations.launched(a.Order.Job)
 		l.series.Use(a.Order.Layout)
 		l.messages.Add(a.Order.Job, a.Order.Layout)
 		l.core.Add(a.Order.Job, a.Order.Spec.Apps, a.Order.Layout, a.Awaited)
@@ -111,7 +111,8 @@ func (l *launcher) forRanks(action control.Action) {
 
 // forget reaches every owner of a job's state.
 func (l *launcher) forget(id job.ID) {
-	l.leases.ended(id)
+	l.options.Names.Forget(id)
+	l.reservations.ended(id)
 	l.dynamic.JobEnded(id)
 	if l.core.Ending() {
 		return

@@ -61,7 +61,7 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 	case m.StepSignal != 0:
 		l.stepSignalled(now, m.StepSignal)
 	case m.Part != nil, m.Fetch != nil:
-		l.foreignJobs.fromTree(m)
+		l.options.Names.Relay(m.Part, m.Fetch)
 	case m.Crash != nil:
 		l.crashes.add(m.Crash)
 	case m.Warning != "":
@@ -99,7 +99,7 @@ func (l *launcher) handle(now time.Time, e event) {
 	case e.planned != nil:
 		l.begin(now, e.planned)
 	case e.placed != nil:
-		l.leases.pending = e.placed.lease
+		l.reservations.pending = e.placed.reservation
 		l.dynamic.Placed(now, e.placed.plan, e.placed.err)
 	case e.eviction.Kind != "":
 		l.core.Inquired(now, e.eviction)

@@ -4,6 +4,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -45,8 +46,9 @@ type Options struct {
 	// StreamFiles, if set, means that Slurm may kill this process before the ranks. Agents then write to those files.
 	StreamFiles *job.StreamFiles
 
-	// Pool, if set, has given the Cluster its Parts.
-	Pool Pool
+	// Allocator and Names are for a launch that shares its nodes with others. By default it keeps to itself.
+	Allocator Allocator
+	Names     NameService
 	// Ledger, if set, shows the user's other launches, and shows them this one.
 	Ledger *neighbours.Ledger
 
@@ -102,13 +104,13 @@ type launcher struct {
 	// lost lists the nodes that have failed.
 	lost []int
 	// cutoffs lists the losses, and emptied the nodes whose ranks are known to be gone.
-	cutoffs     []restart.Cutoff
-	emptied     []int
-	leases      leases
-	foreignJobs foreignJobs
-	crashes     crashes
-	suspicion   suspicion
-	deadlock    deadlock
+	cutoffs      []restart.Cutoff
+	emptied      []int
+	reservations reservations
+	recipients   Recipients
+	crashes      crashes
+	suspicion    suspicion
+	deadlock     deadlock
 	// suspended means that the scheduler has stopped the agents, as they have said just before.
 	suspended bool
 	// held keeps back the signals that Slurm may have sent to the agents too.
@@ -123,6 +125,9 @@ type launcher struct {
 // It leaves no goroutine, descriptor or child, unless a signal or the time limit has made it give up on one that is
 // stuck: in a writer, or in a file system.
 func Run(ctx context.Context, command job.Command, options Options) Result {
+	options.Allocator = cmp.Or(options.Allocator, Allocator(ownNodes{}))
+	options.Names = cmp.Or(options.Names, NameService(ownNames{}))
+
 	s := newSeries(command, options)
 	defer s.files.Release()
 	return s.run(ctx)
@@ -140,7 +145,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 	})
 	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })
 	l.startUp = newStartUp(began, command.Quiet)
-	l.leases = leases{pool: options.Pool, held: map[job.ID]int{}}
+	l.reservations = reservations{allocator: options.Allocator, held: map[job.ID]Reservation{}}
 
 	l.fleet = fleet.New(fleet.Config{
 		Method: options.Method, Cluster: options.Cluster, Owner: l, Chunk: l.putChunk,
@@ -156,10 +161,10 @@ func newLauncher(s *series, began time.Time) *launcher {
 	})
 	l.dynamic = spawn.New(spawn.Config{
 		Ranks: l.core, Nodes: l.fleet.Roster, Namer: mpilib.NewNamer(),
-		Disabled: command.Settings.Disabled, Universe: command.Universe, SharesNames: options.Pool != nil,
+		Disabled: command.Settings.Disabled, Universe: command.Universe, SharesNames: options.Names.Shared(),
 		Open: options.Cluster.Open,
 	})
-	l.foreignJobs = foreignJobs{pool: options.Pool, fleet: l.fleet, dynamic: l.dynamic, hosts: options.Cluster.Names()}
+	l.recipients = Recipients{Tree: l.fleet.Tree, Answer: l.dynamic.Answered, Hosts: options.Cluster.Names()}
 	return l
 }
 
@@ -209,8 +214,8 @@ func (l *launcher) loop(ctx context.Context) {
 			l.handle(time.Now(), e)
 		case signal := <-l.options.Signals:
 			l.signalled(signal)
-		case m := <-l.foreignJobs.inbox():
-			l.foreignJobs.fromPool(m)
+		case delivery := <-l.options.Names.Deliveries():
+			delivery.To(l.recipients)
 		case question := <-l.options.Questions:
 			l.answer(time.Now(), question.Question, func(overview *diagnosis.Overview) { question.Answer <- overview })
 		case <-cancelled:

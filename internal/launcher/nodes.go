@@ -183,14 +183,14 @@ func (l *launcher) placeChildren(order spawn.Place) {
 	}
 
 	l.tasks.workers.Go(func() {
-		var lease int
+		var reserved Reservation
 		plan, err := planner.sharedNodes.besideChildren(order, func(order spawn.Place) (plan *job.Plan, err error) {
-			plan, lease, err = l.leases.plan(l.tasks.life, order)
+			plan, reserved, err = l.options.Allocator.PlanSpawn(l.tasks.life, order)
 			return plan, err
 		})
 		if err == nil && others != nil {
 			err = planner.admitChildren(plan, others)
 		}
-		l.tasks.post(event{placed: &placement{plan, lease, err}})
+		l.tasks.post(event{placed: &placement{plan, reserved, err}})
 	})
 }

@@ -117,9 +117,7 @@ func (s *series) replaceNodes(ctx context.Context) {
 	if s.options.Withdrawn != nil {
 		s.Withdraw(s.nodesCalled(s.options.Withdrawn(ctx)))
 	}
-	if s.options.Pool != nil {
-		s.leaseSpares(ctx)
-	}
+	s.leaseSpares(ctx)
 }
 
 // leaseSpares asks for idle cores in the place of each lost node. Without them, the next plan says what is wrong.
@@ -131,11 +129,10 @@ func (s *series) leaseSpares(ctx context.Context) {
 			return
 		}
 
-		lease, err := s.options.Pool.Extend(ctx, place.DemandToMove(s.command.Spec, part, hosts))
+		granted, err := s.options.Allocator.Spare(ctx, s.command.Spec, part, hosts)
 		if err != nil {
 			return
 		}
-		granted := lease.Parts[0][0]
 		spare := &nodes[granted.Node]
 		spare.Spare, spare.Slots, spare.Part = false, granted.Ranks, &granted
 	}

@@ -22,10 +22,9 @@ type event struct {
 
 // placement is the outcome of a dynamic.Place.
 type placement struct {
-	plan *job.Plan
-	// lease is what a pool has given for it, or 0.
-	lease int
-	err   error
+	plan        *job.Plan
+	reservation Reservation
+	err         error
 }
 
 // tasks runs the work that would block the loop.

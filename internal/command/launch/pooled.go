@@ -76,7 +76,10 @@ func (s *Submission) Await(ctx context.Context) error {
 	s.command.Spec, cluster.Nodes = place.Confine(s.command.Spec, cluster.Nodes, lease)
 	s.command.Settings.Machine = s.client.Machine
 	s.command.Remote.FanOut = len(routes) // agents cannot start each other
-	s.options = launcher.Options{Cluster: cluster, Method: client.Method{Client: s.client}, Pool: s.client}
+	s.options = launcher.Options{
+		Cluster: cluster, Method: client.Method{Client: s.client},
+		Allocator: client.Allocator{Client: s.client}, Names: client.Names{Client: s.client},
+	}
 	return nil
 }
 

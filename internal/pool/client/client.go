@@ -11,6 +11,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
+	"tutti/internal/launcher"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/link"
@@ -43,12 +44,12 @@ type Client struct {
 // attempt receives the messages for one set of agents, which mean nothing to those of a restart.
 type attempt struct {
 	number int
-	inbox  chan *wire.Pool
+	inbox  chan launcher.Delivery
 	over   chan struct{}
 }
 
 func newAttempt(number int) *attempt {
-	return &attempt{number: number, inbox: make(chan *wire.Pool, 64), over: make(chan struct{})}
+	return &attempt{number: number, inbox: make(chan launcher.Delivery, 64), over: make(chan struct{})}
 }
 
 func errGone() *job.Failure { return job.Errorf("the pool has ended") }
@@ -164,7 +165,7 @@ func (c *Client) deliver(m *wire.Pool) {
 		return
 	}
 	select {
-	case current.inbox <- m:
+	case current.inbox <- news{c, m}:
 	case <-current.over:
 	case <-c.life.Done():
 	}
@@ -242,14 +243,9 @@ func (c *Client) Await(ctx context.Context) (leasing.Lease, error) {
 	return c.accept(c.reply(ctx, c.turn))
 }
 
-// Extend asks for more, for as long as the launch lasts.
-func (c *Client) Extend(ctx context.Context, demand leasing.Demand) (leasing.Lease, error) {
-	return c.accept(c.ask(ctx, wire.Pool{Extend: &wire.Extension{Demand: demand}}))
-}
-
-// ExtendForSpawn asks for more, until it is released or the attempt ends.
-func (c *Client) ExtendForSpawn(ctx context.Context, demand leasing.Demand) (leasing.Lease, error) {
-	return c.accept(c.ask(ctx, wire.Pool{Extend: &wire.Extension{Demand: demand, ForSpawn: true}}))
+// extend asks for a further lease, which the pool grants now or never.
+func (c *Client) extend(ctx context.Context, extension wire.Extension) (leasing.Lease, error) {
+	return c.accept(c.ask(ctx, wire.Pool{Extend: &extension}))
 }
 
 // accept takes the outcome of a wait for a lease.
@@ -265,9 +261,6 @@ func (c *Client) accept(m *wire.Pool, err error) (leasing.Lease, error) {
 	}
 	return m.Granted.Lease, nil
 }
-
-// Inbox brings what concerns the jobs of the present attempt: answers, guests, fences and fetches.
-func (c *Client) Inbox() <-chan *wire.Pool { return c.currentAttempt().inbox }
 
 // Signals brings those that the pool has for the job.
 func (c *Client) Signals() <-chan wire.Notice { return c.signals }

@@ -142,9 +142,10 @@ func TestWhatAnAttemptLeftUnreadHoldsUpNoReplyAndReachesNoLaterAttempt(t *testin
 	Method{Client: c}.Close(t.Context(), start.Aftermath{})
 
 	go pool.grant(5)
-	lease, err := c.Extend(untilHung(t), leasing.Demand{})
-	if err != nil || lease.ID != 5 || len(c.Inbox()) > 0 {
-		t.Errorf("got lease %d, %v and %d old messages, want lease 5 alone", lease.ID, err, len(c.Inbox()))
+	lease, err := c.extend(untilHung(t), wire.Extension{})
+	unread := len(Names{c}.Deliveries())
+	if err != nil || lease.ID != 5 || unread > 0 {
+		t.Errorf("got lease %d, %v and %d old messages, want lease 5 alone", lease.ID, err, unread)
 	}
 }
 
@@ -152,7 +153,7 @@ func TestALeaseThatComesLateIsGivenBack(t *testing.T) {
 	c, pool := welcomed(t)
 	ended, end := context.WithCancel(t.Context())
 	end()
-	_, _ = c.Extend(ended, leasing.Demand{})
+	_, _ = c.extend(ended, wire.Extension{})
 	pool.grant(5)
 
 	select {
@@ -165,7 +166,7 @@ func TestALeaseThatComesLateIsGivenBack(t *testing.T) {
 	}
 
 	go pool.grant(6)
-	lease, err := c.Extend(untilHung(t), leasing.Demand{})
+	lease, err := c.extend(untilHung(t), wire.Extension{})
 	if err != nil || lease.ID != 6 {
 		t.Errorf("got lease %d and %v, want lease 6", lease.ID, err)
 	}
