@@ -48,8 +48,12 @@ func (r Result) Prints(text string) Result {
 // PrintsLines ignores their order.
 func (r Result) PrintsLines(lines ...string) Result {
 	r.T.Helper()
-	got := strings.Split(strings.TrimSuffix(r.Stdout, "\n"), "\n")
-	return r.Check(slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines))), "the lines %q", lines)
+	return r.Check(hasOnlyLines(r.Stdout, lines), "the lines %q", lines)
+}
+
+func hasOnlyLines(text string, lines []string) bool {
+	got := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	return slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines)))
 }
 
 func (r Result) Shows(pattern string) Result {
@@ -60,10 +64,14 @@ func (r Result) Shows(pattern string) Result {
 // Says checks all of tutti's own lines on stderr, with one pattern for each.
 func (r Result) Says(patterns ...string) Result {
 	r.T.Helper()
-	own := regexp.MustCompile(`(?m)^tutti: (.*)$`).FindAllStringSubmatch(r.Stderr, -1)
-	return r.Check(slices.EqualFunc(own, patterns, func(line []string, pattern string) bool {
+	return r.Check(ownLinesMatch(r.Stderr, patterns), "tutti to say %q", patterns)
+}
+
+func ownLinesMatch(stderr string, patterns []string) bool {
+	own := regexp.MustCompile(`(?m)^tutti: (.*)$`).FindAllStringSubmatch(stderr, -1)
+	return slices.EqualFunc(own, patterns, func(line []string, pattern string) bool {
 		return regexp.MustCompile(pattern).MatchString(line[1])
-	}), "tutti to say %q", patterns)
+	})
 }
 
 func (r Result) Mentions(pattern string) Result {

@@ -48,9 +48,7 @@ func NewShell(t *testing.T, env ...string) *Shell {
 		if s.Cluster == nil {
 			s.ExpectNothingLeft()
 		}
-		for _, pid := range s.Processes() {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
+		s.killAll()
 		_ = os.RemoveAll(root)
 	})
 	return s
@@ -97,6 +95,12 @@ func (s *Shell) Processes() []int {
 		}
 	}
 	return pids
+}
+
+func (s *Shell) killAll() {
+	for _, pid := range s.Processes() {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
 }
 
 func (s *Shell) Leftovers() []string {

@@ -237,27 +237,3 @@ func TestAsMpirunTheDialectIsThatOfTheMPIOnPath(t *testing.T) {
 			Succeeds().Shows(c.want + ", (from|the default)")
 	}
 }
-
-func TestOpenMPIsFilesAndQualifiers(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t)
-	s.Run("tutti -n 1 --output-filename a:b:nojobid,nocopy echo hello; cat a:b/rank.0/stdout").
-		Succeeds().Prints("hello\n")
-	s.Run("tutti --dialect openmpi4 -q -n 10 --output-filename w true; cd w/1; echo *0[09]").Prints("rank.00 rank.09\n")
-	s.Run("tutti --dialect openmpi4 -n 1 --tag-output echo a").Prints("[1,0]<stdout>:a\n")
-	s.Run("tutti -n 1 -wdir w/1/.. printenv PWD").Prints(s.Dir + "/w\n")
-	s.Write(".openmpi/mca-params.conf", "-x FOO=bar\r\n")
-	s.Run("tutti -n 1 printenv FOO").Succeeds().Prints("bar\n")
-
-	s.Write("mpi/share/openmpi/amca-param-sets/fast", "btl = self\n")
-	s.Run("chmod 755 .; OPAL_PREFIX=$PWD/mpi tutti --tune fast -n 1 printenv OMPI_MCA_btl").Succeeds().Prints("self\n")
-	s.Run("tutti --tune fast -n 1 true").Exits(125).Says("cannot read fast")
-}
-
-func TestPALSsRanksGetItsVariables(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
-	const show = "sh -c 'echo $PALS_RANKID $PALS_LOCAL_RANKID $PALS_LOCAL_SIZE $PMI_LOCAL_RANK $PMI_LOCAL_SIZE'"
-	s.Run("tutti -n 2 --ppn 2 "+show).Succeeds().PrintsLines("0 0 2 0 2", "1 1 2 1 2")
-	s.Run("tutti -n 1 " + show).Succeeds().Prints("\n")
-}

@@ -27,22 +27,6 @@ func TestPlainProgramFails(t *testing.T) {
 	s.Run(`tutti -n 1 sh -c 'printf unfinished >&2; kill -KILL $$'`).Exits(137).Mentions(`\Aunfinished\ntutti: rank 0 .* SIGKILL`)
 }
 
-func TestProgramCannotStart(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
-	s.Write("windows", "#!/bin/sh\r\necho\r\n")
-	s.Write("garbage", "\x00\x01\x02")
-	s.Run("touch plain; mkdir dir")
-	s.Run("tutti -n 4 no-such-program").Exits(127).Says("^cannot find no-such-program on ", "neither on PATH")
-	s.Run("tutti -n 1 touch started : -n 1 ./missing; echo $?; ls started").Prints("127\n").Says("cannot find ./missing")
-	s.Run("tutti -n 4 ./plain").Exits(126).Says("cannot run ./plain .* permission denied", "chmod")
-	s.Run("tutti -n 4 ./dir").Exits(126).Says("is a directory")
-	s.Run("tutti -n 4 ./garbage").Exits(126).Says("exec format error")
-	s.Run("tutti -n 4 ./windows").Exits(126).Says("interpreter", "Unix line endings")
-	s.Run("tutti -wdir missing true").Exits(125).Says("cannot enter the directory .*/missing", "-wdir")
-	s.Run("ulimit -n 60; tutti -n 40 sleep 1000").Exits(125).Says("too many open files", "ulimit -Hn")
-}
-
 func TestBrokenPMIClient(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)

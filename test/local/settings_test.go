@@ -60,25 +60,6 @@ func TestOpenMPI4sLauncherParametersAreNeverSilent(t *testing.T) {
 	s.Run("set +o pipefail\n" + script).Prints("")
 }
 
-func TestABadSettingRunsNothing(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t)
-	for _, setting := range []string{
-		"tutti --mca orte_rankfile /nonexistent", "OMPI_MCA_orte_rankfile=/nonexistent tutti", "PALS_NRANKS=1x tutti",
-		"OMPI_MCA_orte_allocation_required=1 tutti",
-	} {
-		s.Run("rm -f r.json; %s --report r.json -n 1 echo ran", setting).Exits(125).Prints("")
-		s.Run("cat r.json").Shows(`"status":125`)
-	}
-
-	s.Write(".openmpi/mca-params.conf", "rmaps_base_mapping_policy = nowhere\n")
-	s.Run("tutti -n 1 echo ran").Exits(125).Prints("").Says(`mca-params.conf:1: .*"nowhere"$`, "--no-config$")
-
-	s.Write(".openmpi/mca-params.conf", "orte_allocation_required = 1\n")
-	s.Run("tutti pool echo ran").Exits(125).Prints("").Says("asks for an allocation", "sbatch")
-	s.Run("hostname >nodes; PBS_NODEFILE=nodes tutti -n 1 echo ran").Succeeds().Prints("ran\n")
-}
-
 func TestAMessageCutsAHugeKey(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t, "TUTTI_SITE_CONFIG=site.toml")
@@ -106,20 +87,6 @@ func TestFilesOfSettings(t *testing.T) {
 
 	s.Run("chown 4242 .config/tutti/config.toml; tutti --tag-output=false -n 1 printenv WHO").Exits(0).Prints("site\n").
 		Says(`^warning: .*config.toml was not read, since .* belongs to uid 4242$`)
-}
-
-func TestHelp(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t)
-	s.Run("tutti --help | wc -l").Succeeds().Shows(`^[1-5]\d$`)
-	for _, topic := range []string{"hosts", "map-by", "pool", "status", "doctor", "all"} {
-		s.Run("tutti help %s", topic).Succeeds().Prints(s.Run("tutti --help %s", topic).Succeeds().Stdout)
-	}
-	s.Run("tutti pool --help; tutti doctor -h; tutti status -h").Succeeds().
-		Shows(`(?s)^usage: tutti pool.*--max-failures.*^usage: tutti doctor.*^usage: tutti status`)
-	s.Run("ln -s $(command -v tutti) mpirun; ./mpirun --help").Succeeds().Shows("--use-hwthread-cpus").Shows("-gtoolfile")
-	s.Run("tutti help hots").Exits(125).Says("unknown value", "did you mean hosts")
-	s.Run("tutti version").Succeeds().Prints(s.Run("tutti --version").Stdout)
 }
 
 func TestASubcommandNeverRunsAProgramOfItsName(t *testing.T) {

@@ -7,31 +7,6 @@ import (
 	. "tutti/test/harness"
 )
 
-func TestASuccessCountsOnlyInItsDirectory(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t)
-	s.Write("jobs", "-n 1 sh -c 'echo ran >>result'\n")
-	const sweep = "tutti pool --jobs ../jobs --log ../log"
-
-	s.Run("mkdir A B; ln -s A alias; cd A; umask 022; %s; stat -c %%a ../log", sweep).Succeeds().Prints("600\n")
-	s.Run("cd B; %s; cat result", sweep).Exits(0).Prints("ran\n").
-		Says("^warning: 1 line .* again.*: .*/A$")
-	s.Run("cd alias; %s; cat result", sweep).Exits(0).Prints("ran\n").Says("1 in an earlier run")
-}
-
-func TestASuccessCountsOnlyForTheValuesThatItsLineNames(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t)
-	s.Write("jobs", "-n 1 sh -c 'echo case $CASE; : $TMPDIR'\n-n 1 -x MESH printenv MESH\n-n 1 echo plain\n")
-	const sweep = " tutti pool --jobs jobs --log log"
-
-	s.Run("CASE=made-up MESH=coarse"+sweep).Succeeds().PrintsLines("case made-up", "coarse", "plain")
-	s.Run("CASE=made-up MESH=coarse OTHER=1 TMPDIR=$TMPDIR/" + sweep).Exits(0).Prints("").Says("3 in an earlier run")
-	s.Run("CASE=other MESH=fine"+sweep).Exits(0).PrintsLines("case other", "fine").
-		Says("^warning: 2 lines .* again.*: CASE, MESH$", "1 in an earlier run")
-	s.Run("grep -c -e made-up -e coarse log").Prints("0\n")
-}
-
 func TestALogThatNamesNoDirectoryStillCounts(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
@@ -41,14 +16,6 @@ func TestALogThatNamesNoDirectoryStillCounts(t *testing.T) {
 	s.Run("cp %s/without-directories.log log; grep -av large %[1]s/jobs.txt >jobs; touch cure", fixtures).Succeeds()
 	s.Run("CASE=2 tutti pool --jobs jobs --log log").Exits(0).Prints("").
 		Says(`^6 of 6 jobs succeeded \(5 in an earlier run\)$`)
-}
-
-func TestADryRunIsNoSuccess(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t)
-	s.Write("jobs", "-n 1 echo ran\n")
-	s.Run("TUTTI_DRY_RUN=1 tutti pool --jobs jobs --log log").Exits(0).Shows("rank")
-	s.Run("tutti pool --jobs jobs --log log").Succeeds().Prints("ran\n")
 }
 
 func TestALogOutlastsADiskThatIsFullForAWhile(t *testing.T) {

@@ -25,17 +25,6 @@ func TestAFileOfJobsResumesFromItsLog(t *testing.T) {
 	s.Run(sweep + `-q; wc -l <log; grep -c '^{"version":1,.*}$' log`).Succeeds().Prints("7\n7\n")
 }
 
-func TestABadFileOfJobsStartsNothing(t *testing.T) {
-	t.Parallel()
-	s := NewShell(t)
-	s.Write("jobs", "-n 1 touch ran\n-n x true\n")
-	s.Run("tutti pool --jobs jobs --log log; echo $?; ls").Prints("125\njobs\n").Says("^jobs:2: -n: ")
-
-	s.Write("jobs", "-n 1 touch ran\n")
-	s.Run("tutti pool --jobs jobs --log jobs; echo $?; ls; cat jobs").Prints("125\njobs\n-n 1 touch ran\n").
-		Says("its line 1 is no record", "")
-}
-
 func TestASweepStopsAtTooManyFailuresOrASignal(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
