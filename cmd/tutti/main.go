@@ -23,19 +23,16 @@ import (
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
 	"tutti/internal/job"
-	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
-	"tutti/internal/runtimes/scratch"
 	"tutti/internal/runtimes/standin"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start/keeper"
-	"tutti/internal/sys/crash"
-	_ "tutti/internal/sys/early"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/reexec"
+	"tutti/internal/sys/threads"
 )
 
-// The main thread is the only one whose stack ulimit -s bounds. It is kept idle, so that no C library runs on it.
+// The main thread's stack cannot grow beyond ulimit -s. It is kept idle, so that no C library runs on it.
 func init() { runtime.LockOSThread() }
 
 func main() {
@@ -48,14 +45,13 @@ func main() {
 		passGate(rest)
 	}
 
-	guard, err := guardAgainstCrashes(first)
-	code := 0
-	if err == nil {
-		var running sync.WaitGroup
-		running.Go(func() { code, err = run(first, rest, guard.Notice) })
-		running.Wait()
-	}
-	guard.Release()
+	threads.FitToLimits()
+
+	var code int
+	var err error
+	var running sync.WaitGroup
+	running.Go(func() { code, err = run(first, rest) })
+	running.Wait()
 
 	if failure := job.AsFailure(err); failure != nil {
 		terminal.Say(failure)
@@ -72,29 +68,15 @@ func passGate(args []string) {
 	os.Exit(failure.Status)
 }
 
-// guardAgainstCrashes leaves out the roles whose stderr a parent captures.
-func guardAgainstCrashes(first string) (crash.Guard, error) {
-	farewell := func(fate string) string { return verdict.Format(terminal.Width(), "tutti itself "+fate) }
-	switch first {
-	case reexec.Agent, reexec.Witness, reexec.Probe, reexec.Build, reexec.Janitor, reexec.Tracer, reexec.Symbols, reexec.Status,
-		reexec.StandIn, reexec.Look, reexec.Shim:
-		crash.Unguarded()
-		return crash.Guard{}, nil
-	case reexec.Keeper:
-		farewell = func(fate string) string { return keeper.FateLine("tutti's keeper " + fate) }
-	}
-	return crash.NewGuard(scratch.System().Temp, farewell)
-}
-
 // run chooses a role by the first argument.
-func run(first string, rest []string, notice crash.Notice) (int, error) {
+func run(first string, rest []string) (int, error) {
 	switch first {
 	case reexec.Agent:
 		return runAgent(rest)
 	case reexec.Keeper:
 		options, err := reexec.Parse(rest)
 		if err == nil {
-			keeper.Keep(reexec.Self(), options, notice)
+			keeper.Keep(reexec.Self(), options)
 		}
 		return 0, err
 	case reexec.Build:
@@ -140,25 +122,25 @@ func run(first string, rest []string, notice crash.Notice) (int, error) {
 		return 0, showHelp(strings.Join(rest, " "))
 	case "version":
 		invocation, err := cli.ParseVersion(rest)
-		return obey(invocation, err, notice)
+		return obey(invocation, err)
 	case "pool":
 		input.Args = rest
 		asked, err := cli.ParsePool(input)
 		if err == nil && asked.Mode == cli.Run {
 			return poolcmd.Run(asked, input)
 		}
-		return obey(asked.Invocation, err, notice)
+		return obey(asked.Invocation, err)
 	case "doctor":
 		input.Args = rest
 		asked, err := cli.ParseDoctor(input)
 		if err == nil && asked.Mode == cli.Run {
 			return doctor.Main(asked)
 		}
-		return obey(asked.Invocation, err, notice)
+		return obey(asked.Invocation, err)
 	}
 
 	invocation, err := cli.Parse(input)
-	return obey(invocation, err, notice)
+	return obey(invocation, err)
 }
 
 func showHelp(topic string) error {
@@ -184,7 +166,7 @@ func forgetOuterLaunch() {
 }
 
 // obey takes the results of parsing a command line.
-func obey(invocation cli.Invocation, err error, notice crash.Notice) (int, error) {
+func obey(invocation cli.Invocation, err error) (int, error) {
 	switch command := invocation.Command; {
 	case err != nil:
 		launch.ReportRefusal(command, err)
@@ -197,7 +179,7 @@ func obey(invocation cli.Invocation, err error, notice crash.Notice) (int, error
 	case launch.IsPooled(command):
 		return launch.Status(launch.RunInPool(command, nil))
 	case slurmtask.Is(command):
-		return launch.RunTask(command, notice)
+		return launch.RunTask(command)
 	default:
 		return launch.Status(launch.Run(command, nil))
 	}

@@ -193,10 +193,6 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	socket.drain()
 	r.port.drain()
 
-	if task, isTask := r.process.(*tasks.Task); isTask && task.Crash.Happened() {
-		failure := job.Errorf("task %d on %s %s", task.Task, config.Node.Setup.Host, task.Crash.Fate())
-		config.Host.Post(func() { config.Host.Fault(0, failure) })
-	}
 	if config.Node.Setup.Traits.OfStep() && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
 		select {
 		case <-time.After(cancelSkew):

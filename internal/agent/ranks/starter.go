@@ -221,7 +221,7 @@ func (s starter) fork(r *rank, cmd proc.Command) (*proc.Process, error) {
 func (s starter) startTask(r *rank, task *tasks.Task) (err error) {
 	own := r.command
 	order := wire.Run{Path: own.Path, Argv: own.Argv, Env: own.Env, Dir: own.Dir, Scratch: s.Node.Directory()}
-	r.pid, err = task.Run(s.Node.Setup.Host, order)
+	r.pid, err = task.Run(order)
 	r.process, r.pmi.Ours, r.onTerminal = task, task.PMI, true
 	return err
 }

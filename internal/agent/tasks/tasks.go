@@ -47,14 +47,12 @@ func newTask(conn *net.UnixConn, pmi *os.File, signalled func(wire.Signal)) *Tas
 }
 
 // Run has the task start its rank.
-func (t *Task) Run(host string, order wire.Run) (pid int, err error) {
+func (t *Task) Run(order wire.Run) (pid int, err error) {
 	t.link.Send(&wire.Message{Run: &order})
 	m := <-t.news
 	switch {
 	case m != nil && m.Fault != nil:
 		return 0, m.Fault.Failure
-	case m == nil && t.Crash.Happened():
-		return 0, job.Errorf("task %d on %s %s", t.Task, host, t.Crash.Fate())
 	case m == nil || len(m.Events) != 1:
 		return 0, errors.New("a task was killed before it could start its rank")
 	}

@@ -105,7 +105,7 @@ func TestOnlyListedTasksJoinAndEachBringsItsSocket(t *testing.T) {
 func TestATaskStandsForItsRank(t *testing.T) {
 	p, task := onlyTask(t)
 	p.Send(&wire.Message{Events: []job.Event{{Kind: job.Started, PID: 42}}})
-	pid, err := task.Run("n1", wire.Run{Path: "/app"})
+	pid, err := task.Run(wire.Run{Path: "/app"})
 	order := <-p.orders
 	if pid != 42 || err != nil || order.Run.Path != "/app" {
 		t.Errorf("got %d, %v for %+v", pid, err, order.Run)
@@ -132,13 +132,13 @@ func TestATaskStandsForItsRank(t *testing.T) {
 func TestATaskThatFailsOrVanishesSaysSo(t *testing.T) {
 	p, task := onlyTask(t)
 	p.Send(&wire.Message{Fault: &wire.Fault{Failure: job.Errorf("no such program")}})
-	_, err := task.Run("n1", wire.Run{})
+	_, err := task.Run(wire.Run{})
 	if err == nil || err.Error() != "no such program" {
 		t.Errorf("got %v", err)
 	}
 
 	p.Close()
-	_, err = task.Run("n1", wire.Run{})
+	_, err = task.Run(wire.Run{})
 	if err == nil || err.Error() != "a task was killed before it could start its rank" {
 		t.Errorf("got %v", err)
 	}

@@ -9,12 +9,11 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/sched/alloc"
 	"tutti/internal/start"
-	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
 
-func RunTask(command job.Command, notice crash.Notice) (int, error) {
+func RunTask(command job.Command) (int, error) {
 	table, err := proc.NewTable()
 	if err != nil {
 		return 0, err
@@ -33,6 +32,6 @@ func RunTask(command job.Command, notice crash.Notice) (int, error) {
 		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources)
 	}
 	return slurmtask.Run(sources.Uninterrupted, command, slurmtask.Options{
-		Start: config, Table: table, Crash: notice, Signals: sources.ForAgent, Launch: lead, Say: terminal.Say,
+		Start: config, Table: table, Signals: sources.ForAgent, Launch: lead, Say: terminal.Say,
 	}), nil
 }

@@ -2,7 +2,6 @@ package poolcmd
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"syscall"
 
@@ -46,8 +45,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		process, err := table.StartScript(proc.Command{
 			Path: path, Argv: argv, Env: env.With(job.Env{leasing.PoolVariable + "=" + p.Address()}),
-			// Descriptor 2 is this process's file for crash dumps.
-			Files: append([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance()...),
+			Files: append([]uintptr{0, 1, 2}, proc.Inheritance()...),
 			Group: syscall.Getpgrp(), DieWithParent: true,
 		})
 		if err != nil {

@@ -43,7 +43,7 @@ func (p place) join(ctx context.Context, command job.Command) (int, error) {
 		keepDaemons: command.Settings.KeepDaemons, release: func() {},
 	}
 	r.agent.Send(&wire.Message{Join: &wire.Join{
-		Task: p.task, CPUs: cpus, Spec: command.Spec, Crash: p.Crash, PMISocket: socket.Ino, PID: os.Getpid(),
+		Task: p.task, CPUs: cpus, Spec: command.Spec, PMISocket: socket.Ino, PID: os.Getpid(),
 	}})
 
 	served := make(chan struct{})
@@ -137,7 +137,7 @@ func (r *runner) endRank() {
 
 // run starts the program in this task's own process group, and reports its start and end.
 func (r *runner) run(order *wire.Run) {
-	files := slices.Concat([]uintptr{0, 1, os.Stderr.Fd()}, proc.Inheritance(), []uintptr{r.pmi.Fd()})
+	files := slices.Concat([]uintptr{0, 1, 2}, proc.Inheritance(), []uintptr{r.pmi.Fd()})
 	env := order.Env
 	if !env.Has("PMI_PORT") {
 		env = env.With(job.Env{"PMI_FD=" + strconv.Itoa(len(files)-1)})

@@ -18,7 +18,6 @@ import (
 	"tutti/internal/sched/alloc"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
-	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/subprocess"
 	"tutti/internal/tree/wire"
@@ -71,8 +70,6 @@ type Options struct {
 	// Start has the process's Table as its Processes.
 	Start start.Config
 	Table *proc.Table
-	// Crash is what the agent will say should this task crash.
-	Crash crash.Notice
 	// Signals brings Slurm's to the first task of a node, which tells the agent of them.
 	Signals <-chan wire.Signal
 	// Launch runs the launcher, in task 0. It has explained any failure that it returns.

@@ -82,8 +82,8 @@ func CleanUpAfter(table *proc.Table, keepDaemons bool) {
 
 // Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,
 // so that a parent at its other end learns of a death only when the node is clean.
-func Keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) {
-	fate, err := keep(binary, options, notice)
+func Keep(binary *reexec.Binary, options reexec.Options) {
+	fate, err := keep(binary, options)
 	if err != nil {
 		fate = StartFailure(err).Error()
 	}
@@ -98,7 +98,7 @@ func Keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) {
 }
 
 // keep returns the agent's fate, or "" if it ended in good order.
-func keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) (fate string, err error) {
+func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error) {
 	news, err := listen(options)
 	if err != nil {
 		return "", err
@@ -111,7 +111,11 @@ func keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) (f
 	if err != nil {
 		return "", err
 	}
-	lifeline, err := newLifeline(notice)
+	ownDump, err := crash.CaptureOwnDump()
+	if err != nil {
+		return "", err
+	}
+	lifeline, err := proc.PipeTo()
 	if err != nil {
 		return "", err
 	}
@@ -121,12 +125,13 @@ func keep(binary *reexec.Binary, options reexec.Options, notice crash.Notice) (f
 	options.Lifeline = len(files)
 	agent, err := table.Start(proc.Command{
 		Path: binary.Path, Argv: append([]string{"tutti", reexec.Agent}, options.Args()...), Env: os.Environ(),
-		Files: append(files, lifeline.Theirs, os.Stderr.Fd()),
+		Files: append(files, lifeline.Theirs, 2, ownDump.Fd()),
 	})
 	if err != nil {
 		return "", err
 	}
 	lifeline.Handed()
+	ownDump.Close()
 
 	news.forsaken = forsaken(agent, options.Link)
 	status := supervise(agent, lifeline.Ours, news)

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -10,27 +11,34 @@ import (
 	"testing"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/crash"
+	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/sigaction"
 )
 
-// TestMain also plays a keeper whose agent is missing, and an agent that watches its keeper.
+// TestMain also plays a keeper whose agent is missing, a keeper with an agent, and that agent.
 func TestMain(m *testing.M) {
-	switch os.Args[len(os.Args)-1] {
+	role := ""
+	if len(os.Args) > 1 {
+		role = os.Args[1]
+	}
+	options, _ := reexec.Parse(os.Args[1:])
+
+	switch role {
 	case string(reexec.LinkStdio), string(reexec.LinkListen):
-		options, _ := reexec.Parse(os.Args[1:])
-		Keep(reexec.At("/nonexistent/tutti"), options, crash.Notice{})
+		Keep(reexec.At("/nonexistent/tutti"), options)
+	case reexec.Keeper:
+		Keep(reexec.Self(), reexec.Options{Link: reexec.LinkStdio})
 	case reexec.Agent:
 		fates := make(chan string)
-		release := Watch(3, func(syscall.Signal) {}, func(fate string) { fates <- fate })
+		release := Watch(options.Lifeline, func(syscall.Signal) {}, func(fate string) { fates <- fate })
+		fmt.Println("watching")
 		fmt.Print(<-fates)
 		release()
 	default:
 		m.Run()
 	}
-
 }
 
 func must(t *testing.T, err error) {
@@ -79,33 +87,46 @@ func TestAKeeperReportsWhereItsParentListens(t *testing.T) {
 	}
 }
 
-func TestAnAgentSaysHowItsKeeperDied(t *testing.T) {
-	t.Setenv("SLURMD_NODENAME", "")
-	dump := t.TempDir() + "/dump"
-	must(t, os.WriteFile(dump, nil, 0o600))
+// fateOfKeeper returns what an agent says after its keeper has had a signal.
+func fateOfKeeper(t *testing.T, signal syscall.Signal) string {
+	var stderr strings.Builder
+	keeper := exec.Command(reexec.Self().Path, reexec.Keeper)
+	keeper.Env = []string{"TMPDIR=" + t.TempDir()}
+	keeper.Stderr = &stderr
+	_, err := keeper.StdinPipe()
+	must(t, err)
+	pipe, err := keeper.StdoutPipe()
+	must(t, err)
+	must(t, keeper.Start())
 
-	for notice, want := range map[crash.Notice]string{
-		{File: dump + ".absent"}:      "tutti's keeper was killed",
-		{File: dump}:                  "tutti's keeper crashed; the dump is in " + dump,
-		{File: dump, Limits: "of it"}: "tutti's keeper crashed, perhaps because of it; the dump is in " + dump,
-	} {
-		lifeline, err := newLifeline(notice)
-		must(t, err)
-		output, err := proc.PipeFrom()
-		must(t, err)
-		agent, err := proc.Alone{}.Start(proc.Command{
-			Path: reexec.Self().Path, Argv: []string{"tutti", reexec.Agent}, Env: os.Environ(),
-			Files: []uintptr{0, output.Theirs, 2, lifeline.Theirs, output.Theirs},
-		})
-		must(t, err)
-		output.Handed()
-		lifeline.Discard()
+	stdout := bufio.NewReader(pipe)
+	_, err = stdout.ReadString('\n')
+	must(t, err)
+	must(t, keeper.Process.Signal(signal))
+	fate, _ := io.ReadAll(stdout)
+	_ = keeper.Wait()
 
-		got, _ := io.ReadAll(output.Ours)
-		_ = output.Ours.Close()
-		if string(got) != FateLine(want)+want || agent.Wait() != 0 {
-			t.Errorf("got %q, want %q", got, want)
-		}
+	reported, _ := bootstrap.SplitFate(stderr.String())
+	if reported != string(fate) {
+		t.Errorf("the parent was told %q, want %q", reported, fate)
+	}
+	return string(fate)
+}
+
+func TestAnAgentSaysThatItsKeeperWasKilled(t *testing.T) {
+	const want = "tutti's keeper was killed"
+	got := fateOfKeeper(t, syscall.SIGKILL)
+	if got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAnAgentSavesItsKeepersDump(t *testing.T) {
+	fate := fateOfKeeper(t, syscall.SIGABRT)
+	start, path, _ := strings.Cut(fate, "; the dump is in ")
+	dump, _ := os.ReadFile(path)
+	if !strings.HasPrefix(start, "tutti's keeper crashed") || !strings.Contains(string(dump), "keeper.Keep") {
+		t.Errorf("got %q and the dump %.300q, want a crash and the keeper's stack", fate, dump)
 	}
 }
 
@@ -142,14 +163,14 @@ func TestAForsakenAgentIsKilled(t *testing.T) {
 }
 
 func TestAfterSlurmsSIGTERMAnAgentMayOutlastItsParent(t *testing.T) {
-	notice := crash.Notice{File: "dump", Limits: "limits"}
-	lifeline, err := newLifeline(notice)
+	lifeline, err := proc.PipeTo()
 	must(t, err)
-	relayed, followed := make(chan syscall.Signal), make(chan crash.Notice)
+	relayed, followed := make(chan syscall.Signal), make(chan struct{})
 	go func() {
 		file := os.NewFile(lifeline.Theirs, "lifeline")
 		defer file.Close()
-		followed <- follow(file, func(signal syscall.Signal) { relayed <- signal })
+		readSignals(bufio.NewReader(file), func(signal syscall.Signal) { relayed <- signal })
+		close(followed)
 	}()
 	agent, ended := sleeper(t), make(chan syscall.WaitStatus)
 	fromSlurm, forsaken := make(chan sigaction.Arrival), make(chan struct{})
@@ -177,8 +198,5 @@ func TestAfterSlurmsSIGTERMAnAgentMayOutlastItsParent(t *testing.T) {
 	agent.Kill()
 	<-ended
 	must(t, lifeline.Ours.Close())
-	got := <-followed
-	if got != notice {
-		t.Errorf("the notice arrived as %+v", got)
-	}
+	<-followed
 }

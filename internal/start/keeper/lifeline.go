@@ -4,24 +4,14 @@ import (
 	"bufio"
 	"io"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
+	"tutti/internal/runtimes/scratch"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/sigaction"
 )
-
-// newLifeline returns a pipe that brings an agent its keeper's crash.Notice, and then a byte for each of Slurm's
-// signals. It ends when the keeper dies.
-func newLifeline(notice crash.Notice) (proc.Channel, error) {
-	lifeline, err := proc.PipeTo()
-	if err == nil {
-		_, err = lifeline.Ours.WriteString(notice.File + "\x00" + notice.Limits + "\x00") // it fits the pipe
-	}
-	return lifeline, err
-}
 
 // Relay writes one of Slurm's signals to a pipe, and drops it if a stopped reader has let that fill.
 func Relay(pipe *os.File, signal syscall.Signal) {
@@ -48,34 +38,23 @@ func readSignals(pipe io.ByteReader, signalled func(syscall.Signal)) {
 	}
 }
 
-// follow reads a lifeline to its end.
-func follow(lifeline io.Reader, signalled func(syscall.Signal)) crash.Notice {
-	reader := bufio.NewReader(lifeline)
-	field := func() string {
-		text, _ := reader.ReadString(0) // a keeper that died so early had nothing to say
-		return strings.TrimSuffix(text, "\x00")
-	}
-	notice := crash.Notice{File: field(), Limits: field()}
-
-	readSignals(reader, signalled)
-	return notice
-}
-
-// Watch is an agent's side. lifeline is that pipe, and the descriptor after it is the node's real stderr.
-// signalled gets Slurm's signals to the keeper, died is called when that has gone, and release is for just before the
-// agent's exit.
+// Watch is an agent's side of its three descriptors from the keeper. The first, lifeline, is a pipe that brings a byte
+// for each relayed signal and ends when the keeper dies. The next is the node's real stderr, and the last holds the
+// keeper's dump if that has crashed.
+//
+// Watch passes each signal to signalled, and calls died when the keeper has gone. The agent calls release just before
+// it exits.
 func Watch(lifeline int, signalled func(syscall.Signal), died func(fate string)) (release func()) {
-	stderr, keeper := lifeline+1, os.Getppid()
+	stderr, dump, keeper := lifeline+1, lifeline+2, os.Getppid()
 	syscall.CloseOnExec(lifeline)
 	syscall.CloseOnExec(stderr)
+	syscall.CloseOnExec(dump)
 
 	told := make(chan struct{})
 	go func() {
-		notice := follow(proc.Pollable(lifeline), signalled)
-		fate := "tutti's keeper was killed"
-		if notice.Happened() {
-			fate = "tutti's keeper " + notice.Fate()
-		}
+		readSignals(bufio.NewReader(proc.Pollable(lifeline)), signalled)
+		fate := "tutti's keeper " + crash.InheritedCapture(dump).SettleDump(scratch.System().Temp)
+
 		// sshd closes the link when the keeper dies, so this may be the only way to say why.
 		_, _ = syscall.Write(stderr, []byte(FateLine(fate)))
 		close(told)

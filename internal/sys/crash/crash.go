@@ -1,7 +1,7 @@
-// Package crash keeps the stack dumps of tutti's processes from the user. A dump goes to a file, and one line names it.
+// Package crash saves the dump of a process that another of tutti's watches, and words its end in one line.
 //
-// Go's runtime writes a dump to descriptor 2, whatever caused it. So that descriptor is a file in memory: a Capture
-// if a parent watches the process, and otherwise the Guard's.
+// Go's runtime writes a dump to descriptor 2, whatever caused it. So an agent's stderr is a file in memory, which its
+// keeper reads afterwards. A launcher has no such watcher, and its dump goes to the user's stderr.
 package crash
 
 import (
@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,37 +24,10 @@ import (
 // maxKept bounds what is saved or shown of all that a process wrote to descriptor 2.
 const maxKept = 64 << 20
 
-// Notice is what there is to say if a process crashes.
-type Notice struct {
-	// File is where its dump goes.
-	File string
-	// Limits are those of its limits that may be the cause, in words, or "".
-	Limits string
-}
-
-func newNotice(folder string) Notice {
-	name := "tutti-crash-" + strings.ToLower(rand.Text()[:16]) + ".txt"
-	return Notice{File: filepath.Join(folder, name), Limits: TightLimits()}
-}
-
-// Happened reports whether the dump has been written.
-func (n Notice) Happened() bool {
-	var stat unix.Stat_t
-	return unix.Lstat(n.File, &stat) == nil && int(stat.Uid) == os.Geteuid()
-}
-
-// Fate ends a sentence about the process.
-func (n Notice) Fate() string {
-	if n.Limits != "" {
-		return fmt.Sprintf("crashed, perhaps because %s; the dump is in %s", n.Limits, wording.Show(n.File))
-	}
-	return "crashed; the dump is in " + wording.Show(n.File)
-}
-
-// Capture is a child's stderr.
+// Capture is a file in memory that one process writes, and another reads after its end.
 type Capture struct{ file *os.File }
 
-// NewCapture returns an empty one.
+// NewCapture returns an empty Capture, to be a child's stderr.
 func NewCapture() (Capture, error) {
 	fd, err := unix.MemfdCreate("stderr", unix.MFD_CLOEXEC)
 	if err != nil {
@@ -62,7 +36,26 @@ func NewCapture() (Capture, error) {
 	return Capture{os.NewFile(uintptr(fd), "stderr")}, nil
 }
 
-// Fd is for the child.
+// CaptureOwnDump returns a Capture that gets a copy of this process's dump, should it crash. The copy is written even
+// after Close.
+func CaptureOwnDump() (Capture, error) {
+	capture, err := NewCapture()
+	if err != nil {
+		return Capture{}, err
+	}
+
+	err = debug.SetCrashOutput(capture.file, debug.CrashOptions{})
+	if err != nil {
+		capture.Close()
+		return Capture{}, fmt.Errorf("set the file for a dump: %w", err)
+	}
+	return capture, nil
+}
+
+// InheritedCapture takes over a descriptor that the parent got from Fd.
+func InheritedCapture(fd int) Capture { return Capture{os.NewFile(uintptr(fd), "dump")} }
+
+// Fd returns the descriptor to pass to a child.
 func (c Capture) Fd() uintptr { return c.file.Fd() }
 
 // Close drops what was captured.
@@ -88,17 +81,38 @@ func (c Capture) Settle(status syscall.WaitStatus, folder string, stderr io.Writ
 		return job.Fate(status)
 	}
 
-	notice := newNotice(folder)
-	file, err := os.OpenFile(notice.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return c.save(folder, job.Fate(status))
+}
+
+// SettleDump says how a process that had called CaptureOwnDump died, as the end of a sentence about it. If it crashed,
+// its dump goes to a file in folder.
+func (c Capture) SettleDump(folder string) (fate string) {
+	info, err := c.file.Stat()
+	if err != nil || info.Size() == 0 {
+		return "was killed"
+	}
+	return c.save(folder, "crashed")
+}
+
+// save writes the dump to a new file, below a line on how the process ended.
+func (c Capture) save(folder, ending string) (fate string) {
+	path := filepath.Join(folder, "tutti-crash-"+strings.ToLower(rand.Text()[:16])+".txt")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		defer file.Close()
-		_, _ = fmt.Fprintln(file, "The process", job.Fate(status))
+		_, _ = fmt.Fprintln(file, "The process", ending)
 		err = c.copyTo(file)
 	}
-	if err != nil {
-		return fmt.Sprintf("%s, but is not whole (%v)", notice.Fate(), err)
+
+	fate = "crashed"
+	if limits := TightLimits(); limits != "" {
+		fate += ", perhaps because " + limits
 	}
-	return notice.Fate()
+	fate += "; the dump is in " + wording.Show(path)
+	if err != nil {
+		fate += fmt.Sprintf(", but is not whole (%v)", err)
+	}
+	return fate
 }
 
 // Retract empties the Capture that is this process's stderr, once tutti has put what is there in its own words.

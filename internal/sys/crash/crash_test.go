@@ -24,10 +24,6 @@ func TestMain(m *testing.M) {
 	if how == "" {
 		os.Exit(m.Run())
 	}
-	guard := Guard{}
-	if folder := os.Getenv("TEST_GUARD"); folder != "" {
-		guard, _ = NewGuard(folder, func(fate string) string { return "it " + fate + "\n" })
-	}
 	quits := make(chan os.Signal, 1)
 	signal.Notify(quits, syscall.SIGQUIT)
 
@@ -53,7 +49,6 @@ func TestMain(m *testing.M) {
 	}
 	select {
 	case <-quits:
-		guard.Release()
 	case <-time.After(time.Minute):
 	}
 }
@@ -80,9 +75,9 @@ func tangle(done chan struct{}) {
 	select {}
 }
 
-func child(how, guardFolder string) *exec.Cmd {
+func child(how string) *exec.Cmd {
 	cmd := exec.Command(os.Args[0])
-	cmd.Env = append(os.Environ(), "TEST_CRASH="+how, "TEST_GUARD="+guardFolder)
+	cmd.Env = append(os.Environ(), "TEST_CRASH="+how)
 	return cmd
 }
 
@@ -118,37 +113,14 @@ var crashes = []struct {
 
 func expectDump(t *testing.T, said, want string) {
 	t.Helper()
-	named := regexp.MustCompile(`\A(?:it )?crashed.*; the dump is in (\S+)\n?\z`).FindStringSubmatch(said)
+	named := regexp.MustCompile(`\Acrashed.*; the dump is in (\S+)\n?\z`).FindStringSubmatch(said)
 	if named == nil {
 		t.Errorf("for %q it said %.300q", want, said)
 		return
 	}
 	dump, _ := os.ReadFile(named[1])
-	if !strings.Contains(string(dump), want) || !(Notice{File: named[1]}).Happened() {
+	if !strings.Contains(string(dump), want) {
 		t.Errorf("no %q in %.300q", want, dump)
-	}
-}
-
-func TestGuardTurnsEveryCrashIntoOneLine(t *testing.T) {
-	for _, c := range crashes {
-		var stderr bytes.Buffer
-		cmd := child(c.how, t.TempDir())
-		cmd.Stderr = &stderr
-		status := runAndSignal(t, cmd, c.signal)
-		if status.ExitStatus() != 125 {
-			t.Errorf("%s: the status is %#x", c.dump, status)
-		}
-		expectDump(t, stderr.String(), c.dump)
-	}
-}
-
-func TestGuardLeavesOthersSignalsAndMessagesAlone(t *testing.T) {
-	var stderr bytes.Buffer
-	cmd := child("wait", t.TempDir())
-	cmd.Stderr = &stderr
-	status := runAndSignal(t, cmd, syscall.SIGQUIT)
-	if status != 0 || stderr.String() != "a library's warning\n" {
-		t.Errorf("got status %#x and %q", status, &stderr)
 	}
 }
 
@@ -160,7 +132,7 @@ func TestCaptureTellsACrashFromAnExit(t *testing.T) {
 		}
 		defer capture.Close()
 		var stderr bytes.Buffer
-		cmd := child(how, "")
+		cmd := child(how)
 		cmd.Stderr = capture.file
 		return capture.Settle(runAndSignal(t, cmd, signal), t.TempDir(), &stderr), stderr.String()
 	}

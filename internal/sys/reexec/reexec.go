@@ -57,7 +57,7 @@ type Options struct {
 	// Interfaces and Ports are the values of -iface and --port-range, for an agent that listens.
 	Interfaces string
 	Ports      job.Ports
-	// Lifeline is the first of an agent's two descriptors from its keeper, or 0 if that is the launcher.
+	// Lifeline is the first of an agent's three descriptors from its keeper, or 0 if that is the launcher.
 	Lifeline int
 }
 

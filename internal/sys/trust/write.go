@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 )
 
@@ -66,18 +65,14 @@ func (d Destination) Open(flags int) (*os.File, error) {
 		flags |= os.O_WRONLY
 	}
 
-	path := d.Path
 	switch {
-	case d.Descriptor && path == "/proc/"+strconv.Itoa(os.Getpid())+"/fd/2":
-		// Descriptor 2 is kept for crash dumps, and the user's stderr has another number.
-		path = "/proc/self/fd/" + strconv.Itoa(int(os.Stderr.Fd()))
 	case d.Descriptor:
 	case d.Exists:
 		flags |= syscall.O_NOFOLLOW
 	default:
 		flags |= os.O_CREATE | os.O_EXCL
 	}
-	return os.OpenFile(path, flags, 0o666)
+	return os.OpenFile(d.Path, flags, 0o666)
 }
 
 // MakeFolders makes a folder that the user named, and below it those whose names tutti chose, as a relative path.

@@ -13,7 +13,6 @@ import (
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/start"
-	"tutti/internal/sys/crash"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/tree/link"
 )
@@ -106,10 +105,9 @@ func (m *Message) Destination() (node int, single bool) {
 
 // Join is an srun task's first message.
 type Join struct {
-	Task  int
-	CPUs  topo.Set
-	Spec  job.Spec
-	Crash crash.Notice
+	Task int
+	CPUs topo.Set
+	Spec job.Spec
 	// PMISocket is the inode of the rank's end, by which its processes can be found should the task be killed.
 	PMISocket uint64
 	// PID is the task's own. The task adopts the processes that its rank leaves.
