@@ -104,25 +104,64 @@ func TestValuesAreGivenAsOnTheCommandLine(t *testing.T) {
 	}
 }
 
+func TestTimesAndFractionsStayAsTheyWereTyped(t *testing.T) {
+	for value, want := range map[string][]string{
+		"48:00:00 # two days":        {"48:00:00"},
+		"01:30":                      {"01:30"},
+		"01:12:00:00":                {"01:12:00:00"},
+		"1.10":                       {"1.10"},
+		"1_0.5e3":                    {"10.5e3"},
+		"-inf":                       {"-inf"},
+		"0x1e":                       {"30"},
+		"2026-01-02 03:04:05":        {"2026-01-02 03:04:05"},
+		"[1.0, # it's 2.0\n3.0]":     {"1.0", "3.0"},
+		`["\" 1.0", '2.0\', 3.0]`:    {`" 1.0`, `2.0\`, "3.0"},
+		"[\"\"\"\n1.0\"\"\"\", 2.0]": {`1.0"`, "2.0"},
+	} {
+		entries, err := ParseTOML("f", "a = "+value)
+		if err != nil || !reflect.DeepEqual(entries[0].Values, want) {
+			t.Errorf("%s: got %+v and %v, want %q", value, entries, err, want)
+		}
+	}
+}
+
+func TestAFileOfEndlessKeysIsRefused(t *testing.T) {
+	const want = "f has more keys than the limit of 1000"
+	for _, form := range []string{"k%d = 1\n", "a.k%d = 1\n", "[[a]] # %d\n"} {
+		var text strings.Builder
+		for i := range 2 * maxKeys {
+			fmt.Fprintf(&text, form, i)
+		}
+		_, err := ParseTOML("f", text.String())
+		if err == nil || job.AsFailure(err).Message != want {
+			t.Errorf("%q: got %v, want %s", form, err, want)
+		}
+	}
+}
+
 func TestErrorsNameTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"a = 1\n\nb = core\nc = 1": "f:3: ",
-		"a = 1\nb =\n":             "f:2: ",
-		"a = 1\nb":                 "f:2: ",
-		"a = 1\nb = 'open":         "f:2: ",
-		"\n\u00a0a = 1":            "f:2: a no-break space (U+00A0) cannot stand there",
-		"a\u00a0= 1":               "f:1: a no-break space (U+00A0)",
-		"a =\u00a01":               "f:1: a no-break space (U+00A0)",
-		"a = 'é'\u00a0":            "f:1: a no-break space (U+00A0)",
-		"a = true\u00a0":           "f:1: a no-break space (U+00A0)",
-		"a = ['b',\n\u00a0'c']":    "f:2: a no-break space (U+00A0)",
-		"a = ['b'\u00a0]":          "f:1: a no-break space (U+00A0)",
-		"a = “b”":                  "f:1: the character “ (U+201C)",
-		"a = 1\nA = 2":             "f:2: A is already set at f:1",
-		"\n[tutti]":                "f:2: there are no tables such as [tutti]",
-		"a = {b = 1}":              "f:1: a cannot be a table",
-		"a = [[1]]":                "f:1: a cannot be a list of lists",
-		`a = "\u0000"`:             "f:1: the value of a holds a NUL",
+		"a = 1\n\nb = core\nc = 1":   "f:3: ",
+		"a = 1\nb =\n":               "f:2: ",
+		"a = 1\nb":                   "f:2: ",
+		"a = 1\nb = 'open":           "f:2: ",
+		"\n\u00a0a = 1":              "f:2: a no-break space (U+00A0) cannot stand there",
+		"a\u00a0= 1":                 "f:1: a no-break space (U+00A0)",
+		"a =\u00a01":                 "f:1: a no-break space (U+00A0)",
+		"a = 'é'\u00a0":              "f:1: a no-break space (U+00A0)",
+		"a = true\u00a0":             "f:1: a no-break space (U+00A0)",
+		"a = ['b',\n\u00a0'c']":      "f:2: a no-break space (U+00A0)",
+		"a = ['b'\u00a0]":            "f:1: a no-break space (U+00A0)",
+		"a = “b”":                    "f:1: the character “ (U+201C)",
+		"a = 1\nA = 2":               "f:2: A is already set at f:1",
+		"a = 1\n\na = 2":             "f:3: a is already set at f:1",
+		"\na = 2h":                   "f:2: ",
+		"\na = 99999999999999999999": "f:2: ",
+		"a = 1\n [[b]]":              "f:2: there are no tables such as [b]",
+		"\n[tutti]":                  "f:2: there are no tables such as [tutti]",
+		"a = {b = 1}":                "f:1: a cannot be a table",
+		"a = [[1]]":                  "f:1: a cannot be a list of lists",
+		`a = "\u0000"`:               "f:1: the value of a holds a NUL",
 	} {
 		_, err := ParseTOML("f", text)
 		if err == nil || !strings.HasPrefix(job.AsFailure(err).Message, want) {
@@ -149,7 +188,7 @@ func TestEachEntryHasItsValueAndItsLine(t *testing.T) {
 
 func FuzzTOML(f *testing.F) {
 	f.Add("tag-output = true\ngrace = 1_0\nx = ['A=1', \"B\"] # c\n[t]\n")
-	located := regexp.MustCompile(`^f:\d+: `)
+	located := regexp.MustCompile(`^f(:\d+: | has more keys)`)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, err := ParseTOML("f", text)
 		if err != nil && !located.MatchString(err.Error()) {

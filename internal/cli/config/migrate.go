@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,4 +61,20 @@ func withoutIdleParameters(values []string, warn func(name string)) (kept []stri
 		kept = append(kept, value)
 	}
 	return kept
+}
+
+// quoteTimesAndFractions keeps such values as they were typed, which is how stored files mean them. The decoder would
+// refuse a timeout of 48:00:00, read 01:30 as an hour and a half and not as 90 seconds, and shorten a name such as
+// 1.10. The text must be valid TOML, and keeps its lines.
+func quoteTimesAndFractions(text string) string {
+	const bareWord = `[\w:.+-]+(?: \d[\w:.+-]*)?` // A space may part a date from its time.
+	token := regexp.MustCompile(stringOrComment + "|" + bareWord)
+	timeOrFraction := regexp.MustCompile(`^[+-]?(?:inf$|nan$|\d[\d_]*[-:.eE])`)
+
+	return token.ReplaceAllStringFunc(text, func(word string) string {
+		if !timeOrFraction.MatchString(word) {
+			return word
+		}
+		return `"` + strings.ReplaceAll(word, "_", "") + `"`
+	})
 }
