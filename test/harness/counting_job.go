@@ -15,7 +15,7 @@ import (
 // CountingJob is a batch job of four ranks on two nodes, which count the signals that they get.
 type CountingJob struct {
 	S       *Shell
-	Id, Dir string
+	ID, Dir string
 }
 
 const CountingRanks = 4
@@ -43,7 +43,7 @@ func (s *Shell) Submit(options, line string) CountingJob {
 
 	const request = "-N2 --ntasks-per-node=2 --no-requeue -o out -e err"
 	submitted := s.Run("cd %s && sbatch --parsable %s %s script", dir, request, options).Succeeds()
-	return CountingJob{S: s, Id: strings.TrimSpace(submitted.Stdout), Dir: dir}
+	return CountingJob{S: s, ID: strings.TrimSpace(submitted.Stdout), Dir: dir}
 }
 
 func (j CountingJob) Read(name string) string {
@@ -75,7 +75,7 @@ func (j CountingJob) AwaitNote(note string) {
 			j.S.T.Log(j.S.Run("squeue; sinfo -R").Stdout)
 		}
 	}()
-	Await(j.S.T, note+" from each rank of job "+j.Id, func() bool {
+	Await(j.S.T, note+" from each rank of job "+j.ID, func() bool {
 		return strings.Count(j.Read("tally"), " "+note+"\n") >= CountingRanks
 	})
 }
@@ -88,7 +88,7 @@ func (j CountingJob) Release() {
 func (j CountingJob) Finish() Result {
 	j.S.T.Helper()
 	j.Release()
-	Await(j.S.T, "the end of job "+j.Id, func() bool { return j.S.Run("squeue -h -j %s", j.Id).Stdout == "" })
+	Await(j.S.T, "the end of job "+j.ID, func() bool { return j.S.Run("squeue -h -j %s", j.ID).Stdout == "" })
 
 	status, err := strconv.Atoi(strings.TrimSpace(j.Read("status")))
 	if err != nil {

@@ -57,9 +57,9 @@ func TestTheJobsOfAFileGetEachOfSlurmsSignalsOnce(t *testing.T) {
 	j := s.Submit("", "exec tutti pool --jobs ../jobs")
 	j.AwaitNote("ready")
 
-	s.Run("scancel --full -s 40 %s", j.Id).Succeeds()
+	s.Run("scancel --full -s 40 %s", j.ID).Succeeds()
 	j.AwaitNote("40")
-	s.Run("scancel --batch -s 41 %s", j.Id).Succeeds()
+	s.Run("scancel --batch -s 41 %s", j.ID).Succeeds()
 	j.AwaitNote("41")
 	j.Finish()
 	for rank, got := range j.Notes() {

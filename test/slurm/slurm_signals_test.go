@@ -84,7 +84,7 @@ func compareStarts(s *Shell, event slurmEvent) comparison {
 		c.jobs[form].AwaitNote("ready")
 	}
 	for _, form := range forms {
-		s.Run("id=%s; %s", c.jobs[form].Id, event.command).Succeeds()
+		s.Run("id=%s; %s", c.jobs[form].ID, event.command).Succeeds()
 	}
 	return c
 }
@@ -194,7 +194,7 @@ func checkPoolsCommand(s *Shell) {
 		return s.Run("pgrep -x witness -P $(cat %s/pid)", j.Dir).Status == 0
 	})
 
-	s.Run("scancel --full -s 40 %s && scancel --batch -s 41 %[1]s", j.Id).Succeeds()
+	s.Run("scancel --full -s 40 %s && scancel --batch -s 41 %[1]s", j.ID).Succeeds()
 	Await(s.T, "the last signal", noted("41"))
 	j.Finish()
 	got := j.Read("tally")
@@ -222,16 +222,16 @@ func TestSlurmDecidesHowLongRanksHaveToEnd(t *testing.T) {
 		j.AwaitNote("ready")
 	}
 
-	s.Run("scancel -s TERM %s %s", warned.Id, forwarded.Id).Succeeds()
+	s.Run("scancel -s TERM %s %s", warned.ID, forwarded.ID).Succeeds()
 	for _, j := range slices.Concat(patient, hasty) {
-		s.Run("scancel %s", j.Id).Succeeds()
+		s.Run("scancel %s", j.ID).Succeeds()
 	}
 	for _, j := range slices.Concat(patient, []CountingJob{warned, forwarded}) {
 		j.AwaitNote("saved")
 	}
 
 	for _, j := range hasty {
-		s.Run("squeue -h -j %s", j.Id).Prints("")
+		s.Run("squeue -h -j %s", j.ID).Prints("")
 	}
 	patient[4].Finish().Shows("^1 s to go$").Mentions("was cancelled$")
 	patient[5].Finish().Shows("^1 s to go$").Mentions("was cancelled$")
@@ -249,9 +249,9 @@ func aFailedNodeAndARequeueAreNamed(t *testing.T, release string) {
 
 	requeued := s.Submit("--requeue --open-mode=append -w n[1-2]", ExecTutti+" "+program+" 0")
 	requeued.AwaitNote("ready")
-	s.Run("scontrol requeue %s", requeued.Id).Succeeds()
+	s.Run("scontrol requeue %s", requeued.ID).Succeeds()
 	Await(t, "the verdict", func() bool { return strings.Count(requeued.Read("err"), "tutti: ") == 2 })
-	s.Run("scancel %s", requeued.Id).Succeeds()
+	s.Run("scancel %s", requeued.ID).Succeeds()
 	requeued.Finish().Says("^the Slurm job was requeued$", "^every rank")
 
 	failed := s.Submit("-w n[1-2]", ExecTutti+" "+program+" 0")
