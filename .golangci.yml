@@ -13,6 +13,12 @@ linters:
       statements: -1
     misspell:
       ignore-rules: [thrid] # a key of PMI-2
+  exclusions:
+    rules:
+      # The end-to-end tests import their harness with a dot, since nearly each of their lines uses it.
+      - path: ^test/.*_test\.go$
+        text: dot-imports
+        source: tutti/test/harness
 formatters:
   enable: [gofmt]
 issues:

@@ -24,7 +24,7 @@ type Cluster struct {
 }
 
 // NewCluster starts a head and n nodes, and returns a shell on the head. settings are those of test/cluster,
-// and currentSlurm.
+// and CurrentSlurm.
 func NewCluster(t *testing.T, n int, settings ...string) *Shell {
 	t.Helper()
 	NeedRoot(t)
@@ -80,6 +80,7 @@ func (c *Cluster) leftovers() []string {
 	return left
 }
 
+// Files lists what the nodes have in their own TMPDIR and /dev/shm.
 func (c *Cluster) Files() []string {
 	var found []string
 	for _, node := range c.Nodes {

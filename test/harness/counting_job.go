@@ -18,6 +18,7 @@ type CountingJob struct {
 	ID, Dir string
 }
 
+// CountingRanks is the size of a CountingJob.
 const CountingRanks = 4
 
 // The ways in which a script can start a program.
@@ -30,6 +31,7 @@ const (
 	InPool    = "tutti pool tutti"
 )
 
+// CountingProgram returns the name of the program that notes each signal that it gets.
 func CountingProgram(t *testing.T) string {
 	return Compile(t, testenv.Tool(t, "gcc"), "tally", "tally")
 }
@@ -46,6 +48,7 @@ func (s *Shell) Submit(options, line string) CountingJob {
 	return CountingJob{S: s, ID: strings.TrimSpace(submitted.Stdout), Dir: dir}
 }
 
+// Read returns a file of the job's, or "" while it is not there.
 func (j CountingJob) Read(name string) string {
 	text, _ := os.ReadFile(filepath.Join(j.Dir, name))
 	return string(text)
@@ -80,6 +83,7 @@ func (j CountingJob) AwaitNote(note string) {
 	})
 }
 
+// Release lets the ranks exit.
 func (j CountingJob) Release() {
 	Must(j.S.T, os.WriteFile(filepath.Join(j.Dir, "release"), nil, 0o644))
 }

@@ -11,10 +11,12 @@ type Counter struct {
 	Counts map[string]int
 }
 
+// Add counts one more. Several goroutines may call it.
 func (s *Counter) Add(what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.Counts[what]++
 }
 
+// Pick draws one of some choices.
 func Pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -24,6 +24,7 @@ func AsUser(t *testing.T, nodes int) *Shell {
 	return s.With("USER=tester").AsTesterOn("head")
 }
 
+// AsTesterOn returns a shell for the cluster's ordinary user on one node.
 func (s *Shell) AsTesterOn(node string) *Shell {
 	user := s.On(node)
 	become := "setpriv --reuid=4242 --regid=65534 --clear-groups env HOME=" + s.Cluster.Dir + "/tester"

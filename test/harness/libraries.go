@@ -9,6 +9,7 @@ import (
 // Library names one build of an MPI.
 type Library string
 
+// Those that are not Debian's are named after their conda environments.
 const (
 	OpenMPI4   Library = "openmpi4" // Debian's
 	OpenMPI416 Library = "openmpi416"
@@ -19,6 +20,7 @@ const (
 	IntelMPI   Library = "intel"
 )
 
+// A test takes the main libraries where all of them would take too long.
 var (
 	AllLibraries  = []Library{OpenMPI4, OpenMPI416, OpenMPI5, MPICH4, MPICH5, MVAPICH, IntelMPI}
 	MainLibraries = []Library{OpenMPI4, OpenMPI5, MPICH5}
@@ -44,6 +46,7 @@ func EveryLibPMIx(t *testing.T) []string {
 // Program returns the name, on the tests' PATH, of programs/mpitest.c built with the library.
 func (l Library) Program(t *testing.T) string { return l.Build(t, "mpitest") }
 
+// Build returns the name, on the tests' PATH, of a source in test/programs built with the library.
 func (l Library) Build(t *testing.T, source string) string {
 	t.Helper()
 	name := source + "." + string(l)
@@ -61,6 +64,7 @@ func (l Library) Build(t *testing.T, source string) string {
 	return Compile(t, testenv.Tool(t, "gcc"), source, name, "-I"+headers+"/include", "-L"+prefix+"/lib", "-Wl,-rpath,"+prefix+"/lib", "-lmpi")
 }
 
+// Hellos returns the lines that "mpitest hello" prints when all its ranks are one job.
 func Hellos(size int) []string { return EachRank(size, "rank %d of %d sum %d", size, size*(size+1)/2) }
 
 // QuickInit spares the libraries a second of probing for fabrics, in tests that are about something else.

@@ -40,6 +40,7 @@ func (s *Shell) OnTwoCores() (first, second int) {
 	return first, second
 }
 
+// NeedRoot skips a test for an ordinary user. In CI the test fails.
 func NeedRoot(t *testing.T) { testenv.Need(t, os.Geteuid() == 0, "root") }
 
 // AsNobody is the start of a command that runs as an ordinary user.

@@ -30,12 +30,14 @@ func (via Transport) Pool(nodes int) string {
 	return via.Tutti(nodes, "pool")
 }
 
+// Close ends the pool's command, and waits for the pool.
 func (p *Pool) Close() Result {
 	p.T.Helper()
 	Must(p.T, p.Process.Stdin.Close())
 	return p.Process.Wait()
 }
 
+// AwaitStatus waits until the pool's line in tutti status matches a pattern of grep's.
 func (p *Pool) AwaitStatus(pattern string) {
 	p.T.Helper()
 	Await(p.T, pattern, func() bool {
@@ -48,4 +50,5 @@ func (p *Pool) Holder(flags string) *Running {
 	return p.Start(`exec tutti --stdin all %s sh -c 'echo $(hostname) $(grep Cpus_allowed_list /proc/$$/status) $$; cat'`, flags)
 }
 
+// HeldSeat matches a line of a Holder's, and captures the rank's host, CPUs and pid.
 const HeldSeat = `(\S+) Cpus_allowed_list: (\S+) (\d+)\n`

@@ -12,6 +12,7 @@ import (
 	"tutti/internal/sys/proc"
 )
 
+// ParentOf fails the test if the process is gone.
 func ParentOf(t *testing.T, pid int) int {
 	t.Helper()
 	info, alive := proc.Inspect(pid)

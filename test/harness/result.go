@@ -10,6 +10,7 @@ import (
 	"testing"
 )
 
+// Result is what an ended script did. A failed check does not stop the test, so that checks can be chained.
 type Result struct {
 	T              *testing.T
 	Script         string
@@ -21,6 +22,7 @@ func (r Result) String() string {
 	return fmt.Sprintf("$ %s\nstatus %d\nstdout:\n%.3000s\nstderr:\n%.3000s", r.Script, r.Status, r.Stdout, r.Stderr)
 }
 
+// Check fails the test unless ok, and then shows the script and its output beside what was wanted.
 func (r Result) Check(ok bool, want string, args ...any) Result {
 	r.T.Helper()
 	if !ok {
@@ -29,6 +31,7 @@ func (r Result) Check(ok bool, want string, args ...any) Result {
 	return r
 }
 
+// Exits checks the status, which is -1 if a signal killed the script.
 func (r Result) Exits(status int) Result {
 	r.T.Helper()
 	return r.Check(r.Status == status, "status %d", status)
@@ -40,6 +43,7 @@ func (r Result) Succeeds() Result {
 	return r.Check(r.Status == 0 && r.Stderr == "", "status 0 and an empty stderr")
 }
 
+// Prints checks all of stdout.
 func (r Result) Prints(text string) Result {
 	r.T.Helper()
 	return r.Check(r.Stdout == text, "stdout %q", text)
@@ -56,6 +60,7 @@ func hasOnlyLines(text string, lines []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines)))
 }
 
+// Shows looks for a pattern in stdout, where ^ and $ match at each line.
 func (r Result) Shows(pattern string) Result {
 	r.T.Helper()
 	return r.Check(regexp.MustCompile("(?m)"+pattern).MatchString(r.Stdout), "stdout to match %q", pattern)
@@ -74,6 +79,7 @@ func ownLinesMatch(stderr string, patterns []string) bool {
 	})
 }
 
+// Mentions looks for a pattern in stderr, where ^ and $ match at each line.
 func (r Result) Mentions(pattern string) Result {
 	r.T.Helper()
 	return r.Check(regexp.MustCompile("(?m)"+pattern).MatchString(r.Stderr), "stderr to match %q", pattern)
@@ -88,6 +94,7 @@ func EachRank(n int, format string, args ...any) []string {
 	return lines
 }
 
+// Number fails the test if the text is not a whole number.
 func Number(t *testing.T, text string) int {
 	t.Helper()
 	n, err := strconv.Atoi(strings.TrimSpace(text))

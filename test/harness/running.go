@@ -100,8 +100,10 @@ func (r *Running) AwaitOutput(pattern string, n int) [][]string {
 	return matches
 }
 
+// Signal reaches only the script's own process.
 func (r *Running) Signal(signal syscall.Signal) { Must(r.T, r.Cmd.Process.Signal(signal)) }
 
+// Wait fails the test if the script runs for longer than HangLimit.
 func (r *Running) Wait() Result {
 	r.T.Helper()
 	select {
@@ -112,12 +114,14 @@ func (r *Running) Wait() Result {
 	return Result{r.T, r.Script, r.Cmd.ProcessState.ExitCode(), r.Stdout.String(), r.Stderr.String()}
 }
 
+// Interrupt sends SIGTERM, and waits for the script.
 func (r *Running) Interrupt() Result {
 	r.T.Helper()
 	r.Signal(syscall.SIGTERM)
 	return r.Wait()
 }
 
+// Finish closes the script's stdin, and waits for it.
 func (r *Running) Finish() Result {
 	r.T.Helper()
 	Must(r.T, r.Stdin.Close())

@@ -31,6 +31,7 @@ type Shell struct {
 	Cluster *Cluster
 }
 
+// NewShell returns a shell that inherits no variable, so that a user's settings cannot change a result.
 func NewShell(t *testing.T, env ...string) *Shell {
 	t.Helper()
 	root, err := os.MkdirTemp("", "e2e-")
@@ -67,6 +68,7 @@ func (s *Shell) isolateShm() {
 	s.Prefix = []string{"unshare", "--mount", "/bin/sh", "-c", enter, shm}
 }
 
+// Must stops the test on an error.
 func Must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -74,6 +76,7 @@ func Must(t *testing.T, err error) {
 	}
 }
 
+// Write makes an executable file in the shell's directory.
 func (s *Shell) Write(name, text string) {
 	s.T.Helper()
 	path := filepath.Join(s.Dir, name)
@@ -103,6 +106,7 @@ func (s *Shell) killAll() {
 	}
 }
 
+// Leftovers lists the temporary files, shared memory and processes that the shell's scripts have left.
 func (s *Shell) Leftovers() []string {
 	if s.Cluster != nil {
 		return s.Cluster.leftovers()
@@ -120,6 +124,7 @@ func (s *Shell) Leftovers() []string {
 	return left
 }
 
+// ExpectNothingLeft does not wait, because tutti must have cleaned up by the time that it exits.
 func (s *Shell) ExpectNothingLeft() {
 	s.T.Helper()
 	if left := s.Leftovers(); len(left) > 0 {
@@ -141,12 +146,14 @@ func (s *Shell) In(t *testing.T) *Shell {
 	return &sub
 }
 
+// With returns the same shell with more variables.
 func (s *Shell) With(env ...string) *Shell {
 	changed := *s
 	changed.Env = s.Env.With(env)
 	return &changed
 }
 
+// Has reports whether the shell's directory has a file.
 func (s *Shell) Has(name string) bool {
 	_, err := os.Stat(s.Dir + "/" + name)
 	return err == nil

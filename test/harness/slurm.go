@@ -10,7 +10,7 @@ import (
 	"tutti/test/testenv"
 )
 
-// These settings of newCluster choose its release of Slurm. The current one is 24.11 or later.
+// These settings of NewCluster choose its release of Slurm. The current one is 24.11 or later.
 const (
 	InstalledSlurm = "TESTCLUSTER_SLURM="
 	CurrentSlurm   = "TESTCLUSTER_SLURM=current"
@@ -18,7 +18,7 @@ const (
 
 var alwaysCurrentSlurm = flag.Bool("current-slurm", false, "give every test's cluster Slurm 24.11 or later")
 
-// ForReleases runs a test that depends on Slurm's release on both. release is a setting of newCluster.
+// ForReleases runs a test that depends on Slurm's release on both. release is a setting of NewCluster.
 func ForReleases(t *testing.T, test func(t *testing.T, release string)) {
 	t.Parallel()
 	for name, release := range map[string]string{"installed": InstalledSlurm, "current": CurrentSlurm} {
@@ -29,7 +29,7 @@ func ForReleases(t *testing.T, test func(t *testing.T, release string)) {
 	}
 }
 
-// chooseRelease turns currentSlurm into the setting that test/cluster takes, which overrides it.
+// chooseRelease turns CurrentSlurm into the setting that test/cluster takes, which overrides it.
 func chooseRelease(t *testing.T, settings []string) []string {
 	t.Helper()
 	if !slices.Contains(settings, CurrentSlurm) && !*alwaysCurrentSlurm {
@@ -51,6 +51,7 @@ func (s *Shell) SlurmRelease() int {
 	return ReleaseIn(s.T, s.Run("srun --version").Succeeds().Stdout)
 }
 
+// ReleaseIn turns a text such as "slurm 22.05.8" into 2205.
 func ReleaseIn(t *testing.T, version string) int {
 	t.Helper()
 	parts := strings.Split(strings.Fields(version)[1], ".")

@@ -26,6 +26,7 @@ func (s *Shell) Terminal() *Running {
 	return r
 }
 
+// Press types keys into a Terminal.
 func (r *Running) Press(keys string) {
 	_, err := io.WriteString(r.Stdin, keys)
 	Must(r.T, err)

@@ -8,6 +8,7 @@ import (
 // Transport is a way to get two ranks on each of some nodes.
 type Transport string
 
+// Each works on any cluster.
 const (
 	OverSSH Transport = "ssh"
 	Salloc  Transport = "salloc"
