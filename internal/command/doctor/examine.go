@@ -178,5 +178,5 @@ func (e *examination) slingshotFindings(ctx context.Context) []diagnosis.Finding
 	if len(found) == 0 || allocation == nil || allocation.SlurmJob == "" {
 		return found
 	}
-	return append(found, slingshot.SwitchFindings(slurm.SwitchSettings(ctx, e.Processes, e.Command.Spec.Env))...)
+	return append(found, slurm.SwitchFindings(slurm.SwitchSettings(ctx, e.Processes, e.Command.Spec.Env))...)
 }

@@ -1,13 +1,11 @@
 package slingshot
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/hw/cxi"
-	"tutti/internal/job"
 	"tutti/internal/job/wording"
 )
 
@@ -37,21 +35,4 @@ func (f Fabric) Findings(whole bool) []diagnosis.Finding {
 		found = append(found, findings(diagnosis.Faulty, failure.Advice, failure.Message)...)
 	}
 	return found
-}
-
-// SwitchFindings judges Slurm's SwitchType and SwitchParameters, or the error with which they could not be read.
-func SwitchFindings(kind, parameters string, err error) []diagnosis.Finding {
-	settings := fmt.Sprintf("Slurm has SwitchType=%s and SwitchParameters=%s", kind, parameters)
-	servesOneNode := job.Names("single_node_vni", "single_node_vni=all", "single_node_vni=user")
-	switch {
-	case err != nil:
-		const fix = "run `scontrol show config` to see why"
-		return findings(diagnosis.Warning, fix, "cannot read Slurm's switch settings: "+err.Error())
-	case !strings.Contains(kind, "slingshot"):
-		const fix = "the administrator can set SwitchType=switch/hpe_slingshot, which gives steps their VNIs"
-		return findings(diagnosis.Warning, fix, settings)
-	case !slices.ContainsFunc(strings.Split(strings.ToLower(parameters), ","), servesOneNode):
-		return findings(diagnosis.Warning, "steps of one node get no VNI; "+noServiceFix, settings)
-	}
-	return findings(diagnosis.OK, "", settings)
 }

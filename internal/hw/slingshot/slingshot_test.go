@@ -1,7 +1,6 @@
 package slingshot
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -130,20 +129,4 @@ func TestTheDoctorComparesNodesOnlyIfAllWereHeard(t *testing.T) {
 	}
 	expect(t, linesOf(t, f.Findings(true)), want...)
 	expect(t, linesOf(t, f.Findings(false)), want[:4]...)
-}
-
-func TestSlurmsSwitchMustServeStepsOfOneNode(t *testing.T) {
-	const slingshot = "switch/hpe_slingshot"
-	for _, c := range []struct{ kind, parameters, level string }{
-		{slingshot, "vnis=1-9,Single_Node_VNI=all", "ok"},
-		{slingshot, "single_node_vni", "ok"},
-		{slingshot, "single_node_vni=none", "warning"},
-		{"switch/none", "single_node_vni", "warning"},
-	} {
-		want := fmt.Sprintf("%s: Slurm has SwitchType=%s and SwitchParameters=%s", c.level, c.kind, c.parameters)
-		expect(t, linesOf(t, SwitchFindings(c.kind, c.parameters, nil)), want)
-	}
-
-	expect(t, linesOf(t, SwitchFindings("", "", errors.New("down"))),
-		"warning: cannot read Slurm's switch settings: down")
 }

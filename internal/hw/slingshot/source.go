@@ -6,3 +6,12 @@ type Source struct {
 	// OneNodeSetting is the setting with which it serves jobs of one node too.
 	OneNodeSetting string
 }
+
+// OneNodeFix says how the administrator can give credentials to jobs of one node.
+func OneNodeFix(sources ...Source) string {
+	fix := "the administrator can "
+	for _, source := range sources {
+		fix += "set " + source.Name + "'s " + source.OneNodeSetting + ", or "
+	}
+	return fix + "run tutti-vnid"
+}
