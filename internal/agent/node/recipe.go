@@ -65,7 +65,7 @@ func (n *Node) Recipe(launch *wire.Launch, here job.NodePlan, index int) (*Recip
 func (n *Node) TaskRecipe(launch *wire.Launch, here job.NodePlan, own job.Spec) (*Recipe, error) {
 	app := own.Apps[0]
 	app.Dir = cmp.Or(app.Dir, own.Dir)
-	inherited := own.Env.Without(job.Names("SLURM_PMI*", "SLURM_MPI_TYPE"))
+	inherited := mpilib.WithoutTasksPMI(own.Env)
 
 	found := n.search(own, app)
 	return n.recipe(order{launch, here, 0, app, found, inherited})
@@ -128,8 +128,8 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		added = append(added, "PMI_SPAWNED=1")
 		added = append(added, o.app.Env.Only(job.Names(mpilib.ParentPort))...)
 	}
-	if env.Has("SLURM_JOB_ID") && !n.Setup.Traits.Tasks {
-		added = append(added, mpilib.SlurmLayout(o.Layout))
+	if !n.Setup.Traits.Tasks { // A task has been told the true layout by its scheduler.
+		added = append(added, mpilib.LayoutCorrections(env, o.Layout)...)
 	}
 
 	circumstances := n.circumstancesOf(o, env)

@@ -40,9 +40,7 @@ func addIdentity(b *builder) error {
 	if settings.PALSNames {
 		own = append(own, identity.PALSVariables()...)
 	}
-	if b.Env.Has("SLURM_JOB_ID") {
-		own = append(own, identity.SlurmVariables()...)
-	}
+	own = append(own, identity.Corrections(b.Env)...)
 
 	b.Env = b.Env.With(own)
 	return nil

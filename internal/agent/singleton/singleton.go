@@ -88,7 +88,7 @@ func describe(pid int, name string) *subject {
 }
 
 func isLauncher(pid int, name string) bool {
-	if job.Names("mpirun*", "mpiexec*", "orterun", "prterun", "prun", "hydra_*", "srun", "flux*", "tutti")(name) {
+	if mpilib.IsLauncher(name) {
 		return true
 	}
 	theirs, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))

@@ -39,7 +39,7 @@ func (p place) openBoard() (board, error) {
 	if err != nil {
 		return board{}, job.Errorf("cannot use --mpi=pmix: %v", err).Advise("use srun --mpi=pmi2")
 	}
-	c, err := library.Connect()
+	c, err := library.Connect("Slurm")
 	if err != nil {
 		return board{}, err
 	}

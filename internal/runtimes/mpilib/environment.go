@@ -184,12 +184,6 @@ func (i Identity) Variables() job.Env {
 // OfOpenMPI tells which of those are Open MPI's. Some builds for MPICH take them for a sign of the wrong launcher.
 var OfOpenMPI = job.Names("OMPI_COMM_WORLD_*")
 
-// SlurmVariables gives the identity under Slurm's names, which would otherwise describe the agent.
-func (i Identity) SlurmVariables() job.Env {
-	size := strconv.Itoa(i.Size)
-	return job.Env{"SLURM_PROCID=" + strconv.Itoa(i.Rank), "SLURM_LOCALID=" + strconv.Itoa(i.LocalRank), "SLURM_NTASKS=" + size, "SLURM_NPROCS=" + size}
-}
-
 // PALSVariables gives the identity under the names that wrappers for PALS read. Those that would send a library
 // to PALS's own daemon are left out.
 func (i Identity) PALSVariables() job.Env {

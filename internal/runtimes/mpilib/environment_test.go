@@ -80,7 +80,7 @@ func TestANestedLaunchDropsEveryVariableOfIdentity(t *testing.T) {
 		t.Errorf("an inner job would inherit %q", kept)
 	}
 
-	env = append(env, identity.SlurmVariables()...)
+	env = append(env, identity.Corrections(job.Env{"SLURM_JOB_ID=7"})...)
 	for _, want := range []string{
 		"PMI_RANK=3", "OMPI_COMM_WORLD_SIZE=5", "MPI_LOCALRANKID=1", "TUTTI_LOCAL_SIZE=2", "SLURM_LOCALID=1",
 		"OMPI_APP_CTX_NUM_PROCS=2 3", "OMPI_FIRST_RANKS=0 2", "OMPI_COMMAND=two", "OMPI_UNIVERSE_SIZE=8",

@@ -10,9 +10,35 @@ import (
 	"tutti/internal/job"
 )
 
-// SlurmLayout gives the variable in which srun counts each node's ranks, as in 4(x2),3. Charliecloud and podman-hpc
+// Inside a Slurm job, programs and container runtimes read srun's variables to learn of their ranks. What a rank
+// inherits there describes the batch script or the agent, so it must be corrected.
+func inSlurmJob(env job.Env) bool { return env.Has("SLURM_JOB_ID") }
+
+// Corrections gives a rank's identity under those names in its environment that would otherwise describe its agent.
+func (i Identity) Corrections(env job.Env) job.Env {
+	if !inSlurmJob(env) {
+		return nil
+	}
+	rank, localRank, size := strconv.Itoa(i.Rank), strconv.Itoa(i.LocalRank), strconv.Itoa(i.Size)
+	return job.Env{"SLURM_PROCID=" + rank, "SLURM_LOCALID=" + localRank, "SLURM_NTASKS=" + size, "SLURM_NPROCS=" + size}
+}
+
+// LayoutCorrections does the same for a job's layout.
+func LayoutCorrections(env job.Env, layout job.Layout) job.Env {
+	if !inSlurmJob(env) {
+		return nil
+	}
+	return job.Env{slurmLayout(layout)}
+}
+
+// WithoutTasksPMI hides the PMI that a scheduler has set up for a task, since the task's rank is to use its agent's.
+func WithoutTasksPMI(env job.Env) job.Env {
+	return env.Without(job.Names("SLURM_PMI*", "SLURM_MPI_TYPE"))
+}
+
+// slurmLayout gives the variable in which srun counts each node's ranks, as in 4(x2),3. Charliecloud and podman-hpc
 // wait for as many to share a container.
-func SlurmLayout(layout job.Layout) string {
+func slurmLayout(layout job.Layout) string {
 	onNode := map[int]int{}
 	for _, block := range layout {
 		for node := block.Node; node < block.Node+block.Nodes; node++ {

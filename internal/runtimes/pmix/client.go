@@ -16,14 +16,14 @@ type Client struct {
 	finalize func(*cInfo, uint64) status
 }
 
-// Connect initialises the library as a client.
-func (l *Library) Connect() (*Client, error) {
+// Connect initialises the library as a client. Its error calls the server by its owner's name.
+func (l *Library) Connect(owner string) (*Client, error) {
 	c, a := &Client{lib: l}, l.arena()
 	defer a.free()
 	err := errors.Join(bind(l.handle, "PMIx_Init", &c.init), bind(l.handle, "PMIx_Put", &c.put), bind(l.handle, "PMIx_Commit", &c.commit),
 		bind(l.handle, "PMIx_Get", &c.get), bind(l.handle, "PMIx_Finalize", &c.finalize))
 	if self := place[cProc](a); err == nil {
-		err = l.check("connect to Slurm's PMIx server", c.init(self, nil, 0))
+		err = l.check("connect to "+owner+"'s PMIx server", c.init(self, nil, 0))
 		c.self = *self
 	}
 	return c, err

@@ -200,7 +200,7 @@ func goClient() int {
 	if err != nil {
 		panic(err)
 	}
-	client, err := lib.Connect()
+	client, err := lib.Connect("the test")
 	if err != nil {
 		panic(err)
 	}
