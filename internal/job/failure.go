@@ -60,6 +60,8 @@ type Failure struct {
 	// Deed is the part of Message that says what the rank did, and Code is what it gave to MPI_Abort.
 	Deed string
 	Code int
+	// Fate is the part of Message that says why the link to a node ended, if that is the failure.
+	Fate string
 	// Eviction is set if Slurm ended the job.
 	Eviction Eviction
 	// OutOfSteps means that Slurm will start no further step of the job.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"net"
-	"strings"
 
 	"tutti/internal/job"
 	"tutti/internal/tree/tunnel"
@@ -25,7 +24,7 @@ type passage struct {
 type tunnels struct {
 	open map[uint64]*passage
 	last uint64
-	// lost says what became of the nodes that are.
+	// lost holds the fate of each lost node, for the clients that ask for an agent there later.
 	lost map[int]string
 }
 
@@ -91,7 +90,7 @@ func (p *Pool) closeTunnel(t *passage, fate string) {
 }
 
 func (p *Pool) loseTunnels(node int, failure *job.Failure) {
-	fate := strings.TrimPrefix(failure.Message, "lost "+failure.Host+": ")
+	fate := cmp.Or(failure.Fate, failure.Message)
 	p.tunnels.lost[node] = fate
 	for _, t := range p.tunnels.open {
 		if t.node == node {

@@ -132,7 +132,7 @@ func lossOf(setup wire.Setup, reason error, fate string) *job.Failure {
 	}
 
 	failure := job.Errorf("lost %s: %s", setup.Host, why)
-	failure.Cause, failure.Host = cause, setup.Host
+	failure.Cause, failure.Host, failure.Fate = cause, setup.Host, why
 	if isStuck {
 		failure.Advice = "look there for a file system or a driver that hangs"
 	}

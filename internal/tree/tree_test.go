@@ -253,6 +253,7 @@ func TestAStuckAgentIsNamedWithItsStep(t *testing.T) {
 			Cause: job.CauseNodeSilent, Status: job.StatusTutti, Host: "n6",
 			Message: "lost n6: tutti's agent has been reading the topology for 10s (--node-timeout)",
 			Advice:  "look there for a file system or a driver that hangs",
+			Fate:    "tutti's agent has been reading the topology for 10s (--node-timeout)",
 		}
 		w.equal("heard", w.heard, []*wire.Message{{Fault: &wire.Fault{Node: 6, Failure: failure, Lost: []int{6}}}})
 	})
