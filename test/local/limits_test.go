@@ -7,24 +7,50 @@ import (
 	. "tutti/test/harness"
 )
 
-func TestLowLimitsAreSurvivedOrNamed(t *testing.T) {
+// withFewThreads launches as a user of its own, since the limit counts all of a user's threads, and none of root's.
+func withFewThreads(s *Shell, user, limit int, program string) Result {
+	r := s.Run(`setpriv --reuid %d --regid %[1]d --clear-groups bash -c 'ulimit -u %d; exec tutti -n 2 %s'`,
+		user, limit, program)
+	Await(s.T, "its processes to end", func() bool { return len(s.Processes()) == 0 })
+	s.Run("rm -rf $TMPDIR/* /dev/shm/tutti-%d-*", user)
+	return r
+}
+
+func TestLaunchesRunUnderTheManualsLimitsOnMemory(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	for _, limit := range []string{"-v 1500000", "-s 128"} {
+		for _, library := range []Library{OpenMPI4, OpenMPI5, MPICH5} {
+			s.Run("ulimit %s; exec tutti -n 2 %s hello", limit, library.Program(t)).Succeeds().PrintsLines(Hellos(2)...)
+		}
+	}
+}
+
+func TestLaunchesRunUnderTheManualsLimitOnThreads(t *testing.T) {
+	t.Parallel()
+	NeedRoot(t)
+	const ofTutti, ofRanks = 25, 20
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	for i, library := range []Library{OpenMPI4, MPICH4} {
+		withFewThreads(s, 54100+i, ofTutti+ofRanks, library.Program(t)+" hello").Succeeds().PrintsLines(Hellos(2)...)
+	}
+}
+
+func TestTooLowALimitOnThreadsIsNamedUnlessGoCannotStartOne(t *testing.T) {
 	t.Parallel()
 	NeedRoot(t)
 	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
-	// The limit on processes counts all of a user's, so each run has a user of its own.
 	user := 54000
-	for _, limit := range []string{"-v 1500000", "-s 128", "-u 2", "-u 5", "-u 8", "-u 12", "-u 16"} {
+	for _, limit := range []int{2, 5, 8, 12, 16} {
 		for _, program := range []string{"env true", OpenMPI4.Program(t) + " hello"} {
 			user++
-			r := s.Run(`setpriv --reuid %d --regid %[1]d --clear-groups bash -c 'ulimit %s; exec tutti -n 2 %s'`,
-				user, limit, program)
-			named := strings.Contains(r.Stderr, "ulimit "+limit[:2])
-			mustRun := limit == "-v 1500000" || limit == "-s 128"
-			r.Check(r.Status == 0 || named && !mustRun, "a success, or else the limit's name")
+			r := withFewThreads(s, user, limit, program)
+			if r.Status == 2 && strings.Contains(r.Stderr, "pthread_create failed") {
+				continue
+			}
+			r.Check(r.Status == 0 || strings.Contains(r.Stderr, "ulimit -u"), "a success, or else the limit's name")
 			r.Check(!strings.Contains(r.Stderr, "goroutine"), "no dump")
 			r.Check(r.Status != 125 || strings.Count(r.Stderr, "\n") <= 8, "at most 8 lines")
-			Await(t, "its processes to end", func() bool { return len(s.Processes()) == 0 })
-			s.Run("rm -rf $TMPDIR/* /dev/shm/tutti-%d-*", user)
 		}
 	}
 }

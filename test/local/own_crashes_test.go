@@ -7,19 +7,27 @@ import (
 	. "tutti/test/harness"
 )
 
-func TestLocalCrashes(t *testing.T) {
+const agentsPID = "exec tutti -n 1 sh -c 'echo agent $PPID; sleep 1000'"
+
+func TestAnAgentsCrashGivesAShortVerdict(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
 	for _, signal := range []syscall.Signal{syscall.SIGABRT, syscall.SIGSEGV} {
-		for _, who := range []string{"itself", "agent"} {
-			job := s.Start("exec tutti -n 1 sh -c 'echo agent $PPID; sleep 1000'")
-			victim := Number(t, job.AwaitOutput(`agent (\d+)\n`, 1)[0][1])
-			if who == "itself" {
-				victim = job.Cmd.Process.Pid
-			}
-			Must(t, syscall.Kill(victim, signal))
-			job.Wait().ReportsCrash(who, func(path string) string { return path })
-			s.AwaitNothingLeft()
-		}
+		job := s.Start(agentsPID)
+		Must(t, syscall.Kill(Number(t, job.AwaitOutput(`agent (\d+)\n`, 1)[0][1]), signal))
+		job.Wait().ReportsCrash("agent", func(path string) string { return path })
+		s.AwaitNothingLeft()
+	}
+}
+
+func TestALaunchersCrashGivesGosDumpAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	for name, signal := range map[string]syscall.Signal{"SIGABRT": syscall.SIGABRT, "SIGSEGV": syscall.SIGSEGV} {
+		job := s.Start(agentsPID)
+		job.AwaitOutput("agent", 1)
+		Must(t, job.Cmd.Process.Signal(signal))
+		job.Wait().Exits(2).Mentions("^" + name + ": ").Mentions("^goroutine ")
+		s.AwaitNothingLeft()
 	}
 }

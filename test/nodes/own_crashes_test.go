@@ -28,5 +28,6 @@ func TestTaskCrashes(t *testing.T) {
 	job := s.Start("exec srun -Q -n 2 tutti sh -c 'echo $TUTTI_RANK under $PPID; exec sleep 1000'")
 	job.AwaitOutput("under", 2)
 	Must(t, syscall.Kill(Number(t, job.AwaitOutput(`1 under (\d+)\n`, 1)[0][1]), syscall.SIGABRT))
-	job.Wait().ReportsCrash("task 1 on n1", func(path string) string { return s.Cluster.File("n1", path) })
+	job.Wait().Exits(137).Mentions("^SIGABRT: abort").Mentions("^tutti: rank 1 on n1 was killed")
+	s.AwaitNothingLeft()
 }

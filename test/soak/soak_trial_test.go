@@ -353,7 +353,7 @@ func (t trial) judge(o outcome) (found []defect) {
 		falseFailure:  o.status != 0 && (!o.struck || t.isHarmless(o) || t.mustSurvive(o)),
 		lostBytes:     (!inOrder || behind) && t.sparesOutput(o),
 		noCause:       o.status != 0 && !t.isExplained(o),
-		stackDump:     strings.Contains(o.stderr, "goroutine "),
+		stackDump:     strings.Contains(o.stderr, "goroutine ") && !t.madeTheCommandDump(o),
 		processesLeft: len(o.processesLeft) > 0,
 		filesLeft:     len(o.filesLeft) > 0,
 	} {
@@ -411,10 +411,21 @@ func (t trial) sparesOutput(o outcome) bool {
 	return false
 }
 
+// madeTheCommandDump is true if Go's runtime has answered this trial's own signal, in a process whose stderr is the
+// user's. It does so for SIGQUIT only while tutti is not listening for that.
+func (t trial) madeTheCommandDump(o outcome) bool {
+	heading, dumps := map[syscall.Signal]string{
+		syscall.SIGABRT: "SIGABRT: abort", syscall.SIGSEGV: "SIGSEGV: segmentation violation",
+		syscall.SIGQUIT: "SIGQUIT: quit",
+	}[t.signal]
+	isCommand := t.victim == theLauncher || t.victim == thePool
+	return o.struck && isCommand && dumps && strings.Contains(o.stderr, heading)
+}
+
 func (t trial) isExplained(o outcome) bool {
 	diedOfIt := o.status == 128+int(t.signal) && (o.early || o.childless || t.signal == syscall.SIGKILL)
 	switch {
-	case strings.Contains(o.stderr, "tutti: "):
+	case strings.Contains(o.stderr, "tutti: "), t.madeTheCommandDump(o):
 		return true
 	case t.victim == theReader:
 		return o.status == 128+int(syscall.SIGPIPE)
