@@ -9,9 +9,9 @@ import (
 	"syscall"
 
 	"tutti/internal/agent"
-	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
 	"tutti/internal/job"
+	"tutti/internal/signals"
 	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
@@ -56,7 +56,7 @@ func serveAgent(args []string) error {
 	binary := reexec.Self()
 	serving := agent.Options{
 		Table: table, Env: os.Environ(),
-		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0, catch.WitnessSkew) },
+		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0) },
 		Guests: func(guest wire.Guest, fromSlurm <-chan syscall.Signal) start.Method {
 			settings := job.Settings{KeepDaemons: guest.KeepDaemons}
 			config := methods.Config(job.Command{Settings: settings}, table, binary)
@@ -106,7 +106,7 @@ func listenAsAgent(options reexec.Options, to *agent.Options, interrupt func(err
 	}
 
 	signalled := func(signal syscall.Signal) {
-		if job.IsEnding(signal) {
+		if signals.IsEnding(signal) {
 			interrupt(agent.Stop{Signal: signal})
 		}
 		fromKeeper <- signal

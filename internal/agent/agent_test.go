@@ -164,7 +164,7 @@ func TestRanksAreSurveyedAndSignalled(t *testing.T) {
 		<-l.ready
 		l.questions <- launcher.Question{Answer: answer}
 		status = (<-answer).Text
-		l.signals <- launcher.Signal{Number: syscall.SIGUSR1}
+		l.signals <- launcher.Plain(syscall.SIGUSR1)
 	}()
 
 	l.run(t, "-n 1", `trap 'echo caught; exit' USR1; echo ready; while :; do sleep .05; done 2>/dev/null`)

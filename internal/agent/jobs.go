@@ -75,7 +75,7 @@ func (a *agent) prepared(n *node.Node, joinedTasks tasks.Tasks, ready *wire.Read
 	a.node, a.joinedTasks = n, joinedTasks
 	a.ranks = ranks.NewSet(ranks.Config{
 		Host: a, Node: n, Table: a.options.Table, Tasks: joinedTasks, Inherited: a.options.Inherited,
-		Step: a.watchdog.step, Busy: &a.departure.busy, Stopping: a.departure.stopping, Witnessed: a.witnessed,
+		Step: a.watchdog.step, Busy: &a.departure.busy, Stopping: a.departure.stopping, Proven: a.proven,
 	})
 	a.send(&wire.Message{Ready: ready})
 }

@@ -6,12 +6,9 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/sys/sigaction"
+	"tutti/internal/signals"
 	"tutti/internal/tree/wire"
 )
-
-// stepSkew is how long Slurm may take to get from the keeper to the agent, if it signals every process.
-const stepSkew = 250 * time.Millisecond
 
 // Stop is a reason to end the job that arose on this node: a signal, or else the keeper's death.
 // As an error, it is one that came before there was a launcher to tell.
@@ -44,7 +41,7 @@ func (a *agent) stopped(stop Stop) {
 	failure := job.Errorf("lost %s: %s", a.setup.Host, stop.KeeperFate)
 	failure.Cause, failure.Host = job.CauseNodeLost, a.setup.Host
 	switch {
-	case a.setup.Signals.Ends(stop.Signal):
+	case signals.Ends(a.setup.Signals, stop.Signal):
 		failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(stop.Signal)
 		failure.Message = fmt.Sprintf("tutti's agent on %s %v", a.setup.Host, stop)
 	case stop.Signal != 0: // the launcher has its own, and passes that on
@@ -65,24 +62,31 @@ func (a *agent) signal(order wire.Signal) {
 	}
 }
 
-// keeperSignalled takes a signal of Slurm's. Where there are tasks, the keeper is none, and the first of them reports.
+// keeperSignalled takes the scheduler's signal to the keeper. Where the ranks are tasks, the first of them reports it
+// instead, because the keeper is no task.
 func (a *agent) keeperSignalled(signal syscall.Signal) {
 	switch {
-	case a.setup == nil && job.IsEnding(signal):
+	case a.setup == nil && signals.IsEnding(signal):
 		a.stopped(Stop{Signal: signal})
 	case a.setup != nil && !a.setup.Traits.Tasks:
 		a.stepSignalled(wire.Signal{Signal: signal})
 	}
 }
 
-// stepSignalled gives a signal of Slurm's to this node only, since every node gets its own.
+// stepSignalled gives a scheduler's signal to this node only, since every node gets its own.
 func (a *agent) stepSignalled(order wire.Signal) {
 	if order.Signal == syscall.SIGTERM { // The ranks may answer it with output at once.
 		a.orphanGrace.takeover.Warn()
 	}
 	a.send(&wire.Message{StepSignal: order.Signal})
-	order.FromStep, order.Stop = true, a.setup.Signals.Ends(order.Signal)
-	a.signal(order)
+
+	order.Source, order.Stop = signals.FromStep, signals.Ends(a.setup.Signals, order.Signal)
+	if order.Stop {
+		a.departure.stop()
+	}
+	if a.ranks != nil {
+		a.ranks.StepSignal(order)
+	}
 	a.hostedAgents.pass(order.Signal)
 
 	firstWarning := order.Signal == syscall.SIGTERM && a.orphanGrace.Warn(time.Now())
@@ -92,15 +96,15 @@ func (a *agent) stepSignalled(order wire.Signal) {
 	}
 }
 
-// witnessed runs off the loop. Under Slurm the agent is its own witness: a tracker that reaches it reaches the ranks.
-func (a *agent) witnessed(order wire.Signal, at time.Time) bool {
-	if !order.FromStep {
-		return a.witness.Saw(sigaction.Arrival{Signal: order.Signal, At: at})
+// proven waits for the proof that a delivery names, and so runs off the loop.
+func (a *agent) proven(delivery signals.Delivery) bool {
+	if delivery.Unless == signals.WitnessSaw {
+		return a.witness.Saw(delivery.Signal, delivery.By)
 	}
 
 	select {
 	case <-a.options.Reached:
-	case <-time.After(time.Until(at.Add(stepSkew))):
+	case <-time.After(time.Until(delivery.By)):
 	}
 	select {
 	case <-a.options.Reached:

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
+
+	"tutti/internal/signals"
 )
 
 func TestForwardedSignalsHaveManySpellings(t *testing.T) {
@@ -19,7 +21,7 @@ func TestForwardedSignalsHaveManySpellings(t *testing.T) {
 	}
 
 	command, err = parse("--forward-signals none a", "TUTTI_FORWARD_SIGNALS=TERM")
-	if err != nil || !command.Signals.Ends(syscall.SIGTERM) {
+	if err != nil || !signals.Ends(command.Signals, syscall.SIGTERM) {
 		t.Errorf("got %+v, %v", command.Signals, err)
 	}
 }

@@ -2,26 +2,16 @@ package job
 
 import (
 	"cmp"
-	"slices"
 	"syscall"
-	"time"
 )
-
-// CatchersLimit is how long the children of dead ranks may go on handling a signal for which Slurm sets no deadline.
-const CatchersLimit = 5 * time.Minute
 
 // SignalRules are the user's wishes for signals.
 type SignalRules struct {
 	// ForwardOnly lists signals that are passed on, and have no other effect.
 	ForwardOnly []syscall.Signal
-	// GraceStated means that the grace period is the user's own, and so holds after a failure and for Slurm's
-	// signals too.
+	// GraceStated means that the grace period is the user's own, and so holds after a failure and for a
+	// scheduler's signals too.
 	GraceStated bool
-}
-
-// Ends reports whether a signal ends the job.
-func (r SignalRules) Ends(signal syscall.Signal) bool {
-	return IsEnding(signal) && !slices.Contains(r.ForwardOnly, signal)
 }
 
 // IsEnding reports whether a signal ends the job by default.

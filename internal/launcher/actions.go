@@ -96,7 +96,7 @@ func (l *launcher) forRanks(action control.Action) {
 		collected := func(answers map[int]*wire.Findings) { l.collected(a, answers) }
 		l.fleet.Ask(now, wire.Survey{Stacks: true, Limit: askLimit}, control.CollectLimit-wayBack/2, collected)
 	case control.Stop:
-		order := wire.Signal{Signal: a.Signal, Stop: true, FromTerminal: a.FromTerminal, Given: a.Given}
+		order := wire.Signal{Signal: a.Signal, Stop: true, Source: a.Source, ToGroup: a.ToGroup}
 		tree.Broadcast(&wire.Message{Signal: &order})
 	case control.Inquire:
 		l.tasks.workers.Go(l.inquire)

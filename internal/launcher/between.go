@@ -5,12 +5,12 @@ import (
 	"context"
 	"io"
 	"slices"
-	"syscall"
 	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/restart"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/signals"
 	"tutti/internal/start/bootstrap"
 )
 
@@ -53,9 +53,9 @@ func (s *series) withoutRanks(signal Signal) *job.Failure {
 	}
 
 	switch {
-	case !job.IsEnding(signal.Number):
+	case !signals.IsEnding(signal.Number):
 		return nil
-	case signal.FromSlurm && signal.Number == syscall.SIGTERM:
+	case signal.Warns():
 		return job.Evicted(s.options.Origin.Scheduler, signal.Number)
 	}
 	return job.Interrupted(signal.Number)

@@ -22,7 +22,7 @@ import (
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sched/alloc"
-	"tutti/internal/signals/echo"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
@@ -113,9 +113,8 @@ type launcher struct {
 	deadlock     deadlock
 	// suspended means that the scheduler has stopped the agents, as they have said just before.
 	suspended bool
-	// held keeps back the signals that Slurm may have sent to the agents too.
-	held   echo.Holder
-	phases verdict.Phases
+	signals   *signals.Launcher
+	phases    verdict.Phases
 	// exit is set by the last action.
 	exit *control.Result
 }
@@ -143,6 +142,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
 		Remember: command.Report != "" || command.ShowExits, Scheduler: options.Origin.Scheduler,
 	})
+	l.signals = signals.NewLauncher(command.Signals, options.Method.Traits().OfStep())
 	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })
 	l.startUp = newStartUp(began, command.Quiet)
 	l.reservations = reservations{allocator: options.Allocator, held: map[job.ID]Reservation{}}
@@ -200,7 +200,7 @@ func (l *launcher) loop(ctx context.Context) {
 	for l.exit == nil {
 		timer.Stop()
 		due := deadlines.Earliest(
-			l.core.Deadline(), l.dynamic.Deadline(), l.fleet.Deadline(), l.startUp.deadline(), l.held.Deadline(),
+			l.core.Deadline(), l.dynamic.Deadline(), l.fleet.Deadline(), l.startUp.deadline(), l.signals.Deadline(),
 			l.growth.opensAt, l.suspicion.until, l.deadlock.due,
 		)
 		if !due.IsZero() {
@@ -234,8 +234,8 @@ func (l *launcher) tick(now time.Time) {
 	l.dynamic.Tick(now)
 	l.settleSuspicion(now)
 	l.searchDeadlock(now)
-	for _, signal := range l.held.Release(now) {
-		l.fromSlurm(now, signal)
+	for _, answer := range l.signals.Release(now) {
+		l.carryOut(answer)
 	}
 	l.core.OutputWaiting(l.messages.Waiting())
 	l.core.Active(l.messages.LastActive(now))

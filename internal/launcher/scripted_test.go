@@ -246,7 +246,7 @@ func signalAfter(delay time.Duration, signals ...Signal) Options {
 }
 
 func TestASignalIsObeyedWhateverTheLaunchWaitsFor(t *testing.T) {
-	term := Signal{Number: syscall.SIGTERM}
+	term := Plain(syscall.SIGTERM)
 	inBubble(t, "ranks", func(t *testing.T) {
 		s := scenario{flags: noInput, options: signalAfter(time.Second, term)}
 		s.run(t.Context(), t).expect(t, 143, time.Second, "interrupted by SIGTERM", "stopped 2 ranks")
@@ -260,8 +260,9 @@ func TestASignalIsObeyedWhateverTheLaunchWaitsFor(t *testing.T) {
 		s.run(t.Context(), t).expect(t, 143, time.Second, "interrupted by SIGTERM")
 	})
 	inBubble(t, "a pause", func(t *testing.T) {
-		pause := Signal{Number: syscall.SIGTSTP, Paused: make(chan struct{})}
-		s := scenario{flags: noInput, options: signalAfter(time.Second, pause, Signal{Number: syscall.SIGCONT}, term)}
+		pause := Plain(syscall.SIGTSTP)
+		pause.Paused = make(chan struct{})
+		s := scenario{flags: noInput, options: signalAfter(time.Second, pause, Plain(syscall.SIGCONT), term)}
 		s.run(t.Context(), t).expect(t, 143, time.Second, "interrupted by SIGTERM")
 	})
 }
@@ -328,7 +329,7 @@ func TestASchedulerThatHangsBetweenAttemptsDelaysNoEnding(t *testing.T) {
 		s.options.Signals = signals
 		go func() {
 			<-asked
-			signals <- Signal{Number: syscall.SIGTERM}
+			signals <- Plain(syscall.SIGTERM)
 		}()
 		s.run(t.Context(), t).expect(t, 143, time.Minute, "restart 1 of 1", "interrupted by SIGTERM")
 	})

@@ -5,38 +5,43 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
-// Signal is one for the job. The command's rules say which end it, and the others are only passed on.
+// Signal is one for the job. If it has no time, it counts as having come when the launcher takes it.
 type Signal struct {
-	Number syscall.Signal
-	// At is when it came. FromTerminal means that the ranks in the terminal's process group have it already.
-	At           time.Time
-	FromTerminal bool
-	// FromSlurm means that Slurm sent it, and so decides how long the ranks have.
-	FromSlurm bool
+	signals.Signal
 	// Paused goes with SIGTSTP. It is closed once the agents know that the process may be silent until SIGCONT.
 	Paused chan<- struct{}
 }
+
+// Plain returns a signal that has come to no other process, as by kill.
+func Plain(number syscall.Signal) Signal { return Signal{Signal: signals.Signal{Number: number}} }
 
 func (l *launcher) signalled(signal Signal) {
 	if signal.At.IsZero() {
 		signal.At = time.Now()
 	}
+	l.carryOut(l.signals.Take(signal.Signal))
 
-	switch {
-	case signal.FromSlurm && l.options.Method.Traits().OfStep():
-		l.held.Hold(signal.At, signal.Number)
-	case signal.FromSlurm:
-		l.fromSlurm(signal.At, signal.Number)
-	case l.command.Signals.Ends(signal.Number):
-		l.acknowledge(signal.Number)
-		l.core.Signalled(signal.At, signal.Number, signal.FromTerminal)
-	default:
-		l.passOn(signal)
+	if signal.Paused != nil {
+		l.core.Suspended(time.Now())
+		l.pause(signal.Paused)
+	}
+}
+
+func (l *launcher) carryOut(answer signals.Answer) {
+	switch answer.Effect {
+	case signals.PassOn:
+		l.passOn(answer.Signal)
+	case signals.Interrupt:
+		l.acknowledge(answer.Number)
+		l.core.Signalled(answer.At, answer.Number, answer.ToGroup)
+	case signals.Evict:
+		l.core.Evicted(answer.At, answer.Number, answer.Source)
 	}
 }
 
@@ -50,18 +55,8 @@ func (l *launcher) acknowledge(signal syscall.Signal) {
 	}
 }
 
-// fromSlurm handles a signal that only the launcher has got.
-func (l *launcher) fromSlurm(now time.Time, signal syscall.Signal) {
-	if l.command.Signals.Ends(signal) {
-		l.core.Evicted(now, signal, false)
-		return
-	}
-	l.passOn(Signal{Number: signal})
-}
-
 // stepSignalled handles a signal that every agent gets, and gives to its own ranks.
 func (l *launcher) stepSignalled(now time.Time, signal syscall.Signal) {
-	l.held.Reported(now, signal)
 	switch signal {
 	case syscall.SIGTSTP:
 		l.suspended = true
@@ -72,36 +67,29 @@ func (l *launcher) stepSignalled(now time.Time, signal syscall.Signal) {
 		l.core.Active(now)
 		l.core.Resumed(now)
 	}
-	if l.command.Signals.Ends(signal) {
-		l.core.Evicted(now, signal, true)
-	}
+	l.carryOut(l.signals.Take(signals.Signal{Number: signal, Source: signals.FromStep, At: now}))
 }
 
-func (l *launcher) passOn(signal Signal) {
+func (l *launcher) passOn(signal signals.Signal) {
 	if signal.Number == syscall.SIGCONT {
 		l.core.Resumed(time.Now())
 		l.fleet.Tree.Resume()
 	}
-	l.fleet.Tree.Broadcast(&wire.Message{
-		Signal: &wire.Signal{Signal: signal.Number, FromTerminal: signal.FromTerminal},
-	})
-	if signal.Paused != nil {
-		l.core.Suspended(time.Now())
-		l.pause(signal.Paused)
-	}
+	order := wire.Signal{Signal: signal.Number, Source: signal.Source, ToGroup: signal.ToGroup}
+	l.fleet.Tree.Broadcast(&wire.Message{Signal: &order})
 }
 
 // pause does not keep the user waiting for an agent that has stopped reading.
 func (l *launcher) pause(paused chan<- struct{}) {
 	if l.options.Method.Traits().Relayed { // the signal is past the relay only once the agents have answered
-		l.fleet.Ask(time.Now(), wire.Survey{}, time.Second, func(map[int]*wire.Findings) { close(paused) })
+		l.fleet.Ask(time.Now(), wire.Survey{}, signals.PauseLimit, func(map[int]*wire.Findings) { close(paused) })
 		return
 	}
 
 	var flushing sync.WaitGroup
 	flushing.Go(l.fleet.Tree.Pause()) // at the latest it ends with the links
 	l.tasks.workers.Go(func() {
-		deadlines.WaitFor(&flushing, time.Second)
+		deadlines.WaitFor(&flushing, signals.PauseLimit)
 		close(paused)
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/pool/queue"
 	"tutti/internal/sched/alloc"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/link"
@@ -63,9 +64,8 @@ type Pool struct {
 	sharedNames sharedNames
 	shutdown    shutdown
 	// spoilt means that a daemon failed before all were ready.
-	spoilt bool
-	// evictedAt is when Slurm last sent the daemons SIGTERM.
-	evictedAt time.Time
+	spoilt  bool
+	signals signals.Pool
 }
 
 // Open starts the daemons, and waits until all are ready or ctx ends.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/signals"
 	"tutti/internal/tree/wire"
 )
 
@@ -81,7 +82,13 @@ func (p *Pool) beginEnding() {
 			p.jobs.refuse(c.id, errEnded())
 			continue
 		}
-		c.tell(wire.Pool{Signal: &wire.Notice{Signal: syscall.SIGTERM, FromSlurm: c.warned}})
+
+		// A job that the scheduler has warned must not take this for the user's signal, which sets a deadline.
+		notice := wire.Notice{Signal: syscall.SIGTERM}
+		if c.warned {
+			notice.Source = signals.FromScheduler
+		}
+		c.tell(wire.Pool{Signal: &notice})
 	}
 }
 
@@ -89,7 +96,7 @@ func (p *Pool) advance(now time.Time) {
 	e := &p.shutdown
 	switch overdue := !now.Before(e.due); {
 	case !e.begun:
-	case !e.dismissed && overdue && p.slurmDecides():
+	case !e.dismissed && overdue && p.schedulerDecides():
 		e.due = time.Time{}
 	case !e.dismissed && (overdue || len(p.jobs.clients) == 0):
 		p.dismiss(now)

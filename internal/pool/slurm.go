@@ -4,20 +4,19 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/tree/wire"
 )
 
-// echoTime is how far apart the nodes may report one signal of Slurm's.
-const echoTime = time.Second
-
-// evicted takes Slurm's SIGTERM to a daemon, which has given it to the jobs on its node. The reason is asked for once,
-// however many jobs there are.
+// evicted takes the scheduler's SIGTERM to a daemon, which has given it to the jobs on its node. The reason is asked
+// for once, however many jobs there are.
 func (p *Pool) evicted(now time.Time) {
-	if now.Sub(p.evictedAt) < echoTime {
+	news := p.signals.Warn(now)
+	if !news {
 		return
 	}
-	p.evictedAt = now
+
 	for _, c := range p.jobs.clients {
 		c.warned = !c.waits()
 	}
@@ -43,8 +42,8 @@ func (p *Pool) tellIfSuspended(c *client, ticket uint64) {
 	p.post(func() { c.tell(wire.Pool{Ticket: ticket, Suspended: suspended}) })
 }
 
-// slurmDecides reports whether some job may take as long to end as Slurm allows.
-func (p *Pool) slurmDecides() bool {
+// schedulerDecides reports whether some job may take as long to end as the scheduler allows.
+func (p *Pool) schedulerDecides() bool {
 	if p.options.Command.Signals.GraceStated {
 		return false
 	}
@@ -56,13 +55,13 @@ func (p *Pool) slurmDecides() bool {
 	return false
 }
 
-// PassFromSlurm gives a signal of Slurm's to the running job whose launcher is a process, and reports whether there is
-// one. Sent by kill, it would count as another than the one that the job's agents may have got.
-func (p *Pool) PassFromSlurm(pid int, signal syscall.Signal) (passed bool) {
+// PassFromScheduler gives a scheduler's signal to the running job whose launcher is a process, and reports whether
+// there is one. Sent by kill, it would count as another than the one that the job's agents may have got.
+func (p *Pool) PassFromScheduler(pid int, signal syscall.Signal) (passed bool) {
 	p.call(func() {
 		for _, c := range p.jobs.clients {
 			if c.PID == pid && !c.waits() && !c.gone {
-				c.tell(wire.Pool{Signal: &wire.Notice{Signal: signal, FromSlurm: true}})
+				c.tell(wire.Pool{Signal: &wire.Notice{Signal: signal, Source: signals.FromScheduler}})
 				passed = true
 			}
 		}

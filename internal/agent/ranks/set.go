@@ -18,7 +18,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
-	"tutti/internal/signals/echo"
+	"tutti/internal/signals"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/input"
 	"tutti/internal/tree/wire"
@@ -61,8 +61,8 @@ type Config struct {
 	Busy *sync.WaitGroup
 	// Stopping is closed by the host once the launcher has begun to stop the job.
 	Stopping <-chan struct{}
-	// Witnessed, if set, reports whether a signal that came at some time reached all ranks by itself. It may block.
-	Witnessed func(order wire.Signal, at time.Time) bool
+	// Proven, if set, reports whether a signal has reached all ranks by itself. It may block until the delivery is due.
+	Proven func(signals.Delivery) bool
 }
 
 // Set is the jobs of one node.
@@ -78,7 +78,7 @@ type Set struct {
 	// stopSignal is the last signal with which the launcher stopped the job.
 	stopSignal syscall.Signal
 	suspended  bool
-	terms      echo.Terms
+	signals    signals.Node
 }
 
 // NewSet returns one with no job.
@@ -240,8 +240,18 @@ func (s *Set) Survey(found *wire.Findings) (pids []int) {
 	return pids
 }
 
-// Signal passes one on to the ranks.
+// Signal carries out an order of the launcher's, or of the agent's own.
 func (s *Set) Signal(order wire.Signal) {
+	s.carryOut(order, s.signals.Ordered(order.ArrivedAt(time.Now())))
+}
+
+// StepSignal passes on the copy of a scheduler's signal that this node has got as a part of the step.
+func (s *Set) StepSignal(order wire.Signal) {
+	s.carryOut(order, s.signals.Signalled(order.ArrivedAt(time.Now())))
+}
+
+// carryOut heeds what an order means for the job even if no rank lacks its signal.
+func (s *Set) carryOut(order wire.Signal, delivery signals.Delivery) {
 	ranks := s.running()
 	switch {
 	case order.Job != 0:
@@ -256,29 +266,24 @@ func (s *Set) Signal(order wire.Signal) {
 		s.suspended = order.Signal == syscall.SIGTSTP
 	}
 
-	s.deliver(order, ranks)
+	s.deliver(delivery, ranks)
 	if order.Stop && (s.suspended || s.config.Node.Setup.Settings.Debug.Hold) {
 		s.signaller.send(syscall.SIGCONT, processesOf(ranks)...)
 	}
 }
 
-// deliver sends a signal to the ranks that have not got it by another way.
-func (s *Set) deliver(order wire.Signal, ranks []*rank) {
-	now := time.Now()
-	if order.Given {
-		return
-	}
-	if order.Signal == syscall.SIGTERM && !s.terms.Admit(now, order.FromStep) {
+func (s *Set) deliver(delivery signals.Delivery, ranks []*rank) {
+	if delivery.To == signals.Nobody {
 		return
 	}
 
-	lacking := slices.DeleteFunc(slices.Clone(ranks), func(r *rank) bool { return order.FromTerminal && r.onTerminal })
-	if order.Signal == syscall.SIGKILL || s.config.Witnessed == nil {
-		s.signaller.send(order.Signal, processesOf(lacking)...)
+	lacking := slices.DeleteFunc(slices.Clone(ranks), func(r *rank) bool { return !delivery.Includes(r.onTerminal) })
+	if delivery.Unless == signals.NoProof || s.config.Proven == nil {
+		s.signaller.send(delivery.Number, processesOf(lacking)...)
 		return
 	}
-	had := func() bool { return s.config.Witnessed(order, now) }
-	s.signaller.sendUnless(had, order.Signal, processesOf(lacking)...)
+	had := func() bool { return s.config.Proven(delivery) }
+	s.signaller.sendUnless(had, delivery.Number, processesOf(lacking)...)
 }
 
 func processesOf(ranks []*rank) []process {

@@ -123,7 +123,7 @@ func TestARankOnTheTerminalGetsNoSignalTwiceButIsWokenToStop(t *testing.T) {
 		_, other := addJob(set, 2, nil)
 
 		set.Signal(wire.Signal{Signal: syscall.SIGTSTP})
-		set.Signal(wire.Signal{Signal: syscall.SIGINT, Stop: true, FromTerminal: true})
+		set.Signal(wire.Signal{Signal: syscall.SIGINT, Stop: true, ToGroup: true})
 		expect(t, onTerminal, syscall.SIGTSTP, syscall.SIGCONT)
 		expect(t, other, syscall.SIGTSTP, syscall.SIGINT, syscall.SIGCONT)
 	})

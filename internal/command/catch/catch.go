@@ -13,19 +13,13 @@ import (
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
+	"tutti/internal/signals"
 	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/sigaction"
 	"tutti/internal/tree/wire"
-)
-
-const (
-	// WitnessSkew is how long a signal is kept back, to see whether a witness gets it too.
-	WitnessSkew = 100 * time.Millisecond
-	// TaskSkew is that time for the witness of srun's tasks or of a pool, which runs among busy ranks.
-	TaskSkew = 250 * time.Millisecond
 )
 
 // Sources are the ways by which signals come to a launcher.
@@ -37,6 +31,8 @@ type Sources struct {
 	FromPool <-chan wire.Notice
 	// inGroup gets the signals that go to the process group in which some ranks are.
 	inGroup *witness.Witness
+	// skew is how long a signal is kept back, to see whether that witness gets it too.
+	skew    time.Duration
 	Release func()
 }
 
@@ -47,7 +43,7 @@ func AsLauncher(command job.Command, inGroup *witness.Witness) (Sources, error) 
 	}
 	caught, release := terminal.Listen(further...)
 	fromSlurm, err := TapSlurm(command.Spec.Env)
-	return Sources{Caught: caught, FromSlurm: fromSlurm, inGroup: inGroup, Release: release}, err
+	return Sources{Caught: caught, FromSlurm: fromSlurm, inGroup: inGroup, skew: signals.WitnessSkew, Release: release}, err
 }
 
 // TapSlurm gives nil outside Slurm.
@@ -72,31 +68,44 @@ func (e Sources) Relay(ctx context.Context, to chan<- launcher.Signal) {
 	for {
 		select {
 		case arrival := <-e.FromSlurm:
-			send(launcher.Signal{Number: arrival.Signal, At: arrival.At, FromSlurm: true})
+			send(launcher.Signal{Signal: tapped(arrival)})
 		case notice := <-e.FromPool:
-			send(launcher.Signal{Number: notice.Signal, FromSlurm: notice.FromSlurm})
+			send(launcher.Signal{Signal: signals.Signal{Number: notice.Signal, Source: notice.Source}})
 		case received := <-e.Caught:
-			e.pass(ctx, sigaction.Arrival{Signal: received.(syscall.Signal), At: time.Now()}, send)
+			e.pass(ctx, notified(received), send)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (e Sources) pass(ctx context.Context, arrival sigaction.Arrival, send func(launcher.Signal)) {
-	fromTerminal := e.inGroup.Saw(arrival)
-	if arrival.Signal != syscall.SIGTSTP && arrival.Signal != syscall.SIGTTIN {
-		send(launcher.Signal{Number: arrival.Signal, At: arrival.At, FromTerminal: fromTerminal})
+func tapped(arrival sigaction.Arrival) signals.Signal {
+	return signals.Signal{Number: arrival.Signal, Source: signals.FromScheduler, At: arrival.At}
+}
+
+func notified(received os.Signal) signals.Signal {
+	return signals.Signal{Number: received.(syscall.Signal), Source: signals.FromUser, At: time.Now()}
+}
+
+func (e Sources) wentToGroup(signal signals.Signal) bool {
+	return e.inGroup.Saw(signal, signal.At.Add(e.skew))
+}
+
+func (e Sources) pass(ctx context.Context, signal signals.Signal, send func(launcher.Signal)) {
+	signal.ToGroup = e.wentToGroup(signal)
+	if !signal.Suspends() {
+		send(launcher.Signal{Signal: signal})
 		return
 	}
 
 	// The ranks stop first and then this process, and they go on when it is continued.
 	paused := make(chan struct{})
-	send(launcher.Signal{Number: syscall.SIGTSTP, FromTerminal: fromTerminal, Paused: paused})
+	signal.Number = syscall.SIGTSTP
+	send(launcher.Signal{Signal: signal, Paused: paused})
 	select {
 	case <-paused:
 		proc.Suspend()
-		send(launcher.Signal{Number: syscall.SIGCONT})
+		send(launcher.Plain(syscall.SIGCONT))
 	case <-ctx.Done():
 	}
 }
@@ -117,19 +126,20 @@ func AsTask(ctx context.Context, command job.Command, config start.Config) (Task
 	}
 	first := slurmtask.IsFirst(command.Spec.Env)
 	if first {
-		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), TaskSkew)
+		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp())
+		e.skew = signals.BusyWitnessSkew
 	}
 
 	ctx, interrupt := context.WithCancelCause(ctx)
 	forAgent, forLauncher := make(chan wire.Signal, sigaction.Last), make(chan sigaction.Arrival, sigaction.Last)
-	go func(tapped <-chan sigaction.Arrival) {
-		for arrival := range tapped {
-			if job.IsEnding(arrival.Signal) {
+	go func(arrivals <-chan sigaction.Arrival) {
+		for arrival := range arrivals {
+			if signals.IsEnding(arrival.Signal) {
 				interrupt(job.Interrupted(arrival.Signal))
 				offer(forLauncher, arrival) // this task may not have reached its agent yet
 			}
 			if first {
-				offer(forAgent, wire.Signal{Signal: arrival.Signal, FromTerminal: e.inGroup.Saw(arrival)})
+				offer(forAgent, wire.Signal{Signal: arrival.Signal, ToGroup: e.wentToGroup(tapped(arrival))})
 			}
 		}
 	}(e.FromSlurm)
@@ -189,9 +199,9 @@ func RelayInPool(ctx context.Context, from Sources, to chan<- launcher.Signal) {
 	for {
 		select {
 		case arrival := <-from.FromSlurm:
-			offer(to, launcher.Signal{Number: arrival.Signal, At: arrival.At, FromSlurm: true})
+			offer(to, launcher.Signal{Signal: tapped(arrival)})
 		case received := <-from.Caught:
-			offer(to, launcher.Signal{Number: received.(syscall.Signal), At: time.Now()})
+			offer(to, launcher.Signal{Signal: notified(received)})
 		case <-ctx.Done():
 			return
 		}

@@ -145,7 +145,7 @@ func TestATerminalThatHasStoppedHoldsUpNoJobAndNoSignal(t *testing.T) {
 	screen.Stdout = reader(func(string) error {
 		written++
 		if written == 3 {
-			signals <- launcher.Signal{Number: syscall.SIGTERM}
+			signals <- launcher.Plain(syscall.SIGTERM)
 		}
 		return nil
 	})

@@ -6,17 +6,13 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
+	"tutti/internal/signals"
 )
 
-const (
-	// stopLimit is how long jobs get to stop their ranks before the process is suspended.
-	stopLimit = 2 * time.Second
-	// readerLimit is how long a write may wait for its reader once the sweep has been interrupted.
-	readerLimit = time.Second
-)
+// readerLimit is how long a write may wait for its reader once the sweep has been interrupted.
+const readerLimit = time.Second
 
 // FurtherSignals lists those that some lines want beside the usual ones.
 func FurtherSignals(lines []Line) (all []syscall.Signal) {
@@ -28,26 +24,22 @@ func FurtherSignals(lines []Line) (all []syscall.Signal) {
 
 // signalled gives each job what it would get as a launch of its own.
 func (s *runner) signalled(signal launcher.Signal) {
-	if terminal.Suspends(signal.Number) && !signal.FromSlurm {
+	if signal.Suspends() {
 		s.suspend()
 		return
 	}
 
-	ending := s.Rules.Ends(signal.Number)
+	ending := signals.Ends(s.Rules, signal.Number)
 	if ending && s.tally.interruption == nil {
 		s.tally.interruption = job.Interrupted(signal.Number)
 		s.interrupt(s.tally.interruption)
 	}
 	for q := range s.jobs {
 		// A job that waits may be starting just now, and must then end too.
-		if ending || q.running && q.wants(signal) {
+		if ending || q.running && signal.ReachesLaunch(q.furtherSignals) {
 			q.offer(signal)
 		}
 	}
-}
-
-func (q *queued) wants(signal launcher.Signal) bool {
-	return signal.FromSlurm || terminal.IsUsual(signal.Number) || slices.Contains(q.furtherSignals, signal.Number)
 }
 
 // offer drops a signal if as many as there are kinds still wait for the launch.
@@ -64,11 +56,11 @@ func (s *runner) suspend() {
 	for q := range s.jobs {
 		if q.running {
 			stopping[q] = make(chan struct{})
-			q.offer(launcher.Signal{Number: syscall.SIGTSTP, Paused: stopping[q]})
+			q.offer(launcher.Signal{Signal: signals.Signal{Number: syscall.SIGTSTP}, Paused: stopping[q]})
 		}
 	}
 
-	limit, cancel := context.WithTimeout(context.Background(), stopLimit)
+	limit, cancel := context.WithTimeout(context.Background(), signals.PoolPauseLimit)
 	defer cancel()
 	for q, stopped := range stopping {
 		select {
@@ -80,7 +72,7 @@ func (s *runner) suspend() {
 
 	s.Suspend()
 	for q := range stopping {
-		q.offer(launcher.Signal{Number: syscall.SIGCONT})
+		q.offer(launcher.Plain(syscall.SIGCONT))
 	}
 }
 

@@ -72,7 +72,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	options.Terminal.Group = terminal.Group()
 	inGroup := new(witness.Witness)
 	if options.Terminal.Group != 0 {
-		inGroup = witness.Call(config.Processes, config.Binary, options.Terminal.Group, catch.WitnessSkew)
+		inGroup = witness.Call(config.Processes, config.Binary, options.Terminal.Group)
 	}
 	defer inGroup.Dismiss()
 

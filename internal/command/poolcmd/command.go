@@ -7,18 +7,17 @@ import (
 
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
-	"tutti/internal/command/catch"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher"
 	"tutti/internal/pool"
+	"tutti/internal/signals"
 	"tutti/internal/signals/witness"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
-	"tutti/internal/sys/sigaction"
 )
 
 // runPoolCommand has a pool for the user's command, and for the jobs which that leaves.
@@ -39,7 +38,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 	}
 
 	// A terminal, kill with a process group and some of Slurm's trackers signal the command by themselves.
-	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp(), catch.TaskSkew)
+	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp())
 	defer beside.Dismiss()
 
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
@@ -100,18 +99,20 @@ func (c *poolCommand) await() syscall.WaitStatus {
 }
 
 func (c *poolCommand) wentToGroup(signal launcher.Signal) bool {
-	return c.beside.Saw(sigaction.Arrival{Signal: signal.Number, At: signal.At})
+	return c.beside.Saw(signal.Signal, signal.At.Add(signals.BusyWitnessSkew))
 }
 
 // passToCommand passes on a signal that the command has not had by itself.
 func (c *poolCommand) passToCommand(signal launcher.Signal) {
-	group, _ := syscall.Getpgid(c.process.PID) // an interactive shell takes a group of its own
-	given := c.wentToGroup(signal) && (signal.FromSlurm || group == syscall.Getpgrp())
+	group, _ := syscall.Getpgid(c.process.PID)
+	signal.ToGroup = c.wentToGroup(signal)
+	given := signal.ReachedCommand(group == syscall.Getpgrp())
+
 	switch {
-	case asksToSuspend(signal):
+	case signal.Suspends():
 		c.suspend(given)
 	case !given:
-		passed := signal.FromSlurm && c.pool.PassFromSlurm(c.process.PID, signal.Number)
+		passed := signal.Source == signals.FromScheduler && c.pool.PassFromScheduler(c.process.PID, signal.Number)
 		if !passed {
 			_ = syscall.Kill(c.process.PID, signal.Number)
 		}

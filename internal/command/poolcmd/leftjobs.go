@@ -14,6 +14,7 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
+	"tutti/internal/signals"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
 )
@@ -78,7 +79,7 @@ func (c *poolCommand) passSignalsUntil(due <-chan time.Time) (ending syscall.Sig
 		case <-due:
 			return 0
 		case signal := <-c.heard:
-			if job.IsEnding(signal.Number) {
+			if signals.IsEnding(signal.Number) {
 				return signal.Number
 			}
 			c.passToJobs(signal)
@@ -89,10 +90,10 @@ func (c *poolCommand) passSignalsUntil(due <-chan time.Time) (ending syscall.Sig
 func (c *poolCommand) passToJobs(signal launcher.Signal) {
 	given := c.wentToGroup(signal)
 	switch {
-	case asksToSuspend(signal):
+	case signal.Suspends():
 		c.suspend(given)
 	case !given:
-		c.pool.Signal(wire.Notice{Signal: signal.Number, FromSlurm: signal.FromSlurm})
+		c.pool.Signal(wire.Notice{Signal: signal.Number, Source: signal.Source})
 	}
 }
 

@@ -118,11 +118,6 @@ func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*po
 	})
 }
 
-// asksToSuspend is false for a signal of Slurm's, which stops all processes by itself.
-func asksToSuspend(signal launcher.Signal) bool {
-	return terminal.Suspends(signal.Number) && !signal.FromSlurm
-}
-
 // suspend stops this process, and returns when it is continued.
 func suspend(p *pool.Pool) {
 	resume := p.Pause()
@@ -134,7 +129,7 @@ func suspendWhenAsked(ctx context.Context, p *pool.Pool, heard <-chan launcher.S
 	for {
 		select {
 		case signal := <-heard:
-			if asksToSuspend(signal) {
+			if signal.Suspends() {
 				suspend(p)
 			}
 		case <-ctx.Done():

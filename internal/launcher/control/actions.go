@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/signals"
 )
 
 // Action is something that the launcher must do. It carries them out in order.
@@ -50,10 +51,9 @@ type (
 	Stop struct {
 		action
 		Signal syscall.Signal
-		// FromTerminal means that the ranks in the terminal's process group have it already.
-		FromTerminal bool
-		// Given means that all ranks get it from Slurm.
-		Given bool
+		// These say which ranks have it by another way, as they do in a signals.Signal.
+		Source  signals.Source
+		ToGroup bool
 	}
 	// Inquire asks Slurm why it sent SIGTERM. Inquired follows.
 	Inquire struct{ action }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/signals"
 	"tutti/internal/sys/deadlines"
 )
 
@@ -24,12 +25,10 @@ const (
 	killDelay = time.Second
 	// GiveUpDelay ends the wait for ranks that SIGKILL does not end. RollCall must take less.
 	GiveUpDelay = 5 * time.Second
-	// echoWindow is the time within which a repeated signal is the same one. timeout(1) sends each twice.
-	echoWindow = 10 * time.Millisecond
 )
 
-// phase only ever rises. Each has a deadline, but for running, for graceful while Slurm decides, and for draining and
-// flushing in no hurry.
+// phase only ever rises. Each has a deadline, but for running, for graceful while the scheduler decides, and for
+// draining and flushing in no hurry.
 // Start-up counts as running: the roster has its deadline.
 type phase uint8
 
@@ -57,7 +56,7 @@ type Config struct {
 	Timeout, Grace, NodeTimeout time.Duration
 	// Debug holds the time for which the job may be idle.
 	Debug job.Debugging
-	// GraceStated means that Grace holds after a failure and for Slurm's signals too.
+	// GraceStated means that Grace holds after a failure and for a scheduler's signals too.
 	GraceStated bool
 	// KeepGoing lets the other ranks run on when one has failed.
 	KeepGoing bool
@@ -79,8 +78,7 @@ type Core struct {
 	deadline time.Time // its end
 	// limitAt is when the time limit is reached, until it has been.
 	limitAt time.Time
-	// signalledAt is when the first signal came.
-	signalledAt time.Time
+	endings signals.Endings
 	// suspendedAt is when the ending's clock was stopped, or zero while it runs.
 	suspendedAt time.Time
 	// present holds the nodes that have answered the roll call.
@@ -203,14 +201,14 @@ func (c *Core) record(failure *job.Failure) {
 }
 
 // Cancel is Fail for what is no fault of the ranks, such as a signal to an agent. They get the grace period.
-func (c *Core) Cancel(now time.Time, signal syscall.Signal, fromTerminal bool, failure *job.Failure) {
-	if c.eviction.echoedBy(now, signal) {
+func (c *Core) Cancel(now time.Time, signal syscall.Signal, toGroup bool, failure *job.Failure) {
+	if c.endings.Echoes(now, signal) {
 		return
 	}
 	c.record(failure)
 	c.result.Cancellation = cmp.Or(c.result.Cancellation, failure)
-	c.eviction.firm = c.eviction.firm || !mayBeSlurms(signal)
-	c.beginGrace(now, Stop{Signal: signal, FromTerminal: fromTerminal})
+	c.eviction.firm = c.eviction.firm || !signals.MayBeEcho(signal)
+	c.beginGrace(now, Stop{Signal: signal, ToGroup: toGroup})
 }
 
 func (c *Core) beginGrace(now time.Time, stop Stop) {
@@ -222,23 +220,19 @@ func (c *Core) beginGrace(now time.Time, stop Stop) {
 
 // Signalled handles the user's signal to end the job. The ranks get it, and the grace period.
 // A later SIGINT kills them, as does any signal after a failure.
-func (c *Core) Signalled(now time.Time, signal syscall.Signal, fromTerminal bool) {
-	if c.eviction.echoedBy(now, signal) {
-		return
-	}
-	if c.signalledAt.IsZero() {
-		c.signalledAt = now
-	} else if now.Sub(c.signalledAt) < echoWindow {
+func (c *Core) Signalled(now time.Time, signal syscall.Signal, toGroup bool) {
+	news := c.endings.Interrupt(now, signal)
+	if !news {
 		return
 	}
 
 	before := c.phase
-	c.Cancel(now, signal, fromTerminal, job.Interrupted(signal))
+	c.Cancel(now, signal, toGroup, job.Interrupted(signal))
 	switch {
 	case before <= collecting:
 	case before >= closing: // only a slow reader or a rank's children can be keeping the user waiting
 		c.hurry(now, lastWait)
-	case before == graceful && (signal != syscall.SIGINT || now.Sub(c.since) < echoWindow):
+	case before == graceful && !signals.CutsGraceShort(now, signal, c.since):
 	default:
 		c.result.Impatient = before == graceful
 		c.hurry(now, drainWait)

@@ -11,6 +11,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 )
 
@@ -70,7 +71,7 @@ func (s *stage) happen(what string, number int) {
 	case "interrupt":
 		s.core.Signalled(s.now, syscall.Signal(number), false)
 	case "evict":
-		s.core.Evicted(s.now, syscall.Signal(number), true)
+		s.core.Evicted(s.now, syscall.Signal(number), signals.FromStep)
 	case "preempted":
 		s.core.Inquired(s.now, start.Reason{Kind: job.EvictedByPreempt, Words: "the Slurm job was preempted"})
 	case "unexplained":

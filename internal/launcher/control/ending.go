@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 )
@@ -63,8 +64,8 @@ func (c *Core) close(now time.Time) {
 	shutDown := ShutDown{Failed: c.phase != running}
 	switch {
 	case c.eviction.patient:
-		shutDown.Grace = job.CatchersLimit
-		c.hurry(now, job.CatchersLimit+drainWait)
+		shutDown.Grace = signals.CatchersLimit
+		c.hurry(now, signals.CatchersLimit+drainWait)
 	case c.inGrace():
 		shutDown.Grace = max(0, c.deadline.Sub(now))
 	case c.phase == collecting:

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/signals/echo"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 )
@@ -91,7 +91,8 @@ func (c *chaos) disturb() {
 	case 15, 16, 17, 18:
 		c.core.Handle(c.now, job.Event{Kind: job.Exited, Proc: proc})
 	case 19:
-		c.core.Evicted(c.now, syscall.SIGTERM, c.random.IntN(2) == 0)
+		sources := []signals.Source{signals.FromStep, signals.FromScheduler}
+		c.core.Evicted(c.now, syscall.SIGTERM, sources[c.random.IntN(2)])
 		c.evicted()
 	default:
 		c.reply()
@@ -104,7 +105,7 @@ func (c *chaos) signalled(signal syscall.Signal) {
 	switch {
 	case signal == syscall.SIGINT:
 		c.firmBy = deadlines.Earliest(c.firmBy, by)
-	case !c.evictedAt.IsZero() && c.now.Sub(c.evictedAt) < echo.Window:
+	case !c.evictedAt.IsZero() && c.now.Sub(c.evictedAt) < signals.Window:
 		return
 	}
 	c.endBy = deadlines.Earliest(c.endBy, by)

@@ -6,15 +6,13 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/signals/echo"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 )
 
-// eviction is the state of a launch to which Slurm has sent an ending signal.
+// eviction is the state of a launch to which the scheduler has sent an ending signal.
 type eviction struct {
-	// termAt is when Slurm last sent SIGTERM.
-	termAt time.Time
-	// patient means that Slurm decides how long the ranks have. firm means that it may not: the user has.
+	// patient means that the scheduler decides how long the ranks have. firm means that it may not: the user has.
 	patient, firm bool
 	// reason is the last that the user was told of.
 	reason start.Reason
@@ -22,18 +20,9 @@ type eviction struct {
 	inquiring, drained bool
 }
 
-// mayBeSlurms tells the signals that reach a launcher in the wake of Slurm's: from a script's trap, or from salloc.
-func mayBeSlurms(signal syscall.Signal) bool {
-	return signal == syscall.SIGTERM || signal == syscall.SIGHUP
-}
-
-func (e *eviction) echoedBy(now time.Time, signal syscall.Signal) bool {
-	return mayBeSlurms(signal) && !e.termAt.IsZero() && now.Sub(e.termAt) < echo.Window
-}
-
-// Evicted handles an ending signal of Slurm's, which the ranks are given without the launcher's help or not.
+// Evicted handles an ending signal of the scheduler's, which has come to the launcher or to the agents' step.
 // It sets no deadline, and lifts that of an earlier SIGTERM, unless the user has stated a grace period.
-func (c *Core) Evicted(now time.Time, signal syscall.Signal, given bool) {
+func (c *Core) Evicted(now time.Time, signal syscall.Signal, source signals.Source) {
 	e := &c.eviction
 	c.Resumed(now)
 	c.recordEviction(job.Evicted(c.config.Scheduler, signal))
@@ -42,13 +31,13 @@ func (c *Core) Evicted(now time.Time, signal syscall.Signal, given bool) {
 		c.inquire(now)
 	}
 
-	stop := Stop{Signal: signal, Given: given}
+	stop := Stop{Signal: signal, Source: source}
 	switch {
 	case c.config.GraceStated || e.firm:
 		c.beginGrace(now, stop)
 		return
 	case c.phase > graceful:
-		c.hurry(now, job.CatchersLimit+drainWait)
+		c.hurry(now, signals.CatchersLimit+drainWait)
 		return
 	}
 
@@ -84,9 +73,8 @@ func (c *Core) losePatience(now time.Time) {
 // inquire asks once for each event, of which every node reports.
 func (c *Core) inquire(now time.Time) {
 	e := &c.eviction
-	repeated := e.echoedBy(now, syscall.SIGTERM)
-	e.termAt = now
-	if !repeated && !e.inquiring && c.phase < flushing {
+	news := c.endings.Warn(now)
+	if news && !e.inquiring && c.phase < flushing {
 		e.inquiring = true
 		c.do(Inquire{})
 	}

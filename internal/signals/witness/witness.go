@@ -8,43 +8,34 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	"tutti/internal/signals"
 	"tutti/internal/signals/stepd"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
-	"tutti/internal/sys/sigaction"
 )
 
 // name keeps "pkill tutti" from passing for a signal to all processes.
 const name = "witness"
 
-const (
-	// memory is how long before tutti the witness may have learnt of a signal.
-	memory       = time.Second
-	maxSightings = 128
-)
-
 // Witness is one such process. Its zero value has seen nothing.
 type Witness struct {
-	// skew is how long after tutti the witness may learn of a signal.
-	skew    time.Duration
 	process *proc.Process
 	reports *os.File
 
 	mu   sync.Mutex
-	seen []sigaction.Arrival
+	seen signals.Sightings
 	// news is closed, and replaced, at each sighting.
 	news chan struct{}
 }
 
 // Call starts one in a process group, or with 0 in its own. If that fails, ranks may get a signal twice, which is no
 // reason to refuse the job.
-func Call(starter proc.Starter, binary *reexec.Binary, group int, skew time.Duration) *Witness {
-	w := &Witness{skew: skew, news: make(chan struct{})}
+func Call(starter proc.Starter, binary *reexec.Binary, group int) *Witness {
+	w := &Witness{news: make(chan struct{})}
 	link, err := proc.SocketPair()
 	if err != nil {
 		return w
@@ -72,26 +63,25 @@ func (w *Witness) listen() {
 		if err != nil {
 			return
 		}
-		w.note(sigaction.Arrival{Signal: syscall.Signal(number[0]), At: time.Now()})
+		w.note(signals.Signal{Number: syscall.Signal(number[0]), At: time.Now()})
 	}
 }
 
-// note makes room by dropping the oldest sighting, for which nobody has asked.
-func (w *Witness) note(sighting sigaction.Arrival) {
+func (w *Witness) note(sighting signals.Signal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.seen = append(w.seen[max(0, len(w.seen)-maxSightings):], sighting)
+	w.seen.Note(sighting)
 	close(w.news)
 	w.news = make(chan struct{})
 }
 
-// Saw reports whether a signal went to the witness too. It waits until at most the skew after its arrival.
-func (w *Witness) Saw(asked sigaction.Arrival) bool {
+// Saw reports whether a signal went to the witness too. It waits for that until some time at most.
+func (w *Witness) Saw(asked signals.Signal, by time.Time) bool {
 	if w.reports == nil {
 		return false
 	}
 
-	limit := time.After(time.Until(asked.At.Add(w.skew)))
+	limit := time.After(time.Until(by))
 	for {
 		found, news := w.take(asked)
 		if found {
@@ -105,17 +95,11 @@ func (w *Witness) Saw(asked sigaction.Arrival) bool {
 	}
 }
 
-// take uses a sighting up, so that it cannot vouch for a second signal.
-func (w *Witness) take(asked sigaction.Arrival) (found bool, news <-chan struct{}) {
+// take returns the channel under the same lock, so that no sighting can fall between the look and the wait.
+func (w *Witness) take(asked signals.Signal) (found bool, news <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	i := slices.IndexFunc(w.seen, func(sighting sigaction.Arrival) bool {
-		return sighting.Signal == asked.Signal && asked.At.Sub(sighting.At) < memory
-	})
-	if i >= 0 {
-		w.seen = slices.Delete(w.seen, i, i+1)
-	}
-	return i >= 0, w.news
+	return w.seen.Take(asked), w.news
 }
 
 // Dismiss ends the process, if there is one.

@@ -7,9 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tutti/internal/signals"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
-	"tutti/internal/sys/sigaction"
 )
 
 // TestMain also is the witness.
@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestAWitnessReportsItsSignalsUnderANameOfItsOwn(t *testing.T) {
-	w := Call(proc.Alone{}, reexec.Self(), 0, time.Minute)
+	w := Call(proc.Alone{}, reexec.Self(), 0)
 	defer w.Dismiss()
 	for info := (proc.Info{}); info.Name != name; time.Sleep(time.Millisecond) {
 		info, _ = proc.Inspect(w.process.PID)
@@ -30,7 +30,7 @@ func TestAWitnessReportsItsSignalsUnderANameOfItsOwn(t *testing.T) {
 
 	for _, sent := range []syscall.Signal{syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGQUIT, 40} {
 		w.process.Signal(sent)
-		if !w.Saw(now(sent)) {
+		if !w.Saw(now(sent), time.Now().Add(time.Minute)) {
 			t.Errorf("it did not see %v", sent)
 		}
 	}
@@ -38,15 +38,15 @@ func TestAWitnessReportsItsSignalsUnderANameOfItsOwn(t *testing.T) {
 
 func TestOnlyAFreshSightingOfTheSameSignalCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &Witness{skew: time.Second, reports: os.Stdin, news: make(chan struct{})}
+		w := &Witness{reports: os.Stdin, news: make(chan struct{})}
 		for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
 			w.note(now(signal))
 		}
 
-		first := w.Saw(now(syscall.SIGINT))
-		earlier := w.Saw(now(syscall.SIGHUP))
-		again := w.Saw(now(syscall.SIGINT))
-		stale := w.Saw(now(syscall.SIGTERM))
+		first := w.Saw(now(syscall.SIGINT), time.Now().Add(time.Second))
+		earlier := w.Saw(now(syscall.SIGHUP), time.Now().Add(time.Second))
+		again := w.Saw(now(syscall.SIGINT), time.Now().Add(time.Second))
+		stale := w.Saw(now(syscall.SIGTERM), time.Now().Add(time.Second))
 		if !first || !earlier || again || stale {
 			t.Errorf("first %v, earlier %v, again %v, stale %v", first, earlier, again, stale)
 		}
@@ -55,18 +55,18 @@ func TestOnlyAFreshSightingOfTheSameSignalCounts(t *testing.T) {
 
 func TestTheWaitsForABurstOfSignalsDoNotAddUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &Witness{skew: time.Second, reports: os.Stdin, news: make(chan struct{})}
+		w := &Witness{reports: os.Stdin, news: make(chan struct{})}
 		burst := now(syscall.SIGUSR1)
 		for range 5 {
-			w.Saw(burst)
+			w.Saw(burst, burst.At.Add(time.Second))
 		}
 
-		if time.Since(burst.At) != w.skew {
+		if time.Since(burst.At) != time.Second {
 			t.Errorf("they took %v", time.Since(burst.At))
 		}
 	})
 }
 
-func now(signal syscall.Signal) sigaction.Arrival {
-	return sigaction.Arrival{Signal: signal, At: time.Now()}
+func now(signal syscall.Signal) signals.Signal {
+	return signals.Signal{Number: signal, At: time.Now()}
 }

@@ -12,6 +12,7 @@ import (
 	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/tree/link"
@@ -74,7 +75,7 @@ type Message struct {
 	StdinTaken int64      `cbor:"36,keyasint,omitempty"`
 	Lingering  *Lingering `cbor:"35,keyasint,omitempty"`
 
-	// StepSignal is one that Slurm has sent to the sender's step. Its ranks get it without the launcher's help.
+	// StepSignal is the scheduler's, to the sender's step. Its ranks get it without the launcher's help.
 	StepSignal syscall.Signal `cbor:"30,keyasint,omitempty"`
 
 	// Stuck is for the sender's parent, which gives it up. It names a step that has made no progress.
@@ -233,11 +234,15 @@ type Signal struct {
 	// Job, if set, is the only one to get it, and starts no more ranks.
 	Job job.ID
 	// Stop means that the job is ending, so ranks that have not started never will.
-	Stop bool
-	// FromTerminal means that the ranks in the terminal's process group, or in that of srun's tasks, already have it.
-	FromTerminal bool
-	// FromStep marks one that Slurm sent to this node. Given marks the launcher's answer to that, which sends nothing.
-	FromStep, Given bool
+	Stop   bool
+	Source signals.Source
+	// ToGroup means that the ranks in the terminal's process group, or in that of a step's tasks, already have it.
+	ToGroup bool
+}
+
+// ArrivedAt gives the signal as the receiver's core takes it. No time travels, since the nodes' clocks may differ.
+func (s Signal) ArrivedAt(now time.Time) signals.Signal {
+	return signals.Signal{Number: s.Signal, Source: s.Source, ToGroup: s.ToGroup, At: now}
 }
 
 // Dead names ranks and nodes for which nobody should wait any longer.

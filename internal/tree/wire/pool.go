@@ -6,6 +6,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/runtimes/exchange"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 )
 
@@ -113,8 +114,8 @@ type Outline struct {
 
 // Notice is a signal for a client's job.
 type Notice struct {
-	Signal    syscall.Signal
-	FromSlurm bool
+	Signal syscall.Signal
+	Source signals.Source
 }
 
 // Submission is a job that wants to run.
