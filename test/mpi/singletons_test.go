@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
 
 	. "tutti/test/harness"
@@ -45,7 +46,7 @@ func TestAProgramThatOutlivesItsWrapperStillCounts(t *testing.T) {
 		s.Write("wrapper", "#!/bin/sh\n(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; exec \"$@\") &\n")
 
 		s.Run("tutti -n 2 ./wrapper %s fine", program).Succeeds()
-		findsSingletons(s.Run("tutti -n 2 ./wrapper %s %s fine", cleanEnv, program), "solver")
+		findsSingletons(s.Run("tutti -n 2 ./wrapper %s %s hang", cleanEnv, program), "solver")
 		findsSingletons(s.Run("tutti -n 2 setsid %s %s fine", cleanEnv, program), "solver")
 		s.Run("tutti -n 2 setsid %s abort", program).Exits(3).Mentions("called MPI_Abort with code 3")
 	})
@@ -55,6 +56,11 @@ func TestSetsidAsTheCommandLosesNoWork(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
 	s.Run("tutti -n 1 setsid sh -c 'sleep 0.7; echo done; exit 4'").Exits(4).Prints("done\n")
+
+	saving := s.Start(`exec tutti -n 1 setsid sh -c 'trap "echo saved; exit" USR1; echo ready; while :; do sleep 0.1; done'`)
+	saving.AwaitOutput("ready", 1)
+	Must(t, saving.Cmd.Process.Signal(syscall.SIGUSR1))
+	saving.Wait().Shows("^saved$")
 }
 
 func TestAProgramIsJudgedByWhatItDoes(t *testing.T) {

@@ -99,7 +99,7 @@ func (r *rules) decide(at time.Time, processes []process) decision {
 		if r.isFilter(p) {
 			d.filters = append(d.filters, p)
 		}
-		if r.isDue(now, p) {
+		if r.isDue(now, f, p) {
 			due = append(due, p)
 		}
 		if !p.daemon && r.willEnd(now, p) {
@@ -185,15 +185,21 @@ func (r *rules) renewGraceOfParents(now time.Time, f family) {
 	}
 }
 
-func (r *rules) isDue(now time.Time, p process) bool {
+func (r *rules) isDue(now time.Time, f family, p process) bool {
 	h := r.known[p.identity()]
 	switch {
 	case h.filter || !h.killedAt.IsZero():
 		return false
 	case p.daemon:
-		return !r.keepDaemons && now.Sub(r.began) > min(DaemonTime, r.grace)
+		return !r.keepDaemons && !r.servesParent(f, p) && now.Sub(r.began) > min(DaemonTime, r.grace)
 	}
 	return now.Sub(h.graceFrom) > r.grace
+}
+
+// servesParent is true of a daemon whose parent is still in its grace period, and may need it, as Open MPI does.
+func (r *rules) servesParent(f family, daemon process) bool {
+	parent, known := f.byPID[daemon.Parent]
+	return known && !parent.daemon && !r.isFilter(parent) && r.known[parent.identity()].killedAt.IsZero()
 }
 
 // willEnd is false for a daemon that is kept, and for a process that has survived SIGKILL.
@@ -216,7 +222,7 @@ func (r *rules) writersFirst(now time.Time, f family, due []process) []process {
 	})
 
 	othersWillEnd := slices.ContainsFunc(f.members, func(p process) bool {
-		return r.willEnd(now, p) && !r.isDue(now, p)
+		return r.willEnd(now, p) && !r.isDue(now, f, p)
 	})
 	if len(writers) == 0 && !othersWillEnd {
 		return due

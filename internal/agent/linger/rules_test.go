@@ -118,6 +118,14 @@ func TestEachKindOfProcessGetsItsTime(t *testing.T) {
 	}
 }
 
+func TestADaemonLastsAsLongAsTheChildThatStartedIt(t *testing.T) {
+	helper := actor{name: "orted", parent: "app", daemon: true}
+	got := play(false, []actor{{name: "app", lasts: 5 * time.Second}, helper})
+	if strings.Contains(got, "orted@") {
+		t.Errorf("got %q, want orted to stay until app has ended", got)
+	}
+}
+
 func TestASuspensionDoesNotUseUpTheGracePeriod(t *testing.T) {
 	r := rules{grace: grace}
 	copying := []process{{Info: proc.Info{PID: 100, Name: "cp"}}}

@@ -23,7 +23,8 @@ type suspect struct {
 	// mu is held during a look, so that the rank's exit is reported with all that was seen before it.
 	mu       sync.Mutex
 	evidence *job.Singleton
-	// outlived means that the rank's own process has ended well, so that the processes that it left are watched.
+	// outlived means that the rank's own process has ended well, so that the processes that it left are watched. A
+	// spawned job that does not join has failed its spawn already.
 	outlived bool
 	cleared  bool
 }
@@ -36,7 +37,7 @@ func (s *suspect) exited(status syscall.WaitStatus) *job.Singleton {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.outlived = status == 0 && s.evidence == nil
+	s.outlived = status == 0 && s.evidence == nil && s.rank.proc.Job == job.First
 	s.cleared = !s.outlived
 	return s.evidence
 }
@@ -195,9 +196,13 @@ func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
 
 func (w *singletonWatch) lookAtOrphans(s *suspect) {
 	orphans := w.orphansOf(s.rank)
-	found, _ := s.observer.Look(orphans, s.rank.job.Name)
+	found, pid := s.observer.Look(orphans, s.rank.job.Name)
 	if found != nil {
 		s.evidence = found
+	}
+	// That fails the job, after which no child has a grace period.
+	if found != nil && found.Certain {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 
 	// The list of children can miss one that is being adopted, and the process group cannot.
@@ -211,17 +216,17 @@ func (w *singletonWatch) lookAtOrphans(s *suspect) {
 func (w *singletonWatch) orphansOf(r *rank) (orphans []int) {
 	for _, pid := range proc.Children(r.adopter()) {
 		group, err := syscall.Getpgid(pid)
-		if err == nil && (group == r.pid || w.mayBeAnyones(r, pid, group)) {
+		if err == nil && (group == r.pid || w.mayBeAnyones(pid, group)) {
 			orphans = append(orphans, pid)
 		}
 	}
 	return orphans
 }
 
-func (w *singletonWatch) mayBeAnyones(r *rank, pid, group int) bool {
+func (w *singletonWatch) mayBeAnyones(pid, group int) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return r.proc.Job == job.First && !w.anyJoined && !w.ranks[pid] && !w.ranks[group]
+	return !w.anyJoined && !w.ranks[pid] && !w.ranks[group]
 }
 
 // lookBeside looks at the processes that have left their ranks, as Podman's containers do, and that the rank's parent
