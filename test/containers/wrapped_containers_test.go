@@ -25,12 +25,14 @@ apptainer exec --cleanenv own sh -c 'echo ${PMI_RANK-none}'
 		s.Run("%s %s; sed -i '/ HOME=/d' saved; %s", launch, save, later).Exits(0).Says().Prints("own none\nnone\n")
 	}
 
-	// The stand-in for sbatch takes the variables to a host that has none of tutti's files.
+	// Without a home, tutti's scripts lie in this node's /tmp, and their names must not reach a batch job.
 	s.Write("bin/sbatch", "#!/bin/bash\nexport -p >saved; declare -F\n")
 	s.Run(`module() { :; }; export -f module
-		PATH=$PWD/bin:$PATH XDG_CACHE_HOME=$PWD/cache tutti -n 2 bash -c '[ $PMI_RANK = 1 ] || sbatch job'`).
+		PATH=$PWD/bin:$PATH XDG_CACHE_HOME=/proc tutti -n 2 bash -c '[ $PMI_RANK = 1 ] || sbatch job'`).
 		Succeeds().Prints("declare -fx module\n")
-	s.Run("rm -rf cache; ! grep 'x PATH=.*/dev/shm' saved && " + later).Exits(0).Says().Prints("own none\nnone\n")
+	s.Run("sed -i '/ XDG_CACHE_HOME=/d' saved; ! grep -E 'x (PATH|.*_ENV_FILE)=.*/tutti-container' saved && " + later).
+		Exits(0).Says().Prints("own none\nnone\n")
+	s.Run("PATH=$PWD/bin:$PATH tutti -n 1 sh -c 'test $(command -v sbatch) = $PWD/bin/sbatch'").Succeeds()
 }
 
 func TestAWrappersChangesReachItsContainer(t *testing.T) {

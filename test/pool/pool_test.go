@@ -24,7 +24,7 @@ func TestAJobInAPoolIsAnOrdinaryLaunch(t *testing.T) {
 		p.Run("tutti -host n2 hostname : -host n1 -n 2 echo other").Succeeds().PrintsLines("n2", "other", "other")
 		p.Run("seq 300000 | tutti -n 2 cat | wc -l").Succeeds().Prints("300000\n")
 		p.Run("tutti -n 1 sh -c 'echo ${TUTTI_POOL-none} $PATH'").Succeeds().
-			Shows("^none (/dev/shm/tutti-[^:]+/bin:)?" + BinDir + ":") // A wrapper's shims may come first.
+			Shows("^none (/[^:]+/tutti-container-[^:]+:)?" + BinDir + ":") // A wrapper's shims may come first.
 		p.Run("umask 027; tutti -n 1 sh -c umask").Succeeds().Prints("0027\n")
 
 		p.Run("tutti --report r.json -n 1 sh -c 'exit 3'; echo $?; cat r.json").Shows(`\A3\n.*"status": ?3`).
