@@ -14,5 +14,5 @@ contents:
   - {src: build/stage/share/zsh/site-functions/_tutti, dst: /usr/share/zsh/vendor-completions/_tutti, packager: deb}
   - {src: build/stage/share/zsh/site-functions/_tutti, dst: /usr/share/zsh/site-functions/_tutti, packager: rpm}
 overrides:
-  deb: {recommends: [libhwloc15, libpmix2], suggests: [elfutils]}
-  rpm: {recommends: [hwloc-libs, pmix], suggests: [elfutils]}
+  deb: {recommends: [libhwloc15, libpmix2]}
+  rpm: {recommends: [hwloc-libs, pmix]}

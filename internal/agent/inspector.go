@@ -9,7 +9,7 @@ import (
 
 // inspector looks at the ranks' processes, off the loop.
 type inspector struct {
-	// tracing is held while stacks are read, since a process can have only one debugger.
+	// tracing is held while stacks are read, since a thread can have only one tracer.
 	tracing sync.Mutex
 }
 
@@ -24,7 +24,7 @@ func (in *inspector) inspect(question *wire.Survey, reader stacks.Reader, pids [
 
 	in.tracing.Lock()
 	defer in.tracing.Unlock()
-	for i, stack := range reader.Of(question.Limit, pids) {
-		found[i].Stack = stack
+	for i, read := range reader.Of(question.Limit, pids) {
+		found[i].Stack, found[i].Threads = read.Main, read.Others
 	}
 }

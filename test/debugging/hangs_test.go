@@ -24,18 +24,29 @@ func TestStatesAndLinesAreRightForEveryLibrary(t *testing.T) {
 	})
 }
 
-func TestStacksComeFromGdbOrFromTheTracer(t *testing.T) {
+func TestStacksNeedNoDebugger(t *testing.T) {
 	t.Parallel()
 	s, program := NewShell(t, "TUTTI_OVERSUBSCRIBE=1"), BinDir+"/"+MPICH5.Build(t, "solver")
-	s.Run("mkdir none only; ln -s %s only/", testenv.Tool(t, "gdb")).Succeeds()
-	for flags, want := range map[string]string{
-		"-x PATH=$PWD/only":             "rank 1: pause ← main at solver.c:24",
-		"-x PATH=$PWD/none --backtrace": "rank 1: pause ← main at solver.c:24",
-		"-x PATH=$PWD/none":             "ranks 0-1: no stack: install eu-stack",
-	} {
-		job := s.Start("exec tutti %s -n 2 %s hang", flags, program)
+	for _, flags := range []string{"", "--backtrace"} {
+		job := s.Start("exec tutti -x PATH=/nowhere %s -n 2 %s hang", flags, program)
 		job.AwaitOutput("ready", 2)
-		s.AwaitAnswer(fmt.Sprint("--stacks ", job.Cmd.Process.Pid), want)
+		s.AwaitAnswer(fmt.Sprint("--stacks ", job.Cmd.Process.Pid), "rank 1: pause ← main at solver.c:24").
+			Shows(`solver.c:24\n\z`) // The library's own threads are left out.
+		job.Interrupt().Exits(143)
+	}
+}
+
+func TestAnOrdinaryUserSeesTheThreadsOfAWrappedRank(t *testing.T) {
+	t.Parallel()
+	s := AsUser(t, 1)
+	program := BinDir + "/" + Compile(t, testenv.Tool(t, "gcc"), "threads", "threads", "-g", "-pthread")
+	const others = `^other threads:\n  rank 0: 2 threads in pause ← rest at threads.c:\d+\n` +
+		`  rank 0: 1 thread in .*spin at threads.c:\d+\n\z`
+	for _, flags := range []string{"", "--backtrace"} {
+		job := s.Start("exec tutti -x PATH=/nowhere %s -n 1 /bin/sh -c '%s join; exit'", flags, program)
+		job.AwaitOutput("ready", 1)
+		awaitStatus(s, "tutti status --stacks", "(?m)"+others)
+		s.Run("tutti status --stacks --json").Shows(`"stack":\[.*"main at threads.c:\d+"\],"threads":\[\{"count":2,`)
 		job.Interrupt().Exits(143)
 	}
 }

@@ -58,8 +58,8 @@ func TestTimeLimitShowsWhereRanksWere(t *testing.T) {
 	s := NewShell(t)
 	s.Run("tutti --timeout 3 -n 1 true : -n 2 sleep 1000").Exits(124).
 		Mentions(`^  rank 0: ended, exited with status 0\n  ranks 1-2: started.*\nstacks:\n  ranks 1-2: .*nanosleep`)
-	s.Run("t=$(command -v tutti); mkdir gdb; ln -s /usr/bin/gdb gdb; PATH=$PWD/gdb $t --timeout 3 -n 1 /bin/sleep 1000").Exits(124).Mentions("rank 0: .*(nanosleep|gdb took too long)")
-	s.Run("t=$(command -v tutti); PATH=/nowhere $t --timeout 3 -n 1 /bin/sleep 1000").Exits(124).Mentions("no stack: install eu-stack")
+	s.Run("t=$(command -v tutti); PATH=/nowhere $t --timeout 3 -n 1 /bin/sleep 1000").Exits(124).
+		Mentions("rank 0: .*nanosleep")
 	// A process that is already traced takes no second tracer.
 	s.Run(`tutti --timeout 3 --grace 0 -n 1 python3 -c 'import ctypes, time; ctypes.CDLL(None).ptrace(0, 0, 0, 0); time.sleep(1000)'`).
 		Exits(124).Mentions("no stack: another debugger has it")

@@ -27,6 +27,6 @@ func TestAdviceFitsTheMistake(t *testing.T) {
 
 	s.Run("tutti status -h").Succeeds().Shows(`\Ausage: tutti status .*JOBID`)
 	s.Run("tutti doctor --help | wc -l").Succeeds().Shows(`^[1-5]\d$`)
-	s.Run("ulimit -s 1024 -c 0; tutti doctor true").Shows(`^ok +tutti +\d`).Shows(`^ok +debugger +eu-stack`).
+	s.Run("ulimit -s 1024 -c 0; tutti doctor true").Shows(`^ok +tutti +\d`).
 		Shows(`^warning +stack +the limit is 1024 KiB`).Shows(`^ok +core files +they are off`)
 }

@@ -18,10 +18,11 @@ func TestKeepGoingWaitsForASurvivorThatStillWorks(t *testing.T) {
 func TestAJobThatEndsWhileItsStacksAreReadHasReachedItsLimit(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
-	s.Write("bin/eu-stack", "#!/bin/sh\n: >traced; while kill -0 $3; do sleep .01; done\n")
-	s.Write("app", "#!/bin/bash\nexec 3<>idle; until [ -e traced ]; do read -t .01 <&3; done; exit 0\n")
+	s.Write("bin/py-spy", "#!/bin/sh\n: >traced; while kill -0 $5; do sleep .01; done\n")
+	s.Write("app", "#!/usr/bin/python3\nimport os, time\nwhile not os.path.exists('traced'): time.sleep(.01)\n")
 
-	s.Run("mkfifo idle; PATH=$PWD/bin:$PATH tutti --timeout 3 -n 1 ./app").Exits(124).Mentions("time limit of 3s")
+	s.Run("PATH=$PWD/bin:$PATH tutti --timeout 3 -n 1 ./app").Exits(124).Mentions("time limit of 3s")
+	s.Run("test -e traced").Succeeds()
 }
 
 func TestAReaderThatNeverReadsCannotOutlastTheTimeLimit(t *testing.T) {

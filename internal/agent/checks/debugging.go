@@ -30,11 +30,3 @@ func coreFiles(limit uint64) diagnosis.Finding {
 	}
 	return ok("core files", "they are on")
 }
-
-func (n Node) debugger() diagnosis.Finding {
-	if n.Debugger == "" {
-		found := ok("debugger", "found neither eu-stack nor gdb, which show the stacks of a job that hangs")
-		return grade(found, diagnosis.Warning, "install elfutils or gdb, or run with --backtrace")
-	}
-	return ok("debugger", "%s will read stacks", n.Debugger)
-}

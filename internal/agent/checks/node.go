@@ -35,8 +35,6 @@ type Node struct {
 	CPUs        topo.Set
 	Quota       float64
 	Slingshot   bool
-	// Debugger is the one that reads stacks, or "".
-	Debugger string
 }
 
 func ok(check, format string, args ...any) diagnosis.Finding {
@@ -58,7 +56,7 @@ func (n Node) Check() []diagnosis.Finding {
 		space("TMPDIR", os.TempDir(), diagnosis.Warning, "set TMPDIR to a local directory that you can write, with free space"),
 		space("/dev/shm", "/dev/shm", diagnosis.Faulty, "remove old files from it, or enlarge it (Docker: --shm-size=1g)"),
 		n.openFiles(), n.lockedMemory(), n.cpus(),
-		stackLimit(softLimit(unix.RLIMIT_STACK)), coreFiles(softLimit(unix.RLIMIT_CORE)), n.debugger())
+		stackLimit(softLimit(unix.RLIMIT_STACK)), coreFiles(softLimit(unix.RLIMIT_CORE)))
 }
 
 func (n Node) program() diagnosis.Finding {

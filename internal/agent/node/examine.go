@@ -23,7 +23,6 @@ func (n *Node) Examine(noProgram bool, found *wire.Findings) {
 		Dir: cmp.Or(app.Dir, spec.Dir), Quota: n.Topology.Quota, Slingshot: len(n.slingshot.state.NICs) > 0,
 		NoPMIx: noPMIx, Hwloc: n.libraries.hwloc, Program: mpilib.OnPath(n.FirstEnv),
 	}
-	facts.Debugger = n.StackReader().Debugger()
 	facts.CPUs, _ = proc.Affinity(os.Getpid())
 	if !noProgram {
 		facts.Name, facts.Program, facts.NotFound = app.Argv[0], n.first[0].program, n.first[0].err
@@ -60,7 +59,7 @@ func (n *Node) ReasonFor(signal syscall.Signal) job.Reason {
 	return 0
 }
 
-// StackReader returns one that finds its tools where the ranks would.
+// StackReader returns one that finds py-spy where the ranks would.
 func (n *Node) StackReader() stacks.Reader {
 	return stacks.Reader{Processes: n.config.Processes, Path: n.FirstEnv.Get("PATH")}
 }

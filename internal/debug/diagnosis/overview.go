@@ -76,4 +76,6 @@ type RankOverview struct {
 	State  string   `json:"state"`
 	Detail string   `json:"detail"`
 	Stack  []string `json:"stack,omitempty"`
+	// Threads are those that run the program's code, apart from the main one.
+	Threads []Threads `json:"threads,omitempty"`
 }

@@ -90,6 +90,29 @@ func Fold(stack []Frame) []string {
 	return shortened(slices.Compact(shown))
 }
 
+// FoldThread is Fold for a thread other than the main one. It ends at the program's outermost frame, since a library
+// has started the thread. It is empty for a library's own thread, and for a worker that has no work.
+func FoldThread(stack []Frame) []string {
+	// These libraries keep threads of their own, which are idle in a job that hangs.
+	keepsThreads := job.Names(
+		"libopenblas*", "libscipy_openblas*", "libblis*", "libmkl_*", "libtbb*", "libcuda.*", "libhsa-runtime*",
+		"libamdhip*", "libze_*",
+	)
+	for i, f := range slices.Backward(stack) {
+		isProgram := IsOwn(f.Object) && !keepsThreads(filepath.Base(f.Object))
+		if isProgram && !startsThread(f) {
+			return Fold(stack[:i+1])
+		}
+	}
+	return nil
+}
+
+// startsThread tells the C library's outermost frames by their names, since a static program holds them itself.
+func startsThread(f Frame) bool {
+	names := []string{"clone", "clone3", "thread_start", "start_thread"}
+	return slices.Contains(names, strings.TrimLeft(f.Function, "_"))
+}
+
 // OfCrash gives the program's own frames, after the library's function that they called.
 func OfCrash(stack []Frame) diagnosis.Crash {
 	stack = untilMain(stack)

@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/symbols"
+	"tutti/internal/debug/tracer"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/test/testenv"
@@ -22,47 +23,95 @@ import (
 // noProcess is above the kernel's limit on process ids.
 const noProcess = 1<<22 + 1
 
-// TestMain plays the resolver of symbols too, as tutti does.
+// TestMain plays the reader of stacks and the resolver of symbols too, as tutti does.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == reexec.Symbols {
+	switch append(os.Args, "")[1] {
+	case reexec.Symbols:
 		_ = symbols.Serve(os.Stdin, os.Stdout)
-		return
+	case reexec.Look:
+		_ = tracer.Look(os.Args[2:], os.Stdout)
+	default:
+		m.Run()
 	}
-	m.Run()
 }
 
-// toolsOf returns a reader that can find only some scripts.
-func toolsOf(t *testing.T, scripts map[string]string) Reader {
-	t.Helper()
-	dir := t.TempDir()
-	for name, script := range scripts {
-		err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700)
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	return Reader{Processes: proc.Alone{}, Path: dir}
-}
+// bare finds no tool.
+var bare = Reader{Processes: proc.Alone{}, Path: "/nowhere"}
 
 func TestAMissingStackIsExplained(t *testing.T) {
-	const refuses = "echo 'Operation not permitted' >&2; exit 1"
-	for want, scripts := range map[string]map[string]string{
-		"install eu-stack (elfutils) or gdb on its node": {},
-		"the program has no symbols, or has just ended":  {"eu-stack": "echo '#0  0x01'", "gdb": refuses},
-		"tracing is forbidden":                           {"gdb": refuses},
+	for limit, want := range map[time.Duration]string{
+		time.Minute: "no stack: the program has no symbols, or has just ended",
+		0:           "no stack: reading it took too long",
 	} {
-		got := toolsOf(t, scripts).Of(time.Minute, []int{noProcess})
-		if len(got[0]) != 1 || !strings.HasPrefix(got[0][0], "no stack: "+want) {
-			t.Errorf("got %q, want %q", got, want)
+		got := bare.Of(limit, []int{noProcess})
+		if !reflect.DeepEqual(got, []diagnosis.Stacks{{Main: []string{want}}}) {
+			t.Errorf("got %+v, want %q", got, want)
 		}
 	}
 }
 
-func TestAToolThatHangsIsGivenUp(t *testing.T) {
-	reader := toolsOf(t, map[string]string{"eu-stack": "exec " + testenv.Tool(t, "sleep") + " 600"})
-	got := reader.Of(100*time.Millisecond, []int{noProcess})
-	if !slices.Equal(got[0], []string{"no stack: eu-stack took too long"}) {
-		t.Errorf("got %q", got)
+// foldOf takes each thread as words of the form object:function. The first thread is the main one, and has the id 1.
+func foldOf(s sample, threads ...string) string {
+	s.pid = 1
+	resolved := make([][]frames.Frame, len(threads))
+	for i, words := range threads {
+		thread := tracer.Thread{ID: i + 1}
+		for word := range strings.FieldsSeq(words) {
+			object, function, _ := strings.Cut(word, ":")
+			raw := frames.Raw{Object: object}
+			thread.Stack = append(thread.Stack, raw)
+			resolved[i] = append(resolved[i], frames.Frame{Raw: raw, Function: function})
+		}
+		s.threads = append(s.threads, thread)
+	}
+	return fmt.Sprint(s.fold(resolved))
+}
+
+func TestOnlyThreadsThatRunTheProgramAreShown(t *testing.T) {
+	const worker = "libc.so.6:pause app:work libgomp.so.1:gomp_thread_start libc.so.6:start_thread"
+	got := foldOf(sample{}, "libc.so.6:pthread_join app:main",
+		"libc.so.6:epoll_wait libevent_core.so:event_base_loop libpmix.so.2:progress libc.so.6:start_thread",
+		worker, worker,
+		"libgomp.so.1:gomp_barrier_wait libgomp.so.1:gomp_thread_start",
+		"libc.so.6:pthread_cond_wait libopenblas.so.0:blas_thread_server",
+		"libmpi.so.40:poll libmpi.so.40:PMPI_Recv app:listen app:start_thread app:__clone3",
+		"libmpi.so.40:PMPI_Wait MPI.so:wait python3:eval",
+		"")
+	const want = "{[pthread_join main] [{2 [pause work]} {1 [MPI_Recv listen]} {1 [MPI_Wait]} {1 []}]}"
+	if got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestThreadsBeyondTheLimitAreCounted(t *testing.T) {
+	threads := []string{"app:main"}
+	for i := range maxOthers + 3 {
+		threads = append(threads, fmt.Sprint("app:work", i))
+	}
+	got := foldOf(sample{}, append(threads, "app:work0")...)
+	if !strings.HasPrefix(got, "{[main] [{2 [work0]}") || !strings.HasSuffix(got, "{1 [work7]} {3 []}]}") {
+		t.Errorf("got %s, want work0 twice, the others up to work7, and 3 more", got)
+	}
+}
+
+func TestAReasonForNoStackCoversAllThreads(t *testing.T) {
+	if got, want := foldOf(sample{problem: "why"}, "", ""), "{[no stack: why] []}"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestEachThreadGetsItsPythonFrames(t *testing.T) {
+	const dump = `[{"os_thread_id":2,"frames":[{"name":"work","filename":"/a/w.py","line":1}]},
+		{"os_thread_id":1,"frames":[{"name":"solve","filename":"/a/s.py","line":12},{"name":"<module>"}]},
+		{"os_thread_id":3,"frames":[]}]`
+	s := sample{python: parsePython(dump, 1)}
+	got := foldOf(s, "python3:eval", "libmpi.so:PMPI_Recv python3:eval", "python3:eval")
+	const want = "{[solve at s.py:12 <module>] [{1 [MPI_Recv work at w.py:1]}]}"
+	if got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if got := parsePython("Error: no such process", 1); got != nil {
+		t.Errorf("got %v, want nothing", got)
 	}
 }
 
@@ -72,7 +121,7 @@ func TestAnObjectThatCannotBeReadIsGivenUp(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	crash := toolsOf(t, nil).OfCrash(100*time.Millisecond, []frames.Raw{{Object: fifo, Address: 1}})
+	crash := bare.OfCrash(100*time.Millisecond, []frames.Raw{{Object: fifo, Address: 1}})
 	if len(crash.Frames) > 0 {
 		t.Errorf("got %+v", crash)
 	}
@@ -97,31 +146,5 @@ func TestTheProgramIsFoundBehindAWrapper(t *testing.T) {
 	got := fmt.Sprintln(program(wrapper.Process.Pid))
 	if got != want {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestPythonsMainThreadIsChosen(t *testing.T) {
-	const dump = `[{"os_thread_id":8,"frames":[{"name":"work","filename":"/a/w.py","line":1}]},
-		{"os_thread_id":7,"frames":[{"name":"solve","filename":"/a/s.py","line":12},{"name":"<module>","filename":"s.py","line":3}]},
-		{"os_thread_id":9,"frames":[]}]`
-	if got := pythonFrames(dump, 7); !slices.Equal(got, []string{"solve at s.py:12", "<module> at s.py:3"}) {
-		t.Errorf("got %q", got)
-	}
-	if got := pythonFrames("Error: no such process", 7); got != nil {
-		t.Errorf("got %q", got)
-	}
-}
-
-func TestBothToolsAddressesAreRead(t *testing.T) {
-	maps := frames.ParseMaps("1000-2000 r-xp 00000500 08:01 7   /my dir/app\n", "/proc/9/root")
-	id := frames.FileID{Major: 8, Minor: 1, Inode: 7}
-	want := []frames.Raw{
-		{Object: "/my dir/app", Root: "/proc/9/root", ID: id, Address: 0x510, InFile: true, Exact: true},
-		{Object: "/my dir/app", Root: "/proc/9/root", ID: id, Address: 0x520, InFile: true},
-	}
-	for _, trace := range []string{"TID 7:\n#0  0x1010\n#1  0x1020\n", "0x1010 in f ()\n#0  0x1010 in f ()\n#1  0x1020 in ?? ()\n"} {
-		if got := addresses(trace, maps); !slices.Equal(got, want) {
-			t.Errorf("got %+v", got)
-		}
 	}
 }

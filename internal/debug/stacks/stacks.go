@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,60 +19,52 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
-// Reader runs the tools that read stacks.
+// maxOthersTime bounds the time for the threads of one rank, apart from its main one.
+const maxOthersTime = 2 * time.Second
+
+// Reader reads stacks in processes of its own, which it can give up.
 type Reader struct {
 	Processes proc.Starter
-	// Path is the ranks' PATH.
+	// Path is the ranks' PATH, on which py-spy is looked for.
 	Path string
 }
 
-// sample is one rank's stack before its addresses have names.
-type sample struct {
-	native []frames.Raw
-	python []string
-	// problem is why there is none.
-	problem string
-}
-
-// Of returns, for the programs that some ranks run, the folded stack of the main thread or else why there is none.
-func (r Reader) Of(limit time.Duration, ranks []int) [][]string {
+// Of returns the folded stacks of the programs that some ranks run.
+func (r Reader) Of(limit time.Duration, ranks []int) []diagnosis.Stacks {
 	whole, cancelWhole := context.WithTimeout(context.Background(), limit)
 	defer cancelWhole()
 	sampling, cancelSampling := context.WithTimeout(whole, limit*3/4)
 	defer cancelSampling()
 
-	samples, native := make([]sample, len(ranks)), make([][]frames.Raw, len(ranks))
+	// The other threads of all ranks get a quarter of the time, so that they cannot crowd out a main thread.
+	rounds := 1 + len(ranks)/runtime.NumCPU()
+	othersLimit := min(limit/4/time.Duration(rounds), maxOthersTime)
+
+	samples := make([]sample, len(ranks))
 	var samplers errgroup.Group
 	samplers.SetLimit(runtime.NumCPU())
 	for i, rank := range ranks {
 		samplers.Go(func() error {
-			samples[i] = r.sample(sampling, program(rank))
-			native[i] = samples[i].native
+			samples[i] = r.sample(sampling, program(rank), othersLimit)
 			return nil
 		})
 	}
 	_ = samplers.Wait()
 
-	stacks := make([][]string, len(ranks))
-	for i, resolved := range r.resolve(whole, native) {
-		stacks[i] = samples[i].fold(resolved)
+	var native [][]frames.Raw
+	for _, s := range samples {
+		for _, thread := range s.threads {
+			native = append(native, thread.Stack)
+		}
+	}
+	resolved := r.resolve(whole, native)
+
+	stacks := make([]diagnosis.Stacks, len(ranks))
+	for i, s := range samples {
+		stacks[i] = s.fold(resolved[:len(s.threads)])
+		resolved = resolved[len(s.threads):]
 	}
 	return stacks
-}
-
-func (s sample) fold(resolved []frames.Frame) []string {
-	native := frames.Fold(resolved)
-	switch {
-	case len(s.python) > 0 && len(native) > 0 && strings.HasPrefix(native[0], "MPI_"):
-		return append(native[:1], s.python...)
-	case len(s.python) > 0:
-		return s.python
-	case len(native) > 0:
-		return native
-	case s.problem != "":
-		return []string{"no stack: " + s.problem}
-	}
-	return []string{"no stack: the program has no symbols, or has just ended"}
 }
 
 // OfCrash resolves the frames that a rank has printed.

@@ -110,7 +110,7 @@ func (o *object) addressOf(raw frames.Raw) (address uint64, known bool) {
 	address, known = raw.Address, true
 	switch {
 	case raw.InFile:
-		address, known = Linked(o.file, raw.Address)
+		address, known = Linked(o.file.Progs, raw.Address)
 	case raw.Symbol != "":
 		known = false
 		for _, function := range o.functions {
@@ -126,8 +126,8 @@ func (o *object) addressOf(raw frames.Raw) (address uint64, known bool) {
 }
 
 // Linked gives the address that the linker chose for a place in a file.
-func Linked(file *elf.File, offset uint64) (address uint64, loaded bool) {
-	for _, segment := range file.Progs {
+func Linked(segments []*elf.Prog, offset uint64) (address uint64, loaded bool) {
+	for _, segment := range segments {
 		if segment.Type == elf.PT_LOAD && segment.Off <= offset && offset < segment.Off+segment.Filesz {
 			return offset - segment.Off + segment.Vaddr, true
 		}

@@ -10,13 +10,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/debug/frames"
+	"tutti/internal/debug/unwind"
 	"tutti/internal/sys/proc"
 )
 
-// question asks for a thread's stack, which no other debugger can read while it has a tracer.
+// question asks for a thread's stack, which nobody else can stop while it has a tracer.
 type question struct {
-	thread int
-	answer chan<- []frames.Raw
+	process *unwind.Process
+	thread  int
+	answer  chan<- []frames.Raw
+}
+
+// request is what Ask sends. The tracer answers it as Look would.
+type request struct {
+	PID         int
+	OthersLimit time.Duration
 }
 
 func address(tracer int) *net.UnixAddr {
@@ -25,7 +33,8 @@ func address(tracer int) *net.UnixAddr {
 
 // listen serves the user's own processes, for as long as this one lives. The rank runs as well if it cannot.
 func listen() <-chan question {
-	listener, err := net.ListenUnix("unix", address(unix.Gettid()))
+	tracer := unix.Gettid()
+	listener, err := net.ListenUnix("unix", address(tracer))
 	if err != nil {
 		return nil
 	}
@@ -37,13 +46,13 @@ func listen() <-chan question {
 			if err != nil {
 				return
 			}
-			reply(conn, questions)
+			reply(conn, tracer, questions)
 		}
 	}()
 	return questions
 }
 
-func reply(conn *net.UnixConn, questions chan<- question) {
+func reply(conn *net.UnixConn, tracer int, questions chan<- question) {
 	defer func() { _ = conn.Close() }()
 	_, own := proc.PeerOf(conn)
 	if !own {
@@ -51,23 +60,24 @@ func reply(conn *net.UnixConn, questions chan<- question) {
 	}
 
 	_ = conn.SetDeadline(time.Now().Add(2 * pauseLimit))
-	var thread int
-	err := json.NewDecoder(conn).Decode(&thread)
-	if err != nil {
+	var asked request
+	err := json.NewDecoder(conn).Decode(&asked)
+	if err != nil || Of(asked.PID) != tracer {
 		return
 	}
 
-	answer := make(chan []frames.Raw, 1)
-	questions <- question{thread, answer}
-	select {
-	case stack := <-answer:
-		_ = json.NewEncoder(conn).Encode(stack)
-	case <-time.After(2 * pauseLimit): // the thread is stuck in the kernel
+	reader := threadReader{pid: asked.PID}
+	reader.stop = func(process *unwind.Process, thread int) <-chan []frames.Raw {
+		answer := make(chan []frames.Raw, 1)
+		questions <- question{process, thread, answer}
+		return answer
 	}
+	_ = conn.SetDeadline(time.Now().Add(stopLimit + asked.OthersLimit))
+	_ = reader.write(conn, asked.OthersLimit)
 }
 
-// Ask returns the stack of a thread that some other thread traces, or nil if that is no tracer of tutti's.
-func Ask(ctx context.Context, tracer, thread int) (stack []frames.Raw) {
+// Ask returns the threads of a process that some other thread traces, or nil if that is no tracer of tutti's.
+func Ask(ctx context.Context, tracer, pid int, othersLimit time.Duration) []Thread {
 	conn, err := net.DialUnix("unix", nil, address(tracer))
 	if err != nil {
 		return nil
@@ -79,7 +89,6 @@ func Ask(ctx context.Context, tracer, thread int) (stack []frames.Raw) {
 		return nil
 	}
 
-	_, _ = fmt.Fprintln(conn, thread)
-	_ = json.NewDecoder(conn).Decode(&stack)
-	return stack
+	_ = json.NewEncoder(conn).Encode(request{pid, othersLimit})
+	return ReadThreads(conn)
 }

@@ -25,7 +25,7 @@ type resolution struct {
 // recordCrash is done before the rank dies, so that no peer can fail first and take the blame. It saves the functions
 // first, in case there is no time for the lines.
 func (t *tracer) recordCrash(thread int) {
-	stack := unwind.Stack(thread)
+	stack := new(unwind.Process).Stack(thread)
 	if len(stack) == 0 { // the thread has been killed meanwhile
 		return
 	}

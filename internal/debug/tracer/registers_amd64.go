@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// epollWait is the system call behind the C function epoll_wait.
+const epollWait = unix.SYS_EPOLL_WAIT
+
 // startOf gives the first instruction and the stack of a process that is stopped at the end of an exec.
 func startOf(pid int) (entry, stack uint64, err error) {
 	const codeSegment64 = 0x33

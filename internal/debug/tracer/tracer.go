@@ -13,8 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/debug/diagnosis"
-	"tutti/internal/debug/frames"
-	"tutti/internal/debug/unwind"
 	"tutti/internal/sys/proc"
 )
 
@@ -24,17 +22,11 @@ const (
 	pauseLimit = 3 * time.Second
 )
 
-// stop is a traced thread that waits to be let go.
-type stop struct {
-	thread int
-	status unix.WaitStatus
-}
-
 type tracer struct {
 	rank   int
 	record string
 	// asked holds those who wait for a thread's stack.
-	asked map[int][]chan<- []frames.Raw
+	asked map[int][]question
 	last  death
 }
 
@@ -60,7 +52,7 @@ func Trace(args []string) error {
 	fmt.Print(attached)
 	_ = os.Stdout.Close()
 
-	t := tracer{rank: pid, record: args[1], asked: map[int][]chan<- []frames.Raw{}}
+	t := tracer{rank: pid, record: args[1], asked: map[int][]question{}}
 	stops, handled := make(chan stop), make(chan struct{})
 	go awaitStops(stops, handled)
 	for {
@@ -85,18 +77,17 @@ func order(request, thread, data int) error {
 	return nil
 }
 
-// awaitStops takes one at a time. A signal whose stop has been taken is lost if the tracer then leaves.
+// awaitStops passes on one at a time, since a signal's stop is reported again until its thread has been let go.
 func awaitStops(stops chan<- stop, handled <-chan struct{}) {
 	defer close(stops)
 	for {
-		var status unix.WaitStatus
-		thread, err := unix.Wait4(-1, &status, unix.WALL, nil)
-		switch {
-		case err == nil && status.Stopped():
-			stops <- stop{thread, status}
-			<-handled
-		case err != nil && !errors.Is(err, unix.EINTR):
+		s, stopped, err := awaitStop(unix.P_ALL, 0)
+		if err != nil {
 			return
+		}
+		if stopped {
+			stops <- s
+			<-handled
 		}
 	}
 }
@@ -107,17 +98,17 @@ func (t *tracer) interrupt(q question) {
 		q.answer <- nil
 		return
 	}
-	t.asked[q.thread] = append(t.asked[q.thread], q.answer)
+	t.asked[q.thread] = append(t.asked[q.thread], q)
 }
 
 // handle lets a thread go on as it would have without a tracer. One that was killed meanwhile takes no order.
 func (t *tracer) handle(s stop) {
-	for _, answer := range t.asked[s.thread] {
-		inTime(func() { answer <- unwind.Stack(s.thread) })
+	for _, q := range t.asked[s.thread] {
+		inTime(func() { q.answer <- q.process.Stack(s.thread) })
 	}
 	delete(t.asked, s.thread)
 
-	event, received := int(s.status>>16), s.status.StopSignal()
+	event, received := s.event, s.signal
 	switch {
 	case event == unix.PTRACE_EVENT_EXEC && t.record == hold:
 		_ = unix.Kill(s.thread, unix.SIGSTOP)

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ import (
 
 func init() { runtime.LockOSThread() }
 
-// TestMain plays both roles, as tutti does.
+// TestMain plays the roles, as tutti does.
 func TestMain(m *testing.M) {
 	switch append(os.Args, "")[1] {
 	case reexec.Gate:
@@ -30,6 +29,10 @@ func TestMain(m *testing.M) {
 		os.Exit(126)
 	case reexec.Tracer:
 		_ = Trace(os.Args[2:])
+	case reexec.Look:
+		fmt.Fprint(os.Stderr, Look(os.Args[2:], os.Stdout))
+	case dyingReader:
+		dieHoldingASignal(os.Args[2])
 	default:
 		m.Run()
 	}
@@ -37,10 +40,11 @@ func TestMain(m *testing.M) {
 
 func command(path string, argv []string) *exec.Cmd { return &exec.Cmd{Path: path, Args: argv} }
 
-func compiled(t *testing.T, name string) string {
+func compiled(t *testing.T, name string, flags ...string) string {
 	t.Helper()
 	program := t.TempDir() + "/" + name
-	compiler := exec.Command(testenv.Tool(t, "gcc"), "-g", "-pthread", "../../../test/programs/"+name+".c", "-o", program)
+	args := append([]string{"-g", "-pthread", "../../../test/programs/" + name + ".c", "-o", program}, flags...)
+	compiler := exec.Command(testenv.Tool(t, "gcc"), args...)
 	printed, err := compiler.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, printed)
@@ -132,27 +136,6 @@ func TestACrashIsRecordedAndItsStatusKept(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %q", how, got)
 		}
-	}
-}
-
-func TestATracerGivesTheStackOfItsProcess(t *testing.T) {
-	rank := command(Watched("/bin/sh", []string{"sh", "-c", "grep TracerPid /proc/$$/status; read line"}, t.TempDir()+"/record"))
-	input, _ := rank.StdinPipe()
-	output, _ := rank.StdoutPipe()
-	err := rank.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = rank.Wait() }()
-	defer input.Close()
-
-	var tracer int
-	_, _ = fmt.Fscan(bufio.NewReader(output), new(string), &tracer)
-	if stack := Ask(t.Context(), tracer, rank.Process.Pid); len(stack) < 3 {
-		t.Errorf("got %+v", stack)
-	}
-	if stack := Ask(t.Context(), tracer, os.Getpid()); stack != nil {
-		t.Errorf("of another process, got %+v", stack)
 	}
 }
 

@@ -1,13 +1,13 @@
-// Package unwind walks the stack of a thread that the calling thread traces, and that is stopped.
+// Package unwind walks the stacks of another process's threads.
 package unwind
 
 import (
-	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"maps"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/go-delve/delve/pkg/dwarf/frame"
 	"github.com/go-delve/delve/pkg/dwarf/op"
@@ -28,37 +28,57 @@ type position struct {
 	registers map[uint64]uint64
 	// exact means that pc is no return address.
 	exact bool
+	// outside means that the tables say of the frame before that it has no caller.
+	outside bool
 }
 
-type walker struct {
-	memory *os.File
+// Process holds what the threads of one process share, so that each table is read once. Its zero value is ready.
+type Process struct {
+	mu     sync.Mutex
+	mapped frames.Maps
 	tables map[string]table
 }
 
-// table says how each function of an object keeps its caller's registers.
-type table struct {
-	opened  *os.File
-	file    *elf.File
-	entries frame.FrameDescriptionEntries
+// walker follows one thread's stack.
+type walker struct {
+	process *Process
+	memory  *os.File
 }
 
-// Stack gives the frames from the innermost out, as far as they can be followed.
-func Stack(thread int) (stack []frames.Raw) {
+// Stack gives a thread's frames from the innermost out, as far as they can be followed. The calling thread must be
+// its tracer, and must have stopped it.
+func (p *Process) Stack(thread int) []frames.Raw {
 	here, err := positionOf(thread)
 	if err != nil {
 		return nil
 	}
+
+	stack, _ := p.walk(thread, here)
+	return stack
+}
+
+// walk also reports whether it has reached the outermost frame.
+func (p *Process) walk(thread int, here position) (stack []frames.Raw, whole bool) {
+	// Yama may let a tracer open the memory only by the id of a thread that it traces.
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", thread))
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	defer memory.Close()
-	mapped := symbols.MapsOf(thread)
 
-	w := walker{memory: memory, tables: map[string]table{}}
-	defer w.close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.mapped) == 0 {
+		p.mapped = symbols.MapsOf(thread)
+		p.tables = map[string]table{}
+	}
+
+	// Delve panics at some damaged tables. The frames that were found before that are still right.
+	defer func() { _ = recover() }()
+
+	w := walker{process: p, memory: memory}
 	for range frames.MaxDepth {
-		raw := mapped.Locate(here.pc, here.exact)
+		raw := p.mapped.Locate(here.pc, here.exact)
 		if raw.Object != "" {
 			stack = append(stack, raw)
 		} else if !here.exact {
@@ -68,20 +88,17 @@ func Stack(thread int) (stack []frames.Raw) {
 		here = w.caller(here, raw)
 		here.pc &= addressBits
 	}
-	return stack
+	return stack, here.outside
 }
 
 // caller gives a pc of zero for the outermost frame.
 func (w walker) caller(here position, raw frames.Raw) position {
-	if raw.Object == "" { // a call through a bad pointer
+	if raw.Object == "" { // The program has called through a bad pointer.
 		return w.beforeCall(here)
 	}
-	t := w.tableOf(raw)
-	if t.file == nil {
-		return w.byFramePointer(here)
-	}
 
-	address, _ := symbols.Linked(t.file, raw.Address)
+	t := w.tableOf(raw)
+	address, _ := symbols.Linked(t.segments, raw.Address)
 	if !here.exact {
 		address--
 	}
@@ -91,7 +108,7 @@ func (w walker) caller(here position, raw frames.Raw) position {
 	}
 
 	next := w.byRules(here, rules)
-	next.exact = strings.Contains(entry.CIE.Augmentation, "S") // it was interrupted by a signal
+	next.exact = strings.Contains(entry.CIE.Augmentation, "S") // A signal has interrupted the caller.
 	return next
 }
 
@@ -120,7 +137,11 @@ func (w walker) byRules(here position, rules *frame.FrameContext) position {
 	for register, rule := range rules.Regs {
 		switch rule.Rule {
 		case frame.RuleUndefined:
-			delete(next.registers, register)
+			// Delve also says this of a register that an epilogue has restored, so its value is kept. Only a frame
+			// that has made a call cannot be in its epilogue.
+			if register == rules.RetAddrReg && !here.exact {
+				return position{outside: true}
+			}
 		case frame.RuleOffset:
 			next.registers[register] = w.word(base + uint64(rule.Offset))
 		case frame.RuleValOffset:
@@ -158,45 +179,4 @@ func (w walker) word(address uint64) uint64 {
 	var data [wordSize]byte
 	_, _ = w.memory.ReadAt(data[:], int64(address))
 	return binary.NativeEndian.Uint64(data[:])
-}
-
-func (w walker) tableOf(raw frames.Raw) table {
-	t, known := w.tables[raw.Object]
-	if !known {
-		t = readTable(raw)
-		w.tables[raw.Object] = t
-	}
-	return t
-}
-
-func readTable(raw frames.Raw) table {
-	opened, err := symbols.Open(raw)
-	if err != nil {
-		return table{}
-	}
-	file, err := elf.NewFile(opened)
-	if err != nil {
-		return table{opened: opened}
-	}
-	section := file.Section(".eh_frame")
-	if section == nil {
-		return table{opened: opened, file: file}
-	}
-
-	data, _ := section.Data()
-	return table{opened, file, parseTable(data, file.ByteOrder, section.Addr)}
-}
-
-func parseTable(section []byte, order binary.ByteOrder, address uint64) frame.FrameDescriptionEntries {
-	dropKeyLetters(section, order)
-	entries, _ := frame.Parse(section, order, 0, wordSize, address)
-	return frame.FrameDescriptionEntries{}.Append(entries) // which sorts them
-}
-
-func (w walker) close() {
-	for _, t := range w.tables {
-		if t.opened != nil {
-			_ = t.opened.Close()
-		}
-	}
 }

@@ -27,7 +27,7 @@ func atLastSignal(t *testing.T, argv ...string) (stack []frames.Raw) {
 		case status.StopSignal() == syscall.SIGTRAP:
 			err = syscall.PtraceCont(pid, 0)
 		default:
-			stack = Stack(pid)
+			stack = new(Process).Stack(pid)
 			err = syscall.PtraceCont(pid, int(status.StopSignal()))
 		}
 	}

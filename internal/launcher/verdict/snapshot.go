@@ -84,7 +84,6 @@ func (s Snapshot) awaitedNodes() string {
 	return fmt.Sprintf("waiting for %.200s to start", hostlist.Fold(s.Awaited))
 }
 
-// whereabouts says where the ranks are, in ranges, and then gives any stacks.
 // hostsInUse gives all of them while some are awaited, or no rank has been placed.
 func (s Snapshot) hostsInUse() []string {
 	used := make([]bool, len(s.Hosts))
@@ -104,12 +103,13 @@ func (s Snapshot) hostsInUse() []string {
 	return hosts
 }
 
+// whereabouts says where the ranks are, in ranges, and then gives any stacks.
 func (s Snapshot) whereabouts() string {
 	if len(s.Awaited) > 0 {
 		return indent(s.awaitedNodes())
 	}
 
-	var places, stacks ranklist.Groups
+	var places, stacks, others ranklist.Groups
 	states := map[string]bool{}
 	for r := range s.rankOverviews() {
 		proc := job.Proc{Job: r.Job, Rank: r.Rank}
@@ -117,6 +117,9 @@ func (s Snapshot) whereabouts() string {
 		states[r.State] = true
 		if len(r.Stack) > 0 {
 			stacks.Add(strings.Join(r.Stack, arrow), proc)
+		}
+		for _, threads := range r.Threads {
+			others.Add(describeThreads(threads), proc)
 		}
 	}
 
@@ -130,7 +133,18 @@ func (s Snapshot) whereabouts() string {
 	if lines := stacks.Lines(); len(lines) > 0 {
 		text += "stacks:\n" + indentStacks(lines)
 	}
+	if lines := others.Lines(); len(lines) > 0 {
+		text += "other threads:\n" + indentStacks(lines)
+	}
 	return text
+}
+
+func describeThreads(threads diagnosis.Threads) string {
+	count := wording.Count(threads.Count, "thread")
+	if len(threads.Stack) == 0 {
+		return count + " not shown"
+	}
+	return count + " in " + strings.Join(threads.Stack, arrow)
 }
 
 func (s Snapshot) isBarePython() bool {
@@ -177,7 +191,7 @@ func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 			}
 			found := seen[r.Proc]
 			rank := diagnosis.RankOverview{Job: r.Proc.Job, Rank: r.Proc.Rank, Host: s.Hosts[r.Node], PID: r.PID,
-				Stack: found.Stack}
+				Stack: found.Stack, Threads: found.Threads}
 			rank.State, rank.Detail = placeOf(r, found, s.Answers[r.Node] != nil, late)
 			if found.HoldsStdin {
 				rank.Detail += "; not reading stdin, which holds up the others' (--stdin all)"

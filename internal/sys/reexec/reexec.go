@@ -20,7 +20,7 @@ const (
 	Gate    = "--internal-gate"
 	Tracer  = "--internal-tracer"
 	Symbols = "--internal-symbols"
-	// Look prints the stack of a process in a container.
+	// Look prints the stacks of a process that has no tracer.
 	Look = "--internal-look"
 	// StandIn is the rank of a program that was started without a launcher.
 	StandIn = "--internal-stand-in"

@@ -48,8 +48,9 @@ type RankFindings struct {
 	Waiting bool
 	// HoldsStdin means that it does not read its stdin, which keeps the other ranks from theirs.
 	HoldsStdin bool
-	// Stack is its folded stack, or why there is none.
-	Stack []string
+	// Stack is the folded stack of its main thread, or why there is none. Threads are its others.
+	Stack   []string
+	Threads []diagnosis.Threads
 }
 
 // Inquiry is a question of tutti status that was put to an agent. The launcher's Reply has the same Node and Ticket.

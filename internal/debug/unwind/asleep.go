@@ -1,0 +1,56 @@
+package unwind
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"tutti/internal/debug/frames"
+)
+
+// Sleeper is a thread that was blocked in the kernel, and was read without being stopped.
+type Sleeper struct {
+	Stack []frames.Raw
+	// Whole is false if the walk has ended early. The kernel shows only the pc and the stack pointer of a thread that
+	// sleeps, and some frames need another register.
+	Whole bool
+	// Call is the number of its system call, or -1 if it is in none, as in a page fault.
+	Call int
+}
+
+// Asleep reads a thread that sleeps from the start of the walk to its end. For any other it reports false.
+func (p *Process) Asleep(thread int) (Sleeper, bool) {
+	switches := switchesOf(thread)
+	call := callOf(thread)
+	fields := strings.Fields(call)
+	if len(fields) < 3 { // It is running, or may not be read.
+		return Sleeper{}, false
+	}
+
+	var sleeper Sleeper
+	sleeper.Call, _ = strconv.Atoi(fields[0])
+	top, _ := strconv.ParseUint(fields[len(fields)-2], 0, 64)
+	pc, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64)
+	here := position{pc: pc, registers: map[uint64]uint64{stackPointer: top}, exact: true}
+	sleeper.Stack, sleeper.Whole = p.walk(thread, here)
+
+	// A thread that has woken meanwhile is either still running, or has counted another switch.
+	if callOf(thread) != call || switchesOf(thread) != switches {
+		return Sleeper{}, false
+	}
+	return sleeper, true
+}
+
+// callOf gives the number and arguments of a sleeping thread's system call, then its stack pointer and its pc.
+func callOf(thread int) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", thread))
+	return string(text)
+}
+
+// switchesOf gives the lines that count how often a thread has left its CPU.
+func switchesOf(thread int) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
+	_, counts, _ := strings.Cut(string(text), "\nvoluntary_ctxt_switches:")
+	return counts
+}
