@@ -68,7 +68,7 @@ func (a *agent) parentLost(reason error) {
 	a.tree.Close()
 	a.stdin.stop()
 	a.hostedAgents.dismiss()
-	inStep := a.setup.Traits.OfStep() && !a.setup.Traits.Tasks && a.ranks != nil
+	inStep := a.setup.Traits.Signalled && !a.setup.Traits.Tasks && a.ranks != nil
 	silent := errors.Is(reason, link.ErrSilent)
 	outlasts := inStep && a.orphanGrace.Lose(time.Now(), silent)
 	if outlasts {

@@ -40,7 +40,7 @@ func (a *agent) host(id uint64, guest wire.Guest) {
 		a.parent.Send(&wire.Message{Tunnel: &m})
 	}
 	h := hosted{end: tunnel.New(send), endsAtSilence: guest.EndsAtSilence}
-	if a.setup.Traits.InStep {
+	if a.setup.Traits.Signalled {
 		h.signals = make(chan syscall.Signal, sigaction.Last)
 	}
 	a.hostedAgents[id] = h

@@ -142,7 +142,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
 		Remember: command.Report != "" || command.ShowExits, Scheduler: options.Origin.Scheduler,
 	})
-	l.signals = signals.NewLauncher(command.Signals, options.Method.Traits().OfStep())
+	l.signals = signals.NewLauncher(command.Signals, options.Method.Traits().Signalled)
 	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })
 	l.startUp = newStartUp(began, command.Quiet)
 	l.reservations = reservations{allocator: options.Allocator, held: map[job.ID]Reservation{}}
@@ -152,7 +152,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		Setup: wire.Setup{
 			Remote: command.Remote, Settings: command.Settings, Spec: command.Spec.Unplaced(),
 			Signals: command.Signals, Grace: command.Grace,
-			Witness:       options.Scheduled && !options.Method.Traits().InStep,
+			Witness:       options.Scheduled && !options.Method.Traits().AgentsAreSignalled(),
 			Describe:      command.DryRun || command.ShowBindings,
 			Record:        command.Report != "",
 			TerminalGroup: options.Terminal.Group, Terminal: options.Terminal.Size,

@@ -118,7 +118,8 @@ func (l *launcher) NodeReady(now time.Time) {
 // Slurm step would have another VNI, and one of a single node may have none.
 func (l *launcher) needsOneStep(wanted int) bool {
 	maySpawn := l.command.Settings.Disabled&job.CanSpawn == 0
-	return l.options.Method.Traits().InStep && wanted < len(l.series.survivors()) && (maySpawn || wanted == 1)
+	hasSpares := wanted < len(l.series.survivors())
+	return l.options.Method.Traits().NetworkPerWave && hasSpares && (maySpawn || wanted == 1)
 }
 
 func (l *launcher) planner() planner {

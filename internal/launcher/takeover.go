@@ -12,7 +12,7 @@ import (
 // takeover returns what agents need to finish the first job by themselves, or nil if they will never have to.
 func (s *series) takeover(sofar Result) *job.Takeover {
 	traits := s.options.Method.Traits()
-	if s.options.StreamFiles == nil || !traits.OfStep() || traits.Tasks {
+	if s.options.StreamFiles == nil || !traits.Signalled || traits.Tasks {
 		return nil
 	}
 

@@ -212,8 +212,9 @@ func (p *Pool) begin() {
 	p.welcome = wire.Welcome{
 		Hosts: hostlist.Fold(p.options.Cluster.Names()), Machine: p.options.Command.Settings.Machine,
 		Traits: start.Traits{
-			Name: job.Pooled, Way: "by the pool", Relayed: true, Shared: true,
-			UnderStep: traits.InStep, Given: traits.Given, RelayTimeout: p.options.Command.Remote.Timeout,
+			Way: "by the pool", Relayed: true, RelayTimeout: p.options.Command.Remote.Timeout, Shared: true,
+			// The daemons pass on to the jobs' agents what the scheduler gives them.
+			Signalled: traits.Signalled, Equipped: traits.Equipped, Echoes: traits.Echoes,
 		},
 	}
 	p.announce(nil)

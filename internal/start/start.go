@@ -54,6 +54,9 @@ type Route struct {
 	Port uint16 `cbor:"7,keyasint,omitempty"`
 }
 
+// IsDialled reports whether the route's link is a TCP connection between the parent and the agent themselves.
+func (r Route) IsDialled() bool { return len(r.Addresses) > 0 }
+
 // Conn is a started agent, as its parent sees it. Close interrupts Read and Write.
 type Conn interface {
 	io.ReadWriteCloser
@@ -68,19 +71,22 @@ type Fallback interface {
 	Instead() (warnings []string, remote job.Remote)
 }
 
-// Traits are what others must know of a method. They reach every agent.
+// Traits are the facts that others must know of a method. They reach every agent. Each stands by itself, so that a
+// new scheduler can have any mix of them.
 type Traits struct {
-	// Name is that of the method with which agents reach the agents below them.
-	Name job.Method
 	// Way completes "started ..." for a route that is not Direct.
 	Way string
 	// Whole means that the nodes of a wave start together or not at all, and that a job's ranks should share one.
 	Whole bool
-	// InStep means that agents are tasks of the scheduler. It signals each node by itself, and gives it
-	// its own variables and network credentials.
-	InStep bool
-	// UnderStep means that agents are started by such tasks, which pass on those signals, variables and credentials.
-	UnderStep bool
+	// NetworkPerWave means that each wave gets network credentials of its own, so that ranks of two waves cannot talk.
+	NetworkPerWave bool
+	// Signalled means that the scheduler sends the job's signals to each node, and not only to the launcher.
+	Signalled bool
+	// Equipped means that the scheduler has put into each agent's environment what it means for that node: its GPUs,
+	// its network credentials, and the variables of the site's plug-ins.
+	Equipped bool
+	// Echoes are the variables of such an agent that only repeat how it was started, as patterns for job.Names.
+	Echoes []string
 	// Relayed means that links pass through another process on the launcher's machine. That one watches the nodes, and
 	// may be suspended together with the launcher.
 	Relayed bool
@@ -90,14 +96,12 @@ type Traits struct {
 	Shared bool
 	// Open means that a spawn may add hosts to the launch.
 	Open bool
-	// Given lists the user's variables that such an agent has as well.
-	Given []string
 	// Tasks means that the first job's ranks are run by tasks of the scheduler, which will join their agents.
 	Tasks bool
 }
 
-// OfStep reports whether an agent has the environment and the signals that the scheduler meant for its node.
-func (t Traits) OfStep() bool { return t.InStep || t.UnderStep }
+// AgentsAreSignalled reports whether the scheduler's signals reach the agents' keepers with no relay in between.
+func (t Traits) AgentsAreSignalled() bool { return t.Signalled && !t.Relayed }
 
 // Aftermath is what a launch has left for Close to tidy.
 type Aftermath struct {

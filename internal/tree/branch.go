@@ -98,11 +98,11 @@ func (t *Tree) serve(b *branch) {
 	t.config.Post(Event{branch: b, ended: &branchEnd{lossOf(setup, reason, fate), areRanksGone(setup, reason, fate)}})
 }
 
-// areRanksGone reports whether the end of a link proves that of the node's ranks. In a step the link has no carrier
+// areRanksGone reports whether the end of a link proves that of the node's ranks. A dialled link has no carrier
 // that could close it, so only the agent's own end does that in good order.
 func areRanksGone(setup wire.Setup, reason error, fate string) bool {
 	closedByAgent := errors.Is(reason, io.EOF) || errors.Is(reason, io.ErrUnexpectedEOF)
-	return setup.Direct || setup.Traits.InStep && closedByAgent || bootstrap.TellsOfDeath(fate)
+	return setup.Direct || setup.IsDialled() && closedByAgent || bootstrap.TellsOfDeath(fate)
 }
 
 func (t *Tree) connect(route start.Route) (start.Conn, error) {

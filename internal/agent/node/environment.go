@@ -44,14 +44,15 @@ func ofThisNode(config Config, launcher job.Env) job.Env {
 	}
 
 	local := own.Only(ofOneHost)
-	if setup.Traits.OfStep() {
-		// All that the agent was not given comes from the scheduler, its plug-ins or the site's prolog, and is meant
-		// for this node. Of Slurm's own, only the per-node ones count: the rest echo the flags of the agents' step.
-		echoes := []string{"SLURM_*", "SRUN_*", "PWD", "OLDPWD", "SHLVL", "_", "TMPDIR"}
-		local = local.With(own.Without(job.Names(slices.Concat(setup.Traits.Given, echoes)...)).Without(cxi.PerStep))
+	if setup.Traits.Equipped {
+		// All that does not echo the agent's start comes from the scheduler, its plug-ins or the site's prolog, and is
+		// meant for this node.
+		ofTheShell := []string{"PWD", "OLDPWD", "SHLVL", "_", "TMPDIR"}
+		echoes := job.Names(slices.Concat(setup.Traits.Echoes, ofTheShell)...)
+		local = local.With(own.Without(echoes).Without(cxi.PerStep))
 	}
 	env := launcher.Without(ofOneHost).With(local.Without(ofOneTask))
-	slurmListedGPUs := setup.Traits.OfStep() && (launcher.Has("SLURM_JOB_GPUS") || launcher.Has("SLURM_STEP_GPUS"))
+	slurmListedGPUs := setup.Traits.Equipped && (launcher.Has("SLURM_JOB_GPUS") || launcher.Has("SLURM_STEP_GPUS"))
 	if setup.Grant != nil || slurmListedGPUs {
 		env = withOwnGrant(env, own)
 	}

@@ -32,7 +32,7 @@ func TestVariablesOfOneHostAreTheNodesOwn(t *testing.T) {
 
 func TestInAStepTheSitesVariablesCountButNotTheEchoesOfSrun(t *testing.T) {
 	config := Config{
-		Setup: &wire.Setup{Traits: start.Traits{InStep: true, Given: []string{"PATH"}}},
+		Setup: &wire.Setup{Traits: start.Traits{Equipped: true, Echoes: []string{"PATH", "SLURM_*"}}},
 		OwnEnv: envOf("CUDA_VISIBLE_DEVICES=1 SLURM_NODEID=3 PATH=/given SLURM_NTASKS=2 PWD=/ SLINGSHOT_VNIS=5 " +
 			"SLURM_STEP_NUM_TASKS=2 SLURM_CPU_BIND=none"),
 	}
@@ -41,7 +41,7 @@ func TestInAStepTheSitesVariablesCountButNotTheEchoesOfSrun(t *testing.T) {
 }
 
 func TestSlurmsListOfGPUsStaysOnTheJobsFirstNode(t *testing.T) {
-	config := Config{Setup: &wire.Setup{Traits: start.Traits{InStep: true}}}
+	config := Config{Setup: &wire.Setup{Traits: start.Traits{Equipped: true}}}
 	expectEnv(t, localise(config, envOf("SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1")), "")
 	expectEnv(t, localise(config, envOf("CUDA_VISIBLE_DEVICES=1")), "CUDA_VISIBLE_DEVICES=1")
 }

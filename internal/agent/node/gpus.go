@@ -80,7 +80,7 @@ func ungrantedGPUs(config Config, spec job.Spec, app job.App, usable int) *job.F
 
 	lists := spec.Env.Only(gpu.IsList)
 	hasOwnList := len(inherited.With(app.Env).Only(gpu.IsList)) > 0
-	if len(lists) == 0 || hasOwnList || config.Setup.Traits.OfStep() {
+	if len(lists) == 0 || hasOwnList || config.Setup.Traits.Equipped {
 		return nil
 	}
 	name, list, _ := strings.Cut(lists[0], "=")

@@ -30,7 +30,7 @@ func surveySlingshot(config Config, env job.Env) slingshot {
 
 	// What the launcher inherited is right for its own node, under Flux or in a step, and for no other.
 	inherited := cxi.ReadCredentials(config.OwnEnv.Get)
-	if setup.Traits.OfStep() || setup.Direct && setup.Nodes == 1 && inherited.Complete() {
+	if setup.Traits.Equipped || setup.Direct && setup.Nodes == 1 && inherited.Complete() {
 		s.state.Credentials, s.variables = inherited, config.OwnEnv.Only(cxi.PerStep)
 	}
 	if step, jobs, listed := strings.Cut(s.state.Credentials.VNIs, ","); listed && setup.Settings.JobVNI {

@@ -193,7 +193,7 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	socket.drain()
 	r.port.drain()
 
-	if config.Node.Setup.Traits.OfStep() && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
+	if config.Node.Setup.Traits.Signalled && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
 		select {
 		case <-time.After(cancelSkew):
 		case <-config.Stopping:

@@ -68,7 +68,7 @@ func OfAgent(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, secret
 	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, Spec: setup.Spec}
 	config := Config(command, table, binary)
 	config.Inner = true
-	if setup.Traits.OfStep() {
+	if setup.Traits.Signalled {
 		return slurm.Dialer{Config: config, Secret: secret}
 	}
 	return ssh.Method{Config: config}

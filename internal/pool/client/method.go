@@ -52,7 +52,7 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 
 // Inquire waits for the reason that the pool has been given.
 func (m Method) Inquire(ctx context.Context) start.Reason {
-	if !m.Client.Traits.UnderStep {
+	if !m.Client.Traits.Signalled {
 		return start.OnlySignal()
 	}
 	select {

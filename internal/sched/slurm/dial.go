@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"tutti/internal/job"
 	"tutti/internal/start"
 	"tutti/internal/start/dial"
 	"tutti/internal/start/mtls"
@@ -19,10 +18,13 @@ type Dialer struct {
 
 // Traits are those of a step.
 func (d Dialer) Traits() start.Traits {
-	traits := start.Traits{Name: job.Slurm, Way: "through srun", Whole: true, InStep: true}
+	traits := start.Traits{Way: "through srun", Whole: true, NetworkPerWave: true, Signalled: true, Equipped: true}
+
+	// Slurm's own variables repeat the flags of the agents' step. Those that describe a node are in NodeRules.
+	traits.Echoes = []string{"SLURM_*", "SRUN_*"}
 	for _, entry := range d.Config.Env.ForSrun() {
 		name, _, _ := strings.Cut(entry, "=")
-		traits.Given = append(traits.Given, name)
+		traits.Echoes = append(traits.Echoes, name)
 	}
 	return traits
 }

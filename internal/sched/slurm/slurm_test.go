@@ -95,8 +95,9 @@ func TestSrunGetsFewVariablesAndTheSecretOnlyOnStdin(t *testing.T) {
 	if !strings.Contains(env, "SLURM_CONF=/site\n") || strings.Contains(env, "SLURM_NTASKS") {
 		t.Errorf("its environment is %q", env)
 	}
-	if !slices.Equal(m.Traits().Given, []string{"PATH", "SLURM_CONF"}) {
-		t.Errorf("the agents are said to have %q", m.Traits().Given)
+	echoes := []string{"SLURM_*", "SRUN_*", "PATH", "SLURM_CONF"}
+	if !slices.Equal(m.Traits().Echoes, echoes) {
+		t.Errorf("got the echoes %q, want %q", m.Traits().Echoes, echoes)
 	}
 	if recorded(t, m, "stdin") != "\n@@tutti@@ - secret "+secret+"\n" {
 		t.Errorf("its stdin is %q", recorded(t, m, "stdin"))

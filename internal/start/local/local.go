@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/job"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
@@ -43,7 +42,7 @@ type Method struct {
 }
 
 // Traits are those of no scheduler.
-func (Method) Traits() start.Traits { return start.Traits{Name: job.LocalOnly} }
+func (Method) Traits() start.Traits { return start.Traits{} }
 
 // Connect starts a keeper, or the agent itself. The link is its stdout, which leaves stdin for a rank.
 func (m Method) Connect(context.Context, start.Route) (start.Conn, error) {

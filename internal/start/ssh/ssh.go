@@ -33,7 +33,7 @@ type Method struct {
 
 // Traits are those of no scheduler.
 func (m Method) Traits() start.Traits {
-	return start.Traits{Name: job.SSH, Way: "through ssh", Open: m.Open}
+	return start.Traits{Way: "through ssh", Open: m.Open}
 }
 
 // Connect logs in, and returns once the agent runs.
