@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"tutti/internal/cli/config"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
@@ -40,29 +42,24 @@ func nearest(word string, choices []string, plain func(string) string) string {
 	return best
 }
 
-// distance counts insertions, deletions, replacements and swaps of neighbours.
-func distance(a, b string) int {
-	width := len(b) + 1
-	table := make([]int, 3*width) // a row needs only the two before it
-	row := func(i int) []int { return table[i%3*width:][:width] }
+// distance counts insertions, deletions, replacements and swaps of neighbours. The library takes a swap for two slips,
+// so each swap that brings the word nearer is made here, and counted as one.
+func distance(word, other string) int {
+	letters := []rune(word)
+	swaps, slips := 0, levenshtein.ComputeDistance(word, other)
+	for i := 1; i < len(letters); i++ {
+		reversed := []rune{letters[i], letters[i-1]}
+		if !strings.Contains(other, string(reversed)) {
+			continue
+		}
 
-	for i := range len(a) + 1 {
-		here := row(i)
-		for j := range here {
-			switch {
-			case i == 0 || j == 0:
-				here[j] = i + j
-			case a[i-1] == b[j-1]:
-				here[j] = row(i - 1)[j-1]
-			default:
-				here[j] = min(row(i - 1)[j], here[j-1], row(i - 1)[j-1]) + 1
-				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-					here[j] = min(here[j], row(i - 2)[j-2]+1)
-				}
-			}
+		swapped := slices.Concat(letters[:i-1], reversed, letters[i+1:])
+		left := levenshtein.ComputeDistance(string(swapped), other)
+		if left < slips {
+			letters, swaps, slips = swapped, swaps+1, left
 		}
 	}
-	return row(len(a))[len(b)]
+	return swaps + slips
 }
 
 func unknownKey(key string) error {
