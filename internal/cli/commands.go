@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"regexp"
 	"slices"
 
@@ -25,20 +26,25 @@ type Doctor struct {
 func ParseDoctor(input Input) (d Doctor, err error) {
 	input.doctor = true
 	d.Invocation, err = Parse(input)
-	if d.NoProgram = err != nil && err.Error() == errNoProgram().Error(); d.NoProgram {
+	_, d.NoProgram = errors.AsType[noProgramError](err)
+	if d.NoProgram {
 		input.Args = append(slices.Clip(input.Args), "true") // agents prepare for a program, and this one has no MPI
 		d.Invocation, err = Parse(input)
 	}
+
 	d.Topic = cmp.Or(d.Topic, "doctor")
 	if err != nil || d.Mode != Run {
 		return d, err
 	}
+
 	apps := d.Command.Spec.Apps
 	flags := len(input.Args) - len(apps[0].Argv)
 	if len(apps) > 1 || d.Command.DryRun || flags < 0 || !slices.Equal(input.Args[flags:], apps[0].Argv) {
 		return d, job.Errorf("tutti doctor takes host flags and at most one program").Advise("usage: %s", doctorUsage)
 	}
-	d.Flags = slices.DeleteFunc(slices.Clone(input.Args[:flags]), func(word string) bool { return word == "--" || word == "--json" || word == "-json" })
+
+	isNoHostFlag := func(word string) bool { return word == "--" || word == "--json" || word == "-json" }
+	d.Flags = slices.DeleteFunc(slices.Clone(input.Args[:flags]), isNoHostFlag)
 	return d, nil
 }
 

@@ -198,8 +198,14 @@ func (p *parser) readSection() (more bool, err error) {
 	return more, nil
 }
 
-func errNoProgram() error {
-	return job.Errorf("no program to run").Advise("usage: tutti [flags] program [args]; see tutti --help")
+// noProgramError is the failure of a line that ends before any program. For tutti doctor that is no mistake.
+type noProgramError struct{ *job.Failure }
+
+func (e noProgramError) Unwrap() error { return e.Failure }
+
+func errNoProgram() noProgramError {
+	failure := job.Errorf("no program to run").Advise("usage: tutti [flags] program [args]; see tutti --help")
+	return noProgramError{failure}
 }
 
 func (p *parser) take() (string, bool) {

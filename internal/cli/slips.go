@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	"tutti/internal/job"
 	"tutti/internal/job/wording"
 )
 
@@ -35,14 +34,16 @@ func slip(program string, flag []string) string {
 
 // withoutProgram names a flag that seems to have taken the program for its value.
 func withoutProgram(flag []string) error {
-	failure := job.AsFailure(errNoProgram())
+	failure := errNoProgram()
 	if len(flag) < 2 {
 		return failure
 	}
-	o, last := findOption(bare(strings.SplitN(flag[0], "=", 2)[0])), flag[len(flag)-1]
+
+	name, _, _ := strings.Cut(flag[0], "=")
+	o, last := findOption(bare(name)), flag[len(flag)-1]
 	if len(flag) > 2 || strings.HasPrefix(last, "./") {
 		const form = "%s took %s as its value; usage: %[1]s %[3]s program"
-		return failure.Advise(form, strings.SplitN(flag[0], "=", 2)[0], wording.CommandLine([]string{last}), o.value)
+		failure.Failure = failure.Advise(form, name, wording.CommandLine([]string{last}), o.value)
 	}
 	return failure
 }
