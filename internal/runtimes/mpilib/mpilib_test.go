@@ -27,7 +27,7 @@ func TestUserAndSiteSettingsWin(t *testing.T) {
 	if got := names(c, job.Env{"MPIR_CVAR_PMI_VERSION=2"}); slices.Contains(got, "MPIR_CVAR_PMI_VERSION") || !slices.Contains(got, "OMPI_MCA_btl_tcp_if_include") {
 		t.Errorf("got %q", got)
 	}
-	c.Site = ParseParameters("\ufeff# pml = ucx\r\n\r\nbtl_tcp_if_exclude = docker0 # why\r\n--mca a b -x C\n")
+	c.Site = ParseParameters("# pml = ucx\r\n\r\nbtl_tcp_if_exclude = docker0 # why\r\n--mca a b -x C\n")
 	if !slices.Equal(c.Site, job.Env{"OMPI_MCA_btl_tcp_if_exclude=docker0", "OMPI_MCA_a=b", "C"}) || slices.Contains(names(c, nil), "OMPI_MCA_btl_tcp_if_include") {
 		t.Errorf("got %q with %q", names(c, nil), c.Site)
 	}
@@ -82,4 +82,17 @@ func TestDamagedProgramYieldsOnlyItsOwnText(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAParameterFileMayBeginWithAByteOrderMark(t *testing.T) {
+	path := t.TempDir() + "/mca-params.conf"
+	err := os.WriteFile(path, []byte("\ufeffpml = ucx\r\n"), 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	got := readParameters(path).Get("OMPI_MCA_pml")
+	if got != "ucx" {
+		t.Errorf("got %q, want ucx", got)
+	}
 }

@@ -1,13 +1,13 @@
 package mpilib
 
 import (
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/sys/textfile"
 )
 
 // SiteSettings returns, as the variables that would override them, the parameters in the Open MPI configuration
@@ -78,14 +78,14 @@ func parameterFiles(p Program, prefixes []installation, env job.Env) []string {
 }
 
 func readParameters(path string) job.Env {
-	text, _ := os.ReadFile(path) // most do not exist
-	return ParseParameters(string(text))
+	text, _ := textfile.Read(path) // most do not exist
+	return ParseParameters(text)
 }
 
 // ParseParameters reads lines of "name = value", and the "--mca name value" and "-x NAME[=value]" of a tuning file.
 func ParseParameters(text string) job.Env {
 	var settings job.Env
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(line)
 		if len(words) > 0 && strings.HasPrefix(words[0], "-") {
