@@ -11,8 +11,8 @@ import (
 	"tutti/internal/job/wording"
 )
 
-// subcommands are the first words that never name a program.
-const subcommands = "doctor help pool status version"
+// Subcommands are the first words that never name a program.
+const Subcommands = "doctor help pool status version"
 
 // Doctor is a parsed `tutti doctor`.
 type Doctor struct {
@@ -40,7 +40,7 @@ func ParseDoctor(input Input) (d Doctor, err error) {
 	apps := d.Command.Spec.Apps
 	flags := len(input.Args) - len(apps[0].Argv)
 	if len(apps) > 1 || d.Command.DryRun || flags < 0 || !slices.Equal(input.Args[flags:], apps[0].Argv) {
-		return d, job.Errorf("tutti doctor takes host flags and at most one program").Advise("usage: %s", doctorUsage)
+		return d, job.Errorf("tutti doctor takes host flags and at most one program").Advise("usage: %s", DoctorUsage)
 	}
 
 	isNoHostFlag := func(word string) bool { return word == "--" || word == "--json" || word == "-json" }
@@ -69,7 +69,7 @@ func ParseStatus(args []string) (s Status, err error) {
 			s.ID = arg
 		default:
 			return s, job.Errorf("`tutti status` does not take %s", wording.Show(arg)).
-				Advise("usage: %s; a program of that name is ./status", statusUsage)
+				Advise("usage: %s; a program of that name is ./status", StatusUsage)
 		}
 	}
 	return s, nil

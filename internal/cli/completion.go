@@ -5,12 +5,19 @@ import (
 	"strings"
 )
 
-// BashCompletion returns a script that completes flags and subcommands, and otherwise commands and files.
+func spellings() (all []string) {
+	for _, flag := range Flags() {
+		all = append(all, flag.Spellings...)
+	}
+	return all
+}
+
+// BashCompletion returns a script that completes flags and Subcommands, and otherwise commands and files.
 func BashCompletion() string {
 	return `_tutti() {
 	local word=${COMP_WORDS[COMP_CWORD]} words=
-	[[ $word == -* ]] && words='` + strings.Join(allSpellings(), " ") + `'
-	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + subcommands + `'
+	[[ $word == -* ]] && words='` + strings.Join(spellings(), " ") + `'
+	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + Subcommands + `'
 	[[ ${COMP_WORDS[1]} == status && $COMP_CWORD -gt 1 ]] && words='--stacks --json'
 	[[ ${COMP_WORDS[1]} == help && $COMP_CWORD -gt 1 ]] && words='` + strings.Join(topicNames(), " ") + `'
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word"; [[ $word == [[:alpha:]]* && $word != */* ]] && compgen -c -- "$word")
@@ -24,37 +31,37 @@ func ZshCompletion() string {
 	escape := strings.NewReplacer("'", `'\''`, "[", `\[`, "]", `\]`, ":", `\:`).Replace
 	text := "#compdef tutti\nif [[ $words[2] == status ]] && ((CURRENT > 2)); then compadd -- --stacks; return; " +
 		"fi\n_arguments -S \\\n"
-	for _, o := range options() {
+	for _, flag := range Flags() {
 		value := ""
-		if o.value != "" {
-			value = ":" + escape(o.value) + ":_files"
+		if flag.Value != "" {
+			value = ":" + escape(flag.Value) + ":_files"
 		}
-		for _, spelling := range o.spellings() {
-			text += fmt.Sprintf("\t'*%s[%s]%s' \\\n", spelling, escape(o.help), value)
+		for _, spelling := range flag.Spellings {
+			text += fmt.Sprintf("\t'*%s[%s]%s' \\\n", spelling, escape(flag.Help), value)
 		}
 	}
-	return text + "\t'1:program: _alternative \"words:subcommand:(" + subcommands + ")\" " +
+	return text + "\t'1:program: _alternative \"words:subcommand:(" + Subcommands + ")\" " +
 		"\"commands:program:_command_names -e\"' '*:argument:_files'\n"
 }
 
 // FishCompletion returns a script for fish.
 func FishCompletion() string {
 	escape := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
-	text := "complete -c tutti -n __fish_is_first_arg -a '" + subcommands + "'\n" +
+	text := "complete -c tutti -n __fish_is_first_arg -a '" + Subcommands + "'\n" +
 		"complete -c tutti -n '__fish_seen_subcommand_from status' -l stacks\n"
-	for _, o := range options() {
+	for _, flag := range Flags() {
 		text += "complete -c tutti"
-		for _, spelling := range o.spellings() {
+		for _, spelling := range flag.Spellings {
 			if strings.HasPrefix(spelling, "--") {
-				text += " -l " + bare(spelling)
+				text += " -l " + withoutDashes(spelling)
 			} else {
-				text += " -o " + bare(spelling)
+				text += " -o " + withoutDashes(spelling)
 			}
 		}
-		if o.value != "" {
+		if flag.Value != "" {
 			text += " -r"
 		}
-		text += " -d '" + escape(o.help) + "'\n"
+		text += " -d '" + escape(flag.Help) + "'\n"
 	}
 	return text
 }

@@ -11,20 +11,12 @@ import (
 	"tutti/internal/runtimes/mpilib"
 )
 
-// Release is tutti's version.
-const Release = "0.1.0"
-
 const (
-	helpWidth   = 80
-	statusUsage = "tutti status [--stacks] [--json] [JOBID]"
-	doctorUsage = "tutti doctor [--json] [host flags] [program]"
-	poolUsage   = "tutti pool [host flags] [command | --jobs FILE --log LOG]"
-	synopsis    = "tutti [flags] program [args] [: [flags] program " +
-		"[args]]...\n" + poolUsage + "\n" + statusUsage + "\n" +
-		doctorUsage + "\ntutti help [TOPIC]\n"
+	helpWidth = 80
+	synopsis  = "tutti [flags] program [args] [: [flags] program [args]]...\n" +
+		PoolUsage + "\n" + StatusUsage + "\n" + DoctorUsage + "\ntutti help [TOPIC]\n"
 	summary = "Starts a parallel job, whichever MPI built the program. pool queues many jobs on the same nodes. " +
-		"status " +
-		"shows where the ranks of your running jobs are. doctor checks nodes and an MPI library."
+		"status shows where the ranks of your running jobs are. doctor checks nodes and an MPI library."
 	flagRules = "Flags take one dash or two, and a value after a space or =. Those of Open MPI, MPICH, Intel MPI " +
 		"and PALS work too."
 )
@@ -36,14 +28,17 @@ func HelpText(name, subject string) (text string, known bool) {
 		return allHelp(), true
 	}
 	for _, t := range topics() {
-		if slices.Contains(strings.Fields(t.names), strings.ToLower(subject)) {
+		if slices.Contains(strings.Fields(t.Names), strings.ToLower(subject)) {
 			return t.help(), true
 		}
 	}
+
+	isSubject := func(spelling string) bool { return withoutDashes(spelling) == withoutDashes(subject) }
 	for _, t := range topics() {
-		isNamed := func(o *option) bool { return slices.Contains(o.bareNames(), bare(subject)) }
-		if i := slices.IndexFunc(t.options(), isNamed); i >= 0 {
-			return listed(t.options()[i].entry()) + "\nSee also: tutti help " + t.name() + "\n", true
+		for _, flag := range FlagsOf(t.name()) {
+			if slices.ContainsFunc(flag.Spellings, isSubject) {
+				return listed(entryOf(flag)) + "\nSee also: tutti help " + t.name() + "\n", true
+			}
 		}
 	}
 
@@ -55,7 +50,7 @@ func HelpText(name, subject string) (text string, known bool) {
 
 // UnknownTopic is the error for a topic that HelpText does not know.
 func UnknownTopic(subject string) error {
-	return within("help", unknownValue(subject, append(topicNames(), "all")))
+	return fmt.Errorf("help: %w", UnknownValue(subject, append(topicNames(), "all")))
 }
 
 func heading() string {
@@ -67,14 +62,14 @@ func firstScreen() string {
 		strings.Join(topicNames(), ", ") + "."
 	const statuses = "The exit status is that of the first rank to fail, 124 at a time limit, 125 for an error of " +
 		"tutti's own, and 126 or 127 if the program cannot run."
-	return heading() + "\nExamples:\n" + columns(commonExamples()) + "\nCommon flags:\n" + columns(commonFlags()) +
+	return heading() + "\nExamples:\n" + columns(texts().Examples) + "\nCommon flags:\n" + columns(texts().Flags) +
 		"\n" + wrap(flagRules+" "+statuses, "") + "\n" + wrap(more, "")
 }
 
 func allHelp() string {
 	text := heading() + "\n" + wrap(flagRules, "")
 	for _, t := range topics() {
-		text += "\n" + t.title + ":\n" + t.body()
+		text += "\n" + t.Title + ":\n" + t.body()
 	}
 	return text
 }
@@ -82,65 +77,36 @@ func allHelp() string {
 func columns(entries []entry) (text string) {
 	width := 0
 	for _, e := range entries {
-		width = max(width, len(e.head))
+		width = max(width, len(e.Head))
 	}
 	for _, e := range entries {
-		text += fmt.Sprintf("  %-*s  %s\n", width, e.head, e.text)
+		text += fmt.Sprintf("  %-*s  %s\n", width, e.Head, e.Text)
 	}
 	return text
 }
 
-func topics() []topic { return slices.Concat(launchTopics(), commandTopics(), referenceTopics()) }
-
-func topicNames() (names []string) {
-	for _, t := range topics() {
-		names = append(names, t.name())
-	}
-	return names
-}
-
-func (t topic) name() string { return strings.Fields(t.names)[0] }
-
-func (t topic) options() []*option {
-	for _, g := range append(slices.Clip(groups()), group{"pool", new(Pool).options()}) {
-		if g.topic == t.name() {
-			return g.options
-		}
-	}
-	return nil
-}
-
-// entries lists its terms and its flags.
-func (t topic) entries() []entry {
-	entries := t.terms
-	for _, o := range t.options() {
-		entries = append(entries, o.entry())
-	}
-	return entries
-}
-
 func (t topic) help() string {
-	if t.usage != "" {
-		return "usage: " + t.usage + "\n\n" + t.body() + hostFlagsOf(t)
+	if t.usage() != "" {
+		return "usage: " + t.usage() + "\n\n" + t.body() + hostFlagsOf(t)
 	}
-	return t.title + ":\n" + t.body()
+	return t.Title + ":\n" + t.body()
 }
 
 func hostFlagsOf(t topic) string {
-	if !strings.Contains(t.usage, "[host flags]") {
+	if !strings.Contains(t.usage(), "[host flags]") {
 		return ""
 	}
-	return "\nHost flags:\n" + listed(topic{names: "hosts"}.entries()...)
+	return "\nHost flags:\n" + listed(topic{Names: "hosts"}.entries()...)
 }
 
 func (t topic) body() string {
 	var parts []string
-	for paragraph := range strings.SplitSeq(t.about, "\n\n") {
+	for paragraph := range strings.SplitSeq(t.About, "\n\n") {
 		if paragraph != "" {
 			parts = append(parts, wrap(paragraph, ""))
 		}
 	}
-	for _, entries := range [][]entry{t.entries(), t.examples} {
+	for _, entries := range [][]entry{t.entries(), t.Examples} {
 		if len(entries) > 0 {
 			parts = append(parts, listed(entries...))
 		}
@@ -150,26 +116,13 @@ func (t topic) body() string {
 
 func listed(entries ...entry) (text string) {
 	for _, e := range entries {
-		text += wrap(e.head, "  ") + wrap(e.text, "        ")
+		text += wrap(e.Head, "  ") + wrap(e.Text, "        ")
 	}
 	return text
 }
 
-func (o *option) bareNames() (names []string) {
-	for _, spelling := range o.spellings() {
-		names = append(names, bare(spelling))
-	}
-	return names
-}
-
-func (o *option) entry() entry { return entry{o.usage(), o.help} }
-
 func isAnotherLaunchers(name string) bool {
 	return job.Names("mpirun*", "mpiexec*", "orterun", "prterun")(filepath.Base(name))
-}
-
-func (o *option) usage() string {
-	return strings.TrimSpace(strings.Join(o.spellings(), ", ") + " " + o.value)
 }
 
 func wrap(text, indent string) string { return wording.Wrap(text, indent, indent, helpWidth) }
@@ -198,3 +151,5 @@ func describeMPI(p mpilib.Program) string {
 	}
 	return text
 }
+
+func withoutDashes(flag string) string { return strings.TrimPrefix(strings.TrimPrefix(flag, "-"), "-") }

@@ -71,7 +71,7 @@ func isThisProgram(path string) bool {
 }
 
 func refuseSubcommand(input Input) error {
-	if len(input.Args) == 0 || !slices.Contains(strings.Fields(subcommands), input.Args[0]) {
+	if len(input.Args) == 0 || !slices.Contains(strings.Fields(Subcommands), input.Args[0]) {
 		return nil
 	}
 	return job.Errorf("a line is a launch, and `tutti %s` is none", input.Args[0]).

@@ -21,25 +21,25 @@ tutti \- start a parallel job, whichever MPI built the program
 `, Release, roff(synopsis), roff(summary), roff(flagRules))
 
 	page.WriteString(".SH OPTIONS\n")
-	for _, t := range launchTopics() {
-		page.WriteString(".SS " + roff(t.title) + "\n" + t.section())
+	for _, t := range texts().Launch {
+		page.WriteString(".SS " + roff(t.Title) + "\n" + t.section())
 	}
 	page.WriteString(".SH COMMANDS\n")
-	for _, t := range commandTopics() {
-		page.WriteString(".SS " + roff(t.usage) + "\n" + t.section())
+	for _, t := range texts().Command {
+		page.WriteString(".SS " + roff(t.usage()) + "\n" + t.section())
 	}
-	for _, t := range referenceTopics() {
-		page.WriteString(".SH " + strings.ToUpper(t.title) + "\n" + t.section())
+	for _, t := range texts().Reference {
+		page.WriteString(".SH " + strings.ToUpper(t.Title) + "\n" + t.section())
 	}
 	return page.String() + ".SH SEE ALSO\nThe guides in /usr/share/doc/tutti/, of which start.md is the first.\n"
 }
 
 func (t topic) section() (text string) {
-	if t.about != "" {
-		text = strings.ReplaceAll(roff(t.about), "\n\n", "\n.PP\n") + "\n"
+	if t.About != "" {
+		text = strings.ReplaceAll(roff(t.About), "\n\n", "\n.PP\n") + "\n"
 	}
-	for _, e := range append(t.entries(), t.examples...) {
-		text += ".TP\n\\fB" + roff(e.head) + "\\fR\n\\&" + roff(e.text) + "\n"
+	for _, e := range append(t.entries(), t.Examples...) {
+		text += ".TP\n\\fB" + roff(e.Head) + "\\fR\n\\&" + roff(e.Text) + "\n"
 	}
 	return text
 }

@@ -70,7 +70,7 @@ func (p *parser) readPoolOption(word string) error {
 	flag, _, _ := strings.Cut(word, "=")
 	if o := findOption(bare(flag)); o != nil && !isForPools(o) {
 		return job.Errorf("%s is for a job, and not for its pool", flag).
-			Advise("give it to each launch; usage: %s", poolUsage)
+			Advise("give it to each launch; usage: %s", PoolUsage)
 	}
 	return p.readOption(word)
 }
@@ -86,9 +86,9 @@ func isForPools(o *option) bool {
 func (pool *Pool) check() error {
 	switch {
 	case pool.Jobs != "" && len(pool.Argv) > 0:
-		return job.Errorf("tutti pool takes a command or --jobs, and not both").Advise("usage: %s", poolUsage)
+		return job.Errorf("tutti pool takes a command or --jobs, and not both").Advise("usage: %s", PoolUsage)
 	case pool.Jobs == "" && (pool.Log != "" || pool.Retries+pool.MaxFailures > 0):
-		return job.Errorf("--log, --retries and --max-failures need --jobs").Advise("usage: %s", poolUsage)
+		return job.Errorf("--log, --retries and --max-failures need --jobs").Advise("usage: %s", PoolUsage)
 	}
 	return nil
 }

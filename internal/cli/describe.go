@@ -1,0 +1,44 @@
+package cli
+
+import "slices"
+
+// Release is tutti's version.
+const Release = "0.1.0"
+
+// The usage of each subcommand is shown both in its errors and in the help.
+const (
+	StatusUsage = "tutti status [--stacks] [--json] [JOBID]"
+	DoctorUsage = "tutti doctor [--json] [host flags] [program]"
+	PoolUsage   = "tutti pool [host flags] [command | --jobs FILE --log LOG]"
+)
+
+// Flag is what the help, the manual page and completion show of an option.
+type Flag struct {
+	Spellings []string
+	// Value names the flag's value, and is empty for a switch.
+	Value string
+	Help  string
+}
+
+// Flags returns every flag of a launch.
+func Flags() []Flag { return describe(options()) }
+
+// FlagsOf returns the flags of one topic of the help, which may have none.
+func FlagsOf(topic string) []Flag {
+	for _, g := range append(slices.Clip(groups()), group{"pool", new(Pool).options()}) {
+		if g.topic == topic {
+			return describe(g.options)
+		}
+	}
+	return nil
+}
+
+func describe(options []*option) (flags []Flag) {
+	for _, o := range options {
+		flags = append(flags, Flag{Spellings: o.spellings(), Value: o.value, Help: o.help})
+	}
+	return flags
+}
+
+// UnknownValue returns the error for a word that is none of the choices. It suggests the nearest, or else lists them.
+func UnknownValue(word string, choices []string) error { return unknownValue(word, choices) }
