@@ -13,6 +13,7 @@ import (
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
 	"tutti/internal/cli/config"
+	"tutti/internal/cli/help"
 	"tutti/internal/command/doctor"
 	"tutti/internal/command/launch"
 	"tutti/internal/command/poolcmd"
@@ -144,9 +145,9 @@ func run(first string, rest []string) (int, error) {
 }
 
 func showHelp(topic string) error {
-	text, known := cli.HelpText(os.Args[0], topic)
+	text, known := help.HelpText(os.Args[0], topic)
 	if !known {
-		return cli.UnknownTopic(topic)
+		return help.UnknownTopic(topic)
 	}
 	_, err := fmt.Print(text)
 	return err
@@ -172,10 +173,10 @@ func obey(invocation cli.Invocation, err error) (int, error) {
 		launch.ReportRefusal(command, err)
 		launch.TellPoolOfRefusal(command, err)
 	case invocation.Mode == cli.Help:
-		text, _ := cli.HelpText(os.Args[0], invocation.Topic) // the word after --help may be a program
+		text, _ := help.HelpText(os.Args[0], invocation.Topic) // the word after --help may be a program
 		_, err = fmt.Print(text)
 	case invocation.Mode == cli.Version:
-		_, err = fmt.Print(cli.VersionText(os.Args[0], os.Environ()))
+		_, err = fmt.Print(help.VersionText(os.Args[0], os.Environ()))
 	case launch.IsPooled(command):
 		return launch.Status(launch.RunInPool(command, nil))
 	case slurmtask.Is(command):

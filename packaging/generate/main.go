@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"tutti/internal/cli"
+	"tutti/internal/cli/help"
 )
 
 func main() {
@@ -15,8 +16,8 @@ func main() {
 		log.Fatal("usage: generate DIRECTORY")
 	}
 	for name, text := range map[string]string{
-		"man/man1/tutti.1": cli.Manual(), "bash-completion/completions/tutti": cli.BashCompletion(),
-		"zsh/site-functions/_tutti": cli.ZshCompletion(), "fish/vendor_completions.d/tutti.fish": cli.FishCompletion(),
+		"man/man1/tutti.1": help.Manual(), "bash-completion/completions/tutti": help.BashCompletion(),
+		"zsh/site-functions/_tutti": help.ZshCompletion(), "fish/vendor_completions.d/tutti.fish": help.FishCompletion(),
 	} {
 		path := filepath.Join(os.Args[1], name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

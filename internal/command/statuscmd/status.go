@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tutti/internal/cli"
+	"tutti/internal/cli/help"
 	"tutti/internal/command/catch"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
@@ -31,7 +32,7 @@ func Show(args []string) error {
 		return err
 	}
 	if asked.Help {
-		text, _ := cli.HelpText(os.Args[0], "status")
+		text, _ := help.HelpText(os.Args[0], "status")
 		_, err = fmt.Print(text)
 		return err
 	}

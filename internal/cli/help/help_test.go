@@ -1,4 +1,4 @@
-package cli
+package help
 
 import (
 	"os/exec"
@@ -6,17 +6,18 @@ import (
 	"strings"
 	"testing"
 
+	"tutti/internal/cli"
 	"tutti/test/testenv"
 )
 
 func TestVersionNamesOtherLaunchersOnlyUnderTheirName(t *testing.T) {
 	own := VersionText("/bin/tutti", nil)
-	if own != "tutti "+Release+"\n" {
+	if own != "tutti "+cli.Release+"\n" {
 		t.Errorf("got %q", own)
 	}
 
 	foreign := VersionText("/bin/mpirun", nil)
-	if foreign != "mpirun (tutti) "+Release+"\nMPI found on PATH: none\n" {
+	if foreign != "mpirun (tutti) "+cli.Release+"\nMPI found on PATH: none\n" {
 		t.Errorf("got %q", foreign)
 	}
 }
@@ -60,9 +61,9 @@ func TestTheFirstScreenIsShortAndTrue(t *testing.T) {
 
 	for _, topic := range topics() {
 		for _, example := range topic.Examples {
-			_, err := ParseLine(Input{}, example.Head)
+			_, err := cli.ParseLine(cli.Input{}, example.Head)
 			if args, isPool := strings.CutPrefix(example.Head, "tutti pool "); isPool {
-				_, err = ParsePool(Input{Args: strings.Fields(args)})
+				_, err = cli.ParsePool(cli.Input{Args: strings.Fields(args)})
 			}
 			if err != nil {
 				t.Errorf("%s: %v", example.Head, err)

@@ -1,8 +1,10 @@
-package cli
+package help
 
 import (
 	"fmt"
 	"strings"
+
+	"tutti/internal/cli"
 )
 
 // Manual returns the manual page, in roff.
@@ -18,7 +20,7 @@ tutti \- start a parallel job, whichever MPI built the program
 %s
 .PP
 %s
-`, Release, roff(synopsis), roff(summary), roff(flagRules))
+`, cli.Release, roff(synopsis), roff(summary), roff(flagRules))
 
 	page.WriteString(".SH OPTIONS\n")
 	for _, t := range texts().Launch {

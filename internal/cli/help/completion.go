@@ -1,23 +1,25 @@
-package cli
+package help
 
 import (
 	"fmt"
 	"strings"
+
+	"tutti/internal/cli"
 )
 
 func spellings() (all []string) {
-	for _, flag := range Flags() {
+	for _, flag := range cli.Flags() {
 		all = append(all, flag.Spellings...)
 	}
 	return all
 }
 
-// BashCompletion returns a script that completes flags and Subcommands, and otherwise commands and files.
+// BashCompletion returns a script that completes flags and cli.Subcommands, and otherwise commands and files.
 func BashCompletion() string {
 	return `_tutti() {
 	local word=${COMP_WORDS[COMP_CWORD]} words=
 	[[ $word == -* ]] && words='` + strings.Join(spellings(), " ") + `'
-	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + Subcommands + `'
+	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + cli.Subcommands + `'
 	[[ ${COMP_WORDS[1]} == status && $COMP_CWORD -gt 1 ]] && words='--stacks --json'
 	[[ ${COMP_WORDS[1]} == help && $COMP_CWORD -gt 1 ]] && words='` + strings.Join(topicNames(), " ") + `'
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word"; [[ $word == [[:alpha:]]* && $word != */* ]] && compgen -c -- "$word")
@@ -31,7 +33,7 @@ func ZshCompletion() string {
 	escape := strings.NewReplacer("'", `'\''`, "[", `\[`, "]", `\]`, ":", `\:`).Replace
 	text := "#compdef tutti\nif [[ $words[2] == status ]] && ((CURRENT > 2)); then compadd -- --stacks; return; " +
 		"fi\n_arguments -S \\\n"
-	for _, flag := range Flags() {
+	for _, flag := range cli.Flags() {
 		value := ""
 		if flag.Value != "" {
 			value = ":" + escape(flag.Value) + ":_files"
@@ -40,16 +42,16 @@ func ZshCompletion() string {
 			text += fmt.Sprintf("\t'*%s[%s]%s' \\\n", spelling, escape(flag.Help), value)
 		}
 	}
-	return text + "\t'1:program: _alternative \"words:subcommand:(" + Subcommands + ")\" " +
+	return text + "\t'1:program: _alternative \"words:subcommand:(" + cli.Subcommands + ")\" " +
 		"\"commands:program:_command_names -e\"' '*:argument:_files'\n"
 }
 
 // FishCompletion returns a script for fish.
 func FishCompletion() string {
 	escape := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
-	text := "complete -c tutti -n __fish_is_first_arg -a '" + Subcommands + "'\n" +
+	text := "complete -c tutti -n __fish_is_first_arg -a '" + cli.Subcommands + "'\n" +
 		"complete -c tutti -n '__fish_seen_subcommand_from status' -l stacks\n"
-	for _, flag := range Flags() {
+	for _, flag := range cli.Flags() {
 		text += "complete -c tutti"
 		for _, spelling := range flag.Spellings {
 			if strings.HasPrefix(spelling, "--") {

@@ -1,4 +1,4 @@
-package cli
+package help
 
 import (
 	_ "embed"
@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"tutti/internal/cli"
 )
 
 //go:embed topics.toml
@@ -60,18 +62,18 @@ func (t topic) name() string { return strings.Fields(t.Names)[0] }
 
 // usage is empty unless the topic is a subcommand.
 func (t topic) usage() string {
-	return map[string]string{"status": StatusUsage, "doctor": DoctorUsage, "pool": PoolUsage}[t.name()]
+	return map[string]string{"status": cli.StatusUsage, "doctor": cli.DoctorUsage, "pool": cli.PoolUsage}[t.name()]
 }
 
 // entries lists the topic's terms, and then its flags.
 func (t topic) entries() []entry {
 	entries := slices.Clone(t.Terms)
-	for _, flag := range FlagsOf(t.name()) {
+	for _, flag := range cli.FlagsOf(t.name()) {
 		entries = append(entries, entryOf(flag))
 	}
 	return entries
 }
 
-func entryOf(flag Flag) entry {
+func entryOf(flag cli.Flag) entry {
 	return entry{strings.TrimSpace(strings.Join(flag.Spellings, ", ") + " " + flag.Value), flag.Help}
 }

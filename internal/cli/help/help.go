@@ -1,4 +1,5 @@
-package cli
+// Package help words all that describes the command line: the help, the manual page, completion and the version.
+package help
 
 import (
 	"fmt"
@@ -6,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/mpilib"
@@ -14,7 +16,7 @@ import (
 const (
 	helpWidth = 80
 	synopsis  = "tutti [flags] program [args] [: [flags] program [args]]...\n" +
-		PoolUsage + "\n" + StatusUsage + "\n" + DoctorUsage + "\ntutti help [TOPIC]\n"
+		cli.PoolUsage + "\n" + cli.StatusUsage + "\n" + cli.DoctorUsage + "\ntutti help [TOPIC]\n"
 	summary = "Starts a parallel job, whichever MPI built the program. pool queues many jobs on the same nodes. " +
 		"status shows where the ranks of your running jobs are. doctor checks nodes and an MPI library."
 	flagRules = "Flags take one dash or two, and a value after a space or =. Those of Open MPI, MPICH, Intel MPI " +
@@ -35,7 +37,7 @@ func HelpText(name, subject string) (text string, known bool) {
 
 	isSubject := func(spelling string) bool { return withoutDashes(spelling) == withoutDashes(subject) }
 	for _, t := range topics() {
-		for _, flag := range FlagsOf(t.name()) {
+		for _, flag := range cli.FlagsOf(t.name()) {
 			if slices.ContainsFunc(flag.Spellings, isSubject) {
 				return listed(entryOf(flag)) + "\nSee also: tutti help " + t.name() + "\n", true
 			}
@@ -50,7 +52,7 @@ func HelpText(name, subject string) (text string, known bool) {
 
 // UnknownTopic is the error for a topic that HelpText does not know.
 func UnknownTopic(subject string) error {
-	return fmt.Errorf("help: %w", UnknownValue(subject, append(topicNames(), "all")))
+	return fmt.Errorf("help: %w", cli.UnknownValue(subject, append(topicNames(), "all")))
 }
 
 func heading() string {
@@ -131,9 +133,9 @@ func wrap(text, indent string) string { return wording.Wrap(text, indent, indent
 // so under that name it names those of the MPI on PATH, and no others.
 func VersionText(name string, env job.Env) string {
 	if !isAnotherLaunchers(name) {
-		return "tutti " + Release + "\n"
+		return "tutti " + cli.Release + "\n"
 	}
-	return fmt.Sprintf("%s (tutti) %s\n%s", filepath.Base(name), Release, describeMPI(mpilib.OnPath(env)))
+	return fmt.Sprintf("%s (tutti) %s\n%s", filepath.Base(name), cli.Release, describeMPI(mpilib.OnPath(env)))
 }
 
 func describeMPI(p mpilib.Program) string {
