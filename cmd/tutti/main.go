@@ -145,7 +145,7 @@ func run(first string, rest []string) (int, error) {
 }
 
 func showHelp(topic string) error {
-	text, known := help.HelpText(os.Args[0], topic)
+	text, known := help.Text(os.Args[0], topic)
 	if !known {
 		return help.UnknownTopic(topic)
 	}
@@ -173,10 +173,10 @@ func obey(invocation cli.Invocation, err error) (int, error) {
 		launch.ReportRefusal(command, err)
 		launch.TellPoolOfRefusal(command, err)
 	case invocation.Mode == cli.Help:
-		text, _ := help.HelpText(os.Args[0], invocation.Topic) // the word after --help may be a program
+		text, _ := help.Text(os.Args[0], invocation.Topic) // the word after --help may be a program
 		_, err = fmt.Print(text)
 	case invocation.Mode == cli.Version:
-		_, err = fmt.Print(help.VersionText(os.Args[0], os.Environ()))
+		_, err = fmt.Print(help.Version(os.Args[0], os.Environ()))
 	case launch.IsPooled(command):
 		return launch.Status(launch.RunInPool(command, nil))
 	case slurmtask.Is(command):

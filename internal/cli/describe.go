@@ -39,6 +39,3 @@ func describe(options []*option) (flags []Flag) {
 	}
 	return flags
 }
-
-// UnknownValue returns the error for a word that is none of the choices. It suggests the nearest, or else lists them.
-func UnknownValue(word string, choices []string) error { return unknownValue(word, choices) }

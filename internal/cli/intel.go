@@ -161,7 +161,7 @@ func (p *placement) pinToDomain(domain string, env job.Env) (err error) {
 	case "platform", "scatter":
 		p.warn("the layout %s of I_MPI_PIN_DOMAIN has no effect in tutti", layout)
 	default:
-		return unknownValue(layout, []string{"compact", "platform", "scatter"})
+		return UnknownValue(layout, []string{"compact", "platform", "scatter"})
 	}
 	if size == "omp" {
 		size, _, _ = strings.Cut(env.Get("OMP_NUM_THREADS"), ",")

@@ -24,7 +24,7 @@ func level(word string, others ...string) (topo.Level, error) {
 	name := strings.NewReplacer("dcache", "cache", "icache", "cache", "ucache", "cache").Replace(strings.ToLower(word))
 	found, known := levels()[name]
 	if !known {
-		return 0, unknownValue(word, append(slices.Sorted(maps.Keys(levels())), others...))
+		return 0, UnknownValue(word, append(slices.Sorted(maps.Keys(levels())), others...))
 	}
 	return found, nil
 }
@@ -32,7 +32,7 @@ func level(word string, others ...string) (topo.Level, error) {
 func (p *placement) mapBy(value string) (err error) {
 	words := strings.FieldsFunc(value, func(r rune) bool { return r == ':' })
 	if len(words) == 0 {
-		return unknownValue(value, []string{"slot", "node", "core"})
+		return UnknownValue(value, []string{"slot", "node", "core"})
 	}
 	m := &p.policy.Map
 	if !strings.HasPrefix(value, ":") {
@@ -129,7 +129,7 @@ func (p *placement) mapQualifier(word string) (err error) {
 		p.warn(":%s has no effect in tutti", key)
 	default:
 		if !isNumber(word) {
-			return unknownValue(word, []string{"PE=N", "SPAN", "HWTCPUS", "CORECPUS", "OVERSUBSCRIBE", "NOOVERSUBSCRIBE", "NOLOCAL", "ORDERED"})
+			return UnknownValue(word, []string{"PE=N", "SPAN", "HWTCPUS", "CORECPUS", "OVERSUBSCRIBE", "NOOVERSUBSCRIBE", "NOLOCAL", "ORDERED"})
 		}
 		policy.Map.Width, err = count(word, 1)
 	}
@@ -151,7 +151,7 @@ func (p *placement) rankBy(value string) (err error) {
 
 func (p *placement) bindTo(value string) (err error) {
 	if value == "" { // as from a variable that is not set
-		return unknownValue(value, []string{"none", "core", "numa", "package"})
+		return UnknownValue(value, []string{"none", "core", "numa", "package"})
 	}
 
 	b := &p.policy.Bind
@@ -185,7 +185,7 @@ func (p *placement) bindTo(value string) (err error) {
 		case word == "report":
 			*p.show = true
 		case word != "if-supported" && word != "no-overload":
-			err = unknownValue(word, []string{"overload-allowed", "no-overload", "if-supported", "ordered", "report"})
+			err = UnknownValue(word, []string{"overload-allowed", "no-overload", "if-supported", "ordered", "report"})
 		}
 	}
 	return err
@@ -193,7 +193,7 @@ func (p *placement) bindTo(value string) (err error) {
 
 func (p *placement) cpuBind(value string) (err error) {
 	if value == "" {
-		return unknownValue(value, []string{"depth", "none", "core", "list", "mask"})
+		return UnknownValue(value, []string{"depth", "none", "core", "list", "mask"})
 	}
 	if rest, verbose := strings.CutPrefix(strings.ToLower(value), "verbose"); verbose {
 		*p.show = true

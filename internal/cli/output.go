@@ -223,7 +223,7 @@ func (o *output) readList(list string) error {
 		case "file", "filename":
 			err = o.toFiles(destinationOf(value), ".%j.%r.out", ".%j.%r.err")
 		default:
-			err = unknownValue(key, []string{"tag", "rank", "timestamp", "merge", "dir", "file"})
+			err = UnknownValue(key, []string{"tag", "rank", "timestamp", "merge", "dir", "file"})
 		}
 		if err != nil {
 			return err

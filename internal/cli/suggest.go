@@ -14,7 +14,8 @@ import (
 	"tutti/internal/job/wording"
 )
 
-func unknownValue(word string, choices []string) error {
+// UnknownValue returns the error for a word that is none of the choices. It suggests the nearest, or else lists them.
+func UnknownValue(word string, choices []string) error {
 	failure := job.Errorf("unknown value %q", word)
 	if near := nearest(word, choices, strings.ToLower); near != "" {
 		return failure.Advise("did you mean %s?", near)

@@ -66,7 +66,7 @@ func boolean(value string) (bool, error) {
 func choose[T any](word string, choices map[string]T) (T, error) {
 	chosen, known := choices[strings.ToLower(word)]
 	if !known {
-		return chosen, unknownValue(word, slices.Sorted(maps.Keys(choices)))
+		return chosen, UnknownValue(word, slices.Sorted(maps.Keys(choices)))
 	}
 	return chosen, nil
 }

@@ -23,9 +23,9 @@ const (
 		"and PALS work too."
 )
 
-// HelpText returns the help on a topic, a flag or "all", or else the first screen. It is false for an unknown topic.
+// Text returns the help on a topic, a flag or "all", or else the first screen. It is false for an unknown topic.
 // Scripts search the help of mpirun for flags, so under that name the first screen is all.
-func HelpText(name, subject string) (text string, known bool) {
+func Text(name, subject string) (text string, known bool) {
 	if subject == "" && isAnotherLaunchers(name) || strings.EqualFold(subject, "all") {
 		return allHelp(), true
 	}
@@ -50,7 +50,7 @@ func HelpText(name, subject string) (text string, known bool) {
 	return firstScreen(), subject == ""
 }
 
-// UnknownTopic is the error for a topic that HelpText does not know.
+// UnknownTopic is the error for a topic that Text does not know.
 func UnknownTopic(subject string) error {
 	return fmt.Errorf("help: %w", cli.UnknownValue(subject, append(topicNames(), "all")))
 }
@@ -129,9 +129,9 @@ func isAnotherLaunchers(name string) bool {
 
 func wrap(text, indent string) string { return wording.Wrap(text, indent, indent, helpWidth) }
 
-// VersionText returns what --version prints. Build scripts search mpirun's for the name of an MPI or of its launcher,
+// Version returns what --version prints. Build scripts search mpirun's for the name of an MPI or of its launcher,
 // so under that name it names those of the MPI on PATH, and no others.
-func VersionText(name string, env job.Env) string {
+func Version(name string, env job.Env) string {
 	if !isAnotherLaunchers(name) {
 		return "tutti " + cli.Release + "\n"
 	}

@@ -11,12 +11,12 @@ import (
 )
 
 func TestVersionNamesOtherLaunchersOnlyUnderTheirName(t *testing.T) {
-	own := VersionText("/bin/tutti", nil)
+	own := Version("/bin/tutti", nil)
 	if own != "tutti "+cli.Release+"\n" {
 		t.Errorf("got %q", own)
 	}
 
-	foreign := VersionText("/bin/mpirun", nil)
+	foreign := Version("/bin/mpirun", nil)
 	if foreign != "mpirun (tutti) "+cli.Release+"\nMPI found on PATH: none\n" {
 		t.Errorf("got %q", foreign)
 	}
@@ -49,7 +49,7 @@ func TestBashCompletesAFlag(t *testing.T) {
 }
 
 func TestTheFirstScreenIsShortAndTrue(t *testing.T) {
-	text, _ := HelpText("tutti", "")
+	text, _ := Text("tutti", "")
 	if lines := strings.Count(text, "\n"); lines > 60 {
 		t.Errorf("it has %d lines", lines)
 	}
@@ -77,18 +77,18 @@ func TestHelpOnATopic(t *testing.T) {
 		"hosts": "Hosts:\n", "MAPPING": "Placement:\n", "pool": "usage: tutti pool", "--map-by": "  --map-by, --mapby WHAT\n",
 		"retries": "  --retries N\n",
 	} {
-		text, known := HelpText("tutti", subject)
+		text, known := Text("tutti", subject)
 		if !known || !strings.HasPrefix(text, want) || strings.Contains(text, "Common flags") {
 			t.Errorf("%s: got %s", subject, text)
 		}
 	}
-	if _, known := HelpText("tutti", "./app"); known {
+	if _, known := Text("tutti", "./app"); known {
 		t.Error("a program is no topic")
 	}
 }
 
 func TestMpirunsHelpHasEveryFlag(t *testing.T) {
-	text, _ := HelpText("/usr/bin/mpiexec", "")
+	text, _ := Text("/usr/bin/mpiexec", "")
 	words := strings.Fields(strings.ReplaceAll(text, ",", " "))
 	for _, spelling := range spellings() {
 		if !slices.Contains(words, spelling) {

@@ -32,7 +32,7 @@ func Show(args []string) error {
 		return err
 	}
 	if asked.Help {
-		text, _ := help.HelpText(os.Args[0], "status")
+		text, _ := help.Text(os.Args[0], "status")
 		_, err = fmt.Print(text)
 		return err
 	}
