@@ -44,8 +44,21 @@ func (d Delivery) Includes(inGroup bool) bool {
 
 // Node decides on the signals for the ranks of one node. Its zero value has seen none.
 type Node struct {
-	// stepTermAt and orderedTermAt are when SIGTERM last came from the step and from the launcher.
-	stepTermAt, orderedTermAt time.Time
+	// signalledAt holds when each signal last came from the step.
+	signalledAt times
+	// releasedAt holds when the launcher passed on a scheduler's signal that the step has not matched since.
+	releasedAt times
+	// orderedTermAt is when the launcher last passed on SIGTERM, from whatever source.
+	orderedTermAt time.Time
+}
+
+type times map[syscall.Signal]time.Time
+
+func (t *times) note(signal Signal) {
+	if *t == nil {
+		*t = times{}
+	}
+	(*t)[signal.Number] = signal.At
 }
 
 // Ordered decides on a signal that the launcher has passed on.
@@ -53,25 +66,34 @@ func (n *Node) Ordered(signal Signal) Delivery {
 	if signal.Source == FromStep { // This only tells the node that the job ends. It gets its own copy.
 		return Delivery{Signal: signal}
 	}
-
-	echo := false
 	if signal.Number == syscall.SIGTERM {
-		echo = within(Window, n.stepTermAt, signal.At)
 		n.orderedTermAt = signal.At
 	}
-	if echo {
+
+	// The launcher has had a scheduler's signal for Hold already, which shifts the window in both directions.
+	released, signalledAt := signal.Source == FromScheduler, n.signalledAt[signal.Number]
+	switch {
+	case released && within(Window+Hold, signalledAt, signal.At):
 		return Delivery{Signal: signal}
+	case signal.Number == syscall.SIGTERM && within(Window, signalledAt, signal.At):
+		return Delivery{Signal: signal}
+	case released:
+		n.releasedAt.note(signal)
 	}
 	return deliver(signal, WitnessSaw, WitnessSkew)
 }
 
 // Signalled decides on the copy that this node has got as a part of the step.
 func (n *Node) Signalled(signal Signal) Delivery {
-	echo := false
+	echo := within(Window-Hold, n.releasedAt[signal.Number], signal.At)
 	if signal.Number == syscall.SIGTERM {
-		echo = within(Window, n.stepTermAt, signal.At) || within(Window, n.orderedTermAt, signal.At)
-		n.stepTermAt = signal.At
+		repeated := within(Window, n.signalledAt[signal.Number], signal.At)
+		echo = repeated || within(Window, n.orderedTermAt, signal.At)
 	}
+
+	// One released signal stands for one of the step's, so that a second is not lost.
+	delete(n.releasedAt, signal.Number)
+	n.signalledAt.note(signal)
 	if echo {
 		return Delivery{Signal: signal}
 	}

@@ -51,6 +51,19 @@ func TestOneEventGivesOneSIGTERM(t *testing.T) {
 	})
 }
 
+func TestAReleasedSignalAndTheStepsCopyAreOne(t *testing.T) {
+	checkCopies(t, syscall.SIGCONT, map[string][]copyAtNode{
+		"a late report":           {{0, FromStep, true}, {2999, FromScheduler, false}},
+		"a late step":             {{0, FromScheduler, true}, {999, FromStep, false}},
+		"a late step sends two":   {{0, FromScheduler, true}, {10, FromStep, false}, {20, FromStep, true}},
+		"the step sends two":      {{0, FromStep, true}, {10, FromStep, true}},
+		"the script gets two":     {{0, FromScheduler, true}, {10, FromScheduler, true}},
+		"the script, much later":  {{0, FromStep, true}, {3000, FromScheduler, true}},
+		"the step, much later":    {{0, FromScheduler, true}, {1000, FromStep, true}},
+		"the user's in the midst": {{0, FromStep, true}, {10, FromUser, true}, {20, FromStep, true}},
+	})
+}
+
 func TestASignalToTheLauncherAloneIsReleasedOnce(t *testing.T) {
 	l := NewLauncher(job.SignalRules{}, true)
 	l.Take(arrival(0, syscall.SIGUSR1, FromScheduler))
