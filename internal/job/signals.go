@@ -14,15 +14,6 @@ type SignalRules struct {
 	GraceStated bool
 }
 
-// IsEnding reports whether a signal ends the job by default.
-func IsEnding(signal syscall.Signal) bool {
-	switch signal {
-	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP:
-		return true
-	}
-	return false
-}
-
 // Eviction classifies a scheduler's reason for a signal that ends the job. Its values are those of the report.
 type Eviction string
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
-	"tutti/internal/signals/echo"
+	"tutti/internal/signals"
 	. "tutti/test/harness"
 )
 
@@ -198,7 +198,7 @@ func TestASignalToEveryProcessReachesEachRankOnce(t *testing.T) {
 		for _, pid := range processesInSession(s, launch.Cmd.Process.Pid) {
 			Must(t, syscall.Kill(pid, signal))
 		}
-		time.Sleep(echo.Window) // a second copy would come within this time
+		time.Sleep(signals.Window) // a second copy would come within this time
 		ranks.Release()
 		launch.Wait()
 

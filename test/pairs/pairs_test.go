@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"tutti/internal/job"
+	"tutti/internal/signals"
 	. "tutti/test/harness"
 )
 
@@ -91,7 +91,7 @@ func excludes(first, second feature) bool {
 	case "pmi-port": // Its program uses MPICH, and these are Open MPI's.
 		return second.name == "ulfm" || second.name == "add-host"
 	}
-	return job.IsEnding(first.signal) && job.IsEnding(second.signal) // A job ends only once.
+	return signals.IsEnding(first.signal) && signals.IsEnding(second.signal) // A job ends only once.
 }
 
 func (c cell) isContained() bool { return c.has("container") || c.has("wrapped-container") }
@@ -110,7 +110,7 @@ func (c cell) has(name string) bool {
 // endingSignal returns the one that ends the job, or 0. No rank dies after it.
 func (c cell) endingSignal() syscall.Signal {
 	for _, f := range c.features {
-		if job.IsEnding(f.signal) {
+		if signals.IsEnding(f.signal) {
 			return f.signal
 		}
 	}

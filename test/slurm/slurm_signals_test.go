@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/signals/echo"
+	"tutti/internal/signals"
 	. "tutti/test/harness"
 )
 
@@ -123,7 +123,7 @@ func (c comparison) check(tracker string) {
 	t := c.s.T
 	t.Helper()
 	c.awaitSignals()
-	time.Sleep(echo.Window) // a second copy would come within this time
+	time.Sleep(signals.Window) // a second copy would come within this time
 
 	for _, form := range []string{InScript, ExecTutti, UnderSrun, InPool} {
 		direct := tracker == "linuxproc" || tracker == "pgid" && form == UnderSrun

@@ -15,14 +15,11 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/pmi"
+	"tutti/internal/signals"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/input"
 	"tutti/internal/tree/wire"
 )
-
-// cancelSkew covers the time between a scheduler's signal to a rank and to its agent. Held back that long, the
-// rank's death does not hide that the job was cancelled.
-const cancelSkew = 200 * time.Millisecond
 
 // Job is one job's part on this node.
 type Job struct {
@@ -195,7 +192,7 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 
 	if config.Node.Setup.Traits.Signalled && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
 		select {
-		case <-time.After(cancelSkew):
+		case <-time.After(signals.CancelSkew):
 		case <-config.Stopping:
 		}
 	}

@@ -17,16 +17,11 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/output"
 	"tutti/internal/tree/wire"
-)
-
-const (
-	// killTime is how long after its SIGTERM Slurm may take to kill the launcher. Output that was sent meanwhile could
-	// be lost with it.
-	killTime = time.Second
 )
 
 // Config ties a Node to its agent.
@@ -81,7 +76,7 @@ func (n *Node) Warn() {
 		return
 	}
 	n.warn.Do(func() {
-		n.safeAt = time.Now().Add(killTime)
+		n.safeAt = time.Now().Add(signals.KillTime)
 		close(n.warned)
 	})
 }

@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/signals"
 	"tutti/internal/sys/deadlines"
 )
 
 // killTime covers a node's wait for the scheduler's signal, and the killing itself.
-const killTime = 3 * time.Second
+const killTime = signals.Window + time.Second
 
 // Cutoff is a loss of nodes whose ranks may still run, and may still write to shared storage.
 type Cutoff struct {
