@@ -111,7 +111,8 @@ func listenAsAgent(options reexec.Options, to *agent.Options, interrupt func(err
 		}
 		fromKeeper <- signal
 	}
-	return keeper.Watch(options.Lifeline, signalled, func(fate string) { raise(agent.Stop{KeeperFate: fate}) }), nil
+	died := func(fate string) { raise(agent.Stop{KeeperFate: fate}) }
+	return keeper.Watch(options.Lifeline, options.Node, signalled, died), nil
 }
 
 // reachedBySlurm is closed at Slurm's first signal to this process. Those signals have no other effect.
@@ -148,7 +149,7 @@ func connectToParent(ctx context.Context, options reexec.Options) (io.ReadWriteC
 
 	stdio := duplex{proc.Pollable(in), proc.Pollable(out)}
 	if options.Link == reexec.LinkListen {
-		return dial.AwaitParent(ctx, os.Getenv("SLURMD_NODENAME"), options, stdio)
+		return dial.AwaitParent(ctx, options, stdio)
 	}
 	// The link follows on the same stream, and shows whether anyone reads it.
 	_, _ = io.WriteString(stdio, bootstrap.Report{Node: bootstrap.AnyNode, Word: bootstrap.SaysAgent}.String())

@@ -24,6 +24,9 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
+// nodeVariable gives a task the name by which Slurm knows its node, which may not be its host name.
+const nodeVariable = "SLURMD_NODENAME"
+
 // step is one srun, whose tasks become agents.
 type step struct {
 	shape     shape
@@ -38,7 +41,7 @@ type step struct {
 // startStep returns once every agent listens.
 func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, limit time.Duration) (*step, error) {
 	config := dialer.Config
-	scripts := bootstrap.Scripts{Binary: config.Binary, Options: keeperOptions(config)}
+	scripts := bootstrap.Scripts{Binary: config.Binary, Options: keeperOptions(config), NodeVariable: nodeVariable}
 	srun, err := runSrun(config.Processes, env, append(shape.flags(), "/bin/sh", "-c", scripts.First()))
 	if err != nil {
 		return nil, fmt.Errorf("cannot run srun: %w", err)

@@ -35,7 +35,9 @@ type StepAgent struct {
 
 // StartStepAgent starts a keeper and its agent, which waits to be dialled as if srun had started it.
 func StartStepAgent(config start.Config) (*StepAgent, error) {
-	argv := append([]string{"tutti", reexec.Keeper}, keeperOptions(config).Args()...)
+	options := keeperOptions(config)
+	options.Node = config.OwnEnv.Get(nodeVariable)
+	argv := append([]string{"tutti", reexec.Keeper}, options.Args()...)
 	k, err := subprocess.Start(config.Processes, proc.Command{Path: config.Binary.Path, Argv: argv, Env: config.OwnEnv})
 	if err != nil {
 		return nil, keeper.StartFailure(err)

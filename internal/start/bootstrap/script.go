@@ -39,6 +39,9 @@ func Run(script string) string {
 type Scripts struct {
 	Binary  *reexec.Binary
 	Options reexec.Options
+	// NodeVariable, if set, is the variable that holds each node's name. It is for a script that several nodes run,
+	// whose reports share a stream.
+	NodeVariable string
 	// Instead, if set, are the arguments with which tutti runs, in the place of a keeper's.
 	Instead []string
 	// LibraryPath is the user's LD_LIBRARY_PATH, without which the agent may be unable to load libpmix.
@@ -54,7 +57,7 @@ func quote(text string) string {
 
 // First runs tutti from the same path, if no stranger can have put it there and it is the same build.
 func (s Scripts) First() string {
-	steps := []string{`say() { printf '\n%s\n' "` + mark + ` ${SLURMD_NODENAME:--} $*"; }`, s.serveFunction()}
+	steps := []string{`say() { printf '\n%s\n' "` + mark + ` ` + s.node() + ` $*"; }`, s.serveFunction()}
 	if s.LibraryPath != "" && !strings.Contains(s.LibraryPath, "\n") {
 		steps = append(steps, "export LD_LIBRARY_PATH="+quote(s.LibraryPath))
 	}
@@ -73,6 +76,14 @@ func (s Scripts) First() string {
 	return strings.Join(steps, "; ")
 }
 
+// node is the text that gives the node's name, between double quotes.
+func (s Scripts) node() string {
+	if s.NodeVariable == "" {
+		return AnyNode
+	}
+	return "${" + s.NodeVariable + ":-" + AnyNode + "}"
+}
+
 // serveFunction defines one that becomes the node's keeper, or returns if the file $f is not this build of tutti.
 func (s Scripts) serveFunction() string {
 	words, args := reexec.Keeper, s.Options.Args()
@@ -81,6 +92,9 @@ func (s Scripts) serveFunction() string {
 	}
 	for _, arg := range args {
 		words += " " + quote(arg)
+	}
+	if s.NodeVariable != "" {
+		words += ` "` + reexec.NodeOption + s.node() + `"`
 	}
 	const form = `serve() { [ "$("$f" %s </dev/null)" = %s ] && exec "$f" %s; }`
 	return fmt.Sprintf(form, reexec.Build, s.Binary.ID(), words)

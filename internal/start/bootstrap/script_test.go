@@ -178,3 +178,14 @@ func TestARefusalSaysWhatToDo(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatKnowsItsNameGivesItToItsKeeper(t *testing.T) {
+	n := newNode(t, "bin")
+	n.NodeVariable = "HOME" // Its value has a space.
+
+	_, printed := n.converse(t)
+	want := n.Binary.Path + "\n\n--internal-keeper\nstdio\nnode=" + n.home + "\n"
+	if printed != want {
+		t.Errorf("got %q, want %q", printed, want)
+	}
+}

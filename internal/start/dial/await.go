@@ -16,10 +16,10 @@ import (
 // AwaitParent reports an agent's addresses, reads the secret and waits to be dialled. The end of its stdin means that
 // the launcher has gone, and ends the wait with context.Canceled.
 func AwaitParent(
-	ctx context.Context, host string, options reexec.Options, stdio io.ReadWriter,
+	ctx context.Context, options reexec.Options, stdio io.ReadWriter,
 ) (io.ReadWriteCloser, *mtls.Secret, error) {
 	say := func(word, text string) {
-		_, _ = io.WriteString(stdio, bootstrap.Report{Node: host, Word: word, Text: text}.String())
+		_, _ = io.WriteString(stdio, bootstrap.Report{Node: options.Node, Word: word, Text: text}.String())
 	}
 	listener, err := mtls.Listen(hostaddr.OwnAddresses(), options.Interfaces, options.Ports)
 	if err != nil {
@@ -39,7 +39,7 @@ func AwaitParent(
 
 	select {
 	case secret := <-secrets:
-		conn, err := listener.Accept(ctx, secret, host)
+		conn, err := listener.Accept(ctx, secret, options.Node)
 		if err != nil {
 			return nil, nil, cmp.Or(ctx.Err(), err)
 		}

@@ -30,7 +30,7 @@ func awaiting(t *testing.T) (stdio net.Conn, route start.Route, ended <-chan err
 	t.Cleanup(func() { _ = stdio.Close() })
 	result := make(chan error, 1)
 	go func() {
-		link, _, err := AwaitParent(t.Context(), "localhost", reexec.Options{Interfaces: "lo"}, agents)
+		link, _, err := AwaitParent(t.Context(), reexec.Options{Node: "localhost", Interfaces: "lo"}, agents)
 		if err == nil {
 			_, _ = io.CopyN(link, link, int64(len("hello")))
 			_ = link.Close()

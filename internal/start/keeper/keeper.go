@@ -48,10 +48,9 @@ func ListenForSignals() chan os.Signal {
 	return ending
 }
 
-// FateLine is how a node tells its parent why it is about to be lost.
-func FateLine(fate string) string {
-	node := cmp.Or(os.Getenv("SLURMD_NODENAME"), bootstrap.AnyNode)
-	return bootstrap.Report{Node: node, Word: bootstrap.SaysFate, Text: fate}.String()
+// fateLine is how a node tells its parent why it is about to be lost.
+func fateLine(node, fate string) string {
+	return bootstrap.Report{Node: cmp.Or(node, bootstrap.AnyNode), Word: bootstrap.SaysFate, Text: fate}.String()
 }
 
 // StartFailure explains why the process of a keeper or an agent could not be made.
@@ -93,7 +92,7 @@ func Keep(binary *reexec.Binary, options reexec.Options) {
 		reports = os.Stdout
 	}
 	if fate != "" {
-		_, _ = reports.WriteString(FateLine(fate)) // if the parent has gone, nobody needs to know
+		_, _ = reports.WriteString(fateLine(options.Node, fate)) // if the parent has gone, nobody needs to know
 	}
 }
 

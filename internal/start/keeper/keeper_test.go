@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 		Keep(reexec.Self(), reexec.Options{Link: reexec.LinkStdio})
 	case reexec.Agent:
 		fates := make(chan string)
-		release := Watch(options.Lifeline, func(syscall.Signal) {}, func(fate string) { fates <- fate })
+		release := Watch(options.Lifeline, options.Node, func(syscall.Signal) {}, func(fate string) { fates <- fate })
 		fmt.Println("watching")
 		fmt.Print(<-fates)
 		release()
@@ -48,14 +48,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestAFateNamesTheNodeOnlyUnderSlurm(t *testing.T) {
+func TestAFateNamesTheNodeIfThatHasAName(t *testing.T) {
 	for name, want := range map[string]string{
 		"":   "\n@@tutti@@ - fate it fell\n",
 		"n1": "\n@@tutti@@ n1 fate it fell\n",
 	} {
-		t.Setenv("SLURMD_NODENAME", name)
-		if FateLine("it fell") != want {
-			t.Errorf("got %q", FateLine("it fell"))
+		got := fateLine(name, "it fell")
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
@@ -70,10 +70,9 @@ func TestOnlyALackOfDescriptorsGetsAdvice(t *testing.T) {
 }
 
 func TestAKeeperReportsWhereItsParentListens(t *testing.T) {
-	t.Setenv("SLURMD_NODENAME", "n1")
 	for link, onStdout := range map[reexec.Link]bool{reexec.LinkStdio: false, reexec.LinkListen: true} {
 		var stdout, stderr strings.Builder
-		keeper := exec.Command(reexec.Self().Path, string(link))
+		keeper := exec.Command(reexec.Self().Path, string(link), "node=n1")
 		keeper.Stdout, keeper.Stderr = &stdout, &stderr
 		must(t, keeper.Run())
 

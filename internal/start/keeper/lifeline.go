@@ -44,7 +44,7 @@ func readSignals(pipe io.ByteReader, signalled func(syscall.Signal)) {
 //
 // Watch passes each signal to signalled, and calls died when the keeper has gone. The agent calls release just before
 // it exits.
-func Watch(lifeline int, signalled func(syscall.Signal), died func(fate string)) (release func()) {
+func Watch(lifeline int, node string, signalled func(syscall.Signal), died func(fate string)) (release func()) {
 	stderr, dump, keeper := lifeline+1, lifeline+2, os.Getppid()
 	syscall.CloseOnExec(lifeline)
 	syscall.CloseOnExec(stderr)
@@ -56,7 +56,7 @@ func Watch(lifeline int, signalled func(syscall.Signal), died func(fate string))
 		fate := "tutti's keeper " + crash.InheritedCapture(dump).SettleDump(scratch.System().Temp)
 
 		// sshd closes the link when the keeper dies, so this may be the only way to say why.
-		_, _ = syscall.Write(stderr, []byte(FateLine(fate)))
+		_, _ = syscall.Write(stderr, []byte(fateLine(node, fate)))
 		close(told)
 		died(fate)
 	}()

@@ -54,12 +54,17 @@ type Options struct {
 	KeepDaemons bool
 	// UnderStep means that a task of srun has started the keeper, and writes each of Slurm's signals to its stdin.
 	UnderStep bool
+	// Node is the name by which the parent knows the node, or "" if the node is alone on its stream.
+	Node string
 	// Interfaces and Ports are the values of -iface and --port-range, for an agent that listens.
 	Interfaces string
 	Ports      job.Ports
 	// Lifeline is the first of an agent's three descriptors from its keeper, or 0 if that is the launcher.
 	Lifeline int
 }
+
+// NodeOption precedes the node's name. A script may have to add that word, where only the node knows its name.
+const NodeOption = "node="
 
 // Args is the inverse of Parse.
 func (o Options) Args() []string {
@@ -69,6 +74,9 @@ func (o Options) Args() []string {
 	}
 	if o.UnderStep {
 		args = append(args, "under-step")
+	}
+	if o.Node != "" {
+		args = append(args, NodeOption+o.Node)
 	}
 	if o.Interfaces != "" {
 		args = append(args, "iface="+o.Interfaces)
@@ -93,6 +101,8 @@ func Parse(args []string) (Options, error) {
 			o.KeepDaemons = true
 		case "under-step":
 			o.UnderStep = true
+		case "node":
+			o.Node = value
 		case "iface":
 			o.Interfaces = value
 		case "ports":

@@ -9,6 +9,7 @@ import (
 
 func TestOptionsSurviveTheCommandLine(t *testing.T) {
 	for want, options := range map[string]Options{
+		"listen|node=n1":                      {Link: LinkListen, Node: "n1"},
 		"stdout|under-step":                   {Link: LinkStdout, UnderStep: true},
 		"stdout":                              {Link: LinkStdout},
 		"stdio|keep-daemons":                  {Link: LinkStdio, KeepDaemons: true},
