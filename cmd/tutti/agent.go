@@ -138,6 +138,10 @@ func connectToParent(ctx context.Context, options reexec.Options) (io.ReadWriteC
 	if options.Link == reexec.LinkStdout {
 		return proc.Pollable(out), nil, nil
 	}
+	if options.Link == reexec.LinkCall {
+		link, err := dial.CallParent(ctx, options)
+		return link, nil, err
+	}
 	if options.Link == reexec.LinkAnnounce {
 		link, err := dial.Announce(ctx, options, out)
 		return link, nil, err

@@ -76,10 +76,10 @@ func run(first string, rest []string) (int, error) {
 		return runAgent(rest)
 	case reexec.Keeper:
 		options, err := reexec.Parse(rest)
-		if err == nil {
-			keeper.Keep(reexec.Self(), options)
+		if err != nil {
+			return 0, err
 		}
-		return 0, err
+		return keeper.Keep(reexec.Self(), options), nil
 	case reexec.Build:
 		_, err := fmt.Println(reexec.Self().ID())
 		return 0, err

@@ -52,10 +52,20 @@ type Route struct {
 	Grant *job.Grant `cbor:"6,keyasint,omitempty"`
 	// Port is that of the host's ssh server, or 0.
 	Port uint16 `cbor:"7,keyasint,omitempty"`
+	// CallBack, if set, starts an agent that dials its parent.
+	CallBack *CallBack `cbor:"8,keyasint,omitempty"`
+}
+
+// CallBack is the way to a node on which commands can be started, but get no stdin or stdout.
+type CallBack struct {
+	// Command runs the words that are added to it on the node. Other users can read them.
+	Command []string
+	// Dir is a folder that all nodes share, in which the parent leaves a private file for the agent.
+	Dir string
 }
 
 // IsDialled reports whether the route's link is a TCP connection between the parent and the agent themselves.
-func (r Route) IsDialled() bool { return len(r.Addresses) > 0 }
+func (r Route) IsDialled() bool { return len(r.Addresses) > 0 || r.CallBack != nil }
 
 // Conn is a started agent, as its parent sees it. Close interrupts Read and Write.
 type Conn interface {

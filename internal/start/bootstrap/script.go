@@ -55,8 +55,24 @@ func quote(text string) string {
 	return "'" + strings.NewReplacer("'", `'\''`, "\n", " ").Replace(text) + "'"
 }
 
-// First runs tutti from the same path, if no stranger can have put it there and it is the same build.
+// StatusMissing is the exit status of Only on a node that lacks this tutti. It is sh's own for a missing command.
+const StatusMissing = 127
+
+// First runs tutti from the same path, or else says that it is missing and waits for a further script.
 func (s Scripts) First() string {
+	steps := append(s.fromSamePath(), `say `+SaysMissing+` "$(uname -sm)"`)
+	// The secret may come before the second script.
+	steps = append(steps, `while read -r s; do case $s in ""|`+mark+`*) ;; *) eval "$s";; esac; done`)
+	return strings.Join(steps, "; ")
+}
+
+// Only is First for a shell that has no stdin or stdout, and can answer only by its exit status.
+func (s Scripts) Only() string {
+	return strings.Join(append(s.fromSamePath(), fmt.Sprint("exit ", StatusMissing)), "; ")
+}
+
+// fromSamePath runs tutti from the parent's path, if no stranger can have put it there and it is the same build.
+func (s Scripts) fromSamePath() []string {
 	steps := []string{`say() { printf '\n%s\n' "` + mark + ` ` + s.node() + ` $*"; }`, s.serveFunction()}
 	if s.LibraryPath != "" && !strings.Contains(s.LibraryPath, "\n") {
 		steps = append(steps, "export LD_LIBRARY_PATH="+quote(s.LibraryPath))
@@ -69,11 +85,7 @@ func (s Scripts) First() string {
 	if path := s.Binary.Path; s.Binary.HasPath() && !strings.Contains(path, "\n") {
 		steps = append(steps, trustedFunction(trust.Around(path)), "f="+quote(path), `[ -x "$f" ] && trusted && serve`)
 	}
-
-	steps = append(steps, `say `+SaysMissing+` "$(uname -sm)"`)
-	// The secret may come before the second script.
-	steps = append(steps, `while read -r s; do case $s in ""|`+mark+`*) ;; *) eval "$s";; esac; done`)
-	return strings.Join(steps, "; ")
+	return steps
 }
 
 // node is the text that gives the node's name, between double quotes.

@@ -10,6 +10,7 @@ package dial
 import (
 	"context"
 	"io"
+	"net/netip"
 
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
@@ -37,15 +38,9 @@ func (d Dialer) Connect(ctx context.Context, route start.Route) (start.Conn, err
 		return nil, start.Failure(route.Host, form, route.Host, "its parent was not given the secret")
 	}
 
-	addresses := mtls.OrderAddresses(route.Addresses, hostaddr.OwnAddresses(), hostaddr.HasName(route.Host))
-	if len(addresses) == 0 && d.Config.Remote.Interface == "" {
-		// A cluster of one machine may have no network but loopback.
-		addresses = mtls.OrderAddresses(route.Addresses, nil, true)
-	}
-
 	ctx, cancel := deadlines.WithLimit(ctx, d.Config.ReachLimit())
 	defer cancel()
-	stream, err := mtls.DialAny(ctx, d.Secret, route.Host, addresses)
+	stream, err := mtls.DialAny(ctx, d.Secret, route.Host, inOrder(route.Addresses, route.Host, d.Config.Remote.Interface))
 	if err == nil {
 		return dialled{stream}, nil
 	}
@@ -56,6 +51,15 @@ func (d Dialer) Connect(ctx context.Context, route start.Route) (start.Conn, err
 	}
 	return nil, start.Failure(route.Host, form, route.Host, reason).
 		Advise("the job's nodes must accept TCP on any port; -iface chooses the network")
+}
+
+// inOrder returns the addresses at which to try a host, the likeliest first. interfaces is the value of -iface.
+func inOrder(listed []string, host, interfaces string) []netip.AddrPort {
+	addresses := mtls.OrderAddresses(listed, hostaddr.OwnAddresses(), hostaddr.HasName(host))
+	if len(addresses) == 0 && interfaces == "" { // A cluster of one machine may have no network but loopback.
+		return mtls.OrderAddresses(listed, nil, true)
+	}
+	return addresses
 }
 
 type dialled struct{ io.ReadWriteCloser }

@@ -81,7 +81,7 @@ func CleanUpAfter(table *proc.Table, keepDaemons bool) {
 
 // Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,
 // so that a parent at its other end learns of a death only when the node is clean.
-func Keep(binary *reexec.Binary, options reexec.Options) {
+func Keep(binary *reexec.Binary, options reexec.Options) (status int) {
 	fate, err := keep(binary, options)
 	if err != nil {
 		fate = StartFailure(err).Error()
@@ -94,6 +94,12 @@ func Keep(binary *reexec.Binary, options reexec.Options) {
 	if fate != "" {
 		_, _ = reports.WriteString(fateLine(options.Node, fate)) // if the parent has gone, nobody needs to know
 	}
+
+	// The parent of an agent that calls back may see nothing else of a failure.
+	if fate != "" && options.Link == reexec.LinkCall {
+		return job.StatusTutti
+	}
+	return 0
 }
 
 // keep returns the agent's fate, or "" if it ended in good order.
@@ -206,6 +212,8 @@ func forsaken(agent *proc.Process, link reexec.Link) <-chan struct{} {
 		fromParent.Fd = 1
 	case reexec.LinkAnnounce: // Nothing ever comes from the parent, so only the loss of the reader tells.
 		fromParent = unix.PollFd{Fd: 1}
+	case reexec.LinkCall: // The keeper's stdio does not lead to the parent, so its end would mean nothing.
+		return nil
 	}
 
 	done := make(chan struct{})

@@ -46,6 +46,8 @@ const (
 	// LinkListen gets its secret on stdin, and LinkAnnounce, which has no stdin, gives its own on stdout.
 	LinkListen   Link = "listen"
 	LinkAnnounce Link = "announce"
+	// LinkCall needs no stdio. The agent dials its parent, whose address and secret are in the file Invitation.
+	LinkCall Link = "call"
 )
 
 // Options follow Keeper or Agent.
@@ -56,6 +58,8 @@ type Options struct {
 	UnderStep bool
 	// Node is the name by which the parent knows the node, or "" if the node is alone on its stream.
 	Node string
+	// Invitation is the path of a private file, for LinkCall.
+	Invitation string
 	// Interfaces and Ports are the values of -iface and --port-range, for an agent that listens.
 	Interfaces string
 	Ports      job.Ports
@@ -78,6 +82,9 @@ func (o Options) Args() []string {
 	if o.Node != "" {
 		args = append(args, NodeOption+o.Node)
 	}
+	if o.Invitation != "" {
+		args = append(args, "invitation="+o.Invitation)
+	}
 	if o.Interfaces != "" {
 		args = append(args, "iface="+o.Interfaces)
 	}
@@ -95,7 +102,7 @@ func Parse(args []string) (Options, error) {
 	var o Options
 	for _, arg := range args {
 		switch name, value, _ := strings.Cut(arg, "="); name {
-		case string(LinkStdout), string(LinkStdio), string(LinkListen), string(LinkAnnounce):
+		case string(LinkStdout), string(LinkStdio), string(LinkListen), string(LinkAnnounce), string(LinkCall):
 			o.Link = Link(name)
 		case "keep-daemons":
 			o.KeepDaemons = true
@@ -103,6 +110,8 @@ func Parse(args []string) (Options, error) {
 			o.UnderStep = true
 		case "node":
 			o.Node = value
+		case "invitation":
+			o.Invitation = value
 		case "iface":
 			o.Interfaces = value
 		case "ports":

@@ -10,6 +10,7 @@ import (
 func TestOptionsSurviveTheCommandLine(t *testing.T) {
 	for want, options := range map[string]Options{
 		"listen|node=n1":                      {Link: LinkListen, Node: "n1"},
+		"call|invitation=/a=b":                {Link: LinkCall, Invitation: "/a=b"},
 		"stdout|under-step":                   {Link: LinkStdout, UnderStep: true},
 		"stdout":                              {Link: LinkStdout},
 		"stdio|keep-daemons":                  {Link: LinkStdio, KeepDaemons: true},
