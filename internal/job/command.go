@@ -71,18 +71,19 @@ type Output struct {
 // NoRank as the reader of stdin leaves it unread.
 const NoRank = -2
 
-// Method is a way to start agents on other nodes.
-type Method uint8
+// Method is a way to start agents on other nodes. Besides those below, a scheduler may have one of its own.
+type Method string
 
-// The methods. Automatic is Slurm inside its allocations, and ssh elsewhere.
+// The methods that need no scheduler.
 const (
-	Automatic Method = iota
-	SSH
-	Slurm
+	// Automatic is the scheduler's own where there is one, and ssh elsewhere.
+	Automatic Method = ""
+	SSH       Method = "ssh"
+	Slurm     Method = "slurm"
 	// LocalOnly ignores any allocation.
-	LocalOnly
+	LocalOnly Method = "local"
 	// Pooled is through the daemons of a pool.
-	Pooled
+	Pooled Method = "pool"
 )
 
 // Remote holds what any parent needs to start and watch its children.

@@ -88,7 +88,7 @@ func TestTwoLaunchesAtOnceLeaveNothingInTheirProcess(t *testing.T) {
 	}
 	var running sync.WaitGroup
 	for _, l := range launches {
-		cluster, err := alloc.FindCluster(context.Background(), l.command, proc.Alone{})
+		cluster, err := alloc.List{}.FindCluster(context.Background(), l.command, proc.Alone{})
 		must(t, err)
 		method := local.Method{Config: start.Config{Processes: proc.Alone{}, Binary: binary, OwnEnv: env}}
 		options := Options{Cluster: cluster, Method: method, Stdout: &l.stdout, Stderr: &l.stderr}

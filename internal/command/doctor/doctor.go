@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
+	"tutti/internal/command/schedulers"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
@@ -17,7 +17,6 @@ import (
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
-	"tutti/internal/sys/subprocess"
 )
 
 // check is a finding and the hosts that it holds for.
@@ -81,12 +80,15 @@ func Run(ctx context.Context, options Options) (int, error) {
 	return min(count(checks, diagnosis.Faulty), 1), err
 }
 
-// Versions gives tutti's, and Slurm's where its srun is installed.
-func Versions(ctx context.Context, release string, processes proc.Starter, env job.Env) []diagnosis.Finding {
+// Versions gives tutti's, and that of each scheduler whose commands are installed.
+func Versions(ctx context.Context, release string, config start.Config) []diagnosis.Finding {
 	found := []diagnosis.Finding{{Check: "tutti", Level: diagnosis.OK, Message: release}}
-	printed, err := subprocess.Query(ctx, processes, env.ForSlurm(), "srun", "--version")
-	if words := strings.Fields(printed); err == nil && len(words) > 0 {
-		found = append(found, diagnosis.Finding{Check: "Slurm", Level: diagnosis.OK, Message: wording.Show(words[len(words)-1])})
+	for _, scheduler := range schedulers.All() {
+		version := scheduler.Version(ctx, config)
+		if version != "" {
+			name := scheduler.Profile().Name
+			found = append(found, diagnosis.Finding{Check: name, Level: diagnosis.OK, Message: wording.Show(version)})
+		}
 	}
 	return found
 }

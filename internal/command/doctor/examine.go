@@ -10,7 +10,6 @@ import (
 	"tutti/internal/hw/slingshot"
 	"tutti/internal/job"
 	"tutti/internal/launcher/fleet"
-	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/link"
@@ -175,8 +174,9 @@ func (e *examination) slingshotFindings(ctx context.Context) []diagnosis.Finding
 	found := f.Findings(len(lost) == 0)
 
 	allocation := e.Cluster.Allocation
-	if len(found) == 0 || allocation == nil || allocation.SlurmJob == "" {
+	if len(found) == 0 || allocation == nil {
 		return found
 	}
-	return append(found, slurm.SwitchFindings(slurm.SwitchSettings(ctx, e.Processes, e.Command.Spec.Env))...)
+	config := start.Config{Processes: e.Processes, Env: e.Command.Spec.Env}
+	return append(found, allocation.Scheduler.SlingshotFindings(ctx, config)...)
 }

@@ -6,7 +6,7 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
@@ -24,7 +24,7 @@ func Main(asked cli.Doctor) (int, error) {
 		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,
 		Processes: config.Processes, Binary: config.Binary, Stdout: os.Stdout,
 	}
-	options.Cluster, options.Unfit = alloc.FindCluster(ctx, asked.Command, table)
+	options.Cluster, options.Unfit = schedulers.All().FindCluster(ctx, asked.Command, table)
 	if options.Unfit == nil {
 		options.Command.Settings.Limits, options.Unfit = methods.LimitsToSend(options.Cluster, table)
 	}
@@ -33,6 +33,6 @@ func Main(asked cli.Doctor) (int, error) {
 		options.Method = methods.OfLauncher(options.Cluster, config, table)
 	}
 
-	options.Versions = Versions(ctx, cli.Release, config.Processes, config.Env)
+	options.Versions = Versions(ctx, cli.Release, config)
 	return Run(ctx, options)
 }

@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"tutti/internal/cli"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/job"
 )
 
@@ -43,16 +44,12 @@ func NewLine(line cli.Line, command job.Command, env job.Env) Line {
 }
 
 // describesSession reports whether a variable differs between logins or batch jobs that are meant to do the same work.
-// If it counted, no batch job would resume where the last one stopped. The index in a job array is the user's choice.
+// If it counted, no batch job would resume where the last one stopped.
 func describesSession(name string) bool {
-	indexes := []string{"SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX", "SGE_TASK_ID"}
-	ofScheduler := job.Names("SLURM*", "PBS_*", "LSB_*", "LSF_*", "SGE_*", "FLUX_*",
-		"JOB_ID", "NSLOTS", "NHOSTS", "PE_HOSTFILE", "ZE_AFFINITY_MASK")
+	ofScheduler := schedulers.All().JobVariables()
 	ofLogin := job.Names("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "SHLVL",
 		"HOSTNAME", "HOST", "DISPLAY", "SSH_*", "XDG_RUNTIME_DIR")
 
-	if slices.Contains(indexes, name) {
-		return false
-	}
-	return ofScheduler(name) || ofLogin(name) || strings.HasSuffix(name, "_VISIBLE_DEVICES")
+	listsGPUs := name == "ZE_AFFINITY_MASK" || strings.HasSuffix(name, "_VISIBLE_DEVICES")
+	return ofScheduler(name) || ofLogin(name) || listsGPUs
 }

@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
@@ -18,7 +19,6 @@ import (
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/sched/alloc"
-	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
@@ -62,7 +62,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	if direct := cluster.WithoutSteps(); direct != nil {
 		options.Stepless = &launcher.Fallback{Cluster: direct, Method: methods.OfLauncher(direct, config, table)}
 	}
-	options.Withdrawn = func(ctx context.Context) []string { return cluster.Withdrawn(ctx, config.Processes, config.Env) }
+	options.Withdrawn = func(ctx context.Context) []string { return cluster.Withdrawn(ctx, config) }
 	if !command.Settings.Machine.Given() {
 		options.Ledger = neighbours.Open(LedgerScope(command.Spec.Env))
 		defer options.Ledger.Close()
@@ -106,7 +106,7 @@ func findCluster(command job.Command) (*alloc.Cluster, error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, command.Timeout, job.TimeLimit(command.Timeout))
 		defer cancel()
 	}
-	return alloc.FindCluster(ctx, command, methods.Narrated(command, proc.Alone{}))
+	return schedulers.All().FindCluster(ctx, command, methods.Narrated(command, proc.Alone{}))
 }
 
 func sizeOf(stream *os.File) *wire.WindowSize {
@@ -119,19 +119,20 @@ func sizeOf(stream *os.File) *wire.WindowSize {
 
 // LedgerScope keeps apart the launches of different allocations, which have different slots even on one node.
 func LedgerScope(env job.Env) string {
-	jobs := env.Only(job.Names("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID", "FLUX_ENCLOSING_ID"))
+	jobs := schedulers.All().Jobs(env)
 	if len(jobs) == 0 {
 		return scratch.System().Temp
 	}
 	return fmt.Sprint(slices.Sorted(slices.Values(jobs)))
 }
 
-// streamFiles gives nil unless this process is a command of a batch script.
+// streamFiles gives nil unless a scheduler may kill this process before the ranks.
 func streamFiles(env job.Env) *job.StreamFiles {
-	if !env.Has("SLURM_JOB_ID") {
+	scheduler := schedulers.All().Around(env)
+	if scheduler == nil {
 		return nil
 	}
-	return stepd.StreamFiles(os.Stdout, os.Stderr)
+	return scheduler.StreamFiles(os.Stdout, os.Stderr)
 }
 
 // launch ties a launch to this process, and returns its first failure, which has been explained.
@@ -190,5 +191,17 @@ func ask(ctx context.Context, questions chan<- launcher.Question, question diagn
 }
 
 func OwnOrigin(env job.Env) diagnosis.Origin {
-	return diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid(), Job: env.Get("SLURM_JOB_ID"), Scheduler: "Slurm"}
+	origin := diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid()}
+	scheduler := schedulers.All().Around(env)
+	if scheduler == nil {
+		return origin
+	}
+
+	profile := scheduler.Profile()
+	origin.Scheduler = profile.Name
+	// A job's number is of use only where tutti status can follow it from another machine.
+	if _, canVisit := scheduler.(alloc.Visitor); canVisit {
+		origin.Job = env.Get(profile.JobVariable)
+	}
+	return origin
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"tutti/internal/command/schedulers"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
@@ -30,7 +31,8 @@ func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) s
 	}
 }
 
-// LimitsToSend gives nil where the agents get the launcher's limits by themselves: as its children, or from srun.
+// LimitsToSend gives nil where the agents get the launcher's limits by themselves: as its children, or from the
+// scheduler.
 func LimitsToSend(cluster *alloc.Cluster, table *proc.Table) (*job.Limits, error) {
 	if cluster.Method != job.SSH {
 		return nil, nil
@@ -48,19 +50,10 @@ func OfLauncher(cluster *alloc.Cluster, config start.Config, table *proc.Table) 
 func For(cluster *alloc.Cluster, direct local.Method) start.Method {
 	config := direct.Config
 	var method start.Method = direct
-	switch {
-	case cluster.Method == job.Slurm:
-		method = slurm.New(config, cluster.StepJob())
-	case cluster.Method == job.SSH || cluster.Open:
+	if cluster.Method == job.SSH || cluster.Open {
 		method = ssh.Method{Config: config, Local: direct, Logins: new(ssh.Logins), Open: cluster.Open}
-	case len(cluster.Routes) > 1: // Only a Slurm job without steps has nodes that cannot be reached.
-		method = slurm.Stepless{Method: direct, JobID: cluster.Allocation.SlurmJob}
 	}
-
-	if id := config.Env.Get("SLURM_JOB_ID"); id != "" {
-		return slurm.MindSuspension(method, config, id)
-	}
-	return method
+	return schedulers.All().Method(cluster, method, config)
 }
 
 // OfAgent returns the one with which an agent reaches those below it. secret is set if it was dialled itself.

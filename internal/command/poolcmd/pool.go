@@ -12,6 +12,7 @@ import (
 	"tutti/internal/command/catch"
 	"tutti/internal/command/launch"
 	"tutti/internal/command/methods"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/diagnosis"
@@ -22,7 +23,6 @@ import (
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
-	"tutti/internal/sched/alloc"
 	"tutti/internal/start/local"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -95,7 +95,7 @@ func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*po
 	command := asked.Command
 	ctx, release := catch.UntilSignalled()
 	defer release()
-	cluster, err := alloc.FindCluster(ctx, command, table)
+	cluster, err := schedulers.All().FindCluster(ctx, command, table)
 	if err != nil {
 		return nil, err
 	}

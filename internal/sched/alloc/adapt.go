@@ -1,12 +1,10 @@
 package alloc
 
 import (
-	"fmt"
 	"slices"
 
 	"tutti/internal/job"
-	"tutti/internal/job/hostlist"
-	"tutti/internal/job/wording"
+	"tutti/internal/job/place"
 )
 
 // Adapt adds what an allocation says of placement.
@@ -18,7 +16,7 @@ func (c *Cluster) Adapt(policy job.Policy) job.Policy {
 
 	policy.Single = false
 	if policy.Share.Size == 0 {
-		policy.Share = shareOf(a)
+		policy.Share = a.Share
 	}
 	if !policy.Threads {
 		policy.ThreadsPerCore = a.ThreadsPerCore
@@ -31,28 +29,7 @@ func (c *Cluster) Defaults() job.Defaults {
 	if c.Allocation == nil {
 		return job.Defaults{}
 	}
-	return job.Defaults{GPUs: c.Allocation.Resources.GPUs, Memory: c.Allocation.Memory}
-}
-
-// shareOf gives the CPUs that a Slurm job asked for each task, directly or by way of its GPUs.
-func shareOf(a *Allocation) job.Share {
-	if a.CPUsPerTask > 0 {
-		return job.Share{Size: a.CPUsPerTask, Threads: true, Wish: true, Source: "SLURM_CPUS_PER_TASK"}
-	}
-
-	tasks := len(a.Order)
-	if a.Order == nil {
-		for _, host := range a.Hosts {
-			tasks += host.Slots
-		}
-	}
-	pool := a.Resources.GPUs.Pool
-	gpus := pool.Total + pool.PerNode*len(a.Hosts) + pool.PerRank*tasks
-	size := a.CPUsPerGPU * gpus / max(tasks, 1)
-	if size < 2 {
-		return job.Share{}
-	}
-	return job.Share{Size: size, Threads: true, Wish: true, Floor: true, Source: "SLURM_CPUS_PER_GPU"}
+	return c.Allocation.Defaults
 }
 
 // Order gives the index in Nodes of each rank's node, if the scheduler has an order and the user has named no hosts.
@@ -64,31 +41,32 @@ func (c *Cluster) Order(command job.Command) []int {
 	return c.Allocation.Order
 }
 
-// Shortfalls warns of the nodes that a Slurm job has lost, and of questions to Slurm that failed.
+// Shortfalls warns of the nodes that the job has lost, and of questions to the scheduler that failed.
 func (c *Cluster) Shortfalls() []string {
-	a := c.Allocation
-	if a == nil {
+	if c.Allocation == nil {
 		return nil
 	}
-
-	warnings := slices.Clone(a.unanswered)
-	if len(a.Lost) > 0 {
-		const form = "Slurm job %s no longer has %.200s; going on with the other %s"
-		warnings = append(warnings, fmt.Sprintf(form, a.SlurmJob, hostlist.Fold(a.Lost), wording.Count(len(a.Hosts), "node")))
-	}
-	return warnings
+	return c.Allocation.Warnings
 }
 
-// ExplainSlots says where a Slurm job's slots come from, if a plan has failed for lack of them.
+// ExplainSlots says where an allocation's slots come from, if a plan has failed for lack of them.
 func (c *Cluster) ExplainSlots(command job.Command, err error) error {
 	failure, a := job.AsFailure(err), c.Allocation
-	if failure == nil || failure.Cause != job.CauseNoSlots || a == nil || a.SlurmJob == "" || len(command.Hosts) > 0 {
+	lacksSlots := failure != nil && failure.Cause == job.CauseNoSlots
+	if !lacksSlots || a == nil || a.SlotsAdvice == "" || len(command.Hosts) > 0 {
 		return err
 	}
-	if a.CPUsPerTask > 1 {
-		const form = "the slots are Slurm's --ntasks, and each task was granted %d CPUs; ask Slurm for more tasks, " +
-			"or add --oversubscribe"
-		return failure.Advise(form, a.CPUsPerTask)
+	return failure.Advise("%s", a.SlotsAdvice)
+}
+
+// CheckGPUs refuses a plan on nodes with GPUs if nobody can say which the job has asked for.
+// nodes have their topologies.
+func (c *Cluster) CheckGPUs(plan *job.Plan, nodes []place.Node) error {
+	if c.Allocation == nil || c.Allocation.GPUDoubt == nil || c.ByScheduler() {
+		return nil
 	}
-	return failure.Advise("the slots are Slurm's --ntasks; ask for fewer ranks or more tasks, or add --oversubscribe")
+	if slices.ContainsFunc(plan.Used(), func(node int) bool { return len(nodes[node].Topology.GPUs) > 0 }) {
+		return c.Allocation.GPUDoubt
+	}
+	return nil
 }

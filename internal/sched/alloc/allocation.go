@@ -1,97 +1,107 @@
-// Package alloc finds the nodes that a launch may use: those of a scheduler's allocation, of host lists, or of both.
+// Package alloc says what tutti needs of a batch system, and finds the nodes that a launch may use: those of an
+// allocation, of host lists, or of both. Its subpackages are the schedulers, and it names none of them.
 package alloc
 
 import (
-	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
-	"tutti/internal/sys/proc"
+	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/textfile"
 )
 
-// Allocation is the nodes that a batch system has granted.
+// Allocation is the nodes that a batch system has granted. Only Scheduler and Hosts must be set.
 type Allocation struct {
-	// Scheduler is its name, for messages.
-	Scheduler string
+	Scheduler Scheduler
 	Hosts     []job.Host
 	// Order is the index in Hosts of each rank's node, or nil if ranks fill the nodes in blocks.
 	Order []int
-	// NodesOnly marks a PBS file with one line for each node, which says nothing of how many ranks fit.
+	// NodesOnly marks a list with one line for each node, which says nothing of how many ranks fit.
 	NodesOnly bool
+	// Here is the scheduler's name for the node on which this process runs, or "".
+	Here string
+	// HostNames holds those of the nodes whose host names are not their names in Hosts, as far as that is known.
+	HostNames map[string]string
 
-	// shell is the scheduler's own remote shell, up to the host's name, or nil.
-	shell []string
-	// cpus or cores holds what it has granted of each host, by the name in lower case, if it says so.
-	cpus  map[string]topo.Set
-	cores map[string][]job.GrantedCore
-	// slotSize is the number of CPUs that go with each slot, where that is known to be more than one.
-	slotSize int
+	// StartsAgents means that the scheduler's own method is to start this launch's agents, and so confines them.
+	StartsAgents bool
+	// Shell is the scheduler's own remote shell, up to the host's name, or nil.
+	Shell []string
 
-	SlurmFacts
+	// CPUs is how many of what the scheduler calls CPUs the job has on each node.
+	CPUs map[string]int
+	// GrantedCPUs or GrantedCores says which those are, by the host's name in lower case.
+	GrantedCPUs  map[string]topo.Set
+	GrantedCores map[string][]job.GrantedCore
+	// SlotSize is the number of CPUs that go with each slot, where that is known to be more than one.
+	SlotSize int
+
+	// Share, ThreadsPerCore and Defaults are what the job has asked for each task. The user's flags override them.
+	Share          job.Share
+	ThreadsPerCore int
+	Defaults       job.Defaults
+
+	// Warnings tell of nodes that the job has lost, and of questions to the scheduler that failed.
+	Warnings []string
+	// SlotsAdvice, if set, says where the slots come from, for a launch that has too few.
+	SlotsAdvice string
+	// GPUDoubt, if set, is the failure of a launch on nodes with GPUs whose agents the scheduler does not start.
+	GPUDoubt *job.Failure
 }
 
-// findAllocation also knows Flux, which must be asked. That hides the variables of a Slurm job in which it runs,
-// but not those of other schedulers.
-func findAllocation(ctx context.Context, env job.Env, processes proc.Starter) (*Allocation, error) {
-	if env.Get("FLUX_URI") != "" && slurmNodes(env) == "" {
-		return readFlux(ctx, env, processes)
-	}
-	return ReadAllocation(env)
-}
-
-// ReadAllocation returns the allocation that env describes, or nil outside any.
-func ReadAllocation(env job.Env) (*Allocation, error) {
-	a := &Allocation{}
-	var err error
-	switch {
-	case inSlurm(env):
-		a.Scheduler, err = "Slurm", a.readSlurm(env)
-	case env.Get("PBS_NODEFILE") != "":
-		a.Scheduler, err = "PBS", a.readPBS(env)
-	case inLSF(env):
-		a.Scheduler, err = "LSF", a.readLSF(env)
-	case env.Get("PE_HOSTFILE") != "":
-		a.Scheduler, err = "Grid Engine", a.readGridEngine(env)
-	default:
-		return nil, nil
-	}
-	if err != nil {
-		return nil, a.unreadable(err)
-	}
-	return a, nil
-}
-
-func (a *Allocation) unreadable(err error) error {
-	return job.Errorf("cannot read the %s allocation: %v", a.Scheduler, err).
+// Unreadable is the failure of a launch whose allocation cannot be read.
+func Unreadable(scheduler Scheduler, err error) error {
+	return job.Errorf("cannot read the %s allocation: %v", scheduler.Profile().Name, err).
 		Advise("to ignore it, use --launcher local")
 }
 
-func (a *Allocation) readPBS(env job.Env) error {
-	err := a.readFile(env.Get("PBS_NODEFILE"))
-	a.NodesOnly = !slices.ContainsFunc(a.Hosts, func(host job.Host) bool { return host.Slots != 1 })
-	a.slotSize, _ = strconv.Atoi(env.Get("NCPUS"))
-	return err
-}
-
-// readFile reads a line for each slot.
-func (a *Allocation) readFile(path string) error {
+// ReadFile takes the hosts from a file with a line for each slot.
+func (a *Allocation) ReadFile(path string) error {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}
-	return a.readList(path, []string{text})
+	return a.ReadList(path, []string{text})
 }
 
-func (a *Allocation) readList(source string, lines []string) error {
+// ReadList takes the hosts from the lines of a host file. Errors name source.
+func (a *Allocation) ReadList(source string, lines []string) error {
 	listing, err := hostlist.ParseFile(source, strings.Join(lines, "\n"))
 	a.Hosts, a.Order = listing.Hosts, listing.Order()
 	for i := range a.Hosts {
 		a.Hosts[i].Slots, a.Hosts[i].Limited = max(a.Hosts[i].Slots, 1), true
 	}
 	return err
+}
+
+// Names lists the nodes by the scheduler's names for them.
+func (a *Allocation) Names() []string {
+	names := make([]string, len(a.Hosts))
+	for i, host := range a.Hosts {
+		names[i] = host.Name
+	}
+	return names
+}
+
+// Lacks reports whether one of some hosts matches none of the names in Hosts.
+func (a *Allocation) Lacks(hosts ...job.Host) bool {
+	index := IndexOf(a.Hosts)
+	return slices.ContainsFunc(hosts, func(host job.Host) bool {
+		_, found := lookUp(index, host)
+		return !found
+	})
+}
+
+// IsHere reports whether a host is this machine, by any name.
+func (a *Allocation) IsHere(host job.Host) bool { return hostaddr.IsLocal(host) || a.Here == host.Name }
+
+// hostName gives the name by which all but the scheduler know a node.
+func (a *Allocation) hostName(node job.Host) job.Host {
+	if name, differs := a.HostNames[node.Name]; differs {
+		node.Name = name
+	}
+	return node
 }

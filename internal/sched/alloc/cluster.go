@@ -24,10 +24,12 @@ type Cluster struct {
 	Allocation *Allocation
 	// Described means that the nodes are only planned for: one local agent builds the topology of them all.
 	Described bool
-	// Slingshot means that the launcher is in a Slurm job, and has such a NIC or its credentials.
+	// Slingshot means that the launcher has such a NIC or its credentials, and that the scheduler starts the agents.
 	Slingshot bool
 	// Open means that a spawn may add hosts, which it may not to an allocation.
 	Open bool
+	// NodeRules are those of all the schedulers that tutti knows.
+	NodeRules start.NodeRules
 }
 
 // OfRoutes returns the cluster of nodes whose slots only their agents know.
@@ -41,9 +43,12 @@ func OfRoutes(routes []start.Route, method job.Method) *Cluster {
 
 // FindCluster merges the hosts that a command names with the allocation in which it runs. If ctx ends, it kills the
 // scheduler's commands and returns the context's cause.
-func FindCluster(ctx context.Context, command job.Command, processes proc.Starter) (*Cluster, error) {
-	c := &Cluster{Described: command.DryRun && command.Settings.Machine.Given()}
-	err := c.askScheduler(ctx, command, processes)
+func (l List) FindCluster(ctx context.Context, command job.Command, processes proc.Starter) (*Cluster, error) {
+	c := &Cluster{Described: IsDescribed(command), NodeRules: l.NodeRules()}
+	var err error
+	if command.Method != job.LocalOnly && !command.IgnoresAllocation {
+		c.Allocation, err = l.Find(ctx, command, processes)
+	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -51,10 +56,10 @@ func FindCluster(ctx context.Context, command job.Command, processes proc.Starte
 		return nil, err
 	}
 
-	c.Method = c.chooseMethod(command)
-	if command.Method == job.Slurm && c.Method != job.Slurm && !c.Described {
-		return nil, job.Errorf("--launcher slurm needs srun and a Slurm allocation").
-			Advise("run tutti under sbatch or salloc")
+	c.Method = c.chooseMethod()
+	asked := l.first(func(s Scheduler) bool { return s.Profile().Method == command.Method })
+	if command.Method != job.Automatic && asked != nil && c.Method != command.Method && !c.Described {
+		return nil, asked.Profile().Unavailable
 	}
 	err = c.findNodes(command)
 	if err != nil {
@@ -64,7 +69,7 @@ func FindCluster(ctx context.Context, command job.Command, processes proc.Starte
 	c.findRoutes()
 	maySpawn := command.Settings.Disabled&job.CanSpawn == 0
 	c.Open = maySpawn && c.Allocation == nil && !c.Described && command.Method != job.LocalOnly
-	c.Slingshot = c.Method == job.Slurm && (command.Spec.Env.Has("SLINGSHOT_VNIS") || len(cxi.NICs()) > 0)
+	c.Slingshot = c.ByScheduler() && (command.Spec.Env.Has("SLINGSHOT_VNIS") || len(cxi.NICs()) > 0)
 	if command.Method == job.LocalOnly && c.Method != job.LocalOnly {
 		return nil, job.Errorf("--launcher local cannot start ranks on other hosts").
 			Advise("drop that flag, or the host list")
@@ -72,43 +77,31 @@ func FindCluster(ctx context.Context, command job.Command, processes proc.Starte
 	return c, nil
 }
 
-func (c *Cluster) askScheduler(ctx context.Context, command job.Command, processes proc.Starter) (err error) {
-	if command.Method == job.LocalOnly || command.IgnoresAllocation {
-		return nil
-	}
-	c.Allocation, err = findAllocation(ctx, command.Spec.Env, processes)
-	if err != nil {
-		return err
-	}
-	if c.Allocation == nil || c.Allocation.SlurmJob == "" {
-		return nil
-	}
-
-	if !c.Described {
-		err = c.Allocation.askSlurm(ctx, command, processes)
-	}
-	if err != nil {
-		return err
-	}
-	return c.Allocation.checkBindings(command.Spec.Policy)
-}
+// IsDescribed reports whether a launch only plans for nodes that the user has described, and so asks no controller.
+func IsDescribed(command job.Command) bool { return command.DryRun && command.Settings.Machine.Given() }
 
 // chooseMethod gives SSH also where the nodes will turn out to be only this machine.
-func (c *Cluster) chooseMethod(command job.Command) job.Method {
-	hasJob := c.Allocation != nil && c.Allocation.SlurmJob != ""
+func (c *Cluster) chooseMethod() job.Method {
 	switch {
 	case c.Described:
 		return job.LocalOnly
-	case hasJob && command.Method != job.SSH && !c.inContainer(command.Spec.Env):
-		return job.Slurm
+	case c.Allocation != nil && c.Allocation.StartsAgents:
+		return c.Allocation.Scheduler.Profile().Method
 	}
 	return job.SSH
 }
 
-// inContainer recognises a one-node allocation of this machine from which Slurm's commands are hidden.
-func (c *Cluster) inContainer(env job.Env) bool {
-	_, err := proc.Find("srun", env.Get("PATH"))
-	return err != nil && len(c.Allocation.Hosts) == 1 && c.isLocal(c.Allocation.Hosts[0])
+// ByScheduler reports whether the allocation's scheduler starts the agents.
+func (c *Cluster) ByScheduler() bool {
+	return c.Allocation != nil && c.Method == c.Allocation.Scheduler.Profile().Method
+}
+
+// Withdrawn lists the hosts that the allocation no longer has.
+func (c *Cluster) Withdrawn(ctx context.Context, config start.Config) []string {
+	if c.Allocation == nil {
+		return nil
+	}
+	return c.Allocation.Scheduler.Withdrawn(ctx, config)
 }
 
 func (c *Cluster) findRoutes() {
@@ -131,17 +124,10 @@ func (c *Cluster) findRoutes() {
 	}
 }
 
-// StepJob returns what the step of the agents must know. A login node may lack the Slingshot of the job's nodes.
-func (c *Cluster) StepJob() job.SlurmJob {
-	step := c.Allocation.StepJob()
-	step.NoSlingshot = c.Allocation.Here != "" && !c.Slingshot
-	return step
-}
-
-// WithoutSteps returns a Slurm job's cluster in which the launcher starts its own node's agent directly. It is nil
-// unless the launcher is a part of the job, on one of these nodes.
+// WithoutSteps returns the cluster for a scheduler that refuses to start further agents, in which the launcher starts
+// its own node's directly. It is nil unless the launcher is a part of the job, on one of these nodes.
 func (c *Cluster) WithoutSteps() *Cluster {
-	if c.Method != job.Slurm {
+	if !c.ByScheduler() {
 		return nil
 	}
 	here := slices.IndexFunc(c.Routes, func(route start.Route) bool { return route.Host == c.Allocation.Here })
@@ -208,7 +194,8 @@ func (c *Cluster) Everyone() []int {
 	return nodes
 }
 
-// QuestionInterface warns of a list of interfaces that this machine lacks. Under Slurm, the agents refuse that.
+// QuestionInterface warns of a list of interfaces that this machine lacks. Agents that a scheduler starts
+// refuse that themselves.
 func (c *Cluster) QuestionInterface(list string) []string {
 	if list == "" || c.Method != job.SSH {
 		return nil

@@ -14,8 +14,13 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// slurm is an allocation with four slots on each of some nodes, and with no srun in sight.
-func slurm(t *testing.T, list string, nodes int) job.Env {
+func known() List { return List{Slurm{}, Flux{}, PBS{}, LSF{}, GridEngine{}} }
+
+// stepJobOf returns what a step in the cluster would ask for.
+func stepJobOf(c *Cluster) job.SlurmJob { return c.Allocation.Scheduler.(Slurm).found.stepJob() }
+
+// inJob is an allocation with four slots on each of some nodes, and with no srun in sight.
+func inJob(t *testing.T, list string, nodes int) job.Env {
 	return job.Env{
 		"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=" + list, fmt.Sprintf("SLURM_TASKS_PER_NODE=4(x%d)", nodes),
 		"PATH=" + t.TempDir(),
@@ -42,7 +47,7 @@ func slots(name string, count int) job.Host { return job.Host{Name: name, Slots:
 
 // describe gives the method, and then each node with its slots and its marks.
 func describe(c *Cluster) string {
-	parts := []string{[]string{"automatic", "ssh", "slurm", "local"}[c.Method]}
+	parts := []string{string(c.Method)}
 	for i, node := range c.Nodes {
 		part := fmt.Sprintf("%s:%d", node.Name, node.Slots)
 		if !node.Limited {
@@ -61,7 +66,7 @@ func describe(c *Cluster) string {
 
 func expect(t *testing.T, command job.Command, want string) *Cluster {
 	t.Helper()
-	c, err := FindCluster(t.Context(), command, proc.Alone{})
+	c, err := known().FindCluster(t.Context(), command, proc.Alone{})
 	got := fmt.Sprint(err)
 	if err == nil {
 		got = describe(c)
@@ -75,7 +80,7 @@ func expect(t *testing.T, command job.Command, want string) *Cluster {
 func TestWithNoHostsALaunchIsOnThisMachine(t *testing.T) {
 	want := "local, " + hostaddr.Hostname() + ":0 unlimited direct"
 	expect(t, commandOf(nil, job.Automatic), want)
-	expect(t, commandOf(slurm(t, "far[1-2]", 2), job.LocalOnly), want)
+	expect(t, commandOf(inJob(t, "far[1-2]", 2), job.LocalOnly), want)
 }
 
 func TestAllNamesOfThisMachineAreOneNode(t *testing.T) {
@@ -92,7 +97,7 @@ func TestAllNamesOfThisMachineAreOneNode(t *testing.T) {
 }
 
 func TestUnderSlurmTheNodesThatWereNotNamedAreSpares(t *testing.T) {
-	env := slurm(t, "far[1-3]", 3)
+	env := inJob(t, "far[1-3]", 3)
 	expect(t, commandOf(env, job.Automatic), "slurm, far1:4, far2:4, far3:4")
 	expect(t, commandOf(env, job.Automatic, bare("far3"), slots("far1", 2)), "slurm, far3:4, far1:2, far2:4 spare")
 	expect(t, commandOf(env, job.SSH, bare("far3")), "ssh, far3:4")
@@ -100,32 +105,32 @@ func TestUnderSlurmTheNodesThatWereNotNamedAreSpares(t *testing.T) {
 
 func TestNamedSlotsAddUpToNoMoreThanWereGranted(t *testing.T) {
 	hosts := []job.Host{slots("FAR1", 1), slots("far1.site", 2), slots("far2", 9)}
-	expect(t, commandOf(slurm(t, "far[1-2]", 2), job.Automatic, hosts...), "slurm, far1:3, far2:4")
+	expect(t, commandOf(inJob(t, "far[1-2]", 2), job.Automatic, hosts...), "slurm, far1:3, far2:4")
 }
 
 func TestAWholeNameWinsAndAnAddressIsNeverShortened(t *testing.T) {
-	env := slurm(t, "far.a,far.b,192.0.2.1", 3)
-	expect(t, commandOf(env, job.Slurm, bare("far.b")), "slurm, far.b:4, far.a:4 spare, 192.0.2.1:4 spare")
-	expect(t, commandOf(env, job.Slurm, bare("far")), "slurm, far.a:4, far.b:4 spare, 192.0.2.1:4 spare")
-	expect(t, commandOf(slurm(t, "192.0.2.1", 1), job.Slurm, bare("192.0.2.2")),
+	env := inJob(t, "far.a,far.b,192.0.2.1", 3)
+	expect(t, commandOf(env, Launcher, bare("far.b")), "slurm, far.b:4, far.a:4 spare, 192.0.2.1:4 spare")
+	expect(t, commandOf(env, Launcher, bare("far")), "slurm, far.a:4, far.b:4 spare, 192.0.2.1:4 spare")
+	expect(t, commandOf(inJob(t, "192.0.2.1", 1), Launcher, bare("192.0.2.2")),
 		"192.0.2.2 is not in the Slurm allocation (192.0.2.1)")
 }
 
 func TestOnlySSHMayLeaveTheAllocation(t *testing.T) {
-	env := slurm(t, "far[1-2]", 2)
+	env := inJob(t, "far[1-2]", 2)
 	expect(t, commandOf(env, job.Automatic, slots("far9", 1)), "far9 is not in the Slurm allocation (far[1-2])")
 	expect(t, commandOf(env, job.SSH, slots("far9", 1)), "ssh, far9:1")
 }
 
 func TestALauncherThatCannotServeIsRefused(t *testing.T) {
-	expect(t, commandOf(nil, job.Slurm), "--launcher slurm needs srun and a Slurm allocation")
+	expect(t, commandOf(nil, Launcher), "--launcher slurm needs srun and a Slurm allocation")
 	expect(t, commandOf(nil, job.LocalOnly, bare("far1")), "--launcher local cannot start ranks on other hosts")
 	expect(t, commandOf(job.Env{"LSB_MCPU_HOSTS=far1"}, job.Automatic),
 		`cannot read the LSF allocation: LSB_MCPU_HOSTS has no count for "far1"`)
 }
 
 func TestAContainerWithoutSrunStaysOnItsOneNode(t *testing.T) {
-	env := append(slurm(t, "far1", 1), "SLURMD_NODENAME=far1")
+	env := append(inJob(t, "far1", 1), "SLURMD_NODENAME=far1")
 	expect(t, commandOf(env, job.Automatic), "local, far1:4 direct")
 
 	env = append(env, "PATH="+filepath.Dir(fileOf(t, "srun", "#!/bin/sh\n")))
@@ -152,7 +157,7 @@ func TestLSFAndGridEngineStateTheirSlots(t *testing.T) {
 }
 
 func TestADescribedMachineNeedsOneLocalAgent(t *testing.T) {
-	command := commandOf(nil, job.Slurm, slots("far1", 2), slots("far2", 2))
+	command := commandOf(nil, Launcher, slots("far1", 2), slots("far2", 2))
 	command.DryRun, command.Settings.Machine.Synthetic = true, "core:2 pu:1"
 	c := expect(t, command, "local, far1:2, far2:2")
 
@@ -162,14 +167,15 @@ func TestADescribedMachineNeedsOneLocalAgent(t *testing.T) {
 }
 
 func TestRoutesAloneGiveNodesWhoseSlotsAreALimit(t *testing.T) {
-	got := describe(OfRoutes([]start.Route{{Host: "far1"}, {Node: 1, Host: "far2"}}, job.Slurm))
+	got := describe(OfRoutes([]start.Route{{Host: "far1"}, {Node: 1, Host: "far2"}}, Launcher))
 	if got != "slurm, far1:0, far2:0" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestSlurmsCPUsPerTaskAreAWishThatTheUserOverrides(t *testing.T) {
-	inside := &Cluster{Allocation: &Allocation{SlurmFacts: SlurmFacts{CPUsPerTask: 4}}}
+	env := append(inJob(t, "far1", 1), "SLURM_CPUS_PER_TASK=4")
+	inside := expect(t, commandOf(env, job.Automatic), "slurm, far1:4")
 	shares := []job.Share{inside.Adapt(job.Policy{}).Share, inside.Adapt(job.Policy{Share: job.Share{Size: 2}}).Share}
 	want := []job.Share{{Size: 4, Threads: true, Wish: true, Source: "SLURM_CPUS_PER_TASK"}, {Size: 2}}
 	if !slices.Equal(shares, want) {

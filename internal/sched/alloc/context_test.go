@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 )
 
@@ -61,7 +62,7 @@ func TestAContextEndsEachQuestionToAScheduler(t *testing.T) {
 			cause := errors.New("interrupted")
 			ctx, expectGone := hangIn(t, env, name, cause)
 
-			_, err := FindCluster(ctx, commandOf(env, job.Automatic, bare("host1")), proc.Alone{})
+			_, err := known().FindCluster(ctx, commandOf(env, job.Automatic, bare("host1")), proc.Alone{})
 			if !errors.Is(err, cause) {
 				t.Errorf("got %v, want the context's cause", err)
 			}
@@ -75,7 +76,7 @@ func TestAContextEndsTheQuestionForWithdrawnNodes(t *testing.T) {
 	c := expect(t, commandOf(env, job.Automatic), "slurm, far1:4, far2:4, far3:4")
 	ctx, expectGone := hangIn(t, env, "squeue", errors.New("interrupted"))
 
-	if got := c.Withdrawn(ctx, proc.Alone{}, env); got != nil {
+	if got := c.Withdrawn(ctx, start.Config{Processes: proc.Alone{}, Env: env}); got != nil {
 		t.Errorf("got %q, want no node withdrawn", got)
 	}
 	expectGone()

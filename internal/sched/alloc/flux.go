@@ -15,15 +15,30 @@ import (
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
 	"tutti/internal/job/wording"
+	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/subprocess"
 )
 
-// readFlux asks the instance at FLUX_URI, since no variable names its hosts. It returns nil where that is not the
-// user's allocation.
-//
-// The agents start over ssh. flux exec cannot carry a link: it prints each piece of output only up to a NUL.
-func readFlux(ctx context.Context, env job.Env, processes proc.Starter) (*Allocation, error) {
+// Flux is an instance of Flux. Its agents start over ssh, because flux exec cannot carry a link: it prints each piece
+// of output only up to a NUL.
+type Flux struct{ Basic }
+
+// Profile describes Flux.
+func (Flux) Profile() Profile {
+	return Profile{
+		Name: "Flux", JobVariable: "FLUX_ENCLOSING_ID", Marker: "FLUX_ENCLOSING_ID",
+		Variables: []string{"FLUX_*"},
+		NodeRules: start.NodeRules{PerNode: []string{"FLUX_URI"}},
+	}
+}
+
+// Detect looks for the address of an instance.
+func (Flux) Detect(env job.Env) bool { return env.Get("FLUX_URI") != "" }
+
+// Find asks that instance, since no variable names its hosts.
+func (s Flux) Find(ctx context.Context, command job.Command, processes proc.Starter) (*Allocation, error) {
+	env := command.Spec.Env
 	if env.Has("FLUX_JOB_SIZE") {
 		return nil, refuseFluxTasks(env.Get("FLUX_JOB_SIZE"))
 	}
@@ -31,10 +46,10 @@ func readFlux(ctx context.Context, env job.Env, processes proc.Starter) (*Alloca
 		return subprocess.Query(ctx, processes, env, append([]string{"flux"}, args...)...)
 	}
 
-	a := &Allocation{Scheduler: "Flux"}
+	a := &Allocation{Scheduler: s}
 	owner, err := ask("getattr", "security.owner")
 	if err != nil {
-		return nil, a.unreadable(err)
+		return nil, Unreadable(s, err)
 	}
 	if strings.TrimSpace(owner) != strconv.Itoa(os.Getuid()) {
 		return nil, nil // the system's instance, as seen from a login node
@@ -45,7 +60,7 @@ func readFlux(ctx context.Context, env job.Env, processes proc.Starter) (*Alloca
 		a.Hosts, err = parseFluxResources(resources)
 	}
 	if err != nil {
-		return nil, a.unreadable(err)
+		return nil, Unreadable(s, err)
 	}
 	return a, nil
 }

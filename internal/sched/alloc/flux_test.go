@@ -26,13 +26,13 @@ func inFlux(t *testing.T, owner int, resources string) job.Env {
 func TestFluxAllocations(t *testing.T) {
 	mine := inFlux(t, os.Getuid(), twoKinds)
 	hostMissing := strings.Replace(twoKinds, `, "b"`, "", 1)
-	const all = "a1:4 a2:2 b:4"
+	const three = "a1:4 a2:2 b:4"
 	for _, c := range []struct {
 		env  job.Env
 		want string
 	}{
-		{mine, all},
-		{mine.With(job.Env{"LSB_HOSTS=outer"}), all},
+		{mine, three},
+		{mine.With(job.Env{"LSB_HOSTS=outer"}), three},
 		{mine.Without(job.Names("FLUX_URI")), "none"},
 		{inFlux(t, os.Getuid()+1, twoKinds), "none"},
 		{mine.With(job.Env{"FLUX_JOB_SIZE=1"}), "none"},
@@ -41,7 +41,7 @@ func TestFluxAllocations(t *testing.T) {
 		{inFlux(t, os.Getuid(), "usage"), "cannot read the Flux allocation: flux resource R did not print"},
 		{inFlux(t, os.Getuid(), hostMissing), "cannot read the Flux allocation: it names 2 hosts for 3 brokers"},
 	} {
-		a, err := findAllocation(t.Context(), c.env, proc.Alone{})
+		a, err := known().Find(t.Context(), commandOf(c.env, job.Automatic), proc.Alone{})
 		got := "none"
 		if err != nil {
 			got = err.Error()

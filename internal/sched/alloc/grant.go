@@ -14,8 +14,8 @@ import (
 	"tutti/internal/sys/trust"
 )
 
-// findShell returns a scheduler's command from PATH, or else from a place below the scheduler's root, or nil.
-func findShell(env job.Env, root, place string, args ...string) []string {
+// FindShell returns a scheduler's command from PATH, or else from a place below the scheduler's root, or nil.
+func FindShell(env job.Env, root, place string, args ...string) []string {
 	path, err := proc.Find(filepath.Base(place), env.Get("PATH"))
 	if err != nil && filepath.IsAbs(root) {
 		path, err = findBelow(root, place)
@@ -34,10 +34,11 @@ func findBelow(root, place string) (string, error) {
 	return path, trust.Around(root).Check(path)
 }
 
-// addGrants tells the routes of the allocation's nodes what the job holds there. A Slurm step needs none of it.
+// addGrants tells the routes of the allocation's nodes what the job holds there. Agents that the scheduler
+// starts need none of it.
 func (c *Cluster) addGrants() {
 	a := c.Allocation
-	if a == nil || c.Method == job.Slurm {
+	if a == nil || c.ByScheduler() {
 		return
 	}
 	hosts := map[string]job.Host{}
@@ -62,15 +63,15 @@ func grantOf(a *Allocation, parts []job.Host, user string) *job.Grant {
 	grant := &job.Grant{}
 	for _, host := range parts {
 		name := strings.ToLower(host.Name)
-		grant.Size += max(host.Slots*max(a.slotSize, 1), a.CPUs[host.Name])
-		grant.CPUs = grant.CPUs.Union(a.cpus[name])
-		grant.Cores = append(grant.Cores, a.cores[name]...)
+		grant.Size += max(host.Slots*max(a.SlotSize, 1), a.CPUs[host.Name])
+		grant.CPUs = grant.CPUs.Union(a.GrantedCPUs[name])
+		grant.Cores = append(grant.Cores, a.GrantedCores[name]...)
 	}
-	if a.NodesOnly && a.slotSize == 0 {
+	if a.NodesOnly && a.SlotSize == 0 {
 		grant.Size = topo.MaxCPU // nothing suggests that the job has less than whole nodes
 	}
-	if a.shell != nil && user == "" {
-		grant.Shell = slices.Concat(a.shell, []string{parts[0].Name})
+	if a.Shell != nil && user == "" {
+		grant.Shell = slices.Concat(a.Shell, []string{parts[0].Name})
 	}
 	return grant
 }
@@ -92,7 +93,7 @@ func (c *Cluster) Trespasses(plan *job.Plan, nodes []place.Node) []string {
 
 	const form = "the job's slots cover only part of %.100s, and %s has not said which, " +
 		"so ranks may be bound to other jobs' cores (--bind-to none avoids this)"
-	return []string{fmt.Sprintf(form, hostlist.Fold(hosts), c.Allocation.Scheduler)}
+	return []string{fmt.Sprintf(form, hostlist.Fold(hosts), c.Allocation.Scheduler.Profile().Name)}
 }
 
 func trespasses(grant *job.Grant, node place.Node, seats []job.Seat) bool {

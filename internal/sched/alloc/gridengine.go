@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -8,25 +9,53 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/start"
+	"tutti/internal/sys/proc"
 	"tutti/internal/sys/textfile"
 )
 
-func (a *Allocation) readGridEngine(env job.Env) error {
+// GridEngine is any of the descendants of Sun's scheduler, whose agents start through qrsh.
+type GridEngine struct{ Basic }
+
+// Profile describes Grid Engine.
+func (GridEngine) Profile() Profile {
+	return Profile{
+		Name: "Grid Engine", JobVariable: "JOB_ID", Marker: "PE_HOSTFILE",
+		Variables:    []string{"SGE_*", "JOB_ID", "NSLOTS", "NHOSTS", "PE_HOSTFILE"},
+		ArrayIndexes: []string{"SGE_TASK_ID"},
+		NodeRules:    start.NodeRules{PerNode: []string{"SGE_BINDING"}},
+	}
+}
+
+// Detect looks for the file of a parallel environment.
+func (GridEngine) Detect(env job.Env) bool { return env.Get("PE_HOSTFILE") != "" }
+
+// Find reads that file.
+func (s GridEngine) Find(_ context.Context, command job.Command, _ proc.Starter) (*Allocation, error) {
+	a := &Allocation{Scheduler: s}
+	err := readGridEngine(a, command.Spec.Env)
+	if err != nil {
+		return nil, Unreadable(s, err)
+	}
+	return a, nil
+}
+
+func readGridEngine(a *Allocation, env job.Env) error {
 	path := env.Get("PE_HOSTFILE")
 	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}
 	if env.Has("JOB_ID") { // qrsh needs it
-		a.shell = findShell(env, env.Get("SGE_ROOT"), filepath.Join("bin", env.Get("SGE_ARCH"), "qrsh"), "-inherit")
+		a.Shell = FindShell(env, env.Get("SGE_ROOT"), filepath.Join("bin", env.Get("SGE_ARCH"), "qrsh"), "-inherit")
 	}
-	return a.parseGridEngine(path, text)
+	return parseGridEngine(a, path, text)
 }
 
 // parseGridEngine reads lines of "host slots queue binding". A host has one for each of its queues.
-func (a *Allocation) parseGridEngine(path, text string) error {
+func parseGridEngine(a *Allocation, path, text string) error {
 	lines := strings.Split(text, "\n")
-	a.cores = map[string][]job.GrantedCore{}
+	a.GrantedCores = map[string][]job.GrantedCore{}
 	for i, line := range lines {
 		fields := strings.Fields(line)
 		if len(fields) < 2 || strings.HasPrefix(fields[0], "#") {
@@ -43,13 +72,13 @@ func (a *Allocation) parseGridEngine(path, text string) error {
 		}
 		host := strings.ToLower(fields[0])
 		for _, core := range cores {
-			if !slices.Contains(a.cores[host], core) {
-				a.cores[host] = append(a.cores[host], core)
+			if !slices.Contains(a.GrantedCores[host], core) {
+				a.GrantedCores[host] = append(a.GrantedCores[host], core)
 			}
 		}
 	}
 
-	err := a.readList(path, lines)
+	err := a.ReadList(path, lines)
 	a.Order = nil // the lines are not in an order of ranks
 	return err
 }

@@ -1,23 +1,50 @@
 package alloc
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
+	"tutti/internal/sys/proc"
 	"tutti/internal/sys/textfile"
 )
 
-func inLSF(env job.Env) bool {
+// LSF is IBM's scheduler, whose agents start through blaunch.
+type LSF struct{ Basic }
+
+// Profile describes LSF.
+func (LSF) Profile() Profile {
+	return Profile{
+		Name: "LSF", JobVariable: "LSB_JOBID", Marker: "LSB_JOBID",
+		Variables:    []string{"LSB_*", "LSF_*"},
+		ArrayIndexes: []string{"LSB_JOBINDEX"},
+		NodeRules:    start.NodeRules{PerNode: []string{"LSB_BIND_CPU_LIST"}},
+	}
+}
+
+// Detect looks for any of the three lists of hosts.
+func (LSF) Detect(env job.Env) bool {
 	return env.Get("LSB_MCPU_HOSTS")+env.Get("LSB_DJOB_HOSTFILE")+env.Get("LSB_HOSTS") != ""
 }
 
-func (a *Allocation) readLSF(env job.Env) error {
-	if env.Has("LSB_JOBID") { // blaunch needs it
-		a.shell = findShell(env, env.Get("LSF_BINDIR"), "blaunch")
+// Find reads the hosts, and the CPUs that the job has on each.
+func (s LSF) Find(_ context.Context, command job.Command, _ proc.Starter) (*Allocation, error) {
+	a := &Allocation{Scheduler: s}
+	err := readLSF(a, command.Spec.Env)
+	if err != nil {
+		return nil, Unreadable(s, err)
 	}
-	err := a.readLSFHosts(env)
+	return a, nil
+}
+
+func readLSF(a *Allocation, env job.Env) error {
+	if env.Has("LSB_JOBID") { // blaunch needs it
+		a.Shell = FindShell(env, env.Get("LSF_BINDIR"), "blaunch")
+	}
+	err := readHosts(a, env)
 	path := env.Get("LSB_AFFINITY_HOSTFILE")
 	if err != nil || path == "" {
 		return err
@@ -25,7 +52,7 @@ func (a *Allocation) readLSF(env job.Env) error {
 
 	text, err := textfile.Read(path)
 	if err == nil {
-		a.cpus, err = parseAffinity(path, text)
+		a.GrantedCPUs, err = parseAffinity(path, text)
 	}
 	if err != nil {
 		return fmt.Errorf("LSB_AFFINITY_HOSTFILE: %w", err)
@@ -33,17 +60,17 @@ func (a *Allocation) readLSF(env job.Env) error {
 	return nil
 }
 
-func (a *Allocation) readLSFHosts(env job.Env) error {
+func readHosts(a *Allocation, env job.Env) error {
 	switch {
 	case env.Get("LSB_MCPU_HOSTS") != "":
-		return a.readPairs(strings.Fields(env.Get("LSB_MCPU_HOSTS")))
+		return readPairs(a, strings.Fields(env.Get("LSB_MCPU_HOSTS")))
 	case env.Get("LSB_DJOB_HOSTFILE") != "":
-		return a.readFile(env.Get("LSB_DJOB_HOSTFILE"))
+		return a.ReadFile(env.Get("LSB_DJOB_HOSTFILE"))
 	}
-	return a.readList("LSB_HOSTS", strings.Fields(env.Get("LSB_HOSTS")))
+	return a.ReadList("LSB_HOSTS", strings.Fields(env.Get("LSB_HOSTS")))
 }
 
-func (a *Allocation) readPairs(words []string) error {
+func readPairs(a *Allocation, words []string) error {
 	if len(words)%2 != 0 {
 		return fmt.Errorf("LSB_MCPU_HOSTS has no count for %q", words[len(words)-1])
 	}
@@ -51,7 +78,7 @@ func (a *Allocation) readPairs(words []string) error {
 	for i := 0; i < len(words); i += 2 {
 		items = append(items, words[i]+" slots="+words[i+1])
 	}
-	return a.readList("LSB_MCPU_HOSTS", items)
+	return a.ReadList("LSB_MCPU_HOSTS", items)
 }
 
 // parseAffinity adds up each host's CPUs from a line for each task: "host CPUs", and perhaps its memory's domains and

@@ -12,7 +12,10 @@ import (
 )
 
 func (c *Cluster) isLocal(host job.Host) bool {
-	return hostaddr.IsLocal(host) || c.Allocation != nil && c.Allocation.Here == host.Name
+	if c.Allocation == nil {
+		return hostaddr.IsLocal(host)
+	}
+	return c.Allocation.IsHere(host)
 }
 
 func (c *Cluster) findNodes(command job.Command) (err error) {
@@ -27,7 +30,7 @@ func (c *Cluster) findNodes(command job.Command) (err error) {
 		}
 	}
 
-	// With a line for each node, a PBS file leaves the ranks per node to the user.
+	// With a line for each node, an allocation leaves the ranks per node to the user.
 	policy, here := command.Spec.Policy, hostaddr.Hostname()
 	usersChoice := c.Allocation != nil && c.Allocation.NodesOnly && policy.PerNode+policy.Map.Per > 0
 	for i := range c.Nodes {
@@ -41,7 +44,7 @@ func (c *Cluster) findNodes(command job.Command) (err error) {
 	return err
 }
 
-// identify adds what Slurm knows of a node. With overSSH it goes by its host name, which alone may resolve.
+// identify adds what the scheduler knows of a node. With overSSH it goes by its host name, which alone may resolve.
 func (a *Allocation) identify(node *place.Node, here string, overSSH bool) {
 	host := a.hostName(node.Host)
 	node.CPUs = a.CPUs[node.Name]
@@ -56,7 +59,8 @@ func (a *Allocation) identify(node *place.Node, here string, overSSH bool) {
 	}
 }
 
-// fromAllocation takes the hosts that the user named, or else all. Under Slurm the others are kept as spares, for spawns.
+// fromAllocation takes the hosts that the user named, or else all. Where the scheduler starts agents, the others are
+// kept as spares, for spawns.
 func (c *Cluster) fromAllocation(named []job.Host, mayLeave bool) error {
 	granted := c.Allocation.Hosts
 	index := c.Allocation.index()
@@ -65,7 +69,7 @@ func (c *Cluster) fromAllocation(named []job.Host, mayLeave bool) error {
 		i, found := lookUp(index, host)
 		if !found && !mayLeave {
 			const form = "%s is not in the %s allocation (%.200s)"
-			return job.Errorf(form, host.Name, c.Allocation.Scheduler, hostlist.Fold(hostNames(granted))).
+			return job.Errorf(form, host.Name, c.Allocation.Scheduler.Profile().Name, hostlist.Fold(c.Allocation.Names())).
 				Advise("name only its hosts, or use --launcher ssh")
 		}
 		if !found {
@@ -87,7 +91,7 @@ func (c *Cluster) fromAllocation(named []job.Host, mayLeave bool) error {
 	}
 
 	for i, host := range granted {
-		if _, used := taken[i]; !used && (len(named) == 0 || c.Method == job.Slurm) {
+		if _, used := taken[i]; !used && (len(named) == 0 || c.ByScheduler()) {
 			c.Nodes = append(c.Nodes, place.Node{Host: host, Spare: len(named) > 0})
 		}
 	}
@@ -100,13 +104,13 @@ func (a *Allocation) index() map[string]int {
 	for i, node := range a.Hosts {
 		hosts[i] = a.hostName(node)
 	}
-	index := indexOf(hosts)
-	maps.Copy(index, indexOf(a.Hosts))
+	index := IndexOf(hosts)
+	maps.Copy(index, IndexOf(a.Hosts))
 	return index
 }
 
-// indexOf finds hosts by their whole names, or else by their short ones.
-func indexOf(hosts []job.Host) map[string]int {
+// IndexOf finds hosts by their whole names, or else by their short ones, in lower case.
+func IndexOf(hosts []job.Host) map[string]int {
 	index := map[string]int{}
 	for i, host := range slices.Backward(hosts) {
 		index[shortName(host.Name)] = i
@@ -136,12 +140,4 @@ func shortName(name string) string {
 		name = label
 	}
 	return strings.ToLower(name)
-}
-
-func hostNames(hosts []job.Host) []string {
-	names := make([]string, len(hosts))
-	for i, host := range hosts {
-		names[i] = host.Name
-	}
-	return names
 }

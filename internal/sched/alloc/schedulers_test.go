@@ -21,7 +21,7 @@ import (
 
 // grantsIn describes each node of an allocation, and the order of its ranks.
 func grantsIn(env ...string) string {
-	c, err := FindCluster(context.Background(), commandOf(env, job.Automatic), proc.Alone{})
+	c, err := known().FindCluster(context.Background(), commandOf(env, job.Automatic), proc.Alone{})
 	if err != nil {
 		return err.Error()
 	}
@@ -100,9 +100,9 @@ func TestGrantedCoresAreReadAsWritten(t *testing.T) {
 			t.Fatalf("%q gave %v, %v", affinity, byHost, err)
 		}
 		var a Allocation
-		err = a.parseGridEngine("f", "a 1 q "+binding[1:])
-		if err != nil || !reflect.DeepEqual(a.cores["a"], cores) {
-			t.Fatalf("%q gave %v, %v", binding, a.cores, err)
+		err = parseGridEngine(&a, "f", "a 1 q "+binding[1:])
+		if err != nil || !reflect.DeepEqual(a.GrantedCores["a"], cores) {
+			t.Fatalf("%q gave %v, %v", binding, a.GrantedCores, err)
 		}
 	})
 }
@@ -120,7 +120,7 @@ func FuzzGridEngineFile(f *testing.F) {
 	f.Add("a 2 q@a 0,1:0,2\nb 1 q@b UNDEFINED\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		var a Allocation
-		_ = a.parseGridEngine("f", text)
+		_ = parseGridEngine(&a, "f", text)
 		expectUsable(t, a.Hosts)
 	})
 }
@@ -140,7 +140,7 @@ func FuzzAffinityFile(f *testing.F) {
 func shellIn(t *testing.T, env ...string) []string {
 	t.Helper()
 	command := commandOf(append([]string{"PATH=" + t.TempDir()}, env...), job.Automatic)
-	c, err := FindCluster(t.Context(), command, proc.Alone{})
+	c, err := known().FindCluster(t.Context(), command, proc.Alone{})
 	if err != nil {
 		t.Fatal(err)
 	}

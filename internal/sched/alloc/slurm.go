@@ -13,8 +13,6 @@ import (
 
 func slurmJob(env job.Env) string { return cmp.Or(env.Get("SLURM_JOB_ID"), env.Get("SLURM_JOBID")) }
 
-func inSlurm(env job.Env) bool { return slurmJob(env) != "" && slurmNodes(firstComponent(env)) != "" }
-
 func slurmNodes(env job.Env) string {
 	return cmp.Or(env.Get("SLURM_JOB_NODELIST"), env.Get("SLURM_NODELIST"))
 }
@@ -58,25 +56,32 @@ func isHeterogeneous(env job.Env) bool {
 	return false
 }
 
-func (a *Allocation) readSlurm(env job.Env) error {
-	a.Heterogeneous = isHeterogeneous(env)
+// readAllocation gives what the job's variables tell.
+func readAllocation(env job.Env) (*allocation, error) {
+	a := &allocation{}
+	err := a.read(env)
+	return a, err
+}
+
+func (a *allocation) read(env job.Env) error {
+	a.heterogeneous = isHeterogeneous(env)
 	env = firstComponent(env)
-	a.SlurmJob, a.Here = slurmJob(env), env.Get("SLURMD_NODENAME")
-	if a.SlurmJob == "" || strings.Trim(a.SlurmJob, "0123456789") != "" {
-		return fmt.Errorf("SLURM_JOB_ID is %q", a.SlurmJob)
+	a.id, a.Here = slurmJob(env), env.Get("SLURMD_NODENAME")
+	if a.id == "" || strings.Trim(a.id, "0123456789") != "" {
+		return fmt.Errorf("SLURM_JOB_ID is %q", a.id)
 	}
 
 	a.ThreadsPerCore = positive(env.Get("SLURM_THREADS_PER_CORE"))
 	if a.ThreadsPerCore == 0 && strings.Contains(env.Get("SLURM_HINT"), "nomultithread") {
 		a.ThreadsPerCore = 1
 	}
-	a.Memory, a.unknownMemory = parseMemoryBinding(env.Get("SLURM_MEM_BIND"))
+	a.Defaults.Memory, a.unknownMemory = parseMemoryBinding(env.Get("SLURM_MEM_BIND"))
 	if InStep(env) { // what is said of tasks is said of that step's, and not of the job's
 		return a.readNodes(env, "SLURM_JOB_CPUS_PER_NODE")
 	}
 
-	a.CPUsPerTask, a.CPUsPerGPU = positive(env.Get("SLURM_CPUS_PER_TASK")), positive(env.Get("SLURM_CPUS_PER_GPU"))
-	a.Resources = wishesIn(env).resources()
+	a.cpusPerTask, a.cpusPerGPU = positive(env.Get("SLURM_CPUS_PER_TASK")), positive(env.Get("SLURM_CPUS_PER_GPU"))
+	a.resources = wishesIn(env).resources()
 
 	variable := "SLURM_TASKS_PER_NODE"
 	if !env.Has(variable) {
@@ -95,7 +100,7 @@ func (a *Allocation) readSlurm(env job.Env) error {
 }
 
 // readNodes takes their slots from a variable that counts tasks or CPUs.
-func (a *Allocation) readNodes(env job.Env, variable string) error {
+func (a *allocation) readNodes(env job.Env, variable string) error {
 	names, err := hostlist.Expand(slurmNodes(env))
 	if err != nil {
 		return err
@@ -111,7 +116,7 @@ func (a *Allocation) readNodes(env job.Env, variable string) error {
 			return err
 		}
 		if variable != "SLURM_TASKS_PER_NODE" {
-			counts[i] /= max(a.CPUsPerTask, 1)
+			counts[i] /= max(a.cpusPerTask, 1)
 		}
 		a.Hosts = append(a.Hosts, job.Host{Name: name, Slots: max(counts[i], 1), Limited: true})
 	}

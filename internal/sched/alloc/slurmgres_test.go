@@ -56,7 +56,7 @@ func TestABindingAloneGivesNoGPUs(t *testing.T) {
 
 func TestAnUnknownBindingIsRefusedUnlessTheUserChooses(t *testing.T) {
 	for _, bind := range []string{"farthest", "single:0", "per_task:", "map_gpu:1*0", "map_gpu:5000", "mask_gpu:x"} {
-		env := append(slurm(t, "far1", 1), "SLURM_GPUS=1", "SLURM_GPU_BIND="+bind)
+		env := append(inJob(t, "far1", 1), "SLURM_GPUS=1", "SLURM_GPU_BIND="+bind)
 		command := commandOf(env, job.Automatic)
 		expect(t, command, fmt.Sprintf("tutti does not know the job's GPU binding %q", bind))
 

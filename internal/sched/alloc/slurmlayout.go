@@ -114,7 +114,7 @@ func arbitraryOrder(env job.Env, hosts []job.Host) []int {
 	}
 
 	var order []int
-	index := indexOf(hosts)
+	index := IndexOf(hosts)
 	for _, name := range names {
 		node, found := index[strings.ToLower(name)]
 		if !found {
@@ -136,7 +136,7 @@ func tasksPerCore(env job.Env) int {
 
 // keepTasksPerCore divides the tasks anew where a node has too many for its cores. Slurm takes no notice of
 // --ntasks-per-core when it writes SLURM_TASKS_PER_NODE, but srun does.
-func keepTasksPerCore(a *Allocation, env job.Env, cpusPerCore map[string]int) {
+func keepTasksPerCore(a *allocation, env job.Env, cpusPerCore map[string]int) {
 	l, limit := layoutIn(env, a.Hosts), tasksPerCore(env)
 	capacity, crowded := 0, false
 	for i, host := range a.Hosts {
@@ -149,7 +149,7 @@ func keepTasksPerCore(a *Allocation, env job.Env, cpusPerCore map[string]int) {
 		}
 
 		cpus := a.CPUs[host.Name]
-		l.slots[i] = max(min(cpus/perCore*limit, cpus/max(a.CPUsPerTask, 1)), 1)
+		l.slots[i] = max(min(cpus/perCore*limit, cpus/max(a.cpusPerTask, 1)), 1)
 		capacity += l.slots[i]
 		crowded = crowded || host.Slots > l.slots[i]
 	}

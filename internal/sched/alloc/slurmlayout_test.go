@@ -26,7 +26,7 @@ func TestRanksFollowTheJobsDistribution(t *testing.T) {
 		"SLURM_DISTRIBUTION=arbitrary SLURM_ARBITRARY_NODELIST=n3,n1,n3":  "[2 0 2]",
 		"SLURM_DISTRIBUTION=arbitrary SLURM_ARBITRARY_NODELIST=n3,absent": "[]",
 	} {
-		a, err := ReadAllocation(strings.Fields(uneven + env))
+		a, err := readAllocation(strings.Fields(uneven + env))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -74,11 +74,11 @@ func FuzzSlurmVariables(f *testing.F) {
 	f.Add("n[1-3]", "4(x2),1", "5", "plane=2,Pack", "n2,n1")
 	f.Add("a,b", "1,9", "", "arbitrary", "b,a,b")
 	f.Fuzz(func(t *testing.T, nodes, counts, tasks, distribution, arbitrary string) {
-		a, err := ReadAllocation(job.Env{
+		a, err := readAllocation(job.Env{
 			"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=" + nodes, "SLURM_TASKS_PER_NODE=" + counts, "SLURM_NTASKS=" + tasks,
 			"SLURM_DISTRIBUTION=" + distribution, "SLURM_ARBITRARY_NODELIST=" + arbitrary,
 		})
-		if a == nil || err != nil {
+		if err != nil {
 			return
 		}
 		if slices.ContainsFunc(a.Order, func(node int) bool { return node < 0 || node >= len(a.Hosts) }) {

@@ -23,7 +23,7 @@ func TestEachRanksMemoryFollowsTheJobsBinding(t *testing.T) {
 		"mapmem=3*2,1,p":         "3 [3 3 1]",
 		"quiet,mask_mem:0x3,c,v": "1 [0-1 2-3 0-1]",
 	} {
-		env := slurm(t, "far1", 1).With(job.Env{"SLURM_MEM_BIND=" + text})
+		env := inJob(t, "far1", 1).With(job.Env{"SLURM_MEM_BIND=" + text})
 		memory := expect(t, commandOf(env, job.Automatic), "slurm, far1:4").Adapt(job.Policy{}).Memory
 
 		got := fmt.Sprint(memory.Mode, []topo.Set{memory.DomainsOf(0), memory.DomainsOf(1), memory.DomainsOf(2)})
@@ -35,7 +35,7 @@ func TestEachRanksMemoryFollowsTheJobsBinding(t *testing.T) {
 
 func TestAMemoryBindingThatCannotBeReadIsRefusedUnlessTheUserChooses(t *testing.T) {
 	for _, text := range []string{"nearby", "map_mem", "map_mem:a", "map_mem:1024", "mask_mem:0", "map_mem:0*0", "0"} {
-		command := commandOf(slurm(t, "far1", 1).With(job.Env{"SLURM_MEM_BIND=" + text}), job.Automatic)
+		command := commandOf(inJob(t, "far1", 1).With(job.Env{"SLURM_MEM_BIND=" + text}), job.Automatic)
 		expect(t, command, fmt.Sprintf("SLURM_MEM_BIND: tutti does not know the job's memory binding %q", text))
 
 		command.Spec.Policy.FirstTouch = true

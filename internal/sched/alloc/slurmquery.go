@@ -62,13 +62,13 @@ func parseNodes(answer string) (hostNames map[string]string, cpusPerCore map[str
 }
 
 // askSlurm adds what only the controller knows. It fails if the launch depends on an answer that does not come.
-func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processes proc.Starter) error {
+func (a *allocation) askSlurm(ctx context.Context, command job.Command, processes proc.Starter) error {
 	env := firstComponent(command.Spec.Env)
 
 	// The step needs this next, and it takes as long as a question to the controller.
 	var beside sync.WaitGroup
 	var version string
-	if command.Method == job.Automatic || command.Method == job.Slurm {
+	if command.Method == job.Automatic || command.Method == Launcher {
 		beside.Go(func() { version = srunVersion(ctx, processes, env) })
 	}
 	defer func() {
@@ -94,12 +94,12 @@ func (a *Allocation) askSlurm(ctx context.Context, command job.Command, processe
 		return silence{a, command, env, err}.withoutRecord()
 	}
 	a.keepOnly(r.nodes)
-	a.Resources = requested(env, r.wishes)
+	a.resources = requested(env, r.wishes)
 	return nil
 }
 
 // isFullyDescribedBy tells a batch script on its job's only node, which it cannot have lost, and with no GPU.
-func (a *Allocation) isFullyDescribedBy(env job.Env) bool {
+func (a *allocation) isFullyDescribedBy(env job.Env) bool {
 	onOnlyNode := len(a.Hosts) == 1 && a.Hosts[0].Name == a.Here
 	hasGPUs := env.Has("SLURM_JOB_GPUS") || env.Has("SLURM_GPUS_ON_NODE") || wishesIn(env).hasGPUs()
 	return onOnlyNode && !hasGPUs && !InStep(env)
@@ -113,8 +113,8 @@ func ask(ctx context.Context, processes proc.Starter, env job.Env, argv ...strin
 	return subprocess.Query(ctx, processes, env.ForSlurm(), argv...)
 }
 
-func (a *Allocation) askOfNodes(ctx context.Context, processes proc.Starter, env job.Env) error {
-	nodes := hostlist.FoldEnds(hostNames(a.Hosts))
+func (a *allocation) askOfNodes(ctx context.Context, processes proc.Starter, env job.Env) error {
+	nodes := hostlist.FoldEnds(a.Names())
 	answer, err := ask(ctx, processes, env, "sinfo", "--noheader", "--all", "--Node", "--nodes="+nodes,
 		"--format="+nodeFormat)
 	if err != nil {
@@ -131,18 +131,18 @@ func (a *Allocation) askOfNodes(ctx context.Context, processes proc.Starter, env
 }
 
 // askForRecord takes one with none of the job's nodes for that of another cluster's job with the same number.
-func (a *Allocation) askForRecord(ctx context.Context, processes proc.Starter, env job.Env) (record, error) {
-	answer, err := ask(ctx, processes, env, "squeue", "--noheader", "--jobs="+a.SlurmJob, "--Format="+recordFormat)
+func (a *allocation) askForRecord(ctx context.Context, processes proc.Starter, env job.Env) (record, error) {
+	answer, err := ask(ctx, processes, env, "squeue", "--noheader", "--jobs="+a.id, "--Format="+recordFormat)
 	if err != nil {
 		return record{}, err
 	}
 
-	granted := indexOf(a.Hosts)
+	granted := IndexOf(a.Hosts)
 	isGranted := func(name string) bool {
 		_, found := granted[strings.ToLower(name)]
 		return found
 	}
-	r, found := parseRecord(answer, a.SlurmJob)
+	r, found := parseRecord(answer, a.id)
 	if !found || !slices.ContainsFunc(r.nodes, isGranted) {
 		return record{}, errors.New("squeue does not list the job")
 	}
@@ -158,21 +158,6 @@ func srunVersion(ctx context.Context, processes proc.Starter, env job.Env) strin
 	return printed
 }
 
-// Withdrawn lists the hosts that a Slurm job no longer has. Without an answer, it has them all.
-func (c *Cluster) Withdrawn(ctx context.Context, processes proc.Starter, env job.Env) []string {
-	if c.Allocation == nil || c.Allocation.SlurmJob == "" {
-		return nil
-	}
-	r, err := c.Allocation.askForRecord(ctx, processes, env)
-	if err != nil {
-		return nil
-	}
-
-	now := Allocation{Hosts: c.Allocation.Hosts}
-	now.keepOnly(r.nodes)
-	return now.Lost
-}
-
 // requested lets a script's variables change how the job's GPUs are divided, as srun does. They cannot give it any.
 func requested(env job.Env, recorded wishes) Resources {
 	stated := wishesIn(env)
@@ -186,20 +171,12 @@ func requested(env job.Env, recorded wishes) Resources {
 	return r
 }
 
-func (a *Allocation) needsHostNames(command job.Command) bool {
-	return a.lacksNamedHost(command) || command.Method == job.SSH || command.Spec.Policy.Map.NoLocal && a.Here == ""
-}
-
-func (a *Allocation) lacksNamedHost(command job.Command) bool {
-	index := indexOf(a.Hosts)
-	return slices.ContainsFunc(command.Hosts, func(host job.Host) bool {
-		_, found := lookUp(index, host)
-		return !found
-	})
+func (a *allocation) needsHostNames(command job.Command) bool {
+	return a.Lacks(command.Hosts...) || command.Method == job.SSH || command.Spec.Policy.Map.NoLocal && a.Here == ""
 }
 
 // keepOnly drops the nodes that the job has lost or given back, and their ranks.
-func (a *Allocation) keepOnly(nodes []string) {
+func (a *allocation) keepOnly(nodes []string) {
 	held := map[string]bool{}
 	for _, name := range nodes {
 		held[name] = true
@@ -226,5 +203,5 @@ func (a *Allocation) keepOnly(nodes []string) {
 			order = append(order, i)
 		}
 	}
-	a.Hosts, a.Order, a.Lost = kept, order, lost
+	a.Hosts, a.Order, a.lost = kept, order, lost
 }

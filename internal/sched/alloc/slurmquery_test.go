@@ -19,7 +19,7 @@ import (
 // answering is job 7 on far[1-3], with stand-ins for squeue and sinfo that print one answer each.
 func answering(t *testing.T, squeue, sinfo string, more ...string) job.Env {
 	t.Helper()
-	env := slurm(t, "far[1-3]", 3)
+	env := inJob(t, "far[1-3]", 3)
 	for name, answer := range map[string]string{"squeue": squeue, "sinfo": sinfo} {
 		script := "#!/bin/sh\necho '" + answer + "'\n"
 		err := os.WriteFile(filepath.Join(env.Get("PATH"), name), []byte(script), 0o700)
@@ -59,7 +59,7 @@ func TestOnlyTheControllerTellsOfGres(t *testing.T) {
 		t.Errorf("with --gpu-bind none, got %+v", got)
 	}
 	want := job.SlurmJob{ID: "7", GPUs: true, OtherResources: []string{"nic:1"}}
-	if got := c.Allocation.StepJob(); !reflect.DeepEqual(got, want) {
+	if got := stepJobOf(c); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -78,7 +78,7 @@ func TestAJobOnAnotherClusterIsAskedForThere(t *testing.T) {
 		"SLURM_CLUSTERS=other": here,
 	} {
 		t.Run(variables, func(t *testing.T) {
-			env := slurm(t, "far[1-3]", 3).With(strings.Fields(variables))
+			env := inJob(t, "far[1-3]", 3).With(strings.Fields(variables))
 			standIn(t, env, "squeue", byCluster)
 			expect(t, commandOf(env, job.Automatic), want)
 			if env.ForSrun().Has("SLURM_CLUSTERS") {
@@ -91,7 +91,7 @@ func TestAJobOnAnotherClusterIsAskedForThere(t *testing.T) {
 func TestInheritedVariablesGiveAJobNoGPUs(t *testing.T) {
 	env := answering(t, "7|far[1-3]|N/A|N/A|cpu=2|N/A|N/A|", "", "SLURM_GPUS_PER_TASK=1")
 	c := expect(t, commandOf(env, job.Automatic), "slurm, far1:4, far2:4, far3:4")
-	if c.Allocation.StepJob().GPUs {
+	if stepJobOf(c).GPUs {
 		t.Error("the step would ask for GPUs that the job lacks")
 	}
 }
@@ -125,7 +125,7 @@ func TestCPUsPerGPUAreAFloorForEachRank(t *testing.T) {
 	for request, size := range map[string]int{
 		"SLURM_GPUS_PER_TASK=2": 12, "SLURM_GPUS_PER_NODE=2": 3, "SLURM_GPUS=8": 4, "SLURM_GPUS=3": 0,
 	} {
-		env := append(slurm(t, "far[1-3]", 3), "SLURM_CPUS_PER_GPU=6", request)
+		env := append(inJob(t, "far[1-3]", 3), "SLURM_CPUS_PER_GPU=6", request)
 		got := expect(t, commandOf(env, job.Automatic), "slurm, far1:4, far2:4, far3:4").Adapt(job.Policy{}).Share
 		if got.Size != size || got.Floor != (size > 0) {
 			t.Errorf("%s: got %+v, want %d", request, got, size)
@@ -143,11 +143,11 @@ func TestAHeterogeneousJobIsItsFirstComponent(t *testing.T) {
 		"SLURM_JOB_ID=8 SLURM_JOB_NODELIST=far3":                        "7 true [far1 far2] 0 []",
 		"SLURM_JOB_ID=9 SLURM_JOB_NODELIST=far9 SLURM_TASKS_PER_NODE=1": "9 false [far9] 0 []",
 	} {
-		a, err := ReadAllocation(strings.Fields(components + env))
+		a, err := readAllocation(strings.Fields(components + env))
 		if a == nil || err != nil {
 			t.Fatalf("%s: got %v, %v", env, a, err)
 		}
-		got := fmt.Sprintf("%s %v %v %d %v", a.SlurmJob, a.Heterogeneous, hostNames(a.Hosts), a.CPUsPerTask, a.Order)
+		got := fmt.Sprintf("%s %v %v %d %v", a.id, a.heterogeneous, a.Names(), a.cpusPerTask, a.Order)
 		if got != want {
 			t.Errorf("%s: got %s, want %s", env, got, want)
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"tutti/internal/job"
-	"tutti/internal/job/place"
 	"tutti/internal/sys/hostaddr"
 )
 
@@ -16,7 +15,7 @@ var errAbsent = errors.New("there is no such command")
 
 // silence is a question to Slurm's controller that got no answer, and the launch that must do without.
 type silence struct {
-	*Allocation
+	*allocation
 	command job.Command
 	env     job.Env
 	err     error
@@ -29,7 +28,7 @@ func (s silence) refuse(what, instead string) *job.Failure {
 
 func (s silence) warn() {
 	const form = "%v; going by the variables of Slurm job %s"
-	s.unanswered = append(s.unanswered, fmt.Sprintf(form, s.err, s.SlurmJob))
+	s.Warnings = append(s.Warnings, fmt.Sprintf(form, s.err, s.id))
 }
 
 // withoutNodeFacts follows a failure of sinfo. It refuses a launch whose nodes could depend on the answer.
@@ -38,9 +37,9 @@ func (s silence) withoutNodeFacts() error {
 		return nil
 	}
 
-	_, isNode := lookUp(indexOf(s.Hosts), job.Host{Name: hostaddr.Hostname()})
+	isNode := !s.Lacks(job.Host{Name: hostaddr.Hostname()})
 	switch {
-	case s.lacksNamedHost(s.command):
+	case s.Lacks(s.command.Hosts...):
 		return s.refuse("whether the named hosts are the job's", "name them as Slurm does")
 	case s.command.Spec.Policy.Map.NoLocal && s.Here == "" && !isNode:
 		return s.refuse("which of the job's nodes is this machine", "name the other hosts")
@@ -59,7 +58,7 @@ func (s silence) tasksPerCoreMayMove() bool {
 			cpusPerCore[host.Name] = threads
 		}
 
-		trial := *s.Allocation
+		trial := *s.allocation
 		trial.Hosts = slices.Clone(s.Hosts)
 		keepTasksPerCore(&trial, s.env, cpusPerCore)
 		return !slices.Equal(trial.Hosts, s.Hosts)
@@ -81,30 +80,18 @@ func (s silence) withoutRecord() error {
 
 	const what = "which GPUs the job has asked for"
 	switch {
-	case onNode && !holdsGPUs, s.Resources.HasGPUs:
+	case onNode && !holdsGPUs, s.resources.HasGPUs:
 	case policy.AllGPUs && !onNode && failed && s.command.Method != job.SSH:
 		return s.refuse("whether the job has GPUs", "drop --gpu-bind none")
 	case policy.ChoosesGPUs():
-		s.Resources.HasGPUs = holdsGPUs || policy.GPUsPerRank > 0
+		s.resources.HasGPUs = holdsGPUs || policy.GPUsPerRank > 0
 	case InStep(s.env) && failed: // the variables may be those of the step
 		return s.refuse(what, "choose with --gpus-per-rank or --gpu-bind none")
 	case !InStep(s.env):
-		s.Resources, s.inheritsGPUs = stated.divided(), true
+		s.resources, s.inheritsGPUs = stated.divided(), true
 		if failed {
-			s.gpuDoubt = s.refuse(what, "choose with --gpus-per-rank or --gpu-bind none")
+			s.GPUDoubt = s.refuse(what, "choose with --gpus-per-rank or --gpu-bind none")
 		}
-	}
-	return nil
-}
-
-// CheckGPUs refuses a plan on nodes with GPUs if neither squeue nor a step can say which the job has asked for.
-// nodes have their topologies.
-func (c *Cluster) CheckGPUs(plan *job.Plan, nodes []place.Node) error {
-	if c.Allocation == nil || c.Allocation.gpuDoubt == nil || c.Method == job.Slurm {
-		return nil
-	}
-	if slices.ContainsFunc(plan.Used(), func(node int) bool { return len(nodes[node].Topology.GPUs) > 0 }) {
-		return c.Allocation.gpuDoubt
 	}
 	return nil
 }

@@ -39,11 +39,11 @@ func TestWithoutSqueueAJobKeepsItsGPUsOrIsRefused(t *testing.T) {
 	} {
 		command := commandOf(failing(t, "squeue", c.variables), job.Automatic)
 		command.Spec.Policy = c.policy
-		cluster, err := FindCluster(t.Context(), command, proc.Alone{})
+		cluster, err := known().FindCluster(t.Context(), command, proc.Alone{})
 
 		got := fmt.Sprint(err)
 		if err == nil {
-			asked := cluster.Allocation.StepJob()
+			asked := stepJobOf(cluster)
 			got = fmt.Sprintf("all %v, inherited %v", asked.GPUs, asked.InheritsGPUs)
 		}
 		if got != c.want {
@@ -54,7 +54,7 @@ func TestWithoutSqueueAJobKeepsItsGPUsOrIsRefused(t *testing.T) {
 
 func TestOnlyACommandThatIsThereEarnsAWarning(t *testing.T) {
 	for want, env := range map[string]job.Env{
-		"[]": slurm(t, "far[1-3]", 3),
+		"[]": inJob(t, "far[1-3]", 3),
 		"[squeue failed: busy; going by the variables of Slurm job 7]":          failing(t, "squeue", ""),
 		"[squeue does not list the job; going by the variables of Slurm job 7]": answering(t, "7|other1||||||", ""),
 	} {
