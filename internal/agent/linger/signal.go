@@ -1,9 +1,6 @@
 package linger
 
 import (
-	"bytes"
-	"fmt"
-	"os"
 	"slices"
 	"syscall"
 
@@ -55,8 +52,7 @@ func membersOf(lineage []proc.Info) (members []member) {
 }
 
 func usesMPI(pid int) bool {
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	return bytes.Contains(maps, []byte("/libmpi"))
+	return proc.ReadMaps(pid).Mentions("/libmpi")
 }
 
 // outputFilters takes a rank and its descendants, each after its parent. It returns the pids of those that read the

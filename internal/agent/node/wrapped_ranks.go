@@ -1,8 +1,6 @@
 package node
 
 import (
-	"fmt"
-	"os"
 	"sync"
 
 	"tutti/internal/job"
@@ -80,8 +78,8 @@ func loadedBelow(pid int) (mpilib.Program, int) {
 	const maxProcesses = 64
 	queue := []int{pid}
 	for i := 0; i < min(len(queue), maxProcesses); i++ {
-		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", queue[i]))
-		if program := mpilib.Loaded(string(maps)); program.Library != mpilib.Unknown {
+		program := mpilib.Loaded(proc.ReadMaps(queue[i]))
+		if program.Library != mpilib.Unknown {
 			return program, queue[i]
 		}
 		queue = append(queue, proc.Children(queue[i])...)

@@ -1,8 +1,6 @@
 package ranks
 
 import (
-	"fmt"
-	"os"
 	"time"
 
 	"tutti/internal/job"
@@ -75,8 +73,8 @@ func (s *libraryDetector) identified(rank job.Proc, build job.MPIBuild) {
 // loadedBy returns the MPI library of a process, or of the first below it that has one.
 func loadedBy(pid int, family proc.Family) job.MPIBuild {
 	for _, member := range append([]proc.Info{{PID: pid}}, family.Below(pid)...) {
-		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", member.PID))
-		if program := mpilib.Loaded(string(maps)); program.Library != mpilib.Unknown {
+		program := mpilib.Loaded(proc.ReadMaps(member.PID))
+		if program.Library != mpilib.Unknown {
 			return program.Build()
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
+
+	"tutti/internal/sys/proc"
 )
 
 // A program may load an MPI library and never use it, as Python does with parallel HDF5. No library says from outside
@@ -24,7 +24,7 @@ const (
 type pages struct{ first, end uint64 }
 
 // variablesOf finds the pages that hold only zero-initialised variables of a library that a process has loaded.
-func variablesOf(pid int, maps, library string) (ranges []pages) {
+func variablesOf(pid int, maps proc.Maps, library string) (ranges []pages) {
 	base, found := baseOf(maps, library)
 	if !found || os.Getpagesize() != pageSize {
 		return nil
@@ -45,13 +45,11 @@ func variablesOf(pid int, maps, library string) (ranges []pages) {
 	return ranges
 }
 
-// baseOf returns the address of a file's first mapping.
-func baseOf(maps, path string) (uint64, bool) {
-	for line := range strings.Lines(maps) {
-		if strings.HasSuffix(line, " "+path+"\n") {
-			start, _, _ := strings.Cut(line, "-")
-			base, err := strconv.ParseUint(start, 16, 64)
-			return base, err == nil
+// baseOf returns the address of a file's first mapping. A deleted file has none, since its path leads to another.
+func baseOf(maps proc.Maps, path string) (uint64, bool) {
+	for _, m := range maps {
+		if m.Path == path && path != "" && !m.Deleted {
+			return m.Start, true
 		}
 	}
 	return 0, false

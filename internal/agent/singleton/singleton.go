@@ -33,7 +33,7 @@ type subject struct {
 	info proc.Info
 	// launcher means that the ranks below it are another job's, and blindDocker that it passes on no variable.
 	launcher, blindDocker bool
-	maps                  string
+	maps                  proc.Maps
 	program               mpilib.Program
 	variables             []pages
 }
@@ -77,10 +77,9 @@ func (o *Observer) examine(pid int) *subject {
 
 func describe(pid int, name string) *subject {
 	s := &subject{launcher: isLauncher(pid, name), blindDocker: name == "docker" && passesNoVariables(pid)}
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 
-	maps := string(text)
-	if strings.Contains(maps, "/libmpi") || strings.Contains(maps, "/libpals") {
+	maps := proc.ReadMaps(pid)
+	if maps.Mentions("/libmpi") || maps.Mentions("/libpals") {
 		s.maps, s.program = maps, mpilib.Loaded(maps)
 		s.variables = variablesOf(pid, maps, s.program.MPI)
 	}

@@ -29,6 +29,12 @@ type Raw struct {
 	Exact bool
 }
 
+// FileID tells a mapped file from any other of its name. It repeats proc.FileID, which a pure core cannot import.
+type FileID struct {
+	Major, Minor uint32
+	Inode        uint64
+}
+
 // Frame is a call in a stack. Whatever is not known is zero.
 type Frame struct {
 	Raw

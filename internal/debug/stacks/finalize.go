@@ -18,7 +18,7 @@ const maxScan = 16 << 20
 // span is a range of addresses.
 type span struct{ start, end uint64 }
 
-// CallFinder tells whether programs have called MPI_Finalize. It needs no debugger: the calls that the function makes
+// CallFinder tells whether programs have called MPI_Finalize. It stops nobody: the calls that the function makes
 // leave addresses within it on the stack. Its zero value is ready.
 type CallFinder struct {
 	// places holds where the function is in each library that was read.
@@ -31,12 +31,13 @@ func (f *CallFinder) HasCalled(rank int) bool {
 
 	var stack span
 	var functions []span
-	for _, mapped := range symbols.MapsOf(pid) {
-		switch first := mapped.First; {
-		case first.Object == "[stack]":
+	space := symbols.SpaceOf(pid)
+	for _, mapped := range space.Maps {
+		switch {
+		case mapped.Path == "[stack]":
 			stack = span{mapped.Start, mapped.End}
-		case first.Address == 0 && strings.Contains(first.Object, "/libmpi"):
-			place := f.placeIn(first)
+		case mapped.Offset == 0 && strings.Contains(mapped.Path, "/libmpi"):
+			place := f.placeIn(space.Locate(mapped.Start, false))
 			functions = append(functions, span{mapped.Start + place.start, mapped.Start + place.end})
 		}
 	}

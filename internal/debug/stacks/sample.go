@@ -1,7 +1,6 @@
 package stacks
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -11,6 +10,7 @@ import (
 
 	"tutti/internal/debug/tracer"
 	"tutti/internal/job"
+	"tutti/internal/sys/proc"
 	"tutti/internal/sys/subprocess"
 )
 
@@ -46,8 +46,7 @@ func (r Reader) sample(ctx context.Context, pid int, othersLimit time.Duration) 
 		s.problem = "tracing is forbidden, by kernel.yama.ptrace_scope or a container; try --backtrace"
 	}
 
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	if bytes.Contains(maps, []byte("python")) {
+	if proc.ReadMaps(pid).Mentions("python") {
 		s.python = r.pythonStacks(ctx, pid)
 	}
 	return s

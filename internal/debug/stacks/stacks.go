@@ -2,7 +2,6 @@
 package stacks
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -104,8 +103,7 @@ func program(rank int) int {
 	innermost := rank
 	for queue, seen := []int{rank}, 0; len(queue) > 0 && seen < maxProcesses; seen++ {
 		pid := queue[0]
-		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-		if bytes.Contains(maps, []byte("/libmpi")) {
+		if proc.ReadMaps(pid).Mentions("/libmpi") {
 			return pid
 		}
 

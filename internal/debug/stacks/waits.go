@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/sys/proc"
 )
 
 const (
@@ -30,7 +31,7 @@ var servesMPI = job.Names("libmpi*", "libopen-pal*", "libopen_mpi*", "mca_*", "l
 var isCLibrary = job.Names("libc.so*", "libc-*", "libpthread*")
 
 // Waiting reports, for the programs that some ranks run, whether the main thread spends all of some time in one MPI
-// call, and reads and writes nothing. It needs no debugger and stops nobody. In any doubt it says no.
+// call, and reads and writes nothing. It stops nobody. In any doubt it says no.
 //
 // A waiting call polls. So the stack keeps changing, with return addresses into the library, and does so only below a
 // return address into libmpi that stays. Where it sleeps between polls, it is seen to wake often and to sleep in a
@@ -78,15 +79,12 @@ type stackWatch struct {
 
 func newStackWatch(pid int) stackWatch {
 	w := stackWatch{pid: pid, transfers: transfers(pid), wakeUps: wakeUps(pid)}
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	for line := range strings.Lines(string(maps)) {
-		var mapped span
-		var access string
-		_, _ = fmt.Sscanf(line, "%x-%x %s", &mapped.start, &mapped.end, &access)
-		name := filepath.Base(strings.TrimSpace(line))
-		isCode := strings.Contains(access, "x")
+	for _, m := range proc.ReadMaps(pid) {
+		mapped := span{m.Start, m.End}
+		name := filepath.Base(m.Path)
+		isCode := m.Executable
 
-		if strings.HasSuffix(line, "[stack]\n") {
+		if m.Path == "[stack]" {
 			w.stack = span{mapped.end - min(mapped.end-mapped.start, maxWatched), mapped.end}
 		}
 		if isCode && !isCLibrary(name) {

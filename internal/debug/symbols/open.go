@@ -2,7 +2,6 @@ package symbols
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,12 +13,6 @@ import (
 )
 
 var errOtherFile = errors.New("the process has mapped another file of that name")
-
-// MapsOf gives nothing for a process that cannot be read.
-func MapsOf(pid int) frames.Maps {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	return frames.ParseMaps(string(text), fmt.Sprintf("/proc/%d/root", pid))
-}
 
 // Open gives a frame's object as its process has it, which in a container is not this machine's file of that name.
 func Open(raw frames.Raw) (*os.File, error) {
@@ -70,7 +63,7 @@ func keepIfMapped(file *os.File, want frames.FileID) bool {
 	var found frames.FileID
 	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ, unix.MAP_PRIVATE)
 	if err == nil {
-		found = MapsOf(os.Getpid()).Locate(uint64(uintptr(unsafe.Pointer(&page[0]))), true).ID
+		found = SpaceOf(os.Getpid()).Locate(uint64(uintptr(unsafe.Pointer(&page[0]))), true).ID
 		_ = unix.Munmap(page)
 	}
 

@@ -88,8 +88,8 @@ func (w walker) tableInMemory(raw frames.Raw) table {
 
 // startOf gives the address at which the process has an object's first byte.
 func (w walker) startOf(raw frames.Raw) (address uint64, found bool) {
-	for _, m := range w.process.mapped {
-		if m.First.Object == raw.Object && m.First.ID == raw.ID && m.First.Address == 0 {
+	for _, m := range w.process.space.Maps {
+		if m.Path == raw.Object && frames.FileID(m.File) == raw.ID && m.Offset == 0 {
 			return m.Start, true
 		}
 	}

@@ -35,7 +35,7 @@ type position struct {
 // Process holds what the threads of one process share, so that each table is read once. Its zero value is ready.
 type Process struct {
 	mu     sync.Mutex
-	mapped frames.Maps
+	space  symbols.Space
 	tables map[string]table
 }
 
@@ -68,8 +68,8 @@ func (p *Process) walk(thread int, here position) (stack []frames.Raw, whole boo
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.mapped) == 0 {
-		p.mapped = symbols.MapsOf(thread)
+	if len(p.space.Maps) == 0 {
+		p.space = symbols.SpaceOf(thread)
 		p.tables = map[string]table{}
 	}
 
@@ -78,7 +78,7 @@ func (p *Process) walk(thread int, here position) (stack []frames.Raw, whole boo
 
 	w := walker{process: p, memory: memory}
 	for range frames.MaxDepth {
-		raw := p.mapped.Locate(here.pc, here.exact)
+		raw := p.space.Locate(here.pc, here.exact)
 		if raw.Object != "" {
 			stack = append(stack, raw)
 		} else if !here.exact {

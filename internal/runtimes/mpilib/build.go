@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/sys/proc"
 )
 
 // Build describes a program's library well enough to tell whether its ranks can meet another's. It is zero if unknown.
@@ -31,18 +32,16 @@ func (p Program) Build() job.MPIBuild {
 	return build
 }
 
-// Loaded finds the MPI library in the text of /proc/PID/maps, which shows it also behind a wrapper or an interpreter.
-func Loaded(maps string) Program {
+// Loaded finds the MPI library in a process's maps, which show it also behind a wrapper or an interpreter.
+func Loaded(maps proc.Maps) Program {
 	libraries := map[string]string{}
-	for line := range strings.Lines(maps) {
-		start := strings.IndexByte(line, '/')
-		if start < 0 {
+	for _, m := range maps {
+		if !filepath.IsAbs(m.Path) {
 			continue
 		}
-		path := strings.TrimSuffix(strings.TrimSuffix(line[start:], "\n"), " (deleted)")
-		stem, version, _ := strings.Cut(filepath.Base(path), ".so.")
+		stem, version, _ := strings.Cut(filepath.Base(m.Path), ".so.")
 		major, _, _ := strings.Cut(version, ".")
-		libraries[stem+".so."+major] = path
+		libraries[stem+".so."+major] = m.Path
 	}
 
 	library, path := identify(libraries)
@@ -73,7 +72,7 @@ func Lacks(library Library, env job.Env) string {
 
 // HasBegun tells a process that has called MPI_Init from one that only prints its help: a library then starts a thread,
 // loads a transport or maps shared memory.
-func HasBegun(maps string, threads int) bool {
+func HasBegun(maps proc.Maps, threads int) bool {
 	marks := []string{"/dev/shm/", "/SYSV", "/mca_", "-fi.so"}
-	return threads > 1 || slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(maps, mark) })
+	return threads > 1 || slices.ContainsFunc(marks, maps.Mentions)
 }

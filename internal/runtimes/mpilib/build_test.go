@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/sys/proc"
 )
 
 func TestLoadedReadsAProcessesMaps(t *testing.T) {
-	const others = "7f00-7f01 rw-p 0 00:00 0 [heap]\n7f01-7f02 r-xp 0 08:01 7 /lib/libmpi_cxx.so.40.30.1\n"
-	got := Loaded(others + "7f02-7f03 r-xp 0 08:01 8 /my mpi/libmpi.so.40.40.1 (deleted)\n")
+	others := proc.Maps{{}, {Path: "[heap]"}, {Path: "/lib/libmpi_cxx.so.40.30.1"}}
+	got := Loaded(append(others, proc.Mapping{Path: "/my mpi/libmpi.so.40.40.1", Deleted: true}))
 	if got.Library != OpenMPI5 || got.MPI != "/my mpi/libmpi.so.40.40.1" {
 		t.Errorf("got %+v", got)
 	}

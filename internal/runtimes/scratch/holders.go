@@ -58,18 +58,9 @@ func openedBy(pid int) (ids []fileID) {
 }
 
 func mappedBy(pid int) (ids []fileID) {
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	for line := range strings.Lines(string(maps)) {
-		if !strings.Contains(line, "/shm/") {
-			continue
-		}
-
-		var skipped string
-		var major, minor uint32
-		var inode uint64
-		_, err := fmt.Sscanf(line, "%s %s %s %x:%x %d", &skipped, &skipped, &skipped, &major, &minor, &inode)
-		if err == nil {
-			ids = append(ids, fileID{unix.Mkdev(major, minor), inode})
+	for _, m := range proc.ReadMaps(pid) {
+		if strings.Contains(m.Path, "/shm/") {
+			ids = append(ids, fileID{unix.Mkdev(m.File.Major, m.File.Minor), m.File.Inode})
 		}
 	}
 	return ids
