@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -36,6 +37,19 @@ static void *serve(void *unused) {
 static void stick(void) {
 	char byte;
 	if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0) == 0) _exit(read(0, &byte, 1));
+}
+
+// This calls a function as a JIT compiler's code would, which has a frame pointer and neither a file nor a table.
+static void call_through_generated_code(void *(*function)(void *)) {
+#ifdef __x86_64__
+	const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7}; // push rbp; mov rbp, rsp; call rdi
+#else
+	const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000}; // stp x29, x30, [sp, -16]!; mov x29, sp; blr x0
+#endif
+	char *page = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memcpy(page, code, sizeof code);
+	__builtin___clear_cache(page, page + sizeof code);
+	((void (*)(void *))page)(function);
 }
 
 static pthread_t start(void *(*work)(void *)) {
@@ -70,6 +84,7 @@ int main(int argc, char **argv) {
 	if (!strcmp(how, "serve")) start(serve);
 	puts("ready");
 	if (!strcmp(how, "stick")) stick();
+	if (!strcmp(how, "generate")) call_through_generated_code(rest);
 	if (!strcmp(how, "leave")) pthread_exit(NULL);
 	pthread_join(first, NULL);
 }

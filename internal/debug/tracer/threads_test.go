@@ -215,6 +215,15 @@ func TestAStackIsFollowedByDebugInformationAlone(t *testing.T) {
 	s.await(s.stacks, "stick main\nrest\nrest\nspin")
 }
 
+func TestAStackIsFollowedThroughGeneratedCode(t *testing.T) {
+	s := started(t, exec.Command(compiled(t, "threads"), "generate"))
+	s.await(s.states, "SSSR")
+	const want = "rest call_through_generated_code main\n"
+	if got := s.stacks(); !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want %q first", got, want)
+	}
+}
+
 func TestATracerAnswersOnlyForItsOwnProcesses(t *testing.T) {
 	program := compiled(t, "threads")
 	watched := started(t, command(Watched(program, []string{program, "join"}, t.TempDir()+"/record")))

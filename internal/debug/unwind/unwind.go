@@ -81,7 +81,7 @@ func (p *Process) walk(thread int, here position) (stack []frames.Raw, whole boo
 		raw := p.space.Locate(here.pc, here.exact)
 		if raw.Object != "" {
 			stack = append(stack, raw)
-		} else if !here.exact {
+		} else if !here.exact && !p.isCode(here.pc) {
 			break
 		}
 
@@ -91,8 +91,16 @@ func (p *Process) walk(thread int, here position) (stack []frames.Raw, whole boo
 	return stack, here.outside
 }
 
+func (p *Process) isCode(address uint64) bool {
+	m, _ := p.space.At(address)
+	return m.Executable
+}
+
 // caller gives a pc of zero for the outermost frame.
 func (w walker) caller(here position, raw frames.Raw) position {
+	if raw.Object == "" && w.process.isCode(here.pc) { // A JIT compiler has made it, so it has no table.
+		return w.byFramePointer(here)
+	}
 	if raw.Object == "" { // The program has called through a bad pointer.
 		return w.beforeCall(here)
 	}
