@@ -30,8 +30,9 @@ func TestStacksNeedNoDebugger(t *testing.T) {
 	for _, flags := range []string{"", "--backtrace"} {
 		job := s.Start("exec tutti -x PATH=/nowhere %s -n 2 %s hang", flags, program)
 		job.AwaitOutput("ready", 2)
-		s.AwaitAnswer(fmt.Sprint("--stacks ", job.Cmd.Process.Pid), "rank 1: pause ← main at solver.c:24").
-			Shows(`solver.c:24\n\z`) // The library's own threads are left out.
+		// Nothing follows, since the library's own threads are left out.
+		ask := fmt.Sprint("tutti status --stacks ", job.Cmd.Process.Pid)
+		awaitStatus(s, ask, `rank 1: pause ← main at solver.c:24\n\z`)
 		job.Interrupt().Exits(143)
 	}
 }
@@ -46,7 +47,7 @@ func TestAnOrdinaryUserSeesTheThreadsOfAWrappedRank(t *testing.T) {
 		job := s.Start("exec tutti -x PATH=/nowhere %s -n 1 /bin/sh -c '%s join; exit'", flags, program)
 		job.AwaitOutput("ready", 1)
 		awaitStatus(s, "tutti status --stacks", "(?m)"+others)
-		s.Run("tutti status --stacks --json").Shows(`"stack":\[.*"main at threads.c:\d+"\],"threads":\[\{"count":2,`)
+		awaitStatus(s, "tutti status --stacks --json", `"stack":\[.*"main at threads.c:\d+"\],"threads":\[\{"count":2,`)
 		job.Interrupt().Exits(143)
 	}
 }

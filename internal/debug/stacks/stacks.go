@@ -19,7 +19,7 @@ import (
 )
 
 // maxOthersTime bounds the time for the threads of one rank, apart from its main one.
-const maxOthersTime = 2 * time.Second
+const maxOthersTime = 5 * time.Second
 
 // Reader reads stacks in processes of its own, which it can give up.
 type Reader struct {
