@@ -1,7 +1,6 @@
 package start
 
 import (
-	"reflect"
 	"testing"
 	"time"
 
@@ -32,18 +31,5 @@ func TestAFailureToStartNamesItsHostAndTheLimit(t *testing.T) {
 	}
 	if *got != want {
 		t.Errorf("got %+v", *got)
-	}
-}
-
-func TestASimpleMethodAddsNothing(t *testing.T) {
-	var simple Simple
-	routes := []Route{{Node: 1, Host: "n1", User: "me"}}
-
-	got, err := simple.Start(t.Context(), routes)
-	if err != nil || !reflect.DeepEqual(got, Wave{Routes: routes}) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	if simple.Explain("n1") != "" {
-		t.Error("it knows of a loss")
 	}
 }

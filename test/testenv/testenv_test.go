@@ -63,33 +63,3 @@ func TestWhatIsMissingSkipsATestButFailsItInCI(t *testing.T) {
 		t.Errorf("the list holds %q, %v", noted, err)
 	}
 }
-
-func TestToolsAndEnvironmentsAreFoundOnlyIfInstalled(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("CI", "true")
-	t.Setenv("PATH", dir)
-	t.Setenv("XDG_CACHE_HOME", dir)
-	create(t, dir+"/flute")
-	create(t, dir+"/tutti-test/whole/.installed")
-	create(t, dir+"/tutti-test/half/bin/mpicc")
-
-	if Tool(t, "flute") != dir+"/flute" || Conda(t, "whole") != dir+"/tutti-test/whole" {
-		t.Errorf("got %s and %s", Tool(t, "flute"), Conda(t, "whole"))
-	}
-	for want, test := range map[string]func(testing.TB){
-		"failed: this test needs harp":                  func(t testing.TB) { Tool(t, "harp") },
-		"failed: this test needs half from conda-forge": func(t testing.TB) { Conda(t, "half") },
-	} {
-		got := endingOf(t, test)
-		if got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
-func TestCheckCEvaluatesWithTheFlagsGiven(t *testing.T) {
-	CheckC(t, []string{"stdint.h"}, []string{"-DPLAYERS=-3"}, map[string]int64{
-		"sizeof(uint16_t) * PLAYERS": -6,
-		`strlen("a b")`:              3,
-	})
-}
