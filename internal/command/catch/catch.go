@@ -17,6 +17,7 @@ import (
 	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
+	"tutti/internal/sys/channels"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/sigaction"
 	"tutti/internal/tree/wire"
@@ -136,10 +137,10 @@ func AsTask(ctx context.Context, command job.Command, config start.Config) (Task
 		for arrival := range arrivals {
 			if signals.IsEnding(arrival.Signal) {
 				interrupt(job.Interrupted(arrival.Signal))
-				offer(forLauncher, arrival) // this task may not have reached its agent yet
+				channels.Offer(forLauncher, arrival) // this task may not have reached its agent yet
 			}
 			if first {
-				offer(forAgent, wire.Signal{Signal: arrival.Signal, ToGroup: e.wentToGroup(tapped(arrival))})
+				channels.Offer(forAgent, wire.Signal{Signal: arrival.Signal, ToGroup: e.wentToGroup(tapped(arrival))})
 			}
 		}
 	}(e.FromSlurm)
@@ -151,14 +152,6 @@ func AsTask(ctx context.Context, command job.Command, config start.Config) (Task
 		e.Release()
 	}
 	return tasks, nil
-}
-
-// offer drops what nobody has room for.
-func offer[T wire.Signal | launcher.Signal | sigaction.Arrival](to chan<- T, value T) {
-	select {
-	case to <- value:
-	default:
-	}
 }
 
 func Ending() chan os.Signal {
@@ -199,9 +192,9 @@ func RelayInPool(ctx context.Context, from Sources, to chan<- launcher.Signal) {
 	for {
 		select {
 		case arrival := <-from.FromSlurm:
-			offer(to, launcher.Signal{Signal: tapped(arrival)})
+			channels.Offer(to, launcher.Signal{Signal: tapped(arrival)})
 		case received := <-from.Caught:
-			offer(to, launcher.Signal{Signal: notified(received)})
+			channels.Offer(to, launcher.Signal{Signal: notified(received)})
 		case <-ctx.Done():
 			return
 		}

@@ -13,6 +13,7 @@ import (
 	"tutti/internal/job/leasing"
 	"tutti/internal/launcher"
 	"tutti/internal/start"
+	"tutti/internal/sys/channels"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
@@ -122,20 +123,13 @@ func (c *Client) receive(message *wire.Message) {
 	case m.Ticket != 0:
 		c.answered(m)
 	case m.Signal != nil:
-		offer(c.signals, *m.Signal)
+		channels.Offer(c.signals, *m.Signal)
 	case m.Eviction != nil:
-		offer(c.reasons, *m.Eviction)
+		channels.Offer(c.reasons, *m.Eviction)
 	case m.Welcome != nil, m.Granted != nil, m.Refusal != nil:
-		offer(c.turn, m)
+		channels.Offer(c.turn, m)
 	default:
 		c.deliver(m)
-	}
-}
-
-func offer[T start.Reason | wire.Notice | *wire.Pool](to chan<- T, value T) {
-	select {
-	case to <- value:
-	default:
 	}
 }
 
@@ -145,7 +139,7 @@ func (c *Client) answered(m *wire.Pool) {
 	defer c.mu.Unlock()
 	replies, open := c.awaited[m.Ticket]
 	if open {
-		offer(replies, m)
+		channels.Offer(replies, m)
 	} else {
 		c.discard(m)
 	}
