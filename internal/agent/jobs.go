@@ -40,7 +40,8 @@ func (a *agent) prepare() {
 	var err error
 	if setup.Traits.Tasks {
 		signalled := func(order wire.Signal) { a.Post(func() { a.stepSignalled(order) }) }
-		joinedTasks, err = tasks.Gather(env, setup.Host, setup.Remote.Timeout, a.departure.stopping, signalled)
+		step := tasks.Step{Names: setup.Traits.Step, Env: env}
+		joinedTasks, err = tasks.Gather(step, setup.Host, setup.Remote.Timeout, a.departure.stopping, signalled)
 		joinedTasks.ShareCPUs()
 	}
 	if setup.Witness {

@@ -108,6 +108,18 @@ type Traits struct {
 	Open bool
 	// Tasks means that the first job's ranks are run by tasks of the scheduler, which will join their agents.
 	Tasks bool
+	// Step is set with Tasks.
+	Step StepNames
+}
+
+// StepNames are a scheduler's names for what the tasks on a node and their agent need to find each other.
+type StepNames struct {
+	// ID lists the variables that together tell a step from all others.
+	ID []string
+	// LocalTasks is the variable that lists the numbers of a node's tasks.
+	LocalTasks string
+	// Daemon is the name of the process above a node's tasks, of which each step has its own.
+	Daemon string
 }
 
 // AgentsAreSignalled reports whether the scheduler's signals reach the agents' keepers with no relay in between.

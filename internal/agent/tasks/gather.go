@@ -8,28 +8,27 @@ import (
 	"sync"
 	"time"
 
-	"tutti/internal/job"
 	"tutti/internal/job/topo"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
 
-// Gather waits for all the tasks that env lists, within a limit or until stopping is closed. Those that came are
-// returned even with an error, to be dismissed. signalled gets Slurm's signals, of which the first task tells.
+// Gather waits for all the tasks of this node, within a limit or until stopping is closed. Those that came are
+// returned even with an error, to be dismissed. signalled gets the scheduler's signals, which the first task relays.
 func Gather(
-	env job.Env, host string, limit time.Duration, stopping <-chan struct{}, signalled func(wire.Signal),
+	step Step, host string, limit time.Duration, stopping <-chan struct{}, signalled func(wire.Signal),
 ) (Tasks, error) {
-	missing, err := topo.ParseList(env.Get("SLURM_GTIDS"))
+	missing, err := step.localTasks()
 	if err != nil {
-		return nil, fmt.Errorf("cannot read SLURM_GTIDS: %w", err)
+		return nil, err
 	}
-	listener, err := listen(env)
+	listener, err := listen(step)
 	if err != nil {
 		return nil, fmt.Errorf("cannot wait for the tasks on %s: %w", host, err)
 	}
 
 	ctx, cancel := deadlines.WithLimit(context.Background(), limit)
-	r := &reception{signalled: signalled, joined: make(chan *Task)}
+	r := &reception{step: step, signalled: signalled, joined: make(chan *Task)}
 	r.workers.Go(func() { r.admit(ctx, listener) })
 	r.workers.Go(func() { cancelAfterStop(ctx, stopping, cancel) })
 	defer func() {
@@ -74,6 +73,7 @@ func cancelAfterStop(ctx context.Context, stopping <-chan struct{}, cancel conte
 // reception greets each task in a goroutine of its own, so that one which has stopped holds up no other.
 // Only processes of this user and this step get one.
 type reception struct {
+	step      Step
 	signalled func(wire.Signal)
 	joined    chan *Task
 	workers   sync.WaitGroup
@@ -81,7 +81,7 @@ type reception struct {
 
 func (r *reception) admit(ctx context.Context, listener *net.UnixListener) {
 	for {
-		conn, err := accept(listener)
+		conn, err := accept(r.step, listener)
 		if err != nil {
 			return
 		}

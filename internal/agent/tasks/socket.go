@@ -1,4 +1,4 @@
-// Package tasks joins the tasks of an srun step to their node's agent, for which they then run the ranks.
+// Package tasks joins the tasks of a scheduler's step to their node's agent, for which they then run the ranks.
 package tasks
 
 import (
@@ -13,22 +13,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/job"
 	"tutti/internal/sys/proc"
 )
 
 // Names are in the abstract namespace, which is each node's own and leaves no file. Any user can take any name there,
 // so what follows these prefixes is random.
-func agentPrefix(env job.Env) string     { return stepPrefix(env) + "-" }
-func firstTaskPrefix(env job.Env) string { return stepPrefix(env) + "+" }
+func agentPrefix(step Step) string     { return stepPrefix(step) + "-" }
+func firstTaskPrefix(step Step) string { return stepPrefix(step) + "+" }
 
-func stepPrefix(env job.Env) string {
-	return fmt.Sprintf("@tutti-%d-%s.%s", os.Geteuid(), env.Get("SLURM_JOB_ID"), env.Get("SLURM_STEP_ID"))
+func stepPrefix(step Step) string {
+	return fmt.Sprintf("@tutti-%d-%s", os.Geteuid(), step.id())
 }
 
 // AnnounceFirstTask tells the node's other tasks that an agent is on its way.
-func AnnounceFirstTask(env job.Env) (io.Closer, error) {
-	return net.ListenUnixgram("unixgram", &net.UnixAddr{Name: firstTaskPrefix(env) + rand.Text()})
+func AnnounceFirstTask(step Step) (io.Closer, error) {
+	return net.ListenUnixgram("unixgram", &net.UnixAddr{Name: firstTaskPrefix(step) + rand.Text()})
 }
 
 // ErrNoAgent means that the node's first task has not started tutti in time.
@@ -36,8 +35,8 @@ var ErrNoAgent = errors.New("the node has no agent")
 
 // Join connects a task to its node's agent, which may not be there yet. It also returns the
 // program's end of a PMI socket, whose other end the agent now has.
-func Join(ctx context.Context, env job.Env, limit time.Duration) (conn *net.UnixConn, pmi *os.File, err error) {
-	conn, err = awaitAgent(ctx, env, limit)
+func Join(ctx context.Context, step Step, limit time.Duration) (conn *net.UnixConn, pmi *os.File, err error) {
+	conn, err = awaitAgent(ctx, step, limit)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -52,16 +51,16 @@ func Join(ctx context.Context, env job.Env, limit time.Duration) (conn *net.Unix
 }
 
 // awaitAgent allows the node's first task a limit. Its agent listens only once all nodes have met, which takes longer.
-func awaitAgent(ctx context.Context, env job.Env, limit time.Duration) (*net.UnixConn, error) {
+func awaitAgent(ctx context.Context, step Step, limit time.Duration) (*net.UnixConn, error) {
 	began := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		conn := dialAgent(env)
+		conn := dialAgent(step)
 		if conn != nil {
 			return conn, nil
 		}
 
 		if waited := time.Since(began); waited > limit {
-			announcements, _ := proc.LocalSockets(firstTaskPrefix(env))
+			announcements, _ := proc.LocalSockets(firstTaskPrefix(step))
 			if len(announcements) == 0 || waited > 3*limit {
 				return nil, ErrNoAgent
 			}
@@ -75,8 +74,8 @@ func awaitAgent(ctx context.Context, env job.Env, limit time.Duration) (*net.Uni
 }
 
 // dialAgent returns nil while this user has no agent for the step.
-func dialAgent(env job.Env) *net.UnixConn {
-	names, _ := proc.LocalSockets(agentPrefix(env))
+func dialAgent(step Step) *net.UnixConn {
+	names, _ := proc.LocalSockets(agentPrefix(step))
 	for _, name := range names {
 		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
 		if err != nil {
@@ -91,19 +90,19 @@ func dialAgent(env job.Env) *net.UnixConn {
 	return nil
 }
 
-func listen(env job.Env) (*net.UnixListener, error) {
-	return net.ListenUnix("unix", &net.UnixAddr{Name: agentPrefix(env) + rand.Text()})
+func listen(step Step) (*net.UnixListener, error) {
+	return net.ListenUnix("unix", &net.UnixAddr{Name: agentPrefix(step) + rand.Text()})
 }
 
 // accept returns the connection of the next task of this step. Any other process is turned away.
-func accept(listener *net.UnixListener) (*net.UnixConn, error) {
+func accept(step Step, listener *net.UnixListener) (*net.UnixConn, error) {
 	for {
 		conn, err := listener.AcceptUnix()
 		if err != nil {
 			return nil, err
 		}
 		pid, own := proc.PeerOf(conn)
-		if own && stepDaemon(pid) == stepDaemon(os.Getpid()) {
+		if own && step.daemonOf(pid) == step.daemonOf(os.Getpid()) {
 			return conn, nil
 		}
 		_ = conn.Close()
@@ -124,14 +123,4 @@ func receiveFile(ctx context.Context, conn *net.UnixConn) *os.File {
 		return nil
 	}
 	return proc.Pollable(fds[0])
-}
-
-// stepDaemon returns the slurmstepd above a process, or 0. Each step has its own on each node.
-func stepDaemon(pid int) int {
-	for info, found := proc.Inspect(pid); found; info, found = proc.Inspect(info.Parent) {
-		if info.Name == "slurmstepd" {
-			return info.PID
-		}
-	}
-	return 0
 }

@@ -4,19 +4,17 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"tutti/internal/job"
 )
 
 // stalls are the points at which a task can stop on its way in.
-var stalls = map[string]func(*testing.T, job.Env){
-	"before its socket": func(t *testing.T, env job.Env) {
-		conn, err := awaitAgent(t.Context(), env, time.Minute)
+var stalls = map[string]func(*testing.T, Step){
+	"before its socket": func(t *testing.T, step Step) {
+		conn, err := awaitAgent(t.Context(), step, time.Minute)
 		must(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 	},
-	"before its first message": func(t *testing.T, env job.Env) {
-		conn, pmi, err := Join(t.Context(), env, time.Minute)
+	"before its first message": func(t *testing.T, step Step) {
+		conn, pmi, err := Join(t.Context(), step, time.Minute)
 		must(t, err)
 		t.Cleanup(func() {
 			_ = conn.Close()
@@ -28,10 +26,10 @@ var stalls = map[string]func(*testing.T, job.Env){
 func TestAStalledTaskHoldsUpNoOther(t *testing.T) {
 	for name, stall := range stalls {
 		t.Run(name, func(t *testing.T) {
-			env := step("0")
-			gathered := gathering(t, env)
-			stall(t, env)
-			join(t, env, 0)
+			step := newStep("0")
+			gathered := gathering(t, step)
+			stall(t, step)
+			join(t, step, 0)
 
 			if tasks := <-gathered; tasks[0] == nil {
 				t.Errorf("got %v, want task 0", tasks)
@@ -44,13 +42,13 @@ func TestTheWaitForAStalledTaskEndsAtTheLimitOrAtAStop(t *testing.T) {
 	for name, limit := range map[string]time.Duration{"limit": 2 * time.Second, "stop": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			env, stopping, ended := step("0"), make(chan struct{}), make(chan error, 1)
+			step, stopping, ended := newStep("0"), make(chan struct{}), make(chan error, 1)
 			go func() {
-				_, err := Gather(env, "n1", limit, stopping, nil)
+				_, err := Gather(step, "n1", limit, stopping, nil)
 				ended <- err
 			}()
 			for _, stall := range stalls {
-				stall(t, env)
+				stall(t, step)
 			}
 			if name == "stop" {
 				close(stopping)

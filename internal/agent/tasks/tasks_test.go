@@ -15,6 +15,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -26,9 +27,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// step returns the environment of one that no other process knows.
-func step(tasks string) job.Env {
-	return job.Env{"SLURM_JOB_ID=" + rand.Text(), "SLURM_STEP_ID=0", "SLURM_GTIDS=" + tasks}
+// newStep returns one that no other process knows.
+func newStep(tasks string) Step {
+	names := start.StepNames{ID: []string{"JOB", "STEP"}, LocalTasks: "TASKS", Daemon: "stepd"}
+	return Step{Names: names, Env: []string{"JOB=" + rand.Text(), "STEP=0", "TASKS=" + tasks}}
 }
 
 // player is a task's own side. orders is closed with its link.
@@ -38,8 +40,8 @@ type player struct {
 	orders chan *wire.Message
 }
 
-func join(t *testing.T, env job.Env, task int) player {
-	conn, pmi, err := Join(t.Context(), env, time.Minute)
+func join(t *testing.T, step Step, task int) player {
+	conn, pmi, err := Join(t.Context(), step, time.Minute)
 	must(t, err)
 	p := player{wire.New(conn, link.Options{Window: 1}), pmi, make(chan *wire.Message, 8)}
 	p.Start(wire.Handler{
@@ -56,10 +58,10 @@ func join(t *testing.T, env job.Env, task int) player {
 	return p
 }
 
-func gathering(t *testing.T, env job.Env) <-chan Tasks {
+func gathering(t *testing.T, step Step) <-chan Tasks {
 	result := make(chan Tasks, 1)
 	go func() {
-		tasks, err := Gather(env, "n1", time.Minute, nil, nil)
+		tasks, err := Gather(step, "n1", time.Minute, nil, nil)
 		if err != nil {
 			t.Error(err)
 		}
@@ -69,21 +71,21 @@ func gathering(t *testing.T, env job.Env) <-chan Tasks {
 }
 
 func onlyTask(t *testing.T) (player, *Task) {
-	env := step("0")
-	gathered := gathering(t, env)
-	p := join(t, env, 0)
+	step := newStep("0")
+	gathered := gathering(t, step)
+	p := join(t, step, 0)
 	return p, (<-gathered)[0]
 }
 
 func TestOnlyListedTasksJoinAndEachBringsItsSocket(t *testing.T) {
-	env := step("4,6")
-	gathered := gathering(t, env)
-	_, admitted := <-join(t, env, 5).orders
+	step := newStep("4,6")
+	gathered := gathering(t, step)
+	_, admitted := <-join(t, step, 5).orders
 	if admitted {
 		t.Error("task 5 was not turned away")
 	}
 
-	players := map[int]player{6: join(t, env, 6), 4: join(t, env, 4)}
+	players := map[int]player{6: join(t, step, 6), 4: join(t, step, 4)}
 	tasks := <-gathered
 	if len(tasks) != 2 {
 		t.Fatalf("got %v", tasks)
@@ -149,7 +151,7 @@ func TestATaskThatFailsOrVanishesSaysSo(t *testing.T) {
 }
 
 func TestMissingTasksAreNamed(t *testing.T) {
-	_, err := Gather(step("0,1,2,5"), "n1", time.Millisecond, nil, nil)
+	_, err := Gather(newStep("0,1,2,5"), "n1", time.Millisecond, nil, nil)
 	got := job.AsFailure(err)
 	want := job.Failure{
 		Cause: job.CauseNoJoin, Status: job.StatusTutti, Host: "n1",
@@ -161,15 +163,15 @@ func TestMissingTasksAreNamed(t *testing.T) {
 }
 
 func TestATaskWaitsLongerForAnAgentThatIsOnItsWay(t *testing.T) {
-	unannounced, announced := step("0"), step("0")
+	unannounced, announced := newStep("0"), newStep("0")
 	announcement, err := AnnounceFirstTask(announced)
 	must(t, err)
 	defer announcement.Close()
 
 	synctest.Test(t, func(t *testing.T) {
-		for want, env := range map[time.Duration]job.Env{time.Second: unannounced, 3 * time.Second: announced} {
+		for want, step := range map[time.Duration]Step{time.Second: unannounced, 3 * time.Second: announced} {
 			began := time.Now()
-			_, _, err := Join(t.Context(), env, time.Second)
+			_, _, err := Join(t.Context(), step, time.Second)
 			if !errors.Is(err, ErrNoAgent) || time.Since(began).Truncate(time.Second) != want {
 				t.Errorf("got %v after %v, want %v", err, time.Since(began), want)
 			}
@@ -181,7 +183,7 @@ func TestTheWaitForAnAgentEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cancel(io.ErrClosedPipe)
 
-	_, _, err := Join(ctx, step("0"), time.Minute)
+	_, _, err := Join(ctx, newStep("0"), time.Minute)
 	if !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}

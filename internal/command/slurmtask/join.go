@@ -27,7 +27,7 @@ func (p place) join(ctx context.Context, command job.Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	conn, pmi, err := tasks.Join(ctx, p.env, p.joinLimit(command.Remote.Timeout))
+	conn, pmi, err := tasks.Join(ctx, p.step(), p.joinLimit(command.Remote.Timeout))
 	if errors.Is(err, tasks.ErrNoAgent) {
 		first, _, _ := strings.Cut(p.env.Get("SLURM_GTIDS"), ",")
 		return 0, tasks.Missing("task "+first+" on "+p.env.Get("SLURMD_NODENAME"), command.Remote.Timeout)

@@ -42,6 +42,8 @@ func placeOf(env job.Env) place {
 	}
 }
 
+func (p place) step() tasks.Step { return tasks.Step{Names: slurm.StepNames(), Env: p.env} }
+
 // Is reports whether this process is meant to be one rank of a step. It is not if it was typed into a shell from
 // srun --pty, was started by one of tutti's own ranks, or is a step's only task and asks for ranks of its own.
 func Is(command job.Command) bool {
@@ -137,7 +139,7 @@ func (p place) play(ctx context.Context, command job.Command) (int, error) {
 	var node *slurm.StepAgent
 	var met meeting
 	if p.local == 0 {
-		announcement, err := tasks.AnnounceFirstTask(p.env)
+		announcement, err := tasks.AnnounceFirstTask(p.step())
 		if err != nil {
 			return 0, err
 		}

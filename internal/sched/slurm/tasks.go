@@ -126,8 +126,13 @@ type Tasks struct {
 // Traits are those of a step whose tasks are the ranks.
 func (t Tasks) Traits() start.Traits {
 	traits := t.Dialer.Traits()
-	traits.Tasks = true
+	traits.Tasks, traits.Step = true, StepNames()
 	return traits
+}
+
+// StepNames returns those of srun's tasks.
+func StepNames() start.StepNames {
+	return start.StepNames{ID: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}, LocalTasks: "SLURM_GTIDS", Daemon: "slurmstepd"}
 }
 
 // Explain knows only of the launcher's own node.
