@@ -16,7 +16,7 @@ import (
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/starttest"
 	"tutti/internal/sys/proc"
@@ -82,7 +82,7 @@ func (l *launch) run(t *testing.T, flags, script string) *launch {
 		return ""
 	}}
 	l.status = launcher.Run(context.Background(), invocation.Command, launcher.Options{
-		Cluster: alloc.OfRoutes([]start.Route{{Host: "here"}}, job.SSH), Method: method,
+		Cluster: sched.OfRoutes([]start.Route{{Host: "here"}}, job.SSH), Method: method,
 		Stdin: l.stdin, Stdout: l, Stderr: &l.stderr, Signals: l.signals, Questions: l.questions,
 	}).Status()
 

@@ -21,7 +21,7 @@ import (
 	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/mpilib"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
@@ -30,7 +30,7 @@ import (
 
 // Options are a launch's ties to the world. Only Cluster and Method must be set.
 type Options struct {
-	Cluster *alloc.Cluster
+	Cluster *sched.Cluster
 	Method  start.Method
 	// Stepless, if set, takes the place of both once Slurm refuses the job any further step.
 	Stepless *Fallback
@@ -67,7 +67,7 @@ type Options struct {
 
 // Fallback is another way to reach the same nodes.
 type Fallback struct {
-	Cluster *alloc.Cluster
+	Cluster *sched.Cluster
 	Method  start.Method
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/job"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/local"
 	"tutti/internal/sys/proc"
@@ -88,7 +88,7 @@ func TestTwoLaunchesAtOnceLeaveNothingInTheirProcess(t *testing.T) {
 	}
 	var running sync.WaitGroup
 	for _, l := range launches {
-		cluster, err := alloc.List{}.FindCluster(context.Background(), l.command, proc.Alone{})
+		cluster, err := sched.List{}.FindCluster(context.Background(), l.command, proc.Alone{})
 		must(t, err)
 		method := local.Method{Config: start.Config{Processes: proc.Alone{}, Binary: binary, OwnEnv: env}}
 		options := Options{Cluster: cluster, Method: method, Stdout: &l.stdout, Stderr: &l.stderr}

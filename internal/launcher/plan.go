@@ -14,7 +14,7 @@ import (
 	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/framework"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 )
 
 // firstJob is the plan for the job of the command line, or why there is none.
@@ -32,7 +32,7 @@ type firstJob struct {
 // planner works off the loop, from values that no longer change.
 type planner struct {
 	command job.Command
-	cluster *alloc.Cluster
+	cluster *sched.Cluster
 	nodestate.Facts
 	sharedNodes *sharedNodes
 	// earlier is the plan of the last attempt, or nil, and lost lists the nodes to leave out.

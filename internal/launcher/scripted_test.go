@@ -14,7 +14,7 @@ import (
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/starttest"
 	"tutti/internal/tree/link"
@@ -147,7 +147,7 @@ func (s scenario) run(ctx context.Context, t *testing.T) outcome {
 		options.Stdout = &stdout
 	}
 
-	options.Cluster = alloc.OfRoutes([]start.Route{{Node: 0, Host: "a"}, {Node: 1, Host: "b"}}, job.SSH)
+	options.Cluster = sched.OfRoutes([]start.Route{{Node: 0, Host: "a"}, {Node: 1, Host: "b"}}, job.SSH)
 	options.Method = starttest.Method{Refuse: s.refuse, Serve: func(route start.Route, conn io.ReadWriteCloser) string {
 		[]script{s.a, s.b}[route.Node].serve(conn)
 		return ""

@@ -7,14 +7,14 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/fleet"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/starttest"
 	"tutti/internal/tree/wire"
 )
 
 func TestAPoolThatLosesANodeAsItStartsNeverBegins(t *testing.T) {
-	options := Options{Cluster: alloc.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH), Method: starttest.Method{}}
+	options := Options{Cluster: sched.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH), Method: starttest.Method{}}
 	p := &Pool{options: options, ready: make(chan error, 1)}
 	p.fleet = fleet.New(fleet.Config{Method: options.Method, Cluster: options.Cluster, Owner: owner{p}})
 	defer p.fleet.Close()

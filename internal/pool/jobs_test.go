@@ -8,14 +8,14 @@ import (
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
 	"tutti/internal/pool/queue"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/tree/wire"
 )
 
 func TestTheEndOfAnAttemptFreesOnlyTheCoresOfItsSpawns(t *testing.T) {
 	p := &Pool{jobs: newJobs(), sharedNames: newSharedNames()}
-	p.options.Cluster = alloc.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH)
+	p.options.Cluster = sched.OfRoutes([]start.Route{{Host: "n1"}}, job.SSH)
 	p.scheduler = queue.New([]place.Node{{Host: job.Host{Name: "n1"}, Topology: topo.Flat(topo.SetOf(0, 1, 2, 3))}})
 	p.outsiders.scheduler = p.scheduler
 	c := join(t, &p.sharedNames, "parent").client

@@ -16,7 +16,7 @@ import (
 	"tutti/internal/launcher/fleet"
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/pool/queue"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
@@ -28,7 +28,7 @@ import (
 type Options struct {
 	// Command has the host flags.
 	Command job.Command
-	Cluster *alloc.Cluster
+	Cluster *sched.Cluster
 	Method  start.Method
 	// Build is the ID of the binary.
 	Build string

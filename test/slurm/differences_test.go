@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"tutti/internal/job/topo"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched/slurm"
 )
 
 // The reasons for deliberate differences. Each starts a row of the table in docs/slurm.md.
@@ -86,7 +86,7 @@ func (o *srunComparison) inLayout() []difference {
 func (o *srunComparison) fitsTheSlots(ranks []rankResources) bool {
 	nodes := slices.Sorted(maps.Keys(o.held))
 	stated := regexp.MustCompile(`(?m)^SLURM_TASKS_PER_NODE=(.*)`).FindStringSubmatch(o.file("env"))
-	slots, err := alloc.ExpandCounts(stated[1], len(nodes))
+	slots, err := slurm.ExpandCounts(stated[1], len(nodes))
 	if err != nil {
 		return false
 	}

@@ -13,7 +13,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/wording"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -34,7 +34,7 @@ type Options struct {
 
 	// Unfit, if set, is why there is no Cluster and no Method.
 	Unfit   error
-	Cluster *alloc.Cluster
+	Cluster *sched.Cluster
 	Method  start.Method
 
 	Processes proc.Starter

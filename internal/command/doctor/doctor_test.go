@@ -12,7 +12,7 @@ import (
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/starttest"
 	"tutti/internal/sys/proc"
@@ -55,7 +55,7 @@ func on(method start.Method, hosts ...string) Options {
 	}
 	return Options{
 		Command: job.Command{Remote: job.Remote{FanOut: len(hosts), Timeout: time.Minute}},
-		Cluster: alloc.OfRoutes(routes, job.SSH), Method: method, Processes: proc.Alone{},
+		Cluster: sched.OfRoutes(routes, job.SSH), Method: method, Processes: proc.Alone{},
 	}
 }
 

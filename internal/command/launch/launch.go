@@ -18,7 +18,7 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/runtimes/scratch"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/signals/witness"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
@@ -98,7 +98,7 @@ func Status(failure *job.Failure, err error) (int, error) {
 }
 
 // findCluster does not wait for a slow scheduler after a signal, or beyond the time limit.
-func findCluster(command job.Command) (*alloc.Cluster, error) {
+func findCluster(command job.Command) (*sched.Cluster, error) {
 	ctx, release := catch.UntilSignalled()
 	defer release()
 	if command.Timeout > 0 {
@@ -200,7 +200,7 @@ func OwnOrigin(env job.Env) diagnosis.Origin {
 	profile := scheduler.Profile()
 	origin.Scheduler = profile.Name
 	// A job's number is of use only where tutti status can follow it from another machine.
-	if _, canVisit := scheduler.(alloc.Visitor); canVisit {
+	if _, canVisit := scheduler.(sched.Visitor); canVisit {
 		origin.Job = env.Get(profile.JobVariable)
 	}
 	return origin

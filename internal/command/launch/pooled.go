@@ -16,7 +16,7 @@ import (
 	"tutti/internal/job/place"
 	"tutti/internal/launcher"
 	"tutti/internal/pool/client"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
@@ -72,7 +72,7 @@ func (s *Submission) Await(ctx context.Context) error {
 	for i, host := range hosts {
 		routes[i] = start.Route{Node: i, Host: host}
 	}
-	cluster := alloc.OfRoutes(routes, job.Pooled)
+	cluster := sched.OfRoutes(routes, job.Pooled)
 	s.command.Spec, cluster.Nodes = place.Confine(s.command.Spec, cluster.Nodes, lease)
 	s.command.Settings.Machine = s.client.Machine
 	s.command.Remote.FanOut = len(routes) // agents cannot start each other

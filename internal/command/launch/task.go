@@ -7,7 +7,7 @@ import (
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -28,7 +28,7 @@ func RunTask(command job.Command) (int, error) {
 	}
 	defer sources.Release()
 
-	lead := func(command job.Command, cluster *alloc.Cluster, method start.Method) *job.Failure {
+	lead := func(command job.Command, cluster *sched.Cluster, method start.Method) *job.Failure {
 		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources)
 	}
 	return slurmtask.Run(sources.Uninterrupted, command, slurmtask.Options{

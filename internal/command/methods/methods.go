@@ -12,7 +12,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/start/local"
@@ -33,7 +33,7 @@ func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) s
 
 // LimitsToSend gives nil where the agents get the launcher's limits by themselves: as its children, or from the
 // scheduler.
-func LimitsToSend(cluster *alloc.Cluster, table *proc.Table) (*job.Limits, error) {
+func LimitsToSend(cluster *sched.Cluster, table *proc.Table) (*job.Limits, error) {
 	if cluster.Method != job.SSH {
 		return nil, nil
 	}
@@ -41,13 +41,13 @@ func LimitsToSend(cluster *alloc.Cluster, table *proc.Table) (*job.Limits, error
 }
 
 // OfLauncher makes this process the keeper of its own node's agent.
-func OfLauncher(cluster *alloc.Cluster, config start.Config, table *proc.Table) start.Method {
+func OfLauncher(cluster *sched.Cluster, config start.Config, table *proc.Table) start.Method {
 	stderr := terminal.Stream{File: os.Stderr}
 	return For(cluster, local.Method{Config: config, Table: table, Stdin: os.Stdin, Stderr: stderr})
 }
 
 // For returns the one that a cluster calls for. direct is that for this machine.
-func For(cluster *alloc.Cluster, direct local.Method) start.Method {
+func For(cluster *sched.Cluster, direct local.Method) start.Method {
 	config := direct.Config
 	var method start.Method = direct
 	if cluster.Method == job.SSH || cluster.Open {

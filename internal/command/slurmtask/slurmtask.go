@@ -15,7 +15,7 @@ import (
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
@@ -50,7 +50,7 @@ func Is(command job.Command) bool {
 	env := command.Spec.Env
 	typed := env.Has("SLURM_PTY_PORT") && env.Get("SLURM_TASK_PID") != strconv.Itoa(os.Getpid())
 	choosesMethod := command.Method != job.Automatic && !command.MethodInherited
-	if !alloc.InStep(env) || env.Has("TUTTI_RANK") || typed || command.DryRun || choosesMethod {
+	if !slurm.InStep(env) || env.Has("TUTTI_RANK") || typed || command.DryRun || choosesMethod {
 		return false
 	}
 	return placeOf(env).tasks > 1 || placeOf(env).tasks == 1 && !asksForRanks(command)
@@ -75,7 +75,7 @@ type Options struct {
 	// Signals brings Slurm's to the first task of a node, which tells the agent of them.
 	Signals <-chan wire.Signal
 	// Launch runs the launcher, in task 0. It has explained any failure that it returns.
-	Launch func(job.Command, *alloc.Cluster, start.Method) *job.Failure
+	Launch func(job.Command, *sched.Cluster, start.Method) *job.Failure
 	// Say explains a failure.
 	Say func(*job.Failure)
 }
@@ -197,7 +197,7 @@ func (p place) lead(ctx context.Context, command job.Command, met meeting, node 
 	var joining sync.WaitGroup
 	joining.Go(func() { _, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
 	method := slurm.Tasks{Dialer: slurm.Dialer{Config: p.Start, Secret: met.secret}, Own: node}
-	failure := p.Launch(command, alloc.OfRoutes(met.routes, job.Slurm), method)
+	failure := p.Launch(command, sched.OfRoutes(met.routes, job.Slurm), method)
 	node.Finish() // which ends any wait of this task for its agent
 	joining.Wait()
 

@@ -13,7 +13,7 @@ import (
 
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -139,7 +139,7 @@ func TestTask0LaunchesAndEndsWithTheJobsStatus(t *testing.T) {
 		{Cause: job.CauseExit, Status: 3}:    {status: 3},
 		tasks.Missing("task 1", time.Minute): {status: job.StatusTutti, cancelled: "--signal=TERM none.3"},
 	} {
-		launch := func(command job.Command, cluster *alloc.Cluster, method start.Method) *job.Failure {
+		launch := func(command job.Command, cluster *sched.Cluster, method start.Method) *job.Failure {
 			if !slices.Equal(cluster.Routes[0].Addresses, []string{"lo=127.0.0.1:9"}) || !method.Traits().Tasks {
 				t.Errorf("got %+v and %+v", cluster.Routes, method.Traits())
 			}

@@ -11,7 +11,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/nodestate"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree"
@@ -34,7 +34,7 @@ type Owner interface {
 // Config describes a fleet.
 type Config struct {
 	Method  start.Method
-	Cluster *alloc.Cluster
+	Cluster *sched.Cluster
 	// Setup is for all agents. Their places, their number and the method's traits are filled in.
 	Setup wire.Setup
 	Owner Owner

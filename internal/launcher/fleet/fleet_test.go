@@ -13,7 +13,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
-	"tutti/internal/sched/alloc"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/starttest"
 	"tutti/internal/sys/deadlines"
@@ -104,7 +104,7 @@ func runIdle(t *testing.T, nodes int, begin func(context.Context) error, test fu
 			routes = append(routes, start.Route{Node: node, Host: fmt.Sprint("n", node), Direct: node == 0})
 		}
 		setup := wire.Setup{Remote: job.Remote{FanOut: 1, Timeout: nodeTimeout}}
-		o.fleet = New(Config{Method: o, Cluster: alloc.OfRoutes(routes, job.SSH), Setup: setup, Owner: o})
+		o.fleet = New(Config{Method: o, Cluster: sched.OfRoutes(routes, job.SSH), Setup: setup, Owner: o})
 		defer o.fleet.Close()
 		test(o)
 	})

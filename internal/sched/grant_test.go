@@ -1,0 +1,34 @@
+package sched
+
+import (
+	"testing"
+
+	"tutti/internal/job"
+	"tutti/internal/job/place"
+	"tutti/internal/job/topo"
+)
+
+func TestOnlyBindingOnAnUnknownPartOfANodeIsWarnedOf(t *testing.T) {
+	one, four := topo.Set{}, topo.Set{}
+	one.Add(0)
+	for cpu := range 4 {
+		four.Add(cpu)
+	}
+	node, bound := place.Node{Topology: topo.Flat(four)}, job.Seat{Bound: true, CPUs: one}
+
+	for name, c := range map[string]struct {
+		grant *job.Grant
+		seat  job.Seat
+		want  bool
+	}{
+		"an unknown part": {&job.Grant{Size: 2}, bound, true},
+		"a known part":    {&job.Grant{Size: 2, CPUs: one}, bound, false},
+		"the whole node":  {&job.Grant{Size: 4}, bound, false},
+		"no binding":      {&job.Grant{Size: 2}, job.Seat{CPUs: four}, false},
+		"no allocation":   {nil, bound, false},
+	} {
+		if trespasses(c.grant, node, []job.Seat{c.seat}) != c.want {
+			t.Errorf("%s: wanted %v", name, c.want)
+		}
+	}
+}
