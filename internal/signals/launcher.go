@@ -39,6 +39,8 @@ type Launcher struct {
 	held []Signal
 	// reported holds when an agent last told of each signal.
 	reported map[syscall.Signal]time.Time
+	// warned means that the scheduler has sent SIGTERM, to the launcher or to the step.
+	warned bool
 }
 
 // NewLauncher is told whether the scheduler signals each of the launch's nodes by itself.
@@ -48,10 +50,15 @@ func NewLauncher(rules job.SignalRules, inStep bool) *Launcher {
 
 // Take decides on a signal to the launcher, or on an agent's report of one to its step.
 func (l *Launcher) Take(signal Signal) Answer {
+	if signal.Warns() {
+		l.warned = true
+		l.drop(syscall.SIGCONT)
+	}
+
 	switch {
 	case signal.Source == FromStep:
 		l.reported[signal.Number] = signal.At
-		l.held = slices.DeleteFunc(l.held, func(held Signal) bool { return held.Number == signal.Number })
+		l.drop(signal.Number)
 	case signal.Source == FromScheduler && l.inStep:
 		l.hold(signal)
 		return Answer{signal, Nothing}
@@ -60,10 +67,15 @@ func (l *Launcher) Take(signal Signal) Answer {
 }
 
 func (l *Launcher) hold(signal Signal) {
-	agentsHaveIt := within(Hold, l.reported[signal.Number], signal.At)
-	if !agentsHaveIt && len(l.held) < maxHeld {
+	reported := within(Window, l.reported[signal.Number], signal.At)
+	wakesAll := signal.Number == syscall.SIGCONT && l.warned
+	if !reported && !wakesAll && len(l.held) < maxHeld {
 		l.held = append(l.held, signal)
 	}
+}
+
+func (l *Launcher) drop(number syscall.Signal) {
+	l.held = slices.DeleteFunc(l.held, func(held Signal) bool { return held.Number == number })
 }
 
 func (l *Launcher) answer(signal Signal) Answer {

@@ -17,7 +17,8 @@
 //
 //  1. The user's signal is passed on at once. A scheduler's signal to the launcher is held back if the agents are in
 //     a step, and dropped if one of them reports the same. An agent's report is never passed on, because every node
-//     gets its own copy. (Launcher)
+//     gets its own copy. SIGCONT is dropped without a report once the scheduler has sent SIGTERM, since a scheduler
+//     that ends a job wakes all its steps, however late. (Launcher)
 //  2. If the two are so far apart that the held signal is passed on after all, each node drops whichever copy it gets
 //     second. So a scheduler's signals of one kind to the launcher and to the step are one within Window. (Node)
 //  3. A node sends nothing to ranks that have the signal already. That is so for those in a process group to which it

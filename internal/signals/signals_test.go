@@ -89,9 +89,9 @@ func TestASignalThatTheAgentsHaveTooIsDropped(t *testing.T) {
 		first, second Source
 		apart, want   int
 	}{
-		"the report first":  {FromStep, FromScheduler, 999, 0},
+		"the report first":  {FromStep, FromScheduler, 1999, 0},
 		"the report second": {FromScheduler, FromStep, 999, 0},
-		"an old report":     {FromStep, FromScheduler, 1000, 1},
+		"an old report":     {FromStep, FromScheduler, 2000, 1},
 	} {
 		l := NewLauncher(job.SignalRules{}, true)
 		l.Take(arrival(0, syscall.SIGUSR1, c.first))

@@ -229,18 +229,22 @@ func simulate(seed uint64, s scene, planted fault) error {
 	send(2, endings[w.random.IntN(len(endings))])
 	w.run()
 
+	return w.check(expected)
+}
+
+func (w *world) check(expected []expectation) error {
 	for i, n := range w.nodes {
 		for _, r := range n.ranks {
-			err := check(r.got, expected)
+			err := checkRank(r.got, expected)
 			if err != nil {
-				return fmt.Errorf("%s, seed %d: a rank of node %d %w", s.name, seed, i, err)
+				return fmt.Errorf("a rank of node %d %w", i, err)
 			}
 		}
 	}
 	return nil
 }
 
-func check(got []signals.Signal, expected []expectation) error {
+func checkRank(got []signals.Signal, expected []expectation) error {
 	for _, e := range expected {
 		var delays []time.Duration
 		got = slices.DeleteFunc(got, func(signal signals.Signal) bool {
@@ -269,7 +273,7 @@ func firstFailure(s scene, planted fault) error {
 	for seed := range uint64(500) {
 		err := simulate(seed, s, planted)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s, seed %d: %w", s.name, seed, err)
 		}
 	}
 	return nil
@@ -280,6 +284,34 @@ func TestEachRankGetsEachSignalOnceAndInTime(t *testing.T) {
 		err := firstFailure(s, "")
 		if err != nil {
 			t.Error(err)
+		}
+	}
+}
+
+// A scheduler that reads all of /proc for each signal to each step can be slower than any window.
+func TestTheSIGCONTOfAnEndingComesOnceHoweverLateTheStepGetsIt(t *testing.T) {
+	const stall = 3 * signals.Window
+	for _, s := range scenes {
+		if !s.site.inStep {
+			continue
+		}
+
+		for seed := range uint64(100) {
+			w := newWorld(seed, s.site, "")
+			by := w.now.Add(stall + signals.Window)
+			expected := []expectation{{syscall.SIGCONT, "an ending", w.now, by}, {syscall.SIGTERM, "an ending", w.now, by}}
+
+			// The launcher gets the two in either order.
+			w.within(signals.Hold, func() { w.toLauncher(syscall.SIGCONT, signals.FromScheduler) })
+			w.within(signals.Hold, func() { w.toLauncher(syscall.SIGTERM, signals.FromScheduler) })
+			toStep(w, syscall.SIGTERM)
+			w.within(stall, func() { toStep(w, syscall.SIGCONT) })
+			w.run()
+
+			err := w.check(expected)
+			if err != nil {
+				t.Fatalf("%s, seed %d: %v", s.name, seed, err)
+			}
 		}
 	}
 }
