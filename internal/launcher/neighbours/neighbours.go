@@ -7,10 +7,8 @@ package neighbours
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -21,6 +19,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/usersock"
 )
 
 // turnLimit bounds the wait for a launch that was stopped in its turn.
@@ -41,7 +40,7 @@ type Use struct {
 type Ledger struct {
 	prefix string
 	entry  *os.File
-	notice net.Listener
+	notice *usersock.Listener
 }
 
 // Open returns the ledger of the launches that give the same scope.
@@ -57,7 +56,8 @@ func Open(scope string) *Ledger {
 // chose at once, at least one then sees the other, and calls choose again.
 func (l *Ledger) Turn(choose func(others []Use) (own []Use)) {
 	const maxRounds = 16
-	defer l.lock()()
+	unlock := usersock.Lock(l.prefix+"turn", time.Now().Add(turnLimit), nil)
+	defer unlock()
 
 	others := l.read()
 	for range maxRounds {
@@ -96,41 +96,9 @@ func gainedHolds(before, after []Use) bool {
 	})
 }
 
-// lock takes a name that only one socket can have. The others connect to that socket, to hear when it closes.
-func (l *Ledger) lock() (unlock func()) {
-	address := &net.UnixAddr{Name: l.prefix + "turn"}
-	for limit := time.Now().Add(turnLimit); time.Now().Before(limit); {
-		held, err := net.ListenUnix("unix", address)
-		if err == nil {
-			return func() { _ = held.Close() }
-		}
-		if !errors.Is(err, syscall.EADDRINUSE) || !awaitHolder(address, limit) {
-			break
-		}
-	}
-	return func() {}
-}
-
-// awaitHolder reports whether another try is worth it, which it is not if a stranger has the name.
-func awaitHolder(address *net.UnixAddr, limit time.Time) bool {
-	conn, err := net.DialUnix("unix", nil, address)
-	if err != nil {
-		time.Sleep(time.Millisecond) // it has just let go, or is not yet listening
-		return true
-	}
-	defer func() { _ = conn.Close() }()
-
-	_, own := proc.PeerOf(conn)
-	if own {
-		_ = conn.SetDeadline(limit)
-		_, _ = conn.Read(make([]byte, 1))
-	}
-	return own
-}
-
 // read leaves out this process and those above it: a rank that runs a launch only waits for it.
 func (l *Ledger) read() (uses []Use) {
-	names, _ := proc.LocalSockets(l.prefix)
+	names, _ := usersock.Names(l.prefix)
 	lineage := map[int]bool{}
 	for info, alive := proc.Inspect(os.Getpid()); alive && len(names) > 1; info, alive = proc.Inspect(info.Parent) {
 		lineage[info.PID] = true
@@ -184,7 +152,7 @@ func (l *Ledger) write(own []Use) error {
 	if err != nil {
 		return err
 	}
-	l.notice, err = net.Listen("unix", fmt.Sprintf("%s%d-%d", l.prefix, os.Getpid(), fd))
+	l.notice, err = usersock.Listen(fmt.Sprintf("%s%d-%d", l.prefix, os.Getpid(), fd))
 	return err
 }
 
