@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/usersock"
 )
 
 const maxAnswer = 1 << 30
@@ -21,11 +21,11 @@ const maxAnswer = 1 << 30
 // Ask returns the answers of this user's launchers and pools on this machine, oldest first, and then those of the
 // launches that only have ranks here.
 func Ask(question diagnosis.Question) ([]diagnosis.Overview, error) {
-	names, err := proc.LocalSockets(launcherPrefix())
+	names, err := usersock.Names(launcherPrefix())
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
 	}
-	relays, err := proc.LocalSockets(relayPrefix())
+	relays, err := usersock.Names(relayPrefix())
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
 	}
@@ -57,15 +57,13 @@ func askAll(names []string, question diagnosis.Question) (answers []diagnosis.Ov
 
 // ask also returns the process that listens.
 func ask(name string, question diagnosis.Question) (*diagnosis.Overview, int) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
+	conn, err := usersock.Dial(name)
 	if err != nil {
-		return nil, 0 // it has just ended
+		return nil, 0 // It has just ended, or is another user's.
 	}
 	defer func() { _ = conn.Close() }()
-	pid, own := proc.PeerOf(conn)
-	if !own {
-		return nil, 0
-	}
+
+	pid := usersock.Peer(conn)
 	origin := diagnosis.Origin{Host: hostaddr.Hostname(), PID: pid}
 	if info, _ := proc.Inspect(pid); info.Stopped {
 		return diagnosis.NewOverview(origin, "suspended", fmt.Sprintf("job %d is suspended\n", pid)), pid

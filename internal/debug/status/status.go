@@ -15,10 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"tutti/internal/debug/diagnosis"
-	"tutti/internal/sys/proc"
+	"tutti/internal/sys/usersock"
 )
 
 const (
@@ -53,52 +51,29 @@ func keyOf(launcher diagnosis.Origin) string {
 
 func serve(prefix string, answer Answerer) (stop func()) {
 	name := fmt.Sprintf("%s%x-%s", prefix, time.Now().UnixMicro(), rand.Text()[:8])
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: name})
+	listener, err := usersock.Listen(name)
 	if err != nil {
 		return func() {}
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() { accept(ctx, listener.AcceptUnix, answer) })
+	serving.Go(func() {
+		listener.Serve(ctx, maxAskers, func(conn *net.UnixConn) { reply(ctx, conn, answer) })
+	})
 	return func() {
 		cancel()
-		_ = listener.Close()
 		serving.Wait()
 	}
 }
 
-func accept(ctx context.Context, next func() (*net.UnixConn, error), answer Answerer) {
-	const pause = 100 * time.Millisecond
-	var askers errgroup.Group
-	askers.SetLimit(maxAskers)
-	for ctx.Err() == nil {
-		conn, err := next()
-		if err == nil {
-			askers.Go(func() error { return reply(ctx, conn, answer) })
-			continue
-		}
-		select { // descriptors may be short for a while
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-	_ = askers.Wait() // an asker that has left is no fault of the job's
-}
-
-func reply(ctx context.Context, conn *net.UnixConn, answer Answerer) error {
-	defer func() { _ = conn.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_, own := proc.PeerOf(conn)
-	if !own {
-		return nil
-	}
-
+// reply reports no error, since an asker that has left is no fault of the job's.
+func reply(ctx context.Context, conn *net.UnixConn, answer Answerer) {
 	_ = conn.SetDeadline(time.Now().Add(Patience))
 	var question diagnosis.Question
 	err := json.NewDecoder(io.LimitReader(conn, maxQuestion)).Decode(&question)
 	if err != nil {
-		return err
+		return
 	}
-	return json.NewEncoder(conn).Encode(answer(ctx, question))
+	_ = json.NewEncoder(conn).Encode(answer(ctx, question))
 }

@@ -3,16 +3,15 @@ package status
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
-	"net"
 	"os"
 	"slices"
-	"strings"
-	"syscall"
 	"testing"
 
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/sys/hostaddr"
+	"tutti/internal/sys/usersock"
 )
 
 var here = diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid()}
@@ -69,48 +68,17 @@ func TestAnAgentIsAskedOnlyIfItsLauncherIsElsewhere(t *testing.T) {
 	}
 }
 
-func TestAFailedAcceptIsNotTheLast(t *testing.T) {
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: t.TempDir() + "/s"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = listener.Close() }()
-	failed := false
-	next := func() (*net.UnixConn, error) {
-		if !failed {
-			failed = true
-			return nil, syscall.EMFILE
-		}
-		return listener.AcceptUnix()
-	}
-	go accept(t.Context(), next, func(context.Context, diagnosis.Question) *diagnosis.Overview {
-		return &diagnosis.Overview{Text: "here"}
-	})
-
-	conn, err := net.Dial("unix", listener.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	_, _ = io.WriteString(conn, "{}")
-	answer, _ := io.ReadAll(conn)
-	if !strings.Contains(string(answer), `"text":"here"`) {
-		t.Errorf("got %q, want an answer with the text here", answer)
-	}
-}
-
 func TestOnlyAQuestionInJSONIsAnswered(t *testing.T) {
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: t.TempDir() + "/s"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = listener.Close() }()
-	here := func(context.Context, diagnosis.Question) *diagnosis.Overview {
+	prefix := fmt.Sprintf("@tutti-test-%d-", os.Getpid())
+	defer serve(prefix, func(context.Context, diagnosis.Question) *diagnosis.Overview {
 		return &diagnosis.Overview{Text: "here"}
+	})()
+	names, _ := usersock.Names(prefix)
+	if len(names) != 1 {
+		t.Fatalf("got the sockets %q, want one", names)
 	}
-	go accept(t.Context(), listener.AcceptUnix, here)
 
-	conn, err := net.Dial("unix", listener.Addr().String())
+	conn, err := usersock.Dial(names[0])
 	if err != nil {
 		t.Fatal(err)
 	}
