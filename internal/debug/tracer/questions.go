@@ -11,7 +11,7 @@ import (
 
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/unwind"
-	"tutti/internal/sys/proc"
+	"tutti/internal/sys/usersock"
 )
 
 // question asks for a thread's stack, which nobody else can stop while it has a tracer.
@@ -27,38 +27,22 @@ type request struct {
 	OthersLimit time.Duration
 }
 
-func address(tracer int) *net.UnixAddr {
-	return &net.UnixAddr{Name: fmt.Sprintf("@tutti-tracer-%d-%d", unix.Geteuid(), tracer)}
-}
+func address(tracer int) string { return fmt.Sprintf("@tutti-tracer-%d-%d", unix.Geteuid(), tracer) }
 
-// listen serves the user's own processes, for as long as this one lives. The rank runs as well if it cannot.
+// listen serves one asker at a time, for as long as this process lives. The rank runs as well if it cannot.
 func listen() <-chan question {
 	tracer := unix.Gettid()
-	listener, err := net.ListenUnix("unix", address(tracer))
+	listener, err := usersock.Listen(address(tracer))
 	if err != nil {
 		return nil
 	}
 
 	questions := make(chan question)
-	go func() {
-		for {
-			conn, err := listener.AcceptUnix()
-			if err != nil {
-				return
-			}
-			reply(conn, tracer, questions)
-		}
-	}()
+	go listener.Serve(context.Background(), 1, func(conn *net.UnixConn) { reply(conn, tracer, questions) })
 	return questions
 }
 
 func reply(conn *net.UnixConn, tracer int, questions chan<- question) {
-	defer func() { _ = conn.Close() }()
-	_, own := proc.PeerOf(conn)
-	if !own {
-		return
-	}
-
 	_ = conn.SetDeadline(time.Now().Add(2 * pauseLimit))
 	var asked request
 	err := json.NewDecoder(conn).Decode(&asked)
@@ -78,16 +62,12 @@ func reply(conn *net.UnixConn, tracer int, questions chan<- question) {
 
 // Ask returns the threads of a process that some other thread traces, or nil if that is no tracer of tutti's.
 func Ask(ctx context.Context, tracer, pid int, othersLimit time.Duration) []Thread {
-	conn, err := net.DialUnix("unix", nil, address(tracer))
+	conn, err := usersock.Dial(address(tracer))
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_, own := proc.PeerOf(conn)
-	if !own {
-		return nil
-	}
 
 	_ = json.NewEncoder(conn).Encode(request{pid, othersLimit})
 	return ReadThreads(conn)
