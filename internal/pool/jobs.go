@@ -6,7 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
-	"tutti/internal/sys/proc"
+	"tutti/internal/sys/usersock"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -75,7 +75,7 @@ func (p *Pool) admit(conn *net.UnixConn) {
 		link:   wire.New(conn, link.Options{Window: 1}),
 		leases: map[int]leasing.Lease{}, forSpawns: map[int]bool{}, tunnels: map[uint64]*passage{},
 	}
-	c.peer, _ = proc.PeerOf(conn)
+	c.peer = usersock.Peer(conn)
 	c.link.Start(wire.Handler{
 		Message: func(m *wire.Message) { p.post(func() { p.fromClient(c, m.Pool) }) },
 		Chunk:   func(link.Chunk) {},
