@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/job/topo"
 	"tutti/internal/sys/deadlines"
+	"tutti/internal/sys/usersock"
 	"tutti/internal/tree/wire"
 )
 
@@ -79,7 +80,7 @@ type reception struct {
 	workers   sync.WaitGroup
 }
 
-func (r *reception) admit(ctx context.Context, listener *net.UnixListener) {
+func (r *reception) admit(ctx context.Context, listener *usersock.Listener) {
 	for {
 		conn, err := accept(r.step, listener)
 		if err != nil {

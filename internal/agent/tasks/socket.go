@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/usersock"
 )
 
 // Names are in the abstract namespace, which is each node's own and leaves no file. Any user can take any name there,
@@ -60,7 +61,7 @@ func awaitAgent(ctx context.Context, step Step, limit time.Duration) (*net.UnixC
 		}
 
 		if waited := time.Since(began); waited > limit {
-			announcements, _ := proc.LocalSockets(firstTaskPrefix(step))
+			announcements, _ := usersock.Names(firstTaskPrefix(step))
 			if len(announcements) == 0 || waited > 3*limit {
 				return nil, ErrNoAgent
 			}
@@ -75,34 +76,28 @@ func awaitAgent(ctx context.Context, step Step, limit time.Duration) (*net.UnixC
 
 // dialAgent returns nil while this user has no agent for the step.
 func dialAgent(step Step) *net.UnixConn {
-	names, _ := proc.LocalSockets(agentPrefix(step))
+	names, _ := usersock.Names(agentPrefix(step))
 	for _, name := range names {
-		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
-		if err != nil {
-			continue
-		}
-		_, own := proc.PeerOf(conn)
-		if own {
+		conn, err := usersock.Dial(name)
+		if err == nil {
 			return conn
 		}
-		_ = conn.Close()
 	}
 	return nil
 }
 
-func listen(step Step) (*net.UnixListener, error) {
-	return net.ListenUnix("unix", &net.UnixAddr{Name: agentPrefix(step) + rand.Text()})
+func listen(step Step) (*usersock.Listener, error) {
+	return usersock.Listen(agentPrefix(step) + rand.Text())
 }
 
 // accept returns the connection of the next task of this step. Any other process is turned away.
-func accept(step Step, listener *net.UnixListener) (*net.UnixConn, error) {
+func accept(step Step, listener *usersock.Listener) (*net.UnixConn, error) {
 	for {
-		conn, err := listener.AcceptUnix()
+		conn, err := listener.Accept()
 		if err != nil {
 			return nil, err
 		}
-		pid, own := proc.PeerOf(conn)
-		if own && step.daemonOf(pid) == step.daemonOf(os.Getpid()) {
+		if step.daemonOf(usersock.Peer(conn)) == step.daemonOf(os.Getpid()) {
 			return conn, nil
 		}
 		_ = conn.Close()
