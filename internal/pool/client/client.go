@@ -14,7 +14,7 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/start"
 	"tutti/internal/sys/channels"
-	"tutti/internal/sys/proc"
+	"tutti/internal/sys/usersock"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -58,7 +58,7 @@ func errGone() *job.Failure { return job.Errorf("the pool has ended") }
 var errAbsent = errors.New("no pool of this user's listens there")
 
 func dial(ctx context.Context, address string) (*net.UnixConn, error) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
+	conn, err := usersock.Dial(address)
 	// The backlog is full, so thousands of others are asking too.
 	for pause := 10 * time.Millisecond; errors.Is(err, syscall.EAGAIN); pause = min(2*pause, time.Second) {
 		select {
@@ -66,18 +66,12 @@ func dial(ctx context.Context, address string) (*net.UnixConn, error) {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
-		conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
+		conn, err = usersock.Dial(address)
 	}
 	if errors.Is(err, syscall.EMFILE) {
 		return nil, job.Errorf("tutti has used up its file descriptors").Advise("raise the hard limit of ulimit -n")
 	}
 	if err != nil {
-		return nil, errAbsent
-	}
-
-	_, own := proc.PeerOf(conn)
-	if !own {
-		_ = conn.Close()
 		return nil, errAbsent
 	}
 	return conn, nil
