@@ -207,7 +207,11 @@ func (p planner) checksFabric() bool {
 }
 
 func (p planner) fabricOf(nodes []int) slingshot.Fabric {
-	return slingshot.Fabric{Hosts: p.cluster.Names(), States: p.Slingshot, JobVNI: p.command.Settings.JobVNI}.Among(nodes)
+	all := slingshot.Fabric{
+		Hosts: p.cluster.Names(), States: p.Slingshot, JobVNI: p.command.Settings.JobVNI,
+		Sources: p.cluster.NodeRules.VNISources,
+	}
+	return all.Among(nodes)
 }
 
 func (p planner) admitToFabric(plan *job.Plan) (added job.Env, warnings []string, err error) {

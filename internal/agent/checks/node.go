@@ -35,6 +35,8 @@ type Node struct {
 	CPUs        topo.Set
 	Quota       float64
 	Slingshot   bool
+	// Services are the systemd services from which jobs inherit their limits.
+	Services []string
 }
 
 func ok(check, format string, args ...any) diagnosis.Finding {
@@ -158,8 +160,12 @@ func (n Node) lockedMemory() diagnosis.Finding {
 	case limit.Cur >= 1024*mebibyte:
 		return ok("locked memory", "the limit is 1 GiB or more")
 	case len(cards) > 0 || n.Slingshot:
-		return grade(ok("locked memory", "the limit is %d KiB, too little for the network card", limit.Cur>>10), diagnosis.Warning,
-			"set memlock to unlimited in /etc/security/limits.conf, and LimitMEMLOCK=infinity for slurmd")
+		fix := "set memlock to unlimited in /etc/security/limits.conf"
+		if len(n.Services) > 0 {
+			fix += ", and LimitMEMLOCK=infinity for " + strings.Join(n.Services, " or ")
+		}
+		found := ok("locked memory", "the limit is %d KiB, too little for the network card", limit.Cur>>10)
+		return grade(found, diagnosis.Warning, fix)
 	}
 	return ok("locked memory", "the limit is %d KiB, and no network card needs more", limit.Cur>>10)
 }

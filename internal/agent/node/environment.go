@@ -9,27 +9,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/hw/cxi"
+	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/tree/wire"
 )
 
-// ofOneHost tells the variables that describe the machine or the Slurm step in which a process runs.
-func ofOneHost(name string) bool { return hostNames(name) || ofOneTask(name) }
-
-var hostNames = job.Names(
+// ofOneHost tells the variables that describe a machine or a login there, under any scheduler or none.
+var ofOneHost = job.Names(
 	"HOSTNAME", "HOST", "DISPLAY", "XAUTHORITY",
 	"SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "SSH_AUTH_SOCK", "SSH_AGENT_PID",
 	"XDG_RUNTIME_DIR", "XDG_SESSION_*", "DBUS_SESSION_BUS_ADDRESS", "KRB5CCNAME",
-	"SLURMD_NODENAME", "SLURM_NODEID", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS",
-	"SLURM_TOPOLOGY_ADDR*", "SLURM_STEPID", "SLURM_STEP_*", "SLURM_SRUN_COMM_*", "SLURM_LAUNCH_NODE_IPADDR",
-	"PBS_NODENUM", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_MOMPORT",
-	"SGE_BINDING", "LSB_BIND_CPU_LIST", "FLUX_URI",
-)
-
-// ofOneTask tells what Slurm says of the agent's own task. None of it is true of a rank.
-var ofOneTask = job.Names(
-	"SLURM_GTIDS", "SLURM_TASK_PID", "SLURM_CPU_BIND*", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE",
 )
 
 // localise turns the launcher's environment into this node's. It may wait for TMPDIR's file system.
@@ -43,7 +33,9 @@ func ofThisNode(config Config, launcher job.Env) job.Env {
 		return launcher
 	}
 
-	local := own.Only(ofOneHost)
+	perNode, perTask := job.Names(setup.Rules.PerNode...), job.Names(setup.Rules.PerTask...)
+	ofOneNode := func(name string) bool { return ofOneHost(name) || perNode(name) || perTask(name) }
+	local := own.Only(ofOneNode)
 	if setup.Traits.Equipped {
 		// All that does not echo the agent's start comes from the scheduler, its plug-ins or the site's prolog, and is
 		// meant for this node.
@@ -51,9 +43,11 @@ func ofThisNode(config Config, launcher job.Env) job.Env {
 		echoes := job.Names(slices.Concat(setup.Traits.Echoes, ofTheShell)...)
 		local = local.With(own.Without(echoes).Without(cxi.PerStep))
 	}
-	env := launcher.Without(ofOneHost).With(local.Without(ofOneTask))
-	slurmListedGPUs := setup.Traits.Equipped && (launcher.Has("SLURM_JOB_GPUS") || launcher.Has("SLURM_STEP_GPUS"))
-	if setup.Grant != nil || slurmListedGPUs {
+	env := launcher.Without(ofOneNode).With(local.Without(perTask))
+
+	// A list that the user has written is meant for all nodes, and one that the scheduler has written for the first.
+	schedulersList := setup.Traits.Equipped && gpu.AreListsGranted(launcher, setup.Rules.GPUGrant)
+	if setup.Grant != nil || schedulersList {
 		env = withOwnGrant(env, own)
 	}
 

@@ -21,7 +21,7 @@ func (n *Node) Examine(noProgram bool, found *wire.Findings) {
 	spec, app := n.Setup.Spec, n.Setup.Spec.Apps[0]
 	facts := checks.Node{
 		Dir: cmp.Or(app.Dir, spec.Dir), Quota: n.Topology.Quota, Slingshot: len(n.slingshot.state.NICs) > 0,
-		NoPMIx: noPMIx, Hwloc: n.libraries.hwloc, Program: mpilib.OnPath(n.FirstEnv),
+		NoPMIx: noPMIx, Hwloc: n.libraries.hwloc, Program: mpilib.OnPath(n.FirstEnv), Services: n.Setup.Rules.Services,
 	}
 	facts.CPUs, _ = proc.Affinity(os.Getpid())
 	if !noProgram {

@@ -37,7 +37,7 @@ func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 
 	s.install.Do(func() {
 		defer n.config.Step("looking for container runtimes")()
-		s.write(env, n.Directory(), f.scriptIsLocal)
+		s.write(env, n.Directory(), f.scriptIsLocal, n.Setup.Rules.Submitters)
 	})
 	if s.folder == "" {
 		return nil
@@ -57,14 +57,14 @@ func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 
 // write leaves the folder unset if it fails, since most wrappers start no container. A name in this node's /tmp must
 // not reach a batch job on another, where anyone could take it, so in that case the submitters get shims too.
-func (s *shims) write(env job.Env, jobDirectory string, scriptIsLocal bool) {
+func (s *shims) write(env job.Env, jobDirectory string, scriptIsLocal bool, submitters []string) {
 	runtimes := shimsFor(container.Runtimes(), env)
 	if len(runtimes.files) > 0 && !scriptIsLocal {
 		s.folder = runtimes.inCache(env)
 	}
 
 	if scriptIsLocal || len(runtimes.files) > 0 && s.folder == "" {
-		all := shimsFor(slices.Concat(container.Runtimes(), container.Submitters()), env)
+		all := shimsFor(slices.Concat(container.Runtimes(), submitters), env)
 		if len(all.files) > 0 {
 			s.folder = all.inTemp()
 		}

@@ -170,7 +170,10 @@ func (e *examination) ask(now time.Time, nodes []int, question wire.Survey, next
 
 func (e *examination) slingshotFindings(ctx context.Context) []diagnosis.Finding {
 	lost, _ := e.fleet.Roster.Lost()
-	f := slingshot.Fabric{Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.JobVNI}
+	f := slingshot.Fabric{
+		Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.JobVNI,
+		Sources: e.Cluster.NodeRules.VNISources,
+	}
 	found := f.Findings(len(lost) == 0)
 
 	allocation := e.Cluster.Allocation

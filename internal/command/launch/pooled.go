@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tutti/internal/command/catch"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/leasing"
@@ -73,6 +74,7 @@ func (s *Submission) Await(ctx context.Context) error {
 		routes[i] = start.Route{Node: i, Host: host}
 	}
 	cluster := sched.OfRoutes(routes, job.Pooled)
+	cluster.NodeRules = schedulers.All().NodeRules()
 	s.command.Spec, cluster.Nodes = place.Confine(s.command.Spec, cluster.Nodes, lease)
 	s.command.Settings.Machine = s.client.Machine
 	s.command.Remote.FanOut = len(routes) // agents cannot start each other

@@ -3,6 +3,7 @@ package launch
 import (
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
@@ -29,6 +30,7 @@ func RunTask(command job.Command) (int, error) {
 	defer sources.Release()
 
 	lead := func(command job.Command, cluster *sched.Cluster, method start.Method) *job.Failure {
+		cluster.NodeRules = schedulers.All().NodeRules()
 		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources)
 	}
 	return slurmtask.Run(sources.Uninterrupted, command, slurmtask.Options{

@@ -51,8 +51,9 @@ func (o offer) computes() bool {
 }
 
 // Granted returns the GPUs that the job may use, of one vendor and in PCI order, with their names. cards are what hwloc
-// sees. root is where /proc, /sys and /dev are, or "" for a machine that is only described.
-func Granted(cards []topo.Device, env job.Env, root string) []topo.Device {
+// sees. root is where /proc, /sys and /dev are, or "" for a machine that is only described. grant is as for
+// AreListsGranted.
+func Granted(cards []topo.Device, env job.Env, root string, grant ...string) []topo.Device {
 	offers := []offer{
 		offerOfNVIDIA(ofVendor(cards, topo.NVIDIA), env, root),
 		offerOfAMD(ofVendor(cards, topo.AMD), env, root),
@@ -60,7 +61,7 @@ func Granted(cards []topo.Device, env job.Env, root string) []topo.Device {
 	}
 	best := slices.MaxFunc(offers, func(a, b offer) int { return cmp.Compare(a.claim(), b.claim()) })
 	if len(best.present) == 0 {
-		return Listed(env)
+		return listed(env, grant)
 	}
 
 	var granted []topo.Device

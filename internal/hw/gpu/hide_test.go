@@ -22,7 +22,7 @@ func TestHidingLeavesNoGPUOfAnyVendor(t *testing.T) {
 	} {
 		cards := []topo.Device{{Vendor: c.vendor, Address: "0000:10:00.0"}}
 		env := job.Env(strings.Fields(c.env))
-		if len(Granted(cards, env, "")) != 1 {
+		if len(Granted(cards, env, "", "SLURM_JOB_GPUS")) != 1 {
 			t.Fatalf("%+v: got no GPU to hide, want one", c)
 		}
 
@@ -30,7 +30,7 @@ func TestHidingLeavesNoGPUOfAnyVendor(t *testing.T) {
 		if got := strings.Join(slices.Sorted(slices.Values(hidden)), " "); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
-		if left := Granted(cards, hidden, ""); len(left) > 0 {
+		if left := Granted(cards, hidden, "", "SLURM_JOB_GPUS"); len(left) > 0 {
 			t.Errorf("%q: got %+v, want no GPU", hidden, left)
 		}
 	}

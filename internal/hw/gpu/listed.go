@@ -7,13 +7,13 @@ import (
 	"tutti/internal/job/topo"
 )
 
-// slurmLists are the variables in which Slurm lists a task's GPUs. Unless it knows their vendor, it sets them all.
-func slurmLists() []string {
+// taskLists are the variables in which a scheduler lists a task's GPUs. Unless it knows their vendor, it sets them all.
+func taskLists() []string {
 	return []string{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"}
 }
 
-func slurmList(env job.Env) string {
-	for _, variable := range slurmLists() {
+func taskList(env job.Env) string {
+	for _, variable := range taskLists() {
 		if list, set := env.Lookup(variable); set {
 			return list
 		}
@@ -21,10 +21,14 @@ func slurmList(env job.Env) string {
 	return ""
 }
 
-// Listed returns the GPUs that Slurm has given, for a node where hwloc sees none. They have a name and no vendor.
-func Listed(env job.Env) []topo.Device {
-	list := slurmList(env)
-	if list == "" || !env.Has("SLURM_STEP_GPUS") && !env.Has("SLURM_JOB_GPUS") {
+// AreListsGranted reports whether a scheduler has written the lists in env. It then sets one of the variables in grant.
+func AreListsGranted(env job.Env, grant []string) bool { return len(env.Only(job.Names(grant...))) > 0 }
+
+// listed returns the GPUs that a scheduler has given, for a node where hwloc sees none. They have a name and no vendor.
+// A list that the user has written proves no GPU.
+func listed(env job.Env, grant []string) []topo.Device {
+	list := taskList(env)
+	if list == "" || !AreListsGranted(env, grant) {
 		return nil
 	}
 
@@ -43,11 +47,11 @@ func inVariable(variable, list string) string {
 	return list
 }
 
-// narrowLists replaces the list that Listed read, in each variable that holds it.
+// narrowLists replaces the list that listed has read, in each variable that holds it.
 func narrowLists(env job.Env, list string) job.Env {
-	whole := slurmList(env)
+	whole := taskList(env)
 	var narrowed job.Env
-	for _, variable := range slurmLists() {
+	for _, variable := range taskLists() {
 		if env.Get(variable) == whole {
 			narrowed = append(narrowed, variable+"="+inVariable(variable, list))
 		}

@@ -9,7 +9,7 @@ import (
 
 func TestSlurmsListStandsInForGPUsThatHwlocMisses(t *testing.T) {
 	env := job.Env{"SLURM_STEP_GPUS=1,3", "CUDA_VISIBLE_DEVICES=1,3", "ROCR_VISIBLE_DEVICES=1,3", "ZE_AFFINITY_MASK=7"}
-	gpus := Granted(nil, env, "")
+	gpus := Granted(nil, env, "", "SLURM_STEP_GPUS")
 	if len(gpus) != 2 {
 		t.Fatalf("got %+v", gpus)
 	}
@@ -22,7 +22,7 @@ func TestSlurmsListStandsInForGPUsThatHwlocMisses(t *testing.T) {
 }
 
 func TestAListThatIsNotSlurmsProvesNoGPU(t *testing.T) {
-	if gpus := Granted(nil, job.Env{"CUDA_VISIBLE_DEVICES=0,1"}, ""); gpus != nil {
+	if gpus := Granted(nil, job.Env{"CUDA_VISIBLE_DEVICES=0,1"}, "", "SLURM_STEP_GPUS"); gpus != nil {
 		t.Errorf("got %+v", gpus)
 	}
 }

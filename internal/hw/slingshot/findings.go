@@ -24,7 +24,8 @@ func (f Fabric) Findings(whole bool) []diagnosis.Finding {
 	nics := f.byHost(func(s cxi.State) string {
 		return strings.TrimSuffix(wording.Count(len(s.NICs), "NIC")+", VNI "+s.Credentials.VNI(), ", VNI ")
 	})
-	const unservedFix = "on one node use FI_PROVIDER=^cxi, or submit with --network=single_node_vni; " + noServiceFix
+	unservedFix := "on one node use FI_PROVIDER=^cxi, or submit with --network=single_node_vni; " +
+		OneNodeFix(f.Sources...)
 	found := slices.Concat(
 		findings(diagnosis.OK, "", nics...),
 		findings(diagnosis.Warning, "tell the administrator; libfabric leaves such a NIC out", f.faults()...),

@@ -14,19 +14,19 @@ import (
 	"tutti/internal/job/hostlist"
 )
 
-const noServiceFix = "the administrator can set Slurm's SwitchParameters=single_node_vni=all, or run tutti-vnid"
-
 // Fabric is what the nodes have said. Those with no NIC and no credentials say nothing.
 type Fabric struct {
 	Hosts  []string
 	States map[int]cxi.State
 	// JobVNI is the user's --job-vni.
 	JobVNI bool
+	// Sources are the schedulers that advice may point to.
+	Sources []Source
 }
 
 // Among returns the fabric of some nodes.
 func (f Fabric) Among(nodes []int) Fabric {
-	part := Fabric{States: map[int]cxi.State{}, JobVNI: f.JobVNI}
+	part := Fabric{States: map[int]cxi.State{}, JobVNI: f.JobVNI, Sources: f.Sources}
 	for i, node := range nodes {
 		part.Hosts = append(part.Hosts, f.Hosts[node])
 		if state, said := f.States[node]; said {
@@ -158,12 +158,14 @@ func (f Fabric) Admit(need Need) (added job.Env, warnings []string, err error) {
 	case unserved == "" || chosen && !wanted:
 		return nil, warnings, nil
 	case need.Nodes == 1 && !chosen:
-		warning := unserved + ", so this one-node job stays off that network (FI_PROVIDER=^cxi); " + noServiceFix
+		warning := unserved + ", so this one-node job stays off that network (FI_PROVIDER=^cxi); " +
+			OneNodeFix(f.Sources...)
 		return job.Env{"FI_PROVIDER=^cxi"}, append(warnings, warning), nil
 	case need.Nodes > 1 && need.UsesMPI:
-		return nil, warnings, job.Errorf("%s", unserved).Advise("run inside Slurm or ask for tutti-vnid; " +
-			"FI_PROVIDER=tcp uses the slow network, and --slingshot unchecked tries anyway")
+		return nil, warnings, job.Errorf("%s", unserved).Advise("%sask for tutti-vnid; "+
+			"FI_PROVIDER=tcp uses the slow network, and --slingshot unchecked tries anyway", f.eachSource("run inside"))
 	}
-	warning := unserved + "; MPI over it will fail unless the job runs inside Slurm or the nodes run tutti-vnid"
+	warning := unserved + "; MPI over it will fail unless " + f.eachSource("the job runs inside") +
+		"the nodes run tutti-vnid"
 	return nil, append(warnings, warning), nil
 }

@@ -11,7 +11,8 @@ import (
 )
 
 func fabricOf(states ...cxi.State) Fabric {
-	f := Fabric{States: map[int]cxi.State{}}
+	slurm := Source{Name: "Slurm", OneNodeSetting: "SwitchParameters=single_node_vni=all"}
+	f := Fabric{States: map[int]cxi.State{}, Sources: []Source{slurm}}
 	for node, state := range states {
 		f.Hosts = append(f.Hosts, fmt.Sprint("n", node+1))
 		f.States[node] = state
@@ -93,7 +94,7 @@ func TestWithNoServiceOnlyAJobThatNeedsTheNetworkIsStopped(t *testing.T) {
 	expect(t, admission(f, over("cxi", 1)), warning)
 	expect(t, admission(f, Need{Nodes: 2}), warning)
 	expect(t, admission(f, Need{Nodes: 1, UsesMPI: true}),
-		"FI_PROVIDER=^cxi", unserved+", so this one-node job stays off that network (FI_PROVIDER=^cxi); "+noServiceFix)
+		"FI_PROVIDER=^cxi", unserved+", so this one-node job stays off that network (FI_PROVIDER=^cxi); "+"the administrator can set Slurm's SwitchParameters=single_node_vni=all, or run tutti-vnid")
 }
 
 func TestFaultyNICsAreOnlyWarnedOf(t *testing.T) {

@@ -15,3 +15,11 @@ func OneNodeFix(sources ...Source) string {
 	}
 	return fix + "run tutti-vnid"
 }
+
+// eachSource begins a list of alternatives, with one for each Source.
+func (f Fabric) eachSource(words string) (alternatives string) {
+	for _, source := range f.Sources {
+		alternatives += words + " " + source.Name + " or "
+	}
+	return alternatives
+}

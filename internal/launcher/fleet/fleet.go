@@ -35,7 +35,7 @@ type Owner interface {
 type Config struct {
 	Method  start.Method
 	Cluster *sched.Cluster
-	// Setup is for all agents. Their places, their number and the method's traits are filled in.
+	// Setup is for all agents. Their places, their number, the traits and the rules are filled in.
 	Setup wire.Setup
 	Owner Owner
 	// Chunk receives output. It runs on a link's goroutine and must not block.
@@ -82,6 +82,7 @@ type Fleet struct {
 func New(config Config) *Fleet {
 	cluster := config.Cluster
 	config.Setup.Nodes, config.Setup.Traits = len(cluster.Nodes), config.Method.Traits()
+	config.Setup.Rules = cluster.NodeRules
 	f := &Fleet{
 		config: config, inbox: make(chan Input, 1024), surveys: surveys{open: map[uint64]*survey{}},
 	}

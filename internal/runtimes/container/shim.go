@@ -21,9 +21,6 @@ func Runtimes() []string {
 	return []string{"apptainer", "singularity", "podman", "podman-hpc", "docker", "enroot", "ch-run"}
 }
 
-// Submitters lists the programs that take their caller's variables to a batch job, which runs later and elsewhere.
-func Submitters() []string { return []string{"sbatch", "qsub", "bsub"} }
-
 // shimForm takes the shim's folder out of PATH, and runs the program that the rest of PATH has. A wrapper that has
 // dropped the folder itself calls the shim by a path, and means the program that the shim was made for. Once the job
 // has ended, another user may have made its directory again, so nothing in that is run unless it is the caller's own.
@@ -112,7 +109,8 @@ func differing(env, other job.Env) job.Env {
 
 // completed treats the runtime much as if it were the rank's first word.
 func (c Call) completed() (argv []string, env job.Env) {
-	if slices.Contains(Submitters(), filepath.Base(c.Argv[0])) {
+	// Any other program with a Shim takes its caller's variables to a batch job, which runs later and elsewhere.
+	if !slices.Contains(Runtimes(), filepath.Base(c.Argv[0])) {
 		return c.Argv, withoutOffer(c.Env)
 	}
 

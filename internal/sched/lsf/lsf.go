@@ -23,7 +23,7 @@ func (Scheduler) Profile() sched.Profile {
 		Name: "LSF", JobVariable: "LSB_JOBID", Marker: "LSB_JOBID",
 		Variables:    []string{"LSB_*", "LSF_*"},
 		ArrayIndexes: []string{"LSB_JOBINDEX"},
-		NodeRules:    start.NodeRules{PerNode: []string{"LSB_BIND_CPU_LIST"}},
+		NodeRules:    start.NodeRules{PerNode: []string{"LSB_BIND_CPU_LIST"}, Submitters: []string{"bsub"}},
 	}
 }
 

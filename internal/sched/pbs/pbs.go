@@ -21,7 +21,10 @@ func (Scheduler) Profile() sched.Profile {
 		Name: "PBS", JobVariable: "PBS_JOBID", Marker: "PBS_NODEFILE",
 		Variables:    []string{"PBS_*"},
 		ArrayIndexes: []string{"PBS_ARRAY_INDEX", "PBS_ARRAYID"},
-		NodeRules:    start.NodeRules{PerNode: []string{"PBS_NODENUM", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_MOMPORT"}},
+		NodeRules: start.NodeRules{
+			PerNode:    []string{"PBS_NODENUM", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_MOMPORT"},
+			Submitters: []string{"qsub"},
+		},
 	}
 }
 

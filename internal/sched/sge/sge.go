@@ -25,7 +25,7 @@ func (Scheduler) Profile() sched.Profile {
 		Name: "Grid Engine", JobVariable: "JOB_ID", Marker: "PE_HOSTFILE",
 		Variables:    []string{"SGE_*", "JOB_ID", "NSLOTS", "NHOSTS", "PE_HOSTFILE"},
 		ArrayIndexes: []string{"SGE_TASK_ID"},
-		NodeRules:    start.NodeRules{PerNode: []string{"SGE_BINDING"}},
+		NodeRules:    start.NodeRules{PerNode: []string{"SGE_BINDING"}, Submitters: []string{"qsub"}},
 	}
 }
 

@@ -140,6 +140,7 @@ type Setup struct {
 	// Below is the agents that this one starts, directly or not.
 	Below  []start.Route
 	Traits start.Traits
+	Rules  start.NodeRules
 	Remote job.Remote
 	// Nodes is the number of agents in the launch.
 	Nodes    int
