@@ -2,7 +2,6 @@
 package statuscmd
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,10 +10,11 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/cli/help"
 	"tutti/internal/command/catch"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
-	"tutti/internal/sched/slurm"
+	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/proc"
@@ -39,7 +39,7 @@ func Show(args []string) error {
 
 	answers, err := status.Ask(asked.Question)
 	if err == nil && len(answers) == 0 && asked.ID != "" {
-		answers, err = askInSlurmJob(asked)
+		answers, err = askInJob(schedulers.All().Visitor(), asked)
 	}
 	if err != nil {
 		return err
@@ -59,13 +59,13 @@ func Show(args []string) error {
 	return err
 }
 
-// askInSlurmJob goes from node to node, until one knows of a launch. A batch script's launchers are on the first.
-func askInSlurmJob(asked cli.Status) ([]diagnosis.Overview, error) {
+// askInJob goes from node to node, until one knows of a launch. A batch script's launchers are on the first.
+func askInJob(scheduler sched.Visitor, asked cli.Status) ([]diagnosis.Overview, error) {
 	const maxNodes = 16
 	ctx, release := catch.UntilSignalled()
 	defer release()
 	config := start.Config{Processes: proc.Alone{}, Binary: reexec.Self(), Env: os.Environ()}
-	id, hosts, err := slurm.FindJob(ctx, config, asked.ID)
+	id, hosts, err := scheduler.FindJob(ctx, config, asked.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -73,32 +73,34 @@ func askInSlurmJob(asked cli.Status) ([]diagnosis.Overview, error) {
 	asked.ID = id
 	question, _ := json.Marshal(asked.Question)
 	for _, host := range hosts[:min(len(hosts), maxNodes)] {
-		answers, err := visit(ctx, config, id, host, string(question))
+		printed, err := scheduler.Visit(ctx, config, id, host, []string{reexec.Status, string(question)})
+		if err != nil {
+			return nil, err
+		}
+		answers, err := readAnswers(printed, host)
 		if err != nil || len(answers) > 0 {
 			return answers, err
 		}
 	}
+
+	name := scheduler.Profile().Name
 	if len(hosts) > maxNodes {
-		return nil, job.Errorf("no tutti runs on the first %d nodes of Slurm job %s", maxNodes, id).
+		return nil, job.Errorf("no tutti runs on the first %d nodes of %s job %s", maxNodes, name, id).
 			Advise("run tutti status on a node that has its ranks")
 	}
-	return nil, job.Errorf("no tutti runs in Slurm job %s", id)
+	return nil, job.Errorf("no tutti runs in %s job %s", name, id)
 }
 
-func visit(ctx context.Context, config start.Config, id, host, question string) ([]diagnosis.Overview, error) {
-	printed, err := slurm.Visit(ctx, config, id, host, []string{reexec.Status, question})
-	if err != nil {
-		return nil, err
-	}
+func readAnswers(printed []byte, host string) ([]diagnosis.Overview, error) {
 	var report statusReport
-	err = json.Unmarshal(printed, &report)
+	err := json.Unmarshal(printed, &report)
 	if err != nil {
 		return nil, job.Errorf("the answer from %s was cut off", host)
 	}
 	return report.Jobs, nil
 }
 
-// AnswerVisitor is the far end of visit.
+// AnswerVisitor is the far end of a scheduler's Visit.
 func AnswerVisitor(args []string) error {
 	var question diagnosis.Question
 	err := json.Unmarshal([]byte(strings.Join(args, "")), &question)

@@ -23,11 +23,13 @@ func reasonFor(kind job.Eviction) start.Reason {
 	return start.Reason{Kind: kind, Words: words[kind]}
 }
 
-// Inquire asks Slurm's controller.
-func (d Dialer) Inquire(ctx context.Context) start.Reason {
-	config := d.Config
+// Inquire has no step of its own to listen to, so it goes by the controller.
+func (d Dialer) Inquire(ctx context.Context) start.Reason { return Scheduler{}.WhyEnded(ctx, d.Config) }
+
+// WhyEnded asks Slurm's controller.
+func (Scheduler) WhyEnded(ctx context.Context, config start.Config) start.Reason {
 	env := config.Env.ForSlurm()
-	id := cmp.Or(config.Env.Get("SLURM_JOB_ID"), config.Env.Get("SLURM_JOBID"))
+	id := slurmJob(config.Env)
 	answer, _ := subprocess.Query(ctx, config.Processes, env, // with no answer, the signal is all that is known
 		"squeue", "--noheader", "--states=all", "--jobs="+id, "--Format=State:30,PreemptTime:30,Reason:100")
 	return reasonFor(evictionInQueue(answer))

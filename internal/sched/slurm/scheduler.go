@@ -94,11 +94,6 @@ func (s Scheduler) Withdrawn(ctx context.Context, config start.Config) []string 
 	return now.lost
 }
 
-// WhyEnded asks the controller.
-func (Scheduler) WhyEnded(ctx context.Context, config start.Config) start.Reason {
-	return Dialer{Config: config}.Inquire(ctx)
-}
-
 // StreamFiles gives nil unless this process is a command of a batch script, which Slurm kills once the script has died.
 func (Scheduler) StreamFiles(stdout, stderr *os.File) *job.StreamFiles {
 	return stepd.StreamFiles(stdout, stderr)
@@ -117,14 +112,4 @@ func (Scheduler) Version(ctx context.Context, config start.Config) string {
 // SlingshotFindings judges the settings of the switch plug-in.
 func (Scheduler) SlingshotFindings(ctx context.Context, config start.Config) []diagnosis.Finding {
 	return SwitchFindings(SwitchSettings(ctx, config.Processes, config.Env))
-}
-
-// FindJob asks squeue.
-func (Scheduler) FindJob(ctx context.Context, config start.Config, name string) (string, []string, error) {
-	return FindJob(ctx, config, name)
-}
-
-// Visit runs a step.
-func (Scheduler) Visit(ctx context.Context, config start.Config, id, host string, args []string) ([]byte, error) {
-	return Visit(ctx, config, id, host, args)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // FindJob returns the plain number of a job that runs, and its nodes, of which the first runs any batch script.
-func FindJob(ctx context.Context, config start.Config, name string) (id string, hosts []string, err error) {
+func (Scheduler) FindJob(ctx context.Context, config start.Config, name string) (string, []string, error) {
 	const format = "--Format=JobID:|,State:|,BatchHost:|,NodeList:|"
 	answer, _ := subprocess.Query(ctx, config.Processes, config.Env.ForSlurm(), "squeue", "--noheader", "--jobs="+name,
 		format)
@@ -53,7 +53,7 @@ func runningJob(answer, name string) (id string, hosts []string, err error) {
 
 // Visit runs tutti with some arguments on one node of a job, and returns what it prints after its report.
 // All goes through srun's stdio.
-func Visit(ctx context.Context, config start.Config, id, host string, args []string) ([]byte, error) {
+func (Scheduler) Visit(ctx context.Context, config start.Config, id, host string, args []string) ([]byte, error) {
 	const limit, maxAnswer = 2 * time.Minute, 1 << 30
 	ctx, cancel := deadlines.WithLimit(ctx, limit)
 	defer cancel()
