@@ -1,0 +1,56 @@
+package schedulers
+
+import (
+	"strings"
+	"testing"
+
+	"tutti/internal/job"
+)
+
+func TestTheInnermostSchedulerIsTheOneAround(t *testing.T) {
+	for env, want := range map[string]string{
+		"":                                     "none",
+		"JOB_ID=1":                             "none",
+		"SLURM_JOB_ID=7":                       "Slurm",
+		"SLURM_JOBID=7 SLURM_NODELIST=n1":      "Slurm",
+		"SLURM_JOB_ID=7 PBS_NODEFILE=/nodes":   "Slurm",
+		"SLURM_JOB_ID=7 FLUX_URI=local:///run": "Slurm",
+		"FLUX_URI=local:///run LSB_JOBID=1":    "Flux",
+		"PBS_NODEFILE=/nodes":                  "PBS",
+		"LSB_HOSTS=a":                          "LSF",
+		"PE_HOSTFILE=/hosts":                   "Grid Engine",
+	} {
+		got := "none"
+		if scheduler := All().Around(strings.Fields(env)); scheduler != nil {
+			got = scheduler.Profile().Name
+		}
+		if got != want {
+			t.Errorf("%q: got %s, want %s", env, got, want)
+		}
+	}
+}
+
+// A file of jobs would otherwise never resume in a second batch job, or would skip the work of another array index.
+func TestAJobsIDDiffersBetweenJobsAndItsArrayIndexDoesNot(t *testing.T) {
+	differs := All().JobVariables()
+	for _, scheduler := range All() {
+		profile := scheduler.Profile()
+		for _, name := range []string{profile.JobVariable, profile.Marker} {
+			if !differs(name) {
+				t.Errorf("%s: got %q as the same in every job, want it to differ", profile.Name, name)
+			}
+		}
+		for _, name := range profile.ArrayIndexes {
+			if differs(name) {
+				t.Errorf("%s: got %q as the scheduler's choice, want it to be the user's", profile.Name, name)
+			}
+		}
+	}
+}
+
+func TestOnlyTheIDsOfJobsTellAllocationsApart(t *testing.T) {
+	got := All().Jobs(job.Env{"PBS_JOBID=1.head", "PBS_NODENUM=2", "JOB_ID=3", "HOME=/home"})
+	if want := "PBS_JOBID=1.head JOB_ID=3"; strings.Join(got, " ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}
