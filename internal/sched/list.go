@@ -83,17 +83,19 @@ func (l List) NodeRules() start.NodeRules {
 	return rules
 }
 
-// Method lets the scheduler of a cluster's allocation choose how agents start. A launch that ignores the allocation
-// still runs in a job, which may be suspended, so the scheduler around it is asked then.
+// Method lets the scheduler of a cluster's allocation choose how agents start. The scheduler around the launch may be
+// another, or its allocation may be ignored. It can still suspend the launch, so it is then asked as well.
 func (l List) Method(cluster *Cluster, usual start.Method, config start.Config) start.Method {
-	scheduler := l.Around(config.Env)
-	if cluster.Allocation != nil {
-		scheduler = cluster.Allocation.Scheduler
+	method, asked := usual, ""
+	if a := cluster.Allocation; a != nil {
+		method, asked = a.Scheduler.Method(cluster, usual, config), a.Scheduler.Profile().Name
 	}
-	if scheduler == nil {
-		return usual
+
+	around := l.Around(config.Env)
+	if around == nil || around.Profile().Name == asked {
+		return method
 	}
-	return scheduler.Method(cluster, usual, config)
+	return around.Method(cluster, method, config)
 }
 
 // WhyEnded asks the scheduler around config's environment.

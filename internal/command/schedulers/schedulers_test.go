@@ -1,13 +1,18 @@
 package schedulers
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/sched/schedtest"
+	"tutti/internal/start"
+	"tutti/internal/start/starttest"
+	"tutti/internal/sys/proc"
 )
 
-func TestTheInnermostSchedulerIsTheOneAround(t *testing.T) {
+func TestTheFirstSchedulerThatFitsIsTheOneAround(t *testing.T) {
 	for env, want := range map[string]string{
 		"":                                     "none",
 		"JOB_ID=1":                             "none",
@@ -52,5 +57,18 @@ func TestOnlyTheIDsOfJobsTellAllocationsApart(t *testing.T) {
 	got := All().Jobs(job.Env{"PBS_JOBID=1.head", "PBS_NODENUM=2", "JOB_ID=3", "HOME=/home"})
 	if want := "PBS_JOBID=1.head JOB_ID=3"; strings.Join(got, " ") != want {
 		t.Errorf("got %q, want %s", got, want)
+	}
+}
+
+func TestSlurmCanSuspendALaunchWhoseAllocationIsAnothers(t *testing.T) {
+	squeue := schedtest.FileOf(t, "squeue", "#!/bin/sh\necho SUSPENDED\n")
+	outside := job.Env{"LSB_HOSTS=a", "PATH=" + filepath.Dir(squeue)}
+	for want, env := range map[bool]job.Env{false: outside, true: outside.With(job.Env{"SLURM_JOB_ID=7"})} {
+		cluster := schedtest.Expect(t, All(), schedtest.CommandOf(env, job.Automatic), "ssh, a:1")
+		method := All().Method(cluster, starttest.Method{}, start.Config{Processes: proc.Alone{}, Env: env})
+
+		if got := method.Suspended(t.Context()); got != want {
+			t.Errorf("%q: got suspended %v, want %v", env, got, want)
+		}
 	}
 }

@@ -65,6 +65,7 @@ func (s Scheduler) Find(ctx context.Context, command job.Command, processes proc
 func (s Scheduler) Method(cluster *sched.Cluster, usual start.Method, config start.Config) start.Method {
 	method := usual
 	switch {
+	case s.found == nil: // The cluster is not this job's.
 	case cluster.ByScheduler():
 		step := s.found.stepJob()
 		// A login node may lack the Slingshot of the job's nodes.
