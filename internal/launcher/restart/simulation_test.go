@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -24,6 +25,8 @@ type world struct {
 	whole  bool
 	// refusals is the chance, in percent, that a restart's agents are not started.
 	refusals int
+	// upsets is that of a signal, and of the like, at each point. It is 0 in some worlds, where only the core can end.
+	upsets int
 
 	now       time.Time
 	ranksEnd  [nodeCount]time.Time
@@ -40,6 +43,7 @@ func newWorld(seed uint64) *world {
 	w.tree = Tree{Timeout: time.Duration(1+w.IntN(60)) * time.Second, FanOut: 2}
 	w.series = New(Config{Max: w.IntN(5), StartLimit: w.tree.Timeout, Retried: w.chance(50)})
 	w.whole, w.refusals = w.chance(50), []int{0, 30, 100}[w.IntN(3)]
+	w.upsets = 3 * w.IntN(2)
 	return w
 }
 
@@ -73,8 +77,8 @@ func (w *world) play() error {
 	return fmt.Errorf("got no ending in %d steps", maxSteps)
 }
 
-func (w *world) cancellation(percent int) *job.Failure {
-	if !w.chance(percent) {
+func (w *world) cancellation() *job.Failure {
+	if !w.chance(w.upsets) {
 		return nil
 	}
 	w.cancelled = true
@@ -83,17 +87,17 @@ func (w *world) cancellation(percent int) *job.Failure {
 
 func (w *world) replace() Step {
 	w.now = w.now.Add(w.upTo(time.Second))
-	if w.chance(10) {
+	if w.chance(w.upsets) {
 		node := w.IntN(nodeCount)
 		w.dead[node] = true
 		w.series.Withdraw([]int{node})
 	}
-	return w.series.Replaced(w.now, w.cancellation(3))
+	return w.series.Replaced(w.now, w.cancellation())
 }
 
 func (w *world) run(step Step) (Step, error) {
 	if w.cancelled && step.Cancellation == nil {
-		return step, fmt.Errorf("got an attempt after a cancellation, want none")
+		return step, errors.New("got an attempt after a cancellation, want none")
 	}
 	ending := Ending{Began: step.At, Failure: step.Cancellation, Whole: w.whole, Tree: w.tree}
 	if ending.Failure == nil {
@@ -106,9 +110,9 @@ func (w *world) run(step Step) (Step, error) {
 
 	if ending.Failure != nil {
 		w.series.Judge(w.now, ending)
-		ending.Cancellation = w.cancellation(3) // It may come when the user has been told of a restart.
+		ending.Cancellation = w.cancellation() // It may come when the user has been told of a restart.
 	}
-	if w.chance(3) {
+	if w.chance(w.upsets) {
 		w.series.Waive()
 	}
 	w.last = ending
