@@ -13,6 +13,7 @@ import (
 	"tutti/internal/agent/node"
 	"tutti/internal/agent/ranks"
 	"tutti/internal/agent/tasks"
+	"tutti/internal/agent/watchdog"
 	"tutti/internal/job"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
@@ -71,7 +72,7 @@ type agent struct {
 	streams      *streams
 	stdin        *stdin
 	waiting      waiting
-	watchdog     watchdog
+	watchdog     watchdog.Watchdog
 	witness      *witness.Witness
 	orphanGrace  orphanGrace
 	inspector    inspector
@@ -133,7 +134,7 @@ func (a *agent) tick() {
 		return
 	}
 	a.parent.Beat()
-	step := a.watchdog.tick()
+	step := a.watchdog.Tick()
 	if step != "" {
 		a.giveUp(step)
 	}

@@ -211,7 +211,7 @@ func (a *agent) removeRemains() {
 	a.options.Table.KillOffspring(keepDaemons)
 	a.joinedTasks.Dismiss(keepDaemons)
 	if a.node != nil {
-		defer a.watchdog.step("removing the job's files")()
+		defer a.watchdog.Step("removing the job's files")()
 		a.node.Close()
 	}
 }

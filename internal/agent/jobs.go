@@ -29,7 +29,7 @@ func likelyRanks(setup *wire.Setup) (ranks int) {
 func (a *agent) prepare() {
 	setup, env := a.setup, a.options.Env
 	if setup.Settings.Series != "" {
-		done := a.watchdog.step("waiting for the ranks of an earlier attempt to end")
+		done := a.watchdog.Step("waiting for the ranks of an earlier attempt to end")
 		release := succeed(setup.Settings.Series, setup.Node, a.parent.Close)
 		a.Post(func() { a.abdicate = release })
 		done()
@@ -50,7 +50,7 @@ func (a *agent) prepare() {
 	}
 	if err == nil {
 		prepared, err = node.Prepare(node.Config{
-			Setup: setup, OwnEnv: env, Processes: a.options.Table, Host: pmixHost{a}, Step: a.watchdog.step,
+			Setup: setup, OwnEnv: env, Processes: a.options.Table, Host: pmixHost{a}, Step: a.watchdog.Step,
 			Stopping: a.departure.stopping,
 		})
 	}
@@ -68,7 +68,7 @@ func (a *agent) prepare() {
 
 	// These two are done while the launcher plans.
 	prepared.PMIx()
-	defer a.watchdog.step("removing the files of dead launches")()
+	defer a.watchdog.Step("removing the files of dead launches")()
 	prepared.SweepDead()
 }
 
@@ -76,7 +76,7 @@ func (a *agent) prepared(n *node.Node, joinedTasks tasks.Tasks, ready *wire.Read
 	a.node, a.joinedTasks = n, joinedTasks
 	a.ranks = ranks.NewSet(ranks.Config{
 		Host: a, Node: n, Table: a.options.Table, Tasks: joinedTasks, Inherited: a.options.Inherited,
-		Step: a.watchdog.step, Busy: &a.departure.busy, Stopping: a.departure.stopping, Proven: a.proven,
+		Step: a.watchdog.Step, Busy: &a.departure.busy, Stopping: a.departure.stopping, Proven: a.proven,
 	})
 	a.send(&wire.Message{Ready: ready})
 }

@@ -53,7 +53,7 @@ func (a *agent) Request(request exchange.Request, reply func(exchange.Answer)) {
 	}
 	dir := parent.DirOf(request.From.Rank)
 	go func() {
-		defer a.watchdog.step("reading the host file of a spawn")()
+		defer a.watchdog.Step("reading the host file of a spawn")()
 		for i := range request.Children {
 			err := resolveHosts(&request.Children[i], dir, a.setup.Host)
 			if err != nil {

@@ -1,4 +1,5 @@
-package agent
+// Package watchdog tells the loop of an agent or a daemon which of its work has hung.
+package watchdog
 
 import (
 	"slices"
@@ -7,8 +8,8 @@ import (
 	"tutti/internal/sys/deadlines"
 )
 
-// watchdog knows the steps that are in progress off the loop, any of which a file system or a driver could hang.
-type watchdog struct {
+// Watchdog knows the steps that are in progress off the loop, any of which a file system or a driver could hang.
+type Watchdog struct {
 	mu sync.Mutex
 	// steps has the newest last.
 	steps []*step
@@ -19,8 +20,8 @@ type step struct {
 	ticks int
 }
 
-// step is a node.Step.
-func (w *watchdog) step(name string) (done func()) {
+// Step is a node.Step.
+func (w *Watchdog) Step(name string) (done func()) {
 	s := &step{name: name}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -33,8 +34,8 @@ func (w *watchdog) step(name string) (done func()) {
 	}
 }
 
-// tick returns a step that has lasted a whole node timeout, or "". Of one within another it names the inner.
-func (w *watchdog) tick() (overdue string) {
+// Tick returns a step that has lasted a whole node timeout, or "". Of one within another it names the inner.
+func (w *Watchdog) Tick() (overdue string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, s := range w.steps {

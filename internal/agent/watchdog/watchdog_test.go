@@ -1,4 +1,4 @@
-package agent
+package watchdog
 
 import (
 	"testing"
@@ -7,21 +7,21 @@ import (
 )
 
 func TestTheWatchdogNamesTheInnermostStepThatIsOverdue(t *testing.T) {
-	var w watchdog
-	w.step("preparing")
-	finished := w.step("finished")
-	w.step("reading ./app")
+	var w Watchdog
+	w.Step("preparing")
+	finished := w.Step("finished")
+	w.Step("reading ./app")
 	finished()
 
 	for range deadlines.Ticks - 1 {
-		early := w.tick()
+		early := w.Tick()
 		if early != "" {
 			t.Fatalf("%q is overdue too soon", early)
 		}
 	}
-	w.step("just begun")
+	w.Step("just begun")
 
-	overdue := w.tick()
+	overdue := w.Tick()
 	if overdue != "reading ./app" {
 		t.Errorf("the overdue step is %q", overdue)
 	}
