@@ -11,6 +11,7 @@ import (
 	"tutti/internal/agent"
 	"tutti/internal/command/methods"
 	"tutti/internal/job"
+	"tutti/internal/pool/daemon"
 	"tutti/internal/signals"
 	"tutti/internal/signals/stepd"
 	"tutti/internal/signals/witness"
@@ -18,7 +19,6 @@ import (
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/dial"
 	"tutti/internal/start/keeper"
-	"tutti/internal/start/local"
 	"tutti/internal/start/mtls"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -57,11 +57,6 @@ func serveAgent(args []string) error {
 	serving := agent.Options{
 		Table: table, Env: os.Environ(),
 		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0) },
-		Guests: func(guest wire.Guest, fromSlurm <-chan syscall.Signal) start.Method {
-			settings := job.Settings{KeepDaemons: guest.KeepDaemons}
-			config := methods.Config(job.Command{Settings: settings}, table, binary)
-			return local.Method{Config: config, StepSignals: fromSlurm}
-		},
 	}
 	release, err := listenAsAgent(options, &serving, cancel)
 	if err != nil {
@@ -73,6 +68,12 @@ func serveAgent(args []string) error {
 	conn, secret, err := connectToParent(connecting, options)
 	if err != nil {
 		return cmp.Or(context.Cause(connecting), err)
+	}
+	if options.Daemon {
+		return daemon.Serve(conn, daemon.Options{
+			Node: &daemon.OwnNode{Table: table, Env: serving.Env}, Guests: methods.OfDaemon(table, binary),
+			Stops: serving.Stops, StepSignals: serving.StepSignals,
+		})
 	}
 	serving.Method = func(setup *wire.Setup) start.Method { return methods.OfAgent(setup, table, binary, secret) }
 	return agent.Serve(conn, serving)

@@ -42,9 +42,6 @@ type Options struct {
 	Inherited []uintptr
 	// Method returns the way to reach the agents below.
 	Method func(*wire.Setup) start.Method
-	// Guests returns the way to start a job's agent on this node, which only a pool's daemon does. The channel brings
-	// Slurm's signals for it, and is nil outside a step.
-	Guests func(wire.Guest, <-chan syscall.Signal) start.Method
 	Stops  <-chan Stop
 	// StepSignals brings Slurm's signals to the keeper. Reached is closed once Slurm has signalled the agent itself.
 	StepSignals <-chan syscall.Signal
@@ -68,16 +65,15 @@ type agent struct {
 	joinedTasks tasks.Tasks
 	ranks       *ranks.Set
 
-	hostedAgents hostedAgents
-	streams      *streams
-	stdin        *stdin
-	waiting      waiting
-	watchdog     watchdog.Watchdog
-	witness      *witness.Witness
-	orphanGrace  orphanGrace
-	inspector    inspector
-	statusRelay  statusRelay
-	departure    departure
+	streams     *streams
+	stdin       *stdin
+	waiting     waiting
+	watchdog    watchdog.Watchdog
+	witness     *witness.Witness
+	orphanGrace orphanGrace
+	inspector   inspector
+	statusRelay statusRelay
+	departure   departure
 	// abdicate lets the agent of a later attempt begin.
 	abdicate func()
 }
@@ -87,7 +83,7 @@ func Serve(conn io.ReadWriteCloser, options Options) error {
 	a := &agent{
 		options: options, parent: wire.New(conn, link.Options{Window: stdinWindow, Answering: true}),
 		posts: make(chan func(), 1024), ticker: time.NewTicker(setupLimit), waiting: newWaiting(), departure: newDeparture(),
-		witness: new(witness.Witness), hostedAgents: hostedAgents{}, abdicate: func() {},
+		witness: new(witness.Witness), abdicate: func() {},
 	}
 	defer a.ticker.Stop()
 	defer a.statusRelay.close()
@@ -201,8 +197,6 @@ func (a *agent) deliver(m *wire.Message) {
 		a.waiting.answered(m.Answer.Ticket, m.Answer.Answer)
 	case m.Reply != nil:
 		a.statusRelay.replied(m.Reply)
-	case m.Tunnel != nil:
-		a.fromTunnel(m.Tunnel)
 	case m.Fetch.Reply:
 		a.waiting.fetched(m.Fetch.Ticket, m.Fetch.Data, m.Fetch.Found)
 	default:
@@ -260,8 +254,6 @@ func (a *agent) watchParent() {
 	case setup.Direct, setup.Traits.Relayed: // A parent on the same machine cannot be cut off.
 	case setup.Remote.TimeoutStated, setup.Settings.MayRunAgain():
 		a.parent.Watch(setup.Remote.Timeout)
-	case setup.Settings.Daemons:
-		a.parent.OnSilence(setup.Remote.Timeout, func() { a.Post(a.hostedAgents.dismissAtSilence) })
 	}
 }
 

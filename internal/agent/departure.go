@@ -67,7 +67,6 @@ func (a *agent) parentLost(reason error) {
 
 	a.tree.Close()
 	a.stdin.stop()
-	a.hostedAgents.dismiss()
 	inStep := a.setup.Traits.Signalled && !a.setup.Traits.Tasks && a.ranks != nil
 	silent := errors.Is(reason, link.ErrSilent)
 	outlasts := inStep && a.orphanGrace.Lose(time.Now(), silent)
@@ -124,7 +123,7 @@ func (a *agent) checkOrphanGrace() {
 func (a *agent) endOrphanGraceIfIdle() {
 	// A node whose ranks have all ended still has its part in the verdict and the report.
 	undecided := a.orphanGrace.takeover != nil && !a.orphanGrace.Warned()
-	if a.orphanGrace.Outlasts() && !undecided && a.ranks.Idle() && len(a.hostedAgents) == 0 {
+	if a.orphanGrace.Outlasts() && !undecided && a.ranks.Idle() {
 		a.departure.stop()
 		a.shutDown(wire.Shutdown{Failed: true, Hurried: true, Grace: signals.CatchersLimit})
 	}
@@ -142,7 +141,6 @@ func (a *agent) shutDown(order wire.Shutdown) {
 		return
 	}
 	a.departure.phase = cleaning
-	a.hostedAgents.dismiss()
 
 	go func() {
 		abandoned := order.Failed && !deadlines.WaitFor(&a.departure.busy, busyLimit)

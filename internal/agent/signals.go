@@ -24,6 +24,21 @@ func (s Stop) Error() string {
 	return "got " + job.SignalName(s.Signal)
 }
 
+// Fault returns what a node tells its parent of a stop. It is nil for a signal that does not end the job, since the
+// launcher gets its own copy of that and passes it on.
+func (s Stop) Fault(setup *wire.Setup) *wire.Fault {
+	failure := job.Errorf("lost %s: %s", setup.Host, s.KeeperFate)
+	failure.Cause, failure.Host = job.CauseNodeLost, setup.Host
+	switch {
+	case signals.Ends(setup.Signals, s.Signal):
+		failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(s.Signal)
+		failure.Message = fmt.Sprintf("tutti's agent on %s %v", setup.Host, s)
+	case s.Signal != 0:
+		return nil
+	}
+	return &wire.Fault{Node: setup.Node, Failure: failure, Signal: s.Signal, RanksGone: s.Signal == 0}
+}
+
 // stopped has the launcher end the job.
 func (a *agent) stopped(stop Stop) {
 	if a.setup == nil {
@@ -38,18 +53,10 @@ func (a *agent) stopped(stop Stop) {
 		return
 	}
 
-	failure := job.Errorf("lost %s: %s", a.setup.Host, stop.KeeperFate)
-	failure.Cause, failure.Host = job.CauseNodeLost, a.setup.Host
-	switch {
-	case signals.Ends(a.setup.Signals, stop.Signal):
-		failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(stop.Signal)
-		failure.Message = fmt.Sprintf("tutti's agent on %s %v", a.setup.Host, stop)
-	case stop.Signal != 0: // the launcher has its own, and passes that on
-		return
+	fault := stop.Fault(a.setup)
+	if fault != nil {
+		a.send(&wire.Message{Fault: fault})
 	}
-
-	fault := wire.Fault{Node: a.setup.Node, Failure: failure, Signal: stop.Signal, RanksGone: stop.Signal == 0}
-	a.send(&wire.Message{Fault: &fault})
 }
 
 // signal carries out an order for this node's ranks.
@@ -87,7 +94,6 @@ func (a *agent) stepSignalled(order wire.Signal) {
 	if a.ranks != nil {
 		a.ranks.StepSignal(order)
 	}
-	a.hostedAgents.pass(order.Signal)
 
 	firstWarning := order.Signal == syscall.SIGTERM && a.orphanGrace.Warn(time.Now())
 	if firstWarning {

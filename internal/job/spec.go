@@ -176,8 +176,6 @@ type Settings struct {
 	MaxRestarts int
 	// Tolerant means that the survivors of a death are told of it, and go on.
 	Tolerant bool
-	// Daemons means that the agents are a pool's, and have no job.
-	Daemons bool
 	// Series, if set, is the same for all attempts of a launch that may be restarted, and for no other.
 	Series string
 	// Retried means that the launch's caller starts it again if it fails.
@@ -190,4 +188,4 @@ type Settings struct {
 func (s Settings) MayRunAgain() bool { return s.Series != "" || s.Retried }
 
 // OutlivesNodes reports whether a launch may go on after losing one.
-func (s Settings) OutlivesNodes() bool { return s.Tolerant || s.Daemons || s.Series != "" }
+func (s Settings) OutlivesNodes() bool { return s.Tolerant || s.Series != "" }

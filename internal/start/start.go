@@ -144,7 +144,17 @@ type Config struct {
 	Dir         string
 	// Inner marks an agent, whose failure to reach a child is not final.
 	Inner bool
+	// Daemons means that the method starts a pool's daemons in the place of agents.
+	Daemons bool
 }
+
+// KeeperOptions returns the arguments that every method must give a keeper, whichever way it starts that.
+func (c Config) KeeperOptions(link reexec.Link) reexec.Options {
+	return reexec.Options{Link: link, KeepDaemons: c.Settings.KeepDaemons, Daemon: c.Daemons}
+}
+
+// OutlivesNodes reports whether the others may go on when a node is lost.
+func (c Config) OutlivesNodes() bool { return c.Daemons || c.Settings.OutlivesNodes() }
 
 // ReachLimit is how long a host may take to give its first sign of life. An agent soon leaves it to the launcher,
 // since many clusters let only the login node reach the others.

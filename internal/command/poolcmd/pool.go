@@ -101,8 +101,8 @@ func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*po
 	}
 	cluster.DropSpares()
 
-	command.Settings.Daemons = true
 	config := methods.Config(command, table, reexec.Self())
+	config.Daemons = true
 	warn := func(lines ...string) {
 		if !command.Quiet { // each node is lost once, so a blocked stderr holds few of these
 			go func() { _, _ = io.WriteString(os.Stderr, verdict.Format(terminal.Width(), lines...)) }()

@@ -77,10 +77,9 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 }
 
 func keeperOptions(config start.Config) reexec.Options {
-	return reexec.Options{
-		Link: reexec.LinkListen, KeepDaemons: config.Settings.KeepDaemons, Interfaces: config.Remote.Interface,
-		Ports: config.Remote.Ports,
-	}
+	options := config.KeeperOptions(reexec.LinkListen)
+	options.Interfaces, options.Ports = config.Remote.Interface, config.Remote.Ports
+	return options
 }
 
 func runSrun(starter proc.Starter, env job.Env, args []string) (*subprocess.Helper, error) {

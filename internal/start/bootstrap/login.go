@@ -143,7 +143,7 @@ func (l Login) run() (*subprocess.Helper, error) {
 }
 
 func (l Login) scripts() Scripts {
-	options := reexec.Options{Link: reexec.LinkStdio, KeepDaemons: l.Settings.KeepDaemons}
+	options := l.KeeperOptions(reexec.LinkStdio)
 	if l.noStdin {
 		options.Link, options.Interfaces, options.Ports = reexec.LinkAnnounce, l.Remote.Interface, l.Remote.Ports
 	}

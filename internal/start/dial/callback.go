@@ -70,10 +70,8 @@ func (c CallBack) run(route start.Route, invitationPath string) (*subprocess.Hel
 		return nil, fmt.Errorf("%s: %w", wording.Show(route.CallBack.Command[0]), err)
 	}
 
-	options := reexec.Options{
-		Link: reexec.LinkCall, KeepDaemons: config.Settings.KeepDaemons, Node: route.Host, Invitation: invitationPath,
-		Interfaces: config.Remote.Interface,
-	}
+	options := config.KeeperOptions(reexec.LinkCall)
+	options.Node, options.Invitation, options.Interfaces = route.Host, invitationPath, config.Remote.Interface
 	scripts := bootstrap.Scripts{
 		Binary: config.Binary, Options: options, LibraryPath: config.Env.Get("LD_LIBRARY_PATH"),
 		Limits: config.Settings.Limits,

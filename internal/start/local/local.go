@@ -78,9 +78,8 @@ func (m Method) startChild(stdin uintptr) (conn, error) {
 		return c, keeper.StartFailure(err)
 	}
 
-	options := reexec.Options{
-		Link: reexec.LinkStdout, KeepDaemons: m.Config.Settings.KeepDaemons, UnderStep: m.StepSignals != nil,
-	}
+	options := m.Config.KeeperOptions(reexec.LinkStdout)
+	options.UnderStep = m.StepSignals != nil
 	c.process, err = m.Config.Processes.Start(proc.Command{
 		Path: m.Config.Binary.Path, Argv: append([]string{"tutti", c.child}, options.Args()...),
 		Env: m.Config.OwnEnv, Files: []uintptr{stdin, link.Theirs, c.captured.Fd()}, Helper: true,

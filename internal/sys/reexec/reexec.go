@@ -54,6 +54,8 @@ const (
 type Options struct {
 	Link        Link
 	KeepDaemons bool
+	// Daemon makes the process a pool's daemon. That is started, kept and reached as an agent is.
+	Daemon bool
 	// UnderStep means that a task of srun has started the keeper, and writes each of Slurm's signals to its stdin.
 	UnderStep bool
 	// Node is the name by which the parent knows the node, or "" if the node is alone on its stream.
@@ -73,6 +75,9 @@ const NodeOption = "node="
 // Args is the inverse of Parse.
 func (o Options) Args() []string {
 	args := []string{string(o.Link)}
+	if o.Daemon {
+		args = append(args, "pool-daemon")
+	}
 	if o.KeepDaemons {
 		args = append(args, "keep-daemons")
 	}
@@ -104,6 +109,8 @@ func Parse(args []string) (Options, error) {
 		switch name, value, _ := strings.Cut(arg, "="); name {
 		case string(LinkStdout), string(LinkStdio), string(LinkListen), string(LinkAnnounce), string(LinkCall):
 			o.Link = Link(name)
+		case "pool-daemon":
+			o.Daemon = true
 		case "keep-daemons":
 			o.KeepDaemons = true
 		case "under-step":

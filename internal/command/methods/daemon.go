@@ -1,0 +1,20 @@
+package methods
+
+import (
+	"syscall"
+
+	"tutti/internal/job"
+	"tutti/internal/start"
+	"tutti/internal/start/local"
+	"tutti/internal/sys/proc"
+	"tutti/internal/sys/reexec"
+	"tutti/internal/tree/wire"
+)
+
+// OfDaemon returns the way in which a pool's daemon starts a job's agent on its own node.
+func OfDaemon(table *proc.Table, binary *reexec.Binary) func(wire.Guest, <-chan syscall.Signal) start.Method {
+	return func(guest wire.Guest, stepSignals <-chan syscall.Signal) start.Method {
+		settings := job.Settings{KeepDaemons: guest.KeepDaemons}
+		return local.Method{Config: Config(job.Command{Settings: settings}, table, binary), StepSignals: stepSignals}
+	}
+}
