@@ -14,7 +14,8 @@ type screen struct{ *Shell }
 
 func newScreen(t *testing.T) screen {
 	testenv.Tool(t, "tmux")
-	s := screen{NewShell(t, "TUTTI_OVERSUBSCRIBE=1", "LC_ALL=C.UTF-8")}
+	// Without SHELL, tmux runs the user's login shell, which for a build's account may be nologin.
+	s := screen{NewShell(t, "TUTTI_OVERSUBSCRIBE=1", "LC_ALL=C.UTF-8", "SHELL=/bin/sh")}
 	s.Run("PS1='$ ' tmux -S socket -f /dev/null new-session -d -x 100 -y 60 'bash --norc' >/dev/null 2>&1").Succeeds()
 	t.Cleanup(func() {
 		s.Run("tmux -S socket kill-server")
