@@ -13,15 +13,12 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/sched"
-	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/start/local"
-	"tutti/internal/start/mtls"
 	"tutti/internal/start/ssh"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/subprocess"
-	"tutti/internal/tree/wire"
 )
 
 func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) start.Config {
@@ -54,17 +51,6 @@ func For(cluster *sched.Cluster, direct local.Method) start.Method {
 		method = ssh.Method{Config: config, Local: direct, Logins: new(ssh.Logins), Open: cluster.Open}
 	}
 	return schedulers.All().Method(cluster, method, config)
-}
-
-// OfAgent returns the one with which an agent reaches those below it. secret is set if it was dialled itself.
-func OfAgent(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, secret *mtls.Secret) start.Method {
-	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, Spec: setup.Spec}
-	config := Config(command, table, binary)
-	config.Inner = true
-	if setup.Traits.Signalled {
-		return slurm.Dialer{Config: config, Secret: secret}
-	}
-	return ssh.Method{Config: config}
 }
 
 // narrator shows each command before it starts it.
