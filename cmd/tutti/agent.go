@@ -9,11 +9,12 @@ import (
 	"syscall"
 
 	"tutti/internal/agent"
+	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
 	"tutti/internal/job"
 	"tutti/internal/pool/daemon"
 	"tutti/internal/signals"
-	"tutti/internal/signals/stepd"
+	"tutti/internal/signals/sender"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
@@ -56,7 +57,7 @@ func serveAgent(args []string) error {
 	binary := reexec.Self()
 	serving := agent.Options{
 		Table: table, Env: os.Environ(),
-		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0) },
+		CallWitness: func() *witness.Witness { return witness.Call(table, binary, 0, catch.Signaller(os.Environ())) },
 	}
 	release, err := listenAsAgent(options, &serving, cancel)
 	if err != nil {
@@ -71,8 +72,9 @@ func serveAgent(args []string) error {
 	}
 	if options.Daemon {
 		return daemon.Serve(conn, daemon.Options{
-			Node: &daemon.OwnNode{Table: table, Env: serving.Env}, Guests: methods.OfDaemon(table, binary),
-			Stops: serving.Stops, StepSignals: serving.StepSignals,
+			Node:   &daemon.OwnNode{Table: table, Env: serving.Env},
+			Guests: methods.OfDaemon(table, binary, options.Signaller),
+			Stops:  serving.Stops, StepSignals: serving.StepSignals,
 		})
 	}
 	serving.Method = func(setup *wire.Setup) start.Method { return methods.OfAgent(setup, table, binary, secret) }
@@ -99,9 +101,7 @@ func listenAsAgent(options reexec.Options, to *agent.Options, interrupt func(err
 		}
 	}()
 
-	if options.Link == reexec.LinkListen || options.UnderStep {
-		to.Reached, err = reachedBySlurm()
-	}
+	to.Reached, err = reachedBy(options.Signaller)
 	if err != nil || options.Lifeline == 0 {
 		return func() {}, err
 	}
@@ -116,16 +116,16 @@ func listenAsAgent(options reexec.Options, to *agent.Options, interrupt func(err
 	return keeper.Watch(options.Lifeline, options.Node, signalled, died), nil
 }
 
-// reachedBySlurm is closed at Slurm's first signal to this process. Those signals have no other effect.
-func reachedBySlurm() (<-chan struct{}, error) {
-	tap, err := stepd.Tap()
-	if err != nil {
+// reachedBy is closed at the scheduler's first signal to this process. Those signals have no other effect.
+func reachedBy(signaller string) (<-chan struct{}, error) {
+	tapped, err := sender.Tap(signaller)
+	if tapped == nil {
 		return nil, err
 	}
 
 	reached := make(chan struct{})
 	go func() {
-		<-tap.Signals
+		<-tapped
 		close(reached)
 	}()
 	return reached, nil

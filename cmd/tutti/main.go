@@ -88,7 +88,7 @@ func run(first string, rest []string) (int, error) {
 	case reexec.Janitor:
 		return 0, poolcmd.RunJanitor(rest)
 	case reexec.Witness:
-		witness.Testify()
+		witness.Testify(strings.Join(rest, ""))
 		return 0, nil
 	case reexec.Tracer:
 		return 0, tracer.Trace(rest)

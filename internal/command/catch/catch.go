@@ -9,12 +9,13 @@ import (
 	"syscall"
 	"time"
 
+	"tutti/internal/command/schedulers"
 	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/signals"
-	"tutti/internal/signals/stepd"
+	"tutti/internal/signals/sender"
 	"tutti/internal/signals/witness"
 	"tutti/internal/start"
 	"tutti/internal/sys/channels"
@@ -26,8 +27,8 @@ import (
 // Sources are the ways by which signals come to a launcher.
 type Sources struct {
 	Caught <-chan os.Signal
-	// FromSlurm is nil outside Slurm.
-	FromSlurm <-chan sigaction.Arrival
+	// FromScheduler is nil unless a tap can tell the scheduler's signals from others.
+	FromScheduler <-chan sigaction.Arrival
 	// FromPool is nil outside one.
 	FromPool <-chan wire.Notice
 	// inGroup gets the signals that go to the process group in which some ranks are.
@@ -43,21 +44,14 @@ func AsLauncher(command job.Command, inGroup *witness.Witness) (Sources, error) 
 		further = append(slices.Clip(further), syscall.SIGCONT)
 	}
 	caught, release := terminal.Listen(further...)
-	fromSlurm, err := TapSlurm(command.Spec.Env)
-	return Sources{Caught: caught, FromSlurm: fromSlurm, inGroup: inGroup, skew: signals.WitnessSkew, Release: release}, err
+	fromScheduler, err := sender.Tap(Signaller(command.Spec.Env))
+	return Sources{
+		Caught: caught, FromScheduler: fromScheduler, inGroup: inGroup, skew: signals.WitnessSkew, Release: release,
+	}, err
 }
 
-// TapSlurm gives nil outside Slurm.
-func TapSlurm(env job.Env) (<-chan sigaction.Arrival, error) {
-	if !env.Has("SLURM_JOB_ID") {
-		return nil, nil
-	}
-	tap, err := stepd.Tap()
-	if err != nil {
-		return nil, err
-	}
-	return tap.Signals, nil
-}
+// Signaller names the process that sends the signals of the scheduler in whose job this one runs, or gives "".
+func Signaller(env job.Env) string { return schedulers.All().Signaller(env) }
 
 func (e Sources) Relay(ctx context.Context, to chan<- launcher.Signal) {
 	send := func(s launcher.Signal) {
@@ -68,7 +62,7 @@ func (e Sources) Relay(ctx context.Context, to chan<- launcher.Signal) {
 	}
 	for {
 		select {
-		case arrival := <-e.FromSlurm:
+		case arrival := <-e.FromScheduler:
 			send(launcher.Signal{Signal: tapped(arrival)})
 		case notice := <-e.FromPool:
 			send(launcher.Signal{Signal: signals.Signal{Number: notice.Signal, Source: notice.Source}})
@@ -111,10 +105,10 @@ func (e Sources) pass(ctx context.Context, signal signals.Signal, send func(laun
 	}
 }
 
-// TaskSources are those of a task of srun, which may be the launcher too.
+// TaskSources are those of a task of a step, which may be the launcher too.
 type TaskSources struct {
 	Sources
-	// ForAgent brings Slurm's signals, if this is the first task of its node.
+	// ForAgent brings the scheduler's signals, if this is the first task of its node.
 	ForAgent <-chan wire.Signal
 	// Uninterrupted ends at any ending signal.
 	Uninterrupted context.Context
@@ -127,7 +121,7 @@ func AsTask(ctx context.Context, command job.Command, config start.Config) (Task
 	}
 	first := slurmtask.IsFirst(command.Spec.Env)
 	if first {
-		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp())
+		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), Signaller(command.Spec.Env))
 		e.skew = signals.BusyWitnessSkew
 	}
 
@@ -143,10 +137,10 @@ func AsTask(ctx context.Context, command job.Command, config start.Config) (Task
 				channels.Offer(forAgent, wire.Signal{Signal: arrival.Signal, ToGroup: e.wentToGroup(tapped(arrival))})
 			}
 		}
-	}(e.FromSlurm)
+	}(e.FromScheduler)
 
 	tasks := TaskSources{Sources: e, ForAgent: forAgent, Uninterrupted: ctx}
-	tasks.FromSlurm = forLauncher
+	tasks.FromScheduler = forLauncher
 	tasks.Release = func() {
 		e.inGroup.Dismiss()
 		e.Release()
@@ -191,7 +185,7 @@ func UntilSignalled() (context.Context, func()) {
 func RelayInPool(ctx context.Context, from Sources, to chan<- launcher.Signal) {
 	for {
 		select {
-		case arrival := <-from.FromSlurm:
+		case arrival := <-from.FromScheduler:
 			channels.Offer(to, launcher.Signal{Signal: tapped(arrival)})
 		case received := <-from.Caught:
 			channels.Offer(to, launcher.Signal{Signal: notified(received)})

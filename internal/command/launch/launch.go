@@ -72,7 +72,8 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	options.Terminal.Group = terminal.Group()
 	inGroup := new(witness.Witness)
 	if options.Terminal.Group != 0 {
-		inGroup = witness.Call(config.Processes, config.Binary, options.Terminal.Group)
+		signaller := catch.Signaller(command.Spec.Env)
+		inGroup = witness.Call(config.Processes, config.Binary, options.Terminal.Group, signaller)
 	}
 	defer inGroup.Dismiss()
 
@@ -86,7 +87,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 		ReportRefusal(command, err)
 		return nil, err
 	}
-	options.Scheduled = cluster.Allocation != nil || sources.FromSlurm != nil
+	options.Scheduled = cluster.Allocation != nil || sources.FromScheduler != nil
 
 	options.FirstStdout = firstStdout
 	return launch(command, options, sources), nil

@@ -7,6 +7,7 @@ import (
 
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
+	"tutti/internal/command/catch"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
@@ -37,8 +38,8 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 		return 0, node.StartFailure(hostaddr.Hostname(), argv[0], "", err)
 	}
 
-	// A terminal, kill with a process group and some of Slurm's trackers signal the command by themselves.
-	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp())
+	// A terminal, kill with a process group and some schedulers signal the command by themselves.
+	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp(), catch.Signaller(asked.Command.Spec.Env))
 	defer beside.Dismiss()
 
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {

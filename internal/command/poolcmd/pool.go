@@ -23,6 +23,7 @@ import (
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
+	"tutti/internal/signals/sender"
 	"tutti/internal/start/local"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -77,9 +78,9 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	running, ended := context.WithCancel(context.Background())
 	defer ended()
 	heard, code := make(chan launcher.Signal, cap(caught)), 0
-	fromSlurm, err := catch.TapSlurm(command.Spec.Env)
+	fromScheduler, err := sender.Tap(catch.Signaller(command.Spec.Env))
 	if err == nil {
-		go catch.RelayInPool(running, catch.Sources{Caught: caught, FromSlurm: fromSlurm}, heard)
+		go catch.RelayInPool(running, catch.Sources{Caught: caught, FromScheduler: fromScheduler}, heard)
 		code, err = use(p, heard)
 	}
 

@@ -15,6 +15,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/wording"
+	"tutti/internal/signals/stepd"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/dial"
@@ -79,6 +80,7 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 func keeperOptions(config start.Config) reexec.Options {
 	options := config.KeeperOptions(reexec.LinkListen)
 	options.Interfaces, options.Ports = config.Remote.Interface, config.Remote.Ports
+	options.Signaller = stepd.Name
 	return options
 }
 

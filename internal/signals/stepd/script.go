@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/signals/sender"
 	"tutti/internal/sys/proc"
 )
 
@@ -44,7 +45,7 @@ func StreamFiles(stdout, stderr *os.File) *job.StreamFiles {
 
 // scriptAbove returns the child of slurmstepd among a process and its ancestors, or 0.
 func scriptAbove(pid int, inspect func(int) (proc.Info, bool)) int {
-	daemon := find(pid, inspect)
+	daemon := sender.Find(Name, pid, inspect)
 	for daemon != 0 && pid != daemon {
 		info, visible := inspect(pid)
 		switch {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"tutti/internal/signals"
-	"tutti/internal/signals/stepd"
+	"tutti/internal/signals/sender"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
@@ -33,15 +33,15 @@ type Witness struct {
 }
 
 // Call starts one in a process group, or with 0 in its own. If that fails, ranks may get a signal twice, which is no
-// reason to refuse the job.
-func Call(starter proc.Starter, binary *reexec.Binary, group int) *Witness {
+// reason to refuse the job. signaller names the process that sends the scheduler's signals, if there is one.
+func Call(starter proc.Starter, binary *reexec.Binary, group int, signaller string) *Witness {
 	w := &Witness{news: make(chan struct{})}
 	link, err := proc.SocketPair()
 	if err != nil {
 		return w
 	}
 	w.process, err = starter.Start(proc.Command{
-		Path: binary.Path, Argv: []string{name, reexec.Witness},
+		Path: binary.Path, Argv: []string{name, reexec.Witness, signaller},
 		Files: []uintptr{link.Theirs, link.Theirs, proc.Unused},
 		Group: group, Helper: true, DieWithParent: true,
 	})
@@ -111,7 +111,7 @@ func (w *Witness) Dismiss() {
 }
 
 // Testify is the whole of the witness's process, which lasts until its stdin ends.
-func Testify() {
+func Testify(signaller string) {
 	report := func(number syscall.Signal) { _, _ = os.Stdout.Write([]byte{byte(number)}) }
 	caught := make(chan os.Signal, 16)
 	signal.Notify(caught)
@@ -124,10 +124,10 @@ func Testify() {
 		}
 	}()
 
-	tap, err := stepd.Tap()
-	if err == nil {
+	tapped, _ := sender.Tap(signaller) // Without a tap it still reports all but a few signals.
+	if tapped != nil {
 		go func() {
-			for arrival := range tap.Signals {
+			for arrival := range tapped {
 				report(arrival.Signal)
 			}
 		}()

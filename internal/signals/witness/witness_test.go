@@ -14,15 +14,15 @@ import (
 
 // TestMain also is the witness.
 func TestMain(m *testing.M) {
-	if os.Args[len(os.Args)-1] == reexec.Witness {
-		Testify()
+	if len(os.Args) == 3 && os.Args[1] == reexec.Witness {
+		Testify(os.Args[2])
 		return
 	}
 	m.Run()
 }
 
 func TestAWitnessReportsItsSignalsUnderANameOfItsOwn(t *testing.T) {
-	w := Call(proc.Alone{}, reexec.Self(), 0)
+	w := Call(proc.Alone{}, reexec.Self(), 0, "")
 	defer w.Dismiss()
 	for info := (proc.Info{}); info.Name != name; time.Sleep(time.Millisecond) {
 		info, _ = proc.Inspect(w.process.PID)

@@ -15,7 +15,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/runtimes/scratch"
-	"tutti/internal/signals/stepd"
+	"tutti/internal/signals/sender"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
@@ -151,9 +151,9 @@ func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error
 
 // signalSources are what a keeper waits for, besides its agent's end.
 type signalSources struct {
-	signals   chan os.Signal
-	fromSlurm <-chan sigaction.Arrival
-	forsaken  <-chan struct{}
+	signals       chan os.Signal
+	fromScheduler <-chan sigaction.Arrival
+	forsaken      <-chan struct{}
 }
 
 func listen(options reexec.Options) (signalSources, error) {
@@ -161,19 +161,13 @@ func listen(options reexec.Options) (signalSources, error) {
 	if options.Link == reexec.LinkStdout {
 		signal.Notify(news.signals, GiveUp)
 	}
-	if options.Link != reexec.LinkListen && !options.UnderStep {
-		return news, nil
-	}
 
-	tap, err := stepd.Tap()
-	if err != nil {
-		return news, err
+	var err error
+	news.fromScheduler, err = sender.Tap(options.Signaller)
+	if options.UnderStep { // The tap then only keeps off the copies that some schedulers send to every process.
+		news.fromScheduler = relayedOn(os.Stdin)
 	}
-	news.fromSlurm = tap.Signals
-	if options.UnderStep { // the tap only keeps off the copies that some trackers send
-		news.fromSlurm = relayedOn(os.Stdin)
-	}
-	return news, nil
+	return news, err
 }
 
 // supervise passes signals on until the agent has ended, or has been killed and is stuck in the kernel.
@@ -182,9 +176,9 @@ func supervise(agent *proc.Process, lifeline *os.File, news signalSources) sysca
 		select {
 		case <-agent.Done():
 			return agent.Wait()
-		case arrival := <-news.fromSlurm:
+		case arrival := <-news.fromScheduler:
 			Relay(lifeline, arrival.Signal)
-			if arrival.Signal == syscall.SIGTERM { // the ranks may outlast the launcher, until Slurm kills the step
+			if arrival.Signal == syscall.SIGTERM { // The ranks may outlast the launcher, until the step is killed.
 				news.forsaken = nil
 			}
 			continue

@@ -172,14 +172,14 @@ func TestAfterSlurmsSIGTERMAnAgentMayOutlastItsParent(t *testing.T) {
 		close(followed)
 	}()
 	agent, ended := sleeper(t), make(chan syscall.WaitStatus)
-	fromSlurm, forsaken := make(chan sigaction.Arrival), make(chan struct{})
+	fromScheduler, forsaken := make(chan sigaction.Arrival), make(chan struct{})
 	go func() {
-		ended <- supervise(agent, lifeline.Ours, signalSources{fromSlurm: fromSlurm, forsaken: forsaken})
+		ended <- supervise(agent, lifeline.Ours, signalSources{fromScheduler: fromScheduler, forsaken: forsaken})
 	}()
 
 	send := func(signal syscall.Signal) {
 		select {
-		case fromSlurm <- sigaction.Arrival{Signal: signal}:
+		case fromScheduler <- sigaction.Arrival{Signal: signal}:
 		case status := <-ended:
 			t.Fatalf("the agent %s", job.Fate(status))
 		}

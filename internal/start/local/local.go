@@ -36,9 +36,10 @@ type Method struct {
 	Stdin *os.File
 	// Stderr gets what the agent's libraries have printed, when it ends.
 	Stderr io.Writer
-	// StepSignals, if set, brings Slurm's signals to this process, and makes the agent a part of its step. There is then
-	// no Table and no Stdin.
+	// StepSignals, if set, brings the scheduler's signals to this process, and makes the agent a part of its step.
+	// There is then no Table and no Stdin. Signaller names their sender.
 	StepSignals <-chan syscall.Signal
+	Signaller   string
 }
 
 // Traits are those of no scheduler.
@@ -79,7 +80,7 @@ func (m Method) startChild(stdin uintptr) (conn, error) {
 	}
 
 	options := m.Config.KeeperOptions(reexec.LinkStdout)
-	options.UnderStep = m.StepSignals != nil
+	options.UnderStep, options.Signaller = m.StepSignals != nil, m.Signaller
 	c.process, err = m.Config.Processes.Start(proc.Command{
 		Path: m.Config.Binary.Path, Argv: append([]string{"tutti", c.child}, options.Args()...),
 		Env: m.Config.OwnEnv, Files: []uintptr{stdin, link.Theirs, c.captured.Fd()}, Helper: true,
@@ -101,7 +102,7 @@ type conn struct {
 	child    string
 	process  *proc.Process
 	captured crash.Capture
-	// warned is closed once the agent has had Slurm's SIGTERM.
+	// warned is closed once the agent has had the scheduler's SIGTERM.
 	warned chan struct{}
 }
 

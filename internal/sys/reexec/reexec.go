@@ -56,7 +56,9 @@ type Options struct {
 	KeepDaemons bool
 	// Daemon makes the process a pool's daemon. That is started, kept and reached as an agent is.
 	Daemon bool
-	// UnderStep means that a task of srun has started the keeper, and writes each of Slurm's signals to its stdin.
+	// Signaller, if set, names the scheduler's process above the keeper, whose signals are for this node's ranks.
+	Signaller string
+	// UnderStep means that a task of the scheduler's has started the keeper, and writes those signals to its stdin.
 	UnderStep bool
 	// Node is the name by which the parent knows the node, or "" if the node is alone on its stream.
 	Node string
@@ -80,6 +82,9 @@ func (o Options) Args() []string {
 	}
 	if o.KeepDaemons {
 		args = append(args, "keep-daemons")
+	}
+	if o.Signaller != "" {
+		args = append(args, "signaller="+o.Signaller)
 	}
 	if o.UnderStep {
 		args = append(args, "under-step")
@@ -113,6 +118,8 @@ func Parse(args []string) (Options, error) {
 			o.Daemon = true
 		case "keep-daemons":
 			o.KeepDaemons = true
+		case "signaller":
+			o.Signaller = value
 		case "under-step":
 			o.UnderStep = true
 		case "node":

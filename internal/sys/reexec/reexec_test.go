@@ -11,7 +11,7 @@ func TestOptionsSurviveTheCommandLine(t *testing.T) {
 	for want, options := range map[string]Options{
 		"listen|node=n1":                      {Link: LinkListen, Node: "n1"},
 		"call|invitation=/a=b":                {Link: LinkCall, Invitation: "/a=b"},
-		"stdout|under-step":                   {Link: LinkStdout, UnderStep: true},
+		"stdout|signaller=d|under-step":       {Link: LinkStdout, Signaller: "d", UnderStep: true},
 		"stdout":                              {Link: LinkStdout},
 		"stdio|keep-daemons":                  {Link: LinkStdio, KeepDaemons: true},
 		"listen|iface=a=b, stdio|lifeline=16": {Link: LinkListen, Interfaces: "a=b, stdio", Lifeline: 16},

@@ -1,4 +1,4 @@
-package stepd
+package sender
 
 import (
 	"testing"
@@ -12,13 +12,13 @@ func TestTheSenderIsTheNearestDaemonOrWhatHidesIt(t *testing.T) {
 		ancestors []string
 		want      int
 	}{
-		"a task":           {[]string{"init", "slurmstepd"}, 2},
-		"under a wrapper":  {[]string{"init", "slurmstepd", "bash", "time"}, 2},
-		"a nested daemon":  {[]string{"init", "slurmstepd", "sh", "slurmstepd", "sh"}, 4},
+		"a task":           {[]string{"init", "stepd"}, 2},
+		"under a wrapper":  {[]string{"init", "stepd", "bash", "time"}, 2},
+		"a nested daemon":  {[]string{"init", "stepd", "sh", "stepd", "sh"}, 4},
 		"with hidepid":     {[]string{"", "", "bash"}, 2},
 		"inside a new pid": {[]string{"sinit", "bash"}, 0},
 	} {
-		got := find(len(c.ancestors), func(pid int) (proc.Info, bool) {
+		got := Find("stepd", len(c.ancestors), func(pid int) (proc.Info, bool) {
 			return proc.Info{Name: c.ancestors[pid-1], Parent: pid - 1}, c.ancestors[pid-1] != ""
 		})
 		if got != c.want {
