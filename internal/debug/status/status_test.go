@@ -82,7 +82,7 @@ func TestOnlyAQuestionInJSONIsAnswered(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	_, _ = io.WriteString(conn, "s")
 	answer, _ := io.ReadAll(conn)
 	if len(answer) > 0 {

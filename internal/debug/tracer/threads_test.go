@@ -154,7 +154,7 @@ func TestAStoppedProgramIsReadAndStaysStopped(t *testing.T) {
 }
 
 func TestAWaitWithATimeLimitIsNotInterrupted(t *testing.T) {
-	bothWays(t, "serve", func(t *testing.T, s *subject) {
+	bothWays(t, "serve", func(_ *testing.T, s *subject) {
 		s.await(s.states, "SSSRS")
 		s.await(s.stacks, usualStacks+"\nserve")
 		s.await(s.states, "SSSRS")
@@ -162,7 +162,7 @@ func TestAWaitWithATimeLimitIsNotInterrupted(t *testing.T) {
 }
 
 func TestAThreadThatCannotStopIsStillRead(t *testing.T) {
-	bothWays(t, "stick", func(t *testing.T, s *subject) {
+	bothWays(t, "stick", func(_ *testing.T, s *subject) {
 		s.await(s.states, "DSSR")
 		s.await(s.stacks, "stick( main)?\nrest\nrest\nspin")
 
@@ -172,7 +172,7 @@ func TestAThreadThatCannotStopIsStillRead(t *testing.T) {
 }
 
 func TestThreadsAreReadAfterTheMainOneHasEnded(t *testing.T) {
-	bothWays(t, "leave", func(t *testing.T, s *subject) {
+	bothWays(t, "leave", func(_ *testing.T, s *subject) {
 		s.await(s.states, "ZSSR")
 		s.await(s.stacks, "rest\nrest\nspin")
 	})

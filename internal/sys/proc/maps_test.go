@@ -84,7 +84,8 @@ func TestTheKernelsMapsGiveOddPathsBack(t *testing.T) {
 		for _, deleted := range []bool{false, true} {
 			got, _ := ReadMaps(os.Getpid()).At(start + 1)
 			want := Mapping{
-				Start: start, End: start + uint64(size), Offset: uint64(size), File: got.File, Path: path, Deleted: deleted,
+				Start: start, End: start + uint64(size), Offset: uint64(size),
+				File: got.File, Path: path, Deleted: deleted,
 			}
 			if got != want || got.File.Inode == 0 {
 				t.Errorf("got %#v, want %#v with an inode", got, want)
