@@ -93,9 +93,27 @@ func (a *allocation) slotsAdvice() string {
 	return "the slots are Slurm's --ntasks; ask for fewer ranks or more tasks, or add --oversubscribe"
 }
 
+// stepJob is what the step of a launch's agents must know of the job in which it runs.
+type stepJob struct {
+	ID string
+	// Heterogeneous means that the step is for the first component of such a job.
+	Heterogeneous bool
+	// GPUs means that it has some on each node. OtherResources is the rest of its --gres.
+	GPUs           bool
+	OtherResources []string
+	// InheritsGPUs means that nobody could say what it asked for. The step then leaves that to Slurm.
+	InheritsGPUs bool
+	// CPUsPerNode is how many CPUs it has on each node, or 0 if its nodes differ in that.
+	CPUsPerNode int
+	// NoSlingshot means that its nodes are known to have none.
+	NoSlingshot bool
+	// SrunVersion is what `srun --version` has printed, or "" if that is still to be asked.
+	SrunVersion string
+}
+
 // stepJob returns what the step of the agents must know of the job.
-func (a *allocation) stepJob() job.SlurmJob {
-	return job.SlurmJob{
+func (a *allocation) stepJob() stepJob {
+	return stepJob{
 		ID: a.id, Heterogeneous: a.heterogeneous, GPUs: a.resources.HasGPUs, OtherResources: a.resources.Others,
 		InheritsGPUs: a.inheritsGPUs, CPUsPerNode: a.cpusPerNode(), SrunVersion: a.srunVersion,
 	}

@@ -22,7 +22,7 @@ func (d Dialer) Traits() start.Traits {
 
 	// Slurm's own variables repeat the flags of the agents' step. Those that describe a node are in NodeRules.
 	traits.Echoes = []string{"SLURM_*", "SRUN_*"}
-	for _, entry := range d.Config.Env.ForSrun() {
+	for _, entry := range srunEnv(d.Config.Env) {
 		name, _, _ := strings.Cut(entry, "=")
 		traits.Echoes = append(traits.Echoes, name)
 	}

@@ -28,7 +28,7 @@ func (d Dialer) Inquire(ctx context.Context) start.Reason { return Scheduler{}.W
 
 // WhyEnded asks Slurm's controller.
 func (Scheduler) WhyEnded(ctx context.Context, config start.Config) start.Reason {
-	env := config.Env.ForSlurm()
+	env := queryEnv(config.Env)
 	id := slurmJob(config.Env)
 	answer, _ := subprocess.Query(ctx, config.Processes, env, // with no answer, the signal is all that is known
 		"squeue", "--noheader", "--states=all", "--jobs="+id, "--Format=State:30,PreemptTime:30,Reason:100")

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 )
 
@@ -30,7 +29,7 @@ func parseVersion(text string) (version, error) {
 // shape is what decides srun's flags.
 type shape struct {
 	version version
-	job     job.SlurmJob
+	job     stepJob
 	hosts   []string
 	// network is the user's own --network, switchParameters the site's setting, and jobVNI the user's --job-vni.
 	network, switchParameters string
@@ -130,7 +129,7 @@ func (s shape) bindingFlags() []string {
 // resourceFlags asks for all of the job's GPUs. A step that names none inherits the job's request, which with one task
 // on each node gives it too few. A request by socket is the one kind that Slurm answers with all that a node holds.
 // From 23.11 srun warns that it ignores the request, which has the same effect.
-func resourceFlags(j job.SlurmJob) []string {
+func resourceFlags(j stepJob) []string {
 	if !j.GPUs {
 		return nil
 	}

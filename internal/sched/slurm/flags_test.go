@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"tutti/internal/job"
 )
 
 func TestSrunFlagsByVersion(t *testing.T) {
@@ -16,7 +14,7 @@ func TestSrunFlagsByVersion(t *testing.T) {
 		"slurm 26.05.1": external,
 	} {
 		release, err := parseVersion(printed + "\n")
-		flags := strings.Join(shape{version: release, job: job.SlurmJob{ID: "7"}, hosts: []string{"n1", "n2"}}.flags(), " ")
+		flags := strings.Join(shape{version: release, job: stepJob{ID: "7"}, hosts: []string{"n1", "n2"}}.flags(), " ")
 		if err != nil || !strings.HasSuffix(flags, "--wait=0 "+want) ||
 			!strings.Contains(flags, "--nodelist=n[1-2] --nodes=2 --ntasks=2 ") {
 			t.Errorf("%s: got %s, %v", printed, flags, err)
@@ -85,11 +83,11 @@ func TestOnlyAReleaseThatKnowsOOMKillStepIsToldNotTo(t *testing.T) {
 
 func TestTheStepFitsTheJob(t *testing.T) {
 	old, modern, suffixed := version{22, 5, 8}, version{24, 11, 5}, []string{"c1-ib", "c2-ib"}
-	gpus := job.SlurmJob{GPUs: true, OtherResources: []string{"nic:1"}}
+	gpus := stepJob{GPUs: true, OtherResources: []string{"nic:1"}}
 	for want, s := range map[string]shape{
 		"--nodelist=c1-ib,c2-ib ":                  {version: old, hosts: suffixed},
 		"--nodelist=c[1-2]-ib ":                    {version: modern, hosts: suffixed},
-		"--het-group=0":                            {version: old, job: job.SlurmJob{Heterogeneous: true}},
+		"--het-group=0":                            {version: old, job: stepJob{Heterogeneous: true}},
 		"--mem=0 --gpus-per-socket=1 --gres=nic:1": {version: old, job: gpus},
 		"--wait=0 --external-launcher":             {version: modern, job: gpus},
 		"--wait=0 --overlap":                       {version: modern, job: gpus, setsGPUFrequency: true},

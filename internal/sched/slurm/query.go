@@ -111,7 +111,7 @@ func ask(ctx context.Context, processes proc.Starter, env job.Env, argv ...strin
 	if err != nil {
 		return "", errAbsent
 	}
-	return subprocess.Query(ctx, processes, env.ForSlurm(), argv...)
+	return subprocess.Query(ctx, processes, queryEnv(env), argv...)
 }
 
 func (a *allocation) askOfNodes(ctx context.Context, processes proc.Starter, env job.Env) error {
@@ -152,7 +152,7 @@ func (a *allocation) askForRecord(ctx context.Context, processes proc.Starter, e
 
 // srunVersion leaves a failure for the step to meet again, and explain.
 func srunVersion(ctx context.Context, processes proc.Starter, env job.Env) string {
-	printed, err := subprocess.Query(ctx, processes, env.ForSrun(), "srun", "--version")
+	printed, err := subprocess.Query(ctx, processes, srunEnv(env), "srun", "--version")
 	if err != nil {
 		return ""
 	}

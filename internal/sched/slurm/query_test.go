@@ -59,7 +59,7 @@ func TestOnlyTheControllerTellsOfGres(t *testing.T) {
 	if got := c.Adapt(job.Policy{AllGPUs: true}).JobGPUs; !reflect.DeepEqual(got, job.GPUBinding{}) {
 		t.Errorf("with --gpu-bind none, got %+v", got)
 	}
-	want := job.SlurmJob{ID: "7", GPUs: true, OtherResources: []string{"nic:1"}}
+	want := stepJob{ID: "7", GPUs: true, OtherResources: []string{"nic:1"}}
 	if got := stepJobOf(c); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
@@ -82,7 +82,7 @@ func TestAJobOnAnotherClusterIsAskedForThere(t *testing.T) {
 			env := inJob(t, "far[1-3]", 3).With(strings.Fields(variables))
 			schedtest.StandIn(t, env, "squeue", byCluster)
 			expect(t, schedtest.CommandOf(env, job.Automatic), want)
-			if env.ForSrun().Has("SLURM_CLUSTERS") {
+			if srunEnv(env).Has("SLURM_CLUSTERS") {
 				t.Error("got SLURM_CLUSTERS for srun, want it left out")
 			}
 		})

@@ -102,7 +102,7 @@ func (Scheduler) StreamFiles(stdout, stderr *os.File) *job.StreamFiles {
 
 // Version is that of srun.
 func (Scheduler) Version(ctx context.Context, config start.Config) string {
-	printed, err := subprocess.Query(ctx, config.Processes, config.Env.ForSlurm(), "srun", "--version")
+	printed, err := subprocess.Query(ctx, config.Processes, queryEnv(config.Env), "srun", "--version")
 	words := strings.Fields(printed)
 	if err != nil || len(words) == 0 {
 		return ""

@@ -28,7 +28,7 @@ func expect(t *testing.T, command job.Command, want string) *sched.Cluster {
 }
 
 // stepJobOf returns what a step in the cluster would ask for.
-func stepJobOf(c *sched.Cluster) job.SlurmJob {
+func stepJobOf(c *sched.Cluster) stepJob {
 	return c.Allocation.Scheduler.(Scheduler).found.stepJob()
 }
 

@@ -1,5 +1,5 @@
-// Package slurm starts agents as the tasks of a Slurm step. srun's stdio carries the dialogue with their shells,
-// their addresses and a secret. Parents then dial their children.
+// Package slurm reads Slurm's allocations, and starts agents as the tasks of a step. srun's stdio carries the dialogue
+// with their shells, their addresses and a secret. Parents then dial their children.
 package slurm
 
 import (
@@ -21,7 +21,7 @@ import (
 // Method is the launcher's, inside an allocation.
 type Method struct {
 	Dialer
-	job job.SlurmJob
+	job stepJob
 	env job.Env
 
 	mu    sync.Mutex
@@ -31,10 +31,10 @@ type Method struct {
 }
 
 // New returns the method for a Slurm job.
-func New(config start.Config, slurmJob job.SlurmJob) *Method {
+func New(config start.Config, ofJob stepJob) *Method {
 	return &Method{
 		Dialer: Dialer{Config: config, Secret: mtls.NewSecret()},
-		job:    slurmJob, env: config.Env.ForSrun(),
+		job:    ofJob, env: srunEnv(config.Env),
 	}
 }
 
@@ -170,7 +170,7 @@ func (m *Method) close(ctx context.Context, s *step, aftermath start.Aftermath) 
 
 // SwitchSettings asks Slurm for its SwitchType and SwitchParameters.
 func SwitchSettings(ctx context.Context, starter proc.Starter, env job.Env) (kind, parameters string, err error) {
-	config, err := subprocess.Query(ctx, starter, env.ForSlurm(), "scontrol", "show", "config")
+	config, err := subprocess.Query(ctx, starter, queryEnv(env), "scontrol", "show", "config")
 	return setting(config, "SwitchType"), setting(config, "SwitchParameters"), err
 }
 

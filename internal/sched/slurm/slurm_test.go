@@ -47,7 +47,7 @@ func withSrun(t *testing.T, script string) *Method {
 	return New(start.Config{
 		Processes: proc.Alone{}, Binary: reexec.At(dir + "/tutti"), Dir: dir, Remote: job.Remote{Timeout: time.Minute},
 		Env: job.Env{"PATH=" + dir, "SLURM_CONF=/site", "SLURM_NTASKS=64"},
-	}, job.SlurmJob{ID: "7"})
+	}, stepJob{ID: "7"})
 }
 
 func twoNodes() []start.Route { return []start.Route{{Node: 0, Host: "n1"}, {Node: 1, Host: "n2"}} }
@@ -126,7 +126,7 @@ func TestExplainDoesNotWaitForAnExplanation(t *testing.T) {
 	// In the bubble, a wait either moves the clock or never ends.
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		for _, method := range []start.Method{m, New(m.Config, job.SlurmJob{ID: "7"}), Tasks{}, Tasks{Own: silent}} {
+		for _, method := range []start.Method{m, New(m.Config, stepJob{ID: "7"}), Tasks{}, Tasks{Own: silent}} {
 			got := method.Explain("n1") + method.Explain("n2")
 			if got != "" || time.Since(began) != 0 {
 				t.Errorf("%T gave %q after %v", method, got, time.Since(began))

@@ -38,7 +38,7 @@ func (s *suspendable) Suspended(ctx context.Context) bool {
 
 	asking, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	state, err := subprocess.Query(asking, s.config.Processes, s.config.Env.ForSlurm(),
+	state, err := subprocess.Query(asking, s.config.Processes, queryEnv(s.config.Env),
 		"squeue", "--noheader", "--states=all", "--jobs="+s.jobID, "--format=%T")
 	if err == nil {
 		s.suspended = strings.Contains(state, "SUSPENDED") || strings.Contains(state, "STOPPED")

@@ -20,7 +20,7 @@ import (
 // FindJob returns the plain number of a job that runs, and its nodes, of which the first runs any batch script.
 func (Scheduler) FindJob(ctx context.Context, config start.Config, name string) (string, []string, error) {
 	const format = "--Format=JobID:|,State:|,BatchHost:|,NodeList:|"
-	answer, _ := subprocess.Query(ctx, config.Processes, config.Env.ForSlurm(), "squeue", "--noheader", "--jobs="+name,
+	answer, _ := subprocess.Query(ctx, config.Processes, queryEnv(config.Env), "squeue", "--noheader", "--jobs="+name,
 		format)
 	if ctx.Err() != nil {
 		return "", nil, context.Cause(ctx)
@@ -57,12 +57,12 @@ func (Scheduler) Visit(ctx context.Context, config start.Config, id, host string
 	const limit, maxAnswer = 2 * time.Minute, 1 << 30
 	ctx, cancel := deadlines.WithLimit(ctx, limit)
 	defer cancel()
-	env := config.Env.ForSrun()
+	env := srunEnv(config.Env)
 	printed, err := subprocess.Query(ctx, config.Processes, env, "srun", "--version")
 	if err != nil {
 		return nil, err
 	}
-	s := shape{job: job.SlurmJob{ID: id}, hosts: []string{host}}
+	s := shape{job: stepJob{ID: id}, hosts: []string{host}}
 	s.version, err = parseVersion(printed)
 	if err != nil {
 		return nil, err
