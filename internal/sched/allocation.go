@@ -9,6 +9,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/textfile"
 )
@@ -35,7 +36,7 @@ type Allocation struct {
 	CPUs map[string]int
 	// GrantedCPUs or GrantedCores says which those are, by the host's name in lower case.
 	GrantedCPUs  map[string]topo.Set
-	GrantedCores map[string][]job.GrantedCore
+	GrantedCores map[string][]start.GrantedCore
 	// SlotSize is the number of CPUs that go with each slot, where that is known to be more than one.
 	SlotSize int
 

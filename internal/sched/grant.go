@@ -10,6 +10,7 @@ import (
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/trust"
 )
@@ -59,8 +60,8 @@ func (c *Cluster) addGrants() {
 	}
 }
 
-func grantOf(a *Allocation, parts []job.Host, user string) *job.Grant {
-	grant := &job.Grant{}
+func grantOf(a *Allocation, parts []job.Host, user string) *start.Grant {
+	grant := &start.Grant{}
 	for _, host := range parts {
 		name := strings.ToLower(host.Name)
 		grant.Size += max(host.Slots*max(a.SlotSize, 1), a.CPUs[host.Name])
@@ -96,7 +97,7 @@ func (c *Cluster) Trespasses(plan *job.Plan, nodes []place.Node) []string {
 	return []string{fmt.Sprintf(form, hostlist.Fold(hosts), c.Allocation.Scheduler.Profile().Name)}
 }
 
-func trespasses(grant *job.Grant, node place.Node, seats []job.Seat) bool {
+func trespasses(grant *start.Grant, node place.Node, seats []job.Seat) bool {
 	if grant == nil || len(grant.CPUs)+len(grant.Cores) > 0 || node.Topology.Pretend {
 		return false
 	}

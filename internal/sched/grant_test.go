@@ -6,6 +6,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
 )
 
 func TestOnlyBindingOnAnUnknownPartOfANodeIsWarnedOf(t *testing.T) {
@@ -17,14 +18,14 @@ func TestOnlyBindingOnAnUnknownPartOfANodeIsWarnedOf(t *testing.T) {
 	node, bound := place.Node{Topology: topo.Flat(four)}, job.Seat{Bound: true, CPUs: one}
 
 	for name, c := range map[string]struct {
-		grant *job.Grant
+		grant *start.Grant
 		seat  job.Seat
 		want  bool
 	}{
-		"an unknown part": {&job.Grant{Size: 2}, bound, true},
-		"a known part":    {&job.Grant{Size: 2, CPUs: one}, bound, false},
-		"the whole node":  {&job.Grant{Size: 4}, bound, false},
-		"no binding":      {&job.Grant{Size: 2}, job.Seat{CPUs: four}, false},
+		"an unknown part": {&start.Grant{Size: 2}, bound, true},
+		"a known part":    {&start.Grant{Size: 2, CPUs: one}, bound, false},
+		"the whole node":  {&start.Grant{Size: 4}, bound, false},
+		"no binding":      {&start.Grant{Size: 2}, job.Seat{CPUs: four}, false},
 		"no allocation":   {nil, bound, false},
 	} {
 		if trespasses(c.grant, node, []job.Seat{c.seat}) != c.want {

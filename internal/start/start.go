@@ -49,7 +49,7 @@ type Route struct {
 	// Addresses is where the agent listens, if it does.
 	Addresses []string `cbor:"5,keyasint,omitempty"`
 	// Grant is nil outside an allocation, and for the tasks of a Slurm step.
-	Grant *job.Grant `cbor:"6,keyasint,omitempty"`
+	Grant *Grant `cbor:"6,keyasint,omitempty"`
 	// Port is that of the host's ssh server, or 0.
 	Port uint16 `cbor:"7,keyasint,omitempty"`
 	// CallBack, if set, starts an agent that dials its parent.

@@ -3,12 +3,12 @@ package node
 import (
 	"slices"
 
-	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
 )
 
 // grantedCPUs returns the CPUs that a scheduler has named on a whole node, and nothing if it has named none.
-func grantedCPUs(grant *job.Grant, whole *topo.Topology) topo.Set {
+func grantedCPUs(grant *start.Grant, whole *topo.Topology) topo.Set {
 	if grant == nil {
 		return nil
 	}
@@ -20,7 +20,7 @@ func grantedCPUs(grant *job.Grant, whole *topo.Topology) topo.Set {
 
 	for p, members := range packages {
 		for c, threads := range whole.Restrict(topo.IDs(members)).Objects(topo.Core) {
-			if slices.Contains(grant.Cores, job.GrantedCore{Package: p, Core: c}) {
+			if slices.Contains(grant.Cores, start.GrantedCore{Package: p, Core: c}) {
 				for _, thread := range threads {
 					cpus.Add(thread.ID)
 				}
@@ -32,7 +32,7 @@ func grantedCPUs(grant *job.Grant, whole *topo.Topology) topo.Set {
 
 // withinGrant narrows the part of a node that the agent may use to the cores that the scheduler named.
 // If those are none of it, the scheduler has confined the agent in some way of its own, or counts differently.
-func withinGrant(grant *job.Grant, whole, allowed *topo.Topology) (_ *topo.Topology, warnings []string) {
+func withinGrant(grant *start.Grant, whole, allowed *topo.Topology) (_ *topo.Topology, warnings []string) {
 	if grant == nil || len(grant.CPUs)+len(grant.Cores) == 0 {
 		return allowed, nil
 	}

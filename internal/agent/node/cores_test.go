@@ -3,8 +3,8 @@ package node
 import (
 	"testing"
 
-	"tutti/internal/job"
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
 )
 
 func TestANodeKeepsToTheCoresThatWereNamed(t *testing.T) {
@@ -18,16 +18,16 @@ func TestANodeKeepsToTheCoresThatWereNamed(t *testing.T) {
 	whole := topo.Flat(set("0-7"))
 
 	for _, c := range []struct {
-		grant         *job.Grant
+		grant         *start.Grant
 		allowed, want string
 		warnings      int
 	}{
 		{nil, "0-7", "0-7", 0},
-		{&job.Grant{Size: 2}, "0-7", "0-7", 0},
-		{&job.Grant{CPUs: set("2,5")}, "0-7", "2,5", 0},
-		{&job.Grant{CPUs: set("2,5")}, "4-7", "5", 0},
-		{&job.Grant{CPUs: set("2")}, "4-7", "4-7", 1},
-		{&job.Grant{Cores: []job.GrantedCore{{Core: 3}, {Core: 6}}}, "2-7", "3,6", 0},
+		{&start.Grant{Size: 2}, "0-7", "0-7", 0},
+		{&start.Grant{CPUs: set("2,5")}, "0-7", "2,5", 0},
+		{&start.Grant{CPUs: set("2,5")}, "4-7", "5", 0},
+		{&start.Grant{CPUs: set("2")}, "4-7", "4-7", 1},
+		{&start.Grant{Cores: []start.GrantedCore{{Core: 3}, {Core: 6}}}, "2-7", "3,6", 0},
 	} {
 		got, warnings := withinGrant(c.grant, whole, whole.Restrict(set(c.allowed)))
 		if got.All().String() != c.want || len(warnings) != c.warnings {

@@ -20,7 +20,7 @@ func withGPU(t *testing.T, launcher, own string) Config {
 		t.Fatal(err)
 	}
 	spec := job.Spec{Env: envOf(launcher), Apps: []job.App{{}}}
-	setup := &wire.Setup{Route: start.Route{Grant: &job.Grant{}}, Spec: spec}
+	setup := &wire.Setup{Route: start.Route{Grant: &start.Grant{}}, Spec: spec}
 	return Config{Setup: setup, OwnEnv: envOf(own), Root: root}
 }
 

@@ -35,7 +35,7 @@ type Client struct {
 
 	mu sync.Mutex
 	// grants are the scheduler's, by node.
-	grants map[int]*job.Grant
+	grants map[int]*start.Grant
 	// awaited has room for the one reply to each open request, by its ticket.
 	awaited    map[uint64]chan *wire.Pool
 	lastTicket uint64
@@ -91,7 +91,7 @@ func Submit(ctx context.Context, address string, submission wire.Submission, gue
 	c := &Client{
 		address: address, guest: guest, link: wire.New(conn, link.Options{Window: 1}),
 		turn: make(chan *wire.Pool, 2), signals: make(chan wire.Notice, 16), reasons: make(chan start.Reason, 1),
-		grants: map[int]*job.Grant{}, awaited: map[uint64]chan *wire.Pool{}, attempt: newAttempt(0),
+		grants: map[int]*start.Grant{}, awaited: map[uint64]chan *wire.Pool{}, attempt: newAttempt(0),
 	}
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.link.Start(wire.Handler{Message: c.receive, Chunk: func(link.Chunk) {}, Closed: func(error) { c.endLife() }})

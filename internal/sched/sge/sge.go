@@ -57,7 +57,7 @@ func readGridEngine(a *sched.Allocation, env job.Env) error {
 // parseGridEngine reads lines of "host slots queue binding". A host has one for each of its queues.
 func parseGridEngine(a *sched.Allocation, path, text string) error {
 	lines := strings.Split(text, "\n")
-	a.GrantedCores = map[string][]job.GrantedCore{}
+	a.GrantedCores = map[string][]start.GrantedCore{}
 	for i, line := range lines {
 		fields := strings.Fields(line)
 		if len(fields) < 2 || strings.HasPrefix(fields[0], "#") {
@@ -86,7 +86,7 @@ func parseGridEngine(a *sched.Allocation, path, text string) error {
 }
 
 // parseBinding reads what qsub -binding pe leaves, such as "0,2:0,3". Other words, such as UNDEFINED, name no core.
-func parseBinding(word string) (cores []job.GrantedCore, err error) {
+func parseBinding(word string) (cores []start.GrantedCore, err error) {
 	if !strings.Contains(word, ",") {
 		return nil, nil
 	}
@@ -97,7 +97,7 @@ func parseBinding(word string) (cores []job.GrantedCore, err error) {
 		if errSocket != nil || errCore != nil {
 			return nil, fmt.Errorf("%q is not a list of SOCKET,CORE pairs", word)
 		}
-		cores = append(cores, job.GrantedCore{Package: int(socket), Core: int(core)})
+		cores = append(cores, start.GrantedCore{Package: int(socket), Core: int(core)})
 	}
 	return cores, nil
 }

@@ -7,17 +7,17 @@ import (
 
 	"pgregory.net/rapid"
 
-	"tutti/internal/job"
 	"tutti/internal/sched"
 	"tutti/internal/sched/schedtest"
+	"tutti/internal/start"
 )
 
 func TestGrantedCoresAreReadAsWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var cores []job.GrantedCore
+		var cores []start.GrantedCore
 		var binding string
 		for _, id := range rapid.SliceOfNDistinct(rapid.IntRange(0, 255), 1, 9, rapid.ID).Draw(t, "cores") {
-			cores = append(cores, job.GrantedCore{Package: id / 64, Core: id % 64})
+			cores = append(cores, start.GrantedCore{Package: id / 64, Core: id % 64})
 			binding += fmt.Sprintf(":%d,%d", id/64, id%64)
 		}
 

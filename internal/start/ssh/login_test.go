@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"tutti/internal/job"
 	"tutti/internal/start"
 )
 
@@ -52,7 +51,7 @@ func TestALoginThatWasRefusedOrHadBegunIsNot(t *testing.T) {
 func withScheduler(t *testing.T, method Method, script string) start.Route {
 	path := method.Config.Dir + "/blaunch"
 	must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o700))
-	return start.Route{Host: "n1", Grant: &job.Grant{Shell: []string{path, "n1"}}}
+	return start.Route{Host: "n1", Grant: &start.Grant{Shell: []string{path, "n1"}}}
 }
 
 // soundGreeting runs the first script, which is the test of the carrier, and takes the second for granted.

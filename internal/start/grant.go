@@ -1,6 +1,9 @@
-package job
+package start
 
-import "tutti/internal/job/topo"
+import (
+	"tutti/internal/job"
+	"tutti/internal/job/topo"
+)
 
 // Grant is one node's part of an allocation, for an agent that Slurm does not start.
 type Grant struct {
@@ -17,4 +20,6 @@ type Grant struct {
 type GrantedCore struct{ Package, Core int }
 
 // HasShell reports whether the scheduler's remote shell is the one to try. g may be nil.
-func (g *Grant) HasShell(remote Remote) bool { return g != nil && len(g.Shell) > 0 && !remote.Named }
+func (g *Grant) HasShell(remote job.Remote) bool {
+	return g != nil && len(g.Shell) > 0 && !remote.Named
+}
