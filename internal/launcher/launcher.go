@@ -32,7 +32,7 @@ import (
 type Options struct {
 	Cluster *sched.Cluster
 	Method  start.Method
-	// Stepless, if set, takes the place of both once Slurm refuses the job any further step.
+	// Stepless, if set, takes the place of both once the scheduler refuses the job any further step.
 	Stepless *Fallback
 
 	// Stdin is forwarded to the ranks that cannot have the descriptor itself.
@@ -43,7 +43,8 @@ type Options struct {
 	// Together means that Stdout and Stderr lead to one place.
 	Together bool
 	Terminal Terminal
-	// StreamFiles, if set, means that Slurm may kill this process before the ranks. Agents then write to those files.
+	// StreamFiles, if set, means that the scheduler may kill this process before the ranks. Agents then write to
+	// those files.
 	StreamFiles *job.StreamFiles
 
 	// Allocator and Names are for a launch that shares its nodes with others. By default it keeps to itself.
@@ -140,7 +141,8 @@ func newLauncher(s *series, began time.Time) *launcher {
 		Hosts: options.Cluster.Names(), Timeout: command.Timeout, Grace: command.Grace,
 		NodeTimeout: command.Remote.Timeout, GraceStated: command.Signals.GraceStated, Debug: command.Settings.Debug,
 		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
-		Remember: command.Report != "" || command.ShowExits, Scheduler: options.Origin.Scheduler,
+		Remember:  command.Report != "" || command.ShowExits,
+		Scheduler: cmp.Or(options.Origin.Scheduler, options.Method.Traits().Scheduler),
 	})
 	l.signals = signals.NewLauncher(command.Signals, options.Method.Traits().Signalled)
 	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })

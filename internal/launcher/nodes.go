@@ -70,7 +70,8 @@ func (l *launcher) ask(now time.Time, lacking place.Lacking) {
 
 // beginWithoutSteps ends this round, and has the next one start the launcher's own node directly.
 func (l *launcher) beginWithoutSteps(now time.Time) {
-	l.messages.narrate("Slurm allows the job no further step; starting this node's ranks directly")
+	scheduler := l.options.Method.Traits().Scheduler
+	l.messages.narrate(scheduler + " allows the job no further step; starting this node's ranks directly")
 	next := &l.series.options
 	next.Cluster, next.Method, next.Stepless = l.options.Stepless.Cluster, l.options.Stepless.Method, nil
 
@@ -105,7 +106,7 @@ func (l *launcher) NodeReady(now time.Time) {
 	case l.growth.begun:
 		l.dynamic.Grown()
 	case l.core.Ending():
-	case len(l.fleet.Roster.Slingshot) > 0 && l.needsOneStep(wanted):
+	case len(l.fleet.Roster.Slingshot) > 0 && l.needsOneWave(wanted):
 		l.ask(now, place.Lacking{Likely: l.series.survivors()})
 	default:
 		l.phases.Ready = now
@@ -114,17 +115,15 @@ func (l *launcher) NodeReady(now time.Time) {
 	}
 }
 
-// needsOneStep reports whether a launch on Slingshot must start all its nodes at once, though it wants fewer. A later
-// Slurm step would have another VNI, and one of a single node may have none.
-func (l *launcher) needsOneStep(wanted int) bool {
+func (l *launcher) needsOneWave(wanted int) bool {
 	maySpawn := l.command.Settings.Disabled&job.CanSpawn == 0
-	hasSpares := wanted < len(l.series.survivors())
-	return l.options.Method.Traits().NetworkPerWave && hasSpares && (maySpawn || wanted == 1)
+	return l.options.Method.Traits().NeedsOneWave(wanted, len(l.series.survivors()), maySpawn)
 }
 
 func (l *launcher) planner() planner {
 	s := l.series
-	return planner{l.command, l.options.Cluster, l.fleet.Roster.Facts, s.sharedNodes, s.Plan, s.Lost}
+	taskCommand := l.options.Method.Traits().TaskCommand
+	return planner{l.command, l.options.Cluster, taskCommand, l.fleet.Roster.Facts, s.sharedNodes, s.Plan, s.Lost}
 }
 
 func (l *launcher) planFirst() {
@@ -148,7 +147,7 @@ func (l *launcher) begin(now time.Time, first *firstJob) {
 		return
 	}
 	if lacking, is := errors.AsType[*place.Lacking](first.err); is {
-		if l.options.Cluster.Slingshot && l.needsOneStep(len(lacking.Sure)) {
+		if l.options.Cluster.Slingshot && l.needsOneWave(len(lacking.Sure)) {
 			lacking.Likely = l.series.survivors()
 		}
 		l.ask(now, *lacking)

@@ -33,6 +33,8 @@ type firstJob struct {
 type planner struct {
 	command job.Command
 	cluster *sched.Cluster
+	// taskCommand names what has started the ranks, if they are tasks of the scheduler.
+	taskCommand string
 	nodestate.Facts
 	sharedNodes *sharedNodes
 	// earlier is the plan of the last attempt, or nil, and lost lists the nodes to leave out.
@@ -92,7 +94,7 @@ func (p planner) place(spec job.Spec) (*job.Plan, error) {
 	for _, seats := range p.Tasks {
 		size += len(seats)
 	}
-	plan := &job.Plan{Policy: "as srun placed and bound its tasks", Counts: []int{size}}
+	plan := &job.Plan{Policy: "as " + p.taskCommand + " placed and bound its tasks", Counts: []int{size}}
 	nodeOf := make([]int, size)
 	for i, node := range p.Nodes {
 		seats := p.Tasks[i]
@@ -131,12 +133,13 @@ func (p planner) check(plan *job.Plan) error {
 		return job.Errorf("--wrap: there is no rank %d among %d", debug.LastToolRank(), size)
 	}
 	if len(p.Tasks) > 0 && debug.IdleTimeout > 0 && len(debug.Watch) == 0 {
-		return job.Errorf("--idle-timeout: under srun, tutti does not see the ranks' output").
+		return job.Errorf("--idle-timeout: under %s, tutti does not see the ranks' output", p.taskCommand).
 			Advise("name the job's output file with --watch")
 	}
 
 	if len(p.Tasks) > 0 && p.command.Settings.MaxRestarts > 0 {
-		return job.Errorf("--max-restarts: tutti cannot start srun's tasks again").Advise("run tutti without srun")
+		return job.Errorf("--max-restarts: tutti cannot start %s's tasks again", p.taskCommand).
+			Advise("run tutti without %s", p.taskCommand)
 	}
 
 	for _, node := range plan.Nodes {

@@ -214,7 +214,7 @@ func (p *Pool) begin() {
 		Traits: start.Traits{
 			Way: "by the pool", Relayed: true, RelayTimeout: p.options.Command.Remote.Timeout, Shared: true,
 			// The daemons pass on to the jobs' agents what the scheduler gives them.
-			Signalled: traits.Signalled, Equipped: traits.Equipped, Echoes: traits.Echoes,
+			Scheduler: traits.Scheduler, Signalled: traits.Signalled, Equipped: traits.Equipped, Echoes: traits.Echoes,
 		},
 	}
 	p.announce(nil)

@@ -84,6 +84,8 @@ type Fallback interface {
 // Traits are the facts that others must know of a method. They reach every agent. Each stands by itself, so that a
 // new scheduler can have any mix of them.
 type Traits struct {
+	// Scheduler names the one that starts the agents, or is "".
+	Scheduler string
 	// Way completes "started ..." for a route that is not Direct.
 	Way string
 	// Whole means that the nodes of a wave start together or not at all, and that a job's ranks should share one.
@@ -110,6 +112,14 @@ type Traits struct {
 	Tasks bool
 	// Step is set with Tasks.
 	Step StepNames
+	// TaskCommand is the command with which the user has started those tasks.
+	TaskCommand string
+}
+
+// NeedsOneWave reports whether a launch whose network takes credentials must start all its nodes at once, though it
+// wants fewer. A spawn's later wave would get other credentials, and a wave of one node may get none.
+func (t Traits) NeedsOneWave(wanted, all int, maySpawn bool) bool {
+	return t.NetworkPerWave && wanted < all && (maySpawn || wanted == 1)
 }
 
 // StepNames are a scheduler's names for what the tasks on a node and their agent need to find each other.

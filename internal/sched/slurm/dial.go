@@ -18,7 +18,9 @@ type Dialer struct {
 
 // Traits are those of a step.
 func (d Dialer) Traits() start.Traits {
-	traits := start.Traits{Way: "through srun", Whole: true, NetworkPerWave: true, Signalled: true, Equipped: true}
+	traits := start.Traits{
+		Scheduler: "Slurm", Way: "through srun", Whole: true, NetworkPerWave: true, Signalled: true, Equipped: true,
+	}
 
 	// Slurm's own variables repeat the flags of the agents' step. Those that describe a node are in NodeRules.
 	traits.Echoes = []string{"SLURM_*", "SRUN_*"}

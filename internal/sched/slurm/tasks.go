@@ -126,7 +126,7 @@ type Tasks struct {
 // Traits are those of a step whose tasks are the ranks.
 func (t Tasks) Traits() start.Traits {
 	traits := t.Dialer.Traits()
-	traits.Tasks, traits.Step = true, StepNames()
+	traits.Tasks, traits.Step, traits.TaskCommand = true, StepNames(), "srun"
 	return traits
 }
 
