@@ -65,7 +65,7 @@ func stacksOfThreads(count int) []uintptr {
 func ask(t *testing.T, limit, question string, variables ...string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-c", "ulimit "+limit+`; exec "$0"`, os.Args[0])
-	cmd.Env = append(variables, "TEST_QUESTION="+question, "GOCOVERDIR="+t.TempDir())
+	cmd.Env = append([]string{"TEST_QUESTION=" + question, "GOCOVERDIR=" + t.TempDir()}, variables...)
 	answer, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("under ulimit %s: got %v and %.300q, want a success", limit, err, answer)
