@@ -43,7 +43,7 @@ type Options struct {
 	// Method returns the way to reach the agents below.
 	Method func(*wire.Setup) start.Method
 	Stops  <-chan Stop
-	// StepSignals brings Slurm's signals to the keeper. Reached is closed once Slurm has signalled the agent itself.
+	// StepSignals brings the scheduler's signals to the keeper. Reached is closed once one has come to the agent itself.
 	StepSignals <-chan syscall.Signal
 	Reached     <-chan struct{}
 	// CallWitness starts a witness that is placed as the ranks are.

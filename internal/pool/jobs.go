@@ -29,7 +29,7 @@ type client struct {
 	attempt int
 	tunnels map[uint64]*passage
 	gone    bool
-	// warned means that its ranks have had Slurm's SIGTERM.
+	// warned means that its ranks have had the scheduler's SIGTERM.
 	warned bool
 	// left means that it has outlived the pool's command, and has yet to end.
 	left bool

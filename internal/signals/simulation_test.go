@@ -62,7 +62,8 @@ var scenes = []scene{
 	{"a script without a step", site{}, []way{kill, script}},
 	{"a script without a step, and descendants", site{descendants: true}, []way{kill, script}},
 	{"a step", site{inStep: true}, []way{kill, script, step, wholeJob, timeLimit, trap, scriptKilled}},
-	{"a step and descendants", site{inStep: true, descendants: true}, []way{kill, script, step, wholeJob, scriptKilled}},
+	{"a step and descendants", site{inStep: true, descendants: true},
+		[]way{kill, script, step, wholeJob, scriptKilled}},
 	{"tasks", site{inStep: true, tasks: true}, []way{kill, step, wholeJob, timeLimit}},
 	{"tasks and groups", site{inStep: true, tasks: true, groups: true}, []way{kill, step, wholeJob}},
 	{"a pool", site{inStep: true, pool: true}, []way{kill, script, step, wholeJob, timeLimit, scriptKilled}},
@@ -299,7 +300,9 @@ func TestTheSIGCONTOfAnEndingComesOnceHoweverLateTheStepGetsIt(t *testing.T) {
 		for seed := range uint64(100) {
 			w := newWorld(seed, s.site, "")
 			by := w.now.Add(stall + signals.Window)
-			expected := []expectation{{syscall.SIGCONT, "an ending", w.now, by}, {syscall.SIGTERM, "an ending", w.now, by}}
+			expected := []expectation{
+				{syscall.SIGCONT, "an ending", w.now, by}, {syscall.SIGTERM, "an ending", w.now, by},
+			}
 
 			// The launcher gets the two in either order.
 			w.within(signals.Hold, func() { w.toLauncher(syscall.SIGCONT, signals.FromScheduler) })

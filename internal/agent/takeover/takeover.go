@@ -1,5 +1,5 @@
-// Package takeover does a launcher's last work on one node, after Slurm has killed the launcher and before it kills
-// the ranks: it writes the ranks' output, the verdict and the report. The nodes share nothing but those files.
+// Package takeover does a launcher's last work on one node, after the scheduler has killed the launcher and before it
+// kills the ranks: it writes their output, the verdict and the report. The nodes share nothing but those files.
 package takeover
 
 import (
@@ -40,7 +40,7 @@ type Config struct {
 type Node struct {
 	config Config
 	orders *job.Takeover
-	// warned is closed at Slurm's SIGTERM, and safeAt is set before that.
+	// warned is closed at the scheduler's SIGTERM, and safeAt is set before that.
 	warned chan struct{}
 	warn   sync.Once
 	safeAt time.Time
@@ -70,7 +70,7 @@ func New(config Config) *Node {
 	}
 }
 
-// Warn notes Slurm's SIGTERM.
+// Warn notes the scheduler's SIGTERM.
 func (n *Node) Warn() {
 	if n == nil {
 		return
@@ -123,7 +123,7 @@ func (n *Node) Follow(event job.Event) {
 }
 
 // Begin takes over, and does not block. It is called at most once. The node of rank 0 gives the verdict, and does so
-// now, since Slurm may kill it before the ranks have ended.
+// now, since the scheduler may kill it before the ranks have ended.
 func (n *Node) Begin() {
 	if n == nil {
 		return

@@ -12,7 +12,9 @@ import (
 )
 
 // OfDaemon returns the way in which a pool's daemon starts a job's agent on its own node.
-func OfDaemon(table *proc.Table, binary *reexec.Binary, signaller string) func(wire.Guest, <-chan syscall.Signal) start.Method {
+func OfDaemon(
+	table *proc.Table, binary *reexec.Binary, signaller string,
+) func(wire.Guest, <-chan syscall.Signal) start.Method {
 	return func(guest wire.Guest, stepSignals <-chan syscall.Signal) start.Method {
 		settings := job.Settings{KeepDaemons: guest.KeepDaemons}
 		config := Config(job.Command{Settings: settings}, table, binary)

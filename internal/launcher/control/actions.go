@@ -55,7 +55,7 @@ type (
 		Source  signals.Source
 		ToGroup bool
 	}
-	// Inquire asks Slurm why it sent SIGTERM. Inquired follows.
+	// Inquire asks the scheduler why it sent SIGTERM. Inquired follows.
 	Inquire struct{ action }
 	// RollCall asks which agents still answer. Present follows.
 	RollCall struct{ action }

@@ -80,7 +80,7 @@ func (c *Core) inquire(now time.Time) {
 	}
 }
 
-// Inquired ends what Inquire began. The user is told at once, since Slurm may kill the launcher before the verdict.
+// Inquired ends what Inquire began. The user is told at once, since the launcher may be killed before the verdict.
 func (c *Core) Inquired(now time.Time, reason start.Reason) {
 	e := &c.eviction
 	if !e.inquiring {

@@ -13,7 +13,7 @@ import (
 	"tutti/internal/sys/sigaction"
 )
 
-// Relay writes one of Slurm's signals to a pipe, and drops it if a stopped reader has let that fill.
+// Relay writes a scheduler's signal to a pipe, and drops it if a stopped reader has let that fill.
 func Relay(pipe *os.File, signal syscall.Signal) {
 	_ = pipe.SetWriteDeadline(time.Now().Add(time.Second))
 	_, _ = pipe.Write([]byte{byte(signal)})

@@ -11,7 +11,7 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// startUnderStep starts a keeper whose stdin brings Slurm's signals.
+// startUnderStep starts a keeper whose stdin brings the scheduler's signals.
 func (m Method) startUnderStep() (start.Conn, error) {
 	pipe, err := proc.PipeTo()
 	if err != nil {
@@ -46,7 +46,7 @@ func (c conn) relay(pipe *os.File) {
 	}
 }
 
-// awaitIfWarned leaves it to Slurm to end ranks that have had its SIGTERM.
+// awaitIfWarned leaves it to the scheduler to end ranks that have had its SIGTERM.
 func (c conn) awaitIfWarned(ctx context.Context) {
 	select {
 	case <-c.warned:
