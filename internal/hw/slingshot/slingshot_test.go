@@ -94,7 +94,8 @@ func TestWithNoServiceOnlyAJobThatNeedsTheNetworkIsStopped(t *testing.T) {
 	expect(t, admission(f, over("cxi", 1)), warning)
 	expect(t, admission(f, Need{Nodes: 2}), warning)
 	expect(t, admission(f, Need{Nodes: 1, UsesMPI: true}),
-		"FI_PROVIDER=^cxi", unserved+", so this one-node job stays off that network (FI_PROVIDER=^cxi); "+"the administrator can set Slurm's SwitchParameters=single_node_vni=all, or run tutti-vnid")
+		"FI_PROVIDER=^cxi", unserved+", so this one-node job stays off that network (FI_PROVIDER=^cxi); "+
+			"the administrator can set Slurm's SwitchParameters=single_node_vni=all, or run tutti-vnid")
 }
 
 func TestFaultyNICsAreOnlyWarnedOf(t *testing.T) {

@@ -132,7 +132,9 @@ func (t Tasks) Traits() start.Traits {
 
 // StepNames returns those of srun's tasks.
 func StepNames() start.StepNames {
-	return start.StepNames{ID: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}, LocalTasks: "SLURM_GTIDS", Daemon: "slurmstepd"}
+	return start.StepNames{
+		ID: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}, LocalTasks: "SLURM_GTIDS", Daemon: "slurmstepd",
+	}
 }
 
 // Explain knows only of the launcher's own node.

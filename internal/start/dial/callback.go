@@ -37,7 +37,9 @@ func (c CallBack) Connect(ctx context.Context, route start.Route) (start.Conn, e
 	defer listener.Close()
 
 	limit := c.Config.ReachLimit()
-	invited := invitation{Secret: secret.Text(), Parent: hostaddr.Hostname(), Addresses: listener.Addresses(), Limit: limit}
+	invited := invitation{
+		Secret: secret.Text(), Parent: hostaddr.Hostname(), Addresses: listener.Addresses(), Limit: limit,
+	}
 	path, err := invited.write(route.CallBack.Dir)
 	if err != nil {
 		return nil, start.Failure(route.Host, form, route.Host, err)

@@ -38,9 +38,10 @@ func (d Dialer) Connect(ctx context.Context, route start.Route) (start.Conn, err
 		return nil, start.Failure(route.Host, form, route.Host, "its parent was not given the secret")
 	}
 
+	addresses := inOrder(route.Addresses, route.Host, d.Config.Remote.Interface)
 	ctx, cancel := deadlines.WithLimit(ctx, d.Config.ReachLimit())
 	defer cancel()
-	stream, err := mtls.DialAny(ctx, d.Secret, route.Host, inOrder(route.Addresses, route.Host, d.Config.Remote.Interface))
+	stream, err := mtls.DialAny(ctx, d.Secret, route.Host, addresses)
 	if err == nil {
 		return dialled{stream}, nil
 	}

@@ -55,7 +55,9 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 		return m.throughSSH(ctx, route, c)
 	}
 
-	within := bootstrap.Login{Config: m.Config, Host: route.Host, Argv: route.Grant.Shell, Doubtful: true, TurnedAway: turnedAway}
+	within := bootstrap.Login{
+		Config: m.Config, Host: route.Host, Argv: route.Grant.Shell, Doubtful: true, TurnedAway: turnedAway,
+	}
 	c.name = filepath.Base(within.Argv[0])
 	var err error
 	c.Session, err = within.Connect(ctx)
