@@ -247,7 +247,8 @@ func TestALostDaemonCostsOnlyItsOwnNode(t *testing.T) {
 func (p *testPool) ask(c *poolclient.Client, operation exchange.Operation, key string) exchange.Answer {
 	p.t.Helper()
 	names := poolclient.Names{Client: c}
-	request := exchange.Request{Operation: operation, From: job.Proc{Job: job.First}, Names: []exchange.Name{{Key: key}}}
+	request := exchange.Request{Operation: operation, Names: []exchange.Name{{Key: key}}}
+	request.From.Job = job.First
 	outline := wire.Outline{Job: job.First, Layout: job.LayoutOf([]int{0})}
 	names.Ask(spawn.Share{Request: wire.Request{Request: request}, Outlines: []wire.Outline{outline}})
 

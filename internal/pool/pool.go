@@ -107,7 +107,7 @@ func Open(ctx context.Context, options Options) (*Pool, error) {
 	return p, nil
 }
 
-// daemonSetup makes each daemon an agent with no job. The tree is flat, so that a lost node takes no other with it.
+// daemonSetup has each daemon prepare its node alone. The tree is flat, so that a lost node takes no other with it.
 func daemonSetup(options Options) wire.Setup {
 	command := options.Command
 	command.Remote.FanOut = len(options.Cluster.Routes)

@@ -38,6 +38,7 @@ type Sources struct {
 	Release func()
 }
 
+// AsLauncher catches the signals that a launch heeds, until Release is called.
 func AsLauncher(command job.Command, inGroup *witness.Witness) (Sources, error) {
 	further := command.Signals.ForwardOnly
 	if command.Settings.Debug.Hold {
@@ -53,6 +54,7 @@ func AsLauncher(command job.Command, inGroup *witness.Witness) (Sources, error) 
 // Signaller names the process that sends the signals of the scheduler in whose job this one runs, or gives "".
 func Signaller(env job.Env) string { return schedulers.All().Signaller(env) }
 
+// Relay passes on the signals of all sources, in the order of their arrival, until ctx ends.
 func (e Sources) Relay(ctx context.Context, to chan<- launcher.Signal) {
 	send := func(s launcher.Signal) {
 		select {
@@ -114,6 +116,7 @@ type TaskSources struct {
 	Uninterrupted context.Context
 }
 
+// AsTask catches the signals of a scheduler's task, and parts them between its agent and its launcher.
 func AsTask(ctx context.Context, command job.Command, config start.Config) (TaskSources, error) {
 	e, err := AsLauncher(command, new(witness.Witness))
 	if err != nil {
@@ -148,6 +151,7 @@ func AsTask(ctx context.Context, command job.Command, config start.Config) (Task
 	return tasks, nil
 }
 
+// Ending catches the signals that end a job, until Stop is called.
 func Ending() chan os.Signal {
 	caught := make(chan os.Signal, 1)
 	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
@@ -182,6 +186,7 @@ func UntilSignalled() (context.Context, func()) {
 	return ctx, func() { signal.Stop(caught) }
 }
 
+// RelayInPool passes signals on until ctx ends, and drops those for which there is no room.
 func RelayInPool(ctx context.Context, from Sources, to chan<- launcher.Signal) {
 	for {
 		select {

@@ -11,6 +11,7 @@ import (
 	"tutti/internal/sys/reexec"
 )
 
+// Main runs `tutti doctor` in this process, and returns its status.
 func Main(asked cli.Doctor) (int, error) {
 	table, err := proc.NewTable()
 	if err != nil {

@@ -191,6 +191,7 @@ func ask(ctx context.Context, questions chan<- launcher.Question, question diagn
 	}
 }
 
+// OwnOrigin describes this process as `tutti status` shows it.
 func OwnOrigin(env job.Env) diagnosis.Origin {
 	origin := diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid()}
 	scheduler := schedulers.All().Around(env)

@@ -37,6 +37,7 @@ type Submission struct {
 	result launcher.Result
 }
 
+// Submit returns once the job is in the pool's queue. Leave must follow.
 func Submit(ctx context.Context, address string, command job.Command) (*Submission, error) {
 	if command.Settings.Machine.Given() && !command.Spec.Env.Has("TUTTI_TOPOLOGY") {
 		refusal := job.Errorf("a job in a pool cannot have its own --topology").Advise("give it to tutti pool")

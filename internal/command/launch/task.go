@@ -14,6 +14,7 @@ import (
 	"tutti/internal/sys/reexec"
 )
 
+// RunTask runs this process as one of a scheduler's tasks, and returns its status.
 func RunTask(command job.Command) (int, error) {
 	table, err := proc.NewTable()
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
+// Config gathers what every start method needs from a command and from this process.
 func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) start.Config {
 	return start.Config{
 		Processes: Narrated(command, processes), Binary: binary, Remote: command.Remote, Settings: command.Settings,
@@ -56,6 +57,7 @@ func For(cluster *sched.Cluster, direct local.Method) start.Method {
 // narrator shows each command before it starts it.
 type narrator struct{ proc.Starter }
 
+// Narrated returns a starter that shows its commands, if -v was given.
 func Narrated(command job.Command, starter proc.Starter) proc.Starter {
 	if command.Verbose {
 		return narrator{starter}

@@ -29,6 +29,7 @@ import (
 	"tutti/internal/sys/reexec"
 )
 
+// Run has a pool for as long as its command or its file of jobs lasts, and returns the status.
 func Run(asked cli.Pool, input cli.Input) (int, error) {
 	if input.Env.Get(leasing.PoolVariable) != "" {
 		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", leasing.PoolVariable)

@@ -26,6 +26,7 @@ type statusReport struct {
 	Jobs []diagnosis.Overview `json:"jobs"`
 }
 
+// Show prints what the launches and pools that the arguments name are doing.
 func Show(args []string) error {
 	asked, err := cli.ParseStatus(args)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"tutti/internal/launcher/verdict"
 )
 
+// Say writes a failure to stderr, fitted to the terminal.
 func Say(failure *job.Failure) {
 	lines := failure.Lines()
 	for i, line := range lines {

@@ -220,7 +220,7 @@ func (w *world) partition(nodes []int, ending *Ending) {
 func (w *world) finish(step Step) error {
 	attempts := w.series.Attempts
 	if len(attempts) > w.series.Max+1 || attempts[len(attempts)-1].Failure != w.last.Failure {
-		return fmt.Errorf("got %+v, want at most %d that end with %v", attempts, w.series.Max+1, w.last.Failure)
+		return fmt.Errorf("got %+v, want at most %d, of which the last is %+v", attempts, w.series.Max+1, w.last)
 	}
 
 	w.waitUntil(step.At)
