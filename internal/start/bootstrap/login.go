@@ -28,6 +28,7 @@ func (s *Session) Read(p []byte) (int, error) { return s.link.Read(p) }
 
 func (s *Session) Write(p []byte) (int, error) { return s.link.Write(p) }
 
+// Close ends the link, and leaves the command for End.
 func (s *Session) Close() error { return s.link.Close() }
 
 // Login starts the agent of one node through any command that runs a line there: ssh, blaunch or kubectl exec.

@@ -44,7 +44,7 @@ func (c CallBack) Connect(ctx context.Context, route start.Route) (start.Conn, e
 	if err != nil {
 		return nil, start.Failure(route.Host, form, route.Host, err)
 	}
-	defer os.Remove(path)
+	defer func() { _ = os.Remove(path) }() // An agent that has read it has removed it.
 
 	command, err := c.run(route, path)
 	if err != nil {
