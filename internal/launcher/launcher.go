@@ -45,7 +45,7 @@ type Options struct {
 	Terminal Terminal
 	// StreamFiles, if set, means that the scheduler may kill this process before the ranks. Agents then write to
 	// those files.
-	StreamFiles *job.StreamFiles
+	StreamFiles *sched.StreamFiles
 
 	// Allocator and Names are for a launch that shares its nodes with others. By default it keeps to itself.
 	Allocator Allocator

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"time"
 
-	"tutti/internal/job"
 	"tutti/internal/launcher/restart"
+	"tutti/internal/tree/wire"
 )
 
 // takeover returns what agents need to finish the first job by themselves, or nil if they will never have to.
-func (s *series) takeover(sofar Result) *job.Takeover {
+func (s *series) takeover(sofar Result) *wire.Takeover {
 	traits := s.options.Method.Traits()
 	if s.options.StreamFiles == nil || !traits.Signalled || traits.Tasks {
 		return nil
@@ -23,7 +23,7 @@ func (s *series) takeover(sofar Result) *job.Takeover {
 		to.Files[stream] = below(strings.ReplaceAll(dir, "%", "%%"), pattern)
 	}
 
-	t := &job.Takeover{StreamFiles: *s.options.StreamFiles, Output: to, ReportFile: below(dir, s.command.Report)}
+	t := &wire.Takeover{StreamFiles: *s.options.StreamFiles, Output: to, ReportFile: below(dir, s.command.Report)}
 	sofar.Folders = s.files.Folders()
 	if len(sofar.Folders) > 0 {
 		t.Folder = below(dir, sofar.Folders[0])

@@ -27,7 +27,7 @@ type Scheduler interface {
 	WhyEnded(ctx context.Context, config start.Config) start.Reason
 
 	// StreamFiles gives nil unless the scheduler may kill this process before its ranks.
-	StreamFiles(stdout, stderr *os.File) *job.StreamFiles
+	StreamFiles(stdout, stderr *os.File) *StreamFiles
 	// Version is that of the installed commands, or "".
 	Version(ctx context.Context, config start.Config) string
 	// SlingshotFindings judges the site's settings for that network.
@@ -75,7 +75,7 @@ func (Basic) Withdrawn(context.Context, start.Config) []string { return nil }
 func (Basic) WhyEnded(context.Context, start.Config) start.Reason { return start.OnlySignal() }
 
 // StreamFiles gives nil, since the launcher is expected to outlive its ranks.
-func (Basic) StreamFiles(_, _ *os.File) *job.StreamFiles { return nil }
+func (Basic) StreamFiles(_, _ *os.File) *StreamFiles { return nil }
 
 // Version is not known.
 func (Basic) Version(context.Context, start.Config) string { return "" }

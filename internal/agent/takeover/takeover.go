@@ -39,7 +39,7 @@ type Config struct {
 // Node is one agent's part. Its methods may be called from any goroutine, and do nothing for nil.
 type Node struct {
 	config Config
-	orders *job.Takeover
+	orders *wire.Takeover
 	// warned is closed at the scheduler's SIGTERM, and safeAt is set before that.
 	warned chan struct{}
 	warn   sync.Once

@@ -39,7 +39,7 @@ func launchIn(t *testing.T) (launch *wire.Launch, log, report string) {
 	for rank := range layout {
 		layout[rank] = rank
 	}
-	orders := &job.Takeover{ReportFile: report, Report: draft(time.Now())}
+	orders := &wire.Takeover{ReportFile: report, Report: draft(time.Now())}
 	orders.Streams[job.Stdout], orders.Streams[job.Stderr] = []string{dir + "/on-another-node", log}, []string{log}
 	return &wire.Launch{Hosts: fmt.Sprintf("n[1-%d]", nodes), Layout: job.LayoutOf(layout), Takeover: orders}, log, report
 }

@@ -128,7 +128,7 @@ func LedgerScope(env job.Env) string {
 }
 
 // streamFiles gives nil unless a scheduler may kill this process before the ranks.
-func streamFiles(env job.Env) *job.StreamFiles {
+func streamFiles(env job.Env) *sched.StreamFiles {
 	scheduler := schedulers.All().Around(env)
 	if scheduler == nil {
 		return nil

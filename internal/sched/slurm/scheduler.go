@@ -8,7 +8,7 @@ import (
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/sched"
-	"tutti/internal/signals/stepd"
+	"tutti/internal/sched/slurm/stepd"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/subprocess"
@@ -96,7 +96,7 @@ func (s Scheduler) Withdrawn(ctx context.Context, config start.Config) []string 
 }
 
 // StreamFiles gives nil unless this process is a command of a batch script, which Slurm kills once the script has died.
-func (Scheduler) StreamFiles(stdout, stderr *os.File) *job.StreamFiles {
+func (Scheduler) StreamFiles(stdout, stderr *os.File) *sched.StreamFiles {
 	return stepd.StreamFiles(stdout, stderr)
 }
 

@@ -15,7 +15,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/wording"
-	"tutti/internal/signals/stepd"
+	"tutti/internal/sched/slurm/stepd"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/dial"

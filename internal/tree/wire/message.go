@@ -215,7 +215,7 @@ type Launch struct {
 	// StdinInherited means that this one rank has the launcher's own descriptor, so that nothing is forwarded.
 	StdinInherited bool
 	// Takeover is set for the first job of a launcher that Slurm may kill before the ranks.
-	Takeover *job.Takeover
+	Takeover *Takeover
 	// Added is what the launcher sets for all ranks, over what they inherit.
 	Added job.Env
 	// Parent is the name of the job that spawned this one, and Preset what it wants in the PMI store.

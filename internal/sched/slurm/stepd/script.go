@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/job"
+	"tutti/internal/sched"
 	"tutti/internal/signals/sender"
 	"tutti/internal/sys/proc"
 )
@@ -15,13 +16,13 @@ import (
 // script. It gives nil unless the process is a command of such a script, rather than the script itself.
 //
 // Whatever reads a pipe is killed too, so the script's own file stands in for one.
-func StreamFiles(stdout, stderr *os.File) *job.StreamFiles {
+func StreamFiles(stdout, stderr *os.File) *sched.StreamFiles {
 	script := scriptAbove(os.Getppid(), proc.Inspect)
 	if script == 0 {
 		return nil
 	}
 
-	files := &job.StreamFiles{}
+	files := &sched.StreamFiles{}
 	for stream, file := range map[job.Stream]*os.File{job.Stdout: stdout, job.Stderr: stderr} {
 		info, err := file.Stat()
 		if err != nil || info.Mode()&fs.ModeDevice != 0 {
