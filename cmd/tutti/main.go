@@ -18,7 +18,7 @@ import (
 	"tutti/internal/command/launch"
 	"tutti/internal/command/poolcmd"
 	"tutti/internal/command/probe"
-	"tutti/internal/command/slurmtask"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/command/statuscmd"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/symbols"
@@ -111,7 +111,10 @@ func run(first string, rest []string) (int, error) {
 		return 0, job.Errorf("the working directory no longer exists").Advise("cd to one that does")
 	}
 	forgetOuterLaunch()
-	input := cli.Input{Name: os.Args[0], Args: os.Args[1:], Env: poolcmd.WithoutFolder(os.Environ()), Dir: dir}
+	input := cli.Input{
+		Name: os.Args[0], Args: os.Args[1:], Env: poolcmd.WithoutFolder(os.Environ()), Dir: dir,
+		Schedulers: schedulers.All(),
+	}
 	input.Files = sync.OnceValues(func() (config.Found, error) { return config.Load(input.Env) })
 
 	if isSingletonsCall(input) {
@@ -179,7 +182,7 @@ func obey(invocation cli.Invocation, err error) (int, error) {
 		_, err = fmt.Print(help.Version(os.Args[0], os.Environ()))
 	case launch.IsPooled(command):
 		return launch.Status(launch.RunInPool(command, nil))
-	case slurmtask.Is(command):
+	case schedulers.IsTask(command):
 		return launch.RunTask(command)
 	default:
 		return launch.Status(launch.Run(command, nil))

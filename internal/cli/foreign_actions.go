@@ -15,7 +15,7 @@ import (
 func defaultHostList(p *parser, list string) error {
 	var sources []hostSource
 	err := addHostList(&sources, list)
-	p.hosts.setDefault(func() (hostSource, error) { return sources[0], nil }, isAllocated(p.Env))
+	p.hosts.setDefault(func() (hostSource, error) { return sources[0], nil }, p.Schedulers.IsAllocated(p.Env))
 	return err
 }
 
@@ -32,7 +32,7 @@ func chooseSchedulers(p *parser, list string) error {
 		return unsupported("tutti reads no hosts from there, so name them with -host")
 	}
 
-	p.Command.IgnoresAllocation = isAllocated(p.Env) && present == excluded
+	p.Command.IgnoresAllocation = p.Schedulers.IsAllocated(p.Env) && present == excluded
 	return nil
 }
 
@@ -60,7 +60,7 @@ func requireAllocation(p *parser, value string) error {
 // checkAllocation lets a dry run for a described machine pass, since that starts nothing anywhere.
 func checkAllocation(p *parser) error {
 	described := p.Command.DryRun && p.Command.Settings.Machine.Given()
-	if p.allocationRequiredBy == "" || described || isAllocated(p.Env) {
+	if p.allocationRequiredBy == "" || described || p.Schedulers.IsAllocated(p.Env) {
 		return nil
 	}
 	return job.Errorf("%s asks for an allocation, and there is none", p.allocationRequiredBy).

@@ -12,7 +12,9 @@ import (
 // The functions of this file say whether a setting that tutti cannot follow could change a launch's result.
 // They run once the whole command line is known.
 
-func heedsAllocation(p *parser) bool { return isAllocated(p.Env) && !p.Command.IgnoresAllocation }
+func heedsAllocation(p *parser) bool {
+	return p.Schedulers.IsAllocated(p.Env) && !p.Command.IgnoresAllocation
+}
 
 func usesAllocation(p *parser, _ string) bool {
 	c := &p.Command

@@ -123,7 +123,7 @@ func setRemoteShell(remote *job.Remote, command string) (err error) {
 func setLauncher(c *job.Command, name string, warn func(format string, args ...any)) (err error) {
 	c.MethodInherited = false
 	c.Method, err = choose(name, map[string]job.Method{
-		"ssh": job.SSH, "rsh": job.SSH, "slurm": job.Slurm, "local": job.LocalOnly, "fork": job.LocalOnly,
+		"ssh": job.SSH, "rsh": job.SSH, "slurm": "slurm", "local": job.LocalOnly, "fork": job.LocalOnly,
 		"pbs": job.SSH, "pbsdsh": job.SSH, "lsf": job.SSH, "sge": job.SSH,
 	})
 
@@ -164,11 +164,6 @@ func addHostFile(sources *[]hostSource, flag, path string) error {
 	return err
 }
 
-func isAllocated(env job.Env) bool {
-	return slices.ContainsFunc([]string{"SLURM_JOB_ID", "PBS_NODEFILE", "LSB_JOBID", "PE_HOSTFILE",
-		"FLUX_ENCLOSING_ID"}, env.Has)
-}
-
 // setDefault takes hosts that give way to an allocation.
 func (h *hostLists) setDefault(read func() (hostSource, error), allocated bool) {
 	if allocated {
@@ -180,7 +175,7 @@ func (h *hostLists) setDefault(read func() (hostSource, error), allocated bool) 
 
 func defaultHostFile(form hostForm) func(*parser, string) error {
 	return func(p *parser, path string) error {
-		p.hosts.setDefault(func() (hostSource, error) { return readHostFile(path, form) }, isAllocated(p.Env))
+		p.hosts.setDefault(func() (hostSource, error) { return readHostFile(path, form) }, p.Schedulers.IsAllocated(p.Env))
 		return nil
 	}
 }

@@ -60,7 +60,7 @@ func TestHowNodesAreReached(t *testing.T) {
 	})
 	check(t, func(c job.Command) job.Method { return c.Method }, map[string]job.Method{
 		"":                 job.Automatic,
-		"-bootstrap slurm": job.Slurm,
+		"-bootstrap slurm": "slurm",
 		"--launcher fork":  job.LocalOnly,
 	})
 

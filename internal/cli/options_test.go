@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tutti/internal/cli/config"
+	"tutti/internal/command/schedulers"
 	"tutti/internal/job"
 )
 
@@ -33,7 +34,7 @@ func parseWithEnv(t *testing.T, line string) (job.Command, error) {
 		env = append(env, words[0])
 		words = words[1:]
 	}
-	input := Input{Args: words, Env: env, Dir: "/work"}
+	input := Input{Args: words, Env: env, Dir: "/work", Schedulers: schedulers.All()}
 	if env.Has(config.SiteVariable) {
 		input.Files = func() (config.Found, error) { return config.Load(env) }
 	}

@@ -13,6 +13,7 @@ import (
 	"tutti/internal/cli/config"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
+	"tutti/internal/sched"
 )
 
 // Mode is what an invocation asks for.
@@ -44,6 +45,8 @@ type Input struct {
 	Dir  string
 	// Files, if set, gives the files of settings.
 	Files func() (config.Found, error)
+	// Schedulers tell whether Env is that of an allocation, to which default hosts give way.
+	Schedulers sched.List
 }
 
 const maxPrograms = 1 << 17

@@ -79,7 +79,6 @@ const (
 	// Automatic is the scheduler's own where there is one, and ssh elsewhere.
 	Automatic Method = ""
 	SSH       Method = "ssh"
-	Slurm     Method = "slurm"
 	// LocalOnly ignores any allocation.
 	LocalOnly Method = "local"
 	// Pooled is through the daemons of a pool.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"tutti/internal/command/schedulers"
-	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
@@ -122,7 +121,7 @@ func AsTask(ctx context.Context, command job.Command, config start.Config) (Task
 	if err != nil {
 		return TaskSources{}, err
 	}
-	first := slurmtask.IsFirst(command.Spec.Env)
+	first := schedulers.IsFirstTask(command.Spec.Env)
 	if first {
 		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), Signaller(command.Spec.Env))
 		e.skew = signals.BusyWitnessSkew

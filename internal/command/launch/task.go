@@ -4,7 +4,6 @@ import (
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
 	"tutti/internal/command/schedulers"
-	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
@@ -34,7 +33,7 @@ func RunTask(command job.Command) (int, error) {
 		cluster.NodeRules = schedulers.All().NodeRules()
 		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources)
 	}
-	return slurmtask.Run(sources.Uninterrupted, command, slurmtask.Options{
+	return schedulers.RunTask(sources.Uninterrupted, command, schedulers.TaskOptions{
 		Start: config, Table: table, Signals: sources.ForAgent, Launch: lead, Say: terminal.Say,
 	}), nil
 }

@@ -13,7 +13,6 @@ import (
 	"tutti/internal/command/launch"
 	"tutti/internal/command/methods"
 	"tutti/internal/command/schedulers"
-	"tutti/internal/command/slurmtask"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
@@ -34,9 +33,9 @@ func Run(asked cli.Pool, input cli.Input) (int, error) {
 	if input.Env.Get(leasing.PoolVariable) != "" {
 		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", leasing.PoolVariable)
 	}
-	if slurmtask.HasSiblings(asked.Command) {
-		return 0, job.Errorf("srun started several copies of the pool, and each would run all the jobs").
-			Advise("run tutti pool without srun")
+	err := schedulers.CheckPoolIsAlone(asked.Command)
+	if err != nil {
+		return 0, err
 	}
 	table, err := proc.NewTable()
 	if err != nil {

@@ -197,7 +197,7 @@ func (p place) lead(ctx context.Context, command job.Command, met meeting, node 
 	var joining sync.WaitGroup
 	joining.Go(func() { _, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
 	method := slurm.Tasks{Dialer: slurm.Dialer{Config: p.Start, Secret: met.secret}, Own: node}
-	failure := p.Launch(command, sched.OfRoutes(met.routes, job.Slurm), method)
+	failure := p.Launch(command, sched.OfRoutes(met.routes, slurm.Launcher), method)
 	node.Finish() // which ends any wait of this task for its agent
 	joining.Wait()
 
