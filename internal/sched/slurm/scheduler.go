@@ -27,7 +27,7 @@ const Launcher job.Method = "slurm"
 func (Scheduler) Profile() sched.Profile {
 	unavailable := job.Errorf("--launcher slurm needs srun and a Slurm allocation")
 	return sched.Profile{
-		Name: "Slurm", JobVariable: "SLURM_JOB_ID", Marker: "SLURM_JOB_ID", Signaller: "slurmstepd",
+		Name: "Slurm", JobVariable: "SLURM_JOB_ID", Marker: "SLURM_JOB_ID", Signaller: stepd.Name,
 		Method: Launcher, Unavailable: unavailable.Advise("run tutti under sbatch or salloc"),
 		Variables:    []string{"SLURM*"},
 		ArrayIndexes: []string{"SLURM_ARRAY_TASK_ID"},
