@@ -31,7 +31,8 @@ func TestWithNoHostsALaunchIsOnThisMachine(t *testing.T) {
 func TestAllNamesOfThisMachineAreOneNode(t *testing.T) {
 	remote := schedtest.Slots("far1", 1)
 	remote.User = "guest"
-	command := schedtest.CommandOf(nil, job.Automatic, remote, schedtest.Slots("localhost", 2), schedtest.Slots("127.0.0.1", 3), schedtest.Slots("far2", 1))
+	command := schedtest.CommandOf(nil, job.Automatic, remote,
+		schedtest.Slots("localhost", 2), schedtest.Slots("127.0.0.1", 3), schedtest.Slots("far2", 1))
 	c := expect(t, command, "ssh, far1:1, localhost:5 direct, far2:1")
 
 	here := c.Nodes[1]
@@ -44,7 +45,8 @@ func TestAllNamesOfThisMachineAreOneNode(t *testing.T) {
 func TestUnderSlurmTheNodesThatWereNotNamedAreSpares(t *testing.T) {
 	env := inJob(t, "far[1-3]", 3)
 	expect(t, schedtest.CommandOf(env, job.Automatic), "slurm, far1:4, far2:4, far3:4")
-	expect(t, schedtest.CommandOf(env, job.Automatic, schedtest.Bare("far3"), schedtest.Slots("far1", 2)), "slurm, far3:4, far1:2, far2:4 spare")
+	expect(t, schedtest.CommandOf(env, job.Automatic, schedtest.Bare("far3"), schedtest.Slots("far1", 2)),
+		"slurm, far3:4, far1:2, far2:4 spare")
 	expect(t, schedtest.CommandOf(env, job.SSH, schedtest.Bare("far3")), "ssh, far3:4")
 }
 
@@ -55,21 +57,25 @@ func TestNamedSlotsAddUpToNoMoreThanWereGranted(t *testing.T) {
 
 func TestAWholeNameWinsAndAnAddressIsNeverShortened(t *testing.T) {
 	env := inJob(t, "far.a,far.b,192.0.2.1", 3)
-	expect(t, schedtest.CommandOf(env, slurm.Launcher, schedtest.Bare("far.b")), "slurm, far.b:4, far.a:4 spare, 192.0.2.1:4 spare")
-	expect(t, schedtest.CommandOf(env, slurm.Launcher, schedtest.Bare("far")), "slurm, far.a:4, far.b:4 spare, 192.0.2.1:4 spare")
+	expect(t, schedtest.CommandOf(env, slurm.Launcher, schedtest.Bare("far.b")),
+		"slurm, far.b:4, far.a:4 spare, 192.0.2.1:4 spare")
+	expect(t, schedtest.CommandOf(env, slurm.Launcher, schedtest.Bare("far")),
+		"slurm, far.a:4, far.b:4 spare, 192.0.2.1:4 spare")
 	expect(t, schedtest.CommandOf(inJob(t, "192.0.2.1", 1), slurm.Launcher, schedtest.Bare("192.0.2.2")),
 		"192.0.2.2 is not in the Slurm allocation (192.0.2.1)")
 }
 
 func TestOnlySSHMayLeaveTheAllocation(t *testing.T) {
 	env := inJob(t, "far[1-2]", 2)
-	expect(t, schedtest.CommandOf(env, job.Automatic, schedtest.Slots("far9", 1)), "far9 is not in the Slurm allocation (far[1-2])")
+	expect(t, schedtest.CommandOf(env, job.Automatic, schedtest.Slots("far9", 1)),
+		"far9 is not in the Slurm allocation (far[1-2])")
 	expect(t, schedtest.CommandOf(env, job.SSH, schedtest.Slots("far9", 1)), "ssh, far9:1")
 }
 
 func TestALauncherThatCannotServeIsRefused(t *testing.T) {
 	expect(t, schedtest.CommandOf(nil, slurm.Launcher), "--launcher slurm needs srun and a Slurm allocation")
-	expect(t, schedtest.CommandOf(nil, job.LocalOnly, schedtest.Bare("far1")), "--launcher local cannot start ranks on other hosts")
+	expect(t, schedtest.CommandOf(nil, job.LocalOnly, schedtest.Bare("far1")),
+		"--launcher local cannot start ranks on other hosts")
 	expect(t, schedtest.CommandOf(job.Env{"LSB_MCPU_HOSTS=far1"}, job.Automatic),
 		`cannot read the LSF allocation: LSB_MCPU_HOSTS has no count for "far1"`)
 }

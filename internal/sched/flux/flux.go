@@ -22,8 +22,8 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
-// Scheduler is an instance of Flux. Its agents start over ssh, because flux exec cannot carry a link: it prints each piece
-// of output only up to a NUL.
+// Scheduler is an instance of Flux. Its agents start over ssh, because flux exec cannot carry a link: it prints
+// each piece of output only up to a NUL.
 type Scheduler struct{ sched.Basic }
 
 // Profile describes Flux.

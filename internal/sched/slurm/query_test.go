@@ -99,7 +99,8 @@ func TestInheritedVariablesGiveAJobNoGPUs(t *testing.T) {
 
 func TestNodesAreAlsoKnownByTheirHostNames(t *testing.T) {
 	env := answering(t, "", "far1 host1 4 1 4\nfar2 "+hostaddr.Hostname()+" 4 1 4\nfar3 -oOption 4 1 4")
-	expect(t, schedtest.CommandOf(env, job.Automatic, schedtest.Bare("host1")), "slurm, far1:4, far2:4 spare, far3:4 spare")
+	expect(t, schedtest.CommandOf(env, job.Automatic, schedtest.Bare("host1")),
+		"slurm, far1:4, far2:4 spare, far3:4 spare")
 	expect(t, schedtest.CommandOf(env, job.SSH), "ssh, host1:4, "+hostaddr.Hostname()+":4 direct, far3:4")
 
 	command := schedtest.CommandOf(env, job.Automatic)

@@ -82,7 +82,8 @@ func TestWithoutSinfoALaunchRunsOnlyIfItsNodesAreCertain(t *testing.T) {
 	const busy = ": sinfo failed: busy"
 	env := failing(t, "sinfo", "")
 	expect(t, schedtest.CommandOf(env, job.SSH), "ssh, far1:4, far2:4, far3:4")
-	expect(t, schedtest.CommandOf(env, job.SSH, schedtest.Bare("host1")), "cannot tell whether the named hosts are the job's"+busy)
+	expect(t, schedtest.CommandOf(env, job.SSH, schedtest.Bare("host1")),
+		"cannot tell whether the named hosts are the job's"+busy)
 
 	command := schedtest.CommandOf(env, job.Automatic)
 	command.Spec.Policy.Map.NoLocal = true
