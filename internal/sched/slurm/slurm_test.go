@@ -225,7 +225,7 @@ func stepAgent(t *testing.T, keeper string) (*StepAgent, error) {
 func TestATasksAgentIsAdmittedAndItsLossExplained(t *testing.T) {
 	agent, err := stepAgent(t, `say n1 agent "$@"; read -r blank; read -r _ _ word text; say n1 fate $word $text`)
 	must(t, err)
-	if agent.Host != "n1" || !slices.Equal(agent.Addresses, []string{reexec.Keeper, "listen"}) {
+	if agent.Host != "n1" || !slices.Equal(agent.Addresses, []string{reexec.Keeper, "listen", "signaller=slurmstepd"}) {
 		t.Errorf("got %s at %q", agent.Host, agent.Addresses)
 	}
 
