@@ -88,7 +88,7 @@ func standInCommand(input cli.Input, name string) (job.Command, error) {
 
 	command.Spec.Apps[0].Argv[0] = name // An agent knows the stand-in by its argument.
 	command.DryRun, command.KeepGoing = false, false
-	command.Settings.MaxRestarts, command.Settings.Series, command.Settings.Tolerant = 0, "", false
+	command.Settings.MaxRestarts, command.State.Series, command.Settings.Tolerant = 0, "", false
 	command.Settings.Debug.Hold, command.Settings.Debug.Tools = false, nil
 	return command, nil
 }

@@ -252,7 +252,7 @@ func (a *agent) watchParent() {
 	setup := a.setup
 	switch {
 	case setup.Direct, setup.Traits.Relayed: // A parent on the same machine cannot be cut off.
-	case setup.Remote.TimeoutStated, setup.Settings.MayRunAgain():
+	case setup.Remote.TimeoutStated, setup.State.MayRunAgain():
 		a.parent.Watch(setup.Remote.Timeout)
 	}
 }

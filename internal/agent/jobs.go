@@ -28,9 +28,9 @@ func likelyRanks(setup *wire.Setup) (ranks int) {
 // prepare runs off the loop.
 func (a *agent) prepare() {
 	setup, env := a.setup, a.options.Env
-	if setup.Settings.Series != "" {
+	if setup.State.Series != "" {
 		done := a.watchdog.Step("waiting for the ranks of an earlier attempt to end")
-		release := succeed(setup.Settings.Series, setup.Node, a.parent.Close)
+		release := succeed(setup.State.Series, setup.Node, a.parent.Close)
 		a.Post(func() { a.abdicate = release })
 		done()
 	}

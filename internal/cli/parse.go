@@ -375,7 +375,7 @@ func (p *parser) finish() error {
 		return job.Errorf("-pmi-port and --pmi-fd exclude each other").Advise("drop one of them")
 	}
 	if c.Settings.MaxRestarts > 0 {
-		c.Settings.Series = rand.Text()
+		c.State.Series = rand.Text()
 	}
 	err = cmp.Or(checkDebugging(c.Settings.Debug), checkAllocation(p), settleDoubts(p))
 	if err != nil {

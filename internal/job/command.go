@@ -14,6 +14,7 @@ type Command struct {
 
 	Spec     Spec
 	Settings Settings
+	State    State
 	// Grace is the time that ranks have to end after the user's signal.
 	Grace   time.Duration
 	Signals SignalRules

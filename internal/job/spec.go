@@ -164,9 +164,7 @@ type Settings struct {
 	PALSNames bool
 	// TempDir, if set, replaces TMPDIR for the launch's own files.
 	TempDir string
-	// Limits are the launcher's, if any agent is started by a remote shell.
-	Limits *Limits
-	Debug  Debugging
+	Debug   Debugging
 	// PMIPort and PMIFD serve PMI to every program on a port, or on an inherited descriptor.
 	PMIPort, PMIFD bool
 	// OpenMPIName means that tutti stands in for Open MPI's launcher by name.
@@ -176,16 +174,9 @@ type Settings struct {
 	MaxRestarts int
 	// Tolerant means that the survivors of a death are told of it, and go on.
 	Tolerant bool
-	// Series, if set, is the same for all attempts of a launch that may be restarted, and for no other.
-	Series string
-	// Retried means that the launch's caller starts it again if it fails.
-	Retried bool
 	// AllowSingletons lets each rank run as an MPI job of its own.
 	AllowSingletons bool
 }
 
-// MayRunAgain reports whether a failed job may be followed by another attempt, which must not overlap with it.
-func (s Settings) MayRunAgain() bool { return s.Series != "" || s.Retried }
-
 // OutlivesNodes reports whether a launch may go on after losing one.
-func (s Settings) OutlivesNodes() bool { return s.Tolerant || s.Series != "" }
+func (s Settings) OutlivesNodes() bool { return s.Tolerant || s.MaxRestarts > 0 }

@@ -152,7 +152,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 	l.fleet = fleet.New(fleet.Config{
 		Method: options.Method, Cluster: options.Cluster, Owner: l, Chunk: l.putChunk,
 		Setup: wire.Setup{
-			Remote: command.Remote, Settings: command.Settings, Spec: command.Spec.Unplaced(),
+			Remote: command.Remote, Settings: command.Settings, State: command.State, Spec: command.Spec.Unplaced(),
 			Signals: command.Signals, Grace: command.Grace,
 			Witness:       options.Scheduled && !options.Method.Traits().AgentsAreSignalled(),
 			Describe:      command.DryRun || command.ShowBindings,

@@ -202,7 +202,7 @@ func (p planner) meeting(plan *job.Plan) job.Env {
 		name = aliases[len(aliases)-1]
 	}
 	address := framework.Address(name, p.Sites[first], others)
-	return framework.Meeting(p.command.Settings, address, p.Sites[first].Port, p.firstEnv())
+	return framework.Meeting(p.command.Settings, p.command.State.Series, address, p.Sites[first].Port, p.firstEnv())
 }
 
 func (p planner) checksFabric() bool {

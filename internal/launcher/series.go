@@ -28,7 +28,7 @@ type series struct {
 
 func newSeries(command job.Command, options Options) *series {
 	limits := restart.Config{
-		Max: command.Settings.MaxRestarts, StartLimit: command.Remote.Timeout, Retried: command.Settings.Retried,
+		Max: command.Settings.MaxRestarts, StartLimit: command.Remote.Timeout, Retried: command.State.Retried,
 	}
 	if options.Method.Traits().Tasks { // Only the scheduler could start its tasks again.
 		limits.Max = 0

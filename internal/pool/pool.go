@@ -113,7 +113,7 @@ func daemonSetup(options Options) wire.Setup {
 	command.Remote.FanOut = len(options.Cluster.Routes)
 	command.Settings.LibPMIx, command.Settings.Sharing = job.NoLibrary, job.ShareOff
 	return wire.Setup{
-		Remote: command.Remote, Settings: command.Settings, Spec: command.Spec.Unplaced(),
+		Remote: command.Remote, Settings: command.Settings, State: command.State, Spec: command.Spec.Unplaced(),
 		Signals: command.Signals, Grace: command.Grace,
 	}
 }

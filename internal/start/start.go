@@ -149,6 +149,7 @@ type Config struct {
 	Binary    *reexec.Binary
 	Remote    job.Remote
 	Settings  job.Settings
+	State     job.State
 	// Env and Dir are the user's. OwnEnv is that of this process, which its helpers get.
 	Env, OwnEnv job.Env
 	Dir         string

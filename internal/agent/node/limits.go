@@ -13,7 +13,7 @@ import (
 
 // adoptLimits gives an agent that a remote shell started the launcher's umask and soft limits, for its ranks.
 func adoptLimits(setup *wire.Setup) (warnings []string) {
-	limits := setup.Settings.Limits
+	limits := setup.State.Limits
 	if limits == nil || setup.Direct {
 		return nil
 	}

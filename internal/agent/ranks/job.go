@@ -156,7 +156,7 @@ func (j *Job) adopt(r *rank) {
 // is the only guard.
 func (j *Job) tie(r *rank) {
 	_, forked := r.process.(*proc.Process)
-	if !forked || !r.recipe.Hidden || r.onTerminal || !j.set.config.Node.Setup.Settings.MayRunAgain() {
+	if !forked || !r.recipe.Hidden || r.onTerminal || !j.set.config.Node.Setup.State.MayRunAgain() {
 		return
 	}
 

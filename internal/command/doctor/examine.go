@@ -48,7 +48,7 @@ func examine(ctx context.Context, options Options) *examination {
 	e.fleet = fleet.New(fleet.Config{
 		Method: options.Method, Cluster: options.Cluster, Owner: e,
 		Chunk: func(_ link.Chunk, release func()) { release() },
-		Setup: wire.Setup{Remote: command.Remote, Settings: command.Settings, Spec: command.Spec, Describe: true},
+		Setup: wire.Setup{Remote: command.Remote, Settings: command.Settings, State: command.State, Spec: command.Spec, Describe: true},
 	})
 
 	e.fleet.WantAll(time.Now())

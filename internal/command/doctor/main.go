@@ -27,7 +27,7 @@ func Main(asked cli.Doctor) (int, error) {
 	}
 	options.Cluster, options.Unfit = schedulers.All().FindCluster(ctx, asked.Command, table)
 	if options.Unfit == nil {
-		options.Command.Settings.Limits, options.Unfit = methods.LimitsToSend(options.Cluster, table)
+		options.Command.State.Limits, options.Unfit = methods.LimitsToSend(options.Cluster, table)
 	}
 	if options.Unfit == nil {
 		config.Settings = options.Command.Settings

@@ -46,7 +46,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	if err != nil {
 		return nil, err
 	}
-	command.Settings.Limits, err = methods.LimitsToSend(cluster, table)
+	command.State.Limits, err = methods.LimitsToSend(cluster, table)
 	if err != nil {
 		ReportRefusal(command, err)
 		return nil, err

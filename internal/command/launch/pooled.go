@@ -46,7 +46,7 @@ func Submit(ctx context.Context, address string, command job.Command) (*Submissi
 	}
 	guest := wire.Guest{
 		KeepDaemons:   command.Settings.KeepDaemons,
-		EndsAtSilence: command.Settings.MayRunAgain() || command.Remote.TimeoutStated,
+		EndsAtSilence: command.State.MayRunAgain() || command.Remote.TimeoutStated,
 	}
 	client, err := client.Submit(ctx, address, wire.Submission{
 		Build: reexec.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),
@@ -153,7 +153,7 @@ func RunInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 }
 
 func queue(ctx context.Context, address string, command job.Command) (s *Submission, err error) {
-	command.Settings.Limits, err = subprocess.InheritedLimits(ctx, proc.Alone{})
+	command.State.Limits, err = subprocess.InheritedLimits(ctx, proc.Alone{})
 	if err != nil {
 		TellPoolOfRefusal(command, err)
 		return nil, err

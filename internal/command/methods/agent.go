@@ -24,7 +24,7 @@ type inner struct {
 
 // OfAgent returns the method with which an agent reaches those below it. secret is set if it was dialled itself.
 func OfAgent(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, secret *mtls.Secret) start.Method {
-	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, Spec: setup.Spec}
+	command := job.Command{Remote: setup.Remote, Settings: setup.Settings, State: setup.State, Spec: setup.Spec}
 	config := Config(command, table, binary)
 	config.Inner = true
 

@@ -57,8 +57,8 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 			if err != nil {
 				return nil, err
 			}
-			command.Settings.Limits = limits
-			command.Settings.Retried = asked.Retries > 0
+			command.State.Limits = limits
+			command.State.Retried = asked.Retries > 0
 			return launch.Submit(ctx, p.Address(), command)
 		}
 		options.ReportRefusal = func(line string, refusal *job.Failure) {

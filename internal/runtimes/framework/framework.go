@@ -40,8 +40,9 @@ func Address(name string, first Site, others []Site) string {
 	return name
 }
 
-// Meeting gives the variables that are the same for all ranks, less those that the user has set.
-func Meeting(settings job.Settings, address string, port uint16, user job.Env) job.Env {
+// Meeting gives the variables that are the same for all ranks, less those that the user has set. series names the
+// attempts of a launch that may be restarted.
+func Meeting(settings job.Settings, series, address string, port uint16, user job.Env) job.Env {
 	number := strconv.Itoa(int(port))
 	switch settings.Framework {
 	case job.Torch:
@@ -49,7 +50,7 @@ func Meeting(settings job.Settings, address string, port uint16, user job.Env) j
 		return append(chosen.Without(user.Has),
 			"ROLE_NAME=default", "TORCHELASTIC_USE_AGENT_STORE=False",
 			"TORCHELASTIC_MAX_RESTARTS="+strconv.Itoa(settings.MaxRestarts),
-			"TORCHELASTIC_RUN_ID="+cmp.Or(settings.Series, "none"))
+			"TORCHELASTIC_RUN_ID="+cmp.Or(series, "none"))
 	case job.JAX:
 		// JAX has no variables of its own for a rank and a size. It reads Open MPI's if this one of version 4 is there.
 		if strings.Contains(address, ":") {

@@ -149,7 +149,7 @@ func (l Login) scripts() Scripts {
 		options.Link, options.Interfaces, options.Ports = reexec.LinkAnnounce, l.Remote.Interface, l.Remote.Ports
 	}
 	return Scripts{
-		Binary: l.Binary, Options: options, LibraryPath: l.Env.Get("LD_LIBRARY_PATH"), Limits: l.Settings.Limits,
+		Binary: l.Binary, Options: options, LibraryPath: l.Env.Get("LD_LIBRARY_PATH"), Limits: l.State.Limits,
 	}
 }
 

@@ -76,7 +76,7 @@ func (c CallBack) run(route start.Route, invitationPath string) (*subprocess.Hel
 	options.Node, options.Invitation, options.Interfaces = route.Host, invitationPath, config.Remote.Interface
 	scripts := bootstrap.Scripts{
 		Binary: config.Binary, Options: options, LibraryPath: config.Env.Get("LD_LIBRARY_PATH"),
-		Limits: config.Settings.Limits,
+		Limits: config.State.Limits,
 	}
 	argv := slices.Concat(route.CallBack.Command, []string{"/bin/sh", "-c", scripts.Only()})
 	command, err := subprocess.Start(config.Processes, proc.Command{Path: path, Argv: argv, Env: config.OwnEnv})

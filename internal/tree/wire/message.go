@@ -145,6 +145,7 @@ type Setup struct {
 	// Nodes is the number of agents in the launch.
 	Nodes    int
 	Settings job.Settings
+	State    job.State
 	// Spec is the first job. The agent picks its libraries to suit the programs.
 	Spec job.Spec
 	// Describe asks for Ready.Circumstances, and for all that an MPI program would get, whatever the program.
