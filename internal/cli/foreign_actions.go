@@ -59,7 +59,7 @@ func requireAllocation(p *parser, value string) error {
 
 // checkAllocation lets a dry run for a described machine pass, since that starts nothing anywhere.
 func checkAllocation(p *parser) error {
-	described := p.Command.DryRun && p.Command.Settings.Machine.Given()
+	described := p.Command.DryRun && p.Command.Settings.Topology.Machine.Given()
 	if p.allocationRequiredBy == "" || described || p.Schedulers.IsAllocated(p.Env) {
 		return nil
 	}

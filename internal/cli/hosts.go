@@ -330,13 +330,14 @@ func slingshotOptions() []*option {
 	return []*option{
 		{names: "--slingshot", value: "checked|unchecked|manual", help: "check the nodes' credentials (the default), use them unchecked, or pass on your own SLINGSHOT_* variables",
 			set: func(p *parser, v string) (err error) {
-				p.Command.Settings.Slingshot, err = choose(v, map[string]job.SlingshotMode{
+				p.Command.Settings.Slingshot.Mode, err = choose(v, map[string]job.SlingshotMode{
 					"checked": job.SlingshotChecked, "unchecked": job.SlingshotUnchecked, "manual": job.SlingshotByHand,
 				})
 				return err
 			}},
-		{names: "--job-vni", help: "use the allocation's VNI, so that two launches in it can connect", set: toggle(func(p *parser) *bool { return &p.Command.Settings.JobVNI })},
+		{names: "--job-vni", help: "use the allocation's VNI, so that two launches in it can connect",
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.Slingshot.JobVNI })},
 		{names: "--nearest-nic", help: "set FI_CXI_DEVICE_NAME to each rank's nearest NIC; Open MPI needs no such help",
-			set: toggle(func(p *parser) *bool { return &p.Command.Settings.NearestNIC })},
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.Slingshot.NearestNIC })},
 	}
 }

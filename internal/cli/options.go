@@ -171,9 +171,9 @@ func programOptions() []*option {
 		{names: "-configfile --app/O", value: "FILE", help: "read programs from FILE, one to a line with its flags",
 			set: (*parser).configFile, notInFiles: true},
 		{names: "-pmi-port/H", help: "serve PMI on a loopback port, as is the default behind a wrapper",
-			set: toggle(func(p *parser) *bool { return &p.Command.Settings.PMIPort })},
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.PMI.Port })},
 		{names: "--pmi-fd", help: "serve PMI on a descriptor also behind a wrapper, for one that changes the network",
-			set: toggle(func(p *parser) *bool { return &p.Command.Settings.PMIFD })},
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.PMI.FD })},
 		{names: "--framework", value: "torch|jax|none",
 			help: "set the variables through which that framework's processes meet",
 			set: func(p *parser, v string) (err error) {
@@ -245,8 +245,8 @@ func jobOptions() []*option {
 		{names: "--no-sessions", help: "refuse the groups of Open MPI 5's MPI Sessions", set: disable(job.CanSessions)},
 		{names: "--libpmix", value: "FILE|none", help: "the libpmix that serves Open MPI programs",
 			set: func(p *parser, v string) (err error) {
-				if p.Command.Settings.LibPMIx = v; strings.Contains(v, "/") {
-					p.Command.Settings.LibPMIx, err = absolute(p.Dir, v)
+				if p.Command.Settings.PMI.LibPMIx = v; strings.Contains(v, "/") {
+					p.Command.Settings.PMI.LibPMIx, err = absolute(p.Dir, v)
 				}
 				return err
 			}},

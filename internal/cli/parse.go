@@ -351,7 +351,7 @@ func (p *parser) finish() error {
 		return err
 	}
 	for i := range hosts {
-		hosts[i].Repeats = c.Settings.HydraNames
+		hosts[i].Repeats = c.Settings.Dialect.HydraNames
 	}
 	c.Hosts = hosts
 	err = p.orderHosts(dialect)
@@ -371,7 +371,7 @@ func (p *parser) finish() error {
 	if c.JSON && !c.DryRun && !p.doctor {
 		return job.Errorf("--json needs --dry-run")
 	}
-	if c.Settings.PMIPort && c.Settings.PMIFD {
+	if c.Settings.PMI.Port && c.Settings.PMI.FD {
 		return job.Errorf("-pmi-port and --pmi-fd exclude each other").Advise("drop one of them")
 	}
 	if c.Settings.MaxRestarts > 0 {
@@ -390,11 +390,11 @@ func (p *parser) adoptDialect() dialect {
 	d, why := p.dialects.choose(p.Name, replaced)
 	c.Dialect = fmt.Sprintf("%v, %s", d, why)
 
-	c.Settings.HydraNames = d&(hydra|intel) != 0
-	c.Settings.PALSNames = p.dialects.mayBePALS(p.Name)
-	c.Settings.OpenMPIName = d&openMPI != 0 && (p.dialects.stated|dialectNamed(p.Name)|replaced)&openMPI != 0
+	c.Settings.Dialect.HydraNames = d&(hydra|intel) != 0
+	c.Settings.Dialect.PALSNames = p.dialects.mayBePALS(p.Name)
+	c.Settings.Dialect.OpenMPIName = d&openMPI != 0 && (p.dialects.stated|dialectNamed(p.Name)|replaced)&openMPI != 0
 	c.Spec.Policy.Alternate = d&(openMPI4|hydra) != 0
-	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.HydraNames
+	c.Spec.Policy.Wrap = c.Spec.Policy.Wrap || c.Settings.Dialect.HydraNames
 
 	switch d {
 	case openMPI4:

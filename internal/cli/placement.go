@@ -105,10 +105,14 @@ func placementOptions() []*option {
 		{names: "--report-bindings/O --display-map/O -print-rank-map/I", help: "draw the plan on stderr, and run",
 			set: toggle(func(p *parser) *bool { return &p.Command.ShowBindings })},
 		{names: "--topology", value: "X", help: "plan for an hwloc XML file or synthetic description; ranks are told that locality and are not bound",
-			set: func(p *parser, v string) (err error) { p.Command.Settings.Machine, err = readMachine(v); return }},
+			set: func(p *parser, v string) (err error) {
+				p.Command.Settings.Topology.Machine, err = readMachine(v)
+				return
+			}},
 		{names: "--share-topology", value: "auto|env|off", help: "hand ranks the topology as their MPI prefers, through HWLOC_XMLFILE as well, or not at all",
 			set: func(p *parser, v string) (err error) {
-				p.Command.Settings.Sharing, err = choose(v, map[string]job.Sharing{"auto": job.ShareAuto, "env": job.ShareEnv, "off": job.ShareOff})
+				modes := map[string]job.Sharing{"auto": job.ShareAuto, "env": job.ShareEnv, "off": job.ShareOff}
+				p.Command.Settings.Topology.Sharing, err = choose(v, modes)
 				return err
 			}},
 	}, placementAliases()...)

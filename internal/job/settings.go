@@ -19,7 +19,7 @@ type Machine struct {
 // Given reports whether the user named a topology.
 func (m Machine) Given() bool { return len(m.XML) > 0 || m.Synthetic != "" }
 
-// NoLibrary as the value of Settings.LibPMIx turns the PMIx server off.
+// NoLibrary as the value of PMISettings.LibPMIx turns the PMIx server off.
 const NoLibrary = "none"
 
 // SlingshotMode is the value of --slingshot.
@@ -53,36 +53,57 @@ const (
 	JAX   Framework = "jax"
 )
 
-// Settings are the options that hold for every job of a launch, on every node.
+// Settings are the user's choices that hold for every job of a launch, on every node.
 type Settings struct {
-	LibPMIx     string
-	Sharing     Sharing
-	Machine     Machine
-	Buffering   Buffering
-	KeepDaemons bool
-	NoTrim      bool
-	Disabled    Capability
-	Slingshot   SlingshotMode
-	// JobVNI puts the allocation's VNI before the step's, and NearestNIC tells each rank which NIC to use.
-	JobVNI, NearestNIC bool
-	// HydraNames leaves out Open MPI's names for a rank's identity, which MPICH's users take for a mistake.
-	HydraNames bool
-	// PALSNames adds PALS's names for it.
-	PALSNames bool
+	Topology  TopologySettings
+	PMI       PMISettings
+	Slingshot SlingshotSettings
+	Dialect   DialectSettings
+	Debug     Debugging
+
+	Buffering Buffering
+	Framework Framework
+	Disabled  Capability
 	// TempDir, if set, replaces TMPDIR for the launch's own files.
 	TempDir string
-	Debug   Debugging
-	// PMIPort and PMIFD serve PMI to every program on a port, or on an inherited descriptor.
-	PMIPort, PMIFD bool
-	// OpenMPIName means that tutti stands in for Open MPI's launcher by name.
-	OpenMPIName bool
-	Framework   Framework
 	// MaxRestarts is how often the job may be started again.
 	MaxRestarts int
 	// Tolerant means that the survivors of a death are told of it, and go on.
 	Tolerant bool
 	// AllowSingletons lets each rank run as an MPI job of its own.
 	AllowSingletons bool
+	KeepDaemons     bool
+	NoTrim          bool
+}
+
+// TopologySettings say which topology the ranks get, and how.
+type TopologySettings struct {
+	Sharing Sharing
+	Machine Machine
+}
+
+// PMISettings say how ranks reach their agent.
+type PMISettings struct {
+	LibPMIx string
+	// Port and FD serve PMI to every program on a port, or on an inherited descriptor.
+	Port, FD bool
+}
+
+// SlingshotSettings say what ranks get of that network.
+type SlingshotSettings struct {
+	Mode SlingshotMode
+	// JobVNI puts the allocation's VNI before the step's, and NearestNIC tells each rank which NIC to use.
+	JobVNI, NearestNIC bool
+}
+
+// DialectSettings are the habits of another launcher that ranks can see.
+type DialectSettings struct {
+	// HydraNames leaves out Open MPI's names for a rank's identity, which MPICH's users take for a mistake.
+	HydraNames bool
+	// PALSNames adds PALS's names for it.
+	PALSNames bool
+	// OpenMPIName means that tutti stands in for Open MPI's launcher by name.
+	OpenMPIName bool
 }
 
 // OutlivesNodes reports whether a launch may go on after losing one.

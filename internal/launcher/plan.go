@@ -206,12 +206,12 @@ func (p planner) meeting(plan *job.Plan) job.Env {
 }
 
 func (p planner) checksFabric() bool {
-	return p.command.Settings.Slingshot == job.SlingshotChecked && !p.cluster.Described
+	return p.command.Settings.Slingshot.Mode == job.SlingshotChecked && !p.cluster.Described
 }
 
 func (p planner) fabricOf(nodes []int) slingshot.Fabric {
 	all := slingshot.Fabric{
-		Hosts: p.cluster.Names(), States: p.Slingshot, JobVNI: p.command.Settings.JobVNI,
+		Hosts: p.cluster.Names(), States: p.Slingshot, JobVNI: p.command.Settings.Slingshot.JobVNI,
 		Sources: p.cluster.NodeRules.VNISources,
 	}
 	return all.Among(nodes)

@@ -111,7 +111,7 @@ func Open(ctx context.Context, options Options) (*Pool, error) {
 func daemonSetup(options Options) wire.Setup {
 	command := options.Command
 	command.Remote.FanOut = len(options.Cluster.Routes)
-	command.Settings.LibPMIx, command.Settings.Sharing = job.NoLibrary, job.ShareOff
+	command.Settings.PMI.LibPMIx, command.Settings.Topology.Sharing = job.NoLibrary, job.ShareOff
 	return wire.Setup{
 		Remote: command.Remote, Settings: command.Settings, State: command.State, Spec: command.Spec.Unplaced(),
 		Signals: command.Signals, Grace: command.Grace,
@@ -210,7 +210,7 @@ func (p *Pool) begin() {
 
 	traits := p.options.Method.Traits()
 	p.welcome = wire.Welcome{
-		Hosts: hostlist.Fold(p.options.Cluster.Names()), Machine: p.options.Command.Settings.Machine,
+		Hosts: hostlist.Fold(p.options.Cluster.Names()), Machine: p.options.Command.Settings.Topology.Machine,
 		Traits: start.Traits{
 			Way: "by the pool", Relayed: true, RelayTimeout: p.options.Command.Remote.Timeout, Shared: true,
 			// The daemons pass on to the jobs' agents what the scheduler gives them.

@@ -78,7 +78,9 @@ func (l List) FindCluster(ctx context.Context, command job.Command, processes pr
 }
 
 // IsDescribed reports whether a launch only plans for nodes that the user has described, and so asks no controller.
-func IsDescribed(command job.Command) bool { return command.DryRun && command.Settings.Machine.Given() }
+func IsDescribed(command job.Command) bool {
+	return command.DryRun && command.Settings.Topology.Machine.Given()
+}
 
 // chooseMethod gives SSH also where the nodes will turn out to be only this machine.
 func (c *Cluster) chooseMethod() job.Method {

@@ -109,7 +109,7 @@ func TestLSFAndGridEngineStateTheirSlots(t *testing.T) {
 
 func TestADescribedMachineNeedsOneLocalAgent(t *testing.T) {
 	command := schedtest.CommandOf(nil, slurm.Launcher, schedtest.Slots("far1", 2), schedtest.Slots("far2", 2))
-	command.DryRun, command.Settings.Machine.Synthetic = true, "core:2 pu:1"
+	command.DryRun, command.Settings.Topology.Machine.Synthetic = true, "core:2 pu:1"
 	c := expect(t, command, "local, far1:2, far2:2")
 
 	if len(c.Routes) != 1 || !c.Routes[0].Direct {

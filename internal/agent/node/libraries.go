@@ -57,9 +57,9 @@ func finder(env job.Env) mpilib.Finder {
 func (l loader) load() (libs libraries, err error) {
 	settings := l.setup.Settings
 	libs.bare = !settings.NoTrim && mpilib.HasNoDevices("")
-	libs.server = pmix.Config{Hostname: l.setup.Host, Dir: l.dir, Share: settings.Sharing != job.ShareOff}
+	libs.server = pmix.Config{Hostname: l.setup.Host, Dir: l.dir, Share: settings.Topology.Sharing != job.ShareOff}
 	// The PCI devices are most of the cost of discovery.
-	foreign := settings.Machine.Given() || mpilib.OwnTopology(l.env)
+	foreign := settings.Topology.Machine.Given() || mpilib.OwnTopology(l.env)
 	devices := !libs.bare || foreign
 	hwloc.SkipPlugins(devices, foreign)
 
@@ -67,9 +67,9 @@ func (l loader) load() (libs libraries, err error) {
 	// go first, and discover the node while libpmix loads, only where a program links the two.
 	var found discovery
 	var beside sync.WaitGroup
-	if i := slices.IndexFunc(l.programs, mpilib.Program.MayUsePMIx); i >= 0 && settings.LibPMIx == "" {
+	if i := slices.IndexFunc(l.programs, mpilib.Program.MayUsePMIx); i >= 0 && settings.PMI.LibPMIx == "" {
 		found = openHwloc(l.programs[i].HwlocBesidePMIx())
-		beside.Go(func() { found.discover(settings.Machine, devices) })
+		beside.Go(func() { found.discover(settings.Topology.Machine, devices) })
 	}
 	err = l.openPMIx(&libs)
 	beside.Wait()
@@ -83,7 +83,7 @@ func (l loader) load() (libs libraries, err error) {
 			paths = slices.Insert(paths, 0, libs.pmix.Path)
 		}
 		found = openHwloc(paths...)
-		found.discover(settings.Machine, devices)
+		found.discover(settings.Topology.Machine, devices)
 	}
 	err = l.adoptTopology(&libs, found)
 	return libs, err
@@ -91,7 +91,7 @@ func (l loader) load() (libs libraries, err error) {
 
 // openPMIx takes the best usable libpmix, if there is one. Only a library that the user named must load.
 func (l loader) openPMIx(libs *libraries) (err error) {
-	switch named := l.setup.Settings.LibPMIx; {
+	switch named := l.setup.Settings.PMI.LibPMIx; {
 	case named == job.NoLibrary:
 		libs.noPMIx = fmt.Errorf("--libpmix is %s", named)
 	case !loopbackIsUp():
@@ -158,7 +158,7 @@ func (d *discovery) discover(machine job.Machine, devices bool) {
 // adoptTopology keeps the part of the node that this process may use, and shares the whole.
 func (l loader) adoptTopology(libs *libraries, found discovery) error {
 	allowed, err := proc.Affinity(os.Getpid())
-	described := l.setup.Settings.Machine.Given()
+	described := l.setup.Settings.Topology.Machine.Given()
 	switch {
 	case err != nil || found.err != nil:
 		return cmp.Or(err, found.err)

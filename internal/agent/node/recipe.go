@@ -102,7 +102,7 @@ func (n *Node) recipe(o order) (*Recipe, error) {
 	case o.Layout.Size() > 1:
 		recipe.Warnings = warnings
 	case len(warnings) > 0: // a lone rank runs well by itself, and would fail if it were told of a server out of reach
-		recipe.Needs, recipe.PMIPort = container.NeedsIfClosed(o.app.Env), n.Setup.Settings.PMIPort
+		recipe.Needs, recipe.PMIPort = container.NeedsIfClosed(o.app.Env), n.Setup.Settings.PMI.Port
 	}
 	return recipe, nil
 }
@@ -161,8 +161,8 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 // wantsPMIPort is true of any program that may be a wrapper, since that may close descriptors or run programs in turn.
 func (n *Node) wantsPMIPort(program mpilib.Program, use container.Use) bool {
 	settings := n.Setup.Settings
-	if settings.PMIPort || settings.PMIFD {
-		return settings.PMIPort
+	if settings.PMI.Port || settings.PMI.FD {
+		return settings.PMI.Port
 	}
 
 	hasTool := len(settings.Debug.Tools) > 0 && !program.LinksPMIClient() // A tool is a wrapper too.
@@ -255,7 +255,7 @@ func (n *Node) circumstances(program mpilib.Program, env job.Env) mpilib.Circums
 		MayTrim:      n.libraries.bare && !n.Topology.Pretend,
 		Site:         mpilib.SiteSettings(program, libpmix, env, finder(n.FirstEnv)),
 		Tolerant:     n.Setup.Settings.Tolerant,
-		Sharing:      n.Setup.Settings.Sharing,
+		Sharing:      n.Setup.Settings.Topology.Sharing,
 		Buffering:    n.Setup.Settings.Buffering,
 		TopologyFile: n.TopologyFile(env),
 	}
@@ -275,7 +275,7 @@ func (n *Node) WithCredentials(env job.Env) job.Env { return n.slingshot.withCre
 
 // NearestNIC names a working NIC that is near a local rank's CPUs, if the user wants that, or gives "".
 func (n *Node) NearestNIC(seats []job.Seat, local int) string {
-	if !n.Setup.Settings.NearestNIC {
+	if !n.Setup.Settings.Slingshot.NearestNIC {
 		return ""
 	}
 	return n.slingshot.nearest(seats, local)

@@ -27,7 +27,7 @@ func prepare(t *testing.T, env string, apps ...job.App) (*Node, *wire.Launch) {
 	n, err := Prepare(Config{
 		Setup: &wire.Setup{
 			Route: start.Route{Host: "n1", Direct: true}, Nodes: 1, Spec: spec,
-			Settings: job.Settings{LibPMIx: job.NoLibrary},
+			Settings: job.Settings{PMI: job.PMISettings{LibPMIx: job.NoLibrary}},
 		},
 		Processes: proc.Alone{}, Step: func(string) func() { return func() {} },
 	})
@@ -139,7 +139,7 @@ func TestRanksTakeTheNearestWorkingNICsInTurn(t *testing.T) {
 		t.Error("a NIC was chosen unasked")
 	}
 
-	n.Setup.Settings.NearestNIC = true
+	n.Setup.Settings.Slingshot.NearestNIC = true
 	for want, seats := range map[string][]job.Seat{
 		"cxi0 cxi1 cxi0":      seatsOn(0, 1, 2),
 		"cxi2 cxi2 cxi2":      seatsOn(4, 5, 6),

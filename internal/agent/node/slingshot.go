@@ -24,7 +24,7 @@ type slingshot struct {
 // surveySlingshot finds this node's credentials: its scheduler's, or else tutti-vnid's.
 func surveySlingshot(config Config, env job.Env) slingshot {
 	setup, s := config.Setup, slingshot{state: cxi.State{NICs: cxi.NICs()}}
-	if setup.Settings.Slingshot == job.SlingshotByHand {
+	if setup.Settings.Slingshot.Mode == job.SlingshotByHand {
 		return s
 	}
 
@@ -33,7 +33,7 @@ func surveySlingshot(config Config, env job.Env) slingshot {
 	if setup.Traits.Equipped || setup.Direct && setup.Nodes == 1 && inherited.Complete() {
 		s.state.Credentials, s.variables = inherited, config.OwnEnv.Only(cxi.PerStep)
 	}
-	if step, jobs, listed := strings.Cut(s.state.Credentials.VNIs, ","); listed && setup.Settings.JobVNI {
+	if step, jobs, listed := strings.Cut(s.state.Credentials.VNIs, ","); listed && setup.Settings.Slingshot.JobVNI {
 		s.state.Credentials.VNIs = jobs + "," + step
 	}
 

@@ -20,7 +20,7 @@ func (p *programs) mayRunOpenMPI(o order, settings job.Settings) bool {
 	if !program.MayBeWrapper() {
 		return program.Library.IsOpenMPI()
 	}
-	if settings.OpenMPIName {
+	if settings.Dialect.OpenMPIName {
 		return true
 	}
 
@@ -28,7 +28,8 @@ func (p *programs) mayRunOpenMPI(o order, settings job.Settings) bool {
 	if slices.ContainsFunc(named, func(n mpilib.Program) bool { return n.Library.IsOpenMPI() }) {
 		return true
 	}
-	if settings.HydraNames || slices.ContainsFunc(named, func(n mpilib.Program) bool { return !n.MayBeWrapper() }) {
+	namesOtherMPI := slices.ContainsFunc(named, func(n mpilib.Program) bool { return !n.MayBeWrapper() })
+	if settings.Dialect.HydraNames || namesOtherMPI {
 		return false
 	}
 

@@ -22,7 +22,7 @@ func build(t *testing.T, settings job.Settings, env, line string, gpus ...int) C
 	t.Setenv("TMPDIR", t.TempDir())
 	app := job.App{Argv: strings.Fields(line), Count: 8, Dir: "/"}
 	spec := job.Spec{Apps: []job.App{app}, Env: strings.Fields("PATH=/usr/bin HOME=" + t.TempDir() + " " + env), Dir: "/"}
-	settings.LibPMIx = job.NoLibrary
+	settings.PMI.LibPMIx = job.NoLibrary
 
 	n, err := node.Prepare(node.Config{
 		Setup:     &wire.Setup{Route: start.Route{Host: "n1", Direct: true}, Nodes: 1, Spec: spec, Settings: settings},
@@ -65,9 +65,12 @@ func TestARankIsToldWhoItIsUnderItsLaunchersNames(t *testing.T) {
 		usual = "PMI_FD=16 OMPI_COMM_WORLD_RANK=5 "
 		pals  = "PALS_RANKID=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=2 PMI_LOCAL_RANK=1 PMI_LOCAL_SIZE=2"
 	)
+	hydra := job.Settings{Dialect: job.DialectSettings{HydraNames: true}}
+	underPALS := job.Settings{Dialect: job.DialectSettings{PALSNames: true}}
+
 	expectVariables(t, build(t, job.Settings{}, "", "true"), names, usual)
-	expectVariables(t, build(t, job.Settings{HydraNames: true}, "", "true"), names, "PMI_FD=16")
-	expectVariables(t, build(t, job.Settings{PALSNames: true}, "", "true"), names, usual+pals)
+	expectVariables(t, build(t, hydra, "", "true"), names, "PMI_FD=16")
+	expectVariables(t, build(t, underPALS, "", "true"), names, usual+pals)
 	expectVariables(t, build(t, job.Settings{}, "SLURM_JOB_ID=7 SLURM_PROCID=0", "true"), names, usual+"SLURM_PROCID=5")
 }
 
@@ -83,7 +86,7 @@ func TestARankHasItsOwnNodesSlingshotCredentials(t *testing.T) {
 	collectives := build(t, job.Settings{}, "FI_CXI_COLL_JOB_ID=3 FI_CXI_COLL_RETRY_USEC=4", "true")
 	expectVariables(t, collectives, "FI_CXI_*", "FI_CXI_COLL_RETRY_USEC=4")
 
-	byHand := build(t, job.Settings{Slingshot: job.SlingshotByHand}, foreign, "true")
+	byHand := build(t, job.Settings{Slingshot: job.SlingshotSettings{Mode: job.SlingshotByHand}}, foreign, "true")
 	expectVariables(t, byHand, "SLINGSHOT_*", foreign)
 }
 

@@ -34,10 +34,10 @@ func addIdentity(b *builder) error {
 	identity := mpilib.Identity{Rank: rank.Proc.Rank, Size: rank.Size, LocalRank: rank.Local, LocalSize: len(rank.Seats)}
 
 	own := append(identity.Variables(), rank.PMI...)
-	if settings.HydraNames {
+	if settings.Dialect.HydraNames {
 		own = own.Without(mpilib.OfOpenMPI)
 	}
-	if settings.PALSNames {
+	if settings.Dialect.PALSNames {
 		own = append(own, identity.PALSVariables()...)
 	}
 	own = append(own, identity.Corrections(b.Env)...)
@@ -59,7 +59,7 @@ func addFramework(b *builder) error {
 }
 
 func addSlingshot(b *builder) error {
-	if b.node.Setup.Settings.Slingshot != job.SlingshotByHand {
+	if b.node.Setup.Settings.Slingshot.Mode != job.SlingshotByHand {
 		b.Env = b.node.WithCredentials(b.Env)
 	}
 

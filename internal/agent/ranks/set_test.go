@@ -69,7 +69,10 @@ func launch(t *testing.T, argv ...string) *host {
 	step := func(string) func() { return func() {} }
 	n, err := node.Prepare(node.Config{Processes: children, Step: step, Setup: &wire.Setup{
 		Route: start.Route{Host: "n1", Direct: true}, Nodes: 1, Spec: spec,
-		Settings: job.Settings{LibPMIx: job.NoLibrary, Slingshot: job.SlingshotByHand, PMIFD: true},
+		Settings: job.Settings{
+			PMI:       job.PMISettings{LibPMIx: job.NoLibrary, FD: true},
+			Slingshot: job.SlingshotSettings{Mode: job.SlingshotByHand},
+		},
 	}})
 	must(t, err)
 	// Close would also look through the shared memory of the tests that run beside this one.

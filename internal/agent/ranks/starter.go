@@ -123,7 +123,7 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 	if recipe.PMIPort {
 		r.port, err = openPMIPort()
 	}
-	if err != nil && s.Node.Setup.Settings.PMIPort { // Unasked, the rank does with a descriptor.
+	if err != nil && s.Node.Setup.Settings.PMI.Port { // Unasked, the rank does with a descriptor.
 		return job.Errorf("-pmi-port: cannot listen on %s: %v", s.Node.Setup.Host, err).
 			Advise("is its loopback interface up?")
 	}

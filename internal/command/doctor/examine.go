@@ -48,7 +48,9 @@ func examine(ctx context.Context, options Options) *examination {
 	e.fleet = fleet.New(fleet.Config{
 		Method: options.Method, Cluster: options.Cluster, Owner: e,
 		Chunk: func(_ link.Chunk, release func()) { release() },
-		Setup: wire.Setup{Remote: command.Remote, Settings: command.Settings, State: command.State, Spec: command.Spec, Describe: true},
+		Setup: wire.Setup{
+			Remote: command.Remote, Settings: command.Settings, State: command.State, Spec: command.Spec, Describe: true,
+		},
 	})
 
 	e.fleet.WantAll(time.Now())
@@ -171,7 +173,7 @@ func (e *examination) ask(now time.Time, nodes []int, question wire.Survey, next
 func (e *examination) slingshotFindings(ctx context.Context) []diagnosis.Finding {
 	lost, _ := e.fleet.Roster.Lost()
 	f := slingshot.Fabric{
-		Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.JobVNI,
+		Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.Slingshot.JobVNI,
 		Sources: e.Cluster.NodeRules.VNISources,
 	}
 	found := f.Findings(len(lost) == 0)

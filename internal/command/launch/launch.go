@@ -63,7 +63,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 		options.Stepless = &launcher.Fallback{Cluster: direct, Method: methods.OfLauncher(direct, config, table)}
 	}
 	options.Withdrawn = func(ctx context.Context) []string { return cluster.Withdrawn(ctx, config) }
-	if !command.Settings.Machine.Given() {
+	if !command.Settings.Topology.Machine.Given() {
 		options.Ledger = neighbours.Open(LedgerScope(command.Spec.Env))
 		defer options.Ledger.Close()
 	}

@@ -39,7 +39,7 @@ type Submission struct {
 
 // Submit returns once the job is in the pool's queue. Leave must follow.
 func Submit(ctx context.Context, address string, command job.Command) (*Submission, error) {
-	if command.Settings.Machine.Given() && !command.Spec.Env.Has("TUTTI_TOPOLOGY") {
+	if command.Settings.Topology.Machine.Given() && !command.Spec.Env.Has("TUTTI_TOPOLOGY") {
 		refusal := job.Errorf("a job in a pool cannot have its own --topology").Advise("give it to tutti pool")
 		TellPoolOfRefusal(command, refusal)
 		return nil, refusal
@@ -77,7 +77,7 @@ func (s *Submission) Await(ctx context.Context) error {
 	cluster := sched.OfRoutes(routes, job.Pooled)
 	cluster.NodeRules = schedulers.All().NodeRules()
 	s.command.Spec, cluster.Nodes = place.Confine(s.command.Spec, cluster.Nodes, lease)
-	s.command.Settings.Machine = s.client.Machine
+	s.command.Settings.Topology.Machine = s.client.Machine
 	s.command.Remote.FanOut = len(routes) // agents cannot start each other
 	s.options = launcher.Options{
 		Cluster: cluster, Method: client.Method{Client: s.client},
@@ -114,7 +114,7 @@ func (s *Submission) Leave() { s.client.Leave() }
 
 // IsPooled is false for a dry run on a described machine, which contacts nobody.
 func IsPooled(command job.Command) bool {
-	described := command.DryRun && command.Settings.Machine.Given()
+	described := command.DryRun && command.Settings.Topology.Machine.Given()
 	return command.Spec.Env.Get(leasing.PoolVariable) != "" && !described
 }
 

@@ -24,7 +24,8 @@ import (
 // Config gathers what every start method needs from a command and from this process.
 func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) start.Config {
 	return start.Config{
-		Processes: Narrated(command, processes), Binary: binary, Remote: command.Remote, Settings: command.Settings, State: command.State,
+		Processes: Narrated(command, processes), Binary: binary,
+		Remote: command.Remote, Settings: command.Settings, State: command.State,
 		Env: command.Spec.Env, Dir: command.Spec.Dir, OwnEnv: os.Environ(),
 	}
 }

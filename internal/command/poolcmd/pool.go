@@ -58,7 +58,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	caught, release := terminal.Listen(further...)
 	defer release()
 	var others *neighbours.Ledger
-	if !command.Settings.Machine.Given() {
+	if !command.Settings.Topology.Machine.Given() {
 		others = neighbours.Open(launch.LedgerScope(command.Spec.Env))
 		defer others.Close()
 	}

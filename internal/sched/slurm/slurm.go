@@ -78,7 +78,7 @@ func (m *Method) running() []*step {
 }
 
 func (m *Method) shapeFor(ctx context.Context, routes []start.Route) (shape, error) {
-	s := shape{job: m.job, network: m.Config.Env.Get("SLURM_NETWORK"), jobVNI: m.Config.Settings.JobVNI}
+	s := shape{job: m.job, network: m.Config.Env.Get("SLURM_NETWORK"), jobVNI: m.Config.Settings.Slingshot.JobVNI}
 	s.outlivesNodes = m.Config.OutlivesNodes()
 	s.setsGPUFrequency = len(m.env.Only(job.Names("SLURM_GPU_FREQ*"))) > 0
 	s.setsCPUFrequency = m.env.Get("SLURM_CPU_FREQ_REQ") != ""
