@@ -59,9 +59,13 @@ func (c CallBack) Connect(ctx context.Context, route start.Route) (start.Conn, e
 		return called{link, command}, nil
 	}
 
-	overdue := deadlines.Overdue(waiting)
+	// If the command has not failed and the time is not over, its end is only tutti's doing.
+	overdue, isOwnError := deadlines.Overdue(waiting), waiting.Err() == nil || ctx.Err() != nil
 	cancel()
 	command.End(waiting, 0)
+	if isOwnError {
+		return nil, start.Failure(route.Host, form, route.Host, err)
+	}
 	return nil, c.failure(route, command, overdue)
 }
 
@@ -125,7 +129,9 @@ func (c CallBack) failure(route start.Route, command *subprocess.Helper, overdue
 	}
 	if status.Exited() && status.ExitStatus() == bootstrap.StatusMissing {
 		reason := "this tutti is not there as " + wording.Show(c.Config.Binary.Path)
-		return start.Failure(host, form, host, reason).Advise("install it there")
+		failure := start.Failure(host, form, host, reason).Advise("install it there")
+		failure.Note = command.LastWords() // The starter gives that status too, for a command that it lacks.
+		return failure
 	}
 
 	// What the agent itself has said is more exact than its keeper's report of its end.
