@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tutti/internal/job"
+	"tutti/internal/sched/slurm/stepd"
 	"tutti/internal/start"
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/dial"
@@ -133,7 +134,7 @@ func (t Tasks) Traits() start.Traits {
 // StepNames returns those of srun's tasks.
 func StepNames() start.StepNames {
 	return start.StepNames{
-		ID: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}, LocalTasks: "SLURM_GTIDS", Daemon: "slurmstepd",
+		ID: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}, LocalTasks: "SLURM_GTIDS", Daemon: stepd.Name,
 	}
 }
 
