@@ -41,6 +41,8 @@ type Launcher struct {
 	reported map[syscall.Signal]time.Time
 	// warned means that the scheduler has sent SIGTERM, to the launcher or to the step.
 	warned bool
+	// stopped means that a signal to the launcher alone has stopped the ranks, which only a SIGCONT undoes.
+	stopped bool
 }
 
 // NewLauncher is told whether the scheduler signals each of the launch's nodes by itself.
@@ -52,7 +54,13 @@ func NewLauncher(rules job.SignalRules, inStep bool) *Launcher {
 func (l *Launcher) Take(signal Signal) Answer {
 	if signal.Warns() {
 		l.warned = true
+	}
+	if signal.Warns() && !l.stopped {
 		l.drop(syscall.SIGCONT)
+	}
+	if signal.Source == FromScheduler && isStopping(signal.Number) {
+		l.stopped = true
+		delete(l.reported, syscall.SIGCONT)
 	}
 
 	switch {
@@ -68,7 +76,7 @@ func (l *Launcher) Take(signal Signal) Answer {
 
 func (l *Launcher) hold(signal Signal) {
 	reported := within(Window, l.reported[signal.Number], signal.At)
-	wakesAll := signal.Number == syscall.SIGCONT && l.warned
+	wakesAll := signal.Number == syscall.SIGCONT && l.warned && !l.stopped
 	if !reported && !wakesAll && len(l.held) < maxHeld {
 		l.held = append(l.held, signal)
 	}
@@ -79,6 +87,10 @@ func (l *Launcher) drop(number syscall.Signal) {
 }
 
 func (l *Launcher) answer(signal Signal) Answer {
+	if signal.Number == syscall.SIGCONT {
+		l.stopped = false
+	}
+
 	ends := Ends(l.rules, signal.Number)
 	switch {
 	case ends && signal.Source == FromUser:

@@ -69,6 +69,9 @@ func (n *Node) Ordered(signal Signal) Delivery {
 	if signal.Number == syscall.SIGTERM {
 		n.orderedTermAt = signal.At
 	}
+	if isStopping(signal.Number) { // The next SIGCONT is no copy of an earlier one.
+		delete(n.signalledAt, syscall.SIGCONT)
+	}
 
 	// The launcher has had a scheduler's signal for Hold already, which shifts the window in both directions.
 	released, signalledAt := signal.Source == FromScheduler, n.signalledAt[signal.Number]

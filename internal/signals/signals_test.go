@@ -104,6 +104,32 @@ func TestASignalThatTheAgentsHaveTooIsDropped(t *testing.T) {
 	}
 }
 
+func TestRanksThatWereStoppedAreAlwaysWoken(t *testing.T) {
+	for name, earlier := range map[string]Signal{
+		"after a warning":         arrival(0, syscall.SIGTERM, FromScheduler),
+		"after the step's wakeup": arrival(0, syscall.SIGCONT, FromStep),
+	} {
+		launcher := NewLauncher(job.SignalRules{ForwardOnly: []syscall.Signal{syscall.SIGTERM}}, true)
+		var node Node
+		if earlier.Source == FromStep {
+			node.Signalled(earlier)
+		}
+		launcher.Take(earlier)
+		launcher.Take(arrival(100, syscall.SIGTSTP, FromScheduler))
+		launcher.Take(arrival(200, syscall.SIGCONT, FromScheduler))
+
+		var last syscall.Signal
+		for _, answer := range launcher.Release(at(1200)) {
+			if node.Ordered(answer.Signal).To == Everyone {
+				last = answer.Number
+			}
+		}
+		if last != syscall.SIGCONT {
+			t.Errorf("%s: the ranks' last signal is %v, want SIGCONT", name, last)
+		}
+	}
+}
+
 func TestAFloodOfSignalsIsBounded(t *testing.T) {
 	l := NewLauncher(job.SignalRules{}, true)
 	for range 10 * maxHeld {
