@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,6 +32,16 @@ static void *serve(void *unused) {
 	struct epoll_event event;
 	epoll_wait(epoll_create(1), &event, 1, 3600 * 1000);
 	exit(9);
+}
+
+// So would it this one, whose socket has a time limit.
+static void *receive(void *unused) {
+	int ends[2];
+	char byte;
+	struct timeval hour = {3600};
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &hour, sizeof hour);
+	exit(read(ends[0], &byte, 1) < 0 ? 9 : 8);
 }
 
 // The caller sleeps uninterruptibly, as on a dead file server, until its child has read the end of stdin.
@@ -82,6 +93,7 @@ int main(int argc, char **argv) {
 	start(rest);
 	start(spin);
 	if (!strcmp(how, "serve")) start(serve);
+	if (!strcmp(how, "receive")) start(receive);
 	puts("ready");
 	if (!strcmp(how, "stick")) stick();
 	if (!strcmp(how, "generate")) call_through_generated_code(rest);

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -120,9 +121,10 @@ func program(rank int) int {
 // A tracer such as strace stops its process all the time, so that must also stand still for a while.
 func Stopped(ranks []int) []bool {
 	const while = 50 * time.Millisecond
-	status := func(pid int) string { // it counts the process's turns on a CPU
+	status := func(pid int) string { // These lines count the process's turns on a CPU, and others change without it.
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		return string(text)
+		_, turns, _ := strings.Cut(string(text), "\nvoluntary_ctxt_switches:")
+		return turns
 	}
 
 	stopped, trapped := make([]bool, len(ranks)), map[int]string{}

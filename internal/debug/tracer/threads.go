@@ -85,7 +85,7 @@ func (r *threadReader) stackOf(thread int) []frames.Raw {
 		return nil
 	}
 	sleeper, slept := r.process.Asleep(thread)
-	if slept && (sleeper.Whole || thread != r.pid && failsAtStop(sleeper.Call)) {
+	if slept && (sleeper.Whole || thread != r.pid && failsAtStop(thread, sleeper)) {
 		return sleeper.Stack
 	}
 
@@ -95,6 +95,11 @@ func (r *threadReader) stackOf(thread int) []frames.Raw {
 		case stack := <-stopped:
 			return stack
 		case <-time.After(stuckTime):
+		}
+
+		// A thread that was exiting takes the order to stop, and never does.
+		if !isAlive(thread) {
+			return nil
 		}
 
 		// A thread that waits for a dead file server cannot stop, and is the one that its user looks for.
@@ -144,12 +149,16 @@ func Of(thread int) int {
 
 // failsAtStop tells the system calls that the kernel does not restart after a stop. Those on sockets are among them
 // if the socket has a time limit.
-func failsAtStop(call int) bool {
-	switch call {
+func failsAtStop(thread int, sleeper unwind.Sleeper) bool {
+	switch sleeper.Call {
+	case unix.SYS_READ, unix.SYS_READV, unix.SYS_WRITE, unix.SYS_WRITEV:
+		file, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", thread, sleeper.First))
+		return strings.HasPrefix(file, "socket:")
 	case epollWait, unix.SYS_EPOLL_PWAIT2, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_RT_SIGTIMEDWAIT,
 		unix.SYS_IO_GETEVENTS, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_CONNECT, unix.SYS_RECVFROM,
-		unix.SYS_RECVMSG, unix.SYS_RECVMMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG:
+		unix.SYS_RECVMSG, unix.SYS_RECVMMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG,
+		unix.SYS_IO_URING_ENTER:
 		return true
 	}
-	return call == unix.SYS_EPOLL_PWAIT
+	return sleeper.Call == unix.SYS_EPOLL_PWAIT
 }

@@ -154,11 +154,13 @@ func TestAStoppedProgramIsReadAndStaysStopped(t *testing.T) {
 }
 
 func TestAWaitWithATimeLimitIsNotInterrupted(t *testing.T) {
-	bothWays(t, "serve", func(_ *testing.T, s *subject) {
-		s.await(s.states, "SSSRS")
-		s.await(s.stacks, usualStacks+"\nserve")
-		s.await(s.states, "SSSRS")
-	})
+	for _, how := range []string{"serve", "receive"} {
+		bothWays(t, how, func(_ *testing.T, s *subject) {
+			s.await(s.states, "SSSRS")
+			s.await(s.stacks, usualStacks+"\n"+how)
+			s.await(s.states, "SSSRS")
+		})
+	}
 }
 
 func TestAThreadThatCannotStopIsStillRead(t *testing.T) {

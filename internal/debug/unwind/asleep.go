@@ -17,6 +17,8 @@ type Sleeper struct {
 	Whole bool
 	// Call is the number of its system call, or -1 if it is in none, as in a page fault.
 	Call int
+	// First is the first argument of that call.
+	First uint64
 }
 
 // Asleep reads a thread that sleeps from the start of the walk to its end. For any other it reports false.
@@ -30,6 +32,7 @@ func (p *Process) Asleep(thread int) (Sleeper, bool) {
 
 	var sleeper Sleeper
 	sleeper.Call, _ = strconv.Atoi(fields[0])
+	sleeper.First, _ = strconv.ParseUint(fields[1], 0, 64)
 	top, _ := strconv.ParseUint(fields[len(fields)-2], 0, 64)
 	pc, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64)
 	here := position{pc: pc, registers: map[uint64]uint64{stackPointer: top}, exact: true}
