@@ -59,3 +59,10 @@ chmod +x bin/podman tutti
 	s.Run(`(. ./saved; podman ps; %s/bin/python -c 'print("python")'); rm -r "$(cat directory)"`, testenv.Conda(t, "mpich5")).
 		Succeeds().Prints("podman\npython\n")
 }
+
+func TestScriptsThatACleanerHasRemovedAreWrittenAgain(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	const ask = `tutti -n 1 sh -c 'test -s "$APPTAINER_ENV_FILE" && echo ${APPTAINER_ENV_FILE#$HOME}'`
+	s.Run(ask + "; find .cache -type f -delete; " + ask).Succeeds().Shows(`\A(/.cache/tutti-container-\w+/variables\n){2}\z`)
+}

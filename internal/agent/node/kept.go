@@ -62,8 +62,11 @@ func (k keptFolder) inCache(env job.Env) string {
 	if draft == "" {
 		return ""
 	}
-	// This fails if another node has put its copy there, which some may be reading over NFS.
-	_ = os.Rename(draft, path)
+	// Neither call replaces another node's copy, which some may be reading over NFS. A cleaner may have left gaps.
+	_ = unix.Rename(draft, path)
+	for name := range k.files {
+		_ = os.Link(filepath.Join(draft, name), filepath.Join(path, name))
+	}
 	_ = os.RemoveAll(draft)
 	if !k.isAt(path, circle) {
 		return ""

@@ -23,7 +23,7 @@ func Runtimes() []string {
 
 // shimForm takes the shim's folder out of PATH, and runs the program that the rest of PATH has. A wrapper that has
 // dropped the folder itself calls the shim by a path, and means the program that the shim was made for. Once the job
-// has ended, another user may have made its directory again, so nothing in that is run unless it is the caller's own.
+// has ended, another user may have made its directory again, but not the offer, whose name nobody can guess.
 const shimForm = `#!%[1]s
 case :$PATH: in
 *:"${0%%/*}":*)
@@ -37,7 +37,7 @@ case :$PATH: in
 	set -- %[3]s "$@"
 	;;
 esac
-if [ -O "${TUTTI_OFFER%%/*/*}" ] && [ ! -L "${TUTTI_OFFER%%/*/*}" ]; then
+if [ -d "$TUTTI_OFFER" ] && [ -O "${TUTTI_OFFER%%/*/*}" ] && [ ! -L "${TUTTI_OFFER%%/*/*}" ]; then
 	eval "$("${TUTTI_OFFER%%/*/*}"/%[4]s "$@" 2>/dev/null)"
 fi
 exec "$@"
