@@ -87,12 +87,9 @@ func Keep(binary *reexec.Binary, options reexec.Options) (status int) {
 		fate = StartFailure(err).Error()
 	}
 
-	reports := os.Stderr
-	if options.Link == reexec.LinkListen {
-		reports = os.Stdout
-	}
 	if fate != "" {
-		_, _ = reports.WriteString(fateLine(options.Node, fate)) // if the parent has gone, nobody needs to know
+		// If the parent has gone, nobody needs to know.
+		_, _ = syscall.Write(reportsOf(options.Link), []byte(fateLine(options.Node, fate)))
 	}
 
 	// The parent of an agent that calls back may see nothing else of a failure.
@@ -100,6 +97,14 @@ func Keep(binary *reexec.Binary, options reexec.Options) (status int) {
 		return job.StatusTutti
 	}
 	return 0
+}
+
+// reportsOf returns the descriptor on which a node tells of its fate. An agent that listens has no other use for stdout.
+func reportsOf(link reexec.Link) int {
+	if link == reexec.LinkListen {
+		return syscall.Stdout
+	}
+	return syscall.Stderr
 }
 
 // keep returns the agent's fate, or "" if it ended in good order.
@@ -116,7 +121,7 @@ func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error
 	if err != nil {
 		return "", err
 	}
-	ownDump, err := crash.CaptureOwnDump()
+	ownDump, err := crash.PipeOwnDump()
 	if err != nil {
 		return "", err
 	}
@@ -130,7 +135,7 @@ func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error
 	options.Lifeline = len(files)
 	agent, err := table.Start(proc.Command{
 		Path: binary.Path, Argv: append([]string{"tutti", reexec.Agent}, options.Args()...), Env: os.Environ(),
-		Files: append(files, lifeline.Theirs, 2, ownDump.Fd()),
+		Files: append(files, lifeline.Theirs, uintptr(reportsOf(options.Link)), ownDump.Fd()),
 	})
 	if err != nil {
 		return "", err

@@ -39,25 +39,30 @@ func readSignals(pipe io.ByteReader, signalled func(syscall.Signal)) {
 }
 
 // Watch is an agent's side of its three descriptors from the keeper. The first, lifeline, is a pipe that brings a byte
-// for each relayed signal and ends when the keeper dies. The next is the node's real stderr, and the last holds the
-// keeper's dump if that has crashed.
+// for each relayed signal and ends when the keeper dies. The next takes reports to the parent, and the last brings
+// the keeper's dump if that crashes.
 //
 // Watch passes each signal to signalled, and calls died when the keeper has gone. The agent calls release just before
 // it exits.
 func Watch(lifeline int, node string, signalled func(syscall.Signal), died func(fate string)) (release func()) {
-	stderr, dump, keeper := lifeline+1, lifeline+2, os.Getppid()
+	reports, dump, keeper := lifeline+1, lifeline+2, os.Getppid()
 	syscall.CloseOnExec(lifeline)
-	syscall.CloseOnExec(stderr)
+	syscall.CloseOnExec(reports)
 	syscall.CloseOnExec(dump)
 
 	told := make(chan struct{})
+	var fate string
+	go func() {
+		defer close(told)
+		crash.AwaitDump(proc.Pollable(dump), scratch.System().Temp, func(keepers string) {
+			// sshd closes the link when the keeper dies, so this may be the only way to say why.
+			fate = "tutti's keeper " + keepers
+			_, _ = syscall.Write(reports, []byte(fateLine(node, fate)))
+		})
+	}()
 	go func() {
 		readSignals(bufio.NewReader(proc.Pollable(lifeline)), signalled)
-		fate := "tutti's keeper " + crash.InheritedCapture(dump).SettleDump(scratch.System().Temp)
-
-		// sshd closes the link when the keeper dies, so this may be the only way to say why.
-		_, _ = syscall.Write(stderr, []byte(fateLine(node, fate)))
-		close(told)
+		<-told
 		died(fate)
 	}()
 

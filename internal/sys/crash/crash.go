@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -35,25 +34,6 @@ func NewCapture() (Capture, error) {
 	}
 	return Capture{os.NewFile(uintptr(fd), "stderr")}, nil
 }
-
-// CaptureOwnDump returns a Capture that gets a copy of this process's dump, should it crash. The copy is written even
-// after Close.
-func CaptureOwnDump() (Capture, error) {
-	capture, err := NewCapture()
-	if err != nil {
-		return Capture{}, err
-	}
-
-	err = debug.SetCrashOutput(capture.file, debug.CrashOptions{})
-	if err != nil {
-		capture.Close()
-		return Capture{}, fmt.Errorf("set the file for a dump: %w", err)
-	}
-	return capture, nil
-}
-
-// InheritedCapture takes over a descriptor that the parent got from Fd.
-func InheritedCapture(fd int) Capture { return Capture{os.NewFile(uintptr(fd), "dump")} }
 
 // Fd returns the descriptor to pass to a child.
 func (c Capture) Fd() uintptr { return c.file.Fd() }
@@ -84,26 +64,27 @@ func (c Capture) Settle(status syscall.WaitStatus, folder string, stderr io.Writ
 	return c.save(folder, job.Fate(status))
 }
 
-// SettleDump says how a process that had called CaptureOwnDump died, as the end of a sentence about it. If it crashed,
-// its dump goes to a file in folder.
-func (c Capture) SettleDump(folder string) (fate string) {
-	info, err := c.file.Stat()
-	if err != nil || info.Size() == 0 {
-		return "was killed"
-	}
-	return c.save(folder, "crashed")
-}
-
 // save writes the dump to a new file, below a line on how the process ended.
 func (c Capture) save(folder, ending string) (fate string) {
-	path := filepath.Join(folder, "tutti-crash-"+strings.ToLower(rand.Text()[:16])+".txt")
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, path, err := createDump(folder, ending)
 	if err == nil {
 		defer file.Close()
-		_, _ = fmt.Fprintln(file, "The process", ending)
 		err = c.copyTo(file)
 	}
+	return crashed(path, err)
+}
 
+func createDump(folder, ending string) (file *os.File, path string, err error) {
+	path = filepath.Join(folder, "tutti-crash-"+strings.ToLower(rand.Text()[:16])+".txt")
+	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_, _ = fmt.Fprintln(file, "The process", ending)
+	}
+	return file, path, err
+}
+
+// crashed takes the error with which the dump was written.
+func crashed(path string, err error) (fate string) {
 	fate = "crashed"
 	if limits := TightLimits(); limits != "" {
 		fate += ", perhaps because " + limits
