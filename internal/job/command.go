@@ -11,6 +11,8 @@ type Command struct {
 	ForRanks []string
 	// Release is tutti's version.
 	Release string
+	// Subject, if set, starts the first line of each message about the job, where several jobs share one stderr.
+	Subject string
 
 	Spec     Spec
 	Settings Settings

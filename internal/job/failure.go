@@ -36,6 +36,8 @@ const (
 	CauseTimeLimit   Cause = "time-limit"
 	CauseIdle        Cause = "idle-timeout"
 	CauseNoSlots     Cause = "no-slots"
+	CauseNoTime      Cause = "no-time"
+	CauseDrained     Cause = "drained"
 	CauseNoJoin      Cause = "no-join"
 	CauseStart       Cause = "start"
 	CauseNodeLost    Cause = "node-lost"

@@ -37,8 +37,15 @@ type Submission struct {
 	result launcher.Result
 }
 
+// Terms are what a file of jobs says of a launch, beside its command.
+type Terms struct {
+	leasing.Identity
+	// Avoid names the hosts on which it has failed, the most suspect first.
+	Avoid []string
+}
+
 // Submit returns once the job is in the pool's queue. Leave must follow.
-func Submit(ctx context.Context, address string, command job.Command) (*Submission, error) {
+func Submit(ctx context.Context, address string, command job.Command, terms Terms) (*Submission, error) {
 	if command.Settings.Topology.Machine.Given() && !command.Spec.Env.Has("TUTTI_TOPOLOGY") {
 		refusal := job.Errorf("a job in a pool cannot have its own --topology").Advise("give it to tutti pool")
 		TellPoolOfRefusal(command, refusal)
@@ -48,9 +55,13 @@ func Submit(ctx context.Context, address string, command job.Command) (*Submissi
 		KeepDaemons:   command.Settings.KeepDaemons,
 		EndsAtSilence: command.State.MayRunAgain() || command.Remote.TimeoutStated,
 	}
+	demand := place.DemandOf(command.Spec, command.Hosts)
+	demand.Avoid = terms.Avoid
+	command.Subject = terms.Subject
+
 	client, err := client.Submit(ctx, address, wire.Submission{
 		Build: reexec.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),
-		Demand: place.DemandOf(command.Spec, command.Hosts), Trial: command.DryRun,
+		Identity: terms.Identity, Demand: demand, Trial: command.DryRun,
 	}, guest)
 	if err != nil {
 		return nil, err
@@ -158,7 +169,7 @@ func queue(ctx context.Context, address string, command job.Command) (s *Submiss
 		TellPoolOfRefusal(command, err)
 		return nil, err
 	}
-	return Submit(ctx, address, command)
+	return Submit(ctx, address, command, Terms{})
 }
 
 // launchAsCommand ties the launch to this process. Its failure has been explained, and its error has not.

@@ -59,7 +59,7 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 			}
 			command.State.Limits = limits
 			command.State.Retried = asked.Retries > 0
-			return launch.Submit(ctx, p.Address(), command)
+			return launch.Submit(ctx, p.Address(), command, launch.Terms{})
 		}
 		options.ReportRefusal = func(line string, refusal *job.Failure) {
 			command, _ := cli.ParseLine(input, line) // even a refused line names its report

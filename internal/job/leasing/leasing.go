@@ -15,6 +15,8 @@ type Demand struct {
 	Needs []Need
 	// Shrinks means that a job which is too large takes all that there is, and oversubscribes it.
 	Shrinks bool
+	// Avoid names hosts that the job waits to keep off. If it could never fit without them all, the last give way first.
+	Avoid []string
 }
 
 // Need is some like ranks.

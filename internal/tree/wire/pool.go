@@ -121,8 +121,9 @@ type Notice struct {
 // Submission is a job that wants to run.
 type Submission struct {
 	// Build is the ID of the client's binary. Its agents will run the pool's.
-	Build  string
-	PID    int
+	Build string
+	PID   int
+	leasing.Identity
 	Title  string
 	Demand leasing.Demand
 	// Trial is for a dry run, which waits for nothing and takes nothing.

@@ -1,0 +1,25 @@
+package leasing
+
+import "time"
+
+// Identity says which of a pool's jobs a launch is.
+type Identity struct {
+	// Number is the N of the job's id, ID.N. With 0, the pool gives it the next one.
+	Number int
+	// Line and Attempt are 0 for a job that is no line of a file.
+	Line, Attempt int
+	// Subject is how each of its verdicts starts, as in "cases.txt:12", or "".
+	Subject string
+}
+
+// Usage is what a job has had of a pool. That of a script includes its launches.
+type Usage struct {
+	// Hosts are those that it was given. If one is blamed for its failure, that comes first.
+	Hosts []string
+	// Ranks and Cores are the most that it had at a time, and CoreTime is the sum of the times that it held each core.
+	Ranks, Cores int
+	CoreTime     time.Duration
+	// CPUTime is that of all its processes, and MaxRSS the largest one's peak in bytes.
+	CPUTime time.Duration
+	MaxRSS  int64
+}
