@@ -185,6 +185,7 @@ func (n *Node) load() (err error) {
 		n.keepToGrant()
 		root, n.Topology.Quota = n.config.root(), proc.CPUQuota("")
 	}
+	n.Topology.Memory = proc.MemoryLimit("")
 	n.Topology.GPUs = gpu.Granted(n.Topology.GPUs, n.FirstEnv, root, n.Setup.Rules.GPUGrant...)
 	n.warnings = append(n.warnings, foreignGPUWarnings(n.config)...)
 	return nil

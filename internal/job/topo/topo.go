@@ -106,6 +106,8 @@ type Topology struct {
 	GPUs, NICs []Device
 	// Quota is a container's limit on processor time, in CPUs, or 0.
 	Quota float64
+	// Memory is how many bytes the job may use, or 0 if that is not known.
+	Memory int64
 	// Pretend marks a description of some other machine. Nothing is bound to it.
 	Pretend bool
 }

@@ -160,6 +160,7 @@ func (r *Roster) Ready(now time.Time, said *wire.Ready) error {
 	}
 
 	if r.config.Described {
+		r.kinds[said.Topology].Memory = 0 // the agent has told its own machine's
 		for i := range r.Nodes {
 			r.Nodes[i].Topology = r.kinds[said.Topology]
 		}
