@@ -59,10 +59,7 @@ func foreignHosts() []foreign {
 			fate: obeyed("a list without the job's scheduler leaves the allocation out", chooseSchedulers).
 				but("slurm pbs lsf sge").taking(listOf(schedulers)),
 		},
-		{
-			flags: "--exclusive/P --shared/P", variables: "PALS_EXCLUSIVE", unless: underPALS,
-			fate: ignored("ask the scheduler").but("false").taking(validSwitch),
-		},
+		{variables: "PALS_EXCLUSIVE", unless: underPALS, fate: as("exclusive")},
 		{parameters: "orte_allocation_required", fate: asSwitch("no launch outside an allocation", requireAllocation)},
 		{
 			parameters: "ras_slurm_use_entire_allocation ras_tm_smp ras_pbs_smp",

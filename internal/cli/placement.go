@@ -78,6 +78,14 @@ func placementOptions() []*option {
 		{names: "--gpus-per-rank -gpus-per-proc/H", value: "N",
 			help: "give each rank N GPUs, and the cores nearest to them",
 			set:  placing((*placement).gpusPerRank)},
+		{names: "--mem-per-rank", value: "SIZE",
+			help: "put no more ranks on a node than its memory holds at SIZE each, such as 512M or 1.5G",
+			set: func(p *parser, v string) (err error) {
+				p.placement.policy.MemoryPerRank, err = size(v)
+				return err
+			}},
+		{names: "--exclusive/P", help: "in a pool, take whole nodes, and share them with no other job",
+			set: toggle(func(p *parser) *bool { return &p.placement.policy.Exclusive })},
 		{names: "--map-by --mapby/O", value: "WHAT", set: placing((*placement).mapBy),
 			help: "deal ranks over slot, node, an object (package, numa, l3cache, l2cache, l1cache, core, " +
 				"hwthread), ppr:N:OBJECT, " +
@@ -142,6 +150,7 @@ func placementAliases() []*option {
 			help: "none shows each rank all of its node's GPUs, whatever the Slurm job binds; closest is " +
 				"--gpus-per-rank 1; list:0:1,2 names those of each rank of a node, and 0.1 is a tile of an Intel card",
 			set: bindGPUs},
+		{names: "--shared/P", help: "the reverse of --exclusive", set: opposite("exclusive"), flagOnly: true},
 		{names: "--mem-bind/P", value: "local|none", help: "as --membind", set: placing((*placement).membind)},
 		{names: "-binding/I", value: "domain=SIZE", help: "as I_MPI_PIN_DOMAIN=SIZE",
 			set: placing((*placement).intelBinding)},

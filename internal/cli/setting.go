@@ -106,7 +106,7 @@ func (r *record) forRanks() (flags []string) {
 
 func concernsRanks(o *option) bool {
 	const others = "dry-run json report-bindings display topology share-topology oversubscribe " +
-		"nooversubscribe stream-buffering line-buffer print-all-exitcodes quiet"
+		"nooversubscribe stream-buffering line-buffer print-all-exitcodes quiet exclusive shared"
 	for name := range strings.FieldsSeq(others) {
 		if o == findOption(name) {
 			return false

@@ -55,6 +55,8 @@ func strangersFlag(name string) string {
 		"ntasks-per-node": "it is srun's; here it is -ppn",
 		"cpus-per-task":   "it is srun's; here it is --cpus-per-rank",
 		"gpus-per-task":   "it is srun's; here it is --gpus-per-rank",
+		"mem":             "it is srun's, for a node; here it is --mem-per-rank, for each rank",
+		"mem-per-cpu":     "it is srun's; here it is --mem-per-rank, for each rank",
 		"nodelist":        "it is srun's; here it is -host",
 		"nodes":           "it is srun's; tutti uses the nodes that its ranks need, and -ppn sets the ranks on each",
 		"mpi":             "it is srun's; leave it out, since tutti serves PMIx and PMI together",

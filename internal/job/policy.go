@@ -39,6 +39,10 @@ type Policy struct {
 	Memory  Memory
 	// FirstTouch means that the user wants no policy for memory, whatever the scheduler would do.
 	FirstTouch bool
+	// MemoryPerRank, if set, is how many bytes of its node each rank needs. It is counted, and not enforced.
+	MemoryPerRank int64
+	// Exclusive asks a pool for whole nodes.
+	Exclusive bool
 
 	Oversubscribe bool
 	// Strict makes every node's slots a limit, also where nobody stated them.

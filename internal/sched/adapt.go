@@ -52,7 +52,7 @@ func (c *Cluster) Shortfalls() []string {
 // ExplainSlots says where an allocation's slots come from, if a plan has failed for lack of them.
 func (c *Cluster) ExplainSlots(command job.Command, err error) error {
 	failure, a := job.AsFailure(err), c.Allocation
-	lacksSlots := failure != nil && failure.Cause == job.CauseNoSlots
+	lacksSlots := failure != nil && failure.Cause == job.CauseNoSlots && !place.LacksMemory(err)
 	if !lacksSlots || a == nil || a.SlotsAdvice == "" || len(command.Hosts) > 0 {
 		return err
 	}

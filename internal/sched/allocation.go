@@ -5,6 +5,7 @@ package sched
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
@@ -37,6 +38,10 @@ type Allocation struct {
 	// GrantedCPUs or GrantedCores says which those are, by the host's name in lower case.
 	GrantedCPUs  map[string]topo.Set
 	GrantedCores map[string][]start.GrantedCore
+	// Memory is how many bytes the job has on each node, as far as the scheduler has said.
+	Memory map[string]int64
+	// End is when the job was to reach its time limit as it started, or zero if the scheduler must be asked.
+	End time.Time
 	// SlotSize is the number of CPUs that go with each slot, where that is known to be more than one.
 	SlotSize int
 

@@ -47,7 +47,7 @@ func (c *Cluster) findNodes(command job.Command) (err error) {
 // identify adds what the scheduler knows of a node. With overSSH it goes by its host name, which alone may resolve.
 func (a *Allocation) identify(node *place.Node, here string, overSSH bool) {
 	host := a.hostName(node.Host)
-	node.CPUs = a.CPUs[node.Name]
+	node.CPUs, node.GrantedMemory = a.CPUs[node.Name], a.Memory[node.Name]
 	node.Local = node.Local || node.Name == a.Here || shortName(host.Name) == shortName(here) && host.Name != node.Name
 
 	switch {

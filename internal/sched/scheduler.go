@@ -3,6 +3,7 @@ package sched
 import (
 	"context"
 	"os"
+	"time"
 
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
@@ -16,13 +17,15 @@ type Scheduler interface {
 	// Detect reports whether env suggests an allocation of this scheduler. It asks nobody.
 	Detect(env job.Env) bool
 	// Find reads the allocation that was detected, or gives nil if it turns out not to be the user's.
-	// The Scheduler in its result knows the job, and is the one to ask for Method and Withdrawn.
+	// The Scheduler in its result knows the job, and is the one to ask for Method, Withdrawn and End.
 	Find(ctx context.Context, command job.Command, processes proc.Starter) (*Allocation, error)
 	// Method gives the way to start a cluster's agents. usual is the one that would serve outside any allocation, and
 	// the scheduler may return, wrap or replace it.
 	Method(cluster *Cluster, usual start.Method, config start.Config) start.Method
 	// Withdrawn lists the hosts that the job no longer has. Without an answer, it has them all.
 	Withdrawn(ctx context.Context, config start.Config) []string
+	// End asks when the job will reach its time limit. It gives zero if there is none, or nobody to ask.
+	End(ctx context.Context, config start.Config) (time.Time, error)
 	// WhyEnded asks why the job of config's environment has been sent SIGTERM.
 	WhyEnded(ctx context.Context, config start.Config) start.Reason
 
@@ -70,6 +73,9 @@ func (Basic) Method(_ *Cluster, usual start.Method, _ start.Config) start.Method
 
 // Withdrawn has nobody to ask.
 func (Basic) Withdrawn(context.Context, start.Config) []string { return nil }
+
+// End has nobody to ask.
+func (Basic) End(context.Context, start.Config) (time.Time, error) { return time.Time{}, nil }
 
 // WhyEnded has nobody to ask.
 func (Basic) WhyEnded(context.Context, start.Config) start.Reason { return start.OnlySignal() }

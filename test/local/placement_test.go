@@ -102,7 +102,8 @@ func TestSizesOfShares(t *testing.T) {
 	plans(s.Run("I_MPI_PIN_DOMAIN=socket tutti -n 2 app"), ":0-3 :4-7")
 	plans(s.Run("I_MPI_PIN_DOMAIN=[0x3,c] tutti -n 2 app"), ":0-1 :2-3")
 	plans(s.Run("I_MPI_PIN_PROCESSOR_LIST=5,1 tutti -n 2 app"), ":5 :1")
-	plans(s.Run("OMP_NUM_THREADS=5 tutti -n 2 app"), ":0-3 :4-7").Says("^warning: OMP_NUM_THREADS is 5, but rank 0 has 4 CPUs$")
+	plans(s.Run("OMP_NUM_THREADS=5 tutti -n 2 app"), ":0-3 :4-7").
+		Says(`^warning: OMP_NUM_THREADS is 5, but rank 0 has 4 CPUs \(--cpus-per-rank 5 asks for enough\)$`)
 	plans(planner(t, desk).Run("I_MPI_PIN_DOMAIN=4 tutti -n 2 app"), ":0-1,8-9 :2-3,10-11")
 	NewShell(t).Run("tutti -n 1 env | grep -c ^OMP_").Prints("0\n")
 }

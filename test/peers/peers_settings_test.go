@@ -278,7 +278,7 @@ var settingCases = []settingCase{
 // untried has the names in obeyed or harmless rows that no launcher at hand takes, by where they come from.
 var untried = map[string]string{
 	"PALS": "PALS_HOSTFILE PALS_HOSTLIST PALS_NRANKS PALS_PPN PALS_DEPTH PALS_CPU_BIND PALS_MEM_BIND PALS_ENVALL " +
-		"PALS_ENVLIST PALS_WDIR PALS_PATH PALS_LABEL PALS_LINE_BUFFER PALS_ABORT_ON_FAILURE --no-label " +
+		"PALS_EXCLUSIVE PALS_ENVLIST PALS_WDIR PALS_PATH PALS_LABEL PALS_LINE_BUFFER PALS_ABORT_ON_FAILURE --no-label " +
 		"--no-line-buffer --abort-on-failure --no-transfer --no-vni --no-sstartup",
 	"PRRTE's own launcher": "--set-env --exec-agent --uniform-nodes",
 	"older Intel MPI":      "-norr",

@@ -2,6 +2,8 @@
 package leasing
 
 import (
+	"time"
+
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
 )
@@ -17,6 +19,8 @@ type Demand struct {
 	Shrinks bool
 	// Avoid names hosts that the job waits to keep off. If it could never fit without them all, the last give way first.
 	Avoid []string
+	// Time, if set, must be left in the allocation when the job starts.
+	Time time.Duration
 }
 
 // Need is some like ranks.
@@ -25,6 +29,10 @@ type Need struct {
 	Ranks int
 	// Cores and GPUs are for each rank.
 	Cores, GPUs int
+	// Memory is for each rank, in bytes.
+	Memory int64
+	// Threads is how many each rank runs. It gets a core for each, or as many as the job can ever have.
+	Threads int
 	// AllGPUs means that the ranks are to see all GPUs and own none, whatever the pool's Defaults say.
 	AllGPUs bool
 	// PerNode, or else PerObject at Level, says how many each node gets, if it is set.
@@ -32,6 +40,8 @@ type Need struct {
 	Level              topo.Level
 	// Whole asks for idle nodes, and all of each.
 	Whole bool
+	// AllNodes means that the job counts the pool's nodes itself, so that none may be left out.
+	AllNodes bool
 	// Hosts, if there are any, are the only ones. Their Slots, if set, are the most ranks that each may get.
 	Hosts []job.Host
 }
@@ -50,6 +60,8 @@ type Part struct {
 	Node, Ranks int
 	// GPUs holds the Index of each.
 	CPUs, GPUs topo.Set
+	// Memory is in bytes.
+	Memory int64
 	// SpareGPUs holds the Index of those that were no job's, for ranks that have none of their own to see.
 	SpareGPUs topo.Set
 }

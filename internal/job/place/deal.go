@@ -33,6 +33,8 @@ type offer struct {
 	turn  int
 	given int
 	order int
+	// fullMemory means that its memory is what limits most.
+	fullMemory bool
 }
 
 // deal may stop early once it has given ranks to an unknown node.
@@ -184,6 +186,9 @@ func (p *planner) offer(t *target, slots, capacity int) *offer {
 	if p.dealsByGPUs && p.patterned() && p.gpus.room(t) < o.turn { // a node gets the whole pattern, or nothing
 		o.most = 0
 	}
+	if room := p.roomInMemory(t); room < o.most {
+		o.most, o.fullMemory = room, true
+	}
 	o.most = max(o.most, 0)
 	o.free = max(min(o.free, o.most), 0)
 	o.unused = max(min(o.free, t.slots-used-t.Others), 0)
@@ -283,9 +288,12 @@ func (p *planner) refusal(offers []*offer, count, later int) error {
 	ranks := wording.Count(count, "rank")
 	bindable := total(offers, func(o *offer) int { return min(p.capacity(o.machine, false)-o.taken, job.MaxLocalRanks) })
 	gpus := total(offers, func(o *offer) int { return len(o.machine.GPUs) })
+	full := slices.IndexFunc(offers, func(o *offer) bool { return o.fullMemory })
 	switch {
 	case count > len(offers)*job.MaxLocalRanks:
 		return job.Errorf("%s on %s: the limit is %d on each", ranks, wording.Count(len(offers), "node"), job.MaxLocalRanks)
+	case full >= 0:
+		return p.tooLittleMemory(offers, offers[full], count+later)
 	case bindable < count && p.GPUsPerRank > 0 && gpus == 0:
 		return job.Errorf("--gpus-per-rank: the job has no GPU").Advise("ask the scheduler for some, and check CUDA_VISIBLE_DEVICES")
 	case bindable < count && p.GPUsPerRank > 0 && !p.Oversubscribe && total(offers, func(o *offer) int { return len(o.machine.GPUs) / p.GPUsPerRank }) < count:

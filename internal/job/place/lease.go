@@ -13,9 +13,13 @@ func DemandOf(spec job.Spec, hosts []job.Host) leasing.Demand {
 	r := resolve(spec.Policy)
 	each := leasing.Need{
 		Cores: max(r.Share.Size, r.Map.PE, 1), GPUs: r.GPUsPerRank, AllGPUs: r.AllGPUs || len(r.GPULists) > 0,
-		PerNode: r.PerNode, PerObject: r.Map.Per, Level: r.Map.Level,
-		// These name CPUs, or count objects, of a node as it is.
-		Whole: !r.avoidsOthers() || r.Map.Per > 0,
+		Memory: r.MemoryPerRank, PerNode: r.PerNode, PerObject: r.Map.Per, Level: r.Map.Level,
+		// The last two name CPUs, or count objects, of a node as it is.
+		Whole:    r.Exclusive || !r.avoidsOthers() || r.Map.Per > 0,
+		AllNodes: len(r.Rankfile) > 0,
+	}
+	if r.leavesRoomForThreads() {
+		each.Threads = slices.Max(append(ompThreads(spec), 0))
 	}
 	needOf := func(apps []job.App, hosts []job.Host) leasing.Need {
 		need := each
@@ -43,6 +47,12 @@ func DemandOf(spec job.Spec, hosts []job.Host) leasing.Demand {
 	return demand
 }
 
+// leavesRoomForThreads is false if the user has said how many cores a rank has, or which.
+func (r rules) leavesRoomForThreads() bool {
+	toOneCore := r.Bind.Kind == job.BindObject && r.Bind.Level >= topo.Core
+	return r.Share.Size == 0 && r.Map.PE == 0 && !toOneCore && r.avoidsOthers()
+}
+
 // Confine returns a job and a pool's nodes, so changed that a plan uses just what a lease gives.
 func Confine(spec job.Spec, nodes []Node, lease leasing.Lease) (job.Spec, []Node) {
 	nodes = slices.Clone(nodes)
@@ -55,6 +65,7 @@ func Confine(spec job.Spec, nodes []Node, lease leasing.Lease) (job.Spec, []Node
 		if node.Part != nil {
 			part.CPUs, part.GPUs = part.CPUs.Union(node.Part.CPUs), part.GPUs.Union(node.Part.GPUs)
 			part.SpareGPUs = part.SpareGPUs.Union(node.Part.SpareGPUs)
+			part.Memory += node.Part.Memory
 		}
 		node.Spare, node.Slots, node.Part = false, node.Slots+part.Ranks, &part
 	}

@@ -30,6 +30,8 @@ type Node struct {
 	Topology *topo.Topology
 	// CPUs is how many the scheduler says that it has granted, or 0. It may count cores or threads.
 	CPUs int
+	// GrantedMemory is how many bytes the scheduler says that it has granted, or 0.
+	GrantedMemory int64
 	// Spare marks a node of the allocation that the user's host list leaves out.
 	Spare bool
 	// Local marks the launcher's own.
@@ -153,7 +155,7 @@ func planOnce(spec job.Spec, nodes []Node, order []int, dealsByGPUs bool) (*job.
 	}
 
 	plan := p.assemble(ranks)
-	plan.Warnings = slices.Concat(p.crowding(), threadWarnings(spec, plan), unboundGPUs(p.JobGPUs, p.nodes))
+	plan.Warnings = slices.Concat(p.crowding(), threadWarnings(spec, plan), unboundGPUs(p.JobGPUs, p.nodes), p.uncounted())
 	return plan, nil
 }
 
@@ -267,7 +269,8 @@ func threadWarnings(spec job.Spec, plan *job.Plan) []string {
 	for _, node := range plan.Nodes {
 		for _, seat := range node.Seats {
 			if want := threads[seat.App]; want > 1 && want > seat.CPUs.Len() {
-				return []string{fmt.Sprintf("OMP_NUM_THREADS is %d, but rank %d has %s", want, seat.Rank, wording.Count(seat.CPUs.Len(), "CPU"))}
+				const form = "OMP_NUM_THREADS is %d, but rank %d has %s (--cpus-per-rank %[1]d asks for enough)"
+				return []string{fmt.Sprintf(form, want, seat.Rank, wording.Count(seat.CPUs.Len(), "CPU"))}
 			}
 		}
 	}

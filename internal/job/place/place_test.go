@@ -191,7 +191,7 @@ func TestWarnings(t *testing.T) {
 		{ranks(4, job.Policy{}), nil},
 		{ranks(5, job.Policy{}), []string{"5 ranks share 4 cores and run unbound (--oversubscribe hides this)"}},
 		{ranks(5, job.Policy{Oversubscribe: true}), nil},
-		{threaded, []string{"OMP_NUM_THREADS is 3, but rank 0 has 2 CPUs"}},
+		{threaded, []string{"OMP_NUM_THREADS is 3, but rank 0 has 2 CPUs (--cpus-per-rank 3 asks for enough)"}},
 	} {
 		plan, err := Plan(c.spec, cluster("a"))
 		if err != nil || !slices.Equal(plan.Warnings, c.want) {

@@ -26,7 +26,7 @@ func boundless() *machine {
 
 // lacking follows a deal and its error. It returns nil if that deal stands.
 func (p *planner) lacking(err error) *Lacking {
-	if err != nil && job.AsFailure(err).Cause == job.CauseNoSlots { // no node can have more than was assumed
+	if err != nil && job.AsFailure(err).Cause == job.CauseNoSlots && !LacksMemory(err) { // no node can have more than was assumed
 		return nil
 	}
 

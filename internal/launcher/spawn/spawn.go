@@ -120,7 +120,7 @@ func (p Place) Plan() (*job.Plan, error) {
 	asked := p.Spec.Policy
 	p.Spec.Policy = job.Policy{
 		Bind: job.Binding{Kind: job.BindNone}, Oversubscribe: asked.Oversubscribe, Strict: asked.Strict,
-		Threads: asked.Threads, Excluded: asked.Excluded, CPUSet: asked.CPUSet,
+		Threads: asked.Threads, Excluded: asked.Excluded, CPUSet: asked.CPUSet, MemoryPerRank: asked.MemoryPerRank,
 	}
 	return place.Plan(p.Spec, p.Nodes)
 }

@@ -17,8 +17,15 @@ type Allocator struct{ Client *Client }
 
 // PlanSpawn lets a spawn that finds no idle core share the launch's, if --oversubscribe was given.
 func (a Allocator) PlanSpawn(ctx context.Context, order spawn.Place) (*job.Plan, launcher.Reservation, error) {
-	lease, err := a.Client.extend(ctx, wire.Extension{Demand: place.DemandOf(order.Spec, nil), ForSpawn: true})
 	namesHosts := slices.ContainsFunc(order.Spec.Apps, func(app job.App) bool { return len(app.Hosts) > 0 })
+	if order.Spec.Policy.Exclusive && !namesHosts {
+		plan, err := onOwnNodes(order).Plan()
+		if err == nil {
+			return plan, launcher.NoReservation, nil
+		}
+	}
+
+	lease, err := a.Client.extend(ctx, wire.Extension{Demand: place.DemandOf(order.Spec, nil), ForSpawn: true})
 	switch {
 	case err == nil:
 		order.Spec, order.Nodes = place.Confine(order.Spec, order.Nodes, lease)
@@ -32,6 +39,17 @@ func (a Allocator) PlanSpawn(ctx context.Context, order spawn.Place) (*job.Plan,
 
 	plan, err := order.Plan()
 	return plan, launcher.Reservation(lease.ID), err
+}
+
+// onOwnNodes confines a spawn to the slots that its launch has left free on the whole nodes that it holds.
+func onOwnNodes(order spawn.Place) spawn.Place {
+	order.Spec.Policy.Oversubscribe = false
+	order.Nodes = slices.Clone(order.Nodes)
+	for i := range order.Nodes {
+		node := &order.Nodes[i]
+		node.Spare, node.Slots = node.Spare || node.Part == nil, 0
+	}
+	return order
 }
 
 // Release ends the lease of a spawn.

@@ -10,20 +10,39 @@ import (
 	"tutti/internal/job/wording"
 )
 
-// stock is an amount of cores and GPUs.
-type stock struct{ cores, gpus int }
+// stock is an amount of cores, GPUs and bytes of memory.
+type stock struct {
+	cores, gpus int
+	memory      int64
+}
 
-// inventory is what is free on each node. Nodes with equal stocks are kept together, so that finding room for an
+func (s stock) plus(other stock) stock {
+	return stock{s.cores + other.cores, s.gpus + other.gpus, s.memory + other.memory}
+}
+
+func (s stock) minus(other stock) stock {
+	return stock{s.cores - other.cores, s.gpus - other.gpus, s.memory - other.memory}
+}
+
+// vacancy is what is free on a node, and whether that is all of it.
+type vacancy struct {
+	stock
+	idle bool
+}
+
+func (n *node) vacancy() vacancy { return vacancy{n.free, n.isIdle()} }
+
+// inventory is what is free on each node. Nodes with equal vacancies are kept together, so that finding room for an
 // ordinary job does not walk them all.
 type inventory struct {
 	stock
 	nodes []*node
-	// byStock holds the nodes that are in use, in rising order.
-	byStock map[stock][]int
+	// byVacancy holds the nodes that are in use, in rising order.
+	byVacancy map[vacancy][]int
 }
 
 func newInventory(shapes []*shape) *inventory {
-	v := &inventory{byStock: map[stock][]int{}}
+	v := &inventory{byVacancy: map[vacancy][]int{}}
 	for i, s := range shapes {
 		v.nodes = append(v.nodes, newNode(s))
 		v.file(i)
@@ -32,20 +51,20 @@ func newInventory(shapes []*shape) *inventory {
 }
 
 func (v *inventory) file(i int) {
-	free := v.nodes[i].free
-	at, _ := slices.BinarySearch(v.byStock[free], i)
-	v.byStock[free] = slices.Insert(v.byStock[free], at, i)
-	v.cores, v.gpus = v.cores+free.cores, v.gpus+free.gpus
+	free := v.nodes[i].vacancy()
+	at, _ := slices.BinarySearch(v.byVacancy[free], i)
+	v.byVacancy[free] = slices.Insert(v.byVacancy[free], at, i)
+	v.stock = v.plus(free.stock)
 }
 
 func (v *inventory) unfile(i int) {
-	free := v.nodes[i].free
-	at, _ := slices.BinarySearch(v.byStock[free], i)
-	v.byStock[free] = slices.Delete(v.byStock[free], at, at+1)
-	if len(v.byStock[free]) == 0 {
-		delete(v.byStock, free)
+	free := v.nodes[i].vacancy()
+	at, _ := slices.BinarySearch(v.byVacancy[free], i)
+	v.byVacancy[free] = slices.Delete(v.byVacancy[free], at, at+1)
+	if len(v.byVacancy[free]) == 0 {
+		delete(v.byVacancy, free)
 	}
-	v.cores, v.gpus = v.cores-free.cores, v.gpus-free.gpus
+	v.stock = v.minus(free.stock)
 }
 
 func (v *inventory) remove(i int) {
@@ -56,11 +75,11 @@ func (v *inventory) remove(i int) {
 }
 
 // take returns the parts of each need, or nil, and then takes nothing.
-func (v *inventory) take(needs []need, avoid map[int]bool) (all [][]leasing.Part) {
+func (v *inventory) take(needs []need, within scope) (all [][]leasing.Part) {
 	for _, n := range needs {
 		var parts []leasing.Part
-		if n.Ranks <= v.cores/n.Cores {
-			parts = pack(n.Ranks, v.groups(n, avoid))
+		if n.Ranks <= n.holds(v.stock) {
+			parts = pack(n.Ranks, v.groups(n, within), within)
 		}
 		if parts == nil {
 			v.giveBack(all)
@@ -75,6 +94,13 @@ func (v *inventory) take(needs []need, avoid map[int]bool) (all [][]leasing.Part
 		all = append(all, parts)
 	}
 	return all
+}
+
+// fits reports whether there is room for a request, and takes nothing.
+func (v *inventory) fits(r request) bool {
+	parts := v.take(r.needs, r.scope())
+	v.giveBack(parts)
+	return parts != nil
 }
 
 func (v *inventory) takeGPU(node, position int) {
@@ -111,22 +137,39 @@ func groupOf(n need, s *shape, free stock, most int, nodes []int) group {
 	return g
 }
 
-// groups returns those with room, the roomiest last.
-func (v *inventory) groups(n need, avoid map[int]bool) []group {
-	var groups []group
-	if n.hosts == nil && !n.Whole && len(avoid) == 0 {
-		for free, nodes := range v.byStock {
-			groups = append(groups, groupOf(n, v.nodes[nodes[0]].shape, free, math.MaxInt, nodes))
-		}
-	} else {
-		groups = v.oneByOne(n, avoid)
+// groups returns those with room, the roomiest last. The first node of each is within the scope.
+func (v *inventory) groups(n need, within scope) []group {
+	if n.hosts != nil || n.PerObject > 0 || len(within.only) > 0 {
+		return mergeLike(byRoom(v.oneByOne(n, within)))
 	}
 
+	var groups []group
+	for free, nodes := range v.byVacancy {
+		if n.Whole && !free.idle || n.holds(free.stock) == 0 {
+			continue
+		}
+		nodes = fromFirstIn(within, nodes)
+		if len(nodes) > 0 {
+			groups = append(groups, groupOf(n, v.nodes[nodes[0]].shape, free.stock, math.MaxInt, nodes))
+		}
+	}
+	return byRoom(groups)
+}
+
+func fromFirstIn(within scope, nodes []int) []int {
+	for len(nodes) > 0 && !within.has(nodes[0]) {
+		nodes = nodes[1:]
+	}
+	return nodes
+}
+
+func byRoom(groups []group) []group {
 	groups = slices.DeleteFunc(groups, func(g group) bool { return g.ranks == 0 })
 	slices.SortFunc(groups, func(a, b group) int {
-		return cmp.Or(a.ranks-b.ranks, a.cores-b.cores, a.gpus-b.gpus, a.nodes[0]-b.nodes[0])
+		return cmp.Or(a.ranks-b.ranks, a.cores-b.cores, a.gpus-b.gpus, cmp.Compare(a.memory, b.memory),
+			a.nodes[0]-b.nodes[0])
 	})
-	return mergeLike(groups)
+	return groups
 }
 
 // mergeLike has like nodes taken in rising order.
@@ -142,23 +185,36 @@ func mergeLike(groups []group) (merged []group) {
 	return merged
 }
 
-func (v *inventory) oneByOne(n need, avoid map[int]bool) (groups []group) {
-	hosts := n.hosts
-	for i := 0; n.hosts == nil && i < len(v.nodes); i++ {
-		hosts = append(hosts, host{i, math.MaxInt})
-	}
-	for _, h := range hosts {
+func (v *inventory) oneByOne(n need, within scope) (groups []group) {
+	for _, h := range v.hostsFor(n, within) {
 		node := v.nodes[h.node]
-		if !node.lost && !avoid[h.node] && (!n.Whole || node.isIdle()) {
+		if !node.lost && within.has(h.node) && (!n.Whole || node.isIdle()) {
 			groups = append(groups, groupOf(n, node.shape, node.free, h.most, []int{h.node}))
 		}
 	}
 	return groups
 }
 
+// hostsFor lists at least those that a need may use within a scope.
+func (v *inventory) hostsFor(n need, within scope) (hosts []host) {
+	switch {
+	case n.hosts != nil:
+		return n.hosts
+	case len(within.only) > 0:
+		for i := range within.only.All() {
+			hosts = append(hosts, host{i, math.MaxInt})
+		}
+	default:
+		for i := range v.nodes {
+			hosts = append(hosts, host{i, math.MaxInt})
+		}
+	}
+	return hosts
+}
+
 // pack uses as few nodes as it can, and for the rest of the ranks the tightest that holds them. It gives nil if they
 // do not fit.
-func pack(ranks int, groups []group) (parts []leasing.Part) {
+func pack(ranks int, groups []group, within scope) (parts []leasing.Part) {
 	for len(groups) > 0 && ranks > 0 {
 		roomiest := &groups[len(groups)-1]
 		if roomiest.ranks >= ranks {
@@ -171,7 +227,7 @@ func pack(ranks int, groups []group) (parts []leasing.Part) {
 
 		parts = append(parts, leasing.Part{Node: roomiest.nodes[0], Ranks: roomiest.ranks})
 		ranks -= roomiest.ranks
-		roomiest.nodes = roomiest.nodes[1:]
+		roomiest.nodes = fromFirstIn(within, roomiest.nodes[1:])
 		if len(roomiest.nodes) == 0 {
 			groups = groups[:len(groups)-1]
 		}
@@ -180,10 +236,26 @@ func pack(ranks int, groups []group) (parts []leasing.Part) {
 }
 
 // capacity is how many ranks of a need there is room for.
-func (v *inventory) capacity(n need) (ranks int) {
-	for _, g := range v.groups(n, nil) {
+func (v *inventory) capacity(n need, within scope) (ranks int) {
+	for _, g := range v.oneByOne(n, within) {
 		if !g.last {
-			ranks += g.ranks * len(g.nodes)
+			ranks += g.ranks
+		}
+	}
+	return ranks
+}
+
+// hasMemoryFor reports whether the memory would hold each of some needs, if cores and GPUs were shared.
+func (v *inventory) hasMemoryFor(needs []need, within scope) bool {
+	return !slices.ContainsFunc(needs, func(n need) bool {
+		return n.Memory > 0 && v.roomInMemory(n, within) < max(n.Ranks, 1)
+	})
+}
+
+func (v *inventory) roomInMemory(n need, within scope) (ranks int) {
+	for _, h := range v.hostsFor(n, within) {
+		if node := v.nodes[h.node]; !node.lost && within.has(h.node) {
+			ranks += int(node.free.memory / n.Memory)
 		}
 	}
 	return ranks
@@ -191,8 +263,19 @@ func (v *inventory) capacity(n need) (ranks int) {
 
 func (v *inventory) describe() string {
 	nodes := 0
-	for _, members := range v.byStock {
+	for _, members := range v.byVacancy {
 		nodes += len(members)
 	}
 	return fmt.Sprintf("%s and %s on %s", wording.Count(v.cores, "core"), wording.Count(v.gpus, "GPU"), wording.Count(nodes, "node"))
+}
+
+func (v *inventory) describeMemory() string {
+	var most int64
+	for free := range v.byVacancy {
+		most = max(most, free.memory)
+	}
+	if most == v.memory {
+		return wording.Size(most) + " of memory"
+	}
+	return fmt.Sprintf("%s of memory, at most %s on a node", wording.Size(v.memory), wording.Size(most))
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
+	"tutti/internal/job/topo"
 	"tutti/internal/job/wording"
 )
 
@@ -22,11 +24,23 @@ type need struct {
 
 type host struct{ node, most int }
 
-// holds is how many of its ranks fit in some cores and GPUs.
+// request is a demand as the pool means to meet it.
+type request struct {
+	needs []need
+	// avoided holds the nodes that it waits to keep off.
+	avoided topo.Set
+}
+
+func (r request) scope() scope { return scope{avoided: r.avoided} }
+
+// holds is how many of its ranks fit in a stock.
 func (n need) holds(free stock) int {
 	ranks := free.cores / n.Cores
 	if n.GPUs > 0 {
 		ranks = min(ranks, free.gpus/n.GPUs)
+	}
+	if n.Memory > 0 {
+		ranks = min(ranks, int(free.memory/n.Memory))
 	}
 	return ranks
 }
@@ -77,45 +91,103 @@ func (s *Scheduler) resolve(demand leasing.Demand) ([]need, error) {
 			seen[node] = true
 		}
 		if n.Ranks == 0 {
-			n.Ranks = s.idle.capacity(n)
+			n.Ranks = s.fill(n)
 		}
 		needs = append(needs, n)
 	}
 	return needs, nil
 }
 
-// settle returns needs that fit an idle pool.
-func (s *Scheduler) settle(demand leasing.Demand) ([]need, error) {
-	needs, err := s.resolve(demand)
-	if err != nil || s.fitsWhenIdle(needs) {
-		return needs, err
-	}
-	if demand.Shrinks {
-		needs = s.everything(needs)
-		if s.fitsWhenIdle(needs) {
-			return needs, nil
+// fill counts the ranks of a need that has no count. Unless it says where they go, it does without the nodes that are
+// set aside.
+func (s *Scheduler) fill(n need) int {
+	if n.hosts == nil && !n.AllNodes {
+		if ranks := s.idle.capacity(n, s.inService()); ranks > 0 {
+			return ranks
 		}
 	}
+	return s.idle.capacity(n, scope{})
+}
 
+func (s *Scheduler) inService() scope { return scope{avoided: topo.SetOf(s.aside...)} }
+
+// settle returns a request that fits an idle pool.
+func (s *Scheduler) settle(demand leasing.Demand) (request, error) {
+	needs, err := s.resolve(demand)
+	if err != nil {
+		return request{}, err
+	}
+
+	r := request{needs: needs}
+	fits := s.idle.fits(r)
+	if !fits && demand.Shrinks && s.idle.hasMemoryFor(needs, scope{}) {
+		r.needs = s.everything(needs)
+		fits = s.idle.fits(r)
+	}
+	if !fits {
+		return request{}, s.neverFits(demand, needs)
+	}
+	return s.refine(s.idle, r, demand), nil
+}
+
+// refine meets the wishes of a request that fits, as far as there is room. Each gives way to those before it.
+func (s *Scheduler) refine(v *inventory, r request, demand leasing.Demand) request {
+	r = v.keepOff(r, s.aside)
+	r = v.withCoresForThreads(r)
+	return v.keepOff(r, s.nodesCalled(demand.Avoid))
+}
+
+// withCoresForThreads gives each rank of a request that fits a core for each thread, or as many as there is room for.
+func (v *inventory) withCoresForThreads(r request) request {
+	most := 0
+	for _, n := range r.needs {
+		if n.Threads > n.Cores {
+			most = max(most, n.Threads)
+		}
+	}
+	if most == 0 {
+		return r
+	}
+
+	upTo := func(cores int) request {
+		needs := slices.Clone(r.needs)
+		for i, n := range needs {
+			needs[i].Cores = max(n.Cores, min(n.Threads, cores))
+		}
+		return request{needs, r.avoided}
+	}
+	if all := upTo(most); v.fits(all) {
+		return all
+	}
+	return upTo(sort.Search(most-1, func(cores int) bool { return !v.fits(upTo(cores + 1)) }))
+}
+
+func (s *Scheduler) neverFits(demand leasing.Demand, needs []need) *job.Failure {
 	const form = "%s can never fit in the pool, which has %s"
-	failure := job.Errorf(form, describe(s.withDefaults(demand)), s.idle.describe())
+	has := s.idle.describe()
+	if asksForMemory(demand) {
+		has += ", and " + s.idle.describeMemory()
+	}
+	failure := job.Errorf(form, describe(s.withDefaults(demand)), has)
 	failure.Cause = job.CauseNoSlots
-	if s.idle.cores == 0 {
-		return nil, failure.Advise("all its nodes are lost; start another pool")
+
+	switch {
+	case s.idle.cores == 0:
+		return failure.Advise("all its nodes are lost; start another pool")
+	case !s.idle.hasMemoryFor(needs, scope{}):
+		return failure.Advise("ask for fewer ranks or a lower --mem-per-rank, or give the pool more memory")
+	case s.defaults().GPUs.OwnGPUs() > 0:
+		return failure.Advise("ask for less, or add --oversubscribe; with --gpu-bind none, a job needs no GPU")
 	}
-	if s.defaults().GPUs.OwnGPUs() > 0 {
-		return nil, failure.Advise("ask for less, or add --oversubscribe; with --gpu-bind none, a job needs no GPU")
-	}
-	return nil, failure.Advise("ask for less, or add --oversubscribe")
+	return failure.Advise("ask for less, or add --oversubscribe")
 }
 
-func (s *Scheduler) fitsWhenIdle(needs []need) bool {
-	parts := s.idle.take(needs, nil)
-	s.idle.giveBack(parts)
-	return parts != nil
+func asksForMemory(demand leasing.Demand) bool {
+	return slices.ContainsFunc(demand.Needs, func(n leasing.Need) bool { return n.Memory > 0 })
 }
 
-// everything asks for all of each node that some needs could use.
+// everything asks for all of each node that some needs could use. It does without those that are set aside if the
+// ranks can be anywhere.
 func (s *Scheduler) everything(needs []need) []need {
 	all := need{Need: leasing.Need{Cores: 1, Whole: true}}
 	seen := map[int]bool{}
@@ -131,7 +203,10 @@ func (s *Scheduler) everything(needs []need) []need {
 			seen[h.node] = true
 		}
 	}
-	all.Ranks = s.idle.capacity(all)
+
+	isTied := func(n need) bool { return n.hosts != nil || n.AllNodes || n.PerNode+n.PerObject+n.GPUs > 0 }
+	all.AllNodes = slices.ContainsFunc(needs, isTied) || !s.idle.hasMemoryFor(needs, s.inService())
+	all.Ranks = s.fill(all)
 	return []need{all}
 }
 
@@ -145,10 +220,17 @@ func describe(demand leasing.Demand) string {
 		if n.Cores > 1 {
 			text += " of " + wording.Count(n.Cores, "core")
 		}
+		var further []string
 		if n.GPUs > 0 {
-			text += " with " + wording.Count(n.GPUs, "GPU")
+			further = append(further, wording.Count(n.GPUs, "GPU"))
 		}
-		if n.GPUs > 0 && n.Ranks != 1 {
+		if n.Memory > 0 {
+			further = append(further, wording.Size(n.Memory))
+		}
+		if len(further) > 0 {
+			text += " with " + strings.Join(further, " and ")
+		}
+		if len(further) > 0 && n.Ranks != 1 {
 			text += " each"
 		}
 		if n.PerNode > 0 {

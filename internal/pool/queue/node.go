@@ -14,6 +14,7 @@ import (
 type shape struct {
 	cores   []core
 	gpus    []topo.Device
+	memory  int64
 	objects [topo.Levels]int
 }
 
@@ -27,13 +28,14 @@ func shapesOf(nodes []place.Node) []*shape {
 	type kind struct {
 		topology *topo.Topology
 		limit    int
+		memory   int64
 	}
 	known := map[kind]*shape{}
 	shapes := make([]*shape, len(nodes))
 	for i, node := range nodes {
-		k := kind{node.Topology, coreLimit(node)}
+		k := kind{node.Topology, coreLimit(node), node.Memory()}
 		if known[k] == nil {
-			known[k] = shapeOf(k.topology, k.limit)
+			known[k] = shapeOf(k.topology, k.limit, k.memory)
 		}
 		shapes[i] = known[k]
 	}
@@ -52,8 +54,8 @@ func coreLimit(node place.Node) int {
 	return limit
 }
 
-func shapeOf(topology *topo.Topology, limit int) *shape {
-	s := &shape{gpus: topology.GPUs}
+func shapeOf(topology *topo.Topology, limit int, memory int64) *shape {
+	s := &shape{gpus: topology.GPUs, memory: memory}
 	cores := topology.Objects(topo.Core)
 	cores = cores[:min(len(cores), limit)]
 	for _, threads := range cores {
@@ -67,7 +69,9 @@ func shapeOf(topology *topo.Topology, limit int) *shape {
 	return s
 }
 
-// node is which of a shape's cores and GPUs are taken.
+func (s *shape) all() stock { return stock{len(s.cores), len(s.gpus), s.memory} }
+
+// node is what is taken of a shape.
 type node struct {
 	*shape
 	free                stock
@@ -79,21 +83,22 @@ type node struct {
 
 func newNode(s *shape) *node {
 	return &node{
-		shape: s, free: stock{len(s.cores), len(s.gpus)},
+		shape: s, free: s.all(),
 		coreTaken: make([]bool, len(s.cores)), gpuTaken: make([]bool, len(s.gpus)),
 		gpuViewers: make([]int, len(s.gpus)),
 	}
 }
 
-func (n *node) isIdle() bool { return n.free == stock{len(n.cores), len(n.gpus)} }
+func (n *node) isIdle() bool { return n.free == n.all() }
 
 // take fills in a part for which there is room.
 func (n *node) take(part *leasing.Part, asked need) {
-	wanted := stock{part.Ranks * asked.Cores, part.Ranks * asked.GPUs}
+	wanted := stock{part.Ranks * asked.Cores, part.Ranks * asked.GPUs, int64(part.Ranks) * asked.Memory}
 	if asked.Whole {
 		wanted = n.free
 	}
-	n.free = stock{n.free.cores - wanted.cores, n.free.gpus - wanted.gpus}
+	n.free = n.free.minus(wanted)
+	part.Memory = wanted.memory
 
 	var near topo.Set
 	free := n.freeGPUs()
@@ -163,6 +168,7 @@ func (n *node) freeDomains(wanted func(core) bool) (domains [][]int) {
 }
 
 func (n *node) giveBack(part leasing.Part) {
+	n.free.memory += part.Memory
 	for i, c := range n.cores {
 		if part.CPUs.Has(c.first) {
 			n.coreTaken[i] = false

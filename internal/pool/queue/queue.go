@@ -1,4 +1,4 @@
-// Package queue decides which of a pool's jobs get which cores and GPUs, and when.
+// Package queue decides which of a pool's jobs get which cores, GPUs and memory, and when.
 // It does no I/O and reads no clock: requests, releases and lost nodes go in, and leases come out.
 //
 // It is a pure core.
@@ -6,6 +6,7 @@ package queue
 
 import (
 	"slices"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
@@ -36,12 +37,15 @@ type Scheduler struct {
 	leases    map[int]leasing.Lease
 	// withGPUs names the leases for which GPUs were asked.
 	withGPUs map[int]bool
+	// aside lists the nodes that are set aside, the latest last.
+	aside    []int
+	timeLeft time.Duration
 }
 
 type waiter struct {
 	id     int
 	demand leasing.Demand
-	needs  []need
+	request
 	passed int
 }
 
@@ -56,7 +60,7 @@ func New(nodes []place.Node) *Scheduler {
 	shapes := shapesOf(nodes)
 	s := &Scheduler{
 		now: newInventory(shapes), idle: newInventory(shapes), names: place.NewFinder(nodes), leases: map[int]leasing.Lease{},
-		withGPUs: map[int]bool{},
+		withGPUs: map[int]bool{}, timeLeft: Endless,
 	}
 	s.hasGPUs = s.idle.gpus > 0
 	return s
@@ -64,20 +68,20 @@ func New(nodes []place.Node) *Scheduler {
 
 // Submit queues a job, unless it can never fit. Start follows.
 func (s *Scheduler) Submit(id int, demand leasing.Demand) error {
-	needs, err := s.settle(demand)
+	r, err := s.settle(demand)
 	if err == nil {
-		s.queue = append(s.queue, &waiter{id: id, demand: demand, needs: needs})
+		s.queue = append(s.queue, &waiter{id: id, demand: demand, request: r})
 	}
 	return err
 }
 
 // Trial says what a job would get in an idle pool.
 func (s *Scheduler) Trial(demand leasing.Demand) (leasing.Lease, error) {
-	needs, err := s.settle(demand)
+	r, err := s.settle(demand)
 	if err != nil {
 		return leasing.Lease{}, err
 	}
-	parts := s.idle.take(needs, nil)
+	parts := s.idle.take(r.needs, r.scope())
 	s.idle.giveBack(parts)
 	return leasing.Lease{Parts: parts, Defaults: s.defaults()}, nil
 }
@@ -90,10 +94,13 @@ func (s *Scheduler) Take(id int, demand leasing.Demand) (leasing.Lease, error) {
 		return leasing.Lease{}, err
 	}
 
-	lease := leasing.Lease{ID: id, Parts: s.now.take(needs, nil), Defaults: s.defaults()}
-	if lease.Parts == nil {
+	r := request{needs: needs}
+	if !s.now.fits(r) {
 		return leasing.Lease{}, s.noRoomForSpawn(s.withDefaults(demand))
 	}
+
+	r = s.refine(s.now, r, demand)
+	lease := leasing.Lease{ID: id, Parts: s.now.take(r.needs, r.scope()), Defaults: s.defaults()}
 	s.record(lease, demand)
 	return lease, nil
 }
@@ -113,10 +120,15 @@ func (s *Scheduler) noRoomForSpawn(demand leasing.Demand) *job.Failure {
 	if slices.ContainsFunc(demand.Needs, func(n leasing.Need) bool { return n.GPUs > 0 }) {
 		idle += " and " + wording.Count(s.now.gpus, "idle GPU")
 	}
+	advice := "add --oversubscribe to run it on its parent's cores"
+	if asksForMemory(demand) {
+		idle += ", with " + s.now.describeMemory() + " free"
+		advice = "its ranks need their parent's --mem-per-rank"
+	}
 
 	failure := job.Errorf("%s in the pool's %s", place.DoNotFit(describe(demand), ranks), idle)
 	failure.Cause = job.CauseNoSlots
-	return failure.Advise("a spawn does not wait; add --oversubscribe to run it on its parent's cores")
+	return failure.Advise("a spawn does not wait; %s", advice)
 }
 
 // Release frees a lease, or takes its job out of the queue. Start follows.
@@ -132,12 +144,17 @@ func (s *Scheduler) Release(id int) {
 }
 
 // Lose takes a node out of use. Start follows.
-func (s *Scheduler) Lose(node int) (refusals []Refusal) {
+func (s *Scheduler) Lose(node int) []Refusal {
 	s.now.remove(node)
 	s.idle.remove(node)
+	return s.settleAgain()
+}
+
+// settleAgain follows a change of the pool's nodes.
+func (s *Scheduler) settleAgain() (refusals []Refusal) {
 	s.queue = slices.DeleteFunc(s.queue, func(w *waiter) bool {
 		var err error
-		w.needs, err = s.settle(w.demand)
+		w.request, err = s.settle(w.demand)
 		if err != nil {
 			refusals = append(refusals, Refusal{w.id, job.AsFailure(err)})
 		}
@@ -168,9 +185,14 @@ func (s *Scheduler) Start() (started []leasing.Lease) {
 
 // next takes the parts of the oldest job that fits, and keeps off the nodes that are held for an older one.
 func (s *Scheduler) next() (position int, parts [][]leasing.Part) {
-	held := map[int]bool{}
+	var open scope
 	for i, w := range s.queue[:min(len(s.queue), Window)] {
-		parts = s.now.take(w.needs, held)
+		if s.isLate(w) {
+			break
+		}
+		if within := open.without(w.avoided); !within.isEmpty() {
+			parts = s.now.take(w.needs, within)
+		}
 		if parts != nil {
 			return i, parts
 		}
@@ -178,13 +200,10 @@ func (s *Scheduler) next() (position int, parts [][]leasing.Part) {
 			continue
 		}
 
-		for _, n := range w.needs {
-			if n.hosts == nil {
-				return 0, nil
-			}
-			for _, host := range n.hosts {
-				held[host.node] = true
-			}
+		var remains bool
+		open, remains = open.holdFor(w.request)
+		if !remains {
+			break
 		}
 	}
 	return 0, nil

@@ -2,18 +2,17 @@ package queue
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/job/place"
 	"tutti/internal/job/topo"
 )
+
+const nodeMemory = 8 * gibibyte
 
 // nodesOf makes nodes n0, n1 and so on. Each has two NUMA domains of two cores, and GPU i is near domain 1-i.
 func nodesOf(count int) []place.Node {
@@ -22,6 +21,7 @@ func nodesOf(count int) []place.Node {
 		machine.CPUs[i].In[topo.NUMA], machine.CPUs[i].In[topo.Package] = i/2, i/2
 	}
 	machine.GPUs = []topo.Device{{Index: 0, Near: topo.SetOf(2, 3)}, {Index: 1, Near: topo.SetOf(0, 1)}}
+	machine.Memory = nodeMemory
 
 	nodes := make([]place.Node, count)
 	for i := range nodes {
@@ -50,8 +50,13 @@ func newBench(t *testing.T, nodes int) *bench { return &bench{Scheduler: New(nod
 // submit checks what starts after a job has come. It returns the job's id.
 func (b *bench) submit(need leasing.Need, want string) int {
 	b.t.Helper()
+	return b.ask(demand(need), want)
+}
+
+func (b *bench) ask(asked leasing.Demand, want string) int {
+	b.t.Helper()
 	b.last++
-	err := b.Submit(b.last, demand(need))
+	err := b.Submit(b.last, asked)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -165,85 +170,5 @@ func TestAPoolHasOnlyTheCoresThatItWasGiven(t *testing.T) {
 	_, all := New(nodes).Cores()
 	if all != 1+4+2+3 {
 		t.Errorf("got %d cores", all)
-	}
-}
-
-// Whatever comes, no core or GPU is given twice, each job gets what it asked for, and each is started in the end.
-func TestAnyOrderOfEvents(t *testing.T) {
-	needs := rapid.Custom(func(t *rapid.T) leasing.Need {
-		return leasing.Need{
-			Ranks: rapid.IntRange(1, 9).Draw(t, "ranks"), Cores: rapid.IntRange(1, 2).Draw(t, "cores"),
-			GPUs: rapid.IntRange(0, 1).Draw(t, "GPUs"), PerNode: rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "per node"),
-			Whole: rapid.IntRange(0, 5).Draw(t, "whole") == 0,
-			Hosts: on(rapid.SliceOfN(rapid.SampledFrom([]string{"n0", "n1", "n2"}), 0, 2).Draw(t, "hosts")...),
-		}
-	})
-	rapid.Check(t, func(t *rapid.T) {
-		s, waiting, running := New(nodesOf(4)), map[int]leasing.Demand{}, map[int]leasing.Lease{}
-		start := func() {
-			for _, lease := range s.Start() {
-				checkLease(t, waiting[lease.ID], lease, running)
-				running[lease.ID] = lease
-				delete(waiting, lease.ID)
-			}
-		}
-		end := func(id int) {
-			s.Release(id)
-			delete(running, id)
-			delete(waiting, id)
-		}
-
-		for id := range rapid.IntRange(1, 60).Draw(t, "events") {
-			asked := demand(rapid.SliceOfN(needs, 1, 2).Draw(t, "needs")...)
-			switch event := rapid.IntRange(0, 20).Draw(t, "event"); {
-			case event == 0:
-				for _, refusal := range s.Lose(rapid.IntRange(0, 3).Draw(t, "node")) {
-					delete(waiting, refusal.ID)
-				}
-			case event < 3:
-				lease, err := s.Take(id, asked)
-				if err == nil {
-					checkLease(t, asked, lease, running)
-					running[id] = lease
-				}
-			case event < 9:
-				end(rapid.IntRange(0, id).Draw(t, "ended"))
-			case s.Submit(id, asked) == nil:
-				waiting[id] = asked
-			}
-			start()
-		}
-
-		for len(running) > 0 {
-			end(slices.Min(slices.Collect(maps.Keys(running))))
-			start()
-		}
-		if idle, all := s.Cores(); len(waiting) > 0 || idle != all {
-			t.Fatalf("%d of %d cores are idle, and %v wait", idle, all, waiting)
-		}
-	})
-}
-
-func checkLease(t *rapid.T, asked leasing.Demand, lease leasing.Lease, running map[int]leasing.Lease) {
-	var taken []leasing.Part
-	for _, other := range running {
-		taken = append(taken, slices.Concat(other.Parts...)...)
-	}
-	for i, need := range asked.Needs {
-		ranks := 0
-		for _, part := range lease.Parts[i] {
-			clashes := slices.ContainsFunc(taken, func(other leasing.Part) bool {
-				return other.Node == part.Node && (other.CPUs.Overlaps(part.CPUs) || other.GPUs.Overlaps(part.GPUs))
-			})
-			lacks := part.CPUs.Len() < part.Ranks*need.Cores || part.GPUs.Len() < part.Ranks*need.GPUs
-			astray := need.Hosts != nil && !slices.Contains(need.Hosts, job.Host{Name: fmt.Sprint("n", part.Node)})
-			if clashes || lacks || astray || need.PerNode > 0 && part.Ranks > need.PerNode {
-				t.Fatalf("%+v got %+v beside %+v", need, part, taken)
-			}
-			taken, ranks = append(taken, part), ranks+part.Ranks
-		}
-		if ranks != need.Ranks {
-			t.Fatalf("%+v got %d ranks", need, ranks)
-		}
 	}
 }

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
@@ -65,6 +67,23 @@ func (s Scheduler) Find(ctx context.Context, command job.Command, processes proc
 		return nil, sched.Unreadable(s, err)
 	}
 	return a, nil
+}
+
+// End asks for the seconds that the instance has left. Flux gives a huge number if it has no limit.
+func (Scheduler) End(ctx context.Context, config start.Config) (time.Time, error) {
+	answer, err := subprocess.Query(ctx, config.Processes, config.Env, "flux", "job", "timeleft")
+	if err != nil {
+		return time.Time{}, err
+	}
+
+	seconds, err := strconv.ParseUint(strings.TrimSpace(answer), 10, 64)
+	switch {
+	case err != nil:
+		return time.Time{}, fmt.Errorf("flux job timeleft printed %.40q", answer)
+	case seconds >= math.MaxInt32:
+		return time.Time{}, nil
+	}
+	return time.Now().Add(time.Duration(seconds) * time.Second), nil
 }
 
 // refuseFluxTasks lets the only task of a job launch on its own node.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -15,6 +16,7 @@ import (
 	"tutti/internal/sched"
 	"tutti/internal/sched/lsf"
 	"tutti/internal/sched/schedtest"
+	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 )
 
@@ -78,6 +80,26 @@ func TestFluxHostsFollowTheirRanksWhateverTheOrderOfEntries(t *testing.T) {
 			t.Fatalf("%s gave %v, %v", text, got, err)
 		}
 	})
+}
+
+func TestFluxTellsWhenTheInstanceEnds(t *testing.T) {
+	endAfter := func(answer string) (time.Time, error) {
+		return Scheduler{}.End(t.Context(), start.Config{Processes: proc.Alone{}, Env: inFlux(t, 0, answer)})
+	}
+
+	before := time.Now()
+	end, err := endAfter("3600")
+	if err != nil || end.Before(before.Add(time.Hour)) || time.Until(end) > time.Hour {
+		t.Errorf("got %v and %v, want an hour from now", end, err)
+	}
+	end, err = endAfter("4294967295")
+	if err != nil || !end.IsZero() {
+		t.Errorf("got %v and %v, want no limit", end, err)
+	}
+	_, err = endAfter("soon")
+	if err == nil {
+		t.Error("got no error for an answer that is no number")
+	}
 }
 
 func FuzzFluxResources(f *testing.F) {

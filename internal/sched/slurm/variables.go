@@ -71,6 +71,7 @@ func (a *allocation) read(env job.Env) error {
 		return fmt.Errorf("SLURM_JOB_ID is %q", a.id)
 	}
 
+	a.End = endIn(env)
 	a.ThreadsPerCore = positive(env.Get("SLURM_THREADS_PER_CORE"))
 	if a.ThreadsPerCore == 0 && strings.Contains(env.Get("SLURM_HINT"), "nomultithread") {
 		a.ThreadsPerCore = 1
@@ -126,7 +127,22 @@ func (a *allocation) readNodes(env job.Env, variable string) error {
 	for i, count := range cpus {
 		a.CPUs[names[i]] = count
 	}
+	a.Memory = grantedMemory(env, names, a.CPUs)
 	return nil
+}
+
+// grantedMemory follows --mem or --mem-per-cpu, which count MiB. A --mem of 0 is all that a node has.
+func grantedMemory(env job.Env, names []string, cpus map[string]int) map[string]int64 {
+	perNode, perCPU := positive(env.Get("SLURM_MEM_PER_NODE")), positive(env.Get("SLURM_MEM_PER_CPU"))
+	if perNode+perCPU == 0 {
+		return nil
+	}
+
+	memory := map[string]int64{}
+	for _, name := range names {
+		memory[name] = int64(cmp.Or(perNode, perCPU*cpus[name])) << 20
+	}
+	return memory
 }
 
 // ExpandCounts reads Slurm's "4(x2),3", which must describe n nodes.
