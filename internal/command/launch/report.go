@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -57,18 +56,9 @@ func writeReport(path string, text []byte) error {
 		return err
 	}
 	if !destination.Mode.IsRegular() { // a pipe, a device or /dev/stdout must not be replaced
-		return appendTo(destination, text)
+		return destination.Append(text)
 	}
 	return destination.Replace(text)
-}
-
-func appendTo(destination trust.Destination, text []byte) error {
-	file, err := destination.Open(os.O_APPEND)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	return errors.Join(err, file.Close())
 }
 
 // writeUntilSignalled is for a pipe that nobody reads, or a file system that hangs.

@@ -16,19 +16,26 @@ const accessList = "system.posix_acl_access"
 // Replace writes a regular file in one step, so that a reader sees the old one or the whole new one. Nobody can read
 // the new one who could not read the old.
 func (d Destination) Replace(text []byte) error {
-	mode := fs.FileMode(0o666)
-	if d.Exists {
-		mode = 0o600 // a reader that opened the draft early would keep its access
+	if !d.Exists {
+		return d.replace(text, 0o666, func(*os.File) {})
 	}
+	// The draft starts private, since a reader that opened it early would keep its access.
+	return d.replace(text, 0o600, func(draft *os.File) { copyAccess(draft, d.Path) })
+}
+
+// ReplacePrivately is Replace for a file that only its owner may read, whoever could read the old one.
+func (d Destination) ReplacePrivately(text []byte) error {
+	return d.replace(text, 0o600, func(*os.File) {})
+}
+
+func (d Destination) replace(text []byte, mode fs.FileMode, share func(draft *os.File)) error {
 	path := filepath.Join(filepath.Dir(d.Path), ".tutti-"+rand.Text())
 	draft, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 
-	if d.Exists {
-		copyAccess(draft, d.Path)
-	}
+	share(draft)
 	_, err = draft.Write(text)
 	err = errors.Join(err, draft.Close())
 	if err == nil {

@@ -75,6 +75,16 @@ func (d Destination) Open(flags int) (*os.File, error) {
 	return os.OpenFile(d.Path, flags, 0o666)
 }
 
+// Append writes to a destination that must not be replaced, such as a pipe.
+func (d Destination) Append(text []byte) error {
+	file, err := d.Open(os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return errors.Join(err, file.Close())
+}
+
 // MakeFolders makes a folder that the user named, and below it those whose names tutti chose, as a relative path.
 // Of the latter it uses none that a stranger has made.
 func MakeFolders(named, chosen string) error {
