@@ -145,9 +145,12 @@ func (p *Pool) startJobs() {
 		return
 	}
 	p.jobs.stale = false
-	for _, lease := range p.outsiders.start(time.Now()) {
+	now := time.Now()
+	p.scheduler.SetTimeLeft(p.end.left(now))
+	for _, lease := range p.outsiders.start(now) {
 		p.jobs.room.add(p.jobs.clients[lease.ID], lease)
 	}
+	p.refuseLate(now)
 	for a, found := p.jobs.room.next(); found; a, found = p.jobs.room.next() {
 		a.client.since = time.Now()
 		p.grant(a.client, 0, a.lease)

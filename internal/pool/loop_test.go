@@ -56,7 +56,7 @@ type testPool struct {
 	warnings chan string
 }
 
-func openTestPool(t *testing.T) *testPool {
+func openTestPool(t *testing.T, changes ...func(*Options)) *testPool {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	p := &testPool{t: t, ctx: ctx, agents: make(chan playedAgent, 8), warnings: make(chan string, 8)}
@@ -70,6 +70,9 @@ func openTestPool(t *testing.T) *testPool {
 		Warn:    func(lines ...string) { p.warnings <- strings.Join(lines, "; ") },
 	}
 	options.Command.Remote.Timeout, options.Command.Grace = time.Hour, time.Hour
+	for _, change := range changes {
+		change(&options)
+	}
 
 	var err error
 	p.Pool, err = Open(ctx, options)

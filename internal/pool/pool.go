@@ -36,6 +36,8 @@ type Options struct {
 	LocalClients bool
 	// Ledger, if set, shows the GPUs of the user's other launches.
 	Ledger *neighbours.Ledger
+	// AskForEnd is the End of the Cluster's scheduler. It is needed only for jobs that demand a Time in an allocation.
+	AskForEnd func(context.Context) (time.Time, error)
 	// Warn tells the user. It must not block.
 	Warn func(lines ...string)
 }
@@ -63,6 +65,7 @@ type Pool struct {
 	tunnels     tunnels
 	sharedNames sharedNames
 	shutdown    shutdown
+	end         allocationEnd
 	// spoilt means that a daemon failed before all were ready.
 	spoilt  bool
 	signals signals.Pool
@@ -72,7 +75,7 @@ type Pool struct {
 func Open(ctx context.Context, options Options) (*Pool, error) {
 	p := &Pool{
 		options: options, posts: make(chan func(), 1024), ready: make(chan error, 1),
-		jobs: newJobs(), tunnels: newTunnels(), sharedNames: newSharedNames(),
+		jobs: newJobs(), tunnels: newTunnels(), sharedNames: newSharedNames(), end: newAllocationEnd(options),
 	}
 	var err error
 	p.socket, err = listen()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"tutti/internal/hw/cxi"
 	"tutti/internal/job"
@@ -104,6 +105,14 @@ func (c *Cluster) Withdrawn(ctx context.Context, config start.Config) []string {
 		return nil
 	}
 	return c.Allocation.Scheduler.Withdrawn(ctx, config)
+}
+
+// End asks when the allocation reaches its time limit. It gives zero if there is none.
+func (c *Cluster) End(ctx context.Context, config start.Config) (time.Time, error) {
+	if c.Allocation == nil {
+		return time.Time{}, nil
+	}
+	return c.Allocation.Scheduler.End(ctx, config)
 }
 
 func (c *Cluster) findRoutes() {
