@@ -141,3 +141,25 @@ func OnOneCluster(t *testing.T, nodes int, tests map[string]func(*Shell)) {
 		t.Run(name, func(t *testing.T) { test(s.In(t)) })
 	}
 }
+
+// AsUser returns a cluster's shell for an ordinary user, who can read the conda environments wherever they are.
+func AsUser(t *testing.T, nodes int) *Shell {
+	s, cache := NewCluster(t, nodes), filepath.Dir(testenv.Conda(t, "apptainer"))
+	const expose = `for ((top = 2; ; top++)); do closed=$(cut -d/ -f1-$top <<<%[1]s); [ $closed != %[1]s ] || exit 0
+		[ -n "$(find $closed -maxdepth 0 -perm -o=x)" ] || break; done
+		mkdir /run/cache && mount --bind %[1]s /run/cache && mount -t tmpfs -o mode=755 none $closed &&
+		mkdir -p %[1]s && mount --bind /run/cache %[1]s`
+	for _, node := range s.Cluster.Nodes {
+		s.On(node).Run(expose, cache).Succeeds()
+	}
+
+	return s.With("USER=tester").AsTesterOn("head")
+}
+
+// AsTesterOn returns a shell for the cluster's ordinary user on one node.
+func (s *Shell) AsTesterOn(node string) *Shell {
+	user := s.On(node)
+	become := "setpriv --reuid=4242 --regid=65534 --clear-groups env HOME=" + s.Cluster.Dir + "/tester"
+	user.Prefix = slices.Concat(user.Prefix, strings.Fields(become))
+	return user
+}

@@ -36,18 +36,6 @@ func CountingProgram(t *testing.T) string {
 	return Compile(t, testenv.Tool(t, "gcc"), "tally", "tally")
 }
 
-// Submit starts a job, whose script survives SIGUSR1 as one does that is meant for --signal.
-func (s *Shell) Submit(options, line string) CountingJob {
-	s.T.Helper()
-	dir, err := os.MkdirTemp(s.Dir, "job")
-	Must(s.T, err)
-	s.Write(filepath.Base(dir)+"/script", "#!/bin/sh\ntrap : USR1\n"+line+"\necho $? >status\n")
-
-	const request = "-N2 --ntasks-per-node=2 --no-requeue -o out -e err"
-	submitted := s.Run("cd %s && sbatch --parsable %s %s script", dir, request, options).Succeeds()
-	return CountingJob{S: s, ID: strings.TrimSpace(submitted.Stdout), Dir: dir}
-}
-
 // Read returns a file of the job's, or "" while it is not there.
 func (j CountingJob) Read(name string) string {
 	text, _ := os.ReadFile(filepath.Join(j.Dir, name))

@@ -1,19 +1,7 @@
 package harness
 
-import "strings"
-
 // CrashSite matches the stack of "solver crash" in a verdict.
 const CrashSite = `^  rank 1 crashed in:\n    update_halo at solver.c:8\n    main at solver.c:19\n`
-
-// AwaitAnswer asks until the answer has a text, since a rank says nothing as it enters a call.
-func (s *Shell) AwaitAnswer(arguments, text string) (answer Result) {
-	s.T.Helper()
-	Await(s.T, text, func() bool {
-		answer = s.Run("tutti status " + arguments)
-		return strings.Contains(answer.Stdout, text)
-	})
-	return answer
-}
 
 // DockerBridge is what Docker leaves on a node with a running container.
 const DockerBridge = `ip link add docker0 type bridge && ip link add guest type veth peer name inside &&

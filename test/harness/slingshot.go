@@ -3,7 +3,6 @@ package harness
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"tutti/test/testenv"
@@ -51,11 +50,4 @@ func NewSlingshotCluster(t *testing.T, nodes int, release string) *Shell {
 		s.On(fmt.Sprint("n", i+1)).Run(fitNode, 10*(i+1)).Succeeds()
 	}
 	return s
-}
-
-// Batch runs a command in a batch job on the first nodes.
-func (s *Shell) Batch(nodes int, command string, args ...any) Result {
-	s.T.Helper()
-	s.Write("job", "#!/bin/sh\n"+Fill(command, args)+"\n")
-	return s.Run(strings.Replace(Sbatch.Tutti(nodes, "./job"), "tutti ./job", "./job", 1))
 }

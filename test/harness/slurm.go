@@ -2,7 +2,9 @@ package harness
 
 import (
 	"flag"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -72,4 +74,23 @@ func (s *Shell) Allocate(options string) (inside *Shell, release func()) {
 	job.AwaitOutput("granted\n", 1)
 	variables := strings.Fields(strings.TrimSuffix(job.Stdout.String(), "granted\n"))
 	return s.With(append(variables, "TUTTI_OVERSUBSCRIBE=")...), func() { job.Finish().Exits(0) }
+}
+
+// Batch runs a command in a batch job on the first nodes.
+func (s *Shell) Batch(nodes int, command string, args ...any) Result {
+	s.T.Helper()
+	s.Write("job", "#!/bin/sh\n"+Fill(command, args)+"\n")
+	return s.Run(strings.Replace(Sbatch.Tutti(nodes, "./job"), "tutti ./job", "./job", 1))
+}
+
+// Submit starts a job, whose script survives SIGUSR1 as one does that is meant for --signal.
+func (s *Shell) Submit(options, line string) CountingJob {
+	s.T.Helper()
+	dir, err := os.MkdirTemp(s.Dir, "job")
+	Must(s.T, err)
+	s.Write(filepath.Base(dir)+"/script", "#!/bin/sh\ntrap : USR1\n"+line+"\necho $? >status\n")
+
+	const request = "-N2 --ntasks-per-node=2 --no-requeue -o out -e err"
+	submitted := s.Run("cd %s && sbatch --parsable %s %s script", dir, request, options).Succeeds()
+	return CountingJob{S: s, ID: strings.TrimSpace(submitted.Stdout), Dir: dir}
 }
