@@ -141,7 +141,7 @@ func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error
 		return "", err
 	}
 	lifeline.Handed()
-	ownDump.Close()
+	ownDump.Handed()
 
 	news.forsaken = forsaken(agent, options.Link)
 	status := supervise(agent, lifeline.Ours, news)

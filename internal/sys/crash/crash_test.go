@@ -2,7 +2,9 @@ package crash
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -12,10 +14,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"tutti/internal/job"
 )
 
 // TestMain also is the process that crashes.
@@ -38,6 +43,8 @@ func TestMain(m *testing.M) {
 	case "abort": // as C does it
 		_, _ = unix.Write(2, []byte("no thread\n"))
 		_ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGABRT)
+	case "unwatched":
+		crashIntoPipe()
 	case "tangle":
 		tangled := make(chan struct{})
 		go tangle(tangled)
@@ -75,8 +82,18 @@ func tangle(done chan struct{}) {
 	select {}
 }
 
-func child(how string) *exec.Cmd {
-	cmd := exec.Command(os.Args[0])
+// crashIntoPipe writes more than any pipe holds.
+func crashIntoPipe() {
+	pipe, err := PipeOwnDump()
+	if err != nil {
+		os.Exit(1)
+	}
+	defer runtime.KeepAlive(pipe)
+	panic(strings.Repeat("long ", 1<<16))
+}
+
+func child(ctx context.Context, how string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, os.Args[0])
 	cmd.Env = append(os.Environ(), "TEST_CRASH="+how)
 	return cmd
 }
@@ -132,7 +149,7 @@ func TestCaptureTellsACrashFromAnExit(t *testing.T) {
 		}
 		defer capture.Close()
 		var stderr bytes.Buffer
-		cmd := child(how)
+		cmd := child(t.Context(), how)
 		cmd.Stderr = capture.file
 		return capture.Settle(runAndSignal(t, cmd, signal), t.TempDir(), &stderr), stderr.String()
 	}
@@ -143,6 +160,26 @@ func TestCaptureTellsACrashFromAnExit(t *testing.T) {
 	fate, shown := settle("wait", syscall.SIGQUIT)
 	if fate != "exited with status 0" || shown != "a library's warning\n" {
 		t.Errorf("got %q and %q", fate, shown)
+	}
+}
+
+func TestACrashBeforeThereIsAWatcherEndsTheProcess(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+
+	status := runAndSignal(t, child(ctx, "unwatched"), 0)
+	if status.ExitStatus() != 2 {
+		t.Errorf("the process %s, want the runtime's status 2", job.Fate(status))
+	}
+}
+
+func TestADumpThatCannotBeCopiedIsNotCalledWhole(t *testing.T) {
+	pipe := io.MultiReader(strings.NewReader("panic"), iotest.ErrReader(syscall.EIO))
+	var last string
+	AwaitDump(pipe, t.TempDir(), func(fate string) { last = fate })
+
+	if !strings.Contains(last, "but is not whole") {
+		t.Errorf("got %q, want it to say that the dump is not whole", last)
 	}
 }
 
