@@ -41,7 +41,7 @@ type Launcher struct {
 	reported map[syscall.Signal]time.Time
 	// warned means that the scheduler has sent SIGTERM, to the launcher or to the step.
 	warned bool
-	// stopped means that a signal to the launcher alone has stopped the ranks, which only a SIGCONT undoes.
+	// stopped means that a scheduler's stop has been passed on, and no SIGCONT since.
 	stopped bool
 }
 
@@ -55,18 +55,13 @@ func (l *Launcher) Take(signal Signal) Answer {
 	if signal.Warns() {
 		l.warned = true
 	}
-	if signal.Warns() && !l.stopped {
+	if signal.Warns() && !l.owesWakeUp() {
 		l.drop(syscall.SIGCONT)
-	}
-	if signal.Source == FromScheduler && isStopping(signal.Number) {
-		l.stopped = true
-		delete(l.reported, syscall.SIGCONT)
 	}
 
 	switch {
 	case signal.Source == FromStep:
-		l.reported[signal.Number] = signal.At
-		l.drop(signal.Number)
+		l.takeReport(signal)
 	case signal.Source == FromScheduler && l.inStep:
 		l.hold(signal)
 		return Answer{signal, Nothing}
@@ -74,10 +69,30 @@ func (l *Launcher) Take(signal Signal) Answer {
 	return l.answer(signal)
 }
 
+// owesWakeUp reports whether the launcher has stopped the ranks, or is about to.
+func (l *Launcher) owesWakeUp() bool { return l.stopped || slices.ContainsFunc(l.held, Signal.stops) }
+
+func (l *Launcher) takeReport(signal Signal) {
+	l.reported[signal.Number] = signal.At
+	if signal.Number != syscall.SIGCONT {
+		l.drop(signal.Number)
+		return
+	}
+
+	// As in the kernel, SIGCONT discards the stops that are pending. They would otherwise overtake it.
+	l.held = slices.DeleteFunc(l.held, Signal.stops)
+	// Only a node knows whether its SIGCONT came before or after a stop that was passed on.
+	if !l.stopped {
+		l.drop(syscall.SIGCONT)
+	}
+}
+
 func (l *Launcher) hold(signal Signal) {
-	reported := within(Window, l.reported[signal.Number], signal.At)
-	wakesAll := signal.Number == syscall.SIGCONT && l.warned && !l.stopped
-	if !reported && !wakesAll && len(l.held) < maxHeld {
+	isCopy := within(Window, l.reported[signal.Number], signal.At)
+	if signal.Number == syscall.SIGCONT {
+		isCopy = (isCopy || l.warned) && !l.owesWakeUp()
+	}
+	if !isCopy && len(l.held) < maxHeld {
 		l.held = append(l.held, signal)
 	}
 }
@@ -87,7 +102,10 @@ func (l *Launcher) drop(number syscall.Signal) {
 }
 
 func (l *Launcher) answer(signal Signal) Answer {
-	if signal.Number == syscall.SIGCONT {
+	switch {
+	case signal.Source == FromScheduler && signal.stops():
+		l.stopped = true
+	case signal.Source != FromStep && signal.Number == syscall.SIGCONT:
 		l.stopped = false
 	}
 

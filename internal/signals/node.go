@@ -69,9 +69,7 @@ func (n *Node) Ordered(signal Signal) Delivery {
 	if signal.Number == syscall.SIGTERM {
 		n.orderedTermAt = signal.At
 	}
-	if isStopping(signal.Number) { // The next SIGCONT is no copy of an earlier one.
-		delete(n.signalledAt, syscall.SIGCONT)
-	}
+	n.forgetWakeUpsAt(signal)
 
 	// The launcher has had a scheduler's signal for Hold already, which shifts the window in both directions.
 	released, signalledAt := signal.Source == FromScheduler, n.signalledAt[signal.Number]
@@ -88,6 +86,8 @@ func (n *Node) Ordered(signal Signal) Delivery {
 
 // Signalled decides on the copy that this node has got as a part of the step.
 func (n *Node) Signalled(signal Signal) Delivery {
+	n.forgetWakeUpsAt(signal)
+
 	echo := within(Window-Hold, n.releasedAt[signal.Number], signal.At)
 	if signal.Number == syscall.SIGTERM {
 		repeated := within(Window, n.signalledAt[signal.Number], signal.At)
@@ -101,6 +101,14 @@ func (n *Node) Signalled(signal Signal) Delivery {
 		return Delivery{Signal: signal}
 	}
 	return deliver(signal, AgentReached, StepSkew)
+}
+
+// forgetWakeUpsAt sees to it that the SIGCONT after a stop is not taken for a copy of one before it.
+func (n *Node) forgetWakeUpsAt(signal Signal) {
+	if signal.stops() {
+		delete(n.signalledAt, syscall.SIGCONT)
+		delete(n.releasedAt, syscall.SIGCONT)
+	}
 }
 
 func deliver(signal Signal, unless Proof, skew time.Duration) Delivery {

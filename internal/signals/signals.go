@@ -18,7 +18,8 @@
 //  1. The user's signal is passed on at once. A scheduler's signal to the launcher is held back if the agents are in
 //     a step, and dropped if one of them reports the same. An agent's report is never passed on, because every node
 //     gets its own copy. SIGCONT is dropped without a report once the scheduler has sent SIGTERM, since a scheduler
-//     that ends a job wakes all its steps, however late. One that follows a stop is never dropped. (Launcher)
+//     that ends a job wakes all its steps, however late. One that follows a held or passed stop is never dropped,
+//     and the step's discards the stops that are still held. (Launcher)
 //  2. If the two are so far apart that the held signal is passed on after all, each node drops whichever copy it gets
 //     second. So a scheduler's signals of one kind to the launcher and to the step are one within Window. (Node)
 //  3. A node sends nothing to ranks that have the signal already. That is so for those in a process group to which it
@@ -126,8 +127,8 @@ func (s Signal) Suspends() bool {
 	return s.Source == FromUser && (s.Number == syscall.SIGTSTP || s.Number == syscall.SIGTTIN)
 }
 
-func isStopping(number syscall.Signal) bool {
-	return number == syscall.SIGTSTP || number == syscall.SIGTTIN || number == syscall.SIGTTOU
+func (s Signal) stops() bool {
+	return s.Number == syscall.SIGTSTP || s.Number == syscall.SIGTTIN || s.Number == syscall.SIGTTOU
 }
 
 // Warns reports whether the signal is a scheduler's notice that it may kill the job, at a time of its own choice.

@@ -1,6 +1,8 @@
 package signals
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"syscall"
 	"testing"
@@ -104,29 +106,71 @@ func TestASignalThatTheAgentsHaveTooIsDropped(t *testing.T) {
 	}
 }
 
-func TestRanksThatWereStoppedAreAlwaysWoken(t *testing.T) {
-	for name, earlier := range map[string]Signal{
-		"after a warning":         arrival(0, syscall.SIGTERM, FromScheduler),
-		"after the step's wakeup": arrival(0, syscall.SIGCONT, FromStep),
-	} {
-		launcher := NewLauncher(job.SignalRules{ForwardOnly: []syscall.Signal{syscall.SIGTERM}}, true)
-		var node Node
-		if earlier.Source == FromStep {
-			node.Signalled(earlier)
+// lastOfStopAndWakeUp plays a scheduler's signals to a launcher with one node, and returns the ranks' last of the two.
+func lastOfStopAndWakeUp(sent []Signal) (last syscall.Signal) {
+	launcher := NewLauncher(job.SignalRules{ForwardOnly: []syscall.Signal{syscall.SIGTERM}}, true)
+	var node Node
+	note := func(delivery Delivery) {
+		if delivery.To == Everyone && delivery.Number != syscall.SIGTERM {
+			last = delivery.Number
 		}
-		launcher.Take(earlier)
-		launcher.Take(arrival(100, syscall.SIGTSTP, FromScheduler))
-		launcher.Take(arrival(200, syscall.SIGCONT, FromScheduler))
-
-		var last syscall.Signal
-		for _, answer := range launcher.Release(at(1200)) {
-			if node.Ordered(answer.Signal).To == Everyone {
-				last = answer.Number
+	}
+	releaseBefore := func(end time.Time) {
+		for !launcher.Deadline().IsZero() && launcher.Deadline().Before(end) {
+			for _, answer := range launcher.Release(launcher.Deadline()) {
+				note(node.Ordered(answer.Signal))
 			}
 		}
-		if last != syscall.SIGCONT {
-			t.Errorf("%s: the ranks' last signal is %v, want SIGCONT", name, last)
+	}
+
+	for _, signal := range sent {
+		releaseBefore(signal.At)
+		if signal.Source == FromStep {
+			note(node.Signalled(signal))
 		}
+		launcher.Take(signal)
+	}
+	releaseBefore(sent[len(sent)-1].At.Add(time.Hour))
+	return last
+}
+
+func TestRanksThatWereStoppedAreAlwaysWoken(t *testing.T) {
+	kinds := []Signal{
+		{Number: syscall.SIGTSTP, Source: FromScheduler},
+		{Number: syscall.SIGCONT, Source: FromScheduler},
+		{Number: syscall.SIGCONT, Source: FromStep},
+		{Number: syscall.SIGTERM, Source: FromScheduler},
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 20_000 {
+		var sent []Signal
+		var story []string
+		now, stopIsLast := 0, false
+		for range 1 + random.IntN(6) {
+			now += 1 + random.IntN(1500)
+			kind := kinds[random.IntN(len(kinds))]
+			sent = append(sent, arrival(now, kind.Number, kind.Source))
+			story = append(story, fmt.Sprintf("%v from source %d at %d ms", kind.Number, kind.Source, now))
+			if kind.Number != syscall.SIGTERM {
+				stopIsLast = kind.Number == syscall.SIGTSTP
+			}
+		}
+
+		stopped := lastOfStopAndWakeUp(sent) == syscall.SIGTSTP
+		if stopped != stopIsLast {
+			t.Fatalf("after %q the ranks' being stopped is %v, want %v", story, stopped, stopIsLast)
+		}
+	}
+}
+
+func TestTheStepsWakeUpAfterItsStopIsNoCopy(t *testing.T) {
+	var node Node
+	node.Ordered(arrival(0, syscall.SIGCONT, FromScheduler))
+	node.Signalled(arrival(100, syscall.SIGTSTP, FromStep))
+
+	got := node.Signalled(arrival(200, syscall.SIGCONT, FromStep))
+	if got.To != Everyone {
+		t.Errorf("got %+v, want SIGCONT for everyone", got)
 	}
 }
 
