@@ -117,3 +117,11 @@ func TestDoctorFindsQuotaAndMissingHwloc(t *testing.T) {
 	runDoctor(s, `unshare -m sh -c 'for lib in /usr/lib/*/libhwloc.so.15; do mount --bind /dev/null $lib; done; exec tutti doctor --json true'`).
 		Shows("^warning hwloc")
 }
+
+func TestDoctorLogsInAsALaunchDoes(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 1)
+	s.Write("recorded-ssh", "#!/bin/bash\nexec ssh \"$@\" < <(tee -a sent 2>/dev/null) > >(cat)\n")
+	s.Run("ulimit -S -n 777; tutti doctor --ssh ./recorded-ssh -host n1 true").Shows(`^ok +agent`)
+	s.Run("grep -aq 'ulimit -S -n 777' sent").Succeeds()
+}

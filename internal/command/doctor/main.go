@@ -30,7 +30,7 @@ func Main(asked cli.Doctor) (int, error) {
 		options.Command.State.Limits, options.Unfit = methods.LimitsToSend(options.Cluster, table)
 	}
 	if options.Unfit == nil {
-		config.Settings = options.Command.Settings
+		config.State = options.Command.State
 		options.Method = methods.OfLauncher(options.Cluster, config, table)
 	}
 
