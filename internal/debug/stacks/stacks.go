@@ -4,10 +4,7 @@ package stacks
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"os"
 	"runtime"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -121,26 +118,20 @@ func program(rank int) int {
 // A tracer such as strace stops its process all the time, so that must also stand still for a while.
 func Stopped(ranks []int) []bool {
 	const while = 50 * time.Millisecond
-	status := func(pid int) string { // These lines count the process's turns on a CPU, and others change without it.
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		_, turns, _ := strings.Cut(string(text), "\nvoluntary_ctxt_switches:")
-		return turns
-	}
-
-	stopped, trapped := make([]bool, len(ranks)), map[int]string{}
+	stopped, trapped := make([]bool, len(ranks)), map[int]proc.Switches{}
 	for i, rank := range ranks {
 		outer, _ := proc.Inspect(rank)
 		inner, _ := proc.Inspect(program(rank))
 		stopped[i] = outer.Stopped || inner.Stopped
 		if inner.Trapped {
-			trapped[i] = status(inner.PID)
+			trapped[i] = proc.SwitchesOf(inner.PID)
 		}
 	}
 	if len(trapped) > 0 {
 		time.Sleep(while)
 	}
 	for i, before := range trapped {
-		stopped[i] = stopped[i] || before == status(program(ranks[i]))
+		stopped[i] = stopped[i] || before == proc.SwitchesOf(program(ranks[i]))
 	}
 	return stopped
 }

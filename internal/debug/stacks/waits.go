@@ -153,9 +153,4 @@ func transfers(pid int) string {
 }
 
 // wakeUps counts how often a main thread has gone to sleep.
-func wakeUps(pid int) (count int) {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(text), "\nvoluntary_ctxt_switches:")
-	_, _ = fmt.Sscan(rest, &count)
-	return count
-}
+func wakeUps(pid int) int { return proc.SwitchesOf(pid).Voluntary }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/unwind"
+	"tutti/internal/sys/proc"
 )
 
 const (
@@ -57,7 +57,7 @@ type threadReader struct {
 func (r *threadReader) write(answer io.Writer, othersLimit time.Duration) error {
 	encoder := json.NewEncoder(answer)
 	var end time.Time
-	for _, id := range threadsOf(r.pid) {
+	for _, id := range proc.Threads(r.pid) {
 		thread := Thread{ID: id}
 		if id == r.pid || end.IsZero() || time.Now().Before(end) {
 			thread.Stack = r.stackOf(id)
@@ -111,22 +111,6 @@ func (r *threadReader) stackOf(thread int) []frames.Raw {
 		}
 	}
 	return nil
-}
-
-// threadsOf lists them in the order of their creation, which puts the main thread first.
-func threadsOf(pid int) (threads []int) {
-	dir, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-
-	names, _ := dir.Readdirnames(0)
-	for _, name := range names {
-		id, _ := strconv.Atoi(name)
-		threads = append(threads, id)
-	}
-	return threads
 }
 
 // stateOf gives the letter that ps shows, or X for a thread that is gone.

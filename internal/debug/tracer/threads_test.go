@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/debug/symbols"
+	"tutti/internal/sys/proc"
 )
 
 const (
@@ -108,7 +109,7 @@ func (s *subject) await(look func() string, pattern string) {
 
 func (s *subject) states() string {
 	var letters []byte
-	for _, thread := range threadsOf(s.pid) {
+	for _, thread := range proc.Threads(s.pid) {
 		letters = append(letters, stateOf(thread))
 	}
 	return string(letters)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tutti/internal/debug/frames"
+	"tutti/internal/sys/proc"
 )
 
 // Sleeper is a thread that was blocked in the kernel, and was read without being stopped.
@@ -23,7 +24,7 @@ type Sleeper struct {
 
 // Asleep reads a thread that sleeps from the start of the walk to its end. For any other it reports false.
 func (p *Process) Asleep(thread int) (Sleeper, bool) {
-	switches := switchesOf(thread)
+	switches := proc.SwitchesOf(thread)
 	call := callOf(thread)
 	fields := strings.Fields(call)
 	if len(fields) < 3 { // It is running, or may not be read.
@@ -39,7 +40,7 @@ func (p *Process) Asleep(thread int) (Sleeper, bool) {
 	sleeper.Stack, sleeper.Whole = p.walk(thread, here)
 
 	// A thread that has woken meanwhile is either still running, or has counted another switch.
-	if callOf(thread) != call || switchesOf(thread) != switches {
+	if callOf(thread) != call || proc.SwitchesOf(thread) != switches {
 		return Sleeper{}, false
 	}
 	return sleeper, true
@@ -49,11 +50,4 @@ func (p *Process) Asleep(thread int) (Sleeper, bool) {
 func callOf(thread int) string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", thread))
 	return string(text)
-}
-
-// switchesOf gives the lines that count how often a thread has left its CPU.
-func switchesOf(thread int) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
-	_, counts, _ := strings.Cut(string(text), "\nvoluntary_ctxt_switches:")
-	return counts
 }

@@ -50,14 +50,7 @@ func holds(pid int, file string) bool {
 
 // Children lists those that any thread of a process has started, without reading all of /proc.
 func Children(pid int) (children []int) {
-	dir, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-
-	threads, _ := dir.Readdirnames(0)
-	for _, thread := range threads {
+	for _, thread := range Threads(pid) {
 		children = appendChildren(children, pid, thread)
 	}
 	return children
@@ -66,13 +59,13 @@ func Children(pid int) (children []int) {
 // Children is quicker than the function of that name for a process that had one thread.
 func (i Info) Children() []int {
 	if i.Threads == 1 {
-		return appendChildren(nil, i.PID, strconv.Itoa(i.PID))
+		return appendChildren(nil, i.PID, i.PID)
 	}
 	return Children(i.PID)
 }
 
-func appendChildren(children []int, pid int, thread string) []int {
-	text, _ := readSmall(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread))
+func appendChildren(children []int, pid, thread int) []int {
+	text, _ := readSmall(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread))
 	for word := range strings.FieldsSeq(string(text)) {
 		child, _ := strconv.Atoi(word)
 		children = append(children, child)
