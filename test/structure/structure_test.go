@@ -27,8 +27,13 @@ type source struct {
 // packages returns those of internal, by their paths below it.
 func packages(t *testing.T) map[string]*source {
 	t.Helper()
+	return packagesIn(t, "internal")
+}
+
+func packagesIn(t *testing.T, folder string) map[string]*source {
+	t.Helper()
 	found := map[string]*source{}
-	err := fs.WalkDir(os.DirFS(root+"internal"), ".", func(path string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(root+folder), ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
@@ -37,7 +42,7 @@ func packages(t *testing.T) map[string]*source {
 			found[name] = &source{}
 		}
 
-		file, err := parser.ParseFile(token.NewFileSet(), root+"internal/"+path, nil, parser.ParseComments)
+		file, err := parser.ParseFile(token.NewFileSet(), root+folder+"/"+path, nil, parser.ParseComments)
 		found[name].files = append(found[name].files, file)
 		return err
 	})
@@ -167,7 +172,9 @@ func receiverOf(declaration ast.Decl) string {
 }
 
 func TestATypesMethodsLieInAtMostSixFiles(t *testing.T) {
-	for name, source := range packages(t) {
+	sources := packages(t)
+	sources["harness"] = packagesIn(t, "test")["harness"]
+	for name, source := range sources {
 		files := map[string][]*ast.File{}
 		for _, file := range source.files {
 			for _, declaration := range file.Decls {
