@@ -108,9 +108,12 @@ func (r Result) ReportsCrash(who string, fileOf func(path string) string) {
 	r.Exits(125).Check(strings.Count(r.Stderr, "\n") <= 8, "at most 8 lines")
 	named := regexp.MustCompile(`(?m)^tutti: .*` + who + ` crashed.*; the dump is in (\S+)$`).
 		FindStringSubmatch(r.Stderr)
-	if r.Check(named != nil, "%s to be said to have crashed", who); named != nil {
-		dump, _ := os.ReadFile(fileOf(named[1]))
-		r.Check(strings.Contains(string(dump), "goroutine "), "a dump in %s", named[1])
-		_ = os.Remove(fileOf(named[1]))
+	r.Check(named != nil, "%s to be said to have crashed", who)
+	if named == nil {
+		return
 	}
+
+	dump, _ := os.ReadFile(fileOf(named[1]))
+	r.Check(strings.Contains(string(dump), "goroutine "), "a dump in %s", named[1])
+	_ = os.Remove(fileOf(named[1]))
 }

@@ -95,7 +95,8 @@ func (r *Running) AwaitOutput(pattern string, n int) [][]string {
 			ended = true
 		default:
 		}
-		if matches = regexp.MustCompile(pattern).FindAllStringSubmatch(r.Stdout.String(), -1); len(matches) < n && ended {
+		matches = regexp.MustCompile(pattern).FindAllStringSubmatch(r.Stdout.String(), -1)
+		if len(matches) < n && ended {
 			r.T.Fatalf("ended without %q\n%v", pattern, r.Wait())
 		}
 		return len(matches) >= n

@@ -163,7 +163,8 @@ func TestRepeatedSpawnsLeaveTheAgentFlat(t *testing.T) {
 			resident[i] = Number(t, string(regexp.MustCompile(`RssAnon:\s+(\d+)`).FindSubmatch(status)[1]))
 			job.Press("\n")
 		}
-		if job.Wait().Succeeds(); resident[1] > resident[0]+allowance {
+		job.Wait().Succeeds()
+		if resident[1] > resident[0]+allowance {
 			t.Errorf("200 spawns took the agent from %d KiB to %d KiB", resident[0], resident[1])
 		}
 		t.Log(descriptors, resident)

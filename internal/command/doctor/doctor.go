@@ -160,7 +160,8 @@ func render(checks []check, withHosts bool) (text string) {
 		if withHosts && len(c.Hosts) > 0 && (c.Check != "agent" || c.Level == diagnosis.OK) { // a failure to start names its host
 			c.Message = hostlist.Fold(c.Hosts) + ": " + c.Message
 		}
-		if text += wording.Wrap(c.Message, fmt.Sprintf("%-8s %-14s", c.Level, c.Check), margin, width); c.Fix != "" {
+		text += wording.Wrap(c.Message, fmt.Sprintf("%-8s %-14s", c.Level, c.Check), margin, width)
+		if c.Fix != "" {
 			text += wording.Wrap(c.Fix, margin+"fix: ", margin+"     ", width)
 		}
 	}
