@@ -9,3 +9,4 @@ contents:
   - {src: build/tutti-vnid, dst: /usr/sbin/tutti-vnid}
   - {src: packaging/tutti-vnid.service, dst: /usr/lib/systemd/system/tutti-vnid.service}
   - {src: LICENSE, dst: /usr/share/doc/tutti-vnid/LICENSE}
+  - {src: build/tutti-vnid.NOTICES, dst: /usr/share/doc/tutti-vnid/NOTICES}
