@@ -52,6 +52,12 @@ func newHistory(dir string) *history {
 	}
 }
 
+func (h *history) read(r record) {
+	if *r.Status == 0 {
+		h.remember(*r.Text, circumstances{r.Dir, r.Variables})
+	}
+}
+
 func (h *history) remember(text string, then circumstances) {
 	h.succeeded[then.work(text)]++
 	if then.dir != "" {

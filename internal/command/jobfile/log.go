@@ -73,7 +73,7 @@ func (l *Log) open(path string) error {
 		return err
 	}
 	defer earlier.Close()
-	found, err := readLog(earlier, l.history)
+	found, err := readLog(earlier, l.history.read)
 	if err != nil {
 		return err
 	}
@@ -98,12 +98,23 @@ func (l *Log) add(a attempt) error {
 	if l.file == nil || a.dryRun {
 		return nil
 	}
-	text, err := encode(a, l.circumstancesOf(a.Line))
+	text, err := recordOf(a, l.circumstancesOf(a.Line)).encode()
 	if err != nil {
 		return err
 	}
 	l.unwritten = append(l.unwritten, text)
 	return l.flush()
+}
+
+func recordOf(a attempt, in circumstances) record {
+	r := record{
+		Text: &a.Text, Line: a.Number, Attempt: a.number, Status: new(0), Hosts: append([]string{}, a.Hosts...),
+		Queued: a.queued, Started: a.Started, Ended: a.ended, Dir: in.dir, Variables: in.variables,
+	}
+	if a.Failure != nil {
+		r.Status, r.Cause = &a.Failure.Status, &cause{Kind: a.Failure.Cause, Message: a.Failure.Message}
+	}
+	return r
 }
 
 // flush writes the records that wait, and never after a part of one.

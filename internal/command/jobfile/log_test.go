@@ -103,7 +103,7 @@ func TestALineWithNoEndIsNotReadWhole(t *testing.T) {
 	defer zeros.Close()
 
 	source := &io.LimitedReader{R: zeros, N: 2 * maxRecord}
-	_, err = readLog(source, newHistory("/work"))
+	_, err = readLog(source, newHistory("/work").read)
 	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") || source.N < maxRecord {
 		t.Errorf("got %v with %d bytes unread, want a refusal at the limit", err, source.N)
 	}
@@ -193,11 +193,11 @@ func FuzzLog(f *testing.F) {
 	f.Add(fixture(f, "full-disk.log"))
 	f.Fuzz(func(t *testing.T, text string) {
 		first, second := newHistory("/work"), newHistory("/work")
-		end, err := readLog(strings.NewReader(text), first)
+		end, err := readLog(strings.NewReader(text), first.read)
 		if err != nil {
 			return
 		}
-		_, err = readLog(strings.NewReader(text[:end.whole]), second)
+		_, err = readLog(strings.NewReader(text[:end.whole]), second.read)
 		if err != nil || !maps.Equal(first.succeeded, second.succeeded) {
 			t.Fatalf("mending %q: got %v and %v, want %v", text, err, second.succeeded, first.succeeded)
 		}

@@ -49,15 +49,9 @@ type cause struct {
 }
 
 // encode returns a record with its newline.
-func encode(a attempt, in circumstances) ([]byte, error) {
-	r := record{
-		Version: logVersion, Text: &a.Text, Bytes: unlessUTF8(a.Text), Line: a.Number, Attempt: a.number,
-		Status: new(0), Hosts: append([]string{}, a.Hosts...), Queued: a.queued, Started: a.Started, Ended: a.ended,
-		Dir: in.dir, DirBytes: unlessUTF8(in.dir), Variables: in.variables,
-	}
-	if a.Failure != nil {
-		r.Status, r.Cause = &a.Failure.Status, &cause{a.Failure.Cause, a.Failure.Message}
-	}
+func (r record) encode() ([]byte, error) {
+	r.Version = logVersion
+	r.Bytes, r.DirBytes = unlessUTF8(*r.Text), unlessUTF8(r.Dir)
 
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -83,7 +77,7 @@ func exactly(text string, raw []byte) string {
 
 var errNoRecord = errors.New("is no record of a pool's")
 
-func decode(text []byte, into *history) error {
+func decode(text []byte, each func(record)) error {
 	var r record
 	err := json.Unmarshal(text, &r)
 	switch {
@@ -91,9 +85,10 @@ func decode(text []byte, into *history) error {
 		return fmt.Errorf("has version %d, which needs a newer tutti", r.Version)
 	case err != nil || r.Version < 1 || r.Text == nil || r.Status == nil:
 		return errNoRecord
-	case *r.Status == 0:
-		into.remember(exactly(*r.Text, r.Bytes), circumstances{exactly(r.Dir, r.DirBytes), r.Variables})
 	}
+
+	r.Text, r.Dir = new(exactly(*r.Text, r.Bytes)), exactly(r.Dir, r.DirBytes)
+	each(r)
 	return nil
 }
 
@@ -106,8 +101,8 @@ type tail struct {
 	open bool
 }
 
-// readLog enters a log's successes in a history.
-func readLog(from io.Reader, into *history) (t tail, err error) {
+// readLog gives each whole record to a function, in order. It holds one at a time.
+func readLog(from io.Reader, each func(record)) (t tail, err error) {
 	lines := bufio.NewScanner(from)
 	lines.Buffer(nil, maxRecord)
 	lines.Split(withNewline)
@@ -123,7 +118,7 @@ func readLog(from io.Reader, into *history) (t tail, err error) {
 		}
 
 		if len(text) > 0 {
-			err = decode(afterCutRecords(text), into)
+			err = decode(afterCutRecords(text), each)
 		}
 		if !ended && (len(text) == 0 || err != nil && isCutOff(text)) {
 			t.cut = true
