@@ -52,7 +52,7 @@ func newHistory(dir string) *history {
 	}
 }
 
-func (h *history) read(r record) {
+func (h *history) read(r Record) {
 	if *r.Status == 0 {
 		h.remember(*r.Text, circumstances{r.Dir, r.Variables})
 	}

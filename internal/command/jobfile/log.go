@@ -73,13 +73,13 @@ func (l *Log) open(path string) error {
 		return err
 	}
 	defer earlier.Close()
-	found, err := readLog(earlier, l.history.read)
+	found, err := Read(earlier, l.history.read)
 	if err != nil {
 		return err
 	}
 
-	l.size, l.cut = found.whole, found.cut
-	if found.open {
+	l.size, l.cut = found.Whole, found.Cut
+	if found.Open {
 		l.unwritten = [][]byte{{'\n'}}
 	}
 	return l.flush()
@@ -98,7 +98,7 @@ func (l *Log) add(a attempt) error {
 	if l.file == nil || a.dryRun {
 		return nil
 	}
-	text, err := recordOf(a, l.circumstancesOf(a.Line)).encode()
+	text, err := recordOf(a, l.circumstancesOf(a.Line)).Encode()
 	if err != nil {
 		return err
 	}
@@ -106,13 +106,13 @@ func (l *Log) add(a attempt) error {
 	return l.flush()
 }
 
-func recordOf(a attempt, in circumstances) record {
-	r := record{
+func recordOf(a attempt, in circumstances) Record {
+	r := Record{
 		Text: &a.Text, Line: a.Number, Attempt: a.number, Status: new(0), Hosts: append([]string{}, a.Hosts...),
 		Queued: a.queued, Started: a.Started, Ended: a.ended, Dir: in.dir, Variables: in.variables,
 	}
 	if a.Failure != nil {
-		r.Status, r.Cause = &a.Failure.Status, &cause{Kind: a.Failure.Cause, Message: a.Failure.Message}
+		r.Status, r.Cause = &a.Failure.Status, &Cause{Kind: a.Failure.Cause, Message: a.Failure.Message}
 	}
 	return r
 }

@@ -47,7 +47,7 @@ func TestALogOpensHoweverItWasSaved(t *testing.T) {
 		{text: "-n 1 sh -c 'echo $CASE'"}: 1,
 	}
 	for _, text := range []string{
-		saved, strings.TrimSpace(saved), saved + "\x00\x00", saved + recordStart + "-n\x00\x00",
+		saved, strings.TrimSpace(saved), saved + "\x00\x00", saved + RecordStart + "-n\x00\x00",
 		"\ufeff" + strings.ReplaceAll(saved, "\n", "\r\n\r\n"),
 		strings.Replace(saved, `"line"`, `"later":[1],"line"`, 1),
 		strings.Replace(saved, "\n", "\n"+`{"ver`, 1),
@@ -102,9 +102,9 @@ func TestALineWithNoEndIsNotReadWhole(t *testing.T) {
 	}
 	defer zeros.Close()
 
-	source := &io.LimitedReader{R: zeros, N: 2 * maxRecord}
-	_, err = readLog(source, newHistory("/work").read)
-	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") || source.N < maxRecord {
+	source := &io.LimitedReader{R: zeros, N: 2 * MaxRecord}
+	_, err = Read(source, newHistory("/work").read)
+	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") || source.N < MaxRecord {
 		t.Errorf("got %v with %d bytes unread, want a refusal at the limit", err, source.N)
 	}
 }
@@ -136,7 +136,7 @@ func TestARecordThatFindsNoRoomIsWrittenWholeOnceThereIsSome(t *testing.T) {
 
 	err = log.add(attemptAt("second"))
 	text, _ = os.ReadFile(path)
-	if err != nil || strings.Count("\n"+string(text), "\n"+recordStart) != 2 {
+	if err != nil || strings.Count("\n"+string(text), "\n"+RecordStart) != 2 {
 		t.Errorf("got %v and the file %q, want two records", err, text)
 	}
 }
@@ -156,7 +156,7 @@ func TestALogThatIsCutAnywhereResumes(t *testing.T) {
 		_ = os.Remove(path)
 		log, want, ends := reopen(&Log{}), map[work]int{{text: "after", dir: dir}: 1}, map[int64]string{}
 
-		texts := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte(recordStart)))
+		texts := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte(RecordStart)))
 		for _, text := range rapid.SliceOfN(texts, 1, 5).Draw(t, "texts") {
 			a := attemptAt(string(text))
 			if rapid.Bool().Draw(t, "failed") {
@@ -193,11 +193,11 @@ func FuzzLog(f *testing.F) {
 	f.Add(fixture(f, "full-disk.log"))
 	f.Fuzz(func(t *testing.T, text string) {
 		first, second := newHistory("/work"), newHistory("/work")
-		end, err := readLog(strings.NewReader(text), first.read)
+		end, err := Read(strings.NewReader(text), first.read)
 		if err != nil {
 			return
 		}
-		_, err = readLog(strings.NewReader(text[:end.whole]), second.read)
+		_, err = Read(strings.NewReader(text[:end.Whole]), second.read)
 		if err != nil || !maps.Equal(first.succeeded, second.succeeded) {
 			t.Fatalf("mending %q: got %v and %v, want %v", text, err, second.succeeded, first.succeeded)
 		}

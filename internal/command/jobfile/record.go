@@ -17,14 +17,14 @@ import (
 const (
 	// logVersion changes only if a field's meaning does.
 	logVersion = 1
-	// recordStart begins every record, and cannot occur inside one, where quotes are escaped.
-	recordStart = `{"version":1,"text":"`
-	// maxRecord leaves room for the longest line with every byte escaped, and for a message that quotes it.
-	maxRecord = 16 * cli.MaxLine
+	// RecordStart begins every record, and cannot occur inside one, where quotes are escaped.
+	RecordStart = `{"version":1,"text":"`
+	// MaxRecord leaves room for the longest line with every byte escaped, and for a message that quotes it.
+	MaxRecord = 16 * cli.MaxLine
 )
 
-// record is one line of a log: one attempt at one job.
-type record struct {
+// Record is one line of a log: one attempt at one job.
+type Record struct {
 	Version int     `json:"version"`
 	Text    *string `json:"text"`
 	// Bytes has the text too, if that is not UTF-8, which JSON would change.
@@ -36,20 +36,21 @@ type record struct {
 	Queued  time.Time `json:"queued"`
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended"`
-	Cause   *cause    `json:"cause"`
+	Cause   *Cause    `json:"cause"`
 	// Dir may be missing, and the record then holds for any directory and any variables.
 	Dir       string            `json:"dir,omitempty"`
 	DirBytes  []byte            `json:"dir_bytes,omitempty"`
 	Variables map[string]string `json:"variables,omitempty"`
 }
 
-type cause struct {
+// Cause is why an attempt has failed.
+type Cause struct {
 	Kind    job.Cause `json:"kind"`
 	Message string    `json:"message"`
 }
 
-// encode returns a record with its newline.
-func (r record) encode() ([]byte, error) {
+// Encode returns a record with its newline.
+func (r Record) Encode() ([]byte, error) {
 	r.Version = logVersion
 	r.Bytes, r.DirBytes = unlessUTF8(*r.Text), unlessUTF8(r.Dir)
 
@@ -77,8 +78,8 @@ func exactly(text string, raw []byte) string {
 
 var errNoRecord = errors.New("is no record of a pool's")
 
-func decode(text []byte, each func(record)) error {
-	var r record
+func decode(text []byte, each func(Record)) error {
+	var r Record
 	err := json.Unmarshal(text, &r)
 	switch {
 	case r.Version > logVersion:
@@ -92,19 +93,19 @@ func decode(text []byte, each func(record)) error {
 	return nil
 }
 
-// tail is how a log ends.
-type tail struct {
-	// whole is the size of all but a last record that was cut off.
-	whole int64
-	cut   bool
-	// open means that the last record lacks only its newline.
-	open bool
+// Tail is how a log ends.
+type Tail struct {
+	// Whole is the size of all but a last record that was cut off.
+	Whole int64
+	Cut   bool
+	// Open means that the last record lacks only its newline.
+	Open bool
 }
 
-// readLog gives each whole record to a function, in order. It holds one at a time.
-func readLog(from io.Reader, each func(record)) (t tail, err error) {
+// Read gives each whole record to a function, in order. It holds one at a time.
+func Read(from io.Reader, each func(Record)) (t Tail, err error) {
 	lines := bufio.NewScanner(from)
-	lines.Buffer(nil, maxRecord)
+	lines.Buffer(nil, MaxRecord)
 	lines.Split(withNewline)
 
 	number, isLog := 1, false
@@ -121,18 +122,18 @@ func readLog(from io.Reader, each func(record)) (t tail, err error) {
 			err = decode(afterCutRecords(text), each)
 		}
 		if !ended && (len(text) == 0 || err != nil && isCutOff(text)) {
-			t.cut = true
+			t.Cut = true
 			return t, nil
 		}
 		if err != nil {
 			return t, fmt.Errorf("its line %d %w", number, err)
 		}
-		t.whole += int64(len(line))
-		t.open = !ended
+		t.Whole += int64(len(line))
+		t.Open = !ended
 	}
 
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return t, fmt.Errorf("its line %d is longer than a record's limit of %d MiB", number, maxRecord>>20)
+		return t, fmt.Errorf("its line %d is longer than a record's limit of %d MiB", number, MaxRecord>>20)
 	}
 	return t, lines.Err()
 }
@@ -148,13 +149,13 @@ func withNewline(data []byte, atEOF bool) (advance int, line []byte, err error) 
 
 // isCutOff reports whether some text can be the start of a record. It spares a file that is something else.
 func isCutOff(text []byte) bool {
-	start := []byte(recordStart)
+	start := []byte(RecordStart)
 	return bytes.HasPrefix(start, text) || bytes.HasPrefix(text, start) && !json.Valid(text)
 }
 
 // afterCutRecords passes over the parts of records that a full disk has left before a whole one, on the same line.
 func afterCutRecords(line []byte) []byte {
-	start := []byte(recordStart)
+	start := []byte(RecordStart)
 	last := bytes.LastIndex(line, start)
 	if last > 0 && (bytes.HasPrefix(line, start) || bytes.HasPrefix(start, line[:last])) {
 		return line[last:]
