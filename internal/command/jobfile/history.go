@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"tutti/internal/command/poollog"
 	"tutti/internal/job/wording"
 )
 
@@ -52,7 +53,7 @@ func newHistory(dir string) *history {
 	}
 }
 
-func (h *history) read(r Record) {
+func (h *history) read(r poollog.Record) {
 	if *r.Status == 0 {
 		h.remember(*r.Text, circumstances{r.Dir, r.Variables})
 	}

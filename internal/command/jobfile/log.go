@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"tutti/internal/command/poollog"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/sys/trust"
@@ -73,7 +74,7 @@ func (l *Log) open(path string) error {
 		return err
 	}
 	defer earlier.Close()
-	found, err := Read(earlier, l.history.read)
+	found, err := poollog.Read(earlier, l.history.read)
 	if err != nil {
 		return err
 	}
@@ -106,13 +107,13 @@ func (l *Log) add(a attempt) error {
 	return l.flush()
 }
 
-func recordOf(a attempt, in circumstances) Record {
-	r := Record{
+func recordOf(a attempt, in circumstances) poollog.Record {
+	r := poollog.Record{
 		Text: &a.Text, Line: a.Number, Attempt: a.number, Status: new(0), Hosts: append([]string{}, a.Hosts...),
 		Queued: a.queued, Started: a.Started, Ended: a.ended, Dir: in.dir, Variables: in.variables,
 	}
 	if a.Failure != nil {
-		r.Status, r.Cause = &a.Failure.Status, &Cause{Kind: a.Failure.Cause, Message: a.Failure.Message}
+		r.Status, r.Cause = &a.Failure.Status, &poollog.Cause{Kind: a.Failure.Cause, Message: a.Failure.Message}
 	}
 	return r
 }

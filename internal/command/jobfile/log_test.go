@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tutti/internal/cli"
+	"tutti/internal/command/poollog"
 	"tutti/internal/job"
 )
 
@@ -47,7 +48,7 @@ func TestALogOpensHoweverItWasSaved(t *testing.T) {
 		{text: "-n 1 sh -c 'echo $CASE'"}: 1,
 	}
 	for _, text := range []string{
-		saved, strings.TrimSpace(saved), saved + "\x00\x00", saved + RecordStart + "-n\x00\x00",
+		saved, strings.TrimSpace(saved), saved + "\x00\x00", saved + poollog.RecordStart + "-n\x00\x00",
 		"\ufeff" + strings.ReplaceAll(saved, "\n", "\r\n\r\n"),
 		strings.Replace(saved, `"line"`, `"later":[1],"line"`, 1),
 		strings.Replace(saved, "\n", "\n"+`{"ver`, 1),
@@ -102,9 +103,9 @@ func TestALineWithNoEndIsNotReadWhole(t *testing.T) {
 	}
 	defer zeros.Close()
 
-	source := &io.LimitedReader{R: zeros, N: 2 * MaxRecord}
-	_, err = Read(source, newHistory("/work").read)
-	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") || source.N < MaxRecord {
+	source := &io.LimitedReader{R: zeros, N: 2 * poollog.MaxRecord}
+	_, err = poollog.Read(source, newHistory("/work").read)
+	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") || source.N < poollog.MaxRecord {
 		t.Errorf("got %v with %d bytes unread, want a refusal at the limit", err, source.N)
 	}
 }
@@ -136,7 +137,7 @@ func TestARecordThatFindsNoRoomIsWrittenWholeOnceThereIsSome(t *testing.T) {
 
 	err = log.add(attemptAt("second"))
 	text, _ = os.ReadFile(path)
-	if err != nil || strings.Count("\n"+string(text), "\n"+RecordStart) != 2 {
+	if err != nil || strings.Count("\n"+string(text), "\n"+poollog.RecordStart) != 2 {
 		t.Errorf("got %v and the file %q, want two records", err, text)
 	}
 }
@@ -156,7 +157,7 @@ func TestALogThatIsCutAnywhereResumes(t *testing.T) {
 		_ = os.Remove(path)
 		log, want, ends := reopen(&Log{}), map[work]int{{text: "after", dir: dir}: 1}, map[int64]string{}
 
-		texts := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte(RecordStart)))
+		texts := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte(poollog.RecordStart)))
 		for _, text := range rapid.SliceOfN(texts, 1, 5).Draw(t, "texts") {
 			a := attemptAt(string(text))
 			if rapid.Bool().Draw(t, "failed") {
@@ -193,11 +194,11 @@ func FuzzLog(f *testing.F) {
 	f.Add(fixture(f, "full-disk.log"))
 	f.Fuzz(func(t *testing.T, text string) {
 		first, second := newHistory("/work"), newHistory("/work")
-		end, err := Read(strings.NewReader(text), first.read)
+		end, err := poollog.Read(strings.NewReader(text), first.read)
 		if err != nil {
 			return
 		}
-		_, err = Read(strings.NewReader(text[:end.Whole]), second.read)
+		_, err = poollog.Read(strings.NewReader(text[:end.Whole]), second.read)
 		if err != nil || !maps.Equal(first.succeeded, second.succeeded) {
 			t.Fatalf("mending %q: got %v and %v, want %v", text, err, second.succeeded, first.succeeded)
 		}

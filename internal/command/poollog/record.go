@@ -1,4 +1,5 @@
-package jobfile
+// Package poollog is the format of the log in which a pool records the attempts at its lines.
+package poollog
 
 import (
 	"bufio"
