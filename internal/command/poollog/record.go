@@ -42,6 +42,50 @@ type Record struct {
 	Dir       string            `json:"dir,omitempty"`
 	DirBytes  []byte            `json:"dir_bytes,omitempty"`
 	Variables map[string]string `json:"variables,omitempty"`
+
+	// The first release wrote none of the further fields.
+
+	Name string `json:"name,omitempty"`
+	// Results is the attempt's folder, as an absolute path.
+	Results string `json:"results,omitempty"`
+	// Ranks and Cores are the most at a time, and MaxRSS is in bytes.
+	Seconds     float64 `json:"seconds"`
+	Ranks       int     `json:"ranks"`
+	Cores       int     `json:"cores"`
+	CoreSeconds float64 `json:"core_seconds"`
+	CPUSeconds  float64 `json:"cpu_seconds"`
+	MaxRSS      int64   `json:"max_rss"`
+	// Run is when that run of the pool began, and PoolCores how many it had then.
+	Run       time.Time `json:"run,omitzero"`
+	PoolCores int       `json:"pool_cores,omitempty"`
+	// Stopped is Interrupted or Cancelled for an attempt that did not fail by itself.
+	Stopped Outcome `json:"stopped,omitempty"`
+	// SetAside marks a failure on a node that had been set aside meanwhile.
+	SetAside bool `json:"set_aside,omitempty"`
+}
+
+// Outcome is how an attempt ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Succeeded   Outcome = "succeeded"
+	Failed      Outcome = "failed"
+	Interrupted Outcome = "interrupted"
+	Cancelled   Outcome = "cancelled"
+)
+
+// Outcome goes by the cause where a record of the first release does not say.
+func (r Record) Outcome() Outcome {
+	switch {
+	case *r.Status == 0:
+		return Succeeded
+	case r.Stopped == Interrupted, r.Stopped == Cancelled:
+		return r.Stopped
+	case r.Cause != nil && (r.Cause.Kind == job.CauseInterrupted || r.Cause.Kind == job.CauseCancelled):
+		return Interrupted
+	}
+	return Failed
 }
 
 // Cause is why an attempt has failed.
