@@ -13,6 +13,11 @@ type Usage struct {
 	MaxRSS int64
 }
 
+// Plus adds the times, and keeps the larger peak.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{CPUTime: u.CPUTime + other.CPUTime, MaxRSS: max(u.MaxRSS, other.MaxRSS)}
+}
+
 // Footprint is what a report says of a rank beyond its fate. CPUs comes with its start, and Usage with its end.
 type Footprint struct {
 	CPUs topo.Set

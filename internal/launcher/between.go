@@ -83,10 +83,8 @@ func (s *series) explainWait(step restart.Step, before string) string {
 
 // holdBack keeps a launch that its caller may start again from returning while any of its ranks may run.
 func (s *series) holdBack(ctx context.Context, step restart.Step) {
-	if s.options.Stderr != nil {
-		notice := verdict.Format(0, s.explainWait(step, "any retry"))
-		_, _ = io.WriteString(s.options.Stderr, notice) // The job has failed already.
-	}
+	notice := verdict.About(s.command.Subject, verdict.Format(0, s.explainWait(step, "any retry")))
+	_, _ = io.WriteString(cmp.Or(s.options.Messages, s.options.Stderr, io.Discard), notice) // The job has failed already.
 
 	// A job that has reached its time limit is retried like any other, so that limit does not end this wait.
 	s.command.Timeout = 0

@@ -83,6 +83,9 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 	for _, event := range m.Events {
 		l.core.Handle(now, event)
 		l.deadlock.follow(now, event)
+		if event.Footprint != nil {
+			l.series.usage = l.series.usage.Plus(event.Footprint.Usage)
+		}
 		if event.Kind == job.Joined {
 			l.startUp.progressed(now)
 		}

@@ -38,6 +38,8 @@ type Options struct {
 	// Stdin is forwarded to the ranks that cannot have the descriptor itself.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
+	// Messages, if set, gets tutti's own words in the place of Stderr.
+	Messages io.Writer
 	// FirstStdout, if set, gets the first job's stdout as it is, in the place of Stdout. It must not block.
 	FirstStdout func([]byte)
 	// Together means that Stdout and Stderr lead to one place.
@@ -58,6 +60,9 @@ type Options struct {
 
 	// Origin is the process, as its user is told of it.
 	Origin diagnosis.Origin
+
+	// Measure has the result say what the ranks have used, as a report would.
+	Measure bool
 
 	// Scheduled means that a batch system may signal agents and ranks by itself.
 	Scheduled bool
@@ -88,7 +93,7 @@ type Question struct {
 	Answer chan<- *diagnosis.Overview
 }
 
-// Result is how a launch ended. Any failure has been explained on Stderr.
+// Result is how a launch ended. Any failure has been explained.
 type Result = verdict.Outcome
 
 type launcher struct {
@@ -156,7 +161,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 			Signals: command.Signals, Grace: command.Grace,
 			Witness:       options.Scheduled && !options.Method.Traits().AgentsAreSignalled(),
 			Describe:      command.DryRun || command.ShowBindings,
-			Record:        command.Report != "",
+			Record:        command.Report != "" || options.Measure,
 			TerminalGroup: options.Terminal.Group, Terminal: options.Terminal.Size,
 			ErrorTerminal: ranksErrorTerminal(command, options), Origin: options.Origin, Restarts: len(s.Attempts),
 		},

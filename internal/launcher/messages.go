@@ -22,6 +22,7 @@ import (
 type messages struct {
 	*console.Console
 	width          func() int
+	subject        string
 	quiet, verbose bool
 	began          time.Time
 	said           map[string]bool
@@ -29,18 +30,22 @@ type messages struct {
 
 func newMessages(command job.Command, options Options, files *output.Files, post func(console.Event)) *messages {
 	v := &messages{width: options.Terminal.Width, quiet: command.Quiet, said: map[string]bool{}}
-	v.verbose, v.began = command.Verbose, time.Now()
+	v.subject, v.verbose, v.began = command.Subject, command.Verbose, time.Now()
 	if v.width == nil {
 		v.width = func() int { return 0 }
 	}
 	v.Console = console.New(console.Config{
 		Output: command.Output, Hosts: options.Cluster.Names(), Together: options.Together, Post: post, Files: files,
 		Stdout: cmp.Or(options.Stdout, io.Discard), Stderr: cmp.Or(options.Stderr, io.Discard),
+		Messages:    options.Messages,
 		Terminal:    options.Terminal.ErrorSize != nil,
 		KeepRepeats: command.Output.KeepRepeats || mpilib.WantsEveryBanner(command.Spec),
 	})
 	return v
 }
+
+// Say shows text that is formatted already.
+func (v *messages) Say(text string) { v.Console.Say(verdict.About(v.subject, text)) }
 
 func (v *messages) say(lines ...string) { v.Say(verdict.Format(v.width(), lines...)) }
 

@@ -24,6 +24,7 @@ type series struct {
 	sharedNodes *sharedNodes
 	files       *output.Files
 	stdin       *input.Source
+	usage       job.Usage
 }
 
 func newSeries(command job.Command, options Options) *series {
@@ -61,7 +62,7 @@ func (s *series) run(ctx context.Context) (result Result) {
 		}
 	}
 
-	result.Attempts, result.Folders = s.Attempts, s.files.Folders()
+	result.Attempts, result.Folders, result.Usage = s.Attempts, s.files.Folders(), s.usage
 	return result
 }
 

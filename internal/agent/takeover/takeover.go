@@ -149,14 +149,18 @@ func (n *Node) announce() {
 
 	// A launcher that lived long enough has given the verdict itself.
 	files := n.orders.Streams[job.Stderr]
-	if len(files) == 0 || !hasGained(files[0], n.orders.StderrSize, verdict.Format(0, failure.Message)) {
+	if len(files) == 0 || !hasGained(files[0], n.orders.StderrSize, n.format(failure.Message)) {
 		n.say(failure.Message)
 	}
 	n.report(failure)
 }
 
+func (n *Node) format(line string) string {
+	return verdict.About(n.orders.Subject, verdict.Format(0, line))
+}
+
 func (n *Node) say(line string) {
-	_ = n.toStream(job.Stderr, []byte(verdict.Format(0, line))) // There is nobody else to tell.
+	_ = n.toStream(job.Stderr, []byte(n.format(line))) // There is nobody else to tell.
 }
 
 // Write takes a chunk that the launcher has not got. It blocks until that is written, or the job is given up.

@@ -2,6 +2,12 @@ package leasing
 
 import "time"
 
+// The variables that tell the job of a line which it is.
+const (
+	LineVariable    = "TUTTI_JOB_LINE"
+	AttemptVariable = "TUTTI_JOB_ATTEMPT"
+)
+
 // Identity says which of a pool's jobs a launch is.
 type Identity struct {
 	// Number is the N of the job's id, ID.N. With 0, the pool gives it the next one.

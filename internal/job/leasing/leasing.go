@@ -58,6 +58,8 @@ type Lease struct {
 // Part is a lease's share of one node.
 type Part struct {
 	Node, Ranks int
+	// Cores counts those whose threads are in CPUs.
+	Cores int
 	// GPUs holds the Index of each.
 	CPUs, GPUs topo.Set
 	// Memory is in bytes.

@@ -62,6 +62,15 @@ func CommandLine(words []string) string {
 	return strings.Join(shown, " ")
 }
 
+// Cut shortens text to some characters. It marks the cut, so that what is left cannot be read as the whole.
+func Cut(text string, most int) string {
+	const mark = "..."
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s%s", max(most-len(mark), 0), text, mark)
+}
+
 // Shorten takes the middle out of a message that quotes a huge input. The start says where, and the end says why.
 func Shorten(message string) string {
 	const head, tail = 1000, 500

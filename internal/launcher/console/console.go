@@ -24,6 +24,8 @@ type Config struct {
 	// Together means that Stdout and Stderr lead to one place, so that their lines must be kept apart.
 	Stdout, Stderr io.Writer
 	Together       bool
+	// Messages, if set, gets tutti's own text in the place of Stderr.
+	Messages io.Writer
 	// Terminal means that Stderr is one. KeepRepeats shows each rank's copy of Open MPI's banners.
 	Terminal, KeepRepeats bool
 	// Files, if set, are those of an earlier console, which go on where it left them.
@@ -142,7 +144,12 @@ func (c *Console) write(chunk link.Chunk) error {
 			return err
 		}
 	}
-	_, err := c.writer(chunk.Stream).Write(chunk.Data)
+
+	to := c.writer(chunk.Stream)
+	if ours {
+		to = cmp.Or(c.config.Messages, to)
+	}
+	_, err := to.Write(chunk.Data)
 	return err
 }
 

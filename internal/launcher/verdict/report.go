@@ -103,6 +103,8 @@ type Outcome struct {
 	Software *job.Software
 	// Folders are those that the launch took for its output.
 	Folders []string
+	// Usage is that of the ranks of all attempts.
+	Usage job.Usage
 	// Attempts has one entry more than there were restarts. The other fields are of the last.
 	Attempts []restart.Attempt
 }

@@ -22,10 +22,11 @@ import (
 
 const maxGroups = 40
 
+const prefix = "tutti: "
+
 // Format gives lines as tutti prints its own. On a terminal of some width they break between words, and in a log, whose
 // width is 0, each stays whole.
 func Format(width int, lines ...string) string {
-	const prefix = "tutti: "
 	var text strings.Builder
 	for _, line := range lines {
 		if width > 0 && len(prefix+line) > width {
@@ -35,6 +36,23 @@ func Format(width int, lines ...string) string {
 		}
 	}
 	return text.String()
+}
+
+// About puts a subject, unless that is "", at the start of each line that Format has made in some text.
+func About(subject, text string) string {
+	if subject == "" {
+		return text
+	}
+
+	var all strings.Builder
+	for line := range strings.Lines(text) {
+		rest, isOwn := strings.CutPrefix(line, prefix)
+		if isOwn {
+			line = prefix + subject + ": " + rest
+		}
+		all.WriteString(line)
+	}
+	return all.String()
 }
 
 // indent sets details off from tutti's own lines.

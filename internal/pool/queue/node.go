@@ -113,6 +113,7 @@ func (n *node) take(part *leasing.Part, asked need) {
 		}
 	}
 
+	part.Cores = wanted.cores
 	for _, i := range n.chooseCores(wanted.cores, near) {
 		n.coreTaken[i], part.CPUs = true, part.CPUs.Union(n.cores[i].cpus)
 	}

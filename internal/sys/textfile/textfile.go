@@ -19,27 +19,35 @@ const maxSize = 64 << 20
 
 // Read returns a file as UTF-8 with Unix line ends.
 func Read(path string) (string, error) {
-	text, err := decode(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return "", unreadable(path, err)
+	}
+	defer file.Close()
+	return ReadOpen(file, path)
+}
+
+func unreadable(name string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
+	return fmt.Errorf("cannot read %s: %w", wording.Show(name), err)
+}
+
+// ReadOpen is Read for a file that is open, such as stdin. Errors give it the name.
+func ReadOpen(file *os.File, name string) (string, error) {
+	text, err := decode(file)
 	if err != nil {
-		return "", fmt.Errorf("cannot read %s: %w", wording.Show(path), err)
+		return "", unreadable(name, err)
 	}
 	if len(text) > maxSize {
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB", wording.Show(path), maxSize>>20)
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB", wording.Show(name), maxSize>>20)
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
 }
 
 // decode stops one byte past the limit, and holds one copy of a file whose size is known.
-func decode(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-
+func decode(file *os.File) (string, error) {
 	var text strings.Builder
 	info, err := file.Stat()
 	if err == nil {

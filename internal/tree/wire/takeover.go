@@ -9,7 +9,8 @@ import (
 // as soon as the script has died of SIGTERM, long before it kills the ranks.
 type Takeover struct {
 	sched.StreamFiles
-	Output job.Output
+	Subject string
+	Output  job.Output
 	// Folder is the one that the first job has taken under Output.Folder.
 	Folder string
 	// ReportFile is that of --report, or "". Report is the report so far, with no rank.
