@@ -116,6 +116,10 @@ func run(first string, rest []string) (int, error) {
 		Schedulers: schedulers.All(),
 	}
 	input.Files = sync.OnceValues(func() (config.Found, error) { return config.Load(input.Env) })
+	err = input.TakePoolFlags()
+	if err != nil {
+		return 0, err
+	}
 
 	if isSingletonsCall(input) {
 		return serveSingleton(input)

@@ -8,8 +8,8 @@ import (
 )
 
 func parseTyped(line string) (job.Command, *job.Failure) {
-	command, err := ParseLine(Input{Name: "tutti", Dir: "/work"}, line)
-	return command, job.AsFailure(err)
+	j, err := ParseLine(Input{Name: "tutti", Dir: "/work"}, "tutti "+line)
+	return j.Command, job.AsFailure(err)
 }
 
 func TestToolsGoToTheirRanks(t *testing.T) {

@@ -9,7 +9,7 @@ const Release = "0.1.0"
 const (
 	StatusUsage = "tutti status [--stacks] [--json] [JOBID]"
 	DoctorUsage = "tutti doctor [--json] [host flags] [program]"
-	PoolUsage   = "tutti pool [host flags] [command | --jobs FILE --log LOG]"
+	PoolUsage   = "tutti pool [flags] [command | --jobs FILE --log LOG]"
 )
 
 // Flag is what the help, the manual page and completion show of an option.
@@ -25,7 +25,7 @@ func Flags() []Flag { return describe(options()) }
 
 // FlagsOf returns the flags of one topic of the help, which may have none.
 func FlagsOf(topic string) []Flag {
-	for _, g := range append(slices.Clip(groups()), group{"pool", new(Pool).options()}) {
+	for _, g := range append(slices.Clip(groups()), group{"pool", append(new(Pool).options(), lineOptions(new(Job))...)}) {
 		if g.topic == topic {
 			return describe(g.options)
 		}

@@ -6,30 +6,93 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // MaxLine is the size of the longest line in a file of jobs. By default Linux lets a program have half as much.
 const MaxLine = 4 << 20
 
-// ParseLine reads one line of a file of jobs, which is the arguments of a launch, or a launcher's name and those.
-func ParseLine(input Input, line string) (job.Command, error) {
-	words, err := wordsOfLine(line)
-	if err != nil {
-		return job.Command{}, err
+// Job is a parsed line of a file of jobs.
+type Job struct {
+	Command job.Command
+	// Name is that of --name, or "".
+	Name string
+	// Script means that Command runs a shell, whose launches are to queue in the pool.
+	Script bool
+	// Variables names, for job.Names, those on whose values the line's work depends. Defaults holds the pool's flags
+	// on which it does, as FLAG=VALUE.
+	Variables []string
+	Defaults  job.Env
+}
+
+// lineOptions are those that only a line has.
+func lineOptions(j *Job) []*option {
+	return []*option{
+		{names: "--name", value: "NAME", help: "on a line: the name of its folders under --results",
+			set: func(_ *parser, v string) error {
+				j.Name = v
+				return checkName(v)
+			}},
+		{names: scriptFlag, help: "on a line: its rest is a shell command, and the flags before are defaults for that",
+			set: func(*parser, string) error {
+				return job.Errorf("a shell command must follow").Advise("write %s COMMAND after the line's flags", scriptFlag)
+			}},
+	}
+}
+
+func checkName(name string) error {
+	const longest = 200
+	isOdd := func(r rune) bool { return r == '/' || !unicode.IsPrint(r) || r == unicode.ReplacementChar }
+	if name == "" || len(name) > longest || name[0] == '.' || strings.ContainsFunc(name, isOdd) {
+		return job.Errorf("%s cannot name a folder", wording.Cut(wording.Show(name), 60)).
+			Advise("use up to %d bytes of printable text, with no slash and no dot at the start", longest)
+	}
+	return nil
+}
+
+// ParseLine reads one line of a file of jobs. One that starts with a flag is a launch, and any other a shell command.
+// A command that is no more than a call of a launcher needs no shell, and is that launch.
+func ParseLine(input Input, line string) (Job, error) {
+	if len(line) > MaxLine {
+		return Job{}, job.Errorf("the line is longer than the limit of %d MiB", MaxLine>>20).
+			Advise("give the program its input in a file")
 	}
 
-	input.Args = words
-	if len(words) > 0 && isLauncher(words[0]) {
+	flags, text, isScript := cutScript(line)
+	if isScript {
+		return parseScript(input, flags, text)
+	}
+
+	words, syntax, err := scanWords(line)
+	startsWithFlag := strings.HasPrefix(line, "-")
+	switch {
+	case startsWithFlag && syntax.operator != "":
+		return Job{}, job.Errorf("no shell reads a line that starts with a flag, so %.3s would become an argument",
+			syntax.operator).Advise("start the line with mpirun to make it a shell command, or quote %.3s", syntax.operator)
+	case startsWithFlag && err != nil:
+		return Job{}, err
+	case startsWithFlag:
+		input.Args = words
+	case err == nil && syntax == shellSyntax{} && isLaunch(words):
 		input.Name, input.Args = words[0], words[1:]
-		err = refuseSubcommand(input)
+	default:
+		return parseScript(input, nil, line)
 	}
-	if err != nil {
-		return job.Command{}, err
-	}
+	return parseLaunch(input, line)
+}
 
+func isLaunch(words []string) bool {
+	isSubcommand := len(words) > 1 && slices.Contains(strings.Fields(Subcommands), words[1])
+	return len(words) > 0 && isLauncher(words[0]) && !isSubcommand
+}
+
+// parseLaunch takes the line only to find the variables that it names.
+func parseLaunch(input Input, line string) (j Job, err error) {
 	p := newParser(input)
+	p.own = lineOptions(&j)
 	err = p.parse()
 	if err == nil && p.Mode != Run {
 		err = errNoProgram()
@@ -37,22 +100,11 @@ func ParseLine(input Input, line string) (job.Command, error) {
 	if err == nil && p.Command.Stdin != job.NoRank && slices.Contains(p.Command.ForRanks, "--stdin") {
 		err = job.Errorf("--stdin: the jobs of a file have no stdin").Advise("write sh -c 'COMMAND <FILE'")
 	}
-	p.Command.Spec.Policy.Single = !p.allSlots
-	return p.Command, err
-}
 
-func wordsOfLine(line string) ([]string, error) {
-	if len(line) > MaxLine {
-		return nil, job.Errorf("the line is longer than the limit of %d MiB", MaxLine>>20).
-			Advise("give the program its input in a file")
-	}
-
-	words, operator, err := scanWords(line)
-	if operator != "" {
-		return nil, job.Errorf("no shell reads this line, so %.3s would become an argument", operator).
-			Advise("write sh -c 'COMMAND' in the program's place, or quote %.3s if it is meant as one", operator)
-	}
-	return words, err
+	j.Command = p.Command
+	j.Command.Spec.Policy.Single = !p.allSlots
+	j.Variables, j.Defaults = dependencies(line, j.Command.Given)
+	return j, err
 }
 
 // isLauncher takes a path only for tutti's own, so that the user's ./mpirun stays a program.
@@ -70,34 +122,33 @@ func isThisProgram(path string) bool {
 	return errNamed == nil && errOwn == nil && os.SameFile(named, own)
 }
 
-func refuseSubcommand(input Input) error {
-	if len(input.Args) == 0 || !slices.Contains(strings.Fields(Subcommands), input.Args[0]) {
-		return nil
-	}
-	return job.Errorf("a line is a launch, and `tutti %s` is none", input.Args[0]).
-		Advise("a program of that name is ./%s", input.Args[0])
-}
-
-// NamedVariables returns the names, for job.Names, of the variables on which a parsed line depends by its own words.
-// Those are $NAME, for a shell that it runs, and what its flags pass on.
-func NamedVariables(line string, command job.Command) (names []string) {
+// dependencies finds what decides a line's work beside its text: $NAME, for a shell that it runs; what its flags pass
+// on; and the variables and counts that the pool's flags give it. TUTTI_WDIR moves it to another directory.
+func dependencies(line string, given []job.Setting) (variables []string, defaults job.Env) {
+	variables = []string{"TUTTI_WDIR"}
 	for _, match := range dollarName.FindAllStringSubmatch(line, -1) {
-		names = append(names, match[1])
+		variables = append(variables, match[1])
 	}
 
-	for _, setting := range command.Given {
-		passesOn := slices.Contains([]string{"x", "genvlist", "envlist"}, setting.Name)
-		if passesOn && setting.Origin == commandLine && !strings.Contains(setting.Value, "=") {
-			names = append(names, strings.Split(setting.Value, ",")...)
+	for _, s := range given {
+		o, ofPool := findOption(s.Name), s.Origin == poolOrigin
+		switch {
+		case o == nil, !ofPool && s.Origin != commandLine:
+		case o.isOneOf("x genvlist envlist") && !strings.Contains(s.Value, "="):
+			variables = append(variables, strings.Split(s.Value, ",")...)
+		case ofPool && o.isOneOf("x genv env"):
+			variables = append(variables, s.Value[:strings.IndexAny(s.Value+" ", "= ")])
+		case ofPool && o.isOneOf("n N ppn"):
+			defaults = append(defaults, "-"+o.longName()+"="+s.Value)
 		}
 	}
-	return names
+	return variables, defaults
 }
 
 var dollarName = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
 
-// EnvironmentOfLines returns the variables that every line starts with: tutti's own, and those that files and
-// variables set for the ranks. TUTTI_WDIR stands for the working directory, wherever that was set.
+// EnvironmentOfLines returns the variables that every line starts with: tutti's own, and those that files,
+// variables and the pool's flags set for the ranks. TUTTI_WDIR stands for the working directory, wherever that was set.
 func EnvironmentOfLines(input Input) job.Env {
 	input.Args = nil
 	p := newParser(input)

@@ -43,6 +43,8 @@ type Input struct {
 	Args []string
 	Env  job.Env
 	Dir  string
+	// PoolFlags are the launch flags that were given to the pool in which it runs. They are defaults.
+	PoolFlags []string
 	// Files, if set, gives the files of settings.
 	Files func() (config.Found, error)
 	// Schedulers tell whether Env is that of an allocation, to which default hosts give way.

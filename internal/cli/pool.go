@@ -8,14 +8,19 @@ import (
 	"tutti/internal/job"
 )
 
+// StdinName as the value of --jobs stands for stdin.
+const StdinName = "-"
+
 // Pool is a parsed `tutti pool`.
 type Pool struct {
-	// Invocation has the host flags.
+	// Invocation has the flags that concern the pool itself, and Defaults those for its jobs.
 	Invocation
+	Defaults []string
 	// Argv is the command. It is empty for the user's shell, and with Jobs.
 	Argv                 []string
-	Jobs, Log            string
+	Jobs, Log, Results   string
 	Retries, MaxFailures int
+	DryRun               bool
 }
 
 // options are those that only a pool has.
@@ -32,11 +37,27 @@ func (pool *Pool) options() []*option {
 			return err
 		}
 	}
+	setJobs := func(p *parser, v string) error {
+		if v == StdinName {
+			pool.Jobs = v
+			return nil
+		}
+		return path(&pool.Jobs)(p, v)
+	}
+
 	return []*option{
-		{names: "--jobs", value: "FILE", help: "run each line of FILE as the arguments of one launch", set: path(&pool.Jobs)},
-		{names: "--log", value: "LOG", help: "record each attempt, and skip the lines that LOG shows to have succeeded", set: path(&pool.Log)},
-		{names: "--retries", value: "N", help: "try a line that fails N more times (default 0)", set: number(&pool.Retries, 0)},
-		{names: "--max-failures", value: "N", help: "start no more lines once N have failed", set: number(&pool.MaxFailures, 1)},
+		{names: "--jobs", value: "FILE", set: setJobs,
+			help: "run each line of FILE, or with - of stdin: a launch if it starts with a flag, and else a shell command"},
+		{names: "--log", value: "LOG", set: path(&pool.Log),
+			help: "record each attempt, and skip the lines that LOG shows to have succeeded"},
+		{names: "--results", value: "DIR", set: path(&pool.Results),
+			help: "give each attempt a new folder there, with its stdout, stderr and any verdict"},
+		{names: "--retries", value: "N", set: number(&pool.Retries, 0),
+			help: "try a line that fails N more times, on other nodes if it can (default 0)"},
+		{names: "--max-failures", value: "N", set: number(&pool.MaxFailures, 1),
+			help: "start no more lines once N have failed"},
+		{names: "--dry-run", set: toggle(func(*parser) *bool { return &pool.DryRun }),
+			help: "only say how many lines are done, and how many are left"},
 	}
 }
 
@@ -50,45 +71,66 @@ func ParsePool(input Input) (pool Pool, err error) {
 		if word == "--" {
 			break
 		}
-		err = p.readPoolOption(word)
+		err = pool.readOption(p, word)
 	}
 	if err != nil || p.Mode != Run {
 		pool.Mode, pool.Topic = p.Mode, cmp.Or(p.Topic, "pool")
 		return pool, err
 	}
 
-	pool.Argv, p.rest = p.rest, []string{"true"} // daemons prepare for a program, and this one has no MPI
+	pool.Argv, p.rest = p.rest, []string{"true"} // Daemons prepare for a program, and this one has no MPI.
 	err = p.readSections()
 	if err == nil {
 		err = p.finish()
 	}
 	pool.Invocation = p.Invocation
-	return pool, cmp.Or(err, pool.check())
+	return pool, cmp.Or(err, pool.check(), pool.checkDefaults(input))
 }
 
-func (p *parser) readPoolOption(word string) error {
-	flag, _, _ := strings.Cut(word, "=")
-	if o := findOption(bare(flag)); o != nil && !isForPools(o) {
-		return job.Errorf("%s is for a job, and not for its pool", flag).
-			Advise("give it to each launch; usage: %s", PoolUsage)
+// readOption gives a flag to the pool, to its jobs, or to both.
+func (pool *Pool) readOption(p *parser, word string) error {
+	before := p.rest
+	s, err := p.readFlag(word)
+	if err != nil {
+		return err
 	}
+
+	o := s.option
+	isOfHosts := slices.ContainsFunc(hostOptions(), func(other *option) bool { return other.names == o.names })
+	switch {
+	case o.isOneOf("report configfile stdin"):
+		return job.Errorf("%s is for one job, and not for all of a pool's", s.shown()).
+			Advise("give it to that launch; usage: %s", PoolUsage)
+	case isOfHosts, slices.Contains(p.own, o), o.isOneOf("help version topology job-vni"):
+	case o.isOneOf("q v grace tmpdir no-config"):
+		pool.Defaults = append(pool.Defaults, s.asFlag()...)
+	default:
+		pool.Defaults = append(pool.Defaults, s.asFlag()...)
+		return nil
+	}
+
+	p.rest = before
 	return p.readOption(word)
 }
 
-func isForPools(o *option) bool {
-	same := func(other *option) bool { return other.names == o.names }
-	named := func(flag string) bool { return findOption(flag) == o }
-	return slices.ContainsFunc(hostOptions(), same) ||
-		slices.ContainsFunc([]string{"help", "version", "q", "v", "grace", "tmpdir", "topology", "job-vni",
-			"no-config"}, named)
-}
-
 func (pool *Pool) check() error {
+	needsJobs := pool.Log != "" || pool.Results != "" || pool.Retries+pool.MaxFailures > 0 || pool.DryRun
 	switch {
 	case pool.Jobs != "" && len(pool.Argv) > 0:
 		return job.Errorf("tutti pool takes a command or --jobs, and not both").Advise("usage: %s", PoolUsage)
-	case pool.Jobs == "" && (pool.Log != "" || pool.Retries+pool.MaxFailures > 0):
-		return job.Errorf("--log, --retries and --max-failures need --jobs").Advise("usage: %s", PoolUsage)
+	case pool.Jobs == "" && needsJobs:
+		return job.Errorf("--log, --results, --retries, --max-failures and --dry-run need --jobs").
+			Advise("usage: %s", PoolUsage)
 	}
 	return nil
+}
+
+// checkDefaults finds a bad value now, where otherwise every job would.
+func (pool *Pool) checkDefaults(input Input) error {
+	if len(pool.Defaults) == 0 {
+		return nil
+	}
+
+	input.PoolFlags, input.Args = pool.Defaults, []string{"true"}
+	return newParser(input).readDefaults()
 }

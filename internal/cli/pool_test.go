@@ -4,8 +4,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
+
+	"tutti/internal/job"
 )
 
 func TestAPoolTakesHostFlagsAndThenItsCommand(t *testing.T) {
@@ -20,7 +23,9 @@ func TestAPoolTakesHostFlagsAndThenItsCommand(t *testing.T) {
 	}
 
 	for args, want := range map[string]string{
-		"-n 2 make":                 "-n is for a job",
+		"--report r make":           "--report is for one job",
+		"-n x make":                 "-n: ",
+		"--dry-run make":            "need --jobs",
 		"--jobs j make":             "not both",
 		"--retries 1 make":          "need --jobs",
 		"--jobs":                    "needs a value",
@@ -32,6 +37,33 @@ func TestAPoolTakesHostFlagsAndThenItsCommand(t *testing.T) {
 			t.Errorf("%s: got %v", args, err)
 		}
 	}
+}
+
+func TestAPoolsLaunchFlagsAreDefaultsThatAJobOverrides(t *testing.T) {
+	args := strings.Fields("-host n1 -np 4 --timeout 1h --grace 3 -genv A 1 -x B=1 --tag-output --jobs -")
+	pool, err := ParsePool(Input{Args: args, Dir: "/work"})
+	if err != nil || pool.Jobs != StdinName || pool.Command.Timeout != 0 || pool.Command.Grace != 3*time.Second {
+		t.Fatalf("got %+v, %v", pool, err)
+	}
+
+	input := Input{Dir: "/work", PoolFlags: pool.Defaults, Env: job.Env{"TUTTI_TIMEOUT=5"}}
+	c := mustParseLine(t, input, "-n 2 -x B=2 app").Command
+	app := c.Spec.Apps[0]
+	if app.Count != 2 || app.Env.Get("A") != "1" || app.Env.Get("B") != "2" || len(c.Hosts) > 0 ||
+		c.Timeout != time.Hour || c.Grace != 3*time.Second || c.Output.Label == "" {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestAPoolsFlagsReachItsCommandByteForByte(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		flags := rapid.SliceOfN(rapid.StringOf(rapid.RuneFrom([]rune("a '\"\\$#\né"))), 1, 4).Draw(t, "flags")
+		input := Input{Env: job.Env{"TUTTI_POOL=p", PoolFlagsEntry(flags)}}
+		err := input.TakePoolFlags()
+		if err != nil || !slices.Equal(input.PoolFlags, flags) {
+			t.Fatalf("got %q and %v", input.PoolFlags, err)
+		}
+	})
 }
 
 func TestLinesKeepTheirNumbersAmongCommentsAndBlanks(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -18,6 +19,7 @@ type preview struct {
 func previewOf(p parser) (seen preview) {
 	seen.skipsFiles, _ = boolean(p.Env.Get("TUTTI_NO_CONFIG"))
 	seen.report = p.Env.Get("TUTTI_REPORT")
+	p.rest = slices.Concat(p.PoolFlags, p.rest)
 	for len(p.rest) > 0 && strings.HasPrefix(p.rest[0], "-") && p.rest[0] != "--" {
 		word, _ := p.take()
 		s, err := p.readFlag(word)

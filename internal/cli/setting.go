@@ -77,10 +77,11 @@ func (r *record) dropHosts() {
 	})
 }
 
-// isStated reports whether the command line or one of tutti's own variables has set a flag.
+// isStated reports whether the command line, a pool's flags or one of tutti's own variables has set a flag.
 func (r *record) isStated(flag string) bool {
 	return slices.ContainsFunc(r.entries, func(e recorded) bool {
-		return e.option == findOption(flag) && (e.Origin == commandLine || strings.HasPrefix(e.Origin, "TUTTI_"))
+		isOwn := e.Origin == commandLine || e.Origin == poolOrigin || strings.HasPrefix(e.Origin, "TUTTI_")
+		return e.option == findOption(flag) && isOwn
 	})
 }
 

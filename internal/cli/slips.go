@@ -60,6 +60,7 @@ func strangersFlag(name string) string {
 		"nodelist":        "it is srun's; here it is -host",
 		"nodes":           "it is srun's; tutti uses the nodes that its ranks need, and -ppn sets the ranks on each",
 		"mpi":             "it is srun's; leave it out, since tutti serves PMIx and PMI together",
+		"name":            "it is for a line of `tutti pool --jobs`, whose folders it names under --results",
 	}[name]
 }
 

@@ -12,7 +12,8 @@ import (
 // environment is the origin that all variables share, where only the order of the sources counts.
 const environment = "environment"
 
-// readDefaults applies all that the command line overrides: the files, other launchers' variables and tutti's own.
+// readDefaults applies all that the command line overrides: the files, other launchers' variables, tutti's own, and the
+// flags of a pool.
 func (p *parser) readDefaults() error {
 	defer func() { p.origin = commandLine }()
 	p.preview = previewOf(*p)
@@ -43,6 +44,12 @@ func (p *parser) readDefaults() error {
 	p.Command.MethodInherited = p.Command.Method != job.Automatic
 
 	err = p.readOwnVariables()
+	p.endSource()
+	if err != nil {
+		return err
+	}
+
+	err = p.readPoolFlags()
 	p.endSource()
 	return err
 }

@@ -78,7 +78,7 @@ func misspelt(env job.Env, known []string) (warnings []string) {
 	noSetting := job.Names(
 		"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_LOCAL_RANK", "TUTTI_LOCAL_SIZE", "TUTTI_RESTART_COUNT", "TUTTI_ADDED",
 		leasing.PoolVariable, "TUTTI_POOL_BIN", "TUTTI_DIR", "TUTTI_HOME", "TUTTI_ROOT", "TUTTI_VERSION", "TUTTI_LIB",
-		"TUTTI_OFFER", "TUTTI_GROUP",
+		"TUTTI_OFFER", "TUTTI_GROUP", leasing.LineVariable, leasing.AttemptVariable,
 	)
 	guesses := map[string]string{"TUTTI_CONFIG": config.SiteVariable, "TUTTI_N": "TUTTI_NP", "TUTTI_H": "TUTTI_HOST"}
 	unprefixed := func(name string) string { return strings.TrimPrefix(name, prefix) }

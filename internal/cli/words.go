@@ -16,8 +16,16 @@ func splitWords(text string) ([]string, error) {
 // operators are the characters that, without quotes, a shell would never leave in a word.
 const operators = "|&;<>()`"
 
-// scanWords is splitWords, but also returns the first unquoted operator, or "".
-func scanWords(text string) (words []string, operator string, err error) {
+// shellSyntax is what a shell would make more of than splitWords does.
+type shellSyntax struct {
+	// operator is the first unquoted one, or "".
+	operator string
+	// expands means that there may be a variable, a command, a pattern or a home directory to put in.
+	expands bool
+}
+
+// scanWords is splitWords, but also says what only a shell would understand.
+func scanWords(text string) (words []string, syntax shellSyntax, err error) {
 	var word strings.Builder
 	var quote byte
 	started := false
@@ -30,15 +38,17 @@ func scanWords(text string) (words []string, operator string, err error) {
 			word.WriteByte(text[i])
 			started = true
 		case quote != 0:
+			syntax.expands = syntax.expands || quote == '"' && (c == '$' || c == '`')
 			word.WriteByte(c)
 		case c == '\'' || c == '"':
 			quote, started = c, true
 		case c == '#' && !started:
-			return words, operator, nil
+			return words, syntax, nil
 		case c > unicode.MaxASCII || !unicode.IsSpace(rune(c)):
-			if operator == "" {
-				operator = leadingOperator(text[i:])
+			if syntax.operator == "" {
+				syntax.operator = leadingOperator(text[i:])
 			}
+			syntax.expands = syntax.expands || strings.IndexByte("$*?[{~", c) >= 0
 			word.WriteByte(c)
 			started = true
 		case started:
@@ -47,12 +57,12 @@ func scanWords(text string) (words []string, operator string, err error) {
 		}
 	}
 	if quote != 0 {
-		return nil, "", fmt.Errorf("the quote %c is not closed", quote)
+		return nil, syntax, fmt.Errorf("the quote %c is not closed", quote)
 	}
 	if started {
 		words = append(words, word.String())
 	}
-	return words, operator, nil
+	return words, syntax, nil
 }
 
 func leadingOperator(text string) string {

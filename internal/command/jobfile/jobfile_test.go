@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,32 +17,48 @@ import (
 	"time"
 
 	"tutti/internal/cli"
+	"tutti/internal/command/launch"
+	"tutti/internal/command/poollog"
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/launcher"
 	"tutti/internal/pool/queue"
 )
 
-// onePlace is a pool that runs one job at a time, in order. A job prints its line, and fails if that starts with f.
+// onePlace is a pool that runs one job at a time, in order. A job prints its line, and fails if that starts with f. One
+// that starts with w waits until it is stopped, and the line "late" finds too little time left.
 type onePlace struct {
 	// last is closed when the latest job has ended.
 	last        chan struct{}
 	queued      atomic.Int64
 	mostQueued  int64
+	maxJobs     int
+	waiting     chan struct{}
 	out, screen strings.Builder
 }
+
+func (*onePlace) Cores() int              { return 1 }
+func (p *onePlace) MaxJobs() int          { return p.maxJobs }
+func (*onePlace) Exhausted() *job.Failure { return nil }
+func (*onePlace) SetAside(string)         {}
 
 type inLine struct {
 	pool       *onePlace
 	line       string
+	subject    string
 	turn, done chan struct{}
 }
 
-func (p *onePlace) submit(_ context.Context, line string) (Launch, error) {
-	if line == "refused" {
+func (p *onePlace) submit(_ context.Context, line string, terms launch.Terms) (Launch, error) {
+	switch line {
+	case "refused":
 		return nil, job.Errorf("it can never fit")
+	case "late":
+		return nil, &job.Failure{Cause: job.CauseNoTime, Status: job.StatusTutti, Message: "too little time is left"}
 	}
+
 	p.mostQueued = max(p.mostQueued, p.queued.Add(1))
-	q := inLine{p, line, p.last, make(chan struct{})}
+	q := inLine{p, line, terms.Subject, p.last, make(chan struct{})}
 	p.last = q.done
 	return q, nil
 }
@@ -54,42 +72,81 @@ func (q inLine) Await(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (q inLine) Run(stdout, _ io.Writer, _ <-chan launcher.Signal) (*job.Failure, []string) {
-	_, _ = io.WriteString(stdout, q.line)
-	if q.line[0] == 'f' {
-		return job.Errorf("it failed"), nil
+func (q inLine) Run(ctx context.Context, streams launch.Streams, signals <-chan launcher.Signal) (failure *job.Failure) {
+	_, _ = io.WriteString(streams.Stdout, q.line)
+	switch q.line[0] {
+	case 'f':
+		failure = job.Errorf("it failed")
+	case 'w':
+		q.pool.waiting <- struct{}{}
+		select {
+		case <-ctx.Done():
+			failure = &job.Failure{Cause: job.CauseCancelled, Status: 143, Message: "it was cancelled"}
+		case signal := <-signals:
+			failure = job.Interrupted(signal.Number)
+		}
+	default:
+		return nil
 	}
-	return nil, nil
+
+	_, _ = fmt.Fprintf(streams.Messages, "tutti: %s: %s\n", q.subject, failure.Message)
+	return failure
 }
+
+func (inLine) Usage() leasing.Usage { return leasing.Usage{Hosts: []string{"n1"}, Ranks: 1, Cores: 1} }
 
 func (inLine) Report(failure *job.Failure) *job.Failure { return failure }
 
-func (q inLine) Leave() { close(q.done) }
+// Leave keeps the order also for a job that leaves before its turn.
+func (q inLine) Leave() {
+	go func() {
+		<-q.turn
+		close(q.done)
+	}()
+}
 
-func sweepOf(lines string, options Options) (Tally, *onePlace) {
-	p := &onePlace{last: make(chan struct{})}
-	close(p.last)
-	for line := range cli.Lines(strings.ReplaceAll(lines, " ", "\n")) {
-		options.Lines = append(options.Lines, Line{Line: line})
+func linesOf(words string) (lines []Line) {
+	for line := range cli.Lines(strings.ReplaceAll(words, " ", "\n")) {
+		lines = append(lines, Line{Line: line})
 	}
-	options.Exhausted = func() *job.Failure { return nil }
-	options.ReportRefusal = func(string, *job.Failure) {}
-	options.Submit, options.MaxRunning = p.submit, cmp.Or(options.MaxRunning, 1000)
-	options.Log = cmp.Or(options.Log, &Log{history: newHistory("/work")})
-	ordinary := &Screen{Stdout: &p.out, Stderr: &p.screen, Width: func() int { return 80 }}
+	return lines
+}
+
+func start(words string, options Options, maxJobs int) (*Sweep, *onePlace) {
+	p := &onePlace{last: make(chan struct{}), maxJobs: maxJobs, waiting: make(chan struct{}, 1)}
+	close(p.last)
+	options.Pool, options.Submit, options.ReportRefusal = p, p.submit, func(string, *job.Failure) {}
+	options.Log = cmp.Or(options.Log, newLog("/work"))
+	options.Work = options.Log.Divide("jobs", linesOf(words))
+
+	ordinary := &Screen{Stdout: &p.out, Stderr: &p.screen, Width: func() int { return 0 }}
 	options.Screen = cmp.Or(options.Screen, ordinary)
-	return Run(options), p
+	return Start(options), p
+}
+
+func sweepOf(words string, options Options) (*Tally, *onePlace) {
+	s, p := start(words, options, 1000)
+	return s.Wait(), p
+}
+
+// summaryOf leaves out the last line, which has times.
+func summaryOf(t *Tally) string {
+	text, _, _ := strings.Cut(t.Summary(0), "tutti: 1 core, ")
+	return strings.ReplaceAll(text, "tutti: ", "")
 }
 
 func TestEachEarlierSuccessStandsForOneLine(t *testing.T) {
-	log := &Log{history: newHistory("/work")}
-	log.remember("a", circumstances{})
-	log.remember("a", circumstances{dir: "/work"})
-	log.remember("b", circumstances{dir: "/other"})
-	log.remember("gone", circumstances{})
+	log := newLog("/work")
+	for _, r := range [][2]string{{"a", ""}, {"a", "/work"}, {"b", "/other"}, {"gone", ""}} {
+		log.earlier.read(poollog.Record{Text: &r[0], Dir: r[1], Status: new(0)})
+	}
+
 	tally, p := sweepOf("a b a a", Options{Log: log})
-	if p.out.String() != "b\na\n" || tally.Summary("jobs")[0] != "4 of 4 jobs succeeded (2 in an earlier run)" {
-		t.Errorf("got %q and %q", p.out.String(), tally.Summary("jobs"))
+	if p.out.String() != "b\na\n" || summaryOf(tally) != "4 of 4 jobs succeeded (2 in an earlier run)\n" {
+		t.Errorf("got %q and %q", p.out.String(), summaryOf(tally))
+	}
+	if !strings.HasPrefix(p.screen.String(), "tutti: jobs: 2 of 4 lines done, 2 left; 2 successes in the log match no") {
+		t.Errorf("it began with %q", p.screen.String())
 	}
 }
 
@@ -119,7 +176,7 @@ func TestATerminalShowsTheProgress(t *testing.T) {
 
 	tally, _ := sweepOf("a b", Options{Screen: screen})
 	if tally.Status() != 0 {
-		t.Errorf("got %q, want two successes", tally.Summary("jobs"))
+		t.Errorf("got %q, want two successes", summaryOf(tally))
 	}
 }
 
@@ -129,8 +186,8 @@ func TestALastLineThatIsLostFailsItsJobAndStopsTheSweep(t *testing.T) {
 		screen.Width = func() int { return 0 }
 
 		tally, _ := sweepOf("a b c", Options{Screen: screen, Retries: 1})
-		if tally.Failed != 1 || tally.Left() != 2 || tally.named[0].Failure.Status != want {
-			t.Errorf("%v: got %q, want one failure with status %d", err, tally.Summary("jobs"), want)
+		if tally.left() != 2 || tally.failures.Groups()[0].Status != want {
+			t.Errorf("%v: got %q, want one failure with status %d", err, summaryOf(tally), want)
 		}
 	}
 }
@@ -151,31 +208,128 @@ func TestATerminalThatHasStoppedHoldsUpNoJobAndNoSignal(t *testing.T) {
 	})
 
 	tally, _ := sweepOf("a b c", Options{Screen: screen, Signals: signals})
-	if tally.Succeeded != 3 || tally.Status() != 143 {
-		t.Errorf("got %q and status %d, want three successes and 143", tally.Summary("jobs"), tally.Status())
+	if tally.done() != 3 || tally.Status() != 143 {
+		t.Errorf("got %q and status %d, want three successes and 143", summaryOf(tally), tally.Status())
 	}
 }
 
 func TestOnlyAJobThatRanIsRetried(t *testing.T) {
 	tally, p := sweepOf("f refused a", Options{Retries: 2})
-	want := []string{"1 of 3 jobs succeeded, 2 failed", "jobs:1: f: it failed", "jobs:2: refused: it can never fit"}
-	if p.out.String() != "f\na\nf\nf\n" || !slices.Equal(tally.Summary("jobs"), want) {
-		t.Errorf("got %q and %q", p.out.String(), tally.Summary("jobs"))
+	const want = "1 of 3 jobs succeeded, 2 failed\n2 failed with status 125 (setup): lines 1-2\n  jobs:1: f: it failed\n"
+	if p.out.String() != "f\na\nf\nf\n" || summaryOf(tally) != want {
+		t.Errorf("got %q and %q", p.out.String(), summaryOf(tally))
 	}
 }
 
 func TestTooManyFailuresLeaveTheRest(t *testing.T) {
-	tally, _ := sweepOf("f a f a a", Options{MaxFailures: 2, MaxRunning: 1})
-	if got := tally.Summary("jobs")[0]; got != "1 of 5 jobs succeeded, 2 failed, 2 left to run" {
+	s, _ := start("f a f a a", Options{MaxFailures: 2}, 1)
+	if got := summaryOf(s.Wait()); !strings.HasPrefix(got, "1 of 5 jobs succeeded, 2 failed, 2 left to run\n") {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestALongFileIsQueuedAWindowAtATime(t *testing.T) {
 	tally, p := sweepOf(strings.Repeat("a f ", 1000), Options{})
-	summary := tally.Summary("jobs")
-	if p.mostQueued > queue.Window || tally.Succeeded != 1000 || summary[len(summary)-1] != "and 990 more" {
+	summary := summaryOf(tally)
+	if p.mostQueued > queue.Window || tally.done() != 1000 || len(summary) > 200 {
 		t.Errorf("%d waited at once, and the summary is %q", p.mostQueued, summary)
+	}
+}
+
+// recordsOf gives each one's text and outcome.
+func recordsOf(t *testing.T, path string) (records []string) {
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+
+	_, err = poollog.Read(file, func(r poollog.Record) { records = append(records, fmt.Sprint(*r.Text, " ", r.Outcome())) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return slices.Sorted(slices.Values(records))
+}
+
+func TestALineThatFindsTooLittleTimeIsLeftForTheNextRun(t *testing.T) {
+	log, path, _ := logWith(t, "")
+	tally, _ := sweepOf("late a", Options{Log: log, Retries: 1})
+
+	const want = "1 of 2 jobs succeeded, 1 left to run\ntoo little time is left\n"
+	if summaryOf(tally) != want || tally.Status() != 125 || !slices.Equal(recordsOf(t, path), []string{"a succeeded"}) {
+		t.Errorf("got %q, status %d and the records %q", summaryOf(tally), tally.Status(), recordsOf(t, path))
+	}
+}
+
+func TestAJobIsCancelledWhereverItStands(t *testing.T) {
+	log, path, _ := logWith(t, "")
+	s, p := start("wait queued a due b", Options{Log: log, Retries: 3}, 3)
+	<-p.waiting
+
+	state := s.State(3)
+	if state.Running != 1 || state.Waiting != 4 || len(state.Jobs) != 4 || state.Jobs[3].Text != "due" {
+		t.Errorf("got %+v, want one job running, and three of the four that wait", state)
+	}
+	if !s.Cancel(4) || s.Cancel(4) || s.Cancel(6) || s.Cancel(0) || !s.Cancel(2) || !s.Cancel(1) {
+		t.Error("want just the jobs that have not ended to be found")
+	}
+
+	tally := s.Wait()
+	want := []string{"a succeeded", "b succeeded", "due cancelled", "queued cancelled", "wait cancelled"}
+	if got := recordsOf(t, path); !slices.Equal(got, want) || tally.Status() != 1 {
+		t.Errorf("got %q and status %d, want %q and 1", got, tally.Status(), want)
+	}
+	if s.Cancel(5) || s.State(1).Cancelled != 3 || summaryOf(tally) != "2 of 5 jobs succeeded, 3 cancelled\n" {
+		t.Errorf("after the end, got %+v and %q", s.State(1), summaryOf(tally))
+	}
+}
+
+func TestInterruptedJobsAreCountedApartAndExplainedOnce(t *testing.T) {
+	signals := make(chan launcher.Signal, 1)
+	s, p := start("a wait b", Options{Signals: signals, Retries: 1}, 1000)
+	<-p.waiting
+	signals <- launcher.Plain(syscall.SIGINT)
+
+	tally := s.Wait()
+	const want = "1 of 3 jobs succeeded, 1 interrupted, 1 left to run\ninterrupted by SIGINT\n"
+	if summaryOf(tally) != want || tally.Status() != 130 || strings.Count(p.screen.String(), "SIGINT") != 1 {
+		t.Errorf("got status %d and %q", tally.Status(), p.screen.String())
+	}
+}
+
+func TestNoAttemptsResultsAreOverwritten(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "out")
+	for range 2 {
+		results, err := OpenResults(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, p := sweepOf("f a refused", Options{Results: results, Retries: 1})
+		if p.out.Len() > 0 || strings.Count(p.screen.String(), "tutti: jobs:1: it failed\n") != 2 {
+			t.Errorf("got %q and %q, want only the verdicts shown", p.out.String(), p.screen.String())
+		}
+	}
+
+	for pattern, want := range map[string]string{
+		"line-1.[1-4]/stdout": "ffff", "line-2.[12]/stdout": "aa", "line-2.*/verdict": "", "*/stderr": "",
+		"line-1.4/verdict": "tutti: jobs:1: it failed\n", "line-3.2/*": "tutti: jobs:3: it can never fit\n",
+	} {
+		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+		got := ""
+		for _, path := range paths {
+			text, _ := os.ReadFile(path)
+			got += string(text)
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", pattern, got, want)
+		}
+	}
+}
+
+func TestResultsThatCannotBeKeptStopTheSweep(t *testing.T) {
+	tally, p := sweepOf("a b c", Options{Results: &Results{dir: "/dev/null"}, Retries: 1})
+	if !strings.HasPrefix(summaryOf(tally), "0 of 3 jobs succeeded, 1 failed, 2 left") || p.out.Len() > 0 {
+		t.Errorf("got %q and the output %q", summaryOf(tally), p.out.String())
 	}
 }
 

@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,7 +14,11 @@ import (
 // Line is one of a file of jobs, with what the sweep must know of its launch.
 type Line struct {
 	cli.Line
+	// Name is that of --name, or "".
+	Name        string
 	AsksForGPUs bool
+	// dir is where it runs.
+	dir string
 	// variables are those from outside the line for whose values alone a success counts.
 	variables job.Env
 	// furtherSignals are those that it wants beside the usual ones.
@@ -21,10 +26,10 @@ type Line struct {
 	dryRun         bool
 }
 
-// NewLine takes a line, the command that it was parsed to, and the result of cli.EnvironmentOfLines.
-func NewLine(line cli.Line, command job.Command, env job.Env) Line {
-	// TUTTI_WDIR moves every line to another directory.
-	named := job.Names(append(cli.NamedVariables(line.Text, command), "TUTTI_WDIR")...)
+// NewLine takes a line, the job that it was parsed to, and the result of cli.EnvironmentOfLines.
+func NewLine(line cli.Line, parsed cli.Job, env job.Env) Line {
+	command := parsed.Command
+	named := job.Names(parsed.Variables...)
 	var variables job.Env // a filtered copy would keep room for the whole environment, for every line
 	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
@@ -38,8 +43,9 @@ func NewLine(line cli.Line, command job.Command, env job.Env) Line {
 		further = append(slices.Clip(further), syscall.SIGCONT)
 	}
 	return Line{
-		Line: line, AsksForGPUs: command.Spec.Policy.GPUsPerRank > 0,
-		variables: variables, furtherSignals: further, dryRun: command.DryRun,
+		Line: line, Name: parsed.Name, AsksForGPUs: command.Spec.Policy.GPUsPerRank > 0,
+		dir: cmp.Or(command.Spec.Apps[0].Dir, command.Spec.Dir), dryRun: command.DryRun,
+		variables: append(variables, parsed.Defaults...), furtherSignals: further,
 	}
 }
 

@@ -3,6 +3,7 @@ package jobfile
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -15,7 +16,10 @@ import (
 
 // Log is the file that records a sweep's attempts. Without a file it forgets all.
 type Log struct {
-	*history
+	now present
+	// earlier is nil once it has divided the lines.
+	earlier *history
+
 	file *os.File
 	// size is that of the whole records in the file.
 	size int64
@@ -25,24 +29,68 @@ type Log struct {
 	unwritten [][]byte
 }
 
-// OpenLog reads what is there, and keeps other runs from using it. dir is the directory of this run.
-func OpenLog(path, dir string) (*Log, error) {
+func newLog(dir string) *Log {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err == nil {
 		dir = resolved
 	}
-	l := &Log{history: newHistory(dir)}
+	return &Log{now: present{dir: dir, hashes: map[string]string{}}, earlier: newHistory()}
+}
+
+// OpenLog reads what is there, and keeps other runs from using it. dir is the directory of this run.
+func OpenLog(path, dir string) (*Log, error) {
+	l := newLog(dir)
 	if path == "" {
 		return l, nil
 	}
 
-	err = l.open(path)
+	err := l.open(path)
 	if err != nil {
 		_ = l.Close()
-		failure := job.Errorf("--log: cannot use %s: %v", wording.Show(path), withoutPath(err))
-		return nil, failure.Advise("name another file")
+		return nil, unusable(path, err)
 	}
 	return l, nil
+}
+
+// PeekAtLog is OpenLog for a dry run. It makes, locks and changes nothing.
+func PeekAtLog(path, dir string) (*Log, error) {
+	l := newLog(dir)
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return l, nil
+	case err == nil && !info.Mode().IsRegular():
+		err = errIrregular
+	case err == nil:
+		_, err = l.read(path)
+	}
+
+	if err != nil {
+		return nil, unusable(path, err)
+	}
+	return l, nil
+}
+
+var errIrregular = errors.New("it is not a regular file")
+
+func unusable(path string, err error) error {
+	return job.Errorf("--log: cannot use %s: %v", wording.Show(path), withoutPath(err)).Advise("name another file")
+}
+
+// Divide says which of a file's lines are done. It is called once, and takes the slice over.
+func (l *Log) Divide(file string, lines []Line) Work {
+	work := l.earlier.divide(lines, l.now)
+	work.File, l.earlier = file, nil
+	return work
+}
+
+func (l *Log) read(path string) (poollog.Tail, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return poollog.Tail{}, err
+	}
+	defer file.Close()
+	return poollog.Read(file, l.earlier.read)
 }
 
 func withoutPath(err error) error {
@@ -58,7 +106,7 @@ func (l *Log) open(path string) error {
 		return err
 	}
 	if !destination.Mode.IsRegular() {
-		return errors.New("it is not a regular file")
+		return errIrregular
 	}
 	l.file, err = openPrivately(destination)
 	if err != nil {
@@ -69,12 +117,7 @@ func (l *Log) open(path string) error {
 		return errors.New("another pool is writing it")
 	}
 
-	earlier, err := os.Open(destination.Path)
-	if err != nil {
-		return err
-	}
-	defer earlier.Close()
-	found, err := poollog.Read(earlier, l.history.read)
+	found, err := l.read(destination.Path)
 	if err != nil {
 		return err
 	}
@@ -95,27 +138,19 @@ func openPrivately(destination trust.Destination) (*os.File, error) {
 }
 
 // add records an attempt. After an error the record is kept, and goes before the next.
-func (l *Log) add(a attempt) error {
-	if l.file == nil || a.dryRun {
+func (l *Log) add(line Line, record poollog.Record) error {
+	if l.file == nil || line.dryRun {
 		return nil
 	}
-	text, err := recordOf(a, l.circumstancesOf(a.Line)).Encode()
+
+	now := l.now.of(line)
+	record.Dir, record.Variables = now.dir, now.variables
+	text, err := record.Encode()
 	if err != nil {
 		return err
 	}
 	l.unwritten = append(l.unwritten, text)
 	return l.flush()
-}
-
-func recordOf(a attempt, in circumstances) poollog.Record {
-	r := poollog.Record{
-		Text: &a.Text, Line: a.Number, Attempt: a.number, Status: new(0), Hosts: append([]string{}, a.Hosts...),
-		Queued: a.queued, Started: a.Started, Ended: a.ended, Dir: in.dir, Variables: in.variables,
-	}
-	if a.Failure != nil {
-		r.Status, r.Cause = &a.Failure.Status, &poollog.Cause{Kind: a.Failure.Cause, Message: a.Failure.Message}
-	}
-	return r
 }
 
 // flush writes the records that wait, and never after a part of one.

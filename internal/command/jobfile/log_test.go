@@ -12,9 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"tutti/internal/cli"
 	"tutti/internal/command/poollog"
-	"tutti/internal/job"
 )
 
 // fixture returns a file of testdata. The logs there were written by the first release, and must open in every other.
@@ -39,11 +37,13 @@ func logWith(t *testing.T, text string) (*Log, string, error) {
 	return log, path, err
 }
 
-func attemptAt(text string) attempt { return attempt{Line: Line{Line: cli.Line{Text: text}}} }
+func add(log *Log, text string, status int) error {
+	return log.add(Line{}, poollog.Record{Text: &text, Status: &status})
+}
 
 func TestALogOpensHoweverItWasSaved(t *testing.T) {
 	saved := fixture(t, "without-directories.log")
-	want := map[work]int{
+	want := map[task]int{
 		{text: "-n 1 echo one"}: 2, {text: "-n 2 echo two"}: 1, {text: "-n 1 echo caf\xe9"}: 1,
 		{text: "-n 1 sh -c 'echo $CASE'"}: 1,
 	}
@@ -57,8 +57,8 @@ func TestALogOpensHoweverItWasSaved(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: got %v, want no error", text, err)
 		}
-		if !maps.Equal(log.succeeded, want) {
-			t.Errorf("%q: got %v, want %v", text, log.succeeded, want)
+		if !maps.Equal(log.earlier.succeeded, want) {
+			t.Errorf("%q: got %v, want %v", text, log.earlier.succeeded, want)
 		}
 	}
 }
@@ -68,10 +68,10 @@ func TestALogWithARecordRightAfterAPartOfOneOpens(t *testing.T) {
 	if err != nil {
 		t.Fatalf("got %v, want no error", err)
 	}
-	after := log.succeeded[work{text: "-n 1 sh -c 'sleep 8; rm m/fill'"}]
-	cut := log.succeeded[work{text: "-n 1 echo 19"}]
-	if len(log.succeeded) != 19 || after != 1 || cut != 0 {
-		t.Errorf("got %v, want the 19 whole records", log.succeeded)
+	after := log.earlier.succeeded[task{text: "-n 1 sh -c 'sleep 8; rm m/fill'"}]
+	cut := log.earlier.succeeded[task{text: "-n 1 echo 19"}]
+	if len(log.earlier.succeeded) != 19 || after != 1 || cut != 0 {
+		t.Errorf("got %v, want the 19 whole records", log.earlier.succeeded)
 	}
 }
 
@@ -104,7 +104,7 @@ func TestALineWithNoEndIsNotReadWhole(t *testing.T) {
 	defer zeros.Close()
 
 	source := &io.LimitedReader{R: zeros, N: 2 * poollog.MaxRecord}
-	_, err = poollog.Read(source, newHistory("/work").read)
+	_, err = poollog.Read(source, newHistory().read)
 	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") || source.N < poollog.MaxRecord {
 		t.Errorf("got %v with %d bytes unread, want a refusal at the limit", err, source.N)
 	}
@@ -128,14 +128,14 @@ func TestARecordThatFindsNoRoomIsWrittenWholeOnceThereIsSome(t *testing.T) {
 	}
 
 	lift := limitFiles(t, 40)
-	err = log.add(attemptAt("first"))
+	err = add(log, "first", 0)
 	lift()
 	text, _ := os.ReadFile(path)
 	if err == nil || len(text) > 0 {
 		t.Errorf("got %v and the file %q, want an error and an empty file", err, text)
 	}
 
-	err = log.add(attemptAt("second"))
+	err = add(log, "second", 0)
 	text, _ = os.ReadFile(path)
 	if err != nil || strings.Count("\n"+string(text), "\n"+poollog.RecordStart) != 2 {
 		t.Errorf("got %v and the file %q, want two records", err, text)
@@ -155,36 +155,33 @@ func TestALogThatIsCutAnywhereResumes(t *testing.T) {
 			return log
 		}
 		_ = os.Remove(path)
-		log, want, ends := reopen(&Log{}), map[work]int{{text: "after", dir: dir}: 1}, map[int64]string{}
+		log, want, ends := reopen(&Log{}), map[task]int{{text: "after", dir: dir}: 1}, map[int64]string{}
 
 		texts := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte(poollog.RecordStart)))
 		for _, text := range rapid.SliceOfN(texts, 1, 5).Draw(t, "texts") {
-			a := attemptAt(string(text))
-			if rapid.Bool().Draw(t, "failed") {
-				a.Failure = job.Errorf("it failed")
-			}
-			err := log.add(a)
+			status := rapid.IntRange(0, 1).Draw(t, "status")
+			err := add(log, string(text), status)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if a.Failure == nil {
-				ends[log.size-1] = a.Text
+			if status == 0 {
+				ends[log.size-1] = string(text)
 			}
 		}
 
 		cut := rapid.Int64Range(0, log.size).Draw(t, "cut")
 		for end, text := range ends {
 			if end <= cut {
-				want[work{text: text, dir: dir}]++
+				want[task{text: text, dir: dir}]++
 			}
 		}
 		_ = os.Truncate(path, cut)
 		log = reopen(log)
-		_ = log.add(attemptAt("after"))
+		_ = add(log, "after", 0)
 		log = reopen(log)
 		defer func() { _ = log.Close() }()
-		if !maps.Equal(log.succeeded, want) {
-			t.Fatalf("got %v, want %v", log.succeeded, want)
+		if !maps.Equal(log.earlier.succeeded, want) {
+			t.Fatalf("got %v, want %v", log.earlier.succeeded, want)
 		}
 	})
 }
@@ -193,7 +190,7 @@ func FuzzLog(f *testing.F) {
 	f.Add(fixture(f, "without-directories.log") + `{"vers`)
 	f.Add(fixture(f, "full-disk.log"))
 	f.Fuzz(func(t *testing.T, text string) {
-		first, second := newHistory("/work"), newHistory("/work")
+		first, second := newHistory(), newHistory()
 		end, err := poollog.Read(strings.NewReader(text), first.read)
 		if err != nil {
 			return

@@ -16,11 +16,11 @@ func clashOf(t rapid.TB, dir string, lines ...string) int {
 	outputs := NewOutputs(dir)
 	outputs.Reserve(dir+"/log.1", "the log")
 	for i, line := range lines {
-		command, err := cli.ParseLine(cli.Input{Name: "tutti", Dir: dir}, line+" true")
+		parsed, err := cli.ParseLine(cli.Input{Name: "tutti", Dir: dir}, line+" true")
 		if err != nil {
 			t.Fatal(err)
 		}
-		outputs.Add(i+1, command)
+		outputs.Add(i+1, parsed.Command)
 	}
 	line, _ := outputs.Clash()
 	return line

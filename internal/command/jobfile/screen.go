@@ -105,6 +105,22 @@ func (w *lineWriter) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
+// interject writes whole lines of tutti's own, after any line that the job has left open.
+func (w *lineWriter) interject(lines []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.appendLines(lines)
+	return w.flush()
+}
+
+// postpone is interject, but leaves the writing to finish, and so never waits.
+func (w *lineWriter) postpone(lines []byte) {
+	if w.mu.TryLock() {
+		defer w.mu.Unlock()
+		w.appendLines(lines)
+	}
+}
+
 // finish ends an open line, so that another job's does not run into it. A launch that has left a write unfinished has
 // failed already.
 func (w *lineWriter) finish() error {
@@ -112,8 +128,22 @@ func (w *lineWriter) finish() error {
 		return nil
 	}
 	defer w.mu.Unlock()
+	w.appendLines(nil)
+	return w.flush()
+}
+
+func (w *lineWriter) appendLines(lines []byte) {
+	if len(w.open) > 0 && !bytes.HasSuffix(w.open, []byte("\n")) {
+		w.open = append(w.open, '\n')
+	}
+	w.open = append(w.open, lines...)
+}
+
+func (w *lineWriter) flush() error {
 	if len(w.open) == 0 {
 		return nil
 	}
-	return w.screen.write(w.stream, append(w.open, '\n'))
+	lines := w.open
+	w.open = nil
+	return w.screen.write(w.stream, lines)
 }

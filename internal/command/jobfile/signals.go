@@ -23,56 +23,57 @@ func FurtherSignals(lines []Line) (all []syscall.Signal) {
 }
 
 // signalled gives each job what it would get as a launch of its own.
-func (s *runner) signalled(signal launcher.Signal) {
+func (s *Sweep) signalled(signal launcher.Signal) {
 	if signal.Suspends() {
 		s.suspend()
 		return
 	}
 
-	ending := signals.Ends(s.Rules, signal.Number)
+	ending := signals.Ends(s.options.Rules, signal.Number)
 	if ending && s.tally.interruption == nil {
 		s.tally.interruption = job.Interrupted(signal.Number)
 		s.interrupt(s.tally.interruption)
+		s.stop()
 	}
-	for q := range s.jobs {
+	for _, a := range s.jobs {
 		// A job that waits may be starting just now, and must then end too.
-		if ending || q.running && signal.ReachesLaunch(q.furtherSignals) {
-			q.offer(signal)
+		if ending || a.running && signal.ReachesLaunch(a.furtherSignals) {
+			a.offer(signal)
 		}
 	}
 }
 
 // offer drops a signal if as many as there are kinds still wait for the launch.
-func (q *queued) offer(signal launcher.Signal) {
+func (a *attempt) offer(signal launcher.Signal) {
 	select {
-	case q.signals <- signal:
+	case a.signals <- signal:
 	default:
 	}
 }
 
 // suspend stops the ranks and then this process. It holds the loop up on purpose, so that no job starts meanwhile.
-func (s *runner) suspend() {
-	stopping := map[*queued]chan struct{}{}
-	for q := range s.jobs {
-		if q.running {
-			stopping[q] = make(chan struct{})
-			q.offer(launcher.Signal{Signal: signals.Signal{Number: syscall.SIGTSTP}, Paused: stopping[q]})
+func (s *Sweep) suspend() {
+	stopping := map[*attempt]chan struct{}{}
+	for _, a := range s.jobs {
+		if a.running {
+			stopping[a] = make(chan struct{})
+			a.offer(launcher.Signal{Signal: signals.Signal{Number: syscall.SIGTSTP}, Paused: stopping[a]})
 		}
 	}
 
 	limit, cancel := context.WithTimeout(context.Background(), signals.PoolPauseLimit)
 	defer cancel()
-	for q, stopped := range stopping {
+	for a, stopped := range stopping {
 		select {
 		case <-stopped:
-		case <-q.returned:
+		case <-a.returned:
 		case <-limit.Done():
 		}
 	}
 
-	s.Suspend()
-	for q := range stopping {
-		q.offer(launcher.Plain(syscall.SIGCONT))
+	s.options.Suspend()
+	for a := range stopping {
+		a.offer(launcher.Plain(syscall.SIGCONT))
 	}
 }
 

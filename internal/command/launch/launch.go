@@ -128,12 +128,12 @@ func LedgerScope(env job.Env) string {
 }
 
 // streamFiles gives nil unless a scheduler may kill this process before the ranks.
-func streamFiles(env job.Env) *sched.StreamFiles {
+func streamFiles(env job.Env, stdout, stderr *os.File) *sched.StreamFiles {
 	scheduler := schedulers.All().Around(env)
 	if scheduler == nil {
 		return nil
 	}
-	return scheduler.StreamFiles(os.Stdout, os.Stderr)
+	return scheduler.StreamFiles(stdout, stderr)
 }
 
 // launch ties a launch to this process, and returns its first failure, which has been explained.
@@ -143,7 +143,8 @@ func launch(command job.Command, options launcher.Options, sources catch.Sources
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
 	options.Terminal.Width = terminal.Width
 	options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
-	options.Origin, options.StreamFiles = OwnOrigin(command.Spec.Env), streamFiles(command.Spec.Env)
+	options.Origin = OwnOrigin(command.Spec.Env)
+	options.StreamFiles = streamFiles(command.Spec.Env, os.Stdout, os.Stderr)
 
 	running, ended := context.WithCancel(context.Background())
 	signals, questions := make(chan launcher.Signal), make(chan launcher.Question)

@@ -3,7 +3,6 @@ package launch
 import (
 	"cmp"
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,7 +31,8 @@ type Submission struct {
 	client  *client.Client
 	// options are set once it may run.
 	options launcher.Options
-	lease   int
+	lease   leasing.Lease
+	leased  time.Time
 	// result is set by Run.
 	result launcher.Result
 }
@@ -42,6 +42,8 @@ type Terms struct {
 	leasing.Identity
 	// Avoid names the hosts on which it has failed, the most suspect first.
 	Avoid []string
+	// Script means that the command runs a shell, whose launches queue in the pool.
+	Script bool
 }
 
 // Submit returns once the job is in the pool's queue. Leave must follow.
@@ -80,7 +82,7 @@ func (s *Submission) Await(ctx context.Context) error {
 		return err
 	}
 
-	s.lease = lease.ID
+	s.lease, s.leased = lease, time.Now()
 	routes := make([]start.Route, len(hosts))
 	for i, host := range hosts {
 		routes[i] = start.Route{Node: i, Host: host}
@@ -95,29 +97,6 @@ func (s *Submission) Await(ctx context.Context) error {
 		Allocator: client.Allocator{Client: s.client}, Names: client.Names{Client: s.client},
 	}
 	return nil
-}
-
-// Run is for a line of a file of jobs, which has no stdin.
-func (s *Submission) Run(stdout, stderr io.Writer, signals <-chan launcher.Signal) (*job.Failure, []string) {
-	s.command.Stdin, s.options.Origin = job.NoRank, OwnOrigin(s.command.Spec.Env)
-	s.options.Stdout, s.options.Stderr, s.options.Signals = stdout, stderr, signals
-	s.options.StreamFiles = streamFiles(s.command.Spec.Env)
-	s.result = launcher.Run(context.Background(), s.command, s.options)
-
-	var hosts []string
-	for _, node := range s.options.Cluster.Nodes {
-		if node.Part != nil {
-			hosts = append(hosts, node.Name)
-		}
-	}
-	return s.result.Failure, hosts
-}
-
-// Report takes the failure that Run has returned, or a later one.
-func (s *Submission) Report(failure *job.Failure) *job.Failure {
-	s.result.Failure = failure
-	s.result.Attempts[len(s.result.Attempts)-1].Failure = failure
-	return WithReport(s.command, s.result)
 }
 
 // Leave gives back the job's place in the queue, or its cores.
@@ -150,7 +129,7 @@ func RunInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 		s.options.FirstStdout = firstStdout
 		if firstStdout != nil {
 			// A stand-in needs no core, and its program may go on to wait for a launch that wants them all.
-			s.client.Tell(wire.Pool{Release: s.lease})
+			s.client.Tell(wire.Pool{Release: s.lease.ID})
 		}
 		failure, err = s.launchAsCommand()
 	} else {

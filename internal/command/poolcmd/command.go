@@ -33,6 +33,9 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 	}
 	defer folder.remove()
 	env := folder.onPath(input.Env)
+	if len(input.PoolFlags) > 0 {
+		env = env.With(job.Env{cli.PoolFlagsEntry(input.PoolFlags)})
+	}
 	path, err := proc.Find(argv[0], env.Get("PATH"), input.Dir)
 	if err != nil {
 		return 0, node.StartFailure(hostaddr.Hostname(), argv[0], "", err)

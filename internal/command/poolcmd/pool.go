@@ -33,6 +33,12 @@ func Run(asked cli.Pool, input cli.Input) (int, error) {
 	if input.Env.Get(leasing.PoolVariable) != "" {
 		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", leasing.PoolVariable)
 	}
+
+	input.PoolFlags = asked.Defaults
+	if asked.DryRun {
+		return 0, previewSweep(asked, input)
+	}
+
 	err := schedulers.CheckPoolIsAlone(asked.Command)
 	if err != nil {
 		return 0, err

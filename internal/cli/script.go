@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tutti/internal/job"
+)
+
+const (
+	scriptFlag = "--script"
+	// maxScript is the longest argument that Linux passes to a program.
+	maxScript = 128<<10 - 1
+	// scriptsOwnFlags act on a script as a whole. Its launches inherit their effect, and must not get them again.
+	scriptsOwnFlags = "wdir timeout x genv env report outfile errfile output-filename output-directory"
+)
+
+// cutScript parts a line of the form FLAGS --script COMMAND. After a program's name, that word is only an argument.
+func cutScript(line string) (flags []setting, text string, found bool) {
+	head, text, found := strings.Cut(strings.ReplaceAll(" "+line, "\t", " "), " "+scriptFlag+" ")
+	if !found || !strings.HasPrefix(line, "-") {
+		return nil, "", false
+	}
+
+	words, syntax, err := scanWords(head)
+	if err != nil || syntax.operator != "" {
+		return nil, "", false
+	}
+	flags, err = settingsOf(words, lineOptions(new(Job))...)
+	return flags, line[len(line)-len(text):], err == nil
+}
+
+// parseScript gives a shell command what one rank would get. What concerns several is left to its launches.
+func parseScript(input Input, flags []setting, text string) (Job, error) {
+	if len(text) > maxScript {
+		return Job{}, job.Errorf("the shell command is longer than Linux's limit of %d KiB", (maxScript+1)>>10).
+			Advise("put it in a file, and run that")
+	}
+
+	input.Args = nil
+	for _, s := range flags {
+		input.Args = append(input.Args, s.asFlag()...)
+	}
+	shell := shellOf(input.Env)
+	input.Args = append(input.Args, shell)
+	j, err := parseLaunch(input, text)
+	if err != nil {
+		return j, err
+	}
+
+	j.Script = true
+	c := &j.Command
+	c.Argv = append(c.Argv, "-c", "--", text)
+	app := &c.Spec.Apps[0]
+	app.Argv, app.Count, app.Filtered = []string{shell, "-c", "--", text}, 1, false
+	app.Env = app.Env.With(job.Env{PoolFlagsEntry(flagsForLaunches(input.PoolFlags, flags))})
+	c.Spec.Env = c.Spec.Env.Without(isScriptsOwnVariable)
+	forOneProcess(c)
+	return j, nil
+}
+
+// shellOf takes the user's shell, as GNU parallel does, unless that has another syntax than sh.
+func shellOf(env job.Env) string {
+	shell := env.Get("SHELL")
+	if filepath.IsAbs(shell) && slices.Contains([]string{"bash", "dash", "ksh", "zsh"}, filepath.Base(shell)) {
+		return shell
+	}
+	return "/bin/sh"
+}
+
+func flagsForLaunches(ofPool []string, ofLine []setting) (words []string) {
+	settings, _ := settingsOf(ofPool) // The script's own command has been read with them.
+	for _, s := range append(settings, ofLine...) {
+		isLaunchFlag := findOption(s.flag) == s.option
+		if isLaunchFlag && !s.option.isOneOf(scriptsOwnFlags) {
+			words = append(words, s.asFlag()...)
+		}
+	}
+	return words
+}
+
+func isScriptsOwnVariable(name string) bool {
+	flag, isOurs := strings.CutPrefix(name, "TUTTI_")
+	if !isOurs {
+		return false
+	}
+	o := findOption(strings.ReplaceAll(strings.ToLower(flag), "_", "-"))
+	return o != nil && o.isOneOf(scriptsOwnFlags)
+}
+
+// forOneProcess takes back the settings that lay out, label, watch or restart ranks.
+func forOneProcess(c *job.Command) {
+	policy := &c.Spec.Policy
+	policy.Map, policy.Bind = job.Mapping{PE: policy.Map.PE}, job.Binding{}
+	policy.PerNode, policy.Turns, policy.Sequential = 0, nil, false
+	policy.CPUSet, policy.Ordered, policy.Rankfile, policy.HostsOnly = nil, false, nil, false
+
+	c.Output.Label, c.ShowBindings, c.ShowExits = "", false, false
+	c.Settings.Debug, c.Settings.Framework = job.Debugging{}, ""
+	c.Settings.MaxRestarts, c.Settings.Tolerant, c.State.Series = 0, false, ""
+}
