@@ -33,9 +33,7 @@ type subject struct {
 	info proc.Info
 	// launcher means that the ranks below it are another job's, and blindDocker that it passes on no variable.
 	launcher, blindDocker bool
-	maps                  proc.Maps
-	program               mpilib.Program
-	variables             []pages
+	use                   Use
 }
 
 // Look returns the strongest evidence among some processes and their descendants, or nil. namespace is the job's name
@@ -79,11 +77,17 @@ func describe(pid int, name string) *subject {
 	s := &subject{launcher: isLauncher(pid, name), blindDocker: name == "docker" && passesNoVariables(pid)}
 
 	maps := proc.ReadMaps(pid)
-	if maps.Mentions("/libmpi") || maps.Mentions("/libpals") {
-		s.maps, s.program = maps, mpilib.Loaded(maps)
-		s.variables = variablesOf(pid, maps, s.program.MPI)
+	s.use = sharedUse(pid, maps)
+	// Ordinary jobs keep their variables, and so have no executable read.
+	if s.use.Library == mpilib.Unknown && lacksPMI(pid) {
+		s.use = staticUse(pid, maps)
 	}
 	return s
+}
+
+func lacksPMI(pid int) bool {
+	env, _ := proc.Environ(pid)
+	return mpilib.Lacks(mpilib.MPICH, env) != ""
 }
 
 func isLauncher(pid int, name string) bool {
@@ -105,7 +109,7 @@ func passesNoVariables(pid int) bool {
 }
 
 func judge(s *subject, namespace string) *job.Singleton {
-	name, library := wording.Show(s.info.Name), s.program.Library
+	name, library := wording.Show(s.info.Name), s.use.Library
 	switch {
 	case s.blindDocker:
 		return &job.Singleton{
@@ -119,8 +123,8 @@ func judge(s *subject, namespace string) *job.Singleton {
 		return &job.Singleton{Reason: reason, Advice: mpilib.CrayCure, Certain: true}
 	}
 
-	pages, known := touched(s.info.PID, s.variables)
-	if known && pages < begunPages {
+	begun, sure := s.use.HasBegun(s.info)
+	if !begun {
 		return nil
 	}
 	// A process that is ending may seem to have no variables.
@@ -140,15 +144,15 @@ func judge(s *subject, namespace string) *job.Singleton {
 
 	lacking := mpilib.Lacks(library, env)
 	switch {
-	case lacking != "" && (known || mpilib.HasBegun(s.maps, s.info.Threads)):
+	case lacking != "":
 		return &job.Singleton{
-			Reason:  fmt.Sprintf("%s uses %v and has no %s", name, library, lacking),
+			Reason:  fmt.Sprintf("%s uses %v and has no %s", name, s.use, lacking),
 			Advice:  "its wrapper or container must keep the variables PMI_*, PMIX_* and OMPI_*" + permit,
 			Certain: true,
 		}
-	case known:
+	case sure:
 		return &job.Singleton{
-			Reason: fmt.Sprintf("%s called MPI_Init of %v, which never contacted tutti", name, library),
+			Reason: fmt.Sprintf("%s called MPI_Init of %v, which never contacted tutti", name, s.use),
 			Advice: "look for what clears its variables or hides tutti's files, or try `tutti doctor` on it" + permit,
 		}
 	}

@@ -1,0 +1,94 @@
+package singleton
+
+import (
+	"fmt"
+	"os"
+
+	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/sys/proc"
+)
+
+// Use is the MPI of a process. It holds for as long as the address space keeps its size.
+type Use struct {
+	// Library is Unknown if the process has none.
+	Library mpilib.Library
+	// static means that the library is linked into the executable.
+	static bool
+
+	maps proc.Maps
+	// variables are those of a shared library, and state is the address of a static one's, if it has symbols.
+	variables []pages
+	state     uint64
+}
+
+// UseOf finds the MPI of a process, whether shared or static.
+func UseOf(pid int) Use {
+	maps := proc.ReadMaps(pid)
+	use := sharedUse(pid, maps)
+	if use.Library == mpilib.Unknown {
+		return staticUse(pid, maps)
+	}
+	return use
+}
+
+func sharedUse(pid int, maps proc.Maps) Use {
+	if !maps.Mentions("/libmpi") && !maps.Mentions("/libpals") {
+		return Use{}
+	}
+	program := mpilib.Loaded(maps)
+	return Use{Library: program.Library, maps: maps, variables: variablesOf(pid, maps, program.MPI)}
+}
+
+func staticUse(pid int, maps proc.Maps) Use {
+	// tutti's own executable holds the texts by which the libraries are known.
+	if proc.RunsThisProgram(pid) {
+		return Use{}
+	}
+	found := mpilib.StaticIn(pid)
+	if found.Library == mpilib.Unknown {
+		return Use{}
+	}
+
+	use := Use{Library: found.Library, static: true, maps: maps}
+	executable, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	base, mapped := baseOf(maps, executable)
+	if mapped && found.State != 0 {
+		use.state = base + found.State
+	}
+	return use
+}
+
+// HasBegun reports whether the process has called MPI_Init. Where that is not sure, it goes by what libraries then do.
+func (u Use) HasBegun(process proc.Info) (begun, sure bool) {
+	if u.static {
+		begun, sure = isSet(process.PID, u.state)
+		// An executable without symbols has said too little of itself for its threads to count.
+		return begun || !sure && mpilib.HasBegun(u.maps, 1), sure
+	}
+
+	pages, sure := touched(process.PID, u.variables)
+	if sure {
+		return pages >= begunPages, true
+	}
+	return mpilib.HasBegun(u.maps, process.Threads), false
+}
+
+// isSet reports whether an int of a process is not zero.
+func isSet(pid int, address uint64) (set, known bool) {
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+	if err != nil {
+		return false, false
+	}
+	defer memory.Close()
+
+	var value [4]byte
+	_, err = memory.ReadAt(value[:], int64(address))
+	return value != [4]byte{}, err == nil
+}
+
+func (u Use) String() string {
+	if u.static {
+		return "a statically linked MPI"
+	}
+	return u.Library.String()
+}
