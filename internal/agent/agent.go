@@ -171,6 +171,7 @@ func (a *agent) obey(m *wire.Message) {
 		a.forget(m.Forget)
 	case m.Signal != nil:
 		a.signal(*m.Signal)
+		a.failLateIfStopped(*m.Signal)
 	case m.Shutdown != nil:
 		a.shutDown(*m.Shutdown)
 	}

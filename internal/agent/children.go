@@ -17,7 +17,9 @@ type children struct {
 	joinedTasks tasks.Tasks
 	// stdin lists the pipes through which ranks got theirs.
 	stdin []proc.Pipe
-	tell  func(*wire.Message)
+	// failedLate is closed if the job fails during the wait.
+	failedLate <-chan struct{}
+	tell       func(*wire.Message)
 }
 
 // await blocks until none is left to wait for, or ctx ends. failed means that the ranks were stopped.
@@ -39,8 +41,10 @@ func (c children) await(ctx context.Context, failed bool) {
 
 	// Spawned ranks are the agent's own children even where the first job's belong to tasks.
 	var ofTasks sync.WaitGroup
-	ofTasks.Go(func() { c.joinedTasks.Linger(ctx, terms, waiting, warn) })
-	linger.Await(ctx, linger.Options{Table: c.table, Terms: terms, Stdin: c.stdin, Waiting: waiting, Warn: warn})
+	ofTasks.Go(func() { c.joinedTasks.Linger(ctx, terms, c.failedLate, waiting, warn) })
+	linger.Await(ctx, linger.Options{
+		Table: c.table, Terms: terms, Failed: c.failedLate, Stdin: c.stdin, Waiting: waiting, Warn: warn,
+	})
 	ofTasks.Wait()
 
 	if waited {

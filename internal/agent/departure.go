@@ -34,6 +34,9 @@ type departure struct {
 	// stopping is closed when the launcher has begun to stop the job, and orphaned when the parent's link has ended.
 	stopping, orphaned chan struct{}
 	stop               func()
+	// failedLate is closed if the job fails only after all its ranks have ended.
+	failedLate chan struct{}
+	failLate   func()
 	// patient ends when nothing that the ranks have left is to be waited for any longer.
 	patient      context.Context
 	losePatience context.CancelFunc
@@ -49,11 +52,19 @@ type departure struct {
 }
 
 func newDeparture() departure {
-	stopping := make(chan struct{})
+	stopping, failedLate := make(chan struct{}), make(chan struct{})
 	patient, losePatience := context.WithCancel(context.Background())
 	return departure{
 		stopping: stopping, orphaned: make(chan struct{}), stop: sync.OnceFunc(func() { close(stopping) }),
+		failedLate: failedLate, failLate: sync.OnceFunc(func() { close(failedLate) }),
 		patient: patient, losePatience: losePatience,
+	}
+}
+
+// failLateIfStopped takes an order of the launcher's.
+func (a *agent) failLateIfStopped(order wire.Signal) {
+	if order.Stop && a.departure.phase == cleaning {
+		a.departure.failLate()
 	}
 }
 
@@ -166,7 +177,7 @@ func (a *agent) awaitChildren(order wire.Shutdown) {
 
 	left := children{
 		setup: a.setup, table: a.options.Table, joinedTasks: a.joinedTasks, stdin: a.stdin.pipes,
-		tell: func(m *wire.Message) { a.Post(func() { a.send(m) }) },
+		failedLate: a.departure.failedLate, tell: func(m *wire.Message) { a.Post(func() { a.send(m) }) },
 	}
 	left.await(ctx, order.Failed)
 }

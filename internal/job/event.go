@@ -25,6 +25,8 @@ const (
 	Leaving
 	// Alone is a rank whose program has been seen to run as a job of its own.
 	Alone
+	// Inherited is a rank whose process has ended, and has left another to go on with its work.
+	Inherited
 )
 
 // Event is one step in one rank's life.
@@ -32,7 +34,7 @@ type Event struct {
 	_    struct{} `cbor:",toarray"`
 	Kind EventKind
 	Proc Proc
-	// PID goes with Started.
+	// PID goes with Started and Inherited.
 	PID int
 	// Code is the exit status, or the code given to MPI_Abort.
 	Code int

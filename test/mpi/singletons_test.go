@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"fmt"
-	"syscall"
 	"testing"
 
 	. "tutti/test/harness"
@@ -39,28 +38,18 @@ func TestWhichProgramsMayRunAlone(t *testing.T) {
 	findsSingletons(s.Run("tutti -n 2 sh -c 'setsid -f %s hang; sleep 1000'", alone), "solver")
 }
 
-func TestAProgramThatOutlivesItsWrapperStillCounts(t *testing.T) {
-	ForLibraries(t, []Library{OpenMPI4, MPICH5}, func(t *testing.T, l Library) {
-		s, program := NewShell(t, "TUTTI_OVERSUBSCRIBE=1", "TUTTI_GRACE=1000"), BinDir+"/"+l.Build(t, "solver")
-		// The program starts only once its rank's shell is gone.
-		s.Write("wrapper", "#!/bin/sh\n(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; exec \"$@\") &\n")
-
-		s.Run("tutti -n 2 ./wrapper %s fine", program).Succeeds()
-		findsSingletons(s.Run("tutti -n 2 ./wrapper %s %s hang", cleanEnv, program), "solver")
-		findsSingletons(s.Run("tutti -n 2 setsid %s %s fine", cleanEnv, program), "solver")
-		s.Run("tutti -n 2 setsid %s abort", program).Exits(3).Mentions("called MPI_Abort with code 3")
-	})
-}
-
-func TestSetsidAsTheCommandLosesNoWork(t *testing.T) {
+func TestAStaticallyLinkedMPIThatRunsAloneFailsTheJob(t *testing.T) {
 	t.Parallel()
-	s := NewShell(t)
-	s.Run("tutti -n 1 setsid sh -c 'sleep 0.7; echo done; exit 4'").Exits(4).Prints("done\n")
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	program := BinDir + "/" + StaticMPICH(t, "heir")
+	s.Run("! ldd %s | grep libmpi && strip -o stripped %[1]s", program).Succeeds()
 
-	saving := s.Start(`exec tutti -n 1 setsid sh -c 'trap "echo saved; exit" USR1; echo ready; while :; do sleep 0.1; done'`)
-	saving.AwaitOutput("ready", 1)
-	Must(t, saving.Cmd.Process.Signal(syscall.SIGUSR1))
-	saving.Wait().Shows("^saved$")
+	const gone = " 99999999 0" // No process has that pid.
+	for _, file := range []string{program, "./stripped"} {
+		findsSingletons(s.Run("tutti -n 2 %s %s"+gone, cleanEnv, file), `\S+ uses a statically linked MPI and has no PMI`)
+		s.Run("tutti -n 2 %s %s", cleanEnv, file).Succeeds()
+	}
+	s.Run("tutti -n 2 sh -c '%s $$ 0 &'", program).Succeeds().Prints("done\ndone\n")
 }
 
 func TestAProgramIsJudgedByWhatItDoes(t *testing.T) {

@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tutti/internal/agent/singleton"
 	"tutti/internal/job/wording"
+	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/tree/wire"
@@ -24,6 +26,8 @@ const noticeTime = 30 * time.Second
 type Options struct {
 	Table *proc.Table
 	Terms wire.LingerTerms
+	// Failed is closed if the job fails during the wait, which ends the grace period.
+	Failed <-chan struct{}
 	// Stdin lists the pipes through which ranks got their stdin. Having inherited one makes no process a filter.
 	Stdin []proc.Pipe
 	// Waiting is called once if there is anything to wait for. Warn tells the user.
@@ -42,6 +46,8 @@ func Await(ctx context.Context, options Options) {
 		pause := min(max(time.Since(w.rules.began)/8, soonest), latest)
 		select {
 		case <-ctx.Done():
+		case <-w.Failed:
+			w.Failed, w.Terms.Failed, w.rules.grace = nil, true, 0
 		case <-time.After(pause):
 		}
 	}
@@ -66,7 +72,7 @@ func (w *waiter) step() bool {
 		w.Waiting()
 	}
 
-	w.kill(d.kill)
+	w.kill(d)
 	if len(d.filters) > 0 && !w.noticed && time.Since(w.rules.began) > noticeTime {
 		w.noticed = true
 		w.Warn(fmt.Sprintf("the ranks have ended; waiting for %s on %s, to which they wrote",
@@ -75,15 +81,22 @@ func (w *waiter) step() bool {
 	return true
 }
 
-func (w *waiter) kill(processes []process) {
-	for _, p := range processes {
+func (w *waiter) kill(d decision) {
+	for _, p := range d.kill {
 		p.Kill()
 	}
+	if w.Terms.Failed {
+		return
+	}
 
-	notable := slices.DeleteFunc(processes, func(p process) bool { return p.daemon })
-	if len(notable) > 0 && !w.Terms.Failed {
+	notable := slices.DeleteFunc(d.kill, func(p process) bool { return p.daemon })
+	if len(notable) > 0 {
 		w.Warn(fmt.Sprintf("killed %s on %s, still running %v after the ranks had ended; --grace sets the time allowed",
 			names(notable), w.Terms.Host, w.Terms.Grace))
+	}
+	if len(d.working) > 0 {
+		w.Warn(fmt.Sprintf("killed %s on %s, detached and still computing after the ranks had ended; "+
+			"have the rank wait for it, or give --keep-daemons", names(d.working), w.Terms.Host))
 	}
 }
 
@@ -114,7 +127,7 @@ func (w *waiter) look() (processes []process) {
 			continue
 		}
 
-		p := process{Info: info, daemon: info.Session != session}
+		p := process{Info: info, daemon: info.Session != session && !w.isMPIProgram(info)}
 		for _, end := range proc.PipeEnds(info.PID) {
 			switch {
 			case end.Writes:
@@ -126,6 +139,14 @@ func (w *waiter) look() (processes []process) {
 		processes = append(processes, p)
 	}
 	return processes
+}
+
+// isMPIProgram tells a detached process that is no daemon. After a failure it makes no difference.
+func (w *waiter) isMPIProgram(info proc.Info) bool {
+	if w.Terms.KeepDaemons || w.Terms.Failed || info.Forked {
+		return false
+	}
+	return singleton.UseOf(info.PID).Library != mpilib.Unknown
 }
 
 // isTracer recognises that of --backtrace, which stays for as long as any process that it follows.

@@ -1,8 +1,9 @@
 // Package linger waits for the processes that ranks leave behind, since some of them still hold the job's results.
 //
-// A filter reads a pipe that nothing else of the job can write to any longer, as gzip does in `app > >(gzip >f)`. It
-// is waited for, however long it takes. A daemon has left the session, and is killed at once. Any other process has
-// the grace period.
+// An heir goes on with a rank's own work, and the rank lasts until it has ended. The others are judged once all ranks
+// have ended. A filter reads a pipe that nothing else of the job can write to any longer, as gzip does in
+// `app > >(gzip >f)`. It is waited for, however long it takes. A daemon has left the session, has no MPI, and is killed
+// as soon as it is seen to sleep. Any other process has the grace period.
 package linger
 
 import (
@@ -44,6 +45,8 @@ type history struct {
 	original bool
 	// filter stays true, since a filter may close its input long before it is done.
 	filter bool
+	// rested means that it has not been busy ever since the ranks ended. A daemon that has may do the job's work.
+	rested bool
 	// graceFrom is when its grace period began.
 	graceFrom, killedAt time.Time
 }
@@ -64,6 +67,8 @@ type rules struct {
 // decision is what to do at one moment.
 type decision struct {
 	kill, filters []process
+	// working holds the daemons among those to kill that have been busy throughout.
+	working []process
 	// over means that nothing is left to wait for.
 	over bool
 }
@@ -102,7 +107,7 @@ func (r *rules) decide(at time.Time, processes []process) decision {
 		if r.isDue(now, f, p) {
 			due = append(due, p)
 		}
-		if !p.daemon && r.willEnd(now, p) {
+		if (!p.daemon || r.isWorking(p)) && r.willEnd(now, p) {
 			d.over = false
 		}
 	}
@@ -113,6 +118,9 @@ func (r *rules) decide(at time.Time, processes []process) decision {
 	d.kill = r.writersFirst(now, f, due)
 	for _, p := range d.kill {
 		r.known[p.identity()].killedAt = now
+		if p.daemon && r.isWorking(p) {
+			d.working = append(d.working, p)
+		}
 	}
 	return d
 }
@@ -138,12 +146,15 @@ func (r *rules) remember(processes []process) {
 		if h == nil {
 			h = &history{original: first, graceFrom: r.began}
 		}
+		h.rested = h.rested || !p.Busy || !h.original
 		present[p.identity()] = h
 	}
 	r.known = present
 }
 
 func (r *rules) isFilter(p process) bool { return r.known[p.identity()].filter }
+
+func (r *rules) isWorking(p process) bool { return !r.known[p.identity()].rested }
 
 // findFilters goes on until it finds no more, since each stage of a pipeline is a filter once the one before it is.
 func (r *rules) findFilters(f family) {

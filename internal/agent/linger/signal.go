@@ -7,9 +7,9 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// Signal signals a rank and its group, but for the filters on its output. Those end with their input, and their death
-// would lose that output and kill the rank with SIGPIPE. SIGKILL and job control's signals go to all.
-func Signal(rank *proc.Process, signal syscall.Signal) {
+// signalSparingFilters signals a rank and its group, but for the filters on its output. Those end with their input, and
+// their death would lose that output and kill the rank with SIGPIPE. SIGKILL and job control's signals go to all.
+func signalSparingFilters(rank *proc.Process, signal syscall.Signal) {
 	var spared map[int]bool
 	if !slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTSTP, syscall.SIGCONT}, signal) {
 		spared = outputFilters(membersOf(rank.Lineage()), usesMPI)

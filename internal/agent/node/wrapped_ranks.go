@@ -24,9 +24,12 @@ type wrappedRank struct {
 	env job.Env
 }
 
-// Expect comes before a rank's start, since it may connect before its pid is known. started takes 0 after a failure.
-func (w *WrappedRanks) Expect(rank job.Proc, env job.Env) (started func(pid int)) {
-	pid := make(chan int, 1)
+// Expect comes before a rank's start, since it may connect before its pid is known. started takes the source of that
+// pid, which gives 0 after a failure.
+func (w *WrappedRanks) Expect(rank job.Proc, env job.Env) (started func(pid func() int)) {
+	sources := make(chan func() int, 1)
+	source := sync.OnceValue(func() func() int { return <-sources })
+
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ranks == nil {
@@ -34,9 +37,9 @@ func (w *WrappedRanks) Expect(rank job.Proc, env job.Env) (started func(pid int)
 	}
 
 	if rank.Job == job.First {
-		w.ranks[rank] = wrappedRank{pid: sync.OnceValue(func() int { return <-pid }), env: env}
+		w.ranks[rank] = wrappedRank{pid: func() int { return source()() }, env: env}
 	}
-	return func(started int) { pid <- started }
+	return func(pid func() int) { sources <- pid }
 }
 
 // identify returns the library of a rank that has connected, unless that is unknown or has been named before.

@@ -1,9 +1,7 @@
 package rankcmd
 
 import (
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"tutti/internal/agent/node"
 	"tutti/internal/debug/tracer"
@@ -14,22 +12,6 @@ import (
 func addEngineFlags(b *builder) (err error) {
 	b.Argv, err = b.node.Engines.Command(b.recipe, b.rank.Proc, b.rank.Seats[b.rank.Local], b.Env)
 	return err
-}
-
-// keepInForeground leaves out a leading setsid. A rank leads its process group, so setsid would fork and end at once,
-// and its program would be killed as a daemon.
-func keepInForeground(b *builder) error {
-	hasNoFlag := len(b.Argv) > 1 && !strings.HasPrefix(b.Argv[1], "-")
-	if filepath.Base(b.Argv[0]) != "setsid" || !hasNoFlag || b.node.Setup.Settings.KeepDaemons {
-		return nil
-	}
-
-	path, err := proc.Find(b.Argv[1], b.Env.Get("PATH"), b.Dir)
-	if err != nil {
-		return node.StartFailure(b.node.Setup.Host, b.Argv[1], "", err)
-	}
-	b.Path, b.Argv = path, b.Argv[1:]
-	return nil
 }
 
 func (b *builder) tools() []string {

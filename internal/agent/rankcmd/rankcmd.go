@@ -22,7 +22,6 @@ var steps = []func(*builder) error{
 	addEngineFlags,
 
 	// These change the arguments. Each goes outside the ones before it.
-	keepInForeground,
 	addTools,
 	addTracer,
 }

@@ -92,7 +92,7 @@ func TestARankHasItsOwnNodesSlingshotCredentials(t *testing.T) {
 
 func TestEachAdditionToTheArgumentsGoesOutsideTheLast(t *testing.T) {
 	debug := job.Debugging{Hold: true, Tools: []job.Tool{{Argv: []string{"nice", "-n%r"}}}}
-	command := build(t, job.Settings{Debug: debug}, "", "setsid true")
+	command := build(t, job.Settings{Debug: debug}, "", "true")
 
 	const inner = " nice -n5 /usr/bin/true"
 	line := strings.Join(command.Argv, " ")

@@ -54,7 +54,7 @@ func (p *printedTrace) Hear(data []byte) {
 
 	r := p.rank
 	if !hadFrames && len(p.scanner.Trace()) > 0 && r.recipe.Hidden && !r.files.isKnown() {
-		r.files.renew(r.pid)
+		r.files.renew(r.presentPID())
 	}
 }
 

@@ -51,7 +51,7 @@ func (m *finalizeWatcher) look() {
 	pids := map[job.Proc]int{}
 	for _, r := range m.set.running() {
 		if reported, bereaved := m.reported[r.proc.Job]; bereaved && !reported[r.proc.Rank] {
-			pids[r.proc] = r.pid
+			pids[r.proc] = r.presentPID()
 		}
 	}
 	m.looking = len(pids) > 0

@@ -9,6 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/agent/linger"
 	"tutti/internal/agent/node"
 	"tutti/internal/agent/rankcmd"
 	"tutti/internal/agent/tasks"
@@ -65,7 +68,9 @@ type rank struct {
 	// port is nil unless it gets PMI on one.
 	port    *pmiPort
 	process process
-	pid     int
+	// pid is that of its first process, and heir that of the latest to go on with its work, or 0.
+	pid  int
+	heir atomic.Int64
 	// onTerminal means that it gets the launcher's signals by itself: from the terminal, or from the scheduler.
 	onTerminal bool
 	// files is how its program sees them, if that is behind a wrapper.
@@ -74,6 +79,18 @@ type rank struct {
 	suspect *suspect
 	// heldAbort is an abort whose code only the exit status will tell.
 	heldAbort *job.Event
+}
+
+// presentPID returns that of the process that stands for the rank. It may be called off the loop.
+func (r *rank) presentPID() int { return cmp.Or(int(r.heir.Load()), r.pid) }
+
+// sharesLaunchersSignals is false for a rank that has left the launcher's process group with setsid.
+func (r *rank) sharesLaunchersSignals() bool {
+	if !r.onTerminal {
+		return false
+	}
+	session, _ := unix.Getsid(r.presentPID())
+	return session != r.presentPID()
 }
 
 // adopter returns the pid of the process that inherits the children that the rank leaves.
@@ -129,7 +146,7 @@ func (j *Job) adopt(r *rank) {
 	if j.Layout.Size() > 1 && !set.config.Node.Setup.Settings.AllowSingletons {
 		j.singletons.add(r)
 	}
-	j.tie(r)
+	j.tie(r, r.pid)
 
 	var socket *pmiSocket
 	if r.pmi.Ours != nil {
@@ -154,8 +171,8 @@ func (j *Job) adopt(r *rank) {
 
 // tie keeps a wrapper's program from running beside the job's next attempt. Without descriptors to spare, the keeper
 // is the only guard.
-func (j *Job) tie(r *rank) {
-	_, forked := r.process.(*proc.Process)
+func (j *Job) tie(r *rank, group int) {
+	_, forked := r.process.(*linger.Rank)
 	if !forked || !r.recipe.Hidden || r.onTerminal || !j.set.config.Node.Setup.State.MayRunAgain() {
 		return
 	}
@@ -168,7 +185,7 @@ func (j *Job) tie(r *rank) {
 		return
 	}
 
-	tie, err := proc.TieGroup(r.pid)
+	tie, err := proc.TieGroup(group)
 	if err == nil {
 		j.ties = append(j.ties, tie)
 	}
@@ -185,7 +202,10 @@ func (j *Job) recorded(footprint job.Footprint) *job.Footprint {
 // await runs off the loop for as long as a rank does.
 func (j *Job) await(r *rank, socket *pmiSocket) {
 	config := j.set.config
-	status := r.process.Wait()
+	status := r.process.Wait(func(heir int) {
+		r.heir.Store(int64(heir))
+		config.Host.Post(func() { j.inherited(r, heir) })
+	})
 	// An abort or finalize that it sent just before must be seen before its exit.
 	socket.drain()
 	r.port.drain()
@@ -208,12 +228,20 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	config.Host.Post(func() { j.exited(r, event) })
 }
 
+func (j *Job) inherited(r *rank, heir int) {
+	j.set.Report(job.Event{Kind: job.Inherited, Proc: r.proc, PID: heir})
+	group, err := unix.Getpgid(heir)
+	if err == nil && group != r.pid {
+		j.tie(r, group)
+	}
+}
+
 func (j *Job) reasonFor(r *rank, signal syscall.Signal) job.Reason {
 	if signal == syscall.SIGKILL && j.halted.Load() { // it is tutti's own
 		return 0
 	}
-	child, forked := r.process.(*proc.Process)
-	if forked && ranOutOfCPUTime(signal, max(child.Ticked(), child.Usage().CPUTime)) {
+	child, forked := r.process.(*linger.Rank)
+	if forked && ranOutOfCPUTime(signal, max(child.Last().Ticked(), child.Last().Usage().CPUTime)) {
 		return job.OutOfCPUTime
 	}
 	return j.set.config.Node.ReasonFor(signal)

@@ -23,7 +23,7 @@ type libraryDetector struct {
 // the next program in a script.
 func (s *libraryDetector) follow(event job.Event) {
 	j := s.set.jobs[event.Proc.Job]
-	if j == nil || event.Kind == job.Started || j.Layout.Size() == 1 {
+	if j == nil || event.Kind == job.Started || event.Kind == job.Inherited || j.Layout.Size() == 1 {
 		return
 	}
 	delete(s.pending, event.Proc)
@@ -48,7 +48,7 @@ func (s *libraryDetector) identify() {
 	pids := map[job.Proc]int{}
 	for _, r := range s.set.running() {
 		if _, pending := s.pending[r.proc]; pending {
-			pids[r.proc] = r.pid
+			pids[r.proc] = r.presentPID()
 		}
 	}
 	if len(pids) == 0 {

@@ -49,7 +49,7 @@ func (j *Job) servePort(r *rank) {
 			return
 		}
 
-		socket := r.port.admit(conn, r.pid)
+		socket := r.port.admit(conn, r.presentPID())
 		if socket != nil {
 			go j.servePMI(r, socket)
 		}

@@ -235,7 +235,7 @@ func (s *Set) Survey(found *wire.Findings) (pids []int) {
 		}
 		met := r.job.HasMet()
 		found.Ranks = append(found.Ranks, wire.RankFindings{Proc: r.proc, Met: met, InFence: waits})
-		pids = append(pids, r.pid)
+		pids = append(pids, r.presentPID())
 	}
 	return pids
 }
@@ -277,7 +277,8 @@ func (s *Set) deliver(delivery signals.Delivery, ranks []*rank) {
 		return
 	}
 
-	lacking := slices.DeleteFunc(slices.Clone(ranks), func(r *rank) bool { return !delivery.Includes(r.onTerminal) })
+	isSpared := func(r *rank) bool { return !delivery.Includes(r.sharesLaunchersSignals()) }
+	lacking := slices.DeleteFunc(slices.Clone(ranks), isSpared)
 	if delivery.Unless == signals.NoProof || s.config.Proven == nil {
 		s.signaller.send(delivery.Number, processesOf(lacking)...)
 		return
@@ -309,7 +310,7 @@ func (s *Set) stop(signal syscall.Signal, ranks []*rank) {
 		groups[setup.TerminalGroup] = true
 	}
 	for _, r := range ranks {
-		groups[r.pid] = true
+		groups[r.pid], groups[r.presentPID()] = true, true
 	}
 	s.signaller.noteCatchers(signal, groups)
 }

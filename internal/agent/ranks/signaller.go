@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"tutti/internal/agent/linger"
 	"tutti/internal/job"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
@@ -16,21 +15,13 @@ import (
 // maxQueuedSignals bounds what waits behind a slow read of /proc. Signals of one kind merge in the kernel too.
 const maxQueuedSignals = 1 << 17
 
-// process is the agent's child, or a task of srun that stands for its own.
+// process is the agent's child with its heirs, or a task of srun that stands for its own.
 type process interface {
 	Signal(syscall.Signal)
-	Wait() syscall.WaitStatus
+	// Wait calls succeeded with the pid of each heir.
+	Wait(succeeded func(pid int)) syscall.WaitStatus
 	// Usage follows Wait.
 	Usage() job.Usage
-}
-
-// signalRank leaves the sparing of filters to a task of srun, which is its rank's parent.
-func signalRank(target process, signal syscall.Signal) {
-	if child, forked := target.(*proc.Process); forked {
-		linger.Signal(child, signal)
-		return
-	}
-	target.Signal(signal)
 }
 
 // signaller sends signals in order and off the loop, since some take a read of all of /proc.
@@ -56,7 +47,7 @@ func newSignaller() *signaller {
 func (s *signaller) send(signal syscall.Signal, targets ...process) {
 	task := func() {
 		for _, target := range targets {
-			signalRank(target, signal)
+			target.Signal(signal)
 		}
 	}
 	switch {
@@ -75,7 +66,7 @@ func (s *signaller) sendUnless(had func() bool, signal syscall.Signal, targets .
 			return
 		}
 		for _, target := range targets {
-			signalRank(target, signal)
+			target.Signal(signal)
 		}
 	})
 }

@@ -20,8 +20,8 @@ type target struct {
 	slow chan struct{}
 }
 
-func (t target) Wait() syscall.WaitStatus { return 0 }
-func (t target) Usage() job.Usage         { return job.Usage{} }
+func (t target) Wait(func(int)) syscall.WaitStatus { return 0 }
+func (t target) Usage() job.Usage                  { return job.Usage{} }
 
 func (t target) Signal(signal syscall.Signal) {
 	if t.slow != nil && signal != syscall.SIGKILL {

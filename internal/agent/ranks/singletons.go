@@ -179,7 +179,14 @@ func (w *singletonWatch) look(s *suspect, beside bool) {
 
 func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
 	r := s.rank
-	found, pid := s.observer.Look([]int{r.pid}, r.job.Name)
+	present := r.presentPID()
+	roots := []int{present}
+	// A rank lasts beyond its process while it is not known whether that has left an heir.
+	if syscall.Kill(present, 0) != nil {
+		roots = w.orphansOf(r)
+	}
+
+	found, pid := s.observer.Look(roots, r.job.Name)
 	if found == nil && beside {
 		found, pid = w.lookBeside(r)
 	}
@@ -187,7 +194,7 @@ func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
 		return
 	}
 
-	found.Own = pid == r.pid
+	found.Own = pid == present
 	s.evidence = found
 	if found.Certain {
 		w.report(r, found)
@@ -196,13 +203,9 @@ func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
 
 func (w *singletonWatch) lookAtOrphans(s *suspect) {
 	orphans := w.orphansOf(s.rank)
-	found, pid := s.observer.Look(orphans, s.rank.job.Name)
+	found, _ := s.observer.Look(orphans, s.rank.job.Name)
 	if found != nil {
 		s.evidence = found
-	}
-	// That fails the job, after which no child has a grace period.
-	if found != nil && found.Certain {
-		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 
 	// The list of children can miss one that is being adopted, and the process group cannot.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tutti/internal/agent/linger"
 	"tutti/internal/agent/node"
 	"tutti/internal/agent/rankcmd"
 	"tutti/internal/agent/tasks"
@@ -132,7 +133,7 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 	r.command, err = rankcmd.Build(s.Node, recipe, s.particularsOf(r))
 	if err == nil && recipe.Hidden {
 		started := s.Node.Wrapped.Expect(r.proc, r.command.Env)
-		defer func() { started(r.pid) }()
+		defer started(r.presentPID)
 	}
 
 	switch {
@@ -178,7 +179,12 @@ func (s starter) startChild(r *rank) error {
 	if err != nil {
 		return node.StartFailure(s.Node.Setup.Host, own.Argv[0], own.Path, err)
 	}
-	r.process, r.pid = child, child.PID
+
+	setup := s.Node.Setup
+	r.pid = child.PID
+	r.process = linger.Follow(child, linger.Heritage{
+		Table: s.Table, Env: own.Env, Grace: setup.Grace, KeepDaemons: setup.Settings.KeepDaemons,
+	})
 	return nil
 }
 

@@ -37,7 +37,7 @@ func (s *Set) followView(event job.Event) {
 	switch {
 	case r == nil || !r.recipe.Hidden || r.stderr.Ours == nil:
 	case event.Kind == job.Joined:
-		go r.files.renew(r.pid)
+		go r.files.renew(r.presentPID())
 	default:
 		go r.files.release()
 	}

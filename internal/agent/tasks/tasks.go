@@ -25,7 +25,7 @@ type Task struct {
 	// PMI is the agent's end of the rank's socket.
 	PMI  *os.File
 	link *wire.Link
-	// news brings its Join, then the rank's start, then its end.
+	// news brings its Join, then the rank's start, any heirs, and its end.
 	news chan *wire.Message
 	used job.Usage
 }
@@ -64,9 +64,15 @@ func (t *Task) Signal(signal syscall.Signal) {
 	t.link.Send(&wire.Message{Signal: &wire.Signal{Signal: signal}})
 }
 
-// Wait takes a task that vanishes for killed, since its program dies with it.
-func (t *Task) Wait() syscall.WaitStatus {
+// Wait takes a task that vanishes for killed, since its program dies with it. It calls succeeded with the pid
+// of each of the rank's heirs.
+func (t *Task) Wait(succeeded func(pid int)) syscall.WaitStatus {
 	m := <-t.news
+	for m != nil && len(m.Events) == 1 && m.Events[0].Kind == job.Inherited {
+		succeeded(m.Events[0].PID)
+		m = <-t.news
+	}
+
 	if m == nil || len(m.Events) != 1 {
 		return syscall.WaitStatus(syscall.SIGKILL)
 	}

@@ -116,7 +116,7 @@ func TestATaskStandsForItsRank(t *testing.T) {
 	task.Signal(syscall.SIGUSR1)
 	order = <-p.orders
 	p.Send(&wire.Message{Events: []job.Event{{Kind: job.Exited, Code: 3 << 8}}})
-	status := task.Wait()
+	status := task.Wait(nil)
 	if order.Signal.Signal != syscall.SIGUSR1 || status.ExitStatus() != 3 {
 		t.Errorf("after %+v it %s", order.Signal, job.Fate(status))
 	}
@@ -144,7 +144,7 @@ func TestATaskThatFailsOrVanishesSaysSo(t *testing.T) {
 	if err == nil || err.Error() != "a task was killed before it could start its rank" {
 		t.Errorf("got %v", err)
 	}
-	status := task.Wait()
+	status := task.Wait(nil)
 	if status.Signal() != syscall.SIGKILL {
 		t.Errorf("it %s", job.Fate(status))
 	}

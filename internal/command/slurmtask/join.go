@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"tutti/internal/agent/linger"
 	"tutti/internal/agent/tasks"
@@ -40,7 +41,7 @@ func (p place) join(ctx context.Context, command job.Command) (int, error) {
 	_ = syscall.Fstat(int(pmi.Fd()), &socket) // it was just made
 	r := runner{
 		table: p.Table, agent: wire.New(conn, link.Options{Window: 1}), pmi: pmi,
-		keepDaemons: command.Settings.KeepDaemons, release: func() {},
+		keepDaemons: command.Settings.KeepDaemons, grace: command.Grace, release: func() {},
 	}
 	r.agent.Send(&wire.Message{Join: &wire.Join{
 		Task: p.task, CPUs: cpus, Spec: command.Spec, PMISocket: socket.Ino, PID: os.Getpid(),
@@ -58,14 +59,17 @@ type runner struct {
 	agent       *wire.Link
 	pmi         *os.File
 	keepDaemons bool
+	grace       time.Duration
 
-	program *proc.Process
+	program *linger.Rank
 	// release lets the agent's directory be swept.
 	release   func()
 	dismissed bool
 	// lingering waits for what the rank has left, until stopLingering is called.
 	lingering     sync.WaitGroup
 	stopLingering context.CancelFunc
+	// failedLate is closed if the job fails during that wait.
+	failedLate chan struct{}
 }
 
 // serve returns the task's exit status, which is 0 if the agent has said goodbye.
@@ -102,7 +106,9 @@ func (r *runner) obey(m *wire.Message) {
 		r.release = scratch.Hold(m.Run.Scratch)
 		r.run(m.Run)
 	case m.Signal != nil && r.program != nil:
-		linger.Signal(r.program, m.Signal.Signal)
+		r.program.Signal(m.Signal.Signal)
+	case m.Linger != nil && r.failedLate != nil: // The agent revises its terms at most once.
+		close(r.failedLate)
 	case m.Linger != nil:
 		r.linger(*m.Linger)
 	case m.Shutdown != nil:
@@ -115,9 +121,10 @@ func (r *runner) obey(m *wire.Message) {
 func (r *runner) linger(terms wire.LingerTerms) {
 	var ctx context.Context
 	ctx, r.stopLingering = context.WithCancel(context.Background())
+	r.failedLate = make(chan struct{})
 	r.lingering.Go(func() {
 		linger.Await(ctx, linger.Options{
-			Table: r.table, Terms: terms,
+			Table: r.table, Terms: terms, Failed: r.failedLate,
 			Waiting: func() { r.agent.Send(&wire.Message{Lingering: &wire.Lingering{}}) },
 			Warn:    func(warning string) { r.agent.Send(&wire.Message{Warning: warning}) },
 		})
@@ -154,11 +161,15 @@ func (r *runner) run(order *wire.Run) {
 		return
 	}
 
-	r.program = program
+	r.program = linger.Follow(program, linger.Heritage{
+		Table: r.table, Env: env, Grace: r.grace, KeepDaemons: r.keepDaemons,
+	})
 	r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Started, PID: program.PID}}})
 	go func() {
-		status := program.Wait()
-		footprint := &job.Footprint{Usage: program.Usage()}
+		status := r.program.Wait(func(heir int) {
+			r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Inherited, PID: heir}}})
+		})
+		footprint := &job.Footprint{Usage: r.program.Usage()}
 		r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Exited, Code: int(status), Footprint: footprint}}})
 	}()
 }

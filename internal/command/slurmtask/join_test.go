@@ -44,7 +44,7 @@ func TestATaskRunsAndSignalsItsRank(t *testing.T) {
 
 	r.obey(&wire.Message{Signal: &wire.Signal{Signal: syscall.SIGTERM}})
 	status := syscall.WaitStatus((<-heard).Events[0].Code)
-	if started.PID != r.program.PID || line != "harp\n" || status.Signal() != syscall.SIGTERM {
+	if started.PID != r.program.Last().PID || line != "harp\n" || status.Signal() != syscall.SIGTERM {
 		t.Errorf("after %+v it said %q and %s", started, line, job.Fate(status))
 	}
 }
@@ -60,12 +60,13 @@ func TestAProgramThatCannotRunIsReportedToTheAgent(t *testing.T) {
 }
 
 func TestADismissedTaskKillsItsRank(t *testing.T) {
-	r, _, _ := newRunner(t)
+	r, heard, _ := newRunner(t)
 	r.obey(&wire.Message{Run: &wire.Run{Path: "/bin/sleep", Argv: []string{"sleep", "600"}}})
+	started := (<-heard).Events[0]
 	r.obey(&wire.Message{Shutdown: &wire.Shutdown{}})
 
-	status := r.program.Wait()
-	if !r.dismissed || status.Signal() != syscall.SIGKILL {
-		t.Errorf("dismissed is %v, and the rank %s", r.dismissed, job.Fate(status))
+	_, alive := proc.Inspect(started.PID)
+	if !r.dismissed || alive {
+		t.Errorf("dismissed is %v, and the rank's being alive %v", r.dismissed, alive)
 	}
 }

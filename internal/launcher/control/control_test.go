@@ -247,7 +247,7 @@ func TestAProgramThatOutlivesItsRankStillCounts(t *testing.T) {
 		{"it aborts", "0 exits, 0 joins, 0 aborts 3" + rest, "SIGTERM@0 exit@0", 3,
 			"rank 0 on a called MPI_Abort with code 3 (app)|stopped the other 2 ranks"},
 		{"it aborts once all ranks have ended", "linger 0, 0 exits" + rest + ", 0 joins, 0 reacts 3, interrupt 15, wait 20000",
-			"exit@200", 3, "rank 0 on a called MPI_Abort with code 3 (app)"},
+			"SIGKILL@0 exit@200", 3, "rank 0 on a called MPI_Abort with code 3 (app)"},
 		{"it never finalizes", "0 exits, 0 joins" + rest, "exit@0", 1, unfinished},
 		{"it ends well", "0 exits, 0 joins, 0 strays, 0 finalizes" + rest, "exit@0", 0, ""},
 	})

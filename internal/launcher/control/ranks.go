@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 	"time"
 
 	"tutti/internal/job"
@@ -62,6 +63,8 @@ func (c *Core) Handle(now time.Time, event job.Event) {
 			c.do(JobStarted{Job: j.id})
 			c.idle.begin(now)
 		}
+	case job.Inherited:
+		r.pid = int32(event.PID)
 	case job.Joined:
 		j.move(r, joined)
 		delete(j.alone, event.Proc.Rank)
@@ -358,6 +361,12 @@ func (c *Core) handleOrphan(now time.Time, j *life, r *rank, event job.Event) {
 		if r.stage == unjoined {
 			c.Fail(now, c.blameSingleton(j, event))
 		}
+	}
+
+	// The agents have been told that the job ended well, and would give such programs their grace period.
+	endsJob := event.Kind == job.Aborted || event.Kind == job.Alone && r.stage == unjoined
+	if endsJob && c.phase == closing {
+		c.do(Stop{Signal: syscall.SIGKILL})
 	}
 }
 

@@ -83,7 +83,7 @@ func (s *Segments) Follow(event job.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch event.Kind {
-	case job.Started:
+	case job.Started, job.Inherited:
 		s.ranks[event.Proc] = event.PID
 	case job.Joined:
 		if !s.known.Joined {

@@ -31,6 +31,10 @@ type Info struct {
 	Threads int
 	// Dying means that it has been killed or is exiting, and may still have its memory and files.
 	Dying bool
+	// Busy means that its main thread runs, or waits for a CPU or a disk.
+	Busy bool
+	// Forked means that it still runs its parent's program, and HasWaited that it has waited for a child.
+	Forked, HasWaited bool
 	// environ is where its variables lie. That is nowhere while it has no memory, or is in the midst of an exec.
 	environ struct{ start, end uint64 }
 }
@@ -52,7 +56,7 @@ func Inspect(pid int) (Info, bool) {
 		value, _ := strconv.ParseUint(fields[n-3], 10, 64)
 		return value
 	}
-	const exitingFlag, killMask = 0x4, 1 << (syscall.SIGKILL - 1)
+	const exitingFlag, forkedFlag, killMask = 0x4, 0x40, 1 << (syscall.SIGKILL - 1)
 	zombie := len(fields) > 0 && fields[0] == "Z"
 	allThreadsGone := zombie && field(20) <= 1
 	info := Info{
@@ -60,7 +64,9 @@ func Inspect(pid int) (Info, bool) {
 		Trapped: len(fields) > 0 && fields[0] == "t",
 		Parent:  int(field(4)), Group: int(field(5)), Session: int(field(6)), Born: field(22), Caught: field(34),
 		Size: field(23), Threads: int(field(20)),
-		Dying: !allThreadsGone && (field(9)&exitingFlag != 0 || field(31)&killMask != 0),
+		Dying:  !allThreadsGone && (field(9)&exitingFlag != 0 || field(31)&killMask != 0),
+		Busy:   len(fields) > 0 && (fields[0] == "R" || fields[0] == "D"),
+		Forked: field(9)&forkedFlag != 0, HasWaited: field(11) > 0,
 	}
 	if field(26) != 0 { // an exec sets the start of the code when it has laid the variables out
 		info.environ.start, info.environ.end = field(50), field(51)

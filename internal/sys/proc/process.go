@@ -85,10 +85,17 @@ type Process struct {
 	// reaping is held while the child is reaped, so that its pid cannot be reused under a signal.
 	reaping *sync.Mutex
 	reaped  bool
-	outcome syscall.WaitStatus
-	// used is known where a Table has reaped it.
+	exit    exitRecord
+}
+
+// exitRecord is how a process ended. All but the status is known only where a Table has reaped it.
+type exitRecord struct {
+	status syscall.WaitStatus
 	used   job.Usage
 	ticked time.Duration
+	// last is the process as a zombie, and at is when it was reaped, on the clock of Info.Born.
+	last Info
+	at   uint64
 }
 
 func newProcess(cmd Command, reaping *sync.Mutex) *Process {
@@ -105,12 +112,12 @@ func (p *Process) reapAlone() {
 	defer p.reaping.Unlock()
 	var status syscall.WaitStatus
 	_, _ = syscall.Wait4(p.PID, &status, syscall.WNOHANG, nil)
-	p.end(status)
+	p.end(exitRecord{status: status})
 }
 
 // end is called with reaping held.
-func (p *Process) end(status syscall.WaitStatus) {
-	p.reaped, p.outcome = true, status
+func (p *Process) end(exit exitRecord) {
+	p.reaped, p.exit = true, exit
 	close(p.done)
 }
 
@@ -120,20 +127,26 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // Wait returns how the process ended.
 func (p *Process) Wait() syscall.WaitStatus {
 	<-p.done
-	return p.outcome
+	return p.exit.status
 }
 
 // Ticked waits for it to end, and gives its CPU time as ulimit -t counts it: in whole ticks, and without its children's.
 // On a busy machine that can be far from the time in Usage.
 func (p *Process) Ticked() time.Duration {
 	<-p.done
-	return p.ticked
+	return p.exit.ticked
 }
 
 // Usage waits for it to end.
 func (p *Process) Usage() job.Usage {
 	<-p.done
-	return p.used
+	return p.exit.used
+}
+
+// Last waits for it to end, and gives its state as a zombie, and the time of its end on the clock of Info.Born.
+func (p *Process) Last() (zombie Info, ended uint64) {
+	<-p.done
+	return p.exit.last, p.exit.at
 }
 
 // EndsWithin waits for the process, but no longer than a limit or than ctx lasts.

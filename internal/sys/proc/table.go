@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -32,6 +33,8 @@ type Table struct {
 	// forking has an entry for each fork in progress, with the unknown children that have been reaped since it began.
 	// Each is an orphan, or that fork's child, so quick that its pid was not yet recorded.
 	forking map[*Process]map[int]exitRecord
+	// endedOrphans holds the latest unknown children that have been reaped, since one may be claimed too late.
+	endedOrphans []exitRecord
 }
 
 // ForkThreads is how many children can be started at once.
@@ -117,8 +120,8 @@ func (t *Table) fork(cmd Command, p *Process, home topo.Set) error {
 	}
 	p.PID = pid
 	if over {
-		p.used, p.ticked = early.used, early.ticked
-		p.end(early.status)
+		t.endedOrphans = slices.DeleteFunc(t.endedOrphans, func(exit exitRecord) bool { return exit == early })
+		p.end(early)
 	} else {
 		t.children[pid] = p
 	}
@@ -137,12 +140,6 @@ func (t *Table) reapLoop() {
 	}
 }
 
-type exitRecord struct {
-	status syscall.WaitStatus
-	used   job.Usage
-	ticked time.Duration
-}
-
 // tickedTime reads the clock that ulimit -t goes by, while the process is not yet reaped.
 func tickedTime(pid int) time.Duration {
 	var ticked unix.Timespec
@@ -155,21 +152,22 @@ func (t *Table) reap(pid int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
-	ticked := tickedTime(pid)
-	var status syscall.WaitStatus
+	exit := exitRecord{ticked: tickedTime(pid), at: now()}
+	exit.last, _ = Inspect(pid)
 	var usage syscall.Rusage
-	pid, _ = syscall.Wait4(pid, &status, syscall.WNOHANG, &usage)
-	used := job.Usage{CPUTime: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), MaxRSS: usage.Maxrss << 10}
+	pid, _ = syscall.Wait4(pid, &exit.status, syscall.WNOHANG, &usage)
+	exit.used = job.Usage{CPUTime: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), MaxRSS: usage.Maxrss << 10}
+
 	p := t.children[pid]
 	delete(t.children, pid)
 	delete(t.strangers, pid)
 	switch {
 	case p != nil:
-		p.used, p.ticked = used, ticked
-		p.end(status)
+		p.end(exit)
 	case pid > 0:
+		t.rememberOrphan(exit)
 		for _, unknown := range t.forking {
-			unknown[pid] = exitRecord{status, used, ticked}
+			unknown[pid] = exit
 		}
 	}
 }

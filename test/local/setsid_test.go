@@ -1,0 +1,57 @@
+package local
+
+import (
+	"syscall"
+	"testing"
+
+	. "tutti/test/harness"
+)
+
+// The work outlasts the grace period, and the ranks' statuses differ.
+func TestTheChildOfARanksSetsidGoesOnAsThatRank(t *testing.T) {
+	t.Parallel()
+	for name, command := range map[string]string{
+		"first word":      "setsid ./work",
+		"last line":       "sh -c 'date >/dev/null; exec setsid ./work'",
+		"after env":       "env A=1 setsid ./work",
+		"as a tool":       "--wrap all setsid ./work",
+		"twice":           "setsid setsid ./work",
+		"beside a daemon": "sh -c 'setsid -f sleep 1000; exec setsid ./work'",
+		"traced":          "--backtrace setsid ./work",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+			s.Write("work", "#!/bin/sh\nsleep 0.7; echo done $TUTTI_RANK; [ $TUTTI_RANK != 2 ] || exit 4")
+			s.Run("tutti --grace 0.1 --keep-going -n 3 %s", command).
+				Exits(4).PrintsLines(EachRank(3, "done %d")...).Mentions("rank 2 .* exited with status 4")
+		})
+	}
+}
+
+func TestAChildOfSetsidThatEndsAtOnceGivesItsStatus(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	s.Run("tutti -n 4 setsid true").Succeeds()
+	s.Run("tutti -n 4 setsid false").Exits(1)
+	s.Run("tutti -n 2 setsid ./missing").Exits(127)
+}
+
+func TestTheChildOfSetsidGetsTheRanksSignals(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	s.Write("work", "#!/bin/sh\ntrap 'echo saved; exit 0' USR1; echo ready; while :; do sleep 0.1; done")
+
+	saving := s.Start("exec tutti -n 2 env A=1 setsid ./work")
+	saving.AwaitOutput("ready", 2)
+	saving.Signal(syscall.SIGUSR1)
+	saving.Wait().Exits(0).PrintsLines("ready", "ready", "saved", "saved")
+}
+
+func TestADaemonIsNamedOnlyIfItComputes(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sleep 1000; :'").Succeeds()
+	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sha1sum /dev/zero; :'").
+		Exits(0).Says("^warning: killed sha1sum on .*, detached and still computing")
+}

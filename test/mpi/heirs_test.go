@@ -1,0 +1,47 @@
+package mpi
+
+import (
+	"testing"
+
+	. "tutti/test/harness"
+)
+
+// Each program outlasts the grace period, which is all that another child would get.
+func TestAnMPIProgramGoesOnAsTheRankThatLeftIt(t *testing.T) {
+	ForLibraries(t, []Library{OpenMPI5, MPICH5}, func(t *testing.T, l Library) {
+		s, program := NewShell(t, "TUTTI_OVERSUBSCRIBE=1").With(QuickInit...), l.Build(t, "heir")
+		const (
+			launch        = "tutti --grace 0.1 -n 2 sh -c "
+			onceItsJoined = "until [ -e joined.$$ ]; do sleep 0.01; done"
+			bothDone      = "done\ndone\n"
+		)
+
+		s.Run(launch+"'%s $$ 0 & %s'", program, onceItsJoined).Succeeds().Prints(bothDone)
+		s.Run(launch+"'setsid -f %s $$ 0; %s'", program, onceItsJoined).Succeeds().Prints(bothDone)
+		s.Run(launch+"'exec setsid %s $$ 0'", program).Succeeds().Prints(bothDone)
+		s.Run("tutti -n 2 sh -c '%s $$ $((TUTTI_RANK * 5)) &'", program).Exits(5).Mentions("rank 1 .* exited with status 5")
+	})
+}
+
+func TestAProgramThatOnlyLoadsAnMPIIsNamedAndKilled(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("wrapper", `#!/bin/sh
+mkfifo loaded
+LD_PRELOAD=libmpich.so.12 setsid sh -c ': >loaded; while :; do LD_PRELOAD= sleep 1000; done' &
+cat loaded`)
+	s.Run("tutti --grace 0.2 -n 1 ./wrapper").Exits(0).Mentions("^tutti: warning: killed sh on ")
+}
+
+// The grace period is so long that a launch which waits for it fails the test.
+func TestAProgramThatStartsAfterItsRankHasEndedStillCounts(t *testing.T) {
+	ForLibraries(t, []Library{OpenMPI4, MPICH5}, func(t *testing.T, l Library) {
+		s, program := NewShell(t, "TUTTI_OVERSUBSCRIBE=1", "TUTTI_GRACE=1000"), BinDir+"/"+l.Build(t, "solver")
+		s.Write("wrapper", "#!/bin/sh\n(sleep 0.3; exec \"$@\") &\n")
+
+		s.Run("tutti -n 2 ./wrapper %s fine", program).Succeeds()
+		s.Run("tutti -n 2 ./wrapper %s abort", program).Exits(3).Mentions("called MPI_Abort with code 3")
+		findsSingletons(s.Run("tutti -n 2 ./wrapper %s %s hang", cleanEnv, program), "solver")
+		findsSingletons(s.Run("tutti -n 2 setsid %s %s hang", cleanEnv, program), "solver")
+	})
+}
