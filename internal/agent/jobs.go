@@ -51,7 +51,6 @@ func (a *agent) prepare() {
 	if err == nil {
 		prepared, err = node.Prepare(node.Config{
 			Setup: setup, OwnEnv: env, Processes: a.options.Table, Host: pmixHost{a}, Step: a.watchdog.Step,
-			Stopping: a.departure.stopping,
 		})
 	}
 	if err != nil {

@@ -34,7 +34,7 @@ type playedNode struct {
 	cleaned atomic.Bool
 }
 
-func (*playedNode) Prepare(_ context.Context, setup *wire.Setup, _ node.Step) (*wire.Ready, error) {
+func (*playedNode) Prepare(setup *wire.Setup, _ node.Step) (*wire.Ready, error) {
 	return &wire.Ready{Node: setup.Node, Hostname: setup.Host, Topology: wire.Pack(topo.Flat(topo.SetOf(0, 1)))}, nil
 }
 

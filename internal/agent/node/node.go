@@ -41,8 +41,6 @@ type Config struct {
 	// Host receives libpmix's upcalls.
 	Host pmix.Host
 	Step Step
-	// Stopping is closed once the launcher has begun to stop the job.
-	Stopping <-chan struct{}
 	// Root stands in for / where the drivers' files are read.
 	Root string
 }

@@ -163,7 +163,7 @@ func (d *daemon) begin(setup *wire.Setup) {
 // prepare runs off the loop.
 func (d *daemon) prepare() {
 	defer d.post(func() { d.preparing = false })
-	ready, err := d.options.Node.Prepare(d.linked, d.setup, d.watchdog.Step)
+	ready, err := d.options.Node.Prepare(d.setup, d.watchdog.Step)
 	if err != nil {
 		d.pool.Send(&wire.Message{Fault: &wire.Fault{Node: d.setup.Node, Failure: job.AsFailure(err)}})
 		return

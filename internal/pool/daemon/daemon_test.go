@@ -29,7 +29,7 @@ const (
 
 type playedNode struct{ hangsFor time.Duration }
 
-func (n playedNode) Prepare(_ context.Context, _ *wire.Setup, step node.Step) (*wire.Ready, error) {
+func (n playedNode) Prepare(_ *wire.Setup, step node.Step) (*wire.Ready, error) {
 	defer step("reading a file")()
 	time.Sleep(n.hangsFor)
 	return &wire.Ready{}, nil

@@ -11,13 +11,13 @@ import (
 )
 
 // Node is the machine on which a daemon runs. Its methods are called one at a time, and may block. They mark with step
-// whatever could hang, and wait for nothing else once ctx has ended.
+// whatever could hang.
 type Node interface {
 	// Prepare describes the machine to the pool.
-	Prepare(ctx context.Context, setup *wire.Setup, step node.Step) (*wire.Ready, error)
+	Prepare(setup *wire.Setup, step node.Step) (*wire.Ready, error)
 	// SweepDead removes what the user's dead launches have left. It follows a Prepare that has succeeded.
 	SweepDead()
-	// Clean ends whatever the guests have left, and removes the daemon's files.
+	// Clean ends whatever the guests have left, and removes the daemon's files. It waits for no guest once ctx ends.
 	Clean(ctx context.Context, setup *wire.Setup, step node.Step)
 }
 
@@ -32,8 +32,8 @@ type OwnNode struct {
 }
 
 // Prepare changes the environment and the limits of the process, which the guests inherit.
-func (n *OwnNode) Prepare(ctx context.Context, setup *wire.Setup, step node.Step) (*wire.Ready, error) {
-	config := node.Config{Setup: setup, OwnEnv: n.Env, Processes: n.Table, Step: step, Stopping: ctx.Done()}
+func (n *OwnNode) Prepare(setup *wire.Setup, step node.Step) (*wire.Ready, error) {
+	config := node.Config{Setup: setup, OwnEnv: n.Env, Processes: n.Table, Step: step}
 	prepared, err := node.Prepare(config)
 	if err != nil {
 		return nil, err
