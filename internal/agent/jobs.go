@@ -68,7 +68,7 @@ func (a *agent) prepare() {
 	// These two are done while the launcher plans.
 	prepared.PMIx()
 	defer a.watchdog.Step("removing the files of dead launches")()
-	prepared.SweepDead()
+	prepared.RemoveDeadLaunches()
 }
 
 func (a *agent) prepared(n *node.Node, joinedTasks tasks.Tasks, ready *wire.Ready) {

@@ -38,7 +38,7 @@ func (*playedNode) Prepare(setup *wire.Setup, _ node.Step) (*wire.Ready, error) 
 	return &wire.Ready{Node: setup.Node, Hostname: setup.Host, Topology: wire.Pack(topo.Flat(topo.SetOf(0, 1)))}, nil
 }
 
-func (*playedNode) SweepDead() {}
+func (*playedNode) RemoveDeadLaunches() {}
 
 func (n *playedNode) Clean(context.Context, *wire.Setup, node.Step) { n.cleaned.Store(true) }
 

@@ -326,8 +326,8 @@ func (n *Node) TopologyFile(env job.Env) string {
 // Directory is the launch's own on this node.
 func (n *Node) Directory() string { return n.dir.Path }
 
-// SweepDead removes what this user's dead launches have left on the node, and ends their containers.
-func (n *Node) SweepDead() {
+// RemoveDeadLaunches removes what the user's dead launches left on the node, and ends their containers.
+func (n *Node) RemoveDeadLaunches() {
 	keeper.EndContainersOfTheDead(n.config.Processes)
 	scratch.System().RemoveStale()
 }

@@ -171,7 +171,7 @@ func (d *daemon) prepare() {
 
 	d.pool.Send(&wire.Message{Ready: ready})
 	defer d.watchdog.Step("removing the files of dead launches")()
-	d.options.Node.SweepDead()
+	d.options.Node.RemoveDeadLaunches()
 }
 
 // stopped has the pool take this node out of use.

@@ -35,7 +35,7 @@ func (n playedNode) Prepare(_ *wire.Setup, step node.Step) (*wire.Ready, error) 
 	return &wire.Ready{}, nil
 }
 
-func (playedNode) SweepDead()                                    {}
+func (playedNode) RemoveDeadLaunches()                           {}
 func (playedNode) Clean(context.Context, *wire.Setup, node.Step) {}
 
 type playedPool struct {

@@ -15,8 +15,8 @@ import (
 type Node interface {
 	// Prepare describes the machine to the pool.
 	Prepare(setup *wire.Setup, step node.Step) (*wire.Ready, error)
-	// SweepDead removes what the user's dead launches have left. It follows a Prepare that has succeeded.
-	SweepDead()
+	// RemoveDeadLaunches removes what the user's dead launches left. It follows a Prepare that has succeeded.
+	RemoveDeadLaunches()
 	// Clean ends whatever the guests have left, and removes the daemon's files. It waits for no guest once ctx ends.
 	Clean(ctx context.Context, setup *wire.Setup, step node.Step)
 }
@@ -42,8 +42,8 @@ func (n *OwnNode) Prepare(setup *wire.Setup, step node.Step) (*wire.Ready, error
 	return prepared.Ready(), nil
 }
 
-// SweepDead also ends the containers of those launches.
-func (n *OwnNode) SweepDead() { n.prepared.SweepDead() }
+// RemoveDeadLaunches also ends the containers of those launches.
+func (n *OwnNode) RemoveDeadLaunches() { n.prepared.RemoveDeadLaunches() }
 
 // Clean gives the processes that it has adopted from guests the time that an agent gives those of its ranks.
 func (n *OwnNode) Clean(ctx context.Context, setup *wire.Setup, step node.Step) {
