@@ -232,7 +232,8 @@ func jobOptions() []*option {
 			set: toggle(func(p *parser) *bool { return &p.Command.Settings.KeepDaemons })},
 		{names: "-usize/HI", value: "N", help: "the value of MPI_UNIVERSE_SIZE (default: the number of slots)",
 			set: func(p *parser, v string) (err error) {
-				if p.Command.Universe = 0; !strings.EqualFold(v, "system") && !strings.EqualFold(v, "infinite") {
+				p.Command.Universe = 0
+				if !strings.EqualFold(v, "system") && !strings.EqualFold(v, "infinite") {
 					p.Command.Universe, err = count(v, 1)
 				}
 				return err
@@ -245,7 +246,8 @@ func jobOptions() []*option {
 		{names: "--no-sessions", help: "refuse the groups of Open MPI 5's MPI Sessions", set: disable(job.CanSessions)},
 		{names: "--libpmix", value: "FILE|none", help: "the libpmix that serves Open MPI programs",
 			set: func(p *parser, v string) (err error) {
-				if p.Command.Settings.PMI.LibPMIx = v; strings.Contains(v, "/") {
+				p.Command.Settings.PMI.LibPMIx = v
+				if strings.Contains(v, "/") {
 					p.Command.Settings.PMI.LibPMIx, err = absolute(p.Dir, v)
 				}
 				return err
