@@ -3,7 +3,6 @@ package proc
 import (
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,7 +29,7 @@ func (t *Table) Orphans() []int {
 	defer t.mu.Unlock()
 	own := os.Getpid()
 	isKnown := func(pid int) bool { return t.children[pid] != nil || t.strangers[pid] }
-	return slices.DeleteFunc(appendChildren(nil, own, strconv.Itoa(own)), isKnown)
+	return slices.DeleteFunc(appendChildren(nil, own, own), isKnown)
 }
 
 // EndedOrphans lists the latest that have been reaped and not claimed, as they were as zombies.
