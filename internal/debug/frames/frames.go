@@ -50,9 +50,19 @@ func (f Frame) String() string {
 	case f.Function == "":
 		return wording.Show(fmt.Sprintf("%s+%#x", filepath.Base(f.Object), f.Address))
 	case f.Line == 0:
-		return wording.Show(f.Function)
+		return wording.Show(shortName(f.Function))
 	}
-	return wording.Show(fmt.Sprintf("%s at %s:%d", f.Function, filepath.Base(f.File), f.Line))
+	return wording.Show(fmt.Sprintf("%s at %s:%d", shortName(f.Function), filepath.Base(f.File), f.Line))
+}
+
+// shortName takes the middle out of a name that would fill several lines, as those of C++ can.
+func shortName(function string) string {
+	const longest, kept = 120, 55
+	letters := []rune(function)
+	if len(letters) <= longest {
+		return function
+	}
+	return string(letters[:kept]) + "..." + string(letters[len(letters)-kept:])
 }
 
 func isOfMPI(object string) bool {

@@ -108,3 +108,11 @@ func TestACrashShowsTheProgramsOwnFrames(t *testing.T) {
 		t.Errorf("got %+v", crash)
 	}
 }
+
+func TestALongNameLosesItsMiddle(t *testing.T) {
+	frame := Frame{Function: strings.Repeat("ä", 200) + strings.Repeat("z", 200), File: "a.c", Line: 3}
+	want := strings.Repeat("ä", 55) + "..." + strings.Repeat("z", 55) + " at a.c:3"
+	if got := frame.String(); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -152,5 +152,5 @@ func readable(symbol string) string {
 	for _, copied := range []string{".constprop", ".isra", ".part", ".cold"} {
 		symbol, _, _ = strings.Cut(symbol, copied)
 	}
-	return demangle.Filter(symbol, demangle.NoParams, demangle.NoTemplateParams)
+	return demangle.Filter(symbol, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams)
 }

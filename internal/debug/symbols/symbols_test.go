@@ -69,3 +69,10 @@ func TestWhatIsNoObjectKeepsItsPrintedName(t *testing.T) {
 		t.Errorf("got %s, %v", &answers, err)
 	}
 }
+
+func TestALambdaIsNamedWithoutItsFunctionsParameters(t *testing.T) {
+	const symbol, want = "_ZZN1a4initERKSt6vectorIiSaIiEEdENKUlvE_clEv", "a::init()::{lambda()#1}::operator()"
+	if got := readable(symbol); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
