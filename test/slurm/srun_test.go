@@ -104,7 +104,7 @@ func TestSrunForms(t *testing.T) { ForReleases(t, srunForms) }
 
 func srunForms(t *testing.T, release string) {
 	s, dynamic := NewCluster(t, 2, release).With(QuickInit...), OpenMPI4.Build(t, "dynamic")
-	s.Run("srun -Q -n 4 tutti -n 4 ./app").Exits(125).Says("^srun started 4 copies of tutti", "`srun -n 4 tutti ./app`, or `tutti -n 4 ./app` without srun")
+	s.Run("srun -Q -n 4 tutti -n 4 ./app").Exits(125).Says("^srun started 4 copies of tutti", "the same command without srun")
 	s.Run("srun -Q -N 2 --mpi=none tutti true").Exits(125).Says("need Slurm's PMI", "--mpi=pmi2")
 	const size = " printenv TUTTI_SIZE"
 	s.Run("srun -Q -n 1 -c 4 tutti" + size).Succeeds().Prints("1\n")

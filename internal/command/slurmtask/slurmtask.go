@@ -14,7 +14,6 @@ import (
 
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
-	"tutti/internal/job/wording"
 	"tutti/internal/sched"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
@@ -117,14 +116,13 @@ func (p place) cancelStep() {
 }
 
 func (p place) refusal(command job.Command) error {
-	program := wording.Show(command.Spec.Apps[0].Argv[0])
 	switch {
 	case len(command.ForRanks) > 0:
 		return job.Errorf("%s: srun places its tasks and carries their streams, so tutti cannot", command.ForRanks[0]).
 			Advise("use srun's own flag for that, or run tutti without srun")
 	case asksForRanks(command):
 		return job.Errorf("srun started %d copies of tutti, and each would start its own ranks", p.tasks).
-			Advise("use `srun -n %d tutti %s`, or `tutti -n %[1]d %s` without srun", p.tasks, program, program)
+			Advise("to make each task one rank, drop tutti's counts and hosts; or run the same command without srun")
 	case p.nodes > 1 && !p.env.Has("PMI_FD") && !p.env.Has("PMIX_NAMESPACE"):
 		return job.Errorf("on several nodes, the tasks need Slurm's PMI to find each other").
 			Advise("add --mpi=pmi2 or --mpi=pmix to srun")
@@ -181,6 +179,9 @@ func leftToSrun(command job.Command) (warnings []string) {
 	namesCPUs := len(policy.CPUSet)+len(policy.Excluded)+len(policy.Rankfile) > 0
 	if policy.Bind.Kind != 0 || policy.Map.Kind != 0 || asksForShares || namesCPUs {
 		warnings = append(warnings, "under srun, its own flags place and bind the ranks")
+	}
+	if policy.MemoryPerRank > 0 || policy.Exclusive {
+		warnings = append(warnings, "under srun, its own --mem-per-cpu and --exclusive ask for memory and whole nodes")
 	}
 	if to := command.Output; to.Label != "" || to.Merge || to.Files != [job.Streams]string{} {
 		warnings = append(warnings,
