@@ -25,6 +25,6 @@ func (in *inspector) inspect(question *wire.Survey, reader stacks.Reader, pids [
 	in.tracing.Lock()
 	defer in.tracing.Unlock()
 	for i, read := range reader.Of(question.Limit, pids) {
-		found[i].Stack, found[i].Threads = read.Main, read.Others
+		found[i].Stack, found[i].Threads, found[i].LacksPySpy = read.Main, read.Others, read.LacksPySpy
 	}
 }

@@ -71,6 +71,16 @@ solve()
 	job.Interrupt().Exits(143)
 }
 
+func TestATrainingsStatusPointsToPySpyAndNotToMPI(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	const launch = `exec tutti --framework torch -n 1 %s/bin/python -uc 'import time; print("ready"); time.sleep(999)'`
+	job := s.Start(launch, testenv.Conda(t, "openmpi5"))
+	job.AwaitOutput("ready", 1)
+	s.AwaitAnswer(fmt.Sprint("--stacks ", job.Cmd.Process.Pid), "put py-spy on the ranks' PATH").Shows("rank 0: running$")
+	job.Interrupt()
+}
+
 func TestStatusOfASlurmJobFromAnyNode(t *testing.T) {
 	t.Parallel()
 	s := NewCluster(t, 3).With(QuickInit...)

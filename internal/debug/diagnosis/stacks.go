@@ -5,6 +5,8 @@ type Stacks struct {
 	// Main is the main thread's stack, or one line that says why there is none.
 	Main   []string
 	Others []Threads
+	// LacksPySpy means that Main is in Python's interpreter, and that py-spy is not there to read the script's frames.
+	LacksPySpy bool
 }
 
 // Threads are some of a rank's that have the same stack.

@@ -20,6 +20,7 @@ func (s sample) fold(resolved [][]frames.Frame) diagnosis.Stacks {
 		switch {
 		case thread.ID == s.pid:
 			stacks.Main = withPython(frames.Fold(resolved[i]), s.python[thread.ID])
+			stacks.LacksPySpy = s.noPySpy && slices.ContainsFunc(resolved[i], interpretsPython)
 		case thread.Stack == nil:
 			leftOut++
 		default:
@@ -45,6 +46,8 @@ func (s sample) fold(resolved [][]frames.Frame) diagnosis.Stacks {
 	}
 	return stacks
 }
+
+func interpretsPython(f frames.Frame) bool { return strings.Contains(f.Function, "PyEval_Eval") }
 
 // foldOther is empty for a thread that runs nothing of the program's.
 func foldOther(native []frames.Frame, python []string) []string {

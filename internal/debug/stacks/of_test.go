@@ -64,7 +64,8 @@ func foldOf(s sample, threads ...string) string {
 		}
 		s.threads = append(s.threads, thread)
 	}
-	return fmt.Sprint(s.fold(resolved))
+	folded := s.fold(resolved)
+	return fmt.Sprintf("{%v %v}", folded.Main, folded.Others)
 }
 
 func TestOnlyThreadsThatRunTheProgramAreShown(t *testing.T) {

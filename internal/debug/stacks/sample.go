@@ -20,6 +20,8 @@ type sample struct {
 	threads []tracer.Thread
 	// python holds the Python frames of the threads that have any, by their ids.
 	python map[int][]string
+	// noPySpy means that it may be a Python program, and that py-spy is not installed.
+	noPySpy bool
 	// problem is why the main thread has no stack, if that is known.
 	problem string
 }
@@ -47,7 +49,8 @@ func (r Reader) sample(ctx context.Context, pid int, othersLimit time.Duration) 
 	}
 
 	if proc.ReadMaps(pid).Mentions("python") {
-		s.python = r.pythonStacks(ctx, pid)
+		_, err = proc.Find("py-spy", r.Path)
+		s.python, s.noPySpy = r.pythonStacks(ctx, pid), err != nil
 	}
 	return s
 }

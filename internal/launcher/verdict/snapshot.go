@@ -33,6 +33,8 @@ type Snapshot struct {
 	// Running tells the jobs that still have ranks, and Over counts the spawned ones that have none.
 	Running func(job.ID) bool
 	Over    int
+	// Framework is set for ranks that meet without MPI.
+	Framework job.Framework
 }
 
 // Overview is the answer to tutti status.
@@ -136,7 +138,19 @@ func (s Snapshot) whereabouts() string {
 	if lines := others.Lines(); len(lines) > 0 {
 		text += "other threads:\n" + indentStacks(lines)
 	}
+	if s.lacksPySpy() {
+		text += "to see Python's own frames, put py-spy on the ranks' PATH\n"
+	}
 	return text
+}
+
+func (s Snapshot) lacksPySpy() bool {
+	for _, answer := range s.Answers {
+		if slices.ContainsFunc(answer.Ranks, func(r wire.RankFindings) bool { return r.LacksPySpy }) {
+			return true
+		}
+	}
+	return false
 }
 
 func describeThreads(threads diagnosis.Threads) string {
@@ -182,7 +196,7 @@ func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 			seen[rank.Proc] = rank
 		}
 	}
-	late := s.lateRanks(seen)
+	late, expectsMPI := s.lateRanks(seen), s.expectsMPI()
 
 	return func(yield func(diagnosis.RankOverview) bool) {
 		for r := range s.Ranks {
@@ -192,7 +206,7 @@ func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 			found := seen[r.Proc]
 			rank := diagnosis.RankOverview{Job: r.Proc.Job, Rank: r.Proc.Rank, Host: s.Hosts[r.Node], PID: r.PID,
 				Stack: found.Stack, Threads: found.Threads}
-			rank.State, rank.Detail = placeOf(r, found, s.Answers[r.Node] != nil, late)
+			rank.State, rank.Detail = placeOf(r, found, s.Answers[r.Node] != nil, expectsMPI, late)
 			if found.HoldsStdin {
 				rank.Detail += "; not reading stdin, which holds up the others' (--stdin all)"
 			}
@@ -201,6 +215,11 @@ func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 			}
 		}
 	}
+}
+
+// expectsMPI is false for a framework's job, until one of its ranks has called MPI_Init.
+func (s Snapshot) expectsMPI() bool {
+	return s.Framework == "" || s.rankList(func(r control.RankState) bool { return r.Joined }) != ""
 }
 
 // lateRanks names those for which some fence waits.
@@ -224,7 +243,7 @@ func (s Snapshot) lateRanks(seen map[job.Proc]wire.RankFindings) string {
 	return s.rankList(isLate)
 }
 
-func placeOf(r control.RankState, seen wire.RankFindings, answered bool, late string) (state, detail string) {
+func placeOf(r control.RankState, seen wire.RankFindings, answered, expectsMPI bool, late string) (state, detail string) {
 	fence := ""
 	if seen.InFence && late != "" {
 		fence = ", in a fence that waits for " + late
@@ -242,6 +261,8 @@ func placeOf(r control.RankState, seen wire.RankFindings, answered bool, late st
 		return "stopped", "stopped by a signal or a debugger"
 	case r.Finalized:
 		return "finalized", "finalised"
+	case !expectsMPI:
+		return "running", "running"
 	case !r.Joined:
 		return "running", "started, no MPI_Init so far"
 	case seen.Finalizing:

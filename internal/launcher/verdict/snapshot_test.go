@@ -131,3 +131,16 @@ func TestAStackBreaksOnlyBetweenFrames(t *testing.T) {
 	expect(t, indentStacks([]string{"rank 0: " + frame + arrow + frame + arrow + "main"}),
 		"  rank 0: "+frame, "      ← "+frame+" ← main")
 }
+
+func TestAFrameworksRanksAreExpectedInMPIOnlyOnceOneIsThere(t *testing.T) {
+	for want, first := range map[string]control.RankState{
+		"  ranks 0-1: running\n":                  started(0, 0),
+		"  rank 1: started, no MPI_Init so far\n": joined(0, 0),
+	} {
+		s := snapshotOf(first, started(1, 0))
+		s.Framework, s.Answers = job.Torch, map[int]*wire.Findings{0: {}}
+		if got := s.AtTimeLimit(); !strings.HasSuffix(got, want) {
+			t.Errorf("got %q, want it to end with %q", got, want)
+		}
+	}
+}

@@ -51,6 +51,8 @@ type RankFindings struct {
 	// Stack is the folded stack of its main thread, or why there is none. Threads are its others.
 	Stack   []string
 	Threads []diagnosis.Threads
+	// LacksPySpy means that Stack has an interpreter's frames where py-spy would give those of a Python script.
+	LacksPySpy bool
 }
 
 // Inquiry is a question of tutti status that was put to an agent. The launcher's Reply has the same Node and Ticket.
