@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"tutti/internal/cli"
 	"tutti/internal/command/catch"
@@ -120,7 +121,7 @@ func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*po
 	}
 	return pool.Open(ctx, pool.Options{
 		Command: command, Cluster: cluster, Build: config.Binary.ID(), Warn: warn, LocalClients: asked.Jobs != "",
-		Ledger: others,
+		Ledger: others, AskForEnd: func(ctx context.Context) (time.Time, error) { return cluster.End(ctx, config) },
 		Method: methods.For(cluster, local.Method{Config: config, Stderr: terminal.Stream{File: os.Stderr}}),
 	})
 }
