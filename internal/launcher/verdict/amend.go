@@ -27,15 +27,15 @@ type Amendment struct {
 // Apply returns the report that is to replace a file's text. It keeps what other nodes of the same launch have written
 // there. A rank whose node has yet to write counts as lost, which it is if Slurm kills the node's agent first.
 func (a Amendment) Apply(text []byte) ([]byte, error) {
-	var r, present report
+	var r, present Report
 	err := json.Unmarshal(a.Draft, &r)
 	if err != nil {
 		return nil, fmt.Errorf("read the launcher's draft: %w", err)
 	}
 
-	ranks := map[job.Proc]reportRank{}
+	ranks := map[job.Proc]ReportRank{}
 	for rank, node := range a.Layout.All() {
-		entry := reportRank{Job: job.First, Rank: rank, Host: a.Hosts[node], End: "lost"}
+		entry := ReportRank{Job: job.First, Rank: rank, Host: a.Hosts[node], End: "lost"}
 		ranks[job.Proc{Job: job.First, Rank: rank}] = entry
 	}
 	r.Status = a.Failure.Status
@@ -54,7 +54,7 @@ func (a Amendment) Apply(text []byte) ([]byte, error) {
 	for _, rank := range a.Ranks {
 		ranks[rank.Proc] = Outcome{Hosts: a.Hosts}.entry(rank)
 	}
-	r.Ranks = slices.SortedFunc(maps.Values(ranks), func(a, b reportRank) int {
+	r.Ranks = slices.SortedFunc(maps.Values(ranks), func(a, b ReportRank) int {
 		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))
 	})
 	r.conclude(a.Now)
@@ -64,7 +64,7 @@ func (a Amendment) Apply(text []byte) ([]byte, error) {
 }
 
 // conclude gives the last attempt the report's cause, and the time that the earlier ones have not taken.
-func (r *report) conclude(now time.Time) {
+func (r *Report) conclude(now time.Time) {
 	seconds := now.Sub(*r.Began).Seconds()
 	for _, earlier := range r.Attempts[:len(r.Attempts)-1] {
 		seconds -= earlier.Seconds

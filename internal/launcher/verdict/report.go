@@ -12,14 +12,15 @@ import (
 	"tutti/internal/launcher/restart"
 )
 
-// reportVersion changes only when a field's meaning does.
-const reportVersion = 1
+// ReportVersion changes only when a field's meaning does.
+const ReportVersion = 1
 
-type report struct {
+// Report is what --report writes.
+type Report struct {
 	Version   int             `json:"version"`
 	Status    int             `json:"status"`
 	Cause     *reportCause    `json:"cause"`
-	Ranks     []reportRank    `json:"ranks"`
+	Ranks     []ReportRank    `json:"ranks"`
 	Phases    reportPhases    `json:"phases"`
 	Attempts  []reportAttempt `json:"attempts"`
 	Command   []string        `json:"command"`
@@ -51,7 +52,8 @@ type reportCause struct {
 	Eviction job.Eviction `json:"slurm,omitempty"`
 }
 
-type reportRank struct {
+// ReportRank is how one rank has ended.
+type ReportRank struct {
 	Job    job.ID `json:"job"`
 	Rank   int    `json:"rank"`
 	Host   string `json:"host"`
@@ -114,7 +116,7 @@ func (o Outcome) Status() int { return control.Result{Failure: o.Failure}.Status
 
 // Report returns the line of JSON that --report asks for.
 func (o Outcome) Report(command job.Command) []byte {
-	r := report{Version: reportVersion, Status: o.Status(), Ranks: []reportRank{}, Phases: o.Phases.seconds()}
+	r := Report{Version: ReportVersion, Status: o.Status(), Ranks: []ReportRank{}, Phases: o.Phases.seconds()}
 	r.Directory, r.Versions = command.Spec.Dir, reportVersions{command.Release, o.Software}
 	r.Folders = o.Folders
 
@@ -162,8 +164,8 @@ func (o Outcome) attempt(a restart.Attempt, redact *redactor) reportAttempt {
 	return entry
 }
 
-func (o Outcome) entry(rank control.RankState) reportRank {
-	entry := reportRank{Job: rank.Proc.Job, Rank: rank.Proc.Rank, Host: o.Hosts[rank.Node], End: end(rank)}
+func (o Outcome) entry(rank control.RankState) ReportRank {
+	entry := ReportRank{Job: rank.Proc.Job, Rank: rank.Proc.Rank, Host: o.Hosts[rank.Node], End: end(rank)}
 	if rank.Signal != 0 {
 		entry.Signal = job.SignalName(rank.Signal)
 	} else if rank.Exited {
