@@ -1,0 +1,63 @@
+package showcmd
+
+import (
+	"fmt"
+	"strconv"
+
+	"tutti/internal/job/wording"
+)
+
+// The functions of this file give a cell that is printable, and empty if its value is not known. An amount has no
+// space, so that awk takes it for one field.
+
+func printable(text string) string {
+	if text == "" {
+		return ""
+	}
+	return wording.Show(text)
+}
+
+func count(n int) string {
+	if n <= 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+func duration(seconds float64) string {
+	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
+	whole := int64(min(seconds, 1e12) + 0.5)
+	switch {
+	case seconds < 9.995:
+		return fmt.Sprintf("%.2fs", max(seconds, 0))
+	case seconds < 59.95:
+		return fmt.Sprintf("%.1fs", seconds)
+	case whole < hour:
+		return fmt.Sprintf("%dm%02ds", whole/minute, whole%minute)
+	case whole < 4*day:
+		return fmt.Sprintf("%dh%02dm", whole/hour, whole%hour/minute)
+	}
+	return fmt.Sprintf("%dd%02dh", whole/day, whole%day/hour)
+}
+
+func size(bytes int64) string {
+	if bytes <= 0 {
+		return ""
+	}
+
+	amount, units := float64(bytes)/1024, "KMGTPE"
+	for amount >= 999.5 {
+		amount, units = amount/1024, units[1:]
+	}
+	if amount < 9.95 {
+		return fmt.Sprintf("%.1f%c", amount, units[0])
+	}
+	return fmt.Sprintf("%.0f%c", amount, units[0])
+}
+
+func percent(part, whole float64) string {
+	if whole <= 0 || part < 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.0f%%", min(100*part/whole, 1e9))
+}

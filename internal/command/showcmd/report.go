@@ -1,0 +1,91 @@
+package showcmd
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"tutti/internal/cli"
+	"tutti/internal/command/poollog"
+	"tutti/internal/command/showcmd/table"
+	"tutti/internal/job"
+	"tutti/internal/job/wording"
+	"tutti/internal/launcher/verdict"
+)
+
+type rank = verdict.ReportRank
+
+func showReport(out screen, report verdict.Report, asked cli.Show) error {
+	switch name := wording.Show(asked.File); {
+	case asked.JSON:
+		return job.Errorf("--json is for a pool's log, and %s is a report, which is one JSON object already", name).
+			Advise("read it as it is, as in `jq '.ranks[]' FILE`")
+	case asked.HTML != "":
+		return job.Errorf("--html is for a pool's log, and %s is the report of one launch", name).
+			Advise("leave out --html for a table of its ranks")
+	}
+
+	ranks := report.Ranks
+	if asked.Failed {
+		ranks = slices.DeleteFunc(slices.Clone(ranks), func(r rank) bool { return r.Status != nil && *r.Status == 0 })
+	}
+	out.print(tabulate(rankFields(report), ranks))
+
+	if len(report.Command) > 0 {
+		out.say("", wording.CommandLine(report.Command))
+	}
+	for i, attempt := range report.Attempts {
+		if i < len(report.Attempts)-1 && attempt.Cause != nil {
+			const form = "attempt %d failed after %s: %s"
+			out.say("", fmt.Sprintf(form, i+1, duration(attempt.Seconds), printable(attempt.Cause.Message)))
+		}
+	}
+	out.say("", outcomeOf(report))
+	return nil
+}
+
+func rankFields(report verdict.Report) []field[rank] {
+	spawned := slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.Job > job.First })
+	type column = table.Column
+
+	return []field[rank]{
+		{column{Head: "JOB", Number: true}, func(r rank) string { return onlyIf(spawned, count(int(r.Job))) }},
+		{column{Head: "RANK", Number: true}, func(r rank) string { return strconv.Itoa(r.Rank) }},
+		{column{Head: "HOST", Least: 16}, func(r rank) string { return printable(r.Host) }},
+		{column{Head: "PID", Number: true, Spare: 4}, func(r rank) string { return ifKnown(r.PID, count) }},
+		{column{Head: "CPUS", Least: 12, Spare: 3}, func(r rank) string { return ifKnown(r.CPUs, printable) }},
+		{column{Head: "CPU-TIME", Number: true, Spare: 1}, func(r rank) string { return ifKnown(r.CPUSeconds, duration) }},
+		{column{Head: "MEM", Number: true, Spare: 2}, func(r rank) string { return ifKnown(r.MaxRSS, size) }},
+		{column{Head: "END", Least: 24}, func(r rank) string { return printable(r.End) }},
+	}
+}
+
+func ifKnown[Value any](value *Value, cell func(Value) string) string {
+	if value == nil {
+		return ""
+	}
+	return cell(*value)
+}
+
+func outcomeOf(report verdict.Report) string {
+	record := poollog.Record{Status: &report.Status}
+	if report.Cause != nil {
+		record.Cause = &poollog.Cause{Kind: report.Cause.Kind, Message: report.Cause.Message}
+	}
+
+	phases := report.Phases
+	seconds := phases.Agents + phases.Start + phases.Run + phases.Teardown
+	for i, attempt := range report.Attempts {
+		if i < len(report.Attempts)-1 { // the phases are those of the last
+			seconds += attempt.Seconds
+		}
+	}
+
+	text := fmt.Sprintf("%s after %s, with %s and status %d", record.Outcome(), duration(seconds),
+		wording.Count(len(report.Ranks), "rank"), report.Status)
+	if record.Cause == nil {
+		return text
+	}
+	return text + ": " + cmp.Or(causeOf(&record), "no cause is given")
+}
