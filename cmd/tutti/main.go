@@ -20,7 +20,9 @@ import (
 	"tutti/internal/command/probe"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/statuscmd"
+	"tutti/internal/command/steercmd"
 	"tutti/internal/command/terminal"
+	"tutti/internal/debug/status"
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
 	"tutti/internal/job"
@@ -104,6 +106,14 @@ func run(first string, rest []string) (int, error) {
 		return 0, statuscmd.AnswerVisitor(rest)
 	case "status":
 		return 0, statuscmd.Show(rest)
+	case reexec.Steer:
+		return 0, steercmd.AnswerVisitor(rest)
+	case "cancel":
+		return 0, steercmd.Main(status.Cancel, rest)
+	case "drain":
+		return 0, steercmd.Main(status.Drain, rest)
+	case "top":
+		return 0, cli.RefuseTop()
 	}
 
 	dir, err := os.Getwd()
@@ -147,7 +157,7 @@ func run(first string, rest []string) (int, error) {
 		return obey(asked.Invocation, err)
 	}
 
-	invocation, err := cli.Parse(input)
+	invocation, err := steercmd.Parse(input)
 	return obey(invocation, err)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/command/launch"
+	"tutti/internal/command/steercmd"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/standin"
@@ -31,7 +32,7 @@ func parseStandIn(input cli.Input) (cli.Invocation, error) {
 	flags, _ := standin.CutFlags(input.Args)
 	own := []string{"--dialect", "hydra", "--stdin", "0", "-n", "1", reexec.OwnPath, reexec.StandIn}
 	input.Args = slices.Concat(flags, own)
-	return cli.Parse(input)
+	return steercmd.Parse(input)
 }
 
 // serveSingleton is the launcher of an MPICH program that was started without one, and has run this process.

@@ -59,10 +59,6 @@ func (o *statusRelay) relay(ctx context.Context, a *agent, post func(func()), qu
 	if !question.Concerns(a.setup.Origin) {
 		return nil
 	}
-	limit := status.Patience / 6
-	if question.Stacks {
-		limit = status.Patience - limit
-	}
 
 	answer := make(chan *diagnosis.Overview, 1)
 	var ticket uint64 // the loop's own
@@ -76,7 +72,7 @@ func (o *statusRelay) relay(ctx context.Context, a *agent, post func(func()), qu
 	select {
 	case overview := <-answer:
 		return overview
-	case <-time.After(limit):
+	case <-time.After(status.PatienceWithin(question)):
 		return status.Silent(a.setup.Origin)
 	case <-ctx.Done():
 		return nil

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 
 	"tutti/internal/debug/diagnosis"
@@ -12,7 +11,7 @@ import (
 )
 
 // Subcommands are the first words that never name a program.
-const Subcommands = "doctor help pool status version"
+const Subcommands = "cancel doctor drain help pool status top version"
 
 // Doctor is a parsed `tutti doctor`.
 type Doctor struct {
@@ -56,8 +55,8 @@ type Status struct {
 
 // ParseStatus reads the arguments that follow the word status.
 func ParseStatus(args []string) (s Status, err error) {
-	isID := regexp.MustCompile(`^\d+([_+]\d+)?$`).MatchString
 	for _, arg := range args {
+		target, isID := diagnosis.ParseTarget(arg)
 		switch {
 		case arg == "--stacks", arg == "-stacks":
 			s.Stacks = true
@@ -65,8 +64,8 @@ func ParseStatus(args []string) (s Status, err error) {
 			s.JSON, s.Ranks = true, true
 		case arg == "--help", arg == "-help", arg == "-h":
 			s.Help = true
-		case isID(arg) && s.ID == "":
-			s.ID = arg
+		case isID && s.ID == "":
+			s.Target = target
 		default:
 			return s, job.Errorf("`tutti status` does not take %s", wording.Show(arg)).
 				Advise("usage: %s; a program of that name is ./status", StatusUsage)

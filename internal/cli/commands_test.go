@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -26,12 +27,12 @@ func TestDoctorKeepsItsHostFlags(t *testing.T) {
 func TestStatusTakesItsFlagsAndOneJob(t *testing.T) {
 	for line, want := range map[string]Status{
 		"":                {},
-		"-stacks 17_3":    {Question: diagnosis.Question{ID: "17_3", Stacks: true}},
-		"4121 --json":     {Question: diagnosis.Question{ID: "4121", Ranks: true}, JSON: true},
+		"-stacks 17_3":    {Question: diagnosis.Question{Target: diagnosis.Target{ID: "17_3"}, Stacks: true}},
+		"9.2 --json":      {Question: diagnosis.Question{Target: diagnosis.Target{ID: "9", Number: 2}, Ranks: true}, JSON: true},
 		"--stacks --help": {Question: diagnosis.Question{Stacks: true}, Help: true},
 	} {
 		got, err := ParseStatus(strings.Fields(line))
-		if err != nil || got != want {
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %v, %v", line, got, err)
 		}
 	}

@@ -7,7 +7,9 @@ const Release = "0.1.0"
 
 // The usage of each subcommand is shown both in its errors and in the help.
 const (
-	StatusUsage = "tutti status [--stacks] [--json] [JOBID]"
+	StatusUsage = "tutti status [--stacks] [--json] [ID | ID.N | JOBID]"
+	CancelUsage = "tutti cancel ID | ID.N"
+	DrainUsage  = "tutti drain ID"
 	DoctorUsage = "tutti doctor [--json] [host flags] [program]"
 	PoolUsage   = "tutti pool [flags] [command | --jobs FILE --log LOG]"
 )

@@ -228,6 +228,8 @@ func jobOptions() []*option {
 			}},
 		{names: "--report", value: "FILE", help: "write the job's outcome there, as JSON",
 			set: func(p *parser, v string) error { p.Command.Report = v; return nil }},
+		{names: "--pool", value: "ID", help: "wait for a turn in the running pool that has this id, and run there",
+			set: checkPool, flagOnly: true, notInFiles: true},
 		{names: "--keep-daemons", help: "spare the processes that ranks detach with setsid",
 			set: toggle(func(p *parser) *bool { return &p.Command.Settings.KeepDaemons })},
 		{names: "-usize/HI", value: "N", help: "the value of MPI_UNIVERSE_SIZE (default: the number of slots)",

@@ -37,6 +37,8 @@ type Invocation struct {
 // Input is what the process was started with.
 type Input struct {
 	doctor bool
+	// joined and added are set by Joining.
+	joined, added bool
 
 	// Name is the name under which it was called.
 	Name string
@@ -104,7 +106,7 @@ type parser struct {
 func newParser(input Input) *parser {
 	p := &parser{Input: input, rest: input.Args, dialects: dialectClues{possible: anyDialect}}
 	p.Command = job.Command{
-		Release: Release, Argv: append([]string{input.Name}, input.Args...),
+		Release: Release, Argv: append([]string{input.Name}, input.Args...), Added: input.added,
 		Spec: job.Spec{Env: input.Env, Dir: input.Dir}, Grace: 10 * time.Second,
 		Remote: job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute},
 	}

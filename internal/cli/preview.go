@@ -11,6 +11,7 @@ type preview struct {
 	decided    bool
 	skipsFiles bool
 	report     string
+	pool       string
 	// parameters lists those that --mca sets, by the names of their variables.
 	parameters []string
 }
@@ -30,6 +31,8 @@ func previewOf(p parser) (seen preview) {
 			seen.skipsFiles, _ = boolean(s.words[0])
 		case s.option == findOption("report"):
 			seen.report = s.words[0]
+		case s.option == findOption("pool"):
+			seen.pool = s.words[0]
 		case s.option == findOption("mca"):
 			seen.parameters = append(seen.parameters, parameterVariable(s.flag, s.words[0]))
 		}

@@ -13,6 +13,8 @@ type Command struct {
 	Release string
 	// Subject, if set, starts the first line of each message about the job, where several jobs share one stderr.
 	Subject string
+	// Added means that the launch has named its pool by its id, and so is no part of that pool's own work.
+	Added bool
 
 	Spec     Spec
 	Settings Settings

@@ -83,6 +83,12 @@ func Interrupted(signal syscall.Signal) *Failure {
 	return &Failure{Cause: CauseInterrupted, Status: StatusSignal + int(signal), Message: message}
 }
 
+// Cancelled returns the failure of a job that its user has ended with tutti cancel.
+func Cancelled() *Failure {
+	const message = "the job was cancelled with `tutti cancel`"
+	return &Failure{Cause: CauseCancelled, Status: StatusSignal + int(syscall.SIGTERM), Message: message}
+}
+
 // TimeLimit returns the failure of a launch that has lasted as long as --timeout allows.
 func TimeLimit(limit time.Duration) *Failure {
 	message := fmt.Sprintf("the job reached its time limit of %v", limit)

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"errors"
 	"slices"
 	"syscall"
 	"time"
@@ -157,9 +158,13 @@ func (l *launcher) settleSuspicion(now time.Time) {
 	}
 }
 
+// cancelled takes a cause that is a failure as it is.
 func (l *launcher) cancelled(now time.Time, cause error) {
-	failure := job.Errorf("the launch was cancelled: %v", cause)
-	failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(syscall.SIGTERM)
+	failure, isWorded := errors.AsType[*job.Failure](cause)
+	if !isWorded {
+		failure = job.Errorf("the launch was cancelled: %v", cause)
+		failure.Cause, failure.Status = job.CauseCancelled, job.StatusSignal+int(syscall.SIGTERM)
+	}
 	l.core.Cancel(now, syscall.SIGTERM, false, failure)
 }
 
@@ -185,6 +190,7 @@ func (l *launcher) snapshot(answers map[int]*wire.Findings) verdict.Snapshot {
 		Origin: l.options.Origin, Command: l.command.Spec.Apps[0].Argv, Age: time.Since(l.series.began),
 		Hosts: l.options.Cluster.Names(), Awaited: l.fleet.Roster.Awaited(),
 		Ranks: l.core.Ranks(), Answers: answers, Running: l.dynamic.IsRunning, Over: l.dynamic.Over(),
+		Framework: l.command.Settings.Framework,
 	}
 }
 

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"net"
+	"os"
 	"time"
 
 	"tutti/internal/job"
@@ -33,6 +34,10 @@ type client struct {
 	warned bool
 	// left means that it has outlived the pool's command, and has yet to end.
 	left bool
+	// succeeded means that it has told of status 0. stoppedBy is set if the user has cancelled or drained it.
+	succeeded bool
+	stoppedBy job.Cause
+	inquiries inquiries
 }
 
 func (c *client) waits() bool { return len(c.leases) == 0 }
@@ -48,9 +53,10 @@ type jobs struct {
 	// last numbers clients and leases.
 	last int
 	// stale means that the scheduler may have something to start.
-	stale bool
-	left  Left
-	room  agentRoom
+	stale  bool
+	left   Left
+	census census
+	room   agentRoom
 }
 
 func newJobs() jobs {
@@ -95,7 +101,10 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 	case m.Release != 0:
 		p.release(c, m.Release)
 	case m.Exit != nil:
+		c.succeeded = *m.Exit == 0
 		p.jobs.left.ended(c, m.Exit)
+	case m.Reply != nil:
+		c.inquiries.replied(*m.Reply)
 	case m.EndAttempt:
 		p.endAttempt(c)
 	case m.AskSuspended:
@@ -112,6 +121,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 
 	var trial leasing.Lease
 	var err error
+	barred := p.jobs.census.bar(c)
 	switch {
 	case asked.Status != 0:
 		err = &job.Failure{Status: asked.Status}
@@ -119,6 +129,8 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 		err = job.Errorf("this tutti is another build than the pool's").Advise("run the one that is first on PATH")
 	case p.shutdown.begun:
 		err = errEnded()
+	case barred != nil:
+		err = barred
 	case asked.Trial:
 		trial, err = p.scheduler.Trial(asked.Demand)
 	default:
@@ -127,13 +139,15 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 	if err != nil {
 		refusal := job.AsFailure(err)
 		p.jobs.left.ended(c, &refusal.Status)
+		p.jobs.census.refused(c, refusal)
 		c.tell(wire.Pool{Refusal: refusal})
 		return
 	}
 
 	p.jobs.clients[c.id], p.jobs.stale = c, true
+	p.jobs.census.admitted(c)
 	welcome := p.welcome
-	welcome.Client = c.id
+	welcome.Client, welcome.PoolPID, welcome.Number = c.id, os.Getpid(), c.Number
 	c.tell(wire.Pool{Welcome: &welcome})
 	if asked.Trial {
 		p.jobs.room.add(c, trial)
@@ -205,6 +219,7 @@ func (p *Pool) release(c *client, lease int) {
 
 func (p *Pool) leave(c *client) {
 	c.gone = true
+	c.inquiries.abandon()
 	p.jobs.left.ended(c, nil)
 	p.sharedNames.leave(c)
 	for _, t := range c.tunnels {
@@ -215,9 +230,13 @@ func (p *Pool) leave(c *client) {
 
 // retireIfGone frees a client's cores only once its processes are gone.
 func (p *Pool) retireIfGone(c *client) {
-	if !c.gone || len(c.tunnels) > 0 || p.jobs.clients[c.id] == nil {
-		return
+	if c.gone && len(c.tunnels) == 0 && p.jobs.clients[c.id] != nil {
+		p.retire(c)
 	}
+}
+
+func (p *Pool) retire(c *client) {
+	p.jobs.census.retired(c)
 	if c.waits() {
 		p.scheduler.Release(c.id)
 	}

@@ -2,9 +2,11 @@ package pool
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/sys/proc"
@@ -26,9 +28,9 @@ type Left struct {
 }
 
 // consider counts a job if its launcher has lived since the command ended. One that the command waited for has not,
-// however late the pool hears of its end.
+// however late the pool hears of its end. An added job's status is for whoever has added it.
 func (l *Left) consider(c *client) {
-	if l.since.IsZero() || c.gone {
+	if l.since.IsZero() || c.gone || c.Added {
 		return
 	}
 	info, found := proc.Inspect(c.peer)
@@ -60,8 +62,16 @@ func (l *Left) ended(c *client, status *int) {
 	}
 	l.Failed++
 	if len(l.named) < maxNamed {
-		l.named = append(l.named, fmt.Sprintf("job %d: %.60s: %s", c.PID, wording.Show(c.Title), fate))
+		l.named = append(l.named, fmt.Sprintf("%s: %.60s: %s", c.name(), wording.Show(c.Title), fate))
 	}
+}
+
+// name goes by the pid for a launch that was refused before it had a number.
+func (c *client) name() string {
+	if c.Number == 0 {
+		return fmt.Sprintf("pid %d", c.PID)
+	}
+	return "job " + diagnosis.JobID(os.Getpid(), c.Number)
 }
 
 // Summary names the failed jobs, if there are any.

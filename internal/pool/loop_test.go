@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tutti/internal/agent/node"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
@@ -158,8 +159,9 @@ func (p *testPool) startAgent(c *poolclient.Client, node int) (start.Conn, playe
 
 func (p *testPool) wantStatus(want string) {
 	p.t.Helper()
-	got, _, _ := strings.Cut(p.Status(), "\n")
-	if got != want {
+	text := p.Steering().Overview(p.ctx, diagnosis.Question{}).Text(diagnosis.Origin{}, diagnosis.Question{})
+	got, _, _ := strings.Cut(text, "\n")
+	if got != "pool 0: "+want {
 		p.t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -124,6 +124,9 @@ func daemonSetup(options Options) wire.Setup {
 // Address is the value of job.PoolVariable.
 func (p *Pool) Address() string { return p.socket.name }
 
+// Steering returns that of the pool.
+func (p *Pool) Steering() Steering { return Steering{p} }
+
 // MaxJobs is how many launchers of this process may wait or run at once. Each needs descriptors for its output files.
 func (p *Pool) MaxJobs() int {
 	const descriptorsEach = 16

@@ -44,11 +44,11 @@ func (p *Pool) Left() Left {
 	return <-counted
 }
 
-// Signal gives a signal to every job that runs.
+// Signal gives a signal to every job that runs, but for the added ones, which have their own terminals.
 func (p *Pool) Signal(notice wire.Notice) {
 	p.post(func() {
 		for _, c := range p.jobs.clients {
-			if !c.waits() {
+			if !c.waits() && !c.Added {
 				c.tell(wire.Pool{Signal: &notice})
 			}
 		}
@@ -78,18 +78,23 @@ func (p *Pool) beginEnding() {
 		p.shutdown.due = time.Now().Add(p.options.Command.Grace + clientsLimit)
 	}
 	for _, c := range p.jobs.clients {
-		if c.waits() {
-			p.jobs.refuse(c.id, errEnded())
-			continue
-		}
-
-		// A job that the scheduler has warned must not take this for the user's signal, which sets a deadline.
-		notice := wire.Notice{Signal: syscall.SIGTERM}
-		if c.warned {
-			notice.Source = signals.FromScheduler
-		}
-		c.tell(wire.Pool{Signal: &notice})
+		c.end()
 	}
+}
+
+// end refuses a job that waits, and gives SIGTERM to one that runs.
+func (c *client) end() {
+	if c.waits() {
+		c.tell(wire.Pool{Refusal: errEnded()})
+		return
+	}
+
+	// A job that the scheduler has warned must not take this for the user's signal, which sets a deadline.
+	notice := wire.Notice{Signal: syscall.SIGTERM}
+	if c.warned {
+		notice.Source = signals.FromScheduler
+	}
+	c.tell(wire.Pool{Signal: &notice})
 }
 
 func (p *Pool) advance(now time.Time) {

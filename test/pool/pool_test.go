@@ -59,7 +59,7 @@ func TestJobsInAPoolWaitForCoresOfTheirOwn(t *testing.T) {
 	began := time.Now()
 	large := p.Start("exec tutti --timeout 5 --cpus-per-rank 2 -n 1 echo large")
 	p.AwaitStatus("2 running, 1 waiting, 0 of 2 cores idle on 1 node")
-	p.Run("tutti status").Shows(`^  job \d+ has waited for .*echo large`).Shows(`^  job \d+ has run on `)
+	p.Run("tutti status").Shows(`^  job \d+\.\d+ has waited for .*echo large`).Shows(`^  job \d+\.\d+ has run on `)
 	p.Run("tutti --dry-run -n 2 true").Succeeds().Shows("^  1 ")
 	impatient := p.Holder("-n 1")
 	p.AwaitStatus("2 running, 2 waiting")

@@ -62,7 +62,10 @@ func (t topic) name() string { return strings.Fields(t.Names)[0] }
 
 // usage is empty unless the topic is a subcommand.
 func (t topic) usage() string {
-	return map[string]string{"status": cli.StatusUsage, "doctor": cli.DoctorUsage, "pool": cli.PoolUsage}[t.name()]
+	return map[string]string{
+		"status": cli.StatusUsage, "cancel": cli.CancelUsage, "drain": cli.DrainUsage, "doctor": cli.DoctorUsage,
+		"pool": cli.PoolUsage,
+	}[t.name()]
 }
 
 // entries lists the topic's terms, and then its flags.

@@ -3,7 +3,6 @@ package jobfile
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"syscall"
 	"time"
@@ -31,8 +30,6 @@ type Launch interface {
 	// Leave is the last call, and gives back its place in the queue or its cores.
 	Leave()
 }
-
-var errCancelled = errors.New("tutti cancel asked for that")
 
 // attempt is one try at one line.
 type attempt struct {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/command/jobfile/agenda"
+	"tutti/internal/job"
 )
 
 // State is how far a sweep has got.
@@ -103,7 +104,7 @@ func (s *Sweep) cancel(number int) bool {
 	state, known := s.agenda.StateOf(number)
 	switch {
 	case known && state == agenda.Out:
-		s.jobs[number].cancel(errCancelled)
+		s.jobs[number].cancel(job.Cancelled())
 	case known && state == agenda.Due:
 		a := s.newAttempt(s.agenda.Take(number))
 		a.cancelUnstarted()

@@ -13,10 +13,10 @@ import (
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/diagnosis"
-	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
 	"tutti/internal/launcher/neighbours"
+	"tutti/internal/pool/client"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/sched"
 	"tutti/internal/signals/witness"
@@ -90,7 +90,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	options.Scheduled = cluster.Allocation != nil || sources.FromScheduler != nil
 
 	options.FirstStdout = firstStdout
-	return launch(command, options, sources), nil
+	return launch(command, options, sources, nil), nil
 }
 
 // Status takes the results of a launch.
@@ -136,28 +136,24 @@ func streamFiles(env job.Env, stdout, stderr *os.File) *sched.StreamFiles {
 	return scheduler.StreamFiles(stdout, stderr)
 }
 
-// launch ties a launch to this process, and returns its first failure, which has been explained.
-func launch(command job.Command, options launcher.Options, sources catch.Sources) *job.Failure {
+// launch ties a launch to this process, and returns its first failure, which has been explained. inPool is nil
+// outside one.
+func launch(command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client) *job.Failure {
 	options.Stdin = os.Stdin
 	options.Stdout, options.Stderr = terminal.Stream{File: os.Stdout}, terminal.Stream{File: os.Stderr}
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
 	options.Terminal.Width = terminal.Width
 	options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
-	options.Origin = OwnOrigin(command.Spec.Env)
 	options.StreamFiles = streamFiles(command.Spec.Env, os.Stdout, os.Stderr)
 
 	running, ended := context.WithCancel(context.Background())
-	signals, questions := make(chan launcher.Signal), make(chan launcher.Question)
-	options.Signals, options.Questions = signals, questions
+	signals := make(chan launcher.Signal)
+	options.Signals = signals
 	go sources.Relay(running, signals)
-	stopAnswering := status.Serve(func(ctx context.Context, question diagnosis.Question) *diagnosis.Overview {
-		if !question.Concerns(options.Origin) {
-			return nil
-		}
-		return ask(ctx, questions, question)
-	})
+	steered := newSteering(context.Background(), command.Spec.Env, inPool)
+	stopAnswering := steered.serve()
 
-	result := launcher.Run(context.Background(), command, options)
+	result := steered.run(command, options)
 	ended()
 	stopAnswering()
 	return WithReport(command, result)
@@ -175,21 +171,6 @@ func WithReport(command job.Command, result launcher.Result) *job.Failure {
 		return cmp.Or(result.Failure, failure)
 	}
 	return result.Failure
-}
-
-// ask answers tutti status, or gives nil if the launch ends first.
-func ask(ctx context.Context, questions chan<- launcher.Question, question diagnosis.Question) *diagnosis.Overview {
-	answer := make(chan *diagnosis.Overview, 1)
-	select {
-	case questions <- launcher.Question{Question: question, Answer: answer}:
-	case <-ctx.Done():
-	}
-	select {
-	case overview := <-answer:
-		return overview
-	case <-ctx.Done():
-		return nil
-	}
 }
 
 // OwnOrigin describes this process as `tutti status` shows it.

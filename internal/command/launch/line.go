@@ -23,12 +23,12 @@ type Streams struct {
 // Run is for a line of a file of jobs, which has no stdin. When ctx ends, the job is stopped as by SIGTERM.
 func (s *Submission) Run(ctx context.Context, streams Streams, signals <-chan launcher.Signal) *job.Failure {
 	env := s.command.Spec.Env
-	s.command.Stdin, s.options.Origin, s.options.Signals = job.NoRank, OwnOrigin(env), signals
+	s.command.Stdin, s.options.Signals = job.NoRank, signals
 	s.options.Stdout, s.options.Stderr, s.options.Messages = streams.Stdout, streams.Stderr, streams.Messages
 	s.options.StreamFiles = streamFiles(env, cmp.Or(streams.StdoutFile, os.Stdout), cmp.Or(streams.StderrFile, os.Stderr))
 	s.options.Measure = true
 
-	s.result = launcher.Run(ctx, s.command, s.options)
+	s.result = newSteering(ctx, env, s.client).run(s.command, s.options)
 	return s.result.Failure
 }
 

@@ -63,6 +63,7 @@ func Submit(ctx context.Context, address string, command job.Command, terms Term
 
 	client, err := client.Submit(ctx, address, wire.Submission{
 		Build: reexec.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),
+		Dir: cmp.Or(command.Spec.Apps[0].Dir, command.Spec.Dir), Added: command.Added,
 		Identity: terms.Identity, Demand: demand, Trial: command.DryRun,
 	}, guest)
 	if err != nil {
@@ -159,7 +160,7 @@ func (s *Submission) launchAsCommand() (*job.Failure, error) {
 	}
 	defer sources.Release()
 	sources.FromPool = s.client.Signals()
-	return launch(s.command, s.options, sources), nil
+	return launch(s.command, s.options, sources, s.client), nil
 }
 
 // TellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.
@@ -173,6 +174,8 @@ func TellPoolOfRefusal(command job.Command, refusal error) {
 	const limit = time.Second
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	notice := wire.Submission{PID: os.Getpid(), Title: filepath.Base(os.Args[0]), Status: job.AsFailure(refusal).Status}
+	notice := wire.Submission{
+		PID: os.Getpid(), Title: filepath.Base(os.Args[0]), Added: command.Added, Status: job.AsFailure(refusal).Status,
+	}
 	_, _ = client.Submit(ctx, address, notice, wire.Guest{}) // the pool always refuses it
 }

@@ -31,7 +31,7 @@ func RunTask(command job.Command) (int, error) {
 
 	lead := func(command job.Command, cluster *sched.Cluster, method start.Method) *job.Failure {
 		cluster.NodeRules = schedulers.All().NodeRules()
-		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources)
+		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources, nil)
 	}
 	return schedulers.RunTask(sources.Uninterrupted, command, schedulers.TaskOptions{
 		Start: config, Table: table, Signals: sources.ForAgent, Launch: lead, Say: terminal.Say,

@@ -22,7 +22,7 @@ import (
 )
 
 // runPoolCommand has a pool for the user's command, and for the jobs which that leaves.
-func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
+func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table, steered *service) (int, error) {
 	argv := asked.Argv
 	if len(argv) == 0 {
 		argv = []string{cmp.Or(input.Env.Get("SHELL"), "/bin/sh")}
@@ -46,6 +46,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 	defer beside.Dismiss()
 
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
+		steered.open(p, nil)
 		process, err := table.StartScript(proc.Command{
 			Path: path, Argv: argv, Env: env.With(job.Env{leasing.PoolVariable + "=" + p.Address()}),
 			Files: append([]uintptr{0, 1, 2}, proc.Inheritance()...),
@@ -57,10 +58,11 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table) (int, er
 
 		c := poolCommand{pool: p, table: table, process: process, beside: beside, heard: heard, settings: asked.Command}
 		status := statusOf(argv[0], c.await())
-		if status != 0 {
-			return status, nil
+		interrupted := c.heardEnding && status != 0
+		if status == 0 {
+			status = c.finishJobs()
 		}
-		return c.finishJobs(), nil
+		return conclude(p, heard, ending{status: status, interrupted: interrupted || c.termination != 0})
 	})
 }
 
@@ -86,6 +88,8 @@ type poolCommand struct {
 	// termination is the signal that ends the pool, or 0. A command may go on for long after Ctrl-C, so until it has
 	// ended only SIGTERM and SIGHUP count.
 	termination syscall.Signal
+	// heardEnding means that any ending signal has come while the command ran.
+	heardEnding bool
 }
 
 func (c *poolCommand) await() syscall.WaitStatus {
@@ -95,6 +99,7 @@ func (c *poolCommand) await() syscall.WaitStatus {
 			if signal.Number == syscall.SIGTERM || signal.Number == syscall.SIGHUP {
 				c.termination = signal.Number
 			}
+			c.heardEnding = c.heardEnding || signals.IsEnding(signal.Number)
 			c.passToCommand(signal)
 		case <-c.process.Done():
 			return c.process.Wait()

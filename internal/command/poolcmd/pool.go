@@ -3,7 +3,6 @@ package poolcmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"syscall"
@@ -15,8 +14,6 @@ import (
 	"tutti/internal/command/methods"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/terminal"
-	"tutti/internal/debug/diagnosis"
-	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/launcher"
@@ -50,10 +47,12 @@ func Run(asked cli.Pool, input cli.Input) (int, error) {
 	}
 
 	input.Env = neighbours.PassDown(input.Env)
+	steered, stopServing := startService(asked)
+	defer stopServing()
 	if asked.Jobs != "" {
-		return runSweep(asked, input, table)
+		return runSweep(asked, input, table, steered)
 	}
-	return runPoolCommand(asked, input, table)
+	return runPoolCommand(asked, input, table, steered)
 }
 
 // poolUser is given a pool and this process's signals, and returns the status.
@@ -74,13 +73,6 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	if err != nil {
 		return 0, err
 	}
-	stopAnswering := status.Serve(func(context.Context, diagnosis.Question) *diagnosis.Overview {
-		origin := launch.OwnOrigin(command.Spec.Env)
-		overview := diagnosis.NewOverview(origin, "running", fmt.Sprintf("pool %d: %s", origin.PID, p.Status()))
-		overview.Kind = "pool"
-		return overview
-	})
-	defer stopAnswering()
 
 	running, ended := context.WithCancel(context.Background())
 	defer ended()

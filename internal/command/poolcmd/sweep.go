@@ -23,7 +23,7 @@ import (
 )
 
 // runSweep runs a file of jobs. Their launchers all live in this process.
-func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
+func runSweep(asked cli.Pool, input cli.Input, table *proc.Table, steered *service) (int, error) {
 	lines, err := readJobs(asked, input)
 	if err != nil {
 		return 0, err
@@ -59,7 +59,12 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table) (int, error) {
 		submitter := lineSubmitter{asked: asked, input: input, limits: limits, address: p.Address()}
 		options.Pool, options.Submit, options.ReportRefusal = p, submitter.submit, submitter.reportRefusal
 		options.Signals, options.Suspend = heard, func() { suspend(p) }
-		return jobfile.Start(options).Wait().Status(), nil
+		p.Steering().Reserve(len(options.Due))
+		sweep := jobfile.Start(options)
+		steered.open(p, sweep)
+
+		status := sweep.Wait().Status()
+		return conclude(p, heard, ending{status: status, interrupted: status > job.StatusSignal})
 	}
 	return inPool(asked, table, use, jobfile.FurtherSignals(options.Due)...)
 }

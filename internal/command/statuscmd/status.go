@@ -9,15 +9,10 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/cli/help"
-	"tutti/internal/command/catch"
-	"tutti/internal/command/schedulers"
+	"tutti/internal/command/visit"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
-	"tutti/internal/sched"
-	"tutti/internal/start"
-	"tutti/internal/start/bootstrap"
-	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
 
@@ -40,7 +35,10 @@ func Show(args []string) error {
 
 	answers, err := status.Ask(asked.Question)
 	if err == nil && len(answers) == 0 && asked.ID != "" {
-		answers, err = askInJob(schedulers.All().Visitor(), asked)
+		answers, err = askInJob(asked.Question)
+	}
+	if err == nil && asked.Number > 0 {
+		answers, err = ofOneJob(answers, asked.Target)
 	}
 	if err != nil {
 		return err
@@ -60,59 +58,32 @@ func Show(args []string) error {
 	return err
 }
 
-// askInJob goes from node to node, until one knows of a launch. A batch script's launchers are on the first.
-func askInJob(scheduler sched.Visitor, asked cli.Status) ([]diagnosis.Overview, error) {
-	const maxNodes = 16
-	ctx, release := catch.UntilSignalled()
-	defer release()
-	config := start.Config{Processes: proc.Alone{}, Binary: reexec.Self(), Env: os.Environ()}
-	id, hosts, err := scheduler.FindJob(ctx, config, asked.ID)
+func askInJob(question diagnosis.Question) ([]diagnosis.Overview, error) {
+	batchJob, err := visit.Find(question.Target)
 	if err != nil {
 		return nil, err
 	}
+	question.Target = batchJob.Target
+	return visit.Ask[diagnosis.Overview](batchJob, reexec.Status, question)
+}
 
-	asked.ID = id
-	question, _ := json.Marshal(asked.Question)
-	for _, host := range hosts[:min(len(hosts), maxNodes)] {
-		printed, err := scheduler.Visit(ctx, config, id, host, []string{reexec.Status, string(question)})
-		if err != nil {
-			return nil, err
+// ofOneJob keeps the answers that tell of a pool's job, or of why its pool cannot.
+func ofOneJob(answers []diagnosis.Overview, target diagnosis.Target) (kept []diagnosis.Overview, err error) {
+	err = job.Errorf("%s is a launch, and not a pool", target.ID).Advise("see it with tutti status %s", target.ID)
+	for _, answer := range answers {
+		switch {
+		case answer.Pool != nil && len(answer.Pool.Jobs) == 0:
+			err = status.NoSuchJob(answer.PID, target.Number)
+		case answer.Kind == diagnosis.OfPool, answer.Number == target.Number:
+			kept = append(kept, answer)
 		}
-		answers, err := readAnswers(printed, host)
-		if err != nil || len(answers) > 0 {
-			return answers, err
-		}
 	}
 
-	name := scheduler.Profile().Name
-	if len(hosts) > maxNodes {
-		return nil, job.Errorf("no tutti runs on the first %d nodes of %s job %s", maxNodes, name, id).
-			Advise("run tutti status on a node that has its ranks")
+	if len(kept) == 0 {
+		return nil, err
 	}
-	return nil, job.Errorf("no tutti runs in %s job %s", name, id)
+	return kept, nil
 }
 
-func readAnswers(printed []byte, host string) ([]diagnosis.Overview, error) {
-	var report statusReport
-	err := json.Unmarshal(printed, &report)
-	if err != nil {
-		return nil, job.Errorf("the answer from %s was cut off", host)
-	}
-	return report.Jobs, nil
-}
-
-// AnswerVisitor is the far end of a scheduler's Visit.
-func AnswerVisitor(args []string) error {
-	var question diagnosis.Question
-	err := json.Unmarshal([]byte(strings.Join(args, "")), &question)
-	if err != nil {
-		return err
-	}
-	fmt.Print(bootstrap.Report{Node: bootstrap.AnyNode, Word: bootstrap.SaysAgent})
-
-	answers, err := status.Ask(question)
-	if err != nil {
-		return err
-	}
-	return json.NewEncoder(os.Stdout).Encode(statusReport{answers})
-}
+// AnswerVisitor answers for a caller on another machine.
+func AnswerVisitor(args []string) error { return visit.Receive(args, status.Ask) }

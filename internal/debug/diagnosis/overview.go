@@ -3,6 +3,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"tutti/internal/job"
@@ -16,6 +17,9 @@ type Origin struct {
 	Job string `json:"slurm_job,omitempty"`
 	// Scheduler names the one in whose job it runs, or is "". Only messages use it.
 	Scheduler string `json:"-" cbor:"scheduler,omitempty"`
+	// PoolPID and Number are the two parts of a launch's id in a pool, and 0 outside one.
+	PoolPID int `json:"pool_pid,omitempty"`
+	Number  int `json:"number,omitempty"`
 }
 
 // ID is what tutti status calls it.
@@ -24,6 +28,14 @@ func (o Origin) ID() string {
 		return o.Job
 	}
 	return strconv.Itoa(o.PID)
+}
+
+// Name is its id in its pool, or else its ID.
+func (o Origin) Name() string {
+	if o.Number > 0 {
+		return JobID(o.PoolPID, o.Number)
+	}
+	return o.ID()
 }
 
 // String says what the ID stands for.
@@ -36,34 +48,50 @@ func (o Origin) String() string {
 
 // Question is what tutti status asks.
 type Question struct {
-	// ID, if set, is the batch job or the pid that is meant.
-	ID string
+	Target
 	// Stacks asks for the ranks' stacks, and Ranks for an entry for each rank.
 	Stacks, Ranks bool
+	// Answered lists the pids of the pools that have answered for their launches already.
+	Answered []int
 }
 
 // Concerns reports whether a process should answer.
 func (q Question) Concerns(o Origin) bool {
-	return q.ID == "" || q.ID == o.Job || q.ID == strconv.Itoa(o.PID)
+	isAnotherJob := q.Number > 0 && o.Number > 0 && q.Number != o.Number
+	if isAnotherJob || slices.Contains(q.Answered, o.PoolPID) {
+		return false
+	}
+	return q.ID == "" || q.IsPIDOf(o) || q.IsBatchJobOf(o)
 }
+
+// Kind is what a process of tutti's runs.
+type Kind string
+
+// The kinds.
+const (
+	OfLaunch Kind = "launch"
+	OfPool   Kind = "pool"
+)
 
 // Overview is one answer to a Question, as tutti status --json prints it.
 type Overview struct {
 	ID string `json:"id"`
 	Origin
-	// Kind is launch or pool, and State is running, suspended or silent.
-	Kind    string         `json:"kind"`
+	Kind Kind `json:"kind"`
+	// State is starting, running, suspended or silent.
 	State   string         `json:"state"`
 	Command []string       `json:"command,omitempty"`
 	Seconds float64        `json:"seconds"`
 	Ranks   []RankOverview `json:"ranks"`
+	// Pool is set for one that runs.
+	Pool *Pool `json:"pool,omitempty"`
 	// Text is what is printed without --json.
 	Text string `json:"text"`
 }
 
 // NewOverview returns that of a launch with no rank.
 func NewOverview(origin Origin, state, text string) *Overview {
-	return &Overview{ID: origin.ID(), Origin: origin, Kind: "launch", State: state, Ranks: []RankOverview{}, Text: text}
+	return &Overview{ID: origin.ID(), Origin: origin, Kind: OfLaunch, State: state, Ranks: []RankOverview{}, Text: text}
 }
 
 // RankOverview is one rank of an Overview.

@@ -18,8 +18,8 @@ import (
 
 const maxAnswer = 1 << 30
 
-// Ask returns the answers of this user's launchers and pools on this machine, oldest first, and then those of the
-// launches that only have ranks here.
+// Ask returns the answers of this user's pools on this machine, of the launchers, and then of the launches that only
+// have ranks here, each oldest first. A pool answers for its launches, which come again only with a list of ranks.
 func Ask(question diagnosis.Question) ([]diagnosis.Overview, error) {
 	names, err := usersock.Names(launcherPrefix())
 	if err != nil {
@@ -30,13 +30,26 @@ func Ask(question diagnosis.Question) ([]diagnosis.Overview, error) {
 		return nil, fmt.Errorf("cannot list the running jobs: %w", err)
 	}
 
-	answers, pids := askAll(names, question)
-	for _, pid := range pids {
+	// The pools go first, since no two readers can have a rank's stacks at once.
+	isPools := func(name string) bool {
+		kind, _ := readLabel(name)
+		return kind == diagnosis.OfPool
+	}
+	pools := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isPools(name) })
+	answers, poolPIDs := askAll(pools, question)
+	for _, answer := range answers {
+		if answer.Pool != nil && (!question.Ranks || question.Number > 0) {
+			question.Answered = append(question.Answered, answer.PID)
+		}
+	}
+
+	launches, pids := askAll(slices.DeleteFunc(names, isPools), question)
+	for _, pid := range slices.Concat(poolPIDs, pids) {
 		answered := relayPrefix() + keyOf(diagnosis.Origin{Host: hostaddr.Hostname(), PID: pid})
 		relays = slices.DeleteFunc(relays, func(name string) bool { return strings.HasPrefix(name, answered) })
 	}
 	relayed, _ := askAll(relays, question)
-	return append(answers, relayed...), nil
+	return slices.Concat(answers, launches, relayed), nil
 }
 
 func askAll(names []string, question diagnosis.Question) (answers []diagnosis.Overview, pids []int) {
@@ -64,16 +77,22 @@ func ask(name string, question diagnosis.Question) (*diagnosis.Overview, int) {
 	defer func() { _ = conn.Close() }()
 
 	pid := usersock.Peer(conn)
-	origin := diagnosis.Origin{Host: hostaddr.Hostname(), PID: pid}
+	kind, origin := readLabel(name)
+	origin.Host, origin.PID = hostaddr.Hostname(), pid
 	if info, _ := proc.Inspect(pid); info.Stopped {
-		return diagnosis.NewOverview(origin, "suspended", fmt.Sprintf("job %d is suspended\n", pid)), pid
+		noun := map[diagnosis.Kind]string{diagnosis.OfLaunch: "job", diagnosis.OfPool: "pool"}[kind]
+		suspended := diagnosis.NewOverview(origin, "suspended", fmt.Sprintf("%s %d is suspended\n", noun, pid))
+		suspended.Kind = kind
+		return suspended, pid
 	}
 
 	_ = conn.SetDeadline(time.Now().Add(Patience))
 	_ = json.NewEncoder(conn).Encode(question)
 	text, err := io.ReadAll(io.LimitReader(conn, maxAnswer))
 	if os.IsTimeout(err) {
-		return Silent(origin), pid
+		silent := Silent(diagnosis.Origin{Host: origin.Host, PID: pid})
+		silent.Kind = kind
+		return silent, pid
 	}
 
 	var answer *diagnosis.Overview

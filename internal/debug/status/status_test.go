@@ -16,6 +16,10 @@ import (
 
 var here = diagnosis.Origin{Host: hostaddr.Hostname(), PID: os.Getpid()}
 
+func serveHere(answer Answerer) (stop func()) {
+	return Serve(Service{Kind: diagnosis.OfLaunch, Origin: here, Answer: answer})
+}
+
 // texts asks about this process only, since the user may have real jobs.
 func texts(t *testing.T, question diagnosis.Question) (all []string) {
 	question.ID = cmp.Or(question.ID, here.ID())
@@ -31,7 +35,7 @@ func texts(t *testing.T, question diagnosis.Question) (all []string) {
 
 func TestAQuestionForStacksHoldsUpNoOther(t *testing.T) {
 	tracing, traced := make(chan struct{}), make(chan struct{})
-	defer Serve(func(_ context.Context, question diagnosis.Question) *diagnosis.Overview {
+	defer serveHere(func(_ context.Context, question diagnosis.Question) *diagnosis.Overview {
 		if !question.Stacks || question.ID != here.ID() {
 			return diagnosis.NewOverview(here, "running", "places")
 		}
@@ -59,7 +63,7 @@ func TestAnAgentIsAskedOnlyIfItsLauncherIsElsewhere(t *testing.T) {
 		}
 	}
 	far := diagnosis.Origin{Host: "elsewhere", PID: here.PID}
-	defer Serve(says(here, "launcher"))()
+	defer serveHere(says(here, "launcher"))()
 	defer Relay(here, says(here, "its agent"))()
 	defer Relay(far, says(far, "another's agent"))()
 
@@ -70,9 +74,10 @@ func TestAnAgentIsAskedOnlyIfItsLauncherIsElsewhere(t *testing.T) {
 
 func TestOnlyAQuestionInJSONIsAnswered(t *testing.T) {
 	prefix := fmt.Sprintf("@tutti-test-%d-", os.Getpid())
-	defer serve(prefix, func(context.Context, diagnosis.Question) *diagnosis.Overview {
+	answerer := func(context.Context, diagnosis.Question) *diagnosis.Overview {
 		return &diagnosis.Overview{Text: "here"}
-	})()
+	}
+	defer serve(prefix, Service{Answer: answerer})()
 	names, _ := usersock.Names(prefix)
 	if len(names) != 1 {
 		t.Fatalf("got the sockets %q, want one", names)

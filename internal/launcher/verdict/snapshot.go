@@ -40,7 +40,7 @@ type Snapshot struct {
 // Overview is the answer to tutti status.
 func (s Snapshot) Overview(question diagnosis.Question) *diagnosis.Overview {
 	const form = "job %s: %.200s on %.100s, for %v (%v)\n"
-	heading := fmt.Sprintf(form, s.Origin.ID(), wording.CommandLine(s.Command), hostlist.Fold(s.hostsInUse()),
+	heading := fmt.Sprintf(form, s.Origin.Name(), wording.CommandLine(s.Command), hostlist.Fold(s.hostsInUse()),
 		s.Age.Round(time.Second), s.Origin)
 	overview := diagnosis.NewOverview(s.Origin, "running", heading+s.whereabouts())
 	overview.Command, overview.Seconds = s.Command, s.Age.Round(time.Millisecond).Seconds()

@@ -29,6 +29,9 @@ type Client struct {
 	turn    chan *wire.Pool
 	signals chan wire.Notice
 	reasons chan start.Reason
+	// inquiries and cancellations wait for Attend.
+	inquiries     chan wire.Inquiry
+	cancellations chan struct{}
 	// life ends with the connection.
 	life    context.Context
 	endLife context.CancelFunc
@@ -91,6 +94,7 @@ func Submit(ctx context.Context, address string, submission wire.Submission, gue
 	c := &Client{
 		address: address, guest: guest, link: wire.New(conn, link.Options{Window: 1}),
 		turn: make(chan *wire.Pool, 2), signals: make(chan wire.Notice, 16), reasons: make(chan start.Reason, 1),
+		inquiries: make(chan wire.Inquiry, maxInquiries), cancellations: make(chan struct{}, 1),
 		grants: map[int]*start.Grant{}, awaited: map[uint64]chan *wire.Pool{}, attempt: newAttempt(0),
 	}
 	c.life, c.endLife = context.WithCancel(context.Background())
@@ -120,6 +124,10 @@ func (c *Client) receive(message *wire.Message) {
 		channels.Offer(c.signals, *m.Signal)
 	case m.Eviction != nil:
 		channels.Offer(c.reasons, *m.Eviction)
+	case m.Inquiry != nil:
+		channels.Offer(c.inquiries, *m.Inquiry)
+	case m.Cancel:
+		channels.Offer(c.cancellations, struct{}{})
 	case m.Welcome != nil, m.Granted != nil, m.Refusal != nil:
 		channels.Offer(c.turn, m)
 	default:

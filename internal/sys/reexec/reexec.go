@@ -26,6 +26,8 @@ const (
 	StandIn = "--internal-stand-in"
 	// Status answers tutti status for a caller on another machine.
 	Status = "--internal-status"
+	// Steer carries out tutti cancel or tutti drain for such a caller.
+	Steer = "--internal-steer"
 	// Shim tells a script on a wrapper's PATH how to start a container.
 	Shim = "--internal-shim"
 	// Build prints the binary's ID.

@@ -73,6 +73,9 @@ type Pool struct {
 	// AskSuspended asks whether the scheduler has suspended the pool's nodes.
 	AskSuspended bool `cbor:"17,keyasint,omitempty"`
 
+	// Reply answers an Inquiry.
+	Reply *Reply `cbor:"41,keyasint,omitempty"`
+
 	// Either way. Forget names a job that has ended. The others are for Open MPI's connections between launches:
 	// Outlines describe the sender's jobs, or the guests that the client is to know of.
 	Forget   job.ID          `cbor:"5,keyasint,omitempty"`
@@ -91,6 +94,9 @@ type Pool struct {
 	Eviction *start.Reason `cbor:"16,keyasint,omitempty"`
 	// Suspended answers AskSuspended.
 	Suspended bool `cbor:"18,keyasint,omitempty"`
+	// Inquiry is a question of tutti status, and Cancel the order of tutti cancel. Both are for a job that runs.
+	Inquiry *Inquiry `cbor:"40,keyasint,omitempty"`
+	Cancel  bool     `cbor:"42,keyasint,omitempty"`
 }
 
 // Extension is a request for a further lease.
@@ -124,7 +130,10 @@ type Submission struct {
 	Build string
 	PID   int
 	leasing.Identity
-	Title  string
+	// Title and Dir are the first program's words and its working directory.
+	Title, Dir string
+	// Added means that it is no part of the pool's own work.
+	Added  bool
 	Demand leasing.Demand
 	// Trial is for a dry run, which waits for nothing and takes nothing.
 	Trial bool
@@ -137,6 +146,8 @@ type Submission struct {
 // Welcome says that a job is in the queue, and describes the pool.
 type Welcome struct {
 	Client int
+	// PoolPID and Number are the two parts of the job's id.
+	PoolPID, Number int
 	// Hosts is the folded list of all nodes' names.
 	Hosts   string
 	Traits  start.Traits

@@ -1,0 +1,64 @@
+package steercmd
+
+import (
+	"slices"
+	"strings"
+
+	"tutti/internal/command/visit"
+	"tutti/internal/debug/diagnosis"
+	"tutti/internal/debug/status"
+	"tutti/internal/job"
+	"tutti/internal/sys/reexec"
+)
+
+// choose returns the one process that is meant, of those that the target names. It never guesses.
+func (e errand) choose(found []status.Process) (status.Process, error) {
+	byPID := func(p status.Process) bool { return e.Target.IsPIDOf(p.Origin) }
+	if len(found) > 1 && slices.ContainsFunc(found, byPID) && e.Target.Means == diagnosis.PIDOrBatchJob {
+		return status.Process{}, errOfBothKinds(e.Target)
+	}
+
+	if e.Action != status.Cancel || e.Target.Number > 0 {
+		found = slices.DeleteFunc(found, func(p status.Process) bool { return p.Kind != diagnosis.OfPool })
+	}
+	switch len(found) {
+	case 0:
+		return status.Process{}, job.Errorf("%s is a launch, and not a pool", e.Target.ID).
+			Advise("`tutti status` lists your pools")
+	case 1:
+		return found[0], nil
+	}
+
+	const maxNamed = 5
+	var names []string
+	for _, process := range found[:min(len(found), maxNamed)] {
+		names = append(names, process.String())
+	}
+	return status.Process{}, job.Errorf("%s stands for %d processes, among them %s", e.Target.ID, len(found),
+		strings.Join(names, ", ")).Advise("name one by its pid, on the machine that `tutti status %s` shows", e.Target.ID)
+}
+
+// checkIsNoBatchJob refuses a bare pid that is also a batch job in which this user has a tutti.
+func checkIsNoBatchJob(target diagnosis.Target, process status.Process) error {
+	if target.Means != diagnosis.PIDOrBatchJob || target.IsBatchJobOf(process.Origin) {
+		return nil
+	}
+
+	batchJob, err := visit.Find(target)
+	if err == nil {
+		question := diagnosis.Question{Target: batchJob.Target}
+		_, err = visit.Ask[diagnosis.Overview](batchJob, reexec.Status, question)
+	}
+	switch {
+	case err == nil:
+		return errOfBothKinds(target)
+	case job.AsFailure(err).Cause == job.CauseInterrupted:
+		return err
+	}
+	return nil
+}
+
+func errOfBothKinds(target diagnosis.Target) *job.Failure {
+	return job.Errorf("%s is both the pid of a tutti on this machine and a batch job of yours", target.ID).
+		Advise("write %v or %v", target.As(diagnosis.OnlyPID), target.As(diagnosis.OnlyBatchJob))
+}
