@@ -4,6 +4,7 @@ package main
 
 import (
 	"container/heap"
+	"flag"
 	"fmt"
 	"log"
 	"math/rand/v2"
@@ -18,6 +19,8 @@ import (
 )
 
 const nodeCount, coresEach, jobCount = 10_000, 64, 100_000
+
+var mixed = flag.Bool("mixed", false, "let jobs ask for memory or whole nodes and avoid hosts, and set nodes aside")
 
 // ending is when a running job gives its cores back.
 type ending struct {
@@ -45,6 +48,7 @@ func nodes() []place.Node {
 		cpus.Add(cpu)
 	}
 	machine, all := topo.Flat(cpus), make([]place.Node, nodeCount)
+	machine.Memory = 256 << 30
 	for i := range all {
 		all[i] = place.Node{Host: job.Host{Name: fmt.Sprint("n", i)}, Topology: machine}
 	}
@@ -58,16 +62,34 @@ func submit(s *queue.Scheduler, random *rand.Rand) {
 		if id%1000 == 999 {
 			need = leasing.Need{Ranks: 1 << 15, Cores: 1}
 		}
-		err := s.Submit(id, leasing.Demand{Needs: []leasing.Need{need}})
+		demand := leasing.Demand{Needs: []leasing.Need{need}}
+		if *mixed {
+			vary(&demand, random)
+		}
+
+		err := s.Submit(id, demand)
 		if err != nil {
 			log.Fatal(err)
 		}
 	}
 }
 
+// vary gives each rank up to 6 GiB. One job in twenty takes whole nodes, and one in ten avoids a host.
+func vary(demand *leasing.Demand, random *rand.Rand) {
+	demand.Needs[0].Memory = random.Int64N(7) << 30
+	demand.Needs[0].Whole = random.IntN(20) == 0
+	if random.IntN(10) == 0 {
+		demand.Avoid = []string{fmt.Sprint("n", random.IntN(nodeCount))}
+	}
+}
+
 func main() {
+	flag.Parse()
 	began, random := time.Now(), rand.New(rand.NewPCG(1, 1))
 	s := queue.New(nodes())
+	for i := 0; *mixed && i < nodeCount; i += 1000 {
+		s.SetAside(fmt.Sprint("n", i))
+	}
 	submit(s, random)
 
 	var running endings
