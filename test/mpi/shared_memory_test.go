@@ -125,3 +125,28 @@ func TestALaunchLeavesTheSharedMemoryOfADeadMpirun(t *testing.T) {
 	expectSegments(s, "after a launch beside it", left)
 	s.Run("rm -rf $TMPDIR/ompi.*").Succeeds()
 }
+
+// With its launcher stopped, nothing kills the program before it has found its agent dead.
+func TestAProgramThatStartsAfterItsAgentsDeathLeavesNoFolder(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t).With(QuickInit...)
+	s.Write("wrapper", fmt.Sprintf(`#!/bin/sh
+mkfifo go
+(echo agent $PPID; cat go; exec %s hang >said 2>&1) &
+wait`, OpenMPI5.Build(t, "solver")))
+
+	job := s.Start("exec tutti -n 1 ./wrapper")
+	agent := Number(t, job.AwaitOutput(`agent (\d+)`, 1)[0][1])
+	job.Signal(syscall.SIGSTOP)
+	s.AwaitStopped([][]string{{"", fmt.Sprint(job.Cmd.Process.Pid)}})
+	Must(t, syscall.Kill(agent, syscall.SIGKILL))
+	Await(t, "the agent's end", func() bool {
+		info, _ := proc.Inspect(agent)
+		return info.Zombie && !info.Dying
+	})
+	s.Run(": >go; until grep -qs ready said; do sleep 0.01; done; ls $TMPDIR").Shows(`^ompi\.`)
+
+	job.Signal(syscall.SIGCONT)
+	job.Wait().Exits(125)
+	s.ExpectNothingLeft()
+}

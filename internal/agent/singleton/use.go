@@ -40,10 +40,6 @@ func sharedUse(pid int, maps proc.Maps) Use {
 }
 
 func staticUse(pid int, maps proc.Maps) Use {
-	// tutti's own executable holds the texts by which the libraries are known.
-	if proc.RunsThisProgram(pid) {
-		return Use{}
-	}
 	found := mpilib.StaticIn(pid)
 	if found.Library == mpilib.Unknown {
 		return Use{}

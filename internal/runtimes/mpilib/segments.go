@@ -1,8 +1,11 @@
 package mpilib
 
 import (
+	"fmt"
 	"hash/fnv"
+	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -52,4 +55,18 @@ func SegmentMarks(name string) []string {
 		marks = append(marks, strconv.FormatUint(uint64(id), 16))
 	}
 	return marks
+}
+
+// SessionJobs is the folder in one of SessionFolders that has a folder for each job. That one's name is one of
+// SegmentMarks, in decimal.
+const SessionJobs = "jf.0"
+
+// SessionFolders returns the names of those that an Open MPI 5 program may make in TMPDIR if it finds its launcher dead.
+func SessionFolders() (names []string) {
+	host, _ := os.Hostname()
+	short, _, _ := strings.Cut(host, ".")
+	for _, name := range slices.Compact([]string{short, host}) {
+		names = append(names, fmt.Sprintf("ompi.%s.%d", name, os.Geteuid()))
+	}
+	return names
 }

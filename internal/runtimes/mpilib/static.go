@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+
+	"tutti/internal/sys/proc"
 )
 
 // Static is an MPI library that is linked into an executable.
@@ -43,8 +45,10 @@ type fileVersion struct {
 // StaticIn finds the MPI that is linked into a process's executable.
 func StaticIn(pid int) Static {
 	const maxCached = 1024
-	path := fmt.Sprintf("/proc/%d/exe", pid)
-	file, err := os.Open(path)
+	if proc.RunsThisProgram(pid) { // It holds the texts by which the libraries are known.
+		return Static{}
+	}
+	file, err := os.Open(fmt.Sprintf("/proc/%d/exe", pid))
 	if err != nil {
 		return Static{}
 	}

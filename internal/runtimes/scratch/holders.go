@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 )
 
@@ -83,4 +84,36 @@ func startedWith(variables job.Env) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// programsBelow lists the living processes that could have joined a job, among some and their descendants.
+func programsBelow(roots ...int) map[int]bool {
+	programs, visited := map[int]bool{}, map[int]bool{}
+	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
+		pid := queue[0]
+		if visited[pid] {
+			continue
+		}
+		visited[pid] = true
+
+		if mayJoin(pid) && !isEnding(pid) {
+			programs[pid] = true
+		}
+		queue = append(queue, proc.Children(pid)...)
+	}
+	return programs
+}
+
+func mayJoin(pid int) bool {
+	maps := proc.ReadMaps(pid)
+	return maps.Mentions("/libmpi") || maps.Mentions("/libpmi") || mpilib.StaticIn(pid).Library != mpilib.Unknown
+}
+
+// programsBeside counts the launch's programs that are below no rank, as orphans and some containers are.
+func programsBeside(ranks []int, variables job.Env) int {
+	beside := programsBelow(slices.Concat(proc.Children(os.Getpid()), startedWith(variables))...)
+	for pid := range programsBelow(ranks...) {
+		delete(beside, pid)
+	}
+	return len(beside)
 }

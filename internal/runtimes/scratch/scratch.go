@@ -98,9 +98,10 @@ func lock(path string, kind int) (*os.File, error) {
 	return dir, nil
 }
 
-// Remove deletes the directory, and the shared memory that the launch's dead ranks left.
+// Remove deletes the directory, and the shared memory and folders that the launch's dead ranks left.
 func (d *Dir) Remove() {
 	d.removeSegments()
+	d.removeSessions()
 	_ = os.RemoveAll(d.Path)
 	if link := filepath.Join(d.area.Shared, filepath.Base(d.Path)); link != d.Path {
 		_ = os.Remove(link)

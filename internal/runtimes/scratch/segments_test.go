@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/test/testenv"
 )
 
 // launch is a directory with its watch, beside a stand-in for /dev/shm.
@@ -107,6 +109,9 @@ func TestASegmentThatNobodySawGoesOnlyIfARankDiedJustThen(t *testing.T) {
 			l.watch.Follow(job.Event{Kind: job.Joined})
 		}
 		l.plant(name)
+		if c.code == 0 {
+			l.watch.Follow(job.Event{Kind: job.Finalized})
+		}
 		l.watch.Follow(job.Event{Kind: job.Exited, Code: c.code})
 		l.watch.look()
 		l.expectAfterRemoval(c.want...)
@@ -133,5 +138,78 @@ func TestOnlyAWholeNameIsASegments(t *testing.T) {
 		if got := mpilib.IsSegment(name); got != want {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
+	}
+}
+
+// asMPIProgram starts a process that counts as one for having a library of such a name.
+func asMPIProgram(t *testing.T) *exec.Cmd {
+	program := exec.Command(filepath.Join(t.TempDir(), "libmpi.so.12"), "999")
+	must(t, exec.Command("cp", testenv.Tool(t, "sleep"), program.Path).Run())
+	must(t, program.Start())
+	t.Cleanup(func() { _ = program.Process.Kill() })
+	return program
+}
+
+func TestASegmentGoesIfItsMakerHasDiedBehindAWrapper(t *testing.T) {
+	const before, unseen, after = "ucx_shm_posix_1", "ucx_shm_posix_2", "ucx_shm_posix_3"
+	for _, wrapperEndsFirst := range []bool{false, true} {
+		l := newLaunch(t)
+		wrapper := exec.Command("sleep", "999")
+		must(t, wrapper.Start())
+		endWrapper := sync.OnceFunc(func() {
+			must(t, wrapper.Process.Kill())
+			_ = wrapper.Wait()
+			l.watch.Follow(job.Event{Kind: job.Exited, Signal: syscall.SIGKILL})
+		})
+		program := asMPIProgram(t)
+		l.watch.Follow(job.Event{Kind: job.Started, PID: wrapper.Process.Pid})
+		l.watch.Follow(job.Event{Kind: job.Joined})
+
+		l.plant(before)
+		l.watch.look()
+		if wrapperEndsFirst {
+			endWrapper()
+			l.watch.look()
+		}
+
+		l.plantLater(unseen)
+		must(t, program.Process.Kill())
+		_ = program.Wait()
+		l.watch.look()
+
+		l.plantLater(after)
+		l.watch.look()
+		endWrapper()
+		l.watch.look()
+		l.expectAfterRemoval(before, after)
+	}
+}
+
+// plantLater gives a file a time after all that has happened so far, which the files' coarse clock may not.
+func (l launch) plantLater(name string) {
+	began := time.Now()
+	for {
+		l.plant(name)
+		var stat unix.Stat_t
+		path := filepath.Join(l.area.Shared, name)
+		must(l.t, os.Chmod(path, 0o600))
+		must(l.t, unix.Stat(path, &stat))
+		if time.Unix(stat.Ctim.Unix()).After(began) {
+			return
+		}
+	}
+}
+
+func TestOnlyTheLaunchsOwnSessionFolderGoes(t *testing.T) {
+	l := newLaunch(t)
+	l.watch.Claim("ff")
+	l.watch.Close()
+	jobs := filepath.Join(l.area.Temp, mpilib.SessionFolders()[0], mpilib.SessionJobs)
+	must(t, os.MkdirAll(jobs+"/255/0", 0o700))
+	must(t, os.MkdirAll(jobs+"/256/0", 0o700))
+
+	l.Remove()
+	if got := names(jobs); !slices.Equal(got, []string{"256"}) {
+		t.Errorf("got %q, want only the other job's", got)
 	}
 }

@@ -37,12 +37,18 @@ type Segments struct {
 	mu    sync.Mutex
 	known record
 	ranks map[job.Proc]int
+	// inMPI holds the ranks that have begun MPI_Init and have not finalized, even if they have ended.
+	inMPI map[job.Proc]bool
+	// recount means that one of those has ended since the last look.
+	recount bool
 	// variables tell the launch's processes that are not below its ranks.
 	variables job.Env
 
 	// These belong to the look in progress.
 	verdicts map[fileID]verdict
 	written  sighting
+	// lost is how many ranks of inMPI had no living program when they were last counted.
+	lost int
 }
 
 // verdict is what the looks at one segment have shown.
@@ -54,7 +60,8 @@ type verdict struct {
 // Segments returns the directory's watch, which begins with the first Claim. Its Close must come before Remove.
 func (d *Dir) Segments() *Segments {
 	return &Segments{
-		dir: d, wake: make(chan os.Signal, 1), closed: make(chan struct{}), ranks: map[job.Proc]int{},
+		dir: d, wake: make(chan os.Signal, 1), closed: make(chan struct{}),
+		ranks: map[job.Proc]int{}, inMPI: map[job.Proc]bool{},
 		known: record{sighting: sighting{Keeper: os.Getppid()}, marks: map[string]bool{}},
 	}
 }
@@ -85,7 +92,10 @@ func (s *Segments) Follow(event job.Event) {
 	switch event.Kind {
 	case job.Started, job.Inherited:
 		s.ranks[event.Proc] = event.PID
+	case job.Finalized:
+		delete(s.inMPI, event.Proc)
 	case job.Joined:
+		s.inMPI[event.Proc] = true
 		if !s.known.Joined {
 			s.known.Joined = true
 			s.nudge()
@@ -94,6 +104,10 @@ func (s *Segments) Follow(event job.Event) {
 		delete(s.ranks, event.Proc)
 		if event.Signal != 0 || event.Code != 0 {
 			s.known.died = time.Now()
+		}
+		if s.inMPI[event.Proc] {
+			s.recount = true
+			s.nudge()
 		}
 	}
 }
@@ -168,6 +182,10 @@ func (s *Segments) look() (inDoubt bool) {
 		s.judge(doubtful, verdicts)
 	}
 
+	if s.takeRecount() {
+		s.noteLostPrograms()
+	}
+
 	s.verdicts = verdicts
 	s.record()
 	return len(doubtful) > 0
@@ -189,6 +207,13 @@ func (s *Segments) judge(doubtful []segment, verdicts map[fileID]verdict) {
 	s.mu.Unlock()
 
 	held := heldBelow(slices.Concat(ranks, proc.Children(os.Getpid()), startedWith(variables)), doubtful)
+	isUnexplained := func(found segment) bool {
+		_, seen := verdicts[found.id]
+		return !seen && !held[found.id]
+	}
+	if slices.ContainsFunc(doubtful, isUnexplained) {
+		s.noteLostPrograms()
+	}
 	ending := len(held) < len(doubtful) && slices.ContainsFunc(ranks, isEnding)
 
 	s.mu.Lock()
@@ -202,6 +227,42 @@ func (s *Segments) judge(doubtful []segment, verdicts map[fileID]verdict) {
 			verdicts[found.id] = verdict{first: time.Now()}
 		}
 	}
+}
+
+func (s *Segments) takeRecount() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	due := s.recount
+	s.recount = false
+	return due
+}
+
+// noteLostPrograms finds the deaths of which no rank's exit tells in time: a wrapper can outlive its program, and a
+// program its wrapper.
+func (s *Segments) noteLostPrograms() {
+	s.mu.Lock()
+	ranks, inMPI, variables := maps.Clone(s.ranks), maps.Clone(s.inMPI), s.variables
+	s.mu.Unlock()
+	if len(inMPI) == 0 {
+		return
+	}
+
+	lost := 0
+	for rank := range inMPI {
+		if len(programsBelow(ranks[rank])) == 0 {
+			lost++
+		}
+	}
+	if lost > 0 {
+		lost = max(0, lost-programsBeside(slices.Collect(maps.Values(ranks)), variables))
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if lost > s.lost {
+		s.known.died = time.Now()
+	}
+	s.lost = lost
 }
 
 func isEnding(pid int) bool {
