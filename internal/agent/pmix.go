@@ -31,7 +31,7 @@ func (h pmixHost) Fence(part exchange.Fence, reply func(exchange.Fence)) {
 		h.Request(exchange.Request{Operation: exchange.Group}, func(exchange.Answer) { reply(exchange.Fence{Refused: true}) })
 		return
 	}
-	h.agent.Post(func() { h.agent.Contribute(part, reply) })
+	h.agent.Post(func() { h.agent.ranks.Contribute(part, reply) })
 }
 
 func (h pmixHost) Fetch(of job.Proc, reply func([]byte, bool)) {

@@ -75,6 +75,7 @@ type Set struct {
 	libraryDetector libraryDetector
 	finalizeWatcher finalizeWatcher
 	backtraceCache  backtraceCache
+	views           viewGate
 	// stopSignal is the last signal with which the launcher stopped the job.
 	stopSignal syscall.Signal
 	suspended  bool

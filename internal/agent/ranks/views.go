@@ -9,6 +9,7 @@ import (
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/stacks"
 	"tutti/internal/job"
+	"tutti/internal/runtimes/exchange"
 	"tutti/internal/sys/proc"
 )
 
@@ -19,6 +20,39 @@ type heldView struct {
 	// view is nil if the program has not been seen, and ended means that the rank's stderr has.
 	view  *stacks.View
 	ended bool
+}
+
+// viewGate keeps ranks in MPI_Init until their views have been taken, since a program may crash right after that.
+type viewGate struct {
+	taking int
+	// waiting has at most the fences that the node's ranks are in.
+	waiting []func()
+}
+
+func (g *viewGate) pass(enterFence func()) {
+	if g.taking == 0 {
+		enterFence()
+		return
+	}
+	g.waiting = append(g.waiting, enterFence)
+}
+
+func (g *viewGate) taken() {
+	g.taking--
+	if g.taking > 0 {
+		return
+	}
+
+	waiting := g.waiting
+	g.waiting = nil
+	for _, enterFence := range waiting {
+		enterFence()
+	}
+}
+
+// Contribute passes this node's part of a fence on to the host.
+func (s *Set) Contribute(part exchange.Fence, done func(exchange.Fence)) {
+	s.views.pass(func() { s.config.Host.Contribute(part, done) })
 }
 
 // followView holds a view from MPI_Init to MPI_Finalize, so that a program that ends well keeps no mount busy.
@@ -37,7 +71,11 @@ func (s *Set) followView(event job.Event) {
 	switch {
 	case r == nil || !r.recipe.Hidden || r.stderr.Ours == nil:
 	case event.Kind == job.Joined:
-		go r.files.renew(r.presentPID())
+		s.views.taking++
+		go func() {
+			r.files.renew(r.presentPID())
+			s.config.Host.Post(s.views.taken)
+		}()
 	default:
 		go r.files.release()
 	}
