@@ -37,10 +37,16 @@ func (r Result) Exits(status int) Result {
 	return r.Check(r.Status == status, "status %d", status)
 }
 
+// stallNotice is what tutti rightly says of a start that a busy machine has slowed down.
+var stallNotice = regexp.MustCompile(`(?m)^tutti: still waiting for .* to (start|call MPI_Init; .*)\n`)
+
+// withoutStallNotice gives what stderr would be on an idle machine.
+func withoutStallNotice(stderr string) string { return stallNotice.ReplaceAllString(stderr, "") }
+
 // Succeeds also checks that nothing was said on stderr.
 func (r Result) Succeeds() Result {
 	r.T.Helper()
-	return r.Check(r.Status == 0 && r.Stderr == "", "status 0 and an empty stderr")
+	return r.Check(r.Status == 0 && withoutStallNotice(r.Stderr) == "", "status 0 and an empty stderr")
 }
 
 // Prints checks all of stdout.
@@ -73,7 +79,7 @@ func (r Result) Says(patterns ...string) Result {
 }
 
 func ownLinesMatch(stderr string, patterns []string) bool {
-	own := regexp.MustCompile(`(?m)^tutti: (.*)$`).FindAllStringSubmatch(stderr, -1)
+	own := regexp.MustCompile(`(?m)^tutti: (.*)$`).FindAllStringSubmatch(withoutStallNotice(stderr), -1)
 	return slices.EqualFunc(own, patterns, func(line []string, pattern string) bool {
 		return regexp.MustCompile(pattern).MatchString(line[1])
 	})

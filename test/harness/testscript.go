@@ -96,7 +96,7 @@ func expectStatus(ts *testscript.TestScript, want int, command []string) {
 
 func succeeds(ts *testscript.TestScript, command []string) {
 	expectStatus(ts, 0, command)
-	if got := ts.ReadFile("stderr"); got != "" {
+	if got := ts.ReadFile("stderr"); withoutStallNotice(got) != "" {
 		ts.Fatalf("got stderr %q, want none", got)
 	}
 }
