@@ -26,7 +26,8 @@ type feature struct {
 
 const pairInputLines = 30_000
 
-// pairWrappers are the scripts that features name. Each ends as its command, so that signals and crashes reach that.
+// pairWrappers are the scripts that features name. Each ends as its command or leaves that as its heir, so that
+// signals and crashes reach it.
 var pairWrappers = map[string]string{
 	"filtered": `name=filters/$TUTTI_RANK.${TUTTI_RESTART_COUNT:-0}
 mkdir -p filters
@@ -42,6 +43,12 @@ for path in /proc/$$/fd/*; do
 done
 exec "$@"`,
 
+	"detaching": `echo "${TUTTI_RESTART_COUNT:-0}: rank $TUTTI_RANK detaches"
+exec setsid "$@"`,
+
+	"leaving": `echo "${TUTTI_RESTART_COUNT:-0}: rank $TUTTI_RANK leaves"
+"$@" <&0 &`,
+
 	"contained": `exec apptainer exec --cleanenv image "$@"`,
 }
 
@@ -55,6 +62,8 @@ func features() []feature {
 		{name: "singletons", flags: "--allow-singletons", wrapper: "./alone-first", check: checkSingletons},
 		// Over UCX, MPICH cannot connect.
 		{name: "pmi-port", flags: "-x MPIR_CVAR_CH4_NETMOD=ofi", wrapper: "./closing", check: checkPort},
+		{name: "setsid", wrapper: "./detaching", check: func(r *pairRun) { r.eachRankSays("rank %d detaches") }},
+		{name: "outliving", wrapper: "./leaving", check: func(r *pairRun) { r.eachRankSays("rank %d leaves") }},
 		{name: "container", wrapper: "apptainer exec image", check: checkContainer},
 		{name: "wrapped-container", wrapper: "./contained", check: checkContainer},
 		{name: "framework", flags: "--framework torch", check: func(r *pairRun) {
