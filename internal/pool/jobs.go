@@ -164,7 +164,7 @@ func (p *Pool) startJobs() {
 	for _, lease := range p.outsiders.start(now) {
 		p.jobs.room.add(p.jobs.clients[lease.ID], lease)
 	}
-	p.refuseLate(now)
+	timeLimit{p}.refuseLate(now)
 	for a, found := p.jobs.room.next(); found; a, found = p.jobs.room.next() {
 		a.client.since = time.Now()
 		p.grant(a.client, 0, a.lease)

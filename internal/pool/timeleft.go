@@ -55,15 +55,19 @@ func (e *allocationEnd) answered(now, end time.Time, err error) {
 	e.known, e.asking = true, false
 }
 
+// timeLimit holds a pool's jobs to the end of its allocation.
+type timeLimit struct{ pool *Pool }
+
 // refuseLate refuses the jobs that could not end before the allocation does, once the scheduler has confirmed its end.
-func (p *Pool) refuseLate(now time.Time) {
+func (l timeLimit) refuseLate(now time.Time) {
+	p := l.pool
 	late := p.scheduler.Late()
 	if len(late) == 0 || p.end.asking {
 		return
 	}
 	if now.Sub(p.end.confirmed) > answerLife {
 		p.end.asking = true
-		p.workers.Go(p.askForEnd)
+		p.workers.Go(l.askForEnd)
 		return
 	}
 
@@ -75,7 +79,8 @@ func (p *Pool) refuseLate(now time.Time) {
 }
 
 // askForEnd runs off the loop.
-func (p *Pool) askForEnd() {
+func (l timeLimit) askForEnd() {
+	p := l.pool
 	ctx, cancel := deadlines.WithLimit(p.life, askLimit)
 	defer cancel()
 	end, err := p.options.AskForEnd(ctx)

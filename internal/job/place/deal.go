@@ -186,7 +186,7 @@ func (p *planner) offer(t *target, slots, capacity int) *offer {
 	if p.dealsByGPUs && p.patterned() && p.gpus.room(t) < o.turn { // a node gets the whole pattern, or nothing
 		o.most = 0
 	}
-	if room := p.roomInMemory(t); room < o.most {
+	if room := roomInMemory(t, p.MemoryPerRank); room < o.most {
 		o.most, o.fullMemory = room, true
 	}
 	o.most = max(o.most, 0)
@@ -293,7 +293,7 @@ func (p *planner) refusal(offers []*offer, count, later int) error {
 	case count > len(offers)*job.MaxLocalRanks:
 		return job.Errorf("%s on %s: the limit is %d on each", ranks, wording.Count(len(offers), "node"), job.MaxLocalRanks)
 	case full >= 0:
-		return p.tooLittleMemory(offers, offers[full], count+later)
+		return tooLittleMemory(offers, offers[full], count+later, p.MemoryPerRank)
 	case bindable < count && p.GPUsPerRank > 0 && gpus == 0:
 		return job.Errorf("--gpus-per-rank: the job has no GPU").Advise("ask the scheduler for some, and check CUDA_VISIBLE_DEVICES")
 	case bindable < count && p.GPUsPerRank > 0 && !p.Oversubscribe && total(offers, func(o *offer) int { return len(o.machine.GPUs) / p.GPUsPerRank }) < count:

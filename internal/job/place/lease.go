@@ -47,12 +47,6 @@ func DemandOf(spec job.Spec, hosts []job.Host) leasing.Demand {
 	return demand
 }
 
-// leavesRoomForThreads is false if the user has said how many cores a rank has, or which.
-func (r rules) leavesRoomForThreads() bool {
-	toOneCore := r.Bind.Kind == job.BindObject && r.Bind.Level >= topo.Core
-	return r.Share.Size == 0 && r.Map.PE == 0 && !toOneCore && r.avoidsOthers()
-}
-
 // Confine returns a job and a pool's nodes, so changed that a plan uses just what a lease gives.
 func Confine(spec job.Spec, nodes []Node, lease leasing.Lease) (job.Spec, []Node) {
 	nodes = slices.Clone(nodes)

@@ -23,11 +23,11 @@ func (n *Node) Memory() int64 {
 
 // roomInMemory is how many more ranks a node's memory holds. Those that run there are of the same launch, and so of
 // the same size.
-func (p *planner) roomInMemory(t *target) int {
-	if p.MemoryPerRank == 0 || t.Memory() == 0 {
+func roomInMemory(t *target, perRank int64) int {
+	if perRank == 0 || t.Memory() == 0 {
 		return math.MaxInt
 	}
-	return int(t.Memory()/p.MemoryPerRank) - t.taken - len(t.Running)
+	return int(t.Memory()/perRank) - t.taken - len(t.Running)
 }
 
 // memoryShortage is the error of a job whose ranks do not fit in its nodes' memory.
@@ -42,12 +42,12 @@ func LacksMemory(err error) bool {
 }
 
 // tooLittleMemory names a node whose memory is its limit. It counts the job's earlier ranks too.
-func (p *planner) tooLittleMemory(offers []*offer, full *offer, count int) error {
+func tooLittleMemory(offers []*offer, full *offer, count int, perRank int64) error {
 	earlier := total(offers, func(o *offer) int { return o.taken })
 	room := earlier + total(offers, func(o *offer) int { return o.most })
 	count += earlier
 
-	ranks := wording.Count(count, "rank") + " with " + wording.Size(p.MemoryPerRank)
+	ranks := wording.Count(count, "rank") + " with " + wording.Size(perRank)
 	if count > 1 {
 		ranks += " each"
 	}
@@ -63,18 +63,18 @@ func (p *planner) tooLittleMemory(offers []*offer, full *offer, count int) error
 }
 
 // uncounted warns of the resources that a job has asked for, and that its plan could not count.
-func (p *planner) uncounted() (warnings []string) {
+func uncounted(policy job.Policy, nodes []*target) (warnings []string) {
 	pooled, spawned, unknown := false, false, false
-	for _, t := range p.nodes {
+	for _, t := range nodes {
 		pooled = pooled || t.Part != nil
 		spawned = spawned || len(t.Running) > 0
 		unknown = unknown || t.taken > 0 && t.Memory() == 0
 	}
 
-	if p.MemoryPerRank > 0 && unknown {
+	if policy.MemoryPerRank > 0 && unknown {
 		warnings = append(warnings, "--mem-per-rank is not counted, since --topology does not give a node's memory")
 	}
-	if p.Exclusive && !pooled && !spawned {
+	if policy.Exclusive && !pooled && !spawned {
 		warnings = append(warnings, "--exclusive has no effect outside a pool; ask the scheduler, or use `tutti pool`")
 	}
 	return warnings

@@ -155,7 +155,8 @@ func planOnce(spec job.Spec, nodes []Node, order []int, dealsByGPUs bool) (*job.
 	}
 
 	plan := p.assemble(ranks)
-	plan.Warnings = slices.Concat(p.crowding(), threadWarnings(spec, plan), unboundGPUs(p.JobGPUs, p.nodes), p.uncounted())
+	plan.Warnings = slices.Concat(p.crowding(), threadWarnings(spec, plan), unboundGPUs(p.JobGPUs, p.nodes),
+		uncounted(p.Policy, p.nodes))
 	return plan, nil
 }
 

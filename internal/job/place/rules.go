@@ -141,6 +141,12 @@ func (r rules) avoidsOthers() bool {
 	return len(r.Rankfile) == 0 && len(r.CPUSet) == 0 && r.Bind.Kind != job.BindLists
 }
 
+// leavesRoomForThreads is false if the user has said how many cores a rank has, or which.
+func (r rules) leavesRoomForThreads() bool {
+	toOneCore := r.Bind.Kind == job.BindObject && r.Bind.Level >= topo.Core
+	return r.Share.Size == 0 && r.Map.PE == 0 && !toOneCore && r.avoidsOthers()
+}
+
 // ranksOf gives 0 for programs that fill whatever there is. A rankfile may name any of its hosts.
 func (r rules) ranksOf(apps []job.App) (ranks int) {
 	for _, app := range apps {
