@@ -114,7 +114,7 @@ LINE  OUTCOME      STATUS  TRIES   TIME  CORES  CPU  MEM  COMMAND
       on a bad node: rank 0 exited with status 2
    4  interrupted     130      1  1.00s      2  75%  20M  ./plot
       interrupted by SIGINT
-(no room for RUN, RANKS, HOSTS; a pipe gets all, as in | less -S)
+(a wider terminal or a pipe also gets RUN, RANKS, HOSTS)
 
 5 lines in the log: 2 succeeded, 2 failed, 1 interrupted
   2 exited with status 2: lines 3

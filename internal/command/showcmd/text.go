@@ -38,7 +38,7 @@ func (s screen) print(t table.Table) {
 	if s.width == 0 {
 		t.Write(s.Writer)
 	} else if omitted := t.WriteFitted(s.Writer, s.width); len(omitted) > 0 {
-		s.say("", fmt.Sprintf("(no room for %s; a pipe gets all, as in | less -S)", strings.Join(omitted, ", ")))
+		s.say("", fmt.Sprintf("(a wider terminal or a pipe also gets %s)", strings.Join(omitted, ", ")))
 	}
 	_ = s.WriteByte('\n')
 }
