@@ -59,7 +59,10 @@ func readReport(from io.Reader) (*verdict.Report, error) {
 	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
 		return nil, fmt.Errorf("its field %s is not as in a report", wrong.Field)
 	}
-	if err != nil || report.Version < 1 {
+	if err != nil {
+		return nil, fmt.Errorf("it is a damaged report: %s", printable(err.Error()))
+	}
+	if report.Version < 1 {
 		return nil, errors.New("it is no report of tutti's")
 	}
 

@@ -21,7 +21,7 @@ var pageTemplate string
 // These limits and the picture's keep a page below 5 MB. A byte of text takes up to five once it is escaped.
 const (
 	maxRows      = 2000
-	maxTableSize = 2_500_000
+	maxTableSize = 2_400_000
 	maxLongCell  = 400
 	maxCell      = 120
 	escapedSize  = 5

@@ -97,7 +97,8 @@ func TestAScriptIsAsHighAsItsMeanCores(t *testing.T) {
 	p := &pool{}
 	p.play("1a+")
 	p.records[0].Cores, p.records[0].CoreSeconds = 4, 1
-	expectIn(t, pageOf(t, p), `<rect x="0" y="225" width="1080" height="75"/>`, "is drawn with their mean")
+	expectIn(t, pageOf(t, p), "is drawn with their mean",
+		`<rect x="0" y="225" width="1080" height="75"/><text x="540" y="263">1</text>`)
 }
 
 func TestAPageIsPrivateAlsoWhereItReplacesOne(t *testing.T) {

@@ -1,10 +1,8 @@
 package showcmd
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -58,8 +56,8 @@ type bar struct {
 	Rects        []chart.Rect
 	// Row is 0 unless the table lists this attempt.
 	Row int
-	// Label is nil if the line's number does not fit in the bar.
-	Label *label
+	// Labels has the line's number for each part in which it fits.
+	Labels []label
 }
 
 type label struct {
@@ -105,7 +103,7 @@ func pictureOf(s study, listed []*line) *picture {
 	}
 	for i, rects := range c.Bars {
 		r := records[i]
-		p.Bars = append(p.Bars, bar{classes[jobs[i].Kind], titleOf(r), rects, rows[r], labelOf(r.Line, rects)})
+		p.Bars = append(p.Bars, bar{classes[jobs[i].Kind], titleOf(r), rects, rows[r], labelsOf(r.Line, rects)})
 	}
 	for _, part := range c.Slices {
 		p.Slices = append(p.Slices, sliceOf(part))
@@ -162,13 +160,14 @@ func titleOf(r *poollog.Record) string {
 	return title
 }
 
-func labelOf(line int, rects []chart.Rect) *label {
+func labelsOf(line int, rects []chart.Rect) (labels []label) {
 	const letterHeight = 12
-	tallest := slices.MaxFunc(rects, func(a, b chart.Rect) int { return cmp.Compare(a.H, b.H) })
-	if tallest.H < letterHeight || tallest.W < letterWidth*float64(len(strconv.Itoa(line))+1) {
-		return nil
+	for _, r := range rects {
+		if r.H >= letterHeight && r.W >= letterWidth*float64(len(strconv.Itoa(line))+1) {
+			labels = append(labels, label{math.Round(r.X + r.W/2), math.Round(r.Y + r.H/2), line})
+		}
 	}
-	return &label{math.Round(tallest.X + tallest.W/2), math.Round(tallest.Y + tallest.H/2), line}
+	return labels
 }
 
 func sliceOf(part chart.Slice) slice {
