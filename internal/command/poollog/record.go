@@ -151,12 +151,12 @@ type Tail struct {
 func Read(from io.Reader, each func(Record)) (t Tail, err error) {
 	lines := bufio.NewScanner(from)
 	lines.Buffer(nil, MaxRecord)
-	lines.Split(withNewline)
+	lines.Split(new(lineSplitter).split)
 
 	number, isLog := 1, false
 	for ; lines.Scan(); number++ {
 		line := lines.Bytes()
-		ended := bytes.HasSuffix(line, []byte("\n"))
+		ended := bytes.HasSuffix(line, []byte("\n")) || bytes.HasSuffix(line, []byte("\r"))
 		text := bytes.Trim(line, "\ufeff \t\r\n")
 		isLog = isLog || len(bytes.Trim(text, "\x00")) > 0
 		if isLog { // after a machine's crash, zeros may stand where the last records were
@@ -183,13 +183,30 @@ func Read(from io.Reader, each func(Record)) (t Tail, err error) {
 	return t, lines.Err()
 }
 
-// withNewline splits as bufio.ScanLines does, but keeps every byte.
-func withNewline(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	advance, _, err = bufio.ScanLines(data, atEOF)
-	if advance == 0 {
-		return 0, nil, err
+// lineSplitter remembers how far it has searched, so that a long line that comes in small pieces costs linear time.
+type lineSplitter struct{ searched int }
+
+// split ends a line after LF, CRLF or CR, and keeps every byte. Records that only CR parts would otherwise pass for
+// cut ones before the last.
+func (s *lineSplitter) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := len(data)
+	if i := bytes.IndexAny(data[s.searched:], "\r\n"); i >= 0 {
+		end = s.searched + i
 	}
-	return advance, data[:advance], err
+
+	switch rest := data[end:]; {
+	case bytes.HasPrefix(rest, []byte("\r\n")):
+		advance = end + 2
+	case bytes.HasPrefix(rest, []byte("\n")), len(rest) > 1:
+		advance = end + 1
+	case atEOF && len(data) > 0:
+		advance = len(data)
+	default:
+		s.searched = end
+		return 0, nil, nil
+	}
+	s.searched = 0
+	return advance, data[:advance], nil
 }
 
 // isCutOff reports whether some text can be the start of a record. It spares a file that is something else.

@@ -186,7 +186,7 @@ func TestFilesAreReadHoweverTheyWereSaved(t *testing.T) {
 	must(t, json.Indent(&indented, []byte(report), "", "  "))
 
 	for clean, variants := range map[string][]string{
-		log:    {log + `{"version":1,"text":"./pl`, strings.TrimSpace(log)},
+		log:    {log + `{"version":1,"text":"./pl`, strings.TrimSpace(log), strings.ReplaceAll(log, "\n", "\r")},
 		report: {indented.String()},
 	} {
 		utf16 := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"
