@@ -19,6 +19,7 @@ import (
 	"tutti/internal/command/poolcmd"
 	"tutti/internal/command/probe"
 	"tutti/internal/command/schedulers"
+	"tutti/internal/command/showcmd"
 	"tutti/internal/command/statuscmd"
 	"tutti/internal/command/steercmd"
 	"tutti/internal/command/terminal"
@@ -106,6 +107,8 @@ func run(first string, rest []string) (int, error) {
 		return 0, statuscmd.AnswerVisitor(rest)
 	case "status":
 		return 0, statuscmd.Show(rest)
+	case "show":
+		return 0, showcmd.Main(rest)
 	case reexec.Steer:
 		return 0, steercmd.AnswerVisitor(rest)
 	case "cancel":

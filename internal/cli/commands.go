@@ -11,7 +11,7 @@ import (
 )
 
 // Subcommands are the first words that never name a program.
-const Subcommands = "cancel doctor drain help pool status top version"
+const Subcommands = "cancel doctor drain help pool show status top version"
 
 // Doctor is a parsed `tutti doctor`.
 type Doctor struct {

@@ -10,6 +10,7 @@ const (
 	StatusUsage = "tutti status [--stacks] [--json] [ID | ID.N | JOBID]"
 	CancelUsage = "tutti cancel ID | ID.N"
 	DrainUsage  = "tutti drain ID"
+	ShowUsage   = "tutti show [--failed] [--json | --html PAGE] LOG|REPORT"
 	DoctorUsage = "tutti doctor [--json] [host flags] [program]"
 	PoolUsage   = "tutti pool [flags] [command | --jobs FILE --log LOG]"
 )

@@ -7,9 +7,6 @@ import (
 	"tutti/internal/job/wording"
 )
 
-// ShowUsage is shown both in the errors and in the help.
-const ShowUsage = "tutti show [--failed] [--json | --html PAGE] LOG|REPORT"
-
 // Show is a parsed `tutti show`.
 type Show struct {
 	// File is a pool's log or a report, and - for stdin.

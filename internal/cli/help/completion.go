@@ -7,6 +7,8 @@ import (
 	"tutti/internal/cli"
 )
 
+const showFlags = "--failed --json --html"
+
 func spellings() (all []string) {
 	for _, flag := range cli.Flags() {
 		all = append(all, flag.Spellings...)
@@ -21,6 +23,8 @@ func BashCompletion() string {
 	[[ $word == -* ]] && words='` + strings.Join(spellings(), " ") + `'
 	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + cli.Subcommands + `'
 	[[ ${COMP_WORDS[1]} == status && $COMP_CWORD -gt 1 ]] && words='--stacks --json'
+	[[ ${COMP_WORDS[1]} == show && $COMP_CWORD -gt 1 ]] && { mapfile -t COMPREPLY < <([[ $word == -* ]] && compgen -W '` +
+		showFlags + `' -- "$word"); return; }
 	[[ ${COMP_WORDS[1]} == help && $COMP_CWORD -gt 1 ]] && words='` + strings.Join(topicNames(), " ") + `'
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word"; [[ $word == [[:alpha:]]* && $word != */* ]] && compgen -c -- "$word")
 }
@@ -32,6 +36,7 @@ complete -o default -F _tutti tutti
 func ZshCompletion() string {
 	escape := strings.NewReplacer("'", `'\''`, "[", `\[`, "]", `\]`, ":", `\:`).Replace
 	text := "#compdef tutti\nif [[ $words[2] == status ]] && ((CURRENT > 2)); then compadd -- --stacks; return; " +
+		"fi\nif [[ $words[2] == show ]] && ((CURRENT > 2)); then compadd -- " + showFlags + "; _files; return; " +
 		"fi\n_arguments -S \\\n"
 	for _, flag := range cli.Flags() {
 		value := ""
@@ -50,7 +55,8 @@ func ZshCompletion() string {
 func FishCompletion() string {
 	escape := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
 	text := "complete -c tutti -n __fish_is_first_arg -a '" + cli.Subcommands + "'\n" +
-		"complete -c tutti -n '__fish_seen_subcommand_from status' -l stacks\n"
+		"complete -c tutti -n '__fish_seen_subcommand_from status' -l stacks\n" +
+		"complete -c tutti -n '__fish_seen_subcommand_from show'" + strings.ReplaceAll(" "+showFlags, " --", " -l ") + "\n"
 	for _, flag := range cli.Flags() {
 		text += "complete -c tutti"
 		for _, spelling := range flag.Spellings {

@@ -48,6 +48,15 @@ func TestBashCompletesAFlag(t *testing.T) {
 	}
 }
 
+func TestBashCompletesTheFlagsOfShowAndLeavesItsFileToTheShell(t *testing.T) {
+	script := BashCompletion() + `COMP_CWORD=2
+		for typed in --h ca; do COMP_WORDS=(tutti show $typed); _tutti; echo "${COMPREPLY[@]}"; done`
+	out, err := exec.Command(testenv.Tool(t, "bash"), "-c", script).Output()
+	if err != nil || string(out) != "--html\n\n" {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
+
 func TestTheFirstScreenIsShortAndTrue(t *testing.T) {
 	text, _ := Text("tutti", "")
 	if lines := strings.Count(text, "\n"); lines > 60 {
