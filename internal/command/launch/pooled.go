@@ -59,6 +59,9 @@ func Submit(ctx context.Context, address string, command job.Command, terms Term
 	}
 	demand := place.DemandOf(command.Spec, command.Hosts)
 	demand.Avoid = terms.Avoid
+	if terms.Line > 0 { // Only a line can be left for the next run.
+		demand.Time = command.Timeout
+	}
 	command.Subject = terms.Subject
 
 	client, err := client.Submit(ctx, address, wire.Submission{
