@@ -13,9 +13,9 @@ func TestAJobWhoseOutputWasLostHasFailed(t *testing.T) {
 	s.Write("jobs", "--report r.json -n 0 printf 42\n-n 0 printf 43\n-n 0 printf 44\n")
 
 	s.Run("tutti pool --topology 'core:1 pu:1' --jobs jobs --log log >/dev/full").Exits(1).
-		Mentions(`^tutti: 0 of 3 jobs succeeded, 1 failed, 2 left to run\n.*: cannot write the job's stdout`)
+		Mentions(`^tutti: 0 of 3 jobs succeeded, 1 failed, 2 left to run\n.*\n.*: cannot write the job's stdout`)
 	s.Run("head -1 log; cat r.json").Shows(`"line":1,"attempt":1,"status":125,`).Shows(`^\{"version":1,"status":125,`)
-	s.Run("tutti pool --topology 'core:1 pu:1' --jobs jobs --log log").Succeeds().PrintsLines("42", "43", "44")
+	s.Run("tutti pool -q --topology 'core:1 pu:1' --jobs jobs --log log").Succeeds().PrintsLines("42", "43", "44")
 }
 
 func TestASweepHeedsASignalWhileNobodyReadsItsOutput(t *testing.T) {

@@ -9,6 +9,9 @@ import (
 // fourCores lets four jobs run at once on any machine.
 const fourCores = "--topology 'core:4 pu:1'"
 
+// A sweep's first line and its last match these.
+const opening, closing = `^\S+: \d+ of \d+ lines? done, \d+ left`, `^\d+ cores?, \d+% busy for `
+
 func TestAFileWithNoJobIsRefused(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
@@ -34,8 +37,8 @@ func TestTwoLinesCannotWriteOneFile(t *testing.T) {
 	}
 
 	s.Write("jobs", "-outfile a -errfile /dev/null echo 1\n-outfile b -errfile /dev/null echo 2\n")
-	s.Run("tutti pool --jobs jobs && cat a b").Succeeds().Prints("1\n2\n")
+	s.Run("tutti pool -q --jobs jobs && cat a b").Succeeds().Prints("1\n2\n")
 
 	s.Write("jobs", "--output dir=out:nocopy echo 1\n--output dir=out:nocopy echo 2\n")
-	s.Run("tutti pool --jobs jobs && cat out/*/rank.0/stdout").Succeeds().PrintsLines("1", "2")
+	s.Run("tutti pool -q --jobs jobs && cat out/*/rank.0/stdout").Succeeds().PrintsLines("1", "2")
 }

@@ -15,7 +15,7 @@ func TestALogThatNamesNoDirectoryStillCounts(t *testing.T) {
 
 	s.Run("cp %s/without-directories.log log; grep -av large %[1]s/jobs.txt >jobs; touch cure", fixtures).Succeeds()
 	s.Run("CASE=2 tutti pool --jobs jobs --log log").Exits(0).Prints("").
-		Says(`^6 of 6 jobs succeeded \(5 in an earlier run\)$`)
+		Says(`^jobs: 5 of 6 lines done, 1 left$`, `^6 of 6 jobs succeeded \(5 in an earlier run\)$`, closing)
 }
 
 func TestALogOutlastsADiskThatIsFullForAWhile(t *testing.T) {
@@ -37,5 +37,6 @@ tutti pool -q --jobs jobs --log m/log; echo status $?
 `)
 
 	s.Run("mkdir m; unshare -m ./sweep | sort | uniq -c").
-		Shows(`\A( +1 \d+\n){24} +1 status 0\n +1 status 125\n\z`).Says("left to run", "--log: cannot write: no space")
+		Shows(`\A( +1 \d+\n){24} +1 status 0\n +1 status 125\n\z`).
+		Says(opening, "left to run", "--log: cannot write: no space", closing)
 }
