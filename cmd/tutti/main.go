@@ -17,6 +17,7 @@ import (
 	"tutti/internal/command/doctor"
 	"tutti/internal/command/launch"
 	"tutti/internal/command/poolcmd"
+	"tutti/internal/command/poolpath"
 	"tutti/internal/command/probe"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/showcmd"
@@ -125,7 +126,7 @@ func run(first string, rest []string) (int, error) {
 	}
 	forgetOuterLaunch()
 	input := cli.Input{
-		Name: os.Args[0], Args: os.Args[1:], Env: poolcmd.WithoutFolder(os.Environ()), Dir: dir,
+		Name: os.Args[0], Args: os.Args[1:], Env: poolpath.Without(os.Environ()), Dir: dir,
 		Schedulers: schedulers.All(),
 	}
 	input.Files = sync.OnceValues(func() (config.Found, error) { return config.Load(input.Env) })

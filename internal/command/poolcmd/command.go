@@ -8,6 +8,7 @@ import (
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
 	"tutti/internal/command/catch"
+	"tutti/internal/command/poolpath"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
@@ -32,7 +33,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table, steered 
 		return 0, err
 	}
 	defer folder.remove()
-	env := folder.onPath(input.Env)
+	env := poolpath.With(input.Env, folder.Path)
 	if len(input.PoolFlags) > 0 {
 		env = env.With(job.Env{cli.PoolFlagsEntry(input.PoolFlags)})
 	}

@@ -1,15 +1,11 @@
 package poolcmd
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
+	"tutti/internal/command/poolpath"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/scratch"
 	"tutti/internal/sys/proc"
@@ -30,11 +26,7 @@ func makeFolder(table *proc.Table) (*folder, error) {
 	}
 	f := &folder{Dir: dir}
 
-	// This link holds when the binary is replaced, and on a file system that runs nothing.
-	self := fmt.Sprintf("/proc/%d/exe", os.Getpid())
-	for _, name := range []string{"tutti", "mpirun", "mpiexec"} {
-		err = errors.Join(err, os.Symlink(self, filepath.Join(dir.Path, name)))
-	}
+	err = poolpath.Fill(dir.Path, []string{"tutti", "mpirun", "mpiexec"})
 	if err == nil {
 		err = f.hireJanitor(table)
 	}
@@ -61,23 +53,6 @@ func (f *folder) hireJanitor(table *proc.Table) error {
 	pipe.Handed()
 	f.lifeline = pipe.Ours
 	return nil
-}
-
-// folderVariable tells clients which part of PATH is the pool's.
-const folderVariable = "TUTTI_POOL_BIN"
-
-func (f *folder) onPath(env job.Env) job.Env {
-	return env.With(job.Env{"PATH=" + f.Path + ":" + cmp.Or(env.Get("PATH"), proc.DefaultPath), folderVariable + "=" + f.Path})
-}
-
-// WithoutFolder is for ranks. On their nodes the folder does not exist, and another user could make it.
-func WithoutFolder(env job.Env) job.Env {
-	dir, set := env.Lookup(folderVariable)
-	if !set {
-		return env
-	}
-	path := slices.DeleteFunc(strings.Split(env.Get("PATH"), ":"), func(entry string) bool { return entry == dir })
-	return env.Without(job.Names(folderVariable)).With(job.Env{"PATH=" + strings.Join(path, ":")})
 }
 
 func (f *folder) remove() {
