@@ -19,6 +19,9 @@ type Demand struct {
 	Shrinks bool
 	// Avoid names hosts that the job waits to keep off. If it could never fit without them all, the last give way first.
 	Avoid []string
+	// Script marks a job of one rank that has launches of its own. In theirs, Of is that job's ID.
+	Script bool
+	Of     int
 	// Time, if set, must be left in the allocation when the job starts.
 	Time time.Duration
 }

@@ -37,6 +37,7 @@ type Scheduler struct {
 	leases    map[int]leasing.Lease
 	// withGPUs names the leases for which GPUs were asked.
 	withGPUs map[int]bool
+	scripts  scripts
 	// aside lists the nodes that are set aside, the latest last.
 	aside    []int
 	timeLeft time.Duration
@@ -60,7 +61,7 @@ func New(nodes []place.Node) *Scheduler {
 	shapes := shapesOf(nodes)
 	s := &Scheduler{
 		now: newInventory(shapes), idle: newInventory(shapes), names: place.NewFinder(nodes), leases: map[int]leasing.Lease{},
-		withGPUs: map[int]bool{}, timeLeft: Endless,
+		withGPUs: map[int]bool{}, scripts: newScripts(), timeLeft: Endless,
 	}
 	s.hasGPUs = s.idle.gpus > 0
 	return s
@@ -70,7 +71,7 @@ func New(nodes []place.Node) *Scheduler {
 func (s *Scheduler) Submit(id int, demand leasing.Demand) error {
 	r, err := s.settle(demand)
 	if err == nil {
-		s.queue = append(s.queue, &waiter{id: id, demand: demand, request: r})
+		s.enqueue(&waiter{id: id, demand: demand, request: r})
 	}
 	return err
 }
@@ -133,12 +134,16 @@ func (s *Scheduler) noRoomForSpawn(demand leasing.Demand) *job.Failure {
 
 // Release frees a lease, or takes its job out of the queue. Start follows.
 func (s *Scheduler) Release(id int) {
-	lease, runs := s.leases[id]
-	if !runs {
-		s.queue = slices.DeleteFunc(s.queue, func(w *waiter) bool { return w.id == id })
+	s.scripts.noteEnd(id)
+	if _, runs := s.leases[id]; runs {
+		s.giveBack(id)
 		return
 	}
-	s.now.giveBack(lease.Parts)
+	s.queue = slices.DeleteFunc(s.queue, func(w *waiter) bool { return w.id == id })
+}
+
+func (s *Scheduler) giveBack(id int) {
+	s.now.giveBack(s.leases[id].Parts)
 	delete(s.leases, id)
 	delete(s.withGPUs, id)
 }
@@ -165,6 +170,7 @@ func (s *Scheduler) settleAgain() (refusals []Refusal) {
 
 // Start returns the leases of the waiting jobs that may now run.
 func (s *Scheduler) Start() (started []leasing.Lease) {
+	s.repay()
 	for s.now.cores > 0 {
 		i, parts := s.next()
 		if parts == nil {
@@ -173,6 +179,7 @@ func (s *Scheduler) Start() (started []leasing.Lease) {
 
 		lease := leasing.Lease{ID: s.queue[i].id, Parts: parts, Defaults: s.defaults()}
 		s.record(lease, s.queue[i].demand)
+		s.noteStart(s.queue[i], lease)
 		started = append(started, lease)
 		for _, overtaken := range s.queue[:i] {
 			overtaken.passed++
@@ -190,7 +197,7 @@ func (s *Scheduler) next() (position int, parts [][]leasing.Part) {
 		if s.isLate(w) {
 			break
 		}
-		if within := open.without(w.avoided); !within.isEmpty() {
+		if within := open.without(w.avoided).without(s.scripts.closedTo(w)); !within.isEmpty() {
 			parts = s.now.take(w.needs, within)
 		}
 		if parts != nil {
