@@ -23,6 +23,7 @@ import (
 	"tutti/internal/command/showcmd"
 	"tutti/internal/command/statuscmd"
 	"tutti/internal/command/steercmd"
+	"tutti/internal/command/supervisor"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/status"
 	"tutti/internal/debug/symbols"
@@ -91,6 +92,8 @@ func run(first string, rest []string) (int, error) {
 		return 0, probe.Main(rest)
 	case reexec.Janitor:
 		return 0, poolcmd.RunJanitor(rest)
+	case reexec.Supervisor:
+		return supervisor.Main(rest)
 	case reexec.Witness:
 		witness.Testify(strings.Join(rest, ""))
 		return 0, nil

@@ -42,14 +42,31 @@ func (c *dialectClues) observe(flag string, owners dialect) {
 	}
 }
 
+// The parts of a launcher's name that imply a dialect.
+var (
+	dialectBySuffix = map[string]dialect{
+		"hydra": hydra, "mpich": hydra, "intel": intel, "impi": intel, "openmpi": openMPI5, "pals": pals,
+	}
+	dialectByName = map[string]dialect{"orterun": openMPI4, "prterun": openMPI5}
+)
+
 // dialectNamed returns the dialect that a launcher's name implies, or 0.
 func dialectNamed(name string) dialect {
 	name = filepath.Base(name)
 	_, suffix, _ := strings.Cut(name, ".")
-	bySuffix := map[string]dialect{
-		"hydra": hydra, "mpich": hydra, "intel": intel, "impi": intel, "openmpi": openMPI5, "pals": pals,
+	return dialectBySuffix[suffix] | dialectByName[name]
+}
+
+// LauncherNames lists those under which tutti stands in for any launcher.
+func LauncherNames() []string {
+	names := []string{"tutti", "mpirun", "mpiexec"}
+	for suffix := range dialectBySuffix {
+		names = append(names, "mpirun."+suffix, "mpiexec."+suffix)
 	}
-	return bySuffix[suffix] | map[string]dialect{"orterun": openMPI4, "prterun": openMPI5}[name]
+	for name := range dialectByName {
+		names = append(names, name)
+	}
+	return names
 }
 
 // dialectReplaced returns that of the launcher for which tutti stands in: the one of the MPI on PATH, if that has

@@ -12,6 +12,7 @@ import (
 
 	"tutti/internal/cli/config"
 	"tutti/internal/job"
+	"tutti/internal/job/leasing"
 	"tutti/internal/job/wording"
 	"tutti/internal/sched"
 )
@@ -365,7 +366,7 @@ func (p *parser) finish() error {
 
 	c.Spec.Policy.Balance = dialect == openMPI4
 	c.Spec.Policy.HostsOnly = p.unbindsRankfile(dialect)
-	c.Spec.Policy.Single = dialect == hydra && len(c.Hosts) == 0 && !p.allSlots
+	c.Spec.Policy.Single = (dialect == hydra && len(c.Hosts) == 0 || leasing.InScript(p.Env)) && !p.allSlots
 	c.Spec.Policy.PerNode = p.placement.perNode
 	for i, s := range p.sections {
 		apps[i].Hosts = s.Hosts

@@ -6,6 +6,8 @@ type State struct {
 	Series string
 	// Retried means that the launch's caller starts it again if it fails.
 	Retried bool
+	// Script, if set, makes the only rank a pool's script, and is the address at which its launches reach the pool.
+	Script string
 	// Limits are the launcher's, if any agent is started by a remote shell.
 	Limits *Limits
 }

@@ -183,6 +183,10 @@ func (l *launcher) giveVerdict() {
 		l.core.Restate(verdict.Sharpen(*result.Failure, v.Abort))
 		v.Result = l.core.Result()
 	}
+	if l.command.State.Script != "" {
+		v = v.OfScript()
+		l.core.Restate(*v.Failure)
+	}
 
 	said, restarts := l.series.judge(v.Result, l.lost)
 	switch {

@@ -52,6 +52,10 @@ func (o owner) Fault(now time.Time, fault *wire.Fault) {
 
 func (o owner) Message(now time.Time, m *wire.Message) {
 	p := o.pool
+	if m.StepSignal != 0 {
+		p.origins.Note(now, m.StepSignal)
+	}
+
 	switch {
 	case m.Tunnel != nil:
 		p.fromDaemon(m.Tunnel)

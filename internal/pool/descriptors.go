@@ -35,6 +35,9 @@ type agentRoom struct {
 	// nodes holds those on which each client may have an agent.
 	nodes   map[*client]map[int]bool
 	delayed []award
+	// exempt holds those of scripts and of their launches, which are neither delayed nor counted. A job that held its
+	// cores until a script had ended could block that script. Launches take no descriptor here, and MaxJobs bounds scripts.
+	exempt []award
 }
 
 // award is a lease that its client has not yet been told of.
@@ -44,11 +47,19 @@ type award struct {
 }
 
 func (r *agentRoom) add(c *client, lease leasing.Lease) {
+	if c.family() != nil {
+		r.exempt = append(r.exempt, award{c, lease})
+		return
+	}
 	r.delayed = append(r.delayed, award{c, lease})
 }
 
 // next returns the oldest lease if there is room for it. One that is larger than all the room is tried alone.
 func (r *agentRoom) next() (a award, found bool) {
+	if len(r.exempt) > 0 {
+		a, r.exempt = r.exempt[0], r.exempt[1:]
+		return a, true
+	}
 	if len(r.delayed) == 0 {
 		return award{}, false
 	}
@@ -64,6 +75,9 @@ func (r *agentRoom) next() (a award, found bool) {
 
 // take counts a lease whether or not there is room, since a spawn never waits.
 func (r *agentRoom) take(c *client, lease leasing.Lease) {
+	if c.family() != nil {
+		return
+	}
 	if r.nodes[c] == nil {
 		r.nodes[c] = map[int]bool{}
 	}

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"io"
 	"net"
 	"os"
 	"time"
@@ -34,6 +35,10 @@ type client struct {
 	warned bool
 	// left means that it has outlived the pool's command, and has yet to end.
 	left bool
+
+	// script is set if it is one, and parent if it is one's launch. concluded means that the parent has its outcome.
+	script, parent *script
+	concluded      bool
 	// succeeded means that it has told of status 0. stoppedBy is set if the user has cancelled or drained it.
 	succeeded bool
 	stoppedBy job.Cause
@@ -57,15 +62,22 @@ type jobs struct {
 	left   Left
 	census census
 	room   agentRoom
+	// touched holds the scripts for which something has changed.
+	touched map[*script]bool
 }
 
 func newJobs() jobs {
-	return jobs{clients: map[int]*client{}, room: agentRoom{nodes: map[*client]map[int]bool{}}}
+	return jobs{
+		clients: map[int]*client{}, room: agentRoom{nodes: map[*client]map[int]bool{}}, touched: map[*script]bool{},
+	}
 }
 
+// pids leaves out the launchers of scripts' launches, which may be on other nodes.
 func (j *jobs) pids() (pids []int) {
 	for _, c := range j.clients {
-		pids = append(pids, c.PID)
+		if c.parent == nil {
+			pids = append(pids, c.PID)
+		}
 	}
 	return pids
 }
@@ -75,13 +87,22 @@ func (j *jobs) refuse(id int, failure *job.Failure) {
 	j.clients[id].tell(wire.Pool{Refusal: failure})
 }
 
-// admit runs off the loop for as long as a client is connected.
-func (p *Pool) admit(conn *net.UnixConn) {
-	c := &client{
+func newClient(conn io.ReadWriteCloser) *client {
+	return &client{
 		link:   wire.New(conn, link.Options{Window: 1}),
 		leases: map[int]leasing.Lease{}, forSpawns: map[int]bool{}, tunnels: map[uint64]*passage{},
 	}
+}
+
+// admit takes a client of this machine.
+func (p *Pool) admit(conn *net.UnixConn) {
+	c := newClient(conn)
 	c.peer = usersock.Peer(conn)
+	p.serveClient(c)
+}
+
+// serveClient runs off the loop for as long as a client is connected.
+func (p *Pool) serveClient(c *client) {
 	c.link.Start(wire.Handler{
 		Message: func(m *wire.Message) { p.post(func() { p.fromClient(c, m.Pool) }) },
 		Chunk:   func(link.Chunk) {},
@@ -105,6 +126,8 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 		p.jobs.left.ended(c, m.Exit)
 	case m.Reply != nil:
 		c.inquiries.replied(*m.Reply)
+	case m.Script != nil:
+		p.fromScript(c, m.Ticket, m.Script)
 	case m.EndAttempt:
 		p.endAttempt(c)
 	case m.AskSuspended:
@@ -117,14 +140,17 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 func (p *Pool) submit(c *client, asked wire.Submission) {
 	p.jobs.last++
 	c.id, c.Submission, c.since = p.jobs.last, asked, time.Now()
+	c.classify()
 	p.jobs.left.consider(c)
 
 	var trial leasing.Lease
 	var err error
 	barred := p.jobs.census.bar(c)
 	switch {
-	case asked.Status != 0:
-		err = &job.Failure{Status: asked.Status}
+	case asked.Refusal != nil:
+		err = asked.Refusal
+	case c.isOfEndingScript():
+		err = errScriptEnds()
 	case asked.Build != p.options.Build:
 		err = job.Errorf("this tutti is another build than the pool's").Advise("run the one that is first on PATH")
 	case p.shutdown.begun:
@@ -132,13 +158,14 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 	case barred != nil:
 		err = barred
 	case asked.Trial:
-		trial, err = p.scheduler.Trial(asked.Demand)
+		trial, err = p.scheduler.Trial(c.Demand)
 	default:
-		err = p.scheduler.Submit(c.id, asked.Demand)
+		err = p.scheduler.Submit(c.id, c.Demand)
 	}
 	if err != nil {
 		refusal := job.AsFailure(err)
 		p.jobs.left.ended(c, &refusal.Status)
+		p.retireFromScript(c, refusal)
 		p.jobs.census.refused(c, refusal)
 		c.tell(wire.Pool{Refusal: refusal})
 		return
@@ -148,6 +175,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 	p.jobs.census.admitted(c)
 	welcome := p.welcome
 	welcome.Client, welcome.PoolPID, welcome.Number = c.id, os.Getpid(), c.Number
+	welcome.Heritage = c.heritage()
 	c.tell(wire.Pool{Welcome: &welcome})
 	if asked.Trial {
 		p.jobs.room.add(c, trial)
@@ -173,6 +201,7 @@ func (p *Pool) startJobs() {
 
 func (p *Pool) grant(c *client, ticket uint64, lease leasing.Lease) {
 	c.leases[lease.ID] = lease
+	p.noteHosts(c, lease)
 	granted := &wire.Granted{Lease: lease}
 	for _, parts := range lease.Parts {
 		for _, part := range parts {
@@ -243,6 +272,7 @@ func (p *Pool) retire(c *client) {
 	for lease := range c.leases {
 		p.release(c, lease)
 	}
+	p.retireFromScript(c, nil)
 	p.jobs.room.remove(c)
 	delete(p.jobs.clients, c.id)
 	p.jobs.stale = true

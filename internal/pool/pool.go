@@ -69,6 +69,7 @@ type Pool struct {
 	// spoilt means that a daemon failed before all were ready.
 	spoilt  bool
 	signals signals.Pool
+	origins signals.Origins
 }
 
 // Open starts the daemons, and waits until all are ready or ctx ends.
@@ -204,6 +205,7 @@ func (p *Pool) loop() {
 			p.jobs.stale = p.outsiders.isDue(now) || p.jobs.stale
 		}
 		p.startJobs()
+		p.followScripts(time.Now())
 		p.advance(time.Now())
 	}
 }
@@ -213,6 +215,7 @@ func (p *Pool) Pause() (resume func()) {
 	var clients []int
 	if p.call(func() { clients = p.jobs.pids() }) {
 		awaitStopped(clients)
+		p.awaitScriptsStopped()
 	}
 
 	flush := func() {}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"os"
@@ -39,12 +40,13 @@ func listen() (*socket, error) {
 }
 
 // serve gives each connection a goroutine, and closes it when that returns or ctx ends.
-func (s *socket) serve(ctx context.Context, client, agent func(*net.UnixConn)) {
+func (s *socket) serve(ctx context.Context, client func(*net.UnixConn), agent func(io.ReadWriteCloser)) {
 	s.clients.Short, s.agents.Short = s.short, s.short
 
 	var serving sync.WaitGroup
 	serving.Go(func() { s.clients.Serve(ctx, s.room, client) })
-	serving.Go(func() { s.agents.Serve(ctx, math.MaxInt32, agent) }) // The leases bound these.
+	attach := func(conn *net.UnixConn) { agent(conn) }
+	serving.Go(func() { s.agents.Serve(ctx, math.MaxInt32, attach) }) // The leases bound these.
 	serving.Wait()
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"net"
+	"io"
 
 	"tutti/internal/job"
 	"tutti/internal/tree/tunnel"
@@ -24,14 +24,18 @@ type passage struct {
 type tunnels struct {
 	open map[uint64]*passage
 	last uint64
+	// calls holds those that the daemons have opened.
+	calls map[callID]*tunnel.End
 	// lost holds the fate of each lost node, for the clients that ask for an agent there later.
 	lost map[int]string
 }
 
-func newTunnels() tunnels { return tunnels{open: map[uint64]*passage{}, lost: map[int]string{}} }
+func newTunnels() tunnels {
+	return tunnels{open: map[uint64]*passage{}, calls: map[callID]*tunnel.End{}, lost: map[int]string{}}
+}
 
 // attach runs off the loop for as long as a client's connection to an agent.
-func (p *Pool) attach(conn *net.UnixConn) {
+func (p *Pool) attach(conn io.ReadWriteCloser) {
 	var asked wire.Attach
 	err := binary.Read(conn, binary.LittleEndian, &asked)
 	if err != nil {
@@ -59,20 +63,29 @@ func (p *Pool) openTunnel(asked wire.Attach) *tunnel.End {
 
 	p.tunnels.last++
 	t := &passage{id: p.tunnels.last, node: node, client: c, ticket: asked.Ticket}
-	t.end = tunnel.New(func(m wire.Tunnel) { p.post(func() { p.toDaemon(t, m) }) })
+	t.end = tunnel.New(func(m wire.Tunnel) { p.post(func() { p.toDaemon(node, t.id, m) }) })
 	p.tunnels.open[t.id], c.tunnels[t.id] = t, t
-	p.toDaemon(t, wire.Tunnel{Open: &asked.Guest})
+
+	open := wire.Tunnel{Open: &asked.Guest}
+	if c.script != nil {
+		open.Script = c.script.Address
+	}
+	p.toDaemon(node, t.id, open)
 	return t.end
 }
 
-func (p *Pool) toDaemon(t *passage, m wire.Tunnel) {
-	m.Node, m.ID, m.Down = t.node, t.id, true
+func (p *Pool) toDaemon(node int, id uint64, m wire.Tunnel) {
+	m.Node, m.ID, m.Down = node, id, true
 	p.fleet.Tree.Forward(&wire.Message{Tunnel: &m})
 }
 
 func (p *Pool) fromDaemon(m *wire.Tunnel) {
-	t := p.tunnels.open[m.ID]
+	t, call := p.tunnels.open[m.ID], p.tunnels.calls[callID{m.Node, m.ID}]
 	switch {
+	case m.Call != nil:
+		p.answerCall(m)
+	case call != nil:
+		call.Receive(m)
 	case t == nil:
 	case m.Ended != nil:
 		t.end.Receive(&wire.Tunnel{Close: true}) // an agent that never started has sent none
@@ -92,6 +105,7 @@ func (p *Pool) closeTunnel(t *passage, fate string) {
 func (p *Pool) loseTunnels(node int, failure *job.Failure) {
 	fate := cmp.Or(failure.Fate, failure.Message)
 	p.tunnels.lost[node] = fate
+	p.cutCalls(node)
 	for _, t := range p.tunnels.open {
 		if t.node == node {
 			t.end.Cut()

@@ -20,6 +20,8 @@ type NodeRules struct {
 	Submitters []string `cbor:"4,keyasint,omitempty"`
 	// Services are the systemd services whose resource limits a job inherits.
 	Services []string `cbor:"5,keyasint,omitempty"`
+	// PerStep variables tell an MPI library that the scheduler has started it, so a pool's script gets none.
+	PerStep []string `cbor:"6,keyasint,omitempty"`
 	// VNISources are for the launcher's advice alone, and do not travel.
 	VNISources []slingshot.Source `cbor:"-"`
 }
@@ -29,6 +31,7 @@ func (r NodeRules) With(other NodeRules) NodeRules {
 	return NodeRules{
 		PerNode:    slices.Concat(r.PerNode, other.PerNode),
 		PerTask:    slices.Concat(r.PerTask, other.PerTask),
+		PerStep:    slices.Concat(r.PerStep, other.PerStep),
 		GPUGrant:   slices.Concat(r.GPUGrant, other.GPUGrant),
 		Submitters: slices.Concat(r.Submitters, other.Submitters),
 		Services:   slices.Concat(r.Services, other.Services),

@@ -33,6 +33,8 @@ type Options struct {
 	// Waiting is called once if there is anything to wait for. Warn tells the user.
 	Waiting func()
 	Warn    func(string)
+	// Killed, if set, takes the place of the warnings about processes that had not finished, and gets their names.
+	Killed func(names string)
 }
 
 // Await returns when only daemons are left, or when ctx ends.
@@ -90,6 +92,10 @@ func (w *waiter) kill(d decision) {
 	}
 
 	notable := slices.DeleteFunc(d.kill, func(p process) bool { return p.daemon })
+	if unfinished := slices.Concat(notable, d.working); w.Killed != nil && len(unfinished) > 0 {
+		w.Killed(names(unfinished))
+		return
+	}
 	if len(notable) > 0 {
 		w.Warn(fmt.Sprintf("killed %s on %s, still running %v after the ranks had ended; --grace sets the time allowed",
 			names(notable), w.Terms.Host, w.Terms.Grace))

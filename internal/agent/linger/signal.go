@@ -51,8 +51,9 @@ func membersOf(lineage []proc.Info) (members []member) {
 	return members
 }
 
+// usesMPI is also true of a launcher in a pool's script, whose output is that of its ranks.
 func usesMPI(pid int) bool {
-	return proc.ReadMaps(pid).Mentions("/libmpi")
+	return proc.ReadMaps(pid).Mentions("/libmpi") || proc.RunsThisProgram(pid)
 }
 
 // outputFilters takes a rank and its descendants, each after its parent. It returns the pids of those that read the

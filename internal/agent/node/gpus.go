@@ -54,6 +54,19 @@ func (n *Node) withoutHiddenGPUs(env job.Env, here job.NodePlan) job.Env {
 	return gpu.Confine(env, visible)
 }
 
+// ConfineToGPUs takes their positions. With none, it changes nothing.
+func (n *Node) ConfineToGPUs(env job.Env, positions []int) job.Env {
+	if len(positions) == 0 {
+		return env
+	}
+
+	var devices []topo.Device
+	for _, position := range positions {
+		devices = append(devices, n.Topology.GPUs[position])
+	}
+	return gpu.Confine(env, devices)
+}
+
 // checkGPUs returns why a program's ranks may not run on this node's GPUs, or nil.
 func (n *Node) checkGPUs(spec job.Spec, app job.App) *job.Failure {
 	failure := ungrantedGPUs(n.config, spec, app, len(n.Topology.GPUs))

@@ -38,6 +38,8 @@ type Recipe struct {
 	ContainerSettings job.Env
 	// Crowd means that its ranks have others on their node.
 	Crowd bool
+	// Complete means that it is the whole command, to which nothing of a rank's is added.
+	Complete bool
 	// Warnings are for the user.
 	Warnings []string
 
@@ -58,7 +60,12 @@ func (n *Node) Recipe(launch *wire.Launch, here job.NodePlan, index int) (*Recip
 	} else {
 		found = n.search(launch.Spec, app)
 	}
-	return n.recipe(order{launch, here, index, app, found, localise(n.config, inherited)})
+
+	o := order{launch, here, index, app, found, localise(n.config, inherited)}
+	if n.Setup.State.Script != "" {
+		return n.supervisorRecipe(o)
+	}
+	return n.recipe(o)
 }
 
 // TaskRecipe is Recipe for a task of the scheduler, which has a program and an environment of its own.

@@ -69,6 +69,10 @@ func Build(n *node.Node, recipe *node.Recipe, rank Rank) (Command, error) {
 		node:    n, recipe: recipe, rank: rank, gpus: rank.Seats[rank.Local].GPUs,
 	}
 
+	if recipe.Complete {
+		return b.Command, nil
+	}
+
 	for _, step := range steps {
 		err := step(&b)
 		if err != nil {

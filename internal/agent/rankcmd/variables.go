@@ -1,9 +1,7 @@
 package rankcmd
 
 import (
-	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
-	"tutti/internal/job/topo"
 	"tutti/internal/runtimes/mpilib"
 )
 
@@ -71,15 +69,7 @@ func addSlingshot(b *builder) error {
 }
 
 func confineToGPUs(b *builder) error {
-	if len(b.gpus) == 0 {
-		return nil
-	}
-
-	var devices []topo.Device
-	for _, position := range b.gpus {
-		devices = append(devices, b.node.Topology.GPUs[position])
-	}
-	b.Env = gpu.Confine(b.Env, devices)
+	b.Env = b.node.ConfineToGPUs(b.Env, b.gpus)
 	return nil
 }
 

@@ -30,6 +30,8 @@ type Sources struct {
 	FromScheduler <-chan sigaction.Arrival
 	// FromPool is nil outside one.
 	FromPool <-chan wire.Notice
+	// Origin, if set, says who is behind a caught signal, which a script's agent may only have passed on.
+	Origin func(context.Context, syscall.Signal) signals.Source
 	// inGroup gets the signals that go to the process group in which some ranks are.
 	inGroup *witness.Witness
 	// skew is how long a signal is kept back, to see whether that witness gets it too.
@@ -88,6 +90,9 @@ func (e Sources) wentToGroup(signal signals.Signal) bool {
 }
 
 func (e Sources) pass(ctx context.Context, signal signals.Signal, send func(launcher.Signal)) {
+	if e.Origin != nil {
+		signal.Source = e.Origin(ctx, signal.Number)
+	}
 	signal.ToGroup = e.wentToGroup(signal)
 	if !signal.Suspends() {
 		send(launcher.Signal{Signal: signal})

@@ -139,6 +139,11 @@ func streamFiles(env job.Env, stdout, stderr *os.File) *sched.StreamFiles {
 // launch ties a launch to this process, and returns its first failure, which has been explained. inPool is nil
 // outside one.
 func launch(command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client) *job.Failure {
+	return WithReport(command, runAsProcess(command, options, sources, inPool))
+}
+
+// runAsProcess is launch without the report.
+func runAsProcess(command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client) launcher.Result {
 	options.Stdin = os.Stdin
 	options.Stdout, options.Stderr = terminal.Stream{File: os.Stdout}, terminal.Stream{File: os.Stderr}
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
@@ -156,7 +161,7 @@ func launch(command job.Command, options launcher.Options, sources catch.Sources
 	result := steered.run(command, options)
 	ended()
 	stopAnswering()
-	return WithReport(command, result)
+	return result
 }
 
 // WithReport writes the report, if one was asked for, and returns the first failure.

@@ -28,7 +28,11 @@ func (s *Submission) Run(ctx context.Context, streams Streams, signals <-chan la
 	s.options.StreamFiles = streamFiles(env, cmp.Or(streams.StdoutFile, os.Stdout), cmp.Or(streams.StderrFile, os.Stderr))
 	s.options.Measure = true
 
-	s.result = newSteering(ctx, env, s.client).run(s.command, s.options)
+	if s.command.State.Script != "" {
+		s.result = s.runScript(ctx)
+	} else {
+		s.result = newSteering(ctx, env, s.client).run(s.command, s.options)
+	}
 	return s.result.Failure
 }
 
@@ -52,7 +56,7 @@ func (s *Submission) Usage() leasing.Usage {
 			usage.Hosts = append(usage.Hosts, node.Name)
 		}
 	}
-	return usage
+	return s.withLaunches(usage)
 }
 
 // Report takes the failure that Run has returned, or a later one.

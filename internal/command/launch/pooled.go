@@ -35,6 +35,8 @@ type Submission struct {
 	leased  time.Time
 	// result is set by Run.
 	result launcher.Result
+	// account is set by Run for a script.
+	account wire.Account
 }
 
 // Terms are what a file of jobs says of a launch, beside its command.
@@ -63,14 +65,21 @@ func Submit(ctx context.Context, address string, command job.Command, terms Term
 		demand.Time = command.Timeout
 	}
 	command.Subject = terms.Subject
+	var script *wire.ScriptTerms
+	if terms.Script {
+		script = makeScript(&command)
+	}
 
 	client, err := client.Submit(ctx, address, wire.Submission{
 		Build: reexec.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),
 		Dir: cmp.Or(command.Spec.Apps[0].Dir, command.Spec.Dir), Added: command.Added,
-		Identity: terms.Identity, Demand: demand, Trial: command.DryRun,
+		Identity: terms.Identity, Demand: demand, Trial: command.DryRun, Script: script,
 	}, guest)
 	if err != nil {
 		return nil, err
+	}
+	if heritage := client.Heritage; heritage != nil {
+		command.Subject, command.State.Retried = heritage.Subject, heritage.Retried
 	}
 	return &Submission{command: command, client: client}, nil
 }
@@ -139,11 +148,19 @@ func RunInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 	} else {
 		ReportRefusal(command, err)
 	}
-	status := launcher.Result{Failure: cmp.Or(failure, job.AsFailure(err))}.Status()
 	if s != nil {
-		s.client.Exit(status)
+		s.exit(cmp.Or(failure, job.AsFailure(err)))
 	}
 	return failure, err
+}
+
+// exit may wait, if this is a script's last launch, until that has its GPUs or its memory back.
+func (s *Submission) exit(failure *job.Failure) {
+	if s.client.Heritage != nil {
+		s.client.Depart(wire.Outcome{Failure: failure, Usage: s.result.Usage})
+		return
+	}
+	s.client.Exit(launcher.Result{Failure: failure}.Status())
 }
 
 func queue(ctx context.Context, address string, command job.Command) (s *Submission, err error) {
@@ -163,7 +180,13 @@ func (s *Submission) launchAsCommand() (*job.Failure, error) {
 	}
 	defer sources.Release()
 	sources.FromPool = s.client.Signals()
-	return launch(s.command, s.options, sources, s.client), nil
+	s.options.Measure = s.client.Heritage != nil
+	if s.client.Heritage != nil && s.client.Traits.Signalled {
+		sources.Origin = s.client.SourceOf
+	}
+
+	s.result = runAsProcess(s.command, s.options, sources, s.client)
+	return WithReport(s.command, s.result), nil
 }
 
 // TellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.
@@ -178,7 +201,7 @@ func TellPoolOfRefusal(command job.Command, refusal error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	notice := wire.Submission{
-		PID: os.Getpid(), Title: filepath.Base(os.Args[0]), Added: command.Added, Status: job.AsFailure(refusal).Status,
+		PID: os.Getpid(), Title: filepath.Base(os.Args[0]), Added: command.Added, Refusal: job.AsFailure(refusal),
 	}
 	_, _ = client.Submit(ctx, address, notice, wire.Guest{}) // the pool always refuses it
 }

@@ -33,11 +33,11 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table, steered 
 		return 0, err
 	}
 	defer folder.remove()
-	env := poolpath.With(input.Env, folder.Path)
+	env := input.Env
 	if len(input.PoolFlags) > 0 {
 		env = env.With(job.Env{cli.PoolFlagsEntry(input.PoolFlags)})
 	}
-	path, err := proc.Find(argv[0], env.Get("PATH"), input.Dir)
+	path, err := proc.Find(argv[0], poolpath.First(env, folder.Path), input.Dir)
 	if err != nil {
 		return 0, node.StartFailure(hostaddr.Hostname(), argv[0], "", err)
 	}
@@ -49,7 +49,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table, steered 
 	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		steered.open(p, nil)
 		process, err := table.StartScript(proc.Command{
-			Path: path, Argv: argv, Env: env.With(job.Env{leasing.PoolVariable + "=" + p.Address()}),
+			Path: path, Argv: argv, Env: poolpath.With(env, folder.Path, p.Address()),
 			Files: append([]uintptr{0, 1, 2}, proc.Inheritance()...),
 			Group: syscall.Getpgrp(), DieWithParent: true,
 		})

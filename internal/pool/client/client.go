@@ -32,6 +32,7 @@ type Client struct {
 	// inquiries and cancellations wait for Attend.
 	inquiries     chan wire.Inquiry
 	cancellations chan struct{}
+	stalls        chan bool
 	// life ends with the connection.
 	life    context.Context
 	endLife context.CancelFunc
@@ -96,6 +97,7 @@ func Submit(ctx context.Context, address string, submission wire.Submission, gue
 		turn: make(chan *wire.Pool, 2), signals: make(chan wire.Notice, 16), reasons: make(chan start.Reason, 1),
 		inquiries: make(chan wire.Inquiry, maxInquiries), cancellations: make(chan struct{}, 1),
 		grants: map[int]*start.Grant{}, awaited: map[uint64]chan *wire.Pool{}, attempt: newAttempt(0),
+		stalls: make(chan bool, 1),
 	}
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.link.Start(wire.Handler{Message: c.receive, Chunk: func(link.Chunk) {}, Closed: func(error) { c.endLife() }})
@@ -108,6 +110,7 @@ func Submit(ctx context.Context, address string, submission wire.Submission, gue
 		return nil, err
 	}
 	c.Welcome = *reply.Welcome
+	c.guest.EndsAtSilence = guest.EndsAtSilence || c.Heritage != nil && c.Heritage.Retried
 	return c, nil
 }
 
@@ -122,6 +125,8 @@ func (c *Client) receive(message *wire.Message) {
 		c.answered(m)
 	case m.Signal != nil:
 		channels.Offer(c.signals, *m.Signal)
+	case m.Script != nil && m.Script.Stalled != nil:
+		c.noteStall(*m.Script.Stalled)
 	case m.Eviction != nil:
 		channels.Offer(c.reasons, *m.Eviction)
 	case m.Inquiry != nil:

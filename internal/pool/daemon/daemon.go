@@ -1,5 +1,6 @@
 // Package daemon is the process that a pool keeps on each of its nodes. It describes the node once, and then starts
-// an agent for each job there and carries that agent's link. It has no ranks and no daemons below it.
+// an agent for each job there and carries that agent's link. It has no ranks and no daemons below it. The launches
+// of the scripts on its node reach the pool through it.
 //
 // One goroutine, the loop, owns the daemon's state and never blocks. Everything else hands it functions to run.
 package daemon
@@ -18,6 +19,7 @@ import (
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/link"
+	"tutti/internal/tree/tunnel"
 	"tutti/internal/tree/wire"
 )
 
@@ -62,6 +64,7 @@ type daemon struct {
 	setup     *wire.Setup
 	preparing bool
 	guests    guests
+	calls     calls
 	watchdog  watchdog.Watchdog
 	orphan    signals.Orphan
 
@@ -80,6 +83,7 @@ func Serve(conn io.ReadWriteCloser, options Options) error {
 		posts: make(chan func(), 1024), ticker: time.NewTicker(setupLimit), life: life, guests: guests{},
 	}
 	defer d.ticker.Stop()
+	d.calls.open = map[uint64]*tunnel.End{}
 	d.linked, d.unlink = context.WithCancel(life)
 
 	d.pool.Start(wire.Handler{
@@ -137,7 +141,9 @@ func (d *daemon) fromPool(m *wire.Message) {
 		d.begin(m.Setup)
 	case d.setup == nil:
 	case m.Tunnel != nil && m.Tunnel.Open != nil:
-		d.host(m.Tunnel.ID, *m.Tunnel.Open)
+		d.host(m.Tunnel.ID, *m.Tunnel.Open, m.Tunnel.Script)
+	case m.Tunnel != nil && m.Tunnel.ID >= wire.FirstCall:
+		d.calls.receive(m.Tunnel)
 	case m.Tunnel != nil:
 		d.guests.receive(m.Tunnel)
 	case m.Shutdown != nil:

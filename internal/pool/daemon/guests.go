@@ -21,17 +21,14 @@ type guest struct {
 	endsAtSilence bool
 }
 
-// host starts an agent, unless the daemon is leaving. The pool learns of that from the end of the link.
-func (d *daemon) host(id uint64, asked wire.Guest) {
+// host starts an agent, unless the daemon is leaving. The pool learns of that from the end of the link. script is the
+// address of the one that the agent is to run, or "".
+func (d *daemon) host(id uint64, asked wire.Guest, script string) {
 	if d.phase != serving {
 		return
 	}
 
-	node := d.setup.Node
-	send := func(m wire.Tunnel) {
-		m.Node, m.ID = node, id
-		d.pool.Send(&wire.Message{Tunnel: &m})
-	}
+	node, send := d.setup.Node, d.sender(id)
 	g := guest{end: tunnel.New(send), endsAtSilence: asked.EndsAtSilence}
 	if d.setup.Traits.Signalled {
 		g.signals = make(chan syscall.Signal, sigaction.Last)
@@ -39,14 +36,28 @@ func (d *daemon) host(id uint64, asked wire.Guest) {
 	d.guests[id] = g
 
 	go func() {
-		fate := carry(g.end, d.options.Guests(asked, g.signals))
+		fate := d.carry(id, script, g.end, d.options.Guests(asked, g.signals))
 		send(wire.Tunnel{Ended: &wire.Fate{Node: node, Text: fate}})
 		d.post(func() { delete(d.guests, id) })
 	}()
 }
 
+// sender returns the way to the pool for one tunnel.
+func (d *daemon) sender(id uint64) func(wire.Tunnel) {
+	return func(m wire.Tunnel) {
+		m.Node, m.ID = d.setup.Node, id
+		d.pool.Send(&wire.Message{Tunnel: &m})
+	}
+}
+
 // carry lasts as long as a guest, and says how that ended.
-func carry(end *tunnel.End, method start.Method) (fate string) {
+func (d *daemon) carry(id uint64, script string, end *tunnel.End, method start.Method) (fate string) {
+	stopListening, err := d.listenFor(id, script)
+	if err != nil {
+		return err.Error()
+	}
+	defer stopListening()
+
 	conn, err := method.Connect(context.Background(), start.Route{})
 	if err != nil {
 		return err.Error()

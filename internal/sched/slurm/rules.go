@@ -15,6 +15,7 @@ func NodeRules() start.NodeRules {
 		PerTask: []string{
 			"SLURM_GTIDS", "SLURM_TASK_PID", "SLURM_CPU_BIND*", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE",
 		},
+		PerStep:    []string{"SLURM_STEPID", "SLURM_STEP_*", "SLURM_SRUN_COMM_*", "SLURM_LAUNCH_NODE_IPADDR"},
 		GPUGrant:   []string{"SLURM_JOB_GPUS", "SLURM_STEP_GPUS"},
 		Submitters: []string{"sbatch"},
 		Services:   []string{"slurmd"},

@@ -30,6 +30,8 @@ const (
 	Steer = "--internal-steer"
 	// Shim tells a script on a wrapper's PATH how to start a container.
 	Shim = "--internal-shim"
+	// Supervisor runs a script of a file of jobs.
+	Supervisor = "--internal-supervisor"
 	// Build prints the binary's ID.
 	Build = "--internal-build"
 )

@@ -50,6 +50,9 @@ type Message struct {
 	Tunnel *Tunnel `cbor:"14,keyasint,omitempty"`
 	Pool   *Pool   `cbor:"15,keyasint,omitempty"`
 
+	// Supervision goes between a pool and the supervisor of a script.
+	Supervision *Supervision `cbor:"50,keyasint,omitempty"`
+
 	// Towards the launcher.
 	Ready   *Ready      `cbor:"20,keyasint,omitempty"`
 	Events  []job.Event `cbor:"21,keyasint,omitempty"`

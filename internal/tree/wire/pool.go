@@ -11,12 +11,17 @@ import (
 )
 
 // Tunnel carries the link between a pool's client and one of its agents, through the daemon of that agent's node.
-// Exactly one of the fields after Down is set.
+// One that a daemon has opened carries a connection from a script to the pool. Exactly one of the fields after Script
+// is set.
 type Tunnel struct {
 	Node int    `cbor:"1,keyasint,omitempty"`
 	ID   uint64 `cbor:"2,keyasint,omitempty"`
 	Down bool   `cbor:"3,keyasint,omitempty"`
+	// Script goes with Open, and is the address of the script that the agent is to run, if any.
+	Script string `cbor:"9,keyasint,omitempty"`
 
+	// Call is a daemon's first word in a tunnel of its own.
+	Call *Call `cbor:"10,keyasint,omitempty"`
 	// Open has the daemon start an agent.
 	Open *Guest `cbor:"4,keyasint,omitempty"`
 	Data []byte `cbor:"5,keyasint,omitempty"`
@@ -82,6 +87,8 @@ type Pool struct {
 	Outlines []Outline       `cbor:"6,keyasint,omitempty"`
 	Fence    *exchange.Fence `cbor:"7,keyasint,omitempty"`
 	Fetch    *Fetch          `cbor:"8,keyasint,omitempty"`
+	// Script concerns a script or one of its launches.
+	Script *Script `cbor:"50,keyasint,omitempty"`
 
 	// From the pool. Welcome or Refusal answers Submit. Granted or Refusal follows, and answers each Extend.
 	Welcome *Welcome     `cbor:"10,keyasint,omitempty"`
@@ -137,8 +144,10 @@ type Submission struct {
 	Demand leasing.Demand
 	// Trial is for a dry run, which waits for nothing and takes nothing.
 	Trial bool
-	// Status, unless 0, is that of a launch which was refused before it came here, and only reports that.
-	Status int
+	// Script is set for one.
+	Script *ScriptTerms
+	// Refusal, if set, is that of a launch which was refused before it came here, and only reports that.
+	Refusal *job.Failure
 	// Sent is the time in nanoseconds since 1970. The pool may read a submission long after it.
 	Sent int64
 }
@@ -152,6 +161,8 @@ type Welcome struct {
 	Hosts   string
 	Traits  start.Traits
 	Machine job.Machine
+	// Heritage is set for one of a script's launches.
+	Heritage *Heritage
 }
 
 // Granted is a lease, with the pool's own routes to its nodes.

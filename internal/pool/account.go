@@ -1,0 +1,56 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/tree/wire"
+)
+
+// account sums up a script and its launches.
+type account struct {
+	usage leasing.Usage
+	// cores is how many they have held from since.
+	cores int
+	since time.Time
+	hosts map[string]bool
+	// failures holds the first of each status since the last launch began. A script that starts another has dealt
+	// with the earlier ones.
+	failures map[int]*job.Failure
+}
+
+func newAccount() account { return account{hosts: map[string]bool{}, failures: map[int]*job.Failure{}} }
+
+// hold says what they have from now on.
+func (a *account) hold(now time.Time, ranks, cores int) {
+	if a.cores > 0 {
+		a.usage.CoreTime += time.Duration(a.cores) * now.Sub(a.since)
+	}
+	a.cores, a.since = cores, now
+	a.usage.Ranks, a.usage.Cores = max(a.usage.Ranks, ranks), max(a.usage.Cores, cores)
+}
+
+func (a *account) use(host string) {
+	if !a.hosts[host] {
+		a.hosts[host] = true
+		a.usage.Hosts = append(a.usage.Hosts, host)
+	}
+}
+
+func (a *account) add(outcome wire.Outcome) {
+	a.usage.CPUTime += outcome.CPUTime
+	a.usage.MaxRSS = max(a.usage.MaxRSS, outcome.MaxRSS)
+	if failure := outcome.Failure; failure != nil && a.failures[failure.Status] == nil {
+		a.failures[failure.Status] = failure
+	}
+}
+
+// close gives the sum so far.
+func (a *account) close(now time.Time) *wire.Account {
+	a.hold(now, 0, 0)
+	usage := a.usage
+	usage.Hosts = slices.Clone(usage.Hosts)
+	return &wire.Account{Usage: usage, Failures: a.failures}
+}

@@ -1,0 +1,194 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"syscall"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/job/leasing"
+	"tutti/internal/job/topo"
+	"tutti/internal/pool/queue"
+	"tutti/internal/signals"
+	"tutti/internal/tree/wire"
+)
+
+// script is a job whose own launches are clients of the pool too.
+type script struct {
+	*wire.ScriptTerms
+	client  *client
+	account account
+	// launches holds those that wait or run, or whose processes are not yet gone. departing lists those that have
+	// ended, and whose launchers wait for the word that the script may go on.
+	launches  map[*client]bool
+	departing []*client
+	standing  queue.Standing
+	// boundTo holds the CPUs on which its processes were last put.
+	boundTo topo.Set
+	// ending means that it may start no more launches.
+	ending bool
+	// accountTicket is that of its launcher's request, until that is answered.
+	accountTicket uint64
+
+	supervision
+}
+
+// classify makes a client a script, or gives one of a script's launches what that inherits. It comes before Submit.
+func (c *client) classify() {
+	switch {
+	case c.parent != nil:
+		c.Identity, c.Script, c.Added = c.parent.client.Identity, nil, false
+		c.Demand.Of, c.Demand.Avoid = c.parent.client.id, c.parent.client.Demand.Avoid
+		c.parent.admit(c)
+	case c.Script != nil:
+		c.Demand.Script = true
+		c.script = &script{ScriptTerms: c.Script, client: c, account: newAccount(), launches: map[*client]bool{}}
+	}
+}
+
+func (s *script) admit(launch *client) {
+	clear(s.account.failures)
+	s.launches[launch] = true
+	if s.left != nil {
+		s.left[launch] = true
+	}
+}
+
+// isOfEndingScript reports whether a client has come too late.
+func (c *client) isOfEndingScript() bool { return c.parent != nil && c.parent.ending }
+
+func errScriptEnds() *job.Failure {
+	return job.Errorf("this script is ending, and may start no more launches")
+}
+
+// heritage is what a launch is told of its script, or nil.
+func (c *client) heritage() *wire.Heritage {
+	if c.parent == nil {
+		return nil
+	}
+	return &wire.Heritage{Subject: c.Subject, Retried: c.parent.Retried}
+}
+
+// family returns the script that a client is or belongs to, or nil.
+func (c *client) family() *script { return cmp.Or(c.script, c.parent) }
+
+func (p *Pool) noteHosts(c *client, lease leasing.Lease) {
+	s := c.family()
+	if s == nil || c.Trial {
+		return
+	}
+	for _, part := range slices.Concat(lease.Parts...) {
+		s.account.use(p.options.Cluster.Nodes[part.Node].Name)
+	}
+}
+
+func (p *Pool) fromScript(c *client, ticket uint64, m *wire.Script) {
+	now := time.Now()
+	switch {
+	case m.Scheduled != 0 && c.script != nil:
+		p.origins.Note(now, m.Scheduled)
+		c.script.passUnheard(m.Scheduled)
+	case m.AskSource != 0:
+		c.tell(wire.Pool{Ticket: ticket, Script: &wire.Script{Source: p.origins.Of(now, m.AskSource)}})
+	case m.Outcome != nil && c.parent != nil && !c.gone:
+		c.parent.conclude(c, *m.Outcome)
+		c.parent.departing = append(c.parent.departing, c)
+		p.leave(c)
+	case m.AskAccount && c.script != nil:
+		c.script.accountTicket = ticket
+		c.script.cutLaunches()
+		c.script.advance(now)
+	}
+}
+
+// passUnheard gives the running launches a scheduler's signal that their launchers do not take from any other sender.
+func (s *script) passUnheard(number syscall.Signal) {
+	if (signals.Signal{Number: number}).ReachesLaunch(s.Signals.ForwardOnly) {
+		return
+	}
+	for launch := range s.launches {
+		if !launch.waits() {
+			launch.tell(wire.Pool{Signal: &wire.Notice{Signal: number, Source: signals.FromScheduler}})
+		}
+	}
+}
+
+// conclude takes the outcome of a launch. Only the first counts.
+func (s *script) conclude(launch *client, outcome wire.Outcome) {
+	if !s.launches[launch] || launch.concluded {
+		return
+	}
+	launch.concluded = true
+	s.account.add(outcome)
+	if s.left[launch] {
+		s.leftFailure = cmp.Or(s.leftFailure, outcome.Failure)
+	}
+}
+
+// cutLaunches ends whatever has outlived the script itself.
+func (s *script) cutLaunches() {
+	s.ending = true
+	for launch := range s.launches {
+		launch.link.Close()
+	}
+}
+
+// retireFromScript follows the release of a client's leases, or its refusal.
+func (p *Pool) retireFromScript(c *client, refusal *job.Failure) {
+	switch {
+	case c.script != nil:
+		c.script.cutLaunches()
+	case c.parent != nil:
+		failure := cmp.Or(refusal, job.Errorf("the launcher of %.60s was killed", c.Title))
+		c.parent.conclude(c, wire.Outcome{Failure: failure})
+		delete(c.parent.launches, c)
+		delete(c.parent.left, c)
+		p.jobs.touched[c.parent] = true
+	}
+}
+
+// followScripts comes after the scheduler has had its turn.
+func (p *Pool) followScripts(now time.Time) {
+	if p.scheduler == nil {
+		return
+	}
+	for _, standing := range p.scheduler.Standings() {
+		s := p.jobs.clients[standing.ID].script
+		s.stand(now, standing)
+		p.jobs.touched[s] = true
+	}
+
+	for s := range p.jobs.touched {
+		s.advance(now)
+	}
+	clear(p.jobs.touched)
+}
+
+func (s *script) stand(now time.Time, standing queue.Standing) {
+	if standing.Stalled != s.standing.Stalled {
+		s.client.tell(wire.Pool{Script: &wire.Script{Stalled: &standing.Stalled}})
+	}
+	if s.boundTo != nil && !slices.Equal(s.boundTo, standing.CPUs) {
+		s.tellSupervisor(wire.Supervision{Move: &wire.Move{From: s.boundTo, To: standing.CPUs}})
+	}
+	s.standing, s.boundTo = standing, standing.CPUs
+	s.account.hold(now, standing.Ranks, standing.Cores)
+}
+
+// advance answers whoever has nothing left to wait for.
+func (s *script) advance(now time.Time) {
+	s.departing = slices.DeleteFunc(s.departing, func(launch *client) bool {
+		mayGo := s.ending || !s.launches[launch] && !s.standing.Blocked
+		if mayGo {
+			launch.link.Close()
+		}
+		return mayGo
+	})
+
+	s.answerConclusion()
+	if s.accountTicket != 0 && len(s.launches) == 0 {
+		s.client.tell(wire.Pool{Ticket: s.accountTicket, Script: &wire.Script{Account: s.account.close(now)}})
+		s.accountTicket = 0
+	}
+}

@@ -1,0 +1,114 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"tutti/internal/job"
+	"tutti/internal/tree/link"
+	"tutti/internal/tree/wire"
+)
+
+// supervision is the pool's side of the dialogue with the process that runs a script's shell.
+type supervision struct {
+	// supervisor is nil until that has called.
+	supervisor *wire.Link
+	// left holds the launches that have outlived the shell, and is nil until that has ended well. leftFailure is the
+	// first of theirs.
+	left        map[*client]bool
+	leftFailure *job.Failure
+	// conclusion is the supervisor's, until it is answered.
+	conclusion *wire.Conclusion
+	// stopped is closed when the launchers have stopped for a Ctrl-Z, and is nil unless that is awaited.
+	stopped chan struct{}
+}
+
+// serveSupervisor runs off the loop for as long as the connection.
+func (p *Pool) serveSupervisor(s *script, conn io.ReadWriteCloser) {
+	supervisor := wire.New(conn, link.Options{Window: 1})
+	p.post(func() {
+		s.supervisor = supervisor
+		s.tellSupervisor(wire.Supervision{Terms: s.ScriptTerms})
+	})
+	supervisor.Start(wire.Handler{
+		Message: func(m *wire.Message) { p.post(func() { s.fromSupervisor(m.Supervision) }) },
+		Chunk:   func(link.Chunk) {},
+		Closed:  func(error) { p.post(s.noteStopped) },
+	})
+	supervisor.Wait()
+}
+
+func (s *supervision) tellSupervisor(m wire.Supervision) {
+	if s.supervisor != nil {
+		s.supervisor.Send(&wire.Message{Supervision: &m})
+	}
+}
+
+func (s *script) fromSupervisor(m *wire.Supervision) {
+	switch {
+	case m == nil:
+	case m.Stopped:
+		s.noteStopped()
+	case m.Ending:
+		s.ending = true
+	case m.ShellEnded != nil:
+		s.left = map[*client]bool{}
+		for launch := range s.launches {
+			if slices.Contains(*m.ShellEnded, launch.PID) {
+				s.left[launch] = true
+			}
+		}
+	case m.Conclusion != nil:
+		s.ending, s.conclusion = true, m.Conclusion
+	}
+	s.advance(time.Now())
+}
+
+func (s *script) answerConclusion() {
+	if s.conclusion == nil || len(s.left) > 0 {
+		return
+	}
+
+	failure := cmp.Or(s.leftFailure, s.conclusion.Failure)
+	if failure != nil {
+		s.account.failures[failure.Status] = failure
+	}
+	s.conclusion = nil
+	s.tellSupervisor(wire.Supervision{Conclusion: &wire.Conclusion{Failure: failure}})
+}
+
+func (s *supervision) noteStopped() {
+	if s.stopped != nil {
+		close(s.stopped)
+		s.stopped = nil
+	}
+}
+
+// awaitScriptsStopped is awaitStopped for the launches of scripts, whose launchers are on other nodes.
+func (p *Pool) awaitScriptsStopped() {
+	var awaited []chan struct{}
+	asked := p.call(func() {
+		for _, c := range p.jobs.clients {
+			if s := c.script; s != nil && len(s.launches) > 0 {
+				s.stopped = make(chan struct{})
+				awaited = append(awaited, s.stopped)
+				s.tellSupervisor(wire.Supervision{AwaitStop: true})
+			}
+		}
+	})
+	if !asked {
+		return
+	}
+
+	limit, cancel := context.WithTimeout(p.life, stopLimit)
+	defer cancel()
+	for _, stopped := range awaited {
+		select {
+		case <-stopped:
+		case <-limit.Done():
+		}
+	}
+}

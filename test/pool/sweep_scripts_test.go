@@ -1,0 +1,177 @@
+package pool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "tutti/test/harness"
+)
+
+const twoCores = "--topology 'core:2 pu:1'"
+
+func TestScriptsWhoseLaunchesNeedTheWholePoolAllFinish(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=")
+	const line = `cd . && export X=x && mpirun -n 2 sh -c 'echo $TUTTI_JOB_LINE $TUTTI_RANK $X $TUTTI_POOL' | sort` + "\n"
+	s.Write("jobs", strings.Repeat(line, 8))
+
+	var want []string
+	for number := 1; number <= 8; number++ {
+		want = append(want, fmt.Sprint(number, " 0 x"), fmt.Sprint(number, " 1 x"))
+	}
+	s.Run("tutti pool -q %s --jobs jobs", twoCores).Succeeds().PrintsLines(want...)
+}
+
+func TestAScriptIsNoRank(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("jobs", `true; env | grep -E '^(TUTTI_RANK|PMI|OMPI_COMM)'; test -p /dev/stdout && ls -l /proc/$$/fd | grep -c socket; true
+true; tutti echo one; mpiexec.hydra -n 0 echo all
+`)
+	s.Run("tutti pool -q %s --jobs jobs", twoCores).Succeeds().PrintsLines("0", "one", "all", "all")
+}
+
+func TestAScriptRunsMPIProgramsWithAndWithoutALauncher(t *testing.T) {
+	ForTransports(t, 2, func(t *testing.T, s *Shell, via Transport) {
+		var lines string
+		var want []string
+		for _, library := range []Library{OpenMPI4, OpenMPI5, MPICH5} {
+			lines += fmt.Sprintf("true; app=%s; $app hello && $app hello && mpirun -n 4 $app hello\n", library.Program(t))
+			want = slices.Concat(want, Hellos(1), Hellos(1), Hellos(4))
+		}
+		s.Write("jobs", lines)
+		s.With("TUTTI_OVERSUBSCRIBE=").Run(via.Pool(2) + " -q --jobs jobs --log log").Succeeds().PrintsLines(want...)
+		s.Run(`grep -c '"ranks":4,"cores":4,' log`).Prints("3\n")
+	})
+}
+
+func TestAScriptFailsWithTheCauseOfItsLaunch(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=")
+	s.Write("jobs", `true && tutti -n 2 sh -c 'test $TUTTI_RANK = 0 || kill -SEGV $$' 2>err
+true; tutti false 2>err; tutti true; exit 1
+true; kill -ABRT $$
+true; tutti -n 3 true 2>err
+true; tutti sh -c 'sleep 0.2; exit 5' 2>err &
+`)
+	s.Run("tutti pool %s --jobs jobs --log log", twoCores).Exits(1).Mentions(`jobs:2: the script on \S+ exited with status 1`)
+	s.Run("cat log").
+		Shows(`"line":1,.*"status":139,.*"kind":"signal","message":"rank 1 on \S+ was killed by SIGSEGV`).
+		Shows(`"line":2,.*"status":1,.*"kind":"exit","message":"the script on \S+ exited with status 1"`).
+		Shows(`"line":3,.*"status":134,.*"kind":"signal","message":"the script on \S+ was killed by SIGABRT"`).
+		Shows(`"line":4,.*"status":125,.*"kind":"no-slots"`).
+		Shows(`"line":5,.*"status":5,.*"kind":"exit","message":"rank 0 on \S+ exited with status 5`)
+}
+
+func TestWhatAScriptLeavesIsFinishedOrFailsIt(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("jobs", `(sleep 0.2; tutti sh -c 'sleep 1.5; touch late') &
+true; setsid tutti touch detached &
+true; sleep 1000 &
+true; tutti sh -c 'touch up; exec sleep 1000' & until test -e up; do sleep 0.05; done; exit 7
+`)
+	s.Run("tutti pool %s --grace 1 --jobs jobs --log log", fourCores).Exits(1)
+	s.Run("ls late detached; cat log").Succeeds().
+		Shows(`"line":1,.*"status":0,`).Shows(`"line":2,.*"status":0,`).
+		Shows(`"line":3,.*"status":125,.*killed sleep on`).Shows(`"line":4,.*"status":7,`)
+}
+
+// timeout(1) takes the second launcher out of the script's process group.
+const countingScript = "true; trap : USR1 40 41; tutti -n 2 %[1]s & timeout 1000 tutti -n 2 %[1]s; wait; wait\n"
+
+func TestTheRanksOfAScriptGetThePoolsSignalsOnce(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("jobs", fmt.Sprintf(countingScript, CountingProgram(t)))
+	sweep := s.Start("exec tutti pool %s --grace 1000 --jobs jobs", fourCores)
+	j := CountingJob{S: s, Dir: s.Dir}
+	j.AwaitNote("ready")
+
+	sweep.Signal(syscall.SIGUSR1)
+	j.AwaitNote("10")
+	sweep.Signal(syscall.SIGTERM)
+	j.AwaitNote("15")
+	j.Release()
+	sweep.Wait().Exits(143)
+	s.Run("cut -d' ' -f2 tally | sort | uniq -c | tr -s ' '").PrintsLines(" 4 10", " 4 15", " 4 ready")
+}
+
+func TestTheRanksOfAScriptGetEachOfSlurmsSignalsOnce(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 2)
+	s.Write("jobs", fmt.Sprintf("true; trap : USR1 USR2 40 41; tutti -n 4 %s\n", CountingProgram(t)))
+	j := s.Submit("", "exec tutti pool --jobs ../jobs")
+	j.AwaitNote("ready")
+
+	s.Run("scancel --full -s USR1 %[1]s; scancel --full -s 40 %[1]s", j.ID).Succeeds()
+	j.AwaitNote("40")
+	s.Run("scancel --batch -s USR2 %[1]s; scancel --batch -s 41 %[1]s", j.ID).Succeeds()
+	j.AwaitNote("41")
+	j.AwaitNote("12")
+	j.Finish()
+	s.Run("cut -d' ' -f2 %s/tally | sort | uniq -c | tr -s ' '", j.Dir).
+		PrintsLines(" 4 10", " 4 12", " 4 40", " 4 41", " 4 ready")
+}
+
+func TestCtrlZStopsTheLaunchesOfAScript(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("app", "#!/bin/sh\necho pid $$.\nread word <go\n")
+	s.Write("jobs", "true; tutti ./app; echo next\n")
+	screen := s.Terminal()
+	screen.Press("mkfifo go; tutti pool --jobs jobs\n")
+	ranks := screen.AwaitOutput(`pid (\d+)\.`, 1)
+
+	screen.Press("\x1a")
+	screen.AwaitOutput(`Stopped +tutti`, 1)
+	s.AwaitStopped(ranks)
+	screen.Press("fg; echo status $?\n")
+	s.Run("echo >go").Succeeds()
+	screen.AwaitOutput(`(?s)next.*status 0`, 1)
+}
+
+func TestAScriptsTimeLimitEndsItsLaunchesBeforeItsRetry(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("app", `#!/bin/sh
+trap 'sleep 0.3; echo end $TUTTI_JOB_ATTEMPT >>order; exit' TERM
+echo start $TUTTI_JOB_ATTEMPT >>order
+test $TUTTI_JOB_ATTEMPT = 2 || { sleep 1000 & wait; }
+`)
+	s.Write("jobs", "true; trap : TERM; tutti --timeout 1000 ./app; tutti touch next$TUTTI_JOB_ATTEMPT\n")
+	s.Run("tutti pool %s --timeout 3 --retries 1 --jobs jobs --log log", twoCores).Exits(0).Mentions("time limit of 3s")
+	s.Run("cat order; ls next*").Prints("start 1\nend 1\nstart 2\nnext2\n")
+}
+
+func TestTheLaunchesOfAScriptEndWithItsNodeAndWithItsPool(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 2)
+	s.Write("app", "#!/bin/sh\necho rank $$.\nexec sleep 1000\n")
+	s.Write("jobs", `true; echo supervisor $PPID.; tutti -host n2 ./app; true`+"\n")
+	sweep := s.Start("exec tutti pool -host n1:1,n2:1 --jobs jobs --retries 1")
+	supervisor := Number(t, sweep.AwaitOutput(`supervisor (\d+)\.`, 1)[0][1])
+	first := sweep.AwaitOutput(`rank (\d+)\.`, 1)[0][1]
+
+	daemon := ParentOf(t, ParentOf(t, ParentOf(t, supervisor)))
+	Must(t, syscall.Kill(daemon, syscall.SIGKILL))
+	sweep.AwaitOutput(`rank (\d+)\.`, 2)
+	s.Run("test ! -e /proc/%s", first).Succeeds()
+
+	sweep.Signal(syscall.SIGKILL)
+	sweep.Wait()
+	s.AwaitNothingLeft()
+}
+
+func TestAScriptCanUseSlurmAndSSH(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 3)
+	s.Write("batch", "#!/bin/sh\ntutti -n 1 hostname >out 2>&1; echo $? >status\n")
+	s.Write("jobs", "true; srun -N2 -n2 hostname && ssh n3 hostname && sbatch -Q -w n3 -N1 -n1 -o /dev/null batch\n")
+	s.Run("mkfifo status")
+	s.Run(Salloc.Pool(2)+" -q --jobs jobs").Succeeds().PrintsLines("n1", "n2", "n3")
+	s.Run("cat status out").Prints("0\nn3\n")
+}
