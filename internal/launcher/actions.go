@@ -59,7 +59,7 @@ func (l *launcher) forDynamic(action spawn.Action) {
 		l.core.Add(a.Order.Job, a.Order.Spec.Apps, a.Order.Layout, a.Awaited)
 		a.Order.StdinInherited = l.inheritsStdin(a.Order)
 		if a.Order.Job == job.First {
-			sofar := Result{Hosts: l.options.Cluster.Names(), Phases: l.phases, Software: l.fleet.Roster.Software}
+			sofar := Result{Hosts: l.options.Cluster.Names(), Phases: l.phases, Software: l.fleet.States.Software}
 			a.Order.Takeover = l.series.takeover(sofar)
 		}
 		tree.Launch(a.Order)

@@ -41,16 +41,16 @@ func (l *launcher) nodesLost(now time.Time, fault *wire.Fault) {
 	below := slices.DeleteFunc(slices.Clone(fault.Lost), func(node int) bool { return node == fault.Node })
 	l.cutoffs = append(l.cutoffs, restart.Cutoff{At: now, Node: fault.Node, Below: below})
 
-	l.fleet.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
+	l.fleet.States.Lose(now, fault.Lost, fault.Failure.Cause)
 	outlived := l.core.Outlive(now, fault.Lost, fault.Failure)
 	if outlived {
-		l.fleet.Roster.Forgo(now, fault.Lost, fault.Failure)
+		l.fleet.States.Forgo(now, fault.Lost, fault.Failure)
 		l.NodeReady(now)
 	} else {
 		l.core.NodesLost(now, fault.Lost, fault.Failure)
 	}
 
-	l.messages.Abandon(l.fleet.Roster.IsLost())
+	l.messages.Abandon(l.fleet.States.IsLost())
 	l.fleet.Tree.Broadcast(&wire.Message{Dead: &wire.Dead{Nodes: fault.Lost}})
 }
 
@@ -188,7 +188,7 @@ func (l *launcher) answer(now time.Time, question diagnosis.Question, reply func
 func (l *launcher) snapshot(answers map[int]*wire.Findings) verdict.Snapshot {
 	return verdict.Snapshot{
 		Origin: l.options.Origin, Command: l.command.Spec.Apps[0].Argv, Age: time.Since(l.series.began),
-		Hosts: l.options.Cluster.Names(), Awaited: l.fleet.Roster.Awaited(),
+		Hosts: l.options.Cluster.Names(), Awaited: l.fleet.States.Awaited(),
 		Ranks: l.core.Ranks(), Answers: answers, Running: l.dynamic.IsRunning, Over: l.dynamic.Over(),
 		Framework: l.command.Settings.Framework,
 	}
@@ -201,7 +201,7 @@ func (l *launcher) watchStartUp(now time.Time) {
 		return
 	}
 
-	awaited, all := l.fleet.Roster.Count()
+	awaited, all := l.fleet.States.Count()
 	if redraw && !l.growth.begun && awaited > 0 && all > 1 && l.messages.width() > 0 {
 		l.messages.Progress(verdict.Progress(all-awaited, all))
 		l.startUp.drawn(now)

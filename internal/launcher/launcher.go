@@ -167,7 +167,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		},
 	})
 	l.dynamic = spawn.New(spawn.Config{
-		Ranks: l.core, Nodes: l.fleet.Roster, Namer: mpilib.NewNamer(),
+		Ranks: l.core, Nodes: l.fleet.States, Namer: mpilib.NewNamer(),
 		Disabled: command.Settings.Disabled, Universe: command.Universe, SharesNames: options.Names.Shared(),
 		Open: options.Cluster.Open,
 	})
@@ -196,7 +196,7 @@ func (l *launcher) run(ctx context.Context, step restart.Step, known place.Lacki
 	hosts := l.options.Cluster.Names()
 	return Result{
 		Failure: l.exit.Failure, Ranks: l.core.Ranks(), Hosts: hosts, Phases: l.phases,
-		Software: l.fleet.Roster.Software,
+		Software: l.fleet.States.Software,
 	}
 }
 

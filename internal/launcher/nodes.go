@@ -35,7 +35,7 @@ func (l *launcher) openIfDue(now time.Time) {
 // openWith starts the nodes that are known to be wanted, or else finds out which are.
 func (l *launcher) openWith(now time.Time, known place.Lacking) {
 	for _, node := range l.series.Lost {
-		l.fleet.Roster.Forgo(now, []int{node}, job.Errorf("%s has been lost", l.options.Cluster.Nodes[node].Name))
+		l.fleet.States.Forgo(now, []int{node}, job.Errorf("%s has been lost", l.options.Cluster.Nodes[node].Name))
 	}
 
 	switch {
@@ -51,7 +51,7 @@ func (l *launcher) openWith(now time.Time, known place.Lacking) {
 
 // ask starts nodes for the first job.
 func (l *launcher) ask(now time.Time, lacking place.Lacking) {
-	failure := l.fleet.Roster.Need(lacking.Sure)
+	failure := l.fleet.States.Need(lacking.Sure)
 	if failure != nil {
 		l.core.Fail(now, failure)
 		return
@@ -96,7 +96,7 @@ func (l *launcher) addHosts(hosts []job.Host) {
 // NodeReady has a job planned once no node is awaited.
 func (l *launcher) NodeReady(now time.Time) {
 	l.startUp.progressed(now)
-	awaited, wanted := l.fleet.Roster.Count()
+	awaited, wanted := l.fleet.States.Count()
 	if awaited > 0 || !l.growth.awaiting {
 		return
 	}
@@ -106,7 +106,7 @@ func (l *launcher) NodeReady(now time.Time) {
 	case l.growth.begun:
 		l.dynamic.Grown()
 	case l.core.Ending():
-	case len(l.fleet.Roster.Slingshot) > 0 && l.needsOneWave(wanted):
+	case len(l.fleet.States.Slingshot) > 0 && l.needsOneWave(wanted):
 		l.ask(now, place.Lacking{Likely: l.series.survivors()})
 	default:
 		l.phases.Ready = now
@@ -123,7 +123,7 @@ func (l *launcher) needsOneWave(wanted int) bool {
 func (l *launcher) planner() planner {
 	s := l.series
 	taskCommand := l.options.Method.Traits().TaskCommand
-	return planner{l.command, l.options.Cluster, taskCommand, l.fleet.Roster.Facts, s.sharedNodes, s.Plan, s.Lost}
+	return planner{l.command, l.options.Cluster, taskCommand, l.fleet.States.Facts, s.sharedNodes, s.Plan, s.Lost}
 }
 
 func (l *launcher) planFirst() {
@@ -159,7 +159,7 @@ func (l *launcher) begin(now time.Time, first *firstJob) {
 		l.core.Fail(now, job.AsFailure(first.err))
 		return
 	}
-	failure := l.fleet.Roster.Need(first.needs)
+	failure := l.fleet.States.Need(first.needs)
 	switch {
 	case failure != nil:
 		l.core.Fail(now, failure)
@@ -179,7 +179,7 @@ func (l *launcher) placeChildren(order spawn.Place) {
 	planner := l.planner()
 	var others []int
 	if len(planner.Slingshot) > 0 {
-		others = l.fleet.Roster.Needed()
+		others = l.fleet.States.Needed()
 	}
 
 	l.tasks.workers.Go(func() {

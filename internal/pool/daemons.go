@@ -13,7 +13,7 @@ import (
 type owner struct{ pool *Pool }
 
 func (o owner) NodeReady(time.Time) {
-	awaited, _ := o.pool.fleet.Roster.Count()
+	awaited, _ := o.pool.fleet.States.Count()
 	if awaited == 0 && o.pool.scheduler == nil && !o.pool.spoilt {
 		o.pool.begin()
 	}
@@ -22,7 +22,7 @@ func (o owner) NodeReady(time.Time) {
 // Fault takes a node out of use. The jobs there go on for as long as its daemon does.
 func (o owner) Fault(now time.Time, fault *wire.Fault) {
 	p := o.pool
-	p.fleet.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
+	p.fleet.States.Lose(now, fault.Lost, fault.Failure.Cause)
 	if p.scheduler == nil {
 		p.spoilt = true
 		p.announce(fault.Failure)

@@ -228,7 +228,7 @@ func (p *Pool) Pause() (resume func()) {
 }
 
 func (p *Pool) begin() {
-	nodes := p.fleet.Roster.Nodes
+	nodes := p.fleet.States.Nodes
 	p.scheduler = queue.New(nodes)
 	p.scheduler.Defaults = p.options.Cluster.Defaults()
 	p.outsiders = newOutsiders(p.options, p.scheduler, nodes)

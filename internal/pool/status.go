@@ -79,7 +79,7 @@ func (s Steering) Overview(ctx context.Context, question diagnosis.Question) *di
 func (s Steering) survey(now time.Time, number int) (diagnosis.Pool, []listing) {
 	p := s.pool
 	overview := diagnosis.Pool{
-		Counts: p.jobs.census.ended, Drained: p.jobs.census.drained, Nodes: p.fleet.Roster.Present(),
+		Counts: p.jobs.census.ended, Drained: p.jobs.census.drained, Nodes: p.fleet.States.Present(),
 	}
 	overview.IdleCores, overview.Cores = p.scheduler.Cores()
 

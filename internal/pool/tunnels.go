@@ -55,7 +55,7 @@ func (p *Pool) openTunnel(asked wire.Attach) *tunnel.End {
 	if c == nil || c.gone {
 		return nil
 	}
-	if !p.fleet.Roster.IsReady(node) || p.shutdown.dismissed {
+	if !p.fleet.States.IsReady(node) || p.shutdown.dismissed {
 		fate := wire.Fate{Node: node, Text: cmp.Or(p.tunnels.lost[node], errEnded().Message)}
 		c.tell(wire.Pool{Ticket: asked.Ticket, Fate: &fate})
 		return nil

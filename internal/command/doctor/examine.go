@@ -102,13 +102,13 @@ func (e *examination) Message(time.Time, *wire.Message) {}
 func (e *examination) Fault(now time.Time, fault *wire.Fault) {
 	alone := fault.Failure.Cause == job.CauseNodeStart && len(fault.Lost) > 0 && !e.Method.Traits().Whole
 	if !alone || !e.leaveBy.IsZero() {
-		e.fleet.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
+		e.fleet.States.Lose(now, fault.Lost, fault.Failure.Cause)
 		e.end(fault.Failure)
 		return
 	}
 
 	e.byNode[fault.Node] = []diagnosis.Finding{agentFinding(fault.Failure)}
-	e.fleet.Roster.Lose(now, []int{fault.Node}, fault.Failure.Cause)
+	e.fleet.States.Lose(now, []int{fault.Node}, fault.Failure.Cause)
 	e.fleet.Grow(slices.DeleteFunc(slices.Clone(e.Cluster.Routes), func(route start.Route) bool {
 		return route.Node == fault.Node || !slices.Contains(fault.Lost, route.Node)
 	}))
@@ -123,12 +123,12 @@ func agentFinding(failure *job.Failure) diagnosis.Finding {
 
 // NodeReady begins the checks once no node is awaited.
 func (e *examination) NodeReady(now time.Time) {
-	if awaited, _ := e.fleet.Roster.Count(); awaited > 0 || !e.leaveBy.IsZero() {
+	if awaited, _ := e.fleet.States.Count(); awaited > 0 || !e.leaveBy.IsZero() {
 		return
 	}
 
 	var started []int
-	lost := e.fleet.Roster.IsLost()
+	lost := e.fleet.States.IsLost()
 	for _, route := range e.Cluster.Routes {
 		way := e.Method.Traits().Way
 		if route.Direct {
@@ -171,9 +171,9 @@ func (e *examination) ask(now time.Time, nodes []int, question wire.Survey, next
 }
 
 func (e *examination) slingshotFindings(ctx context.Context) []diagnosis.Finding {
-	lost, _ := e.fleet.Roster.Lost()
+	lost, _ := e.fleet.States.Lost()
 	f := slingshot.Fabric{
-		Hosts: e.hosts, States: e.fleet.Roster.Slingshot, JobVNI: e.Command.Settings.Slingshot.JobVNI,
+		Hosts: e.hosts, States: e.fleet.States.Slingshot, JobVNI: e.Command.Settings.Slingshot.JobVNI,
 		Sources: e.Cluster.NodeRules.VNISources,
 	}
 	found := f.Findings(len(lost) == 0)

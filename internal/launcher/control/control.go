@@ -29,7 +29,7 @@ const (
 
 // phase only ever rises. Each has a deadline, but for running, for graceful while the scheduler decides, and for
 // draining and flushing in no hurry.
-// Start-up counts as running: the roster has its deadline.
+// Start-up counts as running: package nodestate has its deadline.
 type phase uint8
 
 const (

@@ -1,5 +1,5 @@
 // Package fleet is the agents of one launch, as the launcher or the doctor sees them: a start method, the tree that it
-// connects, the roster of the nodes and the questions that are out.
+// connects, the states of the nodes and the questions that are out.
 //
 // Its methods belong to the owner's loop and never block, except for Close.
 package fleet
@@ -23,7 +23,7 @@ import (
 type Owner interface {
 	// NodeReady follows each node that has become so, or that has failed without being needed.
 	NodeReady(now time.Time)
-	// Fault is a failure of a needed node, or of a job. The owner tells the roster which nodes it gives up.
+	// Fault is a failure of a needed node, or of a job. The owner tells States which nodes it gives up.
 	Fault(now time.Time, fault *wire.Fault)
 	// Message is any other that comes up the tree.
 	Message(now time.Time, m *wire.Message)
@@ -63,7 +63,7 @@ const (
 // Fleet is the agents of one launch.
 type Fleet struct {
 	Tree   *tree.Tree
-	Roster *nodestate.Roster
+	States *nodestate.Table
 
 	config  Config
 	inbox   chan Input
@@ -88,7 +88,7 @@ func New(config Config) *Fleet {
 	}
 	f.life, f.endLife = context.WithCancel(context.Background())
 	f.growth, f.stopStart = context.WithCancel(f.life)
-	f.Roster = nodestate.New(nodestate.Config{
+	f.States = nodestate.New(nodestate.Config{
 		Nodes: cluster.Nodes, Described: cluster.Described, NodeTimeout: config.Setup.Remote.Timeout,
 	})
 	f.Tree = tree.New(tree.Config{
@@ -125,7 +125,7 @@ func (f *Fleet) Handle(now time.Time, input Input) {
 	case input.closed:
 		f.config.Owner.Gone(now)
 	case input.suspended:
-		f.Roster.Want(now, nil) // The nodes that are starting get their full time again.
+		f.States.Want(now, nil) // The nodes that are starting get their full time again.
 	case input.started != nil:
 		f.starting--
 		f.grow(now, input.started)
@@ -139,15 +139,15 @@ func (f *Fleet) fromBelow(m *wire.Message) {
 	now, owner := time.Now(), f.config.Owner
 	switch {
 	case m.Ready != nil:
-		err := f.Roster.Ready(now, m.Ready)
+		err := f.States.Ready(now, m.Ready)
 		if err != nil {
 			f.fault(now, &wire.Fault{Node: m.Ready.Node, Failure: job.AsFailure(err)})
 			return
 		}
 		owner.NodeReady(now)
-	case m.Findings != nil && !f.Roster.IsReady(m.Findings.Node):
+	case m.Findings != nil && !f.States.IsReady(m.Findings.Node):
 	case m.Findings != nil:
-		f.surveys.found(m.Findings, f.Roster.Present())
+		f.surveys.found(m.Findings, f.States.Present())
 	case m.Unreachable != nil:
 		f.Tree.Grow(f.config.Setup, m.Unreachable, len(m.Unreachable))
 	case m.Fault != nil:
@@ -159,25 +159,25 @@ func (f *Fleet) fromBelow(m *wire.Message) {
 
 // Deadline returns when Tick is next due, or zero.
 func (f *Fleet) Deadline() time.Time {
-	return deadlines.Earliest(f.Roster.Deadline(), f.surveys.deadline())
+	return deadlines.Earliest(f.States.Deadline(), f.surveys.deadline())
 }
 
 // Tick tells the fleet the time.
 func (f *Fleet) Tick(now time.Time) {
 	f.surveys.expire(now)
-	failure := f.Roster.Tick(now)
+	failure := f.States.Tick(now)
 	if failure != nil && f.stage == serving {
-		f.failed(now, f.Roster.Starting(), &wire.Fault{Failure: failure})
+		f.failed(now, f.States.Starting(), &wire.Fault{Failure: failure})
 	}
 }
 
 // Ask calls done with the answers, by node, of the ready agents that give one within a limit.
 func (f *Fleet) Ask(now time.Time, question wire.Survey, limit time.Duration, done func(map[int]*wire.Findings)) {
-	if f.Roster.Present() == 0 || f.stage != serving {
+	if f.States.Present() == 0 || f.stage != serving {
 		done(nil)
 		return
 	}
-	question.Ticket = f.surveys.begin(now.Add(limit), f.Roster.Present(), done)
+	question.Ticket = f.surveys.begin(now.Add(limit), f.States.Present(), done)
 	f.Tree.Broadcast(&wire.Message{Survey: &question})
 }
 
@@ -196,7 +196,7 @@ func (f *Fleet) closeIfGone() {
 	f.stage = closing
 
 	var aftermath start.Aftermath
-	aftermath.Lost, aftermath.Silent = f.Roster.Lost()
+	aftermath.Lost, aftermath.Silent = f.States.Lost()
 	f.workers.Go(func() {
 		f.config.Method.Close(f.life, aftermath)
 		f.post(Input{closed: true})

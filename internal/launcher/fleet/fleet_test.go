@@ -63,7 +63,7 @@ func (o *owner) Message(_ time.Time, m *wire.Message) {
 
 func (o *owner) Fault(now time.Time, fault *wire.Fault) {
 	o.log <- "fault: " + fault.Failure.Message
-	o.fleet.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
+	o.fleet.States.Lose(now, fault.Lost, fault.Failure.Cause)
 }
 
 // serve plays an agent that gives signs of life and leaves when told to. The test sends all else.
@@ -308,7 +308,7 @@ func TestOnlyWantedNodesGetAgents(t *testing.T) {
 
 func TestANodeThatIsNotNeededFailsQuietly(t *testing.T) {
 	runIdle(t, 3, nil, func(o *owner) {
-		_ = o.fleet.Roster.Need([]int{0})
+		_ = o.fleet.States.Need([]int{0})
 		o.fleet.Want(time.Now(), []int{0, 1})
 		o.expect()
 		o.fleet.Want(time.Now(), []int{2})
@@ -321,7 +321,7 @@ func TestANodeThatIsNotNeededFailsQuietly(t *testing.T) {
 		o.links[0].Close()
 		o.expect("fault: lost n0: its agent crashed")
 
-		got := o.fleet.Roster.Need([]int{2})
+		got := o.fleet.States.Need([]int{2})
 		if got == nil || got.Message != "its disk is full" {
 			o.t.Errorf("got %v", got)
 		}

@@ -19,7 +19,7 @@ type wave struct {
 
 // Want starts agents on those of some nodes that have none.
 func (f *Fleet) Want(now time.Time, nodes []int) {
-	nodes = f.Roster.Want(now, slices.Sorted(slices.Values(nodes)))
+	nodes = f.States.Want(now, slices.Sorted(slices.Values(nodes)))
 	if len(nodes) == 0 || f.stage != serving {
 		return
 	}
@@ -65,18 +65,18 @@ func (f *Fleet) start(routes []start.Route) (start.Wave, error) {
 	}
 }
 
-// Add has the cluster and the roster take further hosts, on which no agent is started yet.
+// Add has the cluster and States take further hosts, on which no agent is started yet.
 func (f *Fleet) Add(hosts []job.Host) {
 	cluster := f.config.Cluster
 	cluster.Add(hosts)
-	f.Roster.Extend(cluster.Nodes)
+	f.States.Extend(cluster.Nodes)
 	f.config.Setup.Nodes = len(cluster.Nodes)
 }
 
 // WantAll starts an agent on every node, and needs them all.
 func (f *Fleet) WantAll(now time.Time) {
 	all := f.config.Cluster.Everyone()
-	_ = f.Roster.Need(all) // none can have failed yet
+	_ = f.States.Need(all) // none can have failed yet
 	f.Want(now, all)
 }
 
@@ -118,11 +118,11 @@ func (f *Fleet) fault(now time.Time, fault *wire.Fault) {
 
 // failed troubles the owner only if one of the nodes is needed.
 func (f *Fleet) failed(now time.Time, nodes []int, fault *wire.Fault) {
-	givenUp := f.Roster.GiveUp(now, nodes, fault.Failure)
+	givenUp := f.States.GiveUp(now, nodes, fault.Failure)
 	if !givenUp {
 		f.config.Owner.Fault(now, fault)
 		return
 	}
-	f.Roster.Lose(now, fault.Lost, fault.Failure.Cause)
+	f.States.Lose(now, fault.Lost, fault.Failure.Cause)
 	f.config.Owner.NodeReady(now)
 }

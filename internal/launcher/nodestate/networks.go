@@ -53,12 +53,12 @@ func (n *networks) join(network netip.Prefix, i hostaddr.Interface) {
 }
 
 // Networks describes those of the nodes that have been ready. Its lists are not to be changed.
-func (r *Roster) Networks() mpilib.Networks { return r.networks.found }
+func (t *Table) Networks() mpilib.Networks { return t.networks.found }
 
 // describeNetworks completes what a dry run shows of each node.
-func (r *Roster) describeNetworks() {
-	for node, circumstances := range r.Circumstances {
-		circumstances.Networks = r.Networks()
-		r.Circumstances[node] = circumstances
+func (t *Table) describeNetworks() {
+	for node, circumstances := range t.Circumstances {
+		circumstances.Networks = t.Networks()
+		t.Circumstances[node] = circumstances
 	}
 }

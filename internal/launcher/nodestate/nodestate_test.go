@@ -27,7 +27,7 @@ func threeNodes() Config {
 	return config
 }
 
-func allStarting(config Config) *Roster {
+func allStarting(config Config) *Table {
 	r := New(config)
 	r.Want(began, []int{0, 1, 2}[:len(r.states)])
 	return r
@@ -38,7 +38,7 @@ func readyOf(node int, cpus ...int) *wire.Ready {
 	return &wire.Ready{Node: node, Hostname: hostname, Topology: wire.Pack(topo.Flat(topo.SetOf(cpus...)))}
 }
 
-func hear(t *testing.T, r *Roster, now time.Time, said *wire.Ready) {
+func hear(t *testing.T, r *Table, now time.Time, said *wire.Ready) {
 	t.Helper()
 	err := r.Ready(now, said)
 	if err != nil {
@@ -54,13 +54,13 @@ func equal[T any](t *testing.T, what string, got, want T) {
 }
 
 // counts gives the nodes that are awaited, present and wanted.
-func counts(r *Roster) [3]int {
+func counts(r *Table) [3]int {
 	awaited, all := r.Count()
 	return [3]int{awaited, r.Present(), all}
 }
 
 // waitOut ticks at each deadline until there is a failure.
-func waitOut(t *testing.T, r *Roster) (*job.Failure, time.Duration) {
+func waitOut(t *testing.T, r *Table) (*job.Failure, time.Duration) {
 	t.Helper()
 	for range 100 {
 		now := r.Deadline()

@@ -26,7 +26,7 @@ func (r *ranks) Running(proc job.Proc) bool { return r.live[proc] }
 func (r *ranks) Live() int                  { return len(r.live) }
 func (r *ranks) Ending() bool               { return r.ending }
 
-// nodes stands in for package roster.
+// nodes stands in for package nodestate.
 type nodes struct {
 	all     []place.Node
 	givenUp map[int]*job.Failure
