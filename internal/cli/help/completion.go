@@ -23,8 +23,8 @@ func BashCompletion() string {
 	[[ $word == -* ]] && words='` + strings.Join(spellings(), " ") + `'
 	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + cli.Subcommands + `'
 	[[ ${COMP_WORDS[1]} == status && $COMP_CWORD -gt 1 ]] && words='--stacks --json'
-	[[ ${COMP_WORDS[1]} == show && $COMP_CWORD -gt 1 ]] && { mapfile -t COMPREPLY < <([[ $word == -* ]] && compgen -W '` +
-		showFlags + `' -- "$word"); return; }
+	[[ ${COMP_WORDS[1]} == show && $COMP_CWORD -gt 1 ]] && words='` + showFlags + `'
+	[[ ${COMP_WORDS[1]} == show && $COMP_CWORD -gt 1 && $word != -* ]] && { COMPREPLY=(); return; }
 	[[ ${COMP_WORDS[1]} == help && $COMP_CWORD -gt 1 ]] && words='` + strings.Join(topicNames(), " ") + `'
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word"; [[ $word == [[:alpha:]]* && $word != */* ]] && compgen -c -- "$word")
 }
@@ -56,7 +56,8 @@ func FishCompletion() string {
 	escape := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
 	text := "complete -c tutti -n __fish_is_first_arg -a '" + cli.Subcommands + "'\n" +
 		"complete -c tutti -n '__fish_seen_subcommand_from status' -l stacks\n" +
-		"complete -c tutti -n '__fish_seen_subcommand_from show'" + strings.ReplaceAll(" "+showFlags, " --", " -l ") + "\n"
+		"complete -c tutti -n '__fish_seen_subcommand_from show'" +
+		strings.ReplaceAll(" "+showFlags, " --", " -l ") + "\n"
 	for _, flag := range cli.Flags() {
 		text += "complete -c tutti"
 		for _, spelling := range flag.Spellings {

@@ -41,11 +41,14 @@ func tabulate[Row any](fields []field[Row], rows []Row) (t table.Table) {
 func fieldsOf(s study, here string) []field[*line] {
 	severalRuns := len(s.runs) > 1
 	severalDirs := hasSeveralDirs(s.lines)
+	runOf := func(l *line) string { return onlyIf(severalRuns, count(l.run)) }
+	dirOf := func(l *line) string { return onlyIf(severalDirs, printable(l.Dir)) }
+	resultsOf := func(l *line) string { return printable(below(here, l.Results)) }
 	type column = table.Column
 
 	return []field[*line]{
 		{column{Head: "LINE", Number: true}, func(l *line) string { return strconv.Itoa(l.Line) }},
-		{column{Head: "RUN", Number: true, Spare: 7}, func(l *line) string { return onlyIf(severalRuns, count(l.run)) }},
+		{column{Head: "RUN", Number: true, Spare: 7}, runOf},
 		{column{Head: outcomeHead}, func(l *line) string { return string(l.Outcome()) }},
 		{column{Head: "STATUS", Number: true, Spare: 1}, func(l *line) string { return strconv.Itoa(*l.Status) }},
 		{column{Head: "TRIES", Number: true, Spare: 3}, func(l *line) string { return count(l.attempts) }},
@@ -56,8 +59,8 @@ func fieldsOf(s study, here string) []field[*line] {
 		{column{Head: "MEM", Number: true, Spare: 5}, func(l *line) string { return size(l.MaxRSS) }},
 		{column{Head: "HOSTS", Least: 12, Spare: 8}, func(l *line) string { return hostsOf(l.Record) }},
 		{column{Head: "NAME", Least: 16, Spare: 12}, func(l *line) string { return printable(l.Name) }},
-		{column{Head: "DIR", Least: 16, Spare: 11}, func(l *line) string { return onlyIf(severalDirs, printable(l.Dir)) }},
-		{column{Head: "RESULTS", Least: 20, Spare: 9}, func(l *line) string { return printable(below(here, l.Results)) }},
+		{column{Head: "DIR", Least: 16, Spare: 11}, dirOf},
+		{column{Head: "RESULTS", Least: 20, Spare: 9}, resultsOf},
 		{column{Head: commandHead, Least: 28}, func(l *line) string { return printable(*l.Text) }},
 		{column{Head: causeHead, Below: true}, func(l *line) string { return causeOf(l.Record) }},
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/command/poollog"
 	"tutti/internal/command/showcmd/table"
 	"tutti/internal/job/topo"
 	"tutti/internal/job/wording"
@@ -84,7 +83,7 @@ func periodOf(s study) string {
 func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] + "." }
 
 func figuresOf(s study) (figures []figure) {
-	for _, outcome := range []poollog.Outcome{poollog.Succeeded, poollog.Failed, poollog.Interrupted, poollog.Cancelled} {
+	for _, outcome := range outcomes {
 		if s.counts[outcome] > 0 {
 			figures = append(figures, figure{string(outcome), count(s.counts[outcome]), classes[kindOf(outcome)]})
 		}

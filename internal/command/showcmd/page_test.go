@@ -41,7 +41,8 @@ func TestAPageHasEveryAttemptAndTheLastOfEachLine(t *testing.T) {
 	if bars, rows := strings.Count(page, "<a "), strings.Count(page, "<tr id="); bars != 6 || rows != 5 {
 		t.Errorf("it has %d bars and %d rows", bars, rows)
 	}
-	if outside := regexp.MustCompile(`<script|<link|src=|@import|href="[^#]|url\([^#]`).FindString(page); outside != "" {
+	outside := regexp.MustCompile(`<script|<link|src=|@import|href="[^#]|url\([^#]`).FindString(page)
+	if outside != "" {
 		t.Errorf("it has %s", outside)
 	}
 }

@@ -201,7 +201,7 @@ func captionsOf(runs []run, parts []chart.Rect) (captions []chart.Tick) {
 
 func pictureNotes(s study, c chart.Chart, drawn []*poollog.Record) []string {
 	notes := []string{
-		"Each bar is an attempt, with the number of its line. It is as high as its cores, and may be in several parts.",
+		"Each bar is an attempt, with its line's number. It is as high as its cores, and may be in several parts.",
 		"Point at one for more.",
 	}
 	if c.Bars == nil {

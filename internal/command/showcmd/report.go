@@ -47,6 +47,7 @@ func showReport(out screen, report verdict.Report, asked cli.Show) error {
 
 func rankFields(report verdict.Report) []field[rank] {
 	spawned := slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.Job > job.First })
+	cpuTime := func(r rank) string { return ifKnown(r.CPUSeconds, duration) }
 	type column = table.Column
 
 	return []field[rank]{
@@ -55,7 +56,7 @@ func rankFields(report verdict.Report) []field[rank] {
 		{column{Head: "HOST", Least: 16}, func(r rank) string { return printable(r.Host) }},
 		{column{Head: "PID", Number: true, Spare: 4}, func(r rank) string { return ifKnown(r.PID, count) }},
 		{column{Head: "CPUS", Least: 12, Spare: 3}, func(r rank) string { return ifKnown(r.CPUs, printable) }},
-		{column{Head: "CPU-TIME", Number: true, Spare: 1}, func(r rank) string { return ifKnown(r.CPUSeconds, duration) }},
+		{column{Head: "CPU-TIME", Number: true, Spare: 1}, cpuTime},
 		{column{Head: "MEM", Number: true, Spare: 2}, func(r rank) string { return ifKnown(r.MaxRSS, size) }},
 		{column{Head: "END", Least: 24}, func(r rank) string { return printable(r.End) }},
 	}

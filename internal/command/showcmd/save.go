@@ -15,7 +15,8 @@ import (
 func savePage(path string, page []byte, log *os.File) error {
 	err := save(path, page, log)
 	if err != nil {
-		return job.Errorf("--html: cannot write %s: %v", wording.Show(path), withoutPath(err)).Advise("name another file")
+		return job.Errorf("--html: cannot write %s: %v", wording.Show(path), withoutPath(err)).
+			Advise("name another file")
 	}
 	return nil
 }

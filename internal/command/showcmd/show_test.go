@@ -241,7 +241,8 @@ func TestNoControlCharacterIsPrinted(t *testing.T) {
 	for _, width := range []int{0, 40, 80, 500} {
 		for _, printed := range []string{shown(t, log, width, cli.Show{}), shown(t, report, width, cli.Show{})} {
 			tooWide := func(line string) bool { return width > 0 && table.Width(line) > width }
-			if strings.ContainsFunc(printed, isUnprintable) || slices.ContainsFunc(strings.Split(printed, "\n"), tooWide) {
+			lines := strings.Split(printed, "\n")
+			if strings.ContainsFunc(printed, isUnprintable) || slices.ContainsFunc(lines, tooWide) {
 				t.Errorf("in %d columns, got %q", width, printed)
 			}
 		}

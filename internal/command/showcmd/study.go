@@ -10,6 +10,9 @@ import (
 // maxCauses bounds the groups of failures that are listed.
 const maxCauses = 20
 
+// outcomes are in the order in which they are counted, with success first.
+var outcomes = [...]poollog.Outcome{poollog.Succeeded, poollog.Failed, poollog.Interrupted, poollog.Cancelled}
+
 // study is all that a log says.
 type study struct {
 	runs   []run
@@ -54,7 +57,7 @@ func (s study) tally() string {
 	}
 
 	text := fmt.Sprintf("%s in the log: %d succeeded", wording.Count(len(s.lines), "line"), s.counts[poollog.Succeeded])
-	for _, outcome := range []poollog.Outcome{poollog.Failed, poollog.Interrupted, poollog.Cancelled} {
+	for _, outcome := range outcomes[1:] {
 		if s.counts[outcome] > 0 {
 			text += fmt.Sprintf(", %d %s", s.counts[outcome], outcome)
 		}
