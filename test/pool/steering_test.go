@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	. "tutti/test/harness"
@@ -148,4 +149,64 @@ func TestCancelEndsAPoolOrALaunchAndNothingElse(t *testing.T) {
 	s.Run("touch b")
 	bystander.Wait().Succeeds()
 	launch.Wait().Succeeds()
+}
+
+func TestAJobCanBeAddedToAPoolThatIsStillStarting(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	writeGate(s)
+	s.Run("mkfifo hosts")
+	pool := s.Start("exec tutti pool -hostfile hosts ./gate a")
+	writer := s.Start("exec >hosts; echo opened >&2; read line; echo localhost")
+	Await(t, "the pool to open its host file", func() bool { return writer.Stderr.String() != "" })
+
+	// The pause only gives the launch time to look too early.
+	added := s.Start("exec tutti --pool %d -n 1 true", pool.Cmd.Process.Pid)
+	s.Run("sleep .2")
+	writer.Finish()
+	added.Wait().Succeeds()
+	s.Run("touch a")
+	pool.Wait().Succeeds()
+}
+
+func TestAnInterruptEndsTheAddedJobsToo(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	writeGate(s)
+	for _, ownWorkIsOver := range []bool{false, true} {
+		pool := s.Start("exec tutti pool ./gate own")
+		pool.AwaitOutput("up own", 1)
+		added := s.Start("exec tutti --pool %d -n 1 ./gate never", pool.Cmd.Process.Pid)
+		added.AwaitOutput("up never", 1)
+		if ownWorkIsOver {
+			s.Run("touch own")
+			Await(t, "the wait", func() bool { return strings.Contains(pool.Stderr.String(), "waiting for 1 added job") })
+		}
+
+		pool.Signal(syscall.SIGINT)
+		pool.Wait().Exits(130)
+		added.Wait().Exits(143)
+	}
+}
+
+func TestAPidIsNeverMistakenForASlurmJob(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 1)
+	writeGate(s)
+	s.Write("job", "#!/bin/sh\ntutti -n 1 ./gate far; echo far $?\n")
+	s.Run("sbatch -H --wrap true && scancel 1 && sbatch --parsable -o out job").Shows("^2$")
+	Await(t, "the job", func() bool { return s.Run("grep up out").Status == 0 })
+
+	// In a namespace of its own, the launch is pid 2.
+	s.Write("both", `#!/bin/sh
+tutti -n 1 ./gate near >up 2>/dev/null &
+until [ -s up ]; do sleep .02; done
+tutti cancel $!; echo bare $?
+tutti cancel job:2 && tutti status pid:2 | grep -c near
+tutti cancel pid:2; wait $!; echo near $?
+`)
+	s.Run("unshare --pid --fork --mount-proc ./both").Prints("bare 125\n1\nnear 143\n").
+		Says("2 is both the pid", "write pid:2 or job:2")
+	s.AwaitIdleNodes()
+	s.Run("cat out").Shows("cancelled").Shows("^far 143$")
 }

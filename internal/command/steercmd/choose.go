@@ -1,15 +1,43 @@
 package steercmd
 
 import (
+	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"tutti/internal/command/visit"
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
+	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
+
+// find waits for a tutti that has only just started, as in `tutti pool ... & tutti --pool $! app`.
+func find(target diagnosis.Target) ([]status.Process, error) {
+	const startLimit, pause = 10 * time.Second, 10 * time.Millisecond
+	for end := time.Now().Add(startLimit); ; time.Sleep(pause) {
+		found, err := status.Find(target)
+		if err != nil || len(found) > 0 || !isStarting(target) || time.Now().After(end) {
+			return found, err
+		}
+	}
+}
+
+// isStarting reports whether a target may be the pid of a tutti that began at about the same time as this process.
+func isStarting(target diagnosis.Target) bool {
+	const margin = 500 // in clock ticks, which makes 5 s
+	pid, err := strconv.Atoi(target.ID)
+	if err != nil || target.Means == diagnosis.OnlyBatchJob || pid == os.Getpid() {
+		return false
+	}
+
+	named, _ := proc.Inspect(pid)
+	own, _ := proc.Inspect(os.Getpid())
+	return named.Born+margin > own.Born && proc.RunsThisProgram(pid)
+}
 
 // choose returns the one process that is meant, of those that the target names. It never guesses.
 func (e errand) choose(found []status.Process) (status.Process, error) {

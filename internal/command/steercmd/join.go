@@ -33,7 +33,7 @@ func join(input cli.Input) (cli.Input, error) {
 }
 
 func variablesOf(e errand) (variables job.Env, err error) {
-	found, err := status.Find(e.Target)
+	found, err := find(e.Target)
 	if err != nil {
 		return nil, err
 	}

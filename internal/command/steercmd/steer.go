@@ -42,7 +42,7 @@ func Main(action status.Action, args []string) error {
 	}
 
 	e := errand{Action: action, Target: asked.Target}
-	found, err := status.Find(e.Target)
+	found, err := find(e.Target)
 	if err != nil {
 		return err
 	}
@@ -69,6 +69,9 @@ func (e errand) runInBatchJob() error {
 
 	e.Target = batchJob.Target
 	outcomes, err := visit.Ask[outcome](batchJob, reexec.Steer, e)
+	if errors.Is(err, visit.ErrCutOff) && batchJob.HasEnded() {
+		return nil // What was steered was the script's last command, and the visitor has ended with the job.
+	}
 	if err != nil || outcomes[0].Failure == nil {
 		return err
 	}

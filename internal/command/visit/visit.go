@@ -3,6 +3,7 @@ package visit
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -49,6 +50,15 @@ func Find(target diagnosis.Target) (Job, error) {
 // Scheduler names the one whose job it is.
 func (j Job) Scheduler() string { return j.scheduler.Profile().Name }
 
+// HasEnded asks the scheduler again.
+func (j Job) HasEnded() bool {
+	_, err := Find(j.Target)
+	return err != nil && job.AsFailure(err).Cause != job.CauseInterrupted
+}
+
+// ErrCutOff means that the far end began its work, and did not finish its answer.
+var ErrCutOff = errors.New("was cut off")
+
 // Ask goes from node to node, until a role of tutti's has answers there. A batch script's launchers are on the first.
 func Ask[Answer, Request any](j Job, role string, request Request) ([]Answer, error) {
 	const maxNodes = 16
@@ -65,7 +75,7 @@ func Ask[Answer, Request any](j Job, role string, request Request) ([]Answer, er
 		var answers []Answer
 		err = json.Unmarshal(printed, &answers)
 		if err != nil {
-			return nil, job.Errorf("the answer from %s was cut off", host)
+			return nil, fmt.Errorf("the answer from %s %w", host, ErrCutOff)
 		}
 		if len(answers) > 0 {
 			return answers, nil
