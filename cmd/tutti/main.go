@@ -109,12 +109,19 @@ func run(first string, rest []string) (int, error) {
 		return 0, standin.Relay(os.Environ(), os.Stdin, os.Stdout)
 	case reexec.Status:
 		return 0, statuscmd.AnswerVisitor(rest)
+	case reexec.Steer:
+		return 0, steercmd.AnswerVisitor(rest)
+	}
+	return runForUser(first, rest)
+}
+
+// runForUser runs a subcommand or a launch.
+func runForUser(first string, rest []string) (int, error) {
+	switch first {
 	case "status":
 		return 0, statuscmd.Show(rest)
 	case "show":
 		return 0, showcmd.Main(rest)
-	case reexec.Steer:
-		return 0, steercmd.AnswerVisitor(rest)
 	case "cancel":
 		return 0, steercmd.Main(status.Cancel, rest)
 	case "drain":

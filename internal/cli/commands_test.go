@@ -25,10 +25,11 @@ func TestDoctorKeepsItsHostFlags(t *testing.T) {
 }
 
 func TestStatusTakesItsFlagsAndOneJob(t *testing.T) {
+	oneJob := diagnosis.Target{ID: "9", Number: 2}
 	for line, want := range map[string]Status{
 		"":                {},
 		"-stacks 17_3":    {Question: diagnosis.Question{Target: diagnosis.Target{ID: "17_3"}, Stacks: true}},
-		"9.2 --json":      {Question: diagnosis.Question{Target: diagnosis.Target{ID: "9", Number: 2}, Ranks: true}, JSON: true},
+		"9.2 --json":      {Question: diagnosis.Question{Target: oneJob, Ranks: true}, JSON: true},
 		"--stacks --help": {Question: diagnosis.Question{Stacks: true}, Help: true},
 	} {
 		got, err := ParseStatus(strings.Fields(line))

@@ -16,7 +16,8 @@ func TestCancelAndDrainTakeOneID(t *testing.T) {
 	} {
 		words := strings.Fields(line)
 		asked, err := ParseSteering(status.Action(words[0]), words[1:])
-		if err == nil && asked.String() != want || err != nil && !strings.HasSuffix(strings.Split(err.Error(), ",")[0], want) {
+		isRefused := err != nil && strings.Contains(err.Error(), "` "+want)
+		if !isRefused && (err != nil || asked.String() != want) {
 			t.Errorf("%s: got %v and %v", line, asked, err)
 		}
 	}

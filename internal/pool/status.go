@@ -106,7 +106,7 @@ func (s Steering) survey(now time.Time, number int) (diagnosis.Pool, []listing) 
 
 func (s Steering) describe(now time.Time, c *client) diagnosis.PoolJob {
 	j := diagnosis.NewPoolJob(os.Getpid(), c.Number)
-	j.Line, j.Attempt, j.Added = c.Line, c.Identity.Attempt, c.Added
+	j.Line, j.Attempt, j.Added = c.Line, c.Attempt, c.Added
 	j.Command, j.Dir, j.Seconds = c.Title, c.Dir, diagnosis.Seconds(now.Sub(c.since))
 	if c.waits() {
 		return j

@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -46,6 +47,7 @@ func (p *testPool) exit(c *poolclient.Client, status int) {
 	c.Exit(status)
 	c.Leave()
 	for p.Steering().Has(c.Number) && p.ctx.Err() == nil {
+		runtime.Gosched()
 	}
 }
 

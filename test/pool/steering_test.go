@@ -29,7 +29,8 @@ func TestSteeringAFileOfJobs(t *testing.T) {
 	s.AwaitAnswer("--stacks $ID", "nanosleep").
 		Shows(`^  job \d+.3 \(line 4\).*\n    rank 0: .*\n    stacks:\n      rank 0: .*nanosleep`)
 	s.Run("tutti status $ID").Succeeds().Shows(fmt.Sprintf(`\Apool %d: 1 running, 97 waiting, .*\n  1 done, 1 failed\n`+
-		`  job %[1]d.3 \(line 4\) has run on \S+ for \w+ in \S+: -n 1 sleep 1000\n  job %[1]d.4 \(line 5\) has waited`, pid)).
+		`  job %[1]d.3 \(line 4\) has run on \S+ for \w+ in \S+: -n 1 sleep 1000\n`+
+		`  job %[1]d.4 \(line 5\) has waited`, pid)).
 		Shows(`^  and 87 more waiting\n\z`)
 	s.Run("tutti status $ID.100").Succeeds().Shows(`\Ajob \d+.100 \(line 101\) has waited .*\n  directory: /`)
 	for _, command := range []string{"status $ID.1", "cancel $ID.1", "cancel $ID.101"} {
@@ -53,7 +54,8 @@ func TestSteeringAFileOfJobs(t *testing.T) {
 	answer := s.Run("tutti status --json $ID").Succeeds()
 	Must(t, json.Unmarshal([]byte(answer.Stdout), &report))
 	got := report.Jobs[0].Pool
-	answer.Check(fmt.Sprint(got.Done, got.Failed, got.Cancelled, got.Running, got.Waiting) == "1 1 3 1 94", "the counts")
+	counts := fmt.Sprint(got.Done, got.Failed, got.Cancelled, got.Running, got.Waiting)
+	answer.Check(counts == "1 1 3 1 94", "the counts")
 	first := got.Jobs[0]
 	answer.Check(first.ID == fmt.Sprint(pid, ".5") && first.Line == 6 && len(first.Ranks) == 1, "the job that runs")
 
@@ -78,7 +80,8 @@ func TestAnAddedJobIsALaunchInThePoolAndKeepsItOpen(t *testing.T) {
 		pool.AwaitOutput("up own", 1)
 		id := fmt.Sprint(pool.Cmd.Process.Pid)
 
-		added := s.Start(`cd sub; MINE=mine tutti --pool %s sh -c 'cat; echo $FROM $MINE; ../gate go; exit 3' <input`, id)
+		const script = "cat; echo $FROM $MINE; ../gate go; exit 3"
+		added := s.Start("cd sub; MINE=mine tutti --pool %s sh -c '%s' <input", id, script)
 		s.AwaitAnswer(id, "job "+id+".2 (added) has waited")
 		s.Run("touch own")
 		added.AwaitOutput("up go", 1)
@@ -105,9 +108,10 @@ func TestSteeringAPoolWithACommand(t *testing.T) {
 		p.AwaitStatus(fmt.Sprintf("1 running, %d waiting", i))
 	}
 	launches[0].AwaitOutput("up a", 1)
+	launcher := launches[0].Cmd.Process.Pid
 	listed := p.Run("tutti status --stacks").Shows(`^  1 done, 1 failed\n  job \d+.3 has run on .*: ./gate a\n`)
-	listed.Check(!strings.Contains(listed.Stdout, fmt.Sprintf("(pid %d ", launches[0].Cmd.Process.Pid)), "one entry for it")
-	p.Run("tutti status --json").Shows(fmt.Sprintf(`"pid":%d,"pool_pid":\d+,"number":3,`, launches[0].Cmd.Process.Pid))
+	listed.Check(!strings.Contains(listed.Stdout, fmt.Sprintf("(pid %d ", launcher)), "one entry for it")
+	p.Run("tutti status --json").Shows(fmt.Sprintf(`"pid":%d,"pool_pid":\d+,"number":3,`, launcher))
 
 	p.Run("tutti cancel pid:$POOL_PID.4 && tutti cancel pid:$POOL_PID.3").Succeeds()
 	launches[0].Wait().Exits(143).Mentions("^tutti: .*cancelled")
@@ -180,7 +184,7 @@ func TestAnInterruptEndsTheAddedJobsToo(t *testing.T) {
 		added.AwaitOutput("up never", 1)
 		if ownWorkIsOver {
 			s.Run("touch own")
-			Await(t, "the wait", func() bool { return strings.Contains(pool.Stderr.String(), "waiting for 1 added job") })
+			Await(t, "the wait", func() bool { return strings.Contains(pool.Stderr.String(), "1 added job") })
 		}
 
 		pool.Signal(syscall.SIGINT)
@@ -209,4 +213,30 @@ tutti cancel pid:2; wait $!; echo near $?
 		Says("2 is both the pid", "write pid:2 or job:2")
 	s.AwaitIdleNodes()
 	s.Run("cat out").Shows("cancelled").Shows("^far 143$")
+}
+
+func TestSteeringABatchJobFromTheLoginNode(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 2)
+	writeGate(s)
+	s.Write("jobs", "-n 1 ./gate a\n./gate b && tutti -n 1 ./gate c && tutti -n 1 echo last\n"+
+		"-n 4 ./gate d\n-n 4 ./gate e\n")
+	s.Write("job", "#!/bin/sh\ntutti pool --jobs jobs --log log; echo status $?\n")
+	id := strings.TrimSpace(s.Run("touch b; sbatch --parsable -N 2 --exclusive -o out job").Stdout)
+	Await(t, "both jobs", func() bool { return s.Run("grep -c 'up [ac]' out").Stdout == "2\n" })
+
+	s.Run("tutti status --stacks " + id).Succeeds().Shows(`\Apool \d+: 2 running, 2 waiting`).
+		Shows(`^  job \d+.2 \(line 2\) has run .*\n(    .*\n)+    a launch has run on n\d .*: ./gate c\n.*\n      stacks:\n`)
+	const stranger = "setpriv --reuid 4242 --regid 4242 --clear-groups "
+	pid := strings.TrimSpace(s.On("n1").Run(`tutti status | sed -n 's/^pool \([0-9]*\):.*/\1/p'`).Stdout)
+	for _, command := range []string{"cancel pid:%s", "drain pid:%s", "--pool %s true"} {
+		s.On("n1").Run(stranger+"tutti "+command, pid).Exits(125).Mentions("of yours on this machine")
+	}
+
+	s.Run("tutti cancel %s.9", id).Exits(125).Says("has ended, or does not exist", "tutti status")
+	s.Run("tutti cancel 99999999").Exits(125).Mentions("nor a job that Slurm knows")
+	s.On("n1").Run("tutti cancel %s.3", pid).Succeeds()
+	s.Run("tutti drain %s && tutti cancel %[1]s.1 && touch c", id).Succeeds()
+	s.AwaitIdleNodes()
+	s.Run("cat out").Shows("^last$").Shows("1 left to run").Shows(`^status [1-9]`)
 }

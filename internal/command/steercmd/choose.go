@@ -62,8 +62,9 @@ func (e errand) choose(found []status.Process) (status.Process, error) {
 	for _, process := range found[:min(len(found), maxNamed)] {
 		names = append(names, process.String())
 	}
-	return status.Process{}, job.Errorf("%s stands for %d processes, among them %s", e.Target.ID, len(found),
-		strings.Join(names, ", ")).Advise("name one by its pid, on the machine that `tutti status %s` shows", e.Target.ID)
+	const form = "%s stands for %d processes, among them %s"
+	return status.Process{}, job.Errorf(form, e.Target.ID, len(found), strings.Join(names, ", ")).
+		Advise("name one by its pid, on the machine that `tutti status %s` shows", e.Target.ID)
 }
 
 // checkIsNoBatchJob refuses a bare pid that is also a batch job in which this user has a tutti.

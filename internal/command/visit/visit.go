@@ -83,7 +83,8 @@ func Ask[Answer, Request any](j Job, role string, request Request) ([]Answer, er
 	}
 
 	if len(j.hosts) > maxNodes {
-		return nil, job.Errorf("no tutti runs on the first %d nodes of %s job %s", maxNodes, j.Scheduler(), j.Target.ID).
+		const form = "no tutti runs on the first %d nodes of %s job %s"
+		return nil, job.Errorf(form, maxNodes, j.Scheduler(), j.Target.ID).
 			Advise("run this on the node where it was started")
 	}
 	return nil, job.Errorf("no tutti runs in %s job %s", j.Scheduler(), j.Target.ID)

@@ -84,7 +84,9 @@ type PoolJob struct {
 
 // NewPoolJob returns one that waits.
 func NewPoolJob(poolPID, number int) PoolJob {
-	return PoolJob{ID: JobID(poolPID, number), Number: number, State: Waiting, Hosts: []string{}, Ranks: []RankOverview{}}
+	return PoolJob{
+		ID: JobID(poolPID, number), Number: number, State: Waiting, Hosts: []string{}, Ranks: []RankOverview{},
+	}
 }
 
 // Seconds gives an age as JSON has it.

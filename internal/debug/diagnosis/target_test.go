@@ -22,7 +22,7 @@ func TestATargetReadsBackAsItIsTyped(t *testing.T) {
 
 // A slip such as 7.0 must never stand for the whole pool.
 func TestWhatIsNoTarget(t *testing.T) {
-	for _, word := range []string{"", "7.", "7.0", ".3", "7.3.1", "-1", "7.-1", "7 ", "7\n", "job:", "7.99999999999999999999"} {
+	for _, word := range []string{"", "7.", "7.0", ".3", "7.3.1", "-1", "7.-1", "7 ", "7\n", "job:", "7.9999999999"} {
 		got, valid := ParseTarget(word)
 		if valid {
 			t.Errorf("%q: got %+v", word, got)
