@@ -19,8 +19,9 @@ import (
 // listing is a client as tutti status shows it. Off the loop, client only says whom to ask.
 type listing struct {
 	diagnosis.PoolJob
-	client *client
-	peer   int
+	client      *client
+	peer        int
+	hasLaunches bool
 }
 
 // inquiries are a client's open questions.
@@ -64,9 +65,12 @@ func (s Steering) Overview(ctx context.Context, question diagnosis.Question) *di
 	}
 
 	var asking sync.WaitGroup
-	for i := range listings {
-		if listings[i].State != diagnosis.Waiting {
-			asking.Go(func() { s.complete(ctx, &listings[i], question) })
+	for i, l := range listings {
+		// The stacks of a script that has launches would be those of their launchers.
+		asked := question
+		asked.Stacks = question.Stacks && !l.hasLaunches
+		if l.State != diagnosis.Waiting {
+			asking.Go(func() { s.complete(ctx, &listings[i], asked) })
 		}
 	}
 	asking.Wait()
@@ -98,7 +102,10 @@ func (s Steering) survey(now time.Time, number int) (diagnosis.Pool, []listing) 
 
 		fits := !c.waits() || c.isOfLine() || overview.Waiting <= diagnosis.MaxWaitingListed
 		if c.Number == number || number == 0 && fits {
-			listings = append(listings, listing{PoolJob: s.describe(now, c), client: c, peer: c.peer})
+			listings = append(listings, listing{
+				PoolJob: s.describe(now, c), client: c, peer: c.peer,
+				hasLaunches: c.script != nil && len(c.script.launches) > 0,
+			})
 		}
 	}
 	return overview, listings

@@ -226,7 +226,7 @@ func TestSteeringABatchJobFromTheLoginNode(t *testing.T) {
 	Await(t, "both jobs", func() bool { return s.Run("grep -c 'up [ac]' out").Stdout == "2\n" })
 
 	s.Run("tutti status --stacks " + id).Succeeds().Shows(`\Apool \d+: 2 running, 2 waiting`).
-		Shows(`^  job \d+.2 \(line 2\) has run .*\n(    .*\n)+    a launch has run on n\d .*: ./gate c\n.*\n      stacks:\n`)
+		Shows(`^  job \d+.2 \(line 2\) has run .*\n    a launch has run on n\d .*: ./gate c\n.*\n      stacks:\n`)
 	const stranger = "setpriv --reuid 4242 --regid 4242 --clear-groups "
 	pid := strings.TrimSpace(s.On("n1").Run(`tutti status | sed -n 's/^pool \([0-9]*\):.*/\1/p'`).Stdout)
 	for _, command := range []string{"cancel pid:%s", "drain pid:%s", "--pool %s true"} {
