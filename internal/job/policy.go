@@ -13,6 +13,8 @@ type Policy struct {
 	Share Share
 	// Threads counts hardware threads where cores would be counted.
 	Threads bool
+	// Unthreaded means that the ranks only pass OMP_NUM_THREADS on, and need no cores for it.
+	Unthreaded bool
 	// ThreadsPerCore, if set, is how many threads of each core a share holds.
 	ThreadsPerCore int
 	// CPUSet, unless empty, confines the job to these cores, in logical numbers and in the user's order.

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"strings"
 	"testing"
 
 	. "tutti/test/harness"
@@ -63,6 +64,11 @@ func TestAJobInAPoolGetsCoresForItsThreads(t *testing.T) {
 	p.Run("OMP_NUM_THREADS=9 tutti -n 1" + count).Exits(0).Prints(both).Says("--cpus-per-rank 9")
 	p.Run("OMP_NUM_THREADS=9 tutti -q -n 1 --cpus-per-rank 1" + count).Succeeds().Prints(one)
 	p.Close().Succeeds()
+
+	// A script has one core, and its launches have more.
+	s.Write("jobs", "echo script $("+count+"); tutti -n 1"+count+"\n")
+	ran := s.Run("OMP_NUM_THREADS=2 tutti pool --jobs jobs").Exits(0).Prints("script " + one + both)
+	ran.Check(!strings.Contains(ran.Stderr, "warning"), "no warning")
 }
 
 func TestALineThatCannotEndInTimeIsLeftForTheNextRun(t *testing.T) {

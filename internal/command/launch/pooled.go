@@ -59,16 +59,16 @@ func Submit(ctx context.Context, address string, command job.Command, terms Term
 		KeepDaemons:   command.Settings.KeepDaemons,
 		EndsAtSilence: command.State.MayRunAgain() || command.Remote.TimeoutStated,
 	}
+	var script *wire.ScriptTerms
+	if terms.Script {
+		script = makeScript(&command)
+	}
 	demand := place.DemandOf(command.Spec, command.Hosts)
 	demand.Avoid = terms.Avoid
 	if terms.Line > 0 { // Only a line can be left for the next run.
 		demand.Time = command.Timeout
 	}
 	command.Subject = terms.Subject
-	var script *wire.ScriptTerms
-	if terms.Script {
-		script = makeScript(&command)
-	}
 
 	client, err := client.Submit(ctx, address, wire.Submission{
 		Build: reexec.Self().ID(), PID: os.Getpid(), Title: strings.Join(command.Spec.Apps[0].Argv, " "),

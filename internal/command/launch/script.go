@@ -21,6 +21,7 @@ func makeScript(command *job.Command) *wire.ScriptTerms {
 	settings := &command.Settings
 	settings.PMI, settings.Buffering = job.PMISettings{LibPMIx: job.NoLibrary}, job.BufferFully
 	settings.Topology.Sharing = job.ShareOff
+	command.Spec.Policy.Unthreaded = true
 
 	return &wire.ScriptTerms{
 		Address: command.State.Script, Grace: command.Grace, Signals: command.Signals,

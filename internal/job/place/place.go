@@ -256,6 +256,9 @@ func (p *planner) crowding() []string {
 // ompThreads gives each App's OMP_NUM_THREADS, or 0.
 func ompThreads(spec job.Spec) []int {
 	threads := make([]int, len(spec.Apps))
+	if spec.Policy.Unthreaded {
+		return threads
+	}
 	for i, app := range spec.Apps {
 		outermost, _, _ := strings.Cut(slices.Concat(spec.Env, app.Env).Get("OMP_NUM_THREADS"), ",")
 		n, _ := strconv.Atoi(strings.TrimSpace(outermost))
