@@ -6,7 +6,6 @@ package jobfile
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -223,8 +222,7 @@ func (s *Sweep) settle(a *attempt) {
 
 	for _, host := range consequence.SetAside {
 		s.options.Pool.SetAside(host)
-		const form = "warning: setting %s aside, since %d lines that failed there have succeeded elsewhere"
-		s.narrator.say(fmt.Sprintf(form, host, agenda.Proofs))
+		s.narrator.say("warning: setting " + host + " aside, since lines that failed there have succeeded elsewhere")
 	}
 	if s.agenda.Stopped() {
 		s.stop()

@@ -1,8 +1,11 @@
 package agenda
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -13,8 +16,11 @@ import (
 type world struct {
 	*Agenda
 	places []string
-	// fails says whether an attempt does on a host. One that fails takes a tenth as long.
-	fails    func(t Try, host string) bool
+	// fails says whether an attempt does on a host. Unless failsLate, it then takes a tenth as long.
+	fails     func(t Try, host string) bool
+	failsLate bool
+	// window is how many jobs wait in the pool, if not 64.
+	window   int
 	aside    []string
 	attempts map[string]int
 }
@@ -35,7 +41,7 @@ func (w *world) allows(t Try, host string) bool {
 }
 
 func (w *world) run(t interface{ Fatalf(string, ...any) }) {
-	const window, longest = 64, 1_000_000
+	const longest = 1_000_000
 	var waiting []Try
 	busy := map[int]running{}
 	w.attempts = map[string]int{}
@@ -44,7 +50,7 @@ func (w *world) run(t interface{ Fatalf(string, ...any) }) {
 		if now > longest {
 			t.Fatalf("the run does not end: %d wait, and %v are set aside", len(waiting), w.aside)
 		}
-		for len(waiting) < window {
+		for len(waiting) < cmp.Or(w.window, 64) {
 			next, found := w.Next()
 			if !found {
 				break
@@ -68,7 +74,7 @@ func (w *world) run(t interface{ Fatalf(string, ...any) }) {
 }
 
 func (w *world) duration(t Try, host string) int {
-	if w.fails(t, host) {
+	if w.fails(t, host) && !w.failsLate {
 		return 1
 	}
 	return 10
@@ -121,7 +127,6 @@ func TestNoNodeIsBlamedForWhatLinesDoEverywhere(t *testing.T) {
 		places := rapid.SliceOfN(rapid.SampledFrom([]string{"n1", "n2", "n3"}), 1, 12).Draw(t, "places")
 		config := Config{Jobs: rapid.IntRange(1, 100).Draw(t, "jobs"), Retries: rapid.IntRange(0, 3).Draw(t, "retries")}
 		fails := rapid.SampledFrom([]func(Try, string) bool{
-			func(t Try, _ string) bool { return t.Attempt == 1 },
 			func(t Try, _ string) bool { return t.Job%3 == 0 },
 			func(t Try, _ string) bool { return t.Job < 20 },
 		}).Draw(t, "fails")
@@ -132,6 +137,41 @@ func TestNoNodeIsBlamedForWhatLinesDoEverywhere(t *testing.T) {
 			t.Fatalf("%v are set aside", w.aside)
 		}
 	})
+}
+
+func TestNoNodeIsBlamedWhenEveryFirstAttemptFails(t *testing.T) {
+	for _, places := range []string{"n1 n2", "n1 n1 n2", "n1 n1 n2 n2 n3"} {
+		w := world{Agenda: New(Config{Jobs: 60, Retries: 1}), places: strings.Fields(places)}
+		w.fails = func(t Try, _ string) bool { return t.Attempt == 1 }
+		w.run(t)
+
+		if len(w.aside) > 0 || w.Count(Succeeded) != 60 {
+			t.Errorf("%s: %d succeeded, and %v are set aside", places, w.Count(Succeeded), w.aside)
+		}
+	}
+}
+
+func TestALongRunOfLinesThatFailByChanceLosesNoNode(t *testing.T) {
+	fails := func(t Try, _ string) bool {
+		return rand.New(rand.NewPCG(uint64(t.Job), uint64(t.Attempt))).IntN(5) == 0
+	}
+	w := world{Agenda: New(Config{Jobs: 20_000, Retries: 5}), places: []string{"n1", "n2", "n3", "n4"}, fails: fails}
+	w.failsLate, w.window = true, 1
+	w.run(t)
+
+	if len(w.aside) > 0 {
+		t.Errorf("%v are set aside", w.aside)
+	}
+}
+
+func TestANodeThatGoesBadLateIsSetAside(t *testing.T) {
+	fails := func(t Try, host string) bool { return host == "n2" && t.Job > 1000 }
+	w := world{Agenda: New(Config{Jobs: 2000, Retries: 1}), places: []string{"n1", "n2"}, fails: fails}
+	w.run(t)
+
+	if w.Count(Succeeded) != 2000 || !slices.Equal(w.aside, []string{"n2"}) {
+		t.Errorf("%d succeeded, and %v are set aside", w.Count(Succeeded), w.aside)
+	}
 }
 
 func TestEveryJobEndsWithinItsAttempts(t *testing.T) {

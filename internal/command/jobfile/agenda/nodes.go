@@ -2,11 +2,12 @@ package agenda
 
 import (
 	"maps"
+	"math/bits"
 	"slices"
 )
 
-// Proofs is how many lines must fail on a node, and then succeed elsewhere, for it to be set aside.
-const Proofs = 3
+// fewestProofs is how many lines must fail on a new node, and then succeed elsewhere, for it to be set aside.
+const fewestProofs = 3
 
 // moment counts the attempts that have ended, and so says which of two events came first.
 type moment int
@@ -29,6 +30,9 @@ type node struct {
 	// asideSince is 0 for a node that is in use.
 	asideSince moment
 }
+
+// proofsNeeded grows with the node's record, since a long run has long streaks of failures by chance.
+func (n *node) proofsNeeded() int { return fewestProofs + bits.Len(uint(n.successes)) }
 
 // nodes finds the hosts that are to blame for their jobs' failures.
 type nodes struct {
@@ -92,7 +96,7 @@ func (all *nodes) succeeded(hosts []string, earlier []failure) (bad []string) {
 			continue
 		}
 		n.proofs++
-		if trusted && n.proofs >= Proofs {
+		if trusted && n.proofs >= n.proofsNeeded() {
 			bad = append(bad, name)
 		}
 	}
@@ -129,7 +133,7 @@ func (all *nodes) troubled() (troubles []Trouble) {
 
 	for _, name := range slices.Sorted(maps.Keys(all.byName)) {
 		n := all.byName[name]
-		if n.asideSince != 0 || othersWork && n.successes == 0 && n.failedLines >= Proofs {
+		if n.asideSince != 0 || othersWork && n.successes == 0 && n.failedLines >= fewestProofs {
 			troubles = append(troubles, Trouble{Host: name, FailedLines: n.failedLines, SetAside: n.asideSince != 0})
 		}
 	}
