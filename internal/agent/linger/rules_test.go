@@ -140,3 +140,18 @@ func TestASuspensionDoesNotUseUpTheGracePeriod(t *testing.T) {
 		t.Errorf("got a kill %v after the suspension, want %v", after, grace)
 	}
 }
+
+func TestOnlyADaemonThatNeverRestsIsWaitedForAndNamed(t *testing.T) {
+	for restsAt, want := range map[time.Duration]int{0: 0, DaemonTime / 2: 0, time.Hour: 1} {
+		r := rules{grace: grace}
+		var d decision
+		at := time.Duration(0)
+		for ; !d.over && len(d.kill) == 0; at += DaemonTime / 10 {
+			daemon := process{Info: proc.Info{PID: 100, Busy: at < restsAt}, daemon: true}
+			d = r.decide(time.Unix(0, 0).Add(at), []process{daemon})
+		}
+		if len(d.working) != want || at > 2*DaemonTime {
+			t.Errorf("resting at %v: %d named after %v, want %d at once", restsAt, len(d.working), at, want)
+		}
+	}
+}
