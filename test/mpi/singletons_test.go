@@ -89,3 +89,17 @@ func TestWhatCannotJoinIsFoundBehindAWrapper(t *testing.T) {
 	findsSingletons(s.Run("d=./docker tutti -n 2 sh -c '$d run image app; :'"), "its `docker run` passed on no variable")
 	s.Run("d=./docker tutti -n 2 sh -c '$d run --env-file list image app; :'").Succeeds()
 }
+
+// No static Open MPI is at hand, so a program with its variable and its message stands in.
+func TestAStandInForAStaticOpenMPIIsFoundOnceItHasBegun(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")
+	s.Write("app.c", `#include <unistd.h>
+volatile int ompi_mpi_state;
+const char *message = "ompi_mpi_init: failed";
+int main(int argc, char **argv) { ompi_mpi_state = argc - 1; return argc > 1 ? pause() : usleep(200000); }`)
+	s.Run("cc -no-pie -o app app.c").Succeeds()
+
+	findsSingletons(s.Run("tutti -n 2 %s ./app begin", cleanEnv), "app uses a statically linked MPI and has no PMIX_")
+	s.Run("tutti -n 2 %s ./app", cleanEnv).Succeeds()
+}

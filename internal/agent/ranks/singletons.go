@@ -134,27 +134,41 @@ func (w *singletonWatch) next() *suspect {
 	return s
 }
 
-// run looks often at first, and later takes at most a hundredth of a core. An MPI program that runs alone probes for
-// all hardware, and so lives long enough to be met.
+// run looks often at first, and after a probe of the hardware, since a program that runs alone may end soon after that.
+// Over time it takes at most a hundredth of a core.
 func (w *singletonWatch) run() {
 	const (
 		soonest, usual = 2 * time.Millisecond, 40 * time.Millisecond
 		pausePerWork   = 100
+		// alertTime is how long a probe quickens the looks, and spareWork what those may take beyond their share.
+		alertTime, spareWork = 50 * time.Millisecond, 50 * time.Millisecond
 		// Listing an agent's children takes a read for each of its threads. Chance gives every rank its turn.
 		besideEvery = 3
 	)
 	runtime.LockOSThread() // Its work is measured by the thread's clock.
 	defer runtime.UnlockOSThread()
+	probes := singleton.ListenForProbes()
+	defer probes.Close()
 
 	began := time.Now()
-	var usualWork time.Duration
+	var usualWork, allWork time.Duration
+	var probedAt time.Time
 	for s := w.next(); s != nil; s = w.next() {
 		before := threadTime()
 		w.look(s, rand.IntN(besideEvery) == 0)
-		usualWork += (threadTime() - before - usualWork) / 8
+		work := threadTime() - before
+		usualWork += (work - usualWork) / 8
+		allWork += work
 
-		pause := min(time.Since(began)/16, max(usual, pausePerWork*usualWork))
-		time.Sleep(max(pause, soonest))
+		pause := max(min(time.Since(began)/16, max(usual, pausePerWork*usualWork)), soonest)
+		switch {
+		case allWork > time.Since(began)/pausePerWork+spareWork:
+			time.Sleep(pause)
+		case time.Since(probedAt) < alertTime:
+			time.Sleep(soonest)
+		case probes.Await(pause):
+			probedAt = time.Now()
+		}
 	}
 }
 

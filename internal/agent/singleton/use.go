@@ -3,6 +3,7 @@ package singleton
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
@@ -16,9 +17,11 @@ type Use struct {
 	static bool
 
 	maps proc.Maps
-	// variables are those of a shared library, and state is the address of a static one's, if it has symbols.
+	// variables are those of a shared library.
 	variables []pages
-	state     uint64
+	// state is that of a static one, in an executable that is mapped at base.
+	state mpilib.Variable
+	base  uint64
 }
 
 // UseOf finds the MPI of a process, whether shared or static.
@@ -48,8 +51,8 @@ func staticUse(pid int, maps proc.Maps) Use {
 	use := Use{Library: found.Library, static: true, maps: maps}
 	executable, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 	base, mapped := baseOf(maps, executable)
-	if mapped && found.State != 0 {
-		use.state = base + found.State
+	if mapped {
+		use.state, use.base = found.State, base
 	}
 	return use
 }
@@ -57,7 +60,7 @@ func staticUse(pid int, maps proc.Maps) Use {
 // HasBegun reports whether the process has called MPI_Init. Where that is not sure, it goes by what libraries then do.
 func (u Use) HasBegun(process proc.Info) (begun, sure bool) {
 	if u.static {
-		begun, sure = isSet(process.PID, u.state)
+		begun, sure = isSet(process.PID, u.base+u.state.Distance, u.state.Size)
 		// An executable without symbols has said too little of itself for its threads to count.
 		return begun || !sure && mpilib.HasBegun(u.maps, 1), sure
 	}
@@ -69,17 +72,18 @@ func (u Use) HasBegun(process proc.Info) (begun, sure bool) {
 	return mpilib.HasBegun(u.maps, process.Threads), false
 }
 
-// isSet reports whether an int of a process is not zero.
-func isSet(pid int, address uint64) (set, known bool) {
+// isSet reports whether some memory of a process holds anything but zeros.
+func isSet(pid int, address, size uint64) (set, known bool) {
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
 	if err != nil {
 		return false, false
 	}
 	defer memory.Close()
 
-	var value [4]byte
-	_, err = memory.ReadAt(value[:], int64(address))
-	return value != [4]byte{}, err == nil
+	value := make([]byte, min(size, pageSize))
+	_, err = memory.ReadAt(value, int64(address))
+	set = slices.ContainsFunc(value, func(b byte) bool { return b != 0 })
+	return set, err == nil && size > 0
 }
 
 func (u Use) String() string {

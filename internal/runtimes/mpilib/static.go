@@ -17,9 +17,14 @@ import (
 type Static struct {
 	// Library is Unknown if there is none. Nothing tells its version.
 	Library Library
-	// State is the distance from the executable's first mapping to a variable that is zero until MPI_Init. It is 0
-	// in a file without symbols.
-	State uint64
+	// State is zero in a file without symbols.
+	State Variable
+}
+
+// Variable is a part of an executable's memory that holds only zeros until MPI_Init begins.
+type Variable struct {
+	// Distance is counted from the executable's first mapping.
+	Distance, Size uint64
 }
 
 // staticSigns holds each family's name for that variable, and a text from the error messages of its MPI_Init.
@@ -27,7 +32,7 @@ var staticSigns = []struct {
 	library     Library
 	state, text string
 }{
-	{MPICH, "MPIR_world_model_state", "MPII_Init_thread"},
+	{MPICH, "MPIR_Process", "MPII_Init_thread"},
 	{OpenMPI5, "ompi_mpi_state", "ompi_mpi_init: "},
 }
 
@@ -74,28 +79,37 @@ func StaticIn(pid int) Static {
 
 // readStatic reads the symbols only of a file that has a library's text, since there may be millions.
 func readStatic(executable io.ReaderAt) Static {
-	const maxConstants = 64 << 20
 	file, err := elf.NewFile(executable)
 	if err != nil || file.Section(".rodata") == nil {
 		return Static{}
 	}
-	constants, _ := io.ReadAll(io.LimitReader(file.Section(".rodata").Open(), maxConstants))
 
-	for _, sign := range staticSigns {
-		if bytes.Contains(constants, []byte(sign.text)) {
-			return Static{Library: sign.library, State: distanceTo(file, sign.state)}
+	// The pieces are small for speed, since the program may soon end. They overlap by more than a text's length.
+	const piece, overlap, maxConstants = 128 << 10, 64, 256 << 20
+	constants, buffer := file.Section(".rodata"), make([]byte, piece+overlap)
+	for done := uint64(0); done < min(constants.Size, maxConstants); done += piece {
+		n, _ := executable.ReadAt(buffer, int64(constants.Offset+done))
+		inSection := buffer[:min(uint64(n), constants.Size-done)]
+		for _, sign := range staticSigns {
+			if bytes.Contains(inSection, []byte(sign.text)) {
+				return Static{Library: sign.library, State: findVariable(file, sign.state)}
+			}
 		}
 	}
 	return Static{}
 }
 
-// distanceTo gives how far a variable lies from the start of a file's first mapping, or 0.
-func distanceTo(file *elf.File, variable string) uint64 {
+// findVariable gives zero unless the variable starts as zeros.
+func findVariable(file *elf.File, name string) Variable {
 	symbols, _ := file.Symbols()
-	symbol := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == variable && s.Value != 0 })
+	found := slices.IndexFunc(symbols, func(s elf.Symbol) bool {
+		return s.Name == name && int(s.Section) < len(file.Sections) && file.Sections[s.Section].Type == elf.SHT_NOBITS
+	})
 	first := slices.IndexFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })
-	if symbol < 0 || first < 0 {
-		return 0
+	if found < 0 || first < 0 {
+		return Variable{}
 	}
-	return symbols[symbol].Value - (file.Progs[first].Vaddr - file.Progs[first].Off)
+
+	start := file.Progs[first].Vaddr - file.Progs[first].Off
+	return Variable{Distance: symbols[found].Value - start, Size: symbols[found].Size}
 }
