@@ -93,8 +93,11 @@ func (l *launcher) forRanks(action control.Action) {
 		tree.Drop(a.Procs)
 		l.dynamic.Buried(a.Procs)
 	case control.Collect:
-		collected := func(answers map[int]*wire.Findings) { l.collected(a, answers) }
-		l.fleet.Ask(now, wire.Survey{Stacks: true, Limit: askLimit}, control.CollectLimit-wayBack/2, collected)
+		if l.options.Script != nil {
+			l.tasks.workers.Go(l.collectLaunches)
+		} else {
+			l.collect(now, a)
+		}
 	case control.Stop:
 		order := wire.Signal{Signal: a.Signal, Stop: true, Source: a.Source, ToGroup: a.ToGroup}
 		tree.Broadcast(&wire.Message{Signal: &order})
@@ -122,6 +125,11 @@ func (l *launcher) forget(id job.ID) {
 	if !l.core.Blames(id) {
 		l.messages.Forget(id)
 	}
+}
+
+func (l *launcher) collect(now time.Time, why control.Collect) {
+	collected := func(answers map[int]*wire.Findings) { l.collected(why, answers) }
+	l.fleet.Ask(now, wire.Survey{Stacks: true, Limit: askLimit}, control.CollectLimit-wayBack/2, collected)
 }
 
 func (l *launcher) collected(why control.Collect, answers map[int]*wire.Findings) {
@@ -183,7 +191,7 @@ func (l *launcher) giveVerdict() {
 		l.core.Restate(verdict.Sharpen(*result.Failure, v.Abort))
 		v.Result = l.core.Result()
 	}
-	if l.command.State.Script != "" {
+	if l.options.Script != nil {
 		v = v.OfScript()
 		l.core.Restate(*v.Failure)
 	}

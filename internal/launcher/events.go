@@ -105,6 +105,8 @@ func (l *launcher) handle(now time.Time, e event) {
 	case e.placed != nil:
 		l.reservations.pending = e.placed.reservation
 		l.dynamic.Placed(now, e.placed.plan, e.placed.err)
+	case e.whereabouts != nil:
+		l.launchesCollected(now, *e.whereabouts)
 	case e.eviction.Kind != "":
 		l.core.Inquired(now, e.eviction)
 	default:

@@ -52,6 +52,8 @@ type Options struct {
 	// Allocator and Names are for a launch that shares its nodes with others. By default it keeps to itself.
 	Allocator Allocator
 	Names     NameService
+	// Script is set if the job is a pool's script.
+	Script Script
 	// Ledger, if set, shows the user's other launches, and shows them this one.
 	Ledger *neighbours.Ledger
 
@@ -225,6 +227,8 @@ func (l *launcher) loop(ctx context.Context) {
 			delivery.To(l.recipients)
 		case question := <-l.options.Questions:
 			l.answer(time.Now(), question.Question, func(overview *diagnosis.Overview) { question.Answer <- overview })
+		case stalled := <-stallsOf(l.options.Script):
+			l.core.Stalled(time.Now(), stalled)
 		case <-cancelled:
 			cancelled = nil
 			l.cancelled(time.Now(), context.Cause(ctx))

@@ -75,6 +75,7 @@ func (s *series) attempt(ctx context.Context, step restart.Step) (Result, restar
 		result := l.run(ctx, step, known)
 		s.command.Warnings, step.Awaited = nil, nil // The user has been told of both.
 		if !l.growth.again || result.Failure != nil {
+			l.cutoffs = append(l.cutoffs, s.endScript(ctx)...)
 			ending := s.endingOf(*l.exit, l.lost)
 			ending.Began = result.Phases.Began
 			ending.Cutoffs, ending.Tree = s.cutoffs(l.cutoffs, l.emptied, l.exit.Silent)

@@ -18,6 +18,8 @@ type event struct {
 	placed   *placement
 	failure  *job.Failure
 	eviction start.Reason
+	// whereabouts are those of a script's launches.
+	whereabouts *string
 }
 
 // placement is the outcome of a dynamic.Place.

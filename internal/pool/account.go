@@ -19,9 +19,12 @@ type account struct {
 	// failures holds the first of each status since the last launch began. A script that starts another has dealt
 	// with the earlier ones.
 	failures map[int]*job.Failure
+	lost     map[int]time.Time
 }
 
-func newAccount() account { return account{hosts: map[string]bool{}, failures: map[int]*job.Failure{}} }
+func newAccount() account {
+	return account{hosts: map[string]bool{}, failures: map[int]*job.Failure{}, lost: map[int]time.Time{}}
+}
 
 // hold says what they have from now on.
 func (a *account) hold(now time.Time, ranks, cores int) {
@@ -52,5 +55,5 @@ func (a *account) close(now time.Time) *wire.Account {
 	a.hold(now, 0, 0)
 	usage := a.usage
 	usage.Hosts = slices.Clone(usage.Hosts)
-	return &wire.Account{Usage: usage, Failures: a.failures}
+	return &wire.Account{Usage: usage, Failures: a.failures, Lost: a.lost}
 }

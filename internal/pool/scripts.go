@@ -2,10 +2,15 @@ package pool
 
 import (
 	"cmp"
+	"context"
+	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
@@ -83,6 +88,13 @@ func (p *Pool) noteHosts(c *client, lease leasing.Lease) {
 	}
 }
 
+// noteLoss takes a node on which a client has had an agent.
+func (c *client) noteLoss(node int) {
+	if c.parent != nil {
+		c.parent.account.lost[node] = time.Now()
+	}
+}
+
 func (p *Pool) fromScript(c *client, ticket uint64, m *wire.Script) {
 	now := time.Now()
 	switch {
@@ -95,11 +107,36 @@ func (p *Pool) fromScript(c *client, ticket uint64, m *wire.Script) {
 		c.parent.conclude(c, *m.Outcome)
 		c.parent.departing = append(c.parent.departing, c)
 		p.leave(c)
+	case m.AskWhereabouts && c.script != nil:
+		running := slices.DeleteFunc(slices.Collect(maps.Keys(c.script.launches)), (*client).waits)
+		slices.SortFunc(running, func(a, b *client) int { return a.id - b.id })
+		p.workers.Go(func() { p.tellWhereabouts(c, ticket, running) })
 	case m.AskAccount && c.script != nil:
 		c.script.accountTicket = ticket
 		c.script.cutLaunches()
 		c.script.advance(now)
 	}
+}
+
+// tellWhereabouts asks the first few of a script's launches. It runs off the loop.
+func (p *Pool) tellWhereabouts(c *client, ticket uint64, launches []*client) {
+	const most, limit = 4, 5 * time.Second
+	ctx, cancel := context.WithTimeout(p.life, limit)
+	defer cancel()
+
+	listings := make([]listing, min(len(launches), most))
+	var asking sync.WaitGroup
+	for i := range listings {
+		listings[i].client = launches[i]
+		asking.Go(func() { p.Steering().complete(ctx, &listings[i], diagnosis.Question{Stacks: true}) })
+	}
+	asking.Wait()
+
+	var text strings.Builder
+	for _, l := range listings {
+		text.WriteString(l.Whereabouts)
+	}
+	p.post(func() { c.tell(wire.Pool{Ticket: ticket, Script: &wire.Script{Whereabouts: text.String()}}) })
 }
 
 // passUnheard gives the running launches a scheduler's signal that their launchers do not take from any other sender.

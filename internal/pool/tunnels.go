@@ -108,6 +108,7 @@ func (p *Pool) loseTunnels(node int, failure *job.Failure) {
 	p.cutCalls(node)
 	for _, t := range p.tunnels.open {
 		if t.node == node {
+			t.client.noteLoss(node)
 			t.end.Cut()
 			p.closeTunnel(t, fate)
 		}

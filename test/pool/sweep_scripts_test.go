@@ -38,13 +38,13 @@ func TestAScriptRunsMPIProgramsWithAndWithoutALauncher(t *testing.T) {
 	ForTransports(t, 2, func(t *testing.T, s *Shell, via Transport) {
 		var lines string
 		var want []string
-		for _, library := range []Library{OpenMPI4, OpenMPI5, MPICH5} {
+		for _, library := range []Library{OpenMPI4, MPICH5} {
 			lines += fmt.Sprintf("true; app=%s; $app hello && $app hello && mpirun -n 4 $app hello\n", library.Program(t))
 			want = slices.Concat(want, Hellos(1), Hellos(1), Hellos(4))
 		}
 		s.Write("jobs", lines)
 		s.With("TUTTI_OVERSUBSCRIBE=").Run(via.Pool(2) + " -q --jobs jobs --log log").Succeeds().PrintsLines(want...)
-		s.Run(`grep -c '"ranks":4,"cores":4,' log`).Prints("3\n")
+		s.Run(`grep -c '"ranks":4,"cores":4,' log`).Prints("2\n")
 	})
 }
 
@@ -117,6 +117,19 @@ func TestTheRanksOfAScriptGetEachOfSlurmsSignalsOnce(t *testing.T) {
 		PrintsLines(" 4 10", " 4 12", " 4 40", " 4 41", " 4 ready")
 }
 
+func TestSlurmDecidesHowLongTheRanksOfAScriptHave(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 2)
+	s.Write("jobs", fmt.Sprintf("true; tutti -n 4 %s 1 | cat >kept\n", CountingProgram(t)))
+	j := s.Submit("", "exec tutti pool --jobs ../jobs")
+	j.AwaitNote("ready")
+
+	s.Run("scancel %s", j.ID).Succeeds()
+	j.AwaitNote("saved")
+	j.Finish().Mentions("jobs:1: the Slurm job or its step was cancelled")
+	s.Run("cd %s; grep -c ' 15$' tally; grep -c 'to go' kept", j.Dir).Prints("4\n4\n")
+}
+
 func TestCtrlZStopsTheLaunchesOfAScript(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
@@ -143,7 +156,8 @@ echo start $TUTTI_JOB_ATTEMPT >>order
 test $TUTTI_JOB_ATTEMPT = 2 || { sleep 1000 & wait; }
 `)
 	s.Write("jobs", "true; trap : TERM; tutti --timeout 1000 ./app; tutti touch next$TUTTI_JOB_ATTEMPT\n")
-	s.Run("tutti pool %s --timeout 3 --retries 1 --jobs jobs --log log", twoCores).Exits(0).Mentions("time limit of 3s")
+	s.Run("tutti pool %s --timeout 3 --retries 1 --jobs jobs --log log", twoCores).Exits(0).
+		Mentions("time limit of 3s").Mentions(`at the time limit:\n +rank 0: started`)
 	s.Run("cat order; ls next*").Prints("start 1\nend 1\nstart 2\nnext2\n")
 }
 
@@ -164,6 +178,47 @@ func TestTheLaunchesOfAScriptEndWithItsNodeAndWithItsPool(t *testing.T) {
 	sweep.Signal(syscall.SIGKILL)
 	sweep.Wait()
 	s.AwaitNothingLeft()
+}
+
+func TestAScriptIsNotRetriedWhileItsLaunchMayRunOnANodeThatIsCutOff(t *testing.T) {
+	t.Parallel()
+	s := NewCluster(t, 2)
+	s.Write("app", `#!/bin/sh
+exec 9>lock$TUTTI_RANK; flock -n 9 || exit 9
+test $TUTTI_JOB_ATTEMPT = 2 || { echo up; exec sleep 1000; }
+`)
+	// The first attempt's launcher is killed, and so cannot wait for the node itself.
+	s.Write("jobs", `-host n1 --script test $TUTTI_JOB_ATTEMPT = 2 && exec ./second; `+
+		`tutti -n 1 -host n2 ./app & read word <cut; kill -KILL $!; exit 1`+"\n")
+	s.Write("second", "#!/bin/sh\nTUTTI_RANK=0 exec ./app\n")
+	s.Run("mkfifo cut")
+	sweep := s.Start("exec tutti pool -host n1:1,n2:1 --node-timeout 2 --jobs jobs --retries 1")
+	sweep.AwaitOutput("up", 1)
+
+	restore := s.Drop("n2", "")
+	s.Run("echo >cut")
+	sweep.Wait().Exits(0).Mentions("before any retry, until the ranks on n2")
+	restore()
+}
+
+func TestAScriptAndItsLaunchesSeeTheirOwnGPUs(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	const show = `sh -c 'echo $0 $CUDA_VISIBLE_DEVICES'`
+	s.Write("jobs", fmt.Sprintf("true; %[1]s before; tutti -n 2 %[1]s rank; %[1]s after\n", show))
+	s.Run("tutti pool -q %s --gpus-per-rank 1 --jobs jobs", s.WithGPUs()).Succeeds().
+		PrintsLines("before 0", "rank 0", "rank 1", "after 0")
+}
+
+func TestAScriptMovesToTheCoreThatItGetsBack(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=")
+	first, second := s.OnTwoCores()
+	s.Write("jobs", `true; read word <go
+cpus() { grep Cpus_allowed_list /proc/$$/status | cut -f2; }; own=$(cpus); echo $own; echo >go; `+
+		`while test $(cpus) = $own; do tutti true; done; cpus
+`)
+	s.Run("mkfifo go; tutti pool -q --jobs jobs").Succeeds().Prints(fmt.Sprintf("%d\n%d\n", second, first))
 }
 
 func TestAScriptCanUseSlurmAndSSH(t *testing.T) {

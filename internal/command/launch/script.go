@@ -4,11 +4,12 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/launcher"
+	"tutti/internal/launcher/restart"
+	"tutti/internal/pool/client"
 	"tutti/internal/signals"
 	"tutti/internal/tree/wire"
 )
@@ -29,27 +30,31 @@ func makeScript(command *job.Command) *wire.ScriptTerms {
 	}
 }
 
-// runScript keeps the time limit itself, since the time for which the script only waits for other jobs does not count.
-func (s *Submission) runScript(ctx context.Context) launcher.Result {
-	ctx, cancel := context.WithCancelCause(ctx)
-	command, options := s.command, s.options
-	command.Timeout = 0
-	passed := make(chan launcher.Signal)
-	options.Signals = passed
+// script is a launcher.Script, which keeps the pool's account for the submission.
+type script struct {
+	*client.Client
+	account *wire.Account
+}
 
-	var beside sync.WaitGroup
-	ended, end := context.WithCancel(context.Background())
-	beside.Go(func() { s.passSignals(ended, passed) })
-	if limit := s.command.Timeout; limit > 0 {
-		beside.Go(func() { keepTime(ended, limit, s.client.Stalls(), func() { cancel(job.TimeLimit(limit)) }) })
+func (s script) End(ctx context.Context) (cutoffs []restart.Cutoff) {
+	*s.account, _ = s.Account(ctx) // A pool that has ended has ended the launches too.
+	for node, at := range s.account.Lost {
+		cutoffs = append(cutoffs, restart.Cutoff{At: at, Node: node})
 	}
+	return cutoffs
+}
 
-	result := newSteering(ctx, command.Spec.Env, s.client).run(command, options)
-	end()
-	cancel(nil)
-	beside.Wait()
+func (s *Submission) runScript(ctx context.Context) launcher.Result {
+	options, passed := s.options, make(chan launcher.Signal)
+	options.Script, options.Signals = script{s.client, &s.account}, passed
 
-	s.account, _ = s.client.Account(context.Background()) // A pool that has ended has ended the launches too.
+	var passing sync.WaitGroup
+	defer passing.Wait()
+	running, ended := context.WithCancel(context.Background())
+	defer ended()
+	passing.Go(func() { s.passSignals(running, passed) })
+
+	result := newSteering(ctx, s.command.Spec.Env, s.client).run(s.command, options)
 	result.Failure = s.explain(result.Failure)
 	return result
 }
@@ -66,30 +71,6 @@ func (s *Submission) passSignals(ctx context.Context, to chan<- launcher.Signal)
 			case to <- signal:
 			case <-ctx.Done():
 			}
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// keepTime calls expire once a limit has passed outside of stalls.
-func keepTime(ctx context.Context, left time.Duration, stalls <-chan bool, expire func()) {
-	for stalled := false; ; {
-		var due <-chan time.Time
-		if !stalled {
-			due = time.After(left)
-		}
-		began := time.Now()
-
-		select {
-		case next := <-stalls:
-			if !stalled {
-				left -= time.Since(began)
-			}
-			stalled = next
-		case <-due:
-			expire()
-			return
 		case <-ctx.Done():
 			return
 		}

@@ -26,11 +26,19 @@ import (
 // lookEvery is how often the script's processes are looked at. They are not all this one's children.
 const lookEvery = 20 * time.Millisecond
 
-// launchers lists the script's processes that run tutti.
-func (s *supervisor) launchers() []proc.Info {
-	return slices.DeleteFunc(s.table.Offspring(), func(info proc.Info) bool {
-		return info.Dying || !proc.RunsThisProgram(info.PID)
-	})
+// launchers lists the script's processes that run tutti, without those that they have started themselves.
+func (s *supervisor) launchers() (found []proc.Info) {
+	ofLauncher := map[int]bool{}
+	for _, info := range s.table.Offspring() { // Each comes after its parent.
+		switch {
+		case ofLauncher[info.Parent]:
+			ofLauncher[info.PID] = true
+		case !info.Dying && proc.RunsThisProgram(info.PID):
+			ofLauncher[info.PID] = true
+			found = append(found, info)
+		}
+	}
+	return found
 }
 
 func (s *supervisor) hasLaunchers() bool { return len(s.launchers()) > 0 }

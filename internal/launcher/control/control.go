@@ -78,7 +78,9 @@ type Core struct {
 	deadline time.Time // its end
 	// limitAt is when the time limit is reached, until it has been.
 	limitAt time.Time
-	endings signals.Endings
+	// timeLeft takes its place while a script is stalled.
+	timeLeft time.Duration
+	endings  signals.Endings
 	// suspendedAt is when the ending's clock was stopped, or zero while it runs.
 	suspendedAt time.Time
 	// present holds the nodes that have answered the roll call.
@@ -252,6 +254,16 @@ func (c *Core) timeUp(now time.Time) {
 		return
 	}
 	c.losePatience(now)
+}
+
+// Stalled says whether a pool's script only waits for other jobs. Its time limit is put off by as long as it does.
+func (c *Core) Stalled(now time.Time, stalled bool) {
+	switch {
+	case stalled && c.limitAt.After(now):
+		c.limitAt, c.timeLeft = time.Time{}, c.limitAt.Sub(now)
+	case !stalled && c.timeLeft > 0:
+		c.limitAt, c.timeLeft = now.Add(c.timeLeft), 0
+	}
 }
 
 // Active says, before each Tick, when the job last wrote something.

@@ -23,3 +23,6 @@ func (v Verdict) OfScript() Verdict {
 	}
 	return Verdict{Result: control.Result{Failure: &failure, Announced: v.Announced, Stuck: v.Stuck}, Ranks: v.Ranks}
 }
+
+// LaunchesAtTimeLimit takes what the launches of a script have said of their ranks.
+func LaunchesAtTimeLimit(whereabouts string) string { return "at the time limit:\n" + whereabouts }

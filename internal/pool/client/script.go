@@ -29,6 +29,15 @@ func (c *Client) Account(ctx context.Context) (wire.Account, error) {
 	return *reply.Script.Account, nil
 }
 
+// Whereabouts says where the ranks of a script's launches are, or "".
+func (c *Client) Whereabouts(ctx context.Context) string {
+	reply, err := c.ask(ctx, wire.Pool{Script: &wire.Script{AskWhereabouts: true}})
+	if err != nil {
+		return ""
+	}
+	return reply.Script.Whereabouts
+}
+
 // SourceOf says who is behind a signal that one of a script's launchers has got. Without an answer, the user is.
 func (c *Client) SourceOf(ctx context.Context, number syscall.Signal) signals.Source {
 	ctx, cancel := context.WithTimeout(ctx, signals.Hold)

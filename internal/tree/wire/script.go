@@ -48,6 +48,9 @@ type Script struct {
 	// AskAccount follows a script's end. Account answers it once the processes of its launches are gone.
 	AskAccount bool     `cbor:"3,keyasint,omitempty"`
 	Account    *Account `cbor:"4,keyasint,omitempty"`
+	// AskWhereabouts asks where the ranks of a script's launches are, and Whereabouts answers.
+	AskWhereabouts bool   `cbor:"8,keyasint,omitempty"`
+	Whereabouts    string `cbor:"9,keyasint,omitempty"`
 
 	// AskSource asks who is behind a signal that a launch has got, and Source answers.
 	AskSource syscall.Signal `cbor:"5,keyasint,omitempty"`
@@ -68,6 +71,8 @@ type Account struct {
 	Usage leasing.Usage
 	// Failures holds those that the script's status may stand for, by their statuses.
 	Failures map[int]*job.Failure
+	// Lost says when each node was lost on which one of its launches had an agent.
+	Lost map[int]time.Time
 }
 
 // Supervision is a message between a pool and the supervisor of a script. One field is set.
