@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"slices"
 	"time"
 
 	"tutti/internal/job"
@@ -13,9 +12,9 @@ import (
 type account struct {
 	usage leasing.Usage
 	// cores is how many they have held from since.
-	cores int
-	since time.Time
-	hosts map[string]bool
+	cores              int
+	since              time.Time
+	hosts, launchHosts map[string]bool
 	// failures holds the first of each status since the last launch began. A script that starts another has dealt
 	// with the earlier ones.
 	failures map[int]*job.Failure
@@ -23,7 +22,10 @@ type account struct {
 }
 
 func newAccount() account {
-	return account{hosts: map[string]bool{}, failures: map[int]*job.Failure{}, lost: map[int]time.Time{}}
+	return account{
+		hosts: map[string]bool{}, launchHosts: map[string]bool{},
+		failures: map[int]*job.Failure{}, lost: map[int]time.Time{},
+	}
 }
 
 // hold says what they have from now on.
@@ -35,7 +37,11 @@ func (a *account) hold(now time.Time, ranks, cores int) {
 	a.usage.Ranks, a.usage.Cores = max(a.usage.Ranks, ranks), max(a.usage.Cores, cores)
 }
 
-func (a *account) use(host string) {
+func (a *account) use(host string, byLaunch bool) {
+	if byLaunch && !a.launchHosts[host] {
+		a.launchHosts[host] = true
+		a.usage.LaunchHosts = append(a.usage.LaunchHosts, host)
+	}
 	if !a.hosts[host] {
 		a.hosts[host] = true
 		a.usage.Hosts = append(a.usage.Hosts, host)
@@ -53,7 +59,5 @@ func (a *account) add(outcome wire.Outcome) {
 // close gives the sum so far.
 func (a *account) close(now time.Time) *wire.Account {
 	a.hold(now, 0, 0)
-	usage := a.usage
-	usage.Hosts = slices.Clone(usage.Hosts)
-	return &wire.Account{Usage: usage, Failures: a.failures, Lost: a.lost}
+	return &wire.Account{Usage: a.usage, Failures: a.failures, Lost: a.lost}
 }

@@ -15,6 +15,7 @@ import (
 	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
 	"tutti/internal/pool/queue"
+	"tutti/internal/sched"
 	"tutti/internal/signals"
 	"tutti/internal/tree/wire"
 )
@@ -31,6 +32,8 @@ type script struct {
 	standing  queue.Standing
 	// boundTo holds the CPUs on which its processes were last put.
 	boundTo topo.Set
+	// streamFiles is set if the scheduler may kill the pool before the script.
+	streamFiles *sched.StreamFiles
 	// ending means that it may start no more launches.
 	ending bool
 	// accountTicket is that of its launcher's request, until that is answered.
@@ -72,7 +75,7 @@ func (c *client) heritage() *wire.Heritage {
 	if c.parent == nil {
 		return nil
 	}
-	return &wire.Heritage{Subject: c.Subject, Retried: c.parent.Retried}
+	return &wire.Heritage{Subject: c.Subject, Retried: c.parent.Retried, StreamFiles: c.parent.streamFiles}
 }
 
 // family returns the script that a client is or belongs to, or nil.
@@ -84,7 +87,7 @@ func (p *Pool) noteHosts(c *client, lease leasing.Lease) {
 		return
 	}
 	for _, part := range slices.Concat(lease.Parts...) {
-		s.account.use(p.options.Cluster.Nodes[part.Node].Name)
+		s.account.use(p.options.Cluster.Nodes[part.Node].Name, c.parent != nil)
 	}
 }
 
@@ -101,6 +104,8 @@ func (p *Pool) fromScript(c *client, ticket uint64, m *wire.Script) {
 	case m.Scheduled != 0 && c.script != nil:
 		p.origins.Note(now, m.Scheduled)
 		c.script.passUnheard(m.Scheduled)
+	case m.StreamFiles != nil && c.script != nil:
+		c.script.streamFiles = m.StreamFiles
 	case m.AskSource != 0:
 		c.tell(wire.Pool{Ticket: ticket, Script: &wire.Script{Source: p.origins.Of(now, m.AskSource)}})
 	case m.Outcome != nil && c.parent != nil && !c.gone:

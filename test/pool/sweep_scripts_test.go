@@ -117,17 +117,20 @@ func TestTheRanksOfAScriptGetEachOfSlurmsSignalsOnce(t *testing.T) {
 		PrintsLines(" 4 10", " 4 12", " 4 40", " 4 41", " 4 ready")
 }
 
-func TestSlurmDecidesHowLongTheRanksOfAScriptHave(t *testing.T) {
+func TestTheRanksOfAScriptKeepTheirTimeAndOutputWhenSlurmEndsThePool(t *testing.T) {
 	t.Parallel()
 	s := NewCluster(t, 2)
-	s.Write("jobs", fmt.Sprintf("true; tutti -n 4 %s 1 | cat >kept\n", CountingProgram(t)))
-	j := s.Submit("", "exec tutti pool --jobs ../jobs")
-	j.AwaitNote("ready")
+	s.Write("jobs", fmt.Sprintf("true; tutti -n 4 %s 1 | cat\n", CountingProgram(t)))
+	for _, start := range []string{"exec tutti", "tutti"} {
+		s.AwaitIdleNodes()
+		j := s.Submit("", start+" pool --jobs ../jobs")
+		j.AwaitNote("ready")
 
-	s.Run("scancel %s", j.ID).Succeeds()
-	j.AwaitNote("saved")
-	j.Finish().Mentions("jobs:1: the Slurm job or its step was cancelled")
-	s.Run("cd %s; grep -c ' 15$' tally; grep -c 'to go' kept", j.Dir).Prints("4\n4\n")
+		s.Run("scancel %s", j.ID).Succeeds()
+		j.AwaitNote("saved")
+		j.Finish().Mentions("jobs:1: the Slurm job or its step was cancelled").PrintsLines(slices.Repeat([]string{"1 s to go"}, 4)...)
+		s.Run("grep -c ' 15$' %s/tally", j.Dir).Prints("4\n")
+	}
 }
 
 func TestCtrlZStopsTheLaunchesOfAScript(t *testing.T) {

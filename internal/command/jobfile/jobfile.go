@@ -208,8 +208,11 @@ func (s *Sweep) settle(a *attempt) {
 		a.state = agenda.Postponed
 	}
 	ending := agenda.Ending{State: a.state, Hosts: a.usage.Hosts}
-	if a.failure != nil {
+	switch {
+	case a.failure != nil:
 		ending.Blamed = a.failure.Host
+	case len(a.usage.LaunchHosts) > 0: // That a node has run a shell does not show that it can run ranks.
+		ending.Hosts = a.usage.LaunchHosts
 	}
 	consequence := s.agenda.End(a.Job, ending)
 

@@ -150,6 +150,7 @@ func runAsProcess(command job.Command, options launcher.Options, sources catch.S
 	options.Terminal.Width = terminal.Width
 	options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
 	options.StreamFiles = streamFiles(command.Spec.Env, os.Stdout, os.Stderr)
+	inheritStreamFiles(options.StreamFiles, inPool)
 
 	running, ended := context.WithCancel(context.Background())
 	signals := make(chan launcher.Signal)

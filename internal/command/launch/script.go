@@ -2,6 +2,8 @@ package launch
 
 import (
 	"context"
+	"io/fs"
+	"os"
 	"slices"
 	"sync"
 
@@ -10,6 +12,7 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/launcher/restart"
 	"tutti/internal/pool/client"
+	"tutti/internal/sched"
 	"tutti/internal/signals"
 	"tutti/internal/tree/wire"
 )
@@ -47,6 +50,9 @@ func (s script) End(ctx context.Context) (cutoffs []restart.Cutoff) {
 func (s *Submission) runScript(ctx context.Context) launcher.Result {
 	options, passed := s.options, make(chan launcher.Signal)
 	options.Script, options.Signals = script{s.client, &s.account}, passed
+	if options.StreamFiles != nil {
+		s.client.Tell(wire.Pool{Script: &wire.Script{StreamFiles: options.StreamFiles}})
+	}
 
 	var passing sync.WaitGroup
 	defer passing.Wait()
@@ -73,6 +79,21 @@ func (s *Submission) passSignals(ctx context.Context, to chan<- launcher.Signal)
 			}
 		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// inheritStreamFiles lets a script's files stand in for its launch's pipes, which lead nowhere once the pool is killed.
+func inheritStreamFiles(own *sched.StreamFiles, inPool *client.Client) {
+	if own == nil || inPool == nil || inPool.Heritage == nil || inPool.Heritage.StreamFiles == nil {
+		return
+	}
+
+	inherited := inPool.Heritage.StreamFiles
+	for stream, file := range map[job.Stream]*os.File{job.Stdout: os.Stdout, job.Stderr: os.Stderr} {
+		info, err := file.Stat()
+		if err == nil && info.Mode()&fs.ModeDevice == 0 {
+			own.Streams[stream] = append(own.Streams[stream], inherited.Streams[stream]...)
 		}
 	}
 }

@@ -22,6 +22,8 @@ type Identity struct {
 type Usage struct {
 	// Hosts are those that it was given. If one is blamed for its failure, that comes first.
 	Hosts []string
+	// LaunchHosts are those of a script's launches.
+	LaunchHosts []string
 	// Ranks and Cores are the most that it had at a time, and CoreTime is the sum of the times that it held each core.
 	Ranks, Cores int
 	CoreTime     time.Duration

@@ -7,6 +7,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/job/topo"
+	"tutti/internal/sched"
 	"tutti/internal/signals"
 )
 
@@ -24,6 +25,8 @@ type ScriptTerms struct {
 type Heritage struct {
 	Subject string
 	Retried bool
+	// StreamFiles, if set, take the script's output once the scheduler has killed the pool.
+	StreamFiles *sched.StreamFiles
 }
 
 // SupervisorSuffix turns a script's address into that for its supervisor.
@@ -45,6 +48,8 @@ type Script struct {
 	Stalled *bool `cbor:"1,keyasint,omitempty"`
 	// Scheduled tells the pool of a scheduler's signal that a script is about to get.
 	Scheduled syscall.Signal `cbor:"2,keyasint,omitempty"`
+	// StreamFiles gives the pool those for the Heritage, before the script starts.
+	StreamFiles *sched.StreamFiles `cbor:"10,keyasint,omitempty"`
 	// AskAccount follows a script's end. Account answers it once the processes of its launches are gone.
 	AskAccount bool     `cbor:"3,keyasint,omitempty"`
 	Account    *Account `cbor:"4,keyasint,omitempty"`
