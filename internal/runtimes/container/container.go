@@ -115,20 +115,14 @@ const (
 	Apart
 )
 
-// withoutSingleCopies is for ranks that can neither read another's memory nor open its descriptors.
-var withoutSingleCopies = job.Env{
-	"OMPI_MCA_btl_vader_single_copy_mechanism=none", "MPIR_CVAR_CH4_CMA_ENABLE=0", "I_MPI_SHM_CMA=0",
-	"UCX_TLS=^cma", "UCX_POSIX_USE_PROC_LINK=n",
-}
-
 // Settings are the variables that a node's ranks need. dir holds the job's files. What the user has set is kept.
 func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
 	crowd := sharing != Alone
 	switch {
 	case u.apart && sharing == Apart:
-		env = singleCopiesOff(user)
-	case u.filtered && crowd: // UCX finds that out, and would warn that it lacks what it is told not to use.
-		env = singleCopiesOff(user).Without(job.Names("UCX_TLS", "UCX_POSIX_*"))
+		env = mpilib.WithoutSingleCopies(user)
+	case u.filtered && crowd:
+		env = mpilib.UnderFilter(user)
 	}
 
 	if u.ownPIDs && sharing == Apart {
@@ -142,15 +136,6 @@ func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
 		return append(env, mountsBehindWrapper(user)...)
 	}
 	return append(env, u.binds(sharing, dir, user)...)
-}
-
-func singleCopiesOff(user job.Env) job.Env {
-	env := slices.Clone(withoutSingleCopies)
-	if !user.Has("UCX_TLS") {
-		// UCX would send large messages within the node over TCP, after which MPICH 4.0 hangs in MPI_Finalize.
-		env = append(env, "UCX_TCP_PUT_ENABLE=n")
-	}
-	return env.Without(user.Has)
 }
 
 // Described is what a dry run shows.

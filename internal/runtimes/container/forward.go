@@ -37,7 +37,7 @@ func (n Needs) In(env job.Env) (names []string) {
 }
 
 func (n Needs) isVital(name string) bool {
-	isOfJob := strings.HasPrefix(name, "SLINGSHOT_") || mpilib.IsIdentity(name) || withoutSingleCopies.Has(name)
+	isOfJob := strings.HasPrefix(name, "SLINGSHOT_") || mpilib.IsIdentity(name) || mpilib.IsOfSingleCopies(name)
 	return isOfJob && !n.Closed || slices.Contains(gpu.Variables(), name) || slices.Contains(n.Always, name)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
+	"tutti/internal/runtimes/mpilib"
 )
 
 // OfferScript is a file of variables for Apptainer and Singularity. They run it in their own environment, and so it
@@ -37,7 +38,7 @@ type Offer struct {
 func OfferOf(env job.Env, needs Needs, crowd bool) Offer {
 	var defaults, settings job.Env
 	if crowd {
-		defaults, settings = singleCopiesOff(env), singleCopiesOff(nil)
+		defaults, settings = mpilib.WithoutSingleCopies(env), mpilib.WithoutSingleCopies(nil)
 	}
 
 	names := slices.Concat(needs.In(env), gpu.Variables())
