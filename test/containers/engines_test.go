@@ -79,7 +79,14 @@ func TestRanksInOtherRuntimesContainersAreOneJob(t *testing.T) {
 		e.Write("hidden", "#!/bin/sh\nexec "+podmanRun+" --env-host "+e.image("-v")+" \"$@\"\n")
 		e.Write("hidden-charliecloud", "#!/bin/sh\nrun=ch-run\n$run "+e.image("-b")+" -- \"$@\"\n")
 		e.Write("hidden-docker", "#!/bin/bash\n"+dockerRun+" --env-file <(env) "+e.image("-v")+" \"$@\"\n")
+		e.Run(`for name in hidden*; do
+			sed -E "s#^exec podman#exec /usr/bin/podman#; s#=ch-run#=/usr/bin/ch-run#; s#^docker#$(command -v docker)#" \
+				$name >$name-by-path; ! cmp -s $name $name-by-path && chmod +x $name-by-path || exit
+		done`).Succeeds()
 
+		for _, wrapper := range []string{"hidden", "hidden-docker", "hidden-charliecloud"} {
+			e.Run("tutti -n 3 ./%s-by-path /app", wrapper).Succeeds().PrintsLines(EachRank(3, "rank %d of 3")...)
+		}
 		for _, runtime := range []string{
 			"ch-run " + e.image("-b") + " --",
 			"ch-run --join " + e.image("-b") + " --",

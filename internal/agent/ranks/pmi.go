@@ -34,6 +34,10 @@ func (j *Job) servePMI(r *rank, socket *pmiSocket) {
 			return
 		}
 
+		if command.Name == "init" {
+			j.set.config.Node.Wrapped.Correct(r.proc)
+		}
+
 		socket.finalized.Store(command.Name == "finalize")
 		host.Post(func() {
 			j.sockets[r.local] = socket.file

@@ -58,7 +58,7 @@ func TestOnlyACleanEnvironmentGetsCopies(t *testing.T) {
 func TestAWrapperGetsOnlyWhatARuntimeReads(t *testing.T) {
 	use := Find([]string{"./job", "apptainer", "exec"}, Program{Script: true}, nil)
 	added := use.Settings(Apart, "/scratch/job", nil)
-	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", "_MPI_*")); len(others) > 0 {
+	if others := added.Without(job.Names("APPTAINER*", "SINGULARITY*", "OMPI_OFF_*", "_*")); len(others) > 0 {
 		t.Errorf("got %q, want nothing that the host's programs read", others)
 	}
 

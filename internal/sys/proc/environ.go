@@ -3,7 +3,6 @@ package proc
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 )
 
@@ -24,10 +23,15 @@ func Environ(pid int) ([]string, bool) {
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 }), true
 }
 
-// Relabel gives another first letter to an entry among the variables that a process was started with, if it has that.
-// The process must be waiting for the caller, so that it neither execs nor reads that variable meanwhile.
-func Relabel(pid int, entry string, letter byte) error {
-	memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
+// OpenMemory opens a process's memory for reading and writing.
+func OpenMemory(pid int) (*os.File, error) {
+	return os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
+}
+
+// ReplaceEntry overwrites one of the variables that a process was started with, if it has that, with an entry of the
+// same length. The process must be waiting for the caller, so that it neither execs nor reads that variable meanwhile.
+func ReplaceEntry(pid int, entry, replacement string) error {
+	memory, err := OpenMemory(pid)
 	if err != nil {
 		return err
 	}
@@ -44,24 +48,6 @@ func Relabel(pid int, entry string, letter byte) error {
 	if offset < 0 {
 		return nil
 	}
-	_, err = memory.WriteAt([]byte{letter}, int64(info.environ.start)+int64(offset))
+	_, err = memory.WriteAt([]byte(replacement), int64(info.environ.start)+int64(offset))
 	return err
-}
-
-// HasOwnPIDs reports whether a PID namespace begins between a process and one of its ancestors, inclusive.
-func HasOwnPIDs(pid, ancestor int) bool {
-	isFirst := regexp.MustCompile(`(?m)^NSpid:\s+\d+\s(.*\s)?1$`)
-	for pid > 1 {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		if isFirst.Match(status) {
-			return true
-		}
-		if pid == ancestor {
-			return false
-		}
-
-		info, _ := Inspect(pid)
-		pid = info.Parent
-	}
-	return false
 }
