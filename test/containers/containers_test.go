@@ -15,7 +15,10 @@ func TestAnImageWithItsOwnLibcAndMPIRunsBehindAnyWrapper(t *testing.T) {
 		s.Write("site.env", "COLOUR=blue\n")
 		s.Write("variable", "#!/bin/sh\nrun=app\n${run}tainer exec \\\n  --containall \\\n  own \"$@\"\n")
 		s.Write("own-file", "#!/bin/sh\nexec singularity exec --cleanenv --env-file site.env own \"$@\"\n")
+		s.Run("mkdir scratch").Succeeds()
 		for _, launch := range []string{
+			"-n 3 env " + byPath(s) + " exec --env-file site.env own",
+			"-n 3 --tmpdir $PWD/scratch env " + byPath(s) + " exec --contain own",
 			"-n 3 apptainer exec own",
 			"-n 3 ./variable",
 			"-n 3 ./own-file",

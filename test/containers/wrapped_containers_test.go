@@ -32,6 +32,8 @@ apptainer exec --cleanenv own sh -c 'echo ${PMI_RANK-none}'
 		Succeeds().Prints("declare -fx module\n")
 	s.Run("sed -i '/ XDG_CACHE_HOME=/d' saved; ! grep -E 'x (PATH|.*_ENV_FILE)=.*/tutti-container' saved && " + later).
 		Exits(0).Says().Prints("own none\nnone\n")
+	s.Run(`PATH=$PWD/bin:$PATH tutti --tmpdir $PWD -n 1 bash -c 'sbatch job' && ! grep 'x [A-Z]*_MOUNT=' saved`).
+		Succeeds()
 	s.Run("PATH=$PWD/bin:$PATH tutti -n 1 sh -c 'test $(command -v sbatch) = $PWD/bin/sbatch'").Succeeds()
 }
 
@@ -72,4 +74,14 @@ func TestAToolsContainerGetsTheJobsVariables(t *testing.T) {
 		s.Run("tutti --oversubscribe -n 2 --wrap all '%s' %s", tool, program).Exits(0).Says().
 			PrintsLines(EachRank(2, "rank %d of 2")...)
 	}
+}
+
+func TestOnlyAnIsolatedProgramLosesItsSingleCopies(t *testing.T) {
+	ForLibraries(t, []Library{OpenMPI4, MPICH4, MPICH5}, func(t *testing.T, l Library) {
+		s, program := NewShell(t, "TUTTI_OVERSUBSCRIBE=1").With(QuickInit...), l.Build(t, "exchange")
+		s.Run("tutti -n 2 unshare --map-current-user %s", program).Succeeds().PrintsLines(EachRank(2, "rank %d of 2")...)
+
+		s.Run("tutti -n 2 %s -qq -e trace=process_vm_readv,process_vm_writev %s", testenv.Tool(t, "strace"), program).
+			Exits(0).Mentions(`^process_vm_.* = \d{5,}$`)
+	})
 }

@@ -37,7 +37,8 @@ func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 
 	s.install.Do(func() {
 		defer n.config.Step("looking for container runtimes")()
-		s.write(env, n.Directory(), f.scriptIsLocal, n.Setup.Rules.Submitters)
+		namesAreLocal := f.scriptIsLocal || container.MountsJob(n.Directory())
+		s.write(env, n.Directory(), namesAreLocal, n.Setup.Rules.Submitters)
 	})
 	if s.folder == "" {
 		return nil
@@ -55,15 +56,16 @@ func (f *Forwarder) shimVariables(o order, env job.Env) job.Env {
 	return job.Env{"PATH=" + s.folder + ":" + path, place}
 }
 
-// write leaves the folder unset if it fails, since most wrappers start no container. A name in this node's /tmp must
-// not reach a batch job on another, where anyone could take it, so in that case the submitters get shims too.
-func (s *shims) write(env job.Env, jobDirectory string, scriptIsLocal bool, submitters []string) {
+// write leaves the folder unset if it fails, since most wrappers start no container. A name in this node's /tmp, or
+// that of the job's directory, must not reach a batch job, which lacks it and where anyone could take it. So if the
+// wrapper's variables hold such names, the submitters get shims too.
+func (s *shims) write(env job.Env, jobDirectory string, namesAreLocal bool, submitters []string) {
 	runtimes := shimsFor(container.Runtimes(), env)
-	if len(runtimes.files) > 0 && !scriptIsLocal {
+	if len(runtimes.files) > 0 && !namesAreLocal {
 		s.folder = runtimes.inCache(env)
 	}
 
-	if scriptIsLocal || len(runtimes.files) > 0 && s.folder == "" {
+	if namesAreLocal || len(runtimes.files) > 0 && s.folder == "" {
 		all := shimsFor(slices.Concat(container.Runtimes(), submitters), env)
 		if len(all.files) > 0 {
 			s.folder = all.inTemp()

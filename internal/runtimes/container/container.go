@@ -133,7 +133,7 @@ func (u Use) Settings(sharing Sharing, dir string, user job.Env) (env job.Env) {
 	}
 
 	if u.wrapper {
-		return append(env, mountsBehindWrapper(user)...)
+		return append(env, mountsBehindWrapper(dir, user)...)
 	}
 	return append(env, u.binds(sharing, dir, user)...)
 }

@@ -79,10 +79,19 @@ func FileVariables(path string) job.Env {
 // isOffered tells the variables through which a runtime gets what no Shim gives it.
 var isOffered = job.Names("APPTAINER_ENV_FILE", "SINGULARITY_ENV_FILE", "APPTAINER_MOUNT", "SINGULARITY_MOUNT")
 
+// MountsJob reports whether a wrapper's variables name the job's directory. The runtime does not start if a mount's
+// source is gone, so they do only where the host's /dev/shm does not bring that directory in.
+func MountsJob(dir string) bool {
+	return !isInSharedMemory(dir) && !strings.ContainsAny(dir, ",\"\r\n")
+}
+
 // mountsBehindWrapper allows for any flags. It leaves the variables for binds to the wrapper, which often sets them.
-// It names nothing of the job's, since the runtime does not start if a mount's source is gone.
-func mountsBehindWrapper(user job.Env) job.Env {
+func mountsBehindWrapper(dir string, user job.Env) job.Env {
 	list := "source=" + sharedMemoryAlias + ",destination=" + sharedMemory
+	if MountsJob(dir) { // A Shim looks for this at the end.
+		list += "\nsource=" + dir + ",destination=" + dir
+	}
+
 	users := cmp.Or(user.Get("APPTAINER_MOUNT"), user.Get("SINGULARITY_MOUNT"))
 	if users != "" {
 		list = users + "\n" + list

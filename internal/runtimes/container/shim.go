@@ -23,7 +23,8 @@ func Runtimes() []string {
 
 // shimForm takes the shim's folder out of PATH, and runs the program that the rest of PATH has. A wrapper that has
 // dropped the folder itself calls the shim by a path, and means the program that the shim was made for. Once the job
-// has ended, another user may have made its directory again, but not the offer, whose name nobody can guess.
+// has ended, another user may have made its directory again, but not the offer, whose name nobody can guess. The
+// shim then drops any mount of that directory.
 const shimForm = `#!%[1]s
 case :$PATH: in
 *:"${0%%/*}":*)
@@ -39,6 +40,9 @@ case :$PATH: in
 esac
 if [ -d "$TUTTI_OFFER" ] && [ -O "${TUTTI_OFFER%%/*/*}" ] && [ ! -L "${TUTTI_OFFER%%/*/*}" ]; then
 	eval "$("${TUTTI_OFFER%%/*/*}"/%[4]s "$@" 2>/dev/null)"
+else
+	APPTAINER_MOUNT=${APPTAINER_MOUNT%%?source="${TUTTI_OFFER%%/*/*}",destination="${TUTTI_OFFER%%/*/*}"}
+	SINGULARITY_MOUNT=${SINGULARITY_MOUNT%%?source="${TUTTI_OFFER%%/*/*}",destination="${TUTTI_OFFER%%/*/*}"}
 fi
 exec "$@"
 `
