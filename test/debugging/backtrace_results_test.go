@@ -56,6 +56,13 @@ func TestBacktraceLeavesSetIDProgramsTheirRights(t *testing.T) {
 	s.Run(AsNobody + `tutti --backtrace -n 1 sh -c './group ids ""; exit'`).Succeeds().
 		Prints("user 65534 group 4244 with '' and 'kept'\n")
 
+	// Red Hat installs sudo so that nobody may read it.
+	s.Run("install -o 4243 -m 4111 %s unreadable", program).Succeeds()
+	for _, command := range []string{"./unreadable", `sh -c 'exec "$@"' "" ./unreadable`} {
+		s.Run(AsNobody+"tutti --backtrace -n 1 %s ids '' more", command).Succeeds().
+			Prints("user 4243 group 65534 with '' and 'kept'\n")
+	}
+
 	s.Run("cp /bin/grep capable && %s cap_net_bind_service=p capable", testenv.Tool(t, "setcap")).Succeeds()
 	s.Run(AsNobody + "tutti --backtrace -n 1 ./capable CapPrm /proc/self/status").Succeeds().Shows(`\s0+400$`)
 }

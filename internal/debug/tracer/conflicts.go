@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"debug/elf"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -25,20 +26,27 @@ const (
 	usesPtrace
 	// lacksRights is a set-ID program, or one with file capabilities, whose exec has been denied them.
 	lacksRights
+	// isUnreadable is a program that its user may only run. It may be set-ID, and its stack cannot be read.
+	isUnreadable
 )
 
 // reason completes "it has no backtrace, since".
 func (c conflict) reason(program string) string {
 	return wording.Show(program) + map[conflict]string{
-		checksLeaks: " has a leak sanitizer, which cannot run under a tracer",
-		usesPtrace:  " uses ptrace itself, which it cannot under a tracer",
-		lacksRights: " has rights of its own, which it would not get under a tracer",
+		checksLeaks:  " has a leak sanitizer, which cannot run under a tracer",
+		usesPtrace:   " uses ptrace itself, which it cannot under a tracer",
+		lacksRights:  " has rights of its own, which it would not get under a tracer",
+		isUnreadable: " may be run, but not read",
 	}[c]
 }
 
 // conflictOf examines a process that has just been through an exec.
 func conflictOf(pid int) conflict {
 	program := fmt.Sprintf("/proc/%d/exe", pid)
+	_, err := os.Readlink(program)
+	if errors.Is(err, unix.EACCES) {
+		return isUnreadable
+	}
 	if isDeniedRights(pid, program) {
 		return lacksRights
 	}

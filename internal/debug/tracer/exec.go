@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"tutti/internal/sys/proc"
 )
 
 const wordSize = 8
@@ -15,7 +17,7 @@ type execArguments struct{ path, argv, env uint64 }
 // repeatExec has a process that is stopped at the end of an exec make that exec again when it goes on. The kernel
 // decides on a program's rights during the exec, so only another one, with no tracer, can grant them.
 func repeatExec(pid int) error {
-	memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
+	memory, err := proc.OpenMemory(pid)
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,8 @@
 // Package tracer sees where a rank crashes, and holds one at its start.
 //
 // A rank begins as tutti's gate, which starts a tracer beside itself and then becomes the program. The tracer is a
-// debugger that wakes only at a signal or a new thread. Should it fail, the kernel lets the rank go on. It leaves any
-// program whose behaviour it would change.
+// debugger that stops it only at a signal or a new thread. Should it fail, the kernel lets the rank go on. It leaves
+// any program whose behaviour it would change.
 package tracer
 
 import (

@@ -67,7 +67,7 @@ func attachedStack(process *unwind.Process, thread int) ([]frames.Raw, error) {
 	}
 
 	// The call is repaired before the walk, during which this process is most likely to be killed.
-	resumeWait(thread)
+	restartEndless(thread)
 	stack := process.Stack(thread)
 	_ = order(unix.PTRACE_DETACH, thread, s.pending())
 	return stack, nil

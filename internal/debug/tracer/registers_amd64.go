@@ -9,11 +9,11 @@ import (
 // epollWait is the system call behind the C function epoll_wait.
 const epollWait = unix.SYS_EPOLL_WAIT
 
+const codeSegment64 = 0x33
+
 // startOf gives the first instruction and the stack of a process that is stopped at the end of an exec.
 func startOf(pid int) (entry, stack uint64, err error) {
-	const codeSegment64 = 0x33
-	var r unix.PtraceRegs
-	err = unix.PtraceGetRegs(pid, &r)
+	r, err := registersOf(pid)
 	if err == nil && r.Cs != codeSegment64 {
 		err = errors.New("it is no 64-bit program")
 	}
@@ -32,41 +32,47 @@ func execInstructions() []byte {
 }
 
 func setExecRegisters(pid int, arguments execArguments) error {
-	var r unix.PtraceRegs
-	err := unix.PtraceGetRegs(pid, &r)
+	r, err := registersOf(pid)
 	if err != nil {
 		return err
 	}
 	r.Rdi, r.Rsi, r.Rdx = arguments.path, arguments.argv, arguments.env
-	return unix.PtraceSetRegs(pid, &r)
+	return setRegisters(pid, r)
 }
 
-// resumeWait keeps a stop from failing a system call. A traced thread is woken even by a signal that it ignores, and
-// the kernel restarts all calls but a few. One with a time limit is left to fail, since it would begin its time anew.
-func resumeWait(thread int) {
-	var r unix.PtraceRegs
-	err := unix.PtraceGetRegs(thread, &r)
-	if err != nil || int64(r.Rax) != -int64(unix.EINTR) {
-		return
-	}
+type registers unix.PtraceRegs
 
-	endless := false
-	switch r.Orig_rax {
-	case unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT:
-		endless = int32(r.R10) < 0
-	case unix.SYS_EPOLL_PWAIT2, unix.SYS_SEMTIMEDOP:
-		endless = r.R10 == 0
-	case unix.SYS_RT_SIGTIMEDWAIT:
-		endless = r.Rdx == 0
-	case unix.SYS_SEMOP:
-		endless = true
-	}
-	if !endless {
-		return
-	}
+func registersOf(thread int) (r registers, err error) {
+	err = unix.PtraceGetRegs(thread, (*unix.PtraceRegs)(&r))
+	return r, err
+}
 
-	// This is the kernel's -ERESTARTNOHAND, which becomes EINTR again if a handler runs.
-	const restartUnlessHandled = 1<<64 - 514
-	r.Rax = restartUnlessHandled
-	_ = unix.PtraceSetRegs(thread, &r)
+func setRegisters(thread int, r registers) error {
+	return unix.PtraceSetRegs(thread, (*unix.PtraceRegs)(&r))
+}
+
+func (r registers) result() int64 { return int64(r.Rax) }
+
+// calling takes the registers at a system call's exit, and has the same instruction make another.
+func (r registers) calling(number uint64, arguments [4]uint64) registers {
+	const instructionSize = 2
+	r.Rip, r.Rax = r.Rip-instructionSize, number
+	r.Rdi, r.Rsi, r.Rdx, r.R10 = arguments[0], arguments[1], arguments[2], arguments[3]
+	return r
+}
+
+// callOf fails for a 32-bit program, whose calls have other numbers.
+func callOf(thread int) (c call, known bool) {
+	r, err := registersOf(thread)
+	c = call{number: r.Orig_rax, arguments: [6]uint64{r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9}, result: r.result()}
+	return c, err == nil && r.Cs == codeSegment64
+}
+
+// setResult does nothing for a thread that has been killed.
+func setResult(thread int, result int64) {
+	r, err := registersOf(thread)
+	if err == nil {
+		r.Rax = uint64(result)
+		_ = setRegisters(thread, r)
+	}
 }

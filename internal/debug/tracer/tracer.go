@@ -28,6 +28,7 @@ type tracer struct {
 	// asked holds those who wait for a thread's stack.
 	asked map[int][]question
 	last  death
+	waits *waits
 }
 
 // Trace takes the arguments after its role, and returns when the rank's last process has ended.
@@ -43,7 +44,7 @@ func Trace(args []string) error {
 
 	const follow = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACEEXEC
 	pid, _ := strconv.Atoi(args[0])
-	err := order(unix.PTRACE_SEIZE, pid, follow)
+	err := order(unix.PTRACE_SEIZE, pid, follow|unix.PTRACE_O_TRACESYSGOOD)
 	if err != nil {
 		fmt.Print(err)
 		return err
@@ -52,11 +53,12 @@ func Trace(args []string) error {
 	fmt.Print(attached)
 	_ = os.Stdout.Close()
 
-	t := tracer{rank: pid, record: args[1], asked: map[int][]question{}}
+	t := tracer{rank: pid, record: args[1], asked: map[int][]question{}, waits: newWaits()}
 	stops, handled := make(chan stop), make(chan struct{})
 	go awaitStops(stops, handled)
 	for {
 		select {
+		case <-time.After(time.Until(t.waits.tick(time.Now()))):
 		case q := <-questions:
 			t.interrupt(q)
 		case s, more := <-stops:
@@ -119,14 +121,14 @@ func (t *tracer) handle(s stop) {
 	case event == unix.PTRACE_EVENT_STOP && received != unix.SIGTRAP: // its process is stopped, and must stay so
 		_ = order(unix.PTRACE_LISTEN, s.thread, 0)
 	case event != 0:
-		resumeWait(s.thread)
-		_ = order(unix.PTRACE_CONT, s.thread, 0)
+		t.waits.resume(s.thread, 0)
+	case received == callStop:
+		t.waits.pass(s.thread)
 	default:
 		if t.record != hold {
 			t.examine(s.thread, received)
 		}
-		resumeWait(s.thread)
-		_ = order(unix.PTRACE_CONT, s.thread, int(received))
+		t.waits.resume(s.thread, received)
 	}
 }
 
@@ -134,7 +136,7 @@ func (t *tracer) handle(s stop) {
 func (t *tracer) admit(pid int) {
 	found := conflictOf(pid)
 	if found == noConflict {
-		_ = order(unix.PTRACE_CONT, pid, 0)
+		t.waits.resume(pid, 0)
 		return
 	}
 
@@ -147,6 +149,8 @@ func (t *tracer) admit(pid int) {
 		os.Exit(0) // The kernel lets go of all threads at once.
 	case lacksRights:
 		_ = repeatExec(pid) // If this fails, the program runs without them and can say so itself.
+	case isUnreadable:
+		_ = repeatExecUnread(pid)
 	}
 	_ = order(unix.PTRACE_DETACH, pid, 0)
 }
