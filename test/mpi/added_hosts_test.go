@@ -40,8 +40,15 @@ func TestAnEmbeddedPMIxAddsAHostToALoneNode(t *testing.T) {
 	s := NewCluster(t, 1).With(QuickInit...)
 	s.Write("more", "n1 slots=1\n")
 
-	// The first program has the info key among its constants, and the second gets it as an argument.
-	s.Run("tutti -n 1 %s n1", OpenMPI416.Build(t, "grow")).Succeeds().Prints("child on n1\n")
+	// A wrapper names its program, or the MPI on PATH stands for that.
+	grow := OpenMPI416.Build(t, "grow")
+	s.Write("job", "#!/bin/sh\nexec $PROGRAM\n")
+	onPath := s.With("PATH=" + testenv.Conda(t, string(OpenMPI416)) + "/bin:" + s.Env.Get("PATH"))
+	s.Run("tutti -n 1 %s n1", grow).Succeeds().Prints("child on n1\n")
+	s.Run("tutti -n 1 env %s n1", grow).Succeeds().Prints("child on n1\n")
+	onPath.Run("PROGRAM='%s n1' tutti -n 1 ./job", grow).Succeeds().Prints("child on n1\n")
+	onPath.Run("PROGRAM='%s n1' tutti -n 1 ./job", OpenMPI5.Build(t, "grow")).Exits(0).Prints("child on n1\n")
+
 	s.Run("tutti -n 1 %s spawn %[1]s 1 child add-hostfile more", OpenMPI416.Build(t, "dynamic")).Succeeds().
 		Shows("^child 0 of 1 app 0 on n1 ")
 }

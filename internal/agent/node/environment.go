@@ -12,7 +12,6 @@ import (
 	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
-	"tutti/internal/tree/wire"
 )
 
 // ofOneHost tells the variables that describe a machine or a login there, under any scheduler or none.
@@ -70,18 +69,16 @@ func adoptLibrarySettings(user job.Env) {
 	_ = os.Setenv("HOME", cmp.Or(os.Getenv("HOME"), mpilib.NoHome))
 }
 
-// adoptEncoding matters where ranks may meet those of another agent. The user's own setting wins.
-func adoptEncoding(setup *wire.Setup, first mpilib.Program) {
-	var encoding job.Env
-	switch {
-	case setup.Nodes > 1 || setup.Traits.Shared:
-		encoding = mpilib.ServerEncoding(setup.Spec.Apps, first)
-	case setup.Traits.Open:
-		encoding = mpilib.LoneServerEncoding(setup.Spec.Apps, first)
+// adoptEncoding comes before the server's start, and matters where ranks may meet those of another agent. The user's
+// own setting wins.
+func (n *Node) adoptEncoding() {
+	setup := n.Setup
+	mayMeet := setup.Nodes > 1 || setup.Traits.Shared || setup.Traits.Open
+	if !mayMeet || n.libraries.pmix == nil || setup.Settings.Tolerant || os.Getenv(mpilib.EncodingVariable) != "" {
+		return
 	}
 
-	for _, entry := range encoding {
-		name, value, _ := strings.Cut(entry, "=")
-		_ = os.Setenv(name, cmp.Or(os.Getenv(name), value))
+	if mpilib.NeedsOldEncoding(setup.Spec.Apps, n.expectedPrograms()) {
+		_ = os.Setenv(mpilib.EncodingVariable, mpilib.OldEncoding)
 	}
 }

@@ -169,14 +169,13 @@ func (n *Node) load() (err error) {
 		}
 	}
 
-	adoptEncoding(n.Setup, n.first[0].program)
-
 	defer n.config.Step("loading libpmix and hwloc, and discovering the node")()
 	n.libraries, err = loader{setup: n.Setup, env: n.FirstEnv, dir: n.dir.Path, programs: found}.load()
 	if err != nil {
 		return err
 	}
 	n.Topology = n.libraries.topology
+	n.adoptEncoding()
 
 	root := ""
 	if !n.Topology.Pretend {

@@ -9,8 +9,11 @@ import (
 	"tutti/internal/runtimes/mpilib"
 )
 
-// maxWords bounds the look-ups on PATH, since a program may be given thousands of files.
-const maxWords = 32
+// These bound the look-ups on PATH, since a program may be given thousands of files, and a job thousands of programs.
+const (
+	maxWords = 32
+	maxApps  = 8
+)
 
 // mayRunOpenMPI decides only whether stdout is a terminal, as it is under Open MPI's own launcher. For a wrapper it
 // goes by the name under which tutti was called, and by the programs that the command line names. Only a script's
@@ -24,7 +27,7 @@ func (p *programs) mayRunOpenMPI(o order, settings job.Settings) bool {
 		return true
 	}
 
-	named := p.namedIn(o)
+	named := p.namedIn(o.Spec, o.app)
 	if slices.ContainsFunc(named, func(n mpilib.Program) bool { return n.Library.IsOpenMPI() }) {
 		return true
 	}
@@ -37,12 +40,30 @@ func (p *programs) mayRunOpenMPI(o order, settings job.Settings) bool {
 	return runsScript && mpilib.OnPath(slices.Concat(o.Spec.Env, o.app.Env)).Library.IsOpenMPI()
 }
 
+// expectedPrograms returns the MPI programs that the first command most likely runs. For a wrapper those are the ones
+// that it names. If it names none, the MPI on PATH stands for them where a wrong guess does no harm: in the older
+// encoding, libpmix 6 fails Open MPI 5's groups.
+func (n *Node) expectedPrograms() []mpilib.Program {
+	spec, first := n.Setup.Spec, n.first[0]
+	if !first.program.MayBeWrapper() || !n.containerOf(spec.Apps[0], first, n.FirstEnv).IsWrapper() {
+		return []mpilib.Program{first.program}
+	}
+
+	var named []mpilib.Program
+	for _, app := range spec.Apps[:min(len(spec.Apps), maxApps)] {
+		named = append(named, slices.DeleteFunc(n.programs.namedIn(spec, app), mpilib.Program.MayBeWrapper)...)
+	}
+	if len(named) > 0 || n.libraries.pmix.Version.Major >= 6 {
+		return named
+	}
+	return []mpilib.Program{mpilib.OnPath(slices.Concat(spec.Env, spec.Apps[0].Env))}
+}
+
 // namedIn returns the programs among a command's arguments.
-func (p *programs) namedIn(o order) (named []mpilib.Program) {
-	for _, word := range wordsOf(o.app.Argv[1:]) {
-		app := o.app
+func (p *programs) namedIn(spec job.Spec, app job.App) (named []mpilib.Program) {
+	for _, word := range wordsOf(app.Argv[1:]) {
 		app.Argv = []string{word}
-		program, err := p.find(o.Spec, app)
+		program, err := p.find(spec, app)
 		if err == nil {
 			named = append(named, program)
 		}

@@ -19,19 +19,25 @@ func TestOnlyOneProgramWithEmbeddedPMIx3GetsItsEncoding(t *testing.T) {
 		name  string
 		apps  []job.App
 		first Program
-		want  string
+		want  bool
 	}{
-		{"embedded", []job.App{app("a")}, embedded, "v3"},
-		{"other arguments", []job.App{app("a", "1"), app("a", "2")}, embedded, "v3"},
-		{"another program", []job.App{app("a"), app("b")}, embedded, ""},
-		{"external", []job.App{app("a")}, external, ""},
-		{"Open MPI 5 installed over 4", []job.App{app("a")}, Program{Library: OpenMPI5, MPI: embedded.MPI}, ""},
-		{"a libpmix of its own too", []job.App{app("a")}, both, ""},
-		{"a wrapper", []job.App{app("sh")}, Program{}, ""},
+		{"embedded", []job.App{app("a")}, embedded, true},
+		{"other arguments", []job.App{app("a", "1"), app("a", "2")}, embedded, true},
+		{"another program", []job.App{app("a"), app("b")}, embedded, false},
+		{"external", []job.App{app("a")}, external, false},
+		{"Open MPI 5 installed over 4", []job.App{app("a")}, Program{Library: OpenMPI5, MPI: embedded.MPI}, false},
+		{"a libpmix of its own too", []job.App{app("a")}, both, false},
+		{"a wrapper", []job.App{app("sh")}, Program{}, false},
 	} {
-		got := ServerEncoding(c.apps, c.first).Get("PMIX_MCA_bfrops")
+		got := NeedsOldEncoding(c.apps, []Program{c.first})
 		if got != c.want {
-			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+			t.Errorf("%s: got %v, want %v", c.name, got, c.want)
+		}
+	}
+
+	for _, named := range [][]Program{nil, {embedded, external}} {
+		if NeedsOldEncoding([]job.App{app("env")}, named) {
+			t.Errorf("a wrapper of %v gets the old encoding, want the newest", named)
 		}
 	}
 }

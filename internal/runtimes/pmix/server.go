@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/runtimes/exchange"
+	"tutti/internal/runtimes/mpilib"
 )
 
 // Host receives what ranks ask of their launcher. Its methods run on libpmix's one thread, so they only
@@ -121,6 +122,9 @@ func (s *Server) Admit(proc job.Proc) (job.Env, error) {
 		s.lib.free(unsafe.Pointer(entry))
 	}
 	s.lib.free(unsafe.Pointer(*list))
+	if os.Getenv(mpilib.EncodingVariable) == mpilib.OldEncoding {
+		env = job.Env(env).Without(mpilib.OffersLaterEncoding)
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
