@@ -103,3 +103,11 @@ int main(int argc, char **argv) { ompi_mpi_state = argc - 1; return argc > 1 ? p
 	findsSingletons(s.Run("tutti -n 2 %s ./app begin", cleanEnv), "app uses a statically linked MPI and has no PMIX_")
 	s.Run("tutti -n 2 %s ./app", cleanEnv).Succeeds()
 }
+
+// Intel MPI stands in for an MPICH that is built on libpmix, as Ubuntu 24.04's is.
+func TestARelativeOfMPICHThatSpeaksPMIxNeedsNoPMIVariable(t *testing.T) {
+	t.Parallel()
+	s, libpmix := NewShell(t, "TUTTI_OVERSUBSCRIBE=1"), testenv.Conda(t, "openmpi5")+"/lib/libpmix.so.2"
+	s.Run("tutti --libpmix %s -n 3 env -u PMI_PORT I_MPI_PMI=pmix I_MPI_PMI_LIBRARY=%[1]s %s hello",
+		libpmix, IntelMPI.Program(t)).Succeeds().PrintsLines(Hellos(3)...)
+}

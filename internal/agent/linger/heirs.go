@@ -225,7 +225,7 @@ func (s *search) progressInMPI(process proc.Info) progress {
 	env, whole := proc.Environ(process.PID)
 	hasBegun, _ := use.HasBegun(process)
 	switch {
-	case !whole || mpilib.Lacks(use.Library, env) != "":
+	case !whole || use.Lacks(env) != "":
 		return idle
 	case hasBegun:
 		return begun

@@ -142,7 +142,7 @@ func judge(s *subject, namespace string) *job.Singleton {
 		return nil
 	}
 
-	lacking := mpilib.Lacks(library, env)
+	lacking := s.use.Lacks(env)
 	switch {
 	case lacking != "":
 		return &job.Singleton{

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 )
@@ -55,6 +56,15 @@ func staticUse(pid int, maps proc.Maps) Use {
 		use.state, use.base = found.State, base
 	}
 	return use
+}
+
+// Lacks is mpilib.Lacks, but allows for an MPICH or a relative that speaks PMIx. Intel's loads libpmix only late.
+func (u Use) Lacks(env job.Env) string {
+	maySpeakPMIx := u.maps.Mentions("/libpmix.") || env.Get("I_MPI_PMI") == "pmix"
+	if !u.Library.IsOpenMPI() && maySpeakPMIx && env.Has("PMIX_NAMESPACE") {
+		return ""
+	}
+	return mpilib.Lacks(u.Library, env)
 }
 
 // HasBegun reports whether the process has called MPI_Init. Where that is not sure, it goes by what libraries then do.
