@@ -91,6 +91,24 @@ func TestTheWalkThrough(t *testing.T) {
 	followPage(asReader(NewCluster(t, 2)), readPage(t, "start.md"))
 }
 
+func TestTheStudy(t *testing.T) {
+	t.Parallel()
+	_, study, _ := strings.Cut(readPage(t, "pools.md"), "## A study, step by step\n")
+	study, _, _ = strings.Cut(study, "\n## ")
+	source, err := os.ReadFile("../../examples/heat.c")
+	Must(t, err)
+
+	s := asReader(NewCluster(t, 3)).With("TUTTI_QUIET=0").With(QuickInit...)
+	s.Write("examples/heat.c", string(source))
+	s.Run("mkdir apps").Succeeds()
+	s.On("n3").Run("mount -t tmpfs none %s/apps", s.Dir).Succeeds()
+	followPage(s, study)
+
+	// Each case has an answer of its own, which is that of a launch outside the pool.
+	s.Run("cat out/*/stdout | grep answer | sort -u | wc -l").Prints("240\n")
+	s.Run("tutti -n 2 apps/heat 240 >alone; cat out/line-240.*/stdout | cmp - alone").Succeeds()
+}
+
 func TestTheAdministratorsPage(t *testing.T) {
 	t.Parallel()
 	const modules = "/usr/share/modules/init/bash"
