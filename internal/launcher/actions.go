@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"context"
 	"slices"
 	"syscall"
 	"time"
@@ -124,6 +125,25 @@ func (l *launcher) forget(id job.ID) {
 	l.fleet.Tree.Broadcast(&wire.Message{Forget: id})
 	if !l.core.Blames(id) {
 		l.messages.Forget(id)
+	}
+}
+
+// collectLaunches runs off the loop.
+func (l *launcher) collectLaunches() {
+	ctx, cancel := context.WithTimeout(l.tasks.life, control.CollectLimit-wayBack/2)
+	defer cancel()
+	l.tasks.post(event{whereabouts: new(l.options.Script.Whereabouts(ctx))})
+}
+
+// launchesCollected turns to the script's own processes if it has no launch.
+func (l *launcher) launchesCollected(now time.Time, whereabouts string) {
+	switch {
+	case !l.core.Collecting():
+	case whereabouts == "":
+		l.collect(now, control.Collect{})
+	default:
+		l.messages.Say(verdict.LaunchesAtTimeLimit(whereabouts))
+		l.core.Collected(now)
 	}
 }
 

@@ -2,12 +2,9 @@ package launcher
 
 import (
 	"context"
-	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/launcher/control"
 	"tutti/internal/launcher/restart"
-	"tutti/internal/launcher/verdict"
 )
 
 // Script is what a pool knows of a job whose only rank has launches of its own.
@@ -25,25 +22,6 @@ func stallsOf(script Script) <-chan bool {
 		return nil
 	}
 	return script.Stalls()
-}
-
-// collectLaunches runs off the loop.
-func (l *launcher) collectLaunches() {
-	ctx, cancel := context.WithTimeout(l.tasks.life, control.CollectLimit-wayBack/2)
-	defer cancel()
-	l.tasks.post(event{whereabouts: new(l.options.Script.Whereabouts(ctx))})
-}
-
-// launchesCollected turns to the script's own processes if it has no launch.
-func (l *launcher) launchesCollected(now time.Time, whereabouts string) {
-	switch {
-	case !l.core.Collecting():
-	case whereabouts == "":
-		l.collect(now, control.Collect{})
-	default:
-		l.messages.Say(verdict.LaunchesAtTimeLimit(whereabouts))
-		l.core.Collected(now)
-	}
 }
 
 // endScript returns the losses of a script's launches, for which a retry must wait as for the job's own.

@@ -16,43 +16,43 @@ type callID struct {
 }
 
 // answerCall serves the caller as if it had come to the pool's own socket. That takes no descriptor.
-func (p *Pool) answerCall(m *wire.Tunnel) {
-	call, guest := callID{m.Node, m.ID}, p.tunnels.open[m.Call.Guest]
+func (all *scripts) answerCall(m *wire.Tunnel) {
+	call, guest := callID{m.Node, m.ID}, all.pool.tunnels.open[m.Call.Guest]
 	if guest == nil || guest.client.script == nil {
-		p.toDaemon(call.node, call.id, wire.Tunnel{Close: true})
+		all.pool.toDaemon(call.node, call.id, wire.Tunnel{Close: true})
 		return
 	}
 
-	end := tunnel.New(func(m wire.Tunnel) { p.post(func() { p.toDaemon(call.node, call.id, m) }) })
-	p.tunnels.calls[call] = end
+	end := tunnel.New(func(m wire.Tunnel) { all.pool.post(func() { all.pool.toDaemon(call.node, call.id, m) }) })
+	all.calls[call] = end
 	inner, outer := net.Pipe()
-	p.workers.Go(func() {
-		defer context.AfterFunc(p.life, end.Cut)()
+	all.pool.workers.Go(func() {
+		defer context.AfterFunc(all.pool.life, end.Cut)()
 		end.Carry(outer)
-		p.post(func() { delete(p.tunnels.calls, call) })
+		all.pool.post(func() { delete(all.calls, call) })
 	})
 
 	caller := guest.client.script
-	p.workers.Go(func() { p.serveCall(caller, m.Call.Suffix, inner) })
+	all.pool.workers.Go(func() { all.serveCall(caller, m.Call.Suffix, inner) })
 }
 
 // serveCall runs off the loop.
-func (p *Pool) serveCall(caller *script, suffix string, conn io.ReadWriteCloser) {
+func (all *scripts) serveCall(caller *script, suffix string, conn io.ReadWriteCloser) {
 	defer func() { _ = conn.Close() }()
 	switch suffix {
 	case wire.AgentsSuffix:
-		p.attach(conn)
+		all.pool.attach(conn)
 	case wire.SupervisorSuffix:
-		p.serveSupervisor(caller, conn)
+		all.serveSupervisor(caller, conn)
 	default:
 		c := newClient(conn)
 		c.parent = caller
-		p.serveClient(c)
+		all.pool.serveClient(c)
 	}
 }
 
-func (p *Pool) cutCalls(node int) {
-	for call, end := range p.tunnels.calls {
+func (all *scripts) cutCalls(node int) {
+	for call, end := range all.calls {
 		if call.node == node {
 			end.Cut()
 		}

@@ -53,7 +53,7 @@ func (o owner) Fault(now time.Time, fault *wire.Fault) {
 func (o owner) Message(now time.Time, m *wire.Message) {
 	p := o.pool
 	if m.StepSignal != 0 {
-		p.origins.Note(now, m.StepSignal)
+		p.scripts.origins.Note(now, m.StepSignal)
 	}
 
 	switch {

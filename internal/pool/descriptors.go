@@ -36,7 +36,8 @@ type agentRoom struct {
 	nodes   map[*client]map[int]bool
 	delayed []award
 	// exempt holds those of scripts and of their launches, which are neither delayed nor counted. A job that held its
-	// cores until a script had ended could block that script. Launches take no descriptor here, and MaxJobs bounds scripts.
+	// cores until a script had ended could block that script. Launches take no descriptor here, and MaxJobs
+	// bounds the scripts.
 	exempt []award
 }
 

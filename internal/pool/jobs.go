@@ -62,14 +62,10 @@ type jobs struct {
 	left   Left
 	census census
 	room   agentRoom
-	// touched holds the scripts for which something has changed.
-	touched map[*script]bool
 }
 
 func newJobs() jobs {
-	return jobs{
-		clients: map[int]*client{}, room: agentRoom{nodes: map[*client]map[int]bool{}}, touched: map[*script]bool{},
-	}
+	return jobs{clients: map[int]*client{}, room: agentRoom{nodes: map[*client]map[int]bool{}}}
 }
 
 // pids leaves out the launchers of scripts' launches, which may be on other nodes.
@@ -127,7 +123,7 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 	case m.Reply != nil:
 		c.inquiries.replied(*m.Reply)
 	case m.Script != nil:
-		p.fromScript(c, m.Ticket, m.Script)
+		p.scripts.take(c, m.Ticket, m.Script)
 	case m.EndAttempt:
 		p.endAttempt(c)
 	case m.AskSuspended:
@@ -165,7 +161,7 @@ func (p *Pool) submit(c *client, asked wire.Submission) {
 	if err != nil {
 		refusal := job.AsFailure(err)
 		p.jobs.left.ended(c, &refusal.Status)
-		p.retireFromScript(c, refusal)
+		p.scripts.retire(c, refusal)
 		p.jobs.census.refused(c, refusal)
 		c.tell(wire.Pool{Refusal: refusal})
 		return
@@ -201,7 +197,7 @@ func (p *Pool) startJobs() {
 
 func (p *Pool) grant(c *client, ticket uint64, lease leasing.Lease) {
 	c.leases[lease.ID] = lease
-	p.noteHosts(c, lease)
+	p.scripts.noteHosts(c, lease)
 	granted := &wire.Granted{Lease: lease}
 	for _, parts := range lease.Parts {
 		for _, part := range parts {
@@ -272,7 +268,7 @@ func (p *Pool) retire(c *client) {
 	for lease := range c.leases {
 		p.release(c, lease)
 	}
-	p.retireFromScript(c, nil)
+	p.scripts.retire(c, nil)
 	p.jobs.room.remove(c)
 	delete(p.jobs.clients, c.id)
 	p.jobs.stale = true

@@ -64,12 +64,12 @@ type Pool struct {
 	jobs        jobs
 	tunnels     tunnels
 	sharedNames sharedNames
+	scripts     scripts
 	shutdown    shutdown
 	end         allocationEnd
 	// spoilt means that a daemon failed before all were ready.
 	spoilt  bool
 	signals signals.Pool
-	origins signals.Origins
 }
 
 // Open starts the daemons, and waits until all are ready or ctx ends.
@@ -78,6 +78,7 @@ func Open(ctx context.Context, options Options) (*Pool, error) {
 		options: options, posts: make(chan func(), 1024), ready: make(chan error, 1),
 		jobs: newJobs(), tunnels: newTunnels(), sharedNames: newSharedNames(), end: newAllocationEnd(options),
 	}
+	p.scripts = newScripts(p)
 	var err error
 	p.socket, err = listen()
 	if err != nil {
@@ -205,7 +206,7 @@ func (p *Pool) loop() {
 			p.jobs.stale = p.outsiders.isDue(now) || p.jobs.stale
 		}
 		p.startJobs()
-		p.followScripts(time.Now())
+		p.scripts.follow(time.Now())
 		p.advance(time.Now())
 	}
 }
@@ -215,7 +216,7 @@ func (p *Pool) Pause() (resume func()) {
 	var clients []int
 	if p.call(func() { clients = p.jobs.pids() }) {
 		awaitStopped(clients)
-		p.awaitScriptsStopped()
+		p.scripts.awaitStopped()
 	}
 
 	flush := func() {}

@@ -17,8 +17,23 @@ import (
 	"tutti/internal/pool/queue"
 	"tutti/internal/sched"
 	"tutti/internal/signals"
+	"tutti/internal/tree/tunnel"
 	"tutti/internal/tree/wire"
 )
+
+// scripts serves a pool's scripts and their launches. It belongs to the loop.
+type scripts struct {
+	pool *Pool
+	// calls holds the tunnels that the daemons have opened.
+	calls map[callID]*tunnel.End
+	// touched holds the scripts for which something has changed.
+	touched map[*script]bool
+	origins signals.Origins
+}
+
+func newScripts(p *Pool) scripts {
+	return scripts{pool: p, calls: map[callID]*tunnel.End{}, touched: map[*script]bool{}}
+}
 
 // script is a job whose own launches are clients of the pool too.
 type script struct {
@@ -81,13 +96,13 @@ func (c *client) heritage() *wire.Heritage {
 // family returns the script that a client is or belongs to, or nil.
 func (c *client) family() *script { return cmp.Or(c.script, c.parent) }
 
-func (p *Pool) noteHosts(c *client, lease leasing.Lease) {
+func (all *scripts) noteHosts(c *client, lease leasing.Lease) {
 	s := c.family()
 	if s == nil || c.Trial {
 		return
 	}
 	for _, part := range slices.Concat(lease.Parts...) {
-		s.account.use(p.options.Cluster.Nodes[part.Node].Name, c.parent != nil)
+		s.account.use(all.pool.options.Cluster.Nodes[part.Node].Name, c.parent != nil)
 	}
 }
 
@@ -98,24 +113,24 @@ func (c *client) noteLoss(node int) {
 	}
 }
 
-func (p *Pool) fromScript(c *client, ticket uint64, m *wire.Script) {
+func (all *scripts) take(c *client, ticket uint64, m *wire.Script) {
 	now := time.Now()
 	switch {
 	case m.Scheduled != 0 && c.script != nil:
-		p.origins.Note(now, m.Scheduled)
+		all.origins.Note(now, m.Scheduled)
 		c.script.passUnheard(m.Scheduled)
 	case m.StreamFiles != nil && c.script != nil:
 		c.script.streamFiles = m.StreamFiles
 	case m.AskSource != 0:
-		c.tell(wire.Pool{Ticket: ticket, Script: &wire.Script{Source: p.origins.Of(now, m.AskSource)}})
+		c.tell(wire.Pool{Ticket: ticket, Script: &wire.Script{Source: all.origins.Of(now, m.AskSource)}})
 	case m.Outcome != nil && c.parent != nil && !c.gone:
 		c.parent.conclude(c, *m.Outcome)
 		c.parent.departing = append(c.parent.departing, c)
-		p.leave(c)
+		all.pool.leave(c)
 	case m.AskWhereabouts && c.script != nil:
 		running := slices.DeleteFunc(slices.Collect(maps.Keys(c.script.launches)), (*client).waits)
 		slices.SortFunc(running, func(a, b *client) int { return a.id - b.id })
-		p.workers.Go(func() { p.tellWhereabouts(c, ticket, running) })
+		all.pool.workers.Go(func() { all.tellWhereabouts(c, ticket, running) })
 	case m.AskAccount && c.script != nil:
 		c.script.accountTicket = ticket
 		c.script.cutLaunches()
@@ -124,16 +139,16 @@ func (p *Pool) fromScript(c *client, ticket uint64, m *wire.Script) {
 }
 
 // tellWhereabouts asks the first few of a script's launches. It runs off the loop.
-func (p *Pool) tellWhereabouts(c *client, ticket uint64, launches []*client) {
+func (all *scripts) tellWhereabouts(c *client, ticket uint64, launches []*client) {
 	const most, limit = 4, 5 * time.Second
-	ctx, cancel := context.WithTimeout(p.life, limit)
+	ctx, cancel := context.WithTimeout(all.pool.life, limit)
 	defer cancel()
 
 	listings := make([]listing, min(len(launches), most))
 	var asking sync.WaitGroup
 	for i := range listings {
 		listings[i].client = launches[i]
-		asking.Go(func() { p.Steering().complete(ctx, &listings[i], diagnosis.Question{Stacks: true}) })
+		asking.Go(func() { all.pool.Steering().complete(ctx, &listings[i], diagnosis.Question{Stacks: true}) })
 	}
 	asking.Wait()
 
@@ -141,7 +156,7 @@ func (p *Pool) tellWhereabouts(c *client, ticket uint64, launches []*client) {
 	for _, l := range listings {
 		text.WriteString(l.Whereabouts)
 	}
-	p.post(func() { c.tell(wire.Pool{Ticket: ticket, Script: &wire.Script{Whereabouts: text.String()}}) })
+	all.pool.post(func() { c.tell(wire.Pool{Ticket: ticket, Script: &wire.Script{Whereabouts: text.String()}}) })
 }
 
 // passUnheard gives the running launches a scheduler's signal that their launchers do not take from any other sender.
@@ -176,8 +191,8 @@ func (s *script) cutLaunches() {
 	}
 }
 
-// retireFromScript follows the release of a client's leases, or its refusal.
-func (p *Pool) retireFromScript(c *client, refusal *job.Failure) {
+// retire follows the release of a client's leases, or its refusal.
+func (all *scripts) retire(c *client, refusal *job.Failure) {
 	switch {
 	case c.script != nil:
 		c.script.cutLaunches()
@@ -186,25 +201,25 @@ func (p *Pool) retireFromScript(c *client, refusal *job.Failure) {
 		c.parent.conclude(c, wire.Outcome{Failure: failure})
 		delete(c.parent.launches, c)
 		delete(c.parent.left, c)
-		p.jobs.touched[c.parent] = true
+		all.touched[c.parent] = true
 	}
 }
 
-// followScripts comes after the scheduler has had its turn.
-func (p *Pool) followScripts(now time.Time) {
-	if p.scheduler == nil {
+// follow comes after the scheduler has had its turn.
+func (all *scripts) follow(now time.Time) {
+	if all.pool.scheduler == nil {
 		return
 	}
-	for _, standing := range p.scheduler.Standings() {
-		s := p.jobs.clients[standing.ID].script
+	for _, standing := range all.pool.scheduler.Standings() {
+		s := all.pool.jobs.clients[standing.ID].script
 		s.stand(now, standing)
-		p.jobs.touched[s] = true
+		all.touched[s] = true
 	}
 
-	for s := range p.jobs.touched {
+	for s := range all.touched {
 		s.advance(now)
 	}
-	clear(p.jobs.touched)
+	clear(all.touched)
 }
 
 func (s *script) stand(now time.Time, standing queue.Standing) {

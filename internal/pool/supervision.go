@@ -27,16 +27,16 @@ type supervision struct {
 }
 
 // serveSupervisor runs off the loop for as long as the connection.
-func (p *Pool) serveSupervisor(s *script, conn io.ReadWriteCloser) {
+func (all *scripts) serveSupervisor(s *script, conn io.ReadWriteCloser) {
 	supervisor := wire.New(conn, link.Options{Window: 1})
-	p.post(func() {
+	all.pool.post(func() {
 		s.supervisor = supervisor
 		s.tellSupervisor(wire.Supervision{Terms: s.ScriptTerms})
 	})
 	supervisor.Start(wire.Handler{
-		Message: func(m *wire.Message) { p.post(func() { s.fromSupervisor(m.Supervision) }) },
+		Message: func(m *wire.Message) { all.pool.post(func() { s.fromSupervisor(m.Supervision) }) },
 		Chunk:   func(link.Chunk) {},
-		Closed:  func(error) { p.post(s.noteStopped) },
+		Closed:  func(error) { all.pool.post(s.noteStopped) },
 	})
 	supervisor.Wait()
 }
@@ -87,11 +87,11 @@ func (s *supervision) noteStopped() {
 	}
 }
 
-// awaitScriptsStopped is awaitStopped for the launches of scripts, whose launchers are on other nodes.
-func (p *Pool) awaitScriptsStopped() {
+// awaitStopped follows a Ctrl-Z, which the scripts' launchers pass on through the pool. It runs off the loop.
+func (all *scripts) awaitStopped() {
 	var awaited []chan struct{}
-	asked := p.call(func() {
-		for _, c := range p.jobs.clients {
+	asked := all.pool.call(func() {
+		for _, c := range all.pool.jobs.clients {
 			if s := c.script; s != nil && len(s.launches) > 0 {
 				s.stopped = make(chan struct{})
 				awaited = append(awaited, s.stopped)
@@ -103,7 +103,7 @@ func (p *Pool) awaitScriptsStopped() {
 		return
 	}
 
-	limit, cancel := context.WithTimeout(p.life, stopLimit)
+	limit, cancel := context.WithTimeout(all.pool.life, stopLimit)
 	defer cancel()
 	for _, stopped := range awaited {
 		select {

@@ -24,15 +24,11 @@ type passage struct {
 type tunnels struct {
 	open map[uint64]*passage
 	last uint64
-	// calls holds those that the daemons have opened.
-	calls map[callID]*tunnel.End
 	// lost holds the fate of each lost node, for the clients that ask for an agent there later.
 	lost map[int]string
 }
 
-func newTunnels() tunnels {
-	return tunnels{open: map[uint64]*passage{}, calls: map[callID]*tunnel.End{}, lost: map[int]string{}}
-}
+func newTunnels() tunnels { return tunnels{open: map[uint64]*passage{}, lost: map[int]string{}} }
 
 // attach runs off the loop for as long as a client's connection to an agent.
 func (p *Pool) attach(conn io.ReadWriteCloser) {
@@ -80,10 +76,10 @@ func (p *Pool) toDaemon(node int, id uint64, m wire.Tunnel) {
 }
 
 func (p *Pool) fromDaemon(m *wire.Tunnel) {
-	t, call := p.tunnels.open[m.ID], p.tunnels.calls[callID{m.Node, m.ID}]
+	t, call := p.tunnels.open[m.ID], p.scripts.calls[callID{m.Node, m.ID}]
 	switch {
 	case m.Call != nil:
-		p.answerCall(m)
+		p.scripts.answerCall(m)
 	case call != nil:
 		call.Receive(m)
 	case t == nil:
@@ -105,7 +101,7 @@ func (p *Pool) closeTunnel(t *passage, fate string) {
 func (p *Pool) loseTunnels(node int, failure *job.Failure) {
 	fate := cmp.Or(failure.Fate, failure.Message)
 	p.tunnels.lost[node] = fate
-	p.cutCalls(node)
+	p.scripts.cutCalls(node)
 	for _, t := range p.tunnels.open {
 		if t.node == node {
 			t.client.noteLoss(node)

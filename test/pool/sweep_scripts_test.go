@@ -15,7 +15,7 @@ const twoCores = "--topology 'core:2 pu:1'"
 func TestScriptsWhoseLaunchesNeedTheWholePoolAllFinish(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=")
-	const line = `cd . && export X=x && mpirun -n 2 sh -c 'echo $TUTTI_JOB_LINE $TUTTI_RANK $X $TUTTI_POOL' | sort` + "\n"
+	const line = "export X=x && mpirun -n 2 sh -c 'echo $TUTTI_JOB_LINE $TUTTI_RANK $X $TUTTI_POOL' | sort\n"
 	s.Write("jobs", strings.Repeat(line, 8))
 
 	var want []string
@@ -28,7 +28,8 @@ func TestScriptsWhoseLaunchesNeedTheWholePoolAllFinish(t *testing.T) {
 func TestAScriptIsNoRank(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
-	s.Write("jobs", `true; env | grep -E '^(TUTTI_RANK|PMI|OMPI_COMM)'; test -p /dev/stdout && ls -l /proc/$$/fd | grep -c socket; true
+	s.Write("jobs", `env | grep -E '^(TUTTI_RANK|PMI|OMPI_COMM)'; true
+test -p /dev/stdout && ls -l /proc/$$/fd | grep -c socket; true
 true; tutti echo one; mpiexec.hydra -n 0 echo all
 `)
 	s.Run("tutti pool -q %s --jobs jobs", twoCores).Succeeds().PrintsLines("0", "one", "all", "all")
@@ -39,7 +40,7 @@ func TestAScriptRunsMPIProgramsWithAndWithoutALauncher(t *testing.T) {
 		var lines string
 		var want []string
 		for _, library := range []Library{OpenMPI4, MPICH5} {
-			lines += fmt.Sprintf("true; app=%s; $app hello && $app hello && mpirun -n 4 $app hello\n", library.Program(t))
+			lines += fmt.Sprintf("%[1]s hello && %[1]s hello && mpirun -n 4 %[1]s hello\n", library.Program(t))
 			want = slices.Concat(want, Hellos(1), Hellos(1), Hellos(4))
 		}
 		s.Write("jobs", lines)
@@ -57,7 +58,8 @@ true; kill -ABRT $$
 true; tutti -n 3 true 2>err
 true; tutti sh -c 'sleep 0.2; exit 5' 2>err &
 `)
-	s.Run("tutti pool %s --jobs jobs --log log", twoCores).Exits(1).Mentions(`jobs:2: the script on \S+ exited with status 1`)
+	s.Run("tutti pool %s --jobs jobs --log log", twoCores).Exits(1).
+		Mentions(`jobs:2: the script on \S+ exited with status 1`)
 	s.Run("cat log").
 		Shows(`"line":1,.*"status":139,.*"kind":"signal","message":"rank 1 on \S+ was killed by SIGSEGV`).
 		Shows(`"line":2,.*"status":1,.*"kind":"exit","message":"the script on \S+ exited with status 1"`).
@@ -128,7 +130,8 @@ func TestTheRanksOfAScriptKeepTheirTimeAndOutputWhenSlurmEndsThePool(t *testing.
 
 		s.Run("scancel %s", j.ID).Succeeds()
 		j.AwaitNote("saved")
-		j.Finish().Mentions("jobs:1: the Slurm job or its step was cancelled").PrintsLines(slices.Repeat([]string{"1 s to go"}, 4)...)
+		j.Finish().Mentions("jobs:1: the Slurm job or its step was cancelled").
+			PrintsLines(slices.Repeat([]string{"1 s to go"}, 4)...)
 		s.Run("grep -c ' 15$' %s/tally", j.Dir).Prints("4\n")
 	}
 }

@@ -63,7 +63,7 @@ func (n *Node) Recipe(launch *wire.Launch, here job.NodePlan, index int) (*Recip
 
 	o := order{launch, here, index, app, found, localise(n.config, inherited)}
 	if n.Setup.State.Script != "" {
-		return n.supervisorRecipe(o)
+		return o.supervisorRecipe(n)
 	}
 	return n.recipe(o)
 }

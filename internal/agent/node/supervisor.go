@@ -10,7 +10,7 @@ import (
 
 // supervisorRecipe is for a script in a pool, whose shell runs below a supervisor. It is no rank, and so gets the
 // variables that a command of the user's would have on this node.
-func (n *Node) supervisorRecipe(o order) (*Recipe, error) {
+func (o order) supervisorRecipe(n *Node) (*Recipe, error) {
 	problem := n.check(o.app.Dir, o.app.Argv[0], o.found, false, nil)
 	if problem != nil {
 		return nil, problem

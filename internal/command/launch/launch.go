@@ -143,7 +143,9 @@ func launch(command job.Command, options launcher.Options, sources catch.Sources
 }
 
 // runAsProcess is launch without the report.
-func runAsProcess(command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client) launcher.Result {
+func runAsProcess(
+	command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client,
+) launcher.Result {
 	options.Stdin = os.Stdin
 	options.Stdout, options.Stderr = terminal.Stream{File: os.Stdout}, terminal.Stream{File: os.Stderr}
 	options.Together = terminal.Together(os.Stdout, os.Stderr)

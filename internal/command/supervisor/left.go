@@ -24,7 +24,7 @@ import (
 )
 
 // lookEvery is how often the script's processes are looked at. They are not all this one's children.
-const lookEvery = 20 * time.Millisecond
+const lookEvery = 50 * time.Millisecond
 
 // launchers lists the script's processes that run tutti, without those that they have started themselves.
 func (s *supervisor) launchers() (found []proc.Info) {
@@ -156,8 +156,9 @@ func (s *supervisor) linger(ctx context.Context) (failure *job.Failure) {
 		failure = cmp.Or(failure, job.Errorf(form, names, hostaddr.Hostname(), grace).
 			Advise("have the script wait for what it starts in the background, or end that"))
 	}
+	terms := wire.LingerTerms{Host: hostaddr.Hostname(), Grace: grace, KeepDaemons: s.terms.KeepDaemons}
 	linger.Await(ctx, linger.Options{
-		Table: s.table, Terms: wire.LingerTerms{Host: hostaddr.Hostname(), Grace: grace, KeepDaemons: s.terms.KeepDaemons},
+		Table: s.table, Terms: terms,
 		Waiting: func() {}, Warn: func(warning string) { terminal.Say(job.Errorf("warning: %s", warning)) },
 		Killed: killed,
 	})

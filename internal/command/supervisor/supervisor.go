@@ -140,7 +140,7 @@ func (s *supervisor) receive(message *wire.Message) {
 	switch m := message.Supervision; {
 	case m == nil:
 	case m.Move != nil:
-		s.table.Rebind(m.Move.From, m.Move.To)
+		proc.Rebind(m.Move.From, m.Move.To)
 	case m.AwaitStop:
 		s.awaitStopped()
 		s.tell(wire.Supervision{Stopped: true})

@@ -9,13 +9,13 @@ import (
 	"tutti/internal/job/topo"
 )
 
-// Rebind moves the threads of this process and of its offspring that are bound to just some CPUs.
-func (t *Table) Rebind(from, to topo.Set) {
+// Rebind moves the threads of this process and of its descendants that are bound to just some CPUs.
+func Rebind(from, to topo.Set) {
 	// A thread that is started during a round may have the old mask, and is found in the next.
 	const maxRounds = 8
 	for range maxRounds {
-		moved := rebind(os.Getpid(), from, to)
-		for _, info := range t.Offspring() {
+		moved := 0
+		for _, info := range withDescendants([]Info{{PID: os.Getpid()}}) {
 			moved += rebind(info.PID, from, to)
 		}
 		if moved == 0 {
