@@ -40,25 +40,6 @@ func (p *programs) mayRunOpenMPI(o order, settings job.Settings) bool {
 	return runsScript && mpilib.OnPath(slices.Concat(o.Spec.Env, o.app.Env)).Library.IsOpenMPI()
 }
 
-// expectedPrograms returns the MPI programs that the first command most likely runs. For a wrapper those are the ones
-// that it names. If it names none, the MPI on PATH stands for them where a wrong guess does no harm: in the older
-// encoding, libpmix 6 fails Open MPI 5's groups.
-func (n *Node) expectedPrograms() []mpilib.Program {
-	spec, first := n.Setup.Spec, n.first[0]
-	if !first.program.MayBeWrapper() || !n.containerOf(spec.Apps[0], first, n.FirstEnv).IsWrapper() {
-		return []mpilib.Program{first.program}
-	}
-
-	var named []mpilib.Program
-	for _, app := range spec.Apps[:min(len(spec.Apps), maxApps)] {
-		named = append(named, slices.DeleteFunc(n.programs.namedIn(spec, app), mpilib.Program.MayBeWrapper)...)
-	}
-	if len(named) > 0 || n.libraries.pmix.Version.Major >= 6 {
-		return named
-	}
-	return []mpilib.Program{mpilib.OnPath(slices.Concat(spec.Env, spec.Apps[0].Env))}
-}
-
 // namedIn returns the programs among a command's arguments.
 func (p *programs) namedIn(spec job.Spec, app job.App) (named []mpilib.Program) {
 	for _, word := range wordsOf(app.Argv[1:]) {
