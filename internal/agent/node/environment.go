@@ -12,6 +12,7 @@ import (
 	"tutti/internal/hw/gpu"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/tree/wire"
 )
 
 // ofOneHost tells the variables that describe a machine or a login there, under any scheduler or none.
@@ -71,14 +72,13 @@ func adoptLibrarySettings(user job.Env) {
 
 // adoptEncoding comes before the server's start, and matters where ranks may meet those of another agent. The user's
 // own setting wins.
-func (n *Node) adoptEncoding() {
-	setup := n.Setup
+func adoptEncoding(setup *wire.Setup, expected func() []mpilib.Program) {
 	mayMeet := setup.Nodes > 1 || setup.Traits.Shared || setup.Traits.Open
-	if !mayMeet || n.libraries.pmix == nil || setup.Settings.Tolerant || os.Getenv(mpilib.EncodingVariable) != "" {
+	if !mayMeet || setup.Settings.Tolerant || os.Getenv(mpilib.EncodingVariable) != "" {
 		return
 	}
 
-	if mpilib.NeedsOldEncoding(setup.Spec.Apps, n.expectedPrograms()) {
+	if mpilib.NeedsOldEncoding(setup.Spec.Apps, expected()) {
 		_ = os.Setenv(mpilib.EncodingVariable, mpilib.OldEncoding)
 	}
 }

@@ -175,7 +175,9 @@ func (n *Node) load() (err error) {
 		return err
 	}
 	n.Topology = n.libraries.topology
-	n.adoptEncoding()
+	if n.libraries.pmix != nil {
+		adoptEncoding(n.Setup, n.expectedPrograms)
+	}
 
 	root := ""
 	if !n.Topology.Pretend {
