@@ -89,6 +89,7 @@ func (f *Forwarder) folderOf(offer container.Offer) string {
 	}
 
 	// Whoever makes the job's directory again after its end cannot guess the last part, and so cannot offer anything.
+	// That part is only in variables. The lists, whose paths a command line shows, lie above it.
 	folder := fmt.Sprintf("%s/offer.%d/%s", f.node.Directory(), len(f.folders), rand.Text())
 	err := writeOffer(folder, offer)
 	if err != nil {
