@@ -16,10 +16,15 @@ func TestAContainersRanksAreOneJob(t *testing.T) {
 		program := BinDir + "/" + l.Build(t, "exchange")
 		s := AsUser(t, 2).WithImage()
 		s.Write("hidden", "#!/bin/sh\napptainer exec --cleanenv --contain image \"$@\"\n")
+		confined := "-C"
+		if l == MPICH4 { // It often hangs in MPI_Finalize with an IPC namespace of its own, also under its own launcher.
+			confined = "-ce"
+		}
+
 		for _, launch := range []string{
 			"-n 3 apptainer exec image",
 			"-n 3 apptainer exec --cleanenv image",
-			"-n 3 singularity exec -C image",
+			"-n 3 singularity exec " + confined + " image",
 			"-n 3 apptainer exec --contain image",
 			"-n 3 apptainer exec --sharens --contain image",
 			"-n 3 ./hidden",

@@ -155,8 +155,8 @@ func FuzzFind(f *testing.F) { f.Fuzz(rapid.MakeFuzz(ignoresTheProgramsWords)) }
 
 func TestOpenMPISharesNoMemoryBetweenRanksThatMayHaveOnePid(t *testing.T) {
 	for _, c := range []struct{ flags, users, want string }{
-		{"--compat", "", "^sm,vader"},
-		{"-C", "OMPI_MCA_btl=^ofi", "^sm,vader,ofi"},
+		{"--compat", "", "^sm,smcuda,vader"},
+		{"-C", "OMPI_MCA_btl=^ofi", "^sm,smcuda,vader,ofi"},
 		{"--pid", "OMPI_MCA_btl=self,sm", ""},
 		{"-ce", "", ""},
 	} {

@@ -21,7 +21,7 @@ func WithoutSharedMemory(env job.Env) job.Env {
 	if !excludes && env.Has(transportsVariable) {
 		return nil
 	}
-	return job.Env{transportsVariable + "=" + strings.TrimSuffix("^sm,vader,"+others, ",")}
+	return job.Env{transportsVariable + "=" + strings.TrimSuffix("^sm,smcuda,vader,"+others, ",")}
 }
 
 // Dormant holds the settings that a container may need, under names that only a Correction puts into force.

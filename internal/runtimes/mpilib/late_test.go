@@ -18,7 +18,7 @@ func TestOnlyTuttisOwnSettingsAreCorrected(t *testing.T) {
 	}{
 		{"", false, ""},
 		{"OMPI_MCA_btl_tcp_if_exclude=docker0", false, "OMPI_OFF_btl_tcp_if_include=lo"},
-		{"", true, "OMPI_OFF_btl=^ofi OMPI_MCA_btl=^sm,vader,ofi"},
+		{"", true, "OMPI_OFF_btl=^ofi OMPI_MCA_btl=^sm,smcuda,vader,ofi"},
 		{"OMPI_MCA_btl=self,sm", true, ""},
 	} {
 		var got []string
@@ -31,7 +31,7 @@ func TestOnlyTuttisOwnSettingsAreCorrected(t *testing.T) {
 		}
 	}
 
-	direct := job.Env{"OMPI_MCA_btl=^sm,vader"}
+	direct := job.Env{"OMPI_MCA_btl=^sm,smcuda,vader"}
 	if got := (Process{OpenMPI5, direct, proc.Isolation{PIDs: true}}).Corrections(direct); len(got) > 0 {
 		t.Errorf("got %v, want no change where none was offered", got)
 	}
