@@ -22,6 +22,8 @@ type NodeRules struct {
 	Services []string `cbor:"5,keyasint,omitempty"`
 	// PerStep variables tell an MPI library that the scheduler has started it, so a pool's script gets none.
 	PerStep []string `cbor:"6,keyasint,omitempty"`
+	// LaunchIDs are variables that programs take for the name of one launch. A pool's jobs would all have the same.
+	LaunchIDs []string `cbor:"7,keyasint,omitempty"`
 	// VNISources are for the launcher's advice alone, and do not travel.
 	VNISources []slingshot.Source `cbor:"-"`
 }
@@ -32,6 +34,7 @@ func (r NodeRules) With(other NodeRules) NodeRules {
 		PerNode:    slices.Concat(r.PerNode, other.PerNode),
 		PerTask:    slices.Concat(r.PerTask, other.PerTask),
 		PerStep:    slices.Concat(r.PerStep, other.PerStep),
+		LaunchIDs:  slices.Concat(r.LaunchIDs, other.LaunchIDs),
 		GPUGrant:   slices.Concat(r.GPUGrant, other.GPUGrant),
 		Submitters: slices.Concat(r.Submitters, other.Submitters),
 		Services:   slices.Concat(r.Services, other.Services),

@@ -24,7 +24,11 @@ var ofOneHost = job.Names(
 
 // localise turns the launcher's environment into this node's. It may wait for TMPDIR's file system.
 func localise(config Config, launcher job.Env) job.Env {
-	return withoutForeignGPUs(config, ofThisNode(config, launcher))
+	env := withoutForeignGPUs(config, ofThisNode(config, launcher))
+	if config.Setup.Traits.Shared {
+		return env.Without(job.Names(config.Setup.Rules.LaunchIDs...))
+	}
+	return env
 }
 
 func ofThisNode(config Config, launcher job.Env) job.Env {

@@ -20,6 +20,8 @@ func NodeRules() start.NodeRules {
 		Submitters: []string{"sbatch"},
 		Services:   []string{"slurmd"},
 		VNISources: []slingshot.Source{vniSource()},
+		// Charliecloud joins all ranks that have one value in one container. SLURM_STEPID still tells the step.
+		LaunchIDs: []string{"SLURM_STEP_ID"},
 	}
 }
 
