@@ -159,7 +159,7 @@ func checkAddedHost(r *pairRun) {
 	switch {
 	case !r.way.addsHosts:
 		r.result.Shows(fmt.Sprintf("^%d: added no child$", attempt)).
-			Mentions("^tutti: MPI_Comm_spawn was refused: .*" + host)
+			Mentions(`^tutti: (\w+:1: )?MPI_Comm_spawn was refused: .*` + host)
 	case r.has("nolocal"): // The added host is the launcher's own, which children keep off too.
 		r.result.Shows(fmt.Sprintf("^%d: added a child on n2$", attempt))
 	default:

@@ -50,7 +50,10 @@ var (
 	asSrunsTasks = startWay{name: "srun", launch: "srun -Q --mpi=pmi2 -w n1,n2 -n 2 tutti %s"}
 	poolsCommand = startWay{name: "pool", launch: "tutti pool -host n1:2,n2:2 sh noted tutti -n 2 %s"}
 	fileOfJobs   = startWay{name: "jobs", launch: "tutti pool -host n1:2,n2:2 --jobs jobs"}
+	inAScript    = startWay{name: "script", launch: "tutti pool -host n1:2,n2:2 --jobs script"}
 )
+
+func (w startWay) isALine() bool { return w == fileOfJobs || w == inAScript }
 
 // cell is a way of starting, with one feature or two.
 type cell struct {
@@ -68,7 +71,8 @@ func (c cell) String() string {
 
 func allCells() (cells []cell) {
 	all := features()
-	for _, way := range []startWay{onOneMachine, throughSSH, inABatchJob, asSrunsTasks, poolsCommand, fileOfJobs} {
+	ways := []startWay{onOneMachine, throughSSH, inABatchJob, asSrunsTasks, poolsCommand, fileOfJobs, inAScript}
+	for _, way := range ways {
 		for i, first := range all {
 			cells = append(cells, cell{way, []feature{first}})
 			for _, second := range all[i+1:] {
@@ -282,6 +286,8 @@ func (r *pairRun) launch(words string, features []feature) Result {
 	}
 	line := strings.Replace(r.way.launch, "%s", words, 1)
 	r.Write("jobs", "-n 2 "+words)
+	const scriptForm = "trap : USR1 USR2 ALRM XCPU; seq %d >input && tutti -n 2 %s <input"
+	r.Write("script", fmt.Sprintf(scriptForm, pairInputLines, words))
 	r.Write("noted", `echo $$ >pid; exec "$@"`)
 	r.Write("more", r.way.otherHost()+" slots=1\n")
 	r.Write("rankfile", "rank 0=+n0 slot=1\nrank 1=+n0 slot=0\n")
@@ -311,7 +317,7 @@ func (c cell) try(s *Shell) {
 	var plan Result
 	if flags := c.placementFlags(); len(flags) > 0 && c.way != asSrunsTasks {
 		planner := &pairRun{cell: c, Shell: s}
-		if c.way == fileOfJobs {
+		if c.way.isALine() {
 			planner.way = poolsCommand
 		}
 		plan = planner.launch("--dry-run --json "+strings.Join(flags, " ")+" "+program, nil)
@@ -320,7 +326,11 @@ func (c cell) try(s *Shell) {
 
 	switch refused := c.refused(); {
 	case len(refused) > 0:
-		r.result.Exits(125).Prints("").Mentions("^tutti: .*(" + strings.Join(refused, "|") + ")")
+		status := 125
+		if c.way == inAScript { // The pool cannot know before the line runs.
+			status = 1
+		}
+		r.result.Exits(status).Prints("").Mentions("^tutti: .*(" + strings.Join(refused, "|") + ")")
 	case plan.Status != 0:
 		cause, _, _ := strings.Cut(strings.TrimPrefix(plan.Stderr, "tutti: "), "\n")
 		plan.Exits(125)
@@ -332,7 +342,7 @@ func (c cell) try(s *Shell) {
 
 func (r *pairRun) checkAll(plan Result) {
 	status := r.jobStatus()
-	if r.way == fileOfJobs && r.crashes() {
+	if r.way.isALine() && r.crashes() {
 		status = 1
 	}
 	r.result.Exits(status)
