@@ -37,8 +37,6 @@ type attempt struct {
 	agenda.Try
 	subject string
 	queued  time.Time
-	// launch is nil if the submission has failed.
-	launch  Launch
 	signals chan launcher.Signal
 	// wanted ends when the user cancels the job, and returned is closed when the launch no longer takes signals.
 	wanted   context.Context
@@ -49,7 +47,8 @@ type attempt struct {
 	started time.Time
 	folder  string
 
-	// Until the attempt has ended, its goroutine alone uses these.
+	// Until the attempt has ended, its goroutine alone uses these. launch is nil if the submission has failed.
+	launch  Launch
 	ended   time.Time
 	usage   leasing.Usage
 	failure *job.Failure
@@ -64,6 +63,15 @@ func (s *Sweep) newAttempt(try agenda.Try) *attempt {
 	a.subject = fmt.Sprintf("%s:%d", s.options.File, a.Line.Number)
 	a.wanted, a.cancel = context.WithCancelCause(context.Background())
 	return a
+}
+
+func (s *Sweep) enqueue(a *attempt) error {
+	identity := leasing.Identity{Number: a.Job, Line: a.Line.Number, Attempt: a.Attempt, Subject: a.subject}
+	queued, err := s.options.Submit(s.admitting, a.Text, launch.Terms{Identity: identity, Avoid: a.Avoid})
+	if err == nil {
+		a.launch = queued
+	}
+	return err
 }
 
 // carryOut runs off the loop, from an attempt's submission to its end.

@@ -13,7 +13,6 @@ import (
 	"tutti/internal/command/launch"
 	"tutti/internal/command/poollog"
 	"tutti/internal/job"
-	"tutti/internal/job/leasing"
 	"tutti/internal/launcher"
 	"tutti/internal/pool/queue"
 )
@@ -38,7 +37,7 @@ type Options struct {
 	Retries, MaxFailures int
 
 	Pool Pool
-	// Submit queues the job of a line.
+	// Submit queues the job of a line. It is called off the loop, for one line after the other.
 	Submit func(ctx context.Context, line string, terms launch.Terms) (Launch, error)
 	// ReportRefusal writes any report of a line whose job the pool has refused. It is called off the loop.
 	ReportRefusal func(line string, refusal *job.Failure)
@@ -65,6 +64,8 @@ type Sweep struct {
 	running        int
 	started, ended chan *attempt
 	workers        sync.WaitGroup
+	// submitted is closed once the pool has answered the latest attempt's submission.
+	submitted chan struct{}
 	// requests brings work from other goroutines until settled is closed. done is closed after the summary.
 	requests      chan func()
 	settled, done chan struct{}
@@ -79,9 +80,10 @@ func Start(options Options) *Sweep {
 	limits := agenda.Config{Jobs: len(options.Due), Retries: options.Retries, MaxFailures: options.MaxFailures}
 	s := &Sweep{
 		options: options, agenda: agenda.New(limits), jobs: map[int]*attempt{},
-		started: make(chan *attempt), ended: make(chan *attempt),
+		started: make(chan *attempt), ended: make(chan *attempt), submitted: make(chan struct{}),
 		requests: make(chan func()), settled: make(chan struct{}), done: make(chan struct{}),
 	}
+	close(s.submitted)
 	s.tally = Tally{work: options.Work, agenda: s.agenda, began: time.Now(), cores: options.Pool.Cores()}
 	s.interrupted, s.interrupt = context.WithCancelCause(context.Background())
 	s.admitting, s.stopAdmitting = context.WithCancel(s.interrupted)
@@ -168,16 +170,16 @@ func (s *Sweep) fill() {
 	}
 }
 
+// submit never waits for the pool. When that is full, it takes a job only after the loop has let another one leave.
 func (s *Sweep) submit(a *attempt) {
-	identity := leasing.Identity{Number: a.Job, Line: a.Line.Number, Attempt: a.Attempt, Subject: a.subject}
-	queued, err := s.options.Submit(s.admitting, a.Text, launch.Terms{Identity: identity, Avoid: a.Avoid})
-	if err == nil {
-		a.launch = queued
-	}
+	turn, submitted := s.submitted, make(chan struct{})
+	s.jobs[a.Job], s.submitted = a, submitted
 
-	s.jobs[a.Job] = a
 	s.workers.Go(func() {
-		a.failure = job.AsFailure(err)
+		<-turn
+		a.failure = job.AsFailure(s.enqueue(a))
+		close(submitted)
+
 		s.carryOut(a)
 		s.ended <- a
 	})

@@ -26,7 +26,8 @@ import (
 )
 
 // onePlace is a pool that runs one job at a time, in order. A job prints its line, and fails if that starts with f. One
-// that starts with w waits until it is stopped, and the line "late" finds too little time left.
+// that starts with w waits until it is stopped, and the line "late" finds too little time left. The line
+// "crowded" is taken only when all before it have left.
 type onePlace struct {
 	// last is closed when the latest job has ended.
 	last        chan struct{}
@@ -55,6 +56,12 @@ func (p *onePlace) submit(_ context.Context, line string, terms launch.Terms) (L
 		return nil, job.Errorf("it can never fit")
 	case "late":
 		return nil, &job.Failure{Cause: job.CauseNoTime, Status: job.StatusTutti, Message: "too little time is left"}
+	case "crowded":
+		select {
+		case <-p.last:
+		case <-time.After(10 * time.Second):
+			return nil, job.Errorf("no job has left the pool")
+		}
 	}
 
 	p.mostQueued = max(p.mostQueued, p.queued.Add(1))
@@ -233,6 +240,13 @@ func TestALongFileIsQueuedAWindowAtATime(t *testing.T) {
 	summary := summaryOf(tally)
 	if p.mostQueued > queue.Window || tally.done() != 1000 || len(summary) > 200 {
 		t.Errorf("%d waited at once, and the summary is %q", p.mostQueued, summary)
+	}
+}
+
+func TestJobsGoOnWhileAFullPoolKeepsTheNextLineWaiting(t *testing.T) {
+	tally, p := sweepOf("a crowded b", Options{})
+	if tally.Status() != 0 || p.out.String() != "a\ncrowded\nb\n" {
+		t.Errorf("got %q and the output %q, want three successes in order", summaryOf(tally), p.out.String())
 	}
 }
 
