@@ -155,10 +155,7 @@ func (a *attempt) outcome(sweepIsInterrupted bool) agenda.State {
 
 	cause := a.failure.Cause
 	stopped := cause == job.CauseInterrupted || cause == job.CauseCancelled
-	switch {
-	case a.wanted.Err() != nil:
-		return agenda.Cancelled
-	case stopped && sweepIsInterrupted, a.failure.Eviction != "":
+	if stopped && sweepIsInterrupted || a.failure.Eviction != "" {
 		return agenda.Interrupted
 	}
 	return agenda.Failed

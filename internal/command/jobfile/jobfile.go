@@ -205,7 +205,12 @@ func (s *Sweep) retire(a *attempt) {
 
 // settle tells the agenda, the log and the tally of an attempt's end.
 func (s *Sweep) settle(a *attempt) {
+	// Only the loop knows of a cancellation that has come after the job's failure, and that must prevent its retry.
+	if a.state == agenda.Failed && a.wanted.Err() != nil {
+		a.state = agenda.Cancelled
+	}
 	a.cancel(nil)
+
 	if s.tally.exhaustion != nil && a.state == agenda.Failed && (isLossOfNode(a.failure) || !a.running) {
 		a.state = agenda.Postponed
 	}

@@ -298,6 +298,28 @@ func TestAJobIsCancelledWhereverItStands(t *testing.T) {
 	}
 }
 
+func TestAJobThatIsCancelledJustAfterItsFailureIsNotRetried(t *testing.T) {
+	dir := t.TempDir()
+	s, p := start("wait", Options{Results: &Results{dir: dir}, Retries: 1}, 1)
+	<-p.waiting
+
+	s.call(func() {
+		s.jobs[1].offer(launcher.Plain(syscall.SIGTERM))
+		for err := os.ErrNotExist; err != nil; time.Sleep(time.Millisecond) {
+			_, err = os.Stat(filepath.Join(dir, "line-1.1", "verdict"))
+		}
+		s.cancel(1)
+	})
+
+	select {
+	case <-p.waiting:
+		s.Cancel(1)
+		t.Error("the job has started again")
+	case <-s.done:
+	}
+	s.Wait()
+}
+
 func TestInterruptedJobsAreCountedApartAndExplainedOnce(t *testing.T) {
 	signals := make(chan launcher.Signal, 1)
 	s, p := start("a wait b", Options{Signals: signals, Retries: 1}, 1000)
