@@ -124,7 +124,7 @@ func (s *Sweep) launch(a *attempt) {
 	streams := launch.Streams{Stdout: stdout, Stderr: stderr, Messages: words}
 	if folder != nil {
 		a.folder = folder.path
-		streams = launch.Streams{Stdout: folder.stdout, Stderr: folder.stderr, Messages: words}
+		streams.Stdout, streams.Stderr = stream{folder.results, folder.stdout}, stream{folder.results, folder.stderr}
 		streams.StdoutFile, streams.StderrFile = folder.stdout, folder.stderr
 	}
 

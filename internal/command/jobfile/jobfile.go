@@ -196,8 +196,8 @@ func (s *Sweep) retire(a *attempt) {
 	}
 
 	s.tally.exhaustion = s.options.Pool.Exhausted()
-	lostResults := s.options.Results != nil && a.failure != nil && a.failure.Cause == job.CauseOutput
-	if s.tally.exhaustion != nil || s.options.Screen.broken.Load() || lostResults { // Every further job would fail too.
+	losesOutput := s.options.Screen.broken.Load() || s.options.Results.isBroken()
+	if s.tally.exhaustion != nil || losesOutput { // Every further job would fail too.
 		s.stop()
 	}
 	s.settle(a)

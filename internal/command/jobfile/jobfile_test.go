@@ -27,7 +27,8 @@ import (
 
 // onePlace is a pool that runs one job at a time, in order. A job prints its line, and fails if that starts with f. One
 // that starts with w waits until it is stopped, and the line "late" finds too little time left. The line
-// "crowded" is taken only when all before it have left.
+// "crowded" is taken only when all before it have left. With o a job cannot write a file of its own, and with u its
+// results.
 type onePlace struct {
 	// last is closed when the latest job has ended.
 	last        chan struct{}
@@ -84,6 +85,12 @@ func (q inLine) Run(ctx context.Context, streams launch.Streams, signals <-chan 
 	switch q.line[0] {
 	case 'f':
 		failure = job.Errorf("it failed")
+	case 'o':
+		failure = &job.Failure{Cause: job.CauseOutput, Status: job.StatusTutti, Message: "its own file is full"}
+	case 'u':
+		_ = streams.StdoutFile.Close()
+		_, err := io.WriteString(streams.Stdout, q.line)
+		failure = job.AsFailure(err)
 	case 'w':
 		q.pool.waiting <- struct{}{}
 		select {
@@ -366,6 +373,14 @@ func TestResultsThatCannotBeKeptStopTheSweep(t *testing.T) {
 	tally, p := sweepOf("a b c", Options{Results: &Results{dir: "/dev/null"}, Retries: 1})
 	if !strings.HasPrefix(summaryOf(tally), "0 of 3 jobs succeeded, 1 failed, 2 left") || p.out.Len() > 0 {
 		t.Errorf("got %q and the output %q", summaryOf(tally), p.out.String())
+	}
+}
+
+func TestOfAJobsLostOutputOnlyThatInItsResultsStopsTheSweep(t *testing.T) {
+	tally, _ := sweepOf("own a unwritable b", Options{Results: &Results{dir: t.TempDir()}})
+	const want = "1 of 4 jobs succeeded, 2 failed, 1 left to run\n"
+	if !strings.HasPrefix(summaryOf(tally), want) {
+		t.Errorf("got %q, want %q", summaryOf(tally), want)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -18,7 +19,11 @@ import (
 )
 
 // Results is the directory of --results, in which each attempt gets a new folder. A nil one keeps nothing.
-type Results struct{ dir string }
+type Results struct {
+	dir string
+	// broken means that a folder could not be made or written.
+	broken atomic.Bool
+}
 
 // OpenResults makes the directory. It gives nil if that is "".
 func OpenResults(dir string) (*Results, error) {
@@ -39,16 +44,33 @@ func OpenResults(dir string) (*Results, error) {
 
 // folder is one attempt's. A nil one keeps nothing.
 type folder struct {
+	results        *Results
 	path           string
 	stdout, stderr *os.File
 }
+
+// stream is one of a folder's files.
+type stream struct {
+	results *Results
+	file    *os.File
+}
+
+func (s stream) Write(data []byte) (int, error) {
+	written, err := s.file.Write(data)
+	if err != nil {
+		s.results.broken.Store(true)
+	}
+	return written, err
+}
+
+func (r *Results) isBroken() bool { return r != nil && r.broken.Load() }
 
 func (r *Results) open(line Line) (*folder, error) {
 	if r == nil {
 		return nil, nil
 	}
 
-	f := &folder{}
+	f := &folder{results: r}
 	var err error
 	f.path, err = r.claim(cmp.Or(line.Name, fmt.Sprint("line-", line.Number)))
 	if err == nil {
@@ -58,6 +80,7 @@ func (r *Results) open(line Line) (*folder, error) {
 		f.stderr, err = f.create("stderr")
 	}
 	if err != nil {
+		r.broken.Store(true)
 		_ = f.stdout.Close()
 		failure := job.Errorf("--results: cannot make %s: %v", wording.Show(f.path), withoutPath(err))
 		failure.Cause = job.CauseOutput
@@ -101,13 +124,15 @@ func (f *folder) close() *job.Failure {
 	}
 
 	errStdout, errStderr := f.stdout.Close(), f.stderr.Close()
-	switch {
-	case errStdout != nil:
-		return console.Unwritable(job.Stdout, errStdout)
-	case errStderr != nil:
-		return console.Unwritable(job.Stderr, errStderr)
+	if errStdout == nil && errStderr == nil {
+		return nil
 	}
-	return nil
+
+	f.results.broken.Store(true)
+	if errStdout != nil {
+		return console.Unwritable(job.Stdout, errStdout)
+	}
+	return console.Unwritable(job.Stderr, errStderr)
 }
 
 // keepVerdict reports no error. The job has failed already, and the log and the summary have its cause.
