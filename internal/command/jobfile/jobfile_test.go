@@ -369,6 +369,22 @@ func TestNoAttemptsResultsAreOverwritten(t *testing.T) {
 	}
 }
 
+func TestLinesThatShareANameDoNotTryEachEarlierNumber(t *testing.T) {
+	results, err := OpenResults(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 100 {
+		_, _ = results.claim("case")
+	}
+
+	errRemove := os.Remove(filepath.Join(results.dir, "case.1"))
+	path, err := results.claim("case")
+	if filepath.Base(path) != "case.101" || err != nil || errRemove != nil {
+		t.Errorf("got %s, %v and %v, want case.101", path, err, errRemove)
+	}
+}
+
 func TestResultsThatCannotBeKeptStopTheSweep(t *testing.T) {
 	tally, p := sweepOf("a b c", Options{Results: &Results{dir: "/dev/null"}, Retries: 1})
 	if !strings.HasPrefix(summaryOf(tally), "0 of 3 jobs succeeded, 1 failed, 2 left") || p.out.Len() > 0 {

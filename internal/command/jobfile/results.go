@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +24,10 @@ type Results struct {
 	dir string
 	// broken means that a folder could not be made or written.
 	broken atomic.Bool
+
+	// taken holds the last number of each name that has had many, so that lines which share a name cost linear time.
+	mu    sync.Mutex
+	taken map[string]int
 }
 
 // OpenResults makes the directory. It gives nil if that is "".
@@ -39,7 +44,7 @@ func OpenResults(dir string) (*Results, error) {
 		failure := job.Errorf("--results: cannot use %s: %v", wording.Show(dir), withoutPath(err))
 		return nil, failure.Advise("name a directory that you can write")
 	}
-	return &Results{dir: dir}, nil
+	return &Results{dir: dir, taken: map[string]int{}}, nil
 }
 
 // folder is one attempt's. A nil one keeps nothing.
@@ -91,12 +96,28 @@ func (r *Results) open(line Line) (*folder, error) {
 
 // claim takes the first free number. Making the folder is the test, so no run and no other pool can get it too.
 func (r *Results) claim(name string) (string, error) {
-	for number := 1; ; number++ {
+	for number := r.lastTaken(name) + 1; ; number++ {
 		path := filepath.Join(r.dir, fmt.Sprintf("%s.%d", name, number))
 		err := os.Mkdir(path, 0o777)
 		if !errors.Is(err, fs.ErrExist) {
+			r.noteTaken(name, number)
 			return path, err
 		}
+	}
+}
+
+func (r *Results) lastTaken(name string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.taken[name]
+}
+
+func (r *Results) noteTaken(name string, number int) {
+	const many = 16
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if number >= many {
+		r.taken[name] = max(r.taken[name], number)
 	}
 }
 
