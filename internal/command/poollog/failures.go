@@ -71,13 +71,14 @@ func (f *Failures) Groups() []Group {
 // String gives the count, the cause and the first lines, as in "3 killed by SIGSEGV: lines 7,9-10".
 func (g Group) String() string {
 	const longest = 60
-	list := topo.Ranges(slices.Values(slices.Compact(slices.Clone(g.Lines))))
+	numbers := slices.Compact(slices.Clone(g.Lines)) // After an edit of the file, two lines may have had one number.
+	list := topo.Ranges(slices.Values(numbers))
 	if len(list) > longest {
 		list = list[:strings.LastIndex(list[:longest], ",")] + ",..."
 	}
 
 	noun := "lines"
-	if len(g.Lines) == 1 {
+	if len(numbers) == 1 {
 		noun = "line"
 	}
 	return fmt.Sprintf("%d %s: %s %s", len(g.Lines), g.Title(), noun, list)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"tutti/internal/job"
 )
@@ -51,6 +52,21 @@ func TestALineThatRunsAgainIsNoExample(t *testing.T) {
 	want := []string{"1 exited with status 1: line 2; "}
 	if got := titles(&f); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestTwoLinesOfOneNumberAreNamedOnce(t *testing.T) {
+	const want = "2 exited with status 1: line 3"
+	if got := (Group{Kind: job.CauseExit, Status: 1, Lines: []int{3, 3}}).String(); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestALineThatThePoolDidNotStopHasFailedWhateverItsCause(t *testing.T) {
+	r := failed(1, 143, job.CauseInterrupted)
+	r.Run = time.Now()
+	if r.Outcome() != Failed {
+		t.Errorf("got %s, want %s", r.Outcome(), Failed)
 	}
 }
 

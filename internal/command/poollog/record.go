@@ -75,14 +75,16 @@ const (
 	Cancelled   Outcome = "cancelled"
 )
 
-// Outcome goes by the cause where a record of the first release does not say.
+// Outcome goes by the cause only for a record of the first release, which names no run. A script that has signalled
+// its own launch has such a cause too, and has failed.
 func (r Record) Outcome() Outcome {
+	signalled := r.Cause != nil && (r.Cause.Kind == job.CauseInterrupted || r.Cause.Kind == job.CauseCancelled)
 	switch {
 	case *r.Status == 0:
 		return Succeeded
 	case r.Stopped == Interrupted, r.Stopped == Cancelled:
 		return r.Stopped
-	case r.Cause != nil && (r.Cause.Kind == job.CauseInterrupted || r.Cause.Kind == job.CauseCancelled):
+	case r.Run.IsZero() && signalled:
 		return Interrupted
 	}
 	return Failed

@@ -85,7 +85,9 @@ func smallStudy() *pool {
 	p.begin()
 	p.try(2, "-n 2 ./heat --dt 0.1", 0).Hosts = []string{"n1", "n2"}
 	p.try(3, "-n 2 ./heat --dt 0.2", 2).SetAside = true
-	p.try(4, "./plot", 130).Cause = &poollog.Cause{Kind: job.CauseInterrupted, Message: "interrupted by SIGINT"}
+	stopped := p.try(4, "./plot", 130)
+	stopped.Stopped = poollog.Interrupted
+	stopped.Cause = &poollog.Cause{Kind: job.CauseInterrupted, Message: "interrupted by SIGINT"}
 	return p
 }
 
@@ -99,7 +101,7 @@ LINE  RUN  OUTCOME      STATUS  TRIES   TIME  RANKS  CORES  CPU  MEM  HOSTS   RE
    4    2  interrupted     130      1  1.00s      2      2  75%  20M  n1      -             ./plot                                           interrupted by SIGINT
 
 5 lines in the log: 2 succeeded, 2 failed, 1 interrupted
-  2 exited with status 2: lines 3
+  2 exited with status 2: line 3
 the last run has no record of 1 line that did not succeed before: edited, removed or not yet reached
 6 attempts in 6.00s, the longest 1.00s; the cores were 50% busy
 `)
@@ -117,7 +119,7 @@ LINE  OUTCOME      STATUS  TRIES   TIME  CORES  CPU  MEM  COMMAND
 (a wider terminal or a pipe also gets RUN, RANKS, HOSTS)
 
 5 lines in the log: 2 succeeded, 2 failed, 1 interrupted
-  2 exited with status 2: lines 3
+  2 exited with status 2: line 3
 the last run has no record of 1 line that did not succeed before: edited,
   removed or not yet reached
 6 attempts in 6.00s, the longest 1.00s; the cores were 50% busy
