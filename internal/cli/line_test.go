@@ -112,6 +112,14 @@ func TestAScriptsLaunchesGetTheFlagsThatItDoesNotUseItself(t *testing.T) {
 	}
 }
 
+func TestAScriptDependsOnTheVariablesThatItsLaunchesPassOn(t *testing.T) {
+	j := mustParseLine(t, lineInput, `cd $A && mpirun -x B -x 'C' -x D=1 -x=E a && mpiexec -genvlist F,G a-x H`)
+	want := []string{"TUTTI_WDIR", "A", "B", "C", "E", "F", "G"}
+	if !slices.Equal(j.Variables, want) {
+		t.Errorf("got %q, want %q", j.Variables, want)
+	}
+}
+
 func TestABadLineIsRefused(t *testing.T) {
 	for line, want := range map[string]string{
 		"-n 2 prog a > log 2>&1":       "so > would",

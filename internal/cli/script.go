@@ -2,6 +2,7 @@ package cli
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,6 +51,7 @@ func parseScript(input Input, flags []setting, text string) (Job, error) {
 	}
 
 	j.Script = true
+	j.Variables = append(j.Variables, variablesPassedOn(text)...)
 	c := &j.Command
 	c.Argv = append(c.Argv, "-c", "--", text)
 	app := &c.Spec.Apps[0]
@@ -58,6 +60,20 @@ func parseScript(input Input, flags []setting, text string) (Job, error) {
 	c.Spec.Env = c.Spec.Env.Without(isScriptsOwnVariable)
 	forOneProcess(c)
 	return j, nil
+}
+
+// passingFlag may match a flag of another program's too, whose value then names no variable that is set.
+var passingFlag = regexp.MustCompile(`\s--?(?:x|genvlist|envlist)[\s=]+["']?([A-Za-z_][\w,*]*)(=?)`)
+
+// variablesPassedOn names those that the launches in a shell command take from its environment.
+func variablesPassedOn(text string) (names []string) {
+	for _, match := range passingFlag.FindAllStringSubmatch(text, -1) {
+		list, assigns := match[1], match[2] != ""
+		if !assigns {
+			names = append(names, strings.Split(list, ",")...)
+		}
+	}
+	return names
 }
 
 // shellOf takes the user's shell, as GNU parallel does, unless that has another syntax than sh.
