@@ -120,6 +120,14 @@ func TestAScriptDependsOnTheVariablesThatItsLaunchesPassOn(t *testing.T) {
 	}
 }
 
+func TestAScriptKeepsTheFilesOfOutputAndItsLaunchesTheLabels(t *testing.T) {
+	c := mustParseLine(t, lineInput, "--output tag,file=f:nocopy --output dir=d,timestamp --script mpirun a").Command
+	const want = "'--output=tag' '--output=timestamp'"
+	if got := c.Spec.Apps[0].Env.Get(poolFlagsVariable); got != want || c.Output.Folder == "" {
+		t.Errorf("got %s and the folder %q, want %s and a folder", got, c.Output.Folder, want)
+	}
+}
+
 func TestABadLineIsRefused(t *testing.T) {
 	for line, want := range map[string]string{
 		"-n 2 prog a > log 2>&1":       "so > would",

@@ -89,11 +89,26 @@ func flagsForLaunches(ofPool []string, ofLine []setting) (words []string) {
 	settings, _ := settingsOf(ofPool) // The script's own command has been read with them.
 	for _, s := range append(settings, ofLine...) {
 		isLaunchFlag := findOption(s.flag) == s.option
-		if isLaunchFlag && !s.option.isOneOf(scriptsOwnFlags) {
+		switch {
+		case !isLaunchFlag, s.option.isOneOf(scriptsOwnFlags):
+		case s.option.isOneOf("output"):
+			words = append(words, outputWithoutFiles(s.words[0])...)
+		default:
 			words = append(words, s.asFlag()...)
 		}
 	}
 	return words
+}
+
+// outputWithoutFiles takes the value of --output. Its files are the script's own, and its labels are for the launches.
+func outputWithoutFiles(list string) (flags []string) {
+	for item := range strings.SplitSeq(list, ",") {
+		namesPath := strings.Contains(item, "=")
+		if !namesPath {
+			flags = append(flags, "--output="+item)
+		}
+	}
+	return flags
 }
 
 func isScriptsOwnVariable(name string) bool {
