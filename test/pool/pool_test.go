@@ -190,7 +190,7 @@ func TestAPoolRunsItsCommand(t *testing.T) {
 	s.Run("echo 'mpirun -n 1 echo ran' | SHELL=/bin/bash tutti pool").Succeeds().Prints("ran\n")
 	s.Run("tutti pool sh -c 'kill -USR1 $$'").Exits(138).Says("^the pool's command, sh, was killed by SIGUSR1$")
 	s.Run("tutti pool ./absent").Exits(127)
-	s.Run("tutti pool -n 2 true").Exits(125).Says("-n is for a job", "")
+	s.Run("tutti pool --report r true").Exits(125).Says("--report is for one job", "")
 
 	s.Write("Makefile", "all: a b c d e f\n%:\n\t@mpiexec -n 2 echo $@\nMakefile: ;\n")
 	s.Run("tutti pool make -j 6 | grep -v all | sort | uniq -c | xargs").Succeeds().Prints("2 a 2 b 2 c 2 d 2 e 2 f\n")
