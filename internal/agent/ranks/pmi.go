@@ -63,7 +63,7 @@ func (j *Job) apply(from *rank, effects pmi.Effects) {
 		part := exchange.Fence{
 			Kind: exchange.PMIBarrier, Members: []job.Proc{{Job: j.Job, Rank: job.AllRanks}}, Data: effects.Data,
 		}
-		host.Contribute(part, func(result exchange.Fence) { j.apply(nil, j.pmi.FenceDone(result)) })
+		j.set.Contribute(part, func(result exchange.Fence) { j.apply(nil, j.pmi.FenceDone(result)) })
 	case effects.Request != nil:
 		host.Request(*effects.Request, func(answer exchange.Answer) { j.reply(effects.Answered(answer)) })
 	}
