@@ -28,9 +28,20 @@ func TestAProgramThatOnlyLoadsAnMPIIsNamedAndKilled(t *testing.T) {
 	s := NewShell(t)
 	s.Write("wrapper", `#!/bin/sh
 mkfifo loaded
+setsid python3 -c 'import ctypes, time; ctypes.CDLL("libmpich.so.12"); open("loaded", "w").close(); time.sleep(1000)' &
+cat loaded`)
+	s.Run("tutti --grace 0.2 -n 1 ./wrapper").Exits(0).Mentions("^tutti: warning: killed python3 on ")
+}
+
+// A profiler that links an MPI brings it into every command. A launch that waits for the daemon fails the test.
+func TestADaemonWithAPreloadedMPIDiesAtOnce(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("wrapper", `#!/bin/sh
+mkfifo loaded
 LD_PRELOAD=libmpich.so.12 setsid sh -c ': >loaded; while :; do LD_PRELOAD= sleep 1000; done' &
 cat loaded`)
-	s.Run("tutti --grace 0.2 -n 1 ./wrapper").Exits(0).Mentions("^tutti: warning: killed sh on ")
+	s.Run("tutti --grace 1000 -n 1 ./wrapper").Succeeds()
 }
 
 // The grace period is so long that a launch which waits for it fails the test.

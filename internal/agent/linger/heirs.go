@@ -223,11 +223,10 @@ func (s *search) progressInMPI(process proc.Info) progress {
 	}
 
 	env, whole := proc.Environ(process.PID)
-	hasBegun, _ := use.HasBegun(process)
 	switch {
 	case !whole || use.Lacks(env) != "":
 		return idle
-	case hasBegun:
+	case use.IsAtWork(process.PID):
 		return begun
 	}
 	return loaded

@@ -25,14 +25,25 @@ type Use struct {
 	base  uint64
 }
 
-// UseOf finds the MPI of a process, whether shared or static.
+// UseOf finds the MPI of a process, whether shared or static. One that only a preloaded tool has brought in, as a
+// profiler does for every command, counts once it is at work.
 func UseOf(pid int) Use {
 	maps := proc.ReadMaps(pid)
 	use := sharedUse(pid, maps)
-	if use.Library == mpilib.Unknown {
+	switch {
+	case use.Library == mpilib.Unknown:
 		return staticUse(pid, maps)
+	case mayBePreloaded(pid) && !use.IsAtWork(pid):
+		return Use{}
 	}
 	return use
+}
+
+func mayBePreloaded(pid int) bool {
+	found, _ := proc.Environ(pid)
+	env := job.Env(found)
+	executable := fmt.Sprintf("/proc/%d/exe", pid)
+	return env.Get("LD_PRELOAD") != "" && mpilib.Inspect(executable, env).Library == mpilib.Unknown
 }
 
 func sharedUse(pid int, maps proc.Maps) Use {
@@ -80,6 +91,13 @@ func (u Use) HasBegun(process proc.Info) (begun, sure bool) {
 		return pages >= begunPages, true
 	}
 	return mpilib.HasBegun(u.maps, process.Threads), false
+}
+
+// IsAtWork is HasBegun for a process that would be waited for without limit. Its threads are then no sign, since any
+// library may start some.
+func (u Use) IsAtWork(pid int) bool {
+	begun, _ := u.HasBegun(proc.Info{PID: pid, Threads: 1})
+	return begun
 }
 
 // isSet reports whether some memory of a process holds anything but zeros.
