@@ -37,6 +37,27 @@ func TestAChildOfSetsidThatEndsAtOnceGivesItsStatus(t *testing.T) {
 	s.Run("tutti -n 2 setsid ./missing").Exits(127)
 }
 
+// A launch that waits for the daemon never ends.
+func TestADaemonIsNotTakenForTheChildOfSetsid(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("monitored", `#!/bin/sh
+mkfifo up.$$
+setsid sh -c ": >up.$$; exec sleep 1000" &
+cat up.$$
+exec setsid "$@"`)
+
+	s.Run("tutti -n 1 ./monitored --wait true").Succeeds()
+	s.Run("tutti -n 1 ./monitored false").Exits(1)
+
+	s.Write("with-agent", "#!/bin/sh\nssh-agent -a socket >/dev/null\nexec setsid --wait true")
+	s.Run("tutti -n 1 ./with-agent").Succeeds()
+
+	s.Run("tutti -n 1 setsid --wait sh -c 'setsid -f sleep 1000; :'").Succeeds()
+	s.Run("tutti -n 1 setsid -f sleep 1000").Succeeds()
+	s.Run("tutti -n 1 sh -c 'exec setsid -f sleep 1000 >/dev/null 2>&1'").Succeeds()
+}
+
 func TestTheChildOfSetsidGetsTheRanksSignals(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1")

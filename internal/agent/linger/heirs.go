@@ -43,19 +43,24 @@ type search struct {
 	identity    job.Env
 	grace       time.Duration
 	keepDaemons bool
+	// leavesNoWork means that the flags of the rank's setsid rule its child out.
+	leavesNoWork bool
 	// others holds the pids of the orphans that have turned out to be other ranks'.
 	others map[int]bool
 }
 
 func newSearch(h Heritage) search {
-	return search{table: h.Table, identity: h.Env.Only(isIdentity), grace: h.Grace, keepDaemons: h.KeepDaemons}
+	return search{
+		table: h.Table, identity: h.Env.Only(isIdentity), grace: h.Grace, keepDaemons: h.KeepDaemons,
+		leavesNoWork: leavesNoWork(h.Argv),
+	}
 }
 
 // heirOf returns the heir of a process that has ended well, or nil.
 func (s *search) heirOf(process *proc.Process, isStopped func() bool) *proc.Process {
 	s.others = map[int]bool{}
 	zombie, ended := process.Last()
-	if zombie.Name == detacher && !s.keepDaemons {
+	if zombie.Name == detacher && !s.keepDaemons && !s.leavesNoWork {
 		child := s.detachedChild(zombie, ended)
 		if child != nil {
 			return child
@@ -116,6 +121,7 @@ func (s *search) detachedChild(setsid proc.Info, ended uint64) *proc.Process {
 			candidates = append(candidates, orphan{zombie, unreadable})
 		}
 		candidates = slices.DeleteFunc(candidates, func(o orphan) bool { return !mayBeChildOf(setsid, ended, o.Info) })
+		candidates = withoutBackground(setsid, candidates)
 		if len(candidates) == 0 {
 			return nil
 		}
@@ -132,7 +138,8 @@ func (s *search) detachedChild(setsid proc.Info, ended uint64) *proc.Process {
 }
 
 // mayBeChildOf goes by the time of birth. A process that has waited for children may be `setsid --wait`, which leaves
-// none, and its script may have started daemons before.
+// none, and its script may have started daemons before. One that has detached itself, as ssh-agent does, still runs
+// its parent's program.
 func mayBeChildOf(setsid proc.Info, ended uint64, process proc.Info) bool {
 	earliest := setsid.Born
 	if setsid.HasWaited {
@@ -140,8 +147,21 @@ func mayBeChildOf(setsid proc.Info, ended uint64, process proc.Info) bool {
 	}
 
 	isAboutToDetach := process.Name == detacher && process.Group == setsid.Group
-	isDetached := process.Session == process.PID
+	isDetached := process.Session == process.PID && (process.Name == detacher || !process.Forked)
 	return process.Born >= earliest && process.Born <= ended && (isDetached || isAboutToDetach)
+}
+
+// withoutBackground drops the processes that a shell has started with &, which ignore SIGINT and SIGQUIT. A program
+// may do that by itself, so they all stay if setsid must have left a child and there is no other.
+func withoutBackground(setsid proc.Info, candidates []orphan) []orphan {
+	const keyboard = 1<<(unix.SIGINT-1) | 1<<(unix.SIGQUIT-1)
+	isInBackground := func(o orphan) bool { return o.Ignored&keyboard == keyboard && setsid.Ignored&keyboard != keyboard }
+
+	others := slices.DeleteFunc(slices.Clone(candidates), isInBackground)
+	if len(others) == 0 && !setsid.HasWaited {
+		return candidates
+	}
+	return others
 }
 
 // byLikelihood puts the living above the dead, since to pass over one of those would lose its work, and the younger

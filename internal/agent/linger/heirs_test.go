@@ -17,6 +17,7 @@ func TestWhichOrphansMayBeTheChildOfSetsid(t *testing.T) {
 		"born at the end":               {orphan: detached(ended), hasWaited: true, want: true},
 		"heard of late":                 {orphan: detached(born + 1), want: true},
 		"a daemon before setsid -w":     {orphan: detached(born + 1), hasWaited: true},
+		"a daemon that has only forked": {orphan: proc.Info{PID: 20, Session: 20, Born: ended, Forked: true}},
 		"older than the rank":           {orphan: detached(born - 1)},
 		"born later":                    {orphan: detached(ended + 1)},
 		"about to detach":               {orphan: proc.Info{PID: 20, Group: 10, Name: "setsid", Born: ended}, want: true},
@@ -43,5 +44,23 @@ func TestTheLikeliestChildLivesHasTheRanksVariablesAndIsYoung(t *testing.T) {
 	slices.SortStableFunc(sorted, byLikelihood)
 	if !slices.Equal(sorted, rising) {
 		t.Errorf("got the order %v", sorted)
+	}
+}
+
+func TestAProcessInTheBackgroundIsTheChildOfSetsidOnlyIfNoOtherCanBe(t *testing.T) {
+	const intAndQuit = 0b110
+	monitor, work := orphan{Info: proc.Info{PID: 1, Ignored: intAndQuit}}, orphan{Info: proc.Info{PID: 2}}
+	for name, c := range map[string]struct {
+		setsid           proc.Info
+		candidates, want []orphan
+	}{
+		"beside another":          {candidates: []orphan{monitor, work}, want: []orphan{work}},
+		"alone":                   {candidates: []orphan{monitor}, want: []orphan{monitor}},
+		"alone, after a wait":     {setsid: proc.Info{HasWaited: true}, candidates: []orphan{monitor}},
+		"as the rank was already": {proc.Info{HasWaited: true, Ignored: intAndQuit}, []orphan{monitor}, []orphan{monitor}},
+	} {
+		if got := withoutBackground(c.setsid, c.candidates); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
 	}
 }

@@ -30,8 +30,9 @@ type Rank struct {
 // Heritage says which processes may be a rank's heirs.
 type Heritage struct {
 	Table *proc.Table
-	// Env is the rank's.
-	Env job.Env
+	// Argv and Env are the rank's.
+	Argv []string
+	Env  job.Env
 	// Grace is the most time that a program gets to reach MPI_Init.
 	Grace time.Duration
 	// KeepDaemons means that a process which has left the session is never an heir.

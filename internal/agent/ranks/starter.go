@@ -183,7 +183,7 @@ func (s starter) startChild(r *rank) error {
 	setup := s.Node.Setup
 	r.pid = child.PID
 	r.process = linger.Follow(child, linger.Heritage{
-		Table: s.Table, Env: own.Env, Grace: setup.Grace, KeepDaemons: setup.Settings.KeepDaemons,
+		Table: s.Table, Argv: own.Argv, Env: own.Env, Grace: setup.Grace, KeepDaemons: setup.Settings.KeepDaemons,
 	})
 	return nil
 }

@@ -162,7 +162,7 @@ func (r *runner) run(order *wire.Run) {
 	}
 
 	r.program = linger.Follow(program, linger.Heritage{
-		Table: r.table, Env: env, Grace: r.grace, KeepDaemons: r.keepDaemons,
+		Table: r.table, Argv: order.Argv, Env: env, Grace: r.grace, KeepDaemons: r.keepDaemons,
 	})
 	r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Started, PID: program.PID}}})
 	go func() {

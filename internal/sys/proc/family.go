@@ -24,8 +24,8 @@ type Info struct {
 	Zombie, Stopped, Trapped bool
 	// Born tells the process from a later one with the same pid.
 	Born uint64
-	// Caught is the mask of the signals for which it has handlers.
-	Caught uint64
+	// Caught is the mask of the signals for which it has handlers, and Ignored that of those which it ignores.
+	Caught, Ignored uint64
 	// Size is that of its address space, which changes when it maps a library.
 	Size    uint64
 	Threads int
@@ -63,7 +63,7 @@ func Inspect(pid int) (Info, bool) {
 		PID: pid, Name: string(stat[open+1 : closed]), Zombie: zombie, Stopped: len(fields) > 0 && fields[0] == "T",
 		Trapped: len(fields) > 0 && fields[0] == "t",
 		Parent:  int(field(4)), Group: int(field(5)), Session: int(field(6)), Born: field(22), Caught: field(34),
-		Size: field(23), Threads: int(field(20)),
+		Ignored: field(33), Size: field(23), Threads: int(field(20)),
 		Dying:  !allThreadsGone && (field(9)&exitingFlag != 0 || field(31)&killMask != 0),
 		Busy:   len(fields) > 0 && (fields[0] == "R" || fields[0] == "D"),
 		Forked: field(9)&forkedFlag != 0, HasWaited: field(11) > 0,
