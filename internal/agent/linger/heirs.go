@@ -155,7 +155,9 @@ func mayBeChildOf(setsid proc.Info, ended uint64, process proc.Info) bool {
 // may do that by itself, so they all stay if setsid must have left a child and there is no other.
 func withoutBackground(setsid proc.Info, candidates []orphan) []orphan {
 	const keyboard = 1<<(unix.SIGINT-1) | 1<<(unix.SIGQUIT-1)
-	isInBackground := func(o orphan) bool { return o.Ignored&keyboard == keyboard && setsid.Ignored&keyboard != keyboard }
+	isInBackground := func(o orphan) bool {
+		return o.Ignored&keyboard == keyboard && setsid.Ignored&keyboard != keyboard
+	}
 
 	others := slices.DeleteFunc(slices.Clone(candidates), isInBackground)
 	if len(others) == 0 && !setsid.HasWaited {

@@ -54,10 +54,10 @@ func TestAProcessInTheBackgroundIsTheChildOfSetsidOnlyIfNoOtherCanBe(t *testing.
 		setsid           proc.Info
 		candidates, want []orphan
 	}{
-		"beside another":          {candidates: []orphan{monitor, work}, want: []orphan{work}},
-		"alone":                   {candidates: []orphan{monitor}, want: []orphan{monitor}},
-		"alone, after a wait":     {setsid: proc.Info{HasWaited: true}, candidates: []orphan{monitor}},
-		"as the rank was already": {proc.Info{HasWaited: true, Ignored: intAndQuit}, []orphan{monitor}, []orphan{monitor}},
+		"beside another": {candidates: []orphan{monitor, work}, want: []orphan{work}},
+		"alone":          {candidates: []orphan{monitor}, want: []orphan{monitor}},
+		"after a wait":   {setsid: proc.Info{HasWaited: true}, candidates: []orphan{monitor}},
+		"like its rank":  {proc.Info{HasWaited: true, Ignored: intAndQuit}, []orphan{monitor}, []orphan{monitor}},
 	} {
 		if got := withoutBackground(c.setsid, c.candidates); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
