@@ -13,6 +13,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
+	"tutti/internal/sys/proc"
 )
 
 // conflict is a reason for which a program would behave differently under a tracer.
@@ -107,7 +108,7 @@ func isDeniedRights(pid int, program string) bool {
 		return false
 	}
 
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	status := proc.Status(pid)
 	user, group := effectiveID(status, "Uid"), effectiveID(status, "Gid")
 	_, noCapabilities := unix.Getxattr(program, "security.capability", nil)
 	return file.Mode&unix.S_ISUID != 0 && file.Uid != user ||

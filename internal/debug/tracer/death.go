@@ -29,9 +29,9 @@ func deathOf(thread int, signal syscall.Signal) (d death, fatal bool) {
 	if !diagnosis.IsCrash(signal) {
 		return death{}, false
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
+	status := proc.Status(thread)
 	survived := statusField(status, "SigCgt", 16) | statusField(status, "SigIgn", 16)
-	if err != nil || survived&(1<<(signal-1)) != 0 {
+	if len(status) == 0 || survived&(1<<(signal-1)) != 0 {
 		return death{}, false
 	}
 

@@ -65,7 +65,7 @@ func limitAt(thread int, address uint64, result int64) (found limit, readable bo
 }
 
 func limitOfSocket(thread, descriptor, option int) (found limit, isSocket bool) {
-	process, err := unix.PidfdOpen(int(statusField(statusOf(thread), "Tgid", 10)), 0)
+	process, err := unix.PidfdOpen(int(statusField(proc.Status(thread), "Tgid", 10)), 0)
 	if err != nil {
 		return limit{}, false
 	}

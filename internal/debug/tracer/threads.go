@@ -115,7 +115,7 @@ func (r *threadReader) stackOf(thread int) []frames.Raw {
 
 // stateOf gives the letter that ps shows, or X for a thread that is gone.
 func stateOf(thread int) byte {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
+	status := proc.Status(thread)
 	_, rest, _ := strings.Cut(string(status), "\nState:\t")
 	if rest == "" {
 		return 'X'
@@ -127,7 +127,7 @@ func isAlive(thread int) bool { return !slices.Contains([]byte("XZ"), stateOf(th
 
 // Of returns the thread that traces another, or 0.
 func Of(thread int) int {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
+	status := proc.Status(thread)
 	return int(statusField(status, "TracerPid", 10))
 }
 

@@ -2,12 +2,12 @@ package tracer
 
 import (
 	"bytes"
-	"fmt"
-	"os"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"tutti/internal/sys/proc"
 )
 
 // A traced thread is woken even by a signal that it ignores, and the kernel restarts all system calls but a few. The
@@ -119,7 +119,7 @@ func restartEndless(thread int) {
 // began tells since when a stopped thread had slept. The stop counts as one more sleep.
 func (w *waits) began(thread int) time.Time {
 	last := w.sleeps[thread]
-	if !last.since.IsZero() && sleepCount(statusOf(thread)) == last.count+1 {
+	if !last.since.IsZero() && sleepCount(proc.Status(thread)) == last.count+1 {
 		return last.since
 	}
 	return time.Now()
@@ -163,7 +163,7 @@ func (w *waits) tick(now time.Time) (next time.Time) {
 
 func (w *waits) look() {
 	for thread, last := range w.sleeps {
-		status := statusOf(thread)
+		status := proc.Status(thread)
 		count := sleepCount(status)
 		switch {
 		case statusField(status, "TracerPid", 10) == 0:
@@ -177,13 +177,8 @@ func (w *waits) look() {
 	}
 }
 
-func statusOf(thread int) []byte {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
-	return status
-}
-
 func sleepCount(status []byte) uint64 { return statusField(status, "voluntary_ctxt_switches", 10) }
 
 func isCaught(thread int, signal syscall.Signal) bool {
-	return signal != 0 && statusField(statusOf(thread), "SigCgt", 16)&(1<<(signal-1)) != 0
+	return signal != 0 && statusField(proc.Status(thread), "SigCgt", 16)&(1<<(signal-1)) != 0
 }

@@ -19,13 +19,9 @@ type Isolation struct {
 // IsolationOf takes a process of a rank. A PID namespace that has begun above that rank is not the process's own.
 func IsolationOf(pid, rank int) Isolation {
 	filters := regexp.MustCompile(`(?m)^Seccomp.*$`)
-	ours, theirs := filters.FindAllString(statusOf(os.Getpid()), -1), filters.FindAllString(statusOf(pid), -1)
+	ours := filters.FindAllString(string(Status(os.Getpid())), -1)
+	theirs := filters.FindAllString(string(Status(pid)), -1)
 	return Isolation{Users: hasOwn(pid, "user"), PIDs: hasOwnPIDs(pid, rank), Filter: !slices.Equal(ours, theirs)}
-}
-
-func statusOf(pid int) string {
-	status, _ := readSmall(fmt.Sprintf("/proc/%d/status", pid))
-	return string(status)
 }
 
 // hasOwn is false for a process that may not be examined.
@@ -42,7 +38,7 @@ func hasOwn(pid int, namespace string) bool {
 func hasOwnPIDs(pid, ancestor int) bool {
 	isFirst := regexp.MustCompile(`(?m)^NSpid:\s+\d+\s(.*\s)?1$`)
 	for pid > 1 {
-		if isFirst.MatchString(statusOf(pid)) {
+		if isFirst.Match(Status(pid)) {
 			return true
 		}
 		if pid == ancestor {

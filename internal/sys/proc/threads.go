@@ -23,13 +23,18 @@ func Threads(pid int) (threads []int) {
 	return threads
 }
 
+// Status returns the text of a thread's status file, which is empty if the thread is gone.
+func Status(thread int) []byte {
+	status, _ := readSmall(fmt.Sprintf("/proc/%d/status", thread))
+	return status
+}
+
 // Switches counts how often a thread has left its CPU, to sleep or because its turn was over.
 type Switches struct{ Voluntary, Involuntary int }
 
 // SwitchesOf gives zeros for a thread that is gone.
 func SwitchesOf(thread int) (switches Switches) {
-	status, _ := readSmall(fmt.Sprintf("/proc/%d/status", thread))
-	_, counts, _ := strings.Cut(string(status), "\nvoluntary_ctxt_switches:")
+	_, counts, _ := strings.Cut(string(Status(thread)), "\nvoluntary_ctxt_switches:")
 	_, _ = fmt.Sscanf(counts, "%d\nnonvoluntary_ctxt_switches: %d", &switches.Voluntary, &switches.Involuntary)
 	return switches
 }
