@@ -83,7 +83,7 @@ true; tutti sh -c 'touch up; exec sleep 1000' & until test -e up; do sleep 0.05;
 }
 
 // timeout(1) takes the second launcher out of the script's process group.
-const countingScript = "true; trap : USR1 40 41; tutti -n 2 %[1]s & timeout 1000 tutti -n 2 %[1]s; wait; wait\n"
+const countingScript = "trap : USR1; tutti -n 2 %[1]s & timeout 1000 tutti -n 2 %[1]s; wait; wait\n"
 
 func TestTheRanksOfAScriptGetThePoolsSignalsOnce(t *testing.T) {
 	t.Parallel()
@@ -102,14 +102,15 @@ func TestTheRanksOfAScriptGetThePoolsSignalsOnce(t *testing.T) {
 	s.Run("cut -d' ' -f2 tally | sort | uniq -c | tr -s ' '").PrintsLines(" 4 10", " 4 15", " 4 ready")
 }
 
+// The kernel merges no two of the signals 40 and 41. The launcher takes the first from any sender, and not the second.
 func TestTheRanksOfAScriptGetEachOfSlurmsSignalsOnce(t *testing.T) {
 	t.Parallel()
 	s := NewCluster(t, 2)
 	s.Write("jobs", fmt.Sprintf("true; trap : USR1 USR2 40 41; tutti -n 4 %s\n", CountingProgram(t)))
-	j := s.Submit("", "exec tutti pool --jobs ../jobs")
+	j := s.Submit("", "exec tutti pool --forward-signals 40 --jobs ../jobs")
 	j.AwaitNote("ready")
 
-	s.Run("scancel --full -s USR1 %[1]s; scancel --full -s 40 %[1]s", j.ID).Succeeds()
+	s.Run("scancel -s 40 %[1]s; scancel -s USR1 %[1]s", j.ID).Succeeds()
 	j.AwaitNote("40")
 	s.Run("scancel --batch -s USR2 %[1]s; scancel --batch -s 41 %[1]s", j.ID).Succeeds()
 	j.AwaitNote("41")
@@ -231,7 +232,8 @@ func TestAScriptCanUseSlurmAndSSH(t *testing.T) {
 	t.Parallel()
 	s := NewCluster(t, 3)
 	s.Write("batch", "#!/bin/sh\ntutti -n 1 hostname >out 2>&1; echo $? >status\n")
-	s.Write("jobs", "true; srun -N2 -n2 hostname && ssh n3 hostname && sbatch -Q -w n3 -N1 -n1 -o /dev/null batch\n")
+	s.Write("jobs", "test -z $SLURM_STEPID && srun -N2 -n2 hostname && ssh n3 hostname && "+
+		"sbatch -Q -w n3 -N1 -n1 -o /dev/null batch\n")
 	s.Run("mkfifo status")
 	s.Run(Salloc.Pool(2)+" -q --jobs jobs").Succeeds().PrintsLines("n1", "n2", "n3")
 	s.Run("cat status out").Prints("0\nn3\n")
