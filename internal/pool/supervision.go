@@ -57,7 +57,8 @@ func (s *script) fromSupervisor(m *wire.Supervision) {
 	case m.ShellEnded != nil:
 		s.left = map[*client]bool{}
 		for launch := range s.launches {
-			if slices.Contains(*m.ShellEnded, launch.PID) {
+			// One that began after the list was made may have reached the pool before it.
+			if slices.Contains(m.ShellEnded.Launchers, launch.PID) || launch.Sent > m.ShellEnded.At {
 				s.left[launch] = true
 			}
 		}

@@ -93,11 +93,11 @@ func (s *supervisor) endLaunches() {
 // finishLaunches follows a shell that has ended well. It waits for what that has left, and returns the script's status.
 func (s *supervisor) finishLaunches() int {
 	if len(s.table.Offspring()) > 0 {
-		pids := []int{}
+		survivors := wire.Survivors{At: time.Now().UnixNano()}
 		for _, info := range s.launchers() {
-			pids = append(pids, info.PID)
+			survivors.Launchers = append(survivors.Launchers, info.PID)
 		}
-		s.tell(wire.Supervision{ShellEnded: &pids})
+		s.tell(wire.Supervision{ShellEnded: &survivors})
 	}
 	own := s.awaitOffspring()
 

@@ -92,12 +92,19 @@ type Supervision struct {
 	Stopped bool `cbor:"4,keyasint,omitempty"`
 	// Ending means that the script has been told to end, or has failed, and may start no more launches.
 	Ending bool `cbor:"5,keyasint,omitempty"`
-	// ShellEnded lists the launchers that have outlived a shell which has ended well.
-	ShellEnded *[]int `cbor:"6,keyasint,omitempty"`
+	// ShellEnded follows a shell that has ended well.
+	ShellEnded *Survivors `cbor:"6,keyasint,omitempty"`
 
 	// Conclusion goes to the pool with any failure that the supervisor has found. It comes back once the launches that
 	// the shell left have ended, with the failure of the first of those in its place.
 	Conclusion *Conclusion `cbor:"7,keyasint,omitempty"`
+}
+
+// Survivors tells the launches that have outlived a script's shell from those that it may have waited for.
+type Survivors struct {
+	// At is a time like Submission.Sent, and Launchers lists the pids of those that ran just after it.
+	At        int64
+	Launchers []int
 }
 
 // Move has the processes of a script that are bound to some CPUs bound to others.
