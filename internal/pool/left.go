@@ -62,8 +62,13 @@ func (l *Left) ended(c *client, status *int) {
 	}
 	l.Failed++
 	if len(l.named) < maxNamed {
-		l.named = append(l.named, fmt.Sprintf("%s: %.60s: %s", c.name(), wording.Show(c.Title), fate))
+		l.named = append(l.named, fmt.Sprintf("%s: %s: %s", c.name(), c.shortTitle(), fate))
 	}
+}
+
+func (c *client) shortTitle() string {
+	const longest = 60
+	return wording.Cut(wording.Show(c.Title), longest)
 }
 
 // name goes by the pid for a launch that was refused before it had a number.

@@ -197,7 +197,7 @@ func (all *scripts) retire(c *client, refusal *job.Failure) {
 	case c.script != nil:
 		c.script.cutLaunches()
 	case c.parent != nil:
-		failure := cmp.Or(refusal, job.Errorf("the launcher of %.60s was killed", c.Title))
+		failure := cmp.Or(refusal, job.Errorf("the launcher of %s was killed", c.shortTitle()))
 		c.parent.conclude(c, wire.Outcome{Failure: failure})
 		delete(c.parent.launches, c)
 		delete(c.parent.left, c)
