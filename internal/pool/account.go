@@ -49,8 +49,7 @@ func (a *account) use(host string, byLaunch bool) {
 }
 
 func (a *account) add(outcome wire.Outcome) {
-	a.usage.CPUTime += outcome.CPUTime
-	a.usage.MaxRSS = max(a.usage.MaxRSS, outcome.MaxRSS)
+	a.usage.Usage = a.usage.Plus(outcome.Usage)
 	if failure := outcome.Failure; failure != nil && a.failures[failure.Status] == nil {
 		a.failures[failure.Status] = failure
 	}

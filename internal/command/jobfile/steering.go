@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"tutti/internal/command/jobfile/agenda"
+	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 )
 
 // State is how far a sweep has got.
 type State struct {
-	// Done includes the successes of earlier runs. Left counts the lines that this run will not finish.
-	Done, Failed, Cancelled, Running, Waiting, Left int
+	// Counts has the successes of earlier runs among those that are done.
+	diagnosis.Counts
 	// Jobs holds all that run, and then the first that wait.
 	Jobs []JobState
 }
@@ -55,11 +56,11 @@ func (s *Sweep) State(limit int) (state State) {
 
 func (s *Sweep) state(limit int) State {
 	count := s.agenda.Count
-	state := State{
+	state := State{Counts: diagnosis.Counts{
 		Done: s.options.Done + count(agenda.Succeeded), Failed: count(agenda.Failed), Cancelled: count(agenda.Cancelled),
 		Running: s.running, Waiting: count(agenda.Due) + count(agenda.Out) - s.running,
 		Left: count(agenda.Postponed) + count(agenda.Interrupted),
-	}
+	}}
 
 	var waiting []JobState
 	for _, number := range slices.Sorted(maps.Keys(s.jobs)) {

@@ -38,7 +38,7 @@ func (s *Submission) Run(ctx context.Context, streams Streams, signals <-chan la
 
 // Usage follows the launch's end.
 func (s *Submission) Usage() leasing.Usage {
-	usage := leasing.Usage{CPUTime: s.result.Usage.CPUTime, MaxRSS: s.result.Usage.MaxRSS}
+	usage := leasing.Usage{Usage: s.result.Usage}
 	for _, part := range slices.Concat(s.lease.Parts...) {
 		usage.Cores += part.Cores
 	}

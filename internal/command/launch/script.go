@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 
 	"tutti/internal/job"
@@ -112,12 +111,6 @@ func (s *Submission) withLaunches(own leasing.Usage) leasing.Usage {
 	if len(usage.Hosts) == 0 {
 		return own
 	}
-	usage.CPUTime += own.CPUTime
-	usage.MaxRSS = max(usage.MaxRSS, own.MaxRSS)
-
-	if failure := s.result.Failure; failure != nil && slices.Contains(usage.Hosts, failure.Host) {
-		others := slices.DeleteFunc(slices.Clone(usage.Hosts), func(host string) bool { return host == failure.Host })
-		usage.Hosts = append([]string{failure.Host}, others...)
-	}
+	usage.Usage = usage.Plus(own.Usage)
 	return usage
 }

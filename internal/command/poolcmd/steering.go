@@ -78,10 +78,7 @@ func (s *service) stateOfLines(question diagnosis.Question) jobfile.State {
 // addLines takes the lines from their file's state, since the pool knows only a window of them. The pool adds where
 // they run, and their launches. A number other than 0 picks one job.
 func addLines(overview *diagnosis.Pool, state jobfile.State, number int) {
-	overview.Add(diagnosis.Counts{
-		Done: state.Done, Failed: state.Failed, Cancelled: state.Cancelled, Running: state.Running,
-		Waiting: state.Waiting, Left: state.Left,
-	})
+	overview.Add(state.Counts)
 	inPool := map[int]diagnosis.PoolJob{}
 	for _, j := range overview.Jobs {
 		inPool[j.Number] = j

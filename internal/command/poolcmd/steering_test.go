@@ -18,7 +18,8 @@ func TestLinesAreShownAsTheirFileHasThem(t *testing.T) {
 		inPool(1, 11, diagnosis.Running), inPool(2, 12, diagnosis.Running), inPool(3, 13, diagnosis.Running),
 		inPool(4, 14, diagnosis.Waiting), inPool(900, 0, diagnosis.Running),
 	}}
-	addLines(&overview, jobfile.State{Done: 20, Running: 3, Waiting: 800, Jobs: []jobfile.JobState{
+	counts := diagnosis.Counts{Done: 20, Running: 3, Waiting: 800}
+	addLines(&overview, jobfile.State{Counts: counts, Jobs: []jobfile.JobState{
 		{Number: 2, Line: 12, Attempt: 1, Running: true}, {Number: 3, Line: 13, Attempt: 2, Running: true},
 		{Number: 4, Line: 14, Attempt: 1, Running: true}, {Number: 100, Line: 110, Attempt: 1},
 	}}, 0)

@@ -1,6 +1,10 @@
 package leasing
 
-import "time"
+import (
+	"time"
+
+	"tutti/internal/job"
+)
 
 // The variables that tell the job of a line which it is.
 const (
@@ -20,14 +24,13 @@ type Identity struct {
 
 // Usage is what a job has had of a pool. That of a script includes its launches.
 type Usage struct {
-	// Hosts are those that it was given. If one is blamed for its failure, that comes first.
+	// Hosts are those that it was given.
 	Hosts []string
 	// LaunchHosts are those of a script's launches.
 	LaunchHosts []string
 	// Ranks and Cores are the most that it had at a time, and CoreTime is the sum of the times that it held each core.
 	Ranks, Cores int
 	CoreTime     time.Duration
-	// CPUTime is that of all its processes, and MaxRSS the largest one's peak in bytes.
-	CPUTime time.Duration
-	MaxRSS  int64
+	// Usage is that of all its processes.
+	job.Usage
 }
