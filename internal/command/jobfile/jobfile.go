@@ -13,6 +13,7 @@ import (
 	"tutti/internal/command/launch"
 	"tutti/internal/command/poollog"
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 	"tutti/internal/launcher"
 	"tutti/internal/pool/queue"
 )
@@ -109,7 +110,7 @@ func (s *Sweep) run() {
 	s.workers.Wait()
 
 	s.tally.ended = time.Now()
-	s.tally.logError = cmp.Or(s.tally.logError, withoutPath(s.options.Log.Close()))
+	s.tally.logError = cmp.Or(s.tally.logError, wording.WithoutPath(s.options.Log.Close()))
 	s.conclude()
 }
 
@@ -242,7 +243,7 @@ func (s *Sweep) settle(a *attempt) {
 func (s *Sweep) log(line Line, record poollog.Record) {
 	err := s.options.Log.add(line, record)
 	if err != nil && s.tally.logError == nil {
-		s.tally.logError = withoutPath(err)
+		s.tally.logError = wording.WithoutPath(err)
 		s.stop() // A job that cannot be recorded would be run again.
 	}
 }

@@ -74,7 +74,8 @@ func PeekAtLog(path, dir string) (*Log, error) {
 var errIrregular = errors.New("it is not a regular file")
 
 func unusable(path string, err error) error {
-	return job.Errorf("--log: cannot use %s: %v", wording.Show(path), withoutPath(err)).Advise("name another file")
+	return job.Errorf("--log: cannot use %s: %v", wording.Show(path), wording.WithoutPath(err)).
+		Advise("name another file")
 }
 
 // Divide says which of a file's lines are done. It is called once, and takes the slice over.
@@ -91,13 +92,6 @@ func (l *Log) read(path string) (poollog.Tail, error) {
 	}
 	defer file.Close()
 	return poollog.Read(file, l.earlier.read)
-}
-
-func withoutPath(err error) error {
-	if inner, is := errors.AsType[*os.PathError](err); is {
-		return inner.Err
-	}
-	return err
 }
 
 func (l *Log) open(path string) error {

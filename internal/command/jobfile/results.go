@@ -41,7 +41,7 @@ func OpenResults(dir string) (*Results, error) {
 		err = unix.Access(dir, unix.W_OK|unix.X_OK)
 	}
 	if err != nil {
-		failure := job.Errorf("--results: cannot use %s: %v", wording.Show(dir), withoutPath(err))
+		failure := job.Errorf("--results: cannot use %s: %v", wording.Show(dir), wording.WithoutPath(err))
 		return nil, failure.Advise("name a directory that you can write")
 	}
 	return &Results{dir: dir, taken: map[string]int{}}, nil
@@ -87,7 +87,7 @@ func (r *Results) open(line Line) (*folder, error) {
 	if err != nil {
 		r.broken.Store(true)
 		_ = f.stdout.Close()
-		failure := job.Errorf("--results: cannot make %s: %v", wording.Show(f.path), withoutPath(err))
+		failure := job.Errorf("--results: cannot make %s: %v", wording.Show(f.path), wording.WithoutPath(err))
 		failure.Cause = job.CauseOutput
 		return nil, failure
 	}

@@ -3,7 +3,6 @@ package launch
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -17,9 +16,7 @@ import (
 )
 
 func reportError(path string, err error) *job.Failure {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		err = inner.Err
-	}
+	err = wording.WithoutPath(err)
 	if interrupted, ok := errors.AsType[*job.Failure](err); ok {
 		return interrupted.Advise("the report to %s was not written", wording.Show(path))
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -71,11 +70,4 @@ func readReport(from io.Reader) (*verdict.Report, error) {
 		return nil, errors.New("it has more after its report")
 	}
 	return &report, nil
-}
-
-func withoutPath(err error) error {
-	if inner, is := errors.AsType[*fs.PathError](err); is {
-		return inner.Err
-	}
-	return err
 }

@@ -15,7 +15,7 @@ import (
 func savePage(path string, page []byte, log *os.File) error {
 	err := save(path, page, log)
 	if err != nil {
-		return job.Errorf("--html: cannot write %s: %v", wording.Show(path), withoutPath(err)).
+		return job.Errorf("--html: cannot write %s: %v", wording.Show(path), wording.WithoutPath(err)).
 			Advise("name another file")
 	}
 	return nil

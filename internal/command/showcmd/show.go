@@ -27,7 +27,7 @@ func Main(args []string) error {
 	}
 
 	file := os.Stdin
-	if asked.File != "-" {
+	if asked.File != cli.StdinName {
 		file, err = os.Open(asked.File)
 		if err != nil {
 			return unreadable(asked.File, err)
@@ -47,7 +47,7 @@ func Main(args []string) error {
 
 	err = out.Flush()
 	if err != nil {
-		return job.Errorf("cannot write to stdout: %v", withoutPath(err))
+		return job.Errorf("cannot write to stdout: %v", wording.WithoutPath(err))
 	}
 	return nil
 }
@@ -82,6 +82,6 @@ func show(out screen, file *os.File, asked cli.Show) error {
 }
 
 func unreadable(path string, err error) error {
-	return job.Errorf("cannot show %s: %v", wording.Show(path), withoutPath(err)).
+	return job.Errorf("cannot show %s: %v", wording.Show(path), wording.WithoutPath(err)).
 		Advise("name the --log of a pool, or the --report of a launch")
 }

@@ -2,7 +2,9 @@
 package wording
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"strconv"
 	"strings"
@@ -25,6 +27,15 @@ func Show(text string) string {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+// WithoutPath gives the cause of a file's error, for a message that names the file in its own way.
+func WithoutPath(err error) error {
+	inner, hasPath := errors.AsType[*fs.PathError](err)
+	if hasPath {
+		return inner.Err
+	}
+	return err
 }
 
 // unbreakable is a word, or a short command in backquotes with whatever touches it.

@@ -2,10 +2,8 @@
 package textfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 
@@ -28,10 +26,7 @@ func Read(path string) (string, error) {
 }
 
 func unreadable(name string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("cannot read %s: %w", wording.Show(name), err)
+	return fmt.Errorf("cannot read %s: %w", wording.Show(name), wording.WithoutPath(err))
 }
 
 // ReadOpen is Read for a file that is open, such as stdin. Errors give it the name.
