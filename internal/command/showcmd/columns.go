@@ -11,6 +11,7 @@ import (
 	"tutti/internal/command/poollog"
 	"tutti/internal/command/showcmd/table"
 	"tutti/internal/job/hostlist"
+	"tutti/internal/job/wording"
 )
 
 // The heads of the columns that a page treats in a way of their own.
@@ -81,7 +82,9 @@ func onlyIf(wanted bool, cell string) string {
 	return cell
 }
 
-func timeOf(r *poollog.Record) string { return onlyIf(!r.Started.IsZero(), duration(secondsOf(r))) }
+func timeOf(r *poollog.Record) string {
+	return onlyIf(!r.Started.IsZero(), wording.Seconds(secondsOf(r)))
+}
 
 // cpuUse is not known without a peak of memory, since both come with a rank's end.
 func cpuUse(l *line) string { return onlyIf(l.MaxRSS > 0, percent(l.CPUSeconds, l.CoreSeconds)) }

@@ -94,8 +94,8 @@ func figuresOf(s study) (figures []figure) {
 
 	e := s.effort()
 	figures = append(figures,
-		figure{Name: "time in the pool", Value: duration(e.seconds)},
-		figure{Name: "longest attempt", Value: duration(e.longest)})
+		figure{Name: "time in the pool", Value: wording.Seconds(e.seconds)},
+		figure{Name: "longest attempt", Value: wording.Seconds(e.longest)})
 	if e.capacity > 0 {
 		figures = append(figures,
 			figure{Name: "core time", Value: coreTime(e.coreSeconds)},
@@ -108,7 +108,7 @@ func figuresOf(s study) (figures []figure) {
 func coreTime(seconds float64) string {
 	const hour = 3600
 	if seconds < 10*hour {
-		return duration(seconds)
+		return wording.Seconds(seconds)
 	}
 	return fmt.Sprintf("%.0fh", seconds/hour)
 }

@@ -94,7 +94,7 @@ func pictureOf(s study, listed []*line) *picture {
 	}
 	for i, rect := range c.Gaps {
 		idle := s.runs[i+1].began.Sub(s.runs[i].ended).Seconds()
-		p.Gaps = append(p.Gaps, gap{rect, duration(idle) + " between runs"})
+		p.Gaps = append(p.Gaps, gap{rect, wording.Seconds(idle) + " between runs"})
 	}
 
 	rows := map[*poollog.Record]int{}

@@ -38,7 +38,7 @@ func showReport(out screen, report verdict.Report, asked cli.Show) error {
 	for i, attempt := range report.Attempts {
 		if i < len(report.Attempts)-1 && attempt.Cause != nil {
 			const form = "attempt %d failed after %s: %s"
-			out.say("", fmt.Sprintf(form, i+1, duration(attempt.Seconds), printable(attempt.Cause.Message)))
+			out.say("", fmt.Sprintf(form, i+1, wording.Seconds(attempt.Seconds), printable(attempt.Cause.Message)))
 		}
 	}
 	out.say("", outcomeOf(report))
@@ -47,7 +47,7 @@ func showReport(out screen, report verdict.Report, asked cli.Show) error {
 
 func rankFields(report verdict.Report) []field[rank] {
 	spawned := slices.ContainsFunc(report.Ranks, func(r rank) bool { return r.Job > job.First })
-	cpuTime := func(r rank) string { return ifKnown(r.CPUSeconds, duration) }
+	cpuTime := func(r rank) string { return ifKnown(r.CPUSeconds, wording.Seconds) }
 	type column = table.Column
 
 	return []field[rank]{
@@ -83,7 +83,7 @@ func outcomeOf(report verdict.Report) string {
 		}
 	}
 
-	text := fmt.Sprintf("%s after %s, with %s and status %d", record.Outcome(), duration(seconds),
+	text := fmt.Sprintf("%s after %s, with %s and status %d", record.Outcome(), wording.Seconds(seconds),
 		wording.Count(len(report.Ranks), "rank"), report.Status)
 	if record.Cause == nil {
 		return text

@@ -288,10 +288,9 @@ func TestFlagsForALogAreRefusedForAReport(t *testing.T) {
 
 func TestAmounts(t *testing.T) {
 	got := []string{
-		duration(0.004), duration(9.999), duration(59.96), duration(3599.6), duration(90000), duration(1e6),
 		size(1), size(1023 << 10), size(20 << 20), size(1<<63 - 1), percent(7, 8),
 	}
-	expect(t, strings.Join(got, " "), "0.00s 10.0s 1m00s 1h00m 25h00m 11d13h 0.0K 1.0M 20M 8.0E 88%")
+	expect(t, strings.Join(got, " "), "0.0K 1.0M 20M 8.0E 88%")
 }
 
 func FuzzShow(f *testing.F) {

@@ -102,8 +102,8 @@ func (s study) effort() (e effort) {
 }
 
 func (e effort) String() string {
-	text := fmt.Sprintf("%s in %s, the longest %s", wording.Count(e.attempts, "attempt"), duration(e.seconds),
-		duration(e.longest))
+	text := fmt.Sprintf("%s in %s, the longest %s", wording.Count(e.attempts, "attempt"),
+		wording.Seconds(e.seconds), wording.Seconds(e.longest))
 	if e.capacity > 0 {
 		text += fmt.Sprintf("; the cores were %s busy", percent(e.coreSeconds, e.capacity))
 	}
