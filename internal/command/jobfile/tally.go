@@ -189,16 +189,7 @@ func (t *Tally) use() string {
 	took := t.ended.Sub(t.began)
 	busy := min(t.coreSeconds/(float64(t.cores)*took.Seconds()), 1)
 
-	const form = "%s, %.0f%% busy for %v; the longest job took %v (line %d)"
-	return fmt.Sprintf(form, wording.Count(t.cores, "core"), 100*busy, rounded(took), rounded(t.longest), t.longestLine)
-}
-
-func rounded(d time.Duration) time.Duration {
-	switch {
-	case d < time.Second:
-		return d.Round(time.Millisecond)
-	case d < time.Minute:
-		return d.Round(100 * time.Millisecond)
-	}
-	return d.Round(time.Second)
+	const form = "%s, %.0f%% busy for %s; the longest job took %s (line %d)"
+	return fmt.Sprintf(form, wording.Count(t.cores, "core"), 100*busy, wording.Seconds(took.Seconds()),
+		wording.Seconds(t.longest.Seconds()), t.longestLine)
 }
