@@ -204,10 +204,10 @@ func (l *launcher) giveVerdict() {
 		Result: result, Ranks: l.core.Ranks(), Diagnosis: l.messages.Diagnosis(result.Failure.Proc),
 		Crash: l.crashes.take(result.Failure), Labelled: l.command.Output.Label != "",
 	}
-	l.messages.Consult(func(d *errscan.Digest) { v.Exceptions = d.Exceptions() })
+	l.messages.Consult(func(s *errscan.Scanner) { v.Exceptions = s.Exceptions() })
 	if culprit := result.Failure.Proc; culprit != nil {
 		v.LastWords = l.messages.LastWords(*culprit)
-		l.messages.Consult(func(d *errscan.Digest) { v.Abort = d.AbortOf(*culprit) })
+		l.messages.Consult(func(s *errscan.Scanner) { v.Abort = s.AbortOf(*culprit) })
 		l.core.Restate(verdict.Sharpen(*result.Failure, v.Abort))
 		v.Result = l.core.Result()
 	}

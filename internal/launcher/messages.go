@@ -69,7 +69,7 @@ func (v *messages) warn(warnings []string) {
 // sayFolded tells of the banners whose repeats were left out.
 func (v *messages) sayFolded(failure *job.Failure) {
 	var banners []errscan.Folded
-	v.Consult(func(d *errscan.Digest) { banners = d.Folded() })
+	v.Consult(func(s *errscan.Scanner) { banners = s.Folded() })
 	v.Say(verdict.Folded(v.width(), banners, failure))
 }
 

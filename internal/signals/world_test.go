@@ -78,7 +78,7 @@ type rank struct {
 
 // observer answers its questions in order, each as soon as it has proof or its time is up.
 type observer struct {
-	sightings signals.Sightings
+	witnessed signals.Witnessed
 	questions []question
 }
 
@@ -169,7 +169,7 @@ func (w *world) settle(o *observer) {
 }
 
 func (w *world) sight(o *observer, number syscall.Signal) {
-	o.sightings.Note(signals.Signal{Number: number, At: w.now})
+	o.witnessed.Note(signals.Signal{Number: number, At: w.now})
 	w.settle(o)
 }
 
@@ -177,7 +177,7 @@ func (w *world) sight(o *observer, number syscall.Signal) {
 func (w *world) askGroup(o *observer, signal signals.Signal, skew time.Duration, next func(signals.Signal)) {
 	w.ask(o, question{
 		by:     signal.At.Add(skew),
-		proven: func() bool { return o.sightings.Take(signal) },
+		proven: func() bool { return o.witnessed.Take(signal) },
 		answer: func(proven bool) {
 			signal.ToGroup = proven
 			next(signal)
@@ -320,7 +320,7 @@ func (w *world) deliver(n *node, d signals.Delivery) {
 		case w.fault == ignoresProof:
 			return false
 		case d.Unless == signals.WitnessSaw:
-			return n.witness.sightings.Take(d.Signal)
+			return n.witness.witnessed.Take(d.Signal)
 		}
 		return d.Unless == signals.AgentReached && n.reached
 	}

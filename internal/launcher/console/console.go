@@ -85,7 +85,7 @@ type Console struct {
 	heardAt atomic.Int64
 
 	reading sync.Mutex
-	digest  *errscan.Digest
+	scanner *errscan.Scanner
 }
 
 // New starts a console. Close must follow.
@@ -94,7 +94,7 @@ func New(config Config) *Console {
 	c.lastWords.tails = map[job.ID]map[int]tail{}
 	c.began = time.Now()
 	c.SetHosts(config.Hosts)
-	c.digest = errscan.New(!config.KeepRepeats && config.Output.Files == [job.Streams]string{})
+	c.scanner = errscan.New(!config.KeepRepeats && config.Output.Files == [job.Streams]string{})
 
 	sink := output.Sink{Write: c.write, Failed: c.failed}
 	sink.Terminal[job.Stdout], sink.Terminal[job.Stderr] = config.Terminal && config.Together, config.Terminal
@@ -191,7 +191,7 @@ func (c *Console) Put(chunk link.Chunk, release func()) {
 	}
 	urgent := c.symptoms.scan(chunk)
 	if chunk.Stream == job.Stderr {
-		c.Consult(func(d *errscan.Digest) { chunk.Data = d.Read(chunk) })
+		c.Consult(func(s *errscan.Scanner) { chunk.Data = s.Read(chunk) })
 	}
 	c.lastWords.note(chunk)
 
@@ -264,11 +264,11 @@ func (c *Console) LastActive(now time.Time) time.Time {
 	return c.began.Add(time.Duration(c.heardAt.Load()))
 }
 
-// Consult lends out the digest of the ranks' stderr.
-func (c *Console) Consult(use func(*errscan.Digest)) {
+// Consult lends out the scanner of the ranks' stderr.
+func (c *Console) Consult(use func(*errscan.Scanner)) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
-	use(c.digest)
+	use(c.scanner)
 }
 
 // LastWords returns a rank's last lines of stderr, if the user can no longer see them.
@@ -281,7 +281,7 @@ func (c *Console) Diagnosis(culprit *job.Proc) []string { return c.symptoms.diag
 // Forget drops what is kept of a job that has ended well.
 func (c *Console) Forget(id job.ID) {
 	c.lastWords.forget(id)
-	c.Consult(func(d *errscan.Digest) { d.Forget(id) })
+	c.Consult(func(s *errscan.Scanner) { s.Forget(id) })
 }
 
 // Drain writes the ranks' remaining output, and closes their files.

@@ -19,8 +19,8 @@ import (
 // The bounds of what is kept: ranks, and bytes of a line.
 const maxRanks, maxLine = 1 << 16, 400
 
-// Digest is what has been read so far.
-type Digest struct {
+// Scanner keeps what it has read so far.
+type Scanner struct {
 	ranks   map[job.ID]map[int]*story
 	count   int
 	banners banners
@@ -37,17 +37,17 @@ type story struct {
 }
 
 // New returns one that has read nothing. fold means that repeated banners are taken out.
-func New(fold bool) *Digest {
-	return &Digest{ranks: map[job.ID]map[int]*story{}, banners: newBanners(fold)}
+func New(fold bool) *Scanner {
+	return &Scanner{ranks: map[job.ID]map[int]*story{}, banners: newBanners(fold)}
 }
 
 // Read takes a chunk of stderr, and returns the data to show.
-func (d *Digest) Read(chunk link.Chunk) []byte {
-	s := d.ranks[chunk.Proc.Job][chunk.Proc.Rank]
-	if s == nil && d.count == maxRanks {
+func (scanner *Scanner) Read(chunk link.Chunk) []byte {
+	s := scanner.ranks[chunk.Proc.Job][chunk.Proc.Rank]
+	if s == nil && scanner.count == maxRanks {
 		s = &story{}
 	} else if s == nil {
-		s = d.begin(chunk.Proc)
+		s = scanner.begin(chunk.Proc)
 	}
 
 	for line := range bytes.Lines(chunk.Data) {
@@ -63,25 +63,25 @@ func (d *Digest) Read(chunk link.Chunk) []byte {
 		return chunk.Data
 	}
 
-	shown, first := d.banners.read(chunk.Proc, chunk.Data)
+	shown, first := scanner.banners.read(chunk.Proc, chunk.Data)
 	s.banner = cmp.Or(s.banner, first)
 	return shown
 }
 
-func (d *Digest) begin(proc job.Proc) *story {
-	if d.ranks[proc.Job] == nil {
-		d.ranks[proc.Job] = map[int]*story{}
+func (scanner *Scanner) begin(proc job.Proc) *story {
+	if scanner.ranks[proc.Job] == nil {
+		scanner.ranks[proc.Job] = map[int]*story{}
 	}
 	s := &story{}
-	d.ranks[proc.Job][proc.Rank] = s
-	d.count++
+	scanner.ranks[proc.Job][proc.Rank] = s
+	scanner.count++
 	return s
 }
 
 // Forget drops what is kept of a job that has ended well.
-func (d *Digest) Forget(id job.ID) {
-	d.count -= len(d.ranks[id])
-	delete(d.ranks, id)
+func (scanner *Scanner) Forget(id job.ID) {
+	scanner.count -= len(scanner.ranks[id])
+	delete(scanner.ranks, id)
 }
 
 // Said is something that some ranks of one job have printed.
@@ -92,11 +92,11 @@ type Said struct {
 }
 
 // Exceptions groups the ranks by their last exception or runtime error, the largest group first.
-func (d *Digest) Exceptions() (all []Said) {
-	for _, id := range slices.Sorted(maps.Keys(d.ranks)) {
+func (scanner *Scanner) Exceptions() (all []Said) {
+	for _, id := range slices.Sorted(maps.Keys(scanner.ranks)) {
 		index := map[string]int{}
-		for _, rank := range slices.Sorted(maps.Keys(d.ranks[id])) {
-			text := d.ranks[id][rank].exception.last
+		for _, rank := range slices.Sorted(maps.Keys(scanner.ranks[id])) {
+			text := scanner.ranks[id][rank].exception.last
 			if _, known := index[text]; !known && text != "" {
 				index[text] = len(all)
 				all = append(all, Said{Text: text, Job: id})
@@ -119,8 +119,8 @@ type Abort struct {
 }
 
 // AbortOf is zero if the library has said nothing.
-func (d *Digest) AbortOf(proc job.Proc) Abort {
-	s := d.ranks[proc.Job][proc.Rank]
+func (scanner *Scanner) AbortOf(proc job.Proc) Abort {
+	s := scanner.ranks[proc.Job][proc.Rank]
 	if s == nil {
 		return Abort{}
 	}
@@ -128,7 +128,7 @@ func (d *Digest) AbortOf(proc job.Proc) Abort {
 }
 
 // Folded lists the banners of which repeats were taken out.
-func (d *Digest) Folded() []Folded { return d.banners.folded() }
+func (scanner *Scanner) Folded() []Folded { return scanner.banners.folded() }
 
 // tidy makes a rank's text fit for one line.
 func tidy(text string) string {

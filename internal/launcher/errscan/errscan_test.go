@@ -14,7 +14,7 @@ import (
 
 func rank(n int) job.Proc { return job.Proc{Job: job.First, Rank: n} }
 
-func say(d *Digest, from int, text string) string {
+func say(d *Scanner, from int, text string) string {
 	return string(d.Read(link.Chunk{Proc: rank(from), Stream: job.Stderr, Data: []byte(text)}))
 }
 
@@ -123,4 +123,4 @@ func losesNothingElse(t *rapid.T) {
 
 func TestOtherTextPassesUnchanged(t *testing.T) { rapid.Check(t, losesNothingElse) }
 
-func FuzzDigest(f *testing.F) { f.Fuzz(rapid.MakeFuzz(losesNothingElse)) }
+func FuzzScanner(f *testing.F) { f.Fuzz(rapid.MakeFuzz(losesNothingElse)) }

@@ -16,14 +16,14 @@ import (
 const (
 	// marksFile has a line for each name of a segment, or field of such a name, that is the launch's.
 	marksFile = "segments.marks"
-	// seenFile holds a sighting.
+	// seenFile holds an observation.
 	seenFile = "segments.seen"
 	// diedFile is made by the keeper when the agent has died, and its ranks with it.
 	diedFile = "agent.died"
 )
 
-// sighting is what the agent's last look at /dev/shm showed.
-type sighting struct {
+// observation is what the agent's last look at /dev/shm showed.
+type observation struct {
 	// Keeper is the agent's parent, and Joined means that some rank has begun MPI_Init.
 	Keeper int
 	Joined bool
@@ -33,7 +33,7 @@ type sighting struct {
 
 // record is all that is known of a launch's segments.
 type record struct {
-	sighting
+	observation
 	marks map[string]bool
 	// died is when ranks were last killed, or zero.
 	died time.Time
@@ -68,7 +68,7 @@ func (d *Dir) readRecord() record {
 		r.marks[mark] = true
 	}
 
-	r.sighting = readSighting(d.Path)
+	r.observation = readObservation(d.Path)
 	note, err := os.Stat(filepath.Join(d.Path, diedFile))
 	if err == nil {
 		r.died = note.ModTime()
@@ -76,7 +76,7 @@ func (d *Dir) readRecord() record {
 	return r
 }
 
-func readSighting(dir string) (seen sighting) {
+func readObservation(dir string) (seen observation) {
 	text, _ := os.ReadFile(filepath.Join(dir, seenFile))
 	_ = json.Unmarshal(text, &seen)
 	return seen
@@ -90,8 +90,8 @@ func (d *Dir) appendMarks(marks []string) {
 	}
 }
 
-// writeSighting replaces the file in one step, since the agent may be killed at any time.
-func (d *Dir) writeSighting(seen sighting) {
+// writeObservation replaces the file in one step, since the agent may be killed at any time.
+func (d *Dir) writeObservation(seen observation) {
 	path := filepath.Join(d.Path, seenFile)
 	text, _ := json.Marshal(seen)
 	err := os.WriteFile(path+".new", text, 0o600)
@@ -104,7 +104,7 @@ func (d *Dir) writeSighting(seen sighting) {
 // it has killed, among which a pool's daemon has the keepers of its jobs.
 func (a Area) NoteAgentsDeath(below ...int) {
 	for _, path := range a.Launches() {
-		if keeper := readSighting(path).Keeper; keeper == os.Getpid() || slices.Contains(below, keeper) {
+		if keeper := readObservation(path).Keeper; keeper == os.Getpid() || slices.Contains(below, keeper) {
 			_ = os.WriteFile(filepath.Join(path, diedFile), nil, 0o600)
 		}
 	}

@@ -79,7 +79,7 @@ func TestASegmentWithARandomNameGoesIfARankHeldIt(t *testing.T) {
 
 	l.watch.Claim()
 	l.plant("Intel_MPI_others")
-	for limit := time.Now().Add(time.Minute); len(readSighting(l.Path).Others) == 0; time.Sleep(time.Millisecond) {
+	for limit := time.Now().Add(time.Minute); len(readObservation(l.Path).Others) == 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatal("a new file brought no look")
 		}
@@ -122,7 +122,7 @@ func TestAKeeperTakesWhatItsAgentHadNoTimeToSee(t *testing.T) {
 	const name = "mpich_shar_tmpfiHI0a"
 	for keeper, want := range map[int][]string{os.Getpid(): nil, os.Getppid(): {name}} {
 		l := newLaunch(t)
-		l.writeSighting(sighting{Keeper: keeper, Joined: true})
+		l.writeObservation(observation{Keeper: keeper, Joined: true})
 		l.plant(name)
 		l.area.NoteAgentsDeath()
 		l.expectAfterRemoval(want...)

@@ -46,7 +46,7 @@ type Segments struct {
 
 	// These belong to the look in progress.
 	verdicts map[fileID]verdict
-	written  sighting
+	written  observation
 	// lost is how many ranks of inMPI had no living program when they were last counted.
 	lost int
 }
@@ -62,7 +62,7 @@ func (d *Dir) Segments() *Segments {
 	return &Segments{
 		dir: d, wake: make(chan os.Signal, 1), closed: make(chan struct{}),
 		ranks: map[job.Proc]int{}, inMPI: map[job.Proc]bool{},
-		known: record{sighting: sighting{Keeper: os.Getppid()}, marks: map[string]bool{}},
+		known: record{observation: observation{Keeper: os.Getppid()}, marks: map[string]bool{}},
 	}
 }
 
@@ -273,7 +273,7 @@ func isEnding(pid int) bool {
 // record writes the verdicts, if they have changed.
 func (s *Segments) record() {
 	s.mu.Lock()
-	seen := sighting{Keeper: s.known.Keeper, Joined: s.known.Joined}
+	seen := observation{Keeper: s.known.Keeper, Joined: s.known.Joined}
 	s.mu.Unlock()
 
 	for id, v := range s.verdicts {
@@ -289,7 +289,7 @@ func (s *Segments) record() {
 	before := s.written
 	sameFiles := slices.Equal(seen.Own, before.Own) && slices.Equal(seen.Others, before.Others)
 	if seen.Joined != before.Joined || !sameFiles {
-		s.dir.writeSighting(seen)
+		s.dir.writeObservation(seen)
 		s.written = seen
 	}
 }

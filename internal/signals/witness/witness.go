@@ -27,8 +27,8 @@ type Witness struct {
 	reports *os.File
 
 	mu   sync.Mutex
-	seen signals.Sightings
-	// news is closed, and replaced, at each sighting.
+	seen signals.Witnessed
+	// news is closed, and replaced, at each signal.
 	news chan struct{}
 }
 
@@ -67,10 +67,10 @@ func (w *Witness) listen() {
 	}
 }
 
-func (w *Witness) note(sighting signals.Signal) {
+func (w *Witness) note(signal signals.Signal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.seen.Note(sighting)
+	w.seen.Note(signal)
 	close(w.news)
 	w.news = make(chan struct{})
 }
@@ -95,7 +95,7 @@ func (w *Witness) Saw(asked signals.Signal, by time.Time) bool {
 	}
 }
 
-// take returns the channel under the same lock, so that no sighting can fall between the look and the wait.
+// take returns the channel under the same lock, so that no signal can fall between the look and the wait.
 func (w *Witness) take(asked signals.Signal) (found bool, news <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -36,7 +36,7 @@ func TestAWitnessReportsItsSignalsUnderANameOfItsOwn(t *testing.T) {
 	}
 }
 
-func TestOnlyAFreshSightingOfTheSameSignalCounts(t *testing.T) {
+func TestOnlyAFreshCopyOfTheSameSignalCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &Witness{reports: os.Stdin, news: make(chan struct{})}
 		for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {

@@ -1,0 +1,26 @@
+package signals
+
+import "slices"
+
+const maxWitnessed = 128
+
+// Witnessed holds the signals that a witness has got, and for which nobody has asked yet.
+type Witnessed struct{ seen []Signal }
+
+// Note makes room by dropping the oldest.
+func (s *Witnessed) Note(seen Signal) {
+	s.seen = append(s.seen[max(0, len(s.seen)-maxWitnessed):], seen)
+}
+
+// Take reports whether the witness has got a signal too. It uses that copy up, which therefore cannot vouch for a
+// second signal.
+func (s *Witnessed) Take(asked Signal) bool {
+	i := slices.IndexFunc(s.seen, func(seen Signal) bool {
+		return seen.Number == asked.Number && within(WitnessMemory, seen.At, asked.At)
+	})
+	if i < 0 {
+		return false
+	}
+	s.seen = slices.Delete(s.seen, i, i+1)
+	return true
+}
