@@ -89,11 +89,13 @@ type Line struct {
 	Text   string
 }
 
-// Lines leaves out blank lines and comments. A backslash at the end of a line continues it.
+// Lines leaves out blank lines and comments. A backslash at the end of a line continues it, unless it is escaped or
+// in a comment.
 func Lines(text string) iter.Seq[Line] {
 	return func(yield func(Line) bool) {
 		var line Line
 		var continued strings.Builder
+		var openQuote string
 		number := 0
 		for part := range strings.Lines(text) {
 			number++
@@ -106,10 +108,17 @@ func Lines(text string) iter.Seq[Line] {
 				}
 			}
 
-			if start, goesOn := strings.CutSuffix(part, `\`); goesOn && !isLast {
-				continued.WriteString(start + " ")
+			var end textEnd
+			if strings.HasSuffix(part, `\`) && !isLast {
+				_, _, end = scan(openQuote + part)
+			}
+			openQuote = ""
+			if end.backslash {
+				openQuote = end.quote
+				continued.WriteString(part[:len(part)-1] + " ")
 				continue
 			}
+
 			line.Text = continued.String() + part
 			continued.Reset()
 			if !yield(line) {

@@ -84,6 +84,26 @@ func TestLinesKeepTheirNumbersAmongCommentsAndBlanks(t *testing.T) {
 	})
 }
 
+func TestOnlyABackslashThatAShellWouldHeedContinuesALine(t *testing.T) {
+	for text, want := range map[string][]string{
+		"a \\\nb\n":                {"a  b"},
+		"a # in C:\\\nb\n":         {`a # in C:\`, "b"},
+		"a\\\\\nb\n":               {`a\\`, "b"},
+		"a '#' b#\\\nc\n":          {"a '#' b# c"},
+		"a 'b\\\n# c'\\\nd\ne\n":   {"a 'b # c' d", "e"},
+		"a 'b\\\nc'\nd # e\\\nf\n": {"a 'b c'", `d # e\`, "f"},
+		"a \\\n# b \\\nc\n":        {`a  # b \`, "c"},
+	} {
+		var got []string
+		for line := range Lines(text) {
+			got = append(got, line.Text)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func FuzzLines(f *testing.F) {
 	f.Add("# c\n-n 2 a \\\n b\n\\")
 	f.Fuzz(func(t *testing.T, text string) {

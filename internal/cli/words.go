@@ -25,11 +25,28 @@ type shellSyntax struct {
 }
 
 // scanWords is splitWords, but also says what only a shell would understand.
-func scanWords(text string) (words []string, syntax shellSyntax, err error) {
+func scanWords(text string) ([]string, shellSyntax, error) {
+	words, syntax, end := scan(text)
+	if end.quote != "" {
+		return nil, syntax, fmt.Errorf("the quote %s is not closed", end.quote)
+	}
+	return words, syntax, nil
+}
+
+// textEnd is how a text leaves off.
+type textEnd struct {
+	// quote is the one that is still open, or "".
+	quote string
+	// backslash means that the last character is one, which is neither escaped nor in a comment.
+	backslash bool
+}
+
+func scan(text string) (words []string, syntax shellSyntax, end textEnd) {
 	var word strings.Builder
 	var quote byte
 	started := false
 	for i := 0; i < len(text); i++ {
+		end.backslash = text[i] == '\\' && i+1 == len(text)
 		switch c := text[i]; {
 		case quote != 0 && c == quote:
 			quote = 0
@@ -43,7 +60,7 @@ func scanWords(text string) (words []string, syntax shellSyntax, err error) {
 		case c == '\'' || c == '"':
 			quote, started = c, true
 		case c == '#' && !started:
-			return words, syntax, nil
+			return words, syntax, end
 		case c > unicode.MaxASCII || !unicode.IsSpace(rune(c)):
 			if syntax.operator == "" {
 				syntax.operator = leadingOperator(text[i:])
@@ -56,13 +73,13 @@ func scanWords(text string) (words []string, syntax shellSyntax, err error) {
 			word.Reset()
 		}
 	}
-	if quote != 0 {
-		return nil, syntax, fmt.Errorf("the quote %c is not closed", quote)
-	}
 	if started {
 		words = append(words, word.String())
 	}
-	return words, syntax, nil
+	if quote != 0 {
+		end.quote = string(quote)
+	}
+	return words, syntax, end
 }
 
 func leadingOperator(text string) string {
