@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -70,18 +71,54 @@ func ParseLine(input Input, line string) (Job, error) {
 	startsWithFlag := strings.HasPrefix(line, "-")
 	switch {
 	case startsWithFlag && syntax.operator != "":
-		return Job{}, job.Errorf("no shell reads a line that starts with a flag, so %.3s would become an argument",
-			syntax.operator).Advise("start the line with mpirun to make it a shell command, or quote %.3s", syntax.operator)
+		return Job{}, errOperator(syntax.operator, line)
 	case startsWithFlag && err != nil:
 		return Job{}, err
 	case startsWithFlag:
 		input.Args = words
+		j, err := parseLaunch(input, line)
+		if err == nil {
+			err = checkForInnerLauncher(j.Command)
+		}
+		return j, err
 	case err == nil && syntax == shellSyntax{} && isLaunch(words):
-		input.Name, input.Args = words[0], words[1:]
-	default:
-		return parseScript(input, nil, line)
+		call := input
+		call.Name, call.Args = words[0], words[1:]
+		j, err := parseLaunch(call, line)
+		if !errors.Is(err, errOnlyPrints) {
+			return j, err
+		}
 	}
-	return parseLaunch(input, line)
+	return parseScript(input, nil, line)
+}
+
+// errOnlyPrints is for arguments such as --version.
+var errOnlyPrints = errors.New("no program to run, since these flags only print something")
+
+func errOperator(operator, line string) error {
+	way := "start the line with mpirun to make it a shell command"
+	if strings.Contains(" "+line, " --name") { // A launch in a shell command has no such flag.
+		way = "write --name NAME --script and then a shell command"
+	}
+	return job.Errorf("no shell reads a line that starts with a flag, so %.3s would become an argument", operator).
+		Advise("%s, or quote %.3s", way, operator)
+}
+
+// checkForInnerLauncher refuses a line such as --name a mpirun -n 8 app, whose ranks would share one core. A line that
+// gives a count before the launcher asks for just that.
+func checkForInnerLauncher(command job.Command) error {
+	isOwnCount := func(s job.Setting) bool {
+		o := findOption(s.Name)
+		return o != nil && s.Origin == commandLine && o.isOneOf("n N ppn")
+	}
+	argv := command.Spec.Apps[0].Argv
+	if !isLaunch(argv) || slices.ContainsFunc(command.Given, isOwnCount) {
+		return nil
+	}
+
+	launcher := wording.Show(argv[0])
+	return job.Errorf("a line that starts with a flag is a launch itself, so %s would run as its rank", launcher).
+		Advise("leave out %s, or write %s before it", launcher, scriptFlag)
 }
 
 func isLaunch(words []string) bool {
@@ -95,7 +132,7 @@ func parseLaunch(input Input, line string) (j Job, err error) {
 	p.own = lineOptions(&j)
 	err = p.parse()
 	if err == nil && p.Mode != Run {
-		err = errNoProgram()
+		err = errOnlyPrints
 	}
 	if err == nil && p.Command.Stdin != job.NoRank && slices.Contains(p.Command.ForRanks, "--stdin") {
 		err = job.Errorf("--stdin: the jobs of a file have no stdin").Advise("write sh -c 'COMMAND <FILE'")

@@ -64,7 +64,7 @@ func TestAnyOtherLineIsAShellCommandOnOneCore(t *testing.T) {
 	for _, line := range []string{
 		"./app a : b", "./mpirun -n 2 a", "mpirun.sh a", "status", "tutti status", "A=1 mpirun a", "+x", "cd a && b",
 		"mpirun a >log", "mpirun a $B", `mpirun a "$B"`, "mpirun a *.in", "mpirun ~/a", "mpirun a {1,2}", "echo it's",
-		"echo --script b",
+		"echo --script b", "mpirun --version", "tutti --help",
 	} {
 		j := mustParseLine(t, input, line)
 		c, need := j.Command, place.DemandOf(j.Command.Spec, nil).Needs[0]
@@ -138,7 +138,9 @@ func TestABadLineIsRefused(t *testing.T) {
 		"-n 2 sh -c 'prog a' || true":  "so || would",
 		"-n 2 prog 'a":                 "not closed",
 		"mpirun":                       "no program",
-		"tutti --version":              "no program",
+		"--version":                    "no program",
+		"--name a mpirun -n 2 prog":    "so mpirun would run as its rank",
+		"-wdir a tutti -n 2 prog":      "so tutti would run as its rank",
 		"--script":                     "a shell command must follow",
 		"--timeout x --script a":       "--timeout: ",
 		"--name a/b prog":              "cannot name a folder",
@@ -199,4 +201,11 @@ func FuzzParseLine(f *testing.F) {
 			t.Fatalf("%q: the shell gets %q", line, j.Command.Spec.Apps[0].Argv[3])
 		}
 	})
+}
+
+func TestALineWithANameIsToldHowToBecomeAShellCommand(t *testing.T) {
+	_, err := ParseLine(lineInput, "--name a -n 2 prog >log")
+	if got := strings.Join(job.AsFailure(err).Lines(), "; "); !strings.Contains(got, "write --name NAME --script") {
+		t.Errorf("got %q, want --script, since a call of mpirun takes no --name", got)
+	}
 }
