@@ -4,11 +4,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 
 	"tutti/internal/agent/node"
 	"tutti/internal/cli"
@@ -34,6 +36,7 @@ import (
 	"tutti/internal/signals/witness"
 	"tutti/internal/start/keeper"
 	"tutti/internal/sys/hostaddr"
+	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 	"tutti/internal/sys/threads"
 )
@@ -209,11 +212,28 @@ func obey(invocation cli.Invocation, err error) (int, error) {
 	case invocation.Mode == cli.Version:
 		_, err = fmt.Print(help.Version(os.Args[0], os.Environ()))
 	case launch.IsPooled(command):
-		return launch.Status(launch.RunInPool(command, nil))
+		return runInPool(command)
 	case schedulers.IsTask(command):
 		return launch.RunTask(command)
 	default:
 		return launch.Status(launch.Run(command, nil))
 	}
 	return 0, err
+}
+
+// runInPool dies of a SIGINT that has ended the launch. bash takes a command that exits instead to have dealt with the
+// Ctrl-C, and goes on with its script.
+func runInPool(command job.Command) (int, error) {
+	failure, err := launch.RunInPool(command, nil)
+	unexplained := job.AsFailure(err)
+	ending, ctrlC := cmp.Or(failure, unexplained), job.Interrupted(syscall.SIGINT)
+	if ending == nil || ending.Cause != ctrlC.Cause || ending.Status != ctrlC.Status {
+		return launch.Status(failure, err)
+	}
+
+	if unexplained != nil {
+		terminal.Say(unexplained)
+	}
+	proc.DieOf(syscall.SIGINT)
+	return ending.Status, nil
 }

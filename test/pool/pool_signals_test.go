@@ -68,3 +68,21 @@ func TestTheJobsOfAFileGetEachOfSlurmsSignalsOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestCtrlCEndsABashScriptThatWaitsForALaunch(t *testing.T) {
+	t.Parallel()
+	for _, way := range []string{"bash jobs", "--jobs jobs"} {
+		s := NewShell(t, "SHELL=/bin/bash")
+		s.Write("jobs", "tutti -n 1 sh -c 'echo ready; exec sleep 1000'; touch next\n")
+		screen := s.Terminal()
+		screen.Press("tutti pool " + way + "; echo status $?\n")
+		screen.AwaitOutput("ready", 1)
+
+		screen.Press("\x03")
+		screen.AwaitOutput(`status \d+`, 1)
+		if s.Has("next") {
+			t.Errorf("tutti pool %s: the script has gone on to its next command", way)
+		}
+		screen.AwaitOutput("status 130", 1)
+	}
+}
