@@ -238,3 +238,11 @@ func TestAScriptCanUseSlurmAndSSH(t *testing.T) {
 	s.Run(Salloc.Pool(2)+" -q --jobs jobs").Succeeds().PrintsLines("n1", "n2", "n3")
 	s.Run("cat status out").Prints("0\nn3\n")
 }
+
+func TestThePoolShowsWhyAScriptsLaunchFailedWhenItsOutputGoesToAFolder(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	s.Write("jobs", "true && tutti sh -c 'test $TUTTI_JOB_ATTEMPT = 2 || kill -SEGV $$'\n")
+	s.Run("tutti pool --jobs jobs --results out --retries 1").Exits(0).
+		Mentions(`jobs:1: rank 0 on \S+ was killed by SIGSEGV`)
+}

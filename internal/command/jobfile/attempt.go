@@ -138,7 +138,7 @@ func (s *Sweep) launch(a *attempt) {
 	a.failure = a.launch.Report(a.failure)
 	a.state = a.outcome(s.interrupted.Err() != nil)
 
-	if a.failure != nil {
+	if a.failure != nil && folder != nil {
 		folder.keepVerdict(words.verdict(a.subject, a.failure))
 	}
 	if a.state != agenda.Interrupted { // The summary tells of all those at once.

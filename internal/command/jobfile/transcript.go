@@ -52,12 +52,17 @@ func (t *transcript) release() {
 	t.held = 0
 }
 
-// verdict adds a failure of which the launch has said nothing, as when it came after the launch's end.
+// verdict adds a failure of which the job's launcher has said nothing: one that came after its end, or that of a
+// script's launch. Those words are held, for release to show.
 func (t *transcript) verdict(subject string, failure *job.Failure) []byte {
+	if !bytes.Contains(t.kept(), []byte(failure.Message)) {
+		t.keep([]byte(verdict.About(subject, verdict.Format(0, failure.Lines()...))), true)
+	}
+	return t.kept()
+}
+
+func (t *transcript) kept() []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if bytes.Contains(t.text, []byte(failure.Message)) {
-		return bytes.Clone(t.text)
-	}
-	return append(bytes.Clone(t.text), verdict.About(subject, verdict.Format(0, failure.Lines()...))...)
+	return bytes.Clone(t.text)
 }
