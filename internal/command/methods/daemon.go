@@ -1,6 +1,7 @@
 package methods
 
 import (
+	"os"
 	"syscall"
 
 	"tutti/internal/job"
@@ -15,9 +16,13 @@ import (
 func OfDaemon(
 	table *proc.Table, binary *reexec.Binary, signaller string,
 ) func(wire.Guest, <-chan syscall.Signal) start.Method {
+	// The daemon goes on to set variables for its own libraries, which ranks would take for the scheduler's.
+	env := os.Environ()
+
 	return func(guest wire.Guest, stepSignals <-chan syscall.Signal) start.Method {
 		settings := job.Settings{KeepDaemons: guest.KeepDaemons}
 		config := Config(job.Command{Settings: settings}, table, binary)
+		config.OwnEnv = env
 		return local.Method{Config: config, StepSignals: stepSignals, Signaller: signaller}
 	}
 }
