@@ -60,13 +60,13 @@ func (s *Sweep) newAttempt(try agenda.Try) *attempt {
 		Line: s.options.Due[try.Job-1], Try: try, queued: time.Now(),
 		signals: make(chan launcher.Signal, sigaction.Last), returned: make(chan struct{}),
 	}
-	a.subject = fmt.Sprintf("%s:%d", s.options.File, a.Line.Number)
+	a.subject = fmt.Sprintf("%s:%d", s.options.File, a.Number)
 	a.wanted, a.cancel = context.WithCancelCause(context.Background())
 	return a
 }
 
 func (s *Sweep) enqueue(a *attempt) error {
-	identity := leasing.Identity{Number: a.Job, Line: a.Line.Number, Attempt: a.Attempt, Subject: a.subject}
+	identity := leasing.Identity{Number: a.Job, Line: a.Number, Attempt: a.Attempt, Subject: a.subject}
 	queued, err := s.options.Submit(s.admitting, a.Text, launch.Terms{Identity: identity, Avoid: a.Avoid})
 	if err == nil {
 		a.launch = queued
@@ -183,7 +183,7 @@ func (s *Sweep) finish(w *lineWriter) *job.Failure {
 func (a *attempt) record() poollog.Record {
 	seconds := func(d time.Duration) float64 { return d.Round(time.Microsecond).Seconds() }
 	r := poollog.Record{
-		Text: &a.Text, Line: a.Line.Number, Attempt: a.Attempt, Status: new(0), Name: a.Name, Results: a.folder,
+		Text: &a.Text, Line: a.Number, Attempt: a.Attempt, Status: new(0), Name: a.Name, Results: a.folder,
 		Queued: a.queued, Started: a.started, Ended: a.ended, Hosts: append([]string{}, a.usage.Hosts...),
 		Ranks: a.usage.Ranks, Cores: a.usage.Cores, CoreSeconds: seconds(a.usage.CoreTime),
 		CPUSeconds: seconds(a.usage.CPUTime), MaxRSS: a.usage.MaxRSS,

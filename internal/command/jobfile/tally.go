@@ -39,7 +39,7 @@ type Tally struct {
 func (t *Tally) add(a *attempt, record poollog.Record, revived []int) {
 	t.coreSeconds += record.CoreSeconds
 	if took := a.ended.Sub(a.started); a.running && took > t.longest {
-		t.longest, t.longestLine = took, a.Line.Number
+		t.longest, t.longestLine = took, a.Number
 	}
 
 	switch state, _ := t.agenda.StateOf(a.Job); {

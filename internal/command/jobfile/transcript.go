@@ -26,12 +26,15 @@ type transcript struct {
 }
 
 func (t *transcript) Write(data []byte) (int, error) {
-	hold := t.interrupted.Err() != nil
-	t.keep(bytes.TrimLeft(data, "\n"), hold) // A leading newline only ends a rank's line.
-	if hold {
+	words := bytes.TrimLeft(data, "\n") // A leading newline only ends a rank's line.
+	select {
+	case <-t.interrupted.Done():
+		t.keep(words, true)
 		return len(data), nil
+	default:
+		t.keep(words, false)
+		return len(data), t.stderr.interject(words)
 	}
-	return len(data), t.stderr.interject(bytes.TrimLeft(data, "\n"))
 }
 
 func (t *transcript) keep(data []byte, hold bool) {
