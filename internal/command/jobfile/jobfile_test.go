@@ -276,7 +276,7 @@ func TestALineThatFindsTooLittleTimeIsLeftForTheNextRun(t *testing.T) {
 	log, path, _ := logWith(t, "")
 	tally, _ := sweepOf("late a", Options{Log: log, Retries: 1})
 
-	const want = "1 of 2 jobs succeeded, 1 left to run\ntoo little time is left\n"
+	const want = "1 of 2 jobs succeeded, 1 left to run\njobs:1: too little time is left\n"
 	if summaryOf(tally) != want || tally.Status() != 125 || !slices.Equal(recordsOf(t, path), []string{"a succeeded"}) {
 		t.Errorf("got %q, status %d and the records %q", summaryOf(tally), tally.Status(), recordsOf(t, path))
 	}

@@ -47,8 +47,9 @@ func (t *Tally) add(a *attempt, record poollog.Record, revived []int) {
 		t.failures.Add(record)
 	case state == agenda.Interrupted:
 		t.stoppage = cmp.Or(t.stoppage, a.failure)
-	case state == agenda.Postponed && a.failure.Cause == job.CauseNoTime:
-		t.shortOfTime = cmp.Or(t.shortOfTime, a.failure)
+	case state == agenda.Postponed && a.failure.Cause == job.CauseNoTime && t.shortOfTime == nil:
+		t.shortOfTime = new(*a.failure)
+		t.shortOfTime.Message = a.subject + ": " + a.failure.Message
 	}
 
 	if len(revived) > 0 {
