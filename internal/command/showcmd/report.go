@@ -2,6 +2,7 @@ package showcmd
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,18 +18,18 @@ import (
 type rank = verdict.ReportRank
 
 func showReport(out screen, report verdict.Report, asked cli.Show) error {
-	switch name := wording.Show(asked.File); {
-	case asked.JSON:
-		return job.Errorf("--json is for a pool's log, and %s is a report, which is one JSON object already", name).
-			Advise("read it as it is, as in `jq '.ranks[]' FILE`")
-	case asked.HTML != "":
-		return job.Errorf("--html is for a pool's log, and %s is the report of one launch", name).
+	if asked.HTML != "" {
+		return job.Errorf("--html is for a pool's log, and %s is the report of one launch", wording.Show(asked.File)).
 			Advise("leave out --html for a table of its ranks")
 	}
 
 	ranks := report.Ranks
 	if asked.Failed {
 		ranks = slices.DeleteFunc(slices.Clone(ranks), func(r rank) bool { return r.Status != nil && *r.Status == 0 })
+	}
+	if asked.JSON {
+		report.Ranks = ranks
+		return writeReport(out, report)
 	}
 	out.print(tabulate(rankFields(report), ranks))
 
@@ -42,6 +43,15 @@ func showReport(out screen, report verdict.Report, asked cli.Show) error {
 		}
 	}
 	out.say("", outcomeOf(report))
+	return nil
+}
+
+func writeReport(out screen, report verdict.Report) error {
+	text, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	_, _ = out.Write(append(escapeUnprintable(text), '\n')) // Flush gives the error.
 	return nil
 }
 

@@ -276,13 +276,23 @@ failed after 0.18s, with 3 ranks and status 139: rank 1 on localhost was killed 
 `)
 }
 
-func TestFlagsForALogAreRefusedForAReport(t *testing.T) {
-	for flag, asked := range map[string]cli.Show{"--json": {JSON: true}, "--html": {HTML: t.TempDir() + "/page"}} {
-		asked.File = "testdata/report.json"
-		_, err := showFile(t, 0, asked)
-		if err == nil || !strings.HasPrefix(err.Error(), flag+" is for a pool's log") {
-			t.Errorf("%s: got %v", flag, err)
-		}
+func TestAReportAsJSONIsAReportWithTheRanksAskedFor(t *testing.T) {
+	report := contentsOf(t, "testdata/report.json")
+	all := shown(t, report, 0, cli.Show{JSON: true})
+	expect(t, shown(t, all, 0, cli.Show{}), "\n"+shown(t, report, 0, cli.Show{}))
+
+	var failed struct{ Ranks []struct{ Rank int } }
+	text := shown(t, contentsOf(t, "testdata/report-without-usage.json"), 0, cli.Show{JSON: true, Failed: true})
+	must(t, json.Unmarshal([]byte(text), &failed))
+	if len(failed.Ranks) != 1 || failed.Ranks[0].Rank != 1 {
+		t.Errorf("got %s, want only rank 1", text)
+	}
+}
+
+func TestAPageIsRefusedForAReport(t *testing.T) {
+	_, err := showFile(t, 0, cli.Show{File: "testdata/report.json", HTML: t.TempDir() + "/page"})
+	if err == nil || !strings.HasPrefix(err.Error(), "--html is for a pool's log") {
+		t.Errorf("got %v", err)
 	}
 }
 
