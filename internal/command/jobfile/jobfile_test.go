@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"tutti/internal/cli"
+	"tutti/internal/command/jobfile/agenda"
 	"tutti/internal/command/launch"
 	"tutti/internal/command/poollog"
 	"tutti/internal/job"
@@ -413,5 +414,28 @@ func TestJobsLinesDoNotRunIntoEachOther(t *testing.T) {
 	const wipe = "\r\x1b[K"
 	if want := "b\n" + wipe + "1 of" + wipe + "aa\n1 of" + wipe + "c\n1 of"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
+func TestTheSummarySaysThatMaxFailuresHasLeftLines(t *testing.T) {
+	for words, want := range map[string]bool{"f a": true, "a f": false} {
+		s, _ := start(words, Options{MaxFailures: 1}, 1)
+		if got := summaryOf(s.Wait()); strings.Contains(got, "--max-failures was reached") != want {
+			t.Errorf("%s: got %q, want the flag named only if a line is left", words, got)
+		}
+	}
+}
+
+func TestTheSummaryAdvisesRetriesOnlyToOneWhoHasGivenNone(t *testing.T) {
+	for retries, want := range []string{"with --retries", "tutti doctor -host n2"} {
+		tally := Tally{agenda: agenda.New(agenda.Config{Jobs: 4, Retries: retries})}
+		tally.agenda.End(tally.agenda.Take(1).Job, agenda.Ending{State: agenda.Succeeded, Hosts: []string{"n1"}})
+		for number := 2; number <= 4; number++ {
+			tally.agenda.End(tally.agenda.Take(number).Job, agenda.Ending{State: agenda.Failed, Hosts: []string{"n2"}})
+		}
+
+		if got := strings.Join(tally.nodes(), "\n"); !strings.Contains(got, want) {
+			t.Errorf("%d retries: got %q, want %q", retries, got, want)
+		}
 	}
 }

@@ -153,8 +153,11 @@ func (t *Tally) nodes() (lines []string) {
 	troubles := t.agenda.Troubled()
 	for _, n := range troubles[:min(len(troubles), maxNamed)] {
 		form := "all %[2]s on %[1]s failed; with --retries, a bad node is set aside"
-		if n.SetAside {
+		switch {
+		case n.SetAside:
 			form = "%[1]s was set aside, having failed %[2]s; check it with `tutti doctor -host %[1]s`"
+		case t.agenda.Retries() > 0:
+			form = "all %[2]s on %[1]s failed; check it with `tutti doctor -host %[1]s`"
 		}
 		lines = append(lines, fmt.Sprintf(form, n.Host, wording.Count(n.FailedLines, "line")))
 	}
@@ -169,6 +172,9 @@ func (t *Tally) nodes() (lines []string) {
 func (t *Tally) reasons() (lines []string) {
 	if stoppage := cmp.Or(t.stoppage, t.interruption); stoppage != nil {
 		lines = append(lines, stoppage.Lines()...)
+	}
+	if t.agenda.FailedTooOften() && t.left() > 0 {
+		lines = append(lines, "no more lines started, since --max-failures was reached")
 	}
 	if t.drained && t.left() > 0 {
 		lines = append(lines, "the pool was drained")

@@ -73,7 +73,8 @@ type Agenda struct {
 	failures  map[int][]failure
 	handedOut map[int]moment
 	nodes     nodes
-	stopped   bool
+	// failedTooOften stays set when a failure is later put down to its node.
+	stopped, failedTooOften bool
 }
 
 // New returns an agenda on which all jobs are due.
@@ -102,6 +103,12 @@ func (a *Agenda) Stop() { a.stopped = true }
 
 // Stopped follows Stop, or as many failures as are allowed.
 func (a *Agenda) Stopped() bool { return a.stopped }
+
+// FailedTooOften reports whether as many lines have failed as are allowed.
+func (a *Agenda) FailedTooOften() bool { return a.failedTooOften }
+
+// Retries is how many each line has.
+func (a *Agenda) Retries() int { return a.config.Retries }
 
 func (a *Agenda) set(job int, state State) {
 	a.counts[a.entries[job].State]--
@@ -194,6 +201,7 @@ func (a *Agenda) End(job int, e Ending) (c Consequence) {
 	}
 
 	if a.config.MaxFailures > 0 && a.counts[Failed] >= a.config.MaxFailures {
+		a.failedTooOften = true
 		a.Stop()
 	}
 	return c
