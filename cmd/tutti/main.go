@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -221,13 +222,13 @@ func obey(invocation cli.Invocation, err error) (int, error) {
 	return 0, err
 }
 
-// runInPool dies of a SIGINT that has ended the launch. bash takes a command that exits instead to have dealt with the
-// Ctrl-C, and goes on with its script.
+// runInPool shows bash that SIGINT has ended the launch, by dying of it. bash takes a command that exits instead to
+// have dealt with the Ctrl-C, and goes on with its script. Any other caller gets the status 130 as a number.
 func runInPool(command job.Command) (int, error) {
 	failure, err := launch.RunInPool(command, nil)
 	unexplained := job.AsFailure(err)
 	ending, ctrlC := cmp.Or(failure, unexplained), job.Interrupted(syscall.SIGINT)
-	if ending == nil || ending.Cause != ctrlC.Cause || ending.Status != ctrlC.Status {
+	if ending == nil || ending.Cause != ctrlC.Cause || ending.Status != ctrlC.Status || !parentIsBash() {
 		return launch.Status(failure, err)
 	}
 
@@ -236,4 +237,9 @@ func runInPool(command job.Command) (int, error) {
 	}
 	proc.DieOf(syscall.SIGINT)
 	return ending.Status, nil
+}
+
+func parentIsBash() bool {
+	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", os.Getppid()))
+	return filepath.Base(path) == "bash"
 }
