@@ -18,9 +18,11 @@ func TestARuntimeInAScriptDoesWithoutSingleCopies(t *testing.T) {
 	s.Write("job", "#!/bin/sh\n$RUNTIME \"$@\"\n")
 	exchange := MPICH5.Build(t, "exchange")
 
-	s.Run("RUNTIME=ch-run tutti -n 2 ./job %s", exchange).Succeeds().PrintsLines(EachRank(2, "rank %d of 2")...)
-	control := s.Run("RUNTIME=bin/ch-run tutti -n 2 ./job %s", exchange)
-	control.Check(control.Status != 0, "a failure without the settings")
+	for _, runtime := range []string{"ch-run", "bin/ch-run"} {
+		s.Run("RUNTIME=%s tutti -n 2 ./job %s", runtime, exchange).Succeeds().PrintsLines(EachRank(2, "rank %d of 2")...)
+	}
+	control := s.Run("RUNTIME=bin/ch-run tutti -x MPIR_CVAR_CH4_CMA_ENABLE=1 -n 2 ./job %s", exchange)
+	control.Check(control.Status != 0, "a failure with single copies")
 
 	s.Run("RUNTIME=podman tutti -n 2 ./job run image 'a b' | uniq").Succeeds().
 		Shows(`\A` + s.Env.Get("PATH") + ` run --env-file \S+ image a b\n\z`)
