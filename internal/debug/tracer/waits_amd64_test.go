@@ -1,6 +1,9 @@
 package tracer
 
 import (
+	"bytes"
+	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"testing"
@@ -39,23 +42,22 @@ func TestTheTimeBeforeTheFirstSignalCounts(t *testing.T) {
 	}
 
 	// The first sleeps may be those of the program's start.
-	for {
-		w.sleeps[pid] = sleep{}
-		for w.sleeps[pid].since.IsZero() {
-			w.look()
+	for call := []byte(nil); !bytes.HasPrefix(call, fmt.Append(nil, unix.SYS_CLOCK_NANOSLEEP, " ")); {
+		call, err = os.ReadFile(fmt.Sprintf("/proc/%d/syscall", pid))
+		if err != nil {
+			t.Fatal(err)
 		}
-		seen := time.Now()
-		w.look()
+	}
 
-		_ = order(unix.PTRACE_INTERRUPT, pid, 0)
-		_, _, _ = awaitStop(unix.P_PID, pid)
-		c, _ := callOf(pid)
-		if c.number == unix.SYS_CLOCK_NANOSLEEP {
-			if began := w.began(pid); began.After(seen) {
-				t.Errorf("got a start %v after the sleep was seen, want one before", began.Sub(seen))
-			}
-			return
-		}
-		_ = order(unix.PTRACE_CONT, pid, 0)
+	w.sleeps[pid] = sleep{}
+	w.look()
+	seen := time.Now()
+	w.look()
+
+	_ = order(unix.PTRACE_INTERRUPT, pid, 0)
+	_, _, _ = awaitStop(unix.P_PID, pid)
+	_, _ = callOf(pid) // As in the tracer, this waits until the thread has left its CPU, and so its stop is counted.
+	if began := w.began(pid); began.After(seen) {
+		t.Errorf("got a start %v after the sleep was seen, want one before", began.Sub(seen))
 	}
 }
