@@ -110,9 +110,15 @@ func (r *Running) Signal(signal syscall.Signal) { Must(r.T, r.Cmd.Process.Signal
 // Wait fails the test if the script runs for longer than HangLimit.
 func (r *Running) Wait() Result {
 	r.T.Helper()
+	return r.WaitFor(HangLimit)
+}
+
+// WaitFor is Wait for a script that makes many launches.
+func (r *Running) WaitFor(limit time.Duration) Result {
+	r.T.Helper()
 	select {
 	case <-r.done:
-	case <-time.After(HangLimit):
+	case <-time.After(limit):
 		r.T.Fatalf("hung: %s\nstdout:\n%s\nstderr:\n%s", r.Script, r.Stdout.String(), r.Stderr.String())
 	}
 	return Result{r.T, r.Script, r.Cmd.ProcessState.ExitCode(), r.Stdout.String(), r.Stderr.String()}

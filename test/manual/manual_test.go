@@ -59,7 +59,7 @@ func followPage(s *Shell, text string) {
 		script += e.command + "\nstatus=$?; printf '" + mark + "'; (exit $status)\n"
 	}
 
-	ran := s.Run(script)
+	ran := s.Start(script).WaitFor(5 * HangLimit) // One page has a study of hundreds of launches.
 	outputs := strings.Split(ran.Stdout, mark)
 	if len(examples) == 0 || len(outputs) != len(examples)+1 {
 		s.T.Fatalf("%d examples ran as\n%v", len(examples), ran)
@@ -98,7 +98,8 @@ func TestTheStudy(t *testing.T) {
 	source, err := os.ReadFile("../../examples/heat.c")
 	Must(t, err)
 
-	s := asReader(NewCluster(t, 3)).With("TUTTI_QUIET=0").With(QuickInit...)
+	s := asReader(NewCluster(t, 3)).With(QuickInit...)
+	s = s.With("TUTTI_QUIET=0", "OMPI_MCA_mpi_yield_when_idle=1") // The nodes share the machine's cores.
 	s.Write("examples/heat.c", string(source))
 	s.Run("mkdir apps").Succeeds()
 	s.On("n3").Run("mount -t tmpfs none %s/apps", s.Dir).Succeeds()
