@@ -119,7 +119,7 @@ func TestARankOnTheTerminalGetsNoSignalTwiceButIsWokenToStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		set := emptySet()
 		r, onTerminal := addJob(set, 1, nil)
-		r.onTerminal = true
+		r.pid, r.onTerminal = os.Getpid(), true // Its session is looked up, and has the id 0 in some containers.
 		_, other := addJob(set, 2, nil)
 
 		set.Signal(wire.Signal{Signal: syscall.SIGTSTP})
