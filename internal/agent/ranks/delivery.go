@@ -2,12 +2,20 @@ package ranks
 
 import (
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"tutti/internal/signals"
 	"tutti/internal/tree/wire"
 )
+
+// delivery is a signal for the ranks of this node.
+type delivery struct {
+	signals.Delivery
+	// proven reports whether all ranks have had it by themselves, and may take a moment. It is nil if none can have.
+	proven func() bool
+}
 
 // Signal carries out an order of the launcher's, or of the agent's own.
 func (s *Set) Signal(order wire.Signal) {
@@ -20,7 +28,8 @@ func (s *Set) StepSignal(order wire.Signal) {
 }
 
 // carryOut heeds what an order means for the job even if no rank lacks its signal.
-func (s *Set) carryOut(order wire.Signal, delivery signals.Delivery) {
+func (s *Set) carryOut(order wire.Signal, decided signals.Delivery) {
+	d := s.newDelivery(decided)
 	ranks := s.running()
 	switch {
 	case order.Job != 0:
@@ -31,29 +40,68 @@ func (s *Set) carryOut(order wire.Signal, delivery signals.Delivery) {
 		}
 	case order.Stop:
 		s.stop(order.Signal, ranks)
-	case order.Signal == syscall.SIGTSTP, order.Signal == syscall.SIGCONT:
-		s.suspended = order.Signal == syscall.SIGTSTP
+	case order.Signal == syscall.SIGTSTP:
+		s.suspended = true
+	case order.Signal == syscall.SIGCONT:
+		s.suspended = false
+		s.remember(d)
+	default:
+		s.remember(d)
 	}
 
-	s.deliver(delivery, ranks)
+	s.deliver(d, ranks)
 	if order.Stop && (s.suspended || s.config.Node.Setup.Settings.Debug.Hold) {
 		s.signaller.send(syscall.SIGCONT, processesOf(ranks)...)
 	}
 }
 
-func (s *Set) deliver(delivery signals.Delivery, ranks []*rank) {
-	if delivery.To == signals.Nobody {
+func (s *Set) newDelivery(decided signals.Delivery) delivery {
+	if decided.Unless == signals.NoProof || s.config.Proven == nil {
+		return delivery{Delivery: decided}
+	}
+	// A proof is used up by asking for it, and must also hold for the ranks that are adopted later.
+	return delivery{decided, sync.OnceValue(func() bool { return s.config.Proven(decided) })}
+}
+
+func (s *Set) deliver(d delivery, ranks []*rank) {
+	if d.To == signals.Nobody {
 		return
 	}
 
-	isSpared := func(r *rank) bool { return !delivery.Includes(r.sharesLaunchersSignals()) }
+	isSpared := func(r *rank) bool { return !d.Includes(r.sharesLaunchersSignals()) }
 	lacking := slices.DeleteFunc(slices.Clone(ranks), isSpared)
-	if delivery.Unless == signals.NoProof || s.config.Proven == nil {
-		s.signaller.send(delivery.Number, processesOf(lacking)...)
+	if d.proven == nil {
+		s.signaller.send(d.Number, processesOf(lacking)...)
 		return
 	}
-	had := func() bool { return s.config.Proven(delivery) }
-	s.signaller.sendUnless(had, delivery.Number, processesOf(lacking)...)
+	s.signaller.sendUnless(d.proven, d.Number, processesOf(lacking)...)
+}
+
+// remember keeps the last signal of each kind, as the kernel does for a process that is not ready for it.
+func (s *Set) remember(d delivery) {
+	if d.To == signals.Nobody {
+		return
+	}
+	s.recent = slices.DeleteFunc(s.recent, func(earlier delivery) bool { return earlier.Number == d.Number })
+	s.recent = append(s.recent, d)
+}
+
+// catchUp gives a rank the signals that came between its start and its adoption, and puts it in the others' state.
+func (s *Set) catchUp(r *rank) {
+	for _, d := range s.recent {
+		if d.At.After(r.startedAt) {
+			s.deliver(d, []*rank{r})
+		}
+	}
+
+	switch {
+	case r.job.withdrawn:
+		s.signaller.send(syscall.SIGKILL, r.process)
+	case s.stopSignal != 0:
+		s.signaller.send(s.stopSignal, r.process)
+	case s.suspended:
+		s.signaller.send(syscall.SIGTSTP, r.process)
+	}
 }
 
 func processesOf(ranks []*rank) []process {

@@ -68,6 +68,8 @@ type rank struct {
 	// port is nil unless it gets PMI on one.
 	port    *pmiPort
 	process process
+	// startedAt is a moment before its first process existed.
+	startedAt time.Time
 	// pid is that of its first process, and heir that of the latest to go on with its work, or 0.
 	pid  int
 	heir atomic.Int64
@@ -159,14 +161,7 @@ func (j *Job) adopt(r *rank) {
 		go j.servePort(r)
 	}
 
-	switch {
-	case j.withdrawn:
-		set.signaller.send(syscall.SIGKILL, r.process)
-	case set.stopSignal != 0:
-		set.signaller.send(set.stopSignal, r.process)
-	case set.suspended:
-		set.signaller.send(syscall.SIGTSTP, r.process)
-	}
+	set.catchUp(r)
 }
 
 // tie keeps a wrapper's program from running beside the job's next attempt. Without descriptors to spare, the keeper

@@ -79,6 +79,8 @@ type Set struct {
 	stopSignal syscall.Signal
 	suspended  bool
 	signals    signals.Node
+	// recent holds signals for the ranks that run, but of which the loop has yet to hear.
+	recent []delivery
 }
 
 // NewSet returns one with no job.

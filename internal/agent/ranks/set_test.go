@@ -62,6 +62,13 @@ func (h *host) Pump(rank job.Proc, _ int, stream job.Stream, file *os.File, _ Li
 
 // launch returns once a job of two ranks, of which the second reads stdin, has started or failed to.
 func launch(t *testing.T, argv ...string) *host {
+	h := beginLaunch(t, argv...)
+	h.until(func() bool { return h.fed })
+	return h
+}
+
+// beginLaunch returns before the loop has heard of any rank.
+func beginLaunch(t *testing.T, argv ...string) *host {
 	t.Setenv("TMPDIR", t.TempDir())
 	children, err := table()
 	must(t, err)
@@ -85,7 +92,6 @@ func launch(t *testing.T, argv ...string) *host {
 		Job: job.First, Name: "first", Spec: spec, Layout: job.LayoutOf([]int{0, 0}), Stdin: 1,
 		Shares: wire.Shares([]job.NodePlan{{Seats: []job.Seat{{Rank: 0}, {Rank: 1}}}}),
 	})
-	h.until(func() bool { return h.fed })
 	return h
 }
 
@@ -158,6 +164,22 @@ func TestRunningRanksAreSurveyedAndStopped(t *testing.T) {
 	for rank := range 2 {
 		_, last := h.life(rank)
 		if last.Signal != syscall.SIGTERM {
+			t.Errorf("rank %d ended with %+v", rank, last)
+		}
+	}
+}
+
+func TestARankThatRunsBeforeTheLoopHasHeardOfItMissesNoSignal(t *testing.T) {
+	h := beginLaunch(t, "/bin/sleep", "600")
+	<-h.Job(job.First).Registered()
+	h.Signal(wire.Signal{Signal: syscall.SIGUSR1})
+	h.Signal(wire.Signal{Signal: syscall.SIGTERM, Stop: true})
+	h.until(func() bool { return h.fed })
+	h.untilAllHaveEnded()
+
+	for rank := range 2 {
+		_, last := h.life(rank)
+		if last.Signal != syscall.SIGUSR1 {
 			t.Errorf("rank %d ended with %+v", rank, last)
 		}
 	}

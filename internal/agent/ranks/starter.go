@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -136,6 +137,7 @@ func (s starter) start(r *rank, recipe *node.Recipe) (err error) {
 		defer started(r.presentPID)
 	}
 
+	r.startedAt = time.Now()
 	switch {
 	case err != nil:
 	case task != nil:
