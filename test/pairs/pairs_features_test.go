@@ -17,6 +17,9 @@ type feature struct {
 	// flags go to tutti, wrapper before the program, and step to the program.
 	flags, wrapper, step string
 	signal               syscall.Signal
+	// poolFlags go to tutti pool. only, if set, picks the ways of starting that have the feature.
+	poolFlags string
+	only      func(startWay) bool
 	// placement means that the ranks must be where a dry run with only such flags puts them.
 	placement bool
 	// act is the user's part while the job runs, and check follows its end.
@@ -71,13 +74,16 @@ func features() []feature {
 		}},
 		{name: "stdin", step: "input", check: checkInput},
 		{name: "stdin-all", flags: "--stdin all", step: "input", check: checkInput},
+	}
+	all = append(all, steeringFeatures()...)
+	all = append(all, []feature{
 		{name: "spawn", step: "spawn", check: func(r *pairRun) { r.eachRankSays("rank %d has 1 child") }},
 		{name: "add-host", step: "add-host", check: checkAddedHost},
 		{name: "connect", step: "connect", check: func(r *pairRun) { r.eachRankSays("rank %d has met 1") }},
 		{name: "restart", flags: "--max-restarts 1", step: "fail-once", check: func(r *pairRun) {
 			r.result.Mentions("rank 1 .* called MPI_Abort with code 7 .*; restart 1 of 1$")
 		}},
-	}
+	}...)
 	for _, signal := range []syscall.Signal{
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU,
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
@@ -86,10 +92,12 @@ func features() []feature {
 	}
 
 	all = append(all,
+		cancelFeature(),
 		feature{name: "ulfm", flags: "--with-ft ulfm", step: "survive", check: checkSurvival},
 		feature{name: "backtrace", flags: "--backtrace", step: "crash", check: checkBacktrace},
 		feature{name: "output", flags: "--output dir=out", check: checkOutputFiles},
 		feature{name: "report", flags: "--report r.json", check: checkReport},
+		resultsFeature,
 	)
 	for _, flags := range []string{
 		"-N 1", "-ppn 1", "-pernode", "-npersocket 2", "--cpus-per-rank 1", "--gpus-per-rank 1", "--map-by node",
@@ -99,7 +107,7 @@ func features() []feature {
 		name := strings.ReplaceAll(strings.TrimLeft(flags, "-"), " ", "=")
 		all = append(all, feature{name: name, flags: flags, placement: true})
 	}
-	return all
+	return append(all, resourceFeatures()...)
 }
 
 func signalFeature(signal syscall.Signal) feature {

@@ -55,6 +55,8 @@ var (
 
 func (w startWay) isALine() bool { return w == fileOfJobs || w == inAScript }
 
+func (w startWay) isInAPool() bool { return w.isALine() || w == poolsCommand }
+
 // cell is a way of starting, with one feature or two.
 type cell struct {
 	way      startWay
@@ -70,9 +72,9 @@ func (c cell) String() string {
 }
 
 func allCells() (cells []cell) {
-	all := features()
 	ways := []startWay{onOneMachine, throughSSH, inABatchJob, asSrunsTasks, poolsCommand, fileOfJobs, inAScript}
 	for _, way := range ways {
+		all := slices.DeleteFunc(features(), func(f feature) bool { return f.only != nil && !f.only(way) })
 		for i, first := range all {
 			cells = append(cells, cell{way, []feature{first}})
 			for _, second := range all[i+1:] {
@@ -90,6 +92,8 @@ func excludes(first, second feature) bool {
 	switch first.name {
 	case "stdin": // It can be read only once.
 		return second.name == "stdin-all"
+	case "spawn", "add-host": // No memory would be left for a child.
+		return second.name == "mem-per-rank=most"
 	case "container":
 		return second.name == "wrapped-container"
 	case "pmi-port": // Its program uses MPICH, and these are Open MPI's.
@@ -169,7 +173,8 @@ func (c cell) placementFlags() (flags []string) {
 // refused lists the flags of which the cell's refusal must name one. Any other cell must work.
 func (c cell) refused() (flags []string) {
 	for _, f := range c.features {
-		bySrun := f.placement || f.name == "restart" || f.name == "output" || f.name == "stdin-all"
+		placed := f.placement && f.name != "exclusive" // That one only earns a warning.
+		bySrun := placed || f.name == "restart" || f.name == "output" || f.name == "stdin-all"
 		if c.way == asSrunsTasks && bySrun || c.way == fileOfJobs && f.name == "stdin-all" {
 			name := strings.TrimLeft(strings.Fields(f.flags)[0], "-")
 			flags = append(flags, strings.Replace(name, "N", "npernode", 1))
@@ -230,6 +235,8 @@ type pairRun struct {
 	cell
 	*Shell
 	result Result
+	// added is a job that the user has added to the pool.
+	added *Running
 }
 
 func (r *pairRun) has(name string) bool { return r.cell.has(name) }
@@ -239,14 +246,17 @@ func (r *pairRun) read(name string) string {
 	return string(text)
 }
 
+// stream gives all that has been written to stdout or stderr, with what --results has taken of it.
+func (r *pairRun) stream(name string) string { return r.read(resultsFolder+name) + r.read(name) }
+
 func (r *pairRun) isOver() bool { return strings.HasSuffix(r.read("status"), "\n") }
 
-// awaitText returns a file's matches of a pattern once there are enough, or nil if the launch ends first.
+// awaitText returns a stream's matches of a pattern once there are enough, or nil if the launch ends first.
 func (r *pairRun) awaitText(file, pattern string, count int) (matches [][]string) {
 	r.T.Helper()
 	compiled := regexp.MustCompile(pattern)
 	r.awaitOrExplain(fmt.Sprintf("%q in %s", pattern, file), func() bool {
-		matches = compiled.FindAllStringSubmatch(r.read(file), -1)
+		matches = compiled.FindAllStringSubmatch(r.stream(file), -1)
 		return len(matches) >= count || r.isOver()
 	})
 	if len(matches) < count {
@@ -258,7 +268,8 @@ func (r *pairRun) awaitText(file, pattern string, count int) (matches [][]string
 func (r *pairRun) awaitOrExplain(what string, reached func() bool) {
 	r.T.Helper()
 	if !Within(HangLimit, reached) {
-		r.T.Fatalf("gave up waiting for %s\n%s\nstdout:\n%s\nstderr:\n%s", what, r.read("job"), r.read("stdout"), r.read("stderr"))
+		r.T.Fatalf("gave up waiting for %s\n%s\nstdout:\n%s\nstderr:\n%s",
+			what, r.read("job"), r.stream("stdout"), r.stream("stderr"))
 	}
 }
 
@@ -281,14 +292,19 @@ func (r *pairRun) eachRankSays(form string) {
 // launch runs tutti with some words in the cell's way, and plays the user's part.
 func (r *pairRun) launch(words string, features []feature) Result {
 	r.T.Helper()
-	for _, old := range []string{"stdout", "stderr", "status", "pid", "out", "r.json", "filters"} {
+	for old := range strings.FieldsSeq("stdout stderr status pid pids out r.json filters results gates added") {
 		Must(r.T, os.RemoveAll(filepath.Join(r.Dir, old)))
 	}
 	line := strings.Replace(r.way.launch, "%s", words, 1)
+	for _, f := range features {
+		if f.poolFlags != "" {
+			line += " " + f.poolFlags
+		}
+	}
 	r.Write("jobs", "-n 2 "+words)
 	const scriptForm = "trap : USR1 USR2 ALRM XCPU; seq %d >input && tutti -n 2 %s <input"
 	r.Write("script", fmt.Sprintf(scriptForm, pairInputLines, words))
-	r.Write("noted", `echo $$ >pid; exec "$@"`)
+	r.Write("noted", `echo $$ >pid; echo $$ >>pids; exec "$@"`)
 	r.Write("more", r.way.otherHost()+" slots=1\n")
 	r.Write("rankfile", "rank 0=+n0 slot=1\nrank 1=+n0 slot=0\n")
 	const form = "#!/bin/sh\nulimit -c 0\nseq %d | sh noted %s >stdout 2>stderr\necho $? >status\n"
@@ -305,7 +321,7 @@ func (r *pairRun) launch(words string, features []feature) Result {
 	r.AwaitIdleNodes()
 	return Result{
 		T: r.T, Script: line + " # " + words,
-		Status: Number(r.T, r.read("status")), Stdout: r.read("stdout"), Stderr: r.read("stderr"),
+		Status: Number(r.T, r.read("status")), Stdout: r.stream("stdout"), Stderr: r.stream("stderr"),
 	}
 }
 
@@ -342,7 +358,7 @@ func (c cell) try(s *Shell) {
 
 func (r *pairRun) checkAll(plan Result) {
 	status := r.jobStatus()
-	if r.way.isALine() && r.crashes() {
+	if r.way.isALine() && (r.crashes() || r.has("cancel")) {
 		status = 1
 	}
 	r.result.Exits(status)

@@ -91,6 +91,13 @@ static void await_signal(int number) {
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static void await_file(const char *name) {
+    printf("rank %d awaits %s\n", rank, name);
+    while (access(name, F_OK)) usleep(1000);
+    printf("%d: rank %d has passed %s\n", attempt, rank, name);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 __attribute__((noinline)) static void crash_here(void) {
     signal(SIGSEGV, SIG_DFL);
     *(volatile int *)NULL = 0;
@@ -145,6 +152,7 @@ int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         int number = atoi(argv[i]);
         if (!strcmp(argv[i], "input")) read_input();
+        if (strchr(argv[i], '/')) await_file(argv[i]);
         if (!strcmp(argv[i], "spawn")) spawn(argv[0]);
         if (!strcmp(argv[i], "add-host") && rank == 0) add_host(argv[0]);
         if (!strcmp(argv[i], "add-host")) MPI_Barrier(MPI_COMM_WORLD);
