@@ -36,10 +36,29 @@ func IsLocal(host job.Host) bool {
 	if label, _, _ := strings.Cut(host.Name, "."); !strings.EqualFold(label, Hostname()) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), lookUpLimit)
 	defer cancel()
-	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host.Name)
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host.Name)
+	if err != nil {
+		return abbreviates(host.Name, canonicalName())
+	}
 	return slices.ContainsFunc(addresses, isOwnAddress)
+}
+
+const lookUpLimit = 2 * time.Second
+
+// canonicalName gives this machine's name with its domain, or "". A new pod has that in /etc/hosts before DNS knows it.
+func canonicalName() string {
+	ctx, cancel := context.WithTimeout(context.Background(), lookUpLimit)
+	defer cancel()
+	name, _ := net.DefaultResolver.LookupCNAME(ctx, Hostname())
+	return name
+}
+
+// abbreviates reports whether a name is the first labels of another.
+func abbreviates(name, full string) bool {
+	dotted := func(text string) string { return strings.ToLower(strings.TrimSuffix(text, ".")) + "." }
+	return strings.HasPrefix(dotted(full), dotted(name))
 }
 
 // HasName reports whether a name or an address is this machine's, without asking a name server.

@@ -56,3 +56,18 @@ func TestLoopbackIsListedWithItsNetwork(t *testing.T) {
 	}
 	t.Errorf("got %v", OwnAddresses())
 }
+
+func TestOnlyWholeLabelsAbbreviateAName(t *testing.T) {
+	const full = "launcher.job.space.svc.cluster.local."
+	for name, want := range map[string]bool{
+		"launcher.job.space.svc": true, "Launcher.JOB": true, full: true,
+		"launcher.jo": false, "launcher.other": false, full + "org": false,
+	} {
+		if got := abbreviates(name, full); got != want {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+	if abbreviates("launcher.job", "") {
+		t.Error("got a match with a name that is not known, want none")
+	}
+}
