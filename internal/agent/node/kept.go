@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
+	"tutti/internal/runtimes/scratch"
 	"tutti/internal/sys/trust"
 )
 
@@ -76,7 +77,7 @@ func (k keptFolder) inCache(env job.Env) string {
 
 // inTemp leaves out TMPDIR, which often goes with the job.
 func (k keptFolder) inTemp() string {
-	const temp = "/tmp"
+	temp := scratch.DefaultTemp()
 	circle := trust.Around(temp)
 	earlier, _ := filepath.Glob(filepath.Join(temp, k.name()+".*"))
 	for _, path := range earlier {

@@ -27,14 +27,27 @@ type Area struct {
 	Shared string
 }
 
+const sharedMemory = "/dev/shm"
+
 // System returns this node's places.
 func System() Area {
 	temp, err := filepath.Abs(os.TempDir())
-	if err != nil || unix.Access(temp, unix.W_OK|unix.X_OK) != nil {
-		temp = "/tmp"
+	if err != nil || !isWritable(temp) {
+		temp = DefaultTemp()
 	}
-	return Area{Temp: temp, Shared: "/dev/shm"}
+	return Area{Temp: temp, Shared: sharedMemory}
 }
+
+// DefaultTemp is the place for temporary files apart from TMPDIR. A container with a read-only root has only /dev/shm.
+func DefaultTemp() string {
+	const usual = "/tmp"
+	if !isWritable(usual) && isWritable(sharedMemory) {
+		return sharedMemory
+	}
+	return usual
+}
+
+func isWritable(dir string) bool { return unix.Access(dir, unix.W_OK|unix.X_OK) == nil }
 
 // Dir is a launch's private directory on one node.
 type Dir struct {

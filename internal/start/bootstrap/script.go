@@ -141,7 +141,7 @@ func patterns(format string, ids []uint32) string {
 }
 
 // second runs tutti from the user's cache, after receiving it there if need be. The hash is checked each time.
-// The cache is in the home directory, or where that is full or noexec, under TMPDIR.
+// The cache is in the home directory, or where that is full or noexec, under TMPDIR or in its place.
 func second(image reexec.Digest) string {
 	return strings.Join([]string{
 		`fail() { say ` + SaysError + ` "$*"; exit 125; }`,
@@ -163,7 +163,8 @@ func second(image reexec.Digest) string {
 		`ln "$t" "$f" 2>/dev/null || good "$f" || mv -f "$t" "$f"; rm -f "$t"; trap - HUP TERM PIPE`,
 		`find "$d" -type f -mtime +30 -exec rm -f {} + 2>/dev/null; run; }`,
 
-		`home=${XDG_CACHE_HOME:-$HOME/.cache}/tutti; temp=${TMPDIR:-/tmp}/tutti-cache-$(id -u); why=; spare=`,
+		`temp=/tmp; [ -w /tmp ] || temp=/dev/shm`,
+		`home=${XDG_CACHE_HOME:-$HOME/.cache}/tutti; temp=${TMPDIR:-$temp}/tutti-cache-$(id -u); why=; spare=`,
 		`for d in "$home" "$temp" "$temp".*; do own || continue; good "$f" && run`,
 		`[ "$d" = "$home" ] || spare=$d; done`,
 		`d=$home; (umask 077; mkdir -p "$d") 2>/dev/null; receive`,
