@@ -1,8 +1,8 @@
-// Package slurmtask is tutti as one of the tasks of an srun step, each of which is one rank.
+// Package task is tutti as one of the tasks of an srun step, each of which is one rank.
 //
 // The first task of each node starts that node's agent, and task 0 is the launcher too. Every task then joins its
 // agent, and runs the program as its child with what the agent gives it. stdio stays Slurm's.
-package slurmtask
+package task
 
 import (
 	"context"

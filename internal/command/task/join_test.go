@@ -1,4 +1,4 @@
-package slurmtask
+package task
 
 import (
 	"bufio"
