@@ -143,7 +143,7 @@ func (p place) play(ctx context.Context, command job.Command) (int, error) {
 		}
 		defer announcement.Close()
 
-		node, err = slurm.StartStepAgent(p.Start)
+		node, err = slurm.StartStepAgent(p.Start, p.env.Get("SLURMD_NODENAME"), p.step().Names.Daemon)
 		if err != nil {
 			return 0, err
 		}
@@ -197,7 +197,8 @@ func (p place) lead(ctx context.Context, command job.Command, met meeting, node 
 
 	var joining sync.WaitGroup
 	joining.Go(func() { _, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
-	method := slurm.Tasks{Dialer: slurm.Dialer{Config: p.Start, Secret: met.secret}, Own: node}
+	dialer := slurm.TaskDialer{Dialer: slurm.Dialer{Config: p.Start, Secret: met.secret}}
+	method := slurm.Tasks{Method: dialer, Own: node}
 	failure := p.Launch(command, sched.OfRoutes(met.routes, slurm.Launcher), method)
 	node.Finish() // which ends any wait of this task for its agent
 	joining.Wait()

@@ -219,7 +219,7 @@ func TestOneNodeAsksForAVNIWhereTheSiteAllowsIt(t *testing.T) {
 func stepAgent(t *testing.T, keeper string) (*StepAgent, error) {
 	config := withSrun(t, "").Config
 	install(t, config.Binary.Path, keeper)
-	return StartStepAgent(config)
+	return StartStepAgent(config, "", "slurmstepd")
 }
 
 func TestATasksAgentIsAdmittedAndItsLossExplained(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
-// StepAgent is the agent that the first of a node's srun tasks starts for them all.
+// StepAgent is the agent that the first of a node's tasks starts for them all.
 type StepAgent struct {
 	Host      string
 	Addresses []string
@@ -34,10 +34,12 @@ type StepAgent struct {
 	heard chan struct{}
 }
 
-// StartStepAgent starts a keeper and its agent, which waits to be dialled as if srun had started it.
-func StartStepAgent(config start.Config) (*StepAgent, error) {
-	options := keeperOptions(config)
-	options.Node = config.OwnEnv.Get(nodeVariable)
+// StartStepAgent starts a keeper and its agent, which waits to be dialled.
+// signaller names the process that sends the scheduler's signals.
+func StartStepAgent(config start.Config, host, signaller string) (*StepAgent, error) {
+	options := config.KeeperOptions(reexec.LinkListen)
+	options.Interfaces, options.Ports = config.Remote.Interface, config.Remote.Ports
+	options.Node, options.Signaller = host, signaller
 	argv := append([]string{"tutti", reexec.Keeper}, options.Args()...)
 	k, err := subprocess.Start(config.Processes, proc.Command{Path: config.Binary.Path, Argv: argv, Env: config.OwnEnv})
 	if err != nil {
@@ -103,7 +105,7 @@ func (a *StepAgent) AwaitEnd(limit time.Duration) {
 	}
 }
 
-// Finish waits for the agent, which Slurm would kill along with the task before it had cleaned up.
+// Finish waits for the agent, which the scheduler would kill along with the task before it had cleaned up.
 func (a *StepAgent) Finish() {
 	a.finish.Do(func() {
 		a.keeper.Signal(syscall.SIGCONT)
@@ -119,13 +121,17 @@ func (a *StepAgent) Finish() {
 
 // Tasks is the method of a launcher that is itself task 0 of a step, whose agents already listen.
 type Tasks struct {
-	Dialer
+	// Method dials them, and speaks for the scheduler.
+	start.Method
 	// Own is the agent of the launcher's node, or nil if another task started that.
 	Own *StepAgent
 }
 
-// Traits are those of a step whose tasks are the ranks.
-func (t Tasks) Traits() start.Traits {
+// TaskDialer is the Dialer of a step whose tasks are the ranks.
+type TaskDialer struct{ Dialer }
+
+// Traits say so.
+func (t TaskDialer) Traits() start.Traits {
 	traits := t.Dialer.Traits()
 	traits.Tasks, traits.Step, traits.TaskCommand = true, StepNames(), "srun"
 	return traits
