@@ -17,6 +17,7 @@ import (
 	"tutti/internal/sched"
 	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
+	"tutti/internal/start/resident"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/subprocess"
 	"tutti/internal/tree/wire"
@@ -134,7 +135,7 @@ func (p place) play(ctx context.Context, command job.Command) (int, error) {
 	ctx, lost := context.WithCancelCause(ctx)
 	defer lost(nil)
 
-	var node *slurm.StepAgent
+	var node *resident.Agent
 	var met meeting
 	if p.local == 0 {
 		announcement, err := tasks.AnnounceFirstTask(p.step())
@@ -143,7 +144,7 @@ func (p place) play(ctx context.Context, command job.Command) (int, error) {
 		}
 		defer announcement.Close()
 
-		node, err = slurm.StartStepAgent(p.Start, p.env.Get("SLURMD_NODENAME"), p.step().Names.Daemon)
+		node, err = resident.Start(p.Start, p.env.Get("SLURMD_NODENAME"), p.step().Names.Daemon)
 		if err != nil {
 			return 0, err
 		}
@@ -191,14 +192,14 @@ func leftToSrun(command job.Command) (warnings []string) {
 }
 
 // lead is the part of task 0, which is the launcher as well as a task.
-func (p place) lead(ctx context.Context, command job.Command, met meeting, node *slurm.StepAgent) int {
+func (p place) lead(ctx context.Context, command job.Command, met meeting, node *resident.Agent) int {
 	command.Warnings = slices.Concat(command.Warnings, leftToSrun(command))
 	command.Stdin, command.Output = job.NoRank, job.Output{}
 
 	var joining sync.WaitGroup
 	joining.Go(func() { _, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
 	dialer := slurm.TaskDialer{Dialer: slurm.Dialer{Config: p.Start, Secret: met.secret}}
-	method := slurm.Tasks{Method: dialer, Own: node}
+	method := resident.Method{Method: dialer, Own: node}
 	failure := p.Launch(command, sched.OfRoutes(met.routes, slurm.Launcher), method)
 	node.Finish() // which ends any wait of this task for its agent
 	joining.Wait()

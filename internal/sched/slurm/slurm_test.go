@@ -12,7 +12,6 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/start"
 	"tutti/internal/start/dial"
-	"tutti/internal/start/mtls"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
@@ -121,12 +120,11 @@ func TestTheSecretIsRepeatedAfterARoundOfScripts(t *testing.T) {
 
 func TestExplainDoesNotWaitForAnExplanation(t *testing.T) {
 	m := started(t, bothListen+untilClosed+`say n2 fate it fell`)
-	silent := &StepAgent{Host: "n1", heard: make(chan struct{})}
 
 	// In the bubble, a wait either moves the clock or never ends.
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		for _, method := range []start.Method{m, New(m.Config, stepJob{ID: "7"}), Tasks{}, Tasks{Own: silent}} {
+		for _, method := range []start.Method{m, New(m.Config, stepJob{ID: "7"})} {
 			got := method.Explain("n1") + method.Explain("n2")
 			if got != "" || time.Since(began) != 0 {
 				t.Errorf("%T gave %q after %v", method, got, time.Since(began))
@@ -213,56 +211,5 @@ func TestOneNodeAsksForAVNIWhereTheSiteAllowsIt(t *testing.T) {
 	got, err := m.shapeFor(t.Context(), twoNodes()[:1])
 	if err != nil || !slices.Contains(got.flags(), "--network=single_node_vni") {
 		t.Errorf("got %q, %v", got.flags(), err)
-	}
-}
-
-func stepAgent(t *testing.T, keeper string) (*StepAgent, error) {
-	config := withSrun(t, "").Config
-	install(t, config.Binary.Path, keeper)
-	return StartStepAgent(config, "", "slurmstepd")
-}
-
-func TestATasksAgentIsAdmittedAndItsLossExplained(t *testing.T) {
-	agent, err := stepAgent(t, `say n1 agent "$@"; read -r blank; read -r _ _ word text; say n1 fate $word $text`)
-	must(t, err)
-	if agent.Host != "n1" || !slices.Equal(agent.Addresses, []string{reexec.Keeper, "listen", "signaller=slurmstepd"}) {
-		t.Errorf("got %s at %q", agent.Host, agent.Addresses)
-	}
-
-	secret, method := mtls.NewSecret(), Tasks{Own: agent}
-	agent.Admit(secret)
-	<-agent.Gone()
-	method.Close(t.Context(), start.Aftermath{})
-	agent.Finish()
-
-	want := "secret " + secret.Text()
-	if agent.Loss().Message != "lost n1: "+want || method.Explain("n1") != want || method.Explain("n2") != "" {
-		t.Errorf("got %q, %q and %q", agent.Loss(), method.Explain("n1"), method.Explain("n2"))
-	}
-}
-
-func TestADismissedTaskLeavesItsAgentTimeToGo(t *testing.T) {
-	// A real keeper kills a stopped agent once its stdin has ended.
-	agent, err := stepAgent(t, `say n1 agent lo=127.0.0.1:9; timeout .2 cat; say n1 fate $?`)
-	must(t, err)
-	agent.AwaitEnd(time.Minute)
-	agent.Finish()
-
-	const stillReading = "lost n1: 124"
-	if agent.Loss().Message != stillReading {
-		t.Errorf("got %q", agent.Loss())
-	}
-}
-
-func TestATasksAgentThatDoesNotStartSaysWhy(t *testing.T) {
-	for keeper, want := range map[string]string{
-		`say n1 error no port`:    "no port",
-		`say n1 fate it fell >&2`: "start the agent: it fell",
-		`exit 3`:                  "start the agent: its keeper exited with status 3",
-	} {
-		_, err := stepAgent(t, keeper)
-		if err == nil || !strings.HasPrefix(err.Error(), want) { // tight limits may be named next
-			t.Errorf("got %v, want %s", err, want)
-		}
 	}
 }
