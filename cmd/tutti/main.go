@@ -27,6 +27,7 @@ import (
 	"tutti/internal/command/statuscmd"
 	"tutti/internal/command/steercmd"
 	"tutti/internal/command/supervisor"
+	"tutti/internal/command/task"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/status"
 	"tutti/internal/debug/symbols"
@@ -214,12 +215,18 @@ func obey(invocation cli.Invocation, err error) (int, error) {
 		_, err = fmt.Print(help.Version(os.Args[0], os.Environ()))
 	case launch.IsPooled(command):
 		return runInPool(command)
-	case schedulers.IsTask(command):
-		return launch.RunTask(command)
 	default:
-		return launch.Status(launch.Run(command, nil))
+		return runOutsidePool(command)
 	}
 	return 0, err
+}
+
+func runOutsidePool(command job.Command) (int, error) {
+	role := task.Of(command, schedulers.All())
+	if role != nil {
+		return launch.RunTask(command, role)
+	}
+	return launch.Status(launch.Run(command, nil))
 }
 
 // runInPool shows bash that SIGINT has ended the launch, by dying of it. bash takes a command that exits instead to

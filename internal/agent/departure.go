@@ -196,11 +196,11 @@ func (a *agent) cleanUp(order wire.Shutdown, lastLook func()) {
 		lastLook()
 	}
 	if order.Failed {
-		a.removeRemains()
+		a.removeRemains(order)
 		a.streams.finish(0)
 	} else {
 		a.streams.finish(linger.DaemonTime)
-		a.removeRemains()
+		a.removeRemains(order)
 	}
 
 	a.Post(func() {
@@ -209,7 +209,7 @@ func (a *agent) cleanUp(order wire.Shutdown, lastLook func()) {
 	})
 }
 
-func (a *agent) removeRemains() {
+func (a *agent) removeRemains(order wire.Shutdown) {
 	keepDaemons := a.setup.Settings.KeepDaemons
 	a.witness.Dismiss()
 	if a.node != nil && !keepDaemons {
@@ -218,7 +218,7 @@ func (a *agent) removeRemains() {
 		}
 	}
 	a.options.Table.KillOffspring(keepDaemons)
-	a.joinedTasks.Dismiss(keepDaemons)
+	a.joinedTasks.Dismiss(order.Failed, keepDaemons)
 	if a.node != nil {
 		defer a.watchdog.Step("removing the job's files")()
 		a.node.Close()

@@ -39,10 +39,7 @@ func (a *agent) prepare() {
 	var prepared *node.Node
 	var err error
 	if setup.Traits.Tasks {
-		signalled := func(order wire.Signal) { a.Post(func() { a.stepSignalled(order) }) }
-		step := tasks.Step{Names: setup.Traits.Step, Env: env}
-		joinedTasks, err = tasks.Gather(step, setup.Host, setup.Remote.Timeout, a.departure.stopping, signalled)
-		joinedTasks.ShareCPUs()
+		joinedTasks, err = a.gatherTasks()
 	}
 	if setup.Witness {
 		called := a.options.CallWitness()
@@ -69,6 +66,19 @@ func (a *agent) prepare() {
 	prepared.PMIx()
 	defer a.watchdog.Step("removing the files of dead launches")()
 	prepared.RemoveDeadLaunches()
+}
+
+// gatherTasks runs off the loop. The tasks that have come are returned even with an error.
+func (a *agent) gatherTasks() (tasks.Tasks, error) {
+	step, err := tasks.StepIn(a.options.Env)
+	if err != nil {
+		return nil, err
+	}
+
+	signalled := func(order wire.Signal) { a.Post(func() { a.stepSignalled(order) }) }
+	joined, err := tasks.Gather(step, a.setup.Host, a.setup.Remote.Timeout, a.departure.stopping, signalled)
+	joined.ShareCPUs()
+	return joined, err
 }
 
 func (a *agent) prepared(n *node.Node, joinedTasks tasks.Tasks, ready *wire.Ready) {

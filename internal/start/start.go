@@ -110,8 +110,6 @@ type Traits struct {
 	Open bool
 	// Tasks means that the first job's ranks are run by tasks of the scheduler, which will join their agents.
 	Tasks bool
-	// Step is set with Tasks.
-	Step StepNames
 	// TaskCommand is the command with which the user has started those tasks.
 	TaskCommand string
 }
@@ -120,16 +118,6 @@ type Traits struct {
 // wants fewer. A spawn's later wave would get other credentials, and a wave of one node may get none.
 func (t Traits) NeedsOneWave(wanted, all int, maySpawn bool) bool {
 	return t.NetworkPerWave && wanted < all && (maySpawn || wanted == 1)
-}
-
-// StepNames are a scheduler's names for what the tasks on a node and their agent need to find each other.
-type StepNames struct {
-	// ID lists the variables that together tell a step from all others.
-	ID []string
-	// LocalTasks is the variable that lists the numbers of a node's tasks.
-	LocalTasks string
-	// Daemon is the name of the process above a node's tasks, of which each step has its own.
-	Daemon string
 }
 
 // AgentsAreSignalled reports whether the scheduler's signals reach the agents' keepers with no relay in between.

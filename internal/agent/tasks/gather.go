@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tutti/internal/job/topo"
+	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/usersock"
 	"tutti/internal/tree/wire"
@@ -19,10 +20,6 @@ import (
 func Gather(
 	step Step, host string, limit time.Duration, stopping <-chan struct{}, signalled func(wire.Signal),
 ) (Tasks, error) {
-	missing, err := step.localTasks()
-	if err != nil {
-		return nil, err
-	}
 	listener, err := listen(step)
 	if err != nil {
 		return nil, fmt.Errorf("cannot wait for the tasks on %s: %w", host, err)
@@ -38,7 +35,7 @@ func Gather(
 		r.workers.Wait()
 	}()
 
-	tasks := Tasks{}
+	tasks, missing := Tasks{}, slices.Clone(step.Tasks)
 	for len(missing) > 0 {
 		select {
 		case t := <-r.joined:
@@ -50,7 +47,7 @@ func Gather(
 			tasks[t.Task] = t
 			missing = slices.Delete(missing, i, i+1)
 		case <-ctx.Done():
-			failure := Missing("task "+topo.Ranges(slices.Values(missing))+" on "+host, limit)
+			failure := start.MissingTask("task "+topo.Ranges(slices.Values(missing))+" on "+host, limit)
 			failure.Host = host
 			return tasks, failure
 		}

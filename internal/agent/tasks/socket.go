@@ -23,7 +23,7 @@ func agentPrefix(step Step) string     { return stepPrefix(step) + "-" }
 func firstTaskPrefix(step Step) string { return stepPrefix(step) + "+" }
 
 func stepPrefix(step Step) string {
-	return fmt.Sprintf("@tutti-%d-%s", os.Geteuid(), step.id())
+	return fmt.Sprintf("@tutti-%d-%s", os.Geteuid(), step.ID)
 }
 
 // AnnounceFirstTask tells the node's other tasks that an agent is on its way.

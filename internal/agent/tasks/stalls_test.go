@@ -26,7 +26,7 @@ var stalls = map[string]func(*testing.T, Step){
 func TestAStalledTaskHoldsUpNoOther(t *testing.T) {
 	for name, stall := range stalls {
 		t.Run(name, func(t *testing.T) {
-			step := newStep("0")
+			step := newStep(0)
 			gathered := gathering(t, step)
 			stall(t, step)
 			join(t, step, 0)
@@ -42,7 +42,7 @@ func TestTheWaitForAStalledTaskEndsAtTheLimitOrAtAStop(t *testing.T) {
 	for name, limit := range map[string]time.Duration{"limit": 2 * time.Second, "stop": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			step, stopping, ended := newStep("0"), make(chan struct{}), make(chan error, 1)
+			step, stopping, ended := newStep(0), make(chan struct{}), make(chan error, 1)
 			go func() {
 				_, err := Gather(step, "n1", limit, stopping, nil)
 				ended <- err

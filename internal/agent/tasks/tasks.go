@@ -88,13 +88,6 @@ func (t *Task) Usage() job.Usage { return t.used }
 // Tasks holds a node's tasks by rank.
 type Tasks map[int]*Task
 
-// Missing is the failure of a step in which some task has not come.
-func Missing(who string, limit time.Duration) *job.Failure {
-	failure := job.Errorf("%s did not start tutti within %v (--node-timeout)", who, limit)
-	failure.Cause = job.CauseNoJoin
-	return failure
-}
-
 func (tasks Tasks) cpus() (all topo.Set) {
 	for _, t := range tasks {
 		all = all.Union(t.CPUs)
@@ -112,7 +105,7 @@ func (tasks Tasks) ShareCPUs() {
 	}
 }
 
-// Seats gives the places that Slurm chose. A task that may run on all the tasks' CPUs is not bound.
+// Seats gives the places that the scheduler chose. A task that may run on all the tasks' CPUs is not bound.
 func (tasks Tasks) Seats() (seats []job.Seat) {
 	all := tasks.cpus()
 	for _, id := range slices.Sorted(maps.Keys(tasks)) {
@@ -122,11 +115,11 @@ func (tasks Tasks) Seats() (seats []job.Seat) {
 	return seats
 }
 
-// Dismiss has each task kill what its rank left, and waits until they have.
-func (tasks Tasks) Dismiss(keepDaemons bool) {
+// Dismiss has each task kill what its rank left, and waits until they have. It tells them if the job has failed.
+func (tasks Tasks) Dismiss(failed, keepDaemons bool) {
 	const limit = 10 * time.Second
 	for _, t := range tasks {
-		t.link.Send(&wire.Message{Shutdown: &wire.Shutdown{}})
+		t.link.Send(&wire.Message{Shutdown: &wire.Shutdown{Failed: failed}})
 	}
 
 	end := time.Now().Add(limit)

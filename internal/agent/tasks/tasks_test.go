@@ -15,7 +15,6 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
-	"tutti/internal/start"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
@@ -28,9 +27,14 @@ func must(t *testing.T, err error) {
 }
 
 // newStep returns one that no other process knows.
-func newStep(tasks string) Step {
-	names := start.StepNames{ID: []string{"JOB", "STEP"}, LocalTasks: "TASKS", Daemon: "stepd"}
-	return Step{Names: names, Env: []string{"JOB=" + rand.Text(), "STEP=0", "TASKS=" + tasks}}
+func newStep(tasks ...int) Step { return Step{ID: rand.Text(), Daemon: "stepd", Tasks: tasks} }
+
+func TestAnAgentLearnsItsStepFromItsVariables(t *testing.T) {
+	want := newStep(0, 1, 2, 7)
+	got, err := StepIn(want.Variables())
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }
 
 // player is a task's own side. orders is closed with its link.
@@ -71,14 +75,14 @@ func gathering(t *testing.T, step Step) <-chan Tasks {
 }
 
 func onlyTask(t *testing.T) (player, *Task) {
-	step := newStep("0")
+	step := newStep(0)
 	gathered := gathering(t, step)
 	p := join(t, step, 0)
 	return p, (<-gathered)[0]
 }
 
 func TestOnlyListedTasksJoinAndEachBringsItsSocket(t *testing.T) {
-	step := newStep("4,6")
+	step := newStep(4, 6)
 	gathered := gathering(t, step)
 	_, admitted := <-join(t, step, 5).orders
 	if admitted {
@@ -122,11 +126,11 @@ func TestATaskStandsForItsRank(t *testing.T) {
 	}
 
 	var dismissing sync.WaitGroup
-	dismissing.Go(func() { Tasks{0: task}.Dismiss(true) })
+	dismissing.Go(func() { Tasks{0: task}.Dismiss(true, true) })
 	order = <-p.orders
 	p.Close()
 	dismissing.Wait()
-	if order == nil || order.Shutdown == nil {
+	if order == nil || order.Shutdown == nil || !order.Shutdown.Failed {
 		t.Errorf("its last order was %+v", order)
 	}
 }
@@ -151,7 +155,7 @@ func TestATaskThatFailsOrVanishesSaysSo(t *testing.T) {
 }
 
 func TestMissingTasksAreNamed(t *testing.T) {
-	_, err := Gather(newStep("0,1,2,5"), "n1", time.Millisecond, nil, nil)
+	_, err := Gather(newStep(0, 1, 2, 5), "n1", time.Millisecond, nil, nil)
 	got := job.AsFailure(err)
 	want := job.Failure{
 		Cause: job.CauseNoJoin, Status: job.StatusTutti, Host: "n1",
@@ -163,7 +167,7 @@ func TestMissingTasksAreNamed(t *testing.T) {
 }
 
 func TestATaskWaitsLongerForAnAgentThatIsOnItsWay(t *testing.T) {
-	unannounced, announced := newStep("0"), newStep("0")
+	unannounced, announced := newStep(0), newStep(0)
 	announcement, err := AnnounceFirstTask(announced)
 	must(t, err)
 	defer announcement.Close()
@@ -183,7 +187,7 @@ func TestTheWaitForAnAgentEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cancel(io.ErrClosedPipe)
 
-	_, _, err := Join(ctx, newStep("0"), time.Minute)
+	_, _, err := Join(ctx, newStep(0), time.Minute)
 	if !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}

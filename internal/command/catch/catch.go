@@ -41,12 +41,16 @@ type Sources struct {
 
 // AsLauncher catches the signals that a launch heeds, until Release is called.
 func AsLauncher(command job.Command, inGroup *witness.Witness) (Sources, error) {
+	return listen(command, inGroup, Signaller(command.Spec.Env))
+}
+
+func listen(command job.Command, inGroup *witness.Witness, signaller string) (Sources, error) {
 	further := command.Signals.ForwardOnly
 	if command.Settings.Debug.Hold {
 		further = append(slices.Clip(further), syscall.SIGCONT)
 	}
 	caught, release := terminal.Listen(further...)
-	fromScheduler, err := sender.Tap(Signaller(command.Spec.Env))
+	fromScheduler, err := sender.Tap(signaller)
 	return Sources{
 		Caught: caught, FromScheduler: fromScheduler, inGroup: inGroup, skew: signals.WitnessSkew, Release: release,
 	}, err
@@ -120,15 +124,17 @@ type TaskSources struct {
 	Uninterrupted context.Context
 }
 
-// AsTask catches the signals of a scheduler's task, and parts them between its agent and its launcher.
-func AsTask(ctx context.Context, command job.Command, config start.Config) (TaskSources, error) {
-	e, err := AsLauncher(command, new(witness.Witness))
+// AsTask catches the signals of a scheduler's task, and parts them between its agent and its launcher. signaller
+// names their sender, and first means that this is the first task of its node.
+func AsTask(
+	ctx context.Context, command job.Command, config start.Config, signaller string, first bool,
+) (TaskSources, error) {
+	e, err := listen(command, new(witness.Witness), signaller)
 	if err != nil {
 		return TaskSources{}, err
 	}
-	first := schedulers.IsFirstTask(command.Spec.Env)
 	if first {
-		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), Signaller(command.Spec.Env))
+		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), signaller)
 		e.skew = signals.BusyWitnessSkew
 	}
 

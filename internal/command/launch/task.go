@@ -4,6 +4,7 @@ import (
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
 	"tutti/internal/command/schedulers"
+	"tutti/internal/command/task"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
@@ -14,7 +15,7 @@ import (
 )
 
 // RunTask runs this process as one of a scheduler's tasks, and returns its status.
-func RunTask(command job.Command) (int, error) {
+func RunTask(command job.Command, role *task.Role) (int, error) {
 	table, err := proc.NewTable()
 	if err != nil {
 		return 0, err
@@ -23,7 +24,7 @@ func RunTask(command job.Command) (int, error) {
 	defer release()
 
 	config := methods.Config(command, table, reexec.Self())
-	sources, err := catch.AsTask(ctx, command, config)
+	sources, err := catch.AsTask(ctx, command, config, role.Profile.Daemon, role.Local == 0)
 	if err != nil {
 		return 0, err
 	}
@@ -33,7 +34,7 @@ func RunTask(command job.Command) (int, error) {
 		cluster.NodeRules = schedulers.All().NodeRules()
 		return launch(command, launcher.Options{Cluster: cluster, Method: method}, sources.Sources, nil)
 	}
-	return schedulers.RunTask(sources.Uninterrupted, command, schedulers.TaskOptions{
+	return role.Run(sources.Uninterrupted, command, task.Options{
 		Start: config, Table: table, Signals: sources.ForAgent, Launch: lead, Say: terminal.Say,
 	}), nil
 }

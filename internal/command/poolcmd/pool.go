@@ -13,6 +13,7 @@ import (
 	"tutti/internal/command/launch"
 	"tutti/internal/command/methods"
 	"tutti/internal/command/schedulers"
+	"tutti/internal/command/task"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
@@ -37,9 +38,9 @@ func Run(asked cli.Pool, input cli.Input) (int, error) {
 		return 0, previewSweep(asked, input)
 	}
 
-	err := schedulers.CheckPoolIsAlone(asked.Command)
-	if err != nil {
-		return 0, err
+	role := task.Of(asked.Command, schedulers.All())
+	if role != nil && role.Tasks > 1 {
+		return role.RefusePool()
 	}
 	table, err := proc.NewTable()
 	if err != nil {

@@ -3,10 +3,10 @@ package task
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -16,25 +16,43 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/scratch"
+	"tutti/internal/start"
 	"tutti/internal/start/keeper"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/link"
 	"tutti/internal/tree/wire"
 )
 
+// ending is how a task's work for its agent has ended.
+type ending uint8
+
+const (
+	// abandoned means that the agent has not said goodbye.
+	abandoned ending = iota
+	afterFailure
+	afterSuccess
+)
+
+// status is that of any task but 0, which alone speaks for the job.
+func (e ending) status() int {
+	if e == abandoned {
+		return job.StatusTutti
+	}
+	return 0
+}
+
 // join runs the program as a rank of this node's agent, and stays until the job has ended.
-func (p place) join(ctx context.Context, command job.Command) (int, error) {
+func (p player) join(ctx context.Context, command job.Command) (ending, error) {
 	cpus, err := proc.Affinity(os.Getpid())
 	if err != nil {
-		return 0, err
+		return abandoned, err
 	}
-	conn, pmi, err := tasks.Join(ctx, p.step(), p.joinLimit(command.Remote.Timeout))
+	conn, pmi, err := tasks.Join(ctx, p.step(), p.JoinLimit(command.Remote.Timeout))
 	if errors.Is(err, tasks.ErrNoAgent) {
-		first, _, _ := strings.Cut(p.env.Get("SLURM_GTIDS"), ",")
-		return 0, tasks.Missing("task "+first+" on "+p.env.Get("SLURMD_NODENAME"), command.Remote.Timeout)
+		return abandoned, p.missingFirstTask(ctx, command.Remote.Timeout)
 	}
 	if err != nil {
-		return 0, err
+		return abandoned, err
 	}
 
 	var socket syscall.Stat_t
@@ -44,13 +62,21 @@ func (p place) join(ctx context.Context, command job.Command) (int, error) {
 		keepDaemons: command.Settings.KeepDaemons, grace: command.Grace, release: func() {},
 	}
 	r.agent.Send(&wire.Message{Join: &wire.Join{
-		Task: p.task, CPUs: cpus, Spec: command.Spec, PMISocket: socket.Ino, PID: os.Getpid(),
+		Task: p.Number, CPUs: cpus, Spec: command.Spec, PMISocket: socket.Ino, PID: os.Getpid(),
 	}})
 
 	served := make(chan struct{})
 	defer close(served)
 	go r.reportSignals(p.Signals, served)
 	return r.serve(), nil
+}
+
+func (p player) missingFirstTask(ctx context.Context, limit time.Duration) error {
+	local, err := p.task.LocalTasks(ctx, p.Start)
+	if err != nil {
+		return err
+	}
+	return start.MissingTask(fmt.Sprintf("task %d on %s", local[0], p.Host), limit)
 }
 
 // runner runs one rank on an agent's behalf.
@@ -63,8 +89,8 @@ type runner struct {
 
 	program *linger.Rank
 	// release lets the agent's directory be swept.
-	release   func()
-	dismissed bool
+	release func()
+	ended   ending
 	// lingering waits for what the rank has left, until stopLingering is called.
 	lingering     sync.WaitGroup
 	stopLingering context.CancelFunc
@@ -72,21 +98,20 @@ type runner struct {
 	failedLate chan struct{}
 }
 
-// serve returns the task's exit status, which is 0 if the agent has said goodbye.
-func (r *runner) serve() int {
+func (r *runner) serve() ending {
 	r.agent.Start(wire.Handler{Message: r.obey, Chunk: func(link.Chunk) {}, Closed: func(error) {}})
 	r.agent.Wait()
 
 	r.endRank()
 	r.release()
-	if !r.dismissed {
+	if r.ended == abandoned {
 		keeper.CleanUpAfter(r.table, r.keepDaemons)
-		return job.StatusTutti
+		return abandoned
 	}
 	// If the keeper was killed, the first task has just swept its orphaned agent away.
 	// The last task out then cleans up.
 	scratch.System().RemoveStale()
-	return 0
+	return r.ended
 }
 
 func (r *runner) reportSignals(signals <-chan wire.Signal, served <-chan struct{}) {
@@ -112,10 +137,17 @@ func (r *runner) obey(m *wire.Message) {
 	case m.Linger != nil:
 		r.linger(*m.Linger)
 	case m.Shutdown != nil:
-		r.endRank()
-		r.dismissed = true
-		r.agent.Close()
+		r.obeyDismissal(*m.Shutdown)
 	}
+}
+
+func (r *runner) obeyDismissal(order wire.Shutdown) {
+	r.endRank()
+	r.ended = afterSuccess
+	if order.Failed {
+		r.ended = afterFailure
+	}
+	r.agent.Close()
 }
 
 func (r *runner) linger(terms wire.LingerTerms) {

@@ -66,7 +66,7 @@ func TestADismissedTaskKillsItsRank(t *testing.T) {
 	r.obey(&wire.Message{Shutdown: &wire.Shutdown{}})
 
 	_, alive := proc.Inspect(started.PID)
-	if !r.dismissed || alive {
-		t.Errorf("dismissed is %v, and the rank's being alive %v", r.dismissed, alive)
+	if r.ended != afterSuccess || alive {
+		t.Errorf("its ending is %v, and the rank's being alive %v", r.ended, alive)
 	}
 }

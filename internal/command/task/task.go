@@ -1,12 +1,11 @@
-// Package task is tutti as one of the tasks of an srun step, each of which is one rank.
+// Package task is tutti as one of the tasks that a scheduler has started, each of which is one rank.
 //
 // The first task of each node starts that node's agent, and task 0 is the launcher too. Every task then joins its
-// agent, and runs the program as its child with what the agent gives it. stdio stays Slurm's.
+// agent, and runs the program as its child with what the agent gives it. stdio stays the scheduler's.
 package task
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -15,64 +14,63 @@ import (
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/sched"
-	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
+	"tutti/internal/start/mtls"
 	"tutti/internal/start/resident"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/subprocess"
 	"tutti/internal/tree/wire"
 )
 
-// place is a task's place in its step.
-type place struct {
-	env                       job.Env
-	task, local, tasks, nodes int
-	node                      int
-	Options
+// Role is this process's part in a step.
+type Role struct {
+	sched.TaskPlace
+	Profile sched.TaskProfile
+
+	task   sched.Task
+	method job.Method
 }
 
-func placeOf(env job.Env) place {
-	number := func(name string) int {
-		n, _ := strconv.Atoi(env.Get(name))
-		return n
-	}
-	return place{
-		env: env, task: number("SLURM_PROCID"), local: number("SLURM_LOCALID"), node: number("SLURM_NODEID"),
-		tasks: number("SLURM_STEP_NUM_TASKS"), nodes: number("SLURM_STEP_NUM_NODES"),
-	}
-}
-
-func (p place) step() tasks.Step { return tasks.Step{Names: slurm.StepNames(), Env: p.env} }
-
-// Is reports whether this process is meant to be one rank of a step. It is not if it was typed into a shell from
-// srun --pty, was started by one of tutti's own ranks, or is a step's only task and asks for ranks of its own.
-func Is(command job.Command) bool {
+// Of returns nil unless this process is meant to be one rank of a step. It is not if it was started by one of tutti's
+// own ranks, or is a step's only task and asks for ranks of its own.
+func Of(command job.Command, schedulers sched.List) *Role {
 	env := command.Spec.Env
-	typed := env.Has("SLURM_PTY_PORT") && env.Get("SLURM_TASK_PID") != strconv.Itoa(os.Getpid())
 	choosesMethod := command.Method != job.Automatic && !command.MethodInherited
-	if !slurm.InStep(env) || env.Has("TUTTI_RANK") || typed || command.DryRun || choosesMethod {
-		return false
+	if env.Has("TUTTI_RANK") || command.DryRun || choosesMethod {
+		return nil
 	}
-	return placeOf(env).tasks > 1 || placeOf(env).tasks == 1 && !asksForRanks(command)
-}
+	scheduler := schedulers.TaskStarter(env)
+	if scheduler == nil {
+		return nil
+	}
 
-// HasSiblings reports whether srun has started other copies of this process.
-func HasSiblings(command job.Command) bool { return Is(command) && placeOf(command.Spec.Env).tasks > 1 }
+	task := scheduler.Task(env)
+	place := task.Place()
+	if place.Tasks < 1 || place.Tasks == 1 && asksForRanks(command) {
+		return nil
+	}
+	return &Role{TaskPlace: place, Profile: scheduler.TaskProfile(), task: task, method: scheduler.Profile().Method}
+}
 
 func asksForRanks(command job.Command) bool {
 	policy := command.Spec.Policy
 	return len(command.Hosts) > 0 || len(command.Spec.Apps) > 1 || command.Spec.Apps[0].Count > 0 || policy.PerNode+policy.Map.Per > 0
 }
 
-// IsFirst reports whether env is that of the first task of its node.
-func IsFirst(env job.Env) bool { return placeOf(env).local == 0 }
+// RefusePool gives the status of a pool of which the scheduler has started several copies. Only task 0 says why.
+func (r *Role) RefusePool() (int, error) {
+	if r.Number != 0 {
+		return job.StatusTutti, nil
+	}
+	return 0, job.Errorf("%s started several copies of the pool, and each would run all the jobs", r.Profile.Command).
+		Advise("run tutti pool without %s", r.Profile.Command)
+}
 
 // Options are a task's ties to its process.
 type Options struct {
 	// Start has the process's Table as its Processes.
 	Start start.Config
 	Table *proc.Table
-	// Signals brings Slurm's to the first task of a node, which tells the agent of them.
+	// Signals brings the scheduler's to the first task of a node, which tells the agent of them.
 	Signals <-chan wire.Signal
 	// Launch runs the launcher, in task 0. It has explained any failure that it returns.
 	Launch func(job.Command, *sched.Cluster, start.Method) *job.Failure
@@ -80,19 +78,24 @@ type Options struct {
 	Say func(*job.Failure)
 }
 
+// player is a task at work.
+type player struct {
+	*Role
+	Options
+}
+
 // Run plays this task's part, and returns its exit status. Task 0's is the job's, and so the step's.
-// ctx ends only the waits that come before the program starts.
-func Run(ctx context.Context, command job.Command, options Options) int {
-	p := placeOf(command.Spec.Env)
-	p.Options = options
+// ctx ends only the waits that come before the program starts, and the one after the job.
+func (r *Role) Run(ctx context.Context, command job.Command, options Options) int {
+	p := player{r, options}
 	refusal := job.AsFailure(p.refusal(command))
 	if refusal != nil {
-		if p.task == 0 { // one message is enough
+		if p.Number == 0 { // one message is enough
 			p.Say(refusal)
 		}
 		return refusal.Status
 	}
-	fd, err := strconv.Atoi(p.env.Get("PMI_FD"))
+	fd, err := strconv.Atoi(command.Spec.Env.Get("PMI_FD"))
 	if err == nil {
 		syscall.CloseOnExec(fd)
 	}
@@ -102,7 +105,7 @@ func Run(ctx context.Context, command job.Command, options Options) int {
 	switch {
 	case failure == nil:
 		return status
-	case failure.Cause == job.CauseInterrupted && p.task != 0:
+	case failure.Cause == job.CauseInterrupted && p.Number != 0:
 		return job.StatusTutti // task 0 says why, or the one that cancelled the step
 	}
 	p.Say(failure)
@@ -111,104 +114,147 @@ func Run(ctx context.Context, command job.Command, options Options) int {
 }
 
 // cancelStep is for when a task is missing, and would keep the step going, or when the others would wait for this one.
-func (p place) cancelStep() {
-	step := p.env.Get("SLURM_JOB_ID") + "." + p.env.Get("SLURM_STEP_ID")
-	_, _ = subprocess.Query(context.Background(), p.Table, p.env, "scancel", "--signal=TERM", step)
+func (p player) cancelStep() {
+	unshown := p.Start
+	unshown.Processes = p.Table
+	p.task.Cancel(context.Background(), unshown)
 }
 
-func (p place) refusal(command job.Command) error {
+func (p player) refusal(command job.Command) error {
+	starter := p.Profile.Command
 	switch {
 	case len(command.ForRanks) > 0:
-		return job.Errorf("%s: srun places its tasks and carries their streams, so tutti cannot", command.ForRanks[0]).
-			Advise("use srun's own flag for that, or run tutti without srun")
+		const form = "%s: %s places its tasks and carries their streams, so tutti cannot"
+		return job.Errorf(form, command.ForRanks[0], starter).
+			Advise("use %s's own flag for that, or run tutti without %[1]s", starter)
 	case asksForRanks(command):
-		return job.Errorf("srun started %d copies of tutti, and each would start its own ranks", p.tasks).
-			Advise("to make each task one rank, drop tutti's counts and hosts; or run the same command without srun")
-	case p.nodes > 1 && !p.env.Has("PMI_FD") && !p.env.Has("PMIX_NAMESPACE"):
-		return job.Errorf("on several nodes, the tasks need Slurm's PMI to find each other").
-			Advise("add --mpi=pmi2 or --mpi=pmix to srun")
+		return job.Errorf("%s started %d copies of tutti, and each would start its own ranks", starter, p.Tasks).
+			Advise("to make each task one rank, drop tutti's counts and hosts; or run the same command without %s", starter)
+	case p.Nodes > 1:
+		return p.task.CheckMeeting()
 	}
 	return nil
 }
 
-func (p place) play(ctx context.Context, command job.Command) (int, error) {
-	ctx, lost := context.WithCancelCause(ctx)
-	defer lost(nil)
+func (p player) step() tasks.Step { return tasks.Step{ID: p.Step, Daemon: p.Profile.Daemon} }
 
-	var node *resident.Agent
-	var met meeting
-	if p.local == 0 {
-		announcement, err := tasks.AnnounceFirstTask(p.step())
-		if err != nil {
-			return 0, err
-		}
-		defer announcement.Close()
-
-		node, err = resident.Start(p.Start, p.env.Get("SLURMD_NODENAME"), p.step().Names.Daemon)
-		if err != nil {
-			return 0, err
-		}
-		defer node.Finish()
-		go func() {
-			<-node.Gone()
-			lost(node.Loss())
-		}()
-
-		met, err = p.meet(ctx, node.Addresses, command.Remote.Timeout)
-		if err != nil {
-			return 0, err
-		}
-		node.Admit(met.secret)
+func (p player) play(ctx context.Context, command job.Command) (int, error) {
+	if p.Local == 0 {
+		return p.playFirst(ctx, command)
 	}
 
-	if p.task == 0 {
-		return p.lead(ctx, command, met, node), nil
+	_, err := p.meet(ctx, nil)
+	if err != nil {
+		return 0, err
 	}
-
-	status, err := p.join(ctx, command)
-	dismissed := status == 0 && err == nil
-	if dismissed && node != nil {
-		node.AwaitEnd(command.Remote.Timeout)
-	}
-	return status, err
+	ended, err := p.join(ctx, command)
+	p.part(ctx, ended)
+	return ended.status(), err
 }
 
-// leftToSrun warns of the defaults, from files and variables, that have no effect on tasks.
-func leftToSrun(command job.Command) (warnings []string) {
-	policy := command.Spec.Policy
+// playFirst is the part of a node's first task, which has the agent to look after.
+func (p player) playFirst(ctx context.Context, command job.Command) (int, error) {
+	announcement, err := tasks.AnnounceFirstTask(p.step())
+	if err != nil {
+		return 0, err
+	}
+	defer announcement.Close()
+
+	agent, err := p.startAgent(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer agent.Finish()
+	withAgent, lost := context.WithCancelCause(ctx)
+	defer lost(nil)
+	go func() {
+		<-agent.Gone()
+		lost(agent.Loss())
+	}()
+
+	met, err := p.meet(withAgent, agent.Addresses)
+	if err != nil {
+		return 0, err
+	}
+	agent.Admit(met.Secret)
+
+	if p.Number == 0 {
+		status, ended := p.lead(withAgent, command, met, agent)
+		p.part(ctx, ended)
+		return status, nil
+	}
+
+	ended, err := p.join(withAgent, command)
+	if ended != abandoned {
+		agent.AwaitEnd(command.Remote.Timeout)
+	}
+	p.part(ctx, ended)
+	return ended.status(), err
+}
+
+func (p player) startAgent(ctx context.Context) (*resident.Agent, error) {
+	local, err := p.task.LocalTasks(ctx, p.Start)
+	if err != nil {
+		return nil, err
+	}
+
+	step, config := p.step(), p.Start
+	step.Tasks = local
+	config.OwnEnv = config.OwnEnv.With(step.Variables())
+	return resident.Start(config, p.Host, p.Profile.Daemon)
+}
+
+// meet does without the scheduler on one node, where there is nobody to meet.
+func (p player) meet(ctx context.Context, addresses []string) (sched.Meeting, error) {
+	if p.Nodes > 1 {
+		return p.task.Meet(ctx, p.Start, addresses)
+	}
+	return sched.Meeting{Secret: mtls.NewSecret(), Routes: []start.Route{{Host: p.Host, Addresses: addresses}}}, nil
+}
+
+// part is needless on one node, whose tasks are all dismissed at once.
+func (p player) part(ctx context.Context, ended ending) {
+	if p.Nodes > 1 && ended == afterSuccess {
+		p.task.Part(ctx)
+	}
+}
+
+// leftToScheduler warns of the defaults, from files and variables, that have no effect on tasks.
+func (p player) leftToScheduler(command job.Command) (warnings []string) {
+	policy, itsOwn := command.Spec.Policy, "under "+p.Profile.Command+", its own "
 	asksForShares := policy.GPUsPerRank+policy.Share.Size > 0 && !policy.Share.Wish
 	namesCPUs := len(policy.CPUSet)+len(policy.Excluded)+len(policy.Rankfile) > 0
 	if policy.Bind.Kind != 0 || policy.Map.Kind != 0 || asksForShares || namesCPUs {
-		warnings = append(warnings, "under srun, its own flags place and bind the ranks")
+		warnings = append(warnings, itsOwn+"flags place and bind the ranks")
 	}
 	if policy.MemoryPerRank > 0 || policy.Exclusive {
-		warnings = append(warnings, "under srun, its own --mem-per-cpu and --exclusive ask for memory and whole nodes")
+		warnings = append(warnings, itsOwn+p.Profile.MemoryFlags+" ask for memory and whole nodes")
 	}
 	if to := command.Output; to.Label != "" || to.Merge || to.Files != [job.Streams]string{} {
-		warnings = append(warnings,
-			"under srun, its own --label and --output label the ranks' lines and write them to files")
+		warnings = append(warnings, itsOwn+p.Profile.OutputFlags+" label the ranks' lines and write them to files")
 	}
 	return warnings
 }
 
 // lead is the part of task 0, which is the launcher as well as a task.
-func (p place) lead(ctx context.Context, command job.Command, met meeting, node *resident.Agent) int {
-	command.Warnings = slices.Concat(command.Warnings, leftToSrun(command))
+func (p player) lead(
+	ctx context.Context, command job.Command, met sched.Meeting, agent *resident.Agent,
+) (status int, ended ending) {
+	command.Warnings = slices.Concat(command.Warnings, p.leftToScheduler(command))
 	command.Stdin, command.Output = job.NoRank, job.Output{}
 
 	var joining sync.WaitGroup
-	joining.Go(func() { _, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
-	dialer := slurm.TaskDialer{Dialer: slurm.Dialer{Config: p.Start, Secret: met.secret}}
-	method := resident.Method{Method: dialer, Own: node}
-	failure := p.Launch(command, sched.OfRoutes(met.routes, slurm.Launcher), method)
-	node.Finish() // which ends any wait of this task for its agent
+	joining.Go(func() { ended, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
+	method := resident.Method{Method: p.task.Method(p.Start, met.Secret), Own: agent}
+	failure := p.Launch(command, sched.OfRoutes(met.Routes, p.method), method)
+	agent.Finish() // which ends any wait of this task for its agent
 	joining.Wait()
 
 	if failure == nil {
-		return 0
+		return 0, ended
 	}
 	if failure.Cause == job.CauseNoJoin {
 		p.cancelStep()
 	}
-	return failure.Status
+	return failure.Status, ended
 }

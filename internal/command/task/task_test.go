@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/sched"
+	"tutti/internal/sched/slurm"
 	"tutti/internal/start"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -39,6 +39,10 @@ func inStep(variables string) job.Command {
 	}
 }
 
+var onlySlurm = sched.List{slurm.Scheduler{}}
+
+func isTask(command job.Command) bool { return Of(command, onlySlurm) != nil }
+
 func TestOnlyAProcessThatSrunMeantAsARankIsATask(t *testing.T) {
 	for variables, want := range map[string]bool{
 		"":                       true,
@@ -50,7 +54,7 @@ func TestOnlyAProcessThatSrunMeantAsARankIsATask(t *testing.T) {
 		"SLURM_PTY_PORT=1 SLURM_TASK_PID=0":                            false,
 		"SLURM_PTY_PORT=1 SLURM_TASK_PID=" + strconv.Itoa(os.Getpid()): true,
 	} {
-		if Is(inStep(variables)) != want {
+		if isTask(inStep(variables)) != want {
 			t.Errorf("with %q, want %v", variables, want)
 		}
 	}
@@ -66,7 +70,7 @@ func TestAStepsOnlyTaskMayLaunchRanksOfItsOwn(t *testing.T) {
 	} {
 		command := inStep("SLURM_STEP_NUM_TASKS=1")
 		apply(&command)
-		if Is(command) {
+		if isTask(command) {
 			t.Errorf("with %s it is a task", flag)
 		}
 	}
@@ -89,8 +93,9 @@ func play(ctx context.Context, t *testing.T, command job.Command, options Option
 	children, err := table()
 	must(t, err)
 	options.Table, options.Start = children, start.Config{Processes: children, Binary: reexec.At(dir + "/tutti")}
+	options.Start.Remote = command.Remote
 	options.Say = func(failure *job.Failure) { got.said += failure.Message }
-	got.status = Run(ctx, command, options)
+	got.status = Of(command, onlySlurm).Run(ctx, command, options)
 
 	args, _ := os.ReadFile(dir + "/scancel.args")
 	got.cancelled = string(args)
@@ -135,9 +140,9 @@ func TestAnInterruptedTaskLeavesTheExplanationToTask0(t *testing.T) {
 
 func TestTask0LaunchesAndEndsWithTheJobsStatus(t *testing.T) {
 	for failure, want := range map[*job.Failure]outcome{
-		nil:                                  {},
-		{Cause: job.CauseExit, Status: 3}:    {status: 3},
-		tasks.Missing("task 1", time.Minute): {status: job.StatusTutti, cancelled: "--signal=TERM none.3"},
+		nil:                                      {},
+		{Cause: job.CauseExit, Status: 3}:        {status: 3},
+		start.MissingTask("task 1", time.Minute): {status: job.StatusTutti, cancelled: "--signal=TERM none.3"},
 	} {
 		launch := func(command job.Command, cluster *sched.Cluster, method start.Method) *job.Failure {
 			if !slices.Equal(cluster.Routes[0].Addresses, []string{"lo=127.0.0.1:9"}) || !method.Traits().Tasks {

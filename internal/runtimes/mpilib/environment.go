@@ -197,7 +197,7 @@ func (i Identity) PALSVariables() job.Env {
 // IsIdentity tells the variables by which some launcher identifies a rank or lets it call home.
 // Inherited by a nested launch, they would make its ranks join the outer job or misread who they are.
 var IsIdentity = job.Names(
-	"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_LOCAL_RANK", "TUTTI_LOCAL_SIZE", leasing.PoolVariable,
+	"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_LOCAL_RANK", "TUTTI_LOCAL_SIZE", "TUTTI_STEP", leasing.PoolVariable,
 	"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_SPAWNED", "PMI_JOBID", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE",
 	"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_*", "PALS_RANKID", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE",
 	"PMI_CONTROL_PORT", "PMI_CONTROL_FD", "PMI_SHARED_SECRET", "PMI_UNIVERSE_SIZE", hydraKey,

@@ -2,6 +2,7 @@ package pmix
 
 import (
 	"errors"
+	"os"
 	"unsafe"
 )
 
@@ -18,6 +19,7 @@ type Client struct {
 
 // Connect initialises the library as a client. Its error calls the server by its owner's name.
 func (l *Library) Connect(owner string) (*Client, error) {
+	_ = os.Setenv("PMIX_MCA_gds", "hash") // Every server offers this store, whatever its version.
 	c, a := &Client{lib: l}, l.arena()
 	defer a.free()
 	err := errors.Join(bind(l.handle, "PMIx_Init", &c.init), bind(l.handle, "PMIx_Put", &c.put), bind(l.handle, "PMIx_Commit", &c.commit),
