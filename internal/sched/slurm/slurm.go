@@ -66,7 +66,7 @@ func (m *Method) Start(ctx context.Context, routes []start.Route) (start.Wave, e
 
 	routes = slices.Clone(routes)
 	for i := range routes {
-		routes[i].Addresses = s.addresses[routes[i].Host]
+		routes[i].Addresses = s.agents.Addresses(routes[i].Host)
 	}
 	return start.Wave{Routes: routes, Loss: loss}, nil
 }
@@ -157,7 +157,7 @@ func (m *Method) close(ctx context.Context, s *step, aftermath start.Aftermath) 
 
 	dirty := s.shape
 	dirty.hosts = slices.DeleteFunc(slices.Clone(aftermath.Lost), func(host string) bool {
-		return s.addresses[host] == nil
+		return s.agents.Addresses(host) == nil
 	})
 	if len(dirty.hosts) == 0 || ctx.Err() != nil {
 		return

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -30,13 +27,9 @@ const nodeVariable = "SLURMD_NODENAME"
 
 // step is one srun, whose tasks become agents.
 type step struct {
-	shape     shape
-	srun      *subprocess.Helper
-	addresses map[string][]string
-	heard     chan struct{} // closed when srun's stdout has ended
-
-	mu    sync.Mutex
-	fates map[string]string
+	shape  shape
+	srun   *subprocess.Helper
+	agents *dial.Crowd
 }
 
 // startStep returns once every agent listens.
@@ -47,16 +40,16 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 	if err != nil {
 		return nil, fmt.Errorf("cannot run srun: %w", err)
 	}
-	s := &step{shape: shape, srun: srun, addresses: map[string][]string{}, fates: map[string]string{}}
+	next := func() (bootstrap.Report, error) { return bootstrap.Next(srun.Stdout) }
+	s := &step{shape: shape, srun: srun, agents: dial.NewCrowd(shape.hosts, srun, next)}
 
 	answering, cancel := deadlines.WithLimit(ctx, limit)
 	defer cancel()
 	spare := context.AfterFunc(answering, func() { _ = srun.Close() })
-	err = s.converse(scripts, dial.Admission(dialer.Secret))
+	err = s.agents.Converse(scripts, dial.Admission(dialer.Secret))
 	inTime := spare()
 	if err == nil && inTime {
-		s.heard = make(chan struct{})
-		go s.collectFates()
+		go s.agents.CollectFates()
 		return s, nil
 	}
 
@@ -69,7 +62,7 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 	if overdue {
 		reason = start.NoAnswer(limit)
 	}
-	silent := slices.DeleteFunc(slices.Clone(shape.hosts), func(host string) bool { return s.addresses[host] != nil })
+	silent := s.agents.Silent()
 	first := append(silent, "")[0]
 	if isStepLimit(reason) {
 		return nil, outOfSteps(first, hostlist.Fold(silent), shape.job.ID)
@@ -78,8 +71,7 @@ func startStep(ctx context.Context, dialer Dialer, env job.Env, shape shape, lim
 }
 
 func keeperOptions(config start.Config) reexec.Options {
-	options := config.KeeperOptions(reexec.LinkListen)
-	options.Interfaces, options.Ports = config.Remote.Interface, config.Remote.Ports
+	options := dial.ListenOptions(config)
 	options.Signaller = stepd.Name
 	return options
 }
@@ -90,59 +82,6 @@ func runSrun(starter proc.Starter, env job.Env, args []string) (*subprocess.Help
 		return nil, err
 	}
 	return subprocess.Start(starter, proc.Command{Path: path, Argv: append([]string{"srun"}, args...), Env: env})
-}
-
-// converse goes in rounds, because all nodes read the same stdin: it answers only when every node has spoken.
-func (s *step) converse(scripts bootstrap.Scripts, admission string) error {
-	_, _ = io.WriteString(s.srun, admission) // if srun has gone, reading says so
-	for round := 0; len(s.addresses) < len(s.shape.hosts); round++ {
-		need, err := s.hearRound(scripts)
-		switch {
-		case err != nil:
-		case need != "":
-			err = scripts.Answer(s.srun, need)
-		case round > 0: // on some nodes, sh read the secret in tutti's place
-			_, err = io.WriteString(s.srun, admission)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// hearRound returns the word of the nodes that still lack an agent, or "".
-func (s *step) hearRound(scripts bootstrap.Scripts) (need string, err error) {
-	for range len(s.shape.hosts) - len(s.addresses) {
-		r, err := bootstrap.Next(s.srun.Stdout)
-		if err == nil {
-			err = scripts.Refusal(r.Node, r)
-		}
-		switch {
-		case err != nil:
-			return "", err
-		case r.Word == bootstrap.SaysAgent:
-			s.addresses[r.Node] = strings.Fields(r.Text)
-		default:
-			need = r.Word
-		}
-	}
-	return need, nil
-}
-
-func (s *step) collectFates() {
-	defer close(s.heard)
-	for {
-		r, err := bootstrap.Next(s.srun.Stdout)
-		if err != nil {
-			return
-		}
-		s.mu.Lock()
-		if r.Word == bootstrap.SaysFate && len(s.fates) < len(s.shape.hosts) {
-			s.fates[r.Node] = r.Text
-		}
-		s.mu.Unlock()
-	}
 }
 
 // ownFate says what became of srun, which has exited.
@@ -167,9 +106,7 @@ func (s *step) explain(host string) string {
 	if eviction := evictionInLines(lines); eviction != "" {
 		return reasonFor(eviction).Failure("Slurm", syscall.SIGKILL).Message
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return cmp.Or(bootstrap.FateIn(lines, host), s.fates[host], killedIn(lines, host))
+	return cmp.Or(bootstrap.FateIn(lines, host), s.agents.Fate(host), killedIn(lines, host))
 }
 
 // killedIn is for a keeper whose agent Slurm has killed before it could speak. Once the step is being ended, all
@@ -205,12 +142,12 @@ func (s *step) finish(ctx context.Context, limit time.Duration) {
 	s.srun.Signal(syscall.SIGCONT)
 	s.srun.CloseStdin()
 	select {
-	case <-s.heard:
+	case <-s.agents.Heard():
 	case <-ctx.Done():
 	case <-time.After(limit):
 	}
 	s.end(ctx, limit)
-	<-s.heard
+	<-s.agents.Heard()
 }
 
 // end gives srun some time, and then has it cancel the step.
