@@ -2,6 +2,7 @@ package mpilib
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -74,5 +75,10 @@ func Lacks(library Library, env job.Env) string {
 // loads a transport or maps shared memory.
 func HasBegun(maps proc.Maps, threads int) bool {
 	marks := []string{"/dev/shm/", "/SYSV", "/mca_", "-fi.so"}
-	return threads > 1 || slices.ContainsFunc(marks, maps.Mentions)
+	// UCX maps one page of shared memory for a moment while it is loaded.
+	isTrial := func(m proc.Mapping) bool {
+		return strings.HasPrefix(m.Path, "/SYSV") && m.End-m.Start == uint64(os.Getpagesize())
+	}
+	lasting := slices.DeleteFunc(slices.Clone(maps), isTrial)
+	return threads > 1 || slices.ContainsFunc(marks, lasting.Mentions)
 }
