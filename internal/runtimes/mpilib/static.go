@@ -3,6 +3,7 @@ package mpilib
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
@@ -101,15 +102,32 @@ func readStatic(executable io.ReaderAt) Static {
 
 // findVariable gives zero unless the variable starts as zeros.
 func findVariable(file *elf.File, name string) Variable {
-	symbols, _ := file.Symbols()
-	found := slices.IndexFunc(symbols, func(s elf.Symbol) bool {
-		return s.Name == name && int(s.Section) < len(file.Sections) && file.Sections[s.Section].Type == elf.SHT_NOBITS
-	})
 	first := slices.IndexFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })
-	if found < 0 || first < 0 {
+	symbol := findSymbol(file, name)
+	if first < 0 || int(symbol.Shndx) >= len(file.Sections) || file.Sections[symbol.Shndx].Type != elf.SHT_NOBITS {
 		return Variable{}
 	}
 
 	start := file.Progs[first].Vaddr - file.Progs[first].Off
-	return Variable{Distance: symbols[found].Value - start, Size: symbols[found].Size}
+	return Variable{Distance: symbol.Value - start, Size: symbol.Size}
+}
+
+// findSymbol decodes only the one symbol, since a short program ends in the time that elf.File.Symbols takes.
+func findSymbol(file *elf.File, name string) (symbol elf.Sym64) {
+	table := file.SectionByType(elf.SHT_SYMTAB)
+	if table == nil || file.Class != elf.ELFCLASS64 || int(table.Link) >= len(file.Sections) {
+		return symbol
+	}
+	entries, _ := table.Data()
+	names, _ := file.Sections[table.Link].Data()
+
+	wanted := []byte(name + "\x00")
+	for ; len(entries) >= elf.Sym64Size; entries = entries[elf.Sym64Size:] {
+		offset := int(file.ByteOrder.Uint32(entries))
+		if offset < len(names) && bytes.HasPrefix(names[offset:], wanted) {
+			_, _ = binary.Decode(entries, file.ByteOrder, &symbol) // The entry is whole.
+			break
+		}
+	}
+	return symbol
 }
