@@ -213,7 +213,8 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	}
 
 	r.reportTracedCrash()
-	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.command.Wrapped, Singleton: r.suspect.exited(status)}
+	event := job.Event{Kind: job.Exited, Proc: r.proc, Wrapped: r.command.Wrapped}
+	event.Singleton = j.singletons.exited(r, status)
 	event.Footprint = j.recorded(job.Footprint{Usage: r.process.Usage()})
 	if status.Signaled() {
 		event.Signal, event.Reason = status.Signal(), j.reasonFor(r, status.Signal())

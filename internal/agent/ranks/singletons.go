@@ -1,7 +1,6 @@
 package ranks
 
 import (
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -29,19 +28,6 @@ type suspect struct {
 	cleared  bool
 }
 
-// exited returns what the looks at a rank have found. It may block, and does nothing for nil.
-func (s *suspect) exited(status syscall.WaitStatus) *job.Singleton {
-	if s == nil {
-		return nil
-	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.outlived = status == 0 && s.evidence == nil && s.rank.proc.Job == job.First
-	s.cleared = !s.outlived
-	return s.evidence
-}
-
 // singletonWatch looks at the suspects of one job in turn, for as long as there are any.
 type singletonWatch struct {
 	host Host
@@ -53,7 +39,10 @@ type singletonWatch struct {
 	ranks     map[int]bool
 	anyJoined bool
 
-	// detached belongs to the watch's goroutine. It ignores a process once a rank has been blamed for it.
+	// The rest belongs to the watch's goroutine, and outlasts it, since short ranks end and restart that often.
+	began   time.Time
+	allWork time.Duration
+	// detached ignores a process once a rank has been blamed for it.
 	detached singleton.Observer
 }
 
@@ -70,6 +59,9 @@ func (w *singletonWatch) add(r *rank) {
 		return
 	}
 
+	if w.began.IsZero() {
+		w.began = time.Now()
+	}
 	r.suspect = &suspect{rank: r}
 	w.suspects = append(w.suspects, r.suspect)
 	if !w.running {
@@ -84,6 +76,22 @@ func (w *singletonWatch) joined(rank int) {
 	defer w.mu.Unlock()
 	w.anyJoined = true
 	w.suspects = slices.DeleteFunc(w.suspects, func(s *suspect) bool { return s.rank.proc.Rank == rank })
+}
+
+// exited returns what the looks at a rank have found. It may block.
+func (w *singletonWatch) exited(r *rank, status syscall.WaitStatus) *job.Singleton {
+	s := r.suspect
+	if s == nil {
+		return nil
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outlived = status == 0 && s.evidence == nil && r.proc.Job == job.First && w.hasOrphans(r)
+	if !s.outlived {
+		w.clear(s)
+	}
+	return s.evidence
 }
 
 func (w *singletonWatch) remove(cleared *suspect) {
@@ -115,6 +123,7 @@ func (w *singletonWatch) clear(s *suspect) {
 		w.report(s.rank, s.evidence)
 	}
 	s.cleared = true
+	w.remove(s)
 }
 
 func (w *singletonWatch) report(r *rank, found *job.Singleton) {
@@ -142,27 +151,24 @@ func (w *singletonWatch) run() {
 		pausePerWork   = 100
 		// alertTime is how long a probe quickens the looks, and spareWork what those may take beyond their share.
 		alertTime, spareWork = 50 * time.Millisecond, 50 * time.Millisecond
-		// Listing an agent's children takes a read for each of its threads. Chance gives every rank its turn.
-		besideEvery = 3
 	)
 	runtime.LockOSThread() // Its work is measured by the thread's clock.
 	defer runtime.UnlockOSThread()
 	probes := singleton.ListenForProbes()
 	defer probes.Close()
 
-	began := time.Now()
-	var usualWork, allWork time.Duration
+	var usualWork time.Duration
 	var probedAt time.Time
 	for s := w.next(); s != nil; s = w.next() {
 		before := threadTime()
-		w.look(s, rand.IntN(besideEvery) == 0)
+		w.look(s)
 		work := threadTime() - before
 		usualWork += (work - usualWork) / 8
-		allWork += work
+		w.allWork += work
 
-		pause := max(min(time.Since(began)/16, max(usual, pausePerWork*usualWork)), soonest)
+		pause := max(min(time.Since(w.began)/16, max(usual, pausePerWork*usualWork)), soonest)
 		switch {
-		case allWork > time.Since(began)/pausePerWork+spareWork:
+		case w.allWork > time.Since(w.began)/pausePerWork+spareWork:
 			time.Sleep(pause)
 		case time.Since(probedAt) < alertTime:
 			time.Sleep(soonest)
@@ -178,20 +184,19 @@ func threadTime() time.Duration {
 	return time.Duration(used.Nano())
 }
 
-func (w *singletonWatch) look(s *suspect, beside bool) {
+func (w *singletonWatch) look(s *suspect) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.cleared:
-		w.remove(s)
 	case s.outlived:
 		w.lookAtOrphans(s)
 	case s.evidence == nil || !s.evidence.Certain:
-		w.lookAtRank(s, beside)
+		w.lookAtRank(s)
 	}
 }
 
-func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
+func (w *singletonWatch) lookAtRank(s *suspect) {
 	r := s.rank
 	present := r.presentPID()
 	roots := []int{present}
@@ -201,7 +206,7 @@ func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
 	}
 
 	found, pid := s.observer.Look(roots, r.job.Name)
-	if found == nil && beside {
+	if found == nil {
 		found, pid = w.lookBeside(r)
 	}
 	if found == nil {
@@ -216,22 +221,23 @@ func (w *singletonWatch) lookAtRank(s *suspect, beside bool) {
 }
 
 func (w *singletonWatch) lookAtOrphans(s *suspect) {
-	orphans := w.orphansOf(s.rank)
-	found, _ := s.observer.Look(orphans, s.rank.job.Name)
+	found, _ := s.observer.Look(w.orphansOf(s.rank), s.rank.job.Name)
 	if found != nil {
 		s.evidence = found
 	}
-
-	// The list of children can miss one that is being adopted, and the process group cannot.
-	noneLeft := len(orphans) == 0 && syscall.Kill(-s.rank.pid, 0) != nil
-	if noneLeft || found != nil && found.Certain {
+	if found != nil && found.Certain || !w.hasOrphans(s.rank) {
 		w.clear(s)
 	}
 }
 
+// hasOrphans also asks the process group, since the list of children can miss one that is being adopted.
+func (w *singletonWatch) hasOrphans(r *rank) bool {
+	return syscall.Kill(-r.pid, 0) == nil || len(w.orphansOf(r)) > 0
+}
+
 // orphansOf lists the adopted processes of a rank's group. Those of no rank's group count as in lookBeside.
 func (w *singletonWatch) orphansOf(r *rank) (orphans []int) {
-	for _, pid := range proc.Children(r.adopter()) {
+	for _, pid := range proc.AdoptedBy(r.adopter()) {
 		group, err := syscall.Getpgid(pid)
 		if err == nil && (group == r.pid || w.mayBeAnyones(pid, group)) {
 			orphans = append(orphans, pid)
@@ -252,7 +258,7 @@ func (w *singletonWatch) lookBeside(r *rank) (*job.Singleton, int) {
 	if r.proc.Job != job.First {
 		return nil, 0
 	}
-	adopted := proc.Children(r.adopter())
+	adopted := proc.AdoptedBy(r.adopter())
 
 	w.mu.Lock()
 	adopted = slices.DeleteFunc(adopted, func(pid int) bool { return w.anyJoined || w.ranks[pid] })

@@ -22,14 +22,15 @@ func now() uint64 {
 	return uint64(time.Duration(since.Nano()) / Tick)
 }
 
-// Orphans lists the pids of the adopted children that have been neither claimed nor reaped. It takes one read, since
-// the kernel gives all orphans to the main thread.
+// AdoptedBy lists the children of a subreaper's main thread, to which the kernel gives all orphans. It takes one read.
+func AdoptedBy(pid int) []int { return appendChildren(nil, pid, pid) }
+
+// Orphans lists the pids of the adopted children that have been neither claimed nor reaped.
 func (t *Table) Orphans() []int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	own := os.Getpid()
 	isKnown := func(pid int) bool { return t.children[pid] != nil || t.strangers[pid] }
-	return slices.DeleteFunc(appendChildren(nil, own, own), isKnown)
+	return slices.DeleteFunc(AdoptedBy(os.Getpid()), isKnown)
 }
 
 // EndedOrphans lists the latest that have been reaped and not claimed, as they were as zombies.
