@@ -32,7 +32,7 @@ func TestAFilterOnARanksOutputFinishes(t *testing.T) {
 		"substitution":   {rank: `seq 1000 > >(sleep 1.5; gzip >s.gz)`},
 		"pipeline":       {rank: `seq 1000 > >(cat | (sleep 1.5; gzip) >s.gz)`},
 		"named pipe":     {rank: `mkfifo p; (exec 3<p; sleep 1.5; gzip <&3 >s.gz) & seq 1000 >p`},
-		"beside daemons": {rank: `exec > >(sleep 1.5; gzip >s.gz); seq 1000; setsid -f sleep 1000; :`},
+		"beside daemons": {rank: `exec > >(sleep 1.5; gzip >s.gz); seq 1000; setsid -f sleep 1000 2>&-; :`},
 		"failed rank":    {rank: `seq 1000 > >(sleep 1.5; gzip >s.gz); exit 3`, status: 3},
 	} {
 		t.Run(name, func(t *testing.T) {

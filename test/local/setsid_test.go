@@ -7,6 +7,9 @@ import (
 	. "tutti/test/harness"
 )
 
+// namesHolder is what tutti says of a daemon that has kept a rank's stdout or stderr.
+const namesHolder = `^warning: killed sleep on .*, detached but still holding the ranks' output`
+
 // The work outlasts the grace period, and the ranks' statuses differ.
 func TestTheChildOfARanksSetsidGoesOnAsThatRank(t *testing.T) {
 	t.Parallel()
@@ -43,7 +46,7 @@ func TestADaemonIsNotTakenForTheChildOfSetsid(t *testing.T) {
 	s := NewShell(t)
 	s.Write("monitored", `#!/bin/sh
 mkfifo up.$$
-setsid sh -c ": >up.$$; exec sleep 1000" &
+setsid sh -c ": >up.$$; exec sleep 1000" >/dev/null 2>&1 &
 cat up.$$
 exec setsid "$@"`)
 
@@ -53,8 +56,8 @@ exec setsid "$@"`)
 	s.Write("with-agent", "#!/bin/sh\nssh-agent -a socket >/dev/null\nexec setsid --wait true")
 	s.Run("tutti -n 1 ./with-agent").Succeeds()
 
-	s.Run("tutti -n 1 setsid --wait sh -c 'setsid -f sleep 1000; :'").Succeeds()
-	s.Run("tutti -n 1 setsid -f sleep 1000").Succeeds()
+	s.Run("tutti -n 1 setsid --wait sh -c 'setsid -f sleep 1000 >&- 2>&-; :'").Succeeds()
+	s.Run("tutti -n 1 setsid -f sleep 1000").Exits(0).Says(namesHolder)
 	s.Run("tutti -n 1 sh -c 'exec setsid -f sleep 1000 >/dev/null 2>&1'").Succeeds()
 }
 
@@ -69,10 +72,13 @@ func TestTheChildOfSetsidGetsTheRanksSignals(t *testing.T) {
 	saving.Wait().Exits(0).PrintsLines("ready", "ready", "saved", "saved")
 }
 
-func TestADaemonIsNamedOnlyIfItComputes(t *testing.T) {
+// A launch that gives a sleeping daemon the long grace period fails the test.
+func TestADaemonIsNamedOnlyIfItWorksOrHoldsTheOutput(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
-	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sleep 1000; :'").Succeeds()
-	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sha1sum /dev/zero; :'").
-		Exits(0).Says("^warning: killed sha1sum on .*, detached and still computing")
+	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sleep 1000 >log 2>&1; :'").Succeeds()
+	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sleep 1000 >log; :'").Exits(0).Says(namesHolder)
+	s.Run("tutti --grace 1000 --line-buffer -n 1 sh -c 'setsid -f sleep 1000 2>log; :'").Exits(0).Says(namesHolder)
+	s.Run("tutti --grace 0.2 -n 1 sh -c 'setsid -f sha1sum /dev/zero >log 2>&1; :'").
+		Exits(0).Says("^warning: killed sha1sum on .*, detached and still at work")
 }

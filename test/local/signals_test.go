@@ -97,7 +97,7 @@ func TestNoProcessOutlivesTheLauncher(t *testing.T) {
 func TestDetachedChildren(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
-	const detach = ` -n 1 sh -c 'setsid -f sh -c "echo \$\$; exec sleep 1000" | head -1'`
+	const detach = ` -n 1 sh -c 'setsid -f sh -c "echo \$\$; exec sleep 1000" 2>&- | head -1'`
 	s.Run("tutti" + detach).Succeeds()
 	s.ExpectNothingLeft()
 	daemon := Number(t, s.Run("tutti --keep-daemons"+detach).Succeeds().Stdout)

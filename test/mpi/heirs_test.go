@@ -1,7 +1,12 @@
 package mpi
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	. "tutti/test/harness"
 )
@@ -23,6 +28,24 @@ func TestAnMPIProgramGoesOnAsTheRankThatLeftIt(t *testing.T) {
 	})
 }
 
+// A lease stands in for a slow file system: whoever opens the file sleeps until the test lets go of it.
+func TestADetachedProgramThatIsSlowToLoadGoesOnAsItsRank(t *testing.T) {
+	t.Parallel()
+	s, program := NewShell(t).With(QuickInit...), MPICH5.Build(t, "heir")
+	slow, err := os.Create(filepath.Join(s.Dir, "slow"))
+	Must(t, err)
+	defer slow.Close()
+	_, err = unix.FcntlInt(slow.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+	Must(t, err)
+
+	job := s.Start(`tutti --grace 1000 -n 1 sh -c 'setsid sh -c "echo loading; cat slow; exec %s $$ 5" &'`, program)
+	job.AwaitOutput("loading", 1)
+	time.Sleep(2 * time.Second) // A daemon would be dead by then.
+	_, err = unix.FcntlInt(slow.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+	Must(t, err)
+	job.Wait().Exits(5).Prints("loading\ndone\n")
+}
+
 func TestAProgramThatOnlyLoadsAnMPIIsNamedAndKilled(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
@@ -39,7 +62,7 @@ func TestADaemonWithAPreloadedMPIDiesAtOnce(t *testing.T) {
 	s := NewShell(t)
 	s.Write("wrapper", `#!/bin/sh
 mkfifo loaded
-LD_PRELOAD=libmpich.so.12 setsid sh -c ': >loaded; while :; do LD_PRELOAD= sleep 1000; done' &
+LD_PRELOAD=libmpich.so.12 setsid sh -c ': >loaded; while :; do LD_PRELOAD= sleep 1000; done' >log 2>&1 &
 cat loaded`)
 	s.Run("tutti --grace 1000 -n 1 ./wrapper").Succeeds()
 }

@@ -81,7 +81,7 @@ func TestRemoteRanksIgnoreSIGTERM(t *testing.T) {
 func TestRemoteGrandchildren(t *testing.T) {
 	ForTransports(t, 2, func(_ *testing.T, s *Shell, via Transport) {
 		s.Run(via.Tutti(2, "sh -c 'setsid sleep 1000 >&- 2>&- <&- &'")).Succeeds()
-		s.Run(via.Tutti(2, "sh -c 'setsid sleep 1000 &'")).Succeeds()
+		s.Run(via.Tutti(2, "sh -c 'setsid sleep 1000 &'")).Exits(0).Mentions("warning: killed sleep on n2")
 		s.ExpectNothingLeft()
 	})
 }

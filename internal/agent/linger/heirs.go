@@ -18,8 +18,6 @@ const (
 	detacher = "setsid"
 	// handoverTime is the most time between that fork and the news of that end.
 	handoverTime = 2 * time.Second
-	// maxBelowOrphan bounds the look at one orphan's descendants.
-	maxBelowOrphan = 256
 )
 
 // isIdentity tells the variables that differ between the ranks of a node.
@@ -193,8 +191,6 @@ const (
 // time to show that.
 func (s *search) mpiProgram(ended proc.Info, isStopped func() bool) *proc.Process {
 	const soonest, latest = time.Millisecond, 50 * time.Millisecond
-	session, _ := unix.Getsid(0)
-
 	for began := time.Now(); ; {
 		waited, starting := time.Since(began), false
 		for _, o := range s.orphans(ended.Group) {
@@ -202,8 +198,7 @@ func (s *search) mpiProgram(ended proc.Info, isStopped func() bool) *proc.Proces
 			if progress == begun {
 				return s.table.Claim(o.Info)
 			}
-			outOfTime := progress == busy && o.Session != session && waited > DaemonTime
-			starting = starting || progress != idle && !outOfTime
+			starting = starting || progress != idle
 		}
 
 		if !starting || waited >= s.grace || isStopped() {
@@ -220,17 +215,12 @@ func (s *search) progressOf(o orphan) (furthest progress) {
 		return idle
 	}
 
-	queue := []int{o.PID}
-	for i := 0; i < min(len(queue), maxBelowOrphan); i++ {
-		info, present := proc.Inspect(queue[i])
-		if !present || mpilib.IsLauncher(info.Name) {
-			continue
-		}
-		queue = append(queue, info.Children()...)
-		// A zombie is about to be reaped, and its children may not have been seen.
-		if info.Busy || info.Zombie && i == 0 {
-			furthest = max(furthest, busy)
-		}
+	// Work is looked for first, since a program may load its MPI and then sleep. The children of one that has just
+	// ended may not have been seen.
+	if isAtWork(o.PID) || !o.Alive() {
+		furthest = busy
+	}
+	for _, info := range familyBelow(o.PID) {
 		if o.kinship == own && !info.Forked {
 			furthest = max(furthest, s.progressInMPI(info))
 		}

@@ -91,6 +91,11 @@ func (w *waiter) kill(d decision) {
 		return
 	}
 
+	if len(d.holding) > 0 {
+		w.Warn(fmt.Sprintf("killed %s on %s, detached but still holding the ranks' output; "+
+			"have the rank wait for it, or redirect its output if it is a daemon", names(d.holding), w.Terms.Host))
+	}
+
 	notable := slices.DeleteFunc(d.kill, func(p process) bool { return p.daemon })
 	if unfinished := slices.Concat(notable, d.working); w.Killed != nil && len(unfinished) > 0 {
 		w.Killed(names(unfinished))
@@ -101,7 +106,7 @@ func (w *waiter) kill(d decision) {
 			names(notable), w.Terms.Host, w.Terms.Grace))
 	}
 	if len(d.working) > 0 {
-		w.Warn(fmt.Sprintf("killed %s on %s, detached and still computing after the ranks had ended; "+
+		w.Warn(fmt.Sprintf("killed %s on %s, detached and still at work after the ranks had ended; "+
 			"have the rank wait for it, or give --keep-daemons", names(d.working), w.Terms.Host))
 	}
 }
@@ -134,6 +139,9 @@ func (w *waiter) look() (processes []process) {
 		}
 
 		p := process{Info: info, daemon: info.Session != session && !w.isMPIProgram(info)}
+		if p.daemon && !w.Terms.KeepDaemons && !w.Terms.Failed {
+			p.atWork, p.holdsOutput = isAtWork(info.PID), w.holdsOutput(info.PID)
+		}
 		for _, end := range proc.PipeEnds(info.PID) {
 			switch {
 			case end.Writes:
@@ -145,6 +153,17 @@ func (w *waiter) look() (processes []process) {
 		processes = append(processes, p)
 	}
 	return processes
+}
+
+// holdsOutput takes any pseudo-terminal for a rank's.
+func (w *waiter) holdsOutput(pid int) bool {
+	const terminalMajor = 136
+	isOfRank := func(descriptor int) bool {
+		file := descriptorOf(pid, descriptor)
+		pipe := proc.Pipe{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino}
+		return w.isInherited(pipe) || file.Mode&unix.S_IFMT == unix.S_IFCHR && file.Rdev_major == terminalMajor
+	}
+	return isOfRank(unix.Stdout) || isOfRank(unix.Stderr)
 }
 
 // isMPIProgram tells a detached process that is no daemon. After a failure it makes no difference.

@@ -3,7 +3,7 @@
 // An heir goes on with a rank's own work, and the rank lasts until it has ended. The others are judged once all ranks
 // have ended. A filter reads a pipe that nothing else of the job can write to any longer, as gzip does in
 // `app > >(gzip >f)`. It is waited for, however long it takes. A daemon has left the session, has no MPI, and is killed
-// as soon as it is seen to sleep. Any other process has the grace period.
+// as soon as it is seen to sleep, or soon after if it holds the ranks' output. Any other process has the grace period.
 package linger
 
 import (
@@ -26,6 +26,8 @@ const (
 type process struct {
 	proc.Info
 	daemon bool
+	// atWork and holdsOutput are known only of a daemon. Other launchers wait for one that holds the ranks' output.
+	atWork, holdsOutput bool
 	// inputs are the pipes that it could be a filter of, and outputs those that it can write to.
 	inputs, outputs []proc.Pipe
 }
@@ -45,7 +47,7 @@ type history struct {
 	original bool
 	// filter stays true, since a filter may close its input long before it is done.
 	filter bool
-	// rested means that it has not been busy ever since the ranks ended. A daemon that has may do the job's work.
+	// rested means that it has not been at work ever since the ranks ended. A daemon that has may do the job's.
 	rested bool
 	// graceFrom is when its grace period began.
 	graceFrom, killedAt time.Time
@@ -67,8 +69,9 @@ type rules struct {
 // decision is what to do at one moment.
 type decision struct {
 	kill, filters []process
-	// working holds the daemons among those to kill that have been busy throughout.
-	working []process
+	// working holds the daemons among those to kill that have been at work throughout, and holding the others of
+	// them that hold the ranks' output.
+	working, holding []process
 	// over means that nothing is left to wait for.
 	over bool
 }
@@ -107,7 +110,7 @@ func (r *rules) decide(at time.Time, processes []process) decision {
 		if r.isDue(now, f, p) {
 			due = append(due, p)
 		}
-		if (!p.daemon || r.isWorking(p)) && r.willEnd(now, p) {
+		if (!p.daemon || r.isWorking(p) || p.holdsOutput) && r.willEnd(now, p) {
 			d.over = false
 		}
 	}
@@ -118,8 +121,11 @@ func (r *rules) decide(at time.Time, processes []process) decision {
 	d.kill = r.writersFirst(now, f, due)
 	for _, p := range d.kill {
 		r.known[p.identity()].killedAt = now
-		if p.daemon && r.isWorking(p) {
+		switch {
+		case p.daemon && r.isWorking(p):
 			d.working = append(d.working, p)
+		case p.holdsOutput:
+			d.holding = append(d.holding, p)
 		}
 	}
 	return d
@@ -146,7 +152,7 @@ func (r *rules) remember(processes []process) {
 		if h == nil {
 			h = &history{original: first, graceFrom: r.began}
 		}
-		h.rested = h.rested || !p.Busy || !h.original
+		h.rested = h.rested || !p.atWork || !h.original
 		present[p.identity()] = h
 	}
 	r.known = present

@@ -147,11 +147,28 @@ func TestOnlyADaemonThatNeverRestsIsWaitedForAndNamed(t *testing.T) {
 		var d decision
 		at := time.Duration(0)
 		for ; !d.over && len(d.kill) == 0; at += DaemonTime / 10 {
-			daemon := process{Info: proc.Info{PID: 100, Busy: at < restsAt}, daemon: true}
+			daemon := process{Info: proc.Info{PID: 100}, daemon: true, atWork: at < restsAt}
 			d = r.decide(time.Unix(0, 0).Add(at), []process{daemon})
 		}
 		if len(d.working) != want || at > 2*DaemonTime {
 			t.Errorf("resting at %v: %d named after %v, want %d at once", restsAt, len(d.working), at, want)
 		}
+	}
+}
+
+func TestADaemonThatHoldsTheRanksOutputIsNamed(t *testing.T) {
+	r := rules{grace: grace}
+	daemons := []process{
+		{Info: proc.Info{PID: 100}, daemon: true},
+		{Info: proc.Info{PID: 101}, daemon: true, holdsOutput: true},
+	}
+
+	began := time.Unix(0, 0)
+	first, later := r.decide(began, daemons), r.decide(began.Add(DaemonTime+1), daemons)
+	if first.over || len(first.kill) > 0 {
+		t.Errorf("got %+v at first, want time for its last output", first)
+	}
+	if len(later.kill) != 2 || len(later.holding) != 1 || later.holding[0].PID != 101 {
+		t.Errorf("got %+v later, want both killed and one named", later)
 	}
 }
