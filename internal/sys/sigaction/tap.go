@@ -14,7 +14,7 @@ const Last = syscall.Signal(64)
 
 // wiring is all that the handler in tap_*.s needs.
 type wiring struct {
-	sender, pipe uintptr
+	sender, second, pipe uintptr
 	// previous holds the handlers that get the signals of all other senders.
 	previous [Last + 1]uintptr
 }
@@ -30,7 +30,7 @@ type Arrival struct {
 	At     time.Time
 }
 
-// Tap diverts the signals that one other process sends. They then have no other effect, be they SIGSEGV or SIGURG,
+// Tap diverts the signals that one or two other processes send. They then have no other effect, be they SIGSEGV or SIGURG,
 // which the runtime uses itself. A process has at most one Tap at a time.
 type Tap struct {
 	// Signals is closed after Release.
@@ -40,15 +40,15 @@ type Tap struct {
 }
 
 // NewTap comes after any signal.Notify. It leaves ignored signals so, for the children that inherit them.
-// Those that had no handler are ignored from now on, when others send them.
-func NewTap(sender int) (*Tap, error) {
+// Those that had no handler are ignored from now on, when others send them. second may repeat sender.
+func NewTap(sender, second int) (*Tap, error) {
 	var pipe [2]int
 	err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK)
 	if err != nil {
 		return nil, fmt.Errorf("make a pipe: %w", err)
 	}
 	// The writing end is never closed: a handler could be about to use it.
-	wired.sender, wired.pipe = uintptr(sender), uintptr(pipe[1])
+	wired.sender, wired.second, wired.pipe = uintptr(sender), uintptr(second), uintptr(pipe[1])
 
 	diverted := make(chan Arrival, Last)
 	t := &Tap{Signals: diverted, reader: os.NewFile(uintptr(pipe[0]), "tap"), actions: map[syscall.Signal]Action{}}

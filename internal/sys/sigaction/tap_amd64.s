@@ -13,8 +13,11 @@ TEXT tap<>(SB), NOSPLIT|NOFRAME, $0
 	JNE others
 	MOVL 16(SI), AX // info.si_pid
 	CMPQ AX, wiring_sender(R8)
+	JEQ divert
+	CMPQ AX, wiring_second(R8)
 	JNE others
 
+divert:
 	// info begins with the signal's number, lowest byte first.
 	MOVQ wiring_pipe(R8), DI
 	MOVQ $1, DX

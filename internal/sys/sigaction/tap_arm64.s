@@ -14,8 +14,12 @@ TEXT tap<>(SB), NOSPLIT|NOFRAME, $0
 	MOVWU 16(R1), R10 // info.si_pid
 	MOVD wiring_sender(R9), R11
 	CMP R10, R11
+	BEQ divert
+	MOVD wiring_second(R9), R11
+	CMP R10, R11
 	BNE others
 
+divert:
 	// info begins with the signal's number, lowest byte first.
 	MOVD wiring_pipe(R9), R0
 	MOVD $1, R2

@@ -38,7 +38,7 @@ func newShell(t *testing.T) shell {
 func (s shell) send(signal syscall.Signal) { _, _ = fmt.Fprintln(s.stdin, int(signal)) }
 
 func tapOn(t *testing.T, s shell) *Tap {
-	tap, err := NewTap(s.Process.Pid)
+	tap, err := NewTap(s.Process.Pid, s.Process.Pid)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,6 +54,23 @@ func TestATapTakesEvenTheSignalsOfTheRuntime(t *testing.T) {
 		unix.SIGTERM, unix.SIGURG, unix.SIGSEGV, unix.SIGABRT, unix.SIGPROF, unix.SIGCONT, unix.SIGPIPE, 34, Last,
 	} {
 		runtime.GC() // which preempts with SIGURG
+		sender.send(sent)
+		got := <-tap.Signals
+		if got.Signal != sent {
+			t.Errorf("got %v, want %v", got, sent)
+		}
+	}
+}
+
+func TestATapTakesTheSignalsOfBothSenders(t *testing.T) {
+	first, second := newShell(t), newShell(t)
+	tap, err := NewTap(first.Process.Pid, second.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer tap.Release()
+
+	for sent, sender := range map[syscall.Signal]shell{unix.SIGALRM: first, unix.SIGHUP: second} {
 		sender.send(sent)
 		got := <-tap.Signals
 		if got.Signal != sent {
