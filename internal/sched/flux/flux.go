@@ -3,20 +3,14 @@ package flux
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/job/hostlist"
-	"tutti/internal/job/topo"
 	"tutti/internal/job/wording"
 	"tutti/internal/sched"
 	"tutti/internal/start"
@@ -93,86 +87,4 @@ func refuseFluxTasks(size string) error {
 	}
 	return job.Errorf("tutti is one of %s tasks of a Flux job, and each would launch a job of its own", wording.Show(size)).
 		Advise("run it once, under flux batch or flux alloc; for separate launches, use --launcher local")
-}
-
-// fluxResources is the part of Flux's resource set, R, that tutti reads.
-type fluxResources struct {
-	Execution struct {
-		Brokers []struct {
-			Ranks    string `json:"rank"`
-			Children struct {
-				Cores string `json:"core"`
-			} `json:"children"`
-		} `json:"R_lite"`
-		// Hosts names the host of each broker that is listed, in the order of their ranks.
-		Hosts []string `json:"nodelist"`
-	} `json:"execution"`
-}
-
-// parseFluxResources gives each host a slot for each core. Several brokers on one host describe the same cores.
-func parseFluxResources(text string) ([]job.Host, error) {
-	var r fluxResources
-	err := json.Unmarshal([]byte(text), &r)
-	if err != nil {
-		return nil, fmt.Errorf("flux resource R did not print a resource set: %w", err)
-	}
-	cores, err := r.coresByBroker()
-	if err != nil {
-		return nil, err
-	}
-	names, err := hostlist.Expand(strings.Join(r.Execution.Hosts, ","))
-	if err != nil {
-		return nil, err
-	}
-	if len(names) != len(cores) {
-		return nil, fmt.Errorf("it names %s for %s", wording.Count(len(names), "host"), wording.Count(len(cores), "broker"))
-	}
-
-	var hosts []job.Host
-	seen := map[string]bool{}
-	for i, name := range names {
-		err := hostlist.Check(name)
-		if err != nil {
-			return nil, err
-		}
-		if !seen[name] && cores[i] > 0 {
-			seen[name] = true
-			hosts = append(hosts, job.Host{Name: name, Slots: cores[i], Limited: true})
-		}
-	}
-	if len(hosts) == 0 {
-		return nil, errors.New("none of its cores is up")
-	}
-	return hosts, nil
-}
-
-// coresByBroker counts them, in the order of the brokers' ranks.
-func (r fluxResources) coresByBroker() ([]int, error) {
-	byRank := map[int]int{}
-	for _, like := range r.Execution.Brokers {
-		ranks, errRanks := parseIDSet(like.Ranks)
-		cores, errCores := parseIDSet(like.Children.Cores)
-		err := errors.Join(errRanks, errCores)
-		if err != nil {
-			return nil, err
-		}
-		for rank := range ranks.All() {
-			byRank[rank] = min(cores.Len(), job.MaxLocalRanks)
-		}
-	}
-
-	var counts []int
-	for _, rank := range slices.Sorted(maps.Keys(byRank)) {
-		counts = append(counts, byRank[rank])
-	}
-	return counts, nil
-}
-
-// parseIDSet reads a list of ranges, which may be empty or in brackets.
-func parseIDSet(text string) (topo.Set, error) {
-	text = strings.Trim(text, "[]")
-	if text == "" {
-		return nil, nil
-	}
-	return topo.ParseSet(text)
 }
