@@ -30,6 +30,9 @@ type Allocation struct {
 
 	// StartsAgents means that the scheduler's own method is to start this launch's agents, and so confines them.
 	StartsAgents bool
+	// LikeLogin means that this method only stands in for a remote shell. The launcher then starts its own node's
+	// agent, and sends the others its limits and their grants.
+	LikeLogin bool
 	// Shell is the scheduler's own remote shell, up to the host's name, or nil.
 	Shell []string
 

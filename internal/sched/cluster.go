@@ -99,6 +99,11 @@ func (c *Cluster) ByScheduler() bool {
 	return c.Allocation != nil && c.Method == c.Allocation.Scheduler.Profile().Method
 }
 
+// LikeLogins reports whether other nodes' agents start through a remote shell, or through what stands in for one.
+func (c *Cluster) LikeLogins() bool {
+	return c.Method == job.SSH || c.ByScheduler() && c.Allocation.LikeLogin
+}
+
 // Withdrawn lists the hosts that the allocation no longer has.
 func (c *Cluster) Withdrawn(ctx context.Context, config start.Config) []string {
 	if c.Allocation == nil {
@@ -121,7 +126,7 @@ func (c *Cluster) findRoutes() {
 		return
 	}
 	local := -1
-	if c.Method == job.SSH {
+	if c.LikeLogins() {
 		local = c.mergeLocal()
 	}
 

@@ -35,11 +35,11 @@ func findBelow(root, place string) (string, error) {
 	return path, trust.Around(root).Check(path)
 }
 
-// addGrants tells the routes of the allocation's nodes what the job holds there. Agents that the scheduler
-// starts need none of it.
+// addGrants tells the routes of the allocation's nodes what the job holds there. Agents that are the
+// scheduler's own tasks need none of it.
 func (c *Cluster) addGrants() {
 	a := c.Allocation
-	if a == nil || c.ByScheduler() {
+	if a == nil || !c.LikeLogins() {
 		return
 	}
 	hosts := map[string]job.Host{}

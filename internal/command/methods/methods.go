@@ -33,7 +33,7 @@ func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) s
 // LimitsToSend gives nil where the agents get the launcher's limits by themselves: as its children, or from the
 // scheduler.
 func LimitsToSend(cluster *sched.Cluster, table *proc.Table) (*job.Limits, error) {
-	if cluster.Method != job.SSH {
+	if !cluster.LikeLogins() {
 		return nil, nil
 	}
 	return subprocess.InheritedLimits(context.Background(), table)
