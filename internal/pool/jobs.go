@@ -126,6 +126,8 @@ func (p *Pool) fromClient(c *client, m *wire.Pool) {
 		p.scripts.take(c, m.Ticket, m.Script)
 	case m.EndAttempt:
 		p.endAttempt(c)
+	case m.AskEviction:
+		p.workers.Go(func() { p.tellWhyEnded(c, m.Ticket) })
 	case m.AskSuspended:
 		p.workers.Go(func() { p.tellIfSuspended(c, m.Ticket) })
 	default:

@@ -36,6 +36,12 @@ func (p *Pool) inquire() {
 	})
 }
 
+// tellWhyEnded runs off the loop.
+func (p *Pool) tellWhyEnded(c *client, ticket uint64) {
+	reason := start.Inquire(p.life, p.options.Method.Inquire)
+	p.post(func() { c.tell(wire.Pool{Ticket: ticket, Eviction: &reason}) })
+}
+
 // tellIfSuspended runs off the loop.
 func (p *Pool) tellIfSuspended(c *client, ticket uint64) {
 	suspended := p.options.Method.Suspended(p.life)

@@ -50,10 +50,10 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 	return conn{socket, c, fate}, nil
 }
 
-// Inquire waits for the reason that the pool has been given.
+// Inquire waits for the reason that the pool has been given, or asks for it if the daemons get no signal.
 func (m Method) Inquire(ctx context.Context) start.Reason {
 	if !m.Client.Traits.Signalled {
-		return start.OnlySignal()
+		return m.askWhyEnded(ctx)
 	}
 	select {
 	case reason := <-m.Client.reasons:
@@ -62,6 +62,14 @@ func (m Method) Inquire(ctx context.Context) start.Reason {
 	case <-m.Client.life.Done():
 	}
 	return start.OnlySignal()
+}
+
+func (m Method) askWhyEnded(ctx context.Context) start.Reason {
+	reply, err := m.Client.ask(ctx, wire.Pool{AskEviction: true})
+	if err != nil || reply.Eviction == nil {
+		return start.OnlySignal()
+	}
+	return *reply.Eviction
 }
 
 // Suspended asks the pool, which knows the scheduler.

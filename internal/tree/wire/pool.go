@@ -77,6 +77,8 @@ type Pool struct {
 	Exit *int `cbor:"19,keyasint,omitempty"`
 	// AskSuspended asks whether the scheduler has suspended the pool's nodes.
 	AskSuspended bool `cbor:"17,keyasint,omitempty"`
+	// AskEviction asks why the scheduler has sent SIGTERM to the client itself.
+	AskEviction bool `cbor:"60,keyasint,omitempty"`
 
 	// Reply answers an Inquiry.
 	Reply *Reply `cbor:"41,keyasint,omitempty"`
@@ -97,7 +99,7 @@ type Pool struct {
 	Answer  *Answer      `cbor:"13,keyasint,omitempty"`
 	Fate    *Fate        `cbor:"14,keyasint,omitempty"`
 	Signal  *Notice      `cbor:"15,keyasint,omitempty"`
-	// Eviction is the reason for the scheduler's SIGTERM to the pool's daemons.
+	// Eviction is the reason for the scheduler's SIGTERM to the pool's daemons, or answers AskEviction.
 	Eviction *start.Reason `cbor:"16,keyasint,omitempty"`
 	// Suspended answers AskSuspended.
 	Suspended bool `cbor:"18,keyasint,omitempty"`
