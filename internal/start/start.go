@@ -54,6 +54,8 @@ type Route struct {
 	Port uint16 `cbor:"7,keyasint,omitempty"`
 	// CallBack, if set, starts an agent that dials its parent.
 	CallBack *CallBack `cbor:"8,keyasint,omitempty"`
+	// Alias is the name by which an agent that listens knows itself, if that is not Host.
+	Alias string `cbor:"20,keyasint,omitempty"`
 }
 
 // CallBack is the way to a node on which commands can be started, but get no stdin or stdout.
@@ -94,6 +96,8 @@ type Traits struct {
 	NetworkPerWave bool
 	// Signalled means that the scheduler sends the job's signals to each node, and not only to the launcher.
 	Signalled bool
+	// Lenient means that the scheduler may never kill what outlives its SIGTERM, so the grace period holds after that.
+	Lenient bool
 	// Equipped means that the scheduler has put into each agent's environment what it means for that node: its GPUs,
 	// its network credentials, and the variables of the site's plug-ins.
 	Equipped bool

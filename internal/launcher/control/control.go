@@ -58,6 +58,8 @@ type Config struct {
 	Debug job.Debugging
 	// GraceStated means that Grace holds after a failure and for a scheduler's signals too.
 	GraceStated bool
+	// Lenient means that the scheduler may never kill the ranks, so Grace holds for its signals.
+	Lenient bool
 	// KeepGoing lets the other ranks run on when one has failed.
 	KeepGoing bool
 	// Tolerant makes a death no failure, as long as some rank ends well.

@@ -21,7 +21,8 @@ type eviction struct {
 }
 
 // Evicted handles an ending signal of the scheduler's, which has come to the launcher or to the agents' step.
-// It sets no deadline, and lifts that of an earlier SIGTERM, unless the user has stated a grace period.
+// It sets no deadline, and lifts that of an earlier SIGTERM, unless the user has stated a grace period or the
+// scheduler is lenient.
 func (c *Core) Evicted(now time.Time, signal syscall.Signal, source signals.Source) {
 	e := &c.eviction
 	c.Resumed(now)
@@ -33,7 +34,7 @@ func (c *Core) Evicted(now time.Time, signal syscall.Signal, source signals.Sour
 
 	stop := Stop{Signal: signal, Source: source}
 	switch {
-	case c.config.GraceStated || e.firm:
+	case c.config.GraceStated || c.config.Lenient || e.firm:
 		c.beginGrace(now, stop)
 		return
 	case c.phase > graceful:

@@ -36,7 +36,8 @@ type Report struct{ Node, Word, Text string }
 // String starts on a fresh line, since noise may have left one unfinished.
 func (r Report) String() string { return fmt.Sprintf("\n%s %s %s %s\n", mark, r.Node, r.Word, r.Text) }
 
-func parseReport(line string) (Report, bool) {
+// ParseReport is false for a line of noise.
+func ParseReport(line string) (Report, bool) {
 	_, rest, found := strings.Cut(line, mark+" ")
 	fields := append(strings.SplitN(strings.TrimRight(rest, "\r\n"), " ", 3), "", "")
 	return Report{fields[0], fields[1], fields[2]}, found
@@ -49,7 +50,7 @@ func Next(from *bufio.Reader) (Report, error) {
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return Report{}, err
 		}
-		if r, found := parseReport(string(line)); found && err == nil {
+		if r, found := ParseReport(string(line)); found && err == nil {
 			return r, nil
 		}
 	}
@@ -58,7 +59,7 @@ func Next(from *bufio.Reader) (Report, error) {
 // FateIn returns the first thing that some lines say of the end of a node's keeper or agent, or "".
 func FateIn(lines []string, node string) string {
 	for _, line := range lines {
-		r, found := parseReport(line)
+		r, found := ParseReport(line)
 		if found && r.Word == SaysFate && (node == AnyNode || node == r.Node) {
 			return r.Text
 		}

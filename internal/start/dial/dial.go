@@ -8,6 +8,7 @@
 package dial
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/netip"
@@ -41,7 +42,7 @@ func (d Dialer) Connect(ctx context.Context, route start.Route) (start.Conn, err
 	addresses := inOrder(route.Addresses, route.Host, d.Config.Remote.Interface)
 	ctx, cancel := deadlines.WithLimit(ctx, d.Config.ReachLimit())
 	defer cancel()
-	stream, err := mtls.DialAny(ctx, d.Secret, route.Host, addresses)
+	stream, err := mtls.DialAny(ctx, d.Secret, cmp.Or(route.Alias, route.Host), addresses)
 	if err == nil {
 		return dialled{stream}, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -113,6 +114,10 @@ func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error
 	if err != nil {
 		return "", err
 	}
+	err = adopt(options.Adopt)
+	if err != nil {
+		return "", err
+	}
 	table, err := proc.NewTable()
 	if err != nil {
 		return "", err
@@ -152,6 +157,23 @@ func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error
 	}
 	CleanUpAfter(table, options.KeepDaemons)
 	return fate, nil
+}
+
+// adopt gives this process, and so its agent, some of its parent's variables.
+func adopt(patterns string) error {
+	if patterns == "" {
+		return nil
+	}
+	parents, readable := proc.Environ(os.Getppid())
+	if !readable {
+		return errors.New("the environment of the scheduler's daemon cannot be read")
+	}
+
+	for _, entry := range job.Env(parents).Only(job.Names(strings.Split(patterns, ",")...)) {
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value) // it was a valid variable of the parent's
+	}
+	return nil
 }
 
 // signalSources are what a keeper waits for, besides its agent's end.

@@ -64,6 +64,9 @@ type Options struct {
 	Signaller string
 	// UnderStep means that a task of the scheduler's has started the keeper, and writes those signals to its stdin.
 	UnderStep bool
+	// Adopt lists, with commas, patterns of the variables that a keeper takes from its parent's environment. It is for a
+	// scheduler's daemon that has its node's values, and gives a command those of the caller.
+	Adopt string
 	// Node is the name by which the parent knows the node, or "" if the node is alone on its stream.
 	Node string
 	// Invitation is the path of a private file, for LinkCall.
@@ -92,6 +95,9 @@ func (o Options) Args() []string {
 	}
 	if o.UnderStep {
 		args = append(args, "under-step")
+	}
+	if o.Adopt != "" {
+		args = append(args, "adopt="+o.Adopt)
 	}
 	if o.Node != "" {
 		args = append(args, NodeOption+o.Node)
@@ -126,6 +132,8 @@ func Parse(args []string) (Options, error) {
 			o.Signaller = value
 		case "under-step":
 			o.UnderStep = true
+		case "adopt":
+			o.Adopt = value
 		case "node":
 			o.Node = value
 		case "invitation":

@@ -12,6 +12,7 @@ func TestOptionsSurviveTheCommandLine(t *testing.T) {
 		"listen|node=n1":                      {Link: LinkListen, Node: "n1"},
 		"call|invitation=/a=b":                {Link: LinkCall, Invitation: "/a=b"},
 		"stdout|signaller=d|under-step":       {Link: LinkStdout, Signaller: "d", UnderStep: true},
+		"listen|adopt=A,B_*":                  {Link: LinkListen, Adopt: "A,B_*"},
 		"stdout":                              {Link: LinkStdout},
 		"stdio|keep-daemons":                  {Link: LinkStdio, KeepDaemons: true},
 		"listen|iface=a=b, stdio|lifeline=16": {Link: LinkListen, Interfaces: "a=b, stdio", Lifeline: 16},
