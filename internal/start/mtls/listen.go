@@ -3,6 +3,7 @@ package mtls
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/sys/hostaddr"
@@ -22,7 +24,7 @@ const (
 	maxAddresses = 12
 )
 
-// Listener is the ports at which an agent waits for its parent.
+// Listener is the ports at which a process waits for others.
 type Listener struct {
 	sockets   []*net.TCPListener
 	addresses []string
@@ -93,76 +95,101 @@ func (l *Listener) Accept(ctx context.Context, secret *Secret, host string) (io.
 	}
 	defer context.AfterFunc(ctx, l.Close)()
 
-	door := &door{config: config, admitted: l.Close}
-	errs := make([]error, len(l.sockets))
-	var accepting sync.WaitGroup
-	for i, socket := range l.sockets {
-		accepting.Go(func() { errs[i] = door.serve(socket) })
+	greet := func(raw *net.TCPConn) (*secured, error) {
+		conn := wrap(raw, tls.Server, config)
+		conn.first = make([]byte, 1)
+		_, err := io.ReadFull(conn.Conn, conn.first)
+		return conn, err
+	}
+	first := make(chan *secured, 1)
+	l.serve(greet, func(conn *secured) {
+		select {
+		case first <- conn:
+			l.Close()
+		default:
+			_ = conn.Close()
+		}
+	})
+
+	if len(first) == 0 {
+		return nil, fmt.Errorf("wait for the parent: %w", net.ErrClosed)
+	}
+	return <-first, nil
+}
+
+// serve has each connection greeted on a goroutine of its own, and passes those that succeed to admit, which must not
+// block. Once the ports are closed, it drops all others and returns.
+func (l *Listener) serve(greet func(*net.TCPConn) (*secured, error), admit func(*secured)) {
+	var waiting strangers
+	var accepting, greeting sync.WaitGroup
+	examine := func(raw *net.TCPConn) {
+		conn, err := greet(raw)
+		stayed := waiting.remove(raw)
+		if err != nil || !stayed {
+			_ = raw.Close()
+			return
+		}
+		admit(conn)
+	}
+
+	for _, socket := range l.sockets {
+		accepting.Go(func() {
+			for raw := next(socket); raw != nil; raw = next(socket) {
+				waiting.add(raw)
+				greeting.Go(func() { examine(raw) })
+			}
+		})
 	}
 	accepting.Wait()
-
-	parent := door.shut()
-	if parent == nil {
-		return nil, fmt.Errorf("wait for the parent: %w", errs[0])
-	}
-	return parent, nil
+	waiting.dropAll()
+	greeting.Wait()
 }
 
-// door holds the connections that have yet to prove themselves.
-type door struct {
-	config     *tls.Config
-	admitted   func()
-	handshakes sync.WaitGroup
-
-	mu        sync.Mutex
-	strangers []*net.TCPConn
-	parent    *secured
-}
-
-func (d *door) serve(socket *net.TCPListener) error {
+// next gives nil only once the socket is closed, since any other error is a shortage that may pass.
+func next(socket *net.TCPListener) *net.TCPConn {
+	const pause = 50 * time.Millisecond
 	for {
 		raw, err := socket.AcceptTCP()
-		if err != nil {
-			return err
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return raw
 		}
-
-		d.mu.Lock()
-		d.strangers = append(d.strangers, raw)
-		if len(d.strangers) > maxStrangers {
-			_ = d.strangers[0].Close()
-			d.strangers = d.strangers[1:]
-		}
-		d.mu.Unlock()
-		d.handshakes.Go(func() { d.examine(raw) })
+		time.Sleep(pause)
 	}
 }
 
-func (d *door) examine(raw *net.TCPConn) {
-	conn := wrap(raw, tls.Server, d.config)
-	conn.first = make([]byte, 1)
-	_, err := io.ReadFull(conn.Conn, conn.first)
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	place := slices.Index(d.strangers, raw)
-	if err != nil || d.parent != nil || place < 0 {
-		_ = raw.Close()
-		return
-	}
-	d.parent = conn
-	d.strangers = slices.Delete(d.strangers, place, place+1)
-	d.admitted()
+// strangers are the connections that have yet to prove themselves.
+type strangers struct {
+	mu    sync.Mutex
+	conns []*net.TCPConn
 }
 
-// shut drops all strangers, and returns the parent or nil.
-func (d *door) shut() *secured {
-	d.mu.Lock()
-	for _, raw := range d.strangers {
+func (s *strangers) add(raw *net.TCPConn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns = append(s.conns, raw)
+	if len(s.conns) > maxStrangers {
+		_ = s.conns[0].Close()
+		s.conns = s.conns[1:]
+	}
+}
+
+// remove reports whether the connection was still there, and so has not been closed.
+func (s *strangers) remove(raw *net.TCPConn) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	place := slices.Index(s.conns, raw)
+	if place < 0 {
+		return false
+	}
+	s.conns = slices.Delete(s.conns, place, place+1)
+	return true
+}
+
+func (s *strangers) dropAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, raw := range s.conns {
 		_ = raw.Close()
 	}
-	d.strangers = nil
-	d.mu.Unlock()
-
-	d.handshakes.Wait()
-	return d.parent
+	s.conns = nil
 }
