@@ -27,6 +27,8 @@ type Job struct {
 	// on which it does, as FLAG=VALUE.
 	Variables []string
 	Defaults  job.Env
+	// recurring is the parser's.
+	recurring []string
 }
 
 // lineOptions are those that only a line has.
@@ -138,7 +140,7 @@ func parseLaunch(input Input, line string) (j Job, err error) {
 		err = job.Errorf("--stdin: the jobs of a file have no stdin").Advise("write sh -c 'COMMAND <FILE'")
 	}
 
-	j.Command = p.Command
+	j.Command, j.recurring = p.Command, p.recurring
 	j.Command.Spec.Policy.Single = !p.allSlots
 	j.Variables, j.Defaults = dependencies(line, j.Command.Given)
 	return j, err

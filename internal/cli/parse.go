@@ -48,6 +48,8 @@ type Input struct {
 	Dir  string
 	// PoolFlags are the launch flags that were given to the pool in which it runs. They are defaults.
 	PoolFlags []string
+	// takenByScript has the identity of each default that has acted on the launch's script, and is not to act again.
+	takenByScript []string
 	// Files, if set, gives the files of settings.
 	Files func() (config.Found, error)
 	// Schedulers tell whether Env is that of an allocation, to which default hosts give way.
@@ -77,6 +79,8 @@ type parser struct {
 	// origin is where that option was found, and record lists all that hold.
 	origin string
 	record record
+	// recurring has the identity of each setting that would act on a script and then again on its launches.
+	recurring []string
 	// own are the options of a subcommand.
 	own []*option
 	// lastWords are those of the last option, and countFlag is the one that gave the program being read its count.
@@ -269,6 +273,14 @@ func (p *parser) readFlag(word string) (setting, error) {
 
 // apply records a setting, unless that has been passed on to another option.
 func (p *parser) apply(s setting) error {
+	onBehalf := p.flag != ""
+	if s.recurs(p.origin, onBehalf) {
+		if p.origin != commandLine && slices.Contains(p.takenByScript, s.identity()) {
+			return p.applyRestOf(s)
+		}
+		p.recurring = append(p.recurring, s.identity())
+	}
+
 	rest, flag, before := p.rest, p.flag, p.record.added
 	p.rest, p.flag = s.words[1:], s.flag
 	err := s.option.set(p, s.words[0])

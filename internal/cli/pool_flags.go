@@ -16,12 +16,15 @@ const (
 )
 
 // PoolFlagsEntry gives the NAME=VALUE through which a process's launches get some flags as defaults.
-func PoolFlagsEntry(flags []string) string {
-	quoted := make([]string, len(flags))
-	for i, word := range flags {
+func PoolFlagsEntry(flags []string) string { return poolFlagsVariable + "=" + joinWords(flags) }
+
+// joinWords is the reverse of splitWords.
+func joinWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
 		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	return poolFlagsVariable + "=" + strings.Join(quoted, " ")
+	return strings.Join(quoted, " ")
 }
 
 // TakePoolFlags moves those out of the environment, so that no rank inherits them. They hold only inside a pool.
@@ -31,11 +34,18 @@ func (input *Input) TakePoolFlags() (err error) {
 		return nil
 	}
 
-	input.Env = input.Env.Without(job.Names(poolFlagsVariable))
-	if input.Env.Get(leasing.PoolVariable) != "" {
-		input.PoolFlags, err = splitWords(value)
+	taken := input.Env.Get(scriptSettingsVariable)
+	input.Env = input.Env.Without(job.Names(poolFlagsVariable, scriptSettingsVariable))
+	if input.Env.Get(leasing.PoolVariable) == "" {
+		return nil
 	}
-	return within(poolFlagsVariable, err)
+
+	input.PoolFlags, err = splitWords(value)
+	if err != nil {
+		return within(poolFlagsVariable, err)
+	}
+	input.takenByScript, err = splitWords(taken)
+	return within(scriptSettingsVariable, err)
 }
 
 // readPoolFlags lets none of them choose the dialect, which is for each launch's own flags to do.

@@ -13,8 +13,12 @@ const (
 	scriptFlag = "--script"
 	// maxScript is the longest argument that Linux passes to a program.
 	maxScript = 128<<10 - 1
+	// onceOnlyFlags would do harm if they acted on a script and then again on its launches.
+	onceOnlyFlags = "wdir timeout report outfile errfile output-filename output-directory"
 	// scriptsOwnFlags act on a script as a whole. Its launches inherit their effect, and must not get them again.
-	scriptsOwnFlags = "wdir timeout x genv env report outfile errfile output-filename output-directory"
+	scriptsOwnFlags = onceOnlyFlags + " x genv env"
+	// scriptSettingsVariable lists those that its launches will meet again, in a file or another launcher's variable.
+	scriptSettingsVariable = "TUTTI_SCRIPT_SETTINGS"
 )
 
 // cutScript parts a line of the form FLAGS --script COMMAND. After a program's name, that word is only an argument.
@@ -54,9 +58,11 @@ func parseScript(input Input, flags []setting, text string) (Job, error) {
 	j.Variables = append(j.Variables, variablesPassedOn(text)...)
 	c := &j.Command
 	c.Argv = append(c.Argv, "-c", "--", text)
+	c.Spec.Apps = c.Spec.Apps[len(c.Spec.Apps)-1:] // Any others are from a file of programs, for its launches.
 	app := &c.Spec.Apps[0]
 	app.Argv, app.Count, app.Filtered = []string{shell, "-c", "--", text}, 1, false
 	app.Env = app.Env.With(job.Env{PoolFlagsEntry(flagsForLaunches(input.PoolFlags, flags))})
+	app.Env = app.Env.With(job.Env{scriptSettingsVariable + "=" + joinWords(j.recurring)})
 	c.Spec.Env = c.Spec.Env.Without(isScriptsOwnVariable)
 	forOneProcess(c)
 	return j, nil
@@ -92,7 +98,9 @@ func flagsForLaunches(ofPool []string, ofLine []setting) (words []string) {
 		switch {
 		case !isLaunchFlag, s.option.isOneOf(scriptsOwnFlags):
 		case s.option.isOneOf("output"):
-			words = append(words, outputWithoutFiles(s.words[0])...)
+			for _, item := range itemsWithoutFiles(s.words[0]) {
+				words = append(words, "--output="+item)
+			}
 		default:
 			words = append(words, s.asFlag()...)
 		}
@@ -100,15 +108,34 @@ func flagsForLaunches(ofPool []string, ofLine []setting) (words []string) {
 	return words
 }
 
-// outputWithoutFiles takes the value of --output. Its files are the script's own, and its labels are for the launches.
-func outputWithoutFiles(list string) (flags []string) {
-	for item := range strings.SplitSeq(list, ",") {
-		namesPath := strings.Contains(item, "=")
-		if !namesPath {
-			flags = append(flags, "--output="+item)
+// itemsWithoutFiles takes the value of --output. Its files are the script's own, and its labels are for the launches.
+func itemsWithoutFiles(list string) []string {
+	namesPath := func(item string) bool { return strings.Contains(item, "=") }
+	return slices.DeleteFunc(strings.Split(list, ","), namesPath)
+}
+
+// recurs reports whether a setting acts on a whole script, and cannot be kept from its launches as a flag or one of
+// tutti's variables can. onBehalf means that another setting has given it.
+func (s setting) recurs(origin string, onBehalf bool) bool {
+	isKeptBack := (origin == commandLine || origin == poolOrigin) && !onBehalf || isScriptsOwnVariable(origin)
+	return !isKeptBack && (s.option.isOneOf(onceOnlyFlags) || s.option.isOneOf("output"))
+}
+
+// identity is the same for all spellings of a setting.
+func (s setting) identity() string { return s.option.longName() + "=" + s.words[0] }
+
+// applyRestOf takes a setting that has acted on the launch's script. Only the labels of --output are left.
+func (p *parser) applyRestOf(s setting) error {
+	if !s.option.isOneOf("output") {
+		return nil
+	}
+	for _, item := range itemsWithoutFiles(s.words[0]) {
+		err := s.option.set(p, item)
+		if err != nil {
+			return err
 		}
 	}
-	return flags
+	return nil
 }
 
 func isScriptsOwnVariable(name string) bool {
@@ -126,6 +153,7 @@ func forOneProcess(c *job.Command) {
 	policy.Map, policy.Bind = job.Mapping{PE: policy.Map.PE}, job.Binding{}
 	policy.PerNode, policy.Turns, policy.Sequential = 0, nil, false
 	policy.CPUSet, policy.Ordered, policy.Rankfile, policy.HostsOnly = nil, false, nil, false
+	policy.Excluded = nil
 
 	c.Output.Label, c.ShowBindings, c.ShowExits = "", false, false
 	c.Settings.Debug, c.Settings.Framework = job.Debugging{}, ""
