@@ -25,6 +25,7 @@ import (
 	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
+	"tutti/internal/tree/output"
 	"tutti/internal/tree/wire"
 )
 
@@ -48,6 +49,8 @@ type Options struct {
 	// StreamFiles, if set, means that the scheduler may kill this process before the ranks. Agents then write to
 	// those files.
 	StreamFiles *sched.StreamFiles
+	// Written, if set, is shared by all launches of a job that is retried.
+	Written *output.History
 
 	// Allocator and Names are for a launch that shares its nodes with others. By default it keeps to itself.
 	Allocator Allocator

@@ -40,8 +40,9 @@ func newSeries(command job.Command, options Options) *series {
 
 	return &series{
 		Series: restart.New(limits), command: command, options: options, began: time.Now(),
-		sharedNodes: &sharedNodes{ledger: options.Ledger, trial: command.DryRun}, files: output.NewFiles(),
-		stdin: input.Open(options.Stdin, command.Settings.MaxRestarts > 0),
+		sharedNodes: &sharedNodes{ledger: options.Ledger, trial: command.DryRun},
+		files:       output.ContinueFiles(options.Written),
+		stdin:       input.Open(options.Stdin, command.Settings.MaxRestarts > 0),
 	}
 }
 

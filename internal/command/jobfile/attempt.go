@@ -15,6 +15,7 @@ import (
 	"tutti/internal/launcher"
 	"tutti/internal/launcher/console"
 	"tutti/internal/sys/sigaction"
+	"tutti/internal/tree/output"
 )
 
 // Launch is a job that is in a pool's queue.
@@ -38,6 +39,7 @@ type attempt struct {
 	subject string
 	queued  time.Time
 	signals chan launcher.Signal
+	written *output.History
 	// wanted ends when the user cancels the job, and returned is closed when the launch no longer takes signals.
 	wanted   context.Context
 	cancel   context.CancelCauseFunc
@@ -59,6 +61,7 @@ func (s *Sweep) newAttempt(try agenda.Try) *attempt {
 	a := &attempt{
 		Line: s.options.Due[try.Job-1], Try: try, queued: time.Now(),
 		signals: make(chan launcher.Signal, sigaction.Last), returned: make(chan struct{}),
+		written: cmp.Or(s.written[try.Job], &output.History{}),
 	}
 	a.subject = fmt.Sprintf("%s:%d", s.options.File, a.Number)
 	a.wanted, a.cancel = context.WithCancelCause(context.Background())
@@ -121,7 +124,7 @@ func (s *Sweep) launch(a *attempt) {
 
 	stdout, stderr := s.options.Screen.writers()
 	words := &transcript{stderr: stderr, interrupted: s.interrupted}
-	streams := launch.Streams{Stdout: stdout, Stderr: stderr, Messages: words}
+	streams := launch.Streams{Stdout: stdout, Stderr: stderr, Messages: words, Written: a.written}
 	if folder != nil {
 		a.folder = folder.path
 		streams.Stdout, streams.Stderr = stream{folder.results, folder.stdout}, stream{folder.results, folder.stderr}

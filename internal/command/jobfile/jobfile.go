@@ -16,6 +16,7 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher"
 	"tutti/internal/pool/queue"
+	"tutti/internal/tree/output"
 )
 
 // Pool is what a sweep needs of the one that it runs in.
@@ -65,6 +66,8 @@ type Sweep struct {
 	running        int
 	started, ended chan *attempt
 	workers        sync.WaitGroup
+	// written holds the files of each job that has failed, since any may yet be retried.
+	written map[int]*output.History
 	// submitted is closed once the pool has answered the latest attempt's submission.
 	submitted chan struct{}
 	// requests brings work from other goroutines until settled is closed. done is closed after the summary.
@@ -80,7 +83,7 @@ type Sweep struct {
 func Start(options Options) *Sweep {
 	limits := agenda.Config{Jobs: len(options.Due), Retries: options.Retries, MaxFailures: options.MaxFailures}
 	s := &Sweep{
-		options: options, agenda: agenda.New(limits), jobs: map[int]*attempt{},
+		options: options, agenda: agenda.New(limits), jobs: map[int]*attempt{}, written: map[int]*output.History{},
 		started: make(chan *attempt), ended: make(chan *attempt), submitted: make(chan struct{}),
 		requests: make(chan func()), settled: make(chan struct{}), done: make(chan struct{}),
 	}
@@ -223,6 +226,11 @@ func (s *Sweep) settle(a *attempt) {
 		ending.Hosts = a.usage.LaunchHosts
 	}
 	consequence := s.agenda.End(a.Job, ending)
+
+	delete(s.written, a.Job)
+	if a.state == agenda.Failed && !a.written.IsEmpty() {
+		s.written[a.Job] = a.written
+	}
 
 	record := a.record()
 	record.Run, record.PoolCores, record.SetAside = s.tally.began, s.tally.cores, consequence.Excused

@@ -11,6 +11,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
 	"tutti/internal/launcher"
+	"tutti/internal/tree/output"
 )
 
 // Streams are where the output of a line of a file of jobs goes. Messages gets tutti's own words.
@@ -18,6 +19,8 @@ type Streams struct {
 	Stdout, Stderr, Messages io.Writer
 	// StdoutFile and StderrFile are where the first two end, if that is not in this process's own.
 	StdoutFile, StderrFile *os.File
+	// Written is the same for all attempts at the line, so that each appends to the files of the last.
+	Written *output.History
 }
 
 // Run is for a line of a file of jobs, which has no stdin. When ctx ends, the job is stopped as by SIGTERM.
@@ -26,7 +29,7 @@ func (s *Submission) Run(ctx context.Context, streams Streams, signals <-chan la
 	s.command.Stdin, s.options.Signals = job.NoRank, signals
 	s.options.Stdout, s.options.Stderr, s.options.Messages = streams.Stdout, streams.Stderr, streams.Messages
 	s.options.StreamFiles = streamFiles(env, cmp.Or(streams.StdoutFile, os.Stdout), cmp.Or(streams.StderrFile, os.Stderr))
-	s.options.Measure = true
+	s.options.Written, s.options.Measure = streams.Written, true
 
 	if s.command.State.Script != "" {
 		s.result = s.runScript(ctx)

@@ -107,7 +107,7 @@ func (s lineSubmitter) submit(ctx context.Context, line string, terms launch.Ter
 		command.Spec.Apps[i].Env = app.Env.With(identity)
 	}
 
-	// A retry starts a line's own files anew, so the attempt's folder gets a copy of all that is not thrown away.
+	// The next run starts a line's own files anew, so the attempt's folder gets a copy of all that is not thrown away.
 	isKept := func(pattern string) bool { return pattern != "" && pattern != os.DevNull }
 	if s.asked.Results != "" && slices.ContainsFunc(command.Output.Files[:], isKept) {
 		command.Output.Copy = true

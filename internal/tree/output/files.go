@@ -22,6 +22,7 @@ const maxOpenFiles = 128
 type Files struct {
 	folders folders
 	locks   locks
+	history *History
 
 	mu sync.Mutex
 	// open has an entry for every file made so far, which is nil while it is closed.
@@ -32,7 +33,12 @@ type Files struct {
 }
 
 // NewFiles returns a set with no files.
-func NewFiles() *Files { return &Files{open: map[string]*os.File{}} }
+func NewFiles() *Files { return ContinueFiles(nil) }
+
+// ContinueFiles returns a set that empties no file of a history, and adds its own to that. The history may be nil.
+func ContinueFiles(history *History) *Files {
+	return &Files{open: map[string]*os.File{}, history: cmp.Or(history, &History{})}
+}
 
 // Claim makes a job's files, so that they exist even if they stay empty. It empties none unless it can have them all.
 // A name that holds a pid is left to the first Write.
@@ -146,10 +152,16 @@ func (f *Files) take(pattern, path string) (found contents, err error) {
 	if err == nil {
 		found, err = f.locks.take(path)
 	}
-	if err == nil {
-		f.open[path] = nil
+	if err != nil {
+		return found, err
 	}
-	return found, err
+
+	f.open[path] = nil
+	if found == ownData || found == oldData && f.history.has(path) {
+		f.history.add(path)
+		return ownData, nil
+	}
+	return found, nil
 }
 
 func (f *Files) reopen(path string, flags int) error {
@@ -166,6 +178,7 @@ func (f *Files) reopen(path string, flags int) error {
 	if err != nil {
 		return err
 	}
+	f.history.add(path)
 	f.open[path] = file
 	f.order = append(f.order, path)
 	return nil

@@ -164,3 +164,22 @@ func TestTheNextFolderIsFoundWithoutTryingEachEarlierOne(t *testing.T) {
 		t.Errorf("40 times the folders take %d times the memory, want at most 4", many/few)
 	}
 }
+
+func TestALaterLaunchOfAJobAppendsJustToTheFilesThatTheJobHasBegun(t *testing.T) {
+	t.Chdir(t.TempDir())
+	mustLaunch(t, toFiles("out.%r", ""), 2, "stale\n").Release()
+
+	var history History
+	for size := 1; size <= 2; size++ {
+		files := ContinueFiles(&history)
+		for rank := range size {
+			err := files.Write(toFiles("out.%r", ""), part(rank, fmt.Sprintln("launch", size), false), "n1")
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		files.Release()
+	}
+	expectFile(t, "out.0", "launch 1\nlaunch 2\n")
+	expectFile(t, "out.1", "launch 2\n")
+}
