@@ -14,8 +14,8 @@ func DemandOf(spec job.Spec, hosts []job.Host) leasing.Demand {
 	each := leasing.Need{
 		Cores: max(r.Share.Size, r.Map.PE, 1), GPUs: r.GPUsPerRank, AllGPUs: r.AllGPUs || len(r.GPULists) > 0,
 		Memory: r.MemoryPerRank, PerNode: r.PerNode, PerObject: r.Map.Per, Level: r.Map.Level,
-		// The last two name CPUs, or count objects, of a node as it is.
-		Whole:    r.Exclusive || !r.avoidsOthers() || r.Map.Per > 0,
+		// All but the first name CPUs, or count objects, of a node as it is.
+		Whole:    r.Exclusive || !r.avoidsOthers() || len(r.Excluded) > 0 || r.Map.Per > 0,
 		AllNodes: len(r.Rankfile) > 0,
 	}
 	if r.leavesRoomForThreads() {

@@ -48,3 +48,11 @@ func TestAPlanKeepsWithinItsLease(t *testing.T) {
 	spec, nodes = Confine(ranks(1, job.Policy{GPUsPerRank: 1}), nodes, lease)
 	expectSeats(t, spec, nodes, "a0[1]")
 }
+
+// Any smaller part of a node could hold only the CPUs that it excludes.
+func TestAJobThatExcludesCPUsNeedsWholeNodes(t *testing.T) {
+	spec := job.Spec{Apps: []job.App{{Count: 1}}, Policy: job.Policy{Excluded: topo.SetOf(0)}}
+	if need := DemandOf(spec, nil).Needs[0]; !need.Whole {
+		t.Errorf("got %+v, want whole nodes", need)
+	}
+}
