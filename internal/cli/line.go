@@ -27,6 +27,8 @@ type Job struct {
 	// on which it does, as FLAG=VALUE.
 	Variables []string
 	Defaults  job.Env
+	// Redirected lists the files that a script is certain to write, by their absolute paths.
+	Redirected []string
 	// recurring is the parser's.
 	recurring []string
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -65,6 +66,10 @@ func parseScript(input Input, flags []setting, text string) (Job, error) {
 	app.Env = app.Env.With(job.Env{scriptSettingsVariable + "=" + joinWords(j.recurring)})
 	c.Spec.Env = c.Spec.Env.Without(isScriptsOwnVariable)
 	forOneProcess(c)
+
+	if len(c.Hosts) == 0 { // On hosts of their own, two lines' paths may be on different disks.
+		j.Redirected = redirectedFiles(text, cmp.Or(app.Dir, c.Spec.Dir), c.Spec.Env.With(app.Env))
+	}
 	return j, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"tutti/internal/cli"
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/job/wording"
@@ -50,8 +51,12 @@ func NewOutputs(dir string) *Outputs { return &Outputs{dir: dir, byName: map[str
 func (o *Outputs) Reserve(path, role string) { o.add(target{name: path, ranks: 1, role: role}, "") }
 
 // Add notes the files that a line writes.
-func (o *Outputs) Add(line int, command job.Command) {
+func (o *Outputs) Add(line int, parsed cli.Job) {
+	command := parsed.Command
 	o.add(target{name: command.Report, ranks: 1, line: line}, "")
+	for _, path := range parsed.Redirected {
+		o.add(target{name: path, ranks: 1, line: line}, "")
+	}
 
 	onlyHost := ""
 	if len(command.Hosts) == 1 {

@@ -20,7 +20,7 @@ func clashOf(t rapid.TB, dir string, lines ...string) int {
 		if err != nil {
 			t.Fatal(err)
 		}
-		outputs.Add(i+1, parsed.Command)
+		outputs.Add(i+1, parsed)
 	}
 	line, _ := outputs.Clash()
 	return line

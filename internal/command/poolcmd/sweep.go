@@ -159,7 +159,7 @@ func readJobs(asked cli.Pool, input cli.Input) ([]jobfile.Line, error) {
 		if err != nil {
 			return nil, inLine(line.Number, err)
 		}
-		outputs.Add(line.Number, parsed.Command)
+		outputs.Add(line.Number, parsed)
 		lines = append(lines, jobfile.NewLine(line, parsed, env))
 	}
 	if len(lines) == 0 {
