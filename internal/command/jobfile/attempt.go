@@ -70,7 +70,8 @@ func (s *Sweep) newAttempt(try agenda.Try) *attempt {
 
 func (s *Sweep) enqueue(a *attempt) error {
 	identity := leasing.Identity{Number: a.Job, Line: a.Number, Attempt: a.Attempt, Subject: a.subject}
-	queued, err := s.options.Submit(s.admitting, a.Text, launch.Terms{Identity: identity, Avoid: a.Avoid})
+	terms := launch.Terms{Identity: identity, Avoid: a.Avoid, Urgent: a.Urgent}
+	queued, err := s.options.Submit(s.admitting, a.Text, terms)
 	if err == nil {
 		a.launch = queued
 	}

@@ -44,6 +44,8 @@ type Terms struct {
 	leasing.Identity
 	// Avoid names the hosts on which it has failed, the most suspect first.
 	Avoid []string
+	// Urgent puts it before the lines that wait.
+	Urgent bool
 	// Script means that the command runs a shell, whose launches queue in the pool.
 	Script bool
 }
@@ -64,7 +66,7 @@ func Submit(ctx context.Context, address string, command job.Command, terms Term
 		script = makeScript(&command)
 	}
 	demand := place.DemandOf(command.Spec, command.Hosts)
-	demand.Avoid = terms.Avoid
+	demand.Avoid, demand.Urgent = terms.Avoid, terms.Urgent
 	if terms.Line > 0 { // Only a line can be left for the next run.
 		demand.Time = command.Timeout
 	}

@@ -19,6 +19,8 @@ type Demand struct {
 	Shrinks bool
 	// Avoid names hosts that the job waits to keep off. If it could never fit without them all, the last give way first.
 	Avoid []string
+	// Urgent puts the job before the others that wait, and behind the launches of scripts.
+	Urgent bool
 	// Script marks a job of one rank that has launches of its own. In theirs, Of is that job's ID.
 	Script bool
 	Of     int

@@ -61,20 +61,28 @@ type Standing struct {
 // enqueue puts a script's launch behind those of other scripts only, and takes that script's lease back.
 func (s *Scheduler) enqueue(w *waiter) {
 	owner := s.scripts.byID[w.demand.Of]
-	if owner == nil {
+	switch {
+	case owner == nil && w.demand.Urgent:
+		s.insertBefore(w, func(other *waiter) bool { return other.demand.Of == 0 && !other.demand.Urgent })
+		return
+	case owner == nil:
 		s.queue = append(s.queue, w)
 		return
 	}
 
-	position := slices.IndexFunc(s.queue, func(other *waiter) bool { return other.demand.Of == 0 })
+	s.insertBefore(w, func(other *waiter) bool { return other.demand.Of == 0 })
+	owner.launches[w.id], s.scripts.owners[w.id], s.scripts.changed[owner.id] = true, owner, true
+	s.scripts.forgive(owner)
+	s.giveBack(owner.id)
+}
+
+// insertBefore puts a job before the first that yields to it, or else last.
+func (s *Scheduler) insertBefore(w *waiter, yields func(*waiter) bool) {
+	position := slices.IndexFunc(s.queue, yields)
 	if position < 0 {
 		position = len(s.queue)
 	}
 	s.queue = slices.Insert(s.queue, position, w)
-
-	owner.launches[w.id], s.scripts.owners[w.id], s.scripts.changed[owner.id] = true, owner, true
-	s.scripts.forgive(owner)
-	s.giveBack(owner.id)
 }
 
 func (all *scripts) forgive(c *script) {

@@ -89,3 +89,18 @@ func TestANodeIsNotHeldForAJobThatAvoidsIt(t *testing.T) {
 		b.starts("2=n0:0-3")
 	}
 }
+
+func TestUrgentJobsGoFirstInTheirOwnOrder(t *testing.T) {
+	b, whole := newBench(t, 1), leasing.Need{Ranks: 4}
+	running := b.submit(whole, "1=n0:0-3")
+	b.submit(whole, "")
+	for range 2 {
+		b.ask(leasing.Demand{Needs: []leasing.Need{whole}, Urgent: true}, "")
+	}
+
+	for _, next := range []int{3, 4, 2} {
+		b.Release(running)
+		b.starts(fmt.Sprint(next, "=n0:0-3"))
+		running = next
+	}
+}

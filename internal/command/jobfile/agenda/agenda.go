@@ -35,6 +35,8 @@ type Try struct {
 	Job, Attempt int
 	// Avoid names the hosts of its earlier attempts, the most suspect first.
 	Avoid []string
+	// Urgent means that its success could prove a node bad, so that it goes before the lines that wait.
+	Urgent bool
 }
 
 // Ending is how an attempt has ended.
@@ -141,6 +143,7 @@ func (a *Agenda) try(job int) Try {
 	var suspects, others []string
 	for _, f := range slices.Backward(a.failures[job]) {
 		suspects, others = append(suspects, f.suspects...), append(others, f.hosts...)
+		t.Urgent = t.Urgent || f.opensStreak
 	}
 
 	seen := map[string]bool{}

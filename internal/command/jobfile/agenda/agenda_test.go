@@ -55,7 +55,7 @@ func (w *world) run(t interface{ Fatalf(string, ...any) }) {
 			if !found {
 				break
 			}
-			waiting = append(waiting, next)
+			waiting = enqueue(waiting, next)
 		}
 
 		for place, host := range w.places {
@@ -71,6 +71,14 @@ func (w *world) run(t interface{ Fatalf(string, ...any) }) {
 			}
 		}
 	}
+}
+
+func enqueue(waiting []Try, t Try) []Try {
+	position := slices.IndexFunc(waiting, func(other Try) bool { return t.Urgent && !other.Urgent })
+	if position < 0 {
+		return append(waiting, t)
+	}
+	return slices.Insert(waiting, position, t)
 }
 
 func (w *world) duration(t Try, host string) int {
@@ -96,8 +104,32 @@ func TestABadNodeFailsNoLine(t *testing.T) {
 	w.run(t)
 
 	want := []Trouble{{Host: "n2", FailedLines: w.attempts["n2"], SetAside: true}}
-	if w.Count(Succeeded) != 3000 || !slices.Equal(w.Troubled(), want) || w.attempts["n2"] > 200 {
+	if w.Count(Succeeded) != 3000 || !slices.Equal(w.Troubled(), want) || w.attempts["n2"] > 30 {
 		t.Errorf("%d succeeded, with the attempts %v and the troubles %v", w.Count(Succeeded), w.attempts, w.Troubled())
+	}
+}
+
+func TestTheRetriesThatCanProveANodeBadDoNotWaitForOtherLines(t *testing.T) {
+	w := world{Agenda: New(Config{Jobs: 300, Retries: 1}), places: []string{"n1", "n1", "n2"}, fails: onN2}
+	w.failsLate = true
+	w.run(t)
+
+	if !slices.Equal(w.aside, []string{"n2"}) || w.attempts["n2"] > 2*fewestProofs {
+		t.Errorf("%v are set aside, after the attempts %v", w.aside, w.attempts)
+	}
+}
+
+func TestABadNodeIsSetAsideAmongLinesThatFailEverywhere(t *testing.T) {
+	for seed := range uint64(10) {
+		w := world{Agenda: New(Config{Jobs: 300, Retries: 1}), places: []string{"n1", "n1", "n2"}}
+		w.fails = func(t Try, host string) bool {
+			return host == "n2" || rand.New(rand.NewPCG(seed, uint64(t.Job))).IntN(5) == 0
+		}
+		w.run(t)
+
+		if !slices.Equal(w.aside, []string{"n2"}) {
+			t.Errorf("seed %d: %v are set aside", seed, w.aside)
+		}
 	}
 }
 
@@ -141,12 +173,14 @@ func TestNoNodeIsBlamedForWhatLinesDoEverywhere(t *testing.T) {
 
 func TestNoNodeIsBlamedWhenEveryFirstAttemptFails(t *testing.T) {
 	for _, places := range []string{"n1 n2", "n1 n1 n2", "n1 n1 n2 n2 n3"} {
-		w := world{Agenda: New(Config{Jobs: 60, Retries: 1}), places: strings.Fields(places)}
-		w.fails = func(t Try, _ string) bool { return t.Attempt == 1 }
-		w.run(t)
+		for _, window := range []int{1, 8, 64} {
+			w := world{Agenda: New(Config{Jobs: 600, Retries: 1}), places: strings.Fields(places), window: window}
+			w.fails = func(t Try, _ string) bool { return t.Attempt == 1 }
+			w.run(t)
 
-		if len(w.aside) > 0 || w.Count(Succeeded) != 60 {
-			t.Errorf("%s: %d succeeded, and %v are set aside", places, w.Count(Succeeded), w.aside)
+			if len(w.aside) > 0 || w.Count(Succeeded) != 600 {
+				t.Errorf("%s, %d waiting: %d succeeded, and %v are set aside", places, window, w.Count(Succeeded), w.aside)
+			}
 		}
 	}
 }

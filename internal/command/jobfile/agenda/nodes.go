@@ -16,6 +16,8 @@ type moment int
 type failure struct {
 	hosts, suspects []string
 	at              moment
+	// opensStreak means that it is among the first of a suspect's, which would be enough to prove that node bad.
+	opensStreak bool
 }
 
 // node is how jobs have fared on one host.
@@ -23,6 +25,8 @@ type node struct {
 	// failedLines counts each line once, however often it has failed here.
 	successes, failedLines int
 	lastSuccess            moment
+	// firstSuccesses counts those of lines that had not failed before.
+	firstSuccesses int
 	// streak holds the job of each attempt that has failed here since lastSuccess, and proofs counts those of these
 	// lines that have succeeded elsewhere. A node that does some work well is thus never set aside.
 	streak []int
@@ -59,6 +63,7 @@ func (all *nodes) failed(job int, e Ending, earlier []failure) failure {
 		n := all.get(name)
 		if n.asideSince == 0 {
 			n.streak = append(n.streak, job)
+			f.opensStreak = f.opensStreak || len(n.streak) <= n.proofsNeeded()
 		}
 		if counted[name] == 0 {
 			n.failedLines++
@@ -82,12 +87,16 @@ func latestOnEach(failures []failure) map[string]moment {
 func (all *nodes) succeeded(hosts []string, earlier []failure) (bad []string) {
 	all.now++
 	// Lines that fail by chance do so everywhere, so only a success on nodes that mostly succeed settles anything.
+	// Retries earn no such trust, since a line may need its second attempt wherever it runs.
 	trusted := true
 	for _, name := range hosts {
 		n := all.get(name)
 		n.successes++
 		n.lastSuccess, n.streak, n.proofs = all.now, nil, 0
-		trusted = trusted && n.successes > n.failedLines && n.asideSince == 0
+		if len(earlier) == 0 {
+			n.firstSuccesses++
+		}
+		trusted = trusted && n.firstSuccesses > n.failedLines && n.asideSince == 0
 	}
 
 	for name, at := range latestOnEach(earlier) {
