@@ -276,7 +276,7 @@ func (p *parser) apply(s setting) error {
 	onBehalf := p.flag != ""
 	if s.recurs(p.origin, onBehalf) {
 		if p.origin != commandLine && slices.Contains(p.takenByScript, s.identity()) {
-			return p.applyRestOf(s)
+			return applyRestOf(p, s)
 		}
 		p.recurring = append(p.recurring, s.identity())
 	}

@@ -38,7 +38,8 @@ func TestAScriptsFilesAreKnownOnlyWhereTheyAreCertain(t *testing.T) {
 
 func TestAShellMakesEachFileThatItIsCertainTo(t *testing.T) {
 	words := rapid.SampledFrom([]string{
-		"a", "'b >c'", `\>d`, ">e", "> 'f g'", "2>h", ">>i", "2>&1", `"$N"`, ">$N", "| echo", "|| echo", "&& echo", ";", "#",
+		"a", "'b >c'", `\>d`, ">e", "> 'f g'", "2>h", ">>i", "2>&1", `"$N"`, ">$N",
+		"| echo", "|| echo", "&& echo", ";", "#",
 	})
 	starts := rapid.SampledFrom([]string{"echo", "mkdir r && cd r && echo", "/bin/true && echo"})
 	root := t.TempDir()

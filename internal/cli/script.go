@@ -130,7 +130,7 @@ func (s setting) recurs(origin string, onBehalf bool) bool {
 func (s setting) identity() string { return s.option.longName() + "=" + s.words[0] }
 
 // applyRestOf takes a setting that has acted on the launch's script. Only the labels of --output are left.
-func (p *parser) applyRestOf(s setting) error {
+func applyRestOf(p *parser, s setting) error {
 	if !s.option.isOneOf("output") {
 		return nil
 	}

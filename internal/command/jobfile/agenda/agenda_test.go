@@ -179,7 +179,8 @@ func TestNoNodeIsBlamedWhenEveryFirstAttemptFails(t *testing.T) {
 			w.run(t)
 
 			if len(w.aside) > 0 || w.Count(Succeeded) != 600 {
-				t.Errorf("%s, %d waiting: %d succeeded, and %v are set aside", places, window, w.Count(Succeeded), w.aside)
+				t.Errorf("%s, %d waiting: %d succeeded, and %v are set aside",
+					places, window, w.Count(Succeeded), w.aside)
 			}
 		}
 	}
