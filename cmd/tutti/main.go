@@ -205,6 +205,8 @@ func forgetOuterLaunch() {
 // obey takes the results of parsing a command line.
 func obey(invocation cli.Invocation, err error) (int, error) {
 	switch command := invocation.Command; {
+	case err != nil && task.IsRepeated(os.Environ(), schedulers.All()):
+		return job.AsFailure(err).Status, nil
 	case err != nil:
 		launch.ReportRefusal(command, err)
 		launch.TellPoolOfRefusal(command, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"tutti/internal/job"
@@ -28,6 +29,8 @@ type TaskProfile struct {
 	Command string
 	// Daemon is the name of the process above a node's tasks, of which each step has its own. It sends their signals.
 	Daemon string
+	// OneCommand means that all tasks of a step are started with the same words.
+	OneCommand bool
 	// MemoryFlags are those of Command that ask for memory and whole nodes, and OutputFlags those that label lines
 	// and write them to files.
 	MemoryFlags, OutputFlags string
@@ -50,6 +53,8 @@ type Task interface {
 
 	// Method is that of task 0, as the launcher of agents that were admitted with a secret.
 	Method(config start.Config, secret *mtls.Secret) start.Method
+	// IsLastWarning reports whether a signal from the daemon takes the place of SIGTERM, as notice of the job's end.
+	IsLastWarning(ctx context.Context, config start.Config, signal syscall.Signal) bool
 	// Cancel sends SIGTERM to all tasks.
 	Cancel(ctx context.Context, config start.Config)
 }

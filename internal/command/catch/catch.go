@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tutti/internal/command/schedulers"
+	"tutti/internal/command/task"
 	"tutti/internal/command/terminal"
 	"tutti/internal/job"
 	"tutti/internal/launcher"
@@ -124,17 +125,15 @@ type TaskSources struct {
 	Uninterrupted context.Context
 }
 
-// AsTask catches the signals of a scheduler's task, and parts them between its agent and its launcher. signaller
-// names their sender, and first means that this is the first task of its node.
-func AsTask(
-	ctx context.Context, command job.Command, config start.Config, signaller string, first bool,
-) (TaskSources, error) {
-	e, err := listen(command, new(witness.Witness), signaller)
+// AsTask catches the signals of a scheduler's task, and parts them between its agent and its launcher.
+func AsTask(ctx context.Context, command job.Command, config start.Config, role *task.Role) (TaskSources, error) {
+	e, err := listen(command, new(witness.Witness), role.Profile.Daemon)
 	if err != nil {
 		return TaskSources{}, err
 	}
+	first := role.Local == 0
 	if first {
-		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), signaller)
+		e.inGroup = witness.Call(config.Processes, config.Binary, syscall.Getpgrp(), role.Profile.Daemon)
 		e.skew = signals.BusyWitnessSkew
 	}
 
@@ -142,12 +141,17 @@ func AsTask(
 	forAgent, forLauncher := make(chan wire.Signal, sigaction.Last), make(chan sigaction.Arrival, sigaction.Last)
 	go func(arrivals <-chan sigaction.Arrival) {
 		for arrival := range arrivals {
+			sent := tapped(arrival)
+			if first { // One question for each node is enough.
+				arrival.Signal = role.Meaning(config, arrival.Signal)
+			}
+
 			if signals.IsEnding(arrival.Signal) {
 				interrupt(job.Interrupted(arrival.Signal))
 				channels.Offer(forLauncher, arrival) // this task may not have reached its agent yet
 			}
 			if first {
-				channels.Offer(forAgent, wire.Signal{Signal: arrival.Signal, ToGroup: e.wentToGroup(tapped(arrival))})
+				channels.Offer(forAgent, wire.Signal{Signal: arrival.Signal, ToGroup: e.wentToGroup(sent)})
 			}
 		}
 	}(e.FromScheduler)

@@ -24,7 +24,7 @@ func RunTask(command job.Command, role *task.Role) (int, error) {
 	defer release()
 
 	config := methods.Config(command, table, reexec.Self())
-	sources, err := catch.AsTask(ctx, command, config, role.Profile.Daemon, role.Local == 0)
+	sources, err := catch.AsTask(ctx, command, config, role)
 	if err != nil {
 		return 0, err
 	}

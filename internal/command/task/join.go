@@ -60,6 +60,7 @@ func (p player) join(ctx context.Context, command job.Command) (ending, error) {
 	r := runner{
 		table: p.Table, agent: wire.New(conn, link.Options{Window: 1}), pmi: pmi,
 		keepDaemons: command.Settings.KeepDaemons, grace: command.Grace, release: func() {},
+		meaning: func(signal syscall.Signal) syscall.Signal { return p.Meaning(p.Start, signal) },
 	}
 	r.agent.Send(&wire.Message{Join: &wire.Join{
 		Task: p.Number, CPUs: cpus, Spec: command.Spec, PMISocket: socket.Ino, PID: os.Getpid(),
@@ -86,6 +87,8 @@ type runner struct {
 	pmi         *os.File
 	keepDaemons bool
 	grace       time.Duration
+	// meaning is the Meaning of the task's Role.
+	meaning func(syscall.Signal) syscall.Signal
 
 	program *linger.Rank
 	// release lets the agent's directory be swept.
@@ -201,7 +204,20 @@ func (r *runner) run(order *wire.Run) {
 		status := r.program.Wait(func(heir int) {
 			r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Inherited, PID: heir}}})
 		})
+		r.reportCause(status)
 		footprint := &job.Footprint{Usage: r.program.Usage()}
 		r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Exited, Code: int(status), Footprint: footprint}}})
 	}()
+}
+
+// reportCause comes before the news of a death by the scheduler's last warning, which would otherwise be the verdict.
+// The node's first task may still be asking what that signal means.
+func (r *runner) reportCause(status syscall.WaitStatus) {
+	if !status.Signaled() {
+		return
+	}
+	meant := r.meaning(status.Signal())
+	if meant != status.Signal() {
+		r.agent.Send(&wire.Message{Signal: &wire.Signal{Signal: meant, ToGroup: true}})
+	}
 }

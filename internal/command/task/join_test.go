@@ -31,7 +31,14 @@ func newRunner(t *testing.T) (*runner, <-chan *wire.Message, *os.File) {
 	}
 	near, far := net.Pipe()
 	open(far)
-	return &runner{table: children, agent: open(near), pmi: os.NewFile(socket.Theirs, "PMI")}, heard, socket.Ours
+	r := &runner{table: children, agent: open(near), pmi: os.NewFile(socket.Theirs, "PMI")}
+	r.meaning = func(signal syscall.Signal) syscall.Signal {
+		if signal == syscall.SIGALRM {
+			return syscall.SIGTERM
+		}
+		return signal
+	}
+	return r, heard, socket.Ours
 }
 
 func TestATaskRunsAndSignalsItsRank(t *testing.T) {
@@ -68,5 +75,19 @@ func TestADismissedTaskKillsItsRank(t *testing.T) {
 	_, alive := proc.Inspect(started.PID)
 	if r.ended != afterSuccess || alive {
 		t.Errorf("its ending is %v, and the rank's being alive %v", r.ended, alive)
+	}
+}
+
+func TestTheSchedulersLastWarningIsReportedBeforeTheDeathThatItCauses(t *testing.T) {
+	r, heard, _ := newRunner(t)
+	r.obey(&wire.Message{Run: &wire.Run{Path: "/bin/sleep", Argv: []string{"sleep", "600"}}})
+	must(t, syscall.Kill((<-heard).Events[0].PID, syscall.SIGALRM))
+
+	got := (<-heard).Signal
+	if got == nil || got.Signal != syscall.SIGTERM || !got.ToGroup {
+		t.Fatalf("got %+v, want a SIGTERM that the ranks need not be sent", got)
+	}
+	if status := syscall.WaitStatus((<-heard).Events[0].Code); status.Signal() != syscall.SIGALRM {
+		t.Errorf("then it %s", job.Fate(status))
 	}
 }

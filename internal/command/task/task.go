@@ -6,6 +6,7 @@ package task
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"tutti/internal/agent/tasks"
 	"tutti/internal/job"
 	"tutti/internal/sched"
+	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/start/mtls"
 	"tutti/internal/start/resident"
@@ -63,6 +65,29 @@ func (r *Role) RefusePool() (int, error) {
 	}
 	return 0, job.Errorf("%s started several copies of the pool, and each would run all the jobs", r.Profile.Command).
 		Advise("run tutti pool without %s", r.Profile.Command)
+}
+
+// IsRepeated reports whether task 0 has this process's command line too, and so will say what is wrong with it.
+// Behind a wrapper, each task may have another.
+func IsRepeated(env job.Env, schedulers sched.List) bool {
+	scheduler := schedulers.TaskStarter(env)
+	if scheduler == nil {
+		return false
+	}
+
+	profile := scheduler.TaskProfile()
+	parent, _ := proc.Inspect(os.Getppid())
+	return profile.OneCommand && parent.Name == profile.Daemon && scheduler.Task(env).Place().Number != 0
+}
+
+// Meaning gives SIGTERM for a signal by which the scheduler gives notice of the job's end, and any other as it is.
+func (r *Role) Meaning(config start.Config, signal syscall.Signal) syscall.Signal {
+	ctx, cancel := context.WithTimeout(context.Background(), signals.Window)
+	defer cancel()
+	if r.task.IsLastWarning(ctx, config, signal) {
+		return syscall.SIGTERM
+	}
+	return signal
 }
 
 // Options are a task's ties to its process.

@@ -9,11 +9,13 @@ import (
 type Client struct {
 	conn    io.Writer
 	replies *Reader
+	// protocol is its name in errors.
+	protocol string
 }
 
 // Connect opens a session as one task of a step.
 func Connect(conn io.ReadWriter, jobID string, rank int) (*Client, error) {
-	c := &Client{conn: conn, replies: NewReader(conn)}
+	c := &Client{conn: conn, replies: NewReader(conn), protocol: "PMI-2"}
 	_, err := c.call(Command{Version: 1, Name: "init", Fields: []Field{number("pmi_version", 2), number("pmi_subversion", 0)}})
 	if c.replies.version = 2; err == nil {
 		_, err = c.call(Command{Version: 2, Name: "fullinit", Fields: []Field{{"pmijobid", jobID}, number("pmirank", rank), {"threaded", "FALSE"}}})
@@ -27,11 +29,11 @@ func (c *Client) call(command Command) (Command, error) {
 	if err == nil {
 		reply, err = c.replies.Next()
 	}
-	if err == nil && reply.Int("rc") != 0 && command.Name != "name-lookup" {
+	if err == nil && reply.Int("rc") != 0 && command.Name != "name-lookup" && command.Name != "get" {
 		err = fmt.Errorf("it answered rc=%d", reply.Int("rc"))
 	}
 	if err != nil {
-		return reply, fmt.Errorf("PMI-2 %s: %w", command.Name, err)
+		return reply, fmt.Errorf("%s %s: %w", c.protocol, command.Name, err)
 	}
 	return reply, nil
 }

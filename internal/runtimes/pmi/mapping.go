@@ -2,6 +2,7 @@ package pmi
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"tutti/internal/job"
@@ -24,6 +25,46 @@ func processMapping(layout job.Layout) string {
 		return text
 	}
 	return vector(nodeOf[:period(nodeOf)])
+}
+
+// MappingKey is the one under which a job's store has its layout.
+const MappingKey = "PMI_process_mapping"
+
+// ParseMapping reads a PMI_process_mapping as it stands, and does not repeat it.
+func ParseMapping(text string) (job.Layout, error) {
+	list, opened := strings.CutPrefix(strings.TrimSpace(text), "(vector,(")
+	list, closed := strings.CutSuffix(list, "))")
+	if !opened || !closed {
+		return nil, fmt.Errorf("%.40q is no %s", text, MappingKey)
+	}
+
+	var layout job.Layout
+	for triple := range strings.SplitSeq(list, "),(") {
+		block, valid := parseBlock(triple)
+		block.Rank = layout.Size()
+		layout = append(layout, block)
+		if !valid || layout.Size() > job.MaxRanks {
+			return nil, fmt.Errorf("%s has the block %.40q", MappingKey, triple)
+		}
+	}
+	return layout, nil
+}
+
+func parseBlock(triple string) (block job.Block, valid bool) {
+	const bits = 30 // No product of two such numbers overflows.
+	var numbers []int
+	for word := range strings.SplitSeq(triple, ",") {
+		n, err := strconv.ParseUint(word, 10, bits)
+		if err != nil {
+			return job.Block{}, false
+		}
+		numbers = append(numbers, int(n))
+	}
+
+	if len(numbers) != 3 || numbers[1] == 0 || numbers[2] == 0 {
+		return job.Block{}, false
+	}
+	return job.Block{Node: numbers[0], Nodes: numbers[1], PerNode: numbers[2]}, true
 }
 
 func vector(nodeOf []int) string {

@@ -150,7 +150,7 @@ func (s *Server) put(c call) Effects {
 // value looks a key up among those that the launcher provides, and then in the store.
 func (s *Server) value(key string) (string, bool) {
 	switch key {
-	case "PMI_process_mapping":
+	case MappingKey:
 		if s.mapping == nil {
 			s.mapping = new(processMapping(s.config.Layout))
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"syscall"
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
@@ -72,6 +73,9 @@ func (t task) CheckMeeting() error {
 
 // Part waits for nothing, since Slurm lets a step's tasks end at different times.
 func (task) Part(context.Context) {}
+
+// IsLastWarning is false, since Slurm always sends SIGTERM.
+func (task) IsLastWarning(context.Context, start.Config, syscall.Signal) bool { return false }
 
 func (task) Method(config start.Config, secret *mtls.Secret) start.Method {
 	return taskDialer{Dialer{Config: config, Secret: secret}}
