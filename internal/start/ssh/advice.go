@@ -69,6 +69,7 @@ func (l *Logins) begin(host string) (finish func(ctx context.Context, unknown bo
 	}
 	done := make(chan struct{})
 	l.open[host] = done
+	l.unknown = slices.DeleteFunc(l.unknown, func(other string) bool { return other == host }) // It may be known by now.
 
 	return func(ctx context.Context, unknown bool) []string {
 		l.mu.Lock()

@@ -20,3 +20,8 @@ func turnedAway(stderr []string) bool {
 		"connect to host", "could not resolve", "unable to negotiate", "not found")
 	return hungUp && !explained
 }
+
+// isAbsent tells from ssh's last words that it found no server, as it would on a host that is not up yet.
+func isAbsent(reason string) bool {
+	return isUnknown(reason) || mentions(reason, "connection refused", "no route to host")
+}

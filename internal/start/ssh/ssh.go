@@ -103,8 +103,14 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 	if len(others) > 0 {
 		reason += fmt.Sprintf("; the same for %.200s", hostlist.Fold(others))
 	}
-	return nil, start.Failure(host, "cannot reach %s: %s", host, reason).
-		Advise("%s", advice(failed.Reason, c.remote, route, isFile(m.Config.Dir, host)))
+
+	hostIsFile := isFile(m.Config.Dir, host)
+	failure := start.Failure(host, "cannot reach %s: %s", host, reason).
+		Advise("%s", advice(failed.Reason, c.remote, route, hostIsFile))
+	if isAbsent(failed.Reason) && !hostIsFile {
+		return nil, start.Absent{Failure: failure}
+	}
+	return nil, failure
 }
 
 // withoutHost makes the reasons of like nodes equal, so that they are said once.

@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -132,5 +133,29 @@ func TestTheLaunchersOwnNodeNeedsNoLogin(t *testing.T) {
 	got := connect(t, method, start.Route{Direct: true}).End(t.Context())
 	if got != "served here" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAHostIsAbsentOnlyIfNoServerHasAnswered(t *testing.T) {
+	for words, want := range map[string]bool{
+		"ssh: Could not resolve hostname n1: Name or service not known": true,
+		"ssh: connect to host n1 port 22: Connection refused":           true,
+		"ssh: connect to host n1 port 22: No route to host":             true,
+		"n1: Permission denied (publickey).":                            false,
+		"Host key verification failed.":                                 false,
+	} {
+		_, err := withSSH(t, "echo '"+words+"' >&2; exit 255").Connect(t.Context(), start.Route{Host: "n1"})
+		if _, got := errors.AsType[start.Absent](err); got != want || job.AsFailure(err).Host != "n1" {
+			t.Errorf("%s: got %#v, want n1's failure, and absent to be %v", words, err, want)
+		}
+	}
+}
+
+func TestAHostThatHasBecomeKnownIsNotNamedAsUnknown(t *testing.T) {
+	var logins Logins
+	logins.begin("n1")(t.Context(), true)
+	logins.begin("n1")(t.Context(), false)
+	if others := logins.begin("n2")(t.Context(), true); len(others) > 0 {
+		t.Errorf("got %q, want no other", others)
 	}
 }
