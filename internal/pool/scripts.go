@@ -181,6 +181,9 @@ func (s *script) conclude(launch *client, outcome wire.Outcome) {
 	if s.left[launch] {
 		s.leftFailure = cmp.Or(s.leftFailure, outcome.Failure)
 	}
+	if outcome.Failure != nil && launch.Sent > s.latestSent {
+		s.latestFailure, s.latestSent = outcome.Failure, launch.Sent
+	}
 }
 
 // cutLaunches ends whatever has outlived the script itself.

@@ -20,6 +20,9 @@ type supervision struct {
 	// first of theirs.
 	left        map[*client]bool
 	leftFailure *job.Failure
+	// latestFailure is that of the failed launch which was sent last, at latestSent. It may yet prove to have been left.
+	latestFailure *job.Failure
+	latestSent    int64
 	// conclusion is the supervisor's, until it is answered.
 	conclusion *wire.Conclusion
 	// stopped is closed when the launchers have stopped for a Ctrl-Z, and is nil unless that is awaited.
@@ -61,6 +64,9 @@ func (s *script) fromSupervisor(m *wire.Supervision) {
 			if slices.Contains(m.ShellEnded.Launchers, launch.PID) || launch.Sent > m.ShellEnded.At {
 				s.left[launch] = true
 			}
+		}
+		if s.latestSent > m.ShellEnded.At {
+			s.leftFailure = s.latestFailure
 		}
 	case m.Conclusion != nil:
 		s.ending, s.conclusion = true, m.Conclusion

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"slices"
 	"testing"
 
 	"tutti/internal/job"
@@ -24,6 +25,24 @@ func TestALaunchFailsItsScriptJustIfItHasOutlivedTheShell(t *testing.T) {
 
 		if got := s.leftFailure != nil; got != c.fails {
 			t.Errorf("%s: the script fails: got %v, want %v", name, got, c.fails)
+		}
+	}
+}
+
+// The pool refuses a launch at once, so that one can also end before the word of the shell's end has come.
+func TestALaunchThatBeginsAfterTheShellFailsItsScriptHoweverSoonItEnds(t *testing.T) {
+	for _, sent := range [][]int64{{99}, {101}, {101, 99}, {99, 101}} {
+		s := &script{account: newAccount(), launches: map[*client]bool{}}
+		for _, at := range sent {
+			launch := &client{Submission: wire.Submission{Sent: at}}
+			s.admit(launch)
+			s.conclude(launch, wire.Outcome{Failure: job.Errorf("it was refused")})
+			delete(s.launches, launch)
+		}
+		s.fromSupervisor(&wire.Supervision{ShellEnded: &wire.Survivors{At: 100}})
+
+		if got, want := s.leftFailure != nil, slices.Max(sent) > 100; got != want {
+			t.Errorf("sent at %v: the script fails: got %v, want %v", sent, got, want)
 		}
 	}
 }
