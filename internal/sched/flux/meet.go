@@ -138,7 +138,23 @@ func (t *task) meetAsLauncher(addresses []string) (sched.Meeting, error) {
 		host, listed, _ := strings.Cut(text, " ")
 		met.Routes = append(met.Routes, start.Route{Node: node, Host: host, Addresses: strings.Fields(listed)})
 	}
+	tellApart(met.Routes)
 	return met, err
+}
+
+// copyMark is in no host's name.
+const copyMark = "+"
+
+// tellApart renames the further brokers of one host, as under flux start --test-size. Each has an agent of its own, and
+// MPI libraries take ranks with one host name to share one.
+func tellApart(routes []start.Route) {
+	earlier := map[string]int{}
+	for i, route := range routes {
+		if earlier[route.Host] > 0 {
+			routes[i].Host += copyMark + strconv.Itoa(earlier[route.Host])
+		}
+		earlier[route.Host]++
+	}
 }
 
 func (t *task) meetAsFirst(addresses []string) (*mtls.Secret, error) {

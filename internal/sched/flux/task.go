@@ -124,6 +124,12 @@ func (taskDialer) Traits() start.Traits {
 	}
 }
 
+// Connect calls an agent by its host's true name, which is the only one that it knows.
+func (d taskDialer) Connect(ctx context.Context, route start.Route) (start.Conn, error) {
+	route.Host, _, _ = strings.Cut(route.Host, copyMark)
+	return d.Dialer.Connect(ctx, route)
+}
+
 // Inquire allows for the signal of the time limit, which Flux sends before it has recorded the cause.
 func (d taskDialer) Inquire(ctx context.Context) start.Reason {
 	eventlog, _ := d.task.ask(ctx, d.Config, "eventlog", "--format=json") // With no answer, only the signal is known.
