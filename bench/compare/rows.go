@@ -85,6 +85,11 @@ func rows(conda, part string) (all []row) {
 			against(hydra, " -n 2 hello.mpich5 2", row{work: "hello, 2 ranks, in a pool of 4 nodes", runs: 41, env: quick}),
 			{work: "the same, prun", ours: "tutti" + hello, theirs: prun + hello, runs: 41, env: settings},
 		}
+	case "flux": // inside an instance, with RANKS set
+		for _, p := range peers[1:] { // Without the plug-in flux-pmix, Flux cannot start Open MPI 5.
+			all = append(all, p.asFluxTasks("2", 11)...)
+			all = append(all, p.asFluxTasks(os.Getenv("RANKS"), 3)...)
+		}
 	case "topology":
 		if os.Getenv("SNAPSHOT") == "" {
 			log.Fatal("set SNAPSHOT to a directory that holds a wide machine's sys and proc")
@@ -109,6 +114,21 @@ func against(hydra, arguments string, r row) row {
 func (p peer) hello(ranks, runs int) row {
 	job := fmt.Sprintf(" -n %d hello.%s %[1]d", ranks, p.build)
 	return row{work: fmt.Sprintf("hello, %d ranks, %s", ranks, p.name), ours: "tutti --oversubscribe" + job, theirs: p.launcher + job, runs: runs}
+}
+
+// asFluxTasks gives plain flux run the settings that tutti would add for speed, so that only the launch differs.
+func (p peer) asFluxTasks(ranks string, runs int) []row {
+	run := "flux run -N 1 --tasks-per-node=" + ranks
+	env := append(trimmed("hello."+p.build), "OMPI_MCA_mpi_yield_when_idle=1", "MPIR_CVAR_ENABLE_HEAVY_YIELD=1")
+	rowOf := func(work, program string) row {
+		job := fmt.Sprintf(" %s.%s %s", program, p.build, ranks)
+		work = fmt.Sprintf("%s, %s ranks, %s", work, ranks, p.build)
+		return row{work: work, ours: run + " tutti" + job, theirs: run + job, runs: runs, env: env}
+	}
+
+	inInit := rowOf("`MPI_Init`", "init")
+	inInit.timesItself = true
+	return []row{inInit, rowOf("hello", "hello")}
 }
 
 // transfers compares tutti with and without its trimming, in microseconds.
