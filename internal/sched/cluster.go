@@ -45,7 +45,7 @@ func OfRoutes(routes []start.Route, method job.Method) *Cluster {
 // FindCluster merges the hosts that a command names with the allocation in which it runs. If ctx ends, it kills the
 // scheduler's commands and returns the context's cause.
 func (l List) FindCluster(ctx context.Context, command job.Command, processes proc.Starter) (*Cluster, error) {
-	c := &Cluster{Described: IsDescribed(command), NodeRules: l.NodeRules()}
+	c := &Cluster{Described: IsDescribed(command), NodeRules: l.NodeRulesIn(command.Spec.Env)}
 	var err error
 	if command.Method != job.LocalOnly && !command.IgnoresAllocation {
 		c.Allocation, err = l.Find(ctx, command, processes)

@@ -103,7 +103,7 @@ func (s *Submission) Await(ctx context.Context) error {
 		routes[i] = start.Route{Node: i, Host: host}
 	}
 	cluster := sched.OfRoutes(routes, job.Pooled)
-	cluster.NodeRules = schedulers.All().NodeRules()
+	cluster.NodeRules = schedulers.All().NodeRulesIn(s.command.Spec.Env)
 	s.command.Spec, cluster.Nodes = place.Confine(s.command.Spec, cluster.Nodes, lease)
 	s.command.Settings.Topology.Machine = s.client.Machine
 	s.command.Remote.FanOut = len(routes) // agents cannot start each other
