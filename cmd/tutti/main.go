@@ -135,6 +135,13 @@ func runForUser(first string, rest []string) (int, error) {
 		return 0, cli.RefuseTop()
 	}
 
+	code, err := runCommand(first, rest)
+	launch.RecordError(err)
+	return code, err
+}
+
+// runCommand runs all that may start jobs, and whose failure is so that of the work.
+func runCommand(first string, rest []string) (int, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return 0, job.Errorf("the working directory no longer exists").Advise("cd to one that does")

@@ -216,6 +216,7 @@ func (l *launcher) giveVerdict() {
 		l.core.Restate(*v.Failure)
 	}
 
+	l.verdict = v.Text(0)
 	said, restarts := l.series.judge(v.Result, l.lost)
 	switch {
 	case !restarts:

@@ -126,6 +126,8 @@ type launcher struct {
 	suspended bool
 	signals   *signals.Launcher
 	phases    verdict.Phases
+	// verdict is its text, once it has been given.
+	verdict string
 	// exit is set by the last action.
 	exit *control.Result
 }
@@ -201,7 +203,7 @@ func (l *launcher) run(ctx context.Context, step restart.Step, known place.Lacki
 	hosts := l.options.Cluster.Names()
 	return Result{
 		Failure: l.exit.Failure, Ranks: l.core.Ranks(), Hosts: hosts, Phases: l.phases,
-		Software: l.fleet.States.Software,
+		Software: l.fleet.States.Software, Verdict: l.verdict,
 	}
 }
 

@@ -63,7 +63,11 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table, steered *servi
 		sweep := jobfile.Start(options)
 		steered.open(p, sweep)
 
-		status := sweep.Wait().Status()
+		tally := sweep.Wait()
+		status := tally.Status()
+		if status != 0 {
+			launch.Record(tally.Summary(0))
+		}
 		return conclude(p, heard, ending{status: status, interrupted: status > job.StatusSignal})
 	}
 	return inPool(asked, table, use, jobfile.FurtherSignals(options.Due)...)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"tutti/internal/job"
@@ -109,6 +110,19 @@ type Outcome struct {
 	Usage job.Usage
 	// Attempts has one entry more than there were restarts. The other fields are of the last.
 	Attempts []restart.Attempt
+	// Verdict is the text of the last one that was given, or "".
+	Verdict string
+}
+
+// Explanation gives the verdict as a log would have it, or "" for a launch that has succeeded or failed in silence.
+func (o Outcome) Explanation() string {
+	if o.Failure == nil || o.Failure.Message == "" {
+		return ""
+	}
+	if strings.Contains(o.Verdict, o.Failure.Message) {
+		return o.Verdict
+	}
+	return Format(0, o.Failure.Lines()...) // It was announced before the verdict, or came after it.
 }
 
 // Status returns the launch's exit status.
