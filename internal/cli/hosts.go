@@ -70,7 +70,7 @@ func hostOptions() []*option {
 				return addHostFile(&p.app.hosts, p.flag, v)
 			}},
 		{names: "--default-hostfile/O", value: "FILE", help: "the same, unless other hosts are named or allocated", set: defaultHostFile(ownFile)},
-		{names: "--launcher -bootstrap/HI", value: "ssh|slurm|local", help: "how to start on other nodes (default: Slurm inside its allocations, otherwise ssh)",
+		{names: "--launcher -bootstrap/HI", value: "ssh|slurm|flux|local", help: "how to start on other nodes (default: the scheduler inside its allocations, otherwise ssh)",
 			set: func(p *parser, v string) error { return setLauncher(&p.Command, v, p.warn) }},
 		{names: "--ssh -launcher-exec/HI -bootstrap-exec/HI", value: "COMMAND", help: "the command to use in place of ssh",
 			set: func(p *parser, v string) error { return setRemoteShell(&p.Command.Remote, v) }},
@@ -123,7 +123,7 @@ func setRemoteShell(remote *job.Remote, command string) (err error) {
 func setLauncher(c *job.Command, name string, warn func(format string, args ...any)) (err error) {
 	c.MethodInherited = false
 	c.Method, err = choose(name, map[string]job.Method{
-		"ssh": job.SSH, "rsh": job.SSH, "slurm": "slurm", "local": job.LocalOnly, "fork": job.LocalOnly,
+		"ssh": job.SSH, "rsh": job.SSH, "slurm": "slurm", "flux": "flux", "local": job.LocalOnly, "fork": job.LocalOnly,
 		"pbs": job.SSH, "pbsdsh": job.SSH, "lsf": job.SSH, "sge": job.SSH,
 	})
 

@@ -83,7 +83,7 @@ esac
 
 func fluxIsRecognised(s *Shell) {
 	s.Write("flux/flux", fluxStandIn)
-	const launch = "PATH=$PWD/flux:$PATH tutti --bind-to none -n 4 hostname"
+	const launch = "PATH=$PWD/flux:$PATH tutti --launcher ssh --bind-to none -n 4 hostname"
 	onHeadAlone := strings.Repeat("head\n", 4)
 	s.Run(launch).Succeeds().Prints(onHeadAlone)
 

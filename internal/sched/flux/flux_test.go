@@ -75,8 +75,8 @@ func TestFluxHostsFollowTheirRanksWhateverTheOrderOfEntries(t *testing.T) {
 		shuffled := strings.Join(rapid.Permutation(entries).Draw(t, "entries"), ",")
 		text := fmt.Sprintf(`{"execution": {"R_lite": [%s], "nodelist": ["n[0-%d]"]}}`, shuffled, len(want)-1)
 
-		got, err := parseFluxResources(text)
-		if err != nil || !slices.Equal(got, want) {
+		got, brokers, err := parseFluxResources(text)
+		if err != nil || !slices.Equal(got, want) || brokers[want[len(want)-1].Name] != 3*(len(want)-1) {
 			t.Fatalf("%s gave %v, %v", text, got, err)
 		}
 	})
@@ -105,7 +105,7 @@ func TestFluxTellsWhenTheInstanceEnds(t *testing.T) {
 func FuzzFluxResources(f *testing.F) {
 	f.Add(twoKinds)
 	f.Fuzz(func(t *testing.T, text string) {
-		hosts, _ := parseFluxResources(text)
+		hosts, _, _ := parseFluxResources(text)
 		schedtest.ExpectUsable(t, hosts)
 	})
 }

@@ -28,45 +28,47 @@ type fluxResources struct {
 	} `json:"execution"`
 }
 
-// parseFluxResources gives each host a slot for each core. Several brokers on one host describe the same cores.
-func parseFluxResources(text string) ([]job.Host, error) {
+// parseFluxResources gives each host a slot for each core. Several brokers on one host describe the same cores,
+// so the map has the rank of its first.
+func parseFluxResources(text string) ([]job.Host, map[string]int, error) {
 	var r fluxResources
 	err := json.Unmarshal([]byte(text), &r)
 	if err != nil {
-		return nil, fmt.Errorf("flux resource R did not print a resource set: %w", err)
+		return nil, nil, fmt.Errorf("flux resource R did not print a resource set: %w", err)
 	}
 	cores, err := r.coresByBroker()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	names, err := hostlist.Expand(strings.Join(r.Execution.Hosts, ","))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(names) != len(cores) {
-		return nil, fmt.Errorf("it names %s for %s", wording.Count(len(names), "host"), wording.Count(len(cores), "broker"))
+		return nil, nil, fmt.Errorf("it names %s for %s", wording.Count(len(names), "host"), wording.Count(len(cores), "broker"))
 	}
 
 	var hosts []job.Host
-	seen := map[string]bool{}
-	for i, name := range names {
+	brokers := map[string]int{}
+	for i, rank := range slices.Sorted(maps.Keys(cores)) {
+		name := names[i]
 		err := hostlist.Check(name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if !seen[name] && cores[i] > 0 {
-			seen[name] = true
-			hosts = append(hosts, job.Host{Name: name, Slots: cores[i], Limited: true})
+		if _, seen := brokers[name]; !seen && cores[rank] > 0 {
+			brokers[name] = rank
+			hosts = append(hosts, job.Host{Name: name, Slots: cores[rank], Limited: true})
 		}
 	}
 	if len(hosts) == 0 {
-		return nil, errors.New("none of its cores is up")
+		return nil, nil, errors.New("none of its cores is up")
 	}
-	return hosts, nil
+	return hosts, brokers, nil
 }
 
-// coresByBroker counts them, in the order of the brokers' ranks.
-func (r fluxResources) coresByBroker() ([]int, error) {
+// coresByBroker counts them, by the broker's rank.
+func (r fluxResources) coresByBroker() (map[int]int, error) {
 	byRank := map[int]int{}
 	for _, like := range r.Execution.Brokers {
 		ranks, errRanks := parseIDSet(like.Ranks)
@@ -79,12 +81,7 @@ func (r fluxResources) coresByBroker() ([]int, error) {
 			byRank[rank] = min(cores.Len(), job.MaxLocalRanks)
 		}
 	}
-
-	var counts []int
-	for _, rank := range slices.Sorted(maps.Keys(byRank)) {
-		counts = append(counts, byRank[rank])
-	}
-	return counts, nil
+	return byRank, nil
 }
 
 // parseIDSet reads a list of ranges, which may be empty or in brackets.
