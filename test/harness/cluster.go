@@ -87,7 +87,9 @@ func (c *Cluster) Files() []string {
 		for _, dir := range []string{"/run/tmp", "/dev/shm"} {
 			files, _ := filepath.Glob(c.File(node, dir) + "/*")
 			for _, file := range files {
-				found = append(found, node+":"+filepath.Join(dir, filepath.Base(file)))
+				if name := filepath.Base(file); !strings.HasPrefix(name, "flux-") { // a real Flux leaves those
+					found = append(found, node+":"+filepath.Join(dir, name))
+				}
 			}
 		}
 	}
@@ -110,7 +112,7 @@ func (c *Cluster) Processes() []proc.Info {
 			continue
 		}
 		info, alive := proc.Inspect(Number(c.t, filepath.Base(dir)))
-		daemon := job.Names("slurm*", "sshd*", "munged", "sge_*")(info.Name)
+		daemon := job.Names("slurm*", "sshd*", "munged", "sge_*", "flux-broker*", "job-*", "sched-*")(info.Name)
 		if alive && !info.Zombie && !daemon {
 			found = append(found, info)
 		}

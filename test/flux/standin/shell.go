@@ -1,0 +1,97 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"tutti/internal/job"
+)
+
+// shell is flux-shell. It runs the tasks of one node, and ends with their output. args are the job's folder and the
+// node's index.
+func shell(args []string) int {
+	setName("flux-shell")
+	passed := make(chan os.Signal, 8)
+	signal.Notify(passed, syscall.SIGINT, syscall.SIGTERM, syscall.SIGALRM, syscall.SIGUSR1, syscall.SIGUSR2, killOrder)
+	j := loadJob(args[0])
+	index, err := strconv.Atoi(args[1])
+	must(err)
+
+	var tasks []*exec.Cmd
+	for local := range j.TasksPerNode {
+		task := j.task(index, local)
+		must(task.Start())
+		tasks = append(tasks, task)
+	}
+	go func() {
+		for received := range passed {
+			signalTasks(tasks, received.(syscall.Signal))
+		}
+	}()
+
+	var running sync.WaitGroup
+	statuses := make([]int, len(tasks))
+	for i, task := range tasks {
+		running.Go(func() { statuses[i] = statusOf(task) })
+	}
+	running.Wait()
+	return slices.Max(statuses)
+}
+
+// signalTasks reaches the process group of each task that has not exited.
+func signalTasks(tasks []*exec.Cmd, signal syscall.Signal) {
+	if signal == killOrder {
+		signal = syscall.SIGKILL
+	}
+	for _, task := range tasks {
+		if task.Process.Signal(syscall.Signal(0)) == nil {
+			_ = syscall.Kill(-task.Process.Pid, signal)
+		}
+	}
+}
+
+// task has all of the job's CPUs on its node. The first gets stdin.
+func (j fluxJob) task(index, local int) *exec.Cmd {
+	rank := index*j.TasksPerNode + local
+	cmd := exec.Command("taskset", append([]string{"-c", commas(j.Nodes[index].CPUs)}, j.Command.Argv...)...)
+	cmd.Env = j.Command.Env.With(j.nodeEnv(index), job.Env{
+		fmt.Sprint("FLUX_TASK_RANK=", rank), fmt.Sprint("FLUX_TASK_LOCAL_ID=", local),
+	})
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+
+	// Hiding the files makes these pipes.
+	cmd.Stdout, cmd.Stderr = struct{ io.Writer }{os.Stdout}, struct{ io.Writer }{os.Stderr}
+	if rank == 0 {
+		cmd.Stdin = os.Stdin
+	}
+	return cmd
+}
+
+func (j fluxJob) nodeEnv(index int) job.Env {
+	env := job.Env{
+		"FLUX_URI=" + os.Getenv("FLUX_URI"), "FLUX_JOB_ID=" + j.id(),
+		fmt.Sprint("FLUX_JOB_SIZE=", len(j.Nodes)*j.TasksPerNode), fmt.Sprint("FLUX_JOB_NNODES=", len(j.Nodes)),
+		"CUDA_VISIBLE_DEVICES=" + cmp.Or(commas(j.Nodes[index].GPUs), "-1"),
+	}
+	for _, entry := range j.NodeEnv {
+		env = append(env, strings.ReplaceAll(entry, "{{node.id}}", strconv.Itoa(index)))
+	}
+	return env
+}
+
+func commas(numbers []int) string {
+	var words []string
+	for _, number := range numbers {
+		words = append(words, strconv.Itoa(number))
+	}
+	return strings.Join(words, ",")
+}
