@@ -154,7 +154,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		NodeTimeout: command.Remote.Timeout, GraceStated: command.Signals.GraceStated, Debug: command.Settings.Debug,
 		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
 		Remember:  command.Report != "" || command.ShowExits,
-		Scheduler: cmp.Or(options.Origin.Scheduler, options.Method.Traits().Scheduler),
+		Scheduler: cmp.Or(options.Method.Traits().Scheduler, options.Origin.Scheduler),
 	})
 	l.signals = signals.NewLauncher(command.Signals, options.Method.Traits().Signalled)
 	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })
