@@ -24,19 +24,26 @@ func isAtWork(pid int) bool {
 	return !sleeps || !maps.Equal(before, after)
 }
 
-// sleepers gives the threads of a process and of those below it. It fails if one of them works.
+// sleepers gives the threads of a process and of those below it. It fails if one of them works, or has just ended.
 func sleepers(root int) (threads map[int]proc.Switches, allSleep bool) {
 	threads = map[int]proc.Switches{}
 	for _, process := range familyBelow(root) {
-		for _, id := range proc.Threads(process.PID) {
+		ids := proc.Threads(process.PID)
+		if len(ids) == 0 || slices.ContainsFunc(ids, isAwake) {
+			return nil, false
+		}
+
+		// The counts are read last, so that they include the sleep that was just seen.
+		for _, id := range ids {
 			threads[id] = proc.SwitchesOf(id)
-			thread, _ := proc.Inspect(id)
-			if thread.Busy || waitsForFile(thread) {
-				return nil, false
-			}
 		}
 	}
 	return threads, true
+}
+
+func isAwake(id int) bool {
+	thread, present := proc.Inspect(id)
+	return !present || thread.Busy || waitsForFile(thread)
 }
 
 // familyBelow lists a process and its descendants, but for other launchers and their ranks.
