@@ -66,11 +66,14 @@ const pageFault = -1
 var (
 	// fileCalls sleep only for a file system, but for the opening of a named pipe.
 	fileCalls = append([]int{
-		pageFault, unix.SYS_OPENAT, unix.SYS_CLOSE, unix.SYS_EXECVE, unix.SYS_MMAP, unix.SYS_GETDENTS64, unix.SYS_FSTAT,
-		unix.SYS_NEWFSTATAT, unix.SYS_STATX, unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT, unix.SYS_FSYNC,
+		pageFault, unix.SYS_OPENAT, unix.SYS_CLOSE, unix.SYS_EXECVE, unix.SYS_MMAP, unix.SYS_FSYNC,
+		unix.SYS_GETDENTS64, unix.SYS_FSTAT, unix.SYS_NEWFSTATAT, unix.SYS_STATX,
+		unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT,
 	}, olderFileCalls...)
 	// transferCalls sleep for whatever their first argument is a descriptor of.
-	transferCalls = []int{unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_READV, unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_WRITEV}
+	transferCalls = []int{
+		unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_READV, unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_WRITEV,
+	}
 )
 
 // waitsForFile is for file systems such as FUSE and Lustre, whose users sleep in the same state as an idle process.
