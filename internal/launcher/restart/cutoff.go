@@ -58,14 +58,16 @@ func (s *Series) cut(cutoff Cutoff, tree Tree) {
 }
 
 // awaited lists the nodes whose ranks may run until some time after now, and gives the latest such time. A node that
-// keeps its place in the plan needs no wait, since its new agent ends the old one first.
+// keeps its place in the plan needs no wait, since its new agent ends the old one first. One that has come back may be
+// another machine.
 func (s *Series) awaited(now time.Time) (nodes []int, until time.Time) {
 	for _, node := range slices.Sorted(maps.Keys(s.goneAt)) {
 		goneAt := s.goneAt[node]
 		if !s.used[node] || !goneAt.After(now) {
 			continue
 		}
-		if s.Plan.Layout.Has(node) && !s.isLost(node) {
+		_, hasComeBack := s.readmitted[node]
+		if s.Plan.Layout.Has(node) && !s.isLost(node) && !hasComeBack {
 			continue
 		}
 

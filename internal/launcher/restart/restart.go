@@ -9,7 +9,8 @@
 // Three things hold whatever fails:
 //   - No attempt starts while ranks of an earlier one may run, except on nodes whose new agents end those first.
 //   - At most Max restarts follow the first attempt. A restart that never came as far as starting ranks is not counted.
-//   - The steps end, because such a restart is tried again only without a further node, or within StartLimit.
+//   - The steps end, because such a restart is tried again only without a further node, or within StartLimit,
+//     and a lost node is taken back only once for each restart.
 package restart
 
 import (
@@ -92,11 +93,13 @@ type Series struct {
 	// used holds the nodes that have had ranks, and goneAt says by when one that was cut off has killed them.
 	used   map[int]bool
 	goneAt map[int]time.Time
+	// readmitted holds, for each node that was lost and is taken back, the number of Attempts when that last happened.
+	readmitted map[int]int
 }
 
 // New returns a series in which nothing has run.
 func New(config Config) *Series {
-	return &Series{Config: config, used: map[int]bool{}, goneAt: map[int]time.Time{}}
+	return &Series{Config: config, used: map[int]bool{}, goneAt: map[int]time.Time{}, readmitted: map[int]int{}}
 }
 
 // Start returns the first step.

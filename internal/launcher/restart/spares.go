@@ -11,6 +11,35 @@ import (
 // Withdraw leaves nodes out of all later attempts. It belongs to a Replace.
 func (s *Series) Withdraw(nodes []int) { s.lose(nodes) }
 
+// Shortage returns how many nodes the next attempt lacks even with its spares, and the lost ones that may yet be taken
+// back. Before there has been a plan, every node is wanted.
+func (s *Series) Shortage(nodes []place.Node) (lacking int, candidates []int) {
+	for _, node := range s.Lost {
+		if when, was := s.readmitted[node]; !was || when < len(s.Attempts) {
+			candidates = append(candidates, node)
+		}
+	}
+	if s.Plan == nil {
+		return len(candidates), candidates
+	}
+
+	lacking = len(s.Displaced())
+	for i, node := range nodes {
+		if !node.Spare && !s.isLost(i) && !s.Plan.Layout.Has(i) {
+			lacking--
+		}
+	}
+	return max(lacking, 0), candidates
+}
+
+// Readmit takes back some of the candidates of Shortage. It belongs to a Replace.
+func (s *Series) Readmit(nodes []int) {
+	for _, node := range nodes {
+		s.readmitted[node] = len(s.Attempts)
+	}
+	s.Lost = slices.DeleteFunc(slices.Clone(s.Lost), func(node int) bool { return slices.Contains(nodes, node) })
+}
+
 func (s *Series) lose(nodes []int) {
 	s.Lost = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Lost, nodes))))
 }
