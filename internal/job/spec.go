@@ -54,6 +54,8 @@ type App struct {
 	Env Env
 	// Dir is the working directory, absolute, or empty for the Spec's.
 	Dir string
+	// RelativeDir is that directory as it was asked for, if that was from the Spec's.
+	RelativeDir string
 	// Hosts, if not empty, are the only ones on which its ranks may run.
 	Hosts []Host
 	// Path lists directories in which to look for the program first.

@@ -241,7 +241,7 @@ func (p *Pool) begin() {
 			Way: "by the pool", Relayed: true, RelayTimeout: p.options.Command.Remote.Timeout, Shared: true,
 			// The daemons pass on to the jobs' agents what the scheduler gives them.
 			Scheduler: traits.Scheduler, Signalled: traits.Signalled, Equipped: traits.Equipped, Echoes: traits.Echoes,
-			Lenient: traits.Lenient,
+			Lenient: traits.Lenient, Home: traits.Home,
 		},
 	}
 	p.announce(nil)

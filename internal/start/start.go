@@ -103,6 +103,9 @@ type Traits struct {
 	Equipped bool
 	// Echoes are the variables of such an agent that only repeat how it was started, as patterns for job.Names.
 	Echoes []string
+	// Home, if set, means that the user has started tutti on each node, whose ranks start from that one's environment
+	// and directory. It is the first node's.
+	Home *Home
 	// Relayed means that links pass through another process on the launcher's machine. That one watches the nodes, and
 	// may be suspended together with the launcher.
 	Relayed bool

@@ -22,6 +22,7 @@ import (
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/runtimes/pmix"
 	"tutti/internal/runtimes/scratch"
+	"tutti/internal/start"
 	"tutti/internal/start/keeper"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/hostaddr"
@@ -61,6 +62,7 @@ type Node struct {
 	Segments  *scratch.Segments
 
 	config    Config
+	home      start.Home
 	dir       *scratch.Dir
 	libraries libraries
 	slingshot slingshot
@@ -82,8 +84,10 @@ type Node struct {
 // Prepare does all that the launcher needs for a plan. It changes the environment of the process, for its C libraries,
 // and its limits and signals, for its ranks.
 func Prepare(config Config) (*Node, error) {
+	home := ownHome(config)
+	config.Setup = setupAt(home, config.Setup)
 	setup := config.Setup
-	n := &Node{Setup: setup, config: config}
+	n := &Node{Setup: setup, config: config, home: home}
 	n.Engines = &Engines{node: n, used: map[string]keeper.Containers{}}
 	n.Forwarder = &Forwarder{node: n, folders: map[string]string{}}
 	n.warnings = slices.Concat(setup.Warnings, adoptLimits(setup))

@@ -65,7 +65,7 @@ func (c *Core) childSpec(request exchange.Request) (job.Spec, error) {
 			return job.Spec{}, job.Errorf("it asks for %d copies of %s", child.Count, wording.Show(child.Argv[0]))
 		}
 		if child.Dir != "" && !filepath.IsAbs(child.Dir) {
-			child.Dir = spec.Dir + "/" + child.Dir
+			child.Dir, child.RelativeDir = spec.Dir+"/"+child.Dir, child.Dir
 		}
 		child.Env = app.Env.Without(job.Names(mpilib.ParentPort)).With(child.Env)
 		child.Filtered, child.Inherit = app.Filtered, app.Inherit
