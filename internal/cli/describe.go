@@ -15,6 +15,9 @@ const (
 	PoolUsage   = "tutti pool [flags] [command | --jobs FILE --log LOG]"
 )
 
+// RendezvousUsage is that of a command which is started once on each node.
+const RendezvousUsage = "tutti --nnodes N --node-rank I --rendezvous HOST:PORT [flags] program"
+
 // Flag is what the help, the manual page and completion show of an option.
 type Flag struct {
 	Spellings []string

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,9 +43,9 @@ func groups() []group {
 	tableOnce.Do(func() {
 		table = []group{
 			{"programs", programOptions()}, {"variables", variableOptions()}, {"hosts", hostOptions()},
-			{"placement", placementOptions()}, {"output", outputOptions()}, {"job", jobOptions()},
-			{"debugging", debuggingOptions()}, {"slingshot", slingshotOptions()}, {"settings", settingOptions()},
-			{"migrating", foreignOptions()},
+			{"rendezvous", rendezvousOptions()}, {"placement", placementOptions()}, {"output", outputOptions()},
+			{"job", jobOptions()}, {"debugging", debuggingOptions()}, {"slingshot", slingshotOptions()},
+			{"settings", settingOptions()}, {"migrating", foreignOptions()},
 		}
 		index = map[string]*option{}
 		for _, g := range table {
@@ -161,8 +162,12 @@ func programOptions() []*option {
 		{names: "-wdir -wd/O -gwdir/I", value: "DIR", help: "run this program in DIR",
 			set: func(p *parser, v string) (err error) {
 				p.app.Dir, err = workingDirectory(p.Dir, v)
+				p.app.RelativeDir = ""
+				if !filepath.IsAbs(v) {
+					p.app.RelativeDir = v
+				}
 				if p.flag == "gwdir" {
-					p.defaults.Dir = p.app.Dir
+					p.defaults.Dir, p.defaults.RelativeDir = p.app.Dir, p.app.RelativeDir
 				}
 				return err
 			}},

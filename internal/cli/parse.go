@@ -91,6 +91,7 @@ type parser struct {
 	sections      []section
 	variables     variables
 	hosts         hostLists
+	rendezvous    rendezvous
 	// allSlots means that the user said -n 0.
 	allSlots     bool
 	placement    placement
@@ -113,7 +114,7 @@ func newParser(input Input) *parser {
 	p.Command = job.Command{
 		Release: Release, Argv: append([]string{input.Name}, input.Args...), Added: input.added,
 		Spec: job.Spec{Env: input.Env, Dir: input.Dir}, Grace: 10 * time.Second,
-		Remote: job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute},
+		Remote: job.Remote{SSH: []string{"ssh"}, FanOut: 32, Timeout: time.Minute, JoinTimeout: defaultJoinTimeout},
 	}
 	p.placement = placement{policy: &p.Command.Spec.Policy, show: &p.Command.ShowBindings, warn: p.warn}
 	p.placement.useHostFile = func(path string) error {
@@ -230,10 +231,12 @@ func (p *parser) take() (string, bool) {
 }
 
 func (p *parser) readOption(word string) error {
+	left := len(p.rest) + 1
 	s, err := p.readFlag(word)
 	if err != nil {
 		return err
 	}
+	p.rendezvous.noteWords(p, s.option, left)
 	flag := word[:len(word)-len(bare(word))] + s.flag
 	p.dialects.observe(flag, s.option.dialectsOf(s.flag))
 	return within(flag, p.apply(s))
@@ -352,6 +355,9 @@ func (p *parser) finish() error {
 		apps = append(apps, p.variables.complete(s, dialect))
 	}
 	err := p.readRankVariables(apps)
+	if err == nil {
+		err = p.rendezvous.settle(p)
+	}
 	if err != nil {
 		return err
 	}

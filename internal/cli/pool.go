@@ -96,7 +96,8 @@ func (pool *Pool) readOption(p *parser, word string) error {
 	}
 
 	o := s.option
-	isOfHosts := slices.ContainsFunc(hostOptions(), func(other *option) bool { return other.names == o.names })
+	isSame := func(other *option) bool { return other.names == o.names }
+	isOfHosts := slices.ContainsFunc(slices.Concat(hostOptions(), rendezvousOptions()), isSame)
 	switch {
 	case o.isOneOf("report configfile stdin"):
 		return job.Errorf("%s is for one job, and not for all of a pool's", s.shown()).

@@ -30,6 +30,8 @@ type Command struct {
 	// IgnoresAllocation means that the launch finds and reaches its hosts as it would outside any.
 	IgnoresAllocation bool
 	Remote            Remote
+	// Rendezvous is set if the Method is ByRendezvous.
+	Rendezvous Rendezvous
 	// Stdin is the rank that reads it, AllRanks or NoRank.
 	Stdin  int
 	Output Output
@@ -102,6 +104,8 @@ type Remote struct {
 	Timeout time.Duration
 	// TimeoutStated means that the user chose Timeout, which then holds for a silent launcher too.
 	TimeoutStated bool
+	// JoinTimeout is how long a launch waits for nodes that something else is still starting.
+	JoinTimeout time.Duration
 	// Interface, if set, lists the interfaces or networks through which agents may be dialled.
 	Interface string
 	Ports     Ports

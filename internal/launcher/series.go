@@ -115,12 +115,18 @@ func (s *series) judge(result control.Result, lost []int) (line string, again bo
 	}
 }
 
-// replaceNodes may wait for a scheduler or a pool.
+// replaceNodes may wait for a scheduler, for a pool, or for lost nodes to come back.
 func (s *series) replaceNodes(ctx context.Context) {
 	if s.options.Withdrawn != nil {
 		s.Withdraw(s.nodesCalled(s.options.Withdrawn(ctx)))
 	}
 	s.leaseSpares(ctx)
+
+	cluster := s.options.Cluster
+	lacking, candidates := s.Shortage(cluster.Nodes)
+	if lacking > 0 && lacking <= len(candidates) {
+		s.Readmit(s.nodesCalled(cluster.AwaitReturn(ctx, s.hostsOf(candidates), lacking)))
+	}
 }
 
 // leaseSpares asks for idle cores in the place of each lost node. Without them, the next plan says what is wrong.

@@ -51,20 +51,28 @@ func (l List) FindCluster(ctx context.Context, command job.Command, processes pr
 		c.Allocation, err = l.Find(ctx, command, processes)
 	}
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		err = context.Cause(ctx)
+	}
+	if err == nil {
+		err = l.complete(c, command)
 	}
 	if err != nil {
+		c.Release()
 		return nil, err
 	}
+	return c, nil
+}
 
+// complete gives a cluster that has only its allocation a method, nodes and routes.
+func (l List) complete(c *Cluster, command job.Command) error {
 	c.Method = c.chooseMethod()
 	asked := l.first(func(s Scheduler) bool { return s.Profile().Method == command.Method })
 	if command.Method != job.Automatic && asked != nil && c.Method != command.Method && !c.Described {
-		return nil, asked.Profile().Unavailable
+		return asked.Profile().Unavailable
 	}
-	err = c.findNodes(command)
+	err := c.findNodes(command)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
 	c.findRoutes()
@@ -72,10 +80,10 @@ func (l List) FindCluster(ctx context.Context, command job.Command, processes pr
 	c.Open = maySpawn && c.Allocation == nil && !c.Described && command.Method != job.LocalOnly
 	c.Slingshot = c.ByScheduler() && (command.Spec.Env.Has("SLINGSHOT_VNIS") || len(cxi.NICs()) > 0)
 	if command.Method == job.LocalOnly && c.Method != job.LocalOnly {
-		return nil, job.Errorf("--launcher local cannot start ranks on other hosts").
+		return job.Errorf("--launcher local cannot start ranks on other hosts").
 			Advise("drop that flag, or the host list")
 	}
-	return c, nil
+	return nil
 }
 
 // IsDescribed reports whether a launch only plans for nodes that the user has described, and so asks no controller.

@@ -23,7 +23,10 @@ func (l List) first(fits func(Scheduler) bool) Scheduler {
 
 // Find returns the allocation in which a command runs, or nil outside any.
 func (l List) Find(ctx context.Context, command job.Command, processes proc.Starter) (*Allocation, error) {
-	scheduler := l.first(func(s Scheduler) bool { return s.Detect(command.Spec.Env) })
+	scheduler := l.first(func(s Scheduler) bool {
+		profile := s.Profile()
+		return profile.OnRequest && profile.Method == command.Method || s.Detect(command.Spec.Env)
+	})
 	if scheduler == nil {
 		return nil, nil
 	}

@@ -54,6 +54,8 @@ type Profile struct {
 	// Unavailable is the failure of a launch that asks for it where it cannot serve.
 	Method      job.Method
 	Unavailable *job.Failure
+	// OnRequest means that it serves every command that asks for that method, in whichever allocation, and no other.
+	OnRequest bool
 	// Signaller is the name of the process that sends the scheduler's signals, if those can be told from others.
 	Signaller string
 

@@ -92,21 +92,30 @@ func siteSources(env job.Env) []source {
 // userSources passes over a relative path in a variable, as XDG's rules say: no file is read from the working
 // directory.
 func userSources(env job.Env) (sources []source) {
-	home, base := env.Get("HOME"), env.Get("XDG_CONFIG_HOME")
-	if filepath.IsAbs(home) {
+	if home := env.Get("HOME"); filepath.IsAbs(home) {
 		sources = []source{
 			{OpenMPI, home, filepath.Join(home, ".openmpi/mca-params.conf")},
 			{PRRTE, home, filepath.Join(home, ".prte/mca-params.conf")},
 		}
 	}
 
+	anchor, folder := UserFolder(env)
+	if folder == "" {
+		return nil
+	}
+	return append(sources, source{Own, anchor, filepath.Join(folder, "config.toml")})
+}
+
+// UserFolder returns that of the user's own files for tutti, or "", and the folder from which its path is guessed.
+func UserFolder(env job.Env) (anchor, folder string) {
+	home, base := env.Get("HOME"), env.Get("XDG_CONFIG_HOME")
 	switch {
 	case filepath.IsAbs(base):
-		return append(sources, source{Own, base, filepath.Join(base, "tutti/config.toml")})
+		return base, filepath.Join(base, "tutti")
 	case filepath.IsAbs(home):
-		return append(sources, source{Own, home, filepath.Join(home, ".config/tutti/config.toml")})
+		return home, filepath.Join(home, ".config/tutti")
 	}
-	return nil
+	return "", ""
 }
 
 func (f *Found) read(s source) error {

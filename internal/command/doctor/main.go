@@ -6,6 +6,7 @@ import (
 	"tutti/internal/cli"
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
+	"tutti/internal/command/rendezvouscmd"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
@@ -13,6 +14,9 @@ import (
 
 // Main runs `tutti doctor` in this process, and returns its status.
 func Main(asked cli.Doctor) (int, error) {
+	if asked.Command.Rendezvous.IsMember() {
+		return 0, rendezvouscmd.Attend(asked.Command)
+	}
 	table, err := proc.NewTable()
 	if err != nil {
 		return 0, err
@@ -27,6 +31,7 @@ func Main(asked cli.Doctor) (int, error) {
 	}
 	options.Cluster, options.Unfit = schedulers.All().FindCluster(ctx, asked.Command, table)
 	if options.Unfit == nil {
+		defer options.Cluster.Release()
 		options.Command.State.Limits, options.Unfit = methods.LimitsToSend(options.Cluster, table)
 	}
 	if options.Unfit == nil {

@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/command/catch"
 	"tutti/internal/command/methods"
+	"tutti/internal/command/rendezvouscmd"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/terminal"
 	"tutti/internal/debug/diagnosis"
@@ -29,6 +30,9 @@ import (
 
 // Run returns a failure that has been explained, or an error that has not. firstStdout may be nil.
 func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
+	if command.Rendezvous.IsMember() {
+		return nil, rendezvouscmd.Attend(command)
+	}
 	err := CheckReportPath(command.Report)
 	if err != nil {
 		return nil, err
@@ -39,6 +43,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 		ReportRefusal(command, err)
 		return nil, err
 	}
+	defer cluster.Release()
 
 	command.Warnings = append(command.Warnings, cluster.QuestionInterface(command.Remote.Interface)...)
 
@@ -158,7 +163,7 @@ func runAsProcess(
 	signals := make(chan launcher.Signal)
 	options.Signals = signals
 	go sources.Relay(running, signals)
-	steered := newSteering(context.Background(), command.Spec.Env, inPool)
+	steered := newSteering(options.Cluster.Life(), command.Spec.Env, inPool)
 	stopAnswering := steered.serve()
 
 	result := steered.run(command, options)

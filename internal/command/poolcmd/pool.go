@@ -12,6 +12,7 @@ import (
 	"tutti/internal/command/catch"
 	"tutti/internal/command/launch"
 	"tutti/internal/command/methods"
+	"tutti/internal/command/rendezvouscmd"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/task"
 	"tutti/internal/command/terminal"
@@ -21,8 +22,11 @@ import (
 	"tutti/internal/launcher/neighbours"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/pool"
+	"tutti/internal/sched"
+	"tutti/internal/signals"
 	"tutti/internal/signals/sender"
 	"tutti/internal/start/local"
+	"tutti/internal/sys/channels"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
@@ -33,11 +37,15 @@ func Run(asked cli.Pool, input cli.Input) (int, error) {
 		return 0, job.Errorf("this is already inside a pool").Advise("run the launches directly, or unset %s", leasing.PoolVariable)
 	}
 
-	input.PoolFlags = asked.Defaults
+	// The variables that were meant for the pool itself are no longer among those of its command.
+	input.PoolFlags, input.Env = asked.Defaults, asked.Command.Spec.Env
 	if asked.DryRun {
 		return 0, previewSweep(asked, input)
 	}
 
+	if asked.Command.Rendezvous.IsMember() {
+		return 0, rendezvouscmd.Attend(asked.Command)
+	}
 	role := task.Of(asked.Command, schedulers.All())
 	if role != nil && role.Tasks > 1 {
 		return role.RefusePool()
@@ -70,7 +78,14 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 		defer others.Close()
 	}
 
-	p, err := openPool(asked, table, others)
+	opening, opened := catch.UntilSignalled()
+	cluster, err := schedulers.All().FindCluster(opening, command, table)
+	var p *pool.Pool
+	if err == nil {
+		defer cluster.Release()
+		p, err = openPool(opening, asked, cluster, table, others)
+	}
+	opened()
 	if err != nil {
 		return 0, err
 	}
@@ -78,6 +93,7 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	running, ended := context.WithCancel(context.Background())
 	defer ended()
 	heard, code := make(chan launcher.Signal, cap(caught)), 0
+	defer endWithNodes(cluster, heard)()
 	fromScheduler, err := sender.Tap(catch.Signaller(command.Spec.Env))
 	if err == nil {
 		go catch.RelayInPool(running, catch.Sources{Caught: caught, FromScheduler: fromScheduler}, heard)
@@ -92,14 +108,20 @@ func inPool(asked cli.Pool, table *proc.Table, use poolUser, further ...syscall.
 	return code, err
 }
 
-func openPool(asked cli.Pool, table *proc.Table, others *neighbours.Ledger) (*pool.Pool, error) {
+// endWithNodes has the pool end as by SIGTERM when one of its nodes asks for that, until stop is called.
+func endWithNodes(cluster *sched.Cluster, heard chan<- launcher.Signal) (stop func() bool) {
+	life := cluster.Life()
+	return context.AfterFunc(life, func() {
+		terminal.Say(job.AsFailure(context.Cause(life)))
+		term := signals.Signal{Number: syscall.SIGTERM, At: time.Now()}
+		channels.Offer(heard, launcher.Signal{Signal: term})
+	})
+}
+
+func openPool(
+	ctx context.Context, asked cli.Pool, cluster *sched.Cluster, table *proc.Table, others *neighbours.Ledger,
+) (*pool.Pool, error) {
 	command := asked.Command
-	ctx, release := catch.UntilSignalled()
-	defer release()
-	cluster, err := schedulers.All().FindCluster(ctx, command, table)
-	if err != nil {
-		return nil, err
-	}
 	cluster.DropSpares()
 
 	config := methods.Config(command, table, reexec.Self())
