@@ -155,6 +155,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
 		Remember:  command.Report != "" || command.ShowExits,
 		Scheduler: cmp.Or(options.Method.Traits().Scheduler, options.Origin.Scheduler),
+		Lenient:   options.Method.Traits().Lenient,
 	})
 	l.signals = signals.NewLauncher(command.Signals, options.Method.Traits().Signalled)
 	l.messages = newMessages(command, options, s.files, func(e console.Event) { l.tasks.post(event{console: e}) })

@@ -6,6 +6,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
+	"tutti/internal/start"
 	"tutti/internal/tree/wire"
 )
 
@@ -45,8 +46,22 @@ func (o owner) Fault(now time.Time, fault *wire.Fault) {
 	for _, node := range fault.Lost {
 		p.loseTunnels(node, fault.Failure)
 	}
-	if left < before && !p.shutdown.begun {
-		p.options.Warn("warning: "+fault.Failure.Message, outlook)
+
+	warning := []string{"warning: " + fault.Failure.Message, outlook}
+	switch {
+	case left == before || p.shutdown.begun:
+	case fault.Signal == syscall.SIGTERM:
+		p.workers.Go(func() { p.warnUnlessEnded(warning) })
+	default:
+		p.options.Warn(warning...)
+	}
+}
+
+// warnUnlessEnded runs off the loop. Where the scheduler has ended the whole job, one node's signal is no news.
+func (p *Pool) warnUnlessEnded(lines []string) {
+	reason := start.Inquire(p.life, p.options.Method.Inquire)
+	if reason.Words == "" {
+		p.post(func() { p.options.Warn(lines...) })
 	}
 }
 
