@@ -55,7 +55,7 @@ func TestEndings(t *testing.T) {
 
 func expectOneVerdict(got Result, verdict string) {
 	got.T.Helper()
-	ours := regexp.MustCompile(`(?m)^tutti: .*(Flux|SIG|lost).*`).FindAllString(got.Stderr, -1)
+	ours := regexp.MustCompile(`(?m)^tutti: .*(Flux|got SIG|interrupted|lost).*`).FindAllString(got.Stderr, -1)
 	got.Check(len(ours) == 1 && strings.Contains(ours[0], verdict), "one verdict, that %s", verdict)
 }
 

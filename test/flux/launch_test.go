@@ -11,6 +11,9 @@ import (
 	. "tutti/test/harness"
 )
 
+// withServices gives each node's broker Slingshot credentials, in which the service is the node's index.
+const withServices = " --env=SLINGSHOT_VNIS=1024 --env=SLINGSHOT_DEVICES=cxi0 --env=SLINGSHOT_SVC_IDS={{node.id}}"
+
 func TestLaunches(t *testing.T) {
 	t.Parallel()
 	s := NewFlux(t, 3).With(QuickInit...)
@@ -41,7 +44,7 @@ func eachRankHasWhatItsNodeWasGiven(s *Shell) {
 	defer other.Cancel()
 
 	s.Write("show", "#!/bin/sh\necho $(hostname) gpus $CUDA_VISIBLE_DEVICES service $SLINGSHOT_SVC_IDS $(taskset -pc $$)\n")
-	const options = "-N 3 -n 3 -g 1 --env=SLINGSHOT_SVC_IDS={{node.id}}"
+	const options = "-N 3 -n 3 -g 1" + withServices
 	got := inAlloc(s, options, `flux exec ./show >brokers; tutti ./show
 		CUDA_VISIBLE_DEVICES=-1 tutti sh -c 'echo hidden $CUDA_VISIBLE_DEVICES'`).Succeeds()
 
@@ -125,7 +128,7 @@ func theBinaryIsSent(s *Shell) {
 
 func aPoolSharesTheNodes(s *Shell) {
 	const script = `WORD=pools tutti pool sh -c 'WORD=jobs tutti -n 2 sh -c "echo \$(hostname) \$WORD \$SLINGSHOT_SVC_IDS"'`
-	inAlloc(s, "-N 2 -n 2 --env=SLINGSHOT_SVC_IDS={{node.id}}", script).Succeeds().PrintsLines("n1 jobs 0", "n2 jobs 1")
+	inAlloc(s, "-N 2 -n 2"+withServices, script).Succeeds().PrintsLines("n1 jobs 0", "n2 jobs 1")
 }
 
 func aRestartLeavesALostNode(s *Shell) {
