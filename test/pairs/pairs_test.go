@@ -47,6 +47,7 @@ var (
 	inABatchJob  = startWay{
 		name: "sbatch", launch: "tutti -n 2 %s", submit: "sbatch -Q -o /dev/null -w n1,n2 --ntasks-per-node 2",
 	}
+	underFlux    = startWay{name: "flux", launch: "tutti -n 2 %s", submit: "flux alloc -N 2 -n 4"}
 	asSrunsTasks = startWay{name: "srun", launch: "srun -Q --mpi=pmi2 -w n1,n2 -n 2 tutti %s"}
 	poolsCommand = startWay{name: "pool", launch: "tutti pool -host n1:2,n2:2 sh noted tutti -n 2 %s"}
 	fileOfJobs   = startWay{name: "jobs", launch: "tutti pool -host n1:2,n2:2 --jobs jobs"}
@@ -72,7 +73,7 @@ func (c cell) String() string {
 }
 
 func allCells() (cells []cell) {
-	ways := []startWay{onOneMachine, throughSSH, inABatchJob, asSrunsTasks, poolsCommand, fileOfJobs, inAScript}
+	ways := []startWay{onOneMachine, throughSSH, inABatchJob, underFlux, asSrunsTasks, poolsCommand, fileOfJobs, inAScript}
 	for _, way := range ways {
 		all := slices.DeleteFunc(features(), func(f feature) bool { return f.only != nil && !f.only(way) })
 		for i, first := range all {
@@ -217,9 +218,15 @@ func TestFeaturesCompose(t *testing.T) {
 						s.Write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
 					}
 
+					inFlux := s.WithFlux()
+
 					usable = true
 					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {
-						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(s.In(t)) }) {
+						shell := s
+						if cells[i].way == underFlux {
+							shell = inFlux
+						}
+						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(shell.In(t)) }) {
 							return
 						}
 					}

@@ -54,6 +54,7 @@ func TestSoak(t *testing.T) {
 }
 
 func soakUntilADefect(s *Shell, next *atomic.Int64, tally *Counter) {
+	inFlux := s.WithFlux()
 	for !s.T.Failed() {
 		number := int(next.Add(1)) - 1
 		if number >= *soakRuns {
@@ -64,7 +65,11 @@ func soakUntilADefect(s *Shell, next *atomic.Int64, tally *Counter) {
 		}
 
 		trial := drawTrial(rand.New(rand.NewPCG(*Seed, uint64(number))))
-		outcome := trial.run(s)
+		shell := s
+		if trial.way == underFlux {
+			shell = inFlux
+		}
+		outcome := trial.run(shell)
 		tally.Add("launches")
 		tally.Add("launches " + string(trial.way))
 		if trial.survival != none {

@@ -36,6 +36,7 @@ const (
 	underSalloc way = "under salloc"
 	underSbatch way = "under sbatch"
 	asTasks     way = "as srun's tasks"
+	underFlux   way = "under flux alloc"
 	inAPool     way = "in a pool"
 )
 
@@ -52,6 +53,7 @@ const (
 	aKeeper     victim = "keeper"
 	anSSH       victim = "ssh"
 	theSrun     victim = "srun"
+	theFluxExec victim = "flux-exec"
 	aRank       victim = "rank"
 	theReader   victim = "reader"
 	// theNetwork loses one node's packets for a pause, and then heals.
@@ -65,6 +67,7 @@ var victimsOf = map[way][]victim{
 	underSalloc: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
 	underSbatch: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
 	asTasks:     {theLauncher, anAgent, aKeeper, theSrun, aRank}, // output is Slurm's
+	underFlux:   {theLauncher, anAgent, aKeeper, theFluxExec, aRank, theReader, theNetwork},
 	inAPool:     {theLauncher, thePool, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
 }
 
@@ -85,7 +88,7 @@ type trial struct {
 
 func drawTrial(random *rand.Rand) trial {
 	t := trial{
-		way:     Pick(random, locally, overFlatSSH, overChain, underSalloc, underSbatch, asTasks, inAPool),
+		way:     Pick(random, locally, overFlatSSH, overChain, underSalloc, underSbatch, asTasks, underFlux, inAPool),
 		library: Pick(random, MainLibraries...),
 		wrapped: random.IntN(3) == 0,
 		which:   random.IntN(60_000),
@@ -184,6 +187,7 @@ func (t trial) run(s *Shell) (o outcome) {
 	s.Write("job", t.script(t.library.Build(s.T, cmp.Or(t.survival.program, "soak"))))
 
 	job := s.Start(map[way]string{
+		underFlux:   "flux alloc -N 2 -n 4 ",
 		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ",
 		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
 	}[t.way] + "./job")
