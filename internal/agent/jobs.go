@@ -99,7 +99,7 @@ func (a *agent) launch(launch *wire.Launch) {
 		a.streams.takeover.Store(a.orphanGrace.takeover)
 	}
 	if a.ranks != nil && a.departure.phase == serving {
-		a.ranks.Launch(a.node.AtHome(launch))
+		a.ranks.Launch(node.LaunchAt(a.node, launch))
 		a.statusRelay.open(a)
 	}
 }

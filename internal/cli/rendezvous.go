@@ -119,7 +119,7 @@ func (r *rendezvous) settle(p *parser) error {
 	if place.SecretFile == "" && folder != "" {
 		place.SecretFile, place.SecretAnchor = filepath.Join(folder, "secret"), anchor
 	}
-	place.Line = []string{p.subcommand()}
+	place.Line = []string{subcommandOf(p)}
 	for position, word := range p.Args {
 		if !slices.Contains(r.ownWords, position) {
 			place.Line = append(place.Line, word)
@@ -128,7 +128,7 @@ func (r *rendezvous) settle(p *parser) error {
 	return nil
 }
 
-func (p *parser) subcommand() string {
+func subcommandOf(p *parser) string {
 	switch {
 	case p.doctor:
 		return "doctor"

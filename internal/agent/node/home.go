@@ -32,8 +32,8 @@ func setupAt(home start.Home, setup *wire.Setup) *wire.Setup {
 	return &moved
 }
 
-// AtHome returns a launch as it holds on this node.
-func (n *Node) AtHome(launch *wire.Launch) *wire.Launch {
+// LaunchAt returns a launch as it holds on a node.
+func LaunchAt(n *Node, launch *wire.Launch) *wire.Launch {
 	launchers := n.Setup.Traits.Home
 	if launchers == nil {
 		return launch
