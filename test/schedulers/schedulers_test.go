@@ -90,8 +90,6 @@ func fluxIsRecognised(s *Shell) {
 	s = s.With("FLUX_URI=local:///run/flux/local")
 	s.Run(launch).Succeeds().PrintsLines("n1", "n1", "n2", "n2")
 	s.Run("OWNER=500 " + launch).Succeeds().Prints(onHeadAlone)
-	s.Run("FLUX_JOB_SIZE=4 "+launch).Exits(125).Prints("").Says("one of 4 tasks of a Flux job", "flux batch")
-	s.Run("FLUX_JOB_SIZE=4 tutti --launcher local -n 1 hostname").Succeeds().Prints("head\n")
 	s.Run("tutti hostname").Exits(125).Says("cannot read the Flux allocation: cannot run flux", "--launcher local")
 }
 

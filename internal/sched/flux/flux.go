@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"tutti/internal/job"
-	"tutti/internal/job/wording"
 	"tutti/internal/sched"
 	"tutti/internal/signals/sender"
 	"tutti/internal/start"
@@ -49,7 +48,7 @@ func (Scheduler) Profile() sched.Profile {
 		Name: "Flux", JobVariable: enclosingID, Marker: enclosingID,
 		Method: Launcher, Unavailable: unavailable.Advise("run tutti under flux batch or flux alloc"),
 		// The job's shell sends SIGTERM, or at the time limit SIGALRM. The broker answers either with SIGHUP.
-		Signaller: sender.Ending("flux-shell", brokerName, syscall.SIGALRM, syscall.SIGHUP),
+		Signaller: sender.Ending(shellName, brokerName, syscall.SIGALRM, syscall.SIGHUP),
 		Variables: []string{"FLUX_*"},
 		NodeRules: start.NodeRules{PerNode: []string{"FLUX_URI"}, PerTask: []string{"FLUX_TASK_RANK", "FLUX_TASK_LOCAL_ID"}},
 	}
@@ -61,8 +60,8 @@ func (Scheduler) Detect(env job.Env) bool { return env.Get("FLUX_URI") != "" }
 // Find asks that instance, since no variable names its hosts.
 func (s Scheduler) Find(ctx context.Context, command job.Command, processes proc.Starter) (*sched.Allocation, error) {
 	env := command.Spec.Env
-	if env.Has("FLUX_JOB_SIZE") {
-		return nil, refuseFluxTasks(env.Get("FLUX_JOB_SIZE"))
+	if env.Has("FLUX_JOB_SIZE") { // A task has only its own part of its node, whatever the instance has.
+		return nil, nil
 	}
 
 	owner, err := ask(ctx, processes, env, "getattr", "security.owner")
@@ -156,13 +155,4 @@ func (Scheduler) End(ctx context.Context, config start.Config) (time.Time, error
 		return time.Time{}, nil
 	}
 	return time.Now().Add(time.Duration(seconds) * time.Second), nil
-}
-
-// refuseFluxTasks lets the only task of a job launch on its own node.
-func refuseFluxTasks(size string) error {
-	if size == "1" {
-		return nil
-	}
-	return job.Errorf("tutti is one of %s tasks of a Flux job, and each would launch a job of its own", wording.Show(size)).
-		Advise("run it once, under flux batch or flux alloc; for separate launches, use --launcher local")
 }

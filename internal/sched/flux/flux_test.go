@@ -42,7 +42,7 @@ func TestFluxAllocations(t *testing.T) {
 		{mine.Without(job.Names("FLUX_URI")), "none"},
 		{inFlux(t, os.Getuid()+1, twoKinds), "none"},
 		{mine.With(job.Env{"FLUX_JOB_SIZE=1"}), "none"},
-		{mine.With(job.Env{"FLUX_JOB_SIZE=4"}), "tutti is one of 4 tasks of a Flux job"},
+		{mine.With(job.Env{"FLUX_JOB_SIZE=4"}), "none"},
 		{mine.With(job.Env{"PATH=/nonexistent"}), "cannot read the Flux allocation: cannot run flux"},
 		{inFlux(t, os.Getuid(), "usage"), "cannot read the Flux allocation: flux resource R did not print"},
 		{inFlux(t, os.Getuid(), hostMissing), "cannot read the Flux allocation: it names 2 hosts for 3 brokers"},

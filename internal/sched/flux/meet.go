@@ -77,7 +77,7 @@ func (t *task) LocalTasks(ctx context.Context, config start.Config) ([]int, erro
 func (t *task) learnLayout(ctx context.Context, config start.Config) error {
 	mapping, err := t.session.Get(pmi.MappingKey)
 	if err == nil && mapping == "" {
-		mapping, err = t.ask(ctx, config, "taskmap", "--to=pmi")
+		mapping, err = t.job.ask(ctx, config.Processes, "taskmap", "--to=pmi")
 	}
 	if err != nil {
 		return err

@@ -17,7 +17,6 @@ import (
 	"tutti/internal/start/mtls"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
-	"tutti/internal/sys/subprocess"
 )
 
 // shellName is that of the process which starts one job's tasks on one node, and signals them.
@@ -57,6 +56,7 @@ func wasTyped() bool {
 type task struct {
 	sched.TaskPlace
 	env job.Env
+	job fluxJob
 
 	// These are set at their first use, and only on several nodes.
 	session *pmi.Member
@@ -70,50 +70,36 @@ func taskOf(env job.Env) *task {
 	}
 
 	// A job's ID is unique only in its instance, and a host may have several brokers. Each has an address of its own.
-	step := sha256.Sum256([]byte(env.Get("FLUX_URI") + " " + env.Get("FLUX_JOB_ID")))
-	return &task{env: env, TaskPlace: sched.TaskPlace{
+	id := env.Get("FLUX_JOB_ID")
+	step := sha256.Sum256([]byte(env.Get("FLUX_URI") + " " + id))
+	place := sched.TaskPlace{
 		Step: fmt.Sprintf("%.8x", step), Host: hostaddr.Hostname(),
 		Number: number("FLUX_TASK_RANK"), Local: number("FLUX_TASK_LOCAL_ID"),
 		Tasks: number("FLUX_JOB_SIZE"), Nodes: number("FLUX_JOB_NNODES"),
-	}}
+	}
+	return &task{TaskPlace: place, env: env, job: fluxJob{id: id, env: env}}
 }
 
 func (t *task) Place() sched.TaskPlace { return t.TaskPlace }
 
-// ask runs a subcommand of flux job on this task's job.
-func (t *task) ask(ctx context.Context, config start.Config, args ...string) (string, error) {
-	argv := append([]string{"flux", "job"}, args...)
-	return subprocess.Query(ctx, config.Processes, t.env, append(argv, t.env.Get("FLUX_JOB_ID"))...)
-}
-
 func (t *task) Cancel(ctx context.Context, config start.Config) {
-	_, _ = t.ask(ctx, config, "kill", "--signal=SIGTERM")
+	_, _ = t.job.ask(ctx, config.Processes, "kill", "--signal=SIGTERM")
 }
 
 // IsLastWarning is true of the SIGALRM at the time limit, which no SIGTERM follows. A user can send that signal too.
 func (t *task) IsLastWarning(ctx context.Context, config start.Config, signal syscall.Signal) bool {
-	return signal == syscall.SIGALRM && t.isOutOfTime(ctx, config)
-}
-
-// isOutOfTime allows for Flux's rounding any rest of a second up.
-func (t *task) isOutOfTime(ctx context.Context, config start.Config) bool {
-	answer, err := t.ask(ctx, config, "timeleft")
-	if err != nil {
-		return false
-	}
-	seconds, err := strconv.Atoi(strings.TrimSpace(answer))
-	return err == nil && seconds <= 1
+	return signal == syscall.SIGALRM && t.job.isOutOfTime(ctx, config.Processes)
 }
 
 func (t *task) Method(config start.Config, secret *mtls.Secret) start.Method {
-	return taskDialer{Dialer: dial.Dialer{Config: config, Secret: secret}, task: t}
+	return taskDialer{Dialer: dial.Dialer{Config: config, Secret: secret}, job: t.job}
 }
 
 // taskDialer is the method of task 0.
 type taskDialer struct {
 	start.Simple
 	dial.Dialer
-	task *task
+	job fluxJob
 }
 
 func (taskDialer) Traits() start.Traits {
@@ -130,12 +116,6 @@ func (d taskDialer) Connect(ctx context.Context, route start.Route) (start.Conn,
 	return d.Dialer.Connect(ctx, route)
 }
 
-// Inquire allows for the signal of the time limit, which Flux sends before it has recorded the cause.
 func (d taskDialer) Inquire(ctx context.Context) start.Reason {
-	eventlog, _ := d.task.ask(ctx, d.Config, "eventlog", "--format=json") // With no answer, only the signal is known.
-	reason := reasonIn(eventlog)
-	if reason == start.OnlySignal() && d.task.isOutOfTime(ctx, d.Config) {
-		return reasonFor("timeout")
-	}
-	return reason
+	return d.job.whyEnded(ctx, d.Config.Processes)
 }
