@@ -74,7 +74,8 @@ func (s *Shell) WithFlux() *Shell {
 // FluxJob is one that no client is attached to. Its files are in Dir.
 type FluxJob struct {
 	CountingJob
-	submitted time.Time
+	// Submitted is a moment before the job began.
+	Submitted time.Time
 }
 
 // FluxBatch submits a script of sh.
@@ -95,7 +96,7 @@ func (j FluxJob) Cancel() { j.S.Run("flux cancel " + j.ID).Succeeds() }
 func (j FluxJob) Expire() {
 	Await(j.S.T, "a new time limit", func() bool {
 		const form = "flux update %s duration=$((($(date +%%s%%N) - %d) / 1000000 + 500))ms"
-		return j.S.Run(form, j.ID, j.submitted.UnixNano()).Status == 0
+		return j.S.Run(form, j.ID, j.Submitted.UnixNano()).Status == 0
 	})
 }
 

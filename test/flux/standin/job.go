@@ -22,6 +22,9 @@ type fluxJob struct {
 	// Command runs TasksPerNode times on each node.
 	Command      request
 	TasksPerNode int
+	// Taskmap is "cyclic", or else the tasks are in blocks. Options are those of -o, as name=value.
+	Taskmap string
+	Options job.Env
 	// NodeEnv holds variables in which {{node.id}} stands for the node's index.
 	NodeEnv job.Env
 	// Stdout and Stderr are the files of a job that no client is attached to.
@@ -126,6 +129,8 @@ func update(args []string) int {
 var jobCommands = map[string]func(args []string){
 	"eventlog": func(args []string) { fmt.Print(findJob(args[0]).read("eventlog")) },
 	"info":     func(args []string) { fmt.Println(findJob(args[0]).read(args[1])) },
+	"kill":     killJob,
+	"taskmap":  taskmap,
 	"timeleft": timeLeft,
 	"wait-event": func(args []string) {
 		j := findJob(args[0])

@@ -15,7 +15,7 @@ import (
 var subcommands = map[string]func(args []string) int{
 	"version": version, "keygen": func([]string) int { return 0 }, "getattr": getattr, "resource": resource,
 	"broker": siteBroker, "exec": execute, "cancel": cancel, "update": update, "job": jobCommand,
-	"alloc": alloc, "batch": batch, "submit": submit,
+	"alloc": alloc, "batch": batch, "submit": submit, "run": run,
 	":broker": jobBroker, ":manager": manager, ":shell": shell,
 }
 

@@ -27,11 +27,15 @@ func shell(args []string) int {
 	must(err)
 
 	var tasks []*exec.Cmd
+	pmi := newPMIServer(j, index)
 	for local := range j.TasksPerNode {
 		task := j.task(index, local)
+		pmi.attach(task, j.rankOf(index, local))
 		must(task.Start())
 		tasks = append(tasks, task)
 	}
+	store(j.shellFile(index), os.Getpid())
+	go j.watchExits(func(signal syscall.Signal) { signalTasks(tasks, signal) })
 	go func() {
 		for received := range passed {
 			signalTasks(tasks, received.(syscall.Signal))
@@ -41,7 +45,10 @@ func shell(args []string) int {
 	var running sync.WaitGroup
 	statuses := make([]int, len(tasks))
 	for i, task := range tasks {
-		running.Go(func() { statuses[i] = statusOf(task) })
+		running.Go(func() {
+			statuses[i] = statusOf(task)
+			j.post("task-exit", "")
+		})
 	}
 	running.Wait()
 	return slices.Max(statuses)
@@ -59,12 +66,14 @@ func signalTasks(tasks []*exec.Cmd, signal syscall.Signal) {
 	}
 }
 
-// task has all of the job's CPUs on its node. The first gets stdin.
+// task gives stdin only to the first.
 func (j fluxJob) task(index, local int) *exec.Cmd {
-	rank := index*j.TasksPerNode + local
-	cmd := exec.Command("taskset", append([]string{"-c", commas(j.Nodes[index].CPUs)}, j.Command.Argv...)...)
+	rank, n := j.rankOf(index, local), j.Nodes[index]
+	cpus, gpus := j.shareOf(n.CPUs, "cpu-affinity", local), j.shareOf(n.GPUs, "gpu-affinity", local)
+	cmd := exec.Command("taskset", append([]string{"-c", commas(cpus)}, j.Command.Argv...)...)
 	cmd.Env = j.Command.Env.With(j.nodeEnv(index), job.Env{
 		fmt.Sprint("FLUX_TASK_RANK=", rank), fmt.Sprint("FLUX_TASK_LOCAL_ID=", local),
+		"CUDA_VISIBLE_DEVICES=" + cmp.Or(commas(gpus), "-1"),
 	})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 
@@ -80,7 +89,6 @@ func (j fluxJob) nodeEnv(index int) job.Env {
 	env := job.Env{
 		"FLUX_URI=" + os.Getenv("FLUX_URI"), "FLUX_JOB_ID=" + j.id(),
 		fmt.Sprint("FLUX_JOB_SIZE=", len(j.Nodes)*j.TasksPerNode), fmt.Sprint("FLUX_JOB_NNODES=", len(j.Nodes)),
-		"CUDA_VISIBLE_DEVICES=" + cmp.Or(commas(j.Nodes[index].GPUs), "-1"),
 	}
 	for _, entry := range j.NodeEnv {
 		env = append(env, strings.ReplaceAll(entry, "{{node.id}}", strconv.Itoa(index)))

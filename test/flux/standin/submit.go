@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// order is what a user asks for. Each slot is one core, and all nodes get as many.
+// order is what a user asks for. All nodes get as many slots.
 type order struct {
-	nodes, slots, gpusPerSlot int
-	job                       fluxJob
+	nodes, slots, coresPerSlot, gpusPerSlot int
+	job                                     fluxJob
 }
 
 // parseOrder takes each flag's value from the next word, or from after an equals sign.
@@ -21,12 +21,18 @@ func parseOrder(args []string) (o order) {
 	flags := flag.NewFlagSet("flux", flag.ExitOnError)
 	flags.IntVar(&o.nodes, "N", 1, "")
 	flags.IntVar(&o.slots, "n", 1, "")
+	flags.IntVar(&o.coresPerSlot, "c", 1, "")
 	flags.IntVar(&o.gpusPerSlot, "g", 0, "")
 	flags.DurationVar(&o.job.Limit, "t", 0, "")
 	flags.StringVar(&o.job.Stdout, "output", os.DevNull, "")
 	flags.StringVar(&o.job.Stderr, "error", os.DevNull, "")
 	flags.Func("env", "", func(entry string) error {
 		o.job.NodeEnv = append(o.job.NodeEnv, entry)
+		return nil
+	})
+	flags.StringVar(&o.job.Taskmap, "taskmap", "", "")
+	flags.Func("o", "", func(entry string) error {
+		o.job.Options = append(o.job.Options, entry)
 		return nil
 	})
 	must(flags.Parse(args))
@@ -60,8 +66,8 @@ func (o order) grant(in instance) fluxJob {
 
 // fit takes the first that is free.
 func (o order) fit(in instance) (ranks []int, nodes []node) {
-	cores := o.slots / o.nodes
-	gpus := cores * o.gpusPerSlot
+	slots := o.slots / o.nodes
+	cores, gpus := slots*o.coresPerSlot, slots*o.gpusPerSlot
 	for rank, free := range in.freeNodes() {
 		if len(nodes) < o.nodes && len(free.CPUs) >= cores && len(free.GPUs) >= gpus {
 			ranks, nodes = append(ranks, rank), append(nodes, node{free.Host, free.CPUs[:cores], free.GPUs[:gpus]})
@@ -88,6 +94,7 @@ func grantInstance(args []string) fluxJob {
 	in, _ := connect()
 	j := parseOrder(args).grant(in)
 	j.Command.Argv, j.TasksPerNode = append([]string{self(), ":broker", j.Dir}, j.Command.Argv...), 1
+	j.Options = append(j.Options, "pmi=off", "exit-timeout=none")
 	j.save()
 	instance{Dir: j.Dir, Nodes: j.Nodes, Parent: in.uri(j.Ranks[0]), Job: j.id()}.save()
 	return j
