@@ -68,6 +68,7 @@ func (s *Shell) WithFlux() *Shell {
 	Await(s.T, "Flux's brokers", func() bool {
 		return strings.Count(s.Run("flux exec flux getattr rank").Stdout, "\n") == len(nodes)
 	})
+	Await(s.T, "Flux to take jobs", func() bool { return s.Run("flux run true").Status == 0 })
 	return s
 }
 
