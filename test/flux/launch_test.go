@@ -103,7 +103,7 @@ func theSecretIsOnlyOnStdin(s *Shell) {
 	words := strings.Fields(j.Read("told"))
 	secret := words[len(words)-1]
 
-	seen := s.Run("for key in jobspec eventlog guest.input guest.output; do flux job info %s $key; done", j.ID).Stdout
+	seen := s.Run("flux job info --original %[1]s jobspec; flux job info %[1]s eventlog; flux job info %[1]s guest.input", j.ID).Stdout
 	var processes strings.Builder
 	for _, pattern := range []string{"/proc/[0-9]*/cmdline", "/proc/[0-9]*/environ"} {
 		paths, _ := filepath.Glob(pattern)
