@@ -1,6 +1,8 @@
 /* waits makes system calls with time limits while signals come, and prints how each has ended. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <linux/io_uring.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,12 +10,17 @@
 #include <sys/epoll.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { SHORT_MS = 50, LONG_MS = 1000000, SIGNALS = 5 };
+enum { SHORT_MS = 50, LONG_MS = 1000000, SIGNALS = 5, BYTES = 1 << 20 };
 
-static int poller, ends[2], semaphore;
+static int poller, ends[2], semaphore, datagrams[2], stream[2], pipes[2], ring;
+static char sent_bytes[BYTES], got_bytes[BYTES];
+/* This lets a wait end, after some signals. */
+static void (*release)(void);
 static pthread_t waiter;
 static volatile int over;
 
@@ -31,11 +38,88 @@ static int in_semaphore(int ms)
     return semtimedop(semaphore, &(struct sembuf){0, -1, 0}, 1, &(struct timespec){ms / 1000, ms % 1000 * 1000000});
 }
 
-static int in_socket(int ms)
+static int limited(int socket, int ms)
 {
     struct timeval limit = {ms / 1000, ms % 1000 * 1000};
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-    return read(ends[0], &(char){0}, 1);
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    return socket;
+}
+
+static int in_socket(int ms) { return read(limited(ends[0], ms), &(char){0}, 1); }
+
+static void send_byte(void) { write(ends[1], "", 1); }
+
+/* A listener that accepts nobody lets a connection wait once its queue is full. */
+static int connect_to_full(int family, socklen_t size, int ms)
+{
+    struct sockaddr_storage address = {family};
+    if (family == AF_INET)
+        ((struct sockaddr_in *)&address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    int listener = socket(family, SOCK_STREAM, 0);
+    bind(listener, (void *)&address, size);
+    listen(listener, 0);
+    size = sizeof address;
+    getsockname(listener, (void *)&address, &size);
+
+    int result = 0;
+    for (int tries = 0; tries < 9 && result == 0; tries++)
+        result = connect(limited(socket(family, SOCK_STREAM, 0), ms), (void *)&address, size);
+    return result;
+}
+
+static int in_tcp_connect(int ms) { return connect_to_full(AF_INET, sizeof(struct sockaddr_in), ms); }
+
+static int in_unix_connect(int ms) { return connect_to_full(AF_UNIX, sizeof(sa_family_t), ms); }
+
+static int in_recvmmsg(int ms) { return recvmmsg(limited(datagrams[0], ms), (struct mmsghdr[2]){0}, 2, 0, 0); }
+
+static void send_datagram(void) { send(datagrams[1], "", 1, 0); }
+
+static int in_second_message(int ms)
+{
+    send_datagram();
+    return in_recvmmsg(ms);
+}
+
+static int in_sendmmsg(int ms)
+{
+    while (send(datagrams[0], "", 1, MSG_DONTWAIT) > 0) {}
+    return sendmmsg(limited(datagrams[0], ms), (struct mmsghdr[2]){0}, 2, 0);
+}
+
+/* Where io_uring is forbidden, this fails in the same way with and without a tracer. */
+static int in_ring(int ms)
+{
+    struct io_uring_getevents_arg options = {.ts = (size_t)&(struct timespec){ms / 1000, ms % 1000 * 1000000}};
+    int flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG;
+    return syscall(SYS_io_uring_enter, ring, 0, 1, flags, &options, sizeof options);
+}
+
+static int in_writev(int ms)
+{
+    enum { FIRST = BYTES / 3 };
+    return writev(pipes[1], (struct iovec[]){{sent_bytes, FIRST}, {0, 0}, {sent_bytes + FIRST, BYTES - FIRST}}, 3);
+}
+
+static void drain(int from)
+{
+    memset(got_bytes, 0, BYTES);
+    for (int got = 0; got < BYTES && !(over && got < 4096); pthread_kill(waiter, SIGWINCH))
+        got += read(from, got_bytes + got, BYTES - got < 4096 ? BYTES - got : 4096);
+    printf("the bytes are %s\n", memcmp(sent_bytes, got_bytes, BYTES) ? "wrong" : "right");
+}
+
+static void drain_pipe(void) { drain(pipes[0]); }
+
+static int in_send(int ms) { return send(stream[1], sent_bytes, BYTES, 0); }
+
+static void drain_stream(void) { drain(stream[0]); }
+
+static int in_second_byte(int ms)
+{
+    send_byte();
+    return recv(limited(ends[0], ms), got_bytes, 2, MSG_WAITALL);
 }
 
 static void handle(int signal) {}
@@ -48,7 +132,7 @@ static void *send_signals(void *last)
         if (sent >= SIGNALS && !strcmp(last, "handled"))
             pthread_kill(waiter, SIGUSR1);
         else if (sent == SIGNALS && !strcmp(last, "ready"))
-            write(ends[1], "", 1);
+            release();
         else
             pthread_kill(waiter, SIGWINCH);
     }
@@ -84,13 +168,35 @@ int main(void)
     semaphore = semget(IPC_PRIVATE, 1, 0600);
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
     epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){.events = EPOLLIN});
+    socketpair(AF_UNIX, SOCK_DGRAM, 0, datagrams);
+    socketpair(AF_UNIX, SOCK_STREAM, 0, stream);
+    pipe(pipes);
+    ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+    for (int i = 0; i < BYTES; i++)
+        sent_bytes[i] = i % 251;
     signal(SIGUSR1, handle);
 
     try("epoll_wait", in_epoll, "ignored");
     try("sigtimedwait", in_signal, "ignored");
     try("semtimedop", in_semaphore, "ignored");
     try("read", in_socket, "ignored");
+    try("connect by TCP", in_tcp_connect, "ignored");
+    try("connect", in_unix_connect, "ignored");
+    try("recvmmsg", in_recvmmsg, "ignored");
+    try("sendmmsg", in_sendmmsg, "ignored");
+    try("io_uring_enter", in_ring, "ignored");
+    try("half a recv", in_second_byte, "ignored");
     try("epoll_wait", in_epoll, "handled");
+    try("half a recv", in_second_byte, "handled");
+
+    release = send_datagram;
+    try("half a recvmmsg", in_second_message, "ready");
+    release = drain_pipe;
+    try("writev", in_writev, "ready");
+    release = drain_stream;
+    try("send", in_send, "ready");
+    release = send_byte;
+    try("half a recv", in_second_byte, "ready");
     try("read", in_socket, "ready");
     try("epoll_wait", in_epoll, "ready");
     return semctl(semaphore, 0, IPC_RMID);

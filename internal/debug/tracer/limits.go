@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math"
@@ -11,38 +12,49 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// limit is how long a system call may wait, and what it then returns.
-type limit struct {
-	length time.Duration
-	result int64
-}
+const tryAgain = -int64(unix.EAGAIN)
 
+// These are flags of io_uring_enter.
 const (
-	endless  time.Duration = -1
-	tryAgain               = -int64(unix.EAGAIN)
+	ringWaits        = 1 << 0
+	ringHasOptions   = 1 << 3
+	ringHasEndTime   = 1 << 5
+	ringKeepsOptions = 1 << 6
 )
+
+// ringOptions is struct io_uring_getevents_arg.
+type ringOptions struct{ _, _, Time uint64 }
 
 // limitOf knows the waits that the kernel does not restart, and that can be begun again with no other effect.
 func limitOf(thread int, c call) (found limit, isWait bool) {
+	a := c.arguments
 	if c.number == epollWait || c.number == unix.SYS_EPOLL_PWAIT {
-		return limit{length: time.Duration(int32(c.arguments[3])) * time.Millisecond}, true
+		return limit{length: time.Duration(int32(a[3])) * time.Millisecond}, true
 	}
 
 	switch c.number {
 	case unix.SYS_EPOLL_PWAIT2:
-		return limitAt(thread, c.arguments[3], 0)
+		return limitAt(thread, a[3], 0)
 	case unix.SYS_IO_GETEVENTS:
-		return limitAt(thread, c.arguments[4], 0)
+		return limitAt(thread, a[4], 0)
+	case unix.SYS_IO_URING_ENTER:
+		return limitOfRing(thread, a[3], a[4])
 	case unix.SYS_SEMOP:
 		return limit{length: endless}, true
 	case unix.SYS_SEMTIMEDOP:
-		return limitAt(thread, c.arguments[3], tryAgain)
+		return limitAt(thread, a[3], tryAgain)
 	case unix.SYS_RT_SIGTIMEDWAIT:
-		return limitAt(thread, c.arguments[2], tryAgain)
-	case unix.SYS_READ, unix.SYS_READV, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_ACCEPT, unix.SYS_ACCEPT4:
-		return limitOfSocket(thread, int(c.arguments[0]), unix.SO_RCVTIMEO)
-	case unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_SENDTO, unix.SYS_SENDMSG:
-		return limitOfSocket(thread, int(c.arguments[0]), unix.SO_SNDTIMEO)
+		return limitAt(thread, a[2], tryAgain)
+	case unix.SYS_READ, unix.SYS_READV, unix.SYS_PREADV2, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_RECVMMSG,
+		unix.SYS_ACCEPT, unix.SYS_ACCEPT4:
+		return limitOfSocket(fileOf(thread, a[0]).receiveTime)
+	case unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_PWRITEV2, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG,
+		unix.SYS_SENDFILE:
+		return limitOfSocket(fileOf(thread, a[0]).sendTime)
+	case unix.SYS_SPLICE:
+		return limitOfSocket(cmp.Or(fileOf(thread, a[0]).receiveTime, fileOf(thread, a[2]).sendTime))
+	case unix.SYS_CONNECT:
+		return limitOfConnect(fileOf(thread, a[0]))
 	}
 	return limit{}, false
 }
@@ -53,35 +65,45 @@ func limitAt(thread int, address uint64, result int64) (found limit, readable bo
 		return limit{length: endless}, true
 	}
 
-	memory, err := proc.OpenMemory(thread)
-	if err != nil {
-		return limit{}, false
-	}
-	defer memory.Close()
-
 	var length unix.Timespec
-	err = binary.Read(io.NewSectionReader(memory, int64(address), 2*wordSize), binary.NativeEndian, &length)
-	return limit{durationOf(length.Sec, length.Nsec), result}, err == nil
+	readable = readAt(thread, address, &length)
+	return limit{length: durationOf(length.Sec, length.Nsec), result: result}, readable
 }
 
-func limitOfSocket(thread, descriptor, option int) (found limit, isSocket bool) {
-	process, err := unix.PidfdOpen(int(statusField(proc.Status(thread), "Tgid", 10)), 0)
-	if err != nil {
-		return limit{}, false
+// limitOfRing leaves the limit to the kernel if it is a time of the clock, or lies where only the kernel finds it.
+func limitOfRing(thread int, flags, address uint64) (found limit, readable bool) {
+	if flags&(ringHasOptions|ringHasEndTime|ringKeepsOptions) != ringHasOptions {
+		return limit{length: endless}, true
 	}
-	defer unix.Close(process)
 
-	socket, err := unix.PidfdGetfd(process, descriptor, 0)
-	if err != nil {
+	var options ringOptions
+	if !readAt(thread, address, &options) {
 		return limit{}, false
 	}
-	defer unix.Close(socket)
+	return limitAt(thread, options.Time, -int64(unix.ETIME))
+}
 
-	length, err := unix.GetsockoptTimeval(socket, unix.SOL_SOCKET, option)
-	if err != nil || *length == (unix.Timeval{}) { // The kernel restarts a call on a socket that has no limit.
-		return limit{}, false
+// limitOfSocket is false for a socket with no limit, since the kernel restarts the calls on that.
+func limitOfSocket(length time.Duration) (found limit, isWait bool) {
+	return limit{length: length, result: tryAgain, renews: true}, length != 0
+}
+
+// limitOfConnect relies on a second connect, which waits for the handshake that the first has begun.
+func limitOfConnect(socket file) (found limit, isWait bool) {
+	found, isWait = limitOfSocket(socket.sendTime)
+	if socket.domain != unix.AF_UNIX {
+		found.result = -int64(unix.EINPROGRESS)
 	}
-	return limit{durationOf(length.Sec, length.Usec*int64(time.Microsecond)), tryAgain}, true
+	return found, isWait
+}
+
+func readAt[T *unix.Timespec | *ringOptions | *messageHeader | *uint32 | []span](thread int, at uint64, into T) bool {
+	memory, err := proc.OpenMemory(thread)
+	if err != nil {
+		return false
+	}
+	defer memory.Close()
+	return binary.Read(io.NewSectionReader(memory, int64(at), int64(binary.Size(into))), binary.NativeEndian, into) == nil
 }
 
 func durationOf(seconds, nanoseconds int64) time.Duration {

@@ -53,26 +53,42 @@ func setRegisters(thread int, r registers) error {
 
 func (r registers) result() int64 { return int64(r.Rax) }
 
-// calling takes the registers at a system call's exit, and has the same instruction make another.
-func (r registers) calling(number uint64, arguments [4]uint64) registers {
+func (r registers) position() position { return position{r.Rip, r.Rsp} }
+
+// after gives the registers with which a call returns.
+func (r registers) after(c call) registers {
+	a := c.arguments
+	r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9 = a[0], a[1], a[2], a[3], a[4], a[5]
+	r.Rip, r.Rax = c.position.pc, uint64(c.result)
+	return r
+}
+
+// before gives the registers with which the next instruction makes a call.
+func (r registers) before(c call) registers {
 	const instructionSize = 2
-	r.Rip, r.Rax = r.Rip-instructionSize, number
-	r.Rdi, r.Rsi, r.Rdx, r.R10 = arguments[0], arguments[1], arguments[2], arguments[3]
+	r = r.after(c)
+	r.Rip, r.Rax = r.Rip-instructionSize, c.number
 	return r
 }
 
 // callOf fails for a 32-bit program, whose calls have other numbers.
 func callOf(thread int) (c call, known bool) {
 	r, err := registersOf(thread)
-	c = call{number: r.Orig_rax, arguments: [6]uint64{r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9}, result: r.result()}
-	return c, err == nil && r.Cs == codeSegment64
+	arguments := [6]uint64{r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9}
+	return call{r.Orig_rax, arguments, r.result(), r.position()}, err == nil && r.Cs == codeSegment64
 }
 
-// setResult does nothing for a thread that has been killed.
-func setResult(thread int, result int64) {
-	r, err := registersOf(thread)
-	if err == nil {
-		r.Rax = uint64(result)
-		_ = setRegisters(thread, r)
+// restartEndless is for a tracer that does not stay, and so must let a call with a time limit fail.
+func restartEndless(thread int) {
+	const restartUnlessHandled = -514 // This is -ERESTARTNOHAND, which becomes EINTR again if a handler runs.
+	c, known := callOf(thread)
+	if !known || c.result != interrupted {
+		return
+	}
+
+	found, isWait := limitOf(thread, c)
+	if isWait && found.length < 0 {
+		c.result = restartUnlessHandled
+		apply(thread, remedy{leave: &c})
 	}
 }

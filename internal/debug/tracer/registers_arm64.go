@@ -4,12 +4,20 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // epollWait is the system call behind the C function epoll_wait.
 const epollWait = unix.SYS_EPOLL_PWAIT
+
+const (
+	callInstruction = 0xd4000001 // svc 0
+	instructionSize = 4
+)
 
 // startOf gives the first instruction and the stack of a process that is stopped at the end of an exec.
 func startOf(pid int) (entry, stack uint64, err error) {
@@ -55,15 +63,58 @@ func setRegisters(thread int, r registers) error {
 
 func (r registers) result() int64 { return int64(r.Regs[0]) }
 
-// calling takes the registers at a system call's exit, and has the same instruction make another.
-func (r registers) calling(number uint64, arguments [4]uint64) registers {
-	const instructionSize = 4
-	r.Pc, r.Regs[8] = r.Pc-instructionSize, number
-	copy(r.Regs[:], arguments[:])
+func (r registers) position() position { return position{r.Pc, r.Sp} }
+
+// after gives the registers with which a call returns.
+func (r registers) after(c call) registers {
+	copy(r.Regs[:], c.arguments[:])
+	r.Pc, r.Regs[0], r.Regs[8] = c.position.pc, uint64(c.result), c.number
 	return r
 }
 
-// callOf knows no call here, since its result has already replaced its first argument. So none gets another result.
-func callOf(int) (c call, known bool) { return call{}, false }
+// before gives the registers with which the next instruction makes a call.
+func (r registers) before(c call) registers {
+	r = r.after(c)
+	r.Pc, r.Regs[0] = r.Pc-instructionSize, c.arguments[0]
+	return r
+}
 
-func setResult(int, int64) {}
+// callOf goes by the instruction before, since the kernel has forgotten the call's number by the time of a signal's
+// stop. The result has replaced the first argument in x0. The kernel keeps that as orig_x0, and shows it in /proc while
+// the thread has a number, so the thread gets its number back for that moment.
+func callOf(thread int) (c call, known bool) {
+	const noCall = -1
+	var instruction uint32
+	r, err := registersOf(thread)
+	if err != nil || !readAt(thread, r.Pc-instructionSize, &instruction) || instruction != callInstruction {
+		return call{}, false
+	}
+
+	// A thread that has a number is still in its call, as at the event of a fork.
+	var number int32
+	if accessNumber(unix.PTRACE_GETREGSET, thread, &number) != nil || number != noCall {
+		return call{}, false
+	}
+
+	err = accessNumber(unix.PTRACE_SETREGSET, thread, new(int32(r.Regs[8])))
+	shown, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", thread))
+	err = errors.Join(err, accessNumber(unix.PTRACE_SETREGSET, thread, &number))
+
+	c = call{arguments: [6]uint64(r.Regs[:6]), result: r.result(), position: r.position()}
+	_, unread := fmt.Sscan(string(shown), &c.number, &c.arguments[0])
+	return c, err == nil && unread == nil
+}
+
+// accessNumber reads or sets the number of the call that the kernel takes a thread to be in.
+func accessNumber(request uintptr, thread int, number *int32) error {
+	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(number)), Len: uint64(unsafe.Sizeof(*number))}
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE,
+		request, uintptr(thread), unix.NT_ARM_SYSTEM_CALL, uintptr(unsafe.Pointer(&vector)), 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// restartEndless does nothing here. Only a tracer that stays can let the call fail after all, should a handler run.
+func restartEndless(int) {}

@@ -29,6 +29,8 @@ type tracer struct {
 	asked map[int][]question
 	last  death
 	waits *waits
+	// isLeaving means that a program needs ptrace for itself.
+	isLeaving bool
 }
 
 // Trace takes the arguments after its role, and returns when the rank's last process has ended.
@@ -56,7 +58,7 @@ func Trace(args []string) error {
 	t := tracer{rank: pid, record: args[1], asked: map[int][]question{}, waits: newWaits()}
 	stops, handled := make(chan stop), make(chan struct{})
 	go awaitStops(stops, handled)
-	for {
+	for !t.isLeaving || !t.waits.close(time.Now()) {
 		select {
 		case <-time.After(time.Until(t.waits.tick(time.Now()))):
 		case q := <-questions:
@@ -69,6 +71,7 @@ func Trace(args []string) error {
 			handled <- struct{}{}
 		}
 	}
+	return nil
 }
 
 func order(request, thread, data int) error {
@@ -136,7 +139,7 @@ func (t *tracer) handle(s stop) {
 func (t *tracer) admit(pid int) {
 	found := conflictOf(pid)
 	if found == noConflict {
-		t.waits.resume(pid, 0)
+		t.waits.resumeAfterExec(pid)
 		return
 	}
 
@@ -146,7 +149,9 @@ func (t *tracer) admit(pid int) {
 	}
 	switch found {
 	case usesPtrace:
-		os.Exit(0) // The kernel lets go of all threads at once.
+		t.isLeaving = true // The process stays stopped until the kernel lets go of all threads at once.
+		time.AfterFunc(pauseLimit, func() { os.Exit(0) })
+		return
 	case lacksRights:
 		_ = repeatExec(pid) // If this fails, the program runs without them and can say so itself.
 	case isUnreadable:

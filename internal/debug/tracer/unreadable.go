@@ -45,7 +45,7 @@ func repeatExecUnread(pid int) error {
 	if p.err != nil {
 		return errors.Join(p.err, setRegisters(pid, p.saved))
 	}
-	return setRegisters(pid, p.saved.calling(unix.SYS_EXECVE, [4]uint64{path, argv, env}))
+	return setRegisters(pid, p.saved.calling(unix.SYS_EXECVE, [6]uint64{path, argv, env}))
 }
 
 // caller makes system calls in a stopped process. After an error it does nothing more.
@@ -78,11 +78,16 @@ func (p *caller) advance(stops int) {
 	}
 }
 
+// calling takes the registers at a system call's exit, and has the same instruction make another.
+func (r registers) calling(number uint64, arguments [6]uint64) registers {
+	return r.before(call{number: number, arguments: arguments, position: r.position()})
+}
+
 func (p *caller) call(number uint64, first, second, third, fourth uint64) {
 	if p.err != nil {
 		return
 	}
-	p.err = setRegisters(p.pid, p.saved.calling(number, [4]uint64{first, second, third, fourth}))
+	p.err = setRegisters(p.pid, p.saved.calling(number, [6]uint64{first, second, third, fourth}))
 	p.advance(2)
 
 	after, err := registersOf(p.pid)

@@ -10,28 +10,17 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// A traced thread is woken even by a signal that it ignores, and the kernel restarts all system calls but a few. The
-// tracer restarts those. One with a time limit then begins its time anew, so the tracer also ends it when that is up.
+// A traced thread is woken even by a signal that it ignores. The kernel restarts most system calls then, but lets a few
+// fail, and ends those that have done a part of their work. The tracer repairs both.
 
 const (
 	// callStop is the signal of a stop at a system call's entry or exit.
 	callStop = unix.SIGTRAP | 0x80
-	// restartUnlessHandled is the kernel's -ERESTARTNOHAND, which becomes EINTR again if a handler runs.
-	restartUnlessHandled = -514
-	// atEntry is the result of a call that has not begun.
-	atEntry = -int64(unix.ENOSYS)
 
 	// Nothing records when a wait began, so the tracer notes who sleeps. A wait ends late by at most one such pause.
 	shortestPause  = 100 * time.Millisecond
 	pausePerThread = 10 * time.Millisecond
 )
-
-// call is the system call in which a thread has stopped, or which it is leaving.
-type call struct {
-	number    uint64
-	arguments [6]uint64
-	result    int64
-}
 
 // sleep is a thread's, and is known by how many it has had. The thread has been in it since a time, at the latest.
 type sleep struct {
@@ -39,21 +28,17 @@ type sleep struct {
 	since time.Time
 }
 
-// wait is a restarted call with a time limit. ended means that its thread has been told to stop for that.
-type wait struct {
-	deadline time.Time
-	ended    bool
-}
-
-// waits keeps stops from failing system calls.
+// waits keeps stops from changing the results of system calls.
 type waits struct {
 	// sleeps has all traced threads.
-	sleeps    map[int]sleep
-	nextLook  time.Time
-	restarted map[int]*wait
+	sleeps   map[int]sleep
+	nextLook time.Time
+	repairs  map[int]*repair
+	// isClosing means that the tracer is about to leave.
+	isClosing bool
 }
 
-func newWaits() *waits { return &waits{sleeps: map[int]sleep{}, restarted: map[int]*wait{}} }
+func newWaits() *waits { return &waits{sleeps: map[int]sleep{}, repairs: map[int]*repair{}} }
 
 // resume lets a stopped thread go on, with a signal or 0.
 func (w *waits) resume(thread int, signal syscall.Signal) {
@@ -61,59 +46,75 @@ func (w *waits) resume(thread int, signal syscall.Signal) {
 		w.sleeps[thread] = sleep{}
 	}
 
-	c, known := callOf(thread)
-	isInterrupted := known && c.result == -int64(unix.EINTR)
-	switch {
-	case !isInterrupted && w.restarted[thread] == nil:
-	case isCaught(thread, signal):
-		delete(w.restarted, thread)
-	case isInterrupted:
-		w.restart(thread, c)
+	current := w.repairs[thread]
+	if current == nil || !current.covers(positionOf(thread)) {
+		current = w.begin(thread)
+	}
+	if current != nil {
+		apply(thread, current.atSignal(isCaught(thread, signal), time.Now()))
 	}
 	w.proceed(thread, signal)
 }
 
-// proceed follows a restarted call to its exit, so that its deadline cannot end a later one.
+// resumeAfterExec forgets the old program's call, which may be that of another thread with the same number.
+func (w *waits) resumeAfterExec(pid int) {
+	delete(w.repairs, pid)
+	w.sleeps[pid] = sleep{}
+	w.proceed(pid, 0)
+}
+
+// begin returns nil unless the thread is leaving a call that its stop has cut short.
+func (w *waits) begin(thread int) *repair {
+	c, known := callOf(thread)
+	isEmpty := c.result == 0 && c.number != unix.SYS_IO_URING_ENTER
+	if !known || w.isClosing || isEmpty || c.result < 0 && c.result != interrupted {
+		return nil
+	}
+
+	rest := remainderOf(thread, c)
+	if c.result >= 0 && !rest.follows(c.result) {
+		return nil
+	}
+	found, isWait := limitOf(thread, c)
+	if !isWait && c.result == interrupted {
+		return nil
+	}
+	if !isWait {
+		found = limit{length: endless}
+	}
+
+	fresh, first := newRepair(c, found, rest, w.began(thread))
+	w.repairs[thread] = fresh
+	apply(thread, first)
+	return fresh
+}
+
+// apply does nothing to a thread that has been killed.
+func apply(thread int, what remedy) {
+	r, err := registersOf(thread)
+	switch {
+	case err != nil:
+	case what.make != nil:
+		_ = setRegisters(thread, r.before(*what.make))
+	case what.leave != nil:
+		_ = setRegisters(thread, r.after(*what.leave))
+	case what.stop:
+		_ = order(unix.PTRACE_INTERRUPT, thread, 0)
+	}
+}
+
+func positionOf(thread int) position {
+	r, _ := registersOf(thread)
+	return r.position()
+}
+
+// proceed has a thread stop at each call while it has a repair.
 func (w *waits) proceed(thread int, signal syscall.Signal) {
 	request := unix.PTRACE_CONT
-	if w.restarted[thread] != nil {
+	if w.repairs[thread] != nil {
 		request = unix.PTRACE_SYSCALL
 	}
 	_ = order(request, thread, int(signal))
-}
-
-func (w *waits) restart(thread int, c call) {
-	found, isWait := limitOf(thread, c)
-	if !isWait {
-		return
-	}
-	if found.length < 0 {
-		setResult(thread, restartUnlessHandled)
-		return
-	}
-
-	if w.restarted[thread] == nil {
-		w.restarted[thread] = &wait{deadline: w.began(thread).Add(found.length)}
-	}
-	if time.Now().Before(w.restarted[thread].deadline) {
-		setResult(thread, restartUnlessHandled)
-		return
-	}
-	delete(w.restarted, thread)
-	setResult(thread, found.result)
-}
-
-// restartEndless is for a tracer that does not stay, and so must let a call with a time limit fail.
-func restartEndless(thread int) {
-	c, known := callOf(thread)
-	if !known || c.result != -int64(unix.EINTR) {
-		return
-	}
-
-	found, isWait := limitOf(thread, c)
-	if isWait && found.length < 0 {
-		setResult(thread, restartUnlessHandled)
-	}
 }
 
 // began tells since when a stopped thread had slept. The stop counts as one more sleep.
@@ -125,19 +126,29 @@ func (w *waits) began(thread int) time.Time {
 	return time.Now()
 }
 
-// pass takes a thread at a restarted call's entry or exit. The kernel restarts a call only from a stop of the kind
-// that PTRACE_INTERRUPT causes, and this stop has used up any earlier such order.
+// pass takes a thread at a call's entry or exit.
 func (w *waits) pass(thread int) {
-	c, _ := callOf(thread)
-	current := w.restarted[thread]
-	switch {
-	case current == nil:
-	case c.result == -int64(unix.EINTR), c.result == atEntry && current.ended:
-		_ = order(unix.PTRACE_INTERRUPT, thread, 0)
-	case c.result != atEntry:
-		delete(w.restarted, thread)
+	current := w.repairs[thread]
+	r, err := registersOf(thread)
+	if current != nil && err == nil {
+		apply(thread, current.atCall(r.position(), r.result(), isSignalled(thread), time.Now()))
+		if current.phase == over {
+			delete(w.repairs, thread)
+		}
 	}
 	w.proceed(thread, 0)
+}
+
+// close ends the calls that have other arguments than their program's, which only the tracer can put back. It reports
+// whether none is left.
+func (w *waits) close(now time.Time) (isDone bool) {
+	w.isClosing, isDone = true, true
+	for _, current := range w.repairs {
+		if current.isActive() && current.isPartial {
+			current.deadline, isDone = now, false
+		}
+	}
+	return isDone
 }
 
 // tick ends the calls whose time is up, and notes who sleeps. It returns when it must be called again.
@@ -148,11 +159,11 @@ func (w *waits) tick(now time.Time) (next time.Time) {
 	}
 
 	next = w.nextLook
-	for thread, current := range w.restarted {
+	for thread, current := range w.repairs {
 		switch {
-		case current.ended:
-		case !now.Before(current.deadline):
-			current.ended = true
+		case !current.isActive(), current.hurried, current.deadline.IsZero():
+		case current.isLate(now):
+			current.hurried = true
 			_ = order(unix.PTRACE_INTERRUPT, thread, 0)
 		case current.deadline.Before(next):
 			next = current.deadline
@@ -168,7 +179,7 @@ func (w *waits) look() {
 		switch {
 		case statusField(status, "TracerPid", 10) == 0:
 			delete(w.sleeps, thread)
-			delete(w.restarted, thread)
+			delete(w.repairs, thread)
 		case !bytes.Contains(status, []byte("\nState:\tS")):
 			w.sleeps[thread] = sleep{}
 		case last.since.IsZero() || count != last.count:
@@ -181,4 +192,9 @@ func sleepCount(status []byte) uint64 { return statusField(status, "voluntary_ct
 
 func isCaught(thread int, signal syscall.Signal) bool {
 	return signal != 0 && statusField(proc.Status(thread), "SigCgt", 16)&(1<<(signal-1)) != 0
+}
+
+func isSignalled(thread int) bool {
+	status := proc.Status(thread)
+	return (statusField(status, "SigPnd", 16)|statusField(status, "ShdPnd", 16))&^statusField(status, "SigBlk", 16) != 0
 }

@@ -56,7 +56,7 @@ func TestTheTimeBeforeTheFirstSignalCounts(t *testing.T) {
 
 	_ = order(unix.PTRACE_INTERRUPT, pid, 0)
 	_, _, _ = awaitStop(unix.P_PID, pid)
-	_, _ = callOf(pid) // As in the tracer, this waits until the thread has left its CPU, and so its stop is counted.
+	_, _ = registersOf(pid) // As in the tracer, this waits until the thread has left its CPU, and so its stop is counted.
 	if began := w.began(pid); began.After(seen) {
 		t.Errorf("got a start %v after the sleep was seen, want one before", began.Sub(seen))
 	}

@@ -1,0 +1,54 @@
+package tracer
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tutti/internal/sys/proc"
+)
+
+// file is what decides how a call on a descriptor waits. It is zero for one that cannot be looked at.
+type file struct {
+	blocks bool
+	// isPipe is set for a terminal too.
+	isPipe, isMemoryDevice bool
+
+	// These are a socket's. A time of 0 means that it has no limit.
+	kind, domain          int
+	receiveTime, sendTime time.Duration
+}
+
+func fileOf(thread int, descriptor uint64) (f file) {
+	own, err := proc.CopyDescriptor(int(statusField(proc.Status(thread), "Tgid", 10)), int(int32(descriptor)))
+	if err != nil {
+		return file{}
+	}
+	defer unix.Close(own)
+
+	var status unix.Stat_t
+	_ = unix.Fstat(own, &status)
+	flags, _ := unix.FcntlInt(uintptr(own), unix.F_GETFL, 0)
+	f.blocks = flags&unix.O_NONBLOCK == 0
+
+	switch status.Mode & unix.S_IFMT {
+	case unix.S_IFIFO:
+		f.isPipe = true
+	case unix.S_IFCHR:
+		_, err = unix.IoctlGetTermios(own, unix.TCGETS)
+		f.isPipe, f.isMemoryDevice = err == nil, unix.Major(status.Rdev) == memoryDevices
+	case unix.S_IFSOCK:
+		f.kind, _ = unix.GetsockoptInt(own, unix.SOL_SOCKET, unix.SO_TYPE)
+		f.domain, _ = unix.GetsockoptInt(own, unix.SOL_SOCKET, unix.SO_DOMAIN)
+		f.receiveTime, f.sendTime = timeOf(own, unix.SO_RCVTIMEO), timeOf(own, unix.SO_SNDTIMEO)
+	}
+	return f
+}
+
+func timeOf(socket, option int) time.Duration {
+	length, err := unix.GetsockoptTimeval(socket, unix.SOL_SOCKET, option)
+	if err != nil {
+		return 0
+	}
+	return durationOf(length.Sec, length.Usec*int64(time.Microsecond))
+}
