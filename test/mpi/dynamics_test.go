@@ -119,8 +119,12 @@ func TestEmbeddedPMIxSpawnsAndConnectsAcrossNodes(t *testing.T) {
 		s.Run(launch+" -n 2 %s spawn %[1]s 4 child", program).Succeeds().Shows("^child 3 of 4 app 0 on n3 ")
 		s.Run(launch+" -n 3 %s server", program).Succeeds().PrintsLines("parent has 2 children", "accepted")
 	}
-	s.Run("PMIX_MCA_bfrops=v3 tutti -host n1,n2 -n 1 env %s spawn %[1]s 1 quiet", program).
-		Succeeds().Prints("parent has 1 children\n")
+
+	s.Write("hidden", Fill("#!/bin/sh\nexec %s spawn %[1]s 1 quiet\n", []any{program}))
+	hidden := "tutti -host n1,n2 --libpmix " + EveryLibPMIx(t)[2] + " -n 1 ./hidden"
+	failed := s.Run(hidden).Mentions("^tutti: .*set PMIX_MCA_bfrops=v3")
+	failed.Check(failed.Status != 0, "a failure")
+	s.Run("PMIX_MCA_bfrops=v3 " + hidden).Succeeds().Prints("parent has 1 children\n")
 
 	// With one node, the server still speaks to a later PMIx too.
 	s.Run("tutti --oversubscribe -n 1 %s spawn %s 1 quiet", program, OpenMPI4.Build(t, "dynamic")).

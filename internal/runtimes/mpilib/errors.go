@@ -64,6 +64,12 @@ func faults() []Symptom {
 			Cause:  "the program needs a shared library that its node lacks", Cure: "load its module, or add its directory to LD_LIBRARY_PATH; `tutti doctor PROGRAM` checks every node",
 		},
 		{
+			Marks:  []string{"PMIX ERROR: NOT-FOUND", "gds_hash.c"},
+			Sample: "[n2:08984] PMIX ERROR: NOT-FOUND in file gds_hash.c at line 3196",
+			Cause:  "this Open MPI has its own PMIx 3, which cannot read what libpmix sends it from another node",
+			Cure:   "set " + EncodingVariable + "=" + OldEncoding + " before you start tutti",
+		},
+		{
 			Marks:  []string{"VNI_NOT_FOUND"}, // from openpmix/prrte#2004
 			Sample: "Request dest_addr: 32 caddr.nic: 0X19D1 caddr.pid: 1 rxc_id: 0  error: 0x26c450f0 (err: 5, VNI_NOT_FOUND)",
 			Cause:  "the ranks are on different Slingshot VNIs", Cure: "set no SLINGSHOT_ variable by hand, and run `tutti doctor` in the same allocation",
