@@ -99,9 +99,7 @@ func TestRanksInOtherRuntimesContainersAreOneJob(t *testing.T) {
 		} {
 			ranks := EachRank(3, "rank %d of 3")
 			e.Run("tutti -n 3 %s /app", runtime).Succeeds().PrintsLines(ranks...)
-			if l != MPICH4 { // over TCP it hangs in MPI_Finalize, also on the host and under its own launcher
-				e.Run("tutti -host n1:2,n2:1 %s /app", runtime).Succeeds().PrintsLines(ranks...)
-			}
+			e.Run("tutti -host n1:2,n2:1 %s /app", runtime).Succeeds().PrintsLines(ranks...)
 		}
 	})
 }

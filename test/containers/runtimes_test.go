@@ -16,30 +16,19 @@ func TestAContainersRanksAreOneJob(t *testing.T) {
 		program := BinDir + "/" + l.Build(t, "exchange")
 		s := AsUser(t, 2).WithImage()
 		s.Write("hidden", "#!/bin/sh\napptainer exec --cleanenv --contain image \"$@\"\n")
-		confined := "-C"
-		if l == MPICH4 { // It often hangs in MPI_Finalize with an IPC namespace of its own, also under its own launcher.
-			confined = "-ce"
-		}
 
 		for _, launch := range []string{
 			"-n 3 apptainer exec image",
 			"-n 3 apptainer exec --cleanenv image",
-			"-n 3 singularity exec " + confined + " image",
+			"-n 3 singularity exec -C image",
 			"-n 3 apptainer exec --contain image",
 			"-n 3 apptainer exec --sharens --contain image",
 			"-n 3 ./hidden",
 			"-n 1 " + program + " : -n 2 apptainer exec image",
+			"-host n1:2,n2:1 apptainer exec -e image",
 		} {
 			s.Run("tutti %s %s", launch, program).Exits(0).Says().PrintsLines(EachRank(3, "rank %d of 3")...)
 		}
-
-		spread := s.Start("exec tutti -host n1:2,n2:1 apptainer exec -e image %s", program)
-		if l == MPICH4 { // over TCP it then hangs in MPI_Finalize, also on the host and under its own launcher
-			spread.AwaitOutput(`rank \d of 3`, 3)
-			spread.Interrupt()
-			return
-		}
-		spread.Wait().Exits(0).Says().PrintsLines(EachRank(3, "rank %d of 3")...)
 	})
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,8 @@ type wrappedRank struct {
 	// pid waits for the rank's start.
 	pid func() int
 	env job.Env
+	// program is the pid of the last MPI program that has connected as this rank, or 0.
+	program int
 }
 
 // Expect comes before a rank's start, since it may connect before its pid is known. started takes the source of that
@@ -64,7 +67,21 @@ func (w *WrappedRanks) Correct(rank job.Proc) mpilib.Program {
 	if pid == 0 {
 		return mpilib.Program{}
 	}
+
+	if rank.Job == job.First {
+		expected.program = pid
+		w.mu.Lock()
+		w.ranks[rank] = expected
+		w.mu.Unlock()
+	}
 	return expected.correct(pid)
+}
+
+// ProgramOf takes a rank and its pid. It returns the pid of the MPI program that has connected for it.
+func (w *WrappedRanks) ProgramOf(rank job.Proc, pid int) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return cmp.Or(w.ranks[rank].program, pid)
 }
 
 // identify corrects a rank that has connected to libpmix. It returns the library of one of the first job, unless that

@@ -44,6 +44,7 @@ type Job struct {
 	withdrawn bool
 	// met means that its ranks have been through a fence, and initialized through the last of MPI_Init.
 	met, initialized bool
+	lastBarrier      barrierWatch
 	// hasJoined holds the ranks that have ever begun MPI_Init, and joinedByPMI counts those that did not use PMIx.
 	hasJoined   map[int]bool
 	joinedByPMI int

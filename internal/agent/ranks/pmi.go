@@ -42,6 +42,9 @@ func (j *Job) servePMI(r *rank, socket *pmiSocket) {
 		host.Post(func() {
 			j.sockets[r.local] = socket.file
 			j.apply(r, j.pmi.Handle(r.local, command))
+			if command.Name == "barrier_in" {
+				j.watchLastBarrier()
+			}
 		})
 		if command.Name == "abort" {
 			break

@@ -55,6 +55,8 @@ type Effects struct {
 type call struct {
 	Command
 	local int
+	// answered means that the rank has been let out of a barrier that goes on.
+	answered bool
 }
 
 // Server answers the ranks of one job on one node.
@@ -68,6 +70,8 @@ type Server struct {
 	// dead holds the local ranks for which barriers no longer wait, and fencing means that one has gone to the others.
 	dead    map[int]bool
 	fencing bool
+	// allFinalize means that all ranks of the job are in MPI_Finalize, and its barrier has yet to end.
+	allFinalize bool
 }
 
 // NewServer returns a server with an empty store.
@@ -84,7 +88,7 @@ func NewServer(config Config) *Server {
 
 // Handle takes a command from a local rank. Every command but an abort is answered exactly once.
 func (s *Server) Handle(local int, command Command) Effects {
-	c := call{command, local}
+	c := call{Command: command, local: local}
 	if command.Version == 2 {
 		return s.handleV2(c)
 	}
@@ -100,9 +104,15 @@ func (s *Server) InBarrier(local int) bool {
 // FenceDone ends a barrier with its result, which has the data of all nodes.
 func (s *Server) FenceDone(result exchange.Fence) Effects {
 	s.store.merge(result.Data)
+	s.fencing = false
+	if s.endRehearsal() && !result.Failed {
+		return s.fenceIfFull()
+	}
+
 	var effects Effects
 	for local := range s.config.Seats {
 		switch c, waiting := s.barrier[local]; {
+		case c.answered:
 		case waiting && result.Failed:
 			effects.Replies = append(effects.Replies, c.fail("the_barrier_failed"))
 		case waiting:
@@ -110,7 +120,6 @@ func (s *Server) FenceDone(result exchange.Fence) Effects {
 		}
 	}
 	clear(s.barrier)
-	s.fencing = false
 	return effects
 }
 

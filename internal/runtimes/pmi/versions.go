@@ -85,7 +85,7 @@ func (s *Server) handleV2(c call) Effects {
 func (s *Server) handleCommon(c call) Effects {
 	switch c.Name {
 	case "finalize":
-		return s.step(c, job.Finalized, c.ok())
+		return s.finalize(c)
 	case "abort":
 		return s.abort(c)
 	case "spawn":
