@@ -64,6 +64,18 @@ exec "$@" own sh -c 'echo $PMI_SIZE ${GONE-unset} $CHANGED $OMP_NUM_THREADS $UCX
 	}
 }
 
+func TestAContainerThatMissesTheJobIsToldTheCure(t *testing.T) {
+	t.Parallel()
+	s := AsUser(t, 1).WithOwnImage(MPICH5, "exchange").With(QuickInit...)
+	s.Write("site.env", "COLOUR=blue\n")
+	s.Write("blind", "#!/bin/sh\nexec "+byPath(s)+" exec -e --env-file site.env own \"$@\"\n")
+	s.Run("tutti --oversubscribe -n 2 ./blind exchange").Exits(125).Mentions(`--env-file "\$APPTAINER_ENV_FILE"`)
+
+	s.Run(`sed -i 's/-e /-e --env-file "$APPTAINER_ENV_FILE" /' blind`).Succeeds()
+	s.Run("tutti --oversubscribe -x COLOUR=red -n 2 ./blind sh -c 'exchange && echo $COLOUR'").Exits(0).Says().
+		PrintsLines("rank 0 of 2", "rank 1 of 2", "blue", "blue")
+}
+
 func TestAToolsContainerGetsTheJobsVariables(t *testing.T) {
 	t.Parallel()
 	s := AsUser(t, 1).WithOwnImage(MPICH5, "exchange").With(QuickInit...)

@@ -3,6 +3,7 @@
 package singleton
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
+	"tutti/internal/runtimes/container"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 )
@@ -18,7 +20,10 @@ import (
 // maxProcesses bounds one look.
 const maxProcesses = 256
 
-const permit = "; --allow-singletons lets ranks run alone"
+const (
+	permit        = "; --allow-singletons lets ranks run alone"
+	keepVariables = "its wrapper or container must keep the variables PMI_*, PMIX_* and OMPI_*"
+)
 
 // Observer looks at some processes again and again. It belongs to one goroutine.
 type Observer struct {
@@ -147,7 +152,7 @@ func judge(s *subject, namespace string) *job.Singleton {
 	case lacking != "":
 		return &job.Singleton{
 			Reason:  fmt.Sprintf("%s uses %v and has no %s", name, s.use, lacking),
-			Advice:  "its wrapper or container must keep the variables PMI_*, PMIX_* and OMPI_*" + permit,
+			Advice:  cmp.Or(container.CureIn(env), keepVariables) + permit,
 			Certain: true,
 		}
 	case sure:

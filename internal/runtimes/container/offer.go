@@ -98,3 +98,14 @@ func mountsBehindWrapper(dir string, user job.Env) job.Env {
 	}
 	return job.Env{"APPTAINER_MOUNT=" + list, "SINGULARITY_MOUNT=" + list}
 }
+
+// CureIn takes the environment of a program that has lost the job's variables. It gives "" outside Apptainer and
+// Singularity, and in a container that has had the Offer. A call by a path, with a file of the user's, misses that.
+func CureIn(env job.Env) string {
+	isInside := env.Has("APPTAINER_CONTAINER") || env.Has("SINGULARITY_CONTAINER")
+	if !isInside || env.Has("TUTTI_RANK") {
+		return ""
+	}
+	return "call Apptainer by its name, and load its module before you launch; " +
+		`or put --env-file "$APPTAINER_ENV_FILE" before the wrapper's own --env-file`
+}
