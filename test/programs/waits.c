@@ -105,7 +105,7 @@ static int in_writev(int ms)
 static void drain(int from)
 {
     memset(got_bytes, 0, BYTES);
-    for (int got = 0; got < BYTES && !(over && got < 4096); pthread_kill(waiter, SIGWINCH))
+    for (int got = 0; got < BYTES; pthread_kill(waiter, SIGWINCH))
         got += read(from, got_bytes + got, BYTES - got < 4096 ? BYTES - got : 4096);
     printf("the bytes are %s\n", memcmp(sent_bytes, got_bytes, BYTES) ? "wrong" : "right");
 }
@@ -122,13 +122,27 @@ static int in_second_byte(int ms)
     return recv(limited(ends[0], ms), got_bytes, 2, MSG_WAITALL);
 }
 
-static void handle(int signal) {}
+/* This signal is blocked until the handler returns, and so comes just as the wait fails. */
+static void handle(int signal) { raise(SIGWINCH); }
+
+/* Signals that came faster than a tracer passes them on would never let the waiter run. */
+static void await_sleep(void)
+{
+    for (char state = 0; state != 'S' && !over;) {
+        usleep(2000);
+        FILE *file = fopen("/proc/self/stat", "r");
+        fscanf(file, "%*d %*s %c", &state);
+        fclose(file);
+    }
+}
 
 /* The ignored signals never stop, so a call that began its time anew at each would never end. */
 static void *send_signals(void *last)
 {
     for (int sent = 0; !over; sent++) {
-        usleep(2000);
+        await_sleep();
+        if (over)
+            break;
         if (sent >= SIGNALS && !strcmp(last, "handled"))
             pthread_kill(waiter, SIGUSR1);
         else if (sent == SIGNALS && !strcmp(last, "ready"))
@@ -174,7 +188,9 @@ int main(void)
     ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
     for (int i = 0; i < BYTES; i++)
         sent_bytes[i] = i % 251;
-    signal(SIGUSR1, handle);
+    struct sigaction action = {.sa_handler = handle};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGUSR1, &action, 0);
 
     try("epoll_wait", in_epoll, "ignored");
     try("sigtimedwait", in_signal, "ignored");

@@ -4,8 +4,6 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -80,8 +78,7 @@ func (r registers) before(c call) registers {
 }
 
 // callOf goes by the instruction before, since the kernel has forgotten the call's number by the time of a signal's
-// stop. The result has replaced the first argument in x0. The kernel keeps that as orig_x0, and shows it in /proc while
-// the thread has a number, so the thread gets its number back for that moment.
+// stop. A thread that still has one is in its call, as at the event of a fork.
 func callOf(thread int) (c call, known bool) {
 	const noCall = -1
 	var instruction uint32
@@ -90,26 +87,44 @@ func callOf(thread int) (c call, known bool) {
 		return call{}, false
 	}
 
-	// A thread that has a number is still in its call, as at the event of a fork.
-	var number int32
-	if accessNumber(unix.PTRACE_GETREGSET, thread, &number) != nil || number != noCall {
-		return call{}, false
-	}
-
-	err = accessNumber(unix.PTRACE_SETREGSET, thread, new(int32(r.Regs[8])))
-	shown, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", thread))
-	err = errors.Join(err, accessNumber(unix.PTRACE_SETREGSET, thread, &number))
-
-	c = call{arguments: [6]uint64(r.Regs[:6]), result: r.result(), position: r.position()}
-	_, unread := fmt.Sscan(string(shown), &c.number, &c.arguments[0])
-	return c, err == nil && unread == nil
+	saved, err := savedCallOf(thread)
+	return call{r.Regs[8], saved.arguments, r.result(), r.position()}, err == nil && int32(saved.number) == noCall
 }
 
-// accessNumber reads or sets the number of the call that the kernel takes a thread to be in.
-func accessNumber(request uintptr, thread int, number *int32) error {
-	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(number)), Len: uint64(unsafe.Sizeof(*number))}
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE,
-		request, uintptr(thread), unix.NT_ARM_SYSTEM_CALL, uintptr(unsafe.Pointer(&vector)), 0, 0)
+// savedCall is struct ptrace_syscall_info, as far as the arguments.
+type savedCall struct {
+	kind      uint8
+	_         [23]byte
+	number    uint64
+	arguments [6]uint64
+}
+
+// savedCallOf finds the first argument, which the result has replaced in x0. The kernel keeps it as orig_x0, and tells
+// that only of a stop whose code is that of a call's entry or of seccomp. So the stop gets the latter for that moment.
+//
+// /proc would show it too once the thread had a number again, but later kernels overwrite orig_x0 as that is set.
+func savedCallOf(thread int) (saved savedCall, err error) {
+	var own unix.Siginfo
+	err = exchange(unix.PTRACE_GETSIGINFO, thread, 0, unsafe.Pointer(&own))
+	if err != nil {
+		return savedCall{}, err
+	}
+
+	ofSeccomp := unix.Siginfo{Signo: own.Signo, Code: int32(unix.SIGTRAP) | unix.PTRACE_EVENT_SECCOMP<<8}
+	err = errors.Join(
+		exchange(unix.PTRACE_SETSIGINFO, thread, 0, unsafe.Pointer(&ofSeccomp)),
+		exchange(unix.PTRACE_GET_SYSCALL_INFO, thread, unsafe.Sizeof(saved), unsafe.Pointer(&saved)),
+		exchange(unix.PTRACE_SETSIGINFO, thread, 0, unsafe.Pointer(&own)),
+	)
+	if err == nil && saved.kind != unix.PTRACE_SYSCALL_INFO_SECCOMP {
+		err = errors.New("the kernel does not tell a call's arguments")
+	}
+	return saved, err
+}
+
+// exchange is order for a request that reads or fills a structure.
+func exchange(request uintptr, thread int, size uintptr, data unsafe.Pointer) error {
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, request, uintptr(thread), size, uintptr(data), 0, 0)
 	if errno != 0 {
 		return errno
 	}
