@@ -38,6 +38,9 @@ func (w startWay) otherHost() string {
 	if w == onOneMachine {
 		return "n1"
 	}
+	if w.meets() {
+		return "n2"
+	}
 	return "head"
 }
 
@@ -56,7 +59,7 @@ var (
 
 func (w startWay) isALine() bool { return w == fileOfJobs || w == inAScript }
 
-func (w startWay) isInAPool() bool { return w.isALine() || w == poolsCommand }
+func (w startWay) isInAPool() bool { return w.isALine() || w == poolsCommand || w == rendezvousPools }
 
 // cell is a way of starting, with one feature or two.
 type cell struct {
@@ -73,7 +76,10 @@ func (c cell) String() string {
 }
 
 func allCells() (cells []cell) {
-	ways := []startWay{onOneMachine, throughSSH, inABatchJob, underFlux, asSrunsTasks, poolsCommand, fileOfJobs, inAScript}
+	ways := []startWay{
+		onOneMachine, throughSSH, inABatchJob, underFlux, asSrunsTasks, poolsCommand, fileOfJobs, inAScript,
+		atARendezvous, rendezvousPools,
+	}
 	for _, way := range ways {
 		all := slices.DeleteFunc(features(), func(f feature) bool { return f.only != nil && !f.only(way) })
 		for i, first := range all {
@@ -317,6 +323,7 @@ func (r *pairRun) launch(words string, features []feature) Result {
 	const form = "#!/bin/sh\nulimit -c 0\nseq %d | sh noted %s >stdout 2>stderr\necho $? >status\n"
 	r.Write("job", fmt.Sprintf(form, pairInputLines, line))
 
+	checkMember := r.startMember(line)
 	script := r.Start(r.way.submit + " ./job")
 	for _, f := range features {
 		if f.act != nil {
@@ -326,10 +333,12 @@ func (r *pairRun) launch(words string, features []feature) Result {
 	r.awaitOrExplain("the end", r.isOver)
 	script.Wait()
 	r.AwaitIdleNodes()
-	return Result{
+	result := Result{
 		T: r.T, Script: line + " # " + words,
 		Status: Number(r.T, r.read("status")), Stdout: r.stream("stdout"), Stderr: r.stream("stderr"),
 	}
+	checkMember(result)
+	return result
 }
 
 func (c cell) try(s *Shell) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -38,6 +39,7 @@ const (
 	asTasks     way = "as srun's tasks"
 	underFlux   way = "under flux alloc"
 	inAPool     way = "in a pool"
+	byMeeting   way = "at a rendezvous"
 )
 
 // survival is a way to outlive a fault, and a program that can.
@@ -49,7 +51,8 @@ type victim string
 const (
 	theLauncher victim = "launcher" // or any task of srun
 	thePool     victim = "pool"
-	anAgent     victim = "agent" // or a pool's daemon
+	aMember     victim = "member" // the tutti of a rendezvous on a node other than the first
+	anAgent     victim = "agent"  // or a pool's daemon
 	aKeeper     victim = "keeper"
 	anSSH       victim = "ssh"
 	theSrun     victim = "srun"
@@ -68,6 +71,7 @@ var victimsOf = map[way][]victim{
 	underSbatch: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
 	asTasks:     {theLauncher, anAgent, aKeeper, theSrun, aRank}, // output is Slurm's
 	underFlux:   {theLauncher, anAgent, aKeeper, theFluxExec, aRank, theReader, theNetwork},
+	byMeeting:   {theLauncher, aMember, anAgent, aKeeper, aRank, theReader, theNetwork},
 	inAPool:     {theLauncher, thePool, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
 }
 
@@ -88,7 +92,7 @@ type trial struct {
 
 func drawTrial(random *rand.Rand) trial {
 	t := trial{
-		way:     Pick(random, locally, overFlatSSH, overChain, underSalloc, underSbatch, asTasks, underFlux, inAPool),
+		way:     Pick(random, slices.Sorted(maps.Keys(victimsOf))...),
 		library: Pick(random, MainLibraries...),
 		wrapped: random.IntN(3) == 0,
 		which:   random.IntN(60_000),
@@ -114,8 +118,8 @@ func drawTrial(random *rand.Rand) trial {
 	return t
 }
 
-// script leaves the files out, err and status, and then done.
-func (t trial) script(program string) string {
+// line starts the launch.
+func (t trial) line(program string) string {
 	width := 5000
 	if t.way == asTasks {
 		width = 900 // Slurm keeps no longer line whole
@@ -135,6 +139,8 @@ func (t trial) script(program string) string {
 		launcher += "-host n1:2,n2:2"
 	case overChain:
 		launcher += "--fan-out 1 -host n1:2,n2:2"
+	case byMeeting:
+		launcher += "--nnodes 3 --rendezvous head:29400 --join-timeout 20 -host n1:2,n2:2"
 	case inAPool:
 		// With no count, a job would rightly run on what is left of a pool that has lost a node.
 		const form = "tutti pool --node-timeout %v -host n1:2,n2:2 %s -n %d"
@@ -142,14 +148,30 @@ func (t trial) script(program string) string {
 	case asTasks:
 		launcher = "srun -Q --mpi=pmi2 -N 2 --ntasks-per-node 2 " + launcher
 	}
-	launcher += t.survival.flags
+	return launcher + t.survival.flags + " " + command
+}
+
+// startMembers runs the line on the other nodes of a rendezvous, each of which leaves its status in a file.
+func (t trial) startMembers(s *Shell, line string) (members []*Running) {
+	for index := 1; t.way == byMeeting && index <= 2; index++ {
+		own := strings.Replace(line, "tutti", fmt.Sprint("tutti --node-rank ", index), 1)
+		members = append(members, s.On(fmt.Sprint("n", index)).Start("ulimit -c 0; %s; echo $? >member.%d", own, index))
+	}
+	return members
+}
+
+// script leaves the files out, err and status, and then done.
+func (t trial) script(line string) string {
+	if t.way == byMeeting {
+		line = "TUTTI_NODE_RANK=0 " + line
+	}
 	reader := "cat"
 	if t.victim == theReader {
 		reader = fmt.Sprint("head -c ", t.which)
 	}
 	const form = "#!/bin/bash\nulimit -c 0\n" +
-		"{ %s %s 2>err </dev/null; echo $? >status; } 2>/dev/null | %s >out\n: >done\n"
-	return fmt.Sprintf(form, launcher, command, reader)
+		"{ %s 2>err </dev/null; echo $? >status; } 2>/dev/null | %s >out\n: >done\n"
+	return fmt.Sprintf(form, line, reader)
 }
 
 // outcome is what was seen of a trial.
@@ -164,11 +186,13 @@ type outcome struct {
 	// printed is how many lines each rank knows that it has printed.
 	printed                  [soakRanks]int
 	processesLeft, filesLeft []string
+	// failedMembers describes the other nodes of a rendezvous that have not exited with 0.
+	failedMembers []string
 }
 
 func (o outcome) String() string {
-	return fmt.Sprintf("status %d, struck %v, printed %v, %d bytes of stdout, left %q %q\nstderr:\n%.2000s",
-		o.status, o.struck, o.printed, len(o.stdout), o.processesLeft, o.filesLeft, o.stderr)
+	return fmt.Sprintf("status %d, struck %v, printed %v, %d bytes of stdout, left %q %q\nstderr:\n%.2000s%.2000s",
+		o.status, o.struck, o.printed, len(o.stdout), o.processesLeft, o.filesLeft, o.stderr, o.failedMembers)
 }
 
 func (t trial) run(s *Shell) (o outcome) {
@@ -184,7 +208,9 @@ func (t trial) run(s *Shell) (o outcome) {
 	for _, path := range old {
 		Must(s.T, os.Remove(path))
 	}
-	s.Write("job", t.script(t.library.Build(s.T, cmp.Or(t.survival.program, "soak"))))
+	line := t.line(t.library.Build(s.T, cmp.Or(t.survival.program, "soak")))
+	s.Write("job", t.script(line))
+	members := t.startMembers(s, line)
 
 	job := s.Start(map[way]string{
 		underFlux:   "flux alloc -N 2 -n 4 ",
@@ -199,6 +225,13 @@ func (t trial) run(s *Shell) (o outcome) {
 		t.strike(s.Cluster, done, &o)
 	}
 	o.hung = !Within(HangLimit, done)
+	for i, member := range members {
+		file := fmt.Sprint("member.", i+1)
+		o.hung = o.hung || !Within(HangLimit, func() bool { return read(file) != "" })
+		if !o.hung && read(file) != "0\n" {
+			o.failedMembers = append(o.failedMembers, member.Wait().String())
+		}
+	}
 
 	o.status, _ = strconv.Atoi(strings.TrimSpace(read("status")))
 	o.stdout, o.stderr = read("out"), read("err")
@@ -262,6 +295,9 @@ func (v victim) find(c *Cluster) []proc.Info {
 		switch v {
 		case theLauncher:
 			return info.Name != "tutti" || role != "--node-timeout"
+		case aMember:
+			parents, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Parent))
+			return info.Name != "tutti" || role != "--node-rank" || bytes.Equal(line, parents)
 		case thePool:
 			parents, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Parent))
 			return role != "pool" || bytes.Equal(line, parents)
@@ -354,7 +390,7 @@ func (t trial) judge(o outcome) (found []defect) {
 
 	for defect, present := range map[defect]bool{
 		falseSuccess:  o.status == 0 && !complete && !readerQuit,
-		falseFailure:  o.status != 0 && (!o.struck || t.isHarmless(o) || t.mustSurvive(o)),
+		falseFailure:  o.status != 0 && (!o.struck || t.isHarmless(o) || t.mustSurvive(o)) || t.failsAMember(o),
 		lostBytes:     (!inOrder || behind) && t.sparesOutput(o),
 		noCause:       o.status != 0 && !t.isExplained(o),
 		stackDump:     strings.Contains(o.stderr, "goroutine ") && !t.madeTheCommandDump(o),
@@ -392,8 +428,23 @@ func (t trial) mustSurvive(o outcome) bool {
 	return t.victim == aRank && (t.survival == restarting || t.survival == tolerant && recoverable)
 }
 
+// failsAMember is true if one has failed though it was not struck, and cannot have lost node 0.
+func (t trial) failsAMember(o outcome) bool {
+	excused := 0
+	switch {
+	case !o.struck || t.isHarmless(o):
+	case t.victim == theLauncher:
+		excused = 2
+	case t.victim == aMember && o.printed == [soakRanks]int{}: // The other may have waited for it in vain.
+		excused = 2
+	case t.victim == aMember, t.victim == theNetwork:
+		excused = 1
+	}
+	return len(o.failedMembers) > excused
+}
+
 func (t trial) isHarmless(o outcome) bool {
-	ours := t.victim == anAgent || t.victim == aKeeper
+	ours := t.victim == anAgent || t.victim == aKeeper || t.victim == aMember
 	switch {
 	case t.victim == theReader:
 		return false
@@ -409,7 +460,7 @@ func (t trial) sparesOutput(o outcome) bool {
 	switch {
 	case !o.struck || t.isHarmless(o) || t.victim == aRank:
 		return true
-	case t.victim == theLauncher || t.victim == anAgent || t.victim == aKeeper:
+	case t.victim == theLauncher || t.victim == aMember || t.victim == anAgent || t.victim == aKeeper:
 		return t.pause == 0 && !slices.Contains(fatal, t.signal)
 	}
 	return false
