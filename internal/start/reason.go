@@ -13,6 +13,9 @@ type Reason struct {
 	Kind job.Eviction
 	// Words is the verdict, as that scheduler's users would put it. It is "" if only the signal is known.
 	Words string
+	// Allowance, if set, is how long after the signal the ranks may run. The scheduler kills all of tutti a little
+	// later, which could then neither give its verdict nor remove the job's files.
+	Allowance time.Duration
 }
 
 // OnlySignal is the reason of a scheduler that has said nothing beyond its signal.

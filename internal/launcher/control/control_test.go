@@ -74,6 +74,9 @@ func (s *stage) happen(what string, number int) {
 		s.core.Evicted(s.now, syscall.Signal(number), signals.FromStep)
 	case "preempted":
 		s.core.Inquired(s.now, start.Reason{Kind: job.EvictedByPreempt, Words: "the Slurm job was preempted"})
+	case "allowed":
+		allowance := time.Duration(number) * time.Millisecond
+		s.core.Inquired(s.now, start.Reason{Kind: job.EvictedByCancel, Words: "deleted", Allowance: allowance})
 	case "unexplained":
 		s.core.Inquired(s.now, start.OnlySignal())
 	case "lose":
@@ -303,6 +306,25 @@ func TestSlurmDecidesHowLongItsSIGTERMAllows(t *testing.T) {
 	check(t, control.Config{Timeout: time.Minute}, []transcript{
 		{"a time limit", "evict 15, preempted, wait 70000" + killed,
 			"SIGTERM@0 announce@0 SIGKILL@70000 exit@70000", 143, preempted + late},
+	})
+}
+
+func TestRanksAreKilledBeforeTheSchedulerKillsTutti(t *testing.T) {
+	const (
+		killed = ", 0 dies 9, 1 dies 9, 2 dies 9"
+		late   = "deleted|killed 3 ranks that had not ended; --grace sets the time allowed"
+	)
+	check(t, control.Config{}, []transcript{
+		{"the time counts from the signal", "evict 15, wait 500, allowed 8000, wait 7500" + killed,
+			"SIGTERM@0 announce@500 SIGKILL@8000 exit@8000", 143, late},
+		{"a further signal lifts nothing", "evict 15, allowed 8000, wait 100, evict 15, wait 7900" + killed,
+			"SIGTERM@0 announce@0 SIGKILL@8000 exit@8000", 143, late},
+		{"more than the usual grace", "evict 15, allowed 60000, wait 100, evict 15, wait 59900" + killed,
+			"SIGTERM@0 announce@0 SIGKILL@60000 exit@60000", 143, late},
+	})
+	check(t, control.Config{GraceStated: true}, []transcript{
+		{"a stated grace period", "evict 15, allowed 8000, wait 10000" + killed,
+			"SIGTERM@0 announce@0 SIGKILL@10000 exit@10000", 143, late},
 	})
 }
 

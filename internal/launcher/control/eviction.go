@@ -14,8 +14,12 @@ import (
 type eviction struct {
 	// patient means that the scheduler decides how long the ranks have. firm means that it may not: the user has.
 	patient, firm bool
+	// allowed means that the scheduler has said how long that is, and that the deadline is set.
+	allowed bool
 	// reason is the last that the user was told of.
 	reason start.Reason
+	// warnedAt is when the SIGTERM came about which the scheduler was last asked.
+	warnedAt time.Time
 	// inquiring means that Inquired is awaited, and drained that nothing else is.
 	inquiring, drained bool
 }
@@ -34,6 +38,8 @@ func (c *Core) Evicted(now time.Time, signal syscall.Signal, source signals.Sour
 
 	stop := Stop{Signal: signal, Source: source}
 	switch {
+	case e.allowed:
+		return
 	case c.config.GraceStated || c.config.Lenient || e.firm:
 		c.beginGrace(now, stop)
 		return
@@ -76,7 +82,7 @@ func (c *Core) inquire(now time.Time) {
 	e := &c.eviction
 	news := c.endings.Warn(now)
 	if news && !e.inquiring && c.phase < flushing {
-		e.inquiring = true
+		e.inquiring, e.warnedAt = true, now
 		c.do(Inquire{})
 	}
 }
@@ -99,7 +105,21 @@ func (c *Core) Inquired(now time.Time, reason start.Reason) {
 		c.result.Failure, c.result.Announced = news, true
 	}
 
+	if reason.Allowance > 0 && e.patient {
+		c.endBy(now, e.warnedAt.Add(reason.Allowance))
+	}
 	if e.drained {
 		c.Drained(now)
 	}
+}
+
+// endBy gives the ranks a deadline that no further signal lifts.
+func (c *Core) endBy(now, deadline time.Time) {
+	c.eviction.patient, c.eviction.allowed = false, true
+	left := max(deadline.Sub(now), 0)
+	if c.phase == graceful {
+		c.deadline = now.Add(left)
+		left += drainWait
+	}
+	c.hurry(now, left)
 }
