@@ -101,3 +101,9 @@ func Names(patterns ...string) func(name string) bool {
 		return exact[name] || slices.ContainsFunc(prefixes, begins)
 	}
 }
+
+// ThreadsFollowNode reports whether OMP_NUM_THREADS only repeats NCPUS. PBS sets both for each node, so the value then
+// says nothing of the others.
+func (e Env) ThreadsFollowNode() bool {
+	return e.Get("NCPUS") != "" && e.Get("OMP_NUM_THREADS") == e.Get("NCPUS")
+}

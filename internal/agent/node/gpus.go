@@ -14,6 +14,9 @@ import (
 // withOwnGrant replaces what a scheduler has said of the job's first node by what it says of this one, if anything.
 func withOwnGrant(env, own job.Env) job.Env {
 	kept := env.Without(func(name string) bool { return gpu.IsList(name) && !gpu.HidesAll(env.Get(name)) })
+	if env.ThreadsFollowNode() && own.ThreadsFollowNode() {
+		kept = kept.With(own.Only(job.Names("OMP_NUM_THREADS")))
+	}
 	return kept.With(own.Only(gpu.IsList), own.Only(job.Names("NCPUS")))
 }
 

@@ -155,7 +155,7 @@ func planOnce(spec job.Spec, nodes []Node, order []int, dealsByGPUs bool) (*job.
 	}
 
 	plan := p.assemble(ranks)
-	plan.Warnings = slices.Concat(p.crowding(), threadWarnings(spec, plan), unboundGPUs(p.JobGPUs, p.nodes),
+	plan.Warnings = slices.Concat(p.crowding(), threadWarnings(spec, plan, p.nodes), unboundGPUs(p.JobGPUs, p.nodes),
 		uncounted(p.Policy, p.nodes))
 	return plan, nil
 }
@@ -268,10 +268,17 @@ func ompThreads(spec job.Spec) []int {
 }
 
 // threadWarnings names an OMP_NUM_THREADS that some rank has too few CPUs for.
-func threadWarnings(spec job.Spec, plan *job.Plan) []string {
-	threads := ompThreads(spec)
+func threadWarnings(spec job.Spec, plan *job.Plan, nodes []*target) []string {
+	threads, hasOwnThreads := ompThreads(spec), make([]bool, len(spec.Apps))
+	for i, app := range spec.Apps {
+		hasOwnThreads[i] = spec.Env.ThreadsFollowNode() && !app.Env.Has("OMP_NUM_THREADS")
+	}
+
 	for _, node := range plan.Nodes {
 		for _, seat := range node.Seats {
+			if !nodes[node.Node].Local && hasOwnThreads[seat.App] {
+				continue
+			}
 			if want := threads[seat.App]; want > 1 && want > seat.CPUs.Len() {
 				const form = "OMP_NUM_THREADS is %d, but rank %d has %s (--cpus-per-rank %[1]d asks for enough)"
 				return []string{fmt.Sprintf(form, want, seat.Rank, wording.Count(seat.CPUs.Len(), "CPU"))}
