@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,7 +48,10 @@ func (s *Shared) Dial(ctx context.Context, address string) (io.ReadWriteCloser, 
 	if err != nil && ctx.Err() == nil && !isBrokenConnection(err) {
 		return nil, ErrOtherSecret
 	}
-	return conn, err
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
 }
 
 // isBrokenConnection tells a handshake that was cut short from one that was refused.
@@ -62,7 +63,7 @@ func isBrokenConnection(err error) bool {
 // secure closes the connection if it fails.
 func (s *Shared) secure(
 	ctx context.Context, raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn,
-) (io.ReadWriteCloser, error) {
+) (*secured, error) {
 	conn := wrap(raw, side, s.config)
 	err := errors.Join(s.watch(raw), conn.HandshakeContext(ctx))
 	if err != nil {
@@ -95,61 +96,7 @@ func (s *Shared) watch(raw *net.TCPConn) error {
 // Serve calls admit, on a goroutine of its own, with each connection that knows the passphrase. When ctx ends, it
 // closes the ports, drops all others and returns. It does not wait for the calls of admit.
 func (s *Shared) Serve(ctx context.Context, l *Listener, admit func(io.ReadWriteCloser)) {
-	// Running out of descriptors passes, and must not end the service.
-	const pauseAtError = 50 * time.Millisecond
 	defer context.AfterFunc(ctx, l.Close)()
-
-	var waiting lobby
-	var accepting sync.WaitGroup
-	for _, socket := range l.sockets {
-		accepting.Go(func() {
-			for {
-				raw, err := socket.AcceptTCP()
-				if errors.Is(err, net.ErrClosed) {
-					return
-				}
-				if err != nil {
-					time.Sleep(pauseAtError)
-					continue
-				}
-
-				waiting.enter(raw)
-				go func() {
-					conn, err := s.secure(ctx, raw, tls.Server)
-					stayed := waiting.leave(raw)
-					if err == nil && stayed {
-						admit(conn)
-					}
-				}()
-			}
-		})
-	}
-	accepting.Wait()
-}
-
-// lobby bounds the connections that have yet to prove themselves. The oldest makes way.
-type lobby struct {
-	mu        sync.Mutex
-	strangers []*net.TCPConn
-}
-
-func (l *lobby) enter(raw *net.TCPConn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.strangers = append(l.strangers, raw)
-	if len(l.strangers) > maxStrangers {
-		_ = l.strangers[0].Close()
-		l.strangers = l.strangers[1:]
-	}
-}
-
-// leave reports whether the connection was still there, and so has not been closed.
-func (l *lobby) leave(raw *net.TCPConn) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	place := slices.Index(l.strangers, raw)
-	if place >= 0 {
-		l.strangers = slices.Delete(l.strangers, place, place+1)
-	}
-	return place >= 0
+	greet := func(raw *net.TCPConn) (*secured, error) { return s.secure(ctx, raw, tls.Server) }
+	l.serve(greet, func(conn *secured) { go admit(conn) })
 }
