@@ -36,6 +36,8 @@ func runAgent(args []string) (int, error) {
 		return job.StatusSignal + int(stop.Signal), nil
 	case stopped || errors.Is(err, context.Canceled):
 		return 0, nil
+	case errors.Is(err, dial.ErrUnanswered):
+		return bootstrap.StatusUnanswered, nil
 	case errors.Is(err, agent.ErrStuck):
 		return job.StatusTutti, nil
 	}
@@ -140,7 +142,7 @@ func connectToParent(ctx context.Context, options reexec.Options) (io.ReadWriteC
 		return proc.Pollable(out), nil, nil
 	}
 	if options.Link == reexec.LinkCall {
-		link, err := dial.CallParent(ctx, options)
+		link, err := dial.CallParent(ctx, options, keeper.ShareSocket)
 		return link, nil, err
 	}
 	if options.Link == reexec.LinkAnnounce {

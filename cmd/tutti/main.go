@@ -36,6 +36,7 @@ import (
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/runtimes/standin"
 	"tutti/internal/signals/witness"
+	"tutti/internal/start/dial"
 	"tutti/internal/start/keeper"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
@@ -93,6 +94,8 @@ func run(first string, rest []string) (int, error) {
 	case reexec.Build:
 		_, err := fmt.Println(reexec.Self().ID())
 		return 0, err
+	case reexec.Confirm:
+		return dial.Confirm(rest), nil
 	case reexec.Probe:
 		return 0, probe.Main(rest)
 	case reexec.Janitor:

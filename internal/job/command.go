@@ -98,8 +98,10 @@ type Remote struct {
 	SSH     []string
 	SSHArgs []string
 	// Named means that they were asked for, and so are used also where the scheduler has a remote shell.
-	Named  bool
-	FanOut int
+	Named bool
+	// NoCallBack means that an agent logs in to its children, whatever their routes say.
+	NoCallBack bool
+	FanOut     int
 	// Timeout is how long a node may be silent before it counts as lost.
 	Timeout time.Duration
 	// TimeoutStated means that the user chose Timeout, which then holds for a silent launcher too.

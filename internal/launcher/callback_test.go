@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"tutti/internal/sched"
 	"tutti/internal/start"
 	"tutti/internal/start/dial"
-	"tutti/internal/start/mtls"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/reexec"
 )
@@ -26,26 +24,23 @@ type callingBack struct {
 
 func (callingBack) Traits() start.Traits { return start.Traits{Way: "with no stdio"} }
 
-// A remote command is a script that gets the agent's words. $dir is the folder that the nodes share.
-const (
-	waiting  = `exec "$@" <&- >&- 2>&-`
-	detached = `setsid "$@" </dev/null >/dev/null 2>&1 &`
-)
+// A remote command is a script that gets the words to run.
+const waiting = `exec "$@" <&- >&- 2>&-`
 
 type calledLaunch struct {
 	Result
-	// dir holds a file for each node, with its agent's words and the pid of the process that started it.
+	// dir holds a file for each node, with the pid of the process that ran its commands.
 	dir, stdout string
 }
 
-// launchCallingBack runs one rank on each of some nodes, and checks that no secret is left behind.
+// launchCallingBack runs one rank on each of some nodes.
 func launchCallingBack(t *testing.T, binary *reexec.Binary, remote string, nodes int, args ...string) calledLaunch {
 	t.Helper()
 	launch := calledLaunch{dir: t.TempDir()}
 	var routes []start.Route
 	for node := range nodes {
-		script := fmt.Sprintf(`dir=$0; echo "$PPID $*" >"$dir/node%d"; %s`, node, remote)
-		way := &start.CallBack{Command: []string{"sh", "-c", script, launch.dir}, Dir: launch.dir}
+		script := fmt.Sprintf(`echo $PPID >"$0/node%d"; %s`, node, remote)
+		way := &start.CallBack{Name: "sh", Command: []string{"/bin/sh", "-c", script, launch.dir}}
 		routes = append(routes, start.Route{Node: node, Host: fmt.Sprint("127.0.0.", node+1), CallBack: way})
 	}
 
@@ -55,24 +50,18 @@ func launchCallingBack(t *testing.T, binary *reexec.Binary, remote string, nodes
 	}
 	var stdout, stderr strings.Builder
 	launch.Result = Run(context.Background(), command, Options{
-		Cluster: sched.OfRoutes(routes, job.SSH), Method: callingBack{CallBack: dial.CallBack{Config: config}},
+		Cluster: sched.OfRoutes(routes, job.SSH), Method: callingBack{CallBack: dial.NewCallBack(config)},
 		Stdout: &stdout, Stderr: &stderr,
 	})
 	launch.stdout = stdout.String()
-
-	left, _ := filepath.Glob(launch.dir + "/.tutti-call-*")
-	if len(left) > 0 {
-		t.Errorf("got the files %q after the launch, want none", left)
-	}
 	return launch
 }
 
-func (l calledLaunch) startOf(t *testing.T, node int) (parent, words string) {
+func (l calledLaunch) parentOf(t *testing.T, node int) string {
 	t.Helper()
 	text, err := os.ReadFile(fmt.Sprintf("%s/node%d", l.dir, node))
 	must(t, err)
-	parent, words, _ = strings.Cut(string(text), " ")
-	return parent, words
+	return strings.TrimSpace(string(text))
 }
 
 func (l calledLaunch) expectRanks(t *testing.T, want ...string) {
@@ -86,8 +75,8 @@ func (l calledLaunch) expectRanks(t *testing.T, want ...string) {
 func (l calledLaunch) expectFailure(t *testing.T, want string) {
 	t.Helper()
 	failure := l.Failure
-	if failure == nil || failure.Cause != job.CauseNodeStart || !strings.Contains(failure.Message, want) {
-		t.Errorf("got %+v, want a failure to start a node that says %q", failure, want)
+	if failure == nil || !strings.Contains(failure.Message, want) {
+		t.Errorf("got %+v, want a failure that says %q", failure, want)
 	}
 	if l.stdout != "" {
 		t.Errorf("got the output %q, want none", l.stdout)
@@ -101,40 +90,23 @@ func TestAgentsThatCallBack(t *testing.T) {
 		launch := launchCallingBack(t, binary, waiting, 3, "--fan-out", "1", "sh", "-c", "echo $TUTTI_RANK")
 		launch.expectRanks(t, "0", "1", "2")
 
-		first, _ := launch.startOf(t, 0)
-		second, _ := launch.startOf(t, 1)
-		third, _ := launch.startOf(t, 2)
+		first := launch.parentOf(t, 0)
+		second := launch.parentOf(t, 1)
+		third := launch.parentOf(t, 2)
 		if first != fmt.Sprint(os.Getpid()) || second == first || third == first || third == second {
 			t.Errorf("got the parents %s, %s and %s, want the launcher and two agents", first, second, third)
 		}
 	})
 
-	// Here the launcher starts both. On one machine, an agent would take a detached keeper for what a rank has left.
-	t.Run("outlive a command that returns at once", func(t *testing.T) {
-		launchCallingBack(t, binary, detached, 2, "sh", "-c", "echo $TUTTI_RANK").expectRanks(t, "0", "1")
-	})
-
-	t.Run("have no secret in their arguments or variables", func(t *testing.T) {
-		const record = `cat "$dir"/.tutti-call-* >"$dir/invitation"; env >"$dir/env"; `
-		launch := launchCallingBack(t, binary, record+waiting, 1, "true")
-		invitation, err := os.ReadFile(launch.dir + "/invitation")
-		must(t, err)
-		env, err := os.ReadFile(launch.dir + "/env")
-		must(t, err)
-
-		_, secret, _ := strings.Cut(string(invitation), `"Secret":"`)
-		_, words := launch.startOf(t, 0)
-		if launch.Status() != 0 || strings.Contains(words+string(env), secret[:64]) {
-			t.Errorf("got %+v and the words %q, want success and no secret", launch.Failure, words)
-		}
-	})
-
-	swap := `sed -i 's/"Secret":"[0-9a-f]*"/"Secret":"` + mtls.NewSecret().Text() + `"/' "$dir"/.tutti-call-*; `
+	const isQuestion = `case $3 in *` + reexec.Confirm + `*) %s;; esac; `
 	for name, c := range map[string]struct{ remote, want string }{
-		"a wrong secret":                {swap + `exec "$@"`, "the other end does not know the job's secret"},
-		"a wrong secret, and no stderr": {swap + waiting, "the command exited with status 125"},
-		"a file that others can read":   {`chmod g+r "$dir"/.tutti-call-*; exec "$@"`, "only you can read"},
-		"a command that is refused":     {`echo "no such job" >&2; exit 1`, "127.0.0.1: no such job"},
+		"a key that is not confirmed": {fmt.Sprintf(isQuestion, "exit 199") + waiting, "did not confirm the caller's key"},
+		"a question that says 0":      {fmt.Sprintf(isQuestion, "exit 0") + waiting, "key could not be confirmed"},
+		"another key of the parent's": {
+			`exec sh -c "$(printf %s "$3" | sed 's/invitation=[0-9a-f]*/invitation=0/')"`, "cannot connect to port",
+		},
+		"a command that is refused":   {`echo "no such job" >&2; exit 1`, "no such job"},
+		"a command that does nothing": {"true", "exited with status 0"},
 	} {
 		t.Run("fail at once with "+name, func(t *testing.T) {
 			launchCallingBack(t, binary, c.remote, 1, "echo", "ran").expectFailure(t, c.want)
@@ -146,13 +118,11 @@ func TestAgentsThatCallBack(t *testing.T) {
 		launchCallingBack(t, absent, waiting, 1, "echo", "ran").expectFailure(t, "this tutti is not there as")
 	})
 
-	for name, remote := range map[string]string{"hangs": "exec sleep 1000", "succeeds": "true"} {
-		t.Run("are given up if none calls and their command "+name, func(t *testing.T) {
-			launch := launchCallingBack(t, binary, remote, 1, "--node-timeout", "1", "echo", "ran")
-			launch.expectFailure(t, "no answer for 1s (--node-timeout)")
-			if left := children(); len(left) > 0 {
-				t.Errorf("got the children %q, want none", left)
-			}
-		})
-	}
+	t.Run("are given up if their command hangs", func(t *testing.T) {
+		launch := launchCallingBack(t, binary, "exec sleep 1000", 1, "--node-timeout", "1", "echo", "ran")
+		launch.expectFailure(t, "no answer for 1s (--node-timeout)")
+		if left := children(); len(left) > 0 {
+			t.Errorf("got the children %q, want none", left)
+		}
+	})
 }

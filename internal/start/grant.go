@@ -14,6 +14,8 @@ type Grant struct {
 	Cores []GrantedCore `cbor:"3,keyasint,omitempty"`
 	// Shell, if set, is the scheduler's own remote shell for this node. One more word is the line for it to run.
 	Shell []string `cbor:"4,keyasint,omitempty"`
+	// Attach, if set, takes a login into the job. One more word is the pid of one of its processes.
+	Attach []string `cbor:"5,keyasint,omitempty"`
 }
 
 // GrantedCore counts a core within its package, and that within the node, both from 0.

@@ -5,6 +5,7 @@ package start
 import (
 	"context"
 	"io"
+	"regexp"
 	"time"
 
 	"tutti/internal/job"
@@ -54,20 +55,30 @@ type Route struct {
 	Port uint16 `cbor:"7,keyasint,omitempty"`
 	// CallBack, if set, starts an agent that dials its parent.
 	CallBack *CallBack `cbor:"8,keyasint,omitempty"`
+	// Signaller, if set, names a scheduler's process that may signal the agent, but then signals the launcher too.
+	Signaller string `cbor:"9,keyasint,omitempty"`
 	// Alias is the name by which an agent that listens knows itself, if that is not Host.
 	Alias string `cbor:"20,keyasint,omitempty"`
 }
 
 // CallBack is the way to a node on which commands can be started, but get no stdin or stdout.
 type CallBack struct {
-	// Command runs the words that are added to it on the node. Other users can read them.
+	// Name is what messages call the command.
+	Name string
+	// Command runs the words that are added to it on the node, and waits for them. Other users can read them.
+	// It begins with an absolute path, and Env is added to its variables.
 	Command []string
-	// Dir is a folder that all nodes share, in which the parent leaves a private file for the agent.
-	Dir string
+	Env     job.Env
+	// StatusLine is set if the command's exit status is not that of the words. It is a regular expression for the line
+	// of stderr that gives theirs, as its first group.
+	StatusLine string
 }
 
+// CallsBack reports whether the route's agent was started by its CallBack. remote is that of the agent's Setup.
+func (r Route) CallsBack(remote job.Remote) bool { return r.CallBack != nil && !remote.NoCallBack }
+
 // IsDialled reports whether the route's link is a TCP connection between the parent and the agent themselves.
-func (r Route) IsDialled() bool { return len(r.Addresses) > 0 || r.CallBack != nil }
+func (r Route) IsDialled(remote job.Remote) bool { return len(r.Addresses) > 0 || r.CallsBack(remote) }
 
 // Conn is a started agent, as its parent sees it. Close interrupts Read and Write.
 type Conn interface {
@@ -205,4 +216,9 @@ func Failure(host, format string, args ...any) *job.Failure {
 // NoAnswer is the reason for a failure that took a whole limit.
 func NoAnswer(limit time.Duration) string {
 	return "no answer for " + limit.String() + " (--node-timeout)"
+}
+
+// WithoutHost makes the reasons of like nodes equal, so that they are said once.
+func WithoutHost(reason, host string) string {
+	return regexp.MustCompile(`\b`+regexp.QuoteMeta(host)+`\b`).ReplaceAllLiteralString(reason, "HOST")
 }

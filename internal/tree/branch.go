@@ -102,7 +102,7 @@ func (t *Tree) serve(b *branch) {
 // that could close it, so only the agent's own end does that in good order.
 func areRanksGone(setup wire.Setup, reason error, fate string) bool {
 	closedByAgent := errors.Is(reason, io.EOF) || errors.Is(reason, io.ErrUnexpectedEOF)
-	return setup.Direct || setup.IsDialled() && closedByAgent || bootstrap.TellsOfDeath(fate)
+	return setup.Direct || setup.IsDialled(setup.Remote) && closedByAgent || bootstrap.TellsOfDeath(fate)
 }
 
 func (t *Tree) connect(route start.Route) (start.Conn, error) {

@@ -18,6 +18,7 @@ func adoptLimits(setup *wire.Setup) (warnings []string) {
 		return nil
 	}
 	unix.Umask(limits.Umask)
+	inJob := setup.Grant.HasShell(setup.Remote) || setup.CallsBack(setup.Remote)
 
 	for _, resource := range slices.Sorted(maps.Keys(limits.Soft)) {
 		var own unix.Rlimit
@@ -32,7 +33,7 @@ func adoptLimits(setup *wire.Setup) (warnings []string) {
 
 		// Go's children get the limit on open files with which it started, so the login's script has set that one.
 		if resource != unix.RLIMIT_NOFILE {
-			own.Cur = softLimit(resource, wanted, own, setup.Grant.HasShell(setup.Remote))
+			own.Cur = softLimit(resource, wanted, own, inJob)
 			_ = unix.Setrlimit(resource, &own) // any value up to the hard limit is allowed
 		}
 	}

@@ -30,8 +30,11 @@ func OfAgent(setup *wire.Setup, table *proc.Table, binary *reexec.Binary, secret
 
 	router := start.Router{
 		Dial:     dial.Dialer{Config: config, Secret: secret},
-		CallBack: dial.CallBack{Config: config},
+		CallBack: dial.NewCallBack(config),
 		LogIn:    ssh.Method{Config: config},
+	}
+	if setup.Remote.NoCallBack {
+		router.CallBack = router.LogIn
 	}
 	return inner{Router: router, config: config, traits: setup.Traits}
 }

@@ -37,6 +37,8 @@ type Login struct {
 	Host string
 	// Argv is the command. One more word is the line for the node's shell.
 	Argv []string
+	// Attach, if set, is that of start.Grant.
+	Attach []string
 	// Doubtful marks a command that must first show that it passes bytes on at once and unchanged.
 	Doubtful bool
 	// TurnedAway, if set, tells from the command's stderr that the login never began, and may be tried again.
@@ -150,6 +152,7 @@ func (l Login) scripts() Scripts {
 	}
 	return Scripts{
 		Binary: l.Binary, Options: options, LibraryPath: l.Env.Get("LD_LIBRARY_PATH"), Limits: l.State.Limits,
+		Attach: l.Attach,
 	}
 }
 

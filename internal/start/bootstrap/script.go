@@ -48,6 +48,8 @@ type Scripts struct {
 	LibraryPath string
 	// Limits, if set, are the launcher's.
 	Limits *job.Limits
+	// Attach, if set, is that of start.Grant.
+	Attach []string
 }
 
 // quote makes any text one word of sh. A script is one line, so a newline becomes a space.
@@ -55,8 +57,13 @@ func quote(text string) string {
 	return "'" + strings.NewReplacer("'", `'\''`, "\n", " ").Replace(text) + "'"
 }
 
-// StatusMissing is the exit status of Only on a node that lacks this tutti. It is sh's own for a missing command.
-const StatusMissing = 127
+// quoteAll puts a space before each word.
+func quoteAll(words []string) (text string) {
+	for _, word := range words {
+		text += " " + quote(word)
+	}
+	return text
+}
 
 // First runs tutti from the same path, or else says that it is missing and waits for a further script.
 func (s Scripts) First() string {
@@ -67,13 +74,19 @@ func (s Scripts) First() string {
 }
 
 // Only is First for a shell that has no stdin or stdout, and can answer only by its exit status.
+//
+// The shell stays until both keeper and agent have closed their stdout. A scheduler may kill what is left of a task
+// once its first process has gone, and the agent could then not clean up after a dead keeper.
 func (s Scripts) Only() string {
-	return strings.Join(append(s.fromSamePath(), fmt.Sprint("exit ", StatusMissing)), "; ")
+	return fmt.Sprintf(`run() { %s; exit %d; }; unread=$(run)`, strings.Join(s.fromSamePath(), "; "), StatusMissing)
 }
 
 // fromSamePath runs tutti from the parent's path, if no stranger can have put it there and it is the same build.
 func (s Scripts) fromSamePath() []string {
 	steps := []string{`say() { printf '\n%s\n' "` + mark + ` ` + s.node() + ` $*"; }`, s.serveFunction()}
+	if len(s.Attach) > 0 { // If this fails the agent still serves, as after any other login.
+		steps = append(steps, quoteAll(s.Attach)+" $$ </dev/null >/dev/null 2>&1")
+	}
 	if s.LibraryPath != "" && !strings.Contains(s.LibraryPath, "\n") {
 		steps = append(steps, "export LD_LIBRARY_PATH="+quote(s.LibraryPath))
 	}
@@ -102,9 +115,7 @@ func (s Scripts) serveFunction() string {
 	if s.Instead != nil {
 		words, args = "", s.Instead
 	}
-	for _, arg := range args {
-		words += " " + quote(arg)
-	}
+	words += quoteAll(args)
 	if s.NodeVariable != "" {
 		words += ` "` + reexec.NodeOption + s.node() + `"`
 	}

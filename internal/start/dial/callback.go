@@ -1,14 +1,14 @@
 package dial
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"tutti/internal/job/wording"
 	"tutti/internal/start"
@@ -21,162 +21,203 @@ import (
 	"tutti/internal/sys/subprocess"
 )
 
-// CallBack starts agents with the commands of their routes, and waits for them to call. Each child has a port and a
-// secret of its own until it has called. The binary cannot be sent, so it must be at the same path on every node.
-type CallBack struct{ Config start.Config }
+// dialLimit is how long an agent tries to connect. It is short, so that a firewall leaves time for another way.
+const dialLimit = 10 * time.Second
 
-// Connect returns once the agent has called. It fails as soon as the command does. A command that succeeds may only
-// have asked for the agent's start, so the wait then goes on to its limit.
+// CallBack starts agents with the commands of their routes, and waits for them to call.
+//
+// Such a command takes only words, which other users can read, and gives back only an exit status. So the words hold
+// the fingerprint of the parent's key, and the agent makes a key of its own. The parent then runs a second command on
+// the node, whose exit status confirms that the caller's key is that of this user's agent.
+//
+// The binary cannot be sent, so it must be at the same path on every node.
+type CallBack struct {
+	config    start.Config
+	reception *mtls.Reception
+}
+
+// NewCallBack returns the Connector for all the children of one parent.
+func NewCallBack(config start.Config) CallBack {
+	return CallBack{config, &mtls.Reception{Interfaces: config.Remote.Interface, Ports: config.Remote.Ports}}
+}
+
+// Connect returns once the agent has been let in. Its error is a *bootstrap.NoWay, unless the node has given no answer.
 func (c CallBack) Connect(ctx context.Context, route start.Route) (start.Conn, error) {
-	const form = "cannot start tutti on %s: %v"
-	remote, secret := c.Config.Remote, mtls.NewSecret()
-	listener, err := mtls.Listen(hostaddr.OwnAddresses(), remote.Interface, remote.Ports)
+	appointment, err := c.reception.Expect()
 	if err != nil {
-		return nil, start.Failure(route.Host, form, route.Host, err).Advise("choose other ports with --port-range")
+		return nil, &bootstrap.NoWay{Reason: err.Error()}
 	}
-	defer listener.Close()
+	defer appointment.End()
 
-	limit := c.Config.ReachLimit()
-	invited := invitation{
-		Secret: secret.Text(), Parent: hostaddr.Hostname(), Addresses: listener.Addresses(), Limit: limit,
-	}
-	path, err := invited.write(route.CallBack.Dir)
+	keeper, err := c.run(route, c.keeperScripts(route, appointment))
 	if err != nil {
-		return nil, start.Failure(route.Host, form, route.Host, err)
-	}
-	defer func() { _ = os.Remove(path) }() // An agent that has read it has removed it.
-
-	command, err := c.run(route, path)
-	if err != nil {
-		return nil, start.Failure(route.Host, form, route.Host, err)
+		return nil, err
 	}
 
-	waiting, cancel := deadlines.WithLimit(ctx, limit)
+	limited, cancel := deadlines.WithLimit(ctx, c.config.ReachLimit())
 	defer cancel()
-	go cancelAtFailure(waiting, command, cancel)
-	link, err := acceptCall(waiting, listener, secret, route.Host)
+	link, err := c.admit(limited, route, appointment, keeper)
 	if err == nil {
-		return called{link, command}, nil
+		return called{link, keeper}, nil
 	}
 
-	// If the command has not failed and the time is not over, its end is only tutti's doing.
-	overdue, isOwnError := deadlines.Overdue(waiting), waiting.Err() == nil || ctx.Err() != nil
-	cancel()
-	command.End(waiting, 0)
-	if isOwnError {
-		return nil, start.Failure(route.Host, form, route.Host, err)
+	keeper.End(limited, 0)
+	if deadlines.Overdue(limited) {
+		const form = "cannot start tutti on %s through %s: %s"
+		return nil, start.Failure(route.Host, form, route.Host, route.CallBack.Name, start.NoAnswer(c.config.ReachLimit()))
 	}
-	return nil, c.failure(route, command, overdue)
+	return nil, err
 }
 
-func (c CallBack) run(route start.Route, invitationPath string) (*subprocess.Helper, error) {
-	config := c.Config
-	path, err := proc.FindTool(route.CallBack.Command[0], config.Env.Get("PATH"), config.Dir)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", wording.Show(route.CallBack.Command[0]), err)
+func (c CallBack) keeperScripts(route start.Route, appointment *mtls.Appointment) bootstrap.Scripts {
+	invited := invitation{
+		card: appointment.Card, limit: min(dialLimit, c.config.Remote.Timeout/2),
+		parent: hostaddr.Hostname(), addresses: appointment.Addresses,
 	}
+	options := c.config.KeeperOptions(reexec.LinkCall)
+	options.Invitation, options.Interfaces = invited.String(), c.config.Remote.Interface
+	options.Node, options.Signaller = route.Host, route.Signaller
 
-	options := config.KeeperOptions(reexec.LinkCall)
-	options.Node, options.Invitation, options.Interfaces = route.Host, invitationPath, config.Remote.Interface
-	scripts := bootstrap.Scripts{
-		Binary: config.Binary, Options: options, LibraryPath: config.Env.Get("LD_LIBRARY_PATH"),
-		Limits: config.State.Limits,
-	}
-	argv := slices.Concat(route.CallBack.Command, []string{"/bin/sh", "-c", scripts.Only()})
-	command, err := subprocess.Start(config.Processes, proc.Command{Path: path, Argv: argv, Env: config.OwnEnv})
-	if err != nil {
-		return nil, err
-	}
-
-	// Whatever the command prints must not fill its stdout. The copy ends with End.
-	command.CloseStdin()
-	go func() { _, _ = io.Copy(io.Discard, command) }()
-	return command, nil
-}
-
-func cancelAtFailure(ctx context.Context, command *subprocess.Helper, cancel context.CancelFunc) {
-	select {
-	case <-command.Done():
-		if command.Outcome() != 0 {
-			cancel()
-		}
-	case <-ctx.Done():
+	return bootstrap.Scripts{
+		Binary: c.config.Binary, Options: options, LibraryPath: c.config.Env.Get("LD_LIBRARY_PATH"),
+		Limits: c.config.State.Limits,
 	}
 }
 
-// acceptCall takes away the byte with which the agent shows which of its connections it has chosen.
-func acceptCall(
-	ctx context.Context, listener *mtls.Listener, secret *mtls.Secret, host string,
+// admit turns callers away until one is confirmed, or until no agent is left that could call.
+func (c CallBack) admit(
+	ctx context.Context, route start.Route, appointment *mtls.Appointment, keeper task,
 ) (io.ReadWriteCloser, error) {
-	link, err := listener.Accept(ctx, secret, host)
+	running, stop := keeper.whileRunning(ctx)
+	defer stop()
+
+	for refused := false; ; refused = true {
+		callers := appointment.Next(running)
+		if ctx.Err() != nil && len(callers) == 0 {
+			return nil, ctx.Err()
+		}
+		if len(callers) == 0 {
+			keeper.End(ctx, 0)
+			return nil, c.whyNoCall(keeper, appointment, refused)
+		}
+
+		chosen, err := c.confirm(ctx, route, appointment.Card.Ticket, callers)
+		for i, caller := range callers {
+			if i != chosen {
+				_ = caller.Close()
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if chosen >= 0 {
+			_, _ = callers[chosen].Write([]byte{0}) // If the agent has gone, the link's first read says so.
+			return callers[chosen], nil
+		}
+	}
+}
+
+// confirm returns the index of the caller that is the node's agent, or -1. One question covers all who wait, so that a
+// queue of strangers does not hold the agent up.
+func (c CallBack) confirm(ctx context.Context, route start.Route, ticket string, callers []mtls.Caller) (int, error) {
+	args := []string{reexec.Confirm, ticket}
+	for _, caller := range callers {
+		args = append(args, string(caller.Key))
+	}
+	question, err := c.run(route, bootstrap.Scripts{Binary: c.config.Binary, Instead: args})
 	if err != nil {
-		return nil, err
+		return -1, err
 	}
-	_, _ = link.Read(make([]byte, 1)) // Accept has already received it.
-	return link, nil
+	answered, stop := question.whileRunning(ctx)
+	defer stop()
+	<-answered.Done()
+	question.End(ctx, 0)
+
+	status := question.status()
+	index := status - bootstrap.StatusConfirmed
+	switch {
+	case index >= 0 && index < len(callers):
+		return index, nil
+	case status == bootstrap.StatusUnconfirmed:
+		return -1, nil
+	}
+	return -1, &bootstrap.NoWay{Reason: "the agent's key could not be confirmed: " + question.LastWords()}
 }
 
-// failure explains a call that never came, after its command has ended.
-func (c CallBack) failure(route start.Route, command *subprocess.Helper, overdue bool) error {
-	const form = "cannot start tutti on %s: %s"
-	host, status := route.Host, command.Outcome()
-	advice := fmt.Sprintf("the nodes must share %s, and accept TCP on any port; -iface chooses the network",
-		wording.Show(route.CallBack.Dir))
-
-	if overdue {
-		reason := "its agent did not call back: " + start.NoAnswer(c.Config.ReachLimit())
-		return start.Failure(host, form, host, reason).Advise("%s", advice)
+// whyNoCall explains a keeper's task that has ended.
+func (c CallBack) whyNoCall(keeper task, appointment *mtls.Appointment, refused bool) error {
+	status := keeper.status()
+	reason := bootstrap.FateOf(status)
+	switch {
+	case status == bootstrap.StatusMissing:
+		reason = "this tutti is not there as " + wording.Show(c.config.Binary.Path)
+	case status == bootstrap.StatusUnanswered && refused:
+		reason = "the node did not confirm the caller's key"
+	case status == bootstrap.StatusUnanswered:
+		first := appointment.Addresses[0]
+		const form = "the agent cannot connect to port %s of %s (-iface and --port-range choose others)"
+		reason = fmt.Sprintf(form, first[strings.LastIndex(first, ":")+1:], hostaddr.Hostname())
+	case reason == "":
+		reason = keeper.LastWords()
 	}
-	if status.Exited() && status.ExitStatus() == bootstrap.StatusMissing {
-		reason := "this tutti is not there as " + wording.Show(c.Config.Binary.Path)
-		failure := start.Failure(host, form, host, reason).Advise("install it there")
-		failure.Note = command.LastWords() // The starter gives that status too, for a command that it lacks.
-		return failure
-	}
-
-	// What the agent itself has said is more exact than its keeper's report of its end.
-	fate, said := bootstrap.SplitFate(strings.Join(command.LastLines(), "\n"))
-	reason := cmp.Or(fate, command.LastWords())
-	if lines := strings.Split(strings.TrimSpace(said), "\n"); fate != "" && said != "" {
-		reason = wording.Show(strings.TrimPrefix(lines[0], "tutti: "))
-	}
-	return start.Failure(host, form, host, reason).Advise("%s", advice)
+	return &bootstrap.NoWay{Reason: reason}
 }
 
-// called is an agent that has called back.
+// task is a command that runs a script on a node, and ends when that does.
+type task struct {
+	*subprocess.Helper
+	way *start.CallBack
+}
+
+func (c CallBack) run(route start.Route, scripts bootstrap.Scripts) (task, error) {
+	way := route.CallBack
+	helper, err := subprocess.Start(c.config.Processes, proc.Command{
+		Path: way.Command[0], Argv: slices.Concat(way.Command, []string{"/bin/sh", "-c", scripts.Only()}),
+		Env: c.config.OwnEnv.With(way.Env), DieWithParent: true,
+	})
+	if err != nil {
+		return task{}, &bootstrap.NoWay{Reason: err.Error(), Unstarted: true}
+	}
+	return task{helper, way}, nil
+}
+
+// whileRunning returns a context that also ends with the command.
+func (t task) whileRunning(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		select {
+		case <-t.Done():
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// status is that of the script, or -1 if the command was killed. It is for after End.
+func (t task) status() int {
+	if t.way.StatusLine == "" {
+		return t.Outcome().ExitStatus()
+	}
+
+	pattern := regexp.MustCompile(t.way.StatusLine)
+	for _, line := range t.LastLines() {
+		if match := pattern.FindStringSubmatch(line); match != nil {
+			status, _ := strconv.Atoi(match[1])
+			return status
+		}
+	}
+	return t.Outcome().ExitStatus()
+}
+
+// called is an agent that has called back. The death of its command does not harm it.
 type called struct {
 	io.ReadWriteCloser
-	command *subprocess.Helper
+	keeper task
 }
 
-// End knows the agent's fate only if the command passes stderr on.
+// End goes by the exit status of the keeper.
 func (c called) End(ctx context.Context) string {
-	c.command.End(ctx, subprocess.ExitWait)
-	return bootstrap.FateIn(c.command.LastLines(), bootstrap.AnyNode)
-}
-
-// CallParent is the agent's side of CallBack. It gives up no later than the parent does.
-func CallParent(ctx context.Context, options reexec.Options) (io.ReadWriteCloser, error) {
-	invited, err := takeInvitation(options.Invitation)
-	if err != nil {
-		return nil, fmt.Errorf("read the parent's address: %w", err)
-	}
-	secret, valid := mtls.ParseSecret(invited.Secret)
-	if !valid {
-		return nil, fmt.Errorf("read the parent's address: %s holds no secret", options.Invitation)
-	}
-
-	ctx, cancel := deadlines.WithLimit(ctx, invited.Limit)
-	defer cancel()
-	addresses := inOrder(invited.Addresses, invited.Parent, options.Interfaces)
-	link, err := mtls.DialAny(ctx, secret, options.Node, addresses)
-	if err != nil && deadlines.Overdue(ctx) {
-		err = errors.New(start.NoAnswer(invited.Limit))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("call the parent on %s: %w", invited.Parent, err)
-	}
-
-	_, _ = link.Write([]byte{0}) // If the parent has gone, the link's first read says so.
-	return link, nil
+	c.keeper.End(ctx, subprocess.ExitWait)
+	return bootstrap.FateOf(c.keeper.status())
 }

@@ -1,10 +1,10 @@
 // Package dial links a parent and an agent over TCP, for when no command carries their stdio. Both ends prove by
-// mutual TLS that they know a secret, which is never in arguments or variables, where other users could read it.
+// mutual TLS that they have a key, which is never in arguments or variables, where other users could read it.
 //
 //	who listens   the secret travels             the agent calls   the parent calls
 //	the agent     on the agent's stdin           AwaitParent       Dialer.Connect
 //	the agent     on the agent's stdout          Announce          Announced
-//	the parent    in a private file they share   CallParent        CallBack.Connect
+//	the parent    not at all: each has a key     CallParent        CallBack.Connect
 package dial
 
 import (

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -83,80 +84,97 @@ func CleanUpAfter(table *proc.Table, keepDaemons bool) {
 // Keep is the whole of a keeper's process: it starts the agent, and cleans up if that dies. It holds the agent's stdio,
 // so that a parent at its other end learns of a death only when the node is clean.
 func Keep(binary *reexec.Binary, options reexec.Options) (status int) {
-	fate, err := keep(binary, options)
+	fate, status, err := keep(binary, options)
 	if err != nil {
-		fate = StartFailure(err).Error()
+		fate, status = StartFailure(err).Error(), job.StatusTutti
+	}
+
+	// The parent of an agent that calls back hears only the status. What that cannot tell is for the job's stderr.
+	if options.Link == reexec.LinkCall {
+		if status == job.StatusTutti {
+			fmt.Fprintf(os.Stderr, "tutti: on %s, %s\n", options.Node, fate)
+		}
+		return status
 	}
 
 	if fate != "" {
 		// If the parent has gone, nobody needs to know.
 		_, _ = syscall.Write(reportsOf(options.Link), []byte(fateLine(options.Node, fate)))
 	}
-
-	// The parent of an agent that calls back may see nothing else of a failure.
-	if fate != "" && options.Link == reexec.LinkCall {
-		return job.StatusTutti
-	}
 	return 0
 }
 
-// reportsOf returns the descriptor on which a node tells of its fate. An agent that listens has no other use for stdout.
+// reportsOf returns the descriptor on which a node tells of its fate. An agent with a link over TCP has no other use
+// for stdout.
 func reportsOf(link reexec.Link) int {
-	if link == reexec.LinkListen {
+	if link == reexec.LinkListen || link == reexec.LinkCall {
 		return syscall.Stdout
 	}
 	return syscall.Stderr
 }
 
-// keep returns the agent's fate, or "" if it ended in good order.
-func keep(binary *reexec.Binary, options reexec.Options) (fate string, err error) {
+// keep returns the agent's fate, or "" if it ended in good order, and the exit status that stands for it.
+func keep(binary *reexec.Binary, options reexec.Options) (fate string, status int, err error) {
 	news, err := listen(options)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	err = adopt(options.Adopt)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	table, err := proc.NewTable()
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	stderr, err := crash.NewCapture()
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	ownDump, err := crash.PipeOwnDump()
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	lifeline, err := proc.PipeTo()
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	defer lifeline.Ours.Close()
+	stdin, err := stdinOf(options.Link)
+	if err != nil {
+		return "", 0, err
+	}
 
-	files := slices.Concat([]uintptr{0, 1, stderr.Fd()}, proc.Inheritance())
+	files := slices.Concat([]uintptr{stdin.Theirs, 1, stderr.Fd()}, proc.Inheritance())
 	options.Lifeline = len(files)
 	agent, err := table.Start(proc.Command{
 		Path: binary.Path, Argv: append([]string{"tutti", reexec.Agent}, options.Args()...), Env: os.Environ(),
 		Files: append(files, lifeline.Theirs, uintptr(reportsOf(options.Link)), ownDump.Fd()),
 	})
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
+	stdin.Handed()
 	lifeline.Handed()
 	ownDump.Handed()
 
-	news.forsaken = forsaken(agent, options.Link)
-	status := supervise(agent, lifeline.Ours, news)
-	fate = "tutti's agent " + stderr.Settle(status, scratch.System().Temp, os.Stderr)
-	if status == 0 {
+	news.forsaken = forsaken(agent, options.Link, stdin)
+	ended := supervise(agent, lifeline.Ours, news)
+	fate = "tutti's agent " + stderr.Settle(ended, scratch.System().Temp, os.Stderr)
+	if ended == 0 {
 		scratch.System().RemoveStale()
-		return "", nil
+		return "", 0, nil
 	}
 	CleanUpAfter(table, options.KeepDaemons)
-	return fate, nil
+	return fate, bootstrap.StatusOf(ended), nil
+}
+
+// stdinOf gives the agent's stdin, which is the keeper's own unless the agent is to send its socket there.
+func stdinOf(link reexec.Link) (proc.Channel, error) {
+	if link == reexec.LinkCall {
+		return proc.SocketPair()
+	}
+	return proc.Channel{Theirs: uintptr(syscall.Stdin)}, nil
 }
 
 // adopt gives this process, and so its agent, some of its parent's variables.
@@ -226,23 +244,11 @@ func supervise(agent *proc.Process, lifeline *os.File, news signalSources) sysca
 }
 
 // forsaken is closed when the parent has let go of an agent that cannot act on that.
-func forsaken(agent *proc.Process, link reexec.Link) <-chan struct{} {
-	fromParent := unix.PollFd{Fd: 0, Events: unix.POLLRDHUP}
-	switch link {
-	case reexec.LinkStdout:
-		fromParent.Fd = 1
-	case reexec.LinkAnnounce: // Nothing ever comes from the parent, so only the loss of the reader tells.
-		fromParent = unix.PollFd{Fd: 1}
-	case reexec.LinkCall: // The keeper's stdio does not lead to the parent, so its end would mean nothing.
-		return nil
-	}
-
+func forsaken(agent *proc.Process, link reexec.Link, stdin proc.Channel) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for hungUp := 0; hungUp <= 0; {
-			hungUp, _ = unix.Poll([]unix.PollFd{fromParent}, -1)
-		}
+		awaitHangUp(link, stdin)
 		for end := time.Now().Add(forsakenLimit); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 			info, _ := proc.Inspect(agent.PID)
 			if info.Stopped {
@@ -251,4 +257,24 @@ func forsaken(agent *proc.Process, link reexec.Link) <-chan struct{} {
 		}
 	}()
 	return done
+}
+
+func awaitHangUp(link reexec.Link, stdin proc.Channel) {
+	fromParent := unix.PollFd{Fd: 0, Events: unix.POLLRDHUP}
+	switch link {
+	case reexec.LinkStdout:
+		fromParent.Fd = 1
+	case reexec.LinkAnnounce: // Nothing ever comes from the parent, so only the loss of the reader tells.
+		fromParent = unix.PollFd{Fd: 1}
+	case reexec.LinkCall:
+		socket, received := receiveSocket(stdin.Ours)
+		if !received {
+			return
+		}
+		fromParent.Fd = int32(socket)
+	}
+
+	for hungUp := 0; hungUp <= 0; {
+		hungUp, _ = unix.Poll([]unix.PollFd{fromParent}, -1)
+	}
 }

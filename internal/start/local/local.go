@@ -2,6 +2,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -46,7 +47,8 @@ type Method struct {
 func (Method) Traits() start.Traits { return start.Traits{} }
 
 // Connect starts a keeper, or the agent itself. The link is its stdout, which leaves stdin for a rank.
-func (m Method) Connect(context.Context, start.Route) (start.Conn, error) {
+func (m Method) Connect(_ context.Context, route start.Route) (start.Conn, error) {
+	m.Signaller = cmp.Or(m.Signaller, route.Signaller)
 	if m.StepSignals != nil {
 		return m.startUnderStep()
 	}

@@ -50,12 +50,20 @@ func OrderAddresses(listed []string, own []hostaddr.Address, here bool) []netip.
 
 // DialAny returns a connection through whichever address first leads to the right agent.
 func DialAny(ctx context.Context, secret *Secret, host string, addresses []netip.AddrPort) (io.ReadWriteCloser, error) {
-	if len(addresses) == 0 {
-		return nil, errors.New("it has no address on that interface")
-	}
 	config, err := secret.config(host)
 	if err != nil {
 		return nil, err
+	}
+	conn, err := dialAny(ctx, config, addresses)
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+func dialAny(ctx context.Context, config *tls.Config, addresses []netip.AddrPort) (*secured, error) {
+	if len(addresses) == 0 {
+		return nil, errors.New("it has no address on that interface")
 	}
 
 	ctx, cancel := context.WithCancel(ctx)

@@ -72,23 +72,30 @@ func (s *Secret) config(host string) (*tls.Config, error) {
 		return nil, fmt.Errorf("make a certificate: %w", err)
 	}
 	name := fmt.Sprintf("n%.16x", sha256.Sum256([]byte(host)))
+
+	config := baseConfig(certificate)
+	config.ServerName = name
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if hello.ServerName != name {
+			return nil, errors.New("the connection is for another node")
+		}
+		return nil, nil
+	}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		own, _ := certificate.PrivateKey.(*ecdsa.PrivateKey)
+		if len(state.PeerCertificates) == 0 || !own.PublicKey.Equal(state.PeerCertificates[0].PublicKey) {
+			return errors.New("the other end does not know the job's secret")
+		}
+		return nil
+	}
+	return config, nil
+}
+
+// baseConfig has both ends prove that they have some key. There is no authority, so the caller must check which.
+func baseConfig(own tls.Certificate) *tls.Config {
 	return &tls.Config{
-		Certificates: []tls.Certificate{certificate}, ServerName: name, ClientAuth: tls.RequireAnyClientCert,
+		Certificates: []tls.Certificate{own}, ClientAuth: tls.RequireAnyClientCert, InsecureSkipVerify: true,
 		MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.CurveP256}, SessionTicketsDisabled: true,
 		DynamicRecordSizingDisabled: true,
-		InsecureSkipVerify:          true, // there is no authority: VerifyConnection pins the key
-		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			if hello.ServerName != name {
-				return nil, errors.New("the connection is for another node")
-			}
-			return nil, nil
-		},
-		VerifyConnection: func(state tls.ConnectionState) error {
-			own, _ := certificate.PrivateKey.(*ecdsa.PrivateKey)
-			if len(state.PeerCertificates) == 0 || !own.PublicKey.Equal(state.PeerCertificates[0].PublicKey) {
-				return errors.New("the other end does not know the job's secret")
-			}
-			return nil
-		},
-	}, nil
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"tutti/internal/hw/gpu"
@@ -73,7 +72,7 @@ func (m Method) Connect(ctx context.Context, route start.Route) (start.Conn, err
 	}
 
 	const form = "tutti was started by ssh, outside the job, since %s failed: %s (--launcher ssh hides this)"
-	c.warnings = append(c.warnings, fmt.Sprintf(form, c.name, withoutHost(failed.Reason, route.Host)))
+	c.warnings = append(c.warnings, fmt.Sprintf(form, c.name, start.WithoutHost(failed.Reason, route.Host)))
 	c.remote.Named = true
 	return m.throughSSH(ctx, route, c, fmt.Sprintf("%s failed first: %s", c.name, failed.Reason))
 }
@@ -84,6 +83,9 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 	argv, host := withSafeJumps(ctx, m.Config, command(c.remote, route)), route.Host
 	c.name = "ssh"
 	login := bootstrap.Login{Config: m.Config, Host: host, Argv: argv, TurnedAway: turnedAway, Dial: dial.Announced}
+	if route.Grant != nil {
+		login.Attach = route.Grant.Attach
+	}
 	var err error
 	c.Session, err = login.Connect(ctx)
 	failed, isNoWay := errors.AsType[*bootstrap.NoWay](err)
@@ -111,11 +113,6 @@ func (m Method) throughSSH(ctx context.Context, route start.Route, c *conn, earl
 		return nil, start.Absent{Failure: failure}
 	}
 	return nil, failure
-}
-
-// withoutHost makes the reasons of like nodes equal, so that they are said once.
-func withoutHost(reason, host string) string {
-	return regexp.MustCompile(`\b`+regexp.QuoteMeta(host)+`\b`).ReplaceAllLiteralString(reason, "HOST")
 }
 
 type conn struct {

@@ -32,6 +32,8 @@ const (
 	Shim = "--internal-shim"
 	// Supervisor runs a script of a file of jobs.
 	Supervisor = "--internal-supervisor"
+	// Confirm tells a parent which of its callers is the agent of a node.
+	Confirm = "--internal-confirm"
 	// Build prints the binary's ID.
 	Build = "--internal-build"
 )
@@ -50,7 +52,7 @@ const (
 	// LinkListen gets its secret on stdin, and LinkAnnounce, which has no stdin, gives its own on stdout.
 	LinkListen   Link = "listen"
 	LinkAnnounce Link = "announce"
-	// LinkCall needs no stdio. The agent dials its parent, whose address and secret are in the file Invitation.
+	// LinkCall needs no stdio. The agent dials its parent, as Invitation tells it.
 	LinkCall Link = "call"
 )
 
@@ -69,7 +71,7 @@ type Options struct {
 	Adopt string
 	// Node is the name by which the parent knows the node, or "" if the node is alone on its stream.
 	Node string
-	// Invitation is the path of a private file, for LinkCall.
+	// Invitation holds the parent's addresses and the fingerprint of its key, for LinkCall.
 	Invitation string
 	// Interfaces and Ports are the values of -iface and --port-range, for an agent that listens.
 	Interfaces string
