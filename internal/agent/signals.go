@@ -70,12 +70,12 @@ func (a *agent) signal(order wire.Signal) {
 }
 
 // keeperSignalled takes the scheduler's signal to the keeper. Where the ranks are tasks, the first of them reports it
-// instead, because the keeper is no task.
+// instead, because the keeper is no task. Where the scheduler leaves other nodes out, the launcher passes its own on.
 func (a *agent) keeperSignalled(signal syscall.Signal) {
 	switch {
 	case a.setup == nil && signals.IsEnding(signal):
 		a.stopped(Stop{Signal: signal})
-	case a.setup != nil && !a.setup.Traits.Tasks:
+	case a.setup != nil && a.setup.Traits.Signalled && !a.setup.Traits.Tasks:
 		a.stepSignalled(wire.Signal{Signal: signal})
 	}
 }

@@ -71,7 +71,7 @@ func hostOptions() []*option {
 			}},
 		{names: "--default-hostfile/O", value: "FILE", help: "the same, unless other hosts are named or allocated", set: defaultHostFile(ownFile)},
 		{names: "--launcher -bootstrap/HI", value: "ssh|slurm|flux|local", help: "how to start on other nodes (default: the scheduler inside its allocations, otherwise ssh)",
-			set: func(p *parser, v string) error { return setLauncher(&p.Command, v, p.warn) }},
+			set: func(p *parser, v string) error { return setLauncher(&p.Command, v) }},
 		{names: "--ssh -launcher-exec/HI -bootstrap-exec/HI", value: "COMMAND", help: "the command to use in place of ssh",
 			set: func(p *parser, v string) error { return setRemoteShell(&p.Command.Remote, v) }},
 		{names: "--ssh-args -bootstrap-exec-args/HI", value: "ARGS", help: "arguments for ssh, before the host",
@@ -120,7 +120,7 @@ func setRemoteShell(remote *job.Remote, command string) (err error) {
 	return err
 }
 
-func setLauncher(c *job.Command, name string, warn func(format string, args ...any)) (err error) {
+func setLauncher(c *job.Command, name string) (err error) {
 	c.MethodInherited = false
 	c.Method, err = choose(name, map[string]job.Method{
 		"ssh": job.SSH, "rsh": job.SSH, "slurm": "slurm", "flux": "flux", "local": job.LocalOnly, "fork": job.LocalOnly,
@@ -132,8 +132,6 @@ func setLauncher(c *job.Command, name string, warn func(format string, args ...a
 		c.Remote.SSH, c.Remote.Named = []string{name}, true
 	case "ssh":
 		c.Remote.Named = true
-	case "pbs", "pbsdsh":
-		warn("tutti reads the %s allocation, but starts on its nodes over ssh", name)
 	}
 	return err
 }

@@ -189,7 +189,6 @@ func TestWhatHasNoEffectIsSaid(t *testing.T) {
 		"--mca plm slurm":                    "the parameter plm has no effect in tutti",
 		"-x UNSET -x A=1 -x A -x PYTHONPATH": "-x UNSET passes nothing on, since that variable is not set",
 		"-genv I_MPI_PIN_ORDER scatter":      "I_MPI_PIN_ORDER has no effect in tutti; use --map-by and --rank-by",
-		"--launcher PBS":                     "tutti reads the pbs allocation, but starts on its nodes over ssh",
 		"I_MPI_PIN_DOMAIN=2:scatter":         "the layout scatter of I_MPI_PIN_DOMAIN has no effect in tutti",
 	})
 }

@@ -110,6 +110,7 @@ func (s *Submission) Await(ctx context.Context) error {
 	s.options = launcher.Options{
 		Cluster: cluster, Method: client.Method{Client: s.client},
 		Allocator: client.Allocator{Client: s.client}, Names: client.Names{Client: s.client},
+		Scheduled: s.client.Traits.Scheduler != "" && !s.client.Traits.Signalled,
 	}
 	return nil
 }

@@ -202,6 +202,9 @@ func (d *daemon) stepSignalled(number syscall.Signal) {
 		}
 		return
 	}
+	if !d.setup.Traits.Signalled { // The scheduler leaves other nodes out, so each launcher passes its own copy on.
+		return
+	}
 
 	d.pool.Send(&wire.Message{StepSignal: number})
 	d.guests.pass(number)
