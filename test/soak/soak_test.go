@@ -66,7 +66,7 @@ func soakUntilADefect(s *Shell, next *atomic.Int64, tally *Counter) {
 
 		trial := drawTrial(rand.New(rand.NewPCG(*Seed, uint64(number))))
 		shell := s
-		if trial.way == underFlux {
+		if trial.way == underFlux || trial.way == asFluxTasks {
 			shell = inFlux
 		}
 		outcome := trial.run(shell)

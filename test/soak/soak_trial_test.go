@@ -37,10 +37,14 @@ const (
 	underSalloc way = "under salloc"
 	underSbatch way = "under sbatch"
 	asTasks     way = "as srun's tasks"
+	asFluxTasks way = "as the tasks of flux run"
 	underFlux   way = "under flux alloc"
 	inAPool     way = "in a pool"
 	byMeeting   way = "at a rendezvous"
 )
+
+// isOfTasks is true where the scheduler starts one tutti for each rank.
+func (w way) isOfTasks() bool { return w == asTasks || w == asFluxTasks }
 
 // survival is a way to outlive a fault, and a program that can.
 type survival struct{ flags, program, arguments, result string }
@@ -49,7 +53,7 @@ type survival struct{ flags, program, arguments, result string }
 type victim string
 
 const (
-	theLauncher victim = "launcher" // or any task of srun
+	theLauncher victim = "launcher" // or any task
 	thePool     victim = "pool"
 	aMember     victim = "member" // the tutti of a rendezvous on a node other than the first
 	anAgent     victim = "agent"  // or a pool's daemon
@@ -70,6 +74,7 @@ var victimsOf = map[way][]victim{
 	underSalloc: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
 	underSbatch: {theLauncher, anAgent, aKeeper, theSrun, aRank, theReader, theNetwork},
 	asTasks:     {theLauncher, anAgent, aKeeper, theSrun, aRank}, // output is Slurm's
+	asFluxTasks: {theLauncher, anAgent, aKeeper, aRank},
 	underFlux:   {theLauncher, anAgent, aKeeper, theFluxExec, aRank, theReader, theNetwork},
 	byMeeting:   {theLauncher, aMember, anAgent, aKeeper, aRank, theReader, theNetwork},
 	inAPool:     {theLauncher, thePool, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
@@ -112,7 +117,7 @@ func drawTrial(random *rand.Rand) trial {
 	if t.survival == tolerant {
 		t.library = OpenMPI5
 	}
-	if t.way == asTasks && t.survival == restarting {
+	if t.way.isOfTasks() && t.survival == restarting {
 		t.survival = none
 	}
 	return t
@@ -121,7 +126,7 @@ func drawTrial(random *rand.Rand) trial {
 // line starts the launch.
 func (t trial) line(program string) string {
 	width := 5000
-	if t.way == asTasks {
+	if t.way.isOfTasks() {
 		width = 900 // Slurm keeps no longer line whole
 	}
 	command := fmt.Sprint(program, " ", soakLines, " ", width)
@@ -147,6 +152,8 @@ func (t trial) line(program string) string {
 		launcher = fmt.Sprintf(form, soakNodeTimeout.Seconds(), launcher, soakRanks)
 	case asTasks:
 		launcher = "srun -Q --mpi=pmi2 -N 2 --ntasks-per-node 2 " + launcher
+	case asFluxTasks:
+		launcher = "flux run -N 2 -n 4 " + launcher
 	}
 	return launcher + t.survival.flags + " " + command
 }

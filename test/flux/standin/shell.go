@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -47,6 +46,8 @@ func shell(args []string) int {
 	for i, task := range tasks {
 		running.Go(func() {
 			statuses[i] = statusOf(task)
+			task.Stdout.(*lineWriter).flush()
+			task.Stderr.(*lineWriter).flush()
 			j.post("task-exit", "")
 		})
 	}
@@ -77,8 +78,7 @@ func (j fluxJob) task(index, local int) *exec.Cmd {
 	})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 
-	// Hiding the files makes these pipes.
-	cmd.Stdout, cmd.Stderr = struct{ io.Writer }{os.Stdout}, struct{ io.Writer }{os.Stderr}
+	cmd.Stdout, cmd.Stderr = &lineWriter{to: os.Stdout}, &lineWriter{to: os.Stderr}
 	if rank == 0 {
 		cmd.Stdin = os.Stdin
 	}
