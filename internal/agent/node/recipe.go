@@ -15,6 +15,7 @@ import (
 	"tutti/internal/runtimes/container"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/crash"
+	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
 )
 
@@ -253,18 +254,19 @@ func (n *Node) circumstances(program mpilib.Program, env job.Env) mpilib.Circums
 		libpmix = n.libraries.pmix.Path
 	}
 	return mpilib.Circumstances{
-		Library:      program.Library,
-		HavePMIx:     server != nil,
-		NoLoopback:   errors.Is(noPMIx, mpilib.ErrNoLoopback),
-		NoHome:       isHomeless(env),
-		OneNode:      n.Setup.Nodes == 1,
-		Interfaces:   n.interfaces,
-		MayTrim:      n.libraries.bare && !n.Topology.Pretend,
-		Site:         mpilib.SiteSettings(program, libpmix, env, finder(n.FirstEnv)),
-		Tolerant:     n.Setup.Settings.Tolerant,
-		Sharing:      n.Setup.Settings.Topology.Sharing,
-		Buffering:    n.Setup.Settings.Buffering,
-		TopologyFile: n.TopologyFile(env),
+		Library:        program.Library,
+		HavePMIx:       server != nil,
+		NoLoopback:     errors.Is(noPMIx, mpilib.ErrNoLoopback),
+		NoHome:         isHomeless(env),
+		NoSingleCopies: proc.ForbidsSingleCopies(),
+		OneNode:        n.Setup.Nodes == 1,
+		Interfaces:     n.interfaces,
+		MayTrim:        n.libraries.bare && !n.Topology.Pretend,
+		Site:           mpilib.SiteSettings(program, libpmix, env, finder(n.FirstEnv)),
+		Tolerant:       n.Setup.Settings.Tolerant,
+		Sharing:        n.Setup.Settings.Topology.Sharing,
+		Buffering:      n.Setup.Settings.Buffering,
+		TopologyFile:   n.TopologyFile(env),
 	}
 }
 

@@ -24,6 +24,8 @@ type Circumstances struct {
 	NoLoopback bool
 	// NoHome means that the user has neither HOME nor an entry in /etc/passwd.
 	NoHome bool
+	// NoSingleCopies means that the node forbids the system calls with which one rank reads another's memory.
+	NoSingleCopies bool
 	// OneNode means that the launch has begun with only this one.
 	OneNode bool
 	// Interfaces are the node's, and Networks what is known of the other nodes'. Without the first, all are left in use.
@@ -88,6 +90,12 @@ func Settings(c Circumstances, env job.Env) []Setting {
 		}
 		settings = append(settings, Setting{"OMPI_MCA_pml", missing, "Open MPI must fail, not run each rank alone"})
 		add("OMPI_MCA_ess_singleton_isolated", "1", "Open MPI 4 would send that error through a daemon, which can garble it")
+	}
+	if c.NoSingleCopies {
+		for _, entry := range UnderFilter(env) {
+			name, value, _ := strings.Cut(entry, "=")
+			add(name, value, "this container forbids one rank to read another's memory")
+		}
 	}
 	if c.Tolerant {
 		add("OMPI_MCA_mpi_ft_enable", "1", "survivors are told of deaths")

@@ -90,3 +90,12 @@ func TestANestedLaunchDropsEveryVariableOfIdentity(t *testing.T) {
 		}
 	}
 }
+
+func TestSingleCopiesAreOffOnlyWhereTheyAreForbidden(t *testing.T) {
+	for _, forbidden := range []bool{false, true} {
+		got := variables(Settings(Circumstances{NoSingleCopies: forbidden}, job.Env{"I_MPI_SHM_CMA=1"}))
+		if got.Has(cmaVariable) != forbidden || got.Has("I_MPI_SHM_CMA") {
+			t.Errorf("forbidden is %v: got %q, want MPICH's off only then, and the user's setting kept", forbidden, got)
+		}
+	}
+}
