@@ -126,6 +126,8 @@ type Traits struct {
 	Shared bool
 	// Open means that a spawn may add hosts to the launch.
 	Open bool
+	// Patience is how long Connect may wait for a node to come up, before any node timeout begins.
+	Patience time.Duration
 	// Tasks means that the first job's ranks are run by tasks of the scheduler, which will join their agents.
 	Tasks bool
 	// TaskCommand is the command with which the user has started those tasks.
@@ -159,6 +161,8 @@ type Config struct {
 	// Env and Dir are the user's. OwnEnv is that of this process, which its helpers get.
 	Env, OwnEnv job.Env
 	Dir         string
+	// Notify tells the user why a start is slow.
+	Notify func(line string)
 	// Inner marks an agent, whose failure to reach a child is not final.
 	Inner bool
 	// Daemons means that the method starts a pool's daemons in the place of agents.

@@ -27,6 +27,11 @@ func Config(command job.Command, processes *proc.Table, binary *reexec.Binary) s
 		Processes: Narrated(command, processes), Binary: binary,
 		Remote: command.Remote, Settings: command.Settings, State: command.State,
 		Env: command.Spec.Env, Dir: command.Spec.Dir, OwnEnv: os.Environ(),
+		Notify: func(line string) {
+			if !command.Quiet {
+				fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), line))
+			}
+		},
 	}
 }
 

@@ -90,6 +90,7 @@ func New(config Config) *Fleet {
 	f.growth, f.stopStart = context.WithCancel(f.life)
 	f.States = nodestate.New(nodestate.Config{
 		Nodes: cluster.Nodes, Described: cluster.Described, NodeTimeout: config.Setup.Remote.Timeout,
+		Patience: config.Setup.Traits.Patience,
 	})
 	f.Tree = tree.New(tree.Config{
 		Self: tree.Root, Connect: config.Method.Connect, Suspended: f.suspended, Up: f.fromBelow, Chunk: config.Chunk,

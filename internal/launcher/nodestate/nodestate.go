@@ -37,6 +37,8 @@ type Config struct {
 	// Described means that node 0's agent speaks for them all, and that no other has one.
 	Described   bool
 	NodeTimeout time.Duration
+	// Patience is the start method's trait of that name.
+	Patience time.Duration
 }
 
 // Facts are what the agents have said, by node. They do not change while no node is awaited.
@@ -128,7 +130,7 @@ func (t *Table) progressed(now time.Time) {
 	const stages = 4
 	t.wait = deadlines.Wait{}
 	if t.awaited > 0 {
-		t.wait = deadlines.Begin(now, stages*t.config.NodeTimeout)
+		t.wait = deadlines.Begin(now, t.config.Patience+stages*t.config.NodeTimeout)
 	}
 }
 

@@ -87,6 +87,14 @@ func TestTheDeadlineNamesTheNodesThatAreNotReadyOnce(t *testing.T) {
 	equal(t, "a second failure", r.Tick(began.Add(time.Hour)), nil)
 }
 
+func TestTheDeadlineComesAfterAMethodsOwnWait(t *testing.T) {
+	config := threeNodes()
+	config.Patience = 10 * time.Minute
+
+	_, after := waitOut(t, allStarting(config))
+	equal(t, "time", after, 10*time.Minute+4*nodeTimeout)
+}
+
 func TestEachNodeThatIsReadyRenewsTheDeadline(t *testing.T) {
 	r := allStarting(threeNodes())
 	hear(t, r, began.Add(3*time.Second), readyOf(1, 0))
