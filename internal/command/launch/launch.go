@@ -169,6 +169,7 @@ func runAsProcess(
 	result := steered.run(command, options)
 	ended()
 	stopAnswering()
+	Record(result.Explanation())
 	return result
 }
 
