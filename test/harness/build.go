@@ -58,8 +58,8 @@ func Compile(t *testing.T, compiler, source, name string, flags ...string) strin
 	} else {
 		file += ".c"
 	}
-	if source == "heat" {
-		file = "../../examples/heat.c"
+	if source == "heat" || source == "locality" {
+		file = "../../examples/" + source + ".c"
 	}
 
 	arguments := append([]string{file, "-g", "-o", filepath.Join(BinDir, name)}, flags...)
