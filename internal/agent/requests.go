@@ -55,6 +55,10 @@ func (a *agent) Request(request exchange.Request, reply func(exchange.Answer)) {
 	go func() {
 		defer a.watchdog.Step("reading the host file of a spawn")()
 		for i := range request.Children {
+			// Open MPI names the parent's directory, for which another node may have one of its own.
+			if request.Children[i].Dir == dir {
+				request.Children[i].Dir = ""
+			}
 			err := resolveHosts(&request.Children[i], dir, a.setup.Host)
 			if err != nil {
 				request.Problem = job.AsFailure(err)

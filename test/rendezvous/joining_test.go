@@ -132,9 +132,15 @@ func aMountedSecret(m meeting) {
 	m.On("head").Run(`mkdir -p volume/..2026 && cd volume && echo %s >..2026/secret && chown 0:65534 ..2026/secret &&
 		chmod 440 ..2026/secret && ln -s ..2026 ..data && ln -s ..data/secret secret`, secret).Succeeds()
 
-	const ranks = `-ppn 1 sh -c 'env; cat /proc/[0-9]*/cmdline /proc/$PPID/environ 2>/dev/null; echo; echo seen'`
-	result := finish(m.startAll("--secret-file volume/secret " + ranks)...).Succeeds().Shows("internal-agent")
-	result.Check(strings.Count(result.Stdout, "\nseen\n") == 2 && !strings.Contains(result.Stdout, secret), "no secret")
+	// Each rank searches itself and every tutti above it. The file shows that the search can succeed.
+	m.Write("search", `#!/bin/bash
+files=(volume/secret /proc/$$/{cmdline,environ})
+for ((pid = PPID; $(grep -cx tutti /proc/$pid/comm); pid = $(awk '/^PPid/ { print $2 }' /proc/$pid/status))); do
+	files+=(/proc/$pid/{cmdline,environ})
+done
+echo $TUTTI_RANK searched ${#files[@]}: $(grep -alFf volume/secret "${files[@]}")`)
+	finish(m.startAll("--secret-file volume/secret -ppn 1 ./search")...).Succeeds().
+		PrintsLines("0 searched 7: volume/secret", "1 searched 9: volume/secret")
 }
 
 func strangersHarmNothing(m meeting) {
@@ -154,11 +160,18 @@ func strangersHarmNothing(m meeting) {
 }
 
 func underSrun(m meeting) {
-	const srun = "srun -Q --overlap --mpi=pmi2 -w n1,n2 -n 2 sh -c 'exec tutti --nnodes 2 --node-rank $SLURM_NODEID " +
-		"--rendezvous n1:%d -ppn 2 %s'"
+	const task = "#!/bin/sh\nexec tutti --nnodes 2 --node-rank $SLURM_NODEID --rendezvous n1:%d \"$@\"\n"
+	m.Write("task", fmt.Sprintf(task, m.port))
+	const srun = "srun -Q --mpi=pmi2 -w n1,n2 -n 2 ./task "
 	for _, library := range []Library{OpenMPI4, MPICH5} {
-		m.Run(srun, m.port, library.Program(m.T)+" hello").Succeeds().PrintsLines(Hellos(4)...)
+		m.Run(srun+"-ppn 2 %s hello", library.Program(m.T)).Succeeds().PrintsLines(Hellos(4)...)
 	}
+
+	// Slurm signals every task, and perhaps all that they have started.
+	step := m.Start(srun+"-ppn 1 %s 15", MPICH5.Build(m.T, "composed"))
+	step.AwaitOutput("awaits signal 15", 2)
+	m.Run("scancel -s TERM $(squeue -h -t running -o %i).0").Succeeds()
+	step.Wait().Exits(143).Shows("^rank 0 got signal 15 1 times$").Shows("^rank 1 got signal 15 1 times$")
 
 	// Two batch jobs with one script have one command and one port.
 	inJob := func(index, id int) *Running {

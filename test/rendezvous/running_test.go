@@ -26,6 +26,12 @@ func ownVariablesAndDirectories(m meeting) {
 	run("-wdir below "+show).PrintsLines("a:1:::"+m.Dir+"/0/below", "b::::"+m.Dir+"/1/below")
 	run("-wdir "+m.Dir+"/0 "+show).PrintsLines("a:1:::"+m.Dir+"/0", "b::::"+m.Dir+"/0")
 	run("./local found").Prints("found\nfound\n")
+
+	// Open MPI asks for its children to start in the parent's directory, which here only the parent's node has.
+	m.On("n1").Run("mkdir /run/private").Succeeds()
+	words := "-host n1:1,n2:1 -n 1 " + BinDir + "/" + OpenMPI5.Build(m.T, "composed") + " spawn"
+	first := m.shellOf(0).Start("cd /run/private; exec tutti %s %s", m.flags(0), words)
+	finish(first, m.start(1, words)).Succeeds().Shows("rank 0 has 1 child")
 }
 
 func nodeZeroHasTheVerdict(m meeting) {
@@ -88,7 +94,8 @@ func eachNodeKilled(m meeting) {
 
 // aPartition cuts only the line of a node that has no agent. Nothing else could tell that node.
 func aPartition(m meeting) {
-	nodes := m.startAll("--node-timeout 1 -host n1 " + sleepers)
+	const words = "-host n1 " + sleepers
+	nodes := []*Running{m.start(0, words), m.startOn(m.shellOf(1).With("TUTTI_NODE_TIMEOUT=1"), 1, words)}
 	awaitSleepers(nodes[0], 0, 1)
 	m.On("n2").Run("nft add rule inet cut in tcp sport %d drop", m.port).Succeeds()
 
