@@ -101,7 +101,7 @@ func TestAMemberWithoutAnAgentFailsOnlyItsOwnNode(t *testing.T) {
 	if !wave.Routes[0].Direct || !slices.Equal(wave.Routes[1].Addresses, []string{"lo=127.0.0.1:1"}) {
 		t.Errorf("got the routes %+v", wave.Routes)
 	}
-	if !wave.Routes[2].IsDialled() {
+	if len(wave.Routes[2].Addresses) == 0 {
 		t.Errorf("got %+v, to which an agent would try to log in", wave.Routes[2])
 	}
 	_, err = method.Connect(t.Context(), wave.Routes[2])
