@@ -107,7 +107,8 @@ func (l List) TaskStarter(env job.Env) TaskStarter {
 	}
 
 	nearest, seen := proc.Nearest(os.Getppid(), daemons...)
-	i := slices.IndexFunc(claimants, func(s TaskStarter) bool { return !seen || s.TaskProfile().Daemon == nearest.Name })
+	fits := func(s TaskStarter) bool { return !seen || s.TaskProfile().Daemon == nearest.Name }
+	i := slices.IndexFunc(claimants, fits)
 	if i < 0 {
 		return nil
 	}

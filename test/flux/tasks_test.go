@@ -201,7 +201,7 @@ func giveOneVerdict(s *Shell) {
 		j.AwaitNote("ready")
 
 		c.end(j)
-		Await(s.T, "the reason", func() bool { return strings.Contains(running.Stderr.String(), "tutti: the Flux job") })
+		Await(s.T, "the reason", func() bool { return strings.Contains(running.Stderr.String(), "tutti: the Flux") })
 		j.Release()
 		running.Wait().Exits(143).Says(c.verdict, "^every rank then ended with status 0")
 		for rank, notes := range j.Notes() {

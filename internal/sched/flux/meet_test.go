@@ -193,7 +193,7 @@ func TestOnlyTheAlarmAtTheTimeLimitIsALastWarning(t *testing.T) {
 
 func TestEachBrokerHasStepsOfItsOwn(t *testing.T) {
 	steps := map[string]bool{}
-	for _, env := range []string{"FLUX_URI=a FLUX_JOB_ID=f1", "FLUX_URI=b FLUX_JOB_ID=f1", "FLUX_URI=a FLUX_JOB_ID=f2"} {
+	for _, env := range []string{"FLUX_URI=a FLUX_JOB_ID=1", "FLUX_URI=b FLUX_JOB_ID=1", "FLUX_URI=a FLUX_JOB_ID=2"} {
 		steps[taskOf(strings.Fields(env)).Step] = true
 	}
 	if len(steps) != 3 {

@@ -47,10 +47,11 @@ func (j fluxJob) shareOf(all []int, option string, local int) []int {
 
 // pmiEnv names a library that the tests put beside the stand-in.
 func (j fluxJob) pmiEnv(rank int) job.Env {
-	folder, libraries := filepath.Dir(self()), j.Command.Env.Get("LD_LIBRARY_PATH")
+	folder := filepath.Dir(self())
+	libraries := strings.TrimSuffix(folder+":"+j.Command.Env.Get("LD_LIBRARY_PATH"), ":")
 	return job.Env{
 		"PMI_FD=3", fmt.Sprint("PMI_RANK=", rank), fmt.Sprint("PMI_SIZE=", len(j.Nodes)*j.TasksPerNode),
-		"FLUX_PMI_LIBRARY_PATH=" + folder + "/libpmi.so", "LD_LIBRARY_PATH=" + strings.TrimSuffix(folder+":"+libraries, ":"),
+		"FLUX_PMI_LIBRARY_PATH=" + folder + "/libpmi.so", "LD_LIBRARY_PATH=" + libraries,
 	}
 }
 
