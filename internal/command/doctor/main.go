@@ -24,6 +24,7 @@ func Main(asked cli.Doctor) (int, error) {
 	ctx, release := catch.UntilSignalled()
 	defer release()
 
+	asked.Command.Remote.JoinTimeout = 0 // A node that is not there is a finding, and nothing to wait for.
 	config := methods.Config(asked.Command, table, reexec.Self())
 	options := Options{
 		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,

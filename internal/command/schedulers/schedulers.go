@@ -9,6 +9,7 @@ import (
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/sched"
 	"tutti/internal/sched/flux"
+	"tutti/internal/sched/kubernetes"
 	"tutti/internal/sched/lsf"
 	"tutti/internal/sched/pbs"
 	"tutti/internal/sched/rendezvous"
@@ -29,6 +30,9 @@ func Rendezvous() rendezvous.Scheduler {
 }
 
 // batch has Flux before those in whose jobs it may run, since it leaves their variables in place. It hides Slurm's.
+// Kubernetes comes last, since any of the others may run in its pods.
 func batch() sched.List {
-	return sched.List{slurm.Scheduler{}, flux.Scheduler{}, pbs.Scheduler{}, lsf.Scheduler{}, sge.Scheduler{}}
+	return sched.List{
+		slurm.Scheduler{}, flux.Scheduler{}, pbs.Scheduler{}, lsf.Scheduler{}, sge.Scheduler{}, kubernetes.Scheduler{},
+	}
 }

@@ -2,6 +2,7 @@ package schedulers
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,16 +15,18 @@ import (
 
 func TestTheFirstSchedulerThatFitsIsTheOneAround(t *testing.T) {
 	for env, want := range map[string]string{
-		"":                                     "none",
-		"JOB_ID=1":                             "none",
-		"SLURM_JOB_ID=7":                       "Slurm",
-		"SLURM_JOBID=7 SLURM_NODELIST=n1":      "Slurm",
-		"SLURM_JOB_ID=7 PBS_NODEFILE=/nodes":   "Slurm",
-		"SLURM_JOB_ID=7 FLUX_URI=local:///run": "Slurm",
-		"FLUX_URI=local:///run LSB_JOBID=1":    "Flux",
-		"PBS_NODEFILE=/nodes":                  "PBS",
-		"LSB_HOSTS=a":                          "LSF",
-		"PE_HOSTFILE=/hosts":                   "Grid Engine",
+		"":                                      "none",
+		"JOB_ID=1":                              "none",
+		"SLURM_JOB_ID=7":                        "Slurm",
+		"SLURM_JOBID=7 SLURM_NODELIST=n1":       "Slurm",
+		"SLURM_JOB_ID=7 PBS_NODEFILE=/nodes":    "Slurm",
+		"SLURM_JOB_ID=7 FLUX_URI=local:///run":  "Slurm",
+		"FLUX_URI=local:///run LSB_JOBID=1":     "Flux",
+		"PBS_NODEFILE=/nodes":                   "PBS",
+		"LSB_HOSTS=a":                           "LSF",
+		"KUBERNETES_SERVICE_HOST=k":             "Kubernetes",
+		"KUBERNETES_SERVICE_HOST=k LSB_JOBID=1": "LSF",
+		"PE_HOSTFILE=/hosts":                    "Grid Engine",
 	} {
 		got := "none"
 		if scheduler := All().Around(strings.Fields(env)); scheduler != nil {
@@ -41,7 +44,7 @@ func TestAJobsIDDiffersBetweenJobsAndItsArrayIndexDoesNot(t *testing.T) {
 	for _, scheduler := range All() {
 		profile := scheduler.Profile()
 		for _, name := range []string{profile.JobVariable, profile.Marker} {
-			if !differs(name) {
+			if name != "" && !differs(name) {
 				t.Errorf("%s: got %q as the same in every job, want it to differ", profile.Name, name)
 			}
 		}
@@ -69,6 +72,20 @@ func TestSlurmCanSuspendALaunchWhoseAllocationIsAnothers(t *testing.T) {
 
 		if got := method.Suspended(t.Context()); got != want {
 			t.Errorf("%q: got suspended %v, want %v", env, got, want)
+		}
+	}
+}
+
+// An operator's host file is a default, which an allocation would replace. Outside pods, users of enroot export
+// NVIDIA_VISIBLE_DEVICES for all nodes.
+func TestAPodIsNoAllocationAndOnlyThereAreItsVariablesItsOwn(t *testing.T) {
+	for inPod, env := range map[bool]job.Env{false: {}, true: {"KUBERNETES_SERVICE_HOST=k"}} {
+		cluster, err := All().FindCluster(t.Context(), schedtest.CommandOf(env, job.Automatic), proc.Alone{})
+		if err != nil || cluster.Allocation != nil || All().IsAllocated(env) {
+			t.Fatalf("%q: got an allocation or the error %v, want neither", env, err)
+		}
+		if got := slices.Contains(cluster.NodeRules.PerNode, "NVIDIA_VISIBLE_DEVICES"); got != inPod {
+			t.Errorf("%q: got %v for whether each node has its own list of GPUs, want %v", env, got, inPod)
 		}
 	}
 }
