@@ -206,7 +206,8 @@ func (j *Job) await(r *rank, socket *pmiSocket) {
 	socket.drain()
 	r.port.drain()
 
-	if config.Node.Setup.Traits.Signalled && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
+	isScheduled := config.Node.Setup.Traits.Signalled || config.Node.Setup.Witness
+	if isScheduled && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGKILL) {
 		select {
 		case <-time.After(signals.CancelSkew):
 		case <-config.Stopping:
