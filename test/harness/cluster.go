@@ -112,7 +112,8 @@ func (c *Cluster) Processes() []proc.Info {
 			continue
 		}
 		info, alive := proc.Inspect(Number(c.t, filepath.Base(dir)))
-		daemon := job.Names("slurm*", "sshd*", "munged", "sge_*", "flux-broker*", "job-*", "sched-*")(info.Name)
+		daemon := job.Names("slurm*", "sshd*", "munged", "sge_*", "flux-broker*", "job-*", "sched-*",
+			"pbs_mom", "pbs_server*", "pbs_sched", "pbs_comm", "pbs_ds_*", "postgres")(info.Name)
 		if alive && !info.Zombie && !daemon {
 			found = append(found, info)
 		}
@@ -145,8 +146,11 @@ func OnOneCluster(t *testing.T, nodes int, tests map[string]func(*Shell)) {
 }
 
 // AsUser returns a cluster's shell for an ordinary user, who can read the conda environments wherever they are.
-func AsUser(t *testing.T, nodes int) *Shell {
-	s, cache := NewCluster(t, nodes), filepath.Dir(testenv.Conda(t, "apptainer"))
+func AsUser(t *testing.T, nodes int) *Shell { return NewCluster(t, nodes).ForTester() }
+
+// ForTester is AsUser for a cluster that is up.
+func (s *Shell) ForTester() *Shell {
+	cache := filepath.Dir(testenv.Conda(s.T, "apptainer"))
 	const expose = `for ((top = 2; ; top++)); do closed=$(cut -d/ -f1-$top <<<%[1]s); [ $closed != %[1]s ] || exit 0
 		[ -n "$(find $closed -maxdepth 0 -perm -o=x)" ] || break; done
 		mkdir /run/cache && mount --bind %[1]s /run/cache && mount -t tmpfs -o mode=755 none $closed &&

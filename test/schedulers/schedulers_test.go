@@ -19,7 +19,7 @@ func TestOtherSchedulersStartOverSSH(t *testing.T) {
 	}
 }
 
-// No PBS, LSF or Flux is at hand. Their files and commands here are stand-ins, written from their sources and manuals.
+// These run outside any real PBS, LSF or Flux. Their files and commands here are stand-ins, written from their sources and manuals.
 // The nodes, sshd and the ranks are real.
 func TestStandInsForOtherSchedulers(t *testing.T) {
 	OnOneCluster(t, 3, map[string]func(*Shell){
