@@ -85,12 +85,12 @@ func hostOptions() []*option {
 		{names: "--node-timeout", value: "SECONDS", help: "how long a node may be silent before it counts as lost (default 60)",
 			set: setNodeTimeout},
 		{names: "--port-range", value: "FIRST-LAST",
-			help: "the ports on which tutti listens under Slurm, and that of --framework (default: any)",
+			help: "the ports on which tutti listens under a scheduler, and that of --framework (default: any)",
 			set: func(p *parser, v string) (err error) {
 				p.Command.Remote.Ports, err = job.ParsePorts(v)
 				return err
 			}},
-		{names: "-iface/HI", value: "NAMES", help: "the interfaces or networks for tutti's own connections under Slurm",
+		{names: "-iface/HI", value: "NAMES", help: "the interfaces or networks for tutti's own connections under a scheduler",
 			set: func(p *parser, v string) error {
 				p.Command.Remote.Interface = v
 				if p.flag == "iface" && !p.Env.Has("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE") {
