@@ -55,6 +55,7 @@ func TestSoak(t *testing.T) {
 
 func soakUntilADefect(s *Shell, next *atomic.Int64, tally *Counter) {
 	inFlux := s.WithFlux()
+	pbs := sync.OnceValue(func() PBS { return AddPBS(s.With("OMP_NUM_THREADS=1")) })
 	for !s.T.Failed() {
 		number := int(next.Add(1)) - 1
 		if number >= *soakRuns {
@@ -69,7 +70,7 @@ func soakUntilADefect(s *Shell, next *atomic.Int64, tally *Counter) {
 		if trial.way == underFlux || trial.way == asFluxTasks {
 			shell = inFlux
 		}
-		outcome := trial.run(shell)
+		outcome := trial.run(shell, pbs)
 		tally.Add("launches")
 		tally.Add("launches " + string(trial.way))
 		if trial.survival != none {
@@ -79,7 +80,7 @@ func soakUntilADefect(s *Shell, next *atomic.Int64, tally *Counter) {
 			tally.Add("launches that the fault reached")
 		}
 		if outcome.sweptLater {
-			tally.Add("launches whose files went with the next, since Slurm had killed their step")
+			tally.Add("launches whose files went with the next, since the scheduler had killed tutti")
 		}
 		for _, defect := range trial.judge(outcome) {
 			tally.Add(string(defect))

@@ -40,6 +40,7 @@ const (
 	asFluxTasks way = "as the tasks of flux run"
 	underFlux   way = "under flux alloc"
 	inAPool     way = "in a pool"
+	underPBS    way = "under qsub"
 	byMeeting   way = "at a rendezvous"
 )
 
@@ -60,6 +61,7 @@ const (
 	aKeeper     victim = "keeper"
 	anSSH       victim = "ssh"
 	theSrun     victim = "srun"
+	aTmrsh      victim = "pbs_tmrsh"
 	theFluxExec victim = "flux-exec"
 	aRank       victim = "rank"
 	theReader   victim = "reader"
@@ -76,6 +78,7 @@ var victimsOf = map[way][]victim{
 	asTasks:     {theLauncher, anAgent, aKeeper, theSrun, aRank}, // output is Slurm's
 	asFluxTasks: {theLauncher, anAgent, aKeeper, aRank},
 	underFlux:   {theLauncher, anAgent, aKeeper, theFluxExec, aRank, theReader, theNetwork},
+	underPBS:    {theLauncher, anAgent, aKeeper, aTmrsh, aRank, theReader, theNetwork},
 	byMeeting:   {theLauncher, aMember, anAgent, aKeeper, aRank, theReader, theNetwork},
 	inAPool:     {theLauncher, thePool, anAgent, aKeeper, anSSH, aRank, theReader, theNetwork},
 }
@@ -202,7 +205,7 @@ func (o outcome) String() string {
 		o.status, o.struck, o.printed, len(o.stdout), o.processesLeft, o.filesLeft, o.stderr, o.failedMembers)
 }
 
-func (t trial) run(s *Shell) (o outcome) {
+func (t trial) run(s *Shell, pbs func() PBS) (o outcome) {
 	read := func(name string) string {
 		text, _ := os.ReadFile(filepath.Join(s.Dir, name))
 		return string(text)
@@ -213,17 +216,13 @@ func (t trial) run(s *Shell) (o outcome) {
 	}
 	old, _ := filepath.Glob(s.Dir + "/*")
 	for _, path := range old {
-		Must(s.T, os.Remove(path))
+		Must(s.T, os.RemoveAll(path))
 	}
 	line := t.line(t.library.Build(s.T, cmp.Or(t.survival.program, "soak")))
 	s.Write("job", t.script(line))
 	members := t.startMembers(s, line)
 
-	job := s.Start(map[way]string{
-		underFlux:   "flux alloc -N 2 -n 4 ",
-		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ",
-		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
-	}[t.way] + "./job")
+	await := t.submit(s, pbs)
 	switch t.victim {
 	case theReader:
 	case theNetwork:
@@ -250,9 +249,21 @@ func (t trial) run(s *Shell) (o outcome) {
 		o.processesLeft = s.Leftovers()
 		return o
 	}
-	job.Wait()
+	await()
 	t.inspectRemains(s, &o)
 	return o
+}
+
+// submit starts the script, and returns what waits for it.
+func (t trial) submit(s *Shell, pbs func() PBS) (await func() Result) {
+	if t.way == underPBS {
+		return pbs().Submit("2:ncpus=2:mpiprocs=2", "cd ..; ./job").Wait
+	}
+	return s.Start(map[way]string{
+		underFlux:   "flux alloc -N 2 -n 4 ",
+		underSalloc: "salloc -Q -N 2 --ntasks-per-node 2 ",
+		underSbatch: "sbatch -Q -o /dev/null -N 2 --ntasks-per-node 2 ",
+	}[t.way] + "./job").Wait
 }
 
 // strike waits for its time, counted from the first victim's start, and then signals a victim if one is left.
@@ -348,18 +359,22 @@ func (t trial) inspectRemains(s *Shell, o *outcome) {
 		}
 	}
 	o.filesLeft = c.Files()
-	if len(o.filesLeft) > 0 && t.letsSlurmKillTheStep() {
-		s.Run("tutti -host n1,n2 true").Succeeds()
+	if len(o.filesLeft) > 0 && t.letsTheSchedulerKillTutti() {
+		owner := s
+		if t.way == underPBS {
+			owner = s.AsTesterOn("head")
+		}
+		owner.Run("tutti -host n1,n2 true").Succeeds()
 		Within(cleanUpLimit, func() bool { return len(c.Processes()) == 0 })
 		o.filesLeft, o.sweptLater = c.Files(), true
 	}
 }
 
-// letsSlurmKillTheStep is true of the faults after which Slurm kills all of tutti on a node,
+// letsTheSchedulerKillTutti is true of the faults after which the scheduler kills all of tutti on a node,
 // with no launcher to return.
-func (t trial) letsSlurmKillTheStep() bool {
+func (t trial) letsTheSchedulerKillTutti() bool {
 	switch t.way {
-	case underSalloc, underSbatch:
+	case underSalloc, underSbatch, underPBS:
 		return t.victim == theLauncher || t.victim == theNetwork && t.pause == longPause
 	case asTasks:
 		return t.victim == theLauncher || t.victim == theSrun
