@@ -37,7 +37,7 @@ func TestEndings(t *testing.T) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			j := s.In(t).FluxBatch(twoFullNodes, strings.Replace(c.script, "PROGRAM", CountingProgram(t)+" 1", 1))
+			j := FluxBatch(s.In(t), twoFullNodes, strings.Replace(c.script, "PROGRAM", CountingProgram(t)+" 1", 1))
 			j.AwaitNote("ready")
 			c.end(j)
 			j.AwaitNote("saved")
@@ -65,9 +65,9 @@ func TestNothingOutlivesACancelledJob(t *testing.T) {
 	s := NewFlux(t, 5)
 	program := CountingProgram(t) // It ignores SIGTERM.
 	jobs := []FluxJob{
-		s.FluxBatch(twoFullNodes, "tutti "+program+"; :"),
-		s.FluxBatch(twoFullNodes, "exec tutti --grace 600 "+program),
-		s.FluxBatch("-N 1 -n 2", "tutti -n 4 --oversubscribe "+program+" >/dev/null 2>&1; :"),
+		FluxBatch(s, twoFullNodes, "tutti "+program+"; :"),
+		FluxBatch(s, twoFullNodes, "exec tutti --grace 600 "+program),
+		FluxBatch(s, "-N 1 -n 2", "tutti -n 4 --oversubscribe "+program+" >/dev/null 2>&1; :"),
 	}
 	for _, j := range jobs {
 		j.AwaitNote("ready")

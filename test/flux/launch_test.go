@@ -38,7 +38,7 @@ func inAlloc(s *Shell, options, script string, args ...any) Result {
 }
 
 func eachRankHasWhatItsNodeWasGiven(s *Shell) {
-	other := s.FluxBatch("-N 1 -n 1 -g 1", "exec sleep 600")
+	other := FluxBatch(s, "-N 1 -n 1 -g 1", "exec sleep 600")
 	s.Run("flux job wait-event %s start", other.ID).Succeeds()
 	defer other.Finish()
 	defer other.Cancel()
@@ -97,7 +97,7 @@ exec flux "$@"
 func theSecretIsOnlyOnStdin(s *Shell) {
 	s.Write("spy/flux", spy)
 	const planted = "PLANTED-IN-THE-JOB"
-	j := s.FluxBatch("-N 2 -n 4 --env=CONTROL="+planted, "PATH="+s.Dir+"/spy:$PATH tutti "+CountingProgram(s.T)+"; echo $? >status")
+	j := FluxBatch(s, "-N 2 -n 4 --env=CONTROL="+planted, "PATH="+s.Dir+"/spy:$PATH tutti "+CountingProgram(s.T)+"; echo $? >status")
 	j.AwaitNote("ready")
 	Await(s.T, "the secret", func() bool { return strings.Contains(j.Read("told"), " secret ") })
 	words := strings.Fields(j.Read("told"))

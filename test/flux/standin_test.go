@@ -25,7 +25,7 @@ func TestFluxHasTheFaultsThatTuttiAvoids(t *testing.T) {
 	`)
 	s.Run("flux alloc -N 2 -n 2 -g 1 ./script").Exits(0).Prints("n2 has the callers GPUs\ncut\nno ssh\n")
 
-	j := s.FluxBatch("-N 1 -n 1", `trap 'echo ALRM' ALRM; trap 'echo TERM' TERM; trap 'echo HUP; hung=up' HUP; : >ready
+	j := FluxBatch(s, "-N 1 -n 1", `trap 'echo ALRM' ALRM; trap 'echo TERM' TERM; trap 'echo HUP; hung=up' HUP; : >ready
 		while [ -z "$hung" ]; do sleep 0.02; done`)
 	Await(t, "the script", func() bool { return s.Run("test -e %s/ready", j.Dir).Status == 0 })
 	j.Expire()

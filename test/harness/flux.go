@@ -44,12 +44,12 @@ func NewFlux(t *testing.T, nodes int) *Shell {
 	for _, node := range s.Cluster.Nodes {
 		s.On(node).Run(refuseSSH).Succeeds()
 	}
-	return s.WithFlux().With("TUTTI_OVERSUBSCRIBE=")
+	return WithFlux(s).With("TUTTI_OVERSUBSCRIBE=")
 }
 
 // WithFlux starts a broker on each node of the cluster, as the shell's user, and returns a shell that is connected to
 // the head's. Flags of flux must have their values in words of their own, or after an equals sign.
-func (s *Shell) WithFlux() *Shell {
+func WithFlux(s *Shell) *Shell {
 	s.T.Helper()
 	TwoCores(s.T)
 	nodes, dir := s.Cluster.Nodes, s.Cluster.Dir+"/tester/flux"
@@ -80,7 +80,7 @@ type FluxJob struct {
 }
 
 // FluxBatch submits a script of sh.
-func (s *Shell) FluxBatch(options, script string) FluxJob {
+func FluxBatch(s *Shell, options, script string) FluxJob {
 	s.T.Helper()
 	dir := strings.TrimSpace(s.Run("mktemp -d -p %s", s.Dir).Succeeds().Stdout)
 	s.Write(filepath.Base(dir)+"/script", "#!/bin/sh\n"+script+"\n")

@@ -224,7 +224,7 @@ func TestFeaturesCompose(t *testing.T) {
 						s.Write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
 					}
 
-					inFlux := s.WithFlux().AsTesterOn("n1") // Only there can tutti status find the launcher.
+					inFlux := WithFlux(s).AsTesterOn("n1") // Only there can tutti status find the launcher.
 
 					usable = true
 					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {

@@ -54,7 +54,7 @@ func TestSoak(t *testing.T) {
 }
 
 func soakUntilADefect(s *Shell, next *atomic.Int64, tally *Counter) {
-	inFlux := s.WithFlux()
+	inFlux := WithFlux(s)
 	pbs := sync.OnceValue(func() PBS { return AddPBS(s.With("OMP_NUM_THREADS=1")) })
 	for !s.T.Failed() {
 		number := int(next.Add(1)) - 1
