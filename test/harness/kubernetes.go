@@ -85,7 +85,8 @@ func (k Kubernetes) Image(script string, args ...any) string {
 	k.T.Helper()
 	name := strings.ToLower("i" + rand.Text()[:8])
 	image := "localhost/" + name + ":1"
-	k.Run("set -e; mkdir %[1]s; (cd %[1]s\n%s\n); %s _image %s %[1]s", name, Fill(script, args), k.script, image).Succeeds()
+	const form = "set -e; mkdir %[1]s; (cd %[1]s\n%s\n); %s _image %s %[1]s"
+	k.Run(form, name, Fill(script, args), k.script, image).Succeeds()
 	return image
 }
 
@@ -101,8 +102,9 @@ func (k Kubernetes) Pod(label string) Pod { return Pod{k, label} }
 // field waits until one in the status of the pod's container has a value.
 func (p Pod) field(path string) (value string) {
 	p.k.T.Helper()
+	const query = "kubectl get pods -l %s -o 'jsonpath={.items[*].status.containerStatuses[0].%s}'"
 	p.poll(path, func() bool {
-		value = p.k.Run("kubectl get pods -l %s -o 'jsonpath={.items[*].status.containerStatuses[0].%s}'", p.label, path).Stdout
+		value = p.k.Run(query, p.label, path).Stdout
 		return value != ""
 	})
 	return value
@@ -135,7 +137,8 @@ func (p Pod) Wait() Result {
 		Message  string
 	}
 	Must(p.k.T, json.Unmarshal([]byte(p.field("state.terminated")), &ended))
-	return Result{T: p.k.T, Script: "the pod with " + p.label, Status: ended.ExitCode, Stdout: p.Log(), Stderr: ended.Message}
+	name := "the pod with " + p.label
+	return Result{T: p.k.T, Script: name, Status: ended.ExitCode, Stdout: p.Log(), Stderr: ended.Message}
 }
 
 // AwaitStart waits for the pod's container, and returns its ID.

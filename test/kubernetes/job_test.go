@@ -101,7 +101,8 @@ func loseIndex1(e example) Pod {
 const idle = `sh -c "echo running; exec sleep infinity"`
 
 func theVerdictOutlastsALostPod(k Kubernetes) {
-	loseIndex1(exampleRunning(k, idle)).Wait().Exits(125).Shows("^tutti: lost locality-1").Mentions("^tutti: lost locality-1")
+	const cause = "^tutti: lost locality-1"
+	loseIndex1(exampleRunning(k, idle)).Wait().Exits(125).Shows(cause).Mentions(cause)
 }
 
 // aPlainBackoffLimitDeletesIndex0 is the control for the example's limit. Index 0 lingers as for a slow clean-up.

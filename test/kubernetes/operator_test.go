@@ -9,7 +9,7 @@ import (
 	"tutti/test/testenv"
 )
 
-// mpiJob is the objects that mpi-operator's controller makes of an MPIJob called pi, with one slot on each of two hosts.
+// mpiJob is the objects that mpi-operator's controller makes of an MPIJob called pi, with two hosts of one slot.
 // The controller itself does not run.
 type mpiJob struct {
 	library Library
@@ -76,7 +76,8 @@ func operatorPod(name, image, script string, env ...string) pod {
 
 // check starts the workers only once the launcher has missed them.
 func (j mpiJob) check(k Kubernetes) {
-	hosts, env := []string{"pi-worker-0", "pi-worker-1"}, slices.Concat(j.env, []string{"K_MPI_JOB_ROLE=launcher", "SHARED=yes"})
+	hosts := []string{"pi-worker-0", "pi-worker-1"}
+	env := slices.Concat(j.env, []string{"K_MPI_JOB_ROLE=launcher", "SHARED=yes"})
 	workers := hosts
 	want := []string{"pi-worker-0 worker GPU-of-pi-worker-0 unset yes", "pi-worker-1 worker GPU-of-pi-worker-1 unset yes"}
 	if j.launcherWorks {
@@ -96,9 +97,11 @@ func (j mpiJob) check(k Kubernetes) {
 	launcher.AwaitLog(notice, 1)
 
 	// sshd passes on none of its container's variables unless it is told to.
-	const sshd = `exec /usr/sbin/sshd -De -o "SetEnv K_MPI_JOB_ROLE=$K_MPI_JOB_ROLE NVIDIA_VISIBLE_DEVICES=GPU-of-$HOSTNAME"`
+	const sshd = `exec /usr/sbin/sshd -De \
+		-o "SetEnv K_MPI_JOB_ROLE=$K_MPI_JOB_ROLE NVIDIA_VISIBLE_DEVICES=GPU-of-$HOSTNAME"`
 	manifest := fmt.Sprintf(`---
-{apiVersion: v1, kind: Service, metadata: {name: pi}, spec: {clusterIP: None, selector: {job: test}, publishNotReadyAddresses: %v}}
+{apiVersion: v1, kind: Service, metadata: {name: pi},
+  spec: {clusterIP: None, selector: {job: test}, publishNotReadyAddresses: %v}}
 `, j.launcherWorks)
 	for _, name := range workers {
 		manifest += operatorPod(name, image, sshd, "K_MPI_JOB_ROLE=worker").manifest()

@@ -16,8 +16,8 @@ const usualKills = 1
 
 var kills = flag.Int("kills", usualKills, "in how many jobs a pod is killed at a random moment")
 
-// linesOfRank take a rank about 2 s.
-const linesOfRank = 1000
+// linesOfRank take a rank at least 8 s, so that most faults come in time also where kubectl is slow.
+const linesOfRank = 4000
 
 // kill is one fault in a run of the example.
 type kill struct {
@@ -37,7 +37,7 @@ func drawKill(number int) kill {
 	random := rand.New(rand.NewPCG(*Seed, uint64(number)))
 	return kill{
 		library: Pick(random, OpenMPI4, MPICH5), victim: random.IntN(2), way: Pick(random, "SIGTERM", "SIGKILL", deletion),
-		delay: time.Duration(random.IntN(2500)) * time.Millisecond, early: number >= usualKills && random.IntN(3) == 0,
+		delay: time.Duration(random.IntN(4000)) * time.Millisecond, early: number >= usualKills && random.IntN(3) == 0,
 	}
 }
 
@@ -81,9 +81,9 @@ func (f kill) run(k Kubernetes) string {
 	}
 
 	if succeeded {
-		return "succeeded"
+		return "ended before the fault"
 	}
-	return "failed"
+	return "failed of " + f.way
 }
 
 // strike reports whether the victim was still there.

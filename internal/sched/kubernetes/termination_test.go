@@ -34,7 +34,8 @@ func TestALongMessageKeepsItsStartAndWholeCharacters(t *testing.T) {
 	long := strings.Repeat("é", maxMessage)
 	for _, texts := range [][2]string{{"", "cause" + long}, {"", "causes" + long}, {long, "cause"}} {
 		got := recorded(t, texts[0], texts[1])
-		if len(got) > 4096 || !strings.HasPrefix(got, "cause") || !strings.HasSuffix(got, "é...\n") || !utf8.ValidString(got) {
+		isCut := strings.HasPrefix(got, "cause") && strings.HasSuffix(got, "é...\n")
+		if len(got) > 4096 || !isCut || !utf8.ValidString(got) {
 			t.Errorf("got %d bytes, from %.10q to %q; want the start, cut to 4096", len(got), got, got[len(got)-10:])
 		}
 	}
