@@ -40,7 +40,8 @@ type Command struct {
 	// Report, if set, is the file for the outcome.
 	Report string
 	// KeepGoing lets the other ranks run on after one has failed.
-	KeepGoing bool
+	KeepGoing  bool
+	Strictness Strictness
 	// Universe, if not zero, is MPI_UNIVERSE_SIZE.
 	Universe int
 

@@ -200,6 +200,10 @@ func (l *launcher) forEnding(action control.Action) {
 
 func (l *launcher) giveVerdict() {
 	result := l.core.Result()
+	if result.Failure.Eviction != "" && l.command.Strictness.SparesEvicted {
+		return
+	}
+
 	v := verdict.Verdict{
 		Result: result, Ranks: l.core.Ranks(), Diagnosis: l.messages.Diagnosis(result.Failure.Proc),
 		Crash: l.crashes.take(result.Failure), Labelled: l.command.Output.Label != "",

@@ -152,7 +152,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 	l.core = control.New(s.began, control.Config{
 		Hosts: options.Cluster.Names(), Timeout: command.Timeout, Grace: command.Grace,
 		NodeTimeout: command.Remote.Timeout, GraceStated: command.Signals.GraceStated, Debug: command.Settings.Debug,
-		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant,
+		KeepGoing: command.KeepGoing, Tolerant: command.Settings.Tolerant, Strictness: command.Strictness,
 		Remember:  command.Report != "" || command.ShowExits,
 		Scheduler: cmp.Or(options.Method.Traits().Scheduler, options.Origin.Scheduler),
 		Lenient:   options.Method.Traits().Lenient,

@@ -61,7 +61,8 @@ type Config struct {
 	// Lenient means that the scheduler may never kill the ranks, so Grace holds for its signals.
 	Lenient bool
 	// KeepGoing lets the other ranks run on when one has failed.
-	KeepGoing bool
+	KeepGoing  bool
+	Strictness job.Strictness
 	// Tolerant makes a death no failure, as long as some rank ends well.
 	Tolerant bool
 	// Remember keeps the ranks of spawned jobs that have ended well, for a report.

@@ -238,7 +238,9 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 		c.recordDeath(failure, []job.Proc{event.Proc})
 	case c.config.KeepGoing && c.phase == running:
 		c.carryOn(r, failure)
-	case r.stage == finalized: // nobody waits for it any more
+	case r.stage == finalized && !c.config.Strictness.AfterFinalize: // nobody waits for it any more
+		c.record(failure)
+	case r.stage == unjoined && c.config.Strictness.SparesOutsiders:
 		c.record(failure)
 	default:
 		c.Fail(now, failure)
@@ -270,7 +272,7 @@ func (c *Core) judge(j *life, r *rank, event job.Event) *job.Failure {
 		failure.Advice = advice
 	case event.Code != 0:
 		failure = c.blame(j, event.Proc, job.CauseExit, event.Code, fmt.Sprintf("exited with status %d", event.Code))
-	case r.inMPI():
+	case r.inMPI() && !c.config.Strictness.SparesUnfinalized:
 		failure = c.blame(j, event.Proc, job.CauseNoFinalize, job.StatusLeftEarly,
 			"exited without calling MPI_Finalize")
 	case r.stage == unjoined && event.Singleton != nil:
