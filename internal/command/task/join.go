@@ -59,7 +59,7 @@ func (p player) join(ctx context.Context, command job.Command) (ending, error) {
 	_ = syscall.Fstat(int(pmi.Fd()), &socket) // it was just made
 	r := runner{
 		table: p.Table, agent: wire.New(conn, link.Options{Window: 1}), pmi: pmi,
-		keepDaemons: command.Settings.KeepDaemons, grace: command.Grace, release: func() {},
+		keepDaemons: command.Settings.KeepDaemons, grace: command.Grace, release: func() {}, fate: &p.fate,
 		meaning: func(signal syscall.Signal) syscall.Signal { return p.Meaning(p.Start, signal) },
 	}
 	r.agent.Send(&wire.Message{Join: &wire.Join{
@@ -89,6 +89,7 @@ type runner struct {
 	grace       time.Duration
 	// meaning is the Meaning of the task's Role.
 	meaning func(syscall.Signal) syscall.Signal
+	fate    *fate
 
 	program *linger.Rank
 	// release lets the agent's directory be swept.
@@ -134,6 +135,7 @@ func (r *runner) obey(m *wire.Message) {
 		r.release = scratch.Hold(m.Run.Scratch)
 		r.run(m.Run)
 	case m.Signal != nil && r.program != nil:
+		r.fate.signalled(m.Signal.Signal)
 		r.program.Signal(m.Signal.Signal)
 	case m.Linger != nil && r.failedLate != nil: // The agent revises its terms at most once.
 		close(r.failedLate)
@@ -174,6 +176,7 @@ func (r *runner) endRank() {
 	r.lingering.Wait()
 
 	_ = r.pmi.Close() // if no rank got it, the agent must not take this task for a stray of one
+	r.fate.signalled(syscall.SIGKILL)
 	r.table.KillOffspring(r.keepDaemons)
 }
 
@@ -204,6 +207,7 @@ func (r *runner) run(order *wire.Run) {
 		status := r.program.Wait(func(heir int) {
 			r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Inherited, PID: heir}}})
 		})
+		r.fate.rankExited(status)
 		r.reportCause(status)
 		footprint := &job.Footprint{Usage: r.program.Usage()}
 		r.agent.Send(&wire.Message{Events: []job.Event{{Kind: job.Exited, Code: int(status), Footprint: footprint}}})

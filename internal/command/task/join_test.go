@@ -31,7 +31,7 @@ func newRunner(t *testing.T) (*runner, <-chan *wire.Message, *os.File) {
 	}
 	near, far := net.Pipe()
 	open(far)
-	r := &runner{table: children, agent: open(near), pmi: os.NewFile(socket.Theirs, "PMI")}
+	r := &runner{table: children, agent: open(near), pmi: os.NewFile(socket.Theirs, "PMI"), fate: new(fate)}
 	r.meaning = func(signal syscall.Signal) syscall.Signal {
 		if signal == syscall.SIGALRM {
 			return syscall.SIGTERM

@@ -30,6 +30,7 @@ type Role struct {
 
 	task   sched.Task
 	method job.Method
+	fate   fate
 }
 
 // Of returns nil unless this process is meant to be one rank of a step. It is not if it was started by one of tutti's
@@ -50,7 +51,13 @@ func Of(command job.Command, schedulers sched.List) *Role {
 	if place.Tasks < 1 || place.Tasks == 1 && asksForRanks(command) {
 		return nil
 	}
-	return &Role{TaskPlace: place, Profile: scheduler.TaskProfile(), task: task, method: scheduler.Profile().Method}
+	return newRole(scheduler, task)
+}
+
+func newRole(scheduler sched.TaskStarter, task sched.Task) *Role {
+	return &Role{
+		TaskPlace: task.Place(), Profile: scheduler.TaskProfile(), task: task, method: scheduler.Profile().Method,
+	}
 }
 
 func asksForRanks(command job.Command) bool {
@@ -126,6 +133,7 @@ func (r *Role) Run(ctx context.Context, command job.Command, options Options) in
 	}
 
 	status, err := p.play(ctx, command)
+	p.fate.note(func() { p.fate.interrupted = ctx.Err() != nil })
 	failure := job.AsFailure(err)
 	switch {
 	case failure == nil:
@@ -274,6 +282,7 @@ func (p player) lead(
 	failure := p.Launch(command, sched.OfRoutes(met.Routes, p.method), method)
 	agent.Finish() // which ends any wait of this task for its agent
 	joining.Wait()
+	p.fate.note(func() { p.fate.failure = failure })
 
 	if failure == nil {
 		return 0, ended
