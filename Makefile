@@ -1,7 +1,13 @@
-.PHONY: build demo test test-quick test-runtimes soak bench fuzz package clean
+.PHONY: build spank demo test test-quick test-runtimes soak bench fuzz package clean
 
 build:
 	CGO_ENABLED=0 go build -o build/ ./cmd/...
+
+# The plug-in for plain srun. It needs the headers of the site's Slurm, which are below SLURM_PREFIX.
+spank:
+	mkdir -p build
+	$(CC) -O2 -Wall -shared -fPIC $(SLURM_PREFIX:%=-I%/include) $(CFLAGS) -Werror=implicit-function-declaration \
+		-o build/tutti.so packaging/spank.c
 
 demo: build
 	@command -v mpicc >/dev/null || scripts/install-packages gcc libc6-dev libopenmpi-dev openmpi-bin

@@ -24,6 +24,7 @@ import (
 	"tutti/internal/command/probe"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/showcmd"
+	"tutti/internal/command/spank"
 	"tutti/internal/command/statuscmd"
 	"tutti/internal/command/steercmd"
 	"tutti/internal/command/supervisor"
@@ -115,6 +116,8 @@ func run(first string, rest []string) (int, error) {
 		return 0, symbols.Serve(os.Stdin, os.Stdout)
 	case reexec.StandIn:
 		return 0, standin.Relay(os.Environ(), os.Stdin, os.Stdout)
+	case reexec.Spank:
+		return spank.Main(rest)
 	case reexec.Status:
 		return 0, statuscmd.AnswerVisitor(rest)
 	case reexec.Steer:

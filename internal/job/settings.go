@@ -42,6 +42,8 @@ const (
 	BufferNone
 	BufferLines
 	BufferFully
+	// BufferAsItIs sets nothing.
+	BufferAsItIs
 )
 
 // Framework is the value of --framework.

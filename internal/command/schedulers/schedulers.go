@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"tutti/internal/command/terminal"
+	"tutti/internal/job"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/sched"
 	"tutti/internal/sched/flux"
@@ -28,6 +29,9 @@ func Rendezvous() rendezvous.Scheduler {
 		Say: func(line string) { fmt.Fprint(os.Stderr, verdict.Format(terminal.Width(), line)) },
 	}
 }
+
+// PlugIn returns what is known of the one for which tutti has a plug-in, to a process with some environment.
+func PlugIn(env job.Env) slurm.PlugIn { return slurm.PlugIn{Env: env} }
 
 // batch has Flux before those in whose jobs it may run, since it leaves their variables in place. It hides Slurm's.
 // Kubernetes comes last, since any of the others may run in its pods.

@@ -22,6 +22,8 @@ func buffering(mode job.Buffering, env, site job.Env) []Setting {
 	case job.BufferSafely:
 		all := slices.Concat(site, env)
 		openMPI = cmp.Or(all.Get(buffering5), all.Get(buffering4), openMPI)
+	case job.BufferAsItIs:
+		return nil
 	case job.BufferLines:
 		openMPI = "1"
 	case job.BufferFully:

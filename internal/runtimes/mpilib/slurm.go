@@ -33,10 +33,10 @@ func LayoutCorrections(env job.Env, layout job.Layout) job.Env {
 
 // WithoutTasksPMI hides the PMI that a scheduler has set up for a task, since the task's rank is to use its agent's.
 func WithoutTasksPMI(env job.Env) job.Env {
-	// Sites choose these components of Open MPI 4's for flux run. With them, a rank would learn no locality.
-	forFlux := job.Env{"OMPI_MCA_pmix=flux", "OMPI_MCA_schizo=flux"}
+	// Sites choose these components of Open MPI 4's for flux run and srun. With them, a rank would learn no locality.
+	forScheduler := job.Env{"OMPI_MCA_pmix=flux", "OMPI_MCA_schizo=flux", "OMPI_MCA_pmix=s1", "OMPI_MCA_pmix=s2"}
 	rest := env.Without(job.Names("SLURM_PMI*", "SLURM_MPI_TYPE"))
-	return slices.DeleteFunc(rest, func(entry string) bool { return slices.Contains(forFlux, entry) })
+	return slices.DeleteFunc(rest, func(entry string) bool { return slices.Contains(forScheduler, entry) })
 }
 
 // slurmLayout gives the variable in which srun counts each node's ranks, as in 4(x2),3. Charliecloud and podman-hpc

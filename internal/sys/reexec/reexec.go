@@ -34,6 +34,8 @@ const (
 	Supervisor = "--internal-supervisor"
 	// Confirm tells a parent which of its callers is the agent of a node.
 	Confirm = "--internal-confirm"
+	// Spank is what the plug-in in packaging runs, which may be of an earlier release.
+	Spank = "--internal-spank"
 	// Build prints the binary's ID.
 	Build = "--internal-build"
 )
