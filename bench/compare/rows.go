@@ -76,6 +76,14 @@ func rows(conda, part string) (all []row) {
 	case "slurm4":
 		bulk := row{work: "256 MB from 4 nodes in Slurm", runs: 7, env: quick, output: linesBytes}
 		return []row{against(hydra, " -n 4"+lines, bulk)}
+	case "spank": // inside an allocation of the test cluster
+		for _, step := range []string{"-N 1 -n 1 true", "-N 2 -n 8 true", "-N 1 -n 1 ls", "-N 2 -n 2 hello.mpich5 2"} {
+			srun := " srun --mpi=pmi2 " + step
+			all = append(all, row{
+				work: "`srun " + step + "`", ours: "bench/plugged on" + srun, theirs: "bench/plugged absent" + srun,
+				runs: 101, env: quick, timesItself: true,
+			})
+		}
 	case "pool": // inside one, and with PRRTE's DVM standing
 		const hello = " -n 2 hello.openmpi5 2"
 		settings := trimmed("hello.openmpi5")
