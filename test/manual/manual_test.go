@@ -116,8 +116,9 @@ func TestTheAdministratorsPage(t *testing.T) {
 	_, err := os.Stat(modules)
 	testenv.Need(t, err == nil, "environment-modules")
 
-	s := NewCluster(t, 2).With(QuickInit...)
-	s.Write("prelude", fmt.Sprintf(". %s; ln -s %s build", modules, BinDir))
+	s := NewPlugInCluster(t, 2, "TESTCLUSTER_AFFINITY=1", "TESTCLUSTER_CPUS=2").With(QuickInit...)
+	const prelude = ". %s; mkdir build; ln -s %s/tutti build/; ln -s %[2]s/%s locality"
+	s.Write("prelude", fmt.Sprintf(prelude, modules, BinDir, OpenMPI4.Build(t, "locality")))
 	followPage(s, readPage(t, "admin.md"))
 }
 
