@@ -193,7 +193,8 @@ func tasksKeepTheirSignals(s site) {
 		s.Run(signal, "USR1").Succeeds()
 		job.AwaitOutput("signal 10", 4)
 		s.Run(signal, "TERM").Succeeds()
-		job.Wait().Exits(0).Says().Prints(eachTask("ready") + eachTask("signal 10") + eachTask("signal 15"))
+		r := job.Wait().Exits(0).Prints(eachTask("ready") + eachTask("signal 10") + eachTask("signal 15"))
+		r.Check(!strings.Contains(r.Stderr, "--forward-signals"), "no advice that the user cannot follow")
 
 		job = s.Start(onBoth+"%s %s hear", choice, s.tasks)
 		job.AwaitOutput("ready", 4)
