@@ -60,6 +60,7 @@ func (a *agent) prepare() {
 
 	ready := prepared.Ready()
 	ready.Tasks = joinedTasks.Seats()
+	ready.Programs = prepared.PALS.Programs(joinedTasks.Specs())
 	a.Post(func() { a.prepared(prepared, joinedTasks, ready) })
 
 	// These two are done while the launcher plans.
@@ -167,6 +168,8 @@ func (a *agent) survey(question *wire.Survey) {
 			a.inspector.inspect(question, prepared.StackReader(), pids, found.Ranks)
 		case question.Waits > 0:
 			findWaits(question.Waits, pids, found.Ranks)
+		case len(question.Ports) > 0:
+			found.Ports = prepared.PALS.Ports.Claim(question.Ports)
 		case question.Checkup:
 			prepared.Examine(question.NoProgram, found)
 		case len(question.Dial) > 1:

@@ -187,6 +187,8 @@ func programOptions() []*option {
 				})
 				return err
 			}},
+		{names: "--pals", help: "write Cray MPICH's launch file also for a program behind a wrapper or in a container",
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.PMI.PALS })},
 		{names: "--allow-singletons", help: "let each rank run as an MPI job of its own",
 			set: toggle(func(p *parser) *bool { return &p.Command.Settings.AllowSingletons })},
 		{names: "--no-mpmd", help: "pass a lone ':' to the program instead of starting another",

@@ -162,5 +162,6 @@ func forOneProcess(c *job.Command) {
 
 	c.Output.Label, c.ShowBindings, c.ShowExits = "", false, false
 	c.Settings.Debug, c.Settings.Framework = job.Debugging{}, ""
+	c.Settings.PMI.PALS = false
 	c.Settings.MaxRestarts, c.Settings.Tolerant, c.State.Series = 0, false, ""
 }

@@ -89,6 +89,8 @@ type PMISettings struct {
 	LibPMIx string
 	// Port and FD serve PMI to every program on a port, or on an inherited descriptor.
 	Port, FD bool
+	// PALS gives Cray MPICH's launch file also to programs whose library is not known.
+	PALS bool
 }
 
 // SlingshotSettings say what ranks get of that network.

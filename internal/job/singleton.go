@@ -8,4 +8,6 @@ type Singleton struct {
 	Certain bool
 	// Own means that the program is the rank's own process, so that no other can follow it and join.
 	Own bool
+	// Urgent means that one such rank fails the job, since its library may end or hang before a second is seen.
+	Urgent bool
 }

@@ -192,7 +192,7 @@ func (l *launcher) snapshot(answers map[int]*wire.Findings) verdict.Snapshot {
 		Origin: l.options.Origin, Command: l.command.Spec.Apps[0].Argv, Age: time.Since(l.series.began),
 		Hosts: l.options.Cluster.Names(), Awaited: l.fleet.States.Awaited(),
 		Ranks: l.core.Ranks(), Answers: answers, Running: l.dynamic.IsRunning, Over: l.dynamic.Over(),
-		Framework: l.command.Settings.Framework,
+		MeetsUnseen: l.command.Settings.Framework != "" || l.dynamic.HasLaunchFile(),
 	}
 }
 

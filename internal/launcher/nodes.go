@@ -166,12 +166,18 @@ func (l *launcher) begin(now time.Time, first *firstJob) {
 	case l.command.DryRun:
 		l.messages.Print(job.Stdout, first.print)
 		l.core.Conclude(now)
+	case first.PALS != nil:
+		newPortSearch(l, first).ask(now)
 	default:
-		l.growth.begun = true
-		l.series.Begin(first.Plan)
-		l.messages.Say(first.bindings)
-		l.dynamic.Begin(first.First)
+		l.launchFirst(first)
 	}
+}
+
+func (l *launcher) launchFirst(first *firstJob) {
+	l.growth.begun = true
+	l.series.Begin(first.Plan)
+	l.messages.Say(first.bindings)
+	l.dynamic.Begin(first.First)
 }
 
 // placeChildren plans a spawn off the loop.

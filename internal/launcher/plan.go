@@ -14,6 +14,7 @@ import (
 	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/runtimes/framework"
+	"tutti/internal/runtimes/pals"
 	"tutti/internal/sched"
 )
 
@@ -55,6 +56,9 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 	if first.err == nil {
 		first.Added, first.warnings, first.err = p.admitToFabric(first.Plan)
 	}
+	if first.err == nil {
+		first.err = p.admitToPALS(first)
+	}
 	if first.err != nil {
 		return first
 	}
@@ -69,6 +73,7 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 	}
 
 	shown := p.describe(first.Plan)
+	shown.Meeting = append(shown.Meeting, first.PALS.Described()...)
 	first.print = shown.WriteJSON
 	if !p.command.JSON {
 		first.print = func(to io.Writer) error {
@@ -203,6 +208,16 @@ func (p planner) meeting(plan *job.Plan) job.Env {
 	}
 	address := framework.Address(name, p.Sites[first], others)
 	return framework.Meeting(p.command.Settings, p.command.State.Series, address, p.Sites[first].Port, p.firstEnv())
+}
+
+func (p planner) admitToPALS(first *firstJob) error {
+	request := pals.Request{
+		Settings: p.command.Settings, Policy: first.Spec.Policy, TaskCPUs: p.cluster.TaskCPUs,
+		Plan: first.Plan, Names: p.cluster.Names(), Nodes: p.PALS,
+	}
+	admitted, warnings, err := request.Admit()
+	first.PALS, first.warnings = admitted, append(first.warnings, warnings...)
+	return err
 }
 
 func (p planner) checksFabric() bool {

@@ -25,6 +25,8 @@ type series struct {
 	files       *output.Files
 	stdin       *input.Source
 	usage       job.Usage
+	// portOffset is where the next search for ports begins, or 0.
+	portOffset int
 }
 
 func newSeries(command job.Command, options Options) *series {

@@ -29,6 +29,8 @@ type Cluster struct {
 	Slingshot bool
 	// Open means that a spawn may add hosts, which it may not to an allocation.
 	Open bool
+	// TaskCPUs is what each of the scheduler's tasks has asked for, if those are the ranks and it is known.
+	TaskCPUs int
 	// NodeRules are those of all the schedulers that tutti knows.
 	NodeRules start.NodeRules
 }

@@ -67,6 +67,8 @@ type TaskPlace struct {
 	Number, Local int
 	Tasks, Nodes  int
 	Host          string
+	// CPUs is the number that each task has asked for, or 0 if that is not known.
+	CPUs int
 }
 
 // JoinLimit lets one task speak first of a missing one, and cancel the rest. Task 1 always notices if that is task 0.

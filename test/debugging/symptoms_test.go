@@ -63,6 +63,15 @@ var faults = map[string]func(*testing.T) Result{
 	},
 	"PMIU_write error": func(t *testing.T) Result { return withoutDescriptor(t, MPICH5) },
 	"write_line error": func(t *testing.T) Result { return withoutDescriptor(t, MPICH4) },
+
+	// These two run the stand-in for Cray MPICH, which prints the real one's words.
+	"_pmi_pals_init": func(t *testing.T) Result {
+		return NewShell(t).Run("tutti -n 1 env PALS_APINFO=/gone %s", CrayStandIn.Build(t, "greeter"))
+	},
+	"inet_listen_socket_setup": func(t *testing.T) Result {
+		const twice = `tutti --pals -n 1 sh -c 'p=${PMI_CONTROL_PORT#*,}; PMI_CONTROL_PORT=$p,$p exec "$0"' %s`
+		return NewCluster(t, 1).Run(twice, CrayStandIn.Build(t, "greeter"))
+	},
 }
 
 func withoutDescriptor(t *testing.T, l Library) Result {

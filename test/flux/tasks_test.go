@@ -31,6 +31,7 @@ func TestTasksOfFluxRun(t *testing.T) {
 		"are one job with right locality":  areOneJobWithRightLocality,
 		"share their node's topology":      shareTheirNodesTopology,
 		"keep their CPUs and GPUs":         keepTheirCPUsAndGPUs,
+		"start Cray MPICH":                 startCrayMPICH,
 		"refuse once":                      refuseOnce,
 		"are told from other launches":     areToldFromOtherLaunches,
 		"stay until the job's end":         stayUntilTheJobsEnd,

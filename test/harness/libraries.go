@@ -18,6 +18,8 @@ const (
 	MPICH5     Library = "mpich5"
 	MVAPICH    Library = "mvapich"
 	IntelMPI   Library = "intel"
+	// CrayStandIn is programs/craympi.c, under the name of one of Cray's libraries.
+	CrayStandIn Library = "cray"
 )
 
 // A test takes the main libraries where all of them would take too long.
@@ -55,6 +57,11 @@ func (l Library) Build(t *testing.T, source string) string {
 		return Compile(t, testenv.Tool(t, "mpicc.openmpi"), source, name)
 	case MPICH4:
 		return Compile(t, testenv.Tool(t, "mpicc.mpich"), source, name)
+	case CrayStandIn:
+		const soname = "libmpi_gnu_123.so.12"
+		gcc, headers := testenv.Tool(t, "gcc"), testenv.Conda(t, string(MPICH5))+"/include"
+		Compile(t, gcc, "craympi", soname, "-shared", "-fPIC", "-Wl,-soname,"+soname)
+		return Compile(t, gcc, source, name, "-I"+headers, BinDir+"/"+soname, "-Wl,-rpath,"+BinDir)
 	}
 	prefix := testenv.Conda(t, string(l))
 	headers := prefix

@@ -18,16 +18,15 @@ func linkedWith(t *testing.T, name string, sonames ...string) string {
 	return Compile(t, gcc, "stub", name, flags...)
 }
 
-func TestCrayMPICHIsRefused(t *testing.T) {
+func TestCraysLibrariesGetALaunchFile(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
 	s.Run("tutti -n 2 %s", linkedWith(t, "plain", "libplain.so.12")).Succeeds().Prints("ran\nran\n")
+	s.Run("tutti --dry-run -n 2 plain | grep PALS").Exits(1)
 
-	for _, soname := range []string{"libmpi_gnu_123.so.12", "libmpi_cray.so.12", "libpals.so.0"} {
+	for _, soname := range []string{"libmpi_gnu_99.so.12", "libmpi_cray.so.12", "libpals.so.0"} {
 		program := linkedWith(t, "uses-"+soname, soname)
-		s.Run("tutti -n 2 %s", program).Exits(125).Prints("").
-			Says(`uses Cray MPICH \(`+soname+`\), which tutti cannot start`, "srun or PALS's mpiexec")
-		s.Run("tutti doctor %s", program).Exits(1).Shows("Cray MPICH")
+		s.Run("tutti --dry-run -n 2 %s", program).Succeeds().Shows("^  PALS_APINFO=")
 	}
 }
 

@@ -72,6 +72,7 @@ func features() []feature {
 		{name: "framework", flags: "--framework torch", check: func(r *pairRun) {
 			r.eachRankSays(`rank %d has RANK %[1]d `)
 		}},
+		{name: "pals", flags: "--pals"}, // Its program has the stand-in for Cray MPICH, which cannot meet without it.
 		{name: "stdin", step: "input", check: checkInput},
 		{name: "stdin-all", flags: "--stdin all", step: "input", check: checkInput},
 	}
@@ -81,7 +82,11 @@ func features() []feature {
 		{name: "add-host", step: "add-host", check: checkAddedHost},
 		{name: "connect", step: "connect", check: func(r *pairRun) { r.eachRankSays("rank %d has met 1") }},
 		{name: "restart", flags: "--max-restarts 1", step: "fail-once", check: func(r *pairRun) {
-			r.result.Mentions("rank 1 .* called MPI_Abort with code 7 .*; restart 1 of 1$")
+			deed := "called MPI_Abort with code 7"
+			if r.has("pals") {
+				deed = "exited with status 7"
+			}
+			r.result.Mentions("rank 1 .* " + deed + " .*; restart 1 of 1$")
 		}},
 	}...)
 	for _, signal := range []syscall.Signal{

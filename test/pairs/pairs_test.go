@@ -101,19 +101,26 @@ func excludes(first, second feature) bool {
 		return second.name == "stdin-all"
 	case "spawn", "add-host": // No memory would be left for a child.
 		return second.name == "mem-per-rank=most"
+	case "pals": // Cray MPICH connects without its launcher.
+		return second.name == "connect"
 	case "container":
 		return second.name == "wrapped-container"
 	case "pmi-port": // Its program uses MPICH, and these are Open MPI's.
-		return second.name == "ulfm" || second.name == "add-host"
+		return second.name == "ulfm" || second.name == "add-host" || second.name == "pals"
 	}
 	return signals.IsEnding(first.signal) && signals.IsEnding(second.signal) // A job ends only once.
 }
 
 func (c cell) isContained() bool { return c.has("container") || c.has("wrapped-container") }
 
+func (c cell) spawns() bool { return c.has("spawn") || c.has("add-host") }
+
 func (c cell) library() Library {
-	if c.has("pmi-port") {
+	switch {
+	case c.has("pmi-port"):
 		return MPICH5
+	case c.has("pals"):
+		return CrayStandIn
 	}
 	return OpenMPI5
 }
@@ -159,6 +166,9 @@ func (c cell) jobStatus() int {
 // words returns tutti's flags and the command.
 func (c cell) words(program string) string {
 	var flags, wrapper, steps []string
+	if c.has("pals") && !c.spawns() { // The program has a call of MPI_Comm_spawn, which this run does not make.
+		flags = []string{"--no-spawn"}
+	}
 	for _, f := range c.features {
 		flags, wrapper = append(flags, f.flags), append(wrapper, f.wrapper)
 		if f.step != "survive" && f.step != "crash" || f.step == "survive" && c.dies() || f.step == "crash" && c.crashes() {
@@ -189,6 +199,12 @@ func (c cell) refused() (flags []string) {
 	}
 	if c.has("stop-in-init") && c.has("backtrace") {
 		flags = append(flags, "stop-in-init")
+	}
+	if c.has("pals") && c.has("ulfm") {
+		flags = append(flags, "with-ft")
+	}
+	if c.has("pals") && c.spawns() {
+		flags = append(flags, "MPI_Comm_spawn")
 	}
 	return flags
 }
@@ -352,7 +368,7 @@ func (c cell) try(s *Shell) {
 		if c.way.isALine() {
 			planner.way = poolsCommand
 		}
-		plan = planner.launch("--dry-run --json "+strings.Join(flags, " ")+" "+program, nil)
+		plan = planner.launch("--dry-run --json --no-spawn "+strings.Join(flags, " ")+" "+program, nil)
 	}
 	r.result = r.launch(c.words(program), c.features)
 

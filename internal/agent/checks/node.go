@@ -79,11 +79,6 @@ func (n Node) program() diagnosis.Finding {
 }
 
 func (n Node) mpi() diagnosis.Finding {
-	if n.Program.Library == mpilib.CrayMPICH {
-		found := ok("mpi", "%v (%s), which tutti cannot start", n.Program.Library, wording.Show(n.Program.CrayLibrary()))
-		return grade(found, diagnosis.Faulty, mpilib.CrayCure)
-	}
-
 	file, err := filepath.EvalSymlinks(n.Program.MPI)
 	if n.Program.MPI == "" || err != nil {
 		return grade(ok("mpi", "found no MPI library to try"), diagnosis.Warning, "name a program that is linked with MPI: `tutti doctor ./app`")

@@ -38,7 +38,7 @@ func (n *Node) needsOf(o order, circumstances mpilib.Circumstances, env job.Env)
 	circumstances.PythonFolder = ""
 
 	needs := container.Needs{
-		Inherited: o.inherited.Except(o.app.Env).With(hook),
+		Inherited: o.inherited.Without(mpilib.ForOtherLaunchers).Except(o.app.Env).With(hook),
 		Always:    framework.Variables(n.Setup.Settings.Framework),
 	}
 	for _, setting := range mpilib.Settings(circumstances, nil) {

@@ -32,6 +32,7 @@ func (n *Node) Examine(noProgram bool, found *wire.Findings) {
 	}
 
 	found.Checks, found.MPI, found.Program = facts.Check(), facts.Program.MPI, facts.Program.Path
+	found.Library = facts.Program.Library
 	if n.Setup.Nodes > 1 {
 		found.Beacon = checks.Light(n.Setup.Host)
 	}

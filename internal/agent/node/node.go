@@ -58,6 +58,7 @@ type Node struct {
 	FirstEnv  job.Env
 	Engines   *Engines
 	Forwarder *Forwarder
+	PALS      *PALS
 	Wrapped   WrappedRanks
 	Segments  *scratch.Segments
 
@@ -90,6 +91,7 @@ func Prepare(config Config) (*Node, error) {
 	n := &Node{Setup: setup, config: config, home: home}
 	n.Engines = &Engines{node: n, used: map[string]keeper.Containers{}}
 	n.Forwarder = &Forwarder{node: n, folders: map[string]string{}}
+	n.PALS = &PALS{node: n}
 	n.warnings = slices.Concat(setup.Warnings, adoptLimits(setup))
 	if setup.Settings.Tolerant {
 		signal.Ignore(syscall.SIGPIPE) // ranks inherit this, or a send to a dead peer could kill them
@@ -295,10 +297,15 @@ func (n *Node) software() *job.Software {
 	return found
 }
 
-// Register comes before a job's ranks start. It tells libpmix of the job, if there is a server.
+// Register comes before a job's ranks start. It writes any launch file, and tells libpmix of the job.
 func (n *Node) Register(launch *wire.Launch, here job.NodePlan) error {
 	if len(here.Seats) > 0 {
 		n.Segments.Claim(mpilib.SegmentMarks(launch.Name)...)
+	}
+
+	err := n.PALS.begin(launch, here)
+	if err != nil {
+		return err
 	}
 
 	server := n.PMIx()

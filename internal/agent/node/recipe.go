@@ -14,6 +14,7 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/container"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/runtimes/pals"
 	"tutti/internal/sys/crash"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
@@ -130,6 +131,9 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	env := o.inherited.Without(mpilib.ForOtherLaunchers).With(o.app.Env).Without(mpilib.IsIdentity)
 	env = mpilib.Add(env, o.Added.Without(o.app.Env.Has))
 	env = n.withoutHiddenGPUs(env, o.here)
+	if o.PALS != nil {
+		env = pals.WithoutFluxPMI(env, o.inherited)
+	}
 
 	added := job.Env{"PWD=" + o.app.Dir, "TUTTI_RESTART_COUNT=" + strconv.Itoa(n.Setup.Restarts)}
 	if o.Parent != "" {
@@ -183,6 +187,10 @@ func (n *Node) clashWithParents(o order) *job.Failure {
 		return nil
 	}
 
+	if o.found.program.Library == mpilib.CrayMPICH {
+		return pals.ChildRefusal(o.app.Argv[0])
+	}
+
 	child := o.found.program.Build()
 	for i, parent := range n.first {
 		if build := parent.program.Build(); build.ClashesAcrossJobs(child) {
@@ -210,9 +218,6 @@ func (n *Node) check(dir, name string, found search, hasPMIx bool, noPMIx error)
 		return StartFailure(host, name, "", found.err)
 	case isBareSource(found.program.Path):
 		return StartFailure(host, name, found.program.Path, unix.ENOEXEC)
-	case found.program.Library == mpilib.CrayMPICH:
-		const form = "%s uses Cray MPICH (%s), which tutti cannot start: each rank would run as a job of its own"
-		failure = job.Errorf(form, wording.Show(name), wording.Show(found.program.CrayLibrary())).Advise("%s", mpilib.CrayCure)
 	case n.Setup.Settings.Tolerant && found.program.Build().Intolerant:
 		failure = job.Intolerance(wording.Show(name), found.program.Build())
 	case found.program.Library.IsOpenMPI() && !hasPMIx:

@@ -5,6 +5,7 @@ import (
 	"tutti/internal/agent/node"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/framework"
+	"tutti/internal/runtimes/mpilib"
 )
 
 // steps is all that is done to a rank's command, in order. A step sees what the earlier ones have added.
@@ -13,6 +14,7 @@ var steps = []func(*builder) error{
 	addContainerSettings,
 	addPMIx,
 	addIdentity,
+	addPALS,
 	addFramework,
 	addSlingshot,
 	confineToGPUs,
@@ -51,6 +53,10 @@ type Rank struct {
 	Group func() framework.Group
 	// CrashRecord is the file in which a tracer is to note its crash.
 	CrashRecord string
+}
+
+func (r Rank) identity() mpilib.Identity {
+	return mpilib.Identity{Rank: r.Proc.Rank, Size: r.Size, LocalRank: r.Local, LocalSize: len(r.Seats)}
 }
 
 type builder struct {

@@ -29,7 +29,7 @@ func addPMIx(b *builder) error {
 // addIdentity tells the rank who it is, under the names that the users of each launcher read.
 func addIdentity(b *builder) error {
 	rank, settings := b.rank, b.node.Setup.Settings
-	identity := mpilib.Identity{Rank: rank.Proc.Rank, Size: rank.Size, LocalRank: rank.Local, LocalSize: len(rank.Seats)}
+	identity := rank.identity()
 
 	own := append(identity.Variables(), rank.PMI...)
 	if settings.Dialect.HydraNames {
@@ -41,6 +41,15 @@ func addIdentity(b *builder) error {
 	own = append(own, identity.Corrections(b.Env)...)
 
 	b.Env = b.Env.With(own)
+	return nil
+}
+
+// addPALS leads Cray MPICH to its launch file.
+func addPALS(b *builder) error {
+	variables := b.node.PALS.Variables(b.rank.Proc.Job, b.rank.identity())
+	if variables != nil {
+		b.Env = b.Env.With(variables)
+	}
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"tutti/internal/job/wording"
 	"tutti/internal/runtimes/container"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/runtimes/pals"
 	"tutti/internal/sys/proc"
 )
 
@@ -59,7 +60,10 @@ func (o *Observer) Look(roots []int, namespace string) (evidence *job.Singleton,
 		if found != nil {
 			evidence, pid = found, queue[i]
 		}
-		queue = append(queue, s.info.Children()...)
+		// Cray MPICH never joins in tutti's sight, and what a program starts once it has joined is its own business.
+		if s.use.Library != mpilib.CrayMPICH {
+			queue = append(queue, s.info.Children()...)
+		}
 	}
 	return evidence, pid
 }
@@ -124,8 +128,7 @@ func judge(s *subject, namespace string) *job.Singleton {
 	case library == mpilib.Unknown:
 		return nil
 	case library == mpilib.CrayMPICH:
-		reason := name + " uses Cray MPICH, which tutti cannot start"
-		return &job.Singleton{Reason: reason, Advice: mpilib.CrayCure, Certain: true}
+		return judgeCray(name, s.info.PID)
 	}
 
 	begun, sure := s.use.HasBegun(s.info)
@@ -162,4 +165,18 @@ func judge(s *subject, namespace string) *job.Singleton {
 		}
 	}
 	return nil
+}
+
+func judgeCray(name string, pid int) *job.Singleton {
+	env, whole := proc.Environ(pid)
+	if !whole {
+		return nil
+	}
+
+	return pals.Unserved(name, env, func(path string) bool {
+		root := fmt.Sprintf("/proc/%d/root/", pid)
+		_, err := os.Stat(root + path)
+		_, ended := os.Stat(root) // A process that is ending has no files at all.
+		return os.IsNotExist(err) && ended == nil
+	})
 }

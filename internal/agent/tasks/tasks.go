@@ -115,6 +115,14 @@ func (tasks Tasks) Seats() (seats []job.Seat) {
 	return seats
 }
 
+// Specs gives what the tasks are to run, in the order of their ranks.
+func (tasks Tasks) Specs() (specs []job.Spec) {
+	for _, id := range slices.Sorted(maps.Keys(tasks)) {
+		specs = append(specs, tasks[id].Spec)
+	}
+	return specs
+}
+
 // Dismiss has each task kill what its rank left, and waits until they have. It tells them if the job has failed.
 func (tasks Tasks) Dismiss(failed, keepDaemons bool) {
 	const limit = 10 * time.Second

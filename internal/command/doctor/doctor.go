@@ -63,7 +63,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 	case count(checks, diagnosis.Faulty) > 0:
 		checks = append(checks, overall(skipped(trials())))
 	case e.mpi != "":
-		for _, finding := range (prober{options, e.mpi, e.program}).tryAll(ctx) {
+		for _, finding := range (prober{options, e.mpi, e.program, e.library}).tryAll(ctx) {
 			checks = append(checks, overall(finding))
 		}
 	}

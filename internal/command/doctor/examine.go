@@ -10,6 +10,7 @@ import (
 	"tutti/internal/hw/slingshot"
 	"tutti/internal/job"
 	"tutti/internal/launcher/fleet"
+	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/start"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/link"
@@ -33,6 +34,7 @@ type examination struct {
 	overall []diagnosis.Finding
 	// mpi is the first node's library, and program the executable that led to it.
 	mpi, program string
+	library      mpilib.Library
 	// failure is why the examination could not be completed.
 	failure *job.Failure
 
@@ -146,6 +148,7 @@ func (e *examination) NodeReady(now time.Time) {
 
 	e.ask(now, started, wire.Survey{Checkup: true, NoProgram: e.NoProgram}, func(answers map[int]*wire.Findings) {
 		e.mpi, e.program = answers[started[0]].MPI, answers[started[0]].Program
+		e.library = answers[started[0]].Library
 		var dial wire.Survey
 		for _, node := range started {
 			dial.Dial = append(dial.Dial, answers[node].Beacon)

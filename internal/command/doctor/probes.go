@@ -11,6 +11,7 @@ import (
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/sys/proc"
 )
 
@@ -18,6 +19,7 @@ import (
 type prober struct {
 	Options
 	mpi, program string
+	library      mpilib.Library
 }
 
 func trials() []probe.Trial {
@@ -36,7 +38,13 @@ func skipped(trials []probe.Trial) diagnosis.Finding {
 }
 
 func (p prober) tryAll(ctx context.Context) (found []diagnosis.Finding) {
-	for _, trial := range trials() {
+	for i, trial := range trials() {
+		if trial == probe.Spawn && p.library == mpilib.CrayMPICH {
+			rest := skipped(trials()[i:])
+			rest.Message, rest.Fix = rest.Message+", since tutti serves none of them to Cray MPICH", ""
+			return append(found, rest)
+		}
+
 		finding := diagnosis.Finding{Check: "MPI " + string(trial), Level: diagnosis.OK}
 		output, passed := p.try(ctx, trial)
 		if finding.Message = output; !passed {
@@ -59,6 +67,9 @@ func (p prober) try(ctx context.Context, trial probe.Trial) (message string, pas
 	}
 	// The user's flags may set another time limit. Go's preemption signals would interrupt the library's system calls.
 	own := strings.Fields("tutti --timeout 30 --grace 1 --stdin none --report= -x GODEBUG=asyncpreemptoff=1")
+	if p.library == mpilib.CrayMPICH { // The probe loads the library only once it runs.
+		own = append(own, "--pals")
+	}
 	argv := slices.Concat(own, p.Flags,
 		mapping, []string{"--quiet", "--oversubscribe", "-n", "2"}, probe.Argv(p.program, p.mpi, trial))
 	output, succeeded := p.launch(ctx, argv)

@@ -279,7 +279,9 @@ func (p player) lead(
 	var joining sync.WaitGroup
 	joining.Go(func() { ended, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
 	method := resident.Method{Method: p.task.Method(p.Start, met.Secret), Own: agent}
-	failure := p.Launch(command, sched.OfRoutes(met.Routes, p.method), method)
+	cluster := sched.OfRoutes(met.Routes, p.method)
+	cluster.TaskCPUs = p.task.Place().CPUs
+	failure := p.Launch(command, cluster, method)
 	agent.Finish() // which ends any wait of this task for its agent
 	joining.Wait()
 	p.fate.note(func() { p.fate.failure = failure })

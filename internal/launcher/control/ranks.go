@@ -191,7 +191,7 @@ func (c *Core) ranAlone(now time.Time, j *life, event job.Event) {
 	}
 
 	j.alone[event.Proc.Rank] = true
-	if event.Singleton.Own || len(j.alone) > 1 {
+	if event.Singleton.Own || event.Singleton.Urgent || len(j.alone) > 1 {
 		c.Fail(now, c.blameSingleton(j, event))
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"tutti/internal/job/topo"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/runtimes/pals"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
@@ -53,6 +54,7 @@ type Facts struct {
 	Tasks         map[int][]job.Seat
 	Warnings      map[int][]string
 	Sites         map[int]framework.Site
+	PALS          map[int]pals.Node
 	UsesMPI       bool
 	// Software is that of the first node to be ready.
 	Software *job.Software
@@ -89,7 +91,7 @@ func New(config Config) *Table {
 	t.Facts = Facts{
 		Nodes: slices.Clone(config.Nodes), Problems: map[int]map[int]*job.Failure{}, Builds: map[int][]job.MPIBuild{},
 		Circumstances: map[int]mpilib.Circumstances{}, Slingshot: map[int]cxi.State{}, Tasks: map[int][]job.Seat{},
-		Warnings: map[int][]string{}, Sites: map[int]framework.Site{},
+		Warnings: map[int][]string{}, Sites: map[int]framework.Site{}, PALS: map[int]pals.Node{},
 	}
 	return t
 }
@@ -156,6 +158,7 @@ func (t *Table) Ready(now time.Time, said *wire.Ready) error {
 	if said.Circumstances != nil {
 		t.Circumstances[said.Node] = *said.Circumstances
 	}
+	t.PALS[said.Node] = pals.Node{Hostname: said.Hostname, Programs: said.Programs}
 	t.networks.add(said.Interfaces)
 	if t.awaited == 0 {
 		t.describeNetworks()

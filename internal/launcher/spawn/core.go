@@ -13,6 +13,7 @@ import (
 	"tutti/internal/job/place"
 	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/runtimes/pals"
 	"tutti/internal/sys/deadlines"
 	"tutti/internal/tree/wire"
 )
@@ -122,6 +123,9 @@ type Core struct {
 	// added is what the launcher sets for all ranks.
 	added job.Env
 
+	// hasLaunchFile means that the first job has Cray MPICH's.
+	hasLaunchFile bool
+
 	// launched counts the ranks of all jobs so far.
 	launched int
 
@@ -171,12 +175,13 @@ type First struct {
 	Plan  *job.Plan
 	Stdin int
 	Added job.Env
+	PALS  *pals.Job
 }
 
 // Begin launches the first job.
 func (c *Core) Begin(first First) {
-	c.added = first.Added
-	c.launch(first.Spec, first.Plan, wire.Launch{Stdin: first.Stdin}, false)
+	c.added, c.hasLaunchFile = first.Added, first.PALS != nil
+	c.launch(first.Spec, first.Plan, wire.Launch{Stdin: first.Stdin, PALS: first.PALS}, false)
 }
 
 // launch starts a job, first or spawned. It fills in the rest of order.
@@ -233,6 +238,9 @@ func (c *Core) Over() int {
 	}
 	return over
 }
+
+// HasLaunchFile reports whether the first job has Cray MPICH's.
+func (c *Core) HasLaunchFile() bool { return c.hasLaunchFile }
 
 // HasRefusedASpawn is true once the user has been told of one. Libraries then report it in their own words too.
 func (c *Core) HasRefusedASpawn() bool { return c.spawns.refused }

@@ -21,7 +21,7 @@ type Plan struct {
 	// Circumstances are those of the first node that has ranks, and Env is the first program's.
 	Circumstances mpilib.Circumstances
 	Env           job.Env
-	// Meeting holds the variables that all ranks get for the Framework.
+	// Meeting holds the variables that all ranks get for the Framework or for Cray MPICH.
 	Framework job.Framework
 	Meeting   job.Env
 	Given     []job.Setting

@@ -33,8 +33,8 @@ type Snapshot struct {
 	// Running tells the jobs that still have ranks, and Over counts the spawned ones that have none.
 	Running func(job.ID) bool
 	Over    int
-	// Framework is set for ranks that meet without MPI.
-	Framework job.Framework
+	// MeetsUnseen is set for ranks that meet without tutti, as those of a framework and of Cray MPICH do.
+	MeetsUnseen bool
 }
 
 // Overview is the answer to tutti status.
@@ -217,9 +217,9 @@ func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 	}
 }
 
-// expectsMPI is false for a framework's job, until one of its ranks has called MPI_Init.
+// expectsMPI is false for a job that meets unseen, until one of its ranks has been seen in MPI_Init.
 func (s Snapshot) expectsMPI() bool {
-	return s.Framework == "" || s.rankList(func(r control.RankState) bool { return r.Joined }) != ""
+	return !s.MeetsUnseen || s.rankList(func(r control.RankState) bool { return r.Joined }) != ""
 }
 
 // lateRanks names those for which some fence waits.

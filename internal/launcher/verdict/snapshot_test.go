@@ -138,7 +138,7 @@ func TestAFrameworksRanksAreExpectedInMPIOnlyOnceOneIsThere(t *testing.T) {
 		"  rank 1: started, no MPI_Init so far\n": joined(0, 0),
 	} {
 		s := snapshotOf(first, started(1, 0))
-		s.Framework, s.Answers = job.Torch, map[int]*wire.Findings{0: {}}
+		s.MeetsUnseen, s.Answers = true, map[int]*wire.Findings{0: {}}
 		if got := s.AtTimeLimit(); !strings.HasSuffix(got, want) {
 			t.Errorf("got %q, want it to end with %q", got, want)
 		}

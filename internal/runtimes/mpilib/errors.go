@@ -21,7 +21,9 @@ type Symptom struct {
 }
 
 // Symptoms is the table of known error texts. Causes come before the errors that they lead to.
-func Symptoms() []Symptom { return slices.Concat(refusals(), closedDescriptors(), faults()) }
+func Symptoms() []Symptom {
+	return slices.Concat(refusals(), closedDescriptors(), craySymptoms(), faults())
+}
 
 func closedDescriptors() []Symptom {
 	const (

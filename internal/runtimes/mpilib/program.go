@@ -26,7 +26,7 @@ const (
 	OpenMPI6
 	// StandardABI is MPI 5's libmpi_abi from an unknown maker. It may only pass the calls on, to any MPI.
 	StandardABI
-	// CrayMPICH stands for all that is built on Cray's PMI, which tutti cannot serve.
+	// CrayMPICH stands for all that is built on Cray's PMI, which reads a launch file and never contacts tutti.
 	CrayMPICH
 )
 

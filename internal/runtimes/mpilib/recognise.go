@@ -12,9 +12,6 @@ import (
 // standardStem names the library of MPI 5's ABI, whoever makes it.
 const standardStem = "libmpi_abi"
 
-// CrayCure is the advice for a program that uses CrayMPICH.
-const CrayCure = "start it with srun or PALS's mpiexec, or link it with MPICH or Open MPI"
-
 // identify tells the MPI among some libraries, which map sonames to paths. path is that of its libmpi, or "".
 func identify(libraries map[string]string) (library Library, path string) {
 	majors := map[string]string{}
@@ -105,22 +102,4 @@ func isCray(stem string) bool {
 func isIntel(libmpi string) bool {
 	dir := filepath.Dir(libmpi)
 	return beside(libmpi, dir+"/libmpi_ilp64.so") != "" || beside(libmpi, filepath.Dir(dir)+"/libmpi_ilp64.so") != ""
-}
-
-// CrayLibrary names the library for which a program counts as CrayMPICH.
-func (p Program) CrayLibrary() string {
-	if p.MPI != "" && recognise("libmpi.so.12", p.MPI) == CrayMPICH {
-		return filepath.Base(realPath(p.MPI))
-	}
-
-	pals := ""
-	for _, soname := range slices.Sorted(maps.Keys(p.Libraries)) {
-		if recognise(soname, "") == CrayMPICH {
-			return soname
-		}
-		if strings.HasPrefix(soname, "libpals.so") {
-			pals = soname
-		}
-	}
-	return pals
 }

@@ -150,6 +150,11 @@ func pmixOnPath(env job.Env, find Finder) string {
 // OnPath returns the MPI whose tools come first on PATH, as a program of that MPI. Its Library is Unknown if there is none.
 func OnPath(env job.Env) Program {
 	for _, dir := range filepath.SplitList(env.Get("PATH")) {
+		libmpi := behindCraysWrappers(dir, env)
+		if libmpi != "" {
+			return Program{Path: libmpi, Library: CrayMPICH, MPI: libmpi}
+		}
+
 		for _, tool := range toolsIn(dir) {
 			if path := existing(filepath.Join(dir, tool)); filepath.IsAbs(path) {
 				if p := Inspect(path, env); p.Library != Unknown {

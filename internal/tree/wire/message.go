@@ -12,6 +12,7 @@ import (
 	"tutti/internal/runtimes/exchange"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/runtimes/pals"
 	"tutti/internal/signals"
 	"tutti/internal/start"
 	"tutti/internal/sys/hostaddr"
@@ -191,6 +192,8 @@ type Ready struct {
 	Software *job.Software
 	// UsesMPI means that some program was recognised as one of an MPI.
 	UsesMPI bool
+	// Programs are those that its ranks may run.
+	Programs []pals.Program
 	// Builds holds the MPI library of each App, if there are several Apps.
 	Builds []job.MPIBuild
 	// Problems holds, by App, why it could not start here.
@@ -231,6 +234,8 @@ type Launch struct {
 	Offset int
 	// Networks is what the nodes' interfaces have in common.
 	Networks mpilib.Networks
+	// PALS is set for a job that gets Cray MPICH's launch file.
+	PALS *pals.Job
 }
 
 // Signal is sent on to the ranks.

@@ -5,6 +5,7 @@ import (
 
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/job"
+	"tutti/internal/runtimes/mpilib"
 )
 
 // Survey is a question for all agents. Each answers with its Findings.
@@ -22,6 +23,8 @@ type Survey struct {
 	NoProgram bool
 	// Dial lists the beacons of all nodes. Each tries that of the next.
 	Dial []Beacon
+	// Ports are to be claimed for Cray MPICH, in the place of any earlier ones.
+	Ports []uint16
 }
 
 // Findings is one agent's answer to a Survey.
@@ -34,7 +37,10 @@ type Findings struct {
 	Checks  []diagnosis.Finding
 	// MPI is the path of the library that was checked, and Program that of the executable that led to it.
 	MPI, Program string
+	Library      mpilib.Library
 	Beacon       Beacon
+	// Ports are those that it has claimed.
+	Ports []uint16
 }
 
 // RankFindings is what an agent knows of a running rank.

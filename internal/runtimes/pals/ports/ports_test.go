@@ -1,0 +1,39 @@
+package ports
+
+import (
+	"net"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestAClaimKeepsOtherAgentsOffAndLetsTheLibraryBind(t *testing.T) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	port := []uint16{uint16(listener.Addr().(*net.TCPAddr).Port)}
+
+	var one, other Claims
+	expect := func(c *Claims, held int, when string) {
+		t.Helper()
+		if got := c.Claim(port); len(got) != held {
+			t.Fatalf("%s, the claims are %v", when, got)
+		}
+	}
+	expect(&one, 0, "while a server has the port")
+	_ = listener.Close()
+	expect(&one, 1, "once it is free")
+	expect(&one, 1, "in the next round")
+	expect(&other, 0, "for another agent")
+
+	library, err := bound(unix.AF_INET, &unix.SockaddrInet4{Port: int(port[0])})
+	if err != nil {
+		t.Fatal("the library cannot bind:", err)
+	}
+	_ = unix.Close(library)
+
+	one.Claim(nil)
+	expect(&other, 1, "once the first has given it up")
+	other.Claim(nil)
+}
