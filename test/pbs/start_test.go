@@ -12,6 +12,7 @@ import (
 
 func TestAgentsStartAsTasks(t *testing.T) {
 	onOnePBS(t, map[string]func(PBS, *Shell){
+		"Cray MPICH":           startsCrayMPICH,
 		"each node's share":    ranksHaveTheirNodesShare,
 		"accounting":           ranksAreAccounted,
 		"MPI":                  mpiJobsRun,
