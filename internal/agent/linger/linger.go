@@ -159,7 +159,7 @@ func (w *waiter) look() (processes []process) {
 func (w *waiter) holdsOutput(pid int) bool {
 	const terminalMajor = 136
 	isOfRank := func(descriptor int) bool {
-		file := descriptorOf(pid, descriptor)
+		file := proc.StatDescriptor(pid, descriptor)
 		pipe := proc.Pipe{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino}
 		return w.isInherited(pipe) || file.Mode&unix.S_IFMT == unix.S_IFCHR && file.Rdev_major == terminalMajor
 	}

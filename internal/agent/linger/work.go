@@ -90,7 +90,7 @@ func waitsForFile(thread proc.Info) bool {
 	case err != nil:
 		return string(text) == "running\n"
 	case slices.Contains(transferCalls, call):
-		return descriptorOf(thread.PID, int(argument)).Mode&unix.S_IFMT == unix.S_IFREG
+		return proc.StatDescriptor(thread.PID, int(argument)).Mode&unix.S_IFMT == unix.S_IFREG
 	}
 	return slices.Contains(fileCalls, call) && !opensPipe(thread.PID)
 }
@@ -98,11 +98,4 @@ func waitsForFile(thread proc.Info) bool {
 func opensPipe(thread int) bool {
 	function, _ := os.ReadFile(fmt.Sprintf("/proc/%d/wchan", thread))
 	return slices.Contains([]string{"wait_for_partner", "fifo_open", "pipe_wait"}, string(function))
-}
-
-// descriptorOf gives zeros for one that is closed or hidden. It asks no file server, since that could block.
-func descriptorOf(pid, descriptor int) (file unix.Statx_t) {
-	path := fmt.Sprintf("/proc/%d/fd/%d", pid, descriptor)
-	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &file)
-	return file
 }

@@ -8,7 +8,7 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// file is what decides how a call on a descriptor waits. It is zero for one that cannot be looked at.
+// file is what decides how a call on a descriptor waits. It is zero for a regular file, and one that is hidden.
 type file struct {
 	blocks bool
 	// isPipe is set for a terminal too.
@@ -20,14 +20,18 @@ type file struct {
 }
 
 func fileOf(thread int, descriptor uint64) (f file) {
+	// Closing a copy of a regular file waits for its server, which may be a process that waits for this tracer.
+	status := proc.StatDescriptor(thread, int(int32(descriptor)))
+	if status.Mode&unix.S_IFMT == unix.S_IFREG {
+		return file{}
+	}
+
 	own, err := proc.CopyDescriptor(int(statusField(proc.Status(thread), "Tgid", 10)), int(int32(descriptor)))
 	if err != nil {
 		return file{}
 	}
 	defer unix.Close(own)
 
-	var status unix.Stat_t
-	_ = unix.Fstat(own, &status)
 	flags, _ := unix.FcntlInt(uintptr(own), unix.F_GETFL, 0)
 	f.blocks = flags&unix.O_NONBLOCK == 0
 
@@ -36,7 +40,7 @@ func fileOf(thread int, descriptor uint64) (f file) {
 		f.isPipe = true
 	case unix.S_IFCHR:
 		_, err = unix.IoctlGetTermios(own, unix.TCGETS)
-		f.isPipe, f.isMemoryDevice = err == nil, unix.Major(status.Rdev) == memoryDevices
+		f.isPipe, f.isMemoryDevice = err == nil, status.Rdev_major == memoryDevices
 	case unix.S_IFSOCK:
 		f.kind, _ = unix.GetsockoptInt(own, unix.SOL_SOCKET, unix.SO_TYPE)
 		f.domain, _ = unix.GetsockoptInt(own, unix.SOL_SOCKET, unix.SO_DOMAIN)

@@ -13,7 +13,6 @@ import (
 	"tutti/internal/debug/diagnosis"
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/symbols"
-	"tutti/internal/debug/unwind"
 )
 
 // resolution is a stack with its files and lines.
@@ -24,8 +23,7 @@ type resolution struct {
 
 // recordCrash is done before the rank dies, so that no peer can fail first and take the blame. It saves the functions
 // first, in case there is no time for the lines.
-func (t *tracer) recordCrash(thread int) {
-	stack := new(unwind.Process).Stack(thread)
+func (t *tracer) recordCrash(stack []frames.Raw) {
 	if len(stack) == 0 { // the thread has been killed meanwhile
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/debug/diagnosis"
+	"tutti/internal/debug/unwind"
 	"tutti/internal/sys/proc"
 )
 
@@ -20,6 +21,9 @@ const (
 	attached = "attached"
 	// pauseLimit is the longest time for which a thread is kept to read its stack.
 	pauseLimit = 3 * time.Second
+
+	options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACEEXEC |
+		unix.PTRACE_O_TRACESYSGOOD
 )
 
 type tracer struct {
@@ -29,7 +33,7 @@ type tracer struct {
 	asked map[int][]question
 	last  death
 	waits *waits
-	// isLeaving means that a program needs ptrace for itself.
+	// isLeaving means that a program needs ptrace for itself, or that some work has taken too long.
 	isLeaving bool
 }
 
@@ -44,9 +48,8 @@ func Trace(args []string) error {
 		_ = unix.Close(int(fd))
 	}
 
-	const follow = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACEEXEC
 	pid, _ := strconv.Atoi(args[0])
-	err := order(unix.PTRACE_SEIZE, pid, follow|unix.PTRACE_O_TRACESYSGOOD)
+	err := order(unix.PTRACE_SEIZE, pid, options)
 	if err != nil {
 		fmt.Print(err)
 		return err
@@ -109,7 +112,8 @@ func (t *tracer) interrupt(q question) {
 // handle lets a thread go on as it would have without a tracer. One that was killed meanwhile takes no order.
 func (t *tracer) handle(s stop) {
 	for _, q := range t.asked[s.thread] {
-		inTime(func() { q.answer <- q.process.Stack(s.thread) })
+		stack := q.process.BeginStack(s.thread)
+		t.inTime(func() { q.answer <- stack() })
 	}
 	delete(t.asked, s.thread)
 
@@ -120,24 +124,29 @@ func (t *tracer) handle(s stop) {
 		_ = order(unix.PTRACE_DETACH, s.thread, 0)
 		os.Exit(0)
 	case event == unix.PTRACE_EVENT_EXEC:
-		inTime(func() { t.admit(s.thread) })
+		t.admit(s.thread)
 	case event == unix.PTRACE_EVENT_STOP && received != unix.SIGTRAP: // its process is stopped, and must stay so
-		_ = order(unix.PTRACE_LISTEN, s.thread, 0)
+		t.waits.keepStopped(s.thread)
 	case event != 0:
 		t.waits.resume(s.thread, 0)
 	case received == callStop:
 		t.waits.pass(s.thread)
 	default:
-		if t.record != hold {
+		if t.record != hold && !t.isLeaving {
 			t.examine(s.thread, received)
 		}
 		t.waits.resume(s.thread, received)
 	}
 }
 
-// admit goes on tracing a process after its exec, unless that would change what its program does.
+// admit goes on tracing a process after its exec, unless that would change what its program does. If the
+// tracer is leaving, the process stays stopped until the kernel lets go of all threads at once.
 func (t *tracer) admit(pid int) {
-	found := conflictOf(pid)
+	var found conflict
+	t.inTime(func() { found = conflictOf(pid) })
+	if t.isLeaving {
+		return
+	}
 	if found == noConflict {
 		t.waits.resumeAfterExec(pid)
 		return
@@ -147,10 +156,12 @@ func (t *tracer) admit(pid int) {
 		info, _ := proc.Inspect(pid)
 		save(t.record, diagnosis.Crash{Problem: found.reason(info.Name)})
 	}
+
+	// Repeating an exec needs this thread, so only the tracer's end can cut that short.
+	defer time.AfterFunc(pauseLimit, func() { os.Exit(1) }).Stop()
 	switch found {
 	case usesPtrace:
-		t.isLeaving = true // The process stays stopped until the kernel lets go of all threads at once.
-		time.AfterFunc(pauseLimit, func() { os.Exit(0) })
+		t.isLeaving = true
 		return
 	case lacksRights:
 		_ = repeatExec(pid) // If this fails, the program runs without them and can say so itself.
@@ -165,12 +176,27 @@ func (t *tracer) examine(thread int, received syscall.Signal) {
 	d, fatal := deathOf(thread, received)
 	if fatal && d.process != t.last.process && !t.last.isRepeatedBy(thread, received) {
 		t.last = d
-		inTime(func() { t.recordCrash(thread) })
+		stack := new(unwind.Process).BeginStack(thread)
+		t.inTime(func() { t.recordCrash(stack()) })
 	}
 }
 
-// inTime ends the tracer if some work takes too long.
-func inTime(work func()) {
-	defer time.AfterFunc(pauseLimit, func() { os.Exit(1) }).Stop()
-	work()
+// inTime has the tracer leave if some work takes too long, and does none after that. The work runs on another thread,
+// since only this one can first end the calls that it has made for the program.
+func (t *tracer) inTime(work func()) {
+	if t.isLeaving {
+		return
+	}
+
+	done := make(chan struct{})
+	go func() { // It ends with this process if the work never does.
+		defer close(done)
+		work()
+	}()
+
+	select {
+	case <-done:
+	case <-time.After(pauseLimit):
+		t.isLeaving = true
+	}
 }

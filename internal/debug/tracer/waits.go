@@ -51,9 +51,18 @@ func (w *waits) resume(thread int, signal syscall.Signal) {
 		current = w.begin(thread)
 	}
 	if current != nil {
-		apply(thread, current.atSignal(isCaught(thread, signal), time.Now()))
+		current.carryOut(thread, current.atSignal(isCaught(thread, signal), time.Now()))
 	}
 	w.proceed(thread, signal)
+}
+
+// keepStopped takes a thread whose process has been stopped. Its call's time may be up meanwhile.
+func (w *waits) keepStopped(thread int) {
+	current := w.repairs[thread]
+	if current != nil {
+		current.carryOut(thread, current.atSignal(false, time.Now()))
+	}
+	_ = order(unix.PTRACE_LISTEN, thread, 0)
 }
 
 // resumeAfterExec forgets the old program's call, which may be that of another thread with the same number.
@@ -85,8 +94,20 @@ func (w *waits) begin(thread int) *repair {
 
 	fresh, first := newRepair(c, found, rest, w.began(thread))
 	w.repairs[thread] = fresh
-	apply(thread, first)
+	fresh.carryOut(thread, first)
 	return fresh
+}
+
+// carryOut has a process die with its tracer while it makes the rest of a call. Alone, it would take the count of that
+// rest for the whole, and go on with the tracer's arguments in its registers.
+func (r *repair) carryOut(thread int, what remedy) {
+	if r.isPartial && what.make != nil {
+		_ = order(unix.PTRACE_SETOPTIONS, thread, options|unix.PTRACE_O_EXITKILL)
+	}
+	apply(thread, what)
+	if r.isPartial && what.leave != nil {
+		_ = order(unix.PTRACE_SETOPTIONS, thread, options)
+	}
 }
 
 // apply does nothing to a thread that has been killed.
@@ -131,7 +152,7 @@ func (w *waits) pass(thread int) {
 	current := w.repairs[thread]
 	r, err := registersOf(thread)
 	if current != nil && err == nil {
-		apply(thread, current.atCall(r.position(), r.result(), isSignalled(thread), time.Now()))
+		current.carryOut(thread, current.atCall(r.position(), r.result(), isSignalled(thread), time.Now()))
 		if current.phase == over {
 			delete(w.repairs, thread)
 		}

@@ -47,14 +47,18 @@ type walker struct {
 
 // Stack gives a thread's frames from the innermost out, as far as they can be followed. The calling thread must be
 // its tracer, and must have stopped it.
-func (p *Process) Stack(thread int) []frames.Raw {
-	here, err := positionOf(thread)
-	if err != nil {
-		return nil
-	}
+func (p *Process) Stack(thread int) []frames.Raw { return p.BeginStack(thread)() }
 
-	stack, _ := p.walk(thread, here)
-	return stack
+// BeginStack does the part of Stack that only the tracer's thread can. The rest reads files, and may be slow.
+func (p *Process) BeginStack(thread int) (rest func() []frames.Raw) {
+	here, err := positionOf(thread)
+	return func() []frames.Raw {
+		if err != nil {
+			return nil
+		}
+		stack, _ := p.walk(thread, here)
+		return stack
+	}
 }
 
 // walk also reports whether it has reached the outermost frame.

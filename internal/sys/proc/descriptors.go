@@ -19,6 +19,13 @@ func CopyDescriptor(pid, descriptor int) (int, error) {
 	return unix.PidfdGetfd(process, descriptor, 0)
 }
 
+// StatDescriptor gives zeros for one that is closed or hidden. It asks no file server, since that could block.
+func StatDescriptor(pid, descriptor int) (file unix.Statx_t) {
+	path := fmt.Sprintf("/proc/%d/fd/%d", pid, descriptor)
+	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &file)
+	return file
+}
+
 // HasUnreadTCP reports whether bytes wait in one of a process's TCP connections.
 func HasUnreadTCP(pid int) bool {
 	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))

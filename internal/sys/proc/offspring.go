@@ -68,10 +68,9 @@ func PipeEnds(pid int) (ends []PipeEnd) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := dir + entry.Name()
-		// The cached attributes are enough, and asking a file server for fresh ones could block.
-		var target unix.Statx_t
-		err := unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &target)
-		if err != nil || target.Mode&unix.S_IFMT != unix.S_IFIFO {
+		descriptor, _ := strconv.Atoi(entry.Name())
+		target := StatDescriptor(pid, descriptor)
+		if target.Mode&unix.S_IFMT != unix.S_IFIFO {
 			continue
 		}
 		link, err := os.Lstat(path)
@@ -80,7 +79,6 @@ func PipeEnds(pid int) (ends []PipeEnd) {
 		}
 
 		name, _ := os.Readlink(path)
-		descriptor, _ := strconv.Atoi(entry.Name())
 		ends = append(ends, PipeEnd{
 			Pipe:       Pipe{Device: unix.Mkdev(target.Dev_major, target.Dev_minor), Inode: target.Ino},
 			Descriptor: descriptor, Named: len(name) > 0 && name[0] == '/', Writes: link.Mode()&unix.S_IWUSR != 0,
