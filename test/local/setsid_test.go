@@ -79,6 +79,14 @@ func TestADaemonIsNamedOnlyIfItWorksOrHoldsTheOutput(t *testing.T) {
 	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sleep 1000 >log 2>&1; :'").Succeeds()
 	s.Run("tutti --grace 1000 -n 1 sh -c 'setsid -f sleep 1000 >log; :'").Exits(0).Says(namesHolder)
 	s.Run("tutti --grace 1000 --line-buffer -n 1 sh -c 'setsid -f sleep 1000 2>log; :'").Exits(0).Says(namesHolder)
+
+	// Like a shell in tmux, this one has a terminal of its own.
+	s.Write("session", `#!/bin/sh
+mkfifo up input
+setsid -f script -qc 'exec sleep 1000 3>up' /dev/null <>input >log 2>&1
+: <up`)
+	s.Run("tutti --grace 1000 --line-buffer -n 1 ./session").Succeeds()
+
 	s.Run("tutti --grace 0.2 -n 1 sh -c 'setsid -f sha1sum /dev/zero >log 2>&1; :'").
 		Exits(0).Says("^warning: killed sha1sum on .*, detached and still at work")
 }

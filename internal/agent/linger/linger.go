@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -44,6 +45,7 @@ func Await(ctx context.Context, options Options) {
 	const soonest, latest = time.Millisecond, 200 * time.Millisecond
 	terms := options.Terms
 	w := waiter{Options: options, rules: rules{grace: terms.Grace, keepDaemons: terms.KeepDaemons}}
+	w.terminals = sync.OnceValue(proc.OwnTerminals)
 	for ctx.Err() == nil && w.step() {
 		pause := min(max(time.Since(w.rules.began)/8, soonest), latest)
 		select {
@@ -61,6 +63,8 @@ type waiter struct {
 	// inherited holds the pipes that ranks got from tutti. It is nil until there is a process to judge.
 	inherited      map[proc.Pipe]bool
 	begun, noticed bool
+	// terminals gives those that ranks may have got from tutti.
+	terminals func() map[uint32]bool
 }
 
 // step reports whether there is more to wait for.
@@ -91,15 +95,16 @@ func (w *waiter) kill(d decision) {
 		return
 	}
 
+	notable := slices.DeleteFunc(d.kill, func(p process) bool { return p.daemon })
+	unfinished := slices.Concat(notable, d.working, d.holding)
+	if w.Killed != nil && len(unfinished) > 0 {
+		w.Killed(names(unfinished))
+		return
+	}
+
 	if len(d.holding) > 0 {
 		w.Warn(fmt.Sprintf("killed %s on %s, detached but still holding the ranks' output; "+
 			"have the rank wait for it, or redirect its output if it is a daemon", names(d.holding), w.Terms.Host))
-	}
-
-	notable := slices.DeleteFunc(d.kill, func(p process) bool { return p.daemon })
-	if unfinished := slices.Concat(notable, d.working); w.Killed != nil && len(unfinished) > 0 {
-		w.Killed(names(unfinished))
-		return
 	}
 	if len(notable) > 0 {
 		w.Warn(fmt.Sprintf("killed %s on %s, still running %v after the ranks had ended; --grace sets the time allowed",
@@ -155,13 +160,13 @@ func (w *waiter) look() (processes []process) {
 	return processes
 }
 
-// holdsOutput takes any pseudo-terminal for a rank's.
 func (w *waiter) holdsOutput(pid int) bool {
-	const terminalMajor = 136
 	isOfRank := func(descriptor int) bool {
 		file := proc.StatDescriptor(pid, descriptor)
-		pipe := proc.Pipe{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino}
-		return w.isInherited(pipe) || file.Mode&unix.S_IFMT == unix.S_IFCHR && file.Rdev_major == terminalMajor
+		if proc.IsTerminal(file) {
+			return w.terminals()[file.Rdev_minor]
+		}
+		return w.isInherited(proc.Pipe{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino})
 	}
 	return isOfRank(unix.Stdout) || isOfRank(unix.Stderr)
 }

@@ -152,8 +152,8 @@ func (s *supervisor) linger(ctx context.Context) (failure *job.Failure) {
 
 	grace := max(s.terms.Grace, time.Second)
 	killed := func(names string) {
-		const form = "killed %s on %s, still running %v after the script had ended"
-		failure = cmp.Or(failure, job.Errorf(form, names, hostaddr.Hostname(), grace).
+		const form = "killed %s on %s, still running after the script had ended"
+		failure = cmp.Or(failure, job.Errorf(form, names, hostaddr.Hostname()).
 			Advise("have the script wait for what it starts in the background, or end that"))
 	}
 	terms := wire.LingerTerms{Host: hostaddr.Hostname(), Grace: grace, KeepDaemons: s.terms.KeepDaemons}

@@ -26,6 +26,35 @@ func StatDescriptor(pid, descriptor int) (file unix.Statx_t) {
 	return file
 }
 
+// IsTerminal tells the program's end of a pseudo-terminal, whose number is its minor one.
+func IsTerminal(file unix.Statx_t) bool {
+	const terminals = 136
+	return file.Mode&unix.S_IFMT == unix.S_IFCHR && file.Rdev_major == terminals
+}
+
+// OwnTerminals gives the numbers of the pseudo-terminals of which this process holds either end.
+func OwnTerminals() map[uint32]bool {
+	const masterMajor, masterMinor = 5, 2
+	numbers := map[uint32]bool{}
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		descriptor, _ := strconv.Atoi(entry.Name())
+		file := StatDescriptor(os.Getpid(), descriptor)
+		if IsTerminal(file) {
+			numbers[file.Rdev_minor] = true
+		}
+		if file.Rdev_major != masterMajor || file.Rdev_minor != masterMinor {
+			continue
+		}
+
+		number, err := unix.IoctlGetUint32(descriptor, unix.TIOCGPTN)
+		if err == nil {
+			numbers[number] = true
+		}
+	}
+	return numbers
+}
+
 // HasUnreadTCP reports whether bytes wait in one of a process's TCP connections.
 func HasUnreadTCP(pid int) bool {
 	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
