@@ -13,13 +13,13 @@ import (
 
 var palsLayouts = flag.Int("layouts", 4, "how many layouts TestTheLaunchFileIsSlurms draws")
 
-// showPALS prints a line with a rank's host, its launch file and that one's modes, and its variables. Of those that
-// differ between any two launches it gives the form.
+// showPALS writes a line with a rank's host, its launch file and that one's modes, and its variables. Of those that
+// differ between any two launches it gives the form. Each rank has a file, since srun would mix lines of such a length.
 const showPALS = `#!/bin/sh
 variables=$(env | grep -E '^(PALS_|PMI_)' | grep -vE '^(PALS_LOCAL_SIZE|PMI_PORT|PMI_ID)=' | sort | sed -E '
 	s|^(PALS_APID)=[0-9]+\.[0-9]+$|\1=N.N|; s/^(PMI_JOBID|PMI_SHARED_SECRET)=[0-9]+$/\1=N/
 	s/^(PMI_CONTROL_PORT)=[0-9,]+$/\1=N/; s|'"$PALS_SPOOL_DIR"'|SPOOL|')
-echo $(hostname) $(stat -c %a $PALS_SPOOL_DIR $PALS_APINFO) $variables $(od -An -v -tx4 $PALS_APINFO)
+echo $(hostname) $(stat -c %a $PALS_SPOOL_DIR $PALS_APINFO) $variables $(od -An -v -tx4 $PALS_APINFO) >shown.$PMI_RANK
 `
 
 // palsLayout is one job, as srun and as tutti are asked for it.
@@ -56,7 +56,7 @@ func TestTheLaunchFileIsSlurms(t *testing.T) {
 	s.Write("show", showPALS)
 
 	show := func(inside *Shell, command string) []string {
-		return slices.Sorted(strings.Lines(inside.Run("%s", command).Succeeds().Stdout))
+		return slices.Sorted(strings.Lines(inside.Run("%s && cat shown.* && rm shown.*", command).Succeeds().Stdout))
 	}
 	const oracle = "srun --mpi=cray_shasta --resv-ports=1 "
 
