@@ -54,7 +54,9 @@ func stdinSparesAndDryRuns(m meeting) {
 	m.start(1, "--dry-run --topology 'core:2 pu:1' ./absent").Wait().Succeeds().Shows("4 ranks")
 
 	doctor := func(index int) *Running { return m.shellOf(index).Start("tutti doctor %s", m.flags(index)) }
-	finish(doctor(0), doctor(1)).Shows("started by the tutti that joined from there")
+	first = doctor(0)
+	m.awaitListener()
+	finish(first, doctor(1)).Shows("started by the tutti that joined from there")
 }
 
 func aSignalOnAnyNodeEndsTheJob(m meeting) {

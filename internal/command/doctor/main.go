@@ -24,13 +24,15 @@ func Main(asked cli.Doctor) (int, error) {
 	ctx, release := catch.UntilSignalled()
 	defer release()
 
-	asked.Command.Remote.JoinTimeout = 0 // A node that is not there is a finding, and nothing to wait for.
+	// A host that is not there is a finding, and nothing to wait for. Only the nodes of a rendezvous must meet first.
+	meeting := asked.Command
+	asked.Command.Remote.JoinTimeout = 0
 	config := methods.Config(asked.Command, table, reexec.Self())
 	options := Options{
 		Command: asked.Command, Flags: asked.Flags, NoProgram: asked.NoProgram,
 		Processes: config.Processes, Binary: config.Binary, Stdout: os.Stdout,
 	}
-	options.Cluster, options.Unfit = schedulers.All().FindCluster(ctx, asked.Command, table)
+	options.Cluster, options.Unfit = schedulers.All().FindCluster(ctx, meeting, table)
 	if options.Unfit == nil {
 		defer options.Cluster.Release()
 		options.Command.State.Limits, options.Unfit = methods.LimitsToSend(options.Cluster, table)
