@@ -185,7 +185,9 @@ func (p *placement) pinToDomain(domain string, env job.Env) (err error) {
 // followIntel settles the flags that mean more, or less, to Intel's launcher than to the others.
 func followIntel(p *parser) {
 	for i := range p.sections {
-		p.sections[i].Dir = cmp.Or(p.sections[i].Dir, p.sections[0].Dir)
+		if p.sections[i].Dir == "" {
+			p.sections[i].Dir, p.sections[i].RelativeDir = p.sections[0].Dir, p.sections[0].RelativeDir
+		}
 	}
 
 	if p.Command.IgnoresAllocation {

@@ -95,3 +95,10 @@ func FuzzRendezvous(f *testing.F) {
 		}
 	})
 }
+
+func TestARelativeDirectoryStaysSoForEachProgramThatSharesIt(t *testing.T) {
+	c, err := meetingOf("--dialect intel -wdir below -n 1 a : -n 1 b")
+	if err != nil || c.Spec.Apps[1].RelativeDir != "below" {
+		t.Errorf("got %+v and %v", c.Spec.Apps, err)
+	}
+}

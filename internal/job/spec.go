@@ -32,8 +32,10 @@ type Spec struct {
 	// Env is the environment that every rank starts from.
 	Env Env
 	// Dir is the directory in which the request was made.
-	Dir    string
-	Policy Policy
+	Dir string
+	// AskedDir leads to a spawn's Dir from that of the first job. It is absolute if it was asked for so.
+	AskedDir string
+	Policy   Policy
 }
 
 // Unplaced returns a copy without the lists that grow with the job, which only placement reads.

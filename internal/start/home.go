@@ -25,14 +25,15 @@ func (h Home) Move(spec job.Spec, to Home) job.Spec {
 
 	moved := spec
 	moved.Env = to.Env.Without(changed).With(spec.Env.Only(changed))
-	if spec.Dir != h.Dir || to.Dir == h.Dir {
+	isFromHome := !filepath.IsAbs(spec.AskedDir) && filepath.Clean(spec.Dir) == filepath.Join(h.Dir, spec.AskedDir)
+	if !isFromHome || to.Dir == h.Dir {
 		return moved
 	}
 
-	moved.Dir, moved.Apps = to.Dir, slices.Clone(spec.Apps)
+	moved.Dir, moved.Apps = filepath.Join(to.Dir, spec.AskedDir), slices.Clone(spec.Apps)
 	for i, app := range spec.Apps {
 		if app.RelativeDir != "" {
-			moved.Apps[i].Dir = filepath.Join(to.Dir, app.RelativeDir)
+			moved.Apps[i].Dir = filepath.Join(moved.Dir, app.RelativeDir)
 		}
 	}
 	return moved

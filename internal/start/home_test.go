@@ -29,3 +29,19 @@ func TestAMovedRequestKeepsOnlyItsOwnChanges(t *testing.T) {
 		t.Errorf("got %s for a request that has changed its directory, want %s", dir, spec.Dir)
 	}
 }
+
+func TestASpawnMovesAsItsParentDid(t *testing.T) {
+	first, other := Home{Dir: "/a"}, Home{Dir: "/b"}
+	for _, c := range []struct{ dir, asked, want string }{
+		{"/a/x", "x", "/b/x"},
+		{"/a/./x/", "x", "/b/x"},
+		{"/a", "/a", "/a"},
+		{"/elsewhere/x", "x", "/elsewhere/x"},
+	} {
+		spec := job.Spec{Dir: c.dir, AskedDir: c.asked, Apps: []job.App{{Dir: c.dir + "/y", RelativeDir: "y"}}}
+		moved := first.Move(spec, other)
+		if moved.Dir != c.want || moved.Apps[0].Dir != c.want+"/y" {
+			t.Errorf("%+v: got %s and %s", c, moved.Dir, moved.Apps[0].Dir)
+		}
+	}
+}

@@ -28,10 +28,13 @@ func ownVariablesAndDirectories(m meeting) {
 	run("./local found").Prints("found\nfound\n")
 
 	// Open MPI asks for its children to start in the parent's directory, which here only the parent's node has.
-	m.On("n1").Run("mkdir /run/private").Succeeds()
+	m.On("n1").Run("mkdir -p /run/private/below").Succeeds()
 	words := "-host n1:1,n2:1 -n 1 " + BinDir + "/" + OpenMPI5.Build(m.T, "composed") + " spawn"
-	first := m.shellOf(0).Start("cd /run/private; exec tutti %s %s", m.flags(0), words)
-	finish(first, m.start(1, words)).Succeeds().Shows("rank 0 has 1 child")
+	for _, words := range []string{words, "-wdir below " + words} {
+		first := m.shellOf(0).Start("cd /run/private; exec tutti %s %s", m.flags(0), words)
+		second := m.shellOf(1).Start("cd 1; exec tutti %s %s", m.flags(1), words)
+		finish(first, second).Succeeds().Shows("rank 0 has 1 child")
+	}
 }
 
 func nodeZeroHasTheVerdict(m meeting) {

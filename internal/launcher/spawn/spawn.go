@@ -56,6 +56,7 @@ func (c *Core) childSpec(request exchange.Request) (job.Spec, error) {
 	}
 	app := parent.spec.Apps[job.AppOf(parent.spec.Apps, request.From.Rank)]
 	spec := job.Spec{Env: parent.spec.Env, Dir: cmp.Or(app.Dir, parent.spec.Dir), Policy: parent.spec.Policy}
+	spec.AskedDir = askedDir(parent.spec, app)
 	// How many ranks go where was said of the first job only.
 	spec.Policy.PerNode, spec.Policy.Map.Per, spec.Policy.Ordered = 0, 0, false
 	spec.Policy.Turns, spec.Policy.Sequential = nil, false
@@ -74,6 +75,14 @@ func (c *Core) childSpec(request exchange.Request) (job.Spec, error) {
 		spec.Apps = append(spec.Apps, child.App)
 	}
 	return spec, nil
+}
+
+// askedDir leads to an App's directory from that of the first job.
+func askedDir(spec job.Spec, app job.App) string {
+	if app.Dir != "" && app.RelativeDir == "" {
+		return app.Dir
+	}
+	return filepath.Join(spec.AskedDir, app.RelativeDir)
 }
 
 func (c *Core) placeNext() {
