@@ -57,6 +57,22 @@ func aMissingIndex(m meeting) {
 	m.start(0, "--join-timeout 0.1 true").Wait().Exits(125).Says(`^nodes 1-4 of 5 did not join`, "")
 }
 
+// nodeZeroCannotBegin has faults that only node 0 can see, and that it finds before it listens.
+func nodeZeroCannotBegin(m meeting) {
+	first := m.start(0, "-q --report absent/r.json true")
+	Await(m.T, "the cause, before the other node has come", func() bool {
+		return strings.Contains(first.Stderr.String(), "--report: cannot write")
+	})
+	finish(first, m.start(1, "true")).Exits(125).Mentions("waiting for node 1 to start, only to be dismissed")
+
+	pool := func(words string) Result {
+		const script = "exec tutti pool %s %s"
+		return finish(m.shellOf(0).Start(script, m.flags(0), words), m.shellOf(1).Start(script, m.flags(1), words))
+	}
+	pool("--jobs absent").Exits(125).Mentions("^tutti: --jobs: cannot read")
+	pool("./absent").Exits(127).Mentions("^tutti: cannot find ./absent")
+}
+
 // otherBuild writes a tutti that differs only in its build's ID.
 func (m meeting) otherBuild() string {
 	program, err := os.ReadFile(BinDir + "/tutti")

@@ -35,6 +35,7 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 	}
 	err := CheckReportPath(command.Report)
 	if err != nil {
+		rendezvouscmd.CallOff(command, err)
 		return nil, err
 	}
 	early := catch.Ending()

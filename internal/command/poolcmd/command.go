@@ -23,7 +23,7 @@ import (
 )
 
 // runPoolCommand has a pool for the user's command, and for the jobs which that leaves.
-func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table, steered *service) (int, error) {
+func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table, steered *service, open opener) (int, error) {
 	argv := asked.Argv
 	if len(argv) == 0 {
 		argv = []string{cmp.Or(input.Env.Get("SHELL"), "/bin/sh")}
@@ -46,7 +46,7 @@ func runPoolCommand(asked cli.Pool, input cli.Input, table *proc.Table, steered 
 	beside := witness.Call(table, reexec.Self(), syscall.Getpgrp(), catch.Signaller(asked.Command.Spec.Env))
 	defer beside.Dismiss()
 
-	return inPool(asked, table, func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
+	return open(func(p *pool.Pool, heard <-chan launcher.Signal) (int, error) {
 		steered.open(p, nil)
 		process, err := table.StartScript(proc.Command{
 			Path: path, Argv: argv, Env: poolpath.With(env, folder.Path, p.Address()),

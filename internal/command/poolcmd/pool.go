@@ -58,11 +58,26 @@ func Run(asked cli.Pool, input cli.Input) (int, error) {
 	input.Env = neighbours.PassDown(input.Env)
 	steered, stopServing := startService(asked)
 	defer stopServing()
-	if asked.Jobs != "" {
-		return runSweep(asked, input, table, steered)
+
+	sought := false
+	open := func(use poolUser, further ...syscall.Signal) (int, error) {
+		sought = true
+		return inPool(asked, table, use, further...)
 	}
-	return runPoolCommand(asked, input, table, steered)
+	run := runPoolCommand
+	if asked.Jobs != "" {
+		run = runSweep
+	}
+
+	status, err := run(asked, input, table, steered, open)
+	if !sought {
+		rendezvouscmd.CallOff(asked.Command, err)
+	}
+	return status, err
 }
+
+// opener is inPool for the pool that was asked for. Until it is called, no node has been looked for.
+type opener func(use poolUser, further ...syscall.Signal) (int, error)
 
 // poolUser is given a pool and this process's signals, and returns the status.
 type poolUser func(*pool.Pool, <-chan launcher.Signal) (int, error)

@@ -23,7 +23,7 @@ import (
 )
 
 // runSweep runs a file of jobs. Their launchers all live in this process.
-func runSweep(asked cli.Pool, input cli.Input, table *proc.Table, steered *service) (int, error) {
+func runSweep(asked cli.Pool, input cli.Input, table *proc.Table, steered *service, open opener) (int, error) {
 	lines, err := readJobs(asked, input)
 	if err != nil {
 		return 0, err
@@ -70,7 +70,7 @@ func runSweep(asked cli.Pool, input cli.Input, table *proc.Table, steered *servi
 		}
 		return conclude(p, heard, ending{status: status, interrupted: status > job.StatusSignal})
 	}
-	return inPool(asked, table, use, jobfile.FurtherSignals(options.Due)...)
+	return open(use, jobfile.FurtherSignals(options.Due)...)
 }
 
 // previewSweep checks the lines and says how many are left. It contacts no node, and writes no file.

@@ -1,4 +1,4 @@
-// Package rendezvouscmd is tutti on a node of a rendezvous other than node 0, whichever subcommand was typed.
+// Package rendezvouscmd is what all subcommands do alike at a rendezvous, which is everything on nodes other than 0.
 package rendezvouscmd
 
 import (

@@ -232,6 +232,8 @@ func nodeList(indexes []int) string {
 	return "nodes " + wording.Cut(topo.Ranges(slices.Values(indexes)), maxLength)
 }
 
+func (m *meeting) isDecided() bool { return m.names != nil || m.failure != nil }
+
 // awaitAll returns the nodes' names, by index.
 func (m *meeting) awaitAll(ctx context.Context) ([]string, error) {
 	waiting, cancel := deadlines.WithLimit(ctx, m.limit)
@@ -240,8 +242,7 @@ func (m *meeting) awaitAll(ctx context.Context) ([]string, error) {
 	defer cancel()
 	checking.Go(func() { m.checkAddress(waiting) })
 
-	isDecided := func() bool { return m.names != nil || m.failure != nil }
-	m.awaitAloud(waiting, noticeDelay, isDecided, func() string {
+	m.awaitAloud(waiting, noticeDelay, m.isDecided, func() string {
 		return "still waiting for " + nodeList(m.roster.Missing()) + " to start"
 	})
 	if ctx.Err() != nil {

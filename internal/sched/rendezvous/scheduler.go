@@ -9,10 +9,12 @@ package rendezvous
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/sched"
 	"tutti/internal/start"
+	"tutti/internal/sys/deadlines"
 	"tutti/internal/sys/proc"
 )
 
@@ -55,6 +57,23 @@ func (s Scheduler) Find(ctx context.Context, command job.Command, _ proc.Starter
 		return nil, err
 	}
 	return allocationOf(newGathering(s, m, names), names), nil
+}
+
+// CallOff is for a node 0 that has failed before Find. The others cannot tell that from a node that is slow to start,
+// so it meets them all the same, and dismisses them.
+func (s Scheduler) CallOff(ctx context.Context, command job.Command, cause error) {
+	command.Quiet = false // The notice is all that is said of the failure during the wait.
+	m, err := s.convene(command)
+	if err != nil {
+		return
+	}
+	defer m.dismiss()
+
+	ctx, cancel := deadlines.WithLimit(ctx, m.limit)
+	defer cancel()
+	m.awaitAloud(ctx, time.Second, m.isDecided, func() string {
+		return fmt.Sprintf("%v; waiting for %s to start, only to be dismissed", cause, nodeList(m.roster.Missing()))
+	})
 }
 
 // allocationOf states no slots, so each node has one for each core that its tutti may use.
