@@ -36,6 +36,7 @@ func TestWithoutSSH(t *testing.T) {
 		"a partition":                   aPartition,
 		"pid 1":                         asPidOne,
 		"a node comes back":             aNodeComesBack,
+		"two nodes on one machine":      twoNodesOnOneMachine,
 		"node 0 cannot begin":           nodeZeroCannotBegin,
 		"a spare":                       aSpareTakesOver,
 		"pools":                         pools,

@@ -37,6 +37,15 @@ func ownVariablesAndDirectories(m meeting) {
 	}
 }
 
+// twoNodesOnOneMachine have one host name and one /dev/shm, and ranks with the same local numbers.
+func twoNodesOnOneMachine(m meeting) {
+	m.host = "localhost"
+	for _, library := range []Library{OpenMPI4, OpenMPI5, MPICH5} {
+		words := "--oversubscribe -ppn 2 " + library.Program(m.T) + " hello"
+		finish(m.start(0, words), m.startOn(m.shellOf(0), 1, words)).Succeeds().PrintsLines(Hellos(4)...)
+	}
+}
+
 func nodeZeroHasTheVerdict(m meeting) {
 	finish(m.startAll(`--report r.json -ppn 1 sh -c '[ $TUTTI_RANK = 0 ] || { echo wrong >&2; exit 7; }'`)...).
 		Exits(7).Mentions("^wrong$").Mentions("^tutti: rank 1 on n2 exited with status 7")

@@ -249,6 +249,7 @@ func (n *Node) circumstancesOf(o order, env job.Env) mpilib.Circumstances {
 	c := n.circumstances(o.found.program, env)
 	c.Size, c.Oversubscribed, c.Networks = o.Layout.Size(), o.here.Oversubscribed, o.Networks
 	c.Job, c.PythonFolder = o.Job, n.pythonFolder(o.found.program, n.containerOf(o.app, o.found, env))
+	c.Directory = n.Directory()
 	return c
 }
 

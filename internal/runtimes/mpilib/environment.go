@@ -31,6 +31,8 @@ type Circumstances struct {
 	// Interfaces are the node's, and Networks what is known of the other nodes'. Without the first, all are left in use.
 	Interfaces []hostaddr.Interface
 	Networks   Networks
+	// Directory is the one that the launch has on this node, or "".
+	Directory string
 	// MayTrim means that the node has no device to look for, and that the user has not forbidden saying so.
 	MayTrim bool
 	// Site holds the settings of Open MPI's configuration files.
@@ -62,6 +64,9 @@ const LoopbackCure = "bring it up with `ip link set lo up`"
 
 // NoHome stands in for a missing HOME. Without that and a passwd entry, libpmix crashes up to version 6.1.
 const NoHome = "/nonexistent"
+
+// backingVariable says where Open MPI makes a rank's shared memory, which version 4 names by host name and local rank.
+const backingVariable = "OMPI_MCA_btl_vader_backing_directory"
 
 // Settings returns what the libraries need in these circumstances, less what env already sets.
 // Each library ignores the others' variables, so most are set whether or not it was recognised.
@@ -118,6 +123,9 @@ func Settings(c Circumstances, env job.Env) []Setting {
 		}
 	case useful != "":
 		add(InterfacesVariable, useful, "Open MPI would hang on the node's other interfaces")
+	}
+	if !c.OneNode && c.Directory != "" && c.Networks.sharesMachine(c.Interfaces) {
+		add(backingVariable, c.Directory, "another node is this machine too, and Open MPI 4 would mix up their shared memory")
 	}
 	if c.OneNode && c.MayTrim {
 		for _, s := range trim(env, c.Site) {

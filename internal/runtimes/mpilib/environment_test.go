@@ -1,11 +1,13 @@
 package mpilib
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 
 	"tutti/internal/job"
+	"tutti/internal/sys/hostaddr"
 )
 
 func variables(settings []Setting) job.Env {
@@ -96,6 +98,27 @@ func TestSingleCopiesAreOffOnlyWhereTheyAreForbidden(t *testing.T) {
 		got := variables(Settings(Circumstances{NoSingleCopies: forbidden}, job.Env{"I_MPI_SHM_CMA=1"}))
 		if got.Has(cmaVariable) != forbidden || got.Has("I_MPI_SHM_CMA") {
 			t.Errorf("forbidden is %v: got %q, want MPICH's off only then, and the user's setting kept", forbidden, got)
+		}
+	}
+}
+
+func TestOnlyNodesOfOneMachineMoveTheirSharedMemory(t *testing.T) {
+	bridge := hostaddr.Interface{Name: "docker0", Prefixes: []netip.Prefix{netip.MustParsePrefix("172.17.0.1/16")}}
+	card := hostaddr.Interface{Name: "eth0", Prefixes: []netip.Prefix{netip.MustParsePrefix("10.0.0.1/24")}}
+	networks := Networks{Shared: []netip.Addr{bridge.Prefixes[0].Addr()}}
+	for name, c := range map[string]struct {
+		interfaces []hostaddr.Interface
+		alone      bool
+		want       string
+	}{
+		"an address of its own": {interfaces: []hostaddr.Interface{bridge, card}},
+		"only shared addresses": {interfaces: []hostaddr.Interface{bridge}, want: "/own"},
+		"only loopback":         {want: "/own"},
+		"one node":              {alone: true},
+	} {
+		given := Circumstances{Directory: "/own", Interfaces: c.interfaces, Networks: networks, OneNode: c.alone}
+		if got := variables(Settings(given, nil)).Get(backingVariable); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }

@@ -22,6 +22,17 @@ type Networks struct {
 	Bridged []netip.Prefix
 }
 
+func (n Networks) isShared(i hostaddr.Interface) bool {
+	return !slices.ContainsFunc(i.Prefixes, func(prefix netip.Prefix) bool {
+		return !slices.Contains(n.Shared, prefix.Addr())
+	})
+}
+
+// sharesMachine tells a node that has no address of its own, and so may be the same machine as another.
+func (n Networks) sharesMachine(all []hostaddr.Interface) bool {
+	return !slices.ContainsFunc(all, func(i hostaddr.Interface) bool { return !n.isShared(i) })
+}
+
 // choosesInterfaces tells Open MPI's two lists. It turns TCP off if both are set, wherever that was done.
 func choosesInterfaces(name string) bool {
 	return strings.Contains(name, "btl_tcp_if_include") || strings.Contains(name, "btl_tcp_if_exclude")
@@ -38,14 +49,9 @@ func UsefulInterfaces(all []hostaddr.Interface, networks Networks) string {
 		})
 		return i.NoCarrier || i.LocalBridge && !hasGuest
 	}
-	isShared := func(i hostaddr.Interface) bool {
-		return !slices.ContainsFunc(i.Prefixes, func(prefix netip.Prefix) bool {
-			return !slices.Contains(networks.Shared, prefix.Addr())
-		})
-	}
 
 	// Two names of one machine share all their addresses, and still reach each other.
-	useful := withoutUnlessAll(withoutUnlessAll(all, isLocal), isShared)
+	useful := withoutUnlessAll(withoutUnlessAll(all, isLocal), networks.isShared)
 	if len(useful) == len(all) {
 		return ""
 	}
