@@ -6,6 +6,7 @@ package task
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"slices"
 	"strconv"
@@ -55,9 +56,11 @@ func Of(command job.Command, schedulers sched.List) *Role {
 }
 
 func newRole(scheduler sched.TaskStarter, task sched.Task) *Role {
-	return &Role{
-		TaskPlace: task.Place(), Profile: scheduler.TaskProfile(), task: task, method: scheduler.Profile().Method,
+	place := task.Place()
+	if place.Tasks == 1 { // Its script may run tutti several times at once, and none may join another's agent.
+		place.Step += "." + rand.Text()
 	}
+	return &Role{TaskPlace: place, Profile: scheduler.TaskProfile(), task: task, method: scheduler.Profile().Method}
 }
 
 func asksForRanks(command job.Command) bool {
@@ -148,6 +151,10 @@ func (r *Role) Run(ctx context.Context, command job.Command, options Options) in
 
 // cancelStep is for when a task is missing, and would keep the step going, or when the others would wait for this one.
 func (p player) cancelStep() {
+	if p.Tasks == 1 {
+		return
+	}
+
 	unshown := p.Start
 	unshown.Processes = p.Table
 	p.task.Cancel(context.Background(), unshown)

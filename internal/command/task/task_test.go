@@ -128,6 +128,18 @@ func TestATaskWhoseAgentNeverComesCancelsTheStep(t *testing.T) {
 	}
 }
 
+// Its script may have other work, and nobody waits for it.
+func TestAStepsOnlyTaskDoesNotCancelIt(t *testing.T) {
+	launch := func(job.Command, *sched.Cluster, start.Method) *job.Failure {
+		return start.MissingTask("task 0", time.Minute)
+	}
+
+	got := play(t.Context(), t, inStep("SLURM_STEP_NUM_TASKS=1 SLURM_GTIDS=0"), Options{Launch: launch})
+	if got != (outcome{status: job.StatusTutti}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAnInterruptedTaskLeavesTheExplanationToTask0(t *testing.T) {
 	ctx, interrupt := context.WithCancelCause(t.Context())
 	interrupt(job.Interrupted(syscall.SIGTERM))
