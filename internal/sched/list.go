@@ -47,11 +47,17 @@ func (l List) IsAllocated(env job.Env) bool {
 // Signaller names the process that sends the scheduler's signals to a process with env, or gives "".
 func (l List) Signaller(env job.Env) string {
 	for _, scheduler := range l {
-		if profile := scheduler.Profile(); env.Has(profile.Marker) {
+		if profile := scheduler.Profile(); env.Has(profile.Marker) || isTaskOf(scheduler, env) {
 			return profile.Signaller
 		}
 	}
 	return ""
+}
+
+// isTaskOf may hold outside any allocation, where a scheduler runs tasks as jobs of their own.
+func isTaskOf(scheduler Scheduler, env job.Env) bool {
+	starter, startsTasks := scheduler.(TaskStarter)
+	return startsTasks && starter.Task(env) != nil
 }
 
 // Jobs gives the variables of env that tell its job from others.

@@ -8,9 +8,13 @@ import (
 	"tutti/internal/start"
 )
 
-// WhyEnded asks about the job that the instance is. It goes straight to the instance above if it can, since this one
-// shuts down as soon as its script has died.
+// WhyEnded asks about a task's own job, or else about the job that the instance is. For that it goes straight to the
+// instance above if it can, since this one shuts down as soon as its script has died.
 func (s Scheduler) WhyEnded(ctx context.Context, config start.Config) start.Reason {
+	if s.Task(config.Env) != nil {
+		return taskOf(config.Env).job.whyEnded(ctx, config.Processes)
+	}
+
 	enclosing := fluxJob{id: config.Env.Get(enclosingID), env: config.Env, inside: true}
 	if enclosing.id == "" {
 		return start.OnlySignal()

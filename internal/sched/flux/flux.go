@@ -112,7 +112,7 @@ func (s Scheduler) Method(cluster *sched.Cluster, usual start.Method, config sta
 	if s.brokers != nil && cluster.ByScheduler() {
 		method = newMethod(config, usual, s.brokers)
 	}
-	if !config.Env.Has(enclosingID) {
+	if !config.Env.Has(enclosingID) && s.Task(config.Env) == nil {
 		return method
 	}
 	return &inJob{Method: method, scheduler: s, config: config}
