@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"tutti/internal/signals"
 	. "tutti/test/harness"
 )
@@ -52,10 +54,13 @@ var (
 	}
 	underFlux    = startWay{name: "flux", launch: "tutti -n 2 %s", submit: "flux alloc -N 2 -n 4"}
 	asSrunsTasks = startWay{name: "srun", launch: "srun -Q --mpi=pmi2 -w n1,n2 -n 2 tutti %s"}
+	asFluxsTasks = startWay{name: "flux-run", launch: "flux run -N 2 -n 2 sh task tutti %s"}
 	poolsCommand = startWay{name: "pool", launch: "tutti pool -host n1:2,n2:2 sh noted tutti -n 2 %s"}
 	fileOfJobs   = startWay{name: "jobs", launch: "tutti pool -host n1:2,n2:2 --jobs jobs"}
 	inAScript    = startWay{name: "script", launch: "tutti pool -host n1:2,n2:2 --jobs script"}
 )
+
+func (w startWay) isTasks() bool { return w == asSrunsTasks || w == asFluxsTasks }
 
 func (w startWay) isALine() bool { return w == fileOfJobs || w == inAScript }
 
@@ -77,8 +82,8 @@ func (c cell) String() string {
 
 func allCells() (cells []cell) {
 	ways := []startWay{
-		onOneMachine, throughSSH, inABatchJob, underFlux, asSrunsTasks, poolsCommand, fileOfJobs, inAScript,
-		atARendezvous, rendezvousPools,
+		onOneMachine, throughSSH, inABatchJob, underFlux, asSrunsTasks, asFluxsTasks, poolsCommand, fileOfJobs,
+		inAScript, atARendezvous, rendezvousPools,
 	}
 	for _, way := range ways {
 		all := slices.DeleteFunc(features(), func(f feature) bool { return f.only != nil && !f.only(way) })
@@ -191,8 +196,8 @@ func (c cell) placementFlags() (flags []string) {
 func (c cell) refused() (flags []string) {
 	for _, f := range c.features {
 		placed := f.placement && f.name != "exclusive" // That one only earns a warning.
-		bySrun := placed || f.name == "restart" || f.name == "output" || f.name == "stdin-all"
-		if c.way == asSrunsTasks && bySrun || c.way == fileOfJobs && f.name == "stdin-all" {
+		notForTasks := placed || f.name == "restart" || f.name == "output" || f.name == "stdin-all"
+		if c.way.isTasks() && notForTasks || c.way == fileOfJobs && f.name == "stdin-all" {
 			name := strings.TrimLeft(strings.Fields(f.flags)[0], "-")
 			flags = append(flags, strings.Replace(name, "N", "npernode", 1))
 		}
@@ -245,7 +250,7 @@ func TestFeaturesCompose(t *testing.T) {
 					usable = true
 					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {
 						shell := s
-						if cells[i].way == underFlux {
+						if cells[i].way == underFlux || cells[i].way == asFluxsTasks {
 							shell = inFlux
 						}
 						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(shell.In(t)) }) {
@@ -302,13 +307,16 @@ func (r *pairRun) awaitOrExplain(what string, reached func() bool) {
 	}
 }
 
-// send signals the launcher, or for srun's tasks has Slurm signal them.
+// send signals the launcher, or has a scheduler signal its tasks.
 func (r *pairRun) send(signal syscall.Signal) {
-	if r.way == asSrunsTasks {
+	switch r.way {
+	case asSrunsTasks:
 		r.Run("scancel -s %d $(squeue -h -t running -o %%i).0", signal).Succeeds()
-		return
+	case asFluxsTasks:
+		r.Run("flux job kill --signal=%s $(cat flux-job)", unix.SignalName(signal)).Succeeds()
+	default:
+		Must(r.T, syscall.Kill(Number(r.T, r.read("pid")), signal))
 	}
-	Must(r.T, syscall.Kill(Number(r.T, r.read("pid")), signal))
 }
 
 func (r *pairRun) eachRankSays(form string) {
@@ -334,6 +342,7 @@ func (r *pairRun) launch(words string, features []feature) Result {
 	const scriptForm = "trap : USR1 USR2 ALRM XCPU; seq %d >input && tutti -n 2 %s <input"
 	r.Write("script", fmt.Sprintf(scriptForm, pairInputLines, words))
 	r.Write("noted", `echo $$ >pid; echo $$ >>pids; exec "$@"`)
+	r.Write("task", `[ $FLUX_TASK_RANK != 0 ] || { echo $$ >pids; echo $FLUX_JOB_ID >flux-job; }; exec "$@"`)
 	r.Write("more", r.way.otherHost()+" slots=1\n")
 	r.Write("rankfile", "rank 0=+n0 slot=1\nrank 1=+n0 slot=0\n")
 	const form = "#!/bin/sh\nulimit -c 0\nseq %d | sh noted %s >stdout 2>stderr\necho $? >status\n"
@@ -363,7 +372,7 @@ func (c cell) try(s *Shell) {
 	defer s.AwaitNothingLeft()
 
 	var plan Result
-	if flags := c.placementFlags(); len(flags) > 0 && c.way != asSrunsTasks {
+	if flags := c.placementFlags(); len(flags) > 0 && !c.way.isTasks() {
 		planner := &pairRun{cell: c, Shell: s}
 		if c.way.isALine() {
 			planner.way = poolsCommand

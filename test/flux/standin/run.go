@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"tutti/internal/job"
 )
 
@@ -71,15 +73,15 @@ func (j fluxJob) watchExits(send func(syscall.Signal)) {
 	send(syscall.SIGKILL)
 }
 
-// killJob is flux job kill, with SIGTERM. Unlike a cancellation, it raises no exception and no SIGKILL follows.
+// killJob is flux job kill. Unlike a cancellation, it raises no exception and no SIGKILL follows.
 func killJob(args []string) {
-	j := findJob(args[0])
+	j, signal := findJob(args[0]), unix.SignalNum(option(os.Args, "--signal="))
 	for index := range j.Nodes {
 		path := j.shellFile(index)
 		await(func() bool { return exists(path) })
 		var pid int
 		load(path, &pid)
-		_ = syscall.Kill(pid, syscall.SIGTERM)
+		_ = syscall.Kill(pid, signal)
 	}
 }
 

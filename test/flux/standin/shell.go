@@ -20,7 +20,8 @@ import (
 func shell(args []string) int {
 	setName("flux-shell")
 	passed := make(chan os.Signal, 8)
-	signal.Notify(passed, syscall.SIGINT, syscall.SIGTERM, syscall.SIGALRM, syscall.SIGUSR1, syscall.SIGUSR2, killOrder)
+	signal.Notify(passed, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGALRM,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGXCPU, killOrder)
 	j := loadJob(args[0])
 	index, err := strconv.Atoi(args[1])
 	must(err)
