@@ -90,7 +90,7 @@ func allCells() (cells []cell) {
 		for i, first := range all {
 			cells = append(cells, cell{way, []feature{first}})
 			for _, second := range all[i+1:] {
-				if !excludes(first, second) {
+				if !excludes(first, second) && !way.killsFilter(first, second) {
 					cells = append(cells, cell{way, []feature{first, second}})
 				}
 			}
@@ -114,6 +114,11 @@ func excludes(first, second feature) bool {
 		return second.name == "ulfm" || second.name == "add-host" || second.name == "pals"
 	}
 	return signals.IsEnding(first.signal) && signals.IsEnding(second.signal) // A job ends only once.
+}
+
+// killsFilter holds because Flux itself signals a task's whole process group, with or without tutti.
+func (w startWay) killsFilter(first, second feature) bool {
+	return w == asFluxsTasks && first.name == "filter" && second.signal != 0 && second.name != "cancel"
 }
 
 func (c cell) isContained() bool { return c.has("container") || c.has("wrapped-container") }
