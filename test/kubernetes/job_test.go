@@ -78,6 +78,13 @@ func theExampleRuns(library Library) func(Kubernetes) {
 	}
 }
 
+// mpich40Finalizes needs tutti to look at a rank's sockets, which the seccomp profile does not let it copy.
+func mpich40Finalizes(k Kubernetes) {
+	// Pods share no directory, so each gets the file that the program looks for.
+	pods := exampleRunning(k, `sh -c "touch written; exec `+MPICH4.Build(k.T, "latecomer")+`"`).start()
+	withoutNotices(pods[0].Wait()).Succeeds().Prints("all have finished\n")
+}
+
 func aCrashOnIndex1IsExplainedByIndex0(k Kubernetes) {
 	pods := exampleRunning(k, OpenMPI4.Program(k.T)+" fail segv").start()
 	expectJob(k, "Failed")

@@ -3,7 +3,6 @@ package proc
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -53,24 +52,4 @@ func OwnTerminals() map[uint32]bool {
 		}
 	}
 	return numbers
-}
-
-// HasUnreadTCP reports whether bytes wait in one of a process's TCP connections.
-func HasUnreadTCP(pid int) bool {
-	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		descriptor, _ := strconv.Atoi(entry.Name())
-		socket, err := CopyDescriptor(pid, descriptor)
-		if err != nil {
-			return false
-		}
-		defer unix.Close(socket)
-
-		protocol, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PROTOCOL)
-		if protocol != unix.IPPROTO_TCP {
-			return false
-		}
-		unread, _ := unix.IoctlGetInt(socket, unix.SIOCINQ)
-		return unread > 0
-	})
 }
