@@ -213,7 +213,7 @@ func (p planner) meeting(plan *job.Plan) job.Env {
 func (p planner) admitToPALS(first *firstJob) error {
 	request := pals.Request{
 		Settings: p.command.Settings, Policy: first.Spec.Policy, TaskCPUs: p.cluster.TaskCPUs,
-		Plan: first.Plan, Names: p.cluster.Names(), Nodes: p.PALS,
+		Plan: first.Plan, Names: p.cluster.Names(), Hostnames: p.Hostnames, Programs: p.Programs,
 	}
 	admitted, warnings, err := request.Admit()
 	first.PALS, first.warnings = admitted, append(first.warnings, warnings...)

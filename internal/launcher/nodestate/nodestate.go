@@ -54,8 +54,10 @@ type Facts struct {
 	Tasks         map[int][]job.Seat
 	Warnings      map[int][]string
 	Sites         map[int]framework.Site
-	PALS          map[int]pals.Node
+	Programs      pals.Programs
 	UsesMPI       bool
+	// Hostnames has the nodes that call themselves by another name than the launch does.
+	Hostnames map[int]string
 	// Software is that of the first node to be ready.
 	Software *job.Software
 }
@@ -91,7 +93,7 @@ func New(config Config) *Table {
 	t.Facts = Facts{
 		Nodes: slices.Clone(config.Nodes), Problems: map[int]map[int]*job.Failure{}, Builds: map[int][]job.MPIBuild{},
 		Circumstances: map[int]mpilib.Circumstances{}, Slingshot: map[int]cxi.State{}, Tasks: map[int][]job.Seat{},
-		Warnings: map[int][]string{}, Sites: map[int]framework.Site{}, PALS: map[int]pals.Node{},
+		Warnings: map[int][]string{}, Sites: map[int]framework.Site{}, Hostnames: map[int]string{},
 	}
 	return t
 }
@@ -158,7 +160,7 @@ func (t *Table) Ready(now time.Time, said *wire.Ready) error {
 	if said.Circumstances != nil {
 		t.Circumstances[said.Node] = *said.Circumstances
 	}
-	t.PALS[said.Node] = pals.Node{Hostname: said.Hostname, Programs: said.Programs}
+	t.Programs.Add(said.Node, said.Programs)
 	t.networks.add(said.Interfaces)
 	if t.awaited == 0 {
 		t.describeNetworks()
@@ -181,6 +183,7 @@ func (t *Table) note(said *wire.Ready) {
 	node.Topology = t.kinds[said.Topology]
 	if said.Hostname != node.Name {
 		node.Aliases = append(slices.Clip(node.Aliases), said.Hostname)
+		t.Hostnames[said.Node] = said.Hostname
 	}
 
 	if len(said.Problems) > 0 {

@@ -12,6 +12,7 @@ import (
 	"tutti/internal/job/topo"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/mpilib"
+	"tutti/internal/runtimes/pals"
 	"tutti/internal/tree/wire"
 )
 
@@ -164,6 +165,7 @@ func TestLikeNodesShareATopologyAndOnlyTheUnusualIsKept(t *testing.T) {
 	odd.Hostname, odd.UsesMPI, odd.Tasks = "n2.cluster", true, []job.Seat{{Rank: 0}, {Rank: 1}}
 	odd.Problems, odd.Builds = map[int]*job.Failure{0: job.Errorf("missing")}, []job.MPIBuild{{Name: "MPICH"}}
 	odd.Slingshot, odd.Circumstances = &cxi.State{Trouble: "busy"}, &mpilib.Circumstances{Size: 2}
+	odd.Programs = []pals.Program{{Name: "other"}}
 	for _, said := range []*wire.Ready{readyOf(0, 0, 1), odd, readyOf(2, 0, 1)} {
 		hear(t, r, began, said)
 	}
@@ -172,7 +174,12 @@ func TestLikeNodesShareATopologyAndOnlyTheUnusualIsKept(t *testing.T) {
 	equal(t, "CPUs", r.Nodes[1].Topology.All().String(), "4-5")
 	equal(t, "aliases", [][]string{r.Nodes[0].Aliases, r.Nodes[1].Aliases}, [][]string{nil, {"n2.cluster"}})
 	equal(t, "slots", r.Nodes[1].Slots, 2)
+	var programs pals.Programs
+	programs.Add(0, nil)
+	programs.Add(1, odd.Programs)
 	equal(t, "facts", r.Facts, Facts{
+		Programs:      programs,
+		Hostnames:     map[int]string{1: "n2.cluster"},
 		Warnings:      map[int][]string{},
 		Nodes:         r.Nodes,
 		Problems:      map[int]map[int]*job.Failure{1: odd.Problems},

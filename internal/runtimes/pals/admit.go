@@ -11,23 +11,6 @@ import (
 	"tutti/internal/runtimes/mpilib"
 )
 
-// Program is one that a node's ranks may run.
-type Program struct {
-	_       struct{} `cbor:",toarray"`
-	App     int
-	Name    string
-	Library mpilib.Library
-	// Spawns means that it is built on Cray MPICH, and has a call of MPI_Comm_spawn.
-	Spawns bool
-}
-
-// Node is what an agent has said of its own.
-type Node struct {
-	// Hostname is what it calls itself.
-	Hostname string
-	Programs []Program
-}
-
 // Request is the first job of a launch, once it has its plan.
 type Request struct {
 	Settings job.Settings
@@ -35,9 +18,10 @@ type Request struct {
 	// TaskCPUs is what a scheduler's tasks have asked for, or 0.
 	TaskCPUs int
 	Plan     *job.Plan
-	// Names are those by which the launch knows its nodes.
-	Names []string
-	Nodes map[int]Node
+	// Names are those by which the launch knows its nodes, and Hostnames those of the nodes that have another.
+	Names     []string
+	Hostnames map[int]string
+	Programs  Programs
 }
 
 // use is a program on a host.
@@ -84,7 +68,7 @@ func (r Request) census() (found census) {
 			hasRanks[seat.App] = true
 		}
 
-		for _, program := range r.Nodes[part.Node].Programs {
+		for _, program := range r.Programs.of(part.Node) {
 			if hasRanks[program.App] {
 				found.add(&use{program, r.Names[part.Node]})
 			}
@@ -135,7 +119,7 @@ func (r Request) hosts() (hosts []string, err error) {
 		host := r.Names[node]
 		address, err := netip.ParseAddr(host)
 		if err != nil || address.IsLoopback() {
-			host = cmp.Or(r.Nodes[node].Hostname, host)
+			host = cmp.Or(r.Hostnames[node], host)
 		}
 
 		if len(host) > maxHost {

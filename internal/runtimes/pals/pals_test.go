@@ -65,12 +65,12 @@ func TestProfiles(t *testing.T) {
 
 // request has one rank of one program on each node.
 func request(settings job.Settings, programs ...Program) Request {
-	r := Request{Settings: settings, Plan: &job.Plan{}, Nodes: map[int]Node{}}
+	r := Request{Settings: settings, Plan: &job.Plan{}, Hostnames: map[int]string{}}
 	r.Plan.Layout = job.Layout{{Nodes: len(programs), PerNode: 1}}
 	for node, program := range programs {
 		idle := Program{App: 1, Name: "idle", Library: mpilib.IntelMPI}
 		r.Names = append(r.Names, fmt.Sprint("n", node))
-		r.Nodes[node] = Node{Programs: []Program{program, idle}}
+		r.Programs.Add(node, []Program{program, idle})
 		r.Plan.Nodes = append(r.Plan.Nodes, job.NodePlan{Node: node, Seats: []job.Seat{{Rank: node}}})
 	}
 	return r
@@ -113,18 +113,33 @@ func TestWhoGetsALaunchFile(t *testing.T) {
 	}
 }
 
+func TestOnlyUnusualProgramsAreKept(t *testing.T) {
+	var all Programs
+	for node, name := range []string{"a", "a", "b", "a", "c"} {
+		all.Add(node, []Program{{Name: name}})
+	}
+
+	names := ""
+	for node := range 6 { // The last has no agent.
+		names += all.of(node)[0].Name
+	}
+	if names != "aabaca" || len(all.unusual) != 2 {
+		t.Errorf("got %s from %v", names, all)
+	}
+}
+
 func TestHostsResolveOnEveryNode(t *testing.T) {
 	r := request(job.Settings{}, Program{}, Program{}, Program{}, Program{})
 	r.Names = []string{"localhost", "127.0.0.1", "alias", "10.0.0.4"}
 	for node := range r.Names {
-		r.Nodes[node] = Node{Hostname: fmt.Sprint("own", node)}
+		r.Hostnames[node] = fmt.Sprint("own", node)
 	}
 	hosts, err := r.hosts()
 	if got := fmt.Sprint(hosts, err); got != "[own0 own1 own2 10.0.0.4] <nil>" {
 		t.Error(got)
 	}
 
-	r.Nodes[0] = Node{Hostname: strings.Repeat("x", 64)}
+	r.Hostnames[0] = strings.Repeat("x", 64)
 	_, err = r.hosts()
 	if err == nil {
 		t.Error("a name that would be cut was taken")
