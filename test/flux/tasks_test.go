@@ -37,6 +37,7 @@ func TestTasksOfFluxRun(t *testing.T) {
 		"stay until the job's end":         stayUntilTheJobsEnd,
 		"give one verdict":                 giveOneVerdict,
 		"do not wait for ever for another": doNotWaitForEverForAnother,
+		"refuse two launches at once":      refuseTwoLaunchesAtOnce,
 		"leave the secret in no record":    leaveTheSecretInNoRecord,
 		"end the job when one fails":       endTheJobWhenOneFails,
 	} {
@@ -216,6 +217,13 @@ func giveOneVerdict(s *Shell) {
 func doNotWaitForEverForAnother(s *Shell) {
 	const tasks = `sh -c '[ $FLUX_TASK_RANK != 1 ] || exec sleep 600; exec tutti --node-timeout 1 true'`
 	r := s.Run("flux run -N 2 -n 2 " + tasks).Says(`^a task of the Flux job did not start tutti within 1s`)
+	r.Check(r.Status != 0, "a failure")
+}
+
+// Task 1 never comes, so neither of task 0's launches can start before the other.
+func refuseTwoLaunchesAtOnce(s *Shell) {
+	const tasks = `sh -c '[ $FLUX_TASK_RANK != 1 ] || exec sleep 600; tutti true & tutti false; wait'`
+	r := s.Run("flux run -N 1 -n 2 " + tasks).Mentions(`^tutti: task 0 started two launches at once`)
 	r.Check(r.Status != 0, "a failure")
 }
 

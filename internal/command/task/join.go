@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -60,6 +61,7 @@ func (p player) join(ctx context.Context, command job.Command) (ending, error) {
 	r := runner{
 		table: p.Table, agent: wire.New(conn, link.Options{Window: 1}), pmi: pmi,
 		keepDaemons: command.Settings.KeepDaemons, grace: command.Grace, release: func() {}, fate: &p.fate,
+		turn:    p.turn,
 		meaning: func(signal syscall.Signal) syscall.Signal { return p.Meaning(p.Start, signal) },
 	}
 	r.agent.Send(&wire.Message{Join: &wire.Join{
@@ -90,6 +92,7 @@ type runner struct {
 	// meaning is the Meaning of the task's Role.
 	meaning func(syscall.Signal) syscall.Signal
 	fate    *fate
+	turn    io.Closer
 
 	program *linger.Rank
 	// release lets the agent's directory be swept.
@@ -132,6 +135,7 @@ func (r *runner) reportSignals(signals <-chan wire.Signal, served <-chan struct{
 func (r *runner) obey(m *wire.Message) {
 	switch {
 	case m.Run != nil:
+		_ = r.turn.Close()
 		r.release = scratch.Hold(m.Run.Scratch)
 		r.run(m.Run)
 	case m.Signal != nil && r.program != nil:

@@ -2,6 +2,7 @@ package task
 
 import (
 	"bufio"
+	"io"
 	"net"
 	"os"
 	"syscall"
@@ -31,7 +32,10 @@ func newRunner(t *testing.T) (*runner, <-chan *wire.Message, *os.File) {
 	}
 	near, far := net.Pipe()
 	open(far)
-	r := &runner{table: children, agent: open(near), pmi: os.NewFile(socket.Theirs, "PMI"), fate: new(fate)}
+	r := &runner{
+		table: children, agent: open(near), pmi: os.NewFile(socket.Theirs, "PMI"), fate: new(fate),
+		turn: io.NopCloser(nil),
+	}
 	r.meaning = func(signal syscall.Signal) syscall.Signal {
 		if signal == syscall.SIGALRM {
 			return syscall.SIGTERM

@@ -7,6 +7,8 @@ package task
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -117,12 +119,14 @@ type Options struct {
 type player struct {
 	*Role
 	Options
+	// turn is closed once the task's rank starts.
+	turn io.Closer
 }
 
 // Run plays this task's part, and returns its exit status. Task 0's is the job's, and so the step's.
 // ctx ends only the waits that come before the program starts, and the one after the job.
 func (r *Role) Run(ctx context.Context, command job.Command, options Options) int {
-	p := player{r, options}
+	p := player{Role: r, Options: options}
 	refusal := job.AsFailure(p.refusal(command))
 	if refusal != nil {
 		if p.Number == 0 { // one message is enough
@@ -179,17 +183,34 @@ func (p player) refusal(command job.Command) error {
 func (p player) step() tasks.Step { return tasks.Step{ID: p.Step, Daemon: p.Profile.Daemon} }
 
 func (p player) play(ctx context.Context, command job.Command) (int, error) {
+	turn, err := p.takeTurn()
+	if err != nil {
+		return 0, err
+	}
+	defer turn.Close()
+	p.turn = turn
+
 	if p.Local == 0 {
 		return p.playFirst(ctx, command)
 	}
 
-	_, err := p.meet(ctx, nil)
+	_, err = p.meet(ctx, nil)
 	if err != nil {
 		return 0, err
 	}
 	ended, err := p.join(ctx, command)
 	p.part(ctx, ended)
 	return ended.status(), err
+}
+
+func (p player) takeTurn() (io.Closer, error) {
+	turn, err := tasks.TakeTurn(p.step(), p.Number)
+	if errors.Is(err, tasks.ErrOutOfTurn) {
+		const form = "task %d started two launches at once, and tutti cannot tell which ranks belong to which"
+		return nil, job.Errorf(form, p.Number).
+			Advise("run them one after another, or give each its own %s", p.Profile.Command)
+	}
+	return turn, err
 }
 
 // playFirst is the part of a node's first task, which has the agent to look after.
