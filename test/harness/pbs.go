@@ -98,7 +98,8 @@ func (p PBS) Submit(chunks, script string, args ...any) PBSJob {
 	const form = "#!/bin/bash\n%s\ncd %s\numask 022\n(\n%s\n) >out 2>err\necho $? >status\n"
 	s.Write(filepath.Base(dir)+"/script", fmt.Sprintf(form, exports, dir, j.script))
 
-	const submit = "%s/qsub -S /bin/bash -j oe -o %s/log -l place=scatter -l select=%s %[2]s/script"
+	// Without -f, qsub leaves a daemon for a minute, and the wait for leftovers would last as long.
+	const submit = "%s/qsub -f -S /bin/bash -j oe -o %s/log -l place=scatter -l select=%s %[2]s/script"
 	j.ID = strings.TrimSpace(s.Run(submit, p.Bin, dir, chunks).Succeeds().Stdout)
 	return j
 }

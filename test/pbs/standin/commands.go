@@ -22,6 +22,7 @@ func submit(args []string) {
 	check(os.Mkdir(filepath.Join(folder, "sessions"), 0o755))
 	job := record{ID: filepath.Base(folder), CPUs: map[string]int{}, Began: time.Now()}
 
+	flag.Bool("f", false, "")
 	flag.String("S", "", "")
 	flag.String("j", "", "")
 	flag.StringVar(&job.Output, "o", "", "")
