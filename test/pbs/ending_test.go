@@ -37,7 +37,7 @@ func qdelIsNamed(p PBS, launch string) {
 	awaitText(p, job, "tally", "ready", CountingRanks)
 	job.Delete()
 
-	result := job.Wait().Says("^the PBS job was deleted$", "^killed 4 ranks")
+	result := job.Wait().Says("^the PBS job was deleted$", "^killed 4 ranks .* that the scheduler allows$")
 	result.Check(strings.Contains(job.Read("report"), `"cancelled"`), "a report, not %q", job.Read("report"))
 	expectOneSIGTERMEach(p, job, result)
 }

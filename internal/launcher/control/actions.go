@@ -110,6 +110,8 @@ type Result struct {
 	Killed int
 	// Impatient means that a second SIGINT ended it early.
 	Impatient bool
+	// Overdue means that it was the scheduler's, which no flag makes longer.
+	Overdue bool
 	// Stuck counts the ranks that survived SIGKILL, on nodes that still answered.
 	Stuck int
 	// Silent lists the hosts that stopped answering after the first failure.

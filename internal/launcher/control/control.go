@@ -325,7 +325,7 @@ func (c *Core) kill(now time.Time) {
 		return
 	}
 	if c.inGrace() {
-		c.result.Killed = c.rankTable.live
+		c.result.Killed, c.result.Overdue = c.rankTable.live, c.eviction.allowed
 	}
 	c.enter(now, killed, GiveUpDelay)
 	c.do(Stop{Signal: syscall.SIGKILL})

@@ -312,7 +312,7 @@ func TestSlurmDecidesHowLongItsSIGTERMAllows(t *testing.T) {
 func TestRanksAreKilledBeforeTheSchedulerKillsTutti(t *testing.T) {
 	const (
 		killed = ", 0 dies 9, 1 dies 9, 2 dies 9"
-		late   = "deleted|killed 3 ranks that had not ended; --grace sets the time allowed"
+		late   = "deleted|killed 3 ranks that had not ended in the time that the scheduler allows"
 	)
 	check(t, control.Config{}, []transcript{
 		{"the time counts from the signal", "evict 15, wait 500, allowed 8000, wait 7500" + killed,
@@ -324,7 +324,8 @@ func TestRanksAreKilledBeforeTheSchedulerKillsTutti(t *testing.T) {
 	})
 	check(t, control.Config{GraceStated: true}, []transcript{
 		{"a stated grace period", "evict 15, allowed 8000, wait 10000" + killed,
-			"SIGTERM@0 announce@0 SIGKILL@10000 exit@10000", 143, late},
+			"SIGTERM@0 announce@0 SIGKILL@10000 exit@10000", 143,
+			"deleted|killed 3 ranks that had not ended; --grace sets the time allowed"},
 	})
 }
 

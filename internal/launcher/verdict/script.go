@@ -16,7 +16,7 @@ func (v Verdict) OfScript() Verdict {
 		failure.Message = fmt.Sprintf("the script on %s %s", failure.Host, failure.Deed)
 	}
 	if v.Killed > 0 && !v.Impatient {
-		failure.Advice = "killed the script, which had not ended; --grace sets the time allowed"
+		failure.Advice = "killed the script, which had not ended" + v.timeAllowed()
 	}
 	if failure.Cause == job.CauseStart {
 		failure.Proc = nil

@@ -119,7 +119,7 @@ func (v Verdict) others() string {
 	case v.Killed > 0 && v.Impatient:
 		return fmt.Sprintf("killed %s that had not ended at the second SIGINT", wording.Count(v.Killed, "rank"))
 	case v.Killed > 0:
-		return fmt.Sprintf("killed %s that had not ended; --grace sets the time allowed", wording.Count(v.Killed, "rank"))
+		return fmt.Sprintf("killed %s that had not ended%s", wording.Count(v.Killed, "rank"), v.timeAllowed())
 	case v.Deserted:
 		return fmt.Sprintf("stopped %s that waited in MPI_Finalize for the dead", wording.Count(v.Stopped, "rank"))
 	case v.Stopped == 0 || v.Failure.Cause == job.CauseStart:
@@ -132,6 +132,14 @@ func (v Verdict) others() string {
 		return "stopped the other rank"
 	}
 	return fmt.Sprintf("stopped the other %d ranks", v.Stopped)
+}
+
+// timeAllowed ends the sentence that tells of a kill with what has set its time.
+func (v Verdict) timeAllowed() string {
+	if v.Overdue {
+		return " in the time that the scheduler allows"
+	}
+	return "; --grace sets the time allowed"
 }
 
 func (v Verdict) endedWellAfterSIGTERM() bool {
