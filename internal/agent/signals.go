@@ -103,9 +103,9 @@ func (a *agent) stepSignalled(order wire.Signal) {
 }
 
 // proven waits for the proof that a delivery names, and so runs off the loop.
-func (a *agent) proven(delivery signals.Delivery) bool {
+func (a *agent) proven(delivery signals.Delivery) time.Time {
 	if delivery.Unless == signals.WitnessSaw {
-		return a.witness.Saw(delivery.Signal, delivery.By)
+		return a.witness.SawAt(delivery.Signal, delivery.By)
 	}
 
 	select {
@@ -114,8 +114,8 @@ func (a *agent) proven(delivery signals.Delivery) bool {
 	}
 	select {
 	case <-a.options.Reached:
-		return true
+		return time.Now()
 	default:
-		return false
+		return time.Time{}
 	}
 }

@@ -23,8 +23,8 @@
 //  2. If the two are so far apart that the held signal is passed on after all, each node drops whichever copy it gets
 //     second. So a scheduler's signals of one kind to the launcher and to the step are one within Window. (Node)
 //  3. A node sends nothing to ranks that have the signal already. That is so for those in a process group to which it
-//     went, for all if the node's witness saw it, and for all if it is the step's and the scheduler has ever
-//     signalled the agent itself. (Node, Witnessed)
+//     went, for all that were there when the node's witness saw it, and for all if it is the step's and the scheduler
+//     has ever signalled the agent itself. (Node, Witnessed)
 //  4. A scheduler's SIGTERM is one with any other SIGTERM within Window, since a scheduler may send two and a script's
 //     trap may add a third. The same goes for the SIGHUP that follows it to a launcher. Two signals of the user's are
 //     one only within RepeatWindow. (Node, Endings)

@@ -1,6 +1,9 @@
 package signals
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 const maxWitnessed = 128
 
@@ -12,15 +15,17 @@ func (s *Witnessed) Note(seen Signal) {
 	s.seen = append(s.seen[max(0, len(s.seen)-maxWitnessed):], seen)
 }
 
-// Take reports whether the witness has got a signal too. It uses that copy up, which therefore cannot vouch for a
+// Take returns when the witness has got a signal too, or zero. It uses that copy up, which therefore cannot vouch for a
 // second signal.
-func (s *Witnessed) Take(asked Signal) bool {
+func (s *Witnessed) Take(asked Signal) time.Time {
 	i := slices.IndexFunc(s.seen, func(seen Signal) bool {
 		return seen.Number == asked.Number && within(WitnessMemory, seen.At, asked.At)
 	})
 	if i < 0 {
-		return false
+		return time.Time{}
 	}
+
+	at := s.seen[i].At
 	s.seen = slices.Delete(s.seen, i, i+1)
-	return true
+	return at
 }

@@ -177,7 +177,7 @@ func (w *world) sight(o *observer, number syscall.Signal) {
 func (w *world) askGroup(o *observer, signal signals.Signal, skew time.Duration, next func(signals.Signal)) {
 	w.ask(o, question{
 		by:     signal.At.Add(skew),
-		proven: func() bool { return o.witnessed.Take(signal) },
+		proven: func() bool { return !o.witnessed.Take(signal).IsZero() },
 		answer: func(proven bool) {
 			signal.ToGroup = proven
 			next(signal)
@@ -320,7 +320,7 @@ func (w *world) deliver(n *node, d signals.Delivery) {
 		case w.fault == ignoresProof:
 			return false
 		case d.Unless == signals.WitnessSaw:
-			return n.witness.witnessed.Take(d.Signal)
+			return !n.witness.witnessed.Take(d.Signal).IsZero()
 		}
 		return d.Unless == signals.AgentReached && n.reached
 	}

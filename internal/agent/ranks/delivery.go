@@ -13,8 +13,8 @@ import (
 // delivery is a signal for the ranks of this node.
 type delivery struct {
 	signals.Delivery
-	// proven reports whether all ranks have had it by themselves, and may take a moment. It is nil if none can have.
-	proven func() bool
+	// proven is the answer of Config.Proven, and may take a moment. It is nil if no rank can have had the signal.
+	proven func() time.Time
 }
 
 // Signal carries out an order of the launcher's, or of the agent's own.
@@ -60,7 +60,7 @@ func (s *Set) newDelivery(decided signals.Delivery) delivery {
 		return delivery{Delivery: decided}
 	}
 	// A proof is used up by asking for it, and must also hold for the ranks that are adopted later.
-	return delivery{decided, sync.OnceValue(func() bool { return s.config.Proven(decided) })}
+	return delivery{decided, sync.OnceValue(func() time.Time { return s.config.Proven(decided) })}
 }
 
 func (s *Set) deliver(d delivery, ranks []*rank) {
@@ -74,7 +74,13 @@ func (s *Set) deliver(d delivery, ranks []*rank) {
 		s.signaller.send(d.Number, processesOf(lacking)...)
 		return
 	}
-	s.signaller.sendUnless(d.proven, d.Number, processesOf(lacking)...)
+
+	// A rank that was forked after the signal has not had it.
+	s.signaller.sendToChosen(d.Number, func() []process {
+		reached := d.proven()
+		hasHad := func(r *rank) bool { return r.startedAt.Before(reached) }
+		return processesOf(slices.DeleteFunc(lacking, hasHad))
+	})
 }
 
 // remember keeps the last signal of each kind, as the kernel does for a process that is not ready for it.

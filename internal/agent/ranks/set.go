@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"tutti/internal/agent/node"
 	"tutti/internal/agent/tasks"
@@ -60,8 +61,9 @@ type Config struct {
 	Busy *sync.WaitGroup
 	// Stopping is closed by the host once the launcher has begun to stop the job.
 	Stopping <-chan struct{}
-	// Proven, if set, reports whether a signal has reached all ranks by itself. It may block until the delivery is due.
-	Proven func(signals.Delivery) bool
+	// Proven, if set, returns when a signal has reached the ranks by itself, or zero. It may block until the delivery is
+	// due.
+	Proven func(signals.Delivery) time.Time
 }
 
 // Set is the jobs of one node.

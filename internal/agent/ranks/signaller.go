@@ -59,13 +59,10 @@ func (s *signaller) send(signal syscall.Signal, targets ...process) {
 	}
 }
 
-// sendUnless first asks whether the targets have the signal already, which may take a moment.
-func (s *signaller) sendUnless(had func() bool, signal syscall.Signal, targets ...process) {
+// sendToChosen first asks who lacks the signal, which may take a moment.
+func (s *signaller) sendToChosen(signal syscall.Signal, choose func() []process) {
 	s.enqueue(func() {
-		if had() {
-			return
-		}
-		for _, target := range targets {
+		for _, target := range choose() {
 			target.Signal(signal)
 		}
 	})

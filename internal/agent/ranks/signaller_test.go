@@ -10,6 +10,7 @@ import (
 
 	"tutti/internal/agent/node"
 	"tutti/internal/job"
+	"tutti/internal/signals"
 	"tutti/internal/sys/proc"
 	"tutti/internal/tree/wire"
 )
@@ -126,6 +127,20 @@ func TestARankOnTheTerminalGetsNoSignalTwiceButIsWokenToStop(t *testing.T) {
 		set.Signal(wire.Signal{Signal: syscall.SIGINT, Stop: true, ToGroup: true})
 		expect(t, onTerminal, syscall.SIGTSTP, syscall.SIGCONT)
 		expect(t, other, syscall.SIGTSTP, syscall.SIGINT, syscall.SIGCONT)
+	})
+}
+
+func TestAWitnessVouchesOnlyForTheRanksThatWereThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		set, seen := emptySet(), time.Now()
+		set.config.Proven = func(signals.Delivery) time.Time { return seen }
+		first, early := addJob(set, 1, nil)
+		second, late := addJob(set, 2, nil)
+		first.startedAt, second.startedAt = seen.Add(-time.Millisecond), seen.Add(time.Millisecond)
+
+		set.Signal(wire.Signal{Signal: syscall.SIGUSR1, Source: signals.FromScheduler})
+		expect(t, early)
+		expect(t, late, syscall.SIGUSR1)
 	})
 }
 

@@ -76,27 +76,30 @@ func (w *Witness) note(signal signals.Signal) {
 }
 
 // Saw reports whether a signal went to the witness too. It waits for that until some time at most.
-func (w *Witness) Saw(asked signals.Signal, by time.Time) bool {
+func (w *Witness) Saw(asked signals.Signal, by time.Time) bool { return !w.SawAt(asked, by).IsZero() }
+
+// SawAt is Saw, and tells when. It gives zero for a signal that was not seen.
+func (w *Witness) SawAt(asked signals.Signal, by time.Time) time.Time {
 	if w.reports == nil {
-		return false
+		return time.Time{}
 	}
 
 	limit := time.After(time.Until(by))
 	for {
-		found, news := w.take(asked)
-		if found {
-			return true
+		at, news := w.take(asked)
+		if !at.IsZero() {
+			return at
 		}
 		select {
 		case <-news:
 		case <-limit:
-			return false
+			return time.Time{}
 		}
 	}
 }
 
 // take returns the channel under the same lock, so that no signal can fall between the look and the wait.
-func (w *Witness) take(asked signals.Signal) (found bool, news <-chan struct{}) {
+func (w *Witness) take(asked signals.Signal) (at time.Time, news <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.seen.Take(asked), w.news
