@@ -111,17 +111,21 @@ func (c CallBack) admit(
 			return nil, err
 		}
 		if chosen >= 0 {
-			_, _ = callers[chosen].Write([]byte{0}) // If the agent has gone, the link's first read says so.
+			nod(callers[chosen])
 			return callers[chosen], nil
 		}
 	}
 }
+
+// nod tells a caller first that its turn has come, and then that it is let in. If it has gone, a read says so.
+func nod(caller mtls.Caller) { _, _ = caller.Write([]byte{0}) }
 
 // confirm returns the index of the caller that is the node's agent, or -1. One question covers all who wait, so that a
 // queue of strangers does not hold the agent up.
 func (c CallBack) confirm(ctx context.Context, route start.Route, ticket string, callers []mtls.Caller) (int, error) {
 	args := []string{reexec.Confirm, ticket}
 	for _, caller := range callers {
+		nod(caller)
 		args = append(args, string(caller.Key))
 	}
 	question, err := c.run(route, bootstrap.Scripts{Binary: c.config.Binary, Instead: args})

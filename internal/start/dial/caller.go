@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync"
 	"syscall"
+	"time"
 
 	"tutti/internal/start/bootstrap"
 	"tutti/internal/start/mtls"
@@ -42,22 +43,43 @@ func CallParent(
 	}
 	defer withdraw()
 
-	dialling, cancel := deadlines.WithLimit(ctx, invited.limit)
-	defer cancel()
-	link, err := key.Call(dialling, invited.card, inOrder(invited.addresses, invited.parent, options.Interfaces))
+	link, err := awaitTurn(ctx, key, invited, options.Interfaces)
 	if err != nil {
-		return nil, ErrUnanswered
+		return nil, err
 	}
 
 	err = connected(link)
 	if err == nil {
-		err = awaitAdmission(ctx, link)
+		err = awaitNod(ctx, link)
 	}
 	if err != nil {
 		_ = link.Close()
 		return nil, err
 	}
 	return link, nil
+}
+
+// awaitTurn calls again whenever later callers have pushed this one out of the queue, since anyone can join that. The
+// calls fail once the parent has given up.
+func awaitTurn(ctx context.Context, key *mtls.Key, invited invitation, interfaces string) (mtls.Socket, error) {
+	addresses := inOrder(invited.addresses, invited.parent, interfaces)
+	for {
+		dialling, cancel := deadlines.WithLimit(ctx, invited.limit)
+		link, err := key.Call(dialling, invited.card, addresses)
+		cancel()
+		if err != nil {
+			return nil, ErrUnanswered
+		}
+
+		err = awaitNod(ctx, link)
+		if err == nil {
+			return link, nil
+		}
+		_ = link.Close()
+		if ctx.Err() != nil {
+			return nil, err
+		}
+	}
 }
 
 // prove listens at a name until withdraw is called.
@@ -76,8 +98,8 @@ func prove(name string) (withdraw func(), err error) {
 	}, nil
 }
 
-// awaitAdmission ends when the parent gives up, which closes the link, or when TCP finds that it has gone.
-func awaitAdmission(ctx context.Context, link io.ReadCloser) error {
+// awaitNod ends when the parent gives up, which closes the link, or when TCP finds that it has gone.
+func awaitNod(ctx context.Context, link io.ReadCloser) error {
 	defer context.AfterFunc(ctx, func() { _ = link.Close() })()
 	_, err := io.ReadFull(link, make([]byte, 1))
 	if err != nil {
@@ -89,12 +111,23 @@ func awaitAdmission(ctx context.Context, link io.ReadCloser) error {
 // Confirm is the whole of the process that a parent runs on its child's node. It takes a ticket and some fingerprints,
 // and its exit status says which of those is the key of this user's agent here.
 func Confirm(args []string) (status int) {
-	for i := 1; i < len(args); i++ {
-		conn, err := usersock.Dial(proofOf(args[0], mtls.Fingerprint(args[i])))
-		if err == nil {
-			_ = conn.Close()
-			return bootstrap.StatusConfirmed + i - 1
+	// Any user can fill the backlog of a socket, which the agent then works off.
+	const rounds, pause = 200, 5 * time.Millisecond
+	for range rounds {
+		isCrowded := false
+		for i := 1; i < len(args); i++ {
+			conn, err := usersock.Dial(proofOf(args[0], mtls.Fingerprint(args[i])))
+			if err == nil {
+				_ = conn.Close()
+				return bootstrap.StatusConfirmed + i - 1
+			}
+			isCrowded = isCrowded || errors.Is(err, syscall.EAGAIN)
 		}
+
+		if !isCrowded {
+			break
+		}
+		time.Sleep(pause)
 	}
 	return bootstrap.StatusUnconfirmed
 }
