@@ -1,6 +1,7 @@
 package pairs
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -62,6 +63,9 @@ var (
 
 func (w startWay) isTasks() bool { return w == asSrunsTasks || w == asFluxsTasks }
 
+// inAPBSJob begins with the second node, since only that has an agent that calls back.
+var inAPBSJob = startWay{name: "pbs", launch: "tutti -host n2:2,n1:2 -n 2 %s"}
+
 func (w startWay) isALine() bool { return w == fileOfJobs || w == inAScript }
 
 func (w startWay) isInAPool() bool { return w.isALine() || w == poolsCommand || w == rendezvousPools }
@@ -82,8 +86,8 @@ func (c cell) String() string {
 
 func allCells() (cells []cell) {
 	ways := []startWay{
-		onOneMachine, throughSSH, inABatchJob, underFlux, asSrunsTasks, asFluxsTasks, poolsCommand, fileOfJobs,
-		inAScript, atARendezvous, rendezvousPools,
+		onOneMachine, throughSSH, inABatchJob, underFlux, inAPBSJob, asSrunsTasks, asFluxsTasks, poolsCommand,
+		fileOfJobs, inAScript, atARendezvous, rendezvousPools,
 	}
 	for _, way := range ways {
 		all := slices.DeleteFunc(features(), func(f feature) bool { return f.only != nil && !f.only(way) })
@@ -244,21 +248,21 @@ func TestFeaturesCompose(t *testing.T) {
 			for usable := true; usable && next.Load() < int64(len(cells)); {
 				usable = false
 				t.Run(fmt.Sprint("cluster", worker), func(t *testing.T) {
-					s := AsUser(t, 2).WithImage().With(QuickInit...)
+					pbs := AddPBS(NewCluster(t, 2))
+					s := pbs.S.WithImage().With(QuickInit...)
 					for name, script := range pairWrappers {
 						alone := BinDir + "/" + MPICH5.Program(t)
 						s.Write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
 					}
 
-					inFlux := WithFlux(s).AsTesterOn("n1") // Only there can tutti status find the launcher.
+					// Only on the first node can tutti status find the launcher.
+					inFlux := WithFlux(s).AsTesterOn("n1")
+					shells := map[startWay]*Shell{underFlux: inFlux, asFluxsTasks: inFlux, inAPBSJob: s.AsTesterOn("n1")}
 
 					usable = true
 					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {
-						shell := s
-						if cells[i].way == underFlux || cells[i].way == asFluxsTasks {
-							shell = inFlux
-						}
-						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(shell.In(t)) }) {
+						shell := cmp.Or(shells[cells[i].way], s)
+						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(shell.In(t), pbs.Bin) }) {
 							return
 						}
 					}
@@ -273,6 +277,8 @@ func TestFeaturesCompose(t *testing.T) {
 type pairRun struct {
 	cell
 	*Shell
+	// pbsBin is the folder of PBS's commands.
+	pbsBin string
 	result Result
 	// added is a job that the user has added to the pool.
 	added *Running
@@ -354,14 +360,14 @@ func (r *pairRun) launch(words string, features []feature) Result {
 	r.Write("job", fmt.Sprintf(form, pairInputLines, line))
 
 	checkMember := r.startMember(line)
-	script := r.Start(r.way.submit + " ./job")
+	awaitScript := r.submit()
 	for _, f := range features {
 		if f.act != nil {
 			f.act(r)
 		}
 	}
 	r.awaitOrExplain("the end", r.isOver)
-	script.Wait()
+	awaitScript()
 	r.AwaitIdleNodes()
 	result := Result{
 		T: r.T, Script: line + " # " + words,
@@ -371,14 +377,22 @@ func (r *pairRun) launch(words string, features []feature) Result {
 	return result
 }
 
-func (c cell) try(s *Shell) {
-	r := &pairRun{cell: c, Shell: s}
+// submit starts the job's script, and returns the wait for its end.
+func (r *pairRun) submit() (await func() Result) {
+	if r.way == inAPBSJob {
+		return PBS{S: r.Shell, Bin: r.pbsBin}.Submit("2:ncpus=2:mpiprocs=2", "cd .. && ./job").Wait
+	}
+	return r.Start(r.way.submit + " ./job").Wait
+}
+
+func (c cell) try(s *Shell, pbsBin string) {
+	r := &pairRun{cell: c, Shell: s, pbsBin: pbsBin}
 	program := BinDir + "/" + c.library().Build(s.T, "composed")
 	defer s.AwaitNothingLeft()
 
 	var plan Result
 	if flags := c.placementFlags(); len(flags) > 0 && !c.way.isTasks() {
-		planner := &pairRun{cell: c, Shell: s}
+		planner := &pairRun{cell: c, Shell: s, pbsBin: pbsBin}
 		if c.way.isALine() {
 			planner.way = poolsCommand
 		}
