@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <netdb.h>
+#include <slurm/slurm.h>
 #include <slurm/spank.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -16,6 +17,9 @@
 #include <unistd.h>
 
 SPANK_PLUGIN(tutti, 1)
+
+// srun goes by its own copy of slurm.conf. Slurm loads only a plug-in that was built for its major release.
+extern slurm_conf_t slurm_conf;
 
 #define TICKET "SLURM_TUTTI_TICKET"
 enum { UNSAID, ASKED, REFUSED };
@@ -80,7 +84,7 @@ static char **prefix(int ac, char **av, char *role, char *detail, int more) {
 
 // Runs in srun, as the user. tutti may stay to hear from the nodes, until srun's exit closes the socket.
 int slurm_spank_local_user_init(spank_t spank, int ac, char **av) {
-	char **program, **words, nodes[16], ticket[256] = "";
+	char **program, **words, facts[80], ticket[512] = "";
 	int count, ends[2];
 	uint32_t node_count;
 	posix_spawn_file_actions_t files;
@@ -92,8 +96,9 @@ int slurm_spank_local_user_init(spank_t spank, int ac, char **av) {
 		return 0;
 	if (count < 1 || (choice == UNSAID && is_bare(program[0])))
 		return 0;
-	snprintf(nodes, sizeof nodes, "%u", node_count);
-	words = prefix(ac, av, choice == ASKED ? "asked" : "unasked", nodes, count);
+	snprintf(facts, sizeof facts, "%u KillOnBadExit=%u KillWait=%u WaitTime=%u", node_count,
+	         slurm_conf.kill_on_bad_exit, slurm_conf.kill_wait, slurm_conf.wait_time);
+	words = prefix(ac, av, choice == ASKED ? "asked" : "unasked", facts, count);
 	if (!words || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return 0;
 
@@ -129,7 +134,7 @@ static void excuse(spank_t spank, const char *ticket) {
 
 // Runs in each task's process, when that has given up root's rights for good.
 int slurm_spank_task_init(spank_t spank, int ac, char **av) {
-	char ticket[256], **words;
+	char ticket[512], **words;
 
 	if (ac < 2 || spank_getenv(spank, TICKET, ticket, sizeof ticket))
 		return 0;

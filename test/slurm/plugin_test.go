@@ -60,6 +60,7 @@ func TestPlainSrunBesideItself(t *testing.T) {
 	newSite(t, "TESTCLUSTER_AFFINITY=1", "TESTCLUSTER_CPUS=2", "TESTCLUSTER_GPUS=2").inJob("--gres=gpu:2", map[string]func(site){
 		"locality": plainSrunGivesLocality, "any PMI": plainSrunNeedsNoPMI,
 		"surroundings": tasksKeepTheirSurroundings, "statuses": tasksKeepTheirStatuses, "signals": tasksKeepTheirSignals,
+		"slurm.conf": slurmConfHolds,
 	})
 }
 
@@ -94,9 +95,9 @@ func plainSrunGivesLocality(s site) {
 }
 
 func plainSrunNeedsNoPMI(s site) {
-	for i, pmi := range []string{"none", "pmi2", "pmix", "cray_shasta"} {
+	for i, pmi := range []string{"", "--mpi=pmi2", "--mpi=pmix", "--mpi=cray_shasta"} {
 		program := MainLibraries[i%len(MainLibraries)].Program(s.T)
-		s.Run(onBoth+"-m cyclic --mpi=%s %s hello", pmi, program).Succeeds().PrintsLines(Hellos(4)...)
+		s.Run(onBoth+"-m cyclic %s %s hello", pmi, program).Succeeds().PrintsLines(Hellos(4)...)
 	}
 }
 
@@ -136,7 +137,7 @@ func tasksKeepTheirSurroundings(s site) {
 	var plain string
 	for _, flags := range []string{
 		"--mpi=pmi2 -N2 -n4 -m cyclic --cpu-bind=map_cpu:1,0 --gpus-per-task=1 -i 3 -o out.%t -e out.error",
-		"--mpi=none -N2 -n3 --cpu-bind=none --export=PATH,COLOUR=red --chdir=/run/tmp --propagate=NOFILE",
+		"-N2 -n3 --cpu-bind=none --export=PATH,COLOUR=red --chdir=/run/tmp --propagate=NOFILE",
 		"--mpi=pmix -N1 -w n1 -n2 --cpu-bind=cores --gpu-bind=map_gpu:1,0",
 	} {
 		plain = describe("--no-tutti " + flags)
@@ -157,15 +158,16 @@ func tasksKeepTheirSurroundings(s site) {
 
 func tasksKeepTheirStatuses(s site) {
 	for _, c := range []struct {
+		library             Library
 		scenario, complaint string
 		status              int
 	}{
-		{"finalized 3", "task 3: Exited with exit code 3", 3},
-		{"outside -11", "task 3: Segmentation fault", 139},
-		{"unfinalized", `\A\z`, 0},
+		{MPICH5, "finalized 3", "task 3: Exited with exit code 3", 3}, // Without tutti, MPICH 4.0 may hang in MPI_Finalize.
+		{MPICH4, "outside -11", "task 3: Segmentation fault", 139},
+		{MPICH4, "unfinalized", `\A\z`, 0},
 	} {
 		for _, choice := range []string{"--no-tutti", ""} {
-			job := s.Start("rm -f go; "+onBoth+"%s --mpi=pmi2 %s %s go", choice, MPICH4.Build(s.T, "tasks"), c.scenario)
+			job := s.Start("rm -f go; "+onBoth+"%s --mpi=pmi2 %s %s go", choice, c.library.Build(s.T, "tasks"), c.scenario)
 			leaver := job.AwaitOutput(`leaving as (\d+)`, 1)[0][1]
 			Await(s.T, "the task's exit", func() bool { return s.root.Run("test -d /proc/"+leaver).Status != 0 })
 			s.Run("touch go")
@@ -177,12 +179,30 @@ func tasksKeepTheirStatuses(s site) {
 	}
 
 	for _, choice := range []string{"--no-tutti", ""} {
-		r := s.Run(onBoth+"%s -K %s outside 3 never", choice, s.tasks).Mentions("task 3: Exited with exit code 3")
-		r.Check(r.Status != 0, "a failure")
+		srun := onBoth + choice
+		s.Run(srun+" -K %s outside 3 never", s.tasks).Exits(143).Mentions("task 3: Exited with exit code 3")
+		s.Run(srun+" --mpi=pmi2 %s fail abort 42", MPICH4.Program(s.T)).Exits(137)
 	}
-	s.Run(onBoth+"--kill-on-bad-exit %s finalized 3 never", s.tasks).Exits(3)
-	s.Run(onBoth+"%s fail abort 42", OpenMPI4.Program(s.T)).Exits(42)
+	s.Run(onBoth+"--kill-on-bad-exit %s finalized 3 never", s.tasks).Exits(143)
+	s.Run(onBoth+"--mpi=pmix %s fail abort 42", OpenMPI4.Program(s.T)).Exits(42)
+	s.Run(onBoth+"--mpi=pmix %s fail abort 0", OpenMPI4.Program(s.T)).Exits(137)
+	s.Run(onBoth+"--mpi=pmix %s quit 0", OpenMPI4.Program(s.T)).Succeeds()
 	s.Run(onBoth+"%s fail segv", OpenMPI4.Program(s.T)).Exits(139)
+}
+
+// slurmConfHolds gives srun a slurm.conf of its own, since it is srun that acts on these settings.
+func slurmConfHolds(s site) {
+	const with = "mkdir -p conf && cp ${SLURM_CONF%%/*}/*.conf conf && echo %s >>conf/slurm.conf && " +
+		"SLURM_CONF=$PWD/conf/slurm.conf " + onBoth + "%s"
+	s.Run(with, "KillOnBadExit=1", s.tasks+" outside 3 never").Exits(143).Mentions("^tutti: rank 3 .* status 3")
+	s.Run(with, "WaitTime=1", s.tasks+" outside 0 never").Exits(137).Mentions("without tutti: it has a time to wait")
+	s.Run(with, "WaitTime=1", "--wait=0 "+s.tasks).Succeeds().Prints(eachTask("with tutti"))
+
+	// The tasks take longer over SIGTERM than tutti's own rule would allow.
+	s.Run("rm -f ready.*; "+with, "KillWait=600", "-K --tutti sh -c '"+
+		`trap "sleep 2; echo saved; exit 0" TERM; touch ready.$SLURM_PROCID; `+
+		`until [ $SLURM_PROCID = 3 -a -e ready.0 -a -e ready.1 -a -e ready.2 ]; do sleep 0.1; done; exit 3'`).
+		Exits(3).Prints("saved\nsaved\nsaved\n")
 }
 
 func tasksKeepTheirSignals(s site) {
@@ -208,6 +228,8 @@ func flagsAndTheSiteChoose(s site) {
 	const rank = `sh -c 'echo ${TUTTI_SIZE-plain} $SLURM_TUTTI_TICKET'`
 	s.Run(onBoth + s.tasks).Succeeds().Prints(eachTask("with tutti"))
 	s.Run(onBoth + "--no-tutti " + s.tasks).Succeeds().Prints(eachTask("plain"))
+	s.Run(onBoth + "--mpi=none " + s.tasks).Succeeds().Prints(eachTask("plain"))
+	s.Run(onBoth + "--mpi none --tutti " + s.tasks).Succeeds().Prints(eachTask("with tutti"))
 	s.Run(onBoth + "ba" + rank).Succeeds().Prints(eachTask("plain")) // bash has libraries, and so is left to tutti.
 	s.Run(onBoth + "--tutti " + rank).Succeeds().Prints(eachTask("4"))
 	s.Run("srun -N1 -n1 ./typo").Exits(2).Mentions("execve").Says()
@@ -273,10 +295,10 @@ func nodesThatDifferAllDoWithout(s site) {
 	}
 	s.Run(onBoth + "/run/app").Exits(0).Prints(eachTask("plain")).Says(without + "/run/app is another program on n2")
 
-	// Slurm's own PMI must still be there for the ranks.
+	// Slurm's own PMI must still be there for the ranks. Under it, MPICH 4.0 may hang in MPI_Finalize.
 	for _, node := range []string{"n1", "n2"} {
 		s.root.On(node).Run("mv /run/tutti /run/away").Succeeds()
-		s.Run(onBoth+"--mpi=pmi2 %s hello", MPICH4.Program(s.T)).Exits(0).PrintsLines(Hellos(4)...).
+		s.Run(onBoth+"--mpi=pmi2 %s hello", MPICH5.Program(s.T)).Exits(0).PrintsLines(Hellos(4)...).
 			Says(without + "it is not installed on " + node + "$")
 		s.root.On(node).Run("mv /run/away /run/tutti").Succeeds()
 	}

@@ -28,7 +28,7 @@ var isLauncher = job.Names(
 func offer(c call) {
 	env, asked := job.Env(os.Environ()), c.role == roleAsked
 	plugIn := schedulers.PlugIn(env)
-	request := plugIn.Request(parentsWords(), c.program)
+	request := plugIn.Request(parentsWords(), c.program, c.conf)
 	if request.Special || parentIsDebugged() {
 		return
 	}
@@ -36,11 +36,12 @@ func offer(c call) {
 	own, _ := os.Getwd()
 	dir := request.Dir(own)
 	program := inspect(plugIn.Executable(c.program[0], dir), dir, env)
-	if startsRanks(program, c.program) || !asked && !gains(program) {
+	if startsRanks(program, c.program) || !asked && (!gains(program) || request.RefusesMPI()) {
 		return
 	}
-	if request.Heterogeneous {
-		explain("the job is heterogeneous")
+	obstacle := request.Obstacle()
+	if obstacle != "" {
+		explain(obstacle)
 		return
 	}
 
@@ -49,7 +50,7 @@ func offer(c call) {
 		explain(err.Error())
 		return
 	}
-	t := newTicket(asked, request.Strictness(context.Background(), proc.Alone{}))
+	t := newTicket(asked, request.Strictness())
 	if c.nodes == 1 {
 		_, _ = io.WriteString(os.Stdin, t.String()) // Without it, the step runs plainly.
 		return

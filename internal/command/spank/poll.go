@@ -177,9 +177,7 @@ func (p *poll) count(ctx context.Context, arrivals <-chan voter, absent <-chan s
 			p.explain("it is not installed on " + wording.Show(host))
 			return voters, false
 		case <-overdue:
-			if _, heard := voters[0]; heard { // A node 0 that cannot reach the poll says so itself.
-				p.explain(fmt.Sprintf("only %d of %d nodes answered within %v", len(voters), p.nodes, p.remote.Timeout))
-			}
+			p.explain(fmt.Sprintf("only %d of %d nodes answered within %v", len(voters), p.nodes, p.remote.Timeout))
 			return voters, false
 		case <-ctx.Done():
 			return voters, false

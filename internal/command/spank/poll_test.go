@@ -88,12 +88,21 @@ func TestOneNodeDecidesAgainstForAll(t *testing.T) {
 	}
 }
 
+// A node that lacks the plug-in neither votes nor excuses itself.
+func TestAnAbsentFirstNodeIsExplained(t *testing.T) {
+	given, reasons := runPoll(t, 2, time.Millisecond)
+	m, err := vote(given, "127.0.0.1", ballot{Node: 1}, time.Minute)
+	if m != nil || err != nil || len(reasons) != 1 {
+		t.Errorf("got %v, %v and %d reasons", m, err, len(reasons))
+	}
+}
+
 func TestATicketFitsThePlugIn(t *testing.T) {
-	longest := newTicket(false, job.Strictness{})
+	longest := newTicket(false, job.Strictness{KillDelay: 65535 * time.Second})
 	longest.port = 65535
 	text := longest.String()
 	got, err := parseTicket(text)
-	if len(text) > 255 || err != nil || got != longest {
+	if len(text) > 511 || err != nil || got != longest {
 		t.Errorf("%s: got %+v, %v", text, got, err)
 	}
 

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"tutti/internal/cli"
 	"tutti/internal/command/schedulers"
@@ -29,11 +30,12 @@ const (
 	roleTrial   = "trial"
 )
 
-// call is the words ROLE NODES FLAG... -- PROGRAM ARGUMENT...
+// call is the words ROLE FACTS FLAG... -- PROGRAM ARGUMENT...
 type call struct {
 	role string
-	// nodes is the number of the step's, which only srun is told.
+	// nodes is the number of the step's, and conf has some lines of slurm.conf. These facts are known only beside srun.
 	nodes int
+	conf  job.Env
 	// flags are the site's, from plugstack.conf.
 	flags   []string
 	program []string
@@ -45,8 +47,9 @@ func parseCall(args []string) (call, error) {
 		return call{}, errors.New("only tutti's plug-in may use " + reexec.Spank)
 	}
 
-	nodes, _ := strconv.Atoi(args[1])
-	return call{role: args[0], nodes: nodes, flags: args[2:end], program: args[end+1:]}, nil
+	count, conf, _ := strings.Cut(args[1], " ")
+	nodes, _ := strconv.Atoi(count)
+	return call{role: args[0], nodes: nodes, conf: strings.Fields(conf), flags: args[2:end], program: args[end+1:]}, nil
 }
 
 // Main plays the role that the plug-in has named, and returns the status.

@@ -122,7 +122,7 @@ func runAsRank(command job.Command, role *task.Role) int {
 		return failure.Status
 	}
 
-	status, signal := role.RanksEnding(status)
+	status, signal := role.RanksEnding(status, command.Strictness)
 	if signal != 0 {
 		proc.DieOf(signal)
 	}

@@ -10,7 +10,7 @@ import (
 	"tutti/internal/job"
 )
 
-// ticket is what the tutti beside srun tells all tasks. The plug-in has room for 255 bytes.
+// ticket is what the tutti beside srun tells all tasks. The plug-in has room for 511 bytes.
 type ticket struct {
 	// port is where votes are counted, or 0 for a step of one node.
 	port uint16
@@ -33,7 +33,7 @@ func newTicket(asked bool, strictness job.Strictness) ticket {
 }
 
 func (t ticket) String() string {
-	rest, _ := json.Marshal(t.terms) // Strings and booleans cannot fail.
+	rest, _ := json.Marshal(t.terms) // Strings, numbers and booleans cannot fail.
 	return fmt.Sprintf("%d %s %s", t.port, t.token, rest)
 }
 

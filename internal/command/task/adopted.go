@@ -16,6 +16,8 @@ type fate struct {
 	mu sync.Mutex
 	// stopping means that the agent has had the rank told to end, and interrupted that the task itself has been told.
 	stopping, interrupted bool
+	// warned means that the rank was sent SIGTERM, as it is after any failure but MPI_Abort.
+	warned bool
 
 	exited bool
 	status syscall.WaitStatus
@@ -33,7 +35,10 @@ func (f *fate) note(change func()) {
 }
 
 func (f *fate) signalled(signal syscall.Signal) {
-	f.note(func() { f.stopping = f.stopping || stops(signal) })
+	f.note(func() {
+		f.stopping = f.stopping || stops(signal)
+		f.warned = f.warned || signal == syscall.SIGTERM
+	})
 }
 
 func (f *fate) rankExited(status syscall.WaitStatus) {
@@ -43,17 +48,20 @@ func (f *fate) rankExited(status syscall.WaitStatus) {
 func stops(signal syscall.Signal) bool { return signal == syscall.SIGTERM || signal == syscall.SIGKILL }
 
 // RanksEnding takes the status of Run, and gives that with which the task's own rank has ended, or its signal. So the
-// scheduler reports what it would without tutti. Only a rank that tutti has stopped counts as a success, since its
+// scheduler reports what it would without tutti. Only a rank that tutti has stopped may count as a success, since its
 // signal would hide the failure that was the cause.
-func (r *Role) RanksEnding(ofRun int) (status int, signal syscall.Signal) {
+func (r *Role) RanksEnding(ofRun int, rules job.Strictness) (status int, signal syscall.Signal) {
 	f := &r.fate
 	f.mu.Lock()
 	defer f.mu.Unlock()
 
+	aborted := f.failure != nil && f.failure.Cause == job.CauseAbort
 	switch {
+	case aborted && (rules.HidesAbortCode || f.failure.Status == 0):
+		return job.StatusSignal + int(syscall.SIGKILL), syscall.SIGKILL
 	case !f.exited:
 		return ofRun, 0
-	case f.status.Signaled() && (!f.stopped || f.interrupted):
+	case f.status.Signaled() && (!f.stopped || f.interrupted || f.warned && rules.ShowsStopped):
 		return job.StatusSignal + int(f.status.Signal()), f.status.Signal()
 	case f.status.ExitStatus() > 0:
 		return f.status.ExitStatus(), 0

@@ -298,7 +298,13 @@ func (c *Core) Collected(now time.Time) {
 }
 
 func (c *Core) stopAfterFailure(now time.Time) {
-	wait := killDelay
+	strictness := c.config.Strictness
+	if strictness.KillsOnAbort && c.result.Failure.Cause == job.CauseAbort {
+		c.stop(now, stopping, Stop{Signal: syscall.SIGKILL}, killDelay)
+		return
+	}
+
+	wait := cmp.Or(strictness.KillDelay, killDelay)
 	if c.config.GraceStated {
 		wait = c.config.Grace
 	}

@@ -2,18 +2,16 @@ package slurm
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/sched"
-	"tutti/internal/sys/proc"
-	"tutti/internal/sys/subprocess"
 )
 
 // PlugIn knows what Slurm does on either side of packaging/spank.c. Env is that of srun, or of a task.
@@ -68,28 +66,45 @@ func inDir(dir, path string) string {
 type Request struct {
 	// Special means that the tasks are no plain copies of one program on the nodes, or are another launcher's.
 	Special bool
-	// Heterogeneous means that the step may have components that get no ticket, since srun asks for only one.
-	Heterogeneous bool
+	// heterogeneous means that the step may have components that get no ticket, since srun asks for only one.
+	heterogeneous bool
 
 	flags []string
 	env   job.Env
+	// conf has the lines of slurm.conf that give the flags' defaults.
+	conf job.Env
 }
+
+// srunFlag is one that takes a value.
+type srunFlag struct {
+	// pattern's group is a value in the same word.
+	pattern *regexp.Regexp
+	// implied is the value if there is none. If it is empty, the next word is the value.
+	implied string
+}
+
+// switches may come before a short flag in its word.
+const switches = `-[EHlOQsuvXZ]*`
 
 // srun takes any unique start of a long flag. Plug-ins for containers have --container-image or --image.
 var (
-	specialFlag = regexp.MustCompile(`^--(pty?(=|$)|inte|mul|ext|contai|image|job-name=tutti$)`)
-	killFlag    = regexp.MustCompile(`^(?:-[EHlOQsuvXZ]*K|--ki[a-z-]*=?)(\d*)$`)
-	chdirFlag   = regexp.MustCompile(`(?s)^(?:-D|--chd(?:ir?)?=?)(.*)$`)
+	specialFlag = regexp.MustCompile(`^--(pty?(=|$)|inte|mul|ext|contai|image|wait-|job-name=tutti$)`)
+
+	chdirFlag  = srunFlag{pattern: regexp.MustCompile(`(?s)^(?:` + switches + `D|--chd(?:ir?)?=?)(.*)$`)}
+	mpiFlag    = srunFlag{pattern: regexp.MustCompile(`^--mpi?=?(.*)$`)}
+	waitFlag   = srunFlag{pattern: regexp.MustCompile(`^(?:` + switches + `W|--wa(?:it?)?=?)(\d*)$`)}
+	killFlag   = srunFlag{regexp.MustCompile(`^(?:` + switches + `K|--ki[a-z-]*=?)(\d*)$`), "1"}
+	noKillFlag = srunFlag{regexp.MustCompile(`^(?:` + switches + `k|--no-k[il]*=?)(.*)$`), "yes"}
 )
 
-// Request reads srun's whole command line, and the program's words as the plug-in was given them.
-func (p PlugIn) Request(line, program []string) Request {
-	request := Request{env: p.Env, Heterogeneous: slices.Contains(line, ":") || isHeterogeneous(p.Env)}
+// Request reads srun's whole command line, and the program's words and the settings as the plug-in was given them.
+func (p PlugIn) Request(line, program []string, conf job.Env) Request {
+	request := Request{env: p.Env, conf: conf, heterogeneous: slices.Contains(line, ":") || isHeterogeneous(p.Env)}
 	first := len(line) - len(program)
 
 	// Under --multi-prog the plug-in gets the text of the file as an argument, which is not on the line.
 	if first < 1 || !slices.Equal(line[first+1:], program[1:]) {
-		request.Special = !request.Heterogeneous
+		request.Special = !request.heterogeneous
 		return request
 	}
 
@@ -99,46 +114,54 @@ func (p PlugIn) Request(line, program []string) Request {
 	return request
 }
 
-// Dir returns the tasks' working directory, given that of srun.
-func (r Request) Dir(own string) string {
-	dir := cmp.Or(r.env.Get("SLURM_WORKING_DIR"), r.env.Get("SLURM_REMOTE_CWD"), own)
-	for i, flag := range r.flags {
-		match := chdirFlag.FindStringSubmatch(flag)
+// value returns that of a flag's last use, or else the first of the defaults that is set.
+func (r Request) value(flag srunFlag, defaults ...string) string {
+	value := cmp.Or(defaults...)
+	for i, word := range r.flags {
+		match := flag.pattern.FindStringSubmatch(word)
 		switch {
 		case match == nil:
-		case match[1] != "":
-			dir = match[1]
+		case match[1] != "" || flag.implied != "":
+			value = cmp.Or(match[1], flag.implied)
 		case i+1 < len(r.flags):
-			dir = r.flags[i+1]
+			value = r.flags[i+1]
 		}
 	}
-	return inDir(own, dir)
+	return value
 }
 
-// Strictness returns which failures would end the step without tutti.
-func (r Request) Strictness(ctx context.Context, starter proc.Starter) job.Strictness {
-	kills := r.killsOnBadExit(ctx, starter)
+// Dir returns the tasks' working directory, given that of srun.
+func (r Request) Dir(own string) string {
+	return inDir(own, r.value(chdirFlag, r.env.Get("SLURM_WORKING_DIR"), r.env.Get("SLURM_REMOTE_CWD"), own))
+}
 
-	// Slurm's PMIx ends the step when a rank leaves without a goodbye.
-	underPMIx := strings.HasPrefix(r.env.Get("SLURM_MPI_TYPE"), "pmix")
+// RefusesMPI reports whether the user has asked for tasks that are not one MPI job. The variable says nothing of that,
+// since srun also sets it from MpiDefault.
+func (r Request) RefusesMPI() bool { return r.value(mpiFlag) == "none" }
+
+// Obstacle returns what the step asks for and tutti cannot give, or "". Its tasks stay until the last rank has ended,
+// and it needs all nodes to the end.
+func (r Request) Obstacle() string {
+	noKill := r.value(noKillFlag, r.env.Get("SLURM_NO_KILL"), "no")
+	switch {
+	case r.heterogeneous:
+		return "the job is heterogeneous"
+	case positive(r.value(waitFlag, r.env.Get("SLURM_WAIT"), r.conf.Get("WaitTime"))) > 0:
+		return "it has a time to wait after its first task, from --wait or WaitTime"
+	case !strings.EqualFold(noKill, "no") && !strings.EqualFold(noKill, "off"):
+		return "--no-kill lets it outlive a node"
+	}
+	return ""
+}
+
+// Strictness returns how failures would end the step without tutti.
+func (r Request) Strictness() job.Strictness {
+	kills := positive(r.value(killFlag, r.env.Get("SLURM_KILL_BAD_EXIT"), r.conf.Get("KillOnBadExit"))) > 0
 	return job.Strictness{
-		AfterFinalize: kills, SparesOutsiders: !kills, SparesUnfinalized: !underPMIx, SparesEvicted: true,
+		AfterFinalize: kills, SparesOutsiders: !kills, SparesUnfinalized: true, SparesEvicted: true,
+		KillDelay:      time.Duration(positive(r.conf.Get("KillWait"))) * time.Second,
+		KillsOnAbort:   true,
+		ShowsStopped:   kills,
+		HidesAbortCode: r.env.Get("SLURM_MPI_TYPE") == "pmi2",
 	}
-}
-
-func (r Request) killsOnBadExit(ctx context.Context, starter proc.Starter) bool {
-	value, stated := r.env.Lookup("SLURM_KILL_BAD_EXIT")
-	for _, flag := range r.flags {
-		match := killFlag.FindStringSubmatch(flag)
-		if match != nil {
-			value, stated = cmp.Or(match[1], "1"), true
-		}
-	}
-
-	if !stated {
-		// Without an answer, no task is killed that Slurm might have spared.
-		config, _ := subprocess.Query(ctx, starter, queryEnv(r.env), "scontrol", "show", "config")
-		value = setting(config, "KillOnBadExit")
-	}
-	return positive(value) > 0 || strings.EqualFold(value, "yes")
 }
