@@ -48,7 +48,7 @@ var OwnAddresses = sync.OnceValue(func() []Address {
 // at the same moment do not try the same.
 func BindWithin(ports job.Ports, bind func(port uint16) error) (err error) {
 	for port := range ports.From(rand.IntN(1 << 16)) {
-		err = bind(port)
+		err = bindUnclaimed(port, bind)
 		if !errors.Is(err, syscall.EADDRINUSE) {
 			break
 		}
@@ -57,4 +57,20 @@ func BindWithin(ports job.Ports, bind func(port uint16) error) (err error) {
 		return fmt.Errorf("none of --port-range %v can be had: %w", ports, err)
 	}
 	return err
+}
+
+// bindUnclaimed takes a port that another launch keeps for its library to be in use.
+func bindUnclaimed(port uint16, bind func(port uint16) error) error {
+	if port == 0 {
+		return bind(port)
+	}
+
+	claim, err := ClaimPort(port)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return err
+	}
+	if err == nil {
+		defer claim.Release()
+	}
+	return bind(port)
 }

@@ -7,17 +7,18 @@ package ports
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"tutti/internal/sys/hostaddr"
 )
 
 // Claims are those of one agent. The zero value has none.
 type Claims struct {
 	mu sync.Mutex
 	// sockets holds each port's claim.
-	sockets map[uint16]int
+	sockets map[uint16]hostaddr.Claim
 }
 
 // Claim gives up all other ports than some, and returns those of them that it holds.
@@ -26,7 +27,7 @@ func (c *Claims) Claim(wanted []uint16) []uint16 {
 	defer c.mu.Unlock()
 
 	earlier := c.sockets
-	c.sockets = map[uint16]int{}
+	c.sockets = map[uint16]hostaddr.Claim{}
 	for _, port := range wanted {
 		socket, isHeld := earlier[port]
 		if !isHeld {
@@ -39,37 +40,32 @@ func (c *Claims) Claim(wanted []uint16) []uint16 {
 	}
 
 	for _, socket := range earlier {
-		_ = unix.Close(socket)
+		socket.Release()
 	}
 	return slices.Sorted(maps.Keys(c.sockets))
 }
 
 // claim takes the name first, so that its trial never gets in the way of another launch's library.
-func claim(port uint16) (socket int, isHeld bool) {
-	socket, err := bound(unix.AF_UNIX, &unix.SockaddrUnix{Name: "@tutti-port-" + strconv.Itoa(int(port))})
+func claim(port uint16) (held hostaddr.Claim, isHeld bool) {
+	held, err := hostaddr.ClaimPort(port)
 	if err != nil {
 		return 0, false
 	}
 
-	// Without SO_REUSEADDR, this also fails while the port's old connections are in TIME_WAIT.
-	trial, err := bound(unix.AF_INET, &unix.SockaddrInet4{Port: int(port)})
-	if err != nil {
-		_ = unix.Close(socket)
+	if !canBind(port) {
+		held.Release()
 		return 0, false
 	}
-	_ = unix.Close(trial)
-	return socket, true
+	return held, true
 }
 
-func bound(family int, address unix.Sockaddr) (int, error) {
-	socket, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+// canBind sets no SO_REUSEADDR, and so is also false while the port's old connections are in TIME_WAIT.
+func canBind(port uint16) bool {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return 0, err
+		return false
 	}
+	defer unix.Close(socket)
 
-	err = unix.Bind(socket, address)
-	if err != nil {
-		_ = unix.Close(socket)
-	}
-	return socket, err
+	return unix.Bind(socket, &unix.SockaddrInet4{Port: int(port)}) == nil
 }

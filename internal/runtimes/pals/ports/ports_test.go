@@ -4,7 +4,8 @@ import (
 	"net"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"tutti/internal/job"
+	"tutti/internal/sys/hostaddr"
 )
 
 func TestAClaimKeepsOtherAgentsOffAndLetsTheLibraryBind(t *testing.T) {
@@ -27,11 +28,13 @@ func TestAClaimKeepsOtherAgentsOffAndLetsTheLibraryBind(t *testing.T) {
 	expect(&one, 1, "in the next round")
 	expect(&other, 0, "for another agent")
 
-	library, err := bound(unix.AF_INET, &unix.SockaddrInet4{Port: int(port[0])})
-	if err != nil {
-		t.Fatal("the library cannot bind:", err)
+	if !canBind(port[0]) {
+		t.Fatal("the library cannot bind")
 	}
-	_ = unix.Close(library)
+	err = hostaddr.BindWithin(job.Ports{First: port[0], Last: port[0]}, func(uint16) error { return nil })
+	if err == nil {
+		t.Fatal("another launch may listen on the port")
+	}
 
 	one.Claim(nil)
 	expect(&other, 1, "once the first has given it up")
