@@ -40,6 +40,7 @@ func TestCrayMPICH(t *testing.T) {
 func crayMeets(s *Shell) {
 	s.Run("%s greeter.cray", onTwoNodes).Succeeds().PrintsLines(Hellos(4)...)
 	s.Run("%s -n 1 greeter.cray : -n 2 greeter.cray", onTwoNodes).Succeeds().PrintsLines(Hellos(3)...)
+	s.Run("%s --pals -n 1 printenv PMI_CONTROL_PORT : -n 1 true", onTwoNodes).Succeeds().Shows(`^\d+,\d+,\d+$`)
 	s.Run("tutti -host n2,localhost greeter.cray").Succeeds().Shows("^rank 0 of ")
 	s.Run("%s --map-by node greeter.cray", onTwoNodes).Exits(0).PrintsLines(Hellos(4)...).
 		Says("warning: Cray MPICH has been seen to hang")
@@ -65,6 +66,9 @@ func crayLaunchesHaveTheirOwnPorts(s *Shell) {
 	s.Run("%s greeter.cray", launch).Exits(125).Prints("").
 		Says("needs 2 ports that are free on all its nodes, and 21000-21003 has only 0", "--port-range")
 
+	s.Run("%s --framework torch --port-range 21000-21003 true", onTwoNodes).Exits(125).
+		Mentions("none of --port-range 21000-21003 can be had")
+
 	s.Write("bind", "")
 	second := late.AwaitOutput(saysPorts, 1)[0]
 	if !shareNothing(first, second) {
@@ -86,6 +90,7 @@ func crayJobsOfAPoolShareANode(s *Shell) {
 	const line = "tutti --port-range 21010-21013 -n 1 greeter.cray hold"
 	pool := s.Start("tutti pool -host n1:2 sh -c '%s & %[1]s && wait $!'", line)
 	jobs := pool.AwaitOutput(saysPorts, 2)
+	s.Run("MPICH_OFI_CXI_PID_BASE=9 tutti -host n1 --oversubscribe --pals printenv MPICH_OFI_CXI_PID_BASE").Prints("9\n")
 	s.Write("go", "")
 	pool.Wait().Succeeds().Check(shareNothing(jobs[0], jobs[1]), "other ports and another secret for each job")
 	s.Run("rm go").Succeeds()

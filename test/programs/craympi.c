@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum { WORLD = 0x44000000, ON_NODE = 0x44000002, MAX_PORTS = 64, MAX_RANKS = 256 };
@@ -154,21 +155,23 @@ static int admit(int listener, int *peer) {
     return theirs.rank;
 }
 
-/* Each node's first rank binds every port. Its neighbours call it on the second, and all call rank 0 on the first. */
+/* A NIC has each PID once. That of a rank is its job's base plus its place on the node. */
+static void take_pid(void) {
+    const char *base = getenv("MPICH_OFI_CXI_PID_BASE");
+    struct sockaddr_un name = {AF_UNIX};
+    sprintf(name.sun_path + 1, "stand-in-pid-%d", (base ? atoi(base) : 0) + places[rank].local);
+    require(bind(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), (struct sockaddr *)&name, sizeof name) == 0,
+            "another rank has this one's PID on the NIC");
+}
+
+/* Each node's first rank binds every port, and all call rank 0 on the first. */
 static void meet(void) {
     int listeners[MAX_PORTS], peer;
     char host[65] = "";
     gethostname(host, sizeof host - 1);
     require(!strcmp(host, nodes[places[rank].node].host), "the file names another host for this rank");
-    require(port_count == file.header.programs.count + 1, "there is not a port for each program and one more");
-
-    if (places[rank].local == 0) {
-        for (int i = 0; i < port_count; i++) listeners[i] = listen_on(ports[i]);
-        for (int i = 1; i < local_size; i++)
-            require(places[admit(listeners[1], &peer)].node == places[rank].node, "a caller is of another node");
-    } else {
-        call(places[rank].node, ports[1]);
-    }
+    take_pid();
+    for (int i = 0; i < port_count && places[rank].local == 0; i++) listeners[i] = listen_on(ports[i]);
 
     if (rank > 0) peers[0] = call(places[0].node, ports[0]);
     for (int i = 1; i < size && rank == 0; i++) {

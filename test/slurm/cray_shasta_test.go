@@ -84,4 +84,7 @@ func TestTheLaunchFileIsSlurms(t *testing.T) {
 			t.Errorf("for %q, that the two are the same should be %v", words, isSame)
 		}
 	}
+
+	// The stand-in is worth something only if it reads Slurm's file too.
+	inside.Run(oracle + CrayStandIn.Build(t, "greeter")).Succeeds().PrintsLines(Hellos(4)...)
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"tutti/internal/hw/cxi"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
 	"tutti/internal/runtimes/pals"
@@ -63,8 +65,13 @@ func (p *PALS) begin(launch *wire.Launch, here job.NodePlan) error {
 	}
 	p.Ports.Claim(launch.PALS.Ports)
 
+	env := n.FirstEnv
+	if n.Setup.Settings.Slingshot.Mode != job.SlingshotByHand {
+		env = n.WithCredentials(env)
+	}
+
 	spool := filepath.Join(n.Directory(), "pals")
-	err := p.write(launch, spool)
+	err := p.write(launch, env, spool)
 	if err != nil {
 		failure := job.AsFailure(err)
 		failure.Message = "cannot write Cray MPICH's launch file on " + n.Setup.Host + ": " + failure.Message
@@ -72,18 +79,14 @@ func (p *PALS) begin(launch *wire.Launch, here job.NodePlan) error {
 		return failure
 	}
 
-	p.variables = launch.PALS.NodeVariables(launch.Layout, n.Setup.Node, spool)
+	vni, _, _ := strings.Cut(cxi.ReadCredentials(env.Get).VNIs, ",")
+	pids := pals.PIDVariables(ports.ClaimPIDs(vni, len(here.Seats)))
+	p.variables = append(launch.PALS.NodeVariables(launch.Layout, n.Setup.Node, spool), pids...)
 	return nil
 }
 
-func (p *PALS) write(launch *wire.Launch, spool string) error {
-	n := p.node
-	defer n.config.Step("writing the launch file")()
-	env := n.FirstEnv
-	if n.Setup.Settings.Slingshot.Mode != job.SlingshotByHand {
-		env = n.WithCredentials(env)
-	}
-
+func (p *PALS) write(launch *wire.Launch, env job.Env, spool string) error {
+	defer p.node.config.Step("writing the launch file")()
 	file, err := launch.PALS.File(launch.Spec.Apps, launch.Layout, env)
 	if err != nil {
 		return err
@@ -95,10 +98,10 @@ func (p *PALS) write(launch *wire.Launch, spool string) error {
 	return os.WriteFile(pals.FileIn(spool), file, 0o600)
 }
 
-// Variables gives a rank's, or nil if its job has no launch file.
-func (p *PALS) Variables(id job.ID, rank mpilib.Identity) job.Env {
+// Variables gives those of a rank that has env so far, or nil if its job has no launch file.
+func (p *PALS) Variables(id job.ID, env job.Env, rank mpilib.Identity) job.Env {
 	if id != job.First || p.variables == nil {
 		return nil
 	}
-	return pals.RankVariables(p.variables, rank)
+	return pals.RankVariables(p.variables, env, rank)
 }

@@ -46,7 +46,7 @@ func addIdentity(b *builder) error {
 
 // addPALS leads Cray MPICH to its launch file.
 func addPALS(b *builder) error {
-	variables := b.node.PALS.Variables(b.rank.Proc.Job, b.rank.identity())
+	variables := b.node.PALS.Variables(b.rank.Proc.Job, b.Env, b.rank.identity())
 	if variables != nil {
 		b.Env = b.Env.With(variables)
 	}

@@ -19,6 +19,8 @@ import (
 // FileVariable names the launch file.
 const FileVariable = "PALS_APINFO"
 
+const pidVariable = "MPICH_OFI_CXI_PID_BASE"
+
 // Job is what all nodes of a job must agree on, besides its layout.
 type Job struct {
 	// Hosts is the folded list of the nodes' names, in the order of their first ranks.
@@ -61,8 +63,20 @@ func (j *Job) NodeVariables(layout job.Layout, node int, spool string) job.Env {
 	}
 }
 
-// RankVariables completes those of a node. Every rank has PMI_RANK and PMI_SIZE already.
-func RankVariables(ofNode job.Env, rank mpilib.Identity) job.Env {
+// PIDVariables has a node's ranks count their PIDs on the NICs from base. The library begins at 0 by itself, and so
+// fails beside another job of the same VNI.
+func PIDVariables(base int) job.Env {
+	if base == 0 {
+		return nil
+	}
+	return job.Env{pidVariable + "=" + strconv.Itoa(base)}
+}
+
+// RankVariables completes those of a node, for a rank that has env so far. Every rank has PMI_RANK and PMI_SIZE there.
+func RankVariables(ofNode, env job.Env, rank mpilib.Identity) job.Env {
+	if env.Has(pidVariable) {
+		ofNode = ofNode.Without(job.Names(pidVariable))
+	}
 	return slices.Concat(ofNode, rank.PALSVariables())
 }
 

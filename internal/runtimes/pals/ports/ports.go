@@ -1,4 +1,4 @@
-// Package ports keeps TCP ports of one node for a library that binds them by itself, at a time that nobody knows.
+// Package ports keeps a node's TCP ports and NIC PIDs for a library that binds them by itself, at an unknown time.
 //
 // A bound socket would stand in that library's way, unless it happened to set SO_REUSEADDR. So a claim is an abstract
 // socket with the port's number in its name. Every user's tutti respects it, and it ends with its process.

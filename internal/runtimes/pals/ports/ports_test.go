@@ -1,7 +1,9 @@
 package ports
 
 import (
+	"crypto/rand"
 	"net"
+	"slices"
 	"testing"
 
 	"tutti/internal/job"
@@ -39,4 +41,18 @@ func TestAClaimKeepsOtherAgentsOffAndLetsTheLibraryBind(t *testing.T) {
 	one.Claim(nil)
 	expect(&other, 1, "once the first has given it up")
 	other.Claim(nil)
+}
+
+func TestJobsOfOneVNIGetPIDsOfTheirOwn(t *testing.T) {
+	vni, other := rand.Text(), rand.Text()
+	obstacle, err := hostaddr.ClaimName("vni-" + vni + "-pid-5")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer obstacle.Release()
+
+	got := []int{ClaimPIDs(vni, 3), ClaimPIDs(vni, 4), ClaimPIDs(vni, 2), ClaimPIDs(other, 1), ClaimPIDs(vni, 502)}
+	if want := []int{0, 6, 3, 0, 0}; !slices.Equal(got, want) {
+		t.Errorf("the bases are %v, want %v", got, want)
+	}
 }
