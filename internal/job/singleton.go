@@ -9,5 +9,6 @@ type Singleton struct {
 	// Own means that the program is the rank's own process, so that no other can follow it and join.
 	Own bool
 	// Urgent means that one such rank fails the job, since its library may end or hang before a second is seen.
+	// Whether it has called MPI_Init is not known.
 	Urgent bool
 }

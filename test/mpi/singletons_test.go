@@ -84,7 +84,8 @@ func TestWhatCannotJoinIsFoundBehindAWrapper(t *testing.T) {
 	s.Run(`cc -o docker nap.c; for l in libmpi_gnu_123 libother; do
 		cc -shared -o $l.so.12 -x c /dev/null; cc -o app.$l nap.c -Wl,--no-as-needed $PWD/$l.so.12; done`).Succeeds()
 
-	findsSingletons(s.Run("tutti -n 2 sh -c './app.libmpi_gnu_123; :'"), `app\S* uses Cray MPICH`)
+	s.Run("tutti -n 2 sh -c './app.libmpi_gnu_123; :'").Exits(125).
+		Mentions(`cannot join its job \(.*\): app\S* uses Cray MPICH`)
 	s.Run("tutti -n 2 sh -c './app.libother; :'").Succeeds()
 	findsSingletons(s.Run("d=./docker tutti -n 2 sh -c '$d run image app; :'"), "its `docker run` passed on no variable")
 	s.Run("d=./docker tutti -n 2 sh -c '$d run --env-file list image app; :'").Succeeds()

@@ -90,7 +90,8 @@ func crayJobsOfAPoolShareANode(s *Shell) {
 	const line = "tutti --port-range 21010-21013 -n 1 greeter.cray hold"
 	pool := s.Start("tutti pool -host n1:2 sh -c '%s & %[1]s && wait $!'", line)
 	jobs := pool.AwaitOutput(saysPorts, 2)
-	s.Run("MPICH_OFI_CXI_PID_BASE=9 tutti -host n1 --oversubscribe --pals printenv MPICH_OFI_CXI_PID_BASE").Prints("9\n")
+	s.Run("MPICH_OFI_CXI_PID_BASE=9 tutti -host n1 --oversubscribe --pals printenv MPICH_OFI_CXI_PID_BASE").
+		Prints("9\n")
 	s.Write("go", "")
 	pool.Wait().Succeeds().Check(shareNothing(jobs[0], jobs[1]), "other ports and another secret for each job")
 	s.Run("rm go").Succeeds()
@@ -123,8 +124,9 @@ func crayFailureStopsTheOthers(s *Shell) {
 
 func crayNeedsTheFlagBehindAWrapper(s *Shell) {
 	const wrapped = "sh -c 'greeter.cray hold; :'"
-	s.Run("%s %s", onTwoNodes, wrapped).Exits(125).Mentions("greeter.cray uses Cray MPICH, and has no launch file").
-		Mentions("add --pals")
+	s.Run("%s %s", onTwoNodes, wrapped).Exits(125).
+		Mentions("cannot join its job .*: greeter.cray uses Cray MPICH, and has no launch file").
+		Mentions("add --pals").Mentions("--allow-singletons")
 	s.Run("%s -n 1 %s : -n 1 sleep 1000", onTwoNodes, wrapped).Exits(125).Mentions("add --pals")
 	s.Run("%s --pals env -u PALS_APINFO greeter.cray hold", onTwoNodes).Exits(125).
 		Mentions("must then keep the variables")

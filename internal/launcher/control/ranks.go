@@ -197,7 +197,12 @@ func (c *Core) ranAlone(now time.Time, j *life, event job.Event) {
 }
 
 func (c *Core) blameSingleton(j *life, event job.Event) *job.Failure {
-	failure := c.blame(j, event.Proc, job.CauseSingletons, job.StatusTutti, "ran as an MPI job of its own")
+	deed := "ran as an MPI job of its own"
+	if event.Singleton.Urgent {
+		deed = "cannot join its job"
+	}
+
+	failure := c.blame(j, event.Proc, job.CauseSingletons, job.StatusTutti, deed)
 	failure.Message += ": " + event.Singleton.Reason
 	failure.Advice = event.Singleton.Advice
 	return failure

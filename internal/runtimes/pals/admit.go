@@ -157,12 +157,13 @@ func ChildRefusal(name string) *job.Failure {
 // Unserved judges a running process that has loaded Cray MPICH, and gives nil if it can join its job. isMissing tells
 // a file that the process cannot see.
 func Unserved(name string, env job.Env, isMissing func(path string) bool) *job.Singleton {
+	const permit = "; if it is a serial program, add --allow-singletons"
 	file := env.Get(FileVariable)
 	switch {
 	case file == "":
 		return &job.Singleton{
 			Reason:  fmt.Sprintf("%s uses Cray MPICH, and has no launch file (%s)", name, FileVariable),
-			Advice:  "add --pals; a wrapper or container must then keep the variables PALS_* and PMI_*",
+			Advice:  "add --pals; a wrapper or container must then keep the variables PALS_* and PMI_*" + permit,
 			Certain: true, Urgent: true,
 		}
 	case isMissing(file):
