@@ -77,13 +77,7 @@ func rows(conda, part string) (all []row) {
 		bulk := row{work: "256 MB from 4 nodes in Slurm", runs: 7, env: quick, output: linesBytes}
 		return []row{against(hydra, " -n 4"+lines, bulk)}
 	case "spank": // inside an allocation of the test cluster
-		for _, step := range []string{"-N 1 -n 1 true", "-N 2 -n 8 true", "-N 1 -n 1 ls", "-N 2 -n 2 hello.mpich5 2"} {
-			srun := " srun --mpi=pmi2 " + step
-			all = append(all, row{
-				work: "`srun " + step + "`", ours: "bench/plugged on" + srun, theirs: "bench/plugged absent" + srun,
-				runs: 101, env: quick, timesItself: true,
-			})
-		}
+		return plainSteps(quick)
 	case "pool": // inside one, and with PRRTE's DVM standing
 		const hello = " -n 2 hello.openmpi5 2"
 		settings := trimmed("hello.openmpi5")
@@ -99,16 +93,36 @@ func rows(conda, part string) (all []row) {
 			all = append(all, p.asFluxTasks(os.Getenv("RANKS"), 3)...)
 		}
 	case "topology":
-		if os.Getenv("SNAPSHOT") == "" {
-			log.Fatal("set SNAPSHOT to a directory that holds a wide machine's sys and proc")
-		}
-		const hello = " --oversubscribe -n 112 hello.openmpi5 112"
-		env := append(trimmed("hello.openmpi5"), "HWLOC_FSROOT="+os.Getenv("SNAPSHOT"))
-		return []row{{work: "hello, 112 ranks, no shared topology", ours: "tutti" + hello, theirs: "tutti --share-topology off" + hello, runs: 5, env: env}}
+		return sharedTopology()
 	default:
 		log.Fatalf("there is no part called %s", part)
 	}
 	return all
+}
+
+// plainSteps compares srun with the plug-in and without.
+func plainSteps(env []string) (all []row) {
+	for _, step := range []string{"-N 1 -n 1 true", "-N 2 -n 8 true", "-N 1 -n 1 ls", "-N 2 -n 2 hello.mpich5 2"} {
+		srun := " srun --mpi=pmi2 " + step
+		all = append(all, row{
+			work: "`srun " + step + "`", ours: "bench/plugged on" + srun, theirs: "bench/plugged absent" + srun,
+			runs: 101, env: env, timesItself: true,
+		})
+	}
+	return all
+}
+
+func sharedTopology() []row {
+	if os.Getenv("SNAPSHOT") == "" {
+		log.Fatal("set SNAPSHOT to a directory that holds a wide machine's sys and proc")
+	}
+
+	const hello = " --oversubscribe -n 112 hello.openmpi5 112"
+	env := append(trimmed("hello.openmpi5"), "HWLOC_FSROOT="+os.Getenv("SNAPSHOT"))
+	return []row{{
+		work: "hello, 112 ranks, no shared topology", ours: "tutti" + hello,
+		theirs: "tutti --share-topology off" + hello, runs: 5, env: env,
+	}}
 }
 
 // against completes a row in which tutti and Hydra get the same arguments.

@@ -26,7 +26,7 @@ func gatherNeighbours(name string, count int, limit time.Duration) (neighbours, 
 	if err != nil {
 		return nil, err
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	ctx, cancel := deadlines.WithLimit(context.Background(), limit)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()

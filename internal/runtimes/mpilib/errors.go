@@ -22,7 +22,7 @@ type Symptom struct {
 
 // Symptoms is the table of known error texts. Causes come before the errors that they lead to.
 func Symptoms() []Symptom {
-	return slices.Concat(refusals(), closedDescriptors(), craySymptoms(), faults())
+	return slices.Concat(refusals(), closedDescriptors(), craySymptoms(), libraryFaults(), faults())
 }
 
 func closedDescriptors() []Symptom {
@@ -51,14 +51,7 @@ func closedDescriptors() []Symptom {
 	}
 }
 
-func faults() []Symptom {
-	const (
-		noService        = "libfabric could not open the NIC; on Slingshot, that means that no enabled service admits this job"
-		serviceCure      = "on one node, set FI_PROVIDER=^cxi; `tutti doctor` shows what the site must change"
-		shmFull, shmCure = "/dev/shm is too full for the MPI library's shared memory", "remove old files from it, or enlarge it (Docker: --shm-size=1g)"
-		unreachable      = "the ranks cannot reach each other on the interface that MPI chose"
-		interfaceCure    = "`tutti doctor` names one that works; set it in OMPI_MCA_btl_tcp_if_include, UCX_NET_DEVICES or FI_TCP_IFACE"
-	)
+func libraryFaults() []Symptom {
 	return []Symptom{
 		{
 			Marks:  []string{"error while loading shared libraries", "cannot open shared object file"},
@@ -71,6 +64,18 @@ func faults() []Symptom {
 			Cause:  "this Open MPI has its own PMIx 3, which cannot read what libpmix sends it from another node",
 			Cure:   "set " + EncodingVariable + "=" + OldEncoding + " before you start tutti",
 		},
+	}
+}
+
+func faults() []Symptom {
+	const (
+		noService        = "libfabric could not open the NIC; on Slingshot, that means that no enabled service admits this job"
+		serviceCure      = "on one node, set FI_PROVIDER=^cxi; `tutti doctor` shows what the site must change"
+		shmFull, shmCure = "/dev/shm is too full for the MPI library's shared memory", "remove old files from it, or enlarge it (Docker: --shm-size=1g)"
+		unreachable      = "the ranks cannot reach each other on the interface that MPI chose"
+		interfaceCure    = "`tutti doctor` names one that works; set it in OMPI_MCA_btl_tcp_if_include, UCX_NET_DEVICES or FI_TCP_IFACE"
+	)
+	return []Symptom{
 		{
 			Marks:  []string{"VNI_NOT_FOUND"}, // from openpmix/prrte#2004
 			Sample: "Request dest_addr: 32 caddr.nic: 0X19D1 caddr.pid: 1 rxc_id: 0  error: 0x26c450f0 (err: 5, VNI_NOT_FOUND)",

@@ -61,7 +61,7 @@ func (s *server) shutDown() {
 
 // run kills the process if its client goes away.
 func (s *server) run(conn *net.UnixConn) {
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	cmd, err := s.start(conn)
 	if err != nil {
 		return

@@ -170,10 +170,10 @@ func (r *Roster) Leave(caller Caller) []Action {
 	delete(r.indexes, caller)
 
 	s := r.seats[index]
-	switch {
-	case s.rival.caller == caller:
+	switch s.rival.caller {
+	case caller:
 		s.rival = claim{}
-	case s.rival.caller == 0:
+	case 0:
 		delete(r.seats, index)
 	default:
 		*s = seat{holder: s.rival}
