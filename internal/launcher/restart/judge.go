@@ -42,7 +42,9 @@ const (
 // An attempt that is never judged is the last.
 func (s *Series) Judge(now time.Time, ending Ending) Ruling {
 	failure := ending.Failure
-	cancelled := s.cancelled || ending.Cancellation != nil || failure.Cause == job.CauseCancelled
+	// A time limit that only prevents the restart must give its own verdict, as it would a moment earlier or later.
+	interrupted := ending.Cancellation != nil && ending.Cancellation.Cause != job.CauseTimeLimit
+	cancelled := s.cancelled || interrupted || failure.Cause == job.CauseCancelled
 	refused := failure.Cause == job.CauseNodeStart && ending.Whole
 
 	s.ruling = Final
@@ -52,6 +54,7 @@ func (s *Series) Judge(now time.Time, ending Ending) Ruling {
 		if len(s.Attempts) < s.Max && mayPass(failure) {
 			s.ruling = Restart
 		}
+	case ending.Cancellation != nil:
 	case len(s.LostIn(ending)) > 0:
 		s.ruling = StartWithout
 	case refused:

@@ -120,3 +120,19 @@ func TestSparesAreSoughtOnlyOnLivingHostsThatTheJobAllows(t *testing.T) {
 		t.Errorf("got %v, want e", got)
 	}
 }
+
+func TestATimeLimitThatOnlyPreventsARestartGivesTheVerdict(t *testing.T) {
+	limit := job.TimeLimit(time.Minute)
+	for _, c := range []struct {
+		restarts      int
+		failure, want *job.Failure
+	}{{1, crash, limit}, {0, crash, nil}, {1, limit, nil}} {
+		s := New(Config{Max: c.restarts})
+		ending := Ending{Failure: c.failure, Cancellation: limit}
+		s.Judge(epoch, ending)
+		step := s.End(epoch, ending)
+		if step.Cancellation != c.want || (step.Kind == Finish) != (c.want == nil) {
+			t.Errorf("with %d restarts after %q, got the step %+v", c.restarts, c.failure.Message, step)
+		}
+	}
+}
