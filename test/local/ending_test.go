@@ -55,6 +55,16 @@ func TestSIGTERMEndsTheWaitForAReport(t *testing.T) {
 	job.Wait().Exits(143).Mentions("^tutti: interrupted by SIGTERM$").Mentions("report .* was not written")
 }
 
+func TestAReportThatNobodyReadsCannotOutlastTheSignalThatEndedTheJob(t *testing.T) {
+	t.Parallel()
+	s := NewShell(t)
+	job := s.Start("mkfifo report; exec tutti --grace 1 --report report -n 1 sh -c 'echo ready; exec sleep 9999'")
+	job.AwaitOutput("ready", 1)
+	job.Signal(syscall.SIGTERM)
+
+	job.Wait().Exits(143).Mentions("report .* was not written")
+}
+
 func isRunning(s *Shell, word string) bool {
 	return strings.Contains(strings.Join(s.Leftovers(), " "), word)
 }

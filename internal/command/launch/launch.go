@@ -145,7 +145,19 @@ func streamFiles(env job.Env, stdout, stderr *os.File) *sched.StreamFiles {
 // launch ties a launch to this process, and returns its first failure, which has been explained. inPool is nil
 // outside one.
 func launch(command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client) *job.Failure {
-	return WithReport(command, runAsProcess(command, options, sources, inPool))
+	_, failure := runAndReport(command, options, sources, inPool)
+	return failure
+}
+
+// runAndReport is launch with the result too. It listens from the start, so that no signal falls between the two steps.
+func runAndReport(
+	command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client,
+) (launcher.Result, *job.Failure) {
+	signalled, release := catch.UntilSignalled()
+	defer release()
+
+	result := runAsProcess(command, options, sources, inPool)
+	return result, withReport(overdueAfter(signalled, command), command, result)
 }
 
 // runAsProcess is launch without the report.
@@ -176,10 +188,14 @@ func runAsProcess(
 
 // WithReport writes the report, if one was asked for, and returns the first failure.
 func WithReport(command job.Command, result launcher.Result) *job.Failure {
+	return withReport(context.Background(), command, result)
+}
+
+func withReport(overdue context.Context, command job.Command, result launcher.Result) *job.Failure {
 	if command.Report == "" {
 		return result.Failure
 	}
-	err := writeUntilSignalled(command.Report, result.Report(command))
+	err := writeUntilSignalled(overdue, command.Report, result.Report(command))
 	if err != nil {
 		failure := reportError(command.Report, err)
 		terminal.Say(failure)

@@ -188,8 +188,9 @@ func (s *Submission) launchAsCommand() (*job.Failure, error) {
 		sources.Origin = s.client.SourceOf
 	}
 
-	s.result = runAsProcess(s.command, s.options, sources, s.client)
-	return WithReport(s.command, s.result), nil
+	result, failure := runAndReport(s.command, s.options, sources, s.client)
+	s.result = result
+	return failure, nil
 }
 
 // TellPoolOfRefusal is for a launch that fails before it has submitted. Outside a pool it does nothing.

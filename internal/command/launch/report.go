@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,8 +13,12 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
+	"tutti/internal/signals"
 	"tutti/internal/sys/trust"
 )
+
+// reportTime is what a report has beyond the grace period, once a signal has come.
+const reportTime = 2 * time.Second
 
 func reportError(path string, err error) *job.Failure {
 	err = wording.WithoutPath(err)
@@ -58,8 +63,8 @@ func writeReport(path string, text []byte) error {
 	return destination.Replace(text)
 }
 
-// writeUntilSignalled is for a pipe that nobody reads, or a file system that hangs.
-func writeUntilSignalled(path string, text []byte) error {
+// writeUntilSignalled is for a pipe that nobody reads, or a file system that hangs. It also gives up when overdue ends.
+func writeUntilSignalled(overdue context.Context, path string, text []byte) error {
 	ctx, release := catch.UntilSignalled()
 	defer release()
 	written := make(chan error, 1)
@@ -68,6 +73,8 @@ func writeUntilSignalled(path string, text []byte) error {
 	select {
 	case err := <-written:
 		return err
+	case <-overdue.Done():
+		return context.Cause(overdue)
 	case <-ctx.Done():
 	}
 	select {
@@ -76,6 +83,19 @@ func writeUntilSignalled(path string, text []byte) error {
 	case <-time.After(time.Second):
 		return context.Cause(ctx)
 	}
+}
+
+// overdueAfter ends some time after a signal that ends the job, however late in the launch that came.
+func overdueAfter(signalled context.Context, command job.Command) context.Context {
+	overdue, giveUp := context.WithCancelCause(context.Background())
+	context.AfterFunc(signalled, func() {
+		cause := context.Cause(signalled)
+		number := syscall.Signal(job.AsFailure(cause).Status - job.StatusSignal)
+		if signals.Ends(command.Signals, number) {
+			time.AfterFunc(command.Grace+reportTime, func() { giveUp(cause) })
+		}
+	})
+	return overdue
 }
 
 // ReportRefusal writes the report, if one was asked for, of a launch that never began.
