@@ -79,6 +79,11 @@ func addAJob(r *pairRun) {
 }
 
 func checkAddedJob(r *pairRun) {
+	if r.has("drain") { // The drain comes first, so the pool must refuse the job by name.
+		r.added.Wait().Prints("").Mentions("the pool has been drained").Check(r.read("added") == "125\n", "status 125")
+		return
+	}
+
 	r.added.Wait().Prints("ran\n").Check(r.read("added") == "0\n", "status 0")
 }
 
