@@ -403,7 +403,8 @@ func (c cell) try(s *Shell, pbsBin string) {
 	switch refused := c.refused(); {
 	case len(refused) > 0:
 		status := 125
-		if c.way == inAScript { // The pool cannot know before the line runs.
+		dependsOnProgram := c.way == fileOfJobs && c.has("pals") && (c.spawns() || c.has("ulfm"))
+		if c.way == inAScript || dependsOnProgram { // The pool cannot know before the line runs.
 			status = 1
 		}
 		r.result.Exits(status).Prints("").Mentions("^tutti: .*(" + strings.Join(refused, "|") + ")")
