@@ -22,10 +22,10 @@ test:
 test-quick:
 	scripts/run-tests quick
 
-# PyTorch and JAX take 3 GB.
+# JAX and the container runtimes are too large for every run.
 test-runtimes:
 	scripts/install-test-deps
-	scripts/install-conda torch pytorch-cpu jax 'jaxlib=*=cpu*' python=3.12
+	scripts/install-conda jax jax 'jaxlib=*=cpu*' python=3.12
 	scripts/install-packages podman crun uidmap charliecloud-runtime
 	scripts/unpack-packages docker docker.io containerd runc
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 30m -tags runtimes -p 1 ./test/containers ./test/hardware -run 'Container|NeedsNoWrapper'

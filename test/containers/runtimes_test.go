@@ -69,7 +69,7 @@ dist.destroy_process_group()
 
 func TestPyTorchNeedsNoWrapper(t *testing.T) {
 	t.Parallel()
-	s, python := AsUser(t, 2), testenv.Conda(t, "torch")+"/bin/python"
+	s, python := AsUser(t, 2), testenv.Torch(t, "python")
 	s.Write("train.py", training)
 	const launch = "tutti --framework torch %s %s train.py | grep -v Gloo"
 	onTwo := []string{"0 0 0 6", "1 1 0 6", "2 0 1 6"}
@@ -88,7 +88,7 @@ func TestJAXNeedsNoWrapper(t *testing.T) {
 jax.distributed.initialize()
 print("process", jax.process_index(), "of", jax.process_count())
 `)
-	launch := fmt.Sprintf("tutti --framework jax %%s %s/bin/python train.py | grep ^process", testenv.Conda(t, "torch"))
+	launch := fmt.Sprintf("tutti --framework jax %%s %s/bin/python train.py | grep ^process", testenv.Conda(t, "jax"))
 	for _, where := range []string{"-n 2", "-host n2:1,n1:1"} {
 		s.Run(launch, where).Exits(0).PrintsLines("process 0 of 2", "process 1 of 2")
 	}

@@ -44,6 +44,12 @@ func Conda(t testing.TB, name string) string {
 	return cached(t, name, "conda-forge")
 }
 
+// Torch returns the path of a command of PyTorch's environment: "python", or the real "torchrun".
+func Torch(t testing.TB, command string) string {
+	t.Helper()
+	return filepath.Join(Conda(t, "torch"), "bin", command)
+}
+
 // Unpacked returns the folder in which scripts/install-test-deps has unpacked some Debian packages.
 func Unpacked(t testing.TB, name string) string {
 	t.Helper()
