@@ -30,9 +30,10 @@ func (r Reason) Failure(scheduler string, signal syscall.Signal) *job.Failure {
 	return failure
 }
 
-// Inquire asks for a reason under a time limit, because the verdict waits for it and a scheduler may be busy.
+// Inquire asks for a reason under a time limit, because the verdict waits for it. A scheduler is at its busiest when
+// many jobs end at once, so the limit is long. One that kills tutti sooner than that sets a shorter one.
 func Inquire(ctx context.Context, ask func(context.Context) Reason) Reason {
-	const limit = 3 * time.Second
+	const limit = 15 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return ask(ctx)

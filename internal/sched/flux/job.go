@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/start"
@@ -41,6 +42,10 @@ func (j fluxJob) isOutOfTime(ctx context.Context, processes proc.Starter) bool {
 
 // whyEnded allows for the signal of the time limit, which Flux sends before it has recorded the cause.
 func (j fluxJob) whyEnded(ctx context.Context, processes proc.Starter) start.Reason {
+	// By default Flux kills a task 5 s after its signal, and the verdict must come first.
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+
 	eventlog, _ := j.ask(ctx, processes, "eventlog", "--format=json") // With no answer, only the signal is known.
 	reason := reasonIn(eventlog)
 	if reason == start.OnlySignal() && j.isOutOfTime(ctx, processes) {

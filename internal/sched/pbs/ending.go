@@ -27,6 +27,9 @@ func (Scheduler) WhyEnded(ctx context.Context, config start.Config) start.Reason
 	if qstat == "" || id == "" {
 		return start.OnlySignal()
 	}
+
+	ctx, cancel := context.WithTimeout(ctx, defaultKillDelay/2)
+	defer cancel()
 	ask := func(args ...string) (attributes, error) {
 		env := config.Env.With(job.Env{"TZ=UTC0", "LC_ALL=C"})
 		answer, err := subprocess.Query(ctx, config.Processes, env, append([]string{qstat}, args...)...)

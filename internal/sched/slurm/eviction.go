@@ -26,13 +26,22 @@ func reasonFor(kind job.Eviction) start.Reason {
 // Inquire has no step of its own to listen to, so it goes by the controller.
 func (d Dialer) Inquire(ctx context.Context) start.Reason { return Scheduler{}.WhyEnded(ctx, d.Config) }
 
-// WhyEnded asks Slurm's controller.
+// WhyEnded asks Slurm's controller. With no answer, the signal is all that is known.
 func (Scheduler) WhyEnded(ctx context.Context, config start.Config) start.Reason {
+	// The news may come from another node before this one is signalled. Some trackers then kill squeue too, and
+	// Slurm may send its signal twice.
+	const tries = 3
 	env := queryEnv(config.Env)
 	id := slurmJob(config.Env)
-	answer, _ := subprocess.Query(ctx, config.Processes, env, // with no answer, the signal is all that is known
-		"squeue", "--noheader", "--states=all", "--jobs="+id, "--Format=State:30,PreemptTime:30,Reason:100")
-	return reasonFor(evictionInQueue(answer))
+
+	for range tries {
+		answer, err := subprocess.Query(ctx, config.Processes, env,
+			"squeue", "--noheader", "--states=all", "--jobs="+id, "--Format=State:30,PreemptTime:30,Reason:100")
+		if err == nil || ctx.Err() != nil {
+			return reasonFor(evictionInQueue(answer))
+		}
+	}
+	return start.OnlySignal()
 }
 
 // Inquire prefers what the step has told srun, since a job that is requeued loses its reason.

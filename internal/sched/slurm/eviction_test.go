@@ -66,6 +66,26 @@ func TestANoticeThatIsLaterThanTheQueuesAnswerCounts(t *testing.T) {
 	}
 }
 
+func TestTheReasonIsKnownThoughTheQueueIsHardToAsk(t *testing.T) {
+	const counted = `echo >>"${0%/*}/asked"; asked=$(/usr/bin/wc -l <"${0%/*}/asked"); `
+	for name, obstacle := range map[string]string{
+		"a busy controller":      "/bin/sleep 3.5",
+		"a signal to all, twice": counted + "[ $asked -gt 2 ] || kill -TERM $$",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m, _ := startedWave(t, bothListen+"cat")
+			defer m.Close(t.Context(), start.Aftermath{})
+			install(t, m.Config.Dir+"/squeue", obstacle+"; echo COMPLETING N/A TimeLimit")
+
+			got := start.Inquire(t.Context(), m.Inquire).Kind
+			if got != job.EvictedByTime {
+				t.Errorf("got %q", got)
+			}
+		})
+	}
+}
+
 func FuzzEviction(f *testing.F) {
 	f.Add("COMPLETING N/A TimeLimit")
 	f.Fuzz(func(t *testing.T, text string) {
