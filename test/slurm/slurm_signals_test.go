@@ -1,6 +1,8 @@
 package slurm
 
 import (
+	"flag"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +15,8 @@ import (
 	. "tutti/test/harness"
 )
 
+var allEvents = flag.Bool("all-events", false, "compare every event's signals under every tracker")
+
 // slurmEvent is a reason for Slurm to signal a job.
 type slurmEvent struct {
 	name string
@@ -22,6 +26,8 @@ type slurmEvent struct {
 	signal syscall.Signal
 	// verdict is tutti's, if the event ends the job.
 	verdict string
+	// timed means that the controller acts when it next looks at the clock, which it does twice a minute.
+	timed bool
 	// toScript means that only the script's own process is signalled.
 	toScript bool
 	// repeated means that Slurm sends SIGTERM twice, though the kernel may merge the two.
@@ -31,15 +37,11 @@ type slurmEvent struct {
 // preempt takes n3 and n4 from the jobs in the lower partitions.
 const preempt = `[ "$(squeue -h -p high)" ] || sbatch -Q -p high -N2 --exclusive -o /dev/null --wrap true`
 
-// The controller looks at the clock twice a minute, so these run beside the others.
-var timedEvents = []slurmEvent{
-	{name: "sbatch --signal", options: "-p timed -t 60 --signal=USR1@1200", signal: syscall.SIGUSR1,
+var slurmEvents = []slurmEvent{
+	{name: "sbatch --signal", options: "-p timed -t 60 --signal=USR1@1200", signal: syscall.SIGUSR1, timed: true,
 		command: "scontrol update job=$id TimeLimit=20"},
-	{name: "the time limit", options: "-p timed -t 10", signal: syscall.SIGTERM, repeated: true,
+	{name: "the time limit", options: "-p timed -t 10", signal: syscall.SIGTERM, repeated: true, timed: true,
 		command: "scontrol update job=$id EndTime=now+1", verdict: "the Slurm job reached its time limit"},
-}
-
-var promptEvents = []slurmEvent{
 	{name: "scancel", command: "scancel $id", signal: syscall.SIGTERM,
 		verdict: "the Slurm job or its step was cancelled"},
 	{name: "scancel -s TERM", command: "scancel -s TERM $id", signal: syscall.SIGTERM,
@@ -152,15 +154,33 @@ func (c comparison) check(tracker string) {
 func TestRanksGetSlurmsSignalsAsUnderSrun(t *testing.T) {
 	t.Parallel()
 	// These mostly wait, so together they take the place of one parallel test.
-	var trackers sync.WaitGroup
-	for _, tracker := range []string{"cgroup", "linuxproc", "pgid"} {
-		trackers.Go(func() { t.Run(tracker, func(t *testing.T) { compareSignals(t, tracker, InstalledSlurm) }) })
+	var clusters sync.WaitGroup
+	compare := func(name, tracker, release string, events []slurmEvent) {
+		clusters.Go(func() { t.Run(name, func(t *testing.T) { compareSignals(t, tracker, release, events) }) })
 	}
-	trackers.Go(func() { t.Run("current", func(t *testing.T) { compareSignals(t, "cgroup", CurrentSlurm) }) })
-	trackers.Wait()
+
+	compare("current", "cgroup", CurrentSlurm, slurmEvents)
+	trackers := []string{"cgroup", "linuxproc", "pgid"}
+	for i, events := range dealEvents(len(trackers)) {
+		compare(trackers[i], trackers[i], InstalledSlurm, events)
+	}
+	clusters.Wait()
 }
 
-func compareSignals(t *testing.T, tracker, release string) {
+// dealEvents gives each event to one of some trackers, by the seed, or else to them all.
+func dealEvents(trackers int) [][]slurmEvent {
+	if *allEvents {
+		return slices.Repeat([][]slurmEvent{slurmEvents}, trackers)
+	}
+
+	dealt := make([][]slurmEvent, trackers)
+	for event, place := range rand.New(rand.NewPCG(*Seed, 0)).Perm(len(slurmEvents)) {
+		dealt[place%trackers] = append(dealt[place%trackers], slurmEvents[event])
+	}
+	return dealt
+}
+
+func compareSignals(t *testing.T, tracker, release string, events []slurmEvent) {
 	settings := []string{release, "TESTCLUSTER_CPUS=64", preemptingCluster}
 	if tracker != "cgroup" { // the default, where the kernel allows it
 		settings = append(settings, "TESTCLUSTER_TRACKER="+tracker)
@@ -170,12 +190,15 @@ func compareSignals(t *testing.T, tracker, release string) {
 		t.Skip("this kernel offers no cgroup that Slurm can use here")
 	}
 
+	// The timed events come first, and are checked last, so that they run beside the others.
 	var timed []comparison
-	for _, event := range timedEvents {
-		timed = append(timed, compareStarts(s, event))
-	}
-	for _, event := range promptEvents {
-		compareStarts(s, event).check(tracker)
+	for _, event := range events {
+		c := compareStarts(s, event)
+		if event.timed {
+			timed = append(timed, c)
+		} else {
+			c.check(tracker)
+		}
 	}
 	checkPoolsCommand(s)
 	for _, c := range timed {
