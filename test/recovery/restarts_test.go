@@ -45,6 +45,13 @@ exit $((TUTTI_RESTART_COUNT < $1 ? 3 + TUTTI_RESTART_COUNT : 0))
 	s.Run("tutti --max-restarts 1 -n 1 ./app 9").Exits(4).Prints("0\n1\n").Says("restart 1 of 1$", `status 4 \(.*\)$`)
 }
 
+func TestAJobThatHangsShowsItsStacksAndStartsAgain(t *testing.T) {
+	t.Parallel()
+	NewShell(t).Run("tutti --max-restarts 1 --idle-timeout 0.2 -n 1 sleep 9999").Exits(124).
+		Says(`^the job wrote nothing for 200ms .*; restart 1 of 1$`, `^the job wrote nothing .*\)$`, "^stopped 1 rank$").
+		Mentions(`(?s)^stacks:.*restart 1 of 1.*^stacks:`)
+}
+
 func TestSomeFailuresAreNeverRetried(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
@@ -52,7 +59,6 @@ func TestSomeFailuresAreNeverRetried(t *testing.T) {
 	s.Run(launch + "./absent").Exits(127).Says("cannot find")
 	s.Run(launch + "-n 1 sh -c ./absent").Exits(127).Says("exited with status 127")
 	s.Run(launch+"-host localhost:1 -n 2 true").Exits(125).Says("do not fit", "")
-	s.Run(launch+"--idle-timeout 0.2 -n 1 sleep 9999").Exits(124).Says("wrote nothing", "stopped")
 	s.Run(launch + "--timeout 2 -n 1 false").Exits(124).Mentions("restart 1 of").Mentions("time limit of 2s")
 
 	// The signal comes in an attempt, as it ends or between two, as the machine has it.

@@ -280,7 +280,7 @@ func (c *Core) stopIfIdle(now time.Time) {
 
 	message := fmt.Sprintf("the job wrote nothing for %v (--idle-timeout)", c.config.Debug.IdleTimeout)
 	c.record(&job.Failure{Cause: job.CauseIdle, Status: job.StatusTimeLimit, Message: message})
-	c.eviction.firm = true
+	c.eviction.firm, c.ending.wasIdle = true, true
 	c.enter(now, collecting, CollectLimit)
 	c.do(Collect{Idle: true})
 }
@@ -292,8 +292,12 @@ func (c *Core) Collecting() bool { return c.phase == collecting }
 
 // Collected ends what Collect began.
 func (c *Core) Collected(now time.Time) {
-	if c.phase == collecting {
+	switch {
+	case c.phase != collecting:
+	case c.result.Cancellation != nil:
 		c.Cancel(now, syscall.SIGTERM, false, c.timeLimit())
+	default: // An idle job may start again, so its agents get their usual time to leave.
+		c.stop(now, graceful, Stop{Signal: syscall.SIGTERM}, c.config.Grace)
 	}
 }
 

@@ -40,6 +40,8 @@ type ending struct {
 	// verdictAt is when the verdict is given even though output is still to come.
 	verdictAt         time.Time
 	summarised, given bool
+	// wasIdle means that the job has hung, as the processes that its ranks leave may do too.
+	wasIdle bool
 }
 
 // hurry bounds the wait for agents and the reader.
@@ -68,10 +70,10 @@ func (c *Core) close(now time.Time) {
 		c.hurry(now, signals.CatchersLimit+drainWait)
 	case c.inGrace():
 		shutDown.Grace = max(0, c.deadline.Sub(now))
-	case c.phase == collecting:
+	case c.phase == collecting && c.result.Cancellation != nil:
 		c.hurry(now, c.config.Grace+drainWait)
 	}
-	shutDown.Hurried = !c.ending.hurryAt.IsZero() || c.result.Stuck > 0
+	shutDown.Hurried = !c.ending.hurryAt.IsZero() || c.result.Stuck > 0 || c.ending.wasIdle
 	c.do(shutDown)
 
 	c.enterUnlessHurried(now, closing, drainWait)

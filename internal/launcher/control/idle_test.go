@@ -30,3 +30,29 @@ func TestAJobIsIdleOnlyForTimeInWhichItRanAndWroteNothing(t *testing.T) {
 		t.Errorf("after %v, got %+v", now.Sub(wrote), failure)
 	}
 }
+
+func TestAnIdleJobIsStoppedButNotCancelled(t *testing.T) {
+	now := time.Unix(1000, 0)
+	c := New(now, Config{Hosts: []string{"n1"}, Grace: time.Minute, Debug: job.Debugging{IdleTimeout: time.Second}})
+	c.Add(job.First, []job.App{{Argv: []string{"app"}, Count: 1}}, job.LayoutOf([]int{0}), false)
+	c.Handle(now, job.Event{Kind: job.Started, Proc: job.Proc{Job: job.First}, PID: 1})
+	for !c.Collecting() {
+		now = c.Deadline()
+		c.Tick(now)
+	}
+
+	c.Collected(now)
+	if grace := c.Deadline().Sub(now); grace != time.Minute || c.result.Cancellation != nil {
+		t.Errorf("got a grace period of %v and the cancellation %v, want a minute and none", grace, c.result.Cancellation)
+	}
+
+	c.Handle(now, job.Event{Kind: job.Exited, Proc: job.Proc{Job: job.First}})
+	hurried := false
+	for action := c.Next(); action != nil; action = c.Next() {
+		shutDown, _ := action.(ShutDown)
+		hurried = hurried || shutDown.Hurried
+	}
+	if !hurried || !c.ending.hurryAt.IsZero() {
+		t.Errorf("got %v and %v, want a bound on the ranks' children and none on the agents", hurried, c.ending.hurryAt)
+	}
+}

@@ -77,7 +77,7 @@ func mayPass(failure *job.Failure) bool {
 	case job.CauseExit: // A wrapper or the loader gives these two for a program that is missing.
 		return failure.Status != job.StatusCannotRun && failure.Status != job.StatusNotFound
 	case job.CauseSignal, job.CauseOutOfMemory, job.CauseAbort, job.CauseNoFinalize, job.CauseNoInit,
-		job.CauseNodeLost, job.CauseNodeSilent:
+		job.CauseIdle, job.CauseNodeLost, job.CauseNodeSilent:
 		return true
 	}
 	return false

@@ -39,7 +39,7 @@ func TestOnlyFailuresOfRanksAndNodesAreRetried(t *testing.T) {
 		{Cause: job.CauseExit, Status: 1}: Restart, {Cause: job.CauseExit, Status: 127}: Final,
 		{Cause: job.CauseSignal}: Restart, {Cause: job.CauseAbort}: Restart, {Cause: job.CauseNodeSilent}: Restart,
 		{Cause: job.CauseInterrupted}: Final, {Cause: job.CauseCancelled}: Final, {Cause: job.CauseTimeLimit}: Final,
-		{Cause: job.CauseIdle}: Final, {Cause: job.CauseStart}: Final, {Cause: job.CauseSetup}: Final,
+		{Cause: job.CauseIdle}: Restart, {Cause: job.CauseStart}: Final, {Cause: job.CauseSetup}: Final,
 		{Cause: job.CauseOutput}: Final,
 	} {
 		got := New(Config{Max: 1}).Judge(epoch, Ending{Failure: &failure})
