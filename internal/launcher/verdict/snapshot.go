@@ -217,9 +217,10 @@ func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 	}
 }
 
-// expectsMPI is false for a job that meets unseen, until one of its ranks has been seen in MPI_Init.
+// expectsMPI is false for a job that meets unseen, as any Python program may, until one of its ranks has been seen in
+// MPI_Init.
 func (s Snapshot) expectsMPI() bool {
-	return !s.MeetsUnseen || s.rankList(func(r control.RankState) bool { return r.Joined }) != ""
+	return !s.MeetsUnseen && !s.isBarePython() || s.rankList(func(r control.RankState) bool { return r.Joined }) != ""
 }
 
 // lateRanks names those for which some fence waits.

@@ -144,3 +144,15 @@ func TestAFrameworksRanksAreExpectedInMPIOnlyOnceOneIsThere(t *testing.T) {
 		}
 	}
 }
+
+func TestPythonIsNotExpectedInMPIUnlessItRunsMPI4Py(t *testing.T) {
+	for command, want := range map[string]string{
+		"python3 train.py": "  rank 0: running\n", "python -m mpi4py a.py": "  rank 0: started, no MPI_Init so far\n",
+	} {
+		s := snapshotOf(started(0, 0))
+		s.Command, s.Answers = strings.Fields(command), map[int]*wire.Findings{0: {}}
+		if got := s.AtTimeLimit(); !strings.HasSuffix(got, want) {
+			t.Errorf("%s: got %q, want it to end with %q", command, got, want)
+		}
+	}
+}
