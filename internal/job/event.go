@@ -40,7 +40,7 @@ type Event struct {
 	Code int
 	// Signal is what killed the rank, if anything did.
 	Signal syscall.Signal
-	// Reflex marks an abort that may be only the library's reaction to the death of a peer.
+	// Reflex marks an abort or an exit that may be only the reaction to the death of a peer.
 	Reflex bool
 	Reason Reason
 	// Wrapped marks the exit of a shell or a tool, which runs the program as its child.

@@ -8,7 +8,6 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/launcher/control"
-	"tutti/internal/launcher/errscan"
 	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
 	"tutti/internal/tree/input"
@@ -204,17 +203,7 @@ func (l *launcher) giveVerdict() {
 		return
 	}
 
-	v := verdict.Verdict{
-		Result: result, Ranks: l.core.Ranks(), Diagnosis: l.messages.Diagnosis(result.Failure.Proc),
-		Crash: l.crashes.take(result.Failure), Labelled: l.command.Output.Label != "",
-	}
-	l.messages.Consult(func(s *errscan.Scanner) { v.Exceptions = s.Exceptions() })
-	if culprit := result.Failure.Proc; culprit != nil {
-		v.LastWords = l.messages.LastWords(*culprit)
-		l.messages.Consult(func(s *errscan.Scanner) { v.Abort = s.AbortOf(*culprit) })
-		l.core.Restate(verdict.Sharpen(*result.Failure, v.Abort))
-		v.Result = l.core.Result()
-	}
+	v := l.gatherEvidence()
 	if l.options.Script != nil {
 		v = v.OfScript()
 		l.core.Restate(*v.Failure)

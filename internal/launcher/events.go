@@ -82,7 +82,7 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 		l.putChunk(*m.Continuation, func() {})
 	}
 	for _, event := range m.Events {
-		l.core.Handle(now, event)
+		l.core.Handle(now, l.markReflex(event))
 		l.deadlock.follow(now, event)
 		if event.Footprint != nil {
 			l.series.usage = l.series.usage.Plus(event.Footprint.Usage)

@@ -19,6 +19,9 @@ const (
 	// inquestDelay is how long an abort that may be a reflex waits for the death that caused it. A peer can
 	// notice a broken connection and abort before the dead rank's own agent has been heard.
 	inquestDelay = 250 * time.Millisecond
+	// exitInquestDelay is the same for an exit. An interpreter that has raised an exception closes its connections
+	// long before it has ended.
+	exitInquestDelay = 3 * time.Second
 	// CollectLimit is the time that Collect has.
 	CollectLimit = 7 * time.Second
 	// killDelay is the time between SIGTERM and SIGKILL after a failure, unless the user has stated one.

@@ -51,10 +51,11 @@ func play(config control.Config, steps string) *stage {
 func event(rank int, deed string, number int) job.Event {
 	kinds := map[string]job.EventKind{
 		"joins": job.Joined, "finalizes": job.Finalized, "aborts": job.Aborted, "reacts": job.Aborted,
-		"exits": job.Exited, "dies": job.Exited, "waits": job.Finalizing,
+		"exits": job.Exited, "dies": job.Exited, "waits": job.Finalizing, "follows": job.Exited,
 	}
 	e := job.Event{
-		Kind: kinds[deed], Proc: job.Proc{Job: job.First, Rank: rank}, Code: number, Reflex: deed == "reacts",
+		Kind: kinds[deed], Proc: job.Proc{Job: job.First, Rank: rank}, Code: number,
+		Reflex: deed == "reacts" || deed == "follows",
 	}
 	if evidence := map[string]job.EventKind{"strays": job.Alone, "exits-alone": job.Exited}[deed]; evidence != 0 {
 		e.Kind, e.Code = evidence, 0
@@ -209,6 +210,10 @@ func TestTheFirstFailureDecides(t *testing.T) {
 			"SIGTERM@249 exit@249", 139, "rank 2 on b was killed by SIGSEGV (app)|stopped the other rank"},
 		{"an abort that nothing caused", "0 reacts 42, wait 1999, 2 dies 11" + rest,
 			"SIGTERM@250 SIGKILL@1250 exit@1999", 42, "rank 0 on a called MPI_Abort with code 42 (app)" + others},
+		{"a rank that ends after those that have lost it", "0 follows 1, 1 follows 1, wait 2999, 2 exits 7",
+			"SIGTERM@2999 exit@2999", 7, "rank 2 on b exited with status 7 (app)"},
+		{"a lost connection that no end explains", "0 follows 1, wait 3500" + rest,
+			"SIGTERM@3000 exit@3500", 1, "rank 0 on a exited with status 1 (app)" + others},
 		{"no finalize", "0 joins, 0 exits" + rest,
 			"SIGTERM@0 exit@0", 1, "rank 0 on a exited without calling MPI_Finalize (app)" + others},
 		{"no init, noticed when another joins", "2 exits, wait 5000, 0 joins, wait 1999" + rest,

@@ -247,6 +247,12 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 		c.record(failure)
 	case r.stage == unjoined && c.config.Strictness.SparesOutsiders:
 		c.record(failure)
+	case event.Reflex && c.phase == inquest:
+		return
+	case event.Reflex && c.phase == running && c.result.Failure == nil:
+		c.record(failure)
+		c.enter(now, inquest, exitInquestDelay)
+		return
 	default:
 		c.Fail(now, failure)
 		return
@@ -330,6 +336,12 @@ func (c *Core) failStranded(now time.Time) {
 func (c *Core) blameAbsent(j *life) *job.Failure {
 	const deed = "exited without calling MPI_Init, where others wait for it"
 	return c.blame(j, job.Proc{Job: j.id, Rank: j.absent}, job.CauseNoInit, job.StatusLeftEarly, deed)
+}
+
+// Reblame puts a rank's failure down to another rank, of which only its output shows what it did. The status stays.
+func (c *Core) Reblame(proc job.Proc, deed string) {
+	j, _ := c.rankTable.find(proc)
+	c.result.Failure = c.blame(j, proc, c.result.Failure.Cause, c.result.Failure.Status, deed)
 }
 
 // blame describes what a rank did, with its host, program and pid.

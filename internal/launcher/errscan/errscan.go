@@ -13,6 +13,7 @@ import (
 
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
+	"tutti/internal/runtimes/framework"
 	"tutti/internal/tree/link"
 )
 
@@ -21,8 +22,10 @@ const maxRanks, maxLine = 1 << 16, 400
 
 // Scanner keeps what it has read so far.
 type Scanner struct {
-	ranks   map[job.ID]map[int]*story
-	count   int
+	ranks map[job.ID]map[int]*story
+	count int
+	// chunks counts those that have been read.
+	chunks  int
 	banners banners
 }
 
@@ -50,11 +53,12 @@ func (scanner *Scanner) Read(chunk link.Chunk) []byte {
 		s = scanner.begin(chunk.Proc)
 	}
 
+	scanner.chunks++
 	for line := range bytes.Lines(chunk.Data) {
 		s.partial = append(s.partial, line[:min(len(line), maxLine-len(s.partial))]...)
 		if bytes.HasSuffix(line, []byte{'\n'}) {
 			whole := bytes.TrimRight(s.partial, "\r\n")
-			s.exception.read(whole)
+			s.exception.read(whole, scanner.chunks)
 			s.library.read(whole)
 			s.partial = s.partial[:0]
 		}
@@ -91,23 +95,35 @@ type Said struct {
 	Ranks []int
 }
 
-// Exceptions groups the ranks by their last exception or runtime error, the largest group first.
+// Exceptions groups the ranks by their last exception or runtime error, the largest group first. It leaves out
+// those that only follow from another process's end.
 func (scanner *Scanner) Exceptions() (all []Said) {
 	for _, id := range slices.Sorted(maps.Keys(scanner.ranks)) {
 		index := map[string]int{}
 		for _, rank := range slices.Sorted(maps.Keys(scanner.ranks[id])) {
-			text := scanner.ranks[id][rank].exception.last
-			if _, known := index[text]; !known && text != "" {
-				index[text] = len(all)
-				all = append(all, Said{Text: text, Job: id})
+			last := scanner.ranks[id][rank].exception.last
+			if last.Text == "" || last.Loss != framework.NoLoss {
+				continue
 			}
-			if text != "" {
-				all[index[text]].Ranks = append(all[index[text]].Ranks, rank)
+
+			if _, known := index[last.Text]; !known {
+				index[last.Text] = len(all)
+				all = append(all, Said{Text: last.Text, Job: id})
 			}
+			all[index[last.Text]].Ranks = append(all[index[last.Text]].Ranks, rank)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Said) int { return len(b.Ranks) - len(a.Ranks) })
 	return all
+}
+
+// ExceptionOf gives a rank's last.
+func (scanner *Scanner) ExceptionOf(proc job.Proc) Exception {
+	s := scanner.ranks[proc.Job][proc.Rank]
+	if s == nil {
+		return Exception{}
+	}
+	return s.exception.last
 }
 
 // Abort is what a rank's MPI library has said of the rank's end.

@@ -81,6 +81,7 @@ type Verdict struct {
 	// Exceptions are those of all ranks. Labelled means that their lines said which rank they came from.
 	Exceptions []errscan.Said
 	Labelled   bool
+	Raised     Raised
 }
 
 // Text gives the first cause, then the next step or what became of the other ranks, and then any details.
@@ -156,14 +157,15 @@ func (v Verdict) endedWellAfterSIGTERM() bool {
 	return seen
 }
 
-// followers folds the other ranks that failed by themselves, and not of the signals that stopped the job.
+// followers folds the other ranks that failed by themselves, and not of the signals that stopped the job or of
+// a lost connection.
 func (v Verdict) followers(culprit job.Proc) string {
 	const maxKinds = 3
 	var groups ranklist.Groups
 	for r := range v.Ranks {
 		failed := r.Exited && (r.Status != 0 || r.Signal != 0)
 		stopped := r.Signal == syscall.SIGTERM || r.Signal == syscall.SIGKILL
-		if failed && !stopped && !r.Announced && r.Proc != culprit {
+		if failed && !stopped && !r.Announced && r.Proc != culprit && !v.Raised.isVictim(r.Proc) {
 			groups.Add(end(r), r.Proc)
 		}
 	}
@@ -182,7 +184,7 @@ func (v Verdict) lastWords(culprit job.Proc) string {
 	if v.Abort.Error != "" && v.Abort.Cause != "" { // its last lines are the same for every error
 		return "  before that, the library said: " + v.Abort.Cause + "\n"
 	}
-	if len(v.LastWords) == 0 || v.Abort.Error != "" || v.sumsUp(culprit) {
+	if len(v.LastWords) == 0 || v.Abort.Error != "" || v.sumsUp(culprit) || v.fatalException().Fatal {
 		return ""
 	}
 
