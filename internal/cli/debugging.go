@@ -26,7 +26,7 @@ func debuggingOptions() []*option {
 		{names: "--stop-in-init --stop-on-exec/O", help: "hold the ranks at their start, for a debugger to attach",
 			set: toggle(func(p *parser) *bool { return &p.Command.Settings.Debug.Hold })},
 		{names: "--idle-timeout", value: "SECONDS",
-			help: "as --timeout, once the job has written nothing for this long",
+			help: "as --timeout, once the job has written nothing for this long; --max-restarts then starts it again",
 			set: func(p *parser, v string) (err error) {
 				p.Command.Settings.Debug.IdleTimeout, err = duration(v)
 				return err
