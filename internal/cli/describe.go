@@ -31,6 +31,14 @@ func Flags() []Flag { return describe(options()) }
 
 // FlagsOf returns the flags of one topic of the help, which may have none.
 func FlagsOf(topic string) []Flag {
+	if topic == TorchrunName {
+		var all []*option
+		for _, o := range torchrunOptions() {
+			all = append(all, o.option)
+		}
+		return describe(all)
+	}
+
 	for _, g := range append(slices.Clip(groups()), group{"pool", append(new(Pool).options(), lineOptions(new(Job))...)}) {
 		if g.topic == topic {
 			return describe(g.options)

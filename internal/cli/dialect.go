@@ -18,13 +18,18 @@ const (
 	hydra
 	intel
 	pals
+	// pytorch is torchrun's. It is known before any flag is applied, since it changes how they are read.
+	pytorch
 
 	openMPI    = openMPI5 | openMPI4
 	anyDialect = openMPI | hydra | intel | pals
 )
 
 func (d dialect) String() string {
-	return map[dialect]string{openMPI5: "Open MPI 5", openMPI4: "Open MPI 4", hydra: "Hydra", intel: "Intel MPI", pals: "PALS"}[d]
+	return map[dialect]string{
+		openMPI5: "Open MPI 5", openMPI4: "Open MPI 4", hydra: "Hydra", intel: "Intel MPI", pals: "PALS",
+		pytorch: TorchrunName,
+	}[d]
 }
 
 // dialectClues gathers what says whose habits the user expects. The program's MPI plays no part,

@@ -33,8 +33,10 @@ type Foreign struct {
 }
 
 // ForeignSettings lists the table's rows.
-func ForeignSettings() (rows []Foreign) {
-	for _, row := range foreignTable() {
+func ForeignSettings() []Foreign { return describeRows(foreignTable()) }
+
+func describeRows(table []foreign) (rows []Foreign) {
+	for _, row := range table {
 		names := slices.Concat(row.option().spellings(), strings.Fields(row.variables), strings.Fields(row.parameters))
 		rows = append(rows, Foreign{names, row.fate.kind == isObeyed || row.fate.kind == isHarmless})
 	}

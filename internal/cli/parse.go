@@ -37,7 +37,8 @@ type Invocation struct {
 
 // Input is what the process was started with.
 type Input struct {
-	doctor bool
+	// doctor and pool mean that the arguments are those of that subcommand.
+	doctor, pool bool
 	// joined and added are set by Joining.
 	joined, added bool
 
@@ -92,6 +93,7 @@ type parser struct {
 	variables     variables
 	hosts         hostLists
 	rendezvous    rendezvous
+	torchrun      torchrun
 	// allSlots means that the user said -n 0.
 	allSlots     bool
 	placement    placement
@@ -138,6 +140,9 @@ func (p *parser) parse() error {
 	err := p.readDefaults()
 	if err == nil {
 		p.defaults, p.countFlag = p.app, ""
+		if p.isTorchrun() {
+			p.Command.Settings.Framework, p.noMPMD = job.Torch, true
+		}
 		err = p.readSections()
 	}
 	if err == nil && p.Mode == Run {
@@ -155,7 +160,8 @@ func upToAnUnknownFlag(argv []string) []string {
 	for i, word := range argv {
 		flag, _, _ := strings.Cut(word, "=")
 		_, _, isCount := joinedCount(word)
-		if i > 0 && strings.HasPrefix(word, "-") && word != "--" && !isCount && findOption(bare(flag)) == nil {
+		isKnown := isCount || findOption(bare(flag)) != nil || isOnlyTorchruns(flag)
+		if i > 0 && strings.HasPrefix(word, "-") && word != "--" && !isKnown {
 			return append(argv[:i:i], flag, "...")
 		}
 	}
@@ -248,12 +254,14 @@ func (p *parser) readFlag(word string) (setting, error) {
 	if short, count, isCount := joinedCount(word); isCount {
 		flag, value, joined = short, count, true
 	}
-	o := findOption(bare(flag))
-	if i := slices.IndexFunc(p.own, func(own *option) bool { return bare(own.names) == bare(flag) }); i >= 0 {
-		o = p.own[i]
+	if short, choice, isChoice := joinedStreams(word); isChoice && p.isTorchrun() {
+		flag, value, joined = short, choice, true
 	}
 
+	o, err := p.optionOf(flag)
 	switch {
+	case err != nil:
+		return setting{}, err
 	case o == nil:
 		return setting{}, unknownFlag(flag)
 	case joined:
@@ -272,6 +280,18 @@ func (p *parser) readFlag(word string) (setting, error) {
 		s.words = append(s.words, second)
 	}
 	return s, nil
+}
+
+// optionOf returns nil for an unknown flag.
+func (p *parser) optionOf(flag string) (*option, error) {
+	own := slices.IndexFunc(p.own, func(own *option) bool { return bare(own.names) == bare(flag) })
+	switch {
+	case own >= 0:
+		return p.own[own], nil
+	case p.isTorchrun():
+		return findUnderTorchrun(flag)
+	}
+	return findOption(bare(flag)), nil
 }
 
 // apply records a setting, unless that has been passed on to another option.
@@ -305,7 +325,7 @@ func unknownFlag(flag string) error {
 	if advice := strangersFlag(bare(flag)); advice != "" {
 		return failure.Advise("%s", advice)
 	}
-	if near := nearest(bare(flag), allSpellings(), bare); near != "" {
+	if near := nearest(bare(flag), append(allSpellings(), torchrunSpellings()...), bare); near != "" {
 		return failure.Advise("did you mean %s?", near)
 	}
 	return failure.Advise("see tutti --help")
@@ -348,6 +368,13 @@ func (p *parser) finish() error {
 	}
 	c := &p.Command
 	dialect := p.adoptDialect()
+	if dialect == pytorch {
+		err := p.torchrun.settle(p)
+		if err != nil {
+			return err
+		}
+	}
+	settleGrace(c)
 
 	exposeTiles(c.Spec.Policy.GPULists, &p.variables)
 	var apps []job.App
@@ -410,6 +437,11 @@ func (p *parser) finish() error {
 // adoptDialect chooses one, and sets what depends on nothing else.
 func (p *parser) adoptDialect() dialect {
 	c, replaced := &p.Command, dialectReplaced(p.Name, p.Env)
+	if p.isTorchrun() {
+		c.Dialect = fmt.Sprintf("%v, %s", pytorch, p.preview.torchrun)
+		return pytorch
+	}
+
 	d, why := p.dialects.choose(p.Name, replaced)
 	c.Dialect = fmt.Sprintf("%v, %s", d, why)
 

@@ -63,6 +63,7 @@ func (pool *Pool) options() []*option {
 
 // ParsePool reads the arguments that follow the word pool.
 func ParsePool(input Input) (pool Pool, err error) {
+	input.pool = true
 	p := newParser(input)
 	p.own = pool.options()
 	err = p.readDefaults()

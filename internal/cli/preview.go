@@ -14,16 +14,22 @@ type preview struct {
 	pool       string
 	// parameters lists those that --mca sets, by the names of their variables.
 	parameters []string
+	// torchrun says why the line is read as that launcher's, or is "". options lists those that are on it.
+	torchrun string
+	options  []*option
 }
 
 // previewOf reads ahead with a copy of the parser.
 func previewOf(p parser) (seen preview) {
 	seen.skipsFiles, _ = boolean(p.Env.Get("TUTTI_NO_CONFIG"))
 	seen.report = p.Env.Get("TUTTI_REPORT")
+	seen.torchrun = whyTorchrun(p)
+	p.preview.torchrun = seen.torchrun
 	p.rest = slices.Concat(p.PoolFlags, p.rest)
 	for len(p.rest) > 0 && strings.HasPrefix(p.rest[0], "-") && p.rest[0] != "--" {
 		word, _ := p.take()
 		s, err := p.readFlag(word)
+		seen.options = append(seen.options, s.option)
 		switch {
 		case err != nil, s.option == findOption("help"), s.option == findOption("version"):
 			seen.decided = true

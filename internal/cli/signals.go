@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,14 @@ func setGrace(p *parser, value string) (err error) {
 	p.Command.Grace, err = duration(value)
 	p.Command.Signals.GraceStated = true
 	return err
+}
+
+// settleGrace gives PyTorch's ranks the time that torchrun does, in which they commonly save a checkpoint.
+func settleGrace(c *job.Command) {
+	if c.Settings.Framework == job.Torch && !c.Signals.GraceStated {
+		c.Grace = 30 * time.Second
+		c.Strictness.KillDelay = c.Grace
+	}
 }
 
 func setForwardOnly(p *parser, value string) (err error) {

@@ -26,6 +26,10 @@ func (p *parser) readDefaults() error {
 		return err
 	}
 	variables := foreignVariables(p.Env)
+	if p.isTorchrun() { // What is meant for an MPI's launcher means nothing to torchrun.
+		isForeign := func(file config.File) bool { return file.Kind != config.Own }
+		found.Files, variables = slices.DeleteFunc(slices.Clone(found.Files), isForeign), nil
+	}
 	last := lastOrigins(found.Files, variables, p.preview.parameters)
 	err = p.readFiles(found, last)
 	if err != nil {
@@ -43,7 +47,12 @@ func (p *parser) readDefaults() error {
 	}
 	p.Command.MethodInherited = p.Command.Method != job.Automatic
 
-	err = p.readOwnVariables()
+	if p.isTorchrun() {
+		err = p.readTorchrunVariables()
+	}
+	if err == nil {
+		err = p.readOwnVariables()
+	}
 	p.endSource()
 	if err != nil {
 		return err

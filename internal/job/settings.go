@@ -62,6 +62,8 @@ type Settings struct {
 	Slingshot SlingshotSettings
 	Dialect   DialectSettings
 	Debug     Debugging
+	// Torchrun is nil unless tutti stands in for that launcher.
+	Torchrun *Torchrun
 
 	Buffering Buffering
 	Framework Framework

@@ -12,6 +12,8 @@ type SignalRules struct {
 	// GraceStated means that the grace period is the user's own, and so holds after a failure and for a
 	// scheduler's signals too.
 	GraceStated bool
+	// Ending lists the signals that end the job beside the usual ones.
+	Ending []syscall.Signal
 }
 
 // Eviction classifies a scheduler's reason for a signal that ends the job. Its values are those of the report.
