@@ -45,6 +45,13 @@ func (a *agent) prepare() {
 		called := a.options.CallWitness()
 		a.Post(func() { a.witness = called })
 	}
+	// A framework's rank picks its GPU among those of all the node's tasks.
+	joinsGPUs := setup.Traits.Tasks && setup.Settings.Framework != ""
+	if joinsGPUs {
+		lists, joined := joinedTasks.GPULists(), *setup
+		joined.Spec.Env = setup.Spec.Env.With(lists)
+		setup, env = &joined, env.With(lists)
+	}
 	if err == nil {
 		prepared, err = node.Prepare(node.Config{
 			Setup: setup, OwnEnv: env, Processes: a.options.Table, Host: pmixHost{a}, Step: a.watchdog.Step,
@@ -60,6 +67,9 @@ func (a *agent) prepare() {
 
 	ready := prepared.Ready()
 	ready.Tasks = joinedTasks.Seats()
+	if joinsGPUs {
+		joinedTasks.AddGPUs(ready.Tasks, prepared.Topology.GPUs)
+	}
 	ready.Programs = prepared.PALS.Programs(joinedTasks.Specs())
 	a.Post(func() { a.prepared(prepared, joinedTasks, ready) })
 

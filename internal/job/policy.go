@@ -38,7 +38,9 @@ type Policy struct {
 	GPULists [][]string
 	// JobGPUs is what the scheduler would do, and is zero if the user has chosen.
 	JobGPUs GPUBinding
-	Memory  Memory
+	// SpreadsGPUs sets that aside on a node where it would have ranks share a GPU while another is idle.
+	SpreadsGPUs bool
+	Memory      Memory
 	// FirstTouch means that the user wants no policy for memory, whatever the scheduler would do.
 	FirstTouch bool
 	// MemoryPerRank, if set, is how many bytes of its node each rank needs. It is counted, and not enforced.

@@ -47,6 +47,7 @@ type planner struct {
 func (p planner) plan(stdout, stderr int) *firstJob {
 	first := &firstJob{First: spawn.First{Spec: p.command.Spec, Stdin: p.command.Stdin}}
 	first.Spec.Policy = p.cluster.Adapt(first.Spec.Policy)
+	first.Spec.Policy.SpreadsGPUs = p.command.Settings.Framework != ""
 	first.Plan, first.err = p.place(first.Spec)
 	first.Spec = p.sharedNodes.named(first.Spec)
 	first.err = p.cluster.ExplainSlots(p.command, first.err)
@@ -58,6 +59,9 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 	}
 	if first.err == nil {
 		first.err = p.admitToPALS(first)
+	}
+	if first.err == nil {
+		first.err = p.admitToGPUs(first)
 	}
 	if first.err != nil {
 		return first

@@ -16,12 +16,17 @@ func (c *Cluster) Adapt(policy job.Policy) job.Policy {
 
 	policy.Single = false
 	if policy.Share.Size == 0 {
-		policy.Share = a.Share
+		policy.Share = c.taskShare()
 	}
 	if !policy.Threads {
 		policy.ThreadsPerCore = a.ThreadsPerCore
 	}
-	return policy.With(c.Defaults())
+
+	defaults := c.Defaults()
+	if c.divided > 0 {
+		defaults.GPUs = dividedGPUs(defaults.GPUs)
+	}
+	return policy.With(defaults)
 }
 
 // Defaults gives what the allocation has asked for its tasks' GPUs and memory.
@@ -35,7 +40,7 @@ func (c *Cluster) Defaults() job.Defaults {
 // Order gives the index in Nodes of each rank's node, if the scheduler has an order and the user has named no hosts.
 func (c *Cluster) Order(command job.Command) []int {
 	// With no host named, the nodes are the allocation's in its order, unless names of this machine were merged.
-	if c.Allocation == nil || len(command.Hosts) > 0 || len(c.Nodes) != len(c.Allocation.Hosts) {
+	if c.Allocation == nil || len(command.Hosts) > 0 || len(c.Nodes) != len(c.Allocation.Hosts) || c.divided > 0 {
 		return nil
 	}
 	return c.Allocation.Order

@@ -23,6 +23,8 @@ type Allocation struct {
 	Order []int
 	// NodesOnly marks a list with one line for each node, which says nothing of how many ranks fit.
 	NodesOnly bool
+	// Divisible means that a node's only task stands for all that the job has there, which several ranks may divide.
+	Divisible bool
 	// Here is the scheduler's name for the node on which this process runs, or "".
 	Here string
 	// HostNames holds those of the nodes whose host names are not their names in Hosts, as far as that is known.

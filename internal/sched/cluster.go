@@ -31,8 +31,13 @@ type Cluster struct {
 	Open bool
 	// TaskCPUs is what each of the scheduler's tasks has asked for, if those are the ranks and it is known.
 	TaskCPUs int
+	// TaskGPUs is how many GPUs those on rank 0's node have together, if that is known.
+	TaskGPUs int
 	// NodeRules are those of all the schedulers that tutti knows.
 	NodeRules start.NodeRules
+
+	// divided is the most ranks among which a node's only task is divided, as far as the command says, or 0.
+	divided int
 }
 
 // OfRoutes returns the cluster of nodes whose slots only their agents know.
@@ -78,6 +83,7 @@ func (l List) complete(c *Cluster, command job.Command) error {
 	}
 
 	c.findRoutes()
+	c.divideTasks(command)
 	maySpawn := command.Settings.Disabled&job.CanSpawn == 0
 	c.Open = maySpawn && c.Allocation == nil && !c.Described && command.Method != job.LocalOnly
 	c.Slingshot = c.ByScheduler() && (command.Spec.Env.Has("SLINGSHOT_VNIS") || len(cxi.NICs()) > 0)

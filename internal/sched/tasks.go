@@ -69,6 +69,8 @@ type TaskPlace struct {
 	Host          string
 	// CPUs is the number that each task has asked for, or 0 if that is not known.
 	CPUs int
+	// GPUs is the number that the tasks of this node have together, or 0 if that is not known.
+	GPUs int
 }
 
 // JoinLimit lets one task speak first of a missing one, and cancel the rest. Task 1 always notices if that is task 0.

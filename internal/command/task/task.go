@@ -308,7 +308,7 @@ func (p player) lead(
 	joining.Go(func() { ended, _ = p.join(ctx, command) }) // the launcher reports what becomes of it
 	method := resident.Method{Method: p.task.Method(p.Start, met.Secret), Own: agent}
 	cluster := sched.OfRoutes(met.Routes, p.method)
-	cluster.TaskCPUs = p.task.Place().CPUs
+	cluster.TaskCPUs, cluster.TaskGPUs = p.CPUs, p.GPUs
 	failure := p.Launch(command, cluster, method)
 	agent.Finish() // which ends any wait of this task for its agent
 	joining.Wait()

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"slices"
 	"strings"
 
 	"tutti/internal/job"
@@ -57,4 +58,34 @@ func narrowLists(env job.Env, list string) job.Env {
 		}
 	}
 	return env.With(narrowed)
+}
+
+// JoinLists gives the variables with which a process sees the GPUs of several tasks together.
+func JoinLists(tasks []job.Env) (joined job.Env) {
+	for _, variable := range append(taskLists(), hipList) {
+		var names []string
+		for _, env := range tasks {
+			list := env.Get(variable)
+			for _, name := range entriesOf(list) {
+				if !HidesAll(list) && !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+		if names != nil {
+			joined = append(joined, variable+"="+strings.Join(names, ","))
+		}
+	}
+	return joined
+}
+
+// OfTask gives the positions of those among some GPUs that a task's list names.
+func OfTask(env job.Env, gpus []topo.Device) (positions []int) {
+	names := entriesOf(taskList(env))
+	for position, device := range gpus {
+		if slices.Contains(names, device.Name) {
+			positions = append(positions, position)
+		}
+	}
+	return positions
 }

@@ -19,7 +19,20 @@ func (r rules) showGPUs(t *target, s *seating) {
 		t.handOutGPUs(t.pool, min(binding.Count, len(t.pool)), s)
 	case binding.Kind != 0 || len(t.pool) < len(t.machine.GPUs):
 		r.followGPUPattern(t, s)
+		if r.SpreadsGPUs && len(t.Held) == 0 && s.gpusInUse() < min(len(s.spots), len(t.pool)) {
+			t.handOutGPUs(t.pool, 1, s)
+		}
 	}
+}
+
+func (s *seating) gpusInUse() int {
+	used := map[int]bool{}
+	for _, spot := range s.spots {
+		for _, gpu := range spot.gpus {
+			used[gpu] = true
+		}
+	}
+	return len(used)
 }
 
 // followGPUPattern gives each rank the place of its local rank in the allocation's pattern, or beside other launches

@@ -30,6 +30,8 @@ type Node struct {
 	Topology *topo.Topology
 	// CPUs is how many the scheduler says that it has granted, or 0. It may count cores or threads.
 	CPUs int
+	// SlotsByGPUs means that under --gpus-per-rank it has a slot for each rank that its GPUs hold, and not Slots.
+	SlotsByGPUs bool
 	// GrantedMemory is how many bytes the scheduler says that it has granted, or 0.
 	GrantedMemory int64
 	// Spare marks a node of the allocation that the user's host list leaves out.
@@ -93,6 +95,9 @@ func newPlanner(spec job.Spec, nodes []Node) (*planner, error) {
 		t := &target{Node: node, index: i, machine: machines[usable], slots: node.Slots}
 		if t.slots == 0 {
 			t.slots = t.machine.slots
+		}
+		if node.SlotsByGPUs && p.GPUsPerRank > 0 {
+			t.slots = min(p.natural(t.machine), job.MaxLocalRanks)
 		}
 		p.nodes = append(p.nodes, t)
 	}

@@ -1,7 +1,6 @@
 package framework
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +14,10 @@ type Group struct {
 	// Index counts the nodes before it, in the order of their first ranks, and Count all of them.
 	Index, Count   int
 	Size, Restarts int
+
+	// own holds each local rank's GPUs, and all is what a rank of PyTorch sees.
+	own [][]int
+	all []int
 }
 
 // GroupOf describes a node.
@@ -30,6 +33,9 @@ func GroupOf(layout job.Layout, here job.NodePlan, restarts int) Group {
 		}
 	}
 	g.Count = len(seen)
+
+	g.own = ownGPUs(here.Seats)
+	g.all = inOrder(g.own, here.Seats)
 	return g
 }
 
@@ -46,16 +52,12 @@ func (g Group) Rank(kind job.Framework, local int, user job.Env) (env job.Env, g
 		set(seat.Rank, "OMPI_COMM_WORLD_RANK")
 		set(g.Size, "OMPI_COMM_WORLD_SIZE")
 		set(local, "OMPI_COMM_WORLD_LOCAL_RANK")
-		return append(env, ownDevices(len(seat.GPUs)).Without(user.Has)...), seat.GPUs
+		return append(env, ownDevices(len(g.own[local])).Without(user.Has)...), g.own[local]
 	}
 
-	gpus, index := g.allGPUs(), local
-	if len(seat.GPUs) > 0 {
-		index = slices.Index(gpus, seat.GPUs[0])
-	}
 	set(seat.Rank, "RANK", "ROLE_RANK")
 	set(g.Size, "WORLD_SIZE", "ROLE_WORLD_SIZE")
-	set(index, "LOCAL_RANK")
+	set(local, "LOCAL_RANK")
 	set(len(g.Seats), "LOCAL_WORLD_SIZE")
 	set(g.Index, "GROUP_RANK")
 	set(g.Count, "GROUP_WORLD_SIZE")
@@ -63,23 +65,7 @@ func (g Group) Rank(kind job.Framework, local int, user job.Env) (env job.Env, g
 	if len(g.Seats) > 1 && !user.Has("OMP_NUM_THREADS") {
 		set(threadsOf(seat.CPUs, seat.Bound), "OMP_NUM_THREADS")
 	}
-	return env, gpus
-}
-
-// allGPUs lists each rank's first GPU in the ranks' order, and then their others. A program picks its own by
-// LOCAL_RANK.
-func (g Group) allGPUs() (gpus []int) {
-	var firsts, others []int
-	for _, seat := range g.Seats {
-		split := min(1, len(seat.GPUs))
-		firsts, others = append(firsts, seat.GPUs[:split]...), append(others, seat.GPUs[split:]...)
-	}
-	for _, gpu := range append(firsts, others...) {
-		if !slices.Contains(gpus, gpu) {
-			gpus = append(gpus, gpu)
-		}
-	}
-	return gpus
+	return env, g.seenBy(local)
 }
 
 // ownDevices keeps JAX from picking by the local rank among the few that a rank sees.

@@ -8,11 +8,11 @@ import (
 )
 
 func TestLocalRankIsThePlaceOfARanksFirstGPU(t *testing.T) {
-	here := job.NodePlan{Node: 0, Seats: []job.Seat{{Rank: 1, GPUs: []int{2, 3}}, {Rank: 3, GPUs: []int{0, 1}}, {Rank: 4, GPUs: []int{2}}}}
+	here := job.NodePlan{Node: 0, Seats: []job.Seat{{Rank: 1, GPUs: []int{2, 3}}, {Rank: 3, GPUs: []int{0, 1}}, {Rank: 4, GPUs: []int{4}}}}
 	group := GroupOf(job.LayoutOf([]int{5, 0, 5, 0, 0}), here, 2)
-	for local, want := range []string{"0", "1", "0"} {
+	for local, want := range []string{"0", "1", "2"} {
 		env, gpus := group.Rank(job.Torch, local, nil)
-		if env.Get("LOCAL_RANK") != want || !slices.Equal(gpus, []int{2, 0, 3, 1}) {
+		if env.Get("LOCAL_RANK") != want || !slices.Equal(gpus, []int{2, 0, 4, 3, 1}) {
 			t.Errorf("got %q and %v", env, gpus)
 		}
 		if env.Get("GROUP_RANK") != "1" || env.Get("GROUP_WORLD_SIZE") != "2" || env.Get("TORCHELASTIC_RESTART_COUNT") != "2" {

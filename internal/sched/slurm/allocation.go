@@ -46,7 +46,7 @@ func (a *allocation) checkBindings(policy job.Policy) error {
 func (a *allocation) conclude(command job.Command) {
 	a.Scheduler = Scheduler{found: a}
 	a.StartsAgents = command.Method != job.SSH && !a.inContainer(command.Spec.Env)
-	a.Share = a.share()
+	a.Share, a.Divisible = a.share(), true
 	a.Defaults.GPUs = a.resources.GPUs
 	a.SlotsAdvice = a.slotsAdvice()
 

@@ -49,7 +49,7 @@ func taskOf(env job.Env) task {
 		Step: env.Get("SLURM_JOB_ID") + "." + env.Get("SLURM_STEP_ID"), Host: env.Get(nodeVariable),
 		Number: number("SLURM_PROCID"), Local: number("SLURM_LOCALID"),
 		Tasks: number("SLURM_STEP_NUM_TASKS"), Nodes: number("SLURM_STEP_NUM_NODES"),
-		CPUs: number("SLURM_CPUS_PER_TASK"),
+		CPUs: number("SLURM_CPUS_PER_TASK"), GPUs: number("SLURM_GPUS_ON_NODE"),
 	}
 	return task{TaskPlace: place, node: number("SLURM_NODEID"), env: env}
 }
