@@ -10,6 +10,11 @@ type Torchrun struct {
 	Logs    RankLogs
 }
 
+// SortsOutput reports whether some of the ranks' output is not to reach the console as it is. It is false for nil.
+func (t *Torchrun) SortsOutput() bool {
+	return t != nil && (!t.Logs.Redirects.IsEmpty() || !t.Logs.Tee.IsEmpty() || len(t.Logs.Shown) > 0)
+}
+
 // RankLogs says what becomes of each local rank's streams under torchrun's flags.
 type RankLogs struct {
 	// Dir is the absolute path below which they are kept, or "" for none. Run names the launch's folder there.

@@ -38,6 +38,7 @@ func newMessages(command job.Command, options Options, files *output.Files, post
 		Output: command.Output, Hosts: options.Cluster.Names(), Together: options.Together, Post: post, Files: files,
 		Stdout: cmp.Or(options.Stdout, io.Discard), Stderr: cmp.Or(options.Stderr, io.Discard),
 		Messages:    options.Messages,
+		Sorted:      command.Settings.Torchrun.SortsOutput(),
 		Terminal:    options.Terminal.ErrorSize != nil,
 		KeepRepeats: command.Output.KeepRepeats || mpilib.WantsEveryBanner(command.Spec),
 	})

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/place"
 	"tutti/internal/launcher/spawn"
+	"tutti/internal/tree/output"
 )
 
 // growth is how a launch comes by its nodes. It asks for those that a plan lacks, and plans again.
@@ -132,10 +134,12 @@ func (l *launcher) planFirst() {
 	if size := l.options.Terminal.Size; size != nil {
 		stdout = int(size.Columns)
 	}
+	attempt := len(l.series.Attempts)
 	l.tasks.workers.Go(func() {
 		first := planner.plan(stdout, stderr)
 		if first.err == nil && !planner.command.DryRun {
-			first.err = l.messages.Claim(job.First, first.Plan.Layout)
+			logs := output.NewLogs(planner.command.Settings.Torchrun, attempt, first.Plan.Layout)
+			first.err = cmp.Or(l.messages.Claim(job.First, first.Plan.Layout), l.messages.SortBy(logs))
 		}
 		l.tasks.post(event{planned: first})
 	})

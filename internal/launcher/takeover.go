@@ -24,7 +24,7 @@ func (s *series) takeover(sofar Result) *wire.Takeover {
 	}
 
 	t := &wire.Takeover{StreamFiles: *s.options.StreamFiles, Output: to, ReportFile: below(dir, s.command.Report)}
-	t.Subject = s.command.Subject
+	t.Subject, t.Torchrun, t.Attempt = s.command.Subject, s.command.Settings.Torchrun, len(s.Attempts)
 	sofar.Folders = s.files.Folders()
 	if len(sofar.Folders) > 0 {
 		t.Folder = below(dir, sofar.Folders[0])

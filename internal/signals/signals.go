@@ -111,7 +111,8 @@ func IsEnding(number syscall.Signal) bool {
 
 // Ends reports whether a signal ends a job that has these rules.
 func Ends(rules job.SignalRules, number syscall.Signal) bool {
-	return IsEnding(number) && !slices.Contains(rules.ForwardOnly, number)
+	isEnding := IsEnding(number) || slices.Contains(rules.Ending, number)
+	return isEnding && !slices.Contains(rules.ForwardOnly, number)
 }
 
 // Usual lists the signals that a launcher heeds without being asked to.

@@ -13,9 +13,10 @@ var steps = []func(*builder) error{
 	// These set variables. libpmix's yield to any that are set already.
 	addContainerSettings,
 	addPMIx,
-	addIdentity,
-	addPALS,
+	forMPI(addIdentity),
+	forMPI(addPALS),
 	addFramework,
+	addTorchrun,
 	addSlingshot,
 	confineToGPUs,
 
@@ -24,6 +25,7 @@ var steps = []func(*builder) error{
 	addEngineFlags,
 
 	// These change the arguments. Each goes outside the ones before it.
+	fillInLocalRank,
 	addTools,
 	addTracer,
 }

@@ -48,6 +48,7 @@ type Node struct {
 	// These are set by Begin, which then closes begun.
 	begun      chan struct{}
 	hosts      []string
+	logs       *output.Logs
 	merger     *output.Merger
 	announcing sync.WaitGroup
 
@@ -129,10 +130,11 @@ func (n *Node) Begin() {
 		return
 	}
 	n.hosts, _ = hostlist.Expand(n.config.Launch.Hosts) // The launcher has folded them itself.
-	sink := output.Sink{Write: n.write, Failed: func(job.Stream, error) {}}
-	if label := n.orders.Output.Label; label != "" {
+	n.logs = output.NewLogs(n.orders.Torchrun, n.orders.Attempt, n.config.Launch.Layout)
+	sink := output.Sink{Write: n.write, Divert: n.divert, Failed: func(job.Stream, error) {}}
+	if label := n.orders.Output.Label; label != "" || n.orders.Torchrun.SortsOutput() {
 		sink.Label = func(chunk link.Chunk, at time.Time) string {
-			return output.Expand(label, chunk, n.hosts[chunk.Node], at)
+			return output.Expand(label, chunk, n.hosts[chunk.Node], at) + n.logs.Prefix(chunk)
 		}
 	}
 	n.merger = output.NewMerger(sink)
@@ -184,6 +186,13 @@ func (n *Node) Write(chunk link.Chunk) {
 	written := make(chan struct{})
 	n.merger.Put(chunk, func() { close(written) })
 	<-written
+}
+
+// divert shows what a rank's log cannot take.
+func (n *Node) divert(chunk link.Chunk) (shown bool, _ error) {
+	path := n.logs.Path(chunk)
+	lost := path != "" && appendTo(path, false, chunk.Data) != nil
+	return lost || n.logs.Shows(chunk.Proc, chunk.Stream), nil
 }
 
 // write puts into the launcher's own stream what a rank's file cannot take.

@@ -28,6 +28,9 @@ const (
 // Text returns the help on a topic, a flag or "all", or else the first screen. It is false for an unknown topic.
 // Scripts search the help of mpirun for flags, so under that name the first screen is all.
 func Text(name, subject string) (text string, known bool) {
+	if subject == "" && filepath.Base(name) == cli.TorchrunName {
+		subject = cli.TorchrunName
+	}
 	if subject == "" && isAnotherLaunchers(name) || strings.EqualFold(subject, "all") {
 		return allHelp(), true
 	}

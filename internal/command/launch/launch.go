@@ -168,7 +168,9 @@ func runAsProcess(
 	options.Stdout, options.Stderr = terminal.Stream{File: os.Stdout}, terminal.Stream{File: os.Stderr}
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
 	options.Terminal.Width = terminal.Width
-	options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
+	if !command.Settings.Torchrun.SortsOutput() { // A log is to have none of a terminal's colours and progress bars.
+		options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
+	}
 	options.StreamFiles = streamFiles(command.Spec.Env, os.Stdout, os.Stderr)
 	inheritStreamFiles(options.StreamFiles, inPool)
 

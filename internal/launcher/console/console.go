@@ -28,6 +28,8 @@ type Config struct {
 	Messages io.Writer
 	// Terminal means that Stderr is one. KeepRepeats shows each rank's copy of Open MPI's banners.
 	Terminal, KeepRepeats bool
+	// Sorted means that SortBy will be called before any rank starts.
+	Sorted bool
 	// Files, if set, are those of an earlier console, which go on where it left them.
 	Files *output.Files
 	// Post hands an event to the owner's loop. It must return once that loop has ended.
@@ -73,6 +75,7 @@ type Console struct {
 	files   *output.Files
 	workers sync.WaitGroup
 	hosts   atomic.Pointer[[]string]
+	logs    atomic.Pointer[output.Logs]
 	// waiting counts the chunks and tasks that are not yet written.
 	waiting atomic.Int64
 	// progress is the line that the terminal now shows, or "".
@@ -94,13 +97,13 @@ func New(config Config) *Console {
 	c.lastWords.tails = map[job.ID]map[int]tail{}
 	c.began = time.Now()
 	c.SetHosts(config.Hosts)
-	c.scanner = errscan.New(!config.KeepRepeats && config.Output.Files == [job.Streams]string{})
+	c.scanner = errscan.New(!config.KeepRepeats && !config.Sorted && config.Output.Files == [job.Streams]string{})
 
-	sink := output.Sink{Write: c.write, Failed: c.failed}
+	sink := output.Sink{Write: c.write, Divert: c.divert, Failed: c.failed}
 	sink.Terminal[job.Stdout], sink.Terminal[job.Stderr] = config.Terminal && config.Together, config.Terminal
-	if label := config.Output.Label; label != "" {
+	if label := config.Output.Label; label != "" || config.Sorted {
 		sink.Label = func(chunk link.Chunk, at time.Time) string {
-			return output.Expand(label, chunk, c.hostOf(chunk), at)
+			return output.Expand(label, chunk, c.hostOf(chunk), at) + c.logs.Load().Prefix(chunk)
 		}
 	}
 	c.mergers[job.Stdout] = output.NewMerger(sink)
@@ -133,6 +136,11 @@ func (c *Console) writer(stream job.Stream) io.Writer {
 	return c.config.Stdout
 }
 
+func (c *Console) divert(chunk link.Chunk) (shown bool, err error) {
+	logs := c.logs.Load()
+	return logs.Shows(chunk.Proc, chunk.Stream), logs.Keep(c.files, chunk)
+}
+
 func (c *Console) write(chunk link.Chunk) error {
 	options, ours := c.config.Output, chunk.Proc == job.Proc{}
 	if options.Merge && !ours {
@@ -159,7 +167,16 @@ func (c *Console) failed(stream job.Stream, err error) {
 
 // Claim makes the files of a job whose ranks have yet to start.
 func (c *Console) Claim(id job.ID, layout job.Layout) error {
-	err := c.files.Claim(c.config.Output, id, layout, *c.hosts.Load())
+	return unclaimed(c.files.Claim(c.config.Output, id, layout, *c.hosts.Load()))
+}
+
+// SortBy makes the files of torchrun's logs, which may be nil, and has the ranks' output follow them. It may block.
+func (c *Console) SortBy(logs *output.Logs) error {
+	c.logs.Store(logs)
+	return unclaimed(logs.Make(c.files))
+}
+
+func unclaimed(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -272,7 +289,9 @@ func (c *Console) Consult(use func(*errscan.Scanner)) {
 }
 
 // LastWords returns a rank's last lines of stderr, if the user can no longer see them.
-func (c *Console) LastWords(proc job.Proc) []string { return c.lastWords.buried(proc) }
+func (c *Console) LastWords(proc job.Proc) []string {
+	return c.lastWords.buried(proc, !c.logs.Load().Shows(proc, job.Stderr))
+}
 
 // Diagnosis gives the cause and cure of the first known error that any rank has printed, unless it only follows from
 // the culprit's end. culprit may be nil.

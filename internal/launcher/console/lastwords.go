@@ -53,11 +53,12 @@ func (w *lastWords) note(chunk link.Chunk) {
 	w.tails[chunk.Proc.Job][chunk.Proc.Rank] = tail{append(kept, end...), w.lines}
 }
 
-func (w *lastWords) buried(proc job.Proc) []string {
+// buried takes those that were never shown to be so at once.
+func (w *lastWords) buried(proc job.Proc, hidden bool) []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	t := w.tails[proc.Job][proc.Rank]
-	if len(t.text) == 0 || w.lines-t.at < buriedUnder {
+	if len(t.text) == 0 || !hidden && w.lines-t.at < buriedUnder {
 		return nil
 	}
 

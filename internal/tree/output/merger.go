@@ -37,7 +37,9 @@ type Merger struct {
 type Sink struct {
 	// Write gets tutti's own lines with the zero Proc.
 	Write func(link.Chunk) error
-	// Label, if set, gives the start of each of a chunk's lines.
+	// Divert, if set, gets a rank's chunk before it has any label, and says whether it is to be written too.
+	Divert func(link.Chunk) (shown bool, err error)
+	// Label, if set, gives the start of each of a chunk's lines, or "" for a chunk that is to stay as it is.
 	Label func(chunk link.Chunk, at time.Time) string
 	// Failed is called once for a stream that cannot be written, whose further output is discarded.
 	Failed func(job.Stream, error)
@@ -153,7 +155,15 @@ func (m *Merger) run() {
 
 func (m *Merger) emit(chunk link.Chunk, arrived time.Time) {
 	ours := chunk.Proc == job.Proc{}
-	labelled := m.sink.Label != nil && !ours
+	if !ours && !m.divert(chunk) {
+		return
+	}
+
+	label := ""
+	if m.sink.Label != nil && !ours {
+		label = m.sink.Label(chunk, arrived)
+	}
+	labelled := label != ""
 	goesOn := m.midLine && chunk.Continues && chunk.Proc == m.last.Proc && chunk.Stream == m.last.Stream
 
 	// Unlabelled, a file's stdout gets no byte that a rank did not write. With labels, every line gets its own.
@@ -167,9 +177,22 @@ func (m *Merger) emit(chunk link.Chunk, arrived time.Time) {
 	}
 
 	if labelled && (len(chunk.Data) > 0 || goesOn) {
-		chunk.Data = withLabels(chunk, m.sink.Label(chunk, arrived), goesOn, goesOn && m.returned)
+		chunk.Data = withLabels(chunk, label, goesOn, goesOn && m.returned)
 	}
 	m.write(chunk)
+}
+
+func (m *Merger) divert(chunk link.Chunk) (shown bool) {
+	if m.sink.Divert == nil || m.broken[chunk.Stream] {
+		return true
+	}
+
+	shown, err := m.sink.Divert(chunk)
+	if err != nil {
+		m.broken[chunk.Stream] = true
+		m.sink.Failed(chunk.Stream, err)
+	}
+	return shown
 }
 
 // withLabels repeats the label after a carriage return, since the text that follows one would cover it.

@@ -11,6 +11,9 @@ type Takeover struct {
 	sched.StreamFiles
 	Subject string
 	Output  job.Output
+	// Torchrun, if set, sorts the output of the Attempt further.
+	Torchrun *job.Torchrun
+	Attempt  int
 	// Folder is the one that the first job has taken under Output.Folder.
 	Folder string
 	// ReportFile is that of --report, or "". Report is the report so far, with no rank.
