@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tutti/internal/debug/profile"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/control"
@@ -30,6 +31,9 @@ type Report struct {
 	Versions  reportVersions  `json:"versions"`
 	Settings  []job.Setting   `json:"settings"`
 	Folders   []string        `json:"output_folders,omitempty"`
+	// These two come with --summary.
+	Summary *profile.Summary `json:"summary,omitempty"`
+	History *profile.History `json:"history,omitempty"`
 }
 
 type reportVersions struct {
@@ -66,6 +70,8 @@ type ReportRank struct {
 	CPUs       *string  `json:"cpus"`
 	CPUSeconds *float64 `json:"cpu_seconds"`
 	MaxRSS     *int64   `json:"max_rss"`
+	// MPIShare comes with --summary, for a rank whose stack was sampled.
+	MPIShare *float64 `json:"mpi_share,omitempty"`
 }
 
 // reportPhases is in seconds.

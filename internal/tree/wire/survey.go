@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"tutti/internal/debug/diagnosis"
+	"tutti/internal/debug/profile"
 	"tutti/internal/job"
 	"tutti/internal/runtimes/mpilib"
 )
@@ -17,6 +18,8 @@ type Survey struct {
 	Stacks, Checkup bool
 	// States asks what the ranks' processes show, which Stacks does too.
 	States bool
+	// Live asks what the ranks have done of late. Without --summary, it has them sampled for some seconds more.
+	Live bool
 	// Waits, if not zero, asks which ranks spend all of that time in one MPI call.
 	Waits time.Duration
 	// NoProgram means that the checks are for the MPI on PATH.
@@ -59,6 +62,8 @@ type RankFindings struct {
 	Threads []diagnosis.Threads
 	// LacksPySpy means that Stack has an interpreter's frames where py-spy would give those of a Python script.
 	LacksPySpy bool
+	// Live answers a Survey's Live. It is nil for a rank that could not be measured in time.
+	Live *profile.Live
 }
 
 // Inquiry is a question of tutti status that was put to an agent. The launcher's Reply has the same Node and Ticket.
