@@ -1,14 +1,18 @@
 /* waits makes system calls with time limits while signals come, and prints how each has ended. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/sem.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -17,7 +21,7 @@
 
 enum { SHORT_MS = 50, LONG_MS = 1000000, SIGNALS = 5, BYTES = 1 << 20 };
 
-static int poller, ends[2], semaphore, datagrams[2], stream[2], pipes[2], ring;
+static int poller, ends[2], semaphore, datagrams[2], stream[2], pipes[2], ring, connection[2];
 static char sent_bytes[BYTES], got_bytes[BYTES];
 /* This lets a wait end, after some signals. */
 static void (*release)(void);
@@ -116,6 +120,82 @@ static int in_send(int ms) { return send(stream[1], sent_bytes, BYTES, 0); }
 
 static void drain_stream(void) { drain(stream[0]); }
 
+static int in_sendfile(int ms)
+{
+    int file = memfd_create("bytes", 0);
+    write(file, sent_bytes, BYTES);
+    return sendfile(stream[1], file, &(off_t){0}, 2 * BYTES);
+}
+
+/* This asks for more than the pipe holds, and must not wait for that. */
+static int in_splice(int ms)
+{
+    int full[2];
+    pipe(full);
+    fcntl(full[1], F_SETPIPE_SZ, BYTES);
+    write(full[1], sent_bytes, BYTES);
+    return splice(full[0], 0, stream[1], 0, 2 * BYTES, 0);
+}
+
+static int in_stream_sendmmsg(int ms)
+{
+    enum { QUARTER = BYTES / 4 };
+    struct iovec spans[4];
+    for (int i = 0; i < 4; i++)
+        spans[i] = (struct iovec){sent_bytes + i * QUARTER, QUARTER};
+    struct mmsghdr messages[] = {{{.msg_iov = spans, .msg_iovlen = 2}}, {{.msg_iov = spans + 2, .msg_iovlen = 2}}};
+
+    int result = sendmmsg(stream[1], messages, 2, 0);
+    return result * 10000000 + messages[0].msg_len + messages[1].msg_len;
+}
+
+/* Its buffers are far smaller than BYTES. */
+static void connect_by_tcp(void)
+{
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &(int){BYTES / 16}, sizeof(int));
+    bind(listener, (void *)&address, sizeof address);
+    listen(listener, 1);
+    getsockname(listener, (void *)&address, &(socklen_t){sizeof address});
+
+    connection[1] = socket(AF_INET, SOCK_STREAM, 0);
+    setsockopt(connection[1], SOL_SOCKET, SO_SNDBUF, &(int){BYTES / 16}, sizeof(int));
+    connect(connection[1], (void *)&address, sizeof address);
+    connection[0] = accept(listener, 0, 0);
+}
+
+static int in_tcp_writev(int ms)
+{
+    enum { SPANS = 256, EACH = BYTES / SPANS };
+    struct iovec spans[SPANS];
+    for (int i = 0; i < SPANS; i++)
+        spans[i] = (struct iovec){sent_bytes + i * EACH, EACH};
+    return writev(connection[1], spans, SPANS);
+}
+
+static void drain_connection(void) { drain(connection[0]); }
+
+static void reset(void)
+{
+    setsockopt(connection[0], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    close(connection[0]);
+}
+
+static void send_tcp_byte(void) { write(connection[0], "", 1); }
+
+static int in_second_tcp_byte(int ms)
+{
+    send_tcp_byte();
+    poll(&(struct pollfd){connection[1], POLLIN}, 1, -1);
+    return recv(limited(connection[1], ms), got_bytes, 2, MSG_WAITALL);
+}
+
+/* A call that has done a part of its work leaves the reset for the next one. */
+static int in_recv_after_part(int ms) { return in_second_tcp_byte(ms) == 1 ? recv(connection[1], got_bytes, 1, 0) : 0; }
+
+static int in_send_after_part(int ms) { return in_tcp_writev(ms) < 0 ? -1 : send(connection[1], "", 1, MSG_NOSIGNAL); }
+
 static int in_second_byte(int ms)
 {
     send_byte();
@@ -211,9 +291,24 @@ int main(void)
     try("writev", in_writev, "ready");
     release = drain_stream;
     try("send", in_send, "ready");
+    try("sendfile", in_sendfile, "ready");
+    try("splice", in_splice, "ready");
+    try("sendmmsg on a stream", in_stream_sendmmsg, "ready");
     release = send_byte;
     try("half a recv", in_second_byte, "ready");
     try("read", in_socket, "ready");
     try("epoll_wait", in_epoll, "ready");
+
+    connect_by_tcp();
+    try("half a recv by TCP", in_second_tcp_byte, "ignored");
+    try("half a recv by TCP", in_second_tcp_byte, "handled");
+    release = send_tcp_byte;
+    try("half a recv by TCP", in_second_tcp_byte, "ready");
+    release = drain_connection;
+    try("writev by TCP", in_tcp_writev, "ready");
+    release = reset;
+    try("a send after a reset", in_send_after_part, "ready");
+    connect_by_tcp();
+    try("a recv after a reset", in_recv_after_part, "ready");
     return semctl(semaphore, 0, IPC_RMID);
 }

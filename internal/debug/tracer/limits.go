@@ -97,7 +97,12 @@ func limitOfConnect(socket file) (found limit, isWait bool) {
 	return found, isWait
 }
 
-func readAt[T *unix.Timespec | *ringOptions | *messageHeader | *uint32 | []span](thread int, at uint64, into T) bool {
+// structure is what can be read from a thread's memory.
+type structure interface {
+	*unix.Timespec | *ringOptions | *messageHeader | *message | *uint32 | []span
+}
+
+func readAt[T structure](thread int, at uint64, into T) bool {
 	memory, err := proc.OpenMemory(thread)
 	if err != nil {
 		return false

@@ -38,8 +38,19 @@ type limit struct {
 
 const endless time.Duration = -1
 
-// remainder gives the call that goes on with a work of which some bytes, messages or events are done.
-type remainder func(done int64) (next call, more bool)
+// step is a call that goes on with another's work.
+type step struct {
+	call
+	// onlyWaits means that it does none of that work, and ends when the next step can.
+	onlyWaits bool
+	// counter is the address of a count in the thread's memory. If it is set, the result is added to that alone.
+	counter uint64
+	// takesReset means that it may take its socket's ECONNRESET, which the first call would have left there.
+	takesReset bool
+}
+
+// remainder gives the next step of a work of which some bytes, messages or events are done.
+type remainder func(done int64) (next step, more bool)
 
 func (rest remainder) follows(done int64) bool {
 	if rest == nil {
@@ -69,6 +80,8 @@ type repair struct {
 	// rest is nil for a call that does all or nothing.
 	rest remainder
 
+	// made is the latest call that the thread was given.
+	made     step
 	phase    phase
 	deadline time.Time
 	// done is what the call has achieved. It is the result from the time that isPartial is set.
@@ -145,8 +158,12 @@ func (r *repair) atExit(result int64, signalled bool, now time.Time) remedy {
 		return r.end(r.limit.result, returned)
 	case result < 0, r.rest == nil:
 		return r.end(result, returned)
+	case r.made.onlyWaits:
 	default:
-		r.done, r.isPartial = r.done+result, true
+		r.isPartial = true
+		if r.made.counter == 0 {
+			r.done += result
+		}
 		if !r.goesOn(result, signalled) {
 			return r.end(r.done, returned)
 		}
@@ -167,19 +184,24 @@ func (r *repair) goesOn(result int64, signalled bool) bool {
 }
 
 func (r *repair) again() remedy {
-	next := r.original
+	next, more := step{call: r.original}, true
 	if r.isPartial {
-		next, _ = r.rest(r.done)
+		next, more = r.rest(r.done)
 	}
-	r.phase = prepared
-	return remedy{make: &next}
+	if !more {
+		return r.end(r.done, returned)
+	}
+
+	r.made, r.phase = next, prepared
+	return remedy{make: &next.call}
 }
 
 // end gives the program its own arguments back. Work that is done counts for more than an error, as in the kernel.
+// Only a reset that a step has taken counts for more still, since the program would never hear of it.
 func (r *repair) end(result int64, then phase) remedy {
 	last := r.original
 	last.result = result
-	if r.isPartial {
+	if r.isPartial && (!r.made.takesReset || result != -int64(unix.ECONNRESET)) {
 		last.result = r.done
 	}
 	r.phase = then

@@ -87,6 +87,18 @@ func TestAWriteGoesOnWhereItWasCutShort(t *testing.T) {
 	expectReturn(t, next, write, 12)
 }
 
+func TestAResetThatAStepHasTakenIsNotLost(t *testing.T) {
+	const reset = -int64(unix.ECONNRESET)
+	send := call{unix.SYS_SENDTO, [6]uint64{1, 0x500, 9}, 4, site}
+
+	for takesReset, want := range map[bool]int64{true: reset, false: 4} {
+		rest := func(int64) (step, bool) { return step{call: send, takesReset: takesReset}, true }
+		r, _ := newRepair(send, limit{length: endless}, rest, start)
+		r.atCall(site, 0, false, start)
+		expectReturn(t, r.atCall(site, reset, false, start), send, want)
+	}
+}
+
 func TestARingSubmitsOnceAndWaitsUntilNoSignalHasEndedThat(t *testing.T) {
 	enter := call{unix.SYS_IO_URING_ENTER, [6]uint64{3, 2, 2, ringWaits}, 2, site}
 	r, next := newRepair(enter, limit{length: endless}, ofRing(enter), start)

@@ -152,6 +152,9 @@ func (w *waits) pass(thread int) {
 	current := w.repairs[thread]
 	r, err := registersOf(thread)
 	if current != nil && err == nil {
+		if current.phase == running && current.made.counter != 0 && r.result() > 0 {
+			addAt(thread, current.made.counter, uint32(r.result()))
+		}
 		current.carryOut(thread, current.atCall(r.position(), r.result(), isSignalled(thread), time.Now()))
 		if current.phase == over {
 			delete(w.repairs, thread)
