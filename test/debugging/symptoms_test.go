@@ -57,7 +57,7 @@ var faults = map[string]func(*testing.T) Result{
 		return NewSlingshotCluster(t, 1, "cxi14").Batch(1, "FI_LOG_LEVEL=warn tutti --slingshot unchecked oncxi %s hello", OpenMPI5.Program(t))
 	},
 	"VNI_NOT_FOUND":         differentVNIs,
-	"PMIX ERROR: NOT-FOUND": hiddenPMIx3,
+	"PMIX ERROR: NOT-FOUND": childWithPMIx3,
 	"]: connect failed with": func(t *testing.T) Result {
 		NeedRoot(t)
 		return NewShell(t).Run("tutti -n 1 unshare --net %s hello", MPICH5.Program(t))
@@ -79,10 +79,9 @@ func withoutDescriptor(t *testing.T, l Library) Result {
 	return NewShell(t).Run("tutti --pmi-fd --oversubscribe -n 2 %s %s hello", ClosingWrapper, l.Program(t))
 }
 
-func hiddenPMIx3(t *testing.T) Result {
-	s := NewCluster(t, 2).With(QuickInit...)
-	s.Write("hidden", Fill("#!/bin/sh\nexec %s spawn %[1]s 1 quiet\n", []any{OpenMPI416.Build(t, "dynamic")}))
-	return s.Run("tutti -host n1,n2 --libpmix %s -n 1 ./hidden", EveryLibPMIx(t)[2])
+func childWithPMIx3(t *testing.T) Result {
+	parent, child := OpenMPI4.Build(t, "dynamic"), OpenMPI416.Build(t, "dynamic")
+	return NewCluster(t, 2).With(QuickInit...).Run("tutti -host n1,n2 -n 1 %s spawn %s 1 quiet", parent, child)
 }
 
 func TestKnownErrorsGetACure(t *testing.T) {

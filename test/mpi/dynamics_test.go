@@ -114,21 +114,21 @@ func TestSpawnWithDefaultsOnOneNode(t *testing.T) {
 func TestEmbeddedPMIxSpawnsAndConnectsAcrossNodes(t *testing.T) {
 	t.Parallel()
 	s, program := NewCluster(t, 3).With(QuickInit...), OpenMPI416.Build(t, "dynamic")
+	later := OpenMPI4.Build(t, "dynamic")
+	s.Write("hidden", Fill("#!/bin/sh\nexec %s spawn %[1]s 3 quiet\n", []any{program}))
 	for _, libpmix := range EveryLibPMIx(t) {
 		launch := "tutti -host n1:2,n2:2,n3:2 --libpmix " + libpmix
 		s.Run(launch+" -n 2 %s spawn %[1]s 4 child", program).Succeeds().Shows("^child 3 of 4 app 0 on n3 ")
 		s.Run(launch+" -n 3 %s server", program).Succeeds().PrintsLines("parent has 2 children", "accepted")
+		s.Run(launch + " -n 3 ./hidden").Succeeds().Prints("parent has 3 children\n")
 	}
 
-	s.Write("hidden", Fill("#!/bin/sh\nexec %s spawn %[1]s 1 quiet\n", []any{program}))
-	hidden := "tutti -host n1,n2 --libpmix " + EveryLibPMIx(t)[2] + " -n 1 ./hidden"
-	failed := s.Run(hidden).Mentions("^tutti: .*set PMIX_MCA_bfrops=v3")
-	failed.Check(failed.Status != 0, "a failure")
-	s.Run("PMIX_MCA_bfrops=v3 " + hidden).Succeeds().Prints("parent has 1 children\n")
+	// A later PMIx may be a child of such a program, also on a node that has none of its ranks.
+	s.Write("mixed", Fill("#!/bin/sh\nexec %s spawn %s 2 quiet\n", []any{program, later}))
+	s.Run("tutti -host n1:2,n2 -n 1 ./mixed").Succeeds().Prints("parent has 2 children\n")
 
 	// With one node, the server still speaks to a later PMIx too.
-	s.Run("tutti --oversubscribe -n 1 %s spawn %s 1 quiet", program, OpenMPI4.Build(t, "dynamic")).
-		Exits(0).Prints("parent has 1 children\n")
+	s.Run("tutti --oversubscribe -n 1 %s spawn %s 1 quiet", program, later).Exits(0).Prints("parent has 1 children\n")
 }
 
 func TestLaunchEndsWithItsLastJob(t *testing.T) {

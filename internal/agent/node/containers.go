@@ -116,8 +116,7 @@ func (o order) peers() (count int) {
 }
 
 // expectedPrograms returns the MPI programs that the first command most likely runs. For a wrapper those are the ones
-// that it names. If it names none, the MPI on PATH stands for them where a wrong guess does no harm: in the older
-// encoding, libpmix 6 fails Open MPI 5's groups.
+// that it names.
 func (n *Node) expectedPrograms() []mpilib.Program {
 	spec, first := n.Setup.Spec, n.first[0]
 	if !first.program.MayBeWrapper() || !n.containerOf(spec.Apps[0], first, n.FirstEnv).IsWrapper() {
@@ -128,8 +127,5 @@ func (n *Node) expectedPrograms() []mpilib.Program {
 	for _, app := range spec.Apps[:min(len(spec.Apps), maxApps)] {
 		named = append(named, slices.DeleteFunc(n.programs.namedIn(spec, app), mpilib.Program.MayBeWrapper)...)
 	}
-	if len(named) > 0 || n.libraries.pmix.Version.Major >= 6 {
-		return named
-	}
-	return []mpilib.Program{mpilib.OnPath(slices.Concat(spec.Env, spec.Apps[0].Env))}
+	return named
 }

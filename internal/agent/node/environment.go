@@ -74,11 +74,14 @@ func adoptLibrarySettings(user job.Env) {
 	_ = os.Setenv("HOME", cmp.Or(os.Getenv("HOME"), mpilib.NoHome))
 }
 
-// adoptEncoding comes before the server's start, and matters where ranks may meet those of another agent. The user's
-// own setting wins.
+// mayMeetOthers reports whether the ranks may meet those of another agent.
+func mayMeetOthers(setup *wire.Setup) bool {
+	return setup.Nodes > 1 || setup.Traits.Shared || setup.Traits.Open
+}
+
+// adoptEncoding comes before the server's start. The user's own setting wins.
 func adoptEncoding(setup *wire.Setup, expected func() []mpilib.Program) {
-	mayMeet := setup.Nodes > 1 || setup.Traits.Shared || setup.Traits.Open
-	if !mayMeet || setup.Settings.Tolerant || os.Getenv(mpilib.EncodingVariable) != "" {
+	if !mayMeetOthers(setup) || setup.Settings.Tolerant || os.Getenv(mpilib.EncodingVariable) != "" {
 		return
 	}
 

@@ -232,7 +232,7 @@ func (n *Node) serve() (*pmix.Server, error) {
 	}
 	defer n.config.Step("starting the PMIx server")()
 	config := n.libraries.server
-	config.Identify = n.Wrapped.identify
+	config.Identify, config.MeetsOthers = n.Wrapped.identify, mayMeetOthers(n.Setup)
 	server, err := n.libraries.pmix.Serve(config, n.config.Host)
 	if err != nil {
 		crash.Retract()

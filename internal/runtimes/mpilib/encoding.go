@@ -17,8 +17,8 @@ const (
 // takes the MPI programs that the job is expected to run.
 //
 // libpmix packs a reply that had to wait in its own newest encoding, whatever the rank speaks, and an embedded PMIx 3
-// cannot read that. A server cannot change its encoding, and all servers of a launch must be alike. So this is only
-// for a job of one command, which every node judges the same way.
+// cannot read that. All servers of a launch must be alike, so this is only for a job of one command, which every node
+// judges the same way. Any other server follows the ranks that connect.
 func NeedsOldEncoding(apps []job.App, expected []Program) bool {
 	another := func(app job.App) bool { return app.Argv[0] != apps[0].Argv[0] }
 	isLater := func(p Program) bool { return !p.embedsPMIx3() }

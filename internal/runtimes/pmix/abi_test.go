@@ -67,3 +67,18 @@ func TestDeclarationsMatchTheHeaders(t *testing.T) {
 	}
 	testenv.CheckC(t, []string{"pmix_server.h"}, flags, want)
 }
+
+func TestAnEncodingsFunctionsLieWhereTheHeaderSays(t *testing.T) {
+	var flags []string
+	dirs, _ := filepath.Glob("/usr/lib/*/pmix2/include")
+	for _, dir := range dirs {
+		flags = append(flags, "-I"+dir, "-I"+dir+"/pmix", "-I"+dir+"/pmix/src/include")
+	}
+
+	start := unsafe.Offsetof(cEncoding{}.codec)
+	testenv.CheckC(t, []string{"src/mca/bfrops/bfrops.h"}, flags, map[string]int64{
+		"offsetof(pmix_bfrops_module_t, version)": int64(unsafe.Offsetof(cEncoding{}.version)),
+		"offsetof(pmix_bfrops_module_t, pack)":    int64(start + unsafe.Offsetof(codec{}.pack)),
+		"offsetof(pmix_bfrops_module_t, unpack)":  int64(start + unsafe.Offsetof(codec{}.unpack)),
+	})
+}

@@ -35,7 +35,8 @@ func (s *Server) onSpawn(parent *cProc, infos *cInfo, nInfos uint64, apps *cApp,
 		request.Children = append(request.Children, exchange.Child{
 			App: job.App{
 				Argv: append([]string{goString(app.command)}, argv[min(1, len(argv)):]...), Count: int(app.count),
-				Env: s.withoutLocal(goStrings(app.env)), Dir: cmp.Or(text(keyWdir), goString(app.dir)),
+				Env: append(s.withoutLocal(goStrings(app.env)), s.encoding.forChildren()...),
+				Dir: cmp.Or(text(keyWdir), goString(app.dir)),
 			},
 			Host: text(keyHost), HostFile: text(keyHostFile),
 			AddHost: text(keyAddHost), AddHostFile: text(keyAddHostFile),

@@ -35,6 +35,8 @@ type Job struct {
 
 // Register makes a job known. It blocks until libpmix has taken it in.
 func (s *Server) Register(j Job) error {
+	s.encoding.inherit(j)
+
 	dir := s.jobDir(j.ID)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return fmt.Errorf("make the job's directory: %w", err)

@@ -36,6 +36,8 @@ type Config struct {
 	// Topology is an hwloc_topology_t of libpmix's own hwloc, or nil. It must never be freed.
 	Topology unsafe.Pointer
 	Share    bool
+	// MeetsOthers means that its ranks may need the data of another server's.
+	MeetsOthers bool
 	// Identify, if set, may name the library of a rank that has connected, and that waits meanwhile.
 	Identify func(job.Proc) *job.MPIBuild
 }
@@ -48,6 +50,8 @@ type Server struct {
 	host   Host
 	config Config
 	stores stores
+
+	encoding encoding
 
 	// calls serialises the library calls that do not move to its own thread.
 	calls      sync.Mutex
@@ -96,6 +100,9 @@ func (l *Library) Serve(config Config, host Host) (*Server, error) {
 		return nil, err
 	}
 	postDoorman(known)
+	if config.MeetsOthers {
+		s.encoding.watch(l)
+	}
 
 	// Of the three copies of the XML that every rank would be sent, these two are for hwloc 1.
 	l.withdraw(place(a, flag(keyXMLv1), flag(keyLocalTopology)), 2, 0, 0)
@@ -122,7 +129,7 @@ func (s *Server) Admit(proc job.Proc) (job.Env, error) {
 		s.lib.free(unsafe.Pointer(entry))
 	}
 	s.lib.free(unsafe.Pointer(*list))
-	if os.Getenv(mpilib.EncodingVariable) == mpilib.OldEncoding {
+	if os.Getenv(mpilib.EncodingVariable) == mpilib.OldEncoding || proc.Job != job.First && s.encoding.isOld.Load() {
 		env = job.Env(env).Without(mpilib.OffersLaterEncoding)
 	}
 

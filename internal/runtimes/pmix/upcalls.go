@@ -37,6 +37,10 @@ func (s *Server) module() cModule {
 
 func (s *Server) onConnected(client *cProc) status {
 	rank := s.proc(client)
+	if rank.Job != job.First {
+		s.encoding.hasChildren.Store(true)
+	}
+
 	s.host.Event(job.Event{Kind: job.Joined, Proc: rank, Protocol: job.PMIx})
 	if s.config.Identify == nil {
 		return operationSucceeded
