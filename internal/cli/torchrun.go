@@ -101,17 +101,13 @@ func setRanksPerNode(p *parser, value string) (err error) {
 	return nil
 }
 
-func bindNearGPUs(p *parser, value string) error {
-	object, err := choose(value, map[string]string{
-		"node": "numa", "socket": "package", "core-complex": "l3cache", "exclusive": "",
-	})
-	if err == nil {
-		err = p.give("gpus-per-rank", "1")
+// bindNearGPUs treats all of torchrun's modes alike, since they differ only in speed.
+func bindNearGPUs(p *parser, mode string) error {
+	modes := []string{"node", "socket", "exclusive", "core-complex"}
+	if !slices.Contains(modes, mode) {
+		return UnknownValue(mode, modes)
 	}
-	if err != nil || object == "" {
-		return err
-	}
-	return p.give("bind-to", object)
+	return p.placement.gpusPerRank("1")
 }
 
 // setHandledSignals can add only the signals that tutti passes on anyway. The four usual ones always end a job.
@@ -222,7 +218,7 @@ func (t *torchrun) place(p *parser) error {
 	case t.ranks > 0:
 		p.placement.perNode = t.ranks
 	case t.devices != 0:
-		return unsupported("give --nproc-per-node a number")
+		p.placement.perNode, policy.PerDevice = 1, t.devices
 	case !counted && !p.record.isStated("gpus-per-rank"):
 		p.placement.perNode = 1
 	}

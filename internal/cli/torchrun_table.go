@@ -39,7 +39,7 @@ func torchrunTable() []foreign {
 			setShownRanks)},
 
 		{flags: "--numa-binding", value: "node|socket|exclusive|core-complex", flagOnly: true,
-			fate: obeyed("bind each rank near its GPU", bindNearGPUs)},
+			fate: obeyed("in each mode, bind a rank to its share of the cores nearest to its GPU", bindNearGPUs)},
 		{flags: "--signals-to-handle", value: "LIST", fate: obeyed("have these signals end the job too, as in SIGUSR1",
 			setHandledSignals)},
 		{flags: "--shutdown-timeout", value: "SECONDS", fate: as("grace")},

@@ -9,6 +9,8 @@ type Policy struct {
 	Bind Binding
 	// PerNode, if set, is how many ranks each node gets, however they are mapped within it.
 	PerNode int
+	// PerDevice, if set, has each node's own count of those take the place of PerNode.
+	PerDevice Devices
 	// Share fixes the size of equal shares.
 	Share Share
 	// Threads counts hardware threads where cores would be counted.

@@ -19,7 +19,7 @@ func (c *Cluster) divideTasks(command job.Command) {
 
 	each := c.ranksOnEachNode(command.Spec)
 	byGPUs := each == 0 && policy.GPUsPerRank > 0
-	if each < 2 && !byGPUs {
+	if each < 2 && !byGPUs && policy.PerDevice == 0 {
 		return
 	}
 
@@ -29,8 +29,11 @@ func (c *Cluster) divideTasks(command job.Command) {
 	}
 }
 
-// ranksOnEachNode spreads a job evenly. It gives 0 if a program has no count.
+// ranksOnEachNode spreads a job evenly. It gives 0 if a program has no count, or each node has its own.
 func (c *Cluster) ranksOnEachNode(spec job.Spec) int {
+	if spec.Policy.PerDevice != 0 {
+		return 0
+	}
 	if spec.Policy.PerNode > 0 {
 		return spec.Policy.PerNode
 	}

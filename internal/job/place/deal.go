@@ -161,7 +161,7 @@ func (p *planner) offers(app job.App, tidy bool) ([]*offer, error) {
 	if len(offers) == 0 {
 		return nil, job.Errorf("no host is left once this one is left out").Advise("name other hosts, or drop nolocal")
 	}
-	return offers, nil
+	return offers, p.checkDevices(offers)
 }
 
 func (p *planner) offer(t *target, slots, capacity int) *offer {
@@ -175,7 +175,7 @@ func (p *planner) offer(t *target, slots, capacity int) *offer {
 	}
 	o.free = min(slots, t.slots-used, p.natural(t.machine)-t.taken)
 	if p.patterned() {
-		o.turn = cmp.Or(p.PerNode, p.Map.Per*p.spread(t.machine))
+		o.turn = cmp.Or(p.ranksOn(t.machine), p.Map.Per*p.spread(t.machine))
 		if o.free = o.turn - t.taken; !p.Wrap {
 			o.most = min(o.most, o.free)
 		}

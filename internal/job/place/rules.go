@@ -106,7 +106,9 @@ func (r rules) describe() string {
 	if r.Map.Per > 0 {
 		parts[0] = fmt.Sprintf("%s on each %s", wording.Count(r.Map.Per, "rank"), over)
 	}
-	if r.PerNode > 0 {
+	if r.PerDevice != 0 {
+		parts = append(parts, "a rank for each "+deviceName(r.PerDevice))
+	} else if r.PerNode > 0 {
 		parts = append(parts, wording.Count(r.PerNode, "rank")+" on each node")
 	}
 	parts = append(parts, "ranked by "+[...]string{"", "slot", "node", "fill", "span"}[r.Rank])
