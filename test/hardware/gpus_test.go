@@ -93,3 +93,22 @@ func TestLocalRankPicksARanksOwnGPU(t *testing.T) {
 	const picks = `sh -c 'echo $RANK $(echo $CUDA_VISIBLE_DEVICES | cut -d, -f$((LOCAL_RANK + 1)))' | sort`
 	r.Run("tutti --framework torch --gpus-per-rank 1 -n 2 " + picks).Succeeds().Prints(own.Stdout)
 }
+
+func TestTorchrunCountsGPUsAndBindsNearThemOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	r := newSimulatedNode(t)
+	for i := range 2 {
+		r.driveNVIDIA(r.plug(1-i, 0x10+i, "0302", "10de:20b0"), i)
+	}
+
+	const launch = "tutti --no-python --nproc-per-node %s printenv LOCAL_RANK"
+	r.Run(launch, "gpu").Succeeds().PrintsLines("0", "1")
+	r.Run("CUDA_VISIBLE_DEVICES=1 "+launch, "auto").Succeeds().Prints("0\n")
+	r.Run("CUDA_VISIBLE_DEVICES= "+launch, "gpu").Exits(125).Mentions("the job has no GPU")
+
+	const cpus = " sh -c 'echo $RANK $(grep Cpus_allowed_list /proc/self/status)' | sort"
+	near := r.Run("tutti --framework torch --gpus-per-rank 1 -n 2" + cpus).Succeeds().Stdout
+	r.Run("tutti --no-python --nproc-per-node gpu --numa-binding node" + cpus).Succeeds().Prints(near)
+	unbound := r.Run("tutti --no-python --nproc-per-node gpu" + cpus).Succeeds()
+	unbound.Check(unbound.Stdout != near, "other CPUs than those near the GPUs")
+}

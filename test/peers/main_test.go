@@ -1,4 +1,4 @@
-// Package peers compares tutti with the MPI libraries' own launchers.
+// Package peers compares tutti with the MPI libraries' own launchers, and with torchrun.
 package peers
 
 import (

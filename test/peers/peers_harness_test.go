@@ -23,6 +23,8 @@ const (
 	ompi5
 	hydra
 	intel
+	// torchrun starts no MPI job, and so has cases of its own.
+	torchrun
 
 	ompi    = ompi4 | ompi5
 	hydras  = hydra | intel
@@ -32,19 +34,27 @@ const (
 var allPeers = []peer{ompi4, ompi5, hydra, intel}
 
 func (p peer) String() string {
-	return map[peer]string{ompi4: "openmpi4", ompi5: "openmpi5", hydra: "hydra", intel: "intel"}[p]
+	return map[peer]string{
+		ompi4: "openmpi4", ompi5: "openmpi5", hydra: "hydra", intel: "intel", torchrun: "torchrun",
+	}[p]
 }
 
 // command is the name by which scripts call the launcher.
 func (p peer) command() string {
-	if p&ompi != 0 {
+	switch {
+	case p&ompi != 0:
 		return "mpirun"
+	case p == torchrun:
+		return "torchrun"
 	}
 	return "mpiexec"
 }
 
 // folder holds the launcher and its MPI's tools. Debian's mpirun may be any MPI's, so that one gets a link.
 func (p peer) folder(s *Shell) string {
+	if p == torchrun {
+		return filepath.Dir(testenv.Torch(s.T, "torchrun"))
+	}
 	if p == ompi4 {
 		s.Run("mkdir -p debian; ln -sf %s debian/mpirun", testenv.Tool(s.T, "mpirun.openmpi")).Succeeds()
 		return s.Dir + "/debian"
@@ -56,7 +66,7 @@ func (p peer) folder(s *Shell) string {
 // recordingApp is the program of every case. It records what it has, writes a line to each stream, and runs its first
 // argument as a script.
 const recordingApp = `#!/bin/sh
-rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMI_ID}}
+rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMI_ID:-$RANK}}}
 {
 	echo "$rank"
 	/bin/uname -n
@@ -123,7 +133,7 @@ func newComparer(t *testing.T, p peer) *comparer {
 // removeTheirFiles leaves tutti's, for the cluster's own check.
 func (c *comparer) removeTheirFiles() {
 	for _, node := range c.Cluster.Nodes {
-		c.On(node).Run("rm -rf /run/tmp/{ompi.,prte,pmix,hydra_}*").Succeeds()
+		c.On(node).Run("rm -rf /run/tmp/{ompi.,prte,pmix,hydra_,torch}*").Succeeds()
 	}
 }
 
