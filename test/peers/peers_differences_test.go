@@ -87,6 +87,10 @@ func (o observation) hung() bool { return o.status == 124 }
 
 // refusedToStart tells a launcher's own failure from that of a rank.
 // On some lines a daemon of Open MPI 4's gives up after another has started ranks.
+// Open MPI 5's exits with 0 when it cannot read its own message to start them.
 func (o observation) refusedToStart() bool {
+	if len(o.ranks) == 0 && strings.Contains(o.complaints, "PMIX_ERR_UNPACK") {
+		return true
+	}
 	return o.status != 0 && (len(o.ranks) == 0 || strings.Contains(o.complaints, "ORTE has lost communication"))
 }
