@@ -27,6 +27,11 @@ var segmentForm = sync.OnceValue(func() *regexp.Regexp {
 // IsSegment tells the names that MPI libraries and their transports give to files in /dev/shm.
 func IsSegment(name string) bool { return segmentForm().MatchString(name) }
 
+// NamesItsMaker tells the file that an OpenMP runtime has made for a process, and closed at once.
+func NamesItsMaker(name string, pid int) bool {
+	return strings.HasPrefix(name, "__KMP_REGISTERED_LIB_"+strconv.Itoa(pid)+"_")
+}
+
 // NamesItsJob tells the segments that have one of SegmentMarks as a field of their names.
 func NamesItsJob(name string) bool {
 	for _, prefix := range []string{"vader_segment.", "sm_segment.", "osc_", "mpich_shm_", "mpich_vci_"} {

@@ -14,7 +14,8 @@ import (
 	"tutti/internal/sys/proc"
 )
 
-// heldBelow returns those of some segments that some processes, or their descendants, have open or mapped.
+// heldBelow returns those of some segments that some processes, or their descendants, have open or mapped, or are
+// named in.
 func heldBelow(roots []int, segments []segment) map[fileID]bool {
 	wanted, held := map[fileID]bool{}, map[fileID]bool{}
 	for _, s := range segments {
@@ -33,6 +34,11 @@ func heldBelow(roots []int, segments []segment) map[fileID]bool {
 		for _, id := range slices.Concat(openedBy(pid), mappedBy(pid)) {
 			if wanted[id] {
 				held[id] = true
+			}
+		}
+		for _, s := range segments {
+			if mpilib.NamesItsMaker(s.name, pid) {
+				held[s.id] = true
 			}
 		}
 		queue = append(queue, proc.Children(pid)...)

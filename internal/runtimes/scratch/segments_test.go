@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -91,6 +92,19 @@ func TestASegmentWithARandomNameGoesIfARankHeldIt(t *testing.T) {
 
 	l.watch.Close()
 	l.expectAfterRemoval("Intel_MPI_others", "ib_pool_table.csv")
+}
+
+func TestOpenMPsFileGoesIfItNamesARank(t *testing.T) {
+	l := newLaunch(t)
+	rank := exec.Command("sleep", "999")
+	must(t, rank.Start())
+	own := "__KMP_REGISTERED_LIB_" + strconv.Itoa(rank.Process.Pid)
+	l.plant(own+"_0", own+"0000000_0")
+
+	l.watch.look()
+	must(t, rank.Process.Kill())
+	_ = rank.Wait()
+	l.expectAfterRemoval(own + "0000000_0")
 }
 
 func TestASegmentThatNobodySawGoesOnlyIfARankDiedJustThen(t *testing.T) {
