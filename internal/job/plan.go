@@ -37,6 +37,8 @@ type NodePlan struct {
 	Oversubscribed bool
 	// HiddenGPUs holds the positions of those that ranks with no GPUs in their seats must not see.
 	HiddenGPUs []int
+	// Added is what the launcher sets for its ranks, unless they have those variables.
+	Added Env
 	// Holds is what the job keeps from the user's other launches. Agents have no use for it.
 	Holds []GPUHold `cbor:"-"`
 }

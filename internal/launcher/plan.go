@@ -13,7 +13,6 @@ import (
 	"tutti/internal/launcher/picture"
 	"tutti/internal/launcher/spawn"
 	"tutti/internal/launcher/verdict"
-	"tutti/internal/runtimes/framework"
 	"tutti/internal/runtimes/pals"
 	"tutti/internal/sched"
 )
@@ -62,6 +61,9 @@ func (p planner) plan(stdout, stderr int) *firstJob {
 	}
 	if first.err == nil {
 		first.err = p.admitToGPUs(first)
+	}
+	if first.err == nil {
+		first.err = p.admitToNetwork(first.Plan)
 	}
 	if first.err != nil {
 		return first
@@ -191,27 +193,6 @@ func (p planner) checkBuilds(plan *job.Plan) error {
 
 func (p planner) firstEnv() job.Env {
 	return slices.Concat(p.command.Spec.Env, p.command.Spec.Apps[0].Env)
-}
-
-// meeting gives the variables through which a framework's ranks find rank 0.
-func (p planner) meeting(plan *job.Plan) job.Env {
-	if p.command.Settings.Framework == "" {
-		return nil
-	}
-	first := plan.Layout.NodeOf(0)
-	var others []framework.Site
-	for _, node := range plan.Used() {
-		if node != first {
-			others = append(others, p.Sites[node])
-		}
-	}
-
-	name := p.Nodes[first].Name
-	if aliases := p.Nodes[first].Aliases; len(aliases) > 0 { // the last is what it calls itself
-		name = aliases[len(aliases)-1]
-	}
-	address := framework.Address(name, p.Sites[first], others)
-	return framework.Meeting(p.command.Settings, p.command.State.Series, address, p.Sites[first].Port, p.firstEnv())
 }
 
 func (p planner) admitToPALS(first *firstJob) error {

@@ -1,17 +1,23 @@
 package node
 
 import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"tutti/internal/job"
 	"tutti/internal/runtimes/framework"
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
+	"tutti/internal/sys/textfile"
 )
 
-// site keeps a port for as long as the agent lives. A socket that is bound and does not listen keeps the kernel from
+// makeSite keeps a port for as long as the agent lives. A socket that is bound and does not listen keeps the kernel from
 // giving its port to anyone who asks for a free one, yet lets a server that names the port have it.
-func site(remote job.Remote) (*framework.Site, error) {
+func (n *Node) makeSite() (*framework.Site, error) {
+	remote := n.Setup.Remote
 	address := func(port uint16) unix.Sockaddr { return &unix.SockaddrInet6{Port: int(port)} }
 	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -28,11 +34,30 @@ func site(remote job.Remote) (*framework.Site, error) {
 		return nil, err
 	}
 
-	s := &framework.Site{Port: proc.Endpoint(unix.Getsockname(fd)).Port()}
+	port := proc.Endpoint(unix.Getsockname(fd)).Port()
+	return &framework.Site{Port: port, Addresses: allowedAddresses(remote), NCCLIsSet: n.ncclIsSet()}, nil
+}
+
+func allowedAddresses(remote job.Remote) (allowed []framework.Address) {
+	seen := map[string]bool{}
 	for _, own := range hostaddr.OwnAddresses() {
+		address := framework.Address{Prefix: own.Prefix}
+		if !seen[own.Interface] {
+			address.Interface, seen[own.Interface] = own.Interface, true
+		}
 		if remote.Interface == "" || own.IsAmong(remote.Interface) {
-			s.Addresses = append(s.Addresses, own.Prefix)
+			allowed = append(allowed, address)
 		}
 	}
-	return s, nil
+	return allowed
+}
+
+// ncclIsSet reports whether the user's or the site's file chooses NCCL's interface.
+func (n *Node) ncclIsSet() bool {
+	defer n.config.Step("reading NCCL's settings")()
+	users := cmp.Or(n.FirstEnv.Get("NCCL_CONF_FILE"), filepath.Join(n.FirstEnv.Get("HOME"), ".nccl.conf"))
+	return slices.ContainsFunc([]string{users, "/etc/nccl.conf"}, func(path string) bool {
+		text, _ := textfile.Read(path) // Most nodes have neither.
+		return framework.SetsNCCLInterface(text)
+	})
 }

@@ -119,7 +119,7 @@ func Prepare(config Config) (*Node, error) {
 	}
 
 	if setup.Settings.Framework != "" {
-		n.site, err = site(setup.Remote)
+		n.site, err = n.makeSite()
 	}
 	if err != nil {
 		n.Close()

@@ -129,7 +129,7 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 	}
 
 	env := o.inherited.Without(mpilib.ForOtherLaunchers).With(o.app.Env).Without(mpilib.IsIdentity)
-	env = mpilib.Add(env, o.Added.Without(o.app.Env.Has))
+	env = mpilib.Add(env, append(o.Added.Without(o.app.Env.Has), o.here.Added.Without(env.Has)...))
 	env = n.withoutHiddenGPUs(env, o.here)
 	if o.PALS != nil {
 		env = pals.WithoutFluxPMI(env, o.inherited)

@@ -59,7 +59,7 @@ func (p Plan) Text(width int) string {
 	if p.Framework != "" {
 		own, visible = framework.GroupOf(plan.Layout, node, 0).Rank(p.Framework, 0, p.Env)
 	}
-	for _, entry := range own {
+	for _, entry := range append(own, node.Added.Without(p.Env.Has)...) {
 		fmt.Fprintf(&text, "  %s (for rank %d)\n", entry, node.Seats[0].Rank)
 	}
 

@@ -19,7 +19,7 @@ func Shares(plans []job.NodePlan) []Share {
 	shares := make([]Share, len(plans))
 	for i, plan := range plans {
 		shares[i].Node = plan.Node
-		shares[i].Plan, _ = codec().encoder.Marshal(plan) // only numbers and lists of them
+		shares[i].Plan, _ = codec().encoder.Marshal(plan) // only numbers, strings and lists of them
 	}
 	return shares
 }
