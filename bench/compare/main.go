@@ -86,7 +86,7 @@ func short(value float64) string {
 
 func main() {
 	if len(os.Args) != 3 {
-		log.Fatal("usage: compare CONDA-ENVIRONMENTS local|wide|transfer|spawns|topology|ssh|slurm16|slurm4|pool|flux")
+		log.Fatal("usage: compare CONDA-ENVIRONMENTS local|wide|transfer|spawns|topology|ssh|slurm16|slurm4|pool|flux|training")
 	}
 	for _, r := range rows(os.Args[1], os.Args[2]) {
 		r.print()

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -92,6 +94,8 @@ func rows(conda, part string) (all []row) {
 			all = append(all, p.asFluxTasks("2", 11)...)
 			all = append(all, p.asFluxTasks(os.Getenv("RANKS"), 3)...)
 		}
+	case "training":
+		return trainings(conda + "/torch/bin")
 	case "topology":
 		return sharedTopology()
 	default:
@@ -107,6 +111,20 @@ func plainSteps(env []string) (all []row) {
 		all = append(all, row{
 			work: "`srun " + step + "`", ours: "bench/plugged on" + srun, theirs: "bench/plugged absent" + srun,
 			runs: 101, env: env, timesItself: true,
+		})
+	}
+	return all
+}
+
+// trainings gives tutti and torchrun the same command line. ROUNDS replaces the number of runs.
+func trainings(bin string) (all []row) {
+	const line = " --standalone --nproc-per-node 2 --max-restarts 1 examples/train.py"
+	runs, _ := strconv.Atoi(os.Getenv("ROUNDS"))
+	for _, from := range []string{"launch", "kill"} {
+		all = append(all, row{
+			work: "from a " + from + " to the first step, 2 ranks, torchrun",
+			ours: "firststep " + from + " tutti" + line, theirs: "firststep " + from + " torchrun" + line,
+			runs: cmp.Or(runs, 11), timesItself: true, env: []string{"PATH=" + bin + ":" + os.Getenv("PATH")},
 		})
 	}
 	return all
