@@ -132,8 +132,10 @@ func crayNeedsTheFlagBehindAWrapper(s *Shell) {
 		Mentions("must then keep the variables")
 	s.Run("TUTTI_PALS=1 %s sh -c 'greeter.cray; :'", onTwoNodes).Succeeds().PrintsLines(Hellos(4)...)
 
-	// A lone rank is a whole job by itself.
-	s.Run("tutti -n 1 sh -c 'greeter.cray; :'").Succeeds().PrintsLines(Hellos(1)...)
+	// A lone rank needs the file too, for its network profiles.
+	s.Run("tutti -n 1 %s", wrapped).Exits(125).Mentions("add --pals")
+	s.Run("tutti -n 1 --pals sh -c 'greeter.cray; :'").Succeeds().PrintsLines(Hellos(1)...)
+	s.Run("tutti -n 1 --allow-singletons sh -c 'greeter.cray; :'").Succeeds().PrintsLines(Hellos(1)...)
 }
 
 func crayLeavesOtherProgramsAlone(s *Shell) {

@@ -117,7 +117,7 @@ func newJob(set *Set, launch *wire.Launch, here job.NodePlan) *Job {
 	})
 	group := func() framework.Group { return framework.GroupOf(launch.Layout, here, set.config.Node.Setup.Restarts) }
 	return &Job{
-		group: sync.OnceValue(group), singletons: newSingletonWatch(set.config.Host),
+		group: sync.OnceValue(group), singletons: newSingletonWatch(set.config.Host, launch.Layout.Size()),
 		Launch: launch, set: set, here: here, registered: make(chan struct{}), pmi: server, hasJoined: map[int]bool{},
 		ranks: make([]*rank, len(here.Seats)), sockets: make([]*os.File, len(here.Seats)),
 	}
@@ -146,7 +146,7 @@ func (j *Job) adopt(r *rank) {
 		j.readers = append(j.readers, input.Reader{Rank: r.proc, Pipe: r.stdin.Ours})
 	}
 
-	if j.Layout.Size() > 1 && !set.config.Node.Setup.Settings.AllowSingletons {
+	if !set.config.Node.Setup.Settings.AllowSingletons {
 		j.singletons.add(r)
 	}
 	j.tie(r, r.pid)

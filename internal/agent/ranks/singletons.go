@@ -31,6 +31,7 @@ type suspect struct {
 // singletonWatch looks at the suspects of one job in turn, for as long as there are any.
 type singletonWatch struct {
 	host Host
+	lone bool
 
 	mu       sync.Mutex
 	suspects []*suspect
@@ -46,9 +47,10 @@ type singletonWatch struct {
 	detached singleton.Observer
 }
 
-func newSingletonWatch(host Host) *singletonWatch {
-	detached := singleton.Observer{Ignored: map[int]bool{}}
-	return &singletonWatch{host: host, ranks: map[int]bool{}, detached: detached}
+func newSingletonWatch(host Host, jobSize int) *singletonWatch {
+	lone := jobSize == 1
+	detached := singleton.Observer{Ignored: map[int]bool{}, Lone: lone}
+	return &singletonWatch{host: host, lone: lone, ranks: map[int]bool{}, detached: detached}
 }
 
 func (w *singletonWatch) add(r *rank) {
@@ -62,7 +64,7 @@ func (w *singletonWatch) add(r *rank) {
 	if w.began.IsZero() {
 		w.began = time.Now()
 	}
-	r.suspect = &suspect{rank: r}
+	r.suspect = &suspect{rank: r, observer: singleton.Observer{Lone: w.lone}}
 	w.suspects = append(w.suspects, r.suspect)
 	if !w.running {
 		w.running = true

@@ -30,6 +30,8 @@ const (
 type Observer struct {
 	// Ignored holds the pids that are passed over, with all below them.
 	Ignored map[int]bool
+	// Lone means that the job has one rank, which is whole by itself unless its library needs a launch file.
+	Lone bool
 	// now and before hold what was learnt in this look and in the last, by pid.
 	now, before map[int]*subject
 }
@@ -53,7 +55,10 @@ func (o *Observer) Look(roots []int, namespace string) (evidence *job.Singleton,
 			continue
 		}
 
-		found := judge(s, namespace)
+		var found *job.Singleton
+		if !o.Lone || s.use.Library == mpilib.CrayMPICH {
+			found = judge(s, namespace)
+		}
 		if found != nil && found.Certain {
 			return found, queue[i]
 		}
