@@ -210,6 +210,7 @@ func (a *agent) Report(event job.Event) {
 	a.events = append(a.events, event)
 	a.orphanGrace.takeover.Follow(event)
 	a.endOrphanGraceIfIdle()
+	a.endIfAloneAndDone(event.Kind == job.Aborted)
 }
 
 func (a *agent) flushEvents() {

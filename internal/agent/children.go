@@ -24,7 +24,7 @@ type children struct {
 
 // await blocks until none is left to wait for, or ctx ends. failed means that the ranks were stopped.
 func (c children) await(ctx context.Context, failed bool) {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || c.setup.Strictness.LeavesChildren {
 		return
 	}
 	terms := wire.LingerTerms{Host: c.setup.Host, Failed: failed, KeepDaemons: c.setup.Settings.KeepDaemons}

@@ -46,6 +46,8 @@ type departure struct {
 	phase phase
 	// These can come in any phase. An agent that is stuck will never say goodbye, and so does not wait for that.
 	stuck, parentGone bool
+	// alone means that the ranks run on after the parent's loss, until they end.
+	alone bool
 	// over ends the loop, with err.
 	over bool
 	err  error
@@ -81,12 +83,39 @@ func (a *agent) parentLost(reason error) {
 	inStep := a.setup.Traits.Signalled && !a.setup.Traits.Tasks && a.ranks != nil
 	silent := errors.Is(reason, link.ErrSilent)
 	outlasts := inStep && a.orphanGrace.Lose(time.Now(), silent)
-	if outlasts {
+	switch {
+	case outlasts:
 		a.beginOrphanGrace()
-	} else {
+	case a.setup.Strictness.OutlivesNodes && a.ranks != nil && !a.departure.isStopping():
+		a.goOnAlone()
+	default:
 		a.killAll()
 	}
 	a.exitIfDone()
+}
+
+func (d *departure) isStopping() bool {
+	select {
+	case <-d.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+// goOnAlone lets the ranks finish without a launcher. Their tasks give the scheduler their statuses.
+func (a *agent) goOnAlone() {
+	a.departure.alone = true
+	a.tree.Isolate()
+	a.waiting.isolate()
+	a.endIfAloneAndDone(false)
+}
+
+func (a *agent) endIfAloneAndDone(aborted bool) {
+	if a.departure.alone && (aborted || a.ranks.Idle()) {
+		a.departure.alone = false
+		a.killAll()
+	}
 }
 
 func (a *agent) killAll() {

@@ -107,6 +107,8 @@ type Remote struct {
 	Timeout time.Duration
 	// TimeoutStated means that the user chose Timeout, which then holds for a silent launcher too.
 	TimeoutStated bool
+	// Unwatched leaves it to the scheduler to give up on a node that falls silent once it has started.
+	Unwatched bool
 	// JoinTimeout is how long a launch waits for nodes that something else is still starting.
 	JoinTimeout time.Duration
 	// Interface, if set, lists the interfaces or networks through which agents may be dialled.

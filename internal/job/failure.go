@@ -68,6 +68,8 @@ type Failure struct {
 	Eviction Eviction
 	// OutOfSteps means that Slurm will start no further step of the job.
 	OutOfSteps bool
+	// KilledStep means that the other ranks got SIGKILL for it, because they would have had that from the scheduler.
+	KilledStep bool
 }
 
 func (f *Failure) Error() string { return f.Message }

@@ -8,6 +8,18 @@ type Strictness struct {
 	AfterFinalize bool
 	// SparesOutsiders lets the others run on after the failure of a rank that never entered MPI, unless they wait for it.
 	SparesOutsiders bool
+	// SparesInsiders lets them run on after a failure between MPI_Init and MPI_Finalize.
+	SparesInsiders bool
+	// LossDelay, if not zero, has the ranks killed that long after one has ended there, if its node still has others.
+	LossDelay time.Duration
+	// AbsenceDelay, if not zero, is how long ranks may wait for one that has left without MPI_Init.
+	AbsenceDelay time.Duration
+	// ExitWait, if not zero, has the ranks killed that long after the first has ended.
+	ExitWait time.Duration
+	// OutlivesNodes has the ranks go on when a node is lost, even the launcher's.
+	OutlivesNodes bool
+	// LeavesChildren means that of all that a rank leaves running, only its heir is waited for.
+	LeavesChildren bool
 	// SparesUnfinalized makes status 0 a success without MPI_Finalize too.
 	SparesUnfinalized bool
 	// SparesEvicted leaves out the verdict on a job that the scheduler has signalled, which its tasks' statuses judge.

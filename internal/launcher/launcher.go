@@ -166,7 +166,7 @@ func newLauncher(s *series, began time.Time) *launcher {
 		Method: options.Method, Cluster: options.Cluster, Owner: l, Chunk: l.putChunk,
 		Setup: wire.Setup{
 			Remote: command.Remote, Settings: command.Settings, State: command.State, Spec: command.Spec.Unplaced(),
-			Signals: command.Signals, Grace: command.Grace,
+			Signals: command.Signals, Grace: command.Grace, Strictness: command.Strictness,
 			Witness:       options.Scheduled && !options.Method.Traits().AgentsAreSignalled(),
 			Describe:      command.DryRun || command.ShowBindings,
 			Record:        command.Report != "" || options.Measure,

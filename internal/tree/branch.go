@@ -68,7 +68,9 @@ func (t *Tree) serve(b *branch) {
 	l := wire.New(conn, link.Options{Window: b.window})
 	defer context.AfterFunc(t.caring, l.Close)()
 	l.Send(&wire.Message{Setup: &setup})
-	l.WatchUnless(setup.Remote.Timeout, t.config.Suspended)
+	if !setup.Remote.Unwatched {
+		l.WatchUnless(setup.Remote.Timeout, t.config.Suspended)
+	}
 	if !setup.Direct {
 		l.KeepAlive(setup.Remote.Timeout)
 	}

@@ -51,10 +51,12 @@ static void hear(const sigset_t *heard)
         printf("signal %d\n", number);
 }
 
+static int is_last(void) { return atoi(getenv("SLURM_PROCID")) == atoi(getenv("SLURM_NTASKS")) - 1; }
+
 /* The last task exits with a status, or of a negative one's signal. The others wait for a file, and then succeed. */
 static int part(int status, const char *file)
 {
-    if (atoi(getenv("SLURM_PROCID")) == atoi(getenv("SLURM_NTASKS")) - 1) {
+    if (is_last()) {
         printf("leaving as %d\n", getpid());
         fflush(stdout);
         if (status < 0)
@@ -89,6 +91,10 @@ int main(int argc, char **argv)
     } else if (!strcmp(scenario, "unfinalized")) {
         MPI_Init(NULL, NULL);
         MPI_Barrier(MPI_COMM_WORLD);
+        return part(atoi(argv[2]), argv[3]);
+    } else if (!strcmp(scenario, "absent")) {
+        if (!is_last())
+            MPI_Init(NULL, NULL);
         return part(0, argv[2]);
     } else {
         puts(getenv("TUTTI_RANK") ? "with tutti" : "plain");

@@ -72,7 +72,9 @@ func TestWhatThePlugInPassesOver(t *testing.T) {
 	})
 
 	s.outside.Run("srun -Q -N1 -n1 %s : -N1 -n1 %[1]s", s.tasks).Exits(0).Prints("plain\nplain\n").
-		Says(without + "the job is heterogeneous$")
+		Says(without + "it has several components$")
+	s.outside.Run("salloc -Q -N1 : -N1 sh -c 'srun %s; srun --het-group=1 %[1]s'", s.tasks).Succeeds().
+		Prints("with tutti\nwith tutti\n")
 
 	s.configure("off")
 	s.root.Write("job", "#!/bin/sh\nprintenv TUTTI_RANK\nsrun "+s.tasks+"\nsrun --no-tutti "+s.tasks+
@@ -164,15 +166,11 @@ func tasksKeepTheirStatuses(s site) {
 	}{
 		{MPICH5, "finalized 3", "task 3: Exited with exit code 3", 3}, // Without tutti, MPICH 4.0 may hang in MPI_Finalize.
 		{MPICH4, "outside -11", "task 3: Segmentation fault", 139},
-		{MPICH4, "unfinalized", `\A\z`, 0},
+		{MPICH4, "unfinalized 0", `\A\z`, 0},
 	} {
 		for _, choice := range []string{"--no-tutti", ""} {
-			job := s.Start("rm -f go; "+onBoth+"%s --mpi=pmi2 %s %s go", choice, c.library.Build(s.T, "tasks"), c.scenario)
-			leaver := job.AwaitOutput(`leaving as (\d+)`, 1)[0][1]
-			Await(s.T, "the task's exit", func() bool { return s.root.Run("test -d /proc/"+leaver).Status != 0 })
-			s.Run("touch go")
-
-			r := job.Wait().Exits(c.status).Mentions(c.complaint)
+			r := s.outlivesLeaver(onBoth+"%s --mpi=pmi2 %s %s", choice, c.library.Build(s.T, "tasks"), c.scenario)
+			r.Exits(c.status).Mentions(c.complaint)
 			r.Check(strings.Count(r.Stdout, "survived") == 3, "the other tasks to go on")
 			r.Check(strings.Count(r.Stderr, "srun: error") == min(c.status, 1), "no blame for another task")
 		}
@@ -186,7 +184,7 @@ func tasksKeepTheirStatuses(s site) {
 	s.Run(onBoth+"--kill-on-bad-exit %s finalized 3 never", s.tasks).Exits(143)
 	s.Run(onBoth+"--mpi=pmix %s fail abort 42", OpenMPI4.Program(s.T)).Exits(42)
 	s.Run(onBoth+"--mpi=pmix %s fail abort 0", OpenMPI4.Program(s.T)).Exits(137)
-	s.Run(onBoth+"--mpi=pmix %s quit 0", OpenMPI4.Program(s.T)).Succeeds()
+	s.Run("srun -N2 -n2 --mpi=pmix %s quit 0", OpenMPI4.Program(s.T)).Succeeds()
 	s.Run(onBoth+"%s fail segv", OpenMPI4.Program(s.T)).Exits(139)
 }
 
@@ -195,7 +193,7 @@ func slurmConfHolds(s site) {
 	const with = "mkdir -p conf && cp ${SLURM_CONF%%/*}/*.conf conf && echo %s >>conf/slurm.conf && " +
 		"SLURM_CONF=$PWD/conf/slurm.conf " + onBoth + "%s"
 	s.Run(with, "KillOnBadExit=1", s.tasks+" outside 3 never").Exits(143).Mentions("^tutti: rank 3 .* status 3")
-	s.Run(with, "WaitTime=1", s.tasks+" outside 0 never").Exits(137).Mentions("without tutti: it has a time to wait")
+	s.Run(with, "WaitTime=1", s.tasks+" outside 0 never").Exits(137).Mentions("^tutti: .*WaitTime")
 	s.Run(with, "WaitTime=1", "--wait=0 "+s.tasks).Succeeds().Prints(eachTask("with tutti"))
 
 	// The tasks take longer over SIGTERM than tutti's own rule would allow.
@@ -230,18 +228,19 @@ func flagsAndTheSiteChoose(s site) {
 	s.Run(onBoth + "--no-tutti " + s.tasks).Succeeds().Prints(eachTask("plain"))
 	s.Run(onBoth + "--mpi=none " + s.tasks).Succeeds().Prints(eachTask("plain"))
 	s.Run(onBoth + "--mpi none --tutti " + s.tasks).Succeeds().Prints(eachTask("with tutti"))
-	s.Run(onBoth + "ba" + rank).Succeeds().Prints(eachTask("plain")) // bash has libraries, and so is left to tutti.
+	s.Run(onBoth + rank).Succeeds().Prints(eachTask("plain"))
 	s.Run(onBoth + "--tutti " + rank).Succeeds().Prints(eachTask("4"))
 	s.Run("srun -N1 -n1 ./typo").Exits(2).Mentions("execve").Says()
 
-	// What links only libc costs no start of tutti.
+	// A tutti that ends without an answer leaves the step as it is, and none starts where it is turned off.
 	s.root.Write("loud", "#!/bin/sh\necho started >&2\n")
 	s.root.Run("ln -sf $PWD/loud /run/tutti").Succeeds()
+	s.Run("srun -N1 -n1 " + s.tasks).Exits(0).Prints("plain\n").Mentions("^started$")
+	s.Run("srun -N1 -n1 --no-tutti true").Succeeds()
+	s.configure("off")
 	s.Run("srun -N1 -n1 true").Succeeds()
-	s.Run("srun -N1 -n1 " + s.tasks).Exits(0).Mentions("^started$")
 	s.root.Run("ln -sf %s/tutti /run/tutti", BinDir).Succeeds()
 
-	s.configure("off")
 	s.Run(onBoth + s.tasks).Succeeds().Prints(eachTask("plain"))
 	s.Run(onBoth + "--tutti " + s.tasks).Succeeds().Prints(eachTask("with tutti"))
 

@@ -1,7 +1,9 @@
 package spank
 
 import (
+	"bufio"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
@@ -24,11 +26,32 @@ var isLauncher = job.Names(
 	"hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy", "mpispawn", "flux", "flux-broker",
 )
 
+// readStep waits until srun has its step, and returns the number of its nodes and the program's words.
+func readStep(from io.Reader) (nodes int, program []string, err error) {
+	in := bufio.NewReader(from)
+	var counts struct{ Nodes, Words int32 }
+	err = binary.Read(in, binary.NativeEndian, &counts)
+
+	for err == nil && len(program) < int(counts.Words) {
+		var word string
+		word, err = in.ReadString(0)
+		program = append(program, strings.TrimSuffix(word, "\x00"))
+	}
+	return int(counts.Nodes), program, err
+}
+
 // offer runs as a child of srun, whose plug-in waits on stdin's socket for a ticket or for its end.
 func offer(c call) {
+	_, _ = unix.Setsid() // srun survives a first Ctrl-C.
+	nodes, words, err := readStep(os.Stdin)
+	if err != nil || nodes < 1 || len(words) == 0 {
+		return
+	}
+	c.program = words
+
 	env, asked := job.Env(os.Environ()), c.role == roleAsked
 	plugIn := schedulers.PlugIn(env)
-	request := plugIn.Request(parentsWords(), c.program, c.conf)
+	request := plugIn.Request(parentsWords(), c.program)
 	if request.Special || parentIsDebugged() {
 		return
 	}
@@ -50,13 +73,18 @@ func offer(c call) {
 		explain(err.Error())
 		return
 	}
-	t := newTicket(asked, request.Strictness())
-	if c.nodes == 1 {
+	conf, err := plugIn.Conf()
+	if err != nil {
+		explain(err.Error())
+		return
+	}
+	t := newTicket(asked, request.Strictness(conf))
+	if nodes == 1 {
 		_, _ = io.WriteString(os.Stdin, t.String()) // Without it, the step runs plainly.
 		return
 	}
 
-	err = holdPoll(t, c.nodes, command.Remote)
+	err = holdPoll(t, nodes, command.Remote)
 	if err != nil {
 		explain(err.Error())
 	}
@@ -69,7 +97,6 @@ func holdPoll(t ticket, nodes int, remote job.Remote) error {
 		return err
 	}
 
-	_, _ = unix.Setsid() // srun survives a first Ctrl-C.
 	t.port = poll.port
 	_, _ = io.WriteString(os.Stdin, t.String())
 

@@ -3,6 +3,7 @@ package spank
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -98,11 +99,12 @@ func TestAnAbsentFirstNodeIsExplained(t *testing.T) {
 }
 
 func TestATicketFitsThePlugIn(t *testing.T) {
-	longest := newTicket(false, job.Strictness{KillDelay: 65535 * time.Second})
+	const long = time.Duration(math.MaxInt64)
+	longest := newTicket(false, job.Strictness{KillDelay: long, LossDelay: long, AbsenceDelay: long, ExitWait: long})
 	longest.port = 65535
 	text := longest.String()
 	got, err := parseTicket(text)
-	if len(text) > 511 || err != nil || got != longest {
+	if len(text) > 1023 || err != nil || got != longest {
 		t.Errorf("%s: got %+v, %v", text, got, err)
 	}
 

@@ -10,9 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"tutti/internal/cli"
 	"tutti/internal/command/schedulers"
@@ -30,40 +29,27 @@ const (
 	roleTrial   = "trial"
 )
 
-// call is the words ROLE FACTS FLAG... -- PROGRAM ARGUMENT...
+// call is the words ROLE SITE... -- PROGRAM ARGUMENT... Beside srun they end after the site's.
 type call struct {
 	role string
-	// nodes is the number of the step's, and conf has some lines of slurm.conf. These facts are known only beside srun.
-	nodes int
-	conf  job.Env
-	// flags are the site's, from plugstack.conf.
-	flags   []string
+	// site has the words of the plug-in's line: tutti's path, on or off, and flags.
+	site    []string
 	program []string
-}
-
-func parseCall(args []string) (call, error) {
-	end := slices.Index(args, "--")
-	if end < 2 || end == len(args)-1 {
-		return call{}, errors.New("only tutti's plug-in may use " + reexec.Spank)
-	}
-
-	count, conf, _ := strings.Cut(args[1], " ")
-	nodes, _ := strconv.Atoi(count)
-	return call{role: args[0], nodes: nodes, conf: strings.Fields(conf), flags: args[2:end], program: args[end+1:]}, nil
 }
 
 // Main plays the role that the plug-in has named, and returns the status.
 func Main(args []string) (int, error) {
-	c, err := parseCall(args)
-	if err != nil {
-		return 0, err
+	if len(args) > 0 && (args[0] == roleAsked || args[0] == roleUnasked) {
+		offer(call{role: args[0], site: args[1:]})
+		return 0, nil
 	}
 
-	switch c.role {
-	case roleAsked, roleUnasked:
-		offer(c)
-		return 0, nil
-	case roleTrial:
+	end := slices.Index(args, "--")
+	if end < 1 || end == len(args)-1 {
+		return 0, errors.New("only tutti's plug-in may use " + reexec.Spank)
+	}
+	c := call{role: args[0], site: args[1:end], program: args[end+1:]}
+	if c.role == roleTrial {
 		return 0, try(c)
 	}
 	return runTask(c), nil
@@ -71,13 +57,16 @@ func Main(args []string) (int, error) {
 
 // command obeys only the site's flags. The user's variables and files are meant for launches that the user makes.
 func (c call) command(env job.Env) (job.Command, error) {
+	if len(c.site) < 2 || !filepath.IsAbs(c.site[0]) || c.site[1] != "on" && c.site[1] != "off" {
+		return job.Command{}, errors.New("its line in plugstack.conf needs tutti's full path, and then on or off")
+	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return job.Command{}, errors.New("the working directory no longer exists")
 	}
 
 	// The program's words are kept from the parser, to which some would mean something.
-	args := slices.Concat([]string{"--quiet"}, c.flags, []string{"--", "program"})
+	args := slices.Concat([]string{"--quiet"}, c.site[2:], []string{"--", "program"})
 	invocation, err := cli.Parse(cli.Input{Name: "tutti", Args: args, Dir: dir, Schedulers: schedulers.All()})
 	command := invocation.Command
 	switch {

@@ -56,8 +56,15 @@ func runTask(c call) int {
 		return become(c.program)
 	}
 
-	t.command.Strictness = t.ticket.Strictness
-	return runAsRank(t.command, task.Adopted(plugIn.Scheduler(), met))
+	return runAsRank(byRulesOf(t.ticket.Strictness, t.command), task.Adopted(plugIn.Scheduler(), met))
+}
+
+// byRulesOf leaves a silent node to the scheduler, which ends the step when it gives that node up. If the step would
+// outlive the node, nothing would tell the agents, so then they watch each other.
+func byRulesOf(rules job.Strictness, command job.Command) job.Command {
+	command.Strictness = rules
+	command.Remote.Unwatched, command.Remote.TimeoutStated = !rules.OutlivesNodes, rules.OutlivesNodes
+	return command
 }
 
 // agree returns nil if the step is to run without tutti. The error is the reason, unless the poll has given that.

@@ -10,7 +10,7 @@ import (
 	"tutti/internal/job"
 )
 
-// ticket is what the tutti beside srun tells all tasks. The plug-in has room for 511 bytes.
+// ticket is what the tutti beside srun tells all tasks. The plug-in has room for 1023 bytes.
 type ticket struct {
 	// port is where votes are counted, or 0 for a step of one node.
 	port uint16

@@ -27,7 +27,7 @@ func (t *taskAtVote) objection() string {
 		return fmt.Sprintf("%s is another program on %s, or is not there", wording.Show(t.call.program[0]), t.place.Host)
 	}
 
-	argv := slices.Concat([]string{reexec.OwnPath, reexec.Spank, roleTrial, "-"}, t.call.flags, []string{"--"})
+	argv := slices.Concat([]string{reexec.OwnPath, reexec.Spank, roleTrial}, t.call.site, []string{"--"})
 	said, err := subprocess.Query(context.Background(), proc.Alone{}, command.Spec.Env, append(argv, t.call.program[0])...)
 	if err != nil {
 		return fmt.Sprintf("it cannot prepare %s: %v", t.place.Host, err)

@@ -56,8 +56,10 @@ func (r *Role) RanksEnding(ofRun int, rules job.Strictness) (status int, signal 
 	defer f.mu.Unlock()
 
 	aborted := f.failure != nil && f.failure.Cause == job.CauseAbort
+	// Of all tasks' signals, the scheduler reports the highest.
+	killed := f.failure != nil && f.failure.KilledStep && f.status.Signal() <= syscall.SIGKILL
 	switch {
-	case aborted && (rules.HidesAbortCode || f.failure.Status == 0):
+	case killed, aborted && (rules.HidesAbortCode || f.failure.Status == 0):
 		return job.StatusSignal + int(syscall.SIGKILL), syscall.SIGKILL
 	case !f.exited:
 		return ofRun, 0

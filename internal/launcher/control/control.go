@@ -95,6 +95,8 @@ type Core struct {
 	deaths   deaths
 	eviction eviction
 	ending   ending
+
+	countdowns countdowns
 }
 
 // New returns the core of a launch that begins now, and has no job yet.
@@ -141,7 +143,9 @@ func (c *Core) Deadline() time.Time {
 	case c.isSuspended():
 		return c.limitAt
 	case c.phase == running:
-		return deadlines.Earliest(c.limitAt, c.rankTable.strandedAt(), c.idle.wait.Due(), c.deaths.deadlockedAt)
+		return deadlines.Earliest(
+			c.limitAt, c.rankTable.strandedAt(), c.idle.wait.Due(), c.deaths.deadlockedAt, c.countdowns.due(),
+		)
 	}
 	return deadlines.Earliest(c.limitAt, c.deadline, c.ending.verdictAt, c.ending.agents.Due())
 }
@@ -156,6 +160,9 @@ func (c *Core) Tick(now time.Time) {
 	}
 	if c.isSuspended() {
 		return
+	}
+	if c.phase == running {
+		c.killIfCountedDown(now)
 	}
 	if c.phase == running {
 		c.failStranded(now)

@@ -102,7 +102,7 @@ func (c *Core) watchForAbsence(now time.Time, j *life) {
 	case j.absent < 0 || j.joined == 0:
 		j.strandedAt = time.Time{}
 	case j.strandedAt.IsZero():
-		j.strandedAt = now.Add(strandDelay)
+		j.strandedAt = now.Add(cmp.Or(c.config.Strictness.AbsenceDelay, strandDelay))
 	}
 }
 
@@ -218,6 +218,8 @@ func (c *Core) aborted(now time.Time, j *life, event job.Event) {
 	failure.Code = event.Code
 
 	switch {
+	case c.config.Strictness.KillsOnAbort && c.result.Failure != nil && c.phase == running:
+		c.killStep(now, failure)
 	case !event.Reflex || c.result.Failure != nil && c.phase == running:
 		c.Fail(now, failure)
 	case c.phase == running:
@@ -234,6 +236,7 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 		return
 	}
 
+	c.countDownFrom(now, event.Proc, r)
 	switch failure := c.judge(j, r, event); {
 	case failure == nil && r.stage == finalized:
 		c.deaths.endedWell(j)
@@ -243,9 +246,7 @@ func (c *Core) exited(now time.Time, j *life, event job.Event) {
 		c.recordDeath(failure, []job.Proc{event.Proc})
 	case c.config.KeepGoing && c.phase == running:
 		c.carryOn(r, failure)
-	case r.stage == finalized && !c.config.Strictness.AfterFinalize: // nobody waits for it any more
-		c.record(failure)
-	case r.stage == unjoined && c.config.Strictness.SparesOutsiders:
+	case c.spares(r):
 		c.record(failure)
 	case event.Reflex && c.phase == inquest:
 		return

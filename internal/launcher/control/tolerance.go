@@ -70,6 +70,11 @@ func (c *Core) recordDeath(death *job.Failure, dead []job.Proc) {
 
 // Outlive is NodesLost for a tolerant launch. It does nothing and is false if the launch cannot go on.
 func (c *Core) Outlive(now time.Time, lost []int, failure *job.Failure) bool {
+	if c.config.Strictness.OutlivesNodes && c.phase == running && len(c.rankTable.jobs) > 0 {
+		c.leaveBehind(now, lost)
+		return true
+	}
+
 	dead := c.rankTable.liveOn(lost)
 	early := slices.ContainsFunc(dead, func(proc job.Proc) bool { return !c.rankTable.jobs[proc.Job].initialized })
 	if !c.config.Tolerant || c.phase != running || len(c.rankTable.jobs) == 0 || early {

@@ -66,13 +66,11 @@ func inDir(dir, path string) string {
 type Request struct {
 	// Special means that the tasks are no plain copies of one program on the nodes, or are another launcher's.
 	Special bool
-	// heterogeneous means that the step may have components that get no ticket, since srun asks for only one.
+	// heterogeneous means that the step has several components. srun asks for a ticket for only one of them.
 	heterogeneous bool
 
 	flags []string
 	env   job.Env
-	// conf has the lines of slurm.conf that give the flags' defaults.
-	conf job.Env
 }
 
 // srunFlag is one that takes a value.
@@ -91,15 +89,16 @@ var (
 	specialFlag = regexp.MustCompile(`^--(pty?(=|$)|inte|mul|ext|contai|image|wait-|job-name=tutti$)`)
 
 	chdirFlag  = srunFlag{pattern: regexp.MustCompile(`(?s)^(?:` + switches + `D|--chd(?:ir?)?=?)(.*)$`)}
+	groupFlag  = srunFlag{pattern: regexp.MustCompile(`^--(?:het|pack-)[a-z-]*=?(.*)$`)}
 	mpiFlag    = srunFlag{pattern: regexp.MustCompile(`^--mpi?=?(.*)$`)}
 	waitFlag   = srunFlag{pattern: regexp.MustCompile(`^(?:` + switches + `W|--wa(?:it?)?=?)(\d*)$`)}
 	killFlag   = srunFlag{regexp.MustCompile(`^(?:` + switches + `K|--ki[a-z-]*=?)(\d*)$`), "1"}
 	noKillFlag = srunFlag{regexp.MustCompile(`^(?:` + switches + `k|--no-k[il]*=?)(.*)$`), "yes"}
 )
 
-// Request reads srun's whole command line, and the program's words and the settings as the plug-in was given them.
-func (p PlugIn) Request(line, program []string, conf job.Env) Request {
-	request := Request{env: p.Env, conf: conf, heterogeneous: slices.Contains(line, ":") || isHeterogeneous(p.Env)}
+// Request reads srun's whole command line, and the program's words as the plug-in was given them.
+func (p PlugIn) Request(line, program []string) Request {
+	request := Request{env: p.Env, heterogeneous: slices.Contains(line, ":")}
 	first := len(line) - len(program)
 
 	// Under --multi-prog the plug-in gets the text of the file as an argument, which is not on the line.
@@ -109,6 +108,7 @@ func (p PlugIn) Request(line, program []string, conf job.Env) Request {
 	}
 
 	request.flags = line[1:first]
+	request.heterogeneous = request.heterogeneous || strings.ContainsAny(request.value(groupFlag), ",-")
 	byVariable := p.Env.Only(job.Names("SLURM_CONTAINER", "SLURM_EXTERNAL_LAUNCHER", "SLURM_PMI2_SPAWNER_JOBID"))
 	request.Special = len(byVariable) > 0 || slices.ContainsFunc(request.flags, specialFlag.MatchString)
 	return request
@@ -139,29 +139,45 @@ func (r Request) Dir(own string) string {
 // since srun also sets it from MpiDefault.
 func (r Request) RefusesMPI() bool { return r.value(mpiFlag) == "none" }
 
-// Obstacle returns what the step asks for and tutti cannot give, or "". Its tasks stay until the last rank has ended,
-// and it needs all nodes to the end.
+// Obstacle returns what the step asks for and tutti cannot give, or "".
 func (r Request) Obstacle() string {
-	noKill := r.value(noKillFlag, r.env.Get("SLURM_NO_KILL"), "no")
-	switch {
-	case r.heterogeneous:
-		return "the job is heterogeneous"
-	case positive(r.value(waitFlag, r.env.Get("SLURM_WAIT"), r.conf.Get("WaitTime"))) > 0:
-		return "it has a time to wait after its first task, from --wait or WaitTime"
-	case !strings.EqualFold(noKill, "no") && !strings.EqualFold(noKill, "off"):
-		return "--no-kill lets it outlive a node"
+	if r.heterogeneous {
+		return "it has several components"
 	}
 	return ""
 }
 
-// Strictness returns how failures would end the step without tutti.
-func (r Request) Strictness() job.Strictness {
-	kills := positive(r.value(killFlag, r.env.Get("SLURM_KILL_BAD_EXIT"), r.conf.Get("KillOnBadExit"))) > 0
-	return job.Strictness{
+// Strictness returns how the step would end without tutti.
+func (r Request) Strictness(conf Conf) job.Strictness {
+	seconds := func(text string) time.Duration { return time.Duration(positive(text)) * time.Second }
+	kills := positive(r.value(killFlag, r.env.Get("SLURM_KILL_BAD_EXIT"), conf["killonbadexit"])) > 0
+	noKill := strings.ToLower(r.value(noKillFlag, r.env.Get("SLURM_NO_KILL"), "no"))
+	rules := job.Strictness{
 		AfterFinalize: kills, SparesOutsiders: !kills, SparesUnfinalized: true, SparesEvicted: true,
-		KillDelay:      time.Duration(positive(r.conf.Get("KillWait"))) * time.Second,
+		ExitWait:       seconds(r.value(waitFlag, r.env.Get("SLURM_WAIT"), conf["waittime"])),
+		OutlivesNodes:  noKill != "no" && noKill != "off",
+		LeavesChildren: true,
+		KillDelay:      seconds(conf["killwait"]),
 		KillsOnAbort:   true,
 		ShowsStopped:   kills,
-		HidesAbortCode: r.env.Get("SLURM_MPI_TYPE") == "pmi2",
 	}
+
+	// Under any other plug-in the tasks would each have run alone. It is tutti that has them wait for each other, so
+	// its own rules end that wait.
+	mpi := r.value(mpiFlag, r.env.Get("SLURM_MPI_TYPE"), conf["mpidefault"])
+	switch {
+	case mpi == "pmi2":
+		rules.SparesInsiders, rules.AbsenceDelay, rules.HidesAbortCode = !kills, forEver, true
+	case strings.HasPrefix(mpi, "pmix"):
+		rules.SparesInsiders, rules.AbsenceDelay, rules.LossDelay = !kills, pmixTimeout, pmixEventWindow
+	}
+	return rules
 }
+
+const (
+	forEver = 100 * 365 * 24 * time.Hour
+	// pmixTimeout is the default of PMIxTimeout, after which Slurm fails a fence.
+	pmixTimeout = 300 * time.Second
+	// pmixEventWindow is how long libpmix gathers lost connections before it tells Slurm, which then kills the step.
+	pmixEventWindow = time.Second
+)

@@ -1,14 +1,25 @@
 package slurm
 
 import (
+	"maps"
+	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"tutti/internal/job"
 )
 
-// requestOf takes the variables and the lines of slurm.conf as one text.
 func requestOf(settings, flags string) Request {
 	line, all := strings.Fields("srun "+flags+" app --pty"), strings.Fields(settings)
-	return PlugIn{Env: all}.Request(line, []string{"app", "--pty"}, all)
+	return PlugIn{Env: all}.Request(line, []string{"app", "--pty"})
+}
+
+// rulesOf takes the variables and the lines of slurm.conf as one text.
+func rulesOf(settings, flags string) job.Strictness {
+	conf := Conf{}
+	conf.take(settings)
+	return requestOf(settings, flags).Strictness(conf)
 }
 
 func TestWhichStepsAreSpecial(t *testing.T) {
@@ -25,7 +36,7 @@ func TestWhichStepsAreSpecial(t *testing.T) {
 	if !requestOf("SLURM_CONTAINER=/bundle", "").Special {
 		t.Error("a job's container is not special")
 	}
-	if !(PlugIn{}).Request(strings.Fields("srun --multi-prog file"), []string{"file", "0 app"}, nil).Special {
+	if !(PlugIn{}).Request(strings.Fields("srun --multi-prog file"), []string{"file", "0 app"}).Special {
 		t.Error("--multi-prog is not special")
 	}
 }
@@ -49,22 +60,82 @@ func TestKillOnBadExit(t *testing.T) {
 		{"SLURM_KILL_BAD_EXIT=1", "", true}, {"SLURM_KILL_BAD_EXIT=1", "-K0", false}, {"SLURM_KILL_BAD_EXIT=0", "-k", false},
 		{"KillOnBadExit=1", "", true}, {"KillOnBadExit=1", "-K0", false}, {"KillOnBadExit=1 SLURM_KILL_BAD_EXIT=0", "", false},
 	} {
-		got := requestOf(c.env, c.flags).Strictness()
+		got := rulesOf(c.env, c.flags)
 		if got.AfterFinalize != c.want || got.SparesOutsiders == c.want {
 			t.Errorf("%s %s: got %+v", c.env, c.flags, got)
 		}
 	}
 }
 
-func TestWhatTuttiCannotGiveAStep(t *testing.T) {
-	for _, c := range []struct{ settings, flags, want string }{
-		{"WaitTime=0", "-w n1 --whole -K", ""}, {"WaitTime=5", "--wait=0", ""}, {"WaitTime=5 SLURM_WAIT=0", "", ""},
-		{"WaitTime=5", "", "--wait"}, {"SLURM_WAIT=5", "", "--wait"}, {"", "-lW5", "--wait"}, {"", "--wait 5", "--wait"},
-		{"", "-k", "--no-kill"}, {"", "--no-kill", "--no-kill"}, {"SLURM_NO_KILL=1", "--no-kill=off", ""},
+func TestOnlySeveralComponentsAreAnObstacle(t *testing.T) {
+	for flags, want := range map[string]bool{
+		"-k -W 5": false, "--het-group=1": false, "--het-group 0,1": true, "--het-group=0-1": true, "-n1 x : -n1": true,
 	} {
-		got := requestOf(c.settings, c.flags).Obstacle()
-		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
-			t.Errorf("%s %s: got %q", c.settings, c.flags, got)
+		if got := requestOf("", flags).Obstacle(); (got != "") != want {
+			t.Errorf("%s: got %q", flags, got)
+		}
+	}
+}
+
+func TestTheTimeToWait(t *testing.T) {
+	for _, c := range []struct {
+		settings, flags string
+		want            time.Duration
+	}{
+		{"WaitTime=0", "-w n1 --whole -K", 0}, {"WaitTime=5", "--wait=0", 0}, {"WaitTime=5 SLURM_WAIT=0", "", 0},
+		{"WaitTime=5", "", 5}, {"SLURM_WAIT=5", "", 5}, {"", "-lW5", 5}, {"", "--wait 5", 5},
+	} {
+		if got := rulesOf(c.settings, c.flags).ExitWait; got != c.want*time.Second {
+			t.Errorf("%s %s: got %v", c.settings, c.flags, got)
+		}
+	}
+}
+
+func TestNoKill(t *testing.T) {
+	for flags, want := range map[string]bool{"-K": false, "-k": true, "--no-kill": true, "-k --no-kill=OFF": false} {
+		if got := rulesOf("", flags).OutlivesNodes; got != want {
+			t.Errorf("%s: got %v", flags, got)
+		}
+	}
+}
+
+func TestWhichPMIWouldHaveServedTheStep(t *testing.T) {
+	for _, c := range []struct {
+		settings, flags string
+		spares, kills   bool
+	}{
+		{"", "", false, false}, {"MpiDefault=pmi2", "", true, false}, {"MpiDefault=pmi2", "-K", false, false},
+		{"MpiDefault=pmi2 SLURM_MPI_TYPE=pmix_v5", "", true, true}, {"SLURM_MPI_TYPE=pmix", "--mpi none", false, false},
+	} {
+		got := rulesOf(c.settings, c.flags)
+		if got.SparesInsiders != c.spares || (got.LossDelay > 0) != c.kills {
+			t.Errorf("%s %s: got %+v", c.settings, c.flags, got)
+		}
+	}
+}
+
+func TestSlurmConfIsReadOrAskedFor(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"slurm.conf": "# KillWait=1\r\nwaittime = 7 # WaitTime=2\n\nInclude more.conf\nBatchKillWait=3\n",
+		"more.conf":  "KillOnBadExit=\\\n1 MpiDefault=\"pmix\"\n",
+		"loop.conf":  "include loop.conf\n",
+		"scontrol":   "#!/bin/sh\necho 'KillWait                = 9 sec'\n",
+	} {
+		err := os.WriteFile(dir+"/"+name, []byte(text), 0o700)
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	asked := Conf{"killwait": "9"}
+	for file, want := range map[string]Conf{
+		"slurm.conf": {"killwait": "30", "waittime": "7", "killonbadexit": "1", "mpidefault": "pmix"},
+		"loop.conf":  asked, "missing": asked,
+	} {
+		got, err := PlugIn{Env: job.Env{"PATH=" + dir, "SLURM_CONF=" + dir + "/" + file}}.Conf()
+		if err != nil || !maps.Equal(got, want) {
+			t.Errorf("%s: got %v, %v", file, got, err)
 		}
 	}
 }

@@ -150,6 +150,8 @@ type Setup struct {
 	Nodes    int
 	Settings job.Settings
 	State    job.State
+	// Strictness holds the rules of a scheduler whose plug-in has started the launch.
+	Strictness job.Strictness
 	// Spec is the first job. The agent picks its libraries to suit the programs.
 	Spec job.Spec
 	// Describe asks for Ready.Circumstances, and for all that an MPI program would get, whatever the program.
