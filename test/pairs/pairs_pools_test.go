@@ -112,7 +112,7 @@ func cancelFeature() feature {
 
 // steeredID names the pool, or else the launch.
 func (r *pairRun) steeredID() string {
-	if r.way == inABatchJob || r.way == asSrunsTasks {
+	if r.way == inABatchJob || r.way == asSrunsTasks || r.way == byPlainSrun {
 		return "job:$(squeue -h -t running -o %i)"
 	}
 	outermost, _, _ := strings.Cut(r.read("pids"), "\n")

@@ -61,7 +61,7 @@ var (
 	inAScript    = startWay{name: "script", launch: "tutti pool -host n1:2,n2:2 --jobs script"}
 )
 
-func (w startWay) isTasks() bool { return w == asSrunsTasks || w == asFluxsTasks }
+func (w startWay) isTasks() bool { return w == asSrunsTasks || w == asFluxsTasks || w == byPlainSrun }
 
 // inAPBSJob begins with the second node, since only that has an agent that calls back.
 var inAPBSJob = startWay{name: "pbs", launch: "tutti -host n2:2,n1:2 -n 2 %s"}
@@ -87,7 +87,7 @@ func (c cell) String() string {
 func allCells() (cells []cell) {
 	ways := []startWay{
 		onOneMachine, throughSSH, inABatchJob, underFlux, inAPBSJob, asSrunsTasks, asFluxsTasks, poolsCommand,
-		fileOfJobs, inAScript, atARendezvous, rendezvousPools,
+		fileOfJobs, inAScript, atARendezvous, rendezvousPools, byPlainSrun,
 	}
 	for _, way := range ways {
 		all := slices.DeleteFunc(features(), func(f feature) bool { return f.only != nil && !f.only(way) })
@@ -177,8 +177,8 @@ func (c cell) jobStatus() int {
 	return 0
 }
 
-// words returns tutti's flags and the command.
-func (c cell) words(program string) string {
+// split returns tutti's flags and the command.
+func (c cell) split(program string) (ofTutti, command string) {
 	var flags, wrapper, steps []string
 	if c.has("pals") && !c.spawns() { // The program has a call of MPI_Comm_spawn, which this run does not make.
 		flags = []string{"--no-spawn"}
@@ -189,7 +189,11 @@ func (c cell) words(program string) string {
 			steps = append(steps, f.step)
 		}
 	}
-	return strings.Join(strings.Fields(strings.Join(slices.Concat(flags, wrapper, []string{program}, steps), " ")), " ")
+	return joined(flags...), joined(slices.Concat(wrapper, []string{program}, steps)...)
+}
+
+func joined(words ...string) string {
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
 func (c cell) placementFlags() (flags []string) {
@@ -201,8 +205,8 @@ func (c cell) placementFlags() (flags []string) {
 	return flags
 }
 
-// refused lists the flags of which the cell's refusal must name one. Any other cell must work.
-func (c cell) refused() (flags []string) {
+// refusedFlags lists those that are refused whatever the program is.
+func (c cell) refusedFlags() (flags []string) {
 	for _, f := range c.features {
 		placed := f.placement && f.name != "exclusive" // That one only earns a warning.
 		notForTasks := placed || f.name == "restart" || f.name == "output" || f.name == "stdin-all"
@@ -214,6 +218,12 @@ func (c cell) refused() (flags []string) {
 	if c.has("stop-in-init") && c.has("backtrace") {
 		flags = append(flags, "stop-in-init")
 	}
+	return flags
+}
+
+// refused lists the flags of which the cell's refusal must name one. Any other cell must work.
+func (c cell) refused() []string {
+	flags := c.refusedFlags()
 	if c.has("pals") && c.has("ulfm") {
 		flags = append(flags, "with-ft")
 	}
@@ -240,6 +250,19 @@ func TestFeaturesCompose(t *testing.T) {
 	}
 	t.Logf("seed %d: %d cells", *Seed, len(cells))
 
+	isPlugged := func(c cell) bool { return c.way == byPlainSrun }
+	plugged := slices.DeleteFunc(slices.Clone(cells), func(c cell) bool { return !isPlugged(c) })
+
+	var sites sync.WaitGroup
+	sites.Go(func() { tryAll(t, "site", plugged, 1, newPlugInSite) })
+	tryAll(t, "cluster", slices.DeleteFunc(cells, isPlugged), clusters, newPairCluster)
+	sites.Wait()
+}
+
+// clusterMaker starts a cluster, and gives its shell for each way and the folder of PBS's commands.
+type clusterMaker func(*testing.T) (shellOf func(startWay) *Shell, pbsBin string)
+
+func tryAll(t *testing.T, name string, cells []cell, clusters int, newCluster clusterMaker) {
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for worker := range clusters {
@@ -247,22 +270,12 @@ func TestFeaturesCompose(t *testing.T) {
 			// A failure can leave a cluster unfit, so the next cell gets a new one.
 			for usable := true; usable && next.Load() < int64(len(cells)); {
 				usable = false
-				t.Run(fmt.Sprint("cluster", worker), func(t *testing.T) {
-					pbs := AddPBS(NewCluster(t, 2))
-					s := pbs.S.WithImage().With(QuickInit...)
-					for name, script := range pairWrappers {
-						alone := BinDir + "/" + MPICH5.Program(t)
-						s.Write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
-					}
-
-					// Only on the first node can tutti status find the launcher.
-					inFlux := WithFlux(s).AsTesterOn("n1")
-					shells := map[startWay]*Shell{underFlux: inFlux, asFluxsTasks: inFlux, inAPBSJob: s.AsTesterOn("n1")}
-
+				t.Run(fmt.Sprint(name, worker), func(t *testing.T) {
+					shellOf, pbsBin := newCluster(t)
 					usable = true
 					for i := next.Add(1) - 1; i < int64(len(cells)); i = next.Add(1) - 1 {
-						shell := cmp.Or(shells[cells[i].way], s)
-						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(shell.In(t), pbs.Bin) }) {
+						shell := shellOf(cells[i].way)
+						if !t.Run(cells[i].String(), func(t *testing.T) { cells[i].try(shell.In(t), pbsBin) }) {
 							return
 						}
 					}
@@ -271,6 +284,25 @@ func TestFeaturesCompose(t *testing.T) {
 		})
 	}
 	workers.Wait()
+}
+
+func newPairCluster(t *testing.T) (shellOf func(startWay) *Shell, pbsBin string) {
+	pbs := AddPBS(NewCluster(t, 2))
+	s := withPairWrappers(pbs.S)
+
+	// Only on the first node can tutti status find the launcher.
+	inFlux := WithFlux(s).AsTesterOn("n1")
+	shells := map[startWay]*Shell{underFlux: inFlux, asFluxsTasks: inFlux, inAPBSJob: s.AsTesterOn("n1")}
+	return func(way startWay) *Shell { return cmp.Or(shells[way], s) }, pbs.Bin
+}
+
+func withPairWrappers(plain *Shell) *Shell {
+	s := plain.WithImage().With(QuickInit...)
+	for name, script := range pairWrappers {
+		alone := BinDir + "/" + MPICH5.Program(s.T)
+		s.Write(name, fmt.Sprintf("#!/bin/bash\nALONE=%s\n%s\n", alone, script))
+	}
+	return s
 }
 
 // pairRun is one launch of a cell.
@@ -321,7 +353,7 @@ func (r *pairRun) awaitOrExplain(what string, reached func() bool) {
 // send signals the launcher, or has a scheduler signal its tasks.
 func (r *pairRun) send(signal syscall.Signal) {
 	switch r.way {
-	case asSrunsTasks:
+	case asSrunsTasks, byPlainSrun:
 		r.Run("scancel -s %d $(squeue -h -t running -o %%i).0", signal).Succeeds()
 	case asFluxsTasks:
 		r.Run("flux job kill --signal=%s $(cat flux-job)", unix.SignalName(signal)).Succeeds()
@@ -390,6 +422,11 @@ func (c cell) try(s *Shell, pbsBin string) {
 	program := BinDir + "/" + c.library().Build(s.T, "composed")
 	defer s.AwaitNothingLeft()
 
+	if c.way == byPlainSrun {
+		r.tryPlugged(program)
+		return
+	}
+
 	var plan Result
 	if flags := c.placementFlags(); len(flags) > 0 && !c.way.isTasks() {
 		planner := &pairRun{cell: c, Shell: s, pbsBin: pbsBin}
@@ -398,8 +435,12 @@ func (c cell) try(s *Shell, pbsBin string) {
 		}
 		plan = planner.launch("--dry-run --json --no-spawn "+strings.Join(flags, " ")+" "+program, nil)
 	}
-	r.result = r.launch(c.words(program), c.features)
+	r.result = r.launch(joined(c.split(program)), c.features)
+	r.judge(plan)
+}
 
+func (r *pairRun) judge(plan Result) {
+	c := r.cell
 	switch refused := c.refused(); {
 	case len(refused) > 0:
 		status := 125
@@ -421,6 +462,12 @@ func (r *pairRun) checkAll(plan Result) {
 	status := r.jobStatus()
 	if r.way.isALine() && (r.crashes() || r.has("cancel")) {
 		status = 1
+	}
+	if r.way == byPlainSrun && r.endingSignal() != 0 && !r.has("cancel") { // Tasks that catch it have not failed.
+		status = 0
+	}
+	if r.way == byPlainSrun && r.dies() { // srun reports each task's own end.
+		status = 128 + int(syscall.SIGSEGV)
 	}
 	r.result.Exits(status)
 	r.eachRankSays("rank %d of 2 ")
