@@ -87,4 +87,11 @@ func TestTheLaunchFileIsSlurms(t *testing.T) {
 
 	// The stand-in is worth something only if it reads Slurm's file too.
 	inside.Run(oracle + CrayStandIn.Build(t, "greeter")).Succeeds().PrintsLines(Hellos(4)...)
+
+	// As srun's tasks, the nodes meet on the port that Slurm has reserved, also if task 0 is not on the first.
+	inside.Run(oracle + "tutti greeter.cray").Succeeds().PrintsLines(Hellos(4)...)
+	inside.Run(oracle+"-m arbitrary -w n2,n1,n1,n2 tutti %s hello", MPICH5.Program(t)).Succeeds().
+		PrintsLines(Hellos(4)...)
+	inside.Run(oracle + "sh -c '[ $SLURM_NODEID = 1 ] || exec tutti --node-timeout 1 true'").
+		Mentions("the first task on n2 did not start tutti")
 }

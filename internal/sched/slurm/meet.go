@@ -62,7 +62,11 @@ func (t task) Meet(ctx context.Context, config start.Config, addresses []string)
 	ctx, cancel := context.WithTimeout(ctx, t.JoinLimit(limit))
 	defer cancel()
 	var awaited atomic.Int64
-	err = sched.AwaitPMI(ctx, func() error { return t.exchange(ctx, &met, hosts, &awaited) })
+	exchange := t.exchange
+	if !t.hasPMI() {
+		exchange = t.meetOnPort
+	}
+	err = sched.AwaitPMI(ctx, func() error { return exchange(ctx, &met, hosts, &awaited) })
 
 	switch {
 	case err == nil:

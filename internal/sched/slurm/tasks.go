@@ -65,11 +65,12 @@ func (t task) LocalTasks(context.Context, start.Config) ([]int, error) {
 }
 
 func (t task) CheckMeeting() error {
-	if t.env.Has("PMI_FD") || t.env.Has("PMIX_NAMESPACE") {
+	_, hasPort := t.shasta()
+	if t.hasPMI() || hasPort {
 		return nil
 	}
 	return job.Errorf("on several nodes, the tasks need Slurm's PMI to find each other").
-		Advise("add --mpi=pmi2 or --mpi=pmix to srun")
+		Advise("add --mpi=pmi2 or --mpi=pmix to srun, or --resv-ports to --mpi=cray_shasta")
 }
 
 // Part waits for nothing, since Slurm lets a step's tasks end at different times.
