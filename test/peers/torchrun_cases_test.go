@@ -39,10 +39,10 @@ main()
 `,
 }
 
-const showingScript = `import os, sys
+const showingScript = `import os, subprocess, sys
 sys.stdout.write(f"{sys.prefix} {__name__} {os.path.basename(sys.argv[0])} {sys.argv[1:]}\n")
 sys.stdout.flush()
-os.execv(os.environ["APP"], ["app"])
+subprocess.run(os.environ["APP"], check=True)
 `
 
 // glooCase is in every sample.

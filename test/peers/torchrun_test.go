@@ -37,7 +37,9 @@ func newTorchComparer(t *testing.T) *comparer {
 // observeTorch leaves out what docs/torchrun.md lists as different.
 func (c *comparer) observeTorch(path string, one torchCase) observation {
 	o := c.observe(path, one.script)
-	o.status = min(o.status, 1)
+	if !o.hung() {
+		o.status = min(o.status, 1)
+	}
 
 	files := map[string]string{}
 	for name, text := range o.files {
