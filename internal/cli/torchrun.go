@@ -213,8 +213,12 @@ func (t *torchrun) place(p *parser) error {
 		return job.Errorf("--nproc-per-node: a pool must know a job's size before it has a node").Advise("give a number")
 	}
 
-	counted := p.sections[0].Count+p.placement.perNode+policy.Map.Per+len(policy.Rankfile) > 0 || p.allSlots
+	patterned := p.placement.perNode+policy.Map.Per+len(policy.Rankfile) > 0
+	counted := patterned || p.sections[0].Count > 0 || p.allSlots
 	switch {
+	case patterned && (t.ranks > 0 || t.devices != 0):
+		return job.Errorf("--nproc-per-node and one of tutti's own settings both give each node's ranks").
+			Advise("drop it and PET_NPROC_PER_NODE, or -N, -ppn, --rankfile and --map-by ppr")
 	case t.ranks > 0:
 		p.placement.perNode = t.ranks
 	case t.devices != 0:

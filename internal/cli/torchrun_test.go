@@ -106,6 +106,7 @@ func TestTorchrunsRefusalsGiveTheNextStep(t *testing.T) {
 		"--standalone --nnodes 1:4":           "--nnodes: tutti does not grow or shrink a job, as 1:4 asks; give one number",
 		"PET_NNODES=2:3 -m":                   "PET_NNODES: tutti does not grow",
 		"--nproc-per-node many":               "give a number, gpu, cpu or auto",
+		"--nproc-per-node 2 -N 3":             "both give each node's ranks",
 		"--nproc 2":                           "did you mean --nproc-per-node?",
 		"-m --master 1":                       "--master is short for several flags; choose from --master-addr, --master-port",
 		"-t 3":                                "unknown flag -t",

@@ -53,7 +53,7 @@ func (s *series) withoutRanks(signal Signal) *job.Failure {
 	}
 
 	switch {
-	case !signals.IsEnding(signal.Number):
+	case !signals.IsEnding(signal.Number) && !signals.Ends(s.command.Signals, signal.Number):
 		return nil
 	case signal.Warns():
 		return job.Evicted(s.options.Origin.Scheduler, signal.Number)
