@@ -61,7 +61,7 @@ func ParseStatus(args []string) (s Status, err error) {
 		case arg == "--stacks", arg == "-stacks":
 			s.Stacks = true
 		case arg == "--json", arg == "-json":
-			s.JSON, s.Ranks = true, true
+			s.JSON, s.Ranks, s.Usage = true, true, true
 		case arg == "--help", arg == "-help", arg == "-h":
 			s.Help = true
 		case isID && s.ID == "":

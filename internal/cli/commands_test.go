@@ -29,7 +29,7 @@ func TestStatusTakesItsFlagsAndOneJob(t *testing.T) {
 	for line, want := range map[string]Status{
 		"":                {},
 		"-stacks 17_3":    {Question: diagnosis.Question{Target: diagnosis.Target{ID: "17_3"}, Stacks: true}},
-		"9.2 --json":      {Question: diagnosis.Question{Target: oneJob, Ranks: true}, JSON: true},
+		"9.2 --json":      {Question: diagnosis.Question{Target: oneJob, Ranks: true, Usage: true}, JSON: true},
 		"--stacks --help": {Question: diagnosis.Question{Stacks: true}, Help: true},
 	} {
 		got, err := ParseStatus(strings.Fields(line))

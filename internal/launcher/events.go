@@ -178,7 +178,9 @@ const (
 )
 
 func (l *launcher) answer(now time.Time, question diagnosis.Question, reply func(*diagnosis.Overview)) {
-	survey := wire.Survey{States: true, Stacks: question.Stacks, Limit: askLimit}
+	survey := wire.Survey{
+		States: true, Stacks: question.Stacks, Usage: question.Usage, Live: question.Live, Limit: askLimit,
+	}
 	if question.Stacks {
 		survey.Limit = stacksLimit
 	}

@@ -146,7 +146,8 @@ func (s Steering) complete(ctx context.Context, l *listing, question diagnosis.Q
 
 	ctx, cancel := context.WithTimeout(ctx, status.PatienceWithin(question))
 	defer cancel()
-	answer, err := s.ask(ctx, l.client, diagnosis.Question{Ranks: question.Ranks, Stacks: question.Stacks})
+	question.Target, question.Answered = diagnosis.Target{}, nil // They have led here, and would not name the launcher.
+	answer, err := s.ask(ctx, l.client, question)
 	switch {
 	case err != nil:
 		l.State, l.Whereabouts = "silent", "  its launcher does not answer\n"

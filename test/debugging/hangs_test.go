@@ -47,7 +47,7 @@ func TestAnOrdinaryUserSeesTheThreadsOfAWrappedRank(t *testing.T) {
 		job := s.Start("exec tutti -x PATH=/nowhere %s -n 1 /bin/sh -c '%s join; exit'", flags, program)
 		job.AwaitOutput("ready", 1)
 		awaitStatus(s, "tutti status --stacks", "(?m)"+others)
-		awaitStatus(s, "tutti status --stacks --json", `"stack":\[.*"main at threads.c:\d+"\],"threads":\[\{"count":2,`)
+		awaitStatus(s, "tutti status --stacks --json", `"main at threads.c:\d+"\],"other_threads":\[\{"count":2,`)
 		job.Interrupt().Exits(143)
 	}
 }

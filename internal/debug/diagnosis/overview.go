@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"tutti/internal/debug/profile"
 	"tutti/internal/job"
 )
 
@@ -51,6 +52,8 @@ type Question struct {
 	Target
 	// Stacks asks for the ranks' stacks, and Ranks for an entry for each rank.
 	Stacks, Ranks bool
+	// Usage asks what each rank uses. Live adds its share in MPI, for which it is stopped briefly.
+	Usage, Live bool
 	// Answered lists the pids of the pools that have answered for their launches already.
 	Answered []int
 }
@@ -105,5 +108,7 @@ type RankOverview struct {
 	Detail string   `json:"detail"`
 	Stack  []string `json:"stack,omitempty"`
 	// Threads are those that run the program's code, apart from the main one.
-	Threads []Threads `json:"threads,omitempty"`
+	Threads []Threads `json:"other_threads,omitempty"`
+	// Live is nil unless it was asked for, and the rank could be measured.
+	*profile.Live
 }

@@ -6,14 +6,18 @@ package profile
 // Live is what a rank has done in the last seconds.
 type Live struct {
 	// CPUPercent is 100 for each CPU that its processes keep busy. DelayPercent is likewise their wait for one.
-	CPUPercent, DelayPercent float64
+	CPUPercent   float64 `json:"cpu_percent"`
+	DelayPercent float64 `json:"delay_percent"`
 	// RSS is in bytes, and RSSTrend in bytes a second.
-	RSS      int64
-	RSSTrend float64
+	RSS      int64   `json:"rss"`
+	RSSTrend float64 `json:"rss_trend"`
 	// BusyThreads are those of its Threads that do a share of the work. CPUs counts those on which they may run.
-	Threads, BusyThreads, CPUs int
-	// MPIShare is from 0 to 1, or nil if its stack is not sampled.
-	MPIShare *float64
+	Threads     int `json:"threads"`
+	BusyThreads int `json:"busy_threads"`
+	CPUs        int `json:"cpu_count"`
+	// MPIShare is from 0 to 1, or nil if its stack is not sampled. Samples counts the stacks on which it rests.
+	MPIShare *float64 `json:"mpi_share,omitempty"`
+	Samples  int      `json:"samples,omitempty"`
 }
 
 // Kind is a cause of slowness.

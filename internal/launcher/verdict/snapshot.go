@@ -205,7 +205,7 @@ func (s Snapshot) rankOverviews() iter.Seq[diagnosis.RankOverview] {
 			}
 			found := seen[r.Proc]
 			rank := diagnosis.RankOverview{Job: r.Proc.Job, Rank: r.Proc.Rank, Host: s.Hosts[r.Node], PID: r.PID,
-				Stack: found.Stack, Threads: found.Threads}
+				Stack: found.Stack, Threads: found.Threads, Live: found.Live}
 			rank.State, rank.Detail = placeOf(r, found, s.Answers[r.Node] != nil, expectsMPI, late)
 			if found.HoldsStdin {
 				rank.Detail += "; not reading stdin, which holds up the others' (--stdin all)"

@@ -20,6 +20,8 @@ type Survey struct {
 	States bool
 	// Live asks what the ranks have done of late. Without --summary, it has them sampled for some seconds more.
 	Live bool
+	// Usage asks for the part of that which /proc shows, and so stops no rank.
+	Usage bool
 	// Waits, if not zero, asks which ranks spend all of that time in one MPI call.
 	Waits time.Duration
 	// NoProgram means that the checks are for the MPI on PATH.
@@ -62,7 +64,7 @@ type RankFindings struct {
 	Threads []diagnosis.Threads
 	// LacksPySpy means that Stack has an interpreter's frames where py-spy would give those of a Python script.
 	LacksPySpy bool
-	// Live answers a Survey's Live. It is nil for a rank that could not be measured in time.
+	// Live answers a Survey's Live or Usage. It is nil for a rank that could not be measured in time.
 	Live *profile.Live
 }
 
