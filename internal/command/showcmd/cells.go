@@ -24,21 +24,6 @@ func count(n int) string {
 	return strconv.Itoa(n)
 }
 
-func size(bytes int64) string {
-	if bytes <= 0 {
-		return ""
-	}
-
-	amount, units := float64(bytes)/1024, "KMGTPE"
-	for amount >= 999.5 {
-		amount, units = amount/1024, units[1:]
-	}
-	if amount < 9.95 {
-		return fmt.Sprintf("%.1f%c", amount, units[0])
-	}
-	return fmt.Sprintf("%.0f%c", amount, units[0])
-}
-
 func percent(part, whole float64) string {
 	if whole <= 0 || part < 0 {
 		return ""

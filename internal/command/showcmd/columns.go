@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"tutti/internal/command/poollog"
-	"tutti/internal/command/showcmd/table"
+	"tutti/internal/command/table"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/wording"
 )
@@ -57,7 +57,7 @@ func fieldsOf(s study, here string) []field[*line] {
 		{column{Head: "RANKS", Number: true, Spare: 10}, func(l *line) string { return count(l.Ranks) }},
 		{column{Head: "CORES", Number: true, Spare: 6}, func(l *line) string { return count(l.Cores) }},
 		{column{Head: "CPU", Number: true, Spare: 4}, cpuUse},
-		{column{Head: "MEM", Number: true, Spare: 5}, func(l *line) string { return size(l.MaxRSS) }},
+		{column{Head: "MEM", Number: true, Spare: 5}, func(l *line) string { return table.Size(l.MaxRSS) }},
 		{column{Head: "HOSTS", Least: 12, Spare: 8}, func(l *line) string { return hostsOf(l.Record) }},
 		{column{Head: "NAME", Least: 16, Spare: 12}, func(l *line) string { return printable(l.Name) }},
 		{column{Head: "DIR", Least: 16, Spare: 11}, dirOf},

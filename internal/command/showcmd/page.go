@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"tutti/internal/command/showcmd/table"
+	"tutti/internal/command/table"
 	"tutti/internal/job/topo"
 	"tutti/internal/job/wording"
 )

@@ -8,7 +8,7 @@ import (
 
 	"tutti/internal/command/poollog"
 	"tutti/internal/command/showcmd/chart"
-	"tutti/internal/command/showcmd/table"
+	"tutti/internal/command/table"
 	"tutti/internal/job/wording"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/command/poollog"
-	"tutti/internal/command/showcmd/table"
+	"tutti/internal/command/table"
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
@@ -67,7 +67,7 @@ func rankFields(report verdict.Report) []field[rank] {
 		{column{Head: "PID", Number: true, Spare: 4}, func(r rank) string { return ifKnown(r.PID, count) }},
 		{column{Head: "CPUS", Least: 12, Spare: 3}, func(r rank) string { return ifKnown(r.CPUs, printable) }},
 		{column{Head: "CPU-TIME", Number: true, Spare: 1}, cpuTime},
-		{column{Head: "MEM", Number: true, Spare: 2}, func(r rank) string { return ifKnown(r.MaxRSS, size) }},
+		{column{Head: "MEM", Number: true, Spare: 2}, func(r rank) string { return ifKnown(r.MaxRSS, table.Size) }},
 		{column{Head: "END", Least: 24}, func(r rank) string { return printable(r.End) }},
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/command/poollog"
-	"tutti/internal/command/showcmd/table"
+	"tutti/internal/command/table"
 	"tutti/internal/job"
 )
 
@@ -298,7 +298,7 @@ func TestAPageIsRefusedForAReport(t *testing.T) {
 
 func TestAmounts(t *testing.T) {
 	got := []string{
-		size(1), size(1023 << 10), size(20 << 20), size(1<<63 - 1), percent(7, 8),
+		table.Size(1), table.Size(1023 << 10), table.Size(20 << 20), table.Size(1<<63 - 1), percent(7, 8),
 	}
 	expect(t, strings.Join(got, " "), "0.0K 1.0M 20M 8.0E 88%")
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tutti/internal/command/showcmd/table"
+	"tutti/internal/command/table"
 	"tutti/internal/job/wording"
 )
 
