@@ -22,6 +22,7 @@ import (
 	"tutti/internal/command/poolcmd"
 	"tutti/internal/command/poolpath"
 	"tutti/internal/command/probe"
+	"tutti/internal/command/rendezvouscmd"
 	"tutti/internal/command/schedulers"
 	"tutti/internal/command/showcmd"
 	"tutti/internal/command/spank"
@@ -122,6 +123,8 @@ func run(first string, rest []string) (int, error) {
 		return 0, statuscmd.AnswerVisitor(rest)
 	case reexec.Steer:
 		return 0, steercmd.AnswerVisitor(rest)
+	case reexec.Ticket:
+		return 0, rendezvouscmd.AnswerVisitor(rest)
 	}
 	return runForUser(first, rest)
 }

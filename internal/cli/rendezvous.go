@@ -29,6 +29,9 @@ type rendezvous struct {
 	hasIndex bool
 	// ownWords holds the positions, among the arguments, of ownFlags and their values.
 	ownWords []int
+	// flagsEnd is the position after the last flag. common, if set, stands for the words from there on.
+	flagsEnd int
+	common   []string
 }
 
 func rendezvousOptions() []*option {
@@ -43,7 +46,7 @@ func rendezvousOptions() []*option {
 				return err
 			})},
 		{names: "--node-rank", value: "I", notInFiles: true,
-			help: "which of them this is, from 0 (default: " + indexVariable + ")",
+			help: "which of them this is, from 0 (default: " + indexVariable + ", or else HOST is 0 and numbers the rest)",
 			set: outsidePool(func(p *parser, v string) (err error) {
 				p.rendezvous.hasIndex = true
 				p.Command.Rendezvous.Index, err = count(v, 0)
@@ -91,7 +94,11 @@ func setRendezvous(p *parser, address string) error {
 
 // noteWords follows each flag that has been read, and takes the number of words that were left before it.
 func (r *rendezvous) noteWords(p *parser, o *option, left int) {
-	if p.inFile || !o.isOneOf(ownFlags) {
+	if p.inFile {
+		return
+	}
+	r.flagsEnd = len(p.Args) - len(p.rest)
+	if !o.isOneOf(ownFlags) && !(p.isTorchrun() && slices.Contains(strings.Fields(ownTorchrunFlags), o.longName())) {
 		return
 	}
 	for position := len(p.Args) - left; position < len(p.Args)-len(p.rest); position++ {
@@ -119,8 +126,12 @@ func (r *rendezvous) settle(p *parser) error {
 	if place.SecretFile == "" && folder != "" {
 		place.SecretFile, place.SecretAnchor = filepath.Join(folder, "secret"), anchor
 	}
+	words := p.Args
+	if r.common != nil {
+		words = slices.Concat(p.Args[:r.flagsEnd], r.common)
+	}
 	place.Line = []string{subcommandOf(p)}
-	for position, word := range p.Args {
+	for position, word := range words {
 		if !slices.Contains(r.ownWords, position) {
 			place.Line = append(place.Line, word)
 		}
@@ -159,13 +170,12 @@ func (r *rendezvous) check(p *parser) (err error) {
 	case c.Method != job.Automatic && !c.MethodInherited:
 		return job.Errorf("--rendezvous and --launcher exclude each other").Advise("drop one of them")
 	case described:
-		place.Index = 0
-	case r.hasIndex:
+		place.Index, place.SeeksHost = 0, false
+	case r.hasIndex, place.Dealt:
 	case p.Env.Get(indexVariable) != "":
 		place.Index, err = count(p.Env.Get(indexVariable), 0)
 	case place.Nodes > 1:
-		return job.Errorf("--nnodes needs --node-rank, since %s is not set", indexVariable).
-			Advise("give each node a number of its own, from 0 to %d", place.Nodes-1)
+		place.Dealt, place.SeeksHost = true, true
 	}
 
 	if err == nil && place.Index >= place.Nodes {

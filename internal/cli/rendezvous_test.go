@@ -65,7 +65,6 @@ func TestABadRendezvousIsRefused(t *testing.T) {
 		{"--rendezvous :80 app", "", "not a host and a port"},
 		{"--rendezvous n1:0 app", "", "not a host and a port"},
 		{"--rendezvous n1:65536 app", "", "not a host and a port"},
-		{ofTwoNodes + "app", "", "JOB_COMPLETION_INDEX is not set"},
 		{ofTwoNodes + "app", "JOB_COMPLETION_INDEX=x", `JOB_COMPLETION_INDEX: "x" is not`},
 		{ofTwoNodes + "--node-rank 2 app", "", "there is no node 2 among 2"},
 		{ofTwoNodes + "--node-rank 0 --launcher ssh app", "", "exclude each other"},

@@ -25,7 +25,8 @@ type torchrunMeeting struct {
 func torchrunNodeRows() []foreign {
 	return []foreign{
 		{flags: "--nnodes", value: "N", fate: obeyed("make one job of N nodes (default 1)", setTorchrunNodes)},
-		{flags: "--node-rank", value: "I", fate: obeyed("which of them this is, from 0", setTorchrunNodeRank)},
+		{flags: "--node-rank", value: "I", fate: obeyed(
+			"which of them this is, from 0; without it, or under c10d, tutti numbers them", setTorchrunNodeRank)},
 		{flags: "--standalone", fate: asSwitch("run on this node alone, and meet at a free port",
 			toggle(func(p *parser) *bool { return &p.torchrun.meeting.standalone }))},
 		{flags: "--rdzv-backend", value: "NAME", fate: obeyed("static (the default) or c10d",
@@ -34,12 +35,12 @@ func torchrunNodeRows() []foreign {
 			text(func(t *torchrun) *string { return &t.meeting.endpoint }))},
 		{flags: "--rdzv-id", value: "ID", fate: obeyed("the value of TORCHELASTIC_RUN_ID",
 			text(func(t *torchrun) *string { return &t.meeting.id }))},
-		{flags: "--rdzv-conf", value: "KEY=VALUE,...", fate: obeyed("settings of that meeting",
+		{flags: "--rdzv-conf", value: "KEY=VALUE,...", fate: obeyed("is_host, and join_timeout or timeout",
 			text(func(t *torchrun) *string { return &t.meeting.conf }))},
 		{flags: "--master-addr", value: "HOST", fate: obeyed("the address of node 0, under the static backend",
 			text(func(t *torchrun) *string { return &t.meeting.masterAddr }))},
 		{flags: "--master-port", value: "PORT", fate: obeyed("its port", setMasterPort)},
-		{flags: "--local-addr", value: "HOST", fate: obeyed("the address of this node",
+		{flags: "--local-addr", value: "HOST", fate: obeyed("MASTER_ADDR, if this is node 0 under c10d",
 			text(func(t *torchrun) *string { return &t.meeting.localAddr }))},
 	}
 }
@@ -98,9 +99,11 @@ func (m *torchrunMeeting) runID() string {
 func (m *torchrunMeeting) settle(p *parser) error {
 	c := &p.Command
 	c.Spec.Env = c.Spec.Env.Without(job.Names("MASTER_ADDR", "MASTER_PORT")) // torchrun overrides both.
-	if m.nodes > 1 {
-		c.Rendezvous.Nodes, c.Rendezvous.Index, p.rendezvous.hasIndex = m.nodes, m.nodeRank, m.hasNodeRank
-		return nil
+	if m.nodes > 1 || c.Rendezvous.Host != "" {
+		return m.meetOthers(p)
+	}
+	if m.isStatic() && m.nodeRank > 0 {
+		return job.Errorf("--node-rank: there is no node %d among 1", m.nodeRank).Advise("give --nnodes too")
 	}
 
 	m.tellRanksOfOneNode(&p.variables)

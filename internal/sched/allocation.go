@@ -25,6 +25,8 @@ type Allocation struct {
 	NodesOnly bool
 	// Divisible means that a node's only task stands for all that the job has there, which several ranks may divide.
 	Divisible bool
+	// Parts holds what each node runs, if each was told for itself and they differ.
+	Parts []job.NodePart
 	// Here is the scheduler's name for the node on which this process runs, or "".
 	Here string
 	// HostNames holds those of the nodes whose host names are not their names in Hosts, as far as that is known.

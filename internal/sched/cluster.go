@@ -64,7 +64,7 @@ func (l List) FindCluster(ctx context.Context, command job.Command, processes pr
 		err = l.complete(c, command)
 	}
 	if err != nil {
-		c.Release()
+		c.ReleaseAfter(job.AsFailure(err))
 		return nil, err
 	}
 	return c, nil

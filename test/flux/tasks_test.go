@@ -40,9 +40,15 @@ func TestTasksOfFluxRun(t *testing.T) {
 		"refuse two launches at once":      refuseTwoLaunchesAtOnce,
 		"leave the secret in no record":    leaveTheSecretInNoRecord,
 		"end the job when one fails":       endTheJobWhenOneFails,
+		"may each be a torchrun":           mayEachBeATorchrun,
 	} {
 		t.Run(name, func(t *testing.T) { test(s.In(t)) })
 	}
+}
+
+func mayEachBeATorchrun(s *Shell) {
+	const torchrun = "tutti -q --nnodes 2 --nproc-per-node 2 --rdzv-endpoint n1:29500 --no-python printenv RANK"
+	s.Run("flux run -N 2 -n 2 "+torchrun).Succeeds().PrintsLines("0", "1", "2", "3")
 }
 
 func areOneJobWithRightLocality(s *Shell) {

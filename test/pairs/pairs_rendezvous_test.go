@@ -6,11 +6,14 @@ import (
 	. "tutti/test/harness"
 )
 
-// asNodeZero gives the head one slot, so that two ranks lie on both nodes and a third has room.
-const asNodeZero = "--node-rank 0 --nnodes 2 --rendezvous head:29400 -host head:1,n1:2"
+// These flags give the head one slot, so that two ranks lie on both nodes and a third has room.
+const (
+	asDealt    = "--nnodes 2 --rendezvous head:29400 -host head:1,n1:2"
+	asNodeZero = "--node-rank 0 " + asDealt
+)
 
 var (
-	atARendezvous   = startWay{name: "rendezvous", launch: "tutti " + asNodeZero + " -n 2 %s"}
+	atARendezvous   = startWay{name: "rendezvous", launch: "tutti " + asDealt + " -n 2 %s"}
 	rendezvousPools = startWay{name: "rendezvous-pool", launch: "tutti pool " + asNodeZero + " sh noted tutti -n 2 %s"}
 )
 

@@ -41,6 +41,14 @@ func TestWithoutSSH(t *testing.T) {
 		"a spare":                       aSpareTakesOver,
 		"pools":                         pools,
 		"under srun":                    underSrun,
+		"dealt indexes":                 indexesAreDealt,
+		"tutti's own dealt indexes":     tuttisOwnIndexesAreDealt,
+		"torchrun twice on one machine": torchrunTwiceOnOneMachine,
+		"torchrun's status":             everyTorchrunHasTheJobsStatus,
+		"torchrun comes back":           aTorchrunComesBackToTheStoresPort,
+		"signals to srun's torchruns":   slurmsSignalsReachEachRankOnce,
+		"torchrun with Gloo":            glooUnderSrunAndTorchrun,
+		"torchrun without a secret":     torchrunNeedsASecretOutsideSlurm,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -109,9 +117,14 @@ func finish(nodes ...*Running) Result {
 // awaitAdmission waits until node 0 has answered a host's greeting. Its part of the handshake is the segment before.
 func (m meeting) awaitAdmission(host string) {
 	m.T.Helper()
+	m.awaitAdmissionAt("n1", host)
+}
+
+func (m meeting) awaitAdmissionAt(first, host string) {
+	m.T.Helper()
 	Await(m.T, "the admission of "+host, func() bool {
 		const script = "ss -Htni state established 'sport = :%d and dst %s' | grep -E 'data_segs_out:([2-9]|1[0-9])'"
-		return m.On("n1").Run(script, m.port, host).Status == 0
+		return m.On(first).Run(script, m.port, host).Status == 0
 	})
 }
 

@@ -9,10 +9,15 @@ import (
 // picksGPU prints a rank, its local rank, and the GPU that this names.
 const picksGPU = `sh -c 'echo $RANK $LOCAL_RANK $(echo $CUDA_VISIBLE_DEVICES, | cut -d, -f$((LOCAL_RANK + 1)))'`
 
-func TestATrainingsRanksHaveAGPUEach(t *testing.T) { ForReleases(t, aTrainingsRanksHaveAGPUEach) }
+func TestTrainings(t *testing.T) {
+	ForReleases(t, func(t *testing.T, release string) {
+		s := NewCluster(t, 2, release, "TESTCLUSTER_GPUS=4").ForTester().With("TUTTI_OVERSUBSCRIBE=")
+		t.Run("GPUs", func(t *testing.T) { aTrainingsRanksHaveAGPUEach(s.In(t)) })
+		t.Run("torchrun", func(t *testing.T) { torchrunOnEachNode(s.In(t)) })
+	})
+}
 
-func aTrainingsRanksHaveAGPUEach(t *testing.T, release string) {
-	s := NewCluster(t, 2, release, "TESTCLUSTER_GPUS=4").With("TUTTI_OVERSUBSCRIBE=")
+func aTrainingsRanksHaveAGPUEach(s *Shell) {
 	const torch = "tutti -q --framework torch "
 	two, four := []string{"0 0 0", "1 1 1"}, []string{"0 0 0", "1 1 1", "2 2 2", "3 3 3"}
 

@@ -14,7 +14,12 @@ import (
 
 // Main runs `tutti doctor` in this process, and returns its status.
 func Main(asked cli.Doctor) (int, error) {
-	if asked.Command.Rendezvous.IsMember() {
+	place, err := rendezvouscmd.FindPlace(asked.Command)
+	if err != nil {
+		return 0, err
+	}
+	asked.Command.Rendezvous = place
+	if place.IsMember() {
 		return 0, rendezvouscmd.Attend(asked.Command)
 	}
 	table, err := proc.NewTable()

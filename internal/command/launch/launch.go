@@ -29,11 +29,17 @@ import (
 )
 
 // Run returns a failure that has been explained, or an error that has not. firstStdout may be nil.
-func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
+func Run(command job.Command, firstStdout func([]byte)) (failure *job.Failure, err error) {
+	command.Rendezvous, err = rendezvouscmd.FindPlace(command)
+	if err != nil {
+		ReportRefusal(command, err)
+		return nil, err
+	}
 	if command.Rendezvous.IsMember() {
 		return nil, rendezvouscmd.Attend(command)
 	}
-	err := CheckReportPath(command.Report)
+
+	err = CheckReportPath(command.Report)
 	if err != nil {
 		rendezvouscmd.CallOff(command, err)
 		return nil, err
@@ -44,8 +50,9 @@ func Run(command job.Command, firstStdout func([]byte)) (*job.Failure, error) {
 		ReportRefusal(command, err)
 		return nil, err
 	}
-	defer cluster.Release()
+	defer func() { cluster.ReleaseAfter(cmp.Or(failure, job.AsFailure(err))) }()
 
+	command.Spec = cluster.WithParts(command.Spec)
 	command.Warnings = append(command.Warnings, cluster.QuestionInterface(command.Remote.Interface)...)
 
 	table, err := proc.NewTable()

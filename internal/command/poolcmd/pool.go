@@ -43,7 +43,12 @@ func Run(asked cli.Pool, input cli.Input) (int, error) {
 		return 0, previewSweep(asked, input)
 	}
 
-	if asked.Command.Rendezvous.IsMember() {
+	place, err := rendezvouscmd.FindPlace(asked.Command)
+	if err != nil {
+		return 0, err
+	}
+	asked.Command.Rendezvous = place
+	if place.IsMember() {
 		return 0, rendezvouscmd.Attend(asked.Command)
 	}
 	role := task.Of(asked.Command, schedulers.All())

@@ -30,6 +30,9 @@ func Attend(command job.Command) error {
 	}
 
 	caught, ending := catch.Ending(), make(chan syscall.Signal, 1)
+	for _, number := range command.Signals.Ending {
+		signal.Notify(caught, number)
+	}
 	defer close(caught)
 	defer signal.Stop(caught)
 	go func() {

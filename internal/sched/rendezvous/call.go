@@ -14,6 +14,7 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/sched/rendezvous/roster"
+	"tutti/internal/start"
 	"tutti/internal/start/mtls"
 	"tutti/internal/sys/hostaddr"
 )
@@ -27,16 +28,27 @@ type caller struct {
 	address  string
 	shared   *mtls.Shared
 	greeting greeting
+	// silence is how long the other end of a line may be out of reach.
+	silence time.Duration
+
+	// desk is nil unless there are tickets. A member fetches one with visitor, and ticket is its last.
+	desk    *ticketDesk
+	visitor *start.Config
+	ticket  string
 }
 
 func (s Scheduler) newCaller(command job.Command) (*caller, error) {
-	place := command.Rendezvous
+	place, desk := command.Rendezvous, s.deskOf(command)
 	secret, err := readSecret(place)
+	if err != nil && desk != nil { // Nobody else has this one, so all go by the ticket.
+		secret, err = rand.Text(), nil
+	}
 	if err != nil {
 		return nil, err
 	}
 	// The tree gives a silent node up first, and so has the verdict.
-	shared, err := mtls.NewShared(secret, 2*command.Remote.Timeout)
+	silence := 2 * command.Remote.Timeout
+	shared, err := mtls.NewShared(secret, silence)
 	if err != nil {
 		return nil, err
 	}
@@ -44,12 +56,19 @@ func (s Scheduler) newCaller(command job.Command) (*caller, error) {
 	card := roster.Card{
 		Index: place.Index, Nodes: place.Nodes, Host: hostaddr.Hostname(), Release: command.Release, Build: s.Build(),
 		Command: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", place.Line))),
+		Dealt:   place.Dealt, Part: place.Part,
 	}
 	if place.SecretAnchor != "" { // The default secret is the same for all jobs of a user.
 		card.Jobs = s.Batch.Jobs(command.Spec.Env)
 	}
-	address := net.JoinHostPort(place.Host, strconv.Itoa(int(place.Port)))
-	return &caller{place: place, address: address, shared: shared, greeting: greeting{card, rand.Text()}}, nil
+	return &caller{
+		place: place, address: addressOf(place), shared: shared, greeting: greeting{card, rand.Text()},
+		silence: silence, desk: desk,
+	}, nil
+}
+
+func addressOf(place job.Rendezvous) string {
+	return net.JoinHostPort(place.Host, strconv.Itoa(int(place.Port)))
 }
 
 // call tries until it has greeted node 0, has met another secret, or ctx ends. Each miss goes to missed.
@@ -61,7 +80,10 @@ func (c *caller) call(ctx context.Context, missed func(error)) (*line[report], e
 		case err == nil:
 			return l, nil
 		case errors.Is(err, mtls.ErrOtherSecret):
-			return nil, c.otherSecret()
+			err = c.takeTicket(ctx)
+			if err != nil {
+				return nil, err
+			}
 		case ctx.Err() == nil:
 			missed(reasonOf(err))
 		}
@@ -106,9 +128,12 @@ func reasonOf(err error) error {
 
 var errNoAnswer = errors.New("it does not answer")
 
-func (c *caller) otherSecret() error {
+func (c *caller) otherSecret() *job.Failure {
 	failure := job.Errorf("whatever listens at %s does not have this node's secret", c.address)
 	file := wording.Show(c.place.SecretFile)
+	if c.place.SecretFile == "" {
+		return failure.Advise(nameASecret)
+	}
 	if c.place.SecretAnchor == "" {
 		return failure.Advise("put the same secret into %s on all nodes, and give each job a port of its own", file)
 	}

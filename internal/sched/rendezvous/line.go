@@ -17,7 +17,7 @@ type greeting struct {
 	Instance string
 }
 
-// order goes from node 0 to another node. Exactly one field is set.
+// order goes from node 0 to another node. It has one of these meanings.
 type order struct {
 	// Failure refuses the node, or ends a meeting that has not come about.
 	Failure *job.Failure `json:",omitempty"`
@@ -30,8 +30,9 @@ type order struct {
 	// Start asks for an agent, in the place of any earlier one. Finish says that the last one is of no more use.
 	Start  *agentOrder `json:",omitempty"`
 	Finish bool        `json:",omitempty"`
-	// Dismissed is the last.
+	// Dismissed is the last, and comes with the job's Status.
 	Dismissed bool `json:",omitempty"`
+	Status    int  `json:",omitempty"`
 }
 
 type agentOrder struct {

@@ -2,21 +2,17 @@ package rendezvous
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
 	"tutti/internal/job/wording"
 	"tutti/internal/sched/rendezvous/roster"
-	"tutti/internal/start/mtls"
 	"tutti/internal/sys/deadlines"
-	"tutti/internal/sys/hostaddr"
 )
 
 // meeting is node 0's side of the lines. It carries out what its roster decides.
@@ -28,8 +24,7 @@ type meeting struct {
 	// life ends when a member has had an ending signal.
 	life    context.Context
 	endLife context.CancelCauseFunc
-	// stopListening returns when the port is free.
-	stopListening func()
+	port    *port
 
 	mu     sync.Mutex
 	roster *roster.Roster
@@ -39,8 +34,10 @@ type meeting struct {
 	lastTicket uint64
 	// agents holds, by index, what is known of the agent that was last asked of the member that is or was there.
 	agents map[int]agentState
-	// names is set once all have joined, and failure if they never will. over means that all have been let go.
+	// names and parts are set once all have joined, and failure if they never will.
+	// over means that all have been let go.
 	names   []string
+	parts   []job.NodePart
 	failure *job.Failure
 	over    bool
 	// changed is closed, and replaced, at each change of those.
@@ -53,10 +50,6 @@ func (s Scheduler) convene(command job.Command) (*meeting, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := listen(own.place)
-	if err != nil {
-		return nil, err
-	}
 
 	m := &meeting{
 		own: own, limit: command.Remote.JoinTimeout, say: s.sayFor(command), roster: roster.New(own.greeting.Card),
@@ -65,33 +58,11 @@ func (s Scheduler) convene(command job.Command) (*meeting, error) {
 	m.life, m.endLife = context.WithCancelCause(context.Background())
 	m.update(m.beginIfComplete)
 
-	listening, stop := context.WithCancel(context.Background())
-	var serving sync.WaitGroup
-	serving.Go(func() { own.shared.Serve(listening, listener, m.serve) })
-	m.stopListening = func() {
-		stop()
-		serving.Wait()
+	m.port, err = openPort(command, own, m.serve)
+	if err != nil {
+		return nil, err
 	}
 	return m, nil
-}
-
-// listen takes all addresses, since the name may not resolve yet, or may lead here by way of another machine.
-func listen(place job.Rendezvous) (*mtls.Listener, error) {
-	only := ""
-	if place.Host == "127.0.0.1" || place.Host == "localhost" {
-		only = "lo"
-	}
-
-	listener, err := mtls.Listen(nil, only, job.Ports{First: place.Port, Last: place.Port})
-	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, job.Errorf("--rendezvous: port %d is in use on %s", place.Port, hostaddr.Hostname()).
-			Advise("give each job a port of its own, and only one node --node-rank 0")
-	case err != nil:
-		return nil, job.Errorf("--rendezvous: cannot listen on port %d: %v", place.Port, causeOf(err)).
-			Advise("choose another port")
-	}
-	return listener, nil
 }
 
 // update makes a change, which must not block, and wakes all who wait.
@@ -180,7 +151,8 @@ func (m *meeting) carryOut(actions []roster.Action) {
 
 func (m *meeting) beginIfComplete() {
 	if m.names == nil && m.failure == nil && !m.over && m.roster.IsComplete() {
-		m.names = m.roster.Names()
+		m.roster.Arrange()
+		m.names, m.parts = m.roster.Names(), m.roster.Parts()
 		m.tellMembers(order{Begun: true})
 	}
 }
@@ -353,6 +325,8 @@ func (m *meeting) awaitIdle(ctx context.Context, indexes []int, wanted int) (idl
 	ctx, cancel := deadlines.WithLimit(ctx, m.limit)
 	defer cancel()
 
+	defer m.port.reclaim()()
+
 	var away []int
 	areEnough := func() bool {
 		idle, away = nil, nil
@@ -374,12 +348,12 @@ func (m *meeting) awaitIdle(ctx context.Context, indexes []int, wanted int) (idl
 
 // dismiss frees the port first, since a member may go straight on to another job there. It then waits for the members
 // to hang up, because the end of this process could destroy what it has sent.
-func (m *meeting) dismiss() {
+func (m *meeting) dismiss(status int) {
 	const limit = 3 * time.Second
-	m.stopListening()
+	m.port.close()
 	m.update(func() {
 		m.over = true
-		m.tellMembers(order{Failure: m.failure, Dismissed: m.failure == nil})
+		m.tellMembers(order{Failure: m.failure, Dismissed: m.failure == nil, Status: status})
 		for id, l := range m.lines {
 			if _, holds := m.roster.IndexOf(id); !holds {
 				l.hangUp()

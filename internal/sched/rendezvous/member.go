@@ -25,28 +25,45 @@ type member struct {
 	lineErr error
 	// miss holds why the last call has failed. It is nil while node 0 has admitted this node.
 	miss atomic.Pointer[error]
+	// status is the job's, once node 0 has dismissed this node.
+	status int
 }
 
-// Attend lends this node to the job, and returns nil when node 0 has dismissed it. signals brings those that are to
-// end the job.
+// Attend lends this node to the job, and returns nil when node 0 has dismissed it, unless it is the peer of one that
+// has failed. signals brings those that are to end the job.
 func (s Scheduler) Attend(command job.Command, node Node, signals <-chan syscall.Signal) error {
 	own, err := s.newCaller(command)
 	if err != nil {
 		return err
 	}
+	own.visitor = &node.Config
 	m := &member{own: own, remote: command.Remote, agents: &agents{node: node}, signals: signals}
 	m.missed(errNoAnswer)
 
 	notice := time.AfterFunc(noticeDelay, func() { m.explainWait(s.sayFor(command)) })
 	dismissed, err := m.join()
 	notice.Stop()
-	if err != nil || dismissed {
+	if err != nil {
 		return err
+	}
+	if dismissed {
+		return m.outcome()
 	}
 
 	defer m.agents.close()
 	defer m.line.hangUp()
 	return m.serve()
+}
+
+// outcome follows the dismissal.
+func (m *member) outcome() error {
+	if m.status == 0 || !m.own.place.Peers {
+		return nil
+	}
+
+	failure := job.Errorf("the job has failed; node 0 (%s) has its output and the cause", m.own.place.Host)
+	failure.Status = m.status
+	return failure
 }
 
 func (m *member) missed(reason error) { m.miss.Store(&reason) }
@@ -148,6 +165,7 @@ func (m *member) awaitBeginning(waiting context.Context) (dismissed bool, err er
 			case o.Failure != nil:
 				return false, o.Failure
 			case o.Begun, o.Dismissed:
+				m.status = o.Status
 				return o.Dismissed, nil
 			case o.Admitted:
 				m.miss.Store(nil)
@@ -172,10 +190,14 @@ func (m *member) unreached() error {
 		reason = *miss
 	}
 
-	const form = "node 0 was not reached at %s within %v (--join-timeout): %v"
-	failure := job.Errorf(form, m.own.address, m.remote.JoinTimeout, reason)
+	return notReached(m.own.address, m.remote.JoinTimeout, reason).
+		Advise("see that tutti has started there with --node-rank 0, and that this node can reach that port")
+}
+
+func notReached(address string, limit time.Duration, reason error) *job.Failure {
+	failure := job.Errorf("node 0 was not reached at %s within %v (--join-timeout): %v", address, limit, reason)
 	failure.Cause = job.CauseNodeStart
-	return failure.Advise("see that tutti has started there with --node-rank 0, and that this node can reach that port")
+	return failure
 }
 
 // serve obeys node 0 to the end. After a signal it stays too, since node 0 gives the ranks their grace period.
@@ -189,7 +211,8 @@ func (m *member) serve() error {
 			case !open:
 				return m.loss()
 			case o.Dismissed:
-				return nil
+				m.status = o.Status
+				return m.outcome()
 			case o.Probe:
 				m.line.send(report{Alive: true})
 			case o.Heard:

@@ -38,7 +38,7 @@ func newRig(t *testing.T, nodes int) *rig {
 	r.command.Rendezvous = job.Rendezvous{Nodes: nodes, Host: "127.0.0.1", Port: port, SecretFile: secretFile(t, sixteen)}
 	r.meeting, err = r.scheduler.convene(r.command)
 	must(t, err)
-	t.Cleanup(r.meeting.dismiss)
+	t.Cleanup(func() { r.meeting.dismiss(0) })
 	return r
 }
 
@@ -107,7 +107,7 @@ func TestAMemberWithoutAnAgentFailsOnlyItsOwnNode(t *testing.T) {
 	_, err = method.Connect(t.Context(), wave.Routes[2])
 	expectError(t, err, "cannot start on "+g.names[2]+": no port")
 
-	g.Dismiss()
+	g.Dismiss(0)
 	must(t, <-sound.ended)
 	must(t, <-broken.ended)
 	if r.cleaned.Load() != 1 {
@@ -151,7 +151,7 @@ func TestASignalEndsTheJobOnlyOnceThatHasBegun(t *testing.T) {
 	last.signals <- syscall.SIGINT
 	<-g.Life().Done()
 	expectError(t, context.Cause(g.Life()), "(node 2) got SIGINT")
-	g.Dismiss()
+	g.Dismiss(0)
 	must(t, <-last.ended)
 }
 
@@ -162,7 +162,7 @@ func TestAllWaitingNodesNameTheMissingOnes(t *testing.T) {
 
 	r.meeting.limit = time.Millisecond
 	_, err := r.meeting.awaitAll(t.Context())
-	r.meeting.dismiss()
+	r.meeting.dismiss(0)
 	const want = "nodes 1,3 of 4 did not join within 1ms"
 	expectError(t, err, want)
 	expectError(t, <-waiting.ended, want)
@@ -188,7 +188,7 @@ func TestTheIndexOfAMemberThatNeverAnswersIsFreeWhenItsLineEnds(t *testing.T) {
 	if !first.present || len(g.Withdrawn(t.Context(), start.Config{})) > 0 {
 		t.Error("got a node that is withdrawn, want it held all along")
 	}
-	g.Dismiss()
+	g.Dismiss(0)
 	must(t, <-successor.ended)
 }
 

@@ -9,6 +9,7 @@ package rendezvous
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"tutti/internal/job"
@@ -53,10 +54,19 @@ func (s Scheduler) Find(ctx context.Context, command job.Command, _ proc.Starter
 	}
 	names, err := m.awaitAll(ctx)
 	if err != nil {
-		m.dismiss()
+		m.dismiss(job.AsFailure(err).Status)
 		return nil, err
 	}
-	return allocationOf(newGathering(s, m, names), names), nil
+	m.port.lend()
+
+	a := allocationOf(newGathering(s, m, names), names)
+	if slices.ContainsFunc(m.parts, func(part job.NodePart) bool { return !part.Equal(m.parts[0]) }) {
+		a.Parts = m.parts
+	}
+	for i, part := range a.Parts {
+		a.Hosts[i].Slots, a.Hosts[i].Max = part.Ranks, part.Ranks
+	}
+	return a, nil
 }
 
 // CallOff is for a node 0 that has failed before Find. The others cannot tell that from a node that is slow to start,
@@ -67,7 +77,7 @@ func (s Scheduler) CallOff(ctx context.Context, command job.Command, cause error
 	if err != nil {
 		return
 	}
-	defer m.dismiss()
+	defer m.dismiss(job.StatusTutti)
 
 	ctx, cancel := deadlines.WithLimit(ctx, m.limit)
 	defer cancel()
@@ -147,5 +157,5 @@ func (g *gathering) AwaitReturn(ctx context.Context, lost []string, wanted int) 
 	return back
 }
 
-// Dismiss has all members exit with 0.
-func (g *gathering) Dismiss() { g.meeting.dismiss() }
+// Dismiss has all members exit.
+func (g *gathering) Dismiss(status int) { g.meeting.dismiss(status) }

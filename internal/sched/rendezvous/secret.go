@@ -20,13 +20,16 @@ import (
 // minSecret is the length of the shortest secret.
 const minSecret = 16
 
-const howToMakeOne = "(umask 077; head -c 32 /dev/urandom | base64 >FILE)"
+const (
+	howToMakeOne = "(umask 077; head -c 32 /dev/urandom | base64 >FILE)"
+	nameASecret  = "name a file that holds the same secret on all nodes, with --secret-file"
+)
 
 // readSecret returns the text of the user's file, or of the default one, which it makes if there is none.
 func readSecret(r job.Rendezvous) (string, error) {
-	const advice = "name a file that holds the same secret on all nodes, with --secret-file"
 	if r.SecretFile == "" {
-		return "", job.Errorf("there is no place for the secret, since HOME is not set").Advise(advice)
+		return "", job.Errorf("there is no place for the secret, since HOME is not set").
+			Advise(nameASecret)
 	}
 	if r.SecretAnchor == "" {
 		return readSecretFile(r.SecretFile)
@@ -34,11 +37,13 @@ func readSecret(r job.Rendezvous) (string, error) {
 
 	err := ensureSecretFile(r.SecretFile)
 	if err != nil {
-		return "", job.Errorf("cannot make the secret %s: %v", wording.Show(r.SecretFile), causeOf(err)).Advise(advice)
+		return "", job.Errorf("cannot make the secret %s: %v", wording.Show(r.SecretFile), causeOf(err)).
+			Advise(nameASecret)
 	}
 	err = trust.Around(r.SecretAnchor).Check(r.SecretFile)
 	if err != nil {
-		return "", job.Errorf("cannot use the secret %s: %v", wording.Show(r.SecretFile), causeOf(err)).Advise(advice)
+		return "", job.Errorf("cannot use the secret %s: %v", wording.Show(r.SecretFile), causeOf(err)).
+			Advise(nameASecret)
 	}
 	return readSecretFile(r.SecretFile)
 }

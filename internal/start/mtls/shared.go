@@ -37,6 +37,18 @@ func NewShared(passphrase string, silence time.Duration) (*Shared, error) {
 	return &Shared{config: config, silence: silence}, err
 }
 
+// Admitting returns a copy whose Serve also admits those who know another's passphrase.
+func (s *Shared) Admitting(other *Shared) *Shared {
+	both := s.config.Clone()
+	both.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if hello.ServerName == other.config.ServerName {
+			return other.config, nil
+		}
+		return s.config.GetConfigForClient(hello)
+	}
+	return &Shared{config: both, silence: s.silence}
+}
+
 // Dial connects to an address, whose host may be a name. Its context does not bound the connection's life.
 func (s *Shared) Dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)

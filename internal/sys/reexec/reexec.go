@@ -28,6 +28,8 @@ const (
 	Status = "--internal-status"
 	// Steer carries out tutti cancel or tutti drain for such a caller.
 	Steer = "--internal-steer"
+	// Ticket gives such a caller the secret with which it may join a rendezvous in the same batch job.
+	Ticket = "--internal-ticket"
 	// Shim tells a script on a wrapper's PATH how to start a container.
 	Shim = "--internal-shim"
 	// Supervisor runs a script of a file of jobs.

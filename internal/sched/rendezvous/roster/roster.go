@@ -4,6 +4,7 @@
 //   - An index has at most one holder, whose card agrees with node 0's.
 //   - A holder loses its index only by leaving.
 //   - A caller gets at most one verdict. One that waits for it gets it as soon as the holder answers or leaves.
+//     If indexes are dealt, that is once any holder leaves or all have answered.
 package roster
 
 import (
@@ -19,13 +20,17 @@ import (
 // Card is what a node says of itself. Its fields keep their names in every version, so that a refusal can be given.
 type Card struct {
 	Index, Nodes int
-	Host         string
+	// Dealt means that any index but 0 only asks for a free one.
+	Dealt bool
+	Host  string
 	// Release is tutti's version, and Build tells one build of that from another.
 	Release, Build string
 	// Command is a digest of the command line, which may hold secrets.
 	Command string
 	// Jobs holds the variables that name the batch job in which it runs, if those are to agree.
 	Jobs job.Env
+	// Part is set if each node has its own, which Command then leaves out.
+	Part *job.NodePart
 }
 
 // Caller stands for one connection. No number is used twice, and none is zero.
@@ -53,13 +58,14 @@ type Action struct {
 type claim struct {
 	caller Caller
 	host   string
+	dealt  bool
+	part   *job.NodePart
 }
 
+func claimOf(caller Caller, card Card) claim { return claim{caller, card.Host, card.Dealt, card.Part} }
+
 // seat is an index that is held. A machine that dies closes no connection, so a second claim waits for a probe.
-type seat struct {
-	holder, rival claim
-	probing       bool
-}
+type seat struct{ holder, rival claim }
 
 // Roster is the nodes of one rendezvous, as node 0 knows them.
 type Roster struct {
@@ -67,11 +73,17 @@ type Roster struct {
 	seats map[int]*seat
 	// indexes holds the index of each holder and rival.
 	indexes map[Caller]int
+	// probed holds the holders that have yet to answer.
+	probed map[Caller]bool
+	dealer
 }
 
 // New returns a roster with only node 0, whose card is given.
 func New(own Card) *Roster {
-	return &Roster{own: own, seats: map[int]*seat{}, indexes: map[Caller]int{}}
+	return &Roster{
+		own: own, seats: map[int]*seat{}, indexes: map[Caller]int{}, probed: map[Caller]bool{},
+		dealer: dealer{former: map[string]int{}, lowestFree: 1},
+	}
 }
 
 // Arrive takes a new caller's card.
@@ -81,20 +93,30 @@ func (r *Roster) Arrive(caller Caller, card Card) []Action {
 		return []Action{{Refuse, caller, failure}}
 	}
 
-	r.indexes[caller] = card.Index
+	if card.Dealt {
+		return r.deal(claimOf(caller, card))
+	}
 	s := r.seats[card.Index]
 	if s == nil {
-		r.seats[card.Index] = &seat{holder: claim{caller, card.Host}}
-		return []Action{{Kind: Admit, To: caller}}
+		return r.admit(claimOf(caller, card), card.Index)
 	}
 
 	actions := r.refuseRival(card.Index)
-	s.rival = claim{caller, card.Host}
-	if !s.probing {
-		s.probing = true
-		actions = append(actions, Action{Kind: Probe, To: s.holder.caller})
+	r.indexes[caller], s.rival = card.Index, claimOf(caller, card)
+	return append(actions, r.probe(s)...)
+}
+
+func (r *Roster) admit(c claim, index int) []Action {
+	r.indexes[c.caller], r.seats[index] = index, &seat{holder: c}
+	return []Action{{Kind: Admit, To: c.caller}}
+}
+
+func (r *Roster) probe(s *seat) []Action {
+	if r.probed[s.holder.caller] {
+		return nil
 	}
-	return actions
+	r.probed[s.holder.caller] = true
+	return []Action{{Kind: Probe, To: s.holder.caller}}
 }
 
 func (r *Roster) objection(card Card) *job.Failure {
@@ -110,7 +132,7 @@ func (r *Roster) objection(card Card) *job.Failure {
 	case card.Nodes != own.Nodes:
 		const form = "node 0 (%s) has --nnodes %d, and this node has %d"
 		return job.Errorf(form, host, own.Nodes, card.Nodes).Advise(otherJob, "count")
-	case card.Command != own.Command:
+	case card.Command != own.Command, (card.Part == nil) != (own.Part == nil):
 		return job.Errorf("node 0 (%s) runs another command than this node", host).
 			Advise(otherJob, "flags, program and arguments")
 	case card.Index == 0:
@@ -157,17 +179,19 @@ func (r *Roster) Answered(caller Caller) []Action {
 	if !holds {
 		return nil
 	}
-	r.seats[index].probing = false
-	return r.refuseRival(index)
+	delete(r.probed, caller)
+	return append(r.refuseRival(index), r.refuseSurplus()...)
 }
 
 // Leave takes the end of a caller's connection.
 func (r *Roster) Leave(caller Caller) []Action {
 	index, known := r.indexes[caller]
 	if !known {
+		r.surplus = slices.DeleteFunc(r.surplus, func(c claim) bool { return c.caller == caller })
 		return nil
 	}
 	delete(r.indexes, caller)
+	delete(r.probed, caller)
 
 	s := r.seats[index]
 	switch s.rival.caller {
@@ -175,9 +199,10 @@ func (r *Roster) Leave(caller Caller) []Action {
 		s.rival = claim{}
 	case 0:
 		delete(r.seats, index)
+		return r.dealAgain(index, s.holder.host)
 	default:
 		*s = seat{holder: s.rival}
-		return []Action{{Kind: Admit, To: s.holder.caller}}
+		return append([]Action{{Kind: Admit, To: s.holder.caller}}, r.refuseSurplus()...)
 	}
 	return nil
 }
@@ -228,6 +253,19 @@ func (r *Roster) Names() []string {
 		names[index], used[strings.ToLower(name)] = name, true
 	}
 	return names
+}
+
+// Parts is for a complete roster. It gives each node's, or nil if they have none.
+func (r *Roster) Parts() []job.NodePart {
+	if r.own.Part == nil {
+		return nil
+	}
+
+	parts := []job.NodePart{*r.own.Part}
+	for index := 1; index < r.own.Nodes; index++ {
+		parts = append(parts, *r.seats[index].holder.part)
+	}
+	return parts
 }
 
 func plain(host string) string {
