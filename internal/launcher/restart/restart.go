@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// An attempt that fails within quickTime is followed by a pause, which doubles while such failures go on.
+	// Two attempts in a row that fail within quickTime are followed by a pause, which doubles while such failures go on.
 	quickTime                = 10 * time.Second
 	firstPause, longestPause = 250 * time.Millisecond, 4 * time.Second
 	// startPause is the time between two tries to start a restart's agents.
@@ -173,13 +173,15 @@ func (s *Series) conclude(now time.Time, last Ending) Step {
 	return Step{Kind: HoldBack, At: until, Awaited: awaited}
 }
 
-// pause spaces out quick failures in a row, so that a job which cannot run does not flood its nodes.
+// pause spaces out quick failures in a row, so that a job which cannot run does not flood its nodes. The first of them
+// costs no time.
 func (s *Series) pause() (pause time.Duration) {
+	next := time.Duration(0)
 	for _, earlier := range slices.Backward(s.Attempts) {
 		if earlier.Ended.Sub(earlier.Began) >= quickTime || pause == longestPause {
 			break
 		}
-		pause = min(max(2*pause, firstPause), longestPause)
+		pause, next = next, min(max(2*next, firstPause), longestPause)
 	}
 	return pause
 }

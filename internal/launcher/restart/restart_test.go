@@ -53,13 +53,13 @@ func TestQuickFailuresInARowAreSpacedOut(t *testing.T) {
 	s := New(Config{Max: 100})
 	var pauses []time.Duration
 	now := epoch
-	for i, seconds := range []time.Duration{1, 1, 1, 1, 1, 1, 60, 1} {
+	for i, seconds := range []time.Duration{1, 1, 1, 1, 1, 1, 1, 60, 1, 1} {
 		ended := now.Add(seconds * time.Second)
 		now = fail(s, now, ended, 3-i%2).At
 		pauses = append(pauses, now.Sub(ended))
 	}
 
-	const want = "[250ms 500ms 1s 2s 4s 4s 0s 250ms] [2 3]"
+	const want = "[0s 250ms 500ms 1s 2s 4s 4s 0s 0s 250ms] [2 3]"
 	if got := fmt.Sprint(pauses, s.Lost); got != want {
 		t.Errorf("got the pauses and lost nodes %s, want %s", got, want)
 	}
