@@ -14,10 +14,10 @@ import (
 	"tutti/internal/sys/textfile"
 )
 
-// makeSite keeps a port for as long as the agent lives. A socket that is bound and does not listen keeps the kernel from
+// site keeps a port for as long as the agent lives. A socket that is bound and does not listen keeps the kernel from
 // giving its port to anyone who asks for a free one, yet lets a server that names the port have it.
-func (n *Node) makeSite() (*framework.Site, error) {
-	remote := n.Setup.Remote
+func site(config Config, env job.Env) (*framework.Site, error) {
+	remote := config.Setup.Remote
 	address := func(port uint16) unix.Sockaddr { return &unix.SockaddrInet6{Port: int(port)} }
 	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -35,7 +35,7 @@ func (n *Node) makeSite() (*framework.Site, error) {
 	}
 
 	port := proc.Endpoint(unix.Getsockname(fd)).Port()
-	return &framework.Site{Port: port, Addresses: allowedAddresses(remote), NCCLIsSet: n.ncclIsSet()}, nil
+	return &framework.Site{Port: port, Addresses: allowedAddresses(remote), NCCLIsSet: ncclIsSet(config.Step, env)}, nil
 }
 
 func allowedAddresses(remote job.Remote) (allowed []framework.Address) {
@@ -53,9 +53,9 @@ func allowedAddresses(remote job.Remote) (allowed []framework.Address) {
 }
 
 // ncclIsSet reports whether the user's or the site's file chooses NCCL's interface.
-func (n *Node) ncclIsSet() bool {
-	defer n.config.Step("reading NCCL's settings")()
-	users := cmp.Or(n.FirstEnv.Get("NCCL_CONF_FILE"), filepath.Join(n.FirstEnv.Get("HOME"), ".nccl.conf"))
+func ncclIsSet(step Step, env job.Env) bool {
+	defer step("reading NCCL's settings")()
+	users := cmp.Or(env.Get("NCCL_CONF_FILE"), filepath.Join(env.Get("HOME"), ".nccl.conf"))
 	return slices.ContainsFunc([]string{users, "/etc/nccl.conf"}, func(path string) bool {
 		text, _ := textfile.Read(path) // Most nodes have neither.
 		return framework.SetsNCCLInterface(text)

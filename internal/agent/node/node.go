@@ -119,7 +119,7 @@ func Prepare(config Config) (*Node, error) {
 	}
 
 	if setup.Settings.Framework != "" {
-		n.site, err = n.makeSite()
+		n.site, err = site(config, n.FirstEnv)
 	}
 	if err != nil {
 		n.Close()
