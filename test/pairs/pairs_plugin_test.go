@@ -16,7 +16,7 @@ func (w startWay) awaitsFilters() bool { return w != byPlainSrun }
 
 // newPlugInSite starts a cluster of its own, since the plug-in needs the current Slurm.
 func newPlugInSite(t *testing.T) (shellOf func(startWay) *Shell, pbsBin string) {
-	s := withPairWrappers(NewPlugInCluster(t, 2))
+	s := withPairWrappers(NewPlugInCluster(t, 2).ForTester())
 	NewShell(t).Run("make -s -C %s spank SLURM_PREFIX=%s", s.Dir, s.Env.Get("SLURM_PREFIX")).Succeeds()
 	return func(startWay) *Shell { return s }, ""
 }

@@ -72,12 +72,15 @@ func (c call) command(env job.Env) (job.Command, error) {
 	switch {
 	case err != nil:
 		return command, fmt.Errorf("its line in plugstack.conf is wrong: %w", err)
-	case invocation.Mode != cli.Run || len(command.ForRanks) > 0 || !isPlain(command):
+	case invocation.Mode != cli.Run || len(command.ForRanks) > 0 || command.Settings.MaxRestarts > 0 || !isPlain(command):
 		return command, errors.New("its line in plugstack.conf has words that do not apply to tasks")
 	}
 
 	command.Spec.Env, command.Spec.Apps[0].Argv = env, c.program
 	command.Argv = append([]string{"tutti"}, c.program...)
+
+	// The tasks fill every slot, and a user who spawns has no way to give the flag.
+	command.Spec.Policy.Oversubscribe = !command.Spec.Policy.Strict
 
 	// The tasks keep the network and the buffers that they would have had.
 	command.Settings.Slingshot.Mode = job.SlingshotByHand
