@@ -92,6 +92,8 @@ int main(int argc, char **argv)
         MPI_Init(NULL, NULL);
         MPI_Barrier(MPI_COMM_WORLD);
         return part(atoi(argv[2]), argv[3]);
+    } else if (!strcmp(scenario, "run")) {
+        return system(argv[2]) != 0;
     } else if (!strcmp(scenario, "absent")) {
         if (!is_last())
             MPI_Init(NULL, NULL);

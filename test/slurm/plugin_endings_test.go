@@ -68,7 +68,7 @@ func childrenEndWithTheStep(s site) {
 	if !strings.Contains(s.Run("scontrol show config").Stdout, "proctrack/cgroup") {
 		s.T.Skip("only proctrack/cgroup finds the children that a task leaves")
 	}
-	s.compare(func(srun string) { s.Run(srun + " -n2 ./parent").Succeeds().Prints("") })
+	s.compare(func(srun string) { s.Run(srun+" -n2 %s run ./parent", s.tasks).Succeeds().Prints("") })
 }
 
 // signalNode signals all of the user's processes in a node's steps.

@@ -78,7 +78,9 @@ func offer(c call) {
 		explain(err.Error())
 		return
 	}
-	t := newTicket(asked, request.Strictness(conf))
+	rules := request.Strictness(conf)
+	rules.LeavesChildren = program.Library != mpilib.Unknown // What a wrapper leaves may be the rank's whole work.
+	t := newTicket(asked, rules)
 	if nodes == 1 {
 		_, _ = io.WriteString(os.Stdin, t.String()) // Without it, the step runs plainly.
 		return

@@ -154,12 +154,11 @@ func (r Request) Strictness(conf Conf) job.Strictness {
 	noKill := strings.ToLower(r.value(noKillFlag, r.env.Get("SLURM_NO_KILL"), "no"))
 	rules := job.Strictness{
 		AfterFinalize: kills, SparesOutsiders: !kills, SparesUnfinalized: true, SparesEvicted: true,
-		ExitWait:       seconds(r.value(waitFlag, r.env.Get("SLURM_WAIT"), conf["waittime"])),
-		OutlivesNodes:  noKill != "no" && noKill != "off",
-		LeavesChildren: true,
-		KillDelay:      seconds(conf["killwait"]),
-		KillsOnAbort:   true,
-		ShowsStopped:   kills,
+		ExitWait:      seconds(r.value(waitFlag, r.env.Get("SLURM_WAIT"), conf["waittime"])),
+		OutlivesNodes: noKill != "no" && noKill != "off",
+		KillDelay:     seconds(conf["killwait"]),
+		KillsOnAbort:  true,
+		ShowsStopped:  kills,
 	}
 
 	// Under any other plug-in the tasks would each have run alone. It is tutti that has them wait for each other, so
