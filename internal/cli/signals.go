@@ -25,8 +25,7 @@ func setGrace(p *parser, value string) (err error) {
 // settleGrace gives PyTorch's ranks the time that torchrun does, in which they commonly save a checkpoint.
 func settleGrace(c *job.Command) {
 	if c.Settings.Framework == job.Torch && !c.Signals.GraceStated {
-		c.Grace = 30 * time.Second
-		c.Strictness.KillDelay = c.Grace
+		c.Grace, c.Strictness.GraceAfterFailure = 30*time.Second, true
 	}
 }
 

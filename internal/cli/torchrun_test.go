@@ -74,13 +74,19 @@ func TestTorchrunBindsOnlyWhenAsked(t *testing.T) {
 
 func TestPyTorchsRanksHaveThirtySecondsToEnd(t *testing.T) {
 	const long = 30 * time.Second
-	times := func(c job.Command) [2]time.Duration { return [2]time.Duration{c.Grace, c.Strictness.KillDelay} }
-	check(t, times, map[string][2]time.Duration{
-		"--standalone":                        {long, long},
-		"--framework torch":                   {long, long},
-		"--framework jax":                     {10 * time.Second},
-		"--shutdown_timeout 5":                {5 * time.Second},
-		"TORCH_ELASTIC_SHUTDOWN_TIMEOUT=4 -m": {4 * time.Second},
+	type grace struct {
+		time         time.Duration
+		afterFailure bool
+	}
+	of := func(c job.Command) grace {
+		return grace{c.Grace, c.Strictness.GraceAfterFailure || c.Signals.GraceStated}
+	}
+	check(t, of, map[string]grace{
+		"--standalone":                        {long, true},
+		"--framework torch":                   {long, true},
+		"--framework jax":                     {10 * time.Second, false},
+		"--shutdown_timeout 5":                {5 * time.Second, true},
+		"TORCH_ELASTIC_SHUTDOWN_TIMEOUT=4 -m": {4 * time.Second, true},
 	})
 	check(t, func(c job.Command) []syscall.Signal { return c.Signals.Ending }, map[string][]syscall.Signal{
 		"--signals-to-handle SIGTERM,SIGUSR1": {syscall.SIGUSR1},

@@ -2,7 +2,7 @@ package job
 
 import "time"
 
-// Strictness departs from tutti's own rules for which failures stop a job, where a scheduler's rules are to hold.
+// Strictness departs from tutti's own rules for which failures stop a job, where a scheduler's or torchrun's rules are to hold.
 type Strictness struct {
 	// AfterFinalize has a rank's failure stop the others even when it has left MPI.
 	AfterFinalize bool
@@ -26,6 +26,8 @@ type Strictness struct {
 	SparesEvicted bool
 	// KillDelay, if not zero, is the time between SIGTERM and SIGKILL after a failure.
 	KillDelay time.Duration
+	// GraceAfterFailure makes that time the grace period, even if the user has not stated one.
+	GraceAfterFailure bool
 	// KillsOnAbort has MPI_Abort stop the ranks with SIGKILL alone.
 	KillsOnAbort bool
 

@@ -55,9 +55,10 @@ func (c *comparer) observeTorch(path string, one torchCase) observation {
 				rank.env[name] = "set"
 			}
 		}
-		// This one tells a program that it is part of an MPI job.
-		rank.env["mpi"] = rank.env["OMPI_COMM_WORLD_SIZE"] + rank.env["PMI_SIZE"] + rank.env["PMIX_RANK"]
-		rank.env["slurm"] = rank.env["SLURM_PROCID"]
+		// The comparison would pass over these, by which a program learns of an MPI job or of Slurm's tasks.
+		env := rank.env
+		env["mpi"] = env["OMPI_COMM_WORLD_SIZE"] + env["OMPI_UNIVERSE_SIZE"] + env["PMI_SIZE"] + env["PMIX_RANK"]
+		env["slurm"] = env["SLURM_PROCID"] + " " + env["SLURM_NTASKS"]
 	}
 	slices.SortStableFunc(o.ranks, func(a, b rankRecord) int {
 		return strings.Compare(a.env["TORCHELASTIC_RESTART_COUNT"], b.env["TORCHELASTIC_RESTART_COUNT"])

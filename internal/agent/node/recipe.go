@@ -140,7 +140,8 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		added = append(added, "PMI_SPAWNED=1")
 		added = append(added, o.app.Env.Only(job.Names(mpilib.ParentPort))...)
 	}
-	if !n.Setup.Traits.Tasks { // A task has been told the true layout by its scheduler.
+	servesMPI := n.Setup.Settings.Torchrun == nil
+	if servesMPI && !n.Setup.Traits.Tasks { // A task has been told the true layout by its scheduler.
 		added = append(added, mpilib.LayoutCorrections(env, o.Layout)...)
 	}
 
@@ -154,7 +155,10 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		server.KeepLocal(settings.Only(job.Names(mpilib.InterfacesVariable)))
 	}
 
-	env = mpilib.Add(env, settings).With(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir))
+	if servesMPI {
+		added = append(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir)...)
+	}
+	env = mpilib.Add(env, settings).With(added)
 	program, use := o.found.program, n.containerOf(o.app, o.found, env)
 	wantsTerminal := n.programs.mayRunOpenMPI(o, n.Setup.Settings) && mpilib.KeepsLines(env, circumstances.Site)
 	return &Recipe{

@@ -319,7 +319,7 @@ func (c *Core) stopAfterFailure(now time.Time) {
 	}
 
 	wait := cmp.Or(strictness.KillDelay, killDelay)
-	if c.config.GraceStated {
+	if c.survivorsHaveGrace() {
 		wait = c.config.Grace
 	}
 	c.stop(now, stopping, Stop{Signal: syscall.SIGTERM}, wait)
@@ -337,7 +337,11 @@ func (c *Core) stop(now time.Time, next phase, stop Stop, wait time.Duration) {
 
 // inGrace reports whether the ranks are using the grace period.
 func (c *Core) inGrace() bool {
-	return c.phase == graceful || c.phase == stopping && c.config.GraceStated
+	return c.phase == graceful || c.phase == stopping && c.survivorsHaveGrace()
+}
+
+func (c *Core) survivorsHaveGrace() bool {
+	return c.config.GraceStated || c.config.Strictness.GraceAfterFailure
 }
 
 func (c *Core) kill(now time.Time) {

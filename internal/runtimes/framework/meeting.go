@@ -15,10 +15,11 @@ func Meeting(settings job.Settings, series, address string, port uint16, user jo
 	switch settings.Framework {
 	case job.Torch:
 		chosen := job.Env{"MASTER_ADDR=" + address, "MASTER_PORT=" + number, "TORCH_NCCL_ASYNC_ERROR_HANDLING=1"}
+		run := cmp.Or(settings.Torchrun, &job.Torchrun{Role: "default", RunID: cmp.Or(series, "none")})
 		return append(chosen.Without(user.Has),
-			"ROLE_NAME=default", "TORCHELASTIC_USE_AGENT_STORE=False",
+			"ROLE_NAME="+run.Role, "TORCHELASTIC_USE_AGENT_STORE=False",
 			"TORCHELASTIC_MAX_RESTARTS="+strconv.Itoa(settings.MaxRestarts),
-			"TORCHELASTIC_RUN_ID="+cmp.Or(series, "none"))
+			"TORCHELASTIC_RUN_ID="+run.RunID)
 	case job.JAX:
 		// JAX has no variables of its own for a rank and a size. It reads Open MPI's if this one of version 4 is there.
 		if strings.Contains(address, ":") {

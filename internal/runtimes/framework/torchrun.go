@@ -34,10 +34,7 @@ func (s LogSeat) Prefix(settings job.Torchrun) string {
 // TorchrunVariables gives those in which a rank of torchrun differs from one of --framework torch. The number of
 // threads can change a result's last digits, so it is torchrun's however the rank is bound.
 func TorchrunVariables(settings job.Torchrun, errorFile string, localSize int, user job.Env) job.Env {
-	env := job.Env{
-		"ROLE_NAME=" + settings.Role, "TORCHELASTIC_RUN_ID=" + settings.RunID,
-		"TORCHELASTIC_SIGNALS_TO_HANDLE=" + settings.Handled, "TORCHELASTIC_ERROR_FILE=" + errorFile,
-	}
+	env := job.Env{"TORCHELASTIC_SIGNALS_TO_HANDLE=" + settings.Handled, "TORCHELASTIC_ERROR_FILE=" + errorFile}
 	if localSize > 1 && !user.Has("OMP_NUM_THREADS") {
 		env = append(env, "OMP_NUM_THREADS=1")
 	}
