@@ -75,7 +75,7 @@ func (r *Rank) passTo(heir *proc.Process) {
 	r.mu.Unlock()
 
 	for _, signal := range missed {
-		signalSparingFilters(heir, signal)
+		r.deliver(heir, signal)
 	}
 }
 
@@ -85,12 +85,29 @@ func (r *Rank) Signal(signal syscall.Signal) {
 	target := r.current
 	r.stopped = r.stopped || signal == syscall.SIGKILL || signals.IsEnding(signal)
 	// SIGKILL is for every heir, even one that a process leaves as that signal is on its way.
-	if hasEnded(target) || signal == syscall.SIGKILL {
+	if signal == syscall.SIGKILL {
 		r.miss(signal)
 	}
 	r.mu.Unlock()
 
-	signalSparingFilters(target, signal)
+	r.deliver(target, signal)
+}
+
+// deliver gives a signal that comes too late for a process to its heir, or keeps it until there is one.
+func (r *Rank) deliver(target *proc.Process, signal syscall.Signal) {
+	for !signalSparingFilters(target, signal) {
+		r.mu.Lock()
+		hasHeir := r.current != target
+		target = r.current
+		if !hasHeir {
+			r.miss(signal)
+		}
+		r.mu.Unlock()
+
+		if !hasHeir {
+			return
+		}
+	}
 }
 
 // miss keeps one signal of each kind, as the kernel does. It is called with mu held.

@@ -9,17 +9,22 @@ import (
 
 // signalSparingFilters signals a rank and its group, but for the filters on its output. Those end with their input, and
 // their death would lose that output and kill the rank with SIGPIPE. SIGKILL and job control's signals go to all.
-func signalSparingFilters(rank *proc.Process, signal syscall.Signal) {
-	var spared map[int]bool
-	if !slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTSTP, syscall.SIGCONT}, signal) {
-		spared = outputFilters(membersOf(rank.Lineage()), usesMPI)
+func signalSparingFilters(rank *proc.Process, signal syscall.Signal) (inTime bool) {
+	if slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTSTP, syscall.SIGCONT}, signal) {
+		rank.Signal(signal)
+		return !hasEnded(rank)
 	}
 
-	if len(spared) == 0 {
+	spared := outputFilters(membersOf(rank.Lineage()), usesMPI)
+	switch {
+	case rank.IsEnding() || hasEnded(rank): // The look may have missed its filters, so the signal comes too late.
+		return false
+	case len(spared) == 0:
 		rank.Signal(signal)
-		return
+	default:
+		rank.SignalSparing(signal, spared)
 	}
-	rank.SignalSparing(signal, spared)
+	return true
 }
 
 // member is one of a running rank's processes, with the pipes of its standard streams.

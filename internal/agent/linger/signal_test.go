@@ -1,8 +1,10 @@
 package linger
 
 import (
+	"bufio"
 	"maps"
 	"slices"
+	"syscall"
 	"testing"
 
 	"tutti/internal/sys/proc"
@@ -40,6 +42,41 @@ func TestOnlyTheFiltersOnARanksOutputAreSpared(t *testing.T) {
 		filters := outputFilters(c.members, func(pid int) bool { return pid == program })
 		if got := slices.Sorted(maps.Keys(filters)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got the filters %v, want %v", script, got, c.want)
+		}
+	}
+}
+
+// An ending rank shows neither its children nor its pipes, and a filter may start a command at any moment.
+func TestAFilterOutlivesSignalsThatComeAsItsRankEnds(t *testing.T) {
+	const script = `exec > >(cat && env true && env true && echo done)
+		trap '' USR1; echo ready; read`
+
+	for range 20 {
+		stdio, err := proc.SocketPair()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer stdio.Ours.Close()
+		own, err := proc.Alone{}.Start(proc.Command{
+			Path: "/bin/bash", Argv: []string{"bash", "--norc", "-c", script}, Env: []string{"PATH=/usr/bin:/bin"},
+			Files: []uintptr{stdio.Theirs, stdio.Theirs, stdio.Theirs}, Session: true,
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		stdio.Handed()
+		lines := bufio.NewScanner(stdio.Ours)
+		lines.Scan()
+
+		rank := Follow(own, Heritage{})
+		_, _ = stdio.Ours.WriteString("end\n")
+		for !hasEnded(own) {
+			rank.Signal(syscall.SIGUSR1)
+		}
+
+		lines.Scan()
+		if lines.Text() != "done" {
+			t.Fatalf("the filter did not finish: %q", lines.Text())
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"syscall"
@@ -24,8 +25,19 @@ func withDescendants(found []Info) []Info {
 	return found
 }
 
-// SignalSparing is Signal for all but some pids. The kernel cannot do that for a group, so a process that is started
-// meanwhile can be missed.
+// IsEnding reports whether the process is on its way out, or waits to be reaped. It may then show no children and no
+// files.
+func (p *Process) IsEnding() bool {
+	goesOn := func(id int) bool {
+		thread, present := Inspect(id)
+		return present && !thread.Dying && !thread.Zombie
+	}
+	_, isVisible := Inspect(p.PID)
+	return isVisible && !slices.ContainsFunc(Threads(p.PID), goesOn)
+}
+
+// SignalSparing is Signal for all but some pids and their descendants. The kernel cannot do that for a group, so a
+// process that is started meanwhile can be missed.
 func (p *Process) SignalSparing(signal syscall.Signal, spared map[int]bool) {
 	group, _ := unix.Getpgid(p.PID)
 	isMember := func(pid int) bool {
@@ -42,6 +54,10 @@ func (p *Process) SignalSparing(signal syscall.Signal, spared map[int]bool) {
 		}
 	}
 	members := withDescendants(roots)
+	spared = maps.Clone(spared)
+	for _, member := range members {
+		spared[member.PID] = spared[member.PID] || spared[member.Parent]
+	}
 
 	p.reaping.Lock()
 	defer p.reaping.Unlock()
