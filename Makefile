@@ -36,6 +36,7 @@ soak:
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/pairs -run '^TestFeaturesCompose$$' -pairs 0
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/slurm -run SlurmsSignals -all-events
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/peers -run 'TheirOwnLauncher|TorchrunGives' -peer-cases 0 -peer-lines 100 -idioms 0 -torchrun-cases 0 -seed $(or $(SEED),1)
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/recovery -run ATrainingThat -trainings $(or $(TRAININGS),30) -seed $(or $(SEED),1)
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v -parallel 2 ./test/kubernetes -run InPods/Soak -kills $(or $(KILLS),60) -seed $(or $(SEED),1)
 
 bench:
