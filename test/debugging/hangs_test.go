@@ -41,13 +41,13 @@ func TestAnOrdinaryUserSeesTheThreadsOfAWrappedRank(t *testing.T) {
 	t.Parallel()
 	s := AsUser(t, 1)
 	program := BinDir + "/" + Compile(t, testenv.Tool(t, "gcc"), "threads", "threads", "-g", "-pthread")
-	const others = `^other threads:\n  rank 0: 2 threads in pause ← rest at threads.c:\d+\n` +
-		`  rank 0: 1 thread in .*spin at threads.c:\d+\n\z`
+	const others = `^other threads:\n  rank 0: 1 thread in .*spin at threads.c:\d+\n` +
+		`  rank 0: 2 threads in pause ← rest at threads.c:\d+\n\z`
 	for _, flags := range []string{"", "--backtrace"} {
 		job := s.Start("exec tutti -x PATH=/nowhere %s -n 1 /bin/sh -c '%s join; exit'", flags, program)
 		job.AwaitOutput("ready", 1)
 		awaitStatus(s, "tutti status --stacks", "(?m)"+others)
-		awaitStatus(s, "tutti status --stacks --json", `"main at threads.c:\d+"\],"other_threads":\[\{"count":2,`)
+		awaitStatus(s, "tutti status --stacks --json", `"main at threads.c:\d+"\],"other_threads":\[\{"count":1,`)
 		job.Interrupt().Exits(143)
 	}
 }

@@ -36,6 +36,10 @@ func (s sample) fold(resolved [][]frames.Frame) diagnosis.Stacks {
 		stacks.Main = []string{"no stack: " + cmp.Or(s.problem, "the program has no symbols, or has just ended")}
 	}
 
+	// A thread that is alone in its place is the likeliest to be stuck, so a crowd is what the limit leaves out.
+	slices.SortFunc(stacks.Others, func(a, b diagnosis.Threads) int {
+		return cmp.Or(a.Count-b.Count, slices.Compare(a.Stack, b.Stack))
+	})
 	kept := min(len(stacks.Others), maxOthers)
 	for _, threads := range stacks.Others[kept:] {
 		leftOut += threads.Count

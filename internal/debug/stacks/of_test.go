@@ -78,7 +78,7 @@ func TestOnlyThreadsThatRunTheProgramAreShown(t *testing.T) {
 		"libmpi.so.40:poll libmpi.so.40:PMPI_Recv app:listen app:start_thread app:__clone3",
 		"libmpi.so.40:PMPI_Wait MPI.so:wait python3:eval",
 		"")
-	const want = "{[pthread_join main] [{2 [pause work]} {1 [MPI_Recv listen]} {1 [MPI_Wait]} {1 []}]}"
+	const want = "{[pthread_join main] [{1 [MPI_Recv listen]} {1 [MPI_Wait]} {2 [pause work]} {1 []}]}"
 	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -90,8 +90,8 @@ func TestThreadsBeyondTheLimitAreCounted(t *testing.T) {
 		threads = append(threads, fmt.Sprint("app:work", i))
 	}
 	got := foldOf(sample{}, append(threads, "app:work0")...)
-	if !strings.HasPrefix(got, "{[main] [{2 [work0]}") || !strings.HasSuffix(got, "{1 [work7]} {3 []}]}") {
-		t.Errorf("got %s, want work0 twice, the others up to work7, and 3 more", got)
+	if !strings.HasPrefix(got, "{[main] [{1 [work1]}") || !strings.HasSuffix(got, "{1 [work7]} {4 []}]}") {
+		t.Errorf("got %s, want those that are alone up to work7, and 4 more", got)
 	}
 }
 

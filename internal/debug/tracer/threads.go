@@ -57,7 +57,7 @@ type threadReader struct {
 func (r *threadReader) write(answer io.Writer, othersLimit time.Duration) error {
 	encoder := json.NewEncoder(answer)
 	var end time.Time
-	for _, id := range proc.Threads(r.pid) {
+	for _, id := range rareFirst(r.pid, proc.Threads(r.pid), unwind.PlaceOf) {
 		thread := Thread{ID: id}
 		if id == r.pid || end.IsZero() || time.Now().Before(end) {
 			thread.Stack = r.stackOf(id)

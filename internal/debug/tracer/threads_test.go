@@ -78,10 +78,13 @@ func (s *subject) threads(othersLimit time.Duration) []Thread {
 	return ReadThreads(bytes.NewReader(answer))
 }
 
-// stacks gives a line for each thread, with the functions of the program itself.
+// stacks gives a line for each thread, the oldest first, with the functions of the program itself.
 func (s *subject) stacks() string {
+	threads, byAge := s.threads(time.Minute), proc.Threads(s.pid)
+	slices.SortFunc(threads, func(a, b Thread) int { return slices.Index(byAge, a.ID) - slices.Index(byAge, b.ID) })
+
 	var lines []string
-	for _, thread := range s.threads(time.Minute) {
+	for _, thread := range threads {
 		var names []string
 		for _, raw := range thread.Stack {
 			name := s.resolver.Name(raw).Function
