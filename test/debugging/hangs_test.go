@@ -89,7 +89,7 @@ func TestStatusOfASlurmJobFromAnyNode(t *testing.T) {
 	Await(t, "both ranks", func() bool { return s.Run("grep -c ready out").Stdout == "2\n" })
 
 	s.Run("tutti status").Succeeds().Prints("you have no running jobs on this machine\n")
-	s.AwaitAnswer("--stacks "+id, "rank 1: pause ← main at solver.c:24").Shows(`^job ` + id + `: .*\(Slurm job ` + id + `, pid \d+ on n1\)$`)
+	s.AwaitAnswer("--stacks "+id, "rank 1 on n2: pause ← main at solver.c:24").Shows(`^job ` + id + `: .*\(Slurm job ` + id + `, pid \d+ on n1\)$`)
 	for node, arguments := range map[string]string{"head": id, "n1": "", "n2": "", "n3": id} {
 		answer := s.On(node).Run("tutti status --json " + arguments).Succeeds()
 		var report struct {

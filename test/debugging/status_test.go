@@ -31,7 +31,7 @@ func TestStacksFindTheStuckRank(t *testing.T) {
 	job.AwaitOutput("ready", 3)
 	s.Run("tutti status").Succeeds().Shows(`^job \d+: .* on n\[1-3\], for \d+s \(pid \d+ on head\)\n  ranks 0-2: running\n$`)
 	awaitStatus(s, "tutti status --stacks",
-		`ranks 0-1: MPI_Barrier ← stuck at mpitest.c:\d+ ← main at mpitest.c:\d+\n  rank 2: read ← load_mesh at mpitest.c:\d+`)
+		`ranks 0-1: MPI_Barrier ← stuck at mpitest.c:\d+ ← main at mpitest.c:\d+\n  rank 2 on n3: read ← load_mesh at mpitest.c:\d+`)
 	const stranger = "setpriv --reuid 4242 --regid 4242 --clear-groups "
 	s.Run(stranger + "tutti status").Succeeds().Shows("no running jobs")
 	s.Write("ask", "#!/usr/bin/python3\nimport re, socket\ns = socket.socket(socket.AF_UNIX)\n"+

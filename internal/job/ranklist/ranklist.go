@@ -34,10 +34,13 @@ func (g *Groups) Add(text string, proc job.Proc) {
 }
 
 // Lines gives "ranks 0-62: text" for each thing said, in the order of their first ranks.
-func (g *Groups) Lines() []string {
+func (g *Groups) Lines() []string { return g.LinesWith(RankList) }
+
+// LinesWith is Lines with another way to name the ranks.
+func (g *Groups) LinesWith(name func(id job.ID, ranks []int) string) []string {
 	var lines []string
 	for _, key := range g.order {
-		lines = append(lines, RankList(key.job, g.ranks[key])+": "+key.text)
+		lines = append(lines, name(key.job, g.ranks[key])+": "+key.text)
 	}
 	return lines
 }

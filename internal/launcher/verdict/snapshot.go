@@ -3,7 +3,6 @@ package verdict
 import (
 	"fmt"
 	"iter"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -132,16 +131,18 @@ func (s Snapshot) whereabouts() string {
 	if states["finalizing"] && states["running"] && s.isBarePython() {
 		text += indent("a rank that raises an exception waits in MPI_Finalize; `python -m mpi4py` ends the job instead")
 	}
-	if lines := stacks.Lines(); len(lines) > 0 {
+
+	name := s.oddWithHosts()
+	if lines := stacks.LinesWith(name); len(lines) > 0 {
 		text += "stacks:\n" + indentStacks(lines)
 	}
-	if lines := others.Lines(); len(lines) > 0 {
+	if lines := others.LinesWith(name); len(lines) > 0 {
 		text += "other threads:\n" + indentStacks(lines)
 	}
 	if s.lacksPySpy() {
 		text += "to see Python's own frames, put py-spy on the ranks' PATH\n"
 	}
-	return text
+	return text + s.mismatch()
 }
 
 func (s Snapshot) lacksPySpy() bool {
@@ -291,10 +292,5 @@ func (s Snapshot) rankList(chosen func(control.RankState) bool) string {
 	if id == 0 {
 		return ""
 	}
-
-	var hosts []string
-	for _, node := range slices.Sorted(maps.Keys(nodes)) {
-		hosts = append(hosts, s.Hosts[node])
-	}
-	return fmt.Sprintf("%s on %.100s", ranklist.RankList(id, ranks), hostlist.Fold(hosts))
+	return s.onHosts(ranklist.RankList(id, ranks), nodes)
 }

@@ -55,7 +55,7 @@ func TestStatusSaysWhereEachRankIs(t *testing.T) {
 		"  rank 0 of spawned job 3: not yet started",
 		"  1 spawned job ended before",
 		"stacks:",
-		"  ranks 0-1: solve ← main")
+		"  ranks 0-1 on n1: solve ← main")
 }
 
 func TestAFenceIsBlamedOnTheRanksThatHaveNotJoined(t *testing.T) {
