@@ -176,6 +176,8 @@ func (a *agent) survey(question *wire.Survey) {
 		switch {
 		case question.Stacks, question.States:
 			a.inspector.inspect(question, prepared.StackReader(), pids, found.Ranks)
+		case question.BreakIn != nil:
+			breakIn(*question.BreakIn, pids, found.Ranks)
 		case question.Waits > 0:
 			findWaits(question.Waits, pids, found.Ranks)
 		case len(question.Ports) > 0:

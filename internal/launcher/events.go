@@ -82,6 +82,7 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 		l.putChunk(*m.Continuation, func() {})
 	}
 	for _, event := range m.Events {
+		l.settleBreakIn(event)
 		l.core.Handle(now, l.markReflex(event))
 		l.deadlock.follow(now, event)
 		if event.Footprint != nil {

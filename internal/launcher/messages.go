@@ -87,6 +87,12 @@ func (v *messages) interrupted(stopping int) {
 	}
 }
 
+// brokeIn answers a Ctrl-C that a debugger has had, also without a terminal, since the job does not end as it may be
+// expected to.
+func (v *messages) brokeIn(ranks string) {
+	v.Interrupt(verdict.Format(v.width(), "Ctrl-C goes to the debugger of "+ranks+`; Ctrl-\ ends the job`))
+}
+
 // narrate says what has just happened, under -v.
 func (v *messages) narrate(event string) {
 	if v.verbose {

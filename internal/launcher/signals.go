@@ -38,11 +38,15 @@ func (l *launcher) carryOut(answer signals.Answer) {
 	case signals.PassOn:
 		l.passOn(answer.Signal)
 	case signals.Interrupt:
-		l.acknowledge(answer.Number)
-		l.core.Signalled(answer.At, answer.Number, answer.ToGroup)
+		l.interruptOrBreakIn(answer.Signal)
 	case signals.Evict:
 		l.core.Evicted(answer.At, answer.Number, answer.Source)
 	}
+}
+
+func (l *launcher) interrupt(signal signals.Signal) {
+	l.acknowledge(signal.Number)
+	l.core.Signalled(signal.At, signal.Number, signal.ToGroup)
 }
 
 func (l *launcher) acknowledge(signal syscall.Signal) {

@@ -33,6 +33,8 @@ type Answer struct {
 
 // Launcher decides on the signals of one launch.
 type Launcher struct {
+	BreakIns BreakIns
+
 	rules  job.SignalRules
 	inStep bool
 	// held is in the order of arrival, and so of release.

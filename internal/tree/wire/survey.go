@@ -24,6 +24,8 @@ type Survey struct {
 	Usage bool
 	// Waits, if not zero, asks which ranks spend all of that time in one MPI call.
 	Waits time.Duration
+	// BreakIn, if set, is a Ctrl-C for the debuggers at which the user types.
+	BreakIn *Signal
 	// NoProgram means that the checks are for the MPI on PATH.
 	NoProgram bool
 	// Dial lists the beacons of all nodes. Each tries that of the next.
@@ -57,6 +59,8 @@ type RankFindings struct {
 	Stopped, Finalizing bool
 	// Waiting answers a Survey's Waits.
 	Waiting bool
+	// Debugged answers a Survey's BreakIn.
+	Debugged bool
 	// HoldsStdin means that it does not read its stdin, which keeps the other ranks from theirs.
 	HoldsStdin bool
 	// Stack is the folded stack of its main thread, or why there is none. Threads are its others.
