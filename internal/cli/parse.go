@@ -282,6 +282,8 @@ func (p *parser) readFlag(word string) (setting, error) {
 	return s, nil
 }
 
+func (p *parser) isTorchrun() bool { return p.preview.torchrun != "" }
+
 // optionOf returns nil for an unknown flag.
 func (p *parser) optionOf(flag string) (*option, error) {
 	own := slices.IndexFunc(p.own, func(own *option) bool { return bare(own.names) == bare(flag) })

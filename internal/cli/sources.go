@@ -48,7 +48,7 @@ func (p *parser) readDefaults() error {
 	p.Command.MethodInherited = p.Command.Method != job.Automatic
 
 	if p.isTorchrun() {
-		err = p.readTorchrunVariables()
+		err = readTorchrunVariables(p)
 	}
 	if err == nil {
 		err = p.readOwnVariables()

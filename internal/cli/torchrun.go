@@ -49,10 +49,8 @@ func whyTorchrun(p parser) string {
 	return ""
 }
 
-func (p *parser) isTorchrun() bool { return p.preview.torchrun != "" }
-
 // readTorchrunVariables passes over those whose flag is on the line, as torchrun does.
-func (p *parser) readTorchrunVariables() error {
+func readTorchrunVariables(p *parser) error {
 	for _, row := range torchrunVariables() {
 		value := p.Env.Get(row.variables)
 		if value == "" {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"tutti/internal/job"
 )
@@ -50,11 +49,11 @@ func TorchrunArguments(argv []string, local int) []string {
 	return filled
 }
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$(\$|\w+|\{\w+\})`) })
+var placeholder = regexp.MustCompile(`\$(\$|\w+|\{\w+\})`)
 
 // substitute follows Python's Template.safe_substitute: $$ is a dollar sign, and an unknown name stays as it is.
 func substitute(template string, values map[string]string) string {
-	return placeholder().ReplaceAllStringFunc(template, func(found string) string {
+	return placeholder.ReplaceAllStringFunc(template, func(found string) string {
 		value, known := values[strings.Trim(found, "${}")]
 		switch {
 		case known:
