@@ -80,5 +80,7 @@ func TestAnEncodingsFunctionsLieWhereTheHeaderSays(t *testing.T) {
 		"offsetof(pmix_bfrops_module_t, version)": int64(unsafe.Offsetof(cEncoding{}.version)),
 		"offsetof(pmix_bfrops_module_t, pack)":    int64(start + unsafe.Offsetof(codec{}.pack)),
 		"offsetof(pmix_bfrops_module_t, unpack)":  int64(start + unsafe.Offsetof(codec{}.unpack)),
+
+		"offsetof(pmix_bfrops_module_t, copy_payload)": int64(unsafe.Offsetof(cEncoding{}.copyPayload)),
 	})
 }

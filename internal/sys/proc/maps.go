@@ -16,6 +16,7 @@ type Maps []Mapping
 type Mapping struct {
 	Start, End uint64
 	Executable bool
+	Writable   bool
 	// Offset is the place in the file that Start shows.
 	Offset uint64
 	File   FileID
@@ -66,7 +67,8 @@ func parseMapping(line string) (Mapping, error) {
 	var m Mapping
 	m.Start = number("-", 16, 64)
 	m.End = number(" ", 16, 64)
-	m.Executable = strings.Contains(next(" "), "x")
+	access := next(" ")
+	m.Writable, m.Executable = strings.Contains(access, "w"), strings.Contains(access, "x")
 	m.Offset = number(" ", 16, 64)
 	m.File.Major = uint32(number(":", 16, 32))
 	m.File.Minor = uint32(number(" ", 16, 32))

@@ -16,9 +16,12 @@ import (
 func mapsText(maps Maps) string {
 	var text strings.Builder
 	for _, m := range maps {
-		access := "rw-p"
+		access := []byte("r--p")
+		if m.Writable {
+			access[1] = 'w'
+		}
 		if m.Executable {
-			access = "r-xp"
+			access[2] = 'x'
 		}
 		line := fmt.Sprintf("%08x-%08x %s %08x %02x:%02x %d ",
 			m.Start, m.End, access, m.Offset, m.File.Major, m.File.Minor, m.File.Inode)
@@ -36,7 +39,8 @@ func mapsText(maps Maps) string {
 func randomMapping(random *rand.Rand) Mapping {
 	number := func() uint64 { return random.Uint64() >> random.IntN(64) }
 	m := Mapping{
-		Start: number(), End: number(), Offset: number(), Executable: random.IntN(2) == 0,
+		Start: number(), End: number(), Offset: number(),
+		Writable: random.IntN(2) == 0, Executable: random.IntN(2) == 0,
 		File: FileID{uint32(number()), uint32(number()), number()},
 	}
 	if random.IntN(3) == 0 {
