@@ -39,6 +39,13 @@ func TestAnImageWithItsOwnLibcAndMPIRunsBehindAnyWrapper(t *testing.T) {
 	})
 }
 
+func TestAnEmbeddedPMIxSpawnsAcrossNodesFromAContainer(t *testing.T) {
+	t.Parallel()
+	s, program := AsUser(t, 2).WithImage().With(QuickInit...), OpenMPI416.Build(t, "dynamic")
+	s.Write("hidden", Fill("#!/bin/sh\nexec apptainer -s exec --cleanenv image %s/%s \"$@\"\n", []any{BinDir, program}))
+	s.Run("tutti -host n1,n2 -n 1 ./hidden spawn $PWD/hidden 1 quiet").Succeeds().Prints("parent has 1 children\n")
+}
+
 func TestWhatAWrapperSetsReachesItsContainer(t *testing.T) {
 	t.Parallel()
 	s := AsUser(t, 1).WithOwnImage(MPICH5).With("CUDA_VISIBLE_DEVICES=0,1")
