@@ -58,8 +58,13 @@ func TestSIGTERMEndsTheWaitForAReport(t *testing.T) {
 func TestAReportThatNobodyReadsCannotOutlastTheSignalThatEndedTheJob(t *testing.T) {
 	t.Parallel()
 	s := NewShell(t)
-	job := s.Start("mkfifo report; exec tutti --grace 1 --report report -n 1 sh -c 'echo ready; exec sleep 9999'")
+	const rank = `trap "echo forwarded" HUP; echo ready; while :; do sleep 9999 & wait; done`
+	job := s.Start("mkfifo report; exec tutti --grace 1 --forward-signals HUP --report report -n 1 sh -c '%s'", rank)
 	job.AwaitOutput("ready", 1)
+
+	// A signal that is only passed on must not hide the later one.
+	job.Signal(syscall.SIGHUP)
+	job.AwaitOutput("forwarded", 1)
 	job.Signal(syscall.SIGTERM)
 
 	job.Wait().Exits(143).Mentions("report .* was not written")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -186,18 +187,23 @@ func Stop(caught chan os.Signal) error {
 	}
 }
 
-// UntilSignalled returns a context whose cause is the failure of being interrupted.
-func UntilSignalled() (context.Context, func()) {
+// UntilSignalled returns a context whose cause is the failure of being interrupted, by any but some signals.
+func UntilSignalled(except ...syscall.Signal) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	caught := Ending()
 	go func() {
-		select {
-		case received := <-caught:
-			cancel(job.Interrupted(received.(syscall.Signal)))
-		case <-ctx.Done():
+		for received := range caught {
+			number := received.(syscall.Signal)
+			if !slices.Contains(except, number) {
+				cancel(job.Interrupted(number))
+			}
 		}
 	}()
-	return ctx, func() { signal.Stop(caught) }
+
+	return ctx, sync.OnceFunc(func() {
+		signal.Stop(caught)
+		close(caught)
+	})
 }
 
 // RelayInPool passes signals on until ctx ends, and drops those for which there is no room.

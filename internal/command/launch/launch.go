@@ -160,7 +160,7 @@ func launch(command job.Command, options launcher.Options, sources catch.Sources
 func runAndReport(
 	command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client,
 ) (launcher.Result, *job.Failure) {
-	signalled, release := catch.UntilSignalled()
+	signalled, release := catch.UntilSignalled(command.Signals.ForwardOnly...)
 	defer release()
 
 	result := runAsProcess(command, options, sources, inPool)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +12,6 @@ import (
 	"tutti/internal/job"
 	"tutti/internal/job/wording"
 	"tutti/internal/launcher/verdict"
-	"tutti/internal/signals"
 	"tutti/internal/sys/trust"
 )
 
@@ -89,11 +87,7 @@ func writeUntilSignalled(overdue context.Context, path string, text []byte) erro
 func overdueAfter(signalled context.Context, command job.Command) context.Context {
 	overdue, giveUp := context.WithCancelCause(context.Background())
 	context.AfterFunc(signalled, func() {
-		cause := context.Cause(signalled)
-		number := syscall.Signal(job.AsFailure(cause).Status - job.StatusSignal)
-		if signals.Ends(command.Signals, number) {
-			time.AfterFunc(command.Grace+reportTime, func() { giveUp(cause) })
-		}
+		time.AfterFunc(command.Grace+reportTime, func() { giveUp(context.Cause(signalled)) })
 	})
 	return overdue
 }
