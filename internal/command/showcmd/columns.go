@@ -42,9 +42,9 @@ func tabulate[Row any](fields []field[Row], rows []Row) (t table.Table) {
 func fieldsOf(s study, here string) []field[*line] {
 	severalRuns := len(s.runs) > 1
 	severalDirs := hasSeveralDirs(s.lines)
-	runOf := func(l *line) string { return onlyIf(severalRuns, count(l.run)) }
-	dirOf := func(l *line) string { return onlyIf(severalDirs, printable(l.Dir)) }
-	resultsOf := func(l *line) string { return printable(below(here, l.Results)) }
+	runOf := func(l *line) string { return onlyIf(severalRuns, table.Count(l.run)) }
+	dirOf := func(l *line) string { return onlyIf(severalDirs, table.Printable(l.Dir)) }
+	resultsOf := func(l *line) string { return table.Printable(below(here, l.Results)) }
 	type column = table.Column
 
 	return []field[*line]{
@@ -52,17 +52,17 @@ func fieldsOf(s study, here string) []field[*line] {
 		{column{Head: "RUN", Number: true, Spare: 7}, runOf},
 		{column{Head: outcomeHead}, func(l *line) string { return string(l.Outcome()) }},
 		{column{Head: "STATUS", Number: true, Spare: 1}, func(l *line) string { return strconv.Itoa(*l.Status) }},
-		{column{Head: "TRIES", Number: true, Spare: 3}, func(l *line) string { return count(l.attempts) }},
+		{column{Head: "TRIES", Number: true, Spare: 3}, func(l *line) string { return table.Count(l.attempts) }},
 		{column{Head: "TIME", Number: true, Spare: 2}, func(l *line) string { return timeOf(l.Record) }},
-		{column{Head: "RANKS", Number: true, Spare: 10}, func(l *line) string { return count(l.Ranks) }},
-		{column{Head: "CORES", Number: true, Spare: 6}, func(l *line) string { return count(l.Cores) }},
+		{column{Head: "RANKS", Number: true, Spare: 10}, func(l *line) string { return table.Count(l.Ranks) }},
+		{column{Head: "CORES", Number: true, Spare: 6}, func(l *line) string { return table.Count(l.Cores) }},
 		{column{Head: "CPU", Number: true, Spare: 4}, cpuUse},
 		{column{Head: "MEM", Number: true, Spare: 5}, func(l *line) string { return table.Size(l.MaxRSS) }},
 		{column{Head: "HOSTS", Least: 12, Spare: 8}, func(l *line) string { return hostsOf(l.Record) }},
-		{column{Head: "NAME", Least: 16, Spare: 12}, func(l *line) string { return printable(l.Name) }},
+		{column{Head: "NAME", Least: 16, Spare: 12}, func(l *line) string { return table.Printable(l.Name) }},
 		{column{Head: "DIR", Least: 16, Spare: 11}, dirOf},
 		{column{Head: "RESULTS", Least: 20, Spare: 9}, resultsOf},
-		{column{Head: commandHead, Least: 28}, func(l *line) string { return printable(*l.Text) }},
+		{column{Head: commandHead, Least: 28}, func(l *line) string { return table.Printable(*l.Text) }},
 		{column{Head: causeHead, Below: true}, func(l *line) string { return causeOf(l.Record) }},
 	}
 }
@@ -91,9 +91,9 @@ func cpuUse(l *line) string { return onlyIf(l.MaxRSS > 0, percent(l.CPUSeconds, 
 
 func hostsOf(r *poollog.Record) string {
 	if len(r.Hosts) == 1 {
-		return printable(r.Hosts[0])
+		return table.Printable(r.Hosts[0])
 	}
-	return printable(hostlist.Fold(r.Hosts))
+	return table.Printable(hostlist.Fold(r.Hosts))
 }
 
 func below(folder, path string) string {
@@ -107,7 +107,7 @@ func causeOf(r *poollog.Record) string {
 	if r.Cause == nil {
 		return ""
 	}
-	cause := printable(cmp.Or(r.Cause.Message, string(r.Cause.Kind)))
+	cause := table.Printable(cmp.Or(r.Cause.Message, string(r.Cause.Kind)))
 	if r.SetAside {
 		return fmt.Sprintf("on a bad node: %s", cause)
 	}

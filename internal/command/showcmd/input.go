@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"tutti/internal/command/poollog"
+	"tutti/internal/command/table"
 	"tutti/internal/launcher/verdict"
 )
 
@@ -59,7 +60,7 @@ func readReport(from io.Reader) (*verdict.Report, error) {
 		return nil, fmt.Errorf("its field %s is not as in a report", wrong.Field)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("it is a damaged report: %s", printable(err.Error()))
+		return nil, fmt.Errorf("it is a damaged report: %s", table.Printable(err.Error()))
 	}
 	if report.Version < 1 {
 		return nil, errors.New("it is no report of tutti's")

@@ -56,7 +56,7 @@ type row struct {
 
 // renderPage lists some of a study's lines, and draws all its attempts.
 func renderPage(file string, s study, lines []*line) ([]byte, error) {
-	p := page{File: printable(file), Period: periodOf(s), Figures: figuresOf(s), Causes: causeRowsOf(s)}
+	p := page{File: table.Printable(file), Period: periodOf(s), Figures: figuresOf(s), Causes: causeRowsOf(s)}
 	listed := p.list(s, lines)
 	p.Picture = pictureOf(s, listed)
 
@@ -85,7 +85,7 @@ func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] 
 func figuresOf(s study) (figures []figure) {
 	for _, outcome := range outcomes {
 		if s.counts[outcome] > 0 {
-			figures = append(figures, figure{string(outcome), count(s.counts[outcome]), classes[kindOf(outcome)]})
+			figures = append(figures, figure{string(outcome), table.Count(s.counts[outcome]), classes[kindOf(outcome)]})
 		}
 	}
 	if len(s.lines) == 0 {
@@ -122,7 +122,7 @@ func causeRowsOf(s study) (rows []causeRow) {
 			lines += fmt.Sprintf(" and %d more", len(group.Lines)-len(named))
 		}
 
-		example := fmt.Sprintf("line %d: %s", group.Example.Line, printable(group.Example.Message))
+		example := fmt.Sprintf("line %d: %s", group.Example.Line, table.Printable(group.Example.Message))
 		rows = append(rows, causeRow{
 			Count: len(group.Lines), Lines: lines,
 			Cause: table.CutBytes(group.Title(), maxCell), Example: table.CutBytes(example, maxLongCell),
@@ -215,7 +215,7 @@ func tableNotes(s study, lines []*line, rows int, here string) (notes []string) 
 		notes = append(notes, sentence(s.caveat()))
 	}
 	if here != "" {
-		notes = append(notes, fmt.Sprintf("The pool ran in %s.", table.CutBytes(printable(here), maxLongCell)))
+		notes = append(notes, fmt.Sprintf("The pool ran in %s.", table.CutBytes(table.Printable(here), maxLongCell)))
 	}
 	return notes
 }

@@ -153,7 +153,7 @@ func titleOf(r *poollog.Record) string {
 		title += " on " + table.CutBytes(hostsOf(r), maxHosts)
 	}
 
-	title += "\n" + table.CutBytes(printable(*r.Text), maxCommand)
+	title += "\n" + table.CutBytes(table.Printable(*r.Text), maxCommand)
 	if r.Cause != nil {
 		title += "\n" + table.CutBytes(causeOf(r), maxCause)
 	}

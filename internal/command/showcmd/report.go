@@ -39,7 +39,7 @@ func showReport(out screen, report verdict.Report, asked cli.Show) error {
 	for i, attempt := range report.Attempts {
 		if i < len(report.Attempts)-1 && attempt.Cause != nil {
 			const form = "attempt %d failed after %s: %s"
-			out.say("", fmt.Sprintf(form, i+1, wording.Seconds(attempt.Seconds), printable(attempt.Cause.Message)))
+			out.say("", fmt.Sprintf(form, i+1, wording.Seconds(attempt.Seconds), table.Printable(attempt.Cause.Message)))
 		}
 	}
 	out.say("", outcomeOf(report))
@@ -61,14 +61,14 @@ func rankFields(report verdict.Report) []field[rank] {
 	type column = table.Column
 
 	return []field[rank]{
-		{column{Head: "JOB", Number: true}, func(r rank) string { return onlyIf(spawned, count(int(r.Job))) }},
+		{column{Head: "JOB", Number: true}, func(r rank) string { return onlyIf(spawned, table.Count(int(r.Job))) }},
 		{column{Head: "RANK", Number: true}, func(r rank) string { return strconv.Itoa(r.Rank) }},
-		{column{Head: "HOST", Least: 16}, func(r rank) string { return printable(r.Host) }},
-		{column{Head: "PID", Number: true, Spare: 4}, func(r rank) string { return ifKnown(r.PID, count) }},
-		{column{Head: "CPUS", Least: 12, Spare: 3}, func(r rank) string { return ifKnown(r.CPUs, printable) }},
+		{column{Head: "HOST", Least: 16}, func(r rank) string { return table.Printable(r.Host) }},
+		{column{Head: "PID", Number: true, Spare: 4}, func(r rank) string { return ifKnown(r.PID, table.Count) }},
+		{column{Head: "CPUS", Least: 12, Spare: 3}, func(r rank) string { return ifKnown(r.CPUs, table.Printable) }},
 		{column{Head: "CPU-TIME", Number: true, Spare: 1}, cpuTime},
 		{column{Head: "MEM", Number: true, Spare: 2}, func(r rank) string { return ifKnown(r.MaxRSS, table.Size) }},
-		{column{Head: "END", Least: 24}, func(r rank) string { return printable(r.End) }},
+		{column{Head: "END", Least: 24}, func(r rank) string { return table.Printable(r.End) }},
 	}
 }
 
