@@ -2,6 +2,7 @@ package sched
 
 import (
 	"context"
+	"io"
 	"os"
 	"time"
 
@@ -42,8 +43,9 @@ type Visitor interface {
 	Scheduler
 	// FindJob returns the plain number of a job that runs, and its nodes, of which the first runs any batch script.
 	FindJob(ctx context.Context, config start.Config, name string) (id string, hosts []string, err error)
-	// Visit runs tutti with some arguments on one node of a job, and returns what it prints.
-	Visit(ctx context.Context, config start.Config, id, host string, args []string) ([]byte, error)
+	// Visit runs tutti with some arguments on one node of a job, and returns its stdio.
+	// Close waits for its end, and may be called again, also during a Read.
+	Visit(ctx context.Context, config start.Config, id, host string, args []string) (io.ReadWriteCloser, error)
 }
 
 // Profile is what holds of a scheduler in every job.

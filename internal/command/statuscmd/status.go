@@ -9,12 +9,11 @@ import (
 
 	"tutti/internal/cli"
 	"tutti/internal/cli/help"
-	"tutti/internal/command/visit"
 	"tutti/internal/debug/diagnosis"
-	"tutti/internal/debug/status"
-	"tutti/internal/job"
-	"tutti/internal/sys/reexec"
 )
+
+// NoJobs is what is said where there is no answer.
+const NoJobs = "you have no running jobs on this machine"
 
 // statusReport is what --json prints.
 type statusReport struct {
@@ -33,18 +32,12 @@ func Show(args []string) error {
 		return err
 	}
 
-	answers, err := status.Ask(asked.Question)
-	if err == nil && len(answers) == 0 && asked.ID != "" {
-		answers, err = askInJob(asked.Question)
-	}
-	if err == nil && asked.Number > 0 {
-		answers, err = ofOneJob(answers, asked.Target)
-	}
+	answers, err := Ask(asked.Question)
 	if err != nil {
 		return err
 	}
 	if asked.JSON {
-		return json.NewEncoder(os.Stdout).Encode(statusReport{append([]diagnosis.Overview{}, answers...)})
+		return PrintJSON(answers)
 	}
 
 	var texts []string
@@ -52,38 +45,13 @@ func Show(args []string) error {
 		texts = append(texts, answer.Text)
 	}
 	if len(texts) == 0 {
-		texts = []string{"you have no running jobs on this machine\n"}
+		texts = []string{NoJobs + "\n"}
 	}
 	_, err = fmt.Print(strings.Join(texts, "\n"))
 	return err
 }
 
-func askInJob(question diagnosis.Question) ([]diagnosis.Overview, error) {
-	batchJob, err := visit.Find(question.Target)
-	if err != nil {
-		return nil, err
-	}
-	question.Target = batchJob.Target
-	return visit.Ask[diagnosis.Overview](batchJob, reexec.Status, question)
+// PrintJSON prints answers for a script.
+func PrintJSON(answers []diagnosis.Overview) error {
+	return json.NewEncoder(os.Stdout).Encode(statusReport{append([]diagnosis.Overview{}, answers...)})
 }
-
-// ofOneJob keeps the answers that tell of a pool's job, or of why its pool cannot.
-func ofOneJob(answers []diagnosis.Overview, target diagnosis.Target) (kept []diagnosis.Overview, err error) {
-	err = job.Errorf("%s is a launch, and not a pool", target.ID).Advise("see it with tutti status %s", target.ID)
-	for _, answer := range answers {
-		switch {
-		case answer.Pool != nil && len(answer.Pool.Jobs) == 0:
-			err = status.NoSuchJob(answer.PID, target.Number)
-		case answer.Kind == diagnosis.OfPool, answer.Number == target.Number:
-			kept = append(kept, answer)
-		}
-	}
-
-	if len(kept) == 0 {
-		return nil, err
-	}
-	return kept, nil
-}
-
-// AnswerVisitor answers for a caller on another machine.
-func AnswerVisitor(args []string) error { return visit.Receive(args, status.Ask) }

@@ -2,9 +2,12 @@
 package visit
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -60,37 +63,65 @@ func (j Job) HasEnded() bool {
 var ErrCutOff = errors.New("was cut off")
 
 // Ask goes from node to node, until a role of tutti's has answers there. A batch script's launchers are on the first.
-func Ask[Answer, Request any](j Job, role string, request Request) ([]Answer, error) {
+func Ask[Answer, Request any](j Job, role string, request Request) (answers []Answer, err error) {
+	err = Follow(context.Background(), j, role, request, func(first []Answer) bool {
+		answers = first
+		return false
+	})
+	return answers, err
+}
+
+// Follow is Ask that asks again each time that take returns true, until there is no answer. All that takes one step.
+func Follow[Answer, Request any](
+	ctx context.Context, j Job, role string, request Request, take func([]Answer) bool,
+) error {
 	const maxNodes = 16
-	ctx, release := catch.UntilSignalled()
+	signalled, release := catch.UntilSignalled()
 	defer release()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(signalled, func() { cancel(context.Cause(signalled)) })()
 
 	encoded, _ := json.Marshal(request)
 	for _, host := range j.hosts[:min(len(j.hosts), maxNodes)] {
-		printed, err := j.scheduler.Visit(ctx, j.config, j.Target.ID, host, []string{role, string(encoded)})
+		far, err := j.scheduler.Visit(ctx, j.config, j.Target.ID, host, []string{role, string(encoded)})
 		if err != nil {
-			return nil, err
+			return err
 		}
 
-		var answers []Answer
-		err = json.Unmarshal(printed, &answers)
+		found, err := converse(ctx, far, take)
+		_ = far.Close()
 		if err != nil {
-			return nil, fmt.Errorf("the answer from %s %w", host, ErrCutOff)
+			return fmt.Errorf("the answer from %s %w", host, ErrCutOff)
 		}
-		if len(answers) > 0 {
-			return answers, nil
+		if found {
+			return nil
 		}
 	}
 
 	if len(j.hosts) > maxNodes {
 		const form = "no tutti runs on the first %d nodes of %s job %s"
-		return nil, job.Errorf(form, maxNodes, j.Scheduler(), j.Target.ID).
+		return job.Errorf(form, maxNodes, j.Scheduler(), j.Target.ID).
 			Advise("run this on the node where it was started")
 	}
-	return nil, job.Errorf("no tutti runs in %s job %s", j.Scheduler(), j.Target.ID)
+	return job.Errorf("no tutti runs in %s job %s", j.Scheduler(), j.Target.ID)
 }
 
-// Receive is the far end of Ask.
+// converse asks for each further answer with an empty line, and reports whether there was any.
+func converse[Answer any](ctx context.Context, far io.ReadWriteCloser, take func([]Answer) bool) (bool, error) {
+	for found := false; ; found = true {
+		answers, err := sched.ReadAnswers[Answer](ctx, far)
+		if err != nil || len(answers) == 0 {
+			return found, err
+		}
+		if !take(answers) {
+			return true, nil
+		}
+		_, _ = io.WriteString(far, "\n") // If that fails, so does the next read.
+	}
+}
+
+// Receive is the far end of Ask and Follow. It ends with its stdin, and so with its caller, however that ends.
 func Receive[Answer, Request any](args []string, answer func(Request) ([]Answer, error)) error {
 	var request Request
 	err := json.Unmarshal([]byte(strings.Join(args, "")), &request)
@@ -99,9 +130,15 @@ func Receive[Answer, Request any](args []string, answer func(Request) ([]Answer,
 	}
 	fmt.Print(bootstrap.Report{Node: bootstrap.AnyNode, Word: bootstrap.SaysAgent})
 
-	answers, err := answer(request)
-	if err != nil {
-		return err
+	caller := bufio.NewScanner(os.Stdin)
+	for wanted := true; wanted; wanted = caller.Scan() {
+		answers, err := answer(request)
+		if err == nil {
+			err = json.NewEncoder(os.Stdout).Encode(answers)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return json.NewEncoder(os.Stdout).Encode(answers)
+	return nil
 }

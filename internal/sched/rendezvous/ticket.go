@@ -90,13 +90,13 @@ func (d *ticketDesk) fetch(ctx context.Context, config start.Config, host string
 		return "", err
 	}
 	request, _ := json.Marshal(d.key)
-	printed, err := d.scheduler.Visit(ctx, config, id, nodeAt(ctx, host, nodes), []string{reexec.Ticket, string(request)})
+	far, err := d.scheduler.Visit(ctx, config, id, nodeAt(ctx, host, nodes), []string{reexec.Ticket, string(request)})
 	if err != nil {
 		return "", err
 	}
+	defer func() { _ = far.Close() }()
 
-	var tickets []string
-	err = json.Unmarshal(printed, &tickets)
+	tickets, err := sched.ReadAnswers[string](ctx, far)
 	if len(tickets) == 0 {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"tutti/internal/job"
@@ -51,10 +52,11 @@ func runningJob(answer, name string) (id string, hosts []string, err error) {
 	return fields[0], hosts, err
 }
 
-// Visit runs tutti with some arguments on one node of a job, and returns what it prints after its report.
-// All goes through srun's stdio.
-func (Scheduler) Visit(ctx context.Context, config start.Config, id, host string, args []string) ([]byte, error) {
-	const limit, maxAnswer = 2 * time.Minute, 1 << 30
+// Visit runs tutti with some arguments on one node of a job, and returns srun's stdio from after its report.
+func (Scheduler) Visit(
+	ctx context.Context, config start.Config, id, host string, args []string,
+) (io.ReadWriteCloser, error) {
+	const limit = 2 * time.Minute
 	ctx, cancel := deadlines.WithLimit(ctx, limit)
 	defer cancel()
 	env := srunEnv(config.Env)
@@ -75,19 +77,27 @@ func (Scheduler) Visit(ctx context.Context, config start.Config, id, host string
 	}
 	defer context.AfterFunc(ctx, func() { _ = srun.Close() })()
 
-	var answer []byte
 	err = awaitTutti(srun, scripts, host)
 	if err == nil {
-		answer, err = io.ReadAll(io.LimitReader(srun, maxAnswer))
+		return &visitingStep{Helper: srun}, nil
 	}
+
 	srun.End(ctx, subprocess.ExitWait)
 	if _, explained := errors.AsType[*job.Failure](err); explained {
 		return nil, err
 	}
-	if err != nil {
-		return nil, job.Errorf("cannot ask on %s: %s", host, srun.LastWords())
-	}
-	return answer, nil
+	return nil, job.Errorf("cannot ask on %s: %s", host, srun.LastWords())
+}
+
+// visitingStep ends by itself once srun's stdin is closed.
+type visitingStep struct {
+	*subprocess.Helper
+	ending sync.Once
+}
+
+func (v *visitingStep) Close() error {
+	v.ending.Do(func() { v.End(context.Background(), subprocess.ExitWait) })
+	return nil
 }
 
 func awaitTutti(srun *subprocess.Helper, scripts bootstrap.Scripts, host string) error {
