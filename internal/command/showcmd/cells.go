@@ -9,3 +9,5 @@ func percent(part, whole float64) string {
 	}
 	return fmt.Sprintf("%.0f%%", min(100*part/whole, 1e9))
 }
+
+func share(part float64) string { return percent(part, 1) }

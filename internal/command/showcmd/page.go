@@ -3,7 +3,7 @@ package showcmd
 import (
 	"bytes"
 	"cmp"
-	_ "embed"
+	"embed"
 	"fmt"
 	"html/template"
 	"slices"
@@ -14,8 +14,8 @@ import (
 	"tutti/internal/job/wording"
 )
 
-//go:embed page.html
-var pageTemplate string
+//go:embed *.html
+var templates embed.FS
 
 // These limits and the picture's keep a page below 5 MB. A byte of text takes up to five once it is escaped.
 const (
@@ -59,8 +59,11 @@ func renderPage(file string, s study, lines []*line) ([]byte, error) {
 	p := page{File: table.Printable(file), Period: periodOf(s), Figures: figuresOf(s), Causes: causeRowsOf(s)}
 	listed := p.list(s, lines)
 	p.Picture = pictureOf(s, listed)
+	return fill("page.html", p)
+}
 
-	form, err := template.New("page").Parse(pageTemplate)
+func fill[Page page | launchPage](name string, p Page) ([]byte, error) {
+	form, err := template.ParseFS(templates, name, "top.html")
 	if err != nil {
 		return nil, err
 	}

@@ -17,16 +17,17 @@ import (
 
 type rank = verdict.ReportRank
 
-func showReport(out screen, report verdict.Report, asked cli.Show) error {
-	if asked.HTML != "" {
-		return job.Errorf("--html is for a pool's log, and %s is the report of one launch", wording.Show(asked.File)).
-			Advise("leave out --html for a table of its ranks")
-	}
+func hasSucceeded(r rank) bool { return r.Status != nil && *r.Status == 0 }
 
-	ranks := report.Ranks
+func ranksAsked(report verdict.Report, asked cli.Show) []rank {
 	if asked.Failed {
-		ranks = slices.DeleteFunc(slices.Clone(ranks), func(r rank) bool { return r.Status != nil && *r.Status == 0 })
+		return slices.DeleteFunc(slices.Clone(report.Ranks), hasSucceeded)
 	}
+	return report.Ranks
+}
+
+func showReport(out screen, report verdict.Report, asked cli.Show) error {
+	ranks := ranksAsked(report, asked)
 	if asked.JSON {
 		report.Ranks = ranks
 		return writeReport(out, report)
@@ -39,10 +40,17 @@ func showReport(out screen, report verdict.Report, asked cli.Show) error {
 	for i, attempt := range report.Attempts {
 		if i < len(report.Attempts)-1 && attempt.Cause != nil {
 			const form = "attempt %d failed after %s: %s"
-			out.say("", fmt.Sprintf(form, i+1, wording.Seconds(attempt.Seconds), table.Printable(attempt.Cause.Message)))
+			cause := table.Printable(attempt.Cause.Message)
+			out.say("", fmt.Sprintf(form, i+1, wording.Seconds(attempt.Seconds), cause))
 		}
 	}
 	out.say("", outcomeOf(report))
+	if report.Summary != nil {
+		out.say("", table.Printable(report.Summary.Headline))
+		for _, finding := range report.Summary.Findings {
+			out.say("  ", table.Printable(finding.Text))
+		}
+	}
 	return nil
 }
 
@@ -67,6 +75,7 @@ func rankFields(report verdict.Report) []field[rank] {
 		{column{Head: "PID", Number: true, Spare: 4}, func(r rank) string { return ifKnown(r.PID, table.Count) }},
 		{column{Head: "CPUS", Least: 12, Spare: 3}, func(r rank) string { return ifKnown(r.CPUs, table.Printable) }},
 		{column{Head: "CPU-TIME", Number: true, Spare: 1}, cpuTime},
+		{column{Head: "MPI", Number: true, Spare: 1}, func(r rank) string { return ifKnown(r.MPIShare, share) }},
 		{column{Head: "MEM", Number: true, Spare: 2}, func(r rank) string { return ifKnown(r.MaxRSS, table.Size) }},
 		{column{Head: "END", Least: 24}, func(r rank) string { return table.Printable(r.End) }},
 	}

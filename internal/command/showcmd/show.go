@@ -57,6 +57,13 @@ func show(out screen, file *os.File, asked cli.Show) error {
 	if err != nil {
 		return unreadable(asked.File, err)
 	}
+	if found.report != nil && asked.HTML != "" {
+		page, err := renderLaunch(*found.report, asked)
+		if err != nil {
+			return unreadable(asked.File, err)
+		}
+		return savePage(asked.HTML, page, file)
+	}
 	if found.report != nil {
 		return showReport(out, *found.report, asked)
 	}

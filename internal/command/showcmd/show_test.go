@@ -289,13 +289,6 @@ func TestAReportAsJSONIsAReportWithTheRanksAskedFor(t *testing.T) {
 	}
 }
 
-func TestAPageIsRefusedForAReport(t *testing.T) {
-	_, err := showFile(t, 0, cli.Show{File: "testdata/report.json", HTML: t.TempDir() + "/page"})
-	if err == nil || !strings.HasPrefix(err.Error(), "--html is for a pool's log") {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestAmounts(t *testing.T) {
 	got := []string{
 		table.Size(1), table.Size(1023 << 10), table.Size(20 << 20), table.Size(1<<63 - 1), percent(7, 8),

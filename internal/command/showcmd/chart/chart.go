@@ -1,4 +1,5 @@
-// Package chart lays out a picture of a pool's cores over time. Its size is bounded, however many jobs there are.
+// Package chart lays out pictures of a pool's cores, or a launch's ranks, over time. Their size is bounded, however
+// many jobs or ranks there are.
 //
 // It is a pure core.
 package chart
