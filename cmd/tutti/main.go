@@ -31,6 +31,7 @@ import (
 	"tutti/internal/command/supervisor"
 	"tutti/internal/command/task"
 	"tutti/internal/command/terminal"
+	"tutti/internal/command/topcmd"
 	"tutti/internal/debug/status"
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
@@ -141,7 +142,7 @@ func runForUser(first string, rest []string) (int, error) {
 	case "drain":
 		return 0, steercmd.Main(status.Drain, rest)
 	case "top":
-		return 0, cli.RefuseTop()
+		return topcmd.Main(rest)
 	}
 
 	code, err := runCommand(first, rest)

@@ -8,6 +8,7 @@ const Release = "0.1.0"
 // The usage of each subcommand is shown both in its errors and in the help.
 const (
 	StatusUsage = "tutti status [--stacks] [--json] [ID | ID.N | JOBID]"
+	TopUsage    = "tutti top [--once] [--json] [ID | ID.N | JOBID]"
 	CancelUsage = "tutti cancel ID | ID.N"
 	DrainUsage  = "tutti drain ID"
 	ShowUsage   = "tutti show [--failed] [--json | --html PAGE] LOG|REPORT"

@@ -37,12 +37,6 @@ func ParseSteering(action status.Action, args []string) (s Steering, err error) 
 	return s, nil
 }
 
-// RefuseTop keeps a reserved word from starting top(1) on each core.
-func RefuseTop() error {
-	return job.Errorf("`tutti top` is reserved, and does nothing yet").
-		Advise("`tutti status` shows your jobs; a program of that name is ./top, or follows a flag: tutti -n 1 top")
-}
-
 func parsePoolID(word string) (diagnosis.Target, bool) {
 	target, isID := diagnosis.ParseTarget(word)
 	return target, isID && target.Number == 0

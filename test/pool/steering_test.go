@@ -149,7 +149,7 @@ func TestCancelEndsAPoolOrALaunchAndNothingElse(t *testing.T) {
 	for _, command := range []string{"status pid:%d.1", "cancel pid:%d.1", "drain pid:%d", "--pool %d true"} {
 		s.Run("tutti "+command, launch.Cmd.Process.Pid).Exits(125).Mentions("is a launch, and not a pool")
 	}
-	s.Run("tutti top").Exits(125).Says("reserved", "./top")
+	s.Run("tutti top -b").Exits(125).Says("does not take -b", "./top")
 	s.Run("touch b")
 	bystander.Wait().Succeeds()
 	launch.Wait().Succeeds()

@@ -7,7 +7,10 @@ import (
 	"tutti/internal/cli"
 )
 
-const showFlags = "--failed --json --html"
+const (
+	showFlags = "--failed --json --html"
+	topFlags  = "--once --json"
+)
 
 func spellings() (all []string) {
 	for _, flag := range cli.Flags() {
@@ -23,6 +26,7 @@ func BashCompletion() string {
 	[[ $word == -* ]] && words='` + strings.Join(spellings(), " ") + `'
 	[[ $word != -* && $COMP_CWORD == 1 ]] && words='` + cli.Subcommands + `'
 	[[ ${COMP_WORDS[1]} == status && $COMP_CWORD -gt 1 ]] && words='--stacks --json'
+	[[ ${COMP_WORDS[1]} == top && $COMP_CWORD -gt 1 ]] && words='` + topFlags + `'
 	[[ ${COMP_WORDS[1]} == show && $COMP_CWORD -gt 1 ]] && words='` + showFlags + `'
 	[[ ${COMP_WORDS[1]} == show && $COMP_CWORD -gt 1 && $word != -* ]] && { COMPREPLY=(); return; }
 	[[ ${COMP_WORDS[1]} == help && $COMP_CWORD -gt 1 ]] && words='` + strings.Join(topicNames(), " ") + `'
@@ -37,6 +41,7 @@ func ZshCompletion() string {
 	escape := strings.NewReplacer("'", `'\''`, "[", `\[`, "]", `\]`, ":", `\:`).Replace
 	text := "#compdef tutti\nif [[ $words[2] == status ]] && ((CURRENT > 2)); then compadd -- --stacks; return; " +
 		"fi\nif [[ $words[2] == show ]] && ((CURRENT > 2)); then compadd -- " + showFlags + "; _files; return; " +
+		"fi\nif [[ $words[2] == top ]] && ((CURRENT > 2)); then compadd -- " + topFlags + "; return; " +
 		"fi\n_arguments -S \\\n"
 	for _, flag := range cli.Flags() {
 		value := ""
@@ -56,6 +61,8 @@ func FishCompletion() string {
 	escape := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
 	text := "complete -c tutti -n __fish_is_first_arg -a '" + cli.Subcommands + "'\n" +
 		"complete -c tutti -n '__fish_seen_subcommand_from status' -l stacks\n" +
+		"complete -c tutti -n '__fish_seen_subcommand_from top'" +
+		strings.ReplaceAll(" "+topFlags, " --", " -l ") + "\n" +
 		"complete -c tutti -n '__fish_seen_subcommand_from show'" +
 		strings.ReplaceAll(" "+showFlags, " --", " -l ") + "\n"
 	for _, flag := range cli.Flags() {

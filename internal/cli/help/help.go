@@ -16,10 +16,10 @@ import (
 const (
 	helpWidth = 80
 	synopsis  = "tutti [flags] program [args] [: [flags] program [args]]...\n" +
-		cli.PoolUsage + "\n" + cli.StatusUsage + "\n" + cli.CancelUsage + "\n" + cli.DrainUsage + "\n" +
-		cli.ShowUsage + "\n" + cli.DoctorUsage + "\ntutti help [TOPIC]\n"
+		cli.PoolUsage + "\n" + cli.StatusUsage + "\n" + cli.TopUsage + "\n" + cli.CancelUsage + "\n" +
+		cli.DrainUsage + "\n" + cli.ShowUsage + "\n" + cli.DoctorUsage + "\ntutti help [TOPIC]\n"
 	summary = "Starts a parallel job, whichever MPI built the program. pool queues many jobs on the same nodes. " +
-		"status shows where the ranks of your running jobs are, and cancel and drain steer them. " +
+		"status and top show your running jobs, and cancel and drain steer them. " +
 		"show prints how a pool's jobs or a launch went. doctor checks nodes and an MPI library."
 	flagRules = "Flags take one dash or two, and a value after a space or =. Those of Open MPI, MPICH, Intel MPI " +
 		"and PALS work too."

@@ -64,7 +64,7 @@ func (t topic) name() string { return strings.Fields(t.Names)[0] }
 func (t topic) usage() string {
 	return map[string]string{
 		"status": cli.StatusUsage, "cancel": cli.CancelUsage, "drain": cli.DrainUsage, "doctor": cli.DoctorUsage,
-		"pool": cli.PoolUsage, "show": cli.ShowUsage,
+		"pool": cli.PoolUsage, "show": cli.ShowUsage, "top": cli.TopUsage,
 	}[t.name()]
 }
 

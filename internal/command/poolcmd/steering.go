@@ -12,6 +12,7 @@ import (
 	"tutti/internal/command/jobfile"
 	"tutti/internal/command/launch"
 	"tutti/internal/debug/diagnosis"
+	"tutti/internal/debug/outliers"
 	"tutti/internal/debug/status"
 	"tutti/internal/job"
 	"tutti/internal/job/leasing"
@@ -55,7 +56,9 @@ func (s *service) answer(ctx context.Context, question diagnosis.Question) *diag
 		return overview
 	}
 
-	overview.Pool = s.pool.Steering().Overview(ctx, question)
+	ofJobs := question
+	ofJobs.Ranks = question.Ranks || question.WantsLoad()
+	overview.Pool = s.pool.Steering().Overview(ctx, ofJobs)
 	if overview.Pool == nil {
 		return nil
 	}
@@ -63,7 +66,20 @@ func (s *service) answer(ctx context.Context, question diagnosis.Question) *diag
 		addLines(overview.Pool, s.stateOfLines(question), question.Number)
 	}
 	overview.State, overview.Text = "running", overview.Pool.Text(s.origin, question)
+	if question.WantsLoad() {
+		reduceToLoad(overview)
+	}
 	return overview
+}
+
+// reduceToLoad leaves one job, without its ranks, to show that one which was asked for exists.
+func reduceToLoad(overview *diagnosis.Overview) {
+	jobs := overview.Pool.Jobs
+	overview.Load = outliers.OfPool(jobs)
+	if len(jobs) > 0 {
+		jobs[0].Ranks, jobs[0].Launches = nil, nil
+		overview.Pool.Jobs = jobs[:1]
+	}
 }
 
 // stateOfLines lists all waiting lines only to find one of them.

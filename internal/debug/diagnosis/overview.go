@@ -58,6 +58,9 @@ type Question struct {
 	Answered []int
 }
 
+// WantsLoad is true of the question of tutti top's screen, which is answered with a Load in the place of all ranks.
+func (q Question) WantsLoad() bool { return q.Live && !q.Ranks }
+
 // Concerns reports whether a process should answer.
 func (q Question) Concerns(o Origin) bool {
 	isAnotherJob := q.Number > 0 && o.Number > 0 && q.Number != o.Number
@@ -88,6 +91,8 @@ type Overview struct {
 	Ranks   []RankOverview `json:"ranks"`
 	// Pool is set for one that runs.
 	Pool *Pool `json:"pool,omitempty"`
+	// Load is only for tutti top's screen.
+	Load *Load `json:"load,omitempty"`
 	// Text is what is printed without --json.
 	Text string `json:"text"`
 }

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"tutti/internal/debug/diagnosis"
+	"tutti/internal/debug/outliers"
 	"tutti/internal/job"
 	"tutti/internal/job/hostlist"
 	"tutti/internal/job/ranklist"
@@ -45,6 +46,9 @@ func (s Snapshot) Overview(question diagnosis.Question) *diagnosis.Overview {
 	overview.Command, overview.Seconds = s.Command, s.Age.Round(time.Millisecond).Seconds()
 	if question.Ranks {
 		overview.Ranks = slices.AppendSeq(overview.Ranks, s.rankOverviews())
+	}
+	if question.WantsLoad() {
+		overview.Load = outliers.OfLaunch(slices.Collect(s.rankOverviews()))
 	}
 	return overview
 }
