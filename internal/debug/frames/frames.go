@@ -72,6 +72,16 @@ func isOfMPI(object string) bool {
 	)(filepath.Base(object))
 }
 
+// ServesCalls tells the objects that run only for an MPI call. The others also hook malloc, or serve any program.
+func ServesCalls(object string) bool {
+	return isOfMPI(object) && !job.Names("libucm.*", "libevent*", "libopen-pal*")(filepath.Base(object))
+}
+
+// IsOfOpenMP tells its runtimes.
+func IsOfOpenMP(object string) bool {
+	return job.Names("libgomp*", "libomp*", "libiomp*")(filepath.Base(object))
+}
+
 // isOfC tells the objects from which a signal handler is called.
 func isOfC(object string) bool {
 	return job.Names("libc.*", "libc-*", "libpthread*", "linux-vdso*", "[vdso]")(filepath.Base(object))
@@ -81,9 +91,10 @@ func isOfC(object string) bool {
 func IsOwn(object string) bool {
 	runtimes := job.Names(
 		"ld-*", "libm.*", "libm-*", "librt*", "libdl*", "libstdc++*", "libgcc_s*", "libgfortran*", "libifcore*",
-		"libgomp*", "libomp*", "libiomp*", "libffi*", "libpython*", "python*", "MPI.*",
+		"libffi*", "libpython*", "python*", "MPI.*",
 	)
-	return object != "" && !isOfC(object) && !isOfMPI(object) && !runtimes(filepath.Base(object))
+	isOfLibrary := isOfC(object) || isOfMPI(object) || IsOfOpenMP(object) || runtimes(filepath.Base(object))
+	return object != "" && !isOfLibrary
 }
 
 // MaxShown is how many frames of a stack are shown.

@@ -45,7 +45,7 @@ func (r Reader) sample(ctx context.Context, pid int, othersLimit time.Duration) 
 	case other != 0 && s.threads == nil:
 		s.problem = "another debugger has it"
 	case other == 0 && forbidden(pid, err):
-		s.problem = "tracing is forbidden, by kernel.yama.ptrace_scope or a container; try --backtrace"
+		s.problem = tracer.ErrForbidden.Error() + "; try --backtrace"
 	}
 
 	if proc.ReadMaps(pid).Mentions("python") {

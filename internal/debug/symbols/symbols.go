@@ -5,6 +5,7 @@ package symbols
 
 import (
 	"debug/elf"
+	"slices"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -68,6 +69,12 @@ func (r *Resolver) Locate(raw frames.Raw) []frames.Frame {
 		outermost.Function = named[0].Function
 	}
 	return found
+}
+
+// Defines reports whether a frame's object has a function of one of some names. Its file stays open from then on.
+func (r *Resolver) Defines(raw frames.Raw, names ...string) bool {
+	o := r.open(raw)
+	return o != nil && slices.ContainsFunc(o.functions, func(f elf.Symbol) bool { return slices.Contains(names, f.Name) })
 }
 
 func (r *Resolver) open(raw frames.Raw) *object {

@@ -12,6 +12,8 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,8 +23,8 @@ import (
 	"tutti/internal/sys/reexec"
 )
 
-// hold stands in the place of the file for a crash.
-const hold = "hold"
+// These stand in the place of the file for a crash. A pid follows admit.
+const hold, admit = "hold", "admit="
 
 // Watched returns the command that runs another, and records a crash of any of its processes in a file.
 func Watched(path string, argv []string, record string) (string, []string) {
@@ -31,6 +33,18 @@ func Watched(path string, argv []string, record string) (string, []string) {
 
 // Held returns the command that leaves another stopped before its first instruction.
 func Held(path string, argv []string) (string, []string) { return Watched(path, argv, hold) }
+
+// Opened returns the command that lets a process and its descendants trace another, whatever Yama's rule for ancestors.
+// The program's own children do not inherit that.
+func Opened(path string, argv []string, to int) (string, []string) {
+	return Watched(path, argv, admit+strconv.Itoa(to))
+}
+
+// OnlyAncestorsAttach reports whether Yama has that rule.
+var OnlyAncestorsAttach = sync.OnceValue(func() bool {
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	return string(scope) == "1\n"
+})
 
 // Recorded takes the crash from its file, and returns nil if there was none.
 func Recorded(record string) *diagnosis.Crash {
@@ -57,6 +71,13 @@ func Gate(args []string) (path, name string, err error) {
 		return "", reexec.Gate, errors.New("only tutti itself starts ranks")
 	}
 	record, path, argv := args[0], args[1], args[2:]
+
+	admitted, opens := strings.CutPrefix(record, admit)
+	if opens {
+		pid, _ := strconv.Atoi(admitted)
+		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0)
+		return path, argv[0], proc.ExecScript(path, argv, os.Environ())
+	}
 
 	// Yama lets only ancestors attach, unless a process says otherwise.
 	_ = unix.Prctl(unix.PR_SET_PTRACER, unix.PR_SET_PTRACER_ANY, 0, 0, 0)

@@ -32,14 +32,19 @@ type childInfo struct {
 // The stop of a signal is only looked at, and not collected. The kernel then still delivers the signal if the tracer
 // dies, whereas it drops one whose stop has been collected.
 func awaitStop(which, thread int) (s stop, stopped bool, err error) {
+	return findStop(which, thread, 0)
+}
+
+// findStop takes further flags of waitid. With WNOHANG it gives no thread if none has stopped or ended.
+func findStop(which, thread, flags int) (s stop, stopped bool, err error) {
 	const trapped = 4 // This is CLD_TRAPPED.
-	const options = unix.WEXITED | unix.WSTOPPED | unix.WALL | unix.WNOWAIT
+	options := unix.WEXITED | unix.WSTOPPED | unix.WALL | unix.WNOWAIT | flags
 	var info childInfo
 	err = unix.EINTR
 	for errors.Is(err, unix.EINTR) {
 		err = unix.Waitid(which, thread, (*unix.Siginfo)(unsafe.Pointer(&info)), options, nil)
 	}
-	if err != nil {
+	if err != nil || info.pid == 0 {
 		return stop{}, false, err
 	}
 

@@ -103,7 +103,7 @@ func awaitStops(stops chan<- stop, handled <-chan struct{}) {
 func (t *tracer) interrupt(q question) {
 	err := order(unix.PTRACE_INTERRUPT, q.thread, 0)
 	if err != nil {
-		q.answer <- nil
+		q.refuse(err)
 		return
 	}
 	t.asked[q.thread] = append(t.asked[q.thread], q)
@@ -112,6 +112,10 @@ func (t *tracer) interrupt(q question) {
 // handle lets a thread go on as it would have without a tracer. One that was killed meanwhile takes no order.
 func (t *tracer) handle(s stop) {
 	for _, q := range t.asked[s.thread] {
+		if q.taken != nil {
+			q.give(takeStopped(s.thread))
+			continue
+		}
 		stack := q.process.BeginStack(s.thread)
 		t.inTime(func() { q.answer <- stack() })
 	}

@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 		_ = Trace(os.Args[2:])
 	case reexec.Look:
 		fmt.Fprint(os.Stderr, Look(os.Args[2:], os.Stdout))
+	case stopperRole:
+		stopInCalls(os.Args[2])
 	case dyingReader:
 		dieHoldingASignal(os.Args[2])
 	default:

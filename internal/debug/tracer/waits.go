@@ -36,6 +36,8 @@ type waits struct {
 	repairs  map[int]*repair
 	// isClosing means that the tracer is about to leave.
 	isClosing bool
+	// isBrief means that it leaves each thread as soon as that has no call to repair.
+	isBrief bool
 }
 
 func newWaits() *waits { return &waits{sleeps: map[int]sleep{}, repairs: map[int]*repair{}} }
@@ -131,11 +133,20 @@ func positionOf(thread int) position {
 
 // proceed has a thread stop at each call while it has a repair.
 func (w *waits) proceed(thread int, signal syscall.Signal) {
-	request := unix.PTRACE_CONT
-	if w.repairs[thread] != nil {
+	request, current := unix.PTRACE_CONT, w.repairs[thread]
+	switch {
+	case w.isBrief && (current == nil || !current.isActive()):
+		request = unix.PTRACE_DETACH
+		w.forget(thread)
+	case current != nil:
 		request = unix.PTRACE_SYSCALL
 	}
 	_ = order(request, thread, int(signal))
+}
+
+func (w *waits) forget(thread int) {
+	delete(w.sleeps, thread)
+	delete(w.repairs, thread)
 }
 
 // began tells since when a stopped thread had slept. The stop counts as one more sleep.
@@ -202,8 +213,7 @@ func (w *waits) look() {
 		count := sleepCount(status)
 		switch {
 		case statusField(status, "TracerPid", 10) == 0:
-			delete(w.sleeps, thread)
-			delete(w.repairs, thread)
+			w.forget(thread)
 		case !bytes.Contains(status, []byte("\nState:\tS")):
 			w.sleeps[thread] = sleep{}
 		case last.since.IsZero() || count != last.count:

@@ -1,8 +1,6 @@
 package unwind
 
 import (
-	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -26,17 +24,10 @@ type Sleeper struct {
 func (p *Process) Asleep(thread int) (Sleeper, bool) {
 	switches := proc.SwitchesOf(thread)
 	call := callOf(thread)
-	fields := strings.Fields(call)
-	if len(fields) < 3 { // It is running, or may not be read.
+	sleeper, here, sleeps := parseCall(call)
+	if !sleeps {
 		return Sleeper{}, false
 	}
-
-	var sleeper Sleeper
-	sleeper.Call, _ = strconv.Atoi(fields[0])
-	sleeper.First, _ = strconv.ParseUint(fields[1], 0, 64)
-	top, _ := strconv.ParseUint(fields[len(fields)-2], 0, 64)
-	pc, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64)
-	here := position{pc: pc, registers: map[uint64]uint64{stackPointer: top}, exact: true}
 	sleeper.Stack, sleeper.Whole = p.walk(thread, here)
 
 	// A thread that has woken meanwhile is either still running, or has counted another switch.
@@ -46,8 +37,18 @@ func (p *Process) Asleep(thread int) (Sleeper, bool) {
 	return sleeper, true
 }
 
-// callOf gives the number and arguments of a sleeping thread's system call, then its stack pointer and its pc.
-func callOf(thread int) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", thread))
-	return string(text)
+func parseCall(call string) (sleeper Sleeper, here position, sleeps bool) {
+	fields := strings.Fields(call)
+	if len(fields) < 3 { // It is running, or may not be read.
+		return Sleeper{}, position{}, false
+	}
+
+	sleeper.Call, _ = strconv.Atoi(fields[0])
+	sleeper.First, _ = strconv.ParseUint(fields[1], 0, 64)
+	top, _ := strconv.ParseUint(fields[len(fields)-2], 0, 64)
+	pc, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64)
+	return sleeper, position{pc: pc, registers: map[uint64]uint64{stackPointer: top}, exact: true}, true
 }
+
+// callOf gives the number and arguments of a sleeping thread's system call, then its stack pointer and its pc.
+func callOf(thread int) string { return proc.CallOf(thread) }

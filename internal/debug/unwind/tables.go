@@ -17,10 +17,19 @@ import (
 type table struct {
 	segments []*elf.Prog
 	entries  frame.FrameDescriptionEntries
+	// rows holds those that have been worked out, by their addresses.
+	rows map[uint64]row
+}
+
+// objectKey is the same for all processes that have mapped one file.
+type objectKey struct {
+	path string
+	id   frames.FileID
 }
 
 func (w walker) tableOf(raw frames.Raw) table {
-	t, known := w.process.tables[raw.Object]
+	key := objectKey{raw.Object, raw.ID}
+	t, known := w.process.tables[key]
 	if known {
 		return t
 	}
@@ -29,7 +38,12 @@ func (w walker) tableOf(raw frames.Raw) table {
 	if err != nil {
 		t = w.tableInMemory(raw)
 	}
-	w.process.tables[raw.Object] = t
+	t.rows = map[uint64]row{}
+
+	if w.process.tables == nil {
+		w.process.tables = map[objectKey]table{}
+	}
+	w.process.tables[key] = t
 	return t
 }
 
@@ -83,7 +97,7 @@ func (w walker) tableInMemory(raw frames.Raw) table {
 	if err != nil {
 		return table{}
 	}
-	return table{segments, parseTable(data, binary.NativeEndian, address-shift)}
+	return table{segments: segments, entries: parseTable(data, binary.NativeEndian, address-shift)}
 }
 
 // startOf gives the address at which the process has an object's first byte.

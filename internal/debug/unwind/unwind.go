@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-delve/delve/pkg/dwarf/frame"
 	"github.com/go-delve/delve/pkg/dwarf/op"
+	"golang.org/x/sys/unix"
 
 	"tutti/internal/debug/frames"
 	"tutti/internal/debug/symbols"
@@ -36,13 +37,16 @@ type position struct {
 type Process struct {
 	mu     sync.Mutex
 	space  symbols.Space
-	tables map[string]table
+	tables map[objectKey]table
 }
 
 // walker follows one thread's stack.
 type walker struct {
 	process *Process
 	memory  *os.File
+	// copied is a part of the stack as it was, from the address copiedFrom.
+	copied     []byte
+	copiedFrom uint64
 }
 
 // Stack gives a thread's frames from the innermost out, as far as they can be followed. The calling thread must be
@@ -63,24 +67,34 @@ func (p *Process) BeginStack(thread int) (rest func() []frames.Raw) {
 
 // walk also reports whether it has reached the outermost frame.
 func (p *Process) walk(thread int, here position) (stack []frames.Raw, whole bool) {
-	// Yama may let a tracer open the memory only by the id of a thread that it traces.
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", thread))
+	memory, err := openMemory(thread)
 	if err != nil {
 		return nil, false
 	}
 	defer memory.Close()
+	return walker{process: p, memory: memory}.walk(thread, here)
+}
 
+// openMemory goes by the thread, since Yama may let a tracer open it only by the id of one that it traces.
+func openMemory(thread int) (*os.File, error) {
+	fd, err := unix.Open(fmt.Sprintf("/proc/%d/mem", thread), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "memory"), nil // os.Open would make five more calls, to try Go's poller.
+}
+
+func (w walker) walk(thread int, here position) (stack []frames.Raw, whole bool) {
+	p := w.process
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.space.Maps) == 0 {
 		p.space = symbols.SpaceOf(thread)
-		p.tables = map[string]table{}
 	}
 
 	// Delve panics at some damaged tables. The frames that were found before that are still right.
 	defer func() { _ = recover() }()
 
-	w := walker{process: p, memory: memory}
 	for range frames.MaxDepth {
 		raw := p.space.Locate(here.pc, here.exact)
 		if raw.Object != "" {
@@ -114,14 +128,39 @@ func (w walker) caller(here position, raw frames.Raw) position {
 	if !here.exact {
 		address--
 	}
-	entry, rules, err := rulesAt(t.entries, address)
-	if err != nil {
+	found := t.at(address)
+	if found.rules == nil {
 		return w.byFramePointer(here)
 	}
 
-	next := w.byRules(here, rules)
-	next.exact = strings.Contains(entry.CIE.Augmentation, "S") // A signal has interrupted the caller.
+	next := w.byRules(here, found.rules)
+	next.exact = found.isSignal
 	return next
+}
+
+// row is how to find the caller at one address. It has no rules if the table has none.
+type row struct {
+	rules *frame.FrameContext
+	// isSignal means that a signal has interrupted the caller.
+	isSignal bool
+}
+
+func (t table) at(address uint64) row {
+	const maxRows = 4096
+	found, known := t.rows[address]
+	if known {
+		return found
+	}
+
+	entry, rules, err := rulesAt(t.entries, address)
+	if err == nil {
+		found = row{rules, strings.Contains(entry.CIE.Augmentation, "S")}
+	}
+	if len(t.rows) == maxRows {
+		clear(t.rows)
+	}
+	t.rows[address] = found
+	return found
 }
 
 func rulesAt(
@@ -188,6 +227,11 @@ func (w walker) evaluate(here position, expression []byte) uint64 {
 
 // word is zero for an address that cannot be read.
 func (w walker) word(address uint64) uint64 {
+	offset := address - w.copiedFrom
+	if offset < uint64(max(len(w.copied)-wordSize+1, 0)) {
+		return binary.NativeEndian.Uint64(w.copied[offset:])
+	}
+
 	var data [wordSize]byte
 	_, _ = w.memory.ReadAt(data[:], int64(address))
 	return binary.NativeEndian.Uint64(data[:])

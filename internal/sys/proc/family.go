@@ -35,6 +35,8 @@ type Info struct {
 	Busy bool
 	// Forked means that it still runs its parent's program, and HasWaited that it has waited for a child.
 	Forked, HasWaited bool
+	// CPU is the time that it has had, with the children for which it has waited. System is the kernel's part.
+	CPU, System time.Duration
 	// environ is where its variables lie. That is nowhere while it has no memory, or is in the midst of an exec.
 	environ struct{ start, end uint64 }
 }
@@ -67,6 +69,8 @@ func Inspect(pid int) (Info, bool) {
 		Dying:  !allThreadsGone && (field(9)&exitingFlag != 0 || field(31)&killMask != 0),
 		Busy:   len(fields) > 0 && (fields[0] == "R" || fields[0] == "D"),
 		Forked: field(9)&forkedFlag != 0, HasWaited: field(11) > 0,
+		CPU:    time.Duration(field(14)+field(15)+field(16)+field(17)) * Tick,
+		System: time.Duration(field(15)+field(17)) * Tick,
 	}
 	if field(26) != 0 { // an exec sets the start of the code when it has laid the variables out
 		info.environ.start, info.environ.end = field(50), field(51)
