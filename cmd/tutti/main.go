@@ -32,6 +32,7 @@ import (
 	"tutti/internal/command/task"
 	"tutti/internal/command/terminal"
 	"tutti/internal/command/topcmd"
+	"tutti/internal/debug/sampler"
 	"tutti/internal/debug/status"
 	"tutti/internal/debug/symbols"
 	"tutti/internal/debug/tracer"
@@ -112,6 +113,8 @@ func run(first string, rest []string) (int, error) {
 		return 0, tracer.Trace(rest)
 	case reexec.Look:
 		return 0, tracer.Look(rest, os.Stdout)
+	case reexec.Sampler:
+		return 0, sampler.Main(os.Stdin, os.Stdout)
 	case reexec.Shim:
 		return 0, node.AnswerShim(rest, os.Environ(), os.Stdout)
 	case reexec.Symbols:

@@ -73,6 +73,7 @@ type agent struct {
 	orphanGrace orphanGrace
 	inspector   inspector
 	statusRelay statusRelay
+	sampling    sampling
 	departure   departure
 	// abdicate lets the agent of a later attempt begin.
 	abdicate func()
@@ -179,6 +180,10 @@ func (a *agent) obey(m *wire.Message) {
 
 // route takes a message to where it must go: this node, one below, or up.
 func (a *agent) route(m *wire.Message) {
+	if m.Digest != nil {
+		a.sampling.digest.Merge(m.Digest)
+		return
+	}
 	if node, single := m.Destination(); single && node == a.setup.Node {
 		a.deliver(m)
 		return
@@ -216,6 +221,7 @@ func (a *agent) Report(event job.Event) {
 func (a *agent) flushEvents() {
 	if len(a.events) > 0 {
 		a.parent.Send(&wire.Message{Events: a.events})
+		a.sampling.follow(a.events)
 		a.events = a.events[:0]
 	}
 }

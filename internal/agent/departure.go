@@ -181,6 +181,7 @@ func (a *agent) shutDown(order wire.Shutdown) {
 		return
 	}
 	a.departure.phase = cleaning
+	a.sampling.end(order, a.leaveIfDone)
 
 	go func() {
 		abandoned := order.Failed && !deadlines.WaitFor(&a.departure.busy, busyLimit)
@@ -256,10 +257,13 @@ func (a *agent) removeRemains(order wire.Shutdown) {
 
 // leaveIfDone says goodbye once this node is clean and the agents below have gone, after their last output.
 func (a *agent) leaveIfDone() {
-	if a.departure.phase != clean || !a.tree.Gone() {
+	if a.departure.phase != clean || !a.tree.Gone() || a.sampling.isAwaiting {
 		return
 	}
 	a.departure.phase = leaving
+	if a.sampling.digest.Ranks > 0 {
+		a.send(&wire.Message{Digest: &a.sampling.digest})
+	}
 
 	go func() {
 		a.streams.finishRelay()

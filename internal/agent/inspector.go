@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"context"
 	"sync"
 
+	"tutti/internal/debug/sampler"
 	"tutti/internal/debug/stacks"
 	"tutti/internal/tree/wire"
 )
@@ -13,7 +15,10 @@ type inspector struct {
 	tracing sync.Mutex
 }
 
-func (in *inspector) inspect(question *wire.Survey, reader stacks.Reader, pids []int, found []wire.RankFindings) {
+// inspect takes the node's sampler, or nil.
+func (in *inspector) inspect(
+	question *wire.Survey, reader stacks.Reader, sampled *sampler.Client, pids []int, found []wire.RankFindings,
+) {
 	var finder stacks.CallFinder
 	for i, stopped := range stacks.Stopped(pids) {
 		found[i].Stopped, found[i].Finalizing = stopped, finder.HasCalled(pids[i])
@@ -24,6 +29,12 @@ func (in *inspector) inspect(question *wire.Survey, reader stacks.Reader, pids [
 
 	in.tracing.Lock()
 	defer in.tracing.Unlock()
+	if sampled != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), question.Limit/5)
+		defer cancel()
+		defer sampled.Pause(ctx)()
+	}
+
 	for i, read := range reader.Of(question.Limit, pids) {
 		found[i].Stack, found[i].Threads, found[i].LacksPySpy = read.Main, read.Others, read.LacksPySpy
 	}

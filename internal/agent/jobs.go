@@ -98,6 +98,7 @@ func (a *agent) prepared(n *node.Node, joinedTasks tasks.Tasks, ready *wire.Read
 		Host: a, Node: n, Table: a.options.Table, Tasks: joinedTasks, Inherited: a.options.Inherited,
 		Step: a.watchdog.Step, Busy: &a.departure.busy, Stopping: a.departure.stopping, Proven: a.proven,
 	})
+	a.sampling.open(n, a.ranks, a.options.Table, a.Post)
 	a.send(&wire.Message{Ready: ready})
 }
 
@@ -170,12 +171,17 @@ func (a *agent) survey(question *wire.Survey) {
 
 	pids, prepared := a.ranks.Survey(found), a.node
 	a.stdin.markBlocker(found.Ranks)
+	sampled := a.sampling.forSurvey(question)
 	go func() {
 		ctx, cancel := context.WithTimeout(context.Background(), question.Limit)
 		defer cancel()
+		if question.Live || question.Usage {
+			addLive(ctx, sampled, found.Ranks)
+		}
+
 		switch {
 		case question.Stacks, question.States:
-			a.inspector.inspect(question, prepared.StackReader(), pids, found.Ranks)
+			a.inspector.inspect(question, prepared.StackReader(), sampled, pids, found.Ranks)
 		case question.BreakIn != nil:
 			breakIn(*question.BreakIn, pids, found.Ranks)
 		case question.Waits > 0:

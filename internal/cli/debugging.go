@@ -11,6 +11,8 @@ func debuggingOptions() []*option {
 	return []*option{
 		{names: "--backtrace", help: "show where a rank crashed, with any MPI and any program",
 			set: toggle(func(p *parser) *bool { return &p.Command.Settings.Debug.Backtrace })},
+		{names: "--summary", help: "say at the end where the time went, and why the job was slow",
+			set: toggle(func(p *parser) *bool { return &p.Command.Settings.Debug.Summary })},
 		{names: "--wrap", repeats: true, value: "RANKS COMMAND",
 			help: "run these ranks under a tool, with %r for the rank and %h for the host: --wrap 0,5-7 'strace " +
 				"-o log.%r'",

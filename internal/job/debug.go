@@ -7,11 +7,13 @@ import (
 	"time"
 )
 
-// Debugging is what the user asked for to find a crash or a hang.
+// Debugging is what the user asked for to find a crash, a hang or the cause of slowness.
 type Debugging struct {
 	// Backtrace has each rank watched for crashes. Hold stops each at its start.
 	Backtrace, Hold bool
-	Tools           []Tool
+	// Summary has the ranks sampled, to say at the end why they were slow.
+	Summary bool
+	Tools   []Tool
 	// IdleTimeout, if not zero, is how long the job may write nothing. Changes to the files in Watch count as output.
 	IdleTimeout time.Duration
 	Watch       []string

@@ -192,10 +192,20 @@ func (l *launcher) forEnding(action control.Action) {
 		l.messages.Say(verdict.Crash(l.crashes.take(result.Failure))) // it may have come after the verdict
 		l.messages.sayFolded(result.Failure)
 		l.messages.say(verdict.Postscript(result)...)
+		l.giveSummary()
 		l.messages.narratePhases(l.phases)
 		l.messages.Flush()
 	case control.Exit:
 		l.exit = new(l.core.Result())
+	}
+}
+
+func (l *launcher) giveSummary() {
+	if l.command.Settings.Debug.Summary {
+		l.profile = l.summary.conclude(l.phases, l.options.Cluster.Names())
+	}
+	if l.profile != nil {
+		l.messages.say(l.profile.Summary.Lines()...)
 	}
 }
 

@@ -65,6 +65,8 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 		l.options.Names.Relay(m.Part, m.Fetch)
 	case m.Crash != nil:
 		l.crashes.add(m.Crash)
+	case m.Digest != nil:
+		l.summary.digest.Merge(m.Digest)
 	case m.Warning != "":
 		l.messages.warn([]string{m.Warning})
 	case m.Lingering != nil:
@@ -85,6 +87,7 @@ func (l *launcher) Message(now time.Time, m *wire.Message) {
 		l.settleBreakIn(event)
 		l.core.Handle(now, l.markReflex(event))
 		l.deadlock.follow(now, event)
+		l.summary.follow(event)
 		if event.Footprint != nil {
 			l.series.usage = l.series.usage.Plus(event.Footprint.Usage)
 		}

@@ -126,6 +126,9 @@ type launcher struct {
 	suspended bool
 	signals   *signals.Launcher
 	phases    verdict.Phases
+	summary   summary
+	// profile is set at the end, under --summary.
+	profile *verdict.Profile
 	// verdict is its text, once it has been given.
 	verdict string
 	// exit is set by the last action.
@@ -204,7 +207,7 @@ func (l *launcher) run(ctx context.Context, step restart.Step, known place.Lacki
 	hosts := l.options.Cluster.Names()
 	return Result{
 		Failure: l.exit.Failure, Ranks: l.core.Ranks(), Hosts: hosts, Phases: l.phases,
-		Software: l.fleet.States.Software, Verdict: l.verdict,
+		Software: l.fleet.States.Software, Verdict: l.verdict, Profile: l.profile,
 	}
 }
 

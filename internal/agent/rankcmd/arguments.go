@@ -1,6 +1,7 @@
 package rankcmd
 
 import (
+	"os"
 	"slices"
 
 	"tutti/internal/agent/node"
@@ -38,11 +39,17 @@ func addTracer(b *builder) error {
 	debug := b.node.Setup.Settings.Debug
 	b.Held = debug.Hold && b.rank.Proc.Job == job.First
 
+	// The sampler is no ancestor of a rank, and a wrapper's child does not inherit the leave to attach.
+	needsLeave := debug.Summary && tracer.OnlyAncestorsAttach()
+
 	switch {
 	case b.Held:
 		b.Path, b.Argv = tracer.Held(b.Path, b.Argv)
-	case debug.Backtrace && len(b.tools()) == 0:
+	case len(b.tools()) > 0:
+	case debug.Backtrace, needsLeave && b.recipe.Hidden:
 		b.Path, b.Argv = tracer.Watched(b.Path, b.Argv, b.rank.CrashRecord)
+	case needsLeave:
+		b.Path, b.Argv = tracer.Opened(b.Path, b.Argv, os.Getpid())
 	}
 	return nil
 }

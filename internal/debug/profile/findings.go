@@ -182,7 +182,8 @@ func (d *Digest) growth(run Run) Finding {
 		return Finding{}
 	}
 	const form = "the memory of %s grew steadily, from %s to %s%s"
-	text := fmt.Sprintf(form, run.name(c.Proc, c.Node), wording.Size(c.Figures[0]), wording.Size(c.Figures[1]), c.more())
+	from, to := wording.Size(c.Figures[0]), wording.Size(c.Figures[1])
+	text := fmt.Sprintf(form, run.name(c.Proc, c.Node), from, to, c.more())
 	return Finding{Kind: MemoryGrowth, Text: text}
 }
 

@@ -16,8 +16,9 @@ type Activity uint8
 const (
 	// Computing is in any code but an MPI library's, and in no system call that waits.
 	Computing Activity = iota
-	// Polling is in an MPI call, and Yielding in a system call below one.
+	// Polling is in an MPI call. Below one, Yielding is in sched_yield, and Calling in any other system call.
 	Polling
+	Calling
 	Yielding
 	// Transferring is in a system call on a file.
 	Transferring
@@ -142,8 +143,7 @@ func (r *rank) addUsage(w Window, u Usage) {
 	r.recent.add(moment{Usage: u, at: w.At, seconds: w.Seconds, unwound: r.unwound, inMPI: r.inMPI, stacks: r.stacks})
 }
 
-// isDelayed means that it has had to wait for CPUs. Samples then show where it has lost its CPU, which is at a system
-// call more often than its code is.
+// isDelayed means that it has had to wait for CPUs. Samples then show mostly where it has lost its CPU.
 func (r *rank) isDelayed() bool { return r.used.Delay > 0.1*r.seconds }
 
 func (r *rank) awakeIn(some ...Activity) (total weights) {
@@ -160,7 +160,7 @@ func (r *rank) asleepIn(some ...Activity) (total float64) {
 	return total
 }
 
-var everything = []Activity{Computing, Polling, Yielding, Transferring, Pausing, Waiting}
+var everything = []Activity{Computing, Polling, Calling, Yielding, Transferring, Pausing, Waiting}
 
 // work estimates its time outside MPI, as it would be on a node with no other load.
 func (r *rank) work() Work {
@@ -171,12 +171,11 @@ func (r *rank) work() Work {
 	// Among many ranks, chance alone makes one look busy.
 	least, _ := all.bounds(computing, max(deviations, 1+math.Sqrt(2*math.Log(float64(r.Size)))))
 	slept := r.asleepIn(Pausing, Waiting)
-	trusted := all
 	if r.isDelayed() { // Whatever it has waited for was slowed down too.
-		slept, trusted = r.asleep[Pausing], outside.plus(r.awake[Polling])
+		slept = r.asleep[Pausing]
 	}
 
-	_, most := trusted.bounds(outside.sum, deviations)
+	_, most := outside.plus(r.trustedInMPI()).bounds(outside.sum, deviations)
 	most = most*r.sampledCPU + r.asleepIn(Computing, Transferring, Pausing, Waiting)
 	// Its other threads keep it from finishing sooner than this.
 	most = max(most, ratio(most+r.used.CPU-r.used.MainCPU, float64(r.used.CPUs.Len())))
@@ -185,6 +184,18 @@ func (r *rank) work() Work {
 		Proc: r.Proc, Least: least*r.sampledCPU + slept, Most: most, Delayed: r.isDelayed(),
 		Likely: ratio(computing, all.sum)*r.sampledCPU + slept, Whole: r.sampledCPU + r.asleepIn(everything...),
 	}
+}
+
+// trustedInMPI leaves out the samples of a thread that has given its CPU away, and waits to get it back. The CPU time
+// before such a one may have been work.
+func (r *rank) trustedInMPI() weights {
+	switch {
+	case !r.isDelayed():
+		return r.awakeIn(Polling, Calling, Yielding)
+	case r.asleep[Calling] < 0.01*r.sampled: // Its library never blocks.
+		return r.awakeIn(Polling, Calling)
+	}
+	return r.awake[Polling]
 }
 
 // transferShare is that of its time in I/O. Load stretches a sleep as it does a wait for a CPU, so that is undone.

@@ -200,8 +200,10 @@ func TestEachCauseIsReportedAlone(t *testing.T) {
 		"other processes took the CPUs of rank 5 on n1 for 50% of the time": {
 			small(only(5, 5, func(h *habit) { h.pace = 0.5 })), CPUsTaken,
 		},
-		"the job left 48 of its 64 cores idle":                     {idle, IdleCores},
-		"rank 0 on n0 spent 9":                                     {small(only(0, 0, func(h *habit) { h.computing, h.transferring = 0, 0.96 })), InputOutput},
+		"the job left 48 of its 64 cores idle": {idle, IdleCores},
+		"rank 0 on n0 spent 9": {
+			small(only(0, 0, func(h *habit) { h.computing, h.transferring = 0, 0.96 })), InputOutput,
+		},
 		"the memory of rank 9 on n2 grew steadily, from 1 GiB to ": {small(only(9, 9, leak)), MemoryGrowth},
 	} {
 		got := c.summary(t)

@@ -236,8 +236,9 @@ func (t *Tally) addCauses(r *rank) {
 
 	from, to, grows := r.memory.growth()
 	if grows {
-		cause := Cause{Ranks: 1, Proc: r.Proc, Node: t.node.Index, Share: float64(to - from), Figures: []int64{from, to}}
-		t.digest.addCause(MemoryGrowth, cause)
+		t.digest.addCause(MemoryGrowth, Cause{
+			Ranks: 1, Proc: r.Proc, Node: t.node.Index, Share: float64(to - from), Figures: []int64{from, to},
+		})
 	}
 }
 

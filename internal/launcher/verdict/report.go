@@ -118,6 +118,14 @@ type Outcome struct {
 	Attempts []restart.Attempt
 	// Verdict is the text of the last one that was given, or "".
 	Verdict string
+	// Profile is nil without --summary.
+	Profile *Profile
+}
+
+// Profile is what the samples of the ranks have shown.
+type Profile struct {
+	Summary profile.Summary
+	Digest  *profile.Digest
 }
 
 // Explanation gives the verdict as a log would have it, or "" for a launch that has succeeded or failed in silence.
@@ -151,9 +159,17 @@ func (o Outcome) Report(command job.Command) []byte {
 	for _, attempt := range o.Attempts {
 		r.Attempts = append(r.Attempts, o.attempt(attempt, redact))
 	}
+
+	var shares map[job.Proc]*float64
+	if o.Profile != nil {
+		r.Summary, r.History = &o.Profile.Summary, o.Profile.Digest.Timeline.History()
+		shares = o.Profile.Digest.MPIShares()
+	}
 	if o.Ranks != nil {
 		for rank := range o.Ranks {
-			r.Ranks = append(r.Ranks, o.entry(rank))
+			entry := o.entry(rank)
+			entry.MPIShare = shares[rank.Proc]
+			r.Ranks = append(r.Ranks, entry)
 		}
 	}
 

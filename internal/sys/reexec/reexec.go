@@ -22,6 +22,8 @@ const (
 	Symbols = "--internal-symbols"
 	// Look prints the stacks of a process that has no tracer.
 	Look = "--internal-look"
+	// Sampler watches the ranks of a node, for --summary and tutti top.
+	Sampler = "--internal-sampler"
 	// StandIn is the rank of a program that was started without a launcher.
 	StandIn = "--internal-stand-in"
 	// Status answers tutti status for a caller on another machine.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tutti/internal/debug/diagnosis"
+	"tutti/internal/debug/profile"
 	"tutti/internal/hw/cxi"
 	"tutti/internal/job"
 	"tutti/internal/job/topo"
@@ -78,6 +79,9 @@ type Message struct {
 	// StdinTaken is the most of the launcher's stdin that any rank of the sender has read.
 	StdinTaken int64      `cbor:"36,keyasint,omitempty"`
 	Lingering  *Lingering `cbor:"35,keyasint,omitempty"`
+
+	// Digest has the samples of the sender's subtree, and comes just before Bye.
+	Digest *profile.Digest `cbor:"39,keyasint,omitempty"`
 
 	// StepSignal is the scheduler's, to the sender's step. Its ranks get it without the launcher's help.
 	StepSignal syscall.Signal `cbor:"30,keyasint,omitempty"`
