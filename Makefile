@@ -22,19 +22,22 @@ test:
 test-quick:
 	scripts/run-tests quick
 
-# JAX and the container runtimes are too large for every run.
+# JAX, the container runtimes and real MPI packages are too large for every run.
 test-runtimes:
 	scripts/install-test-deps
 	scripts/install-conda jax jax 'jaxlib=*=cpu*' python=3.12
 	scripts/install-packages podman crun uidmap charliecloud-runtime
+	scripts/install-packages gromacs hpcc lammps
 	scripts/unpack-packages docker docker.io containerd runc
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 30m -tags runtimes -p 1 ./test/containers ./test/hardware -run 'Container|NeedsNoWrapper'
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 30m -tags runtimes ./test/debugging -run RealPackages -hang-limit 10m
 
 soak:
 	scripts/install-test-deps
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/soak -run '^TestSoak$$' -soak $(or $(RUNS),1000) -seed $(or $(SEED),1)
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/pairs -run '^TestFeaturesCompose$$' -pairs 0
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/slurm -run SlurmsSignals -all-events
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/debugging -run TheSummary -causes 0 -hang-limit 10m
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/peers -run 'TheirOwnLauncher|TorchrunGives' -peer-cases 0 -peer-lines 100 -idioms 0 -torchrun-cases 0 -seed $(or $(SEED),1)
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/recovery -run ATrainingThat -trainings $(or $(TRAININGS),30) -seed $(or $(SEED),1)
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v -parallel 2 ./test/kubernetes -run InPods/Soak -kills $(or $(KILLS),60) -seed $(or $(SEED),1)

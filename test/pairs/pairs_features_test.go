@@ -101,6 +101,7 @@ func features() []feature {
 		feature{name: "ulfm", flags: "--with-ft ulfm", step: "survive", check: checkSurvival},
 		feature{name: "backtrace", flags: "--backtrace", step: "crash", check: checkBacktrace},
 		feature{name: "output", flags: "--output dir=out", check: checkOutputFiles},
+		feature{name: "summary", flags: "--summary", check: checkSummary},
 		feature{name: "report", flags: "--report r.json", check: checkReport},
 		resultsFeature,
 	)
@@ -210,6 +211,11 @@ func checkOutputFiles(r *pairRun) {
 			r.result.Check(strings.Contains(text, line+"\n"), "%q in rank %d's file, which has %q", line, rank, text)
 		}
 	}
+}
+
+func checkSummary(r *pairRun) {
+	r.result.Mentions(`^tutti: (\S+ )?[2-4] ranks ran for `)
+	r.result.Check(!strings.Contains(r.result.Stderr, "not known for"), "the stacks of all ranks to be sampled")
 }
 
 func checkReport(r *pairRun) {
