@@ -44,6 +44,8 @@ func rows(conda, part string) (all []row) {
 		}
 	case "backtrace":
 		return traced(peers)
+	case "summary":
+		return []row{sampled("latency"), sampled("compute")}
 	case "container": // with IMAGE set
 		for _, p := range peers {
 			all = append(all, p.inContainers(os.Getenv("IMAGE"))...)
@@ -219,4 +221,12 @@ func traced(peers []peer) (all []row) {
 	return append(all, row{
 		work: "hello with --backtrace and without", ours: "tutti --backtrace" + hello, theirs: "tutti" + hello, runs: 21,
 	})
+}
+
+func sampled(bound string) row {
+	job := " -n 2 steady.openmpi5 " + bound
+	return row{
+		work: "ms of " + bound + "-bound work with --summary and without",
+		ours: "tutti --summary" + job, theirs: "tutti" + job, runs: 9, timesItself: true,
+	}
 }
