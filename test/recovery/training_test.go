@@ -74,5 +74,8 @@ func weightsOf(r Result) string {
 	r.T.Helper()
 	found := regexp.MustCompile(`(?m)^weights (\w+)$`).FindAllStringSubmatch(r.Stdout, -1)
 	r.Exits(0).Check(len(found) > 0, "the weights")
+	if len(found) == 0 {
+		r.T.FailNow()
+	}
 	return found[len(found)-1][1]
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// Two attempts in a row that fail within quickTime are followed by a pause, which doubles while such failures go on.
+	// Two attempts in a row that fail within quickTime are followed by a pause, which doubles while that goes on.
 	quickTime                = 10 * time.Second
 	firstPause, longestPause = 250 * time.Millisecond, 4 * time.Second
 	// startPause is the time between two tries to start a restart's agents.

@@ -71,7 +71,7 @@ const StoreAdvice = "PyTorch makes groups through a store in rank 0, which had e
 
 // LaunchAdvice gives the next step for an exception of a program that was launched with no framework, or "".
 func LaunchAdvice(exception string) string {
-	for _, name := range []string{"RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"} {
+	for name := range strings.FieldsSeq("RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE MASTER_ADDR MASTER_PORT") {
 		inPyTorch := strings.Contains(exception, "environment variable "+name+" expected, but not set")
 		if inPyTorch || strings.HasPrefix(exception, "KeyError: '"+name+"'") {
 			return "for a PyTorch program, add `--framework torch`, which sets " + name
