@@ -17,14 +17,15 @@ func (s sample) fold(resolved [][]frames.Frame) diagnosis.Stacks {
 	stacks := diagnosis.Stacks{Main: s.python[s.pid]}
 	leftOut := 0
 	for i, thread := range s.threads {
+		native := withoutOpenMPInternals(resolved[i])
 		switch {
 		case thread.ID == s.pid:
-			stacks.Main = withPython(frames.Fold(resolved[i]), s.python[thread.ID])
+			stacks.Main = withPython(frames.Fold(native), s.python[thread.ID])
 			stacks.LacksPySpy = s.noPySpy && slices.ContainsFunc(resolved[i], interpretsPython)
 		case thread.Stack == nil:
 			leftOut++
 		default:
-			stacks.Others = addThread(stacks.Others, foldOther(resolved[i], s.python[thread.ID]))
+			stacks.Others = addThread(stacks.Others, foldOther(native, s.python[thread.ID]))
 		}
 	}
 

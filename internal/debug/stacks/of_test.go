@@ -84,6 +84,18 @@ func TestOnlyThreadsThatRunTheProgramAreShown(t *testing.T) {
 	}
 }
 
+func TestOnlyTheCallIntoAnOpenMPRuntimeIsShown(t *testing.T) {
+	const started = " libomp.so:invoke libomp.so:launch libc.so.6:start_thread"
+	got := foldOf(sample{}, "libc.so.6:futex libomp.so:suspend libomp.so:join libomp.so:GOMP_parallel app:main",
+		"libc.so.6:sched_yield libomp.so:acquire libomp.so:omp_set_lock app:work"+started,
+		"libc.so.6:poll libmpi.so:PMPI_Recv"+started,
+		"libc.so.6:futex libomp.so:suspend"+started)
+	const want = "{[GOMP_parallel main] [{1 [MPI_Recv]} {1 [omp_set_lock work]}]}"
+	if got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestThreadsBeyondTheLimitAreCounted(t *testing.T) {
 	threads := []string{"app:main"}
 	for i := range maxOthers + 3 {
