@@ -28,6 +28,12 @@ func torchrunOnEachNode(s *Shell) {
 		s.Run(header + line).Succeeds().PrintsLines(four...)
 	}
 
+	// Each node has its own argument.
+	const byGPUs = "./torchrun -q --nproc-per-node gpu "
+	s.Run(header + "srun bash -c '" + byGPUs + "--nnodes 2 --master-addr n1" + program + " $SLURM_PROCID'").Succeeds().
+		PrintsLines(four...)
+	s.Run(header+"srun "+byGPUs+"--standalone"+program).Succeeds().PrintsLines("0 0 0", "1 1 1", "0 0 0", "1 1 1")
+
 	const failsOnce = ` --max-restarts 1 --no-python sh -c 'echo $TORCHELASTIC_RESTART_COUNT >$RANK; ` +
 		`[ $RANK$TORCHELASTIC_RESTART_COUNT != 30 ]'`
 	s.Run(header + "srun " + c10d + "n1" + failsOnce + " && cat 0 1 2 3").Exits(0).Prints("1\n1\n1\n1\n")

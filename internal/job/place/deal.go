@@ -118,6 +118,8 @@ func total(offers []*offer, of func(*offer) int) int {
 func (p *planner) defaultCount(offers []*offer, app job.App, statedLater, open int) int {
 	free := total(offers, func(o *offer) int { return o.free })
 	switch {
+	case p.PerDevice != 0 && len(app.Hosts) > 0: // Each node of torchrun's may have a program of its own.
+		return max(1, free)
 	case p.patterned():
 		return max(1, (total(offers, func(o *offer) int { return max(0, o.turn-o.taken) })-statedLater+open-1)/open)
 	case p.Single:
