@@ -46,6 +46,12 @@ func steeringFeatures() []feature {
 		whileHeld("status", nil, func(r *pairRun) {
 			r.Run("tutti status --stacks %s", r.steeredID()).Succeeds().Shows(`\bmain\b`)
 		}),
+		whileHeld("top", nil, func(r *pairRun) {
+			measured := regexp.MustCompile(`(?m)^\d+ ranks on \d+ nodes?: \d+% CPU each`)
+			r.awaitOrExplain("the ranks' figures", func() bool {
+				return measured.MatchString(r.Run("tutti top --once %s", r.steeredID()).Succeeds().Stdout)
+			})
+		}),
 		whileHeld("drain", startWay.isInAPool, func(r *pairRun) {
 			r.Run("tutti drain %s", r.steeredID()).Succeeds()
 			r.Run("tutti status %s", r.steeredID()).Succeeds().Shows("drained")
