@@ -66,6 +66,8 @@ type sampler struct {
 	answers *json.Encoder
 	// answered is the Serial of the last order that was.
 	answered uint64
+	// warmFrom is when the warm-up began, which it does again for the first stacks.
+	warmFrom time.Time
 
 	tally  *profile.Tally
 	ranks  map[job.Proc]*rank
@@ -163,6 +165,9 @@ func (s *sampler) run(orders <-chan order) {
 }
 
 func (s *sampler) obey(o order) {
+	if s.warmFrom.IsZero() || o.Stacks && !s.order.Stacks {
+		s.warmFrom = time.Now()
+	}
 	s.order = o
 	if s.tally == nil {
 		s.tally = profile.NewTally(o.Node)
@@ -278,7 +283,7 @@ func (s *sampler) closeWindow(ranks []*rank) {
 
 func (s *sampler) owesLive() bool { return s.order.WantsLive && s.answered != s.order.Serial }
 
-func (s *sampler) isWarm() bool { return s.windows > 1 && s.windowBegan.Sub(s.began) >= warmUp }
+func (s *sampler) isWarm() bool { return s.windows > 1 && s.windowBegan.Sub(s.warmFrom) >= warmUp }
 
 func (s *sampler) answer() {
 	isDue := s.order.Paused || s.order.WantsLive && s.isWarm()
