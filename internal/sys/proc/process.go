@@ -187,12 +187,14 @@ func (p *Process) Signal(signal syscall.Signal) {
 	if p.leader {
 		_ = unix.Kill(-p.PID, signal)
 	}
+	if group != p.PID || !p.leader {
+		_ = unix.Kill(p.PID, signal)
+	}
+
+	// Parents come first, or a script would see its program die and go on to its next command.
 	for _, info := range below {
 		if info.Group == group {
 			_ = unix.Kill(info.PID, signal)
 		}
-	}
-	if group != p.PID || !p.leader {
-		_ = unix.Kill(p.PID, signal)
 	}
 }

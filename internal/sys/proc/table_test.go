@@ -36,13 +36,18 @@ func must(t *testing.T, errs ...error) {
 // script starts sh, and returns its output.
 func script(t *testing.T, text string, cpus topo.Set) (*Process, *bufio.Scanner) {
 	t.Helper()
+	return scriptAs(t, text, Command{CPUs: cpus})
+}
+
+func scriptAs(t *testing.T, text string, command Command) (*Process, *bufio.Scanner) {
+	t.Helper()
 	out, err := PipeFrom()
 	must(t, err)
 	defer out.Handed()
 	t.Cleanup(func() { _ = out.Ours.Close() })
 
-	files := []uintptr{0, out.Theirs, 2}
-	p, err := table().Start(Command{Path: "/bin/sh", Argv: []string{"sh", "-c", text}, Files: files, CPUs: cpus})
+	command.Path, command.Argv, command.Files = "/bin/sh", []string{"sh", "-c", text}, []uintptr{0, out.Theirs, 2}
+	p, err := table().Start(command)
 	must(t, err)
 	return p, bufio.NewScanner(out.Ours)
 }
@@ -144,6 +149,20 @@ func TestSweepFindsWhatLeftItsParentAndSession(t *testing.T) {
 	table().KillOffspring(false)
 	if daemon.Alive() {
 		t.Error("the daemon lives")
+	}
+}
+
+func TestAWrapperDoesNotOutliveItsProgramsSignal(t *testing.T) {
+	// The idle children draw out the time between the first signal and the last.
+	const wrapper = `sleep 1000 & app=$!; for i in $(seq 200); do sleep 1000 & done; echo ready; wait $app; exit 0`
+	defer table().KillOffspring(false)
+	p, lines := scriptAs(t, wrapper, Command{Group: syscall.Getpgrp()})
+	lines.Scan()
+
+	p.Signal(syscall.SIGTERM)
+	status := p.Wait()
+	if status.Signal() != syscall.SIGTERM {
+		t.Errorf("the wrapper went on to its next command, and gave %d", status.ExitStatus())
 	}
 }
 
