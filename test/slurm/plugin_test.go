@@ -101,6 +101,8 @@ func plainSrunNeedsNoPMI(s site) {
 		program := MainLibraries[i%len(MainLibraries)].Program(s.T)
 		s.Run(onBoth+"-m cyclic %s %s hello", pmi, program).Succeeds().PrintsLines(Hellos(4)...)
 	}
+
+	s.Run("srun -N2 -n2 --no-tutti %s hello", MPICH4.Program(s.T)).Succeeds().PrintsLines(slices.Repeat(Hellos(1), 2)...)
 }
 
 // ownToAStep matches what tells any two steps apart, and the variables through which a rank reaches its launcher.
@@ -149,6 +151,10 @@ func tasksKeepTheirSurroundings(s site) {
 			s.T.Errorf("%s: want tutti in one step only, and no difference; got\n%s", flags, strings.Join(found, "\n"))
 		}
 	}
+
+	const isTask = "srun -N1 -n1 %s sh -c 'case $SLURM_TASK_PID in $$) echo itself;; $PPID) echo parent;; esac'"
+	s.Run(isTask, "--no-tutti").Succeeds().Prints("itself\n")
+	s.Run(isTask, "--tutti").Succeeds().Prints("parent\n")
 
 	control := strings.Join(changesBetween(plain, describe("-N1 -w n1 -n2 --cpu-bind=none --gpu-bind=none -i 0")), "\n")
 	for _, planted := range []string{"Cpus_allowed_list", "CUDA_VISIBLE_DEVICES", "input text"} {
@@ -213,6 +219,7 @@ func tasksKeepTheirSignals(s site) {
 		s.Run(signal, "TERM").Succeeds()
 		r := job.Wait().Exits(0).Prints(eachTask("ready") + eachTask("signal 10") + eachTask("signal 15"))
 		r.Check(!strings.Contains(r.Stderr, "--forward-signals"), "no advice that the user cannot follow")
+		r.Check(strings.Contains(r.Stderr, "sent SIGTERM") == (choice == ""), "the signal's name from tutti alone")
 
 		job = s.Start(onBoth+"%s %s hear", choice, s.tasks)
 		job.AwaitOutput("ready", 4)
@@ -255,6 +262,10 @@ func otherStepsArePassedOver(s site) {
 	s.Run(onBoth + "--tutti --multi-prog ./programs").Succeeds().Prints(eachTask("plain"))
 	s.Run(onBoth + "./orted").Succeeds().Prints(eachTask("plain"))
 	s.Run(onBoth + "--tutti --mpi=pmi2 env tutti printenv TUTTI_SIZE").Succeeds().Prints(eachTask("4"))
+
+	// These words only look like those of a launcher's step.
+	s.Run("srun -N1 -n1 --extra-node-info=1 --tutti env %s flux", s.tasks).Succeeds().Prints("with tutti\n")
+	s.Run("srun -N1 -n1 --tutti env %s flux start", s.tasks).Succeeds().Prints("plain\n")
 
 	// The variables of --pty are inherited by a step that is started from such a shell.
 	screen := s.Terminal()

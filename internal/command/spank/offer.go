@@ -134,11 +134,19 @@ func startsRanks(program mpilib.Program, words []string) bool {
 	target, _ := filepath.EvalSymlinks(program.Path)
 	names := []string{program.Path, target}
 	if program.Library == mpilib.Unknown {
-		names = append(names, words[1:]...)
+		names = append(names, possibleCommands(words[1:])...)
 	}
 
 	named := slices.ContainsFunc(names, func(name string) bool { return isLauncher(filepath.Base(name)) })
 	return named || isTutti(program.Path)
+}
+
+// possibleCommands leaves out a flux that starts nothing, since programs have that word among their arguments too.
+func possibleCommands(arguments []string) []string {
+	if slices.Contains(arguments, "start") || slices.Contains(arguments, "broker") {
+		return arguments
+	}
+	return slices.DeleteFunc(slices.Clone(arguments), func(word string) bool { return filepath.Base(word) == "flux" })
 }
 
 func isTutti(path string) bool {

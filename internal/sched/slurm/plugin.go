@@ -86,7 +86,7 @@ const switches = `-[EHlOQsuvXZ]*`
 
 // srun takes any unique start of a long flag. Plug-ins for containers have --container-image or --image.
 var (
-	specialFlag = regexp.MustCompile(`^--(pty?(=|$)|inte|mul|ext|contai|image|wait-|job-name=tutti$)`)
+	specialFlag = regexp.MustCompile(`^--(pty?(=|$)|inte|mul|exte|contai|image|wait-|job-name=tutti$)`)
 
 	chdirFlag  = srunFlag{pattern: regexp.MustCompile(`(?s)^(?:` + switches + `D|--chd(?:ir?)?=?)(.*)$`)}
 	groupFlag  = srunFlag{pattern: regexp.MustCompile(`^--(?:het|pack-)[a-z-]*=?(.*)$`)}

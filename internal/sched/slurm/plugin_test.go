@@ -27,6 +27,7 @@ func TestWhichStepsAreSpecial(t *testing.T) {
 		"": false, "-n 4 --partition=pty --exclusive --export=ALL --input=0 --job-name=tutti2": false,
 		"--pty": true, "--pt": true, "--pty=5": true, "--interactive": true, "--external-launcher": true,
 		"--container-image=x": true, "--job-name=tutti": true, "--wait-for-children": true,
+		"--extra-node-info=2:4": false, "--extra note": false,
 	} {
 		if got := requestOf("SLURM_PTY_PORT=1", flags).Special; got != want {
 			t.Errorf("%q: got %v", flags, got)
