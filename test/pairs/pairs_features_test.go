@@ -61,7 +61,7 @@ func features() []feature {
 		{name: "stop-in-init", flags: "--stop-in-init", act: releaseHeldRanks, check: func(r *pairRun) {
 			r.result.Mentions("holding 2 ranks at the start")
 		}},
-		{name: "filter", wrapper: "./filtered", only: startWay.awaitsFilters, check: checkFilter},
+		{name: "filter", wrapper: "./filtered", check: checkFilter},
 		{name: "singletons", flags: "--allow-singletons", wrapper: "./alone-first", check: checkSingletons},
 		// Over UCX, MPICH cannot connect.
 		{name: "pmi-port", flags: "-x MPIR_CVAR_CH4_NETMOD=ofi", wrapper: "./closing", check: checkPort},

@@ -11,9 +11,6 @@ import (
 // byPlainSrun has tutti's flags in plugstack.conf, which is the only place for them.
 var byPlainSrun = startWay{name: "plugged", launch: "srun -Q -w n1,n2 -n 2 %s"}
 
-// awaitsFilters is false of plain srun, which kills what its tasks leave.
-func (w startWay) awaitsFilters() bool { return w != byPlainSrun }
-
 // newPlugInSite starts a cluster of its own, since the plug-in needs the current Slurm.
 func newPlugInSite(t *testing.T) (shellOf func(startWay) *Shell, pbsBin string) {
 	s := withPairWrappers(NewPlugInCluster(t, 2).ForTester())
