@@ -10,7 +10,8 @@ import (
 func TestPlainSrunEndsAsItWould(t *testing.T) {
 	newSite(t).inJob("--ntasks-per-node 2", map[string]func(site){
 		"deaths": deathsInMPIAreSlurmsBusiness, "wait": theTimeToWaitHolds, "children": childrenEndWithTheStep,
-		"no-kill": noKillOutlivesANode, "silence": aSilentNodeIsWaitedFor,
+		"no-kill": noKillOutlivesANode, "silence": aSilentNodeIsWaitedFor, "filters": aWrappersFilterIsWaitedFor,
+		"early end": tasksStayForTheLastRank, "first task": theFirstTaskIsNeeded,
 	})
 }
 
@@ -26,6 +27,8 @@ func (s site) compare(test func(srun string)) {
 	}
 }
 
+func hasTutti(srun string) bool { return strings.HasSuffix(srun, "--tutti") }
+
 // adopted checks that the plug-in has not passed the step over.
 func adopted(r Result) Result {
 	r.T.Helper()
@@ -36,11 +39,17 @@ func adopted(r Result) Result {
 // outlivesLeaver lets the other tasks go on once the last has left.
 func (s site) outlivesLeaver(line string, args ...any) Result {
 	job := s.Start("rm -f go; "+line+" go", args...)
-	leaver := job.AwaitOutput(`leaving as (\d+)`, 1)[0][1]
-	Await(s.T, "the task's exit", func() bool { return s.root.Run("test -d /proc/"+leaver).Status != 0 })
+	s.awaitLeaver(job)
 	s.Run("touch go")
 	return adopted(job.Wait())
 }
+
+func (s site) awaitLeaver(job *Running) {
+	leaver := job.AwaitOutput(`leaving as (\d+)`, 1)[0][1]
+	Await(s.T, "the task's exit", func() bool { return !s.isRunning(leaver) })
+}
+
+func (s site) isRunning(pid string) bool { return s.root.Run("test -d /proc/"+pid).Status == 0 }
 
 func deathsInMPIAreSlurmsBusiness(s site) {
 	s.compare(func(srun string) {
@@ -49,7 +58,8 @@ func deathsInMPIAreSlurmsBusiness(s site) {
 
 		// Slurm's PMIx server ends the step, but only where another task keeps it alive.
 		s.outlivesLeaver(srun+" -n2 --mpi=pmix %s unfinalized -11", s.tasks).Exits(139).Shows("^survived$")
-		adopted(s.Run(srun+" -n4 --mpi=pmix %s unfinalized 0 never", s.tasks)).Exits(137)
+		r = adopted(s.Run(srun+" -n4 --mpi=pmix %s unfinalized 0 never", s.tasks)).Exits(137)
+		r.Check(strings.Contains(r.Stderr, "task 2: Killed") != hasTutti(srun), "only plain srun to name those it stops")
 	})
 }
 
@@ -63,12 +73,57 @@ func theTimeToWaitHolds(s site) {
 
 func childrenEndWithTheStep(s site) {
 	// One child would have the grace period, and the other reads a pipe, as a filter does.
-	s.root.Write("parent", "#!/bin/sh\n(sleep 5; echo late) &\nmkfifo pipe.$$\n"+
-		"(cat; sleep 5; echo late) <pipe.$$ &\n: >pipe.$$\n")
+	s.root.Write("parent", "#!/bin/sh\nsleep 1000 &\nmkfifo pipe.$$\n(cat; sleep 1000) <pipe.$$ &\n: >pipe.$$\n")
+	s.needCgroups()
+	s.compare(func(srun string) { s.Run(srun+" -n2 %s run ./parent", s.tasks).Succeeds() })
+}
+
+func (s site) needCgroups() {
 	if !strings.Contains(s.Run("scontrol show config").Stdout, "proctrack/cgroup") {
 		s.T.Skip("only proctrack/cgroup finds the children that a task leaves")
 	}
-	s.compare(func(srun string) { s.Run(srun+" -n2 %s run ./parent", s.tasks).Succeeds().Prints("") })
+}
+
+func aWrappersFilterIsWaitedFor(s site) {
+	s.root.Write("filtered", "#!/bin/bash\nexec > >(cat; until [ -e go ]; do sleep .05; done; echo saved)\n"+
+		"echo leaving as $$ >&2\nexit $1\n")
+	s.needCgroups()
+
+	for _, status := range []int{0, 3} {
+		s.Run("rm -f go; srun -N1 -n1 --no-tutti ./filtered %d", status).Exits(status).Prints("")
+
+		job := s.Start("srun -N1 -n1 --tutti ./filtered %d 2>&1", status)
+		s.awaitLeaver(job)
+		s.Run("touch go")
+		job.Wait().Exits(status).Shows("^saved$")
+	}
+}
+
+func tasksStayForTheLastRank(s site) {
+	s.compare(func(srun string) {
+		job := s.Start("rm -f go; " + srun + " -n2 sh -c '[ $SLURM_PROCID = 0 ] || " +
+			"{ echo task $SLURM_TASK_PID leaving as $$; exit 3; }; until [ -e go ]; do sleep .05; done'")
+		s.awaitLeaver(job)
+		stays := s.isRunning(job.AwaitOutput(`task (\d+)`, 1)[0][1])
+		s.Run("touch go")
+		job.Wait().Exits(3).Check(stays == hasTutti(srun), "a task that outlasts its rank under tutti alone")
+	})
+}
+
+// theFirstTaskIsNeeded is also the control of noKillOutlivesANode.
+func theFirstTaskIsNeeded(s site) {
+	s.compare(func(srun string) {
+		job := s.Start("rm -f go; " + srun + " -n2" + readyUntilGo)
+		job.AwaitOutput("ready", 2)
+		s.signalNode("n1", "KILL")
+
+		want := "ready\nready\n"
+		if !hasTutti(srun) {
+			s.Run("touch go")
+			want += "survived\n"
+		}
+		job.Wait().Exits(137).Prints(want)
+	})
 }
 
 // signalNode signals all of the user's processes in a node's steps.
