@@ -32,12 +32,8 @@ type plant struct {
 // hog keeps one of the launch's two CPUs busy until that has ended.
 const hog = `taskset -c ${CPUS%%,*} sh -c 'while :; do :; done' & trap "kill $!; wait" EXIT; taskset -c $CPUS `
 
-// yielding says whether a rank that waits gives its CPU away. Otherwise that would depend on the other tests' launches.
-func yielding(yields string) []string {
-	return []string{"OMPI_MCA_mpi_yield_when_idle=" + yields, "MPIR_CVAR_ENABLE_HEAVY_YIELD=" + yields}
-}
-
 func plants() []plant {
+	const yields = "OMPI_MCA_mpi_yield_when_idle=1 MPIR_CVAR_ENABLE_HEAVY_YIELD=1"
 	const waitedFor = `^rank 1 on \w+ computed \d+% of the time, the others \d+%; most of it in `
 	return []plant{
 		{"imbalance", "%s -n 2 %s imbalance 6", profile.Imbalance, waitedFor + `update_halo at slow.c:\d+$`},
@@ -50,7 +46,7 @@ func plants() []plant {
 		{"leak", "%s -n 2 %s leak 6", profile.MemoryGrowth, `^the memory of rank 1 on \w+ grew steadily, from `},
 		{name: "balanced", command: "%s -n 2 %s balanced 5"},
 		{name: "chatter", command: "%s -n 2 %s chatter 5"},
-		{name: "yielding", command: hog + "env " + strings.Join(yielding("1"), " ") + " %s -n 2 %s chatter 5"},
+		{name: "yielding", command: hog + "env " + yields + " %s -n 2 %s chatter 5"},
 		{name: "arrays", command: "%s -n 2 %s arrays 8"},
 	}
 }
@@ -60,7 +56,8 @@ func summarised(s *Shell, command string, args ...any) (Result, verdict.Report) 
 	s.T.Helper()
 	folder := strings.ReplaceAll(s.T.Name(), "/", "-")
 	line := fmt.Sprintf(command, append([]any{"tutti --summary --report r.json"}, args...)...)
-	result := s.Run("mkdir -p %s && cd %[1]s || exit; %s", folder, line)
+	// With a TMPDIR of its own, a launch does not see those of the other tests, for whose sake its ranks would yield.
+	result := s.Run("mkdir -p %s && cd %[1]s && export TMPDIR=$PWD || exit; %s", folder, line)
 
 	var report verdict.Report
 	text, _ := os.ReadFile(s.Dir + "/" + folder + "/r.json")
@@ -92,7 +89,7 @@ func findsOnly(result Result, report verdict.Report, kind profile.Kind, text str
 func TestTheSummary(t *testing.T) {
 	t.Parallel()
 	first, second := TwoCores(t)
-	user := AsUser(t, 2).With(QuickInit...).With(yielding("0")...).With(fmt.Sprintf("CPUS=%d,%d", first, second))
+	user := AsUser(t, 2).With(QuickInit...).With(fmt.Sprintf("CPUS=%d,%d", first, second))
 	tests := map[string]func(*Shell){}
 	for _, l := range []Library{OpenMPI4, OpenMPI5, MPICH4, MPICH5} {
 		for _, p := range plants() {
@@ -178,9 +175,9 @@ func livesBesideOtherReaders(s *Shell) {
 		kill $job; wait $job`
 	for _, flags := range []string{"", "--backtrace"} {
 		result, report := summarised(s, script, flags, MPICH5.Build(s.T, "slow"))
-		stacks := regexp.MustCompile(`(?m)^  rank(s)? .*(?:\n {4}.*)?main at slow.c:\d+$`).FindAllStringSubmatch(result.Stdout, -1)
+		stack := regexp.MustCompile(`(?m)^  rank(s)? .*(?:\n {4}.*)?main at slow.c:\d+$`)
 		read := 0
-		for _, line := range stacks {
+		for _, line := range stack.FindAllStringSubmatch(result.Stdout, -1) {
 			read += 1 + len(line[1])
 		}
 		result.Exits(143).Check(read == 10, "both stacks 5 times").Check(report.Ranks[1].MPIShare != nil, "a share")

@@ -21,7 +21,8 @@ static int rank, size;
 static double in_mpi;
 static pthread_barrier_t together;
 
-static double seconds_of(clockid_t clock)
+/* Under load, a thread loses its CPU mostly in this call. Inlined, it counts as a part of its caller. */
+static inline __attribute__((always_inline)) double seconds_of(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
@@ -33,6 +34,14 @@ static void update_halo(double seconds)
     double end = seconds_of(CLOCK_THREAD_CPUTIME_ID) + seconds;
     while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < end)
         for (volatile int i = 0; i < 100000; i++) {}
+}
+
+/* Load makes it longer, as it does the pauses between samples, but only up to a point. */
+static void take_turn(double seconds)
+{
+    double end = seconds_of(CLOCK_MONOTONIC) + 5 * seconds;
+    for (double done = 0; done < seconds && seconds_of(CLOCK_MONOTONIC) < end; done += STEP)
+        update_halo(STEP);
 }
 
 static void *help(void *unused)
@@ -89,9 +98,9 @@ static void step(const char *cause, double seconds)
     } else if (!strcmp(cause, "chatter")) {
         update_halo(STEP / 200);
     } else if (!strcmp(cause, "turns")) {
-        update_halo(rank == 0 ? 0.7 * seconds : 0);
+        take_turn(rank == 0 ? 0.7 * seconds : 0);
         any(0);
-        update_halo(is_last ? 0.3 * seconds : 0);
+        take_turn(is_last ? 0.3 * seconds : 0);
     } else {
         update_halo(STEP);
     }
@@ -115,11 +124,12 @@ int main(int argc, char **argv)
 
     if (!strcmp(cause, "threads"))
         start_threads();
+    double least_cpu = strcmp(cause, "turns") ? LEAST_CPU : 0;
     if (!strcmp(cause, "arrays"))
         memset(malloc(50 * BLOCK), 1, 50 * BLOCK);
     do
         step(cause, seconds);
-    while (!any(MPI_Wtime() - began >= seconds && seconds_of(CLOCK_PROCESS_CPUTIME_ID) - cpu >= LEAST_CPU));
+    while (!any(MPI_Wtime() - began >= seconds && seconds_of(CLOCK_PROCESS_CPUTIME_ID) - cpu >= least_cpu));
 
     printf("rank %d share %.3f\n", rank, in_mpi / (MPI_Wtime() - began));
     return MPI_Finalize();

@@ -170,18 +170,25 @@ func (r *rank) work() Work {
 
 	// Among many ranks, chance alone makes one look busy.
 	least, _ := all.bounds(computing, max(deviations, 1+math.Sqrt(2*math.Log(float64(r.Size)))))
+	_, most := outside.plus(r.trustedInMPI()).bounds(outside.sum, deviations)
+	least, most = least*r.sampledCPU, most*r.sampledCPU
+
 	slept := r.asleepIn(Pausing, Waiting)
-	if r.isDelayed() { // Whatever it has waited for was slowed down too.
+	if r.isDelayed() {
+		// Whatever it has waited for was slowed down too.
 		slept = r.asleep[Pausing]
+		// Samples say little of a rank that keeps yielding, but much of that time is the kernel's.
+		user := r.used.CPU - r.used.System + max(r.sampledCPU-r.used.MainCPU, 0)
+		inCalls := ratio(outside.sum-computing, all.sum) * r.sampledCPU
+		least, most = min(least, user), min(most, user+inCalls)
 	}
 
-	_, most := outside.plus(r.trustedInMPI()).bounds(outside.sum, deviations)
-	most = most*r.sampledCPU + r.asleepIn(Computing, Transferring, Pausing, Waiting)
+	most += r.asleepIn(Computing, Transferring, Pausing, Waiting)
 	// Its other threads keep it from finishing sooner than this.
 	most = max(most, ratio(most+r.used.CPU-r.used.MainCPU, float64(r.used.CPUs.Len())))
 
 	return Work{
-		Proc: r.Proc, Least: least*r.sampledCPU + slept, Most: most, Delayed: r.isDelayed(),
+		Proc: r.Proc, Least: least + slept, Most: most, Delayed: r.isDelayed(),
 		Likely: ratio(computing, all.sum)*r.sampledCPU + slept, Whole: r.sampledCPU + r.asleepIn(everything...),
 	}
 }
