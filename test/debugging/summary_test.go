@@ -36,18 +36,18 @@ func plants() []plant {
 	const yields = "OMPI_MCA_mpi_yield_when_idle=1 MPIR_CVAR_ENABLE_HEAVY_YIELD=1"
 	const waitedFor = `^rank 1 on \w+ computed \d+% of the time, the others \d+%; most of it in `
 	return []plant{
-		{"imbalance", "%s -n 2 %s imbalance 6", profile.Imbalance, waitedFor + `update_halo at slow.c:\d+$`},
-		{"sleep", "%s -n 2 %s sleep 6", profile.Imbalance, waitedFor + `step at slow.c:\d+$`},
-		{"node", "%s -host n1:2,n2:2 --fan-out 1 %s node 10", profile.SlowNode, `^all 2 ranks on n2 computed `},
+		{"imbalance", "%s -n 2 %s imbalance 4 70", profile.Imbalance, waitedFor + `update_halo at slow.c:\d+$`},
+		{"sleep", "%s -n 2 %s sleep 4 70", profile.Imbalance, waitedFor + `step at slow.c:\d+$`},
+		{"node", "%s -host n1:2,n2:2 --fan-out 1 %s node 6 70", profile.SlowNode, `^all 2 ranks on n2 computed `},
 		{"threads", "%s -n 2 --bind-to core %s threads 5", profile.Crowding, `^6 busy threads shared 1 CPU .*2 such`},
 		{"taken", hog + "%s -n 2 --bind-to core %s balanced 5", profile.CPUsTaken, `^other processes took the CPUs of`},
 		{"idle", "%s -n 1 --cpus-per-rank 2 %s balanced 4", profile.IdleCores, `^the job left 1 of its 2 cores idle`},
-		{"io", "%s -n 2 %s io 6", profile.InputOutput, `^rank 1 on \w+ spent \d+% of the time in I/O$`},
-		{"leak", "%s -n 2 %s leak 6", profile.MemoryGrowth, `^the memory of rank 1 on \w+ grew steadily, from `},
+		{"io", "%s -n 2 %s io 4 70", profile.InputOutput, `^rank 1 on \w+ spent \d+% of the time in I/O$`},
+		{"leak", "%s -n 2 %s leak 5 70", profile.MemoryGrowth, `^the memory of rank 1 on \w+ grew steadily, from `},
 		{name: "balanced", command: "%s -n 2 %s balanced 5"},
 		{name: "chatter", command: "%s -n 2 %s chatter 5"},
 		{name: "yielding", command: hog + "env " + yields + " %s -n 2 %s chatter 5"},
-		{name: "arrays", command: "%s -n 2 %s arrays 8"},
+		{name: "arrays", command: "%s -n 2 %s arrays 5 70"},
 	}
 }
 

@@ -1,7 +1,8 @@
-/* slow CAUSE SECONDS: an MPI program with one cause of slowness, or with none.
+/* slow CAUSE SECONDS [STOPS]: an MPI program with one cause of slowness, or with none.
  *
  * Work is counted in CPU time, so that it is the same under any load. The run lasts at least SECONDS, and until some
- * rank has had LEAST_CPU. Each rank then prints the share of its time in MPI, by its own timers. */
+ * rank has had LEAST_CPU, and a sampler has stopped rank 0 so many times. Each rank then prints the share of its time
+ * in MPI, by its own timers. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <mpi.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -71,6 +73,14 @@ static void write_checkpoint(void)
     close(file);
 }
 
+/* A thread that never sleeps counts only its stops. */
+static long stops(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
 static int any(int own)
 {
     int found;
@@ -119,6 +129,7 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const char *cause = argv[1];
     double seconds = atof(argv[2]), began = MPI_Wtime(), cpu = seconds_of(CLOCK_PROCESS_CPUTIME_ID);
+    long least_stops = argc > 3 && rank == 0 ? stops() + atol(argv[3]) : 0;
     puts("ready");
     fflush(stdout);
 
@@ -129,7 +140,8 @@ int main(int argc, char **argv)
         memset(malloc(50 * BLOCK), 1, 50 * BLOCK);
     do
         step(cause, seconds);
-    while (!any(MPI_Wtime() - began >= seconds && seconds_of(CLOCK_PROCESS_CPUTIME_ID) - cpu >= least_cpu));
+    while (!any(MPI_Wtime() - began >= seconds && seconds_of(CLOCK_PROCESS_CPUTIME_ID) - cpu >= least_cpu) ||
+           any(stops() < least_stops));
 
     printf("rank %d share %.3f\n", rank, in_mpi / (MPI_Wtime() - began));
     return MPI_Finalize();

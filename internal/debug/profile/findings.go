@@ -57,12 +57,15 @@ func (c Cause) more() string {
 }
 
 func (d *Digest) headline(run Run) string {
+	const exactSamples = 400 // They give a share to within 5 points.
 	line := fmt.Sprintf("%s ran for %s", wording.Count(run.Ranks, "rank"), wording.Seconds(run.Seconds))
 	switch {
 	case d.Samples == 0:
 		return line
 	case d.Samples < 2*leastSamples:
 		return line + ", which is too short to measure the time in MPI"
+	case d.Samples < exactSamples:
+		return line + ", and spent about " + percent(d.InMPI/d.Unwound) + " of it waiting in MPI"
 	}
 	return line + ", and spent " + percent(d.InMPI/d.Unwound) + " of it waiting in MPI"
 }
