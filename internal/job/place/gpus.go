@@ -93,10 +93,8 @@ type neighbourhood struct {
 	ranks []int
 }
 
-// seatNearGPUs divides each neighbourhood among its ranks. If one is too small, as under a CPU mask that
-// was chosen without regard to the GPUs, the whole node is divided instead.
-func (r rules) seatNearGPUs(m *machine, s *seating, avoided []job.Seat) {
-	var areas []neighbourhood
+// neighbourhoods returns some that do not overlap.
+func (s *seating) neighbourhoods(m *machine) (areas []neighbourhood) {
 	for i, spot := range s.spots {
 		area := neighbourhood{ranks: []int{i}}
 		for _, gpu := range spot.gpus {
@@ -111,6 +109,20 @@ func (r rules) seatNearGPUs(m *machine, s *seating, avoided []job.Seat) {
 		})
 		areas = append(areas, area)
 	}
+	return areas
+}
+
+// strays reports whether some rank is bound away from one of its GPUs.
+func (s *seating) strays(m *machine) bool {
+	return slices.ContainsFunc(s.spots, func(spot spot) bool {
+		return slices.ContainsFunc(spot.gpus, func(gpu int) bool { return !m.GPUs[gpu].Near.Overlaps(spot.cpus) })
+	})
+}
+
+// seatNearGPUs divides each neighbourhood among its ranks. If one is too small, as under a CPU mask that
+// was chosen without regard to the GPUs, the whole node is divided instead.
+func (r rules) seatNearGPUs(m *machine, s *seating, avoided []job.Seat) {
+	areas := s.neighbourhoods(m)
 	unitsOf := func(area neighbourhood) []unit { return r.narrowed(m.Restrict(area.cpus).Objects(r.unitLevel())) }
 	if slices.ContainsFunc(areas, func(area neighbourhood) bool { return len(unitsOf(area)) < len(area.ranks) }) {
 		everyone := neighbourhood{cpus: m.all}

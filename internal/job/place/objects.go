@@ -49,6 +49,30 @@ func (p *planner) seatOnObjects(m *machine, s *seating, running, avoided []job.S
 	return p.dealOverObjects(m, s, running, m.all)
 }
 
+// bindNearGPUs deals each neighbourhood's ranks over its own objects. If one is too small, all stay where they are.
+func (p *planner) bindNearGPUs(m *machine, s *seating, running, avoided []job.Seat) {
+	spots := slices.Clone(s.spots)
+	for _, area := range s.neighbourhoods(m) {
+		slices.Sort(area.ranks)
+		near := &seating{}
+		for _, rank := range area.ranks {
+			near.spots = append(near.spots, spots[rank])
+		}
+
+		units := slices.DeleteFunc(slices.Clone(m.units), func(u unit) bool { return !area.cpus.Has(u[0].ID) })
+		quiet := cpusOf(quietest(units, avoided, len(area.ranks)*max(p.Map.PE, 1)))
+		err := p.dealOverObjects(m, near, running, quiet)
+		if err != nil || near.crowded {
+			return
+		}
+
+		for i, rank := range area.ranks {
+			spots[rank] = near.spots[i]
+		}
+	}
+	s.spots = spots
+}
+
 // dealOverObjects deals the ranks round the mapped objects, and binds them, using up only the units within some CPUs.
 func (p *planner) dealOverObjects(m *machine, s *seating, running []job.Seat, within topo.Set) error {
 	b := &board{machine: m, used: make([]bool, len(m.units)), packages: m.objects(topo.Package, 1)}

@@ -142,6 +142,26 @@ func TestRanksSitNearTheirGPUs(t *testing.T) {
 	expectRefusal(t, ranks(1, job.Policy{GPUsPerRank: 1}), cluster("a"), "the job has no GPU")
 }
 
+func TestABindingWithoutAMappingFollowsTheGPUs(t *testing.T) {
+	nodes := withGPUs()
+	nodes[0].Topology.GPUs[1].Near = topo.SetOf(2, 3)
+	boundTo := func(level topo.Level) job.Policy {
+		return job.Policy{GPUsPerRank: 1, Bind: job.Binding{Kind: job.BindObject, Level: level}}
+	}
+
+	expectSeats(t, ranks(1, boundTo(topo.Package)), nodes, "a2-3[0]")
+	expectSeats(t, ranks(2, boundTo(topo.Package)), nodes, "a2-3[0] a2-3[1]")
+	expectSeats(t, ranks(2, boundTo(topo.Core)), nodes, "a2[0] a3[1]")
+	expectSeats(t, ranks(2, boundTo(topo.Core)), withGPUs(), "a0[1] a2[0]")
+
+	mapped := boundTo(topo.Core)
+	mapped.Map.Kind = job.BySlot
+	expectSeats(t, ranks(2, mapped), nodes, "a0[0] a1[1]")
+
+	nodes[0].Topology = nodes[0].Topology.Restrict(topo.SetOf(0, 1))
+	expectSeats(t, ranks(2, boundTo(topo.Core)), nodes, "a0[0] a1[1]")
+}
+
 func TestRankfile(t *testing.T) {
 	cores := func(pack int, cores ...int) []job.Slot {
 		return []job.Slot{{Package: pack, Cores: topo.SetOf(cores...)}}

@@ -15,6 +15,8 @@ type rules struct {
 	gpus gpuRules
 	// shares means that the user named no CPU-level policy.
 	shares bool
+	// mapsByGPUs means that ranks have GPUs and a binding, and that the user has not said where they are to be.
+	mapsByGPUs bool
 	// firm means that the binding was asked for, so that it is refused and not dropped when it cannot be met.
 	firm bool
 	// overloadAsked means that the user knows that ranks may share cores.
@@ -30,6 +32,7 @@ func resolve(policy job.Policy) rules {
 	if m.PE == 0 && explicit && !r.Share.Wish {
 		m.PE = r.Share.Size
 	}
+	r.mapsByGPUs = r.GPUsPerRank > 0 && m.Kind == 0 && b.Kind == job.BindObject
 	r.firm = b.Kind == job.BindObject || m.PE > 0
 	r.Threads = r.Threads || m.Kind == job.ByObject && m.Level == topo.Thread || b.Kind == job.BindObject && b.Level == topo.Thread
 	if m.PE > 1 && b.Kind == job.BindObject && b.Level == topo.Core {

@@ -52,6 +52,8 @@ func (p *planner) seat(t *target) (*seating, error) {
 	}
 	p.showGPUs(t, s)
 	switch {
+	case p.mapsByGPUs && !s.crowded && s.strays(m):
+		p.bindNearGPUs(m, s, t.Running, p.avoided(t))
 	case len(m.listed) > 0 && (p.Bind.Kind == job.BindNone || p.shares && p.Share.Size == 0):
 		p.seatOnCPUSet(m, s)
 	case p.shares && !s.crowded:
