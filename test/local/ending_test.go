@@ -70,6 +70,16 @@ func TestAReportThatNobodyReadsCannotOutlastTheSignalThatEndedTheJob(t *testing.
 	job.Wait().Exits(143).Mentions("report .* was not written")
 }
 
+func TestASignalOfTorchrunsListLimitsTheWaitForAReportToo(t *testing.T) {
+	t.Parallel()
+	const flags = "--grace 1 --signals-to-handle SIGUSR1 --report report --no-python"
+	job := NewShell(t).Start("mkfifo report; exec tutti %s sh -c 'echo ready; exec sleep 9999'", flags)
+	job.AwaitOutput("ready", 1)
+	job.Signal(syscall.SIGUSR1)
+
+	job.Wait().Exits(138).Mentions("report .* was not written")
+}
+
 func isRunning(s *Shell, word string) bool {
 	return strings.Contains(strings.Join(s.Leftovers(), " "), word)
 }

@@ -166,12 +166,15 @@ func AsTask(ctx context.Context, command job.Command, config start.Config, role 
 	return tasks, nil
 }
 
-// Ending catches the signals that end a job, until Stop is called.
-func Ending() chan os.Signal {
+// Ending catches the signals that end any job, and some further ones, until Stop is called.
+func Ending(further ...syscall.Signal) chan os.Signal {
 	caught := make(chan os.Signal, 1)
 	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(caught, syscall.SIGHUP)
+	}
+	for _, number := range further {
+		signal.Notify(caught, number)
 	}
 	return caught
 }
@@ -187,14 +190,19 @@ func Stop(caught chan os.Signal) error {
 	}
 }
 
-// UntilSignalled returns a context whose cause is the failure of being interrupted, by any but some signals.
-func UntilSignalled(except ...syscall.Signal) (context.Context, func()) {
+// UntilSignalled returns a context whose cause is the failure of being interrupted, by the signals of Ending.
+func UntilSignalled(further ...syscall.Signal) (context.Context, func()) {
+	return UntilEnded(job.SignalRules{Ending: further})
+}
+
+// UntilEnded is UntilSignalled for a job that has ranks, and so may only pass some of those signals on.
+func UntilEnded(rules job.SignalRules) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	caught := Ending()
+	caught := Ending(rules.Ending...)
 	go func() {
 		for received := range caught {
 			number := received.(syscall.Signal)
-			if !slices.Contains(except, number) {
+			if signals.Ends(rules, number) {
 				cancel(job.Interrupted(number))
 			}
 		}

@@ -44,7 +44,7 @@ func Run(command job.Command, firstStdout func([]byte)) (failure *job.Failure, e
 		rendezvouscmd.CallOff(command, err)
 		return nil, err
 	}
-	early := catch.Ending()
+	early := catch.Ending(command.Signals.Ending...)
 	cluster, err := findCluster(command)
 	if err != nil {
 		ReportRefusal(command, err)
@@ -113,7 +113,7 @@ func Status(failure *job.Failure, err error) (int, error) {
 
 // findCluster does not wait for a slow scheduler after a signal, or beyond the time limit.
 func findCluster(command job.Command) (*sched.Cluster, error) {
-	ctx, release := catch.UntilSignalled()
+	ctx, release := catch.UntilSignalled(command.Signals.Ending...)
 	defer release()
 	if command.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -160,7 +160,7 @@ func launch(command job.Command, options launcher.Options, sources catch.Sources
 func runAndReport(
 	command job.Command, options launcher.Options, sources catch.Sources, inPool *client.Client,
 ) (launcher.Result, *job.Failure) {
-	signalled, release := catch.UntilSignalled(command.Signals.ForwardOnly...)
+	signalled, release := catch.UntilEnded(command.Signals)
 	defer release()
 
 	result := runAsProcess(command, options, sources, inPool)

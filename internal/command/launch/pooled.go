@@ -132,7 +132,7 @@ func RunInPool(command job.Command, firstStdout func([]byte)) (*job.Failure, err
 		return nil, err
 	}
 
-	ctx, release := catch.UntilSignalled()
+	ctx, release := catch.UntilSignalled(command.Signals.Ending...)
 	s, err := queue(ctx, command.Spec.Env.Get(leasing.PoolVariable), command)
 	if err == nil {
 		defer s.Leave()

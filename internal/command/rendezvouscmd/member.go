@@ -29,10 +29,7 @@ func Attend(command job.Command) error {
 		Config: config, CleanUp: func(keepDaemons bool) { keeper.CleanUpAfter(table, keepDaemons) },
 	}
 
-	caught, ending := catch.Ending(), make(chan syscall.Signal, 1)
-	for _, number := range command.Signals.Ending {
-		signal.Notify(caught, number)
-	}
+	caught, ending := catch.Ending(command.Signals.Ending...), make(chan syscall.Signal, 1)
 	defer close(caught)
 	defer signal.Stop(caught)
 	go func() {

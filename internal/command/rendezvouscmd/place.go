@@ -14,7 +14,7 @@ func FindPlace(command job.Command) (job.Rendezvous, error) {
 		return command.Rendezvous, nil
 	}
 
-	ctx, release := catch.UntilSignalled()
+	ctx, release := catch.UntilSignalled(command.Signals.Ending...)
 	defer release()
 	return schedulers.Rendezvous().FindPlace(ctx, command)
 }
