@@ -327,6 +327,9 @@ func unknownFlag(flag string) error {
 	if advice := strangersFlag(bare(flag)); advice != "" {
 		return failure.Advise("%s", advice)
 	}
+	if isOnlyTorchruns(flag) {
+		return failure.Advise("it is torchrun's, and is only for a launch of one program by the name tutti or torchrun")
+	}
 	if near := nearest(bare(flag), append(allSpellings(), torchrunSpellings()...), bare); near != "" {
 		return failure.Advise("did you mean %s?", near)
 	}

@@ -30,11 +30,14 @@ type torchrun struct {
 
 // whyTorchrun says what shows a command line to be torchrun's, or gives "". It reads ahead with a copy of the parser.
 func whyTorchrun(p parser) string {
-	if p.doctor || p.pool {
+	name := filepath.Base(p.Name)
+	switch {
+	case p.doctor, p.pool:
 		return ""
-	}
-	if filepath.Base(p.Name) == TorchrunName {
+	case name == TorchrunName:
 		return "from the name " + TorchrunName
+	case name != "tutti" && isLauncher(name): // A job of an MPI's launcher must not lose its MPI to a stray flag.
+		return ""
 	}
 
 	p.preview.torchrun = "on trial"
@@ -84,6 +87,10 @@ func text(field func(*torchrun) *string) func(*parser, string) error {
 }
 
 func setRanksPerNode(p *parser, value string) (err error) {
+	if p.countFlag == "" { // A default of -n gives way.
+		p.app.Count = 0
+	}
+
 	t := &p.torchrun
 	t.ranks, t.devices = 0, map[string]job.Devices{
 		"gpu": job.EachGPU, "xpu": job.EachGPU, "cpu": job.EachCPU, "auto": job.EachGPUOrCPU,
@@ -171,6 +178,9 @@ func (t *torchrun) command(words []string, input Input) ([]string, error) {
 		return nil, job.Errorf("--no-python and --module exclude each other").Advise("drop one of them")
 	case t.noPython:
 		return words, nil
+	case !t.module && matches(`python[\d.]*`, filepath.Base(words[0])):
+		return nil, job.Errorf("torchrun's flags have Python run the program, which cannot be %.100s too", words[0]).
+			Advise("drop that word, or add --no-python before it")
 	}
 
 	argv := []string{input.Env.Get("PYTHON_EXEC"), "-u"}
@@ -184,7 +194,7 @@ func (t *torchrun) command(words []string, input Input) ([]string, error) {
 }
 
 // pythonOf finds the Python that torchrun would run in: that of the virtual or conda environment which holds the link
-// that was called, or the first torchrun on PATH. Failing those, each node looks on PATH.
+// that was called, or that of the first real torchrun on PATH. Failing those, each node looks on PATH.
 func pythonOf(input Input) string {
 	folders := filepath.SplitList(input.Env.Get("PATH"))
 	if strings.HasSuffix(input.Name, "/"+TorchrunName) {
@@ -197,11 +207,37 @@ func pythonOf(input Input) string {
 			_, err := os.Stat(folder + "/" + name)
 			return err == nil
 		}
-		if filepath.IsAbs(folder) && has(TorchrunName) && has("python") && (has("../pyvenv.cfg") || has("../conda-meta")) {
+		if !filepath.IsAbs(folder) || !has(TorchrunName) {
+			continue
+		}
+		if has("python") && (has("../pyvenv.cfg") || has("../conda-meta")) {
 			return filepath.Join(folder, "python")
+		}
+
+		python := pythonOfScript(folder + "/" + TorchrunName)
+		if python != "" {
+			return python
 		}
 	}
 	return "python3"
+}
+
+// pythonOfScript gives the Python that pip has written into a script's first line, or "".
+func pythonOfScript(path string) string {
+	const longestLine = 256
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+
+	start := make([]byte, longestLine)
+	size, _ := file.ReadAt(start, 0) // A script may be shorter.
+	line, _, _ := strings.Cut(string(start[:size]), "\n")
+	if !matches(`#! *(/\S*)?/python[\d.]*t?`, line) {
+		return ""
+	}
+	return strings.TrimLeft(line, "#! ")
 }
 
 // place starts as many ranks as were asked for and binds none, as torchrun does, unless tutti's flags say otherwise.
@@ -217,6 +253,9 @@ func (t *torchrun) place(p *parser) error {
 	case patterned && (t.ranks > 0 || t.devices != 0):
 		return job.Errorf("--nproc-per-node and one of tutti's own settings both give each node's ranks").
 			Advise("drop it and PET_NPROC_PER_NODE, or -N, -ppn, --rankfile and --map-by ppr")
+	case p.sections[0].Count > 0 && p.sections[0].Count < t.ranks:
+		return job.Errorf("-n %d is less than --nproc-per-node %d", p.sections[0].Count, t.ranks).
+			Advise("drop one of them")
 	case t.ranks > 0:
 		p.placement.perNode = t.ranks
 	case t.devices != 0:

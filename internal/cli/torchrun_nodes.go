@@ -106,32 +106,43 @@ func (m *torchrunMeeting) settle(p *parser) error {
 		return job.Errorf("--node-rank: there is no node %d among 1", m.nodeRank).Advise("give --nnodes too")
 	}
 
-	m.tellRanksOfOneNode(&p.variables)
-	switch {
-	case p.hosts.named(p.sections):
-	case p.Env.Get(leasing.PoolVariable) != "":
+	err := m.tellRanksOfOneNode(p)
+	if err != nil || p.hosts.named(p.sections) {
+		return err
+	}
+
+	p.torchrun.settings.Port = uint16(m.masterPort)
+	if p.Env.Get(leasing.PoolVariable) != "" {
 		p.sections[0].Count = cmp.Or(p.sections[0].Count, p.placement.perNode)
-	default:
+	} else {
 		c.Method, c.MethodInherited, p.hosts.fallback = job.LocalOnly, false, nil
 	}
 	return nil
 }
 
-// tellRanksOfOneNode sets the parts of their meeting's place that the user has chosen.
-func (m *torchrunMeeting) tellRanksOfOneNode(v *variables) {
-	address, port := m.localAddr, ""
+// tellRanksOfOneNode sets the parts of their meeting's place that the user has chosen. It leaves their port in
+// masterPort, or 0 for a free one.
+func (m *torchrunMeeting) tellRanksOfOneNode(p *parser) error {
+	address := m.masterAddr
 	switch colon := strings.LastIndexByte(m.endpoint, ':'); {
 	case m.isImplicit() || !m.isStatic():
+		address, m.masterPort = m.localAddr, 0
 	case m.endpoint == "":
-		address, port = m.masterAddr, strconv.Itoa(m.masterPort)
-	case colon >= 0:
-		address, port = m.endpoint[:colon], m.endpoint[colon+1:]
+	case colon < 0 || strings.HasSuffix(m.endpoint, "]"):
+		address = m.endpoint
+	default:
+		address = m.endpoint[:colon]
+		err := setMasterPort(p, m.endpoint[colon+1:])
+		if err != nil {
+			return within("--rdzv-endpoint", err)
+		}
 	}
 
 	if address != "" {
-		v.setForAll("MASTER_ADDR", strings.Trim(address, "[]"))
+		p.variables.setForAll("MASTER_ADDR", strings.Trim(address, "[]"))
 	}
-	if port != "" {
-		v.setForAll("MASTER_PORT", port)
+	if m.masterPort != 0 {
+		p.variables.setForAll("MASTER_PORT", strconv.Itoa(m.masterPort))
 	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"reflect"
@@ -22,6 +23,56 @@ func TestOnlyTorchrunsOwnFlagsChooseItsDialect(t *testing.T) {
 		"--report --standalone":       "Open MPI 5, the default",
 		"-n 1 other --nproc-per-node": "Open MPI 5, the default",
 	})
+}
+
+func TestNoFlagMakesAnMPIsLauncherATorchrun(t *testing.T) {
+	for _, name := range []string{"mpirun", "/usr/bin/mpiexec", "mpiexec.hydra", "orterun"} {
+		_, err := Parse(Input{Name: name, Args: strings.Fields("-n 2 --tee 3 app.py")})
+		if err == nil || !strings.Contains(job.AsFailure(err).Advice, "it is torchrun's") {
+			t.Errorf("%s: got %v, want --tee refused as torchrun's", name, err)
+		}
+	}
+}
+
+func TestADefaultCountDoesNotCutTorchrunsShort(t *testing.T) {
+	check(t, func(c job.Command) int { return c.Spec.Apps[0].Count }, map[string]int{
+		"TUTTI_NP=1 --nproc-per-node 2":      0,
+		"TUTTI_NP=1 --nproc-per-node gpu":    0,
+		"TUTTI_NP=4 -n 4 --nproc-per-node 2": 4,
+		"--nproc-per-node 2 -n 4":            4,
+	})
+}
+
+func TestOneNodeMeetsWhereTheLineSays(t *testing.T) {
+	place := func(c job.Command) string {
+		env := c.Spec.Env.With(c.Spec.Apps[0].Env)
+		return fmt.Sprintf("%s:%s %d", env.Get("MASTER_ADDR"), env.Get("MASTER_PORT"), c.Settings.Torchrun.Port)
+	}
+	check(t, place, map[string]string{
+		"--master-addr a --master-port 7":            "a:7 7",
+		"--master-port 7 -host a,b":                  ":7 0",
+		"--master-port 7 --standalone":               ": 0",
+		"--master-port 7 --rdzv-endpoint [::1]:8":    "::1:8 8",
+		"--rdzv-endpoint [::1]":                      "::1: 0",
+		"--rdzv-endpoint localhost:0":                "localhost: 0",
+		"--rdzv-endpoint a:8 --rdzv-backend c10d":    ": 0",
+		"MASTER_ADDR=a MASTER_PORT=7 --local-addr b": "b: 0",
+	})
+}
+
+func TestPythonMayBeThatOfTorchrunsFirstLine(t *testing.T) {
+	for script, want := range map[string]string{
+		"#!/opt/bin/python3.10\nimport sys\n": "/opt/bin/python3.10",
+		"#!/usr/bin/env bash\n":               "python3",
+		"\x7fELF":                             "python3",
+	} {
+		folder := t.TempDir()
+		writeFile(t, folder+"/torchrun", script)
+		got := pythonOf(Input{Name: "tutti", Env: job.Env{"PATH=" + folder}})
+		if got != want {
+			t.Errorf("%q: got %s, want %s", script, got, want)
+		}
+	}
 }
 
 func TestTorchrunsProgramRunsInPython(t *testing.T) {
@@ -113,6 +164,9 @@ func TestTorchrunsRefusalsGiveTheNextStep(t *testing.T) {
 		"PET_NNODES=2:3 -m":                   "PET_NNODES: tutti does not grow",
 		"--nproc-per-node many":               "give a number, gpu, cpu or auto",
 		"--nproc-per-node 2 -N 3":             "both give each node's ranks",
+		"--nproc-per-node 2 -n 1":             "-n 1 is less than --nproc-per-node 2",
+		"--nproc-per-node 2 python3 a.py":     "add --no-python",
+		"--rdzv-endpoint a:b":                 `--rdzv-endpoint: "b" is not a port`,
 		"--nproc 2":                           "did you mean --nproc-per-node?",
 		"-m --master 1":                       "--master is short for several flags; choose from --master-addr, --master-port",
 		"-t 3":                                "unknown flag -t",

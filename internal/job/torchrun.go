@@ -8,6 +8,8 @@ type Torchrun struct {
 	// Handled is the value of --signals-to-handle.
 	Handled string
 	Logs    RankLogs
+	// Port is the one that the user has chosen for the store of a job that needs no other node, or 0.
+	Port uint16
 }
 
 // SortsOutput reports whether some of the ranks' output is not to reach the console as it is. It is false for nil.
