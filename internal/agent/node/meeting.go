@@ -2,6 +2,8 @@ package node
 
 import (
 	"cmp"
+	"errors"
+	"net"
 	"path/filepath"
 	"slices"
 
@@ -12,6 +14,7 @@ import (
 	"tutti/internal/sys/hostaddr"
 	"tutti/internal/sys/proc"
 	"tutti/internal/sys/textfile"
+	"tutti/internal/tree/wire"
 )
 
 // site keeps a port for as long as the agent lives. A socket that is bound and does not listen keeps the kernel from
@@ -36,6 +39,35 @@ func site(config Config, env job.Env) (*framework.Site, error) {
 
 	port := proc.Endpoint(unix.Getsockname(fd)).Port()
 	return &framework.Site{Port: port, Addresses: allowedAddresses(remote), NCCLIsSet: ncclIsSet(config.Step, env)}, nil
+}
+
+// claimStorePort refuses a port that another job has. Rank 0 would find that out too, but only when the other ranks
+// may have joined that job's store, and have taken the places of its ranks.
+func claimStorePort(setup *wire.Setup) (*hostaddr.Claim, error) {
+	settings := setup.Settings.Torchrun
+	if settings == nil || settings.Port == 0 {
+		return nil, nil
+	}
+	inUse := job.Errorf("port %d is in use on %s", settings.Port, setup.Host).
+		Advise("give each job a --master-port of its own, or give none for a free one")
+
+	claim, err := hostaddr.ClaimPort(settings.Port)
+	switch {
+	case errors.Is(err, unix.EADDRINUSE):
+		return nil, inUse
+	case err != nil:
+		return nil, job.Errorf("cannot claim port %d on %s: %v", settings.Port, setup.Host, err)
+	}
+
+	probe, err := net.ListenTCP("tcp", &net.TCPAddr{Port: int(settings.Port)})
+	switch {
+	case err == nil:
+		probe.Close()
+	case errors.Is(err, unix.EADDRINUSE):
+		claim.Release()
+		return nil, inUse
+	}
+	return &claim, nil
 }
 
 func allowedAddresses(remote job.Remote) (allowed []framework.Address) {

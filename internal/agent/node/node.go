@@ -72,6 +72,8 @@ type Node struct {
 	hosts     hosts
 	warnings  []string
 	site      *framework.Site
+	// storePort is nil unless the user has chosen one.
+	storePort *hostaddr.Claim
 	// interfaces is empty in a launch of one node.
 	interfaces []hostaddr.Interface
 	python     pythonHook
@@ -124,6 +126,12 @@ func Prepare(config Config) (*Node, error) {
 	if err != nil {
 		n.Close()
 		return nil, job.Errorf("--framework: cannot find a free port on %s: %v", setup.Host, err)
+	}
+
+	n.storePort, err = claimStorePort(setup)
+	if err != nil {
+		n.Close()
+		return nil, err
 	}
 
 	n.served = sync.OnceValues(n.serve)
@@ -346,6 +354,9 @@ func (n *Node) RemoveDeadLaunches() {
 
 // Close removes the launch's files.
 func (n *Node) Close() {
+	if n.storePort != nil {
+		n.storePort.Release()
+	}
 	n.python.close()
 	n.Segments.Close()
 	n.dir.Remove()

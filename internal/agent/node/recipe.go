@@ -140,8 +140,7 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		added = append(added, "PMI_SPAWNED=1")
 		added = append(added, o.app.Env.Only(job.Names(mpilib.ParentPort))...)
 	}
-	servesMPI := n.Setup.Settings.Torchrun == nil
-	if servesMPI && !n.Setup.Traits.Tasks { // A task has been told the true layout by its scheduler.
+	if n.servesMPI() && !n.Setup.Traits.Tasks { // A task has been told the true layout by its scheduler.
 		added = append(added, mpilib.LayoutCorrections(env, o.Layout)...)
 	}
 
@@ -155,7 +154,7 @@ func (n *Node) plainRecipe(o order) (*Recipe, error) {
 		server.KeepLocal(settings.Only(job.Names(mpilib.InterfacesVariable)))
 	}
 
-	if servesMPI {
+	if n.servesMPI() {
 		added = append(added, mpilib.JobVariables(o.Spec.Apps, o.index, o.Universe, o.app.Dir)...)
 	}
 	env = mpilib.Add(env, settings).With(added)
@@ -224,7 +223,7 @@ func (n *Node) check(dir, name string, found search, hasPMIx bool, noPMIx error)
 		return StartFailure(host, name, found.program.Path, unix.ENOEXEC)
 	case n.Setup.Settings.Tolerant && found.program.Build().Intolerant:
 		failure = job.Intolerance(wording.Show(name), found.program.Build())
-	case found.program.Library.IsOpenMPI() && !hasPMIx:
+	case found.program.Library.IsOpenMPI() && !hasPMIx && n.servesMPI():
 		failure = withoutPMIx(wording.Show(name), host, noPMIx)
 	default:
 		return nil
@@ -254,8 +253,14 @@ func (n *Node) circumstancesOf(o order, env job.Env) mpilib.Circumstances {
 	c.Size, c.Oversubscribed, c.Networks = o.Layout.Size(), o.here.Oversubscribed, o.Networks
 	c.Job, c.PythonFolder = o.Job, n.pythonFolder(o.found.program, n.containerOf(o.app, o.found, env))
 	c.Directory = n.Directory()
+	if !n.servesMPI() {
+		c.Size = 1
+	}
 	return c
 }
+
+// servesMPI is false where tutti stands in for torchrun, under which a rank that uses an MPI is a job by itself.
+func (n *Node) servesMPI() bool { return n.Setup.Settings.Torchrun == nil }
 
 func (n *Node) circumstances(program mpilib.Program, env job.Env) mpilib.Circumstances {
 	server, noPMIx := n.served()
