@@ -102,7 +102,7 @@ var caseFiles = map[string]string{
 	"speaks": "#!/bin/sh\n\"$@\" 2>&1 | grep -cvE '^(out|err) [0-9]+$' | sed 's/^[1-9].*/spoke/'\n",
 }
 
-// comparer runs scripts under one launcher and under tutti linked by that name, on a cluster of its own.
+// comparer runs scripts under one launcher and under tutti linked by that name.
 type comparer struct {
 	*Shell
 	peer peer
@@ -112,7 +112,16 @@ type comparer struct {
 
 func newComparer(t *testing.T, p peer) *comparer {
 	t.Helper()
-	s := NewCluster(t, 2, "TESTCLUSTER_CPUS=2")
+	c := comparerIn(NewCluster(t, 2, "TESTCLUSTER_CPUS=2"), p)
+	if p == hydra {
+		MPICH5.Program(t)
+	}
+	t.Cleanup(c.removeTheirFiles)
+	return c
+}
+
+func comparerIn(s *Shell, p peer) *comparer {
+	s.T.Helper()
 	s.Env = s.Env.Without(job.Names("TUTTI_*"))
 	c := &comparer{Shell: s, peer: p}
 	c.theirPath = p.folder(s) + ":/usr/bin:/bin"
@@ -123,10 +132,6 @@ func newComparer(t *testing.T, p peer) *comparer {
 	for name, text := range caseFiles {
 		s.Write("template/"+name, text)
 	}
-	if p == hydra {
-		MPICH5.Program(t)
-	}
-	t.Cleanup(c.removeTheirFiles)
 	return c
 }
 

@@ -3,6 +3,7 @@ package peers
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -101,12 +102,17 @@ func TestRanksGetWhatTorchrunGives(t *testing.T) {
 	}
 }
 
-// TestTheComparisonWithTorchrunNoticesPlantedDifferences is the control. Each plant makes tutti differ.
+// TestTheComparisonWithTorchrunNoticesPlantedDifferences is the control. Each plant makes tutti differ from its own
+// plain run, so that neither a cluster nor PyTorch has to start.
 func TestTheComparisonWithTorchrunNoticesPlantedDifferences(t *testing.T) {
 	t.Parallel()
-	c := newTorchComparer(t)
+	c := comparerIn(NewShell(t), torchrun)
 	one := torchCase{script: "$L --nproc-per-node 2 --log-dir logs --tee 1 --no-python $APP"}
-	theirs := c.observeTorch(c.theirPath, one)
+	theirs := c.observeTorch(c.ourPath, one)
+	isSteady := regexp.MustCompile(`RANK$|SIZE$|^ROLE_|^OMP_|^mpi$|^OUTER$`).MatchString
+	for _, rank := range theirs.ranks { // Some of tutti's own variables differ from run to run.
+		maps.DeleteFunc(rank.env, func(name, _ string) bool { return !isSteady(name) })
+	}
 
 	for aspect, plant := range map[string]string{
 		"":                 `exec $tutti "$@"`,
