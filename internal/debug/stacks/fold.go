@@ -22,6 +22,9 @@ func (s sample) fold(resolved [][]frames.Frame) diagnosis.Stacks {
 		case thread.ID == s.pid:
 			stacks.Main = withPython(frames.Fold(native), s.python[thread.ID])
 			stacks.LacksPySpy = s.noPySpy && slices.ContainsFunc(resolved[i], interpretsPython)
+			if len(stacks.Main) == 0 && len(thread.Stack) > 0 && len(resolved[i]) == 0 {
+				s.problem = "naming its frames took too long"
+			}
 		case thread.Stack == nil:
 			leftOut++
 		default:

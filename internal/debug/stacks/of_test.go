@@ -140,12 +140,30 @@ func TestAnObjectThatCannotBeReadIsGivenUp(t *testing.T) {
 	}
 }
 
+func TestFramesThatGotNoNamesAreExplained(t *testing.T) {
+	s := sample{pid: 1, threads: []tracer.Thread{{ID: 1, Stack: []frames.Raw{{Object: "libtorch.so"}}}}}
+	got := s.fold([][]frames.Frame{nil}).Main
+	if !reflect.DeepEqual(got, []string{"no stack: naming its frames took too long"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestTheProgramIsFoundBehindAWrapper(t *testing.T) {
+	expectProgram(t, `/bin/sh -c 'echo $$; read line'; true`)
+}
+
+func TestATrainingIsNotTakenForTheWrapperOfItsDataLoader(t *testing.T) {
+	expectProgram(t, `cp /bin/sh libtorch.so
+		./libtorch.so -c 'PARENT=$$ ./libtorch.so -c "echo \$PARENT; read line"; true'; true`)
+}
+
+// expectProgram takes a script whose innermost process prints the program's id, and ends with its input.
+func expectProgram(t *testing.T, script string) {
 	_, err := os.Stat("/proc/thread-self/children")
 	testenv.Need(t, err == nil, "a kernel that lists children in /proc")
 
-	// The inner shell gives its id, and both end with their input.
-	wrapper := exec.Command("/bin/sh", "-c", `/bin/sh -c 'echo $$; read line'; true`)
+	wrapper := exec.Command("/bin/sh", "-c", script)
+	wrapper.Dir = t.TempDir()
 	input, _ := wrapper.StdinPipe()
 	output, _ := wrapper.StdoutPipe()
 	err = wrapper.Start()

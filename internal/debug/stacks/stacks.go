@@ -2,6 +2,7 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"runtime"
@@ -95,14 +96,19 @@ func (r Reader) resolve(ctx context.Context, stacks [][]frames.Raw) [][]frames.F
 }
 
 // program looks through wrappers, for the nearest process with an MPI library. A container runtime has helpers beside
-// it. If there is none, it takes the last of the first children.
+// it. If there is none, it takes the nearest with PyTorch or JAX, whose children only load data, or else the last
+// of the first children.
 func program(rank int) int {
 	const maxProcesses = 256
-	innermost := rank
+	innermost, training := rank, 0
 	for queue, seen := []int{rank}, 0; len(queue) > 0 && seen < maxProcesses; seen++ {
 		pid := queue[0]
-		if proc.ReadMaps(pid).Mentions("/libmpi") {
+		maps := proc.ReadMaps(pid)
+		if maps.Mentions("/libmpi") {
 			return pid
+		}
+		if training == 0 && (maps.Mentions("/libtorch") || maps.Mentions("/jaxlib/")) {
+			training = pid
 		}
 
 		children := proc.Children(pid)
@@ -111,7 +117,7 @@ func program(rank int) int {
 		}
 		queue = append(queue[1:], children...)
 	}
-	return innermost
+	return cmp.Or(training, innermost)
 }
 
 // Stopped tells, for each of some ranks, whether a signal or a debugger has stopped it or the program that it runs.
