@@ -1,6 +1,8 @@
 package framework
 
 import (
+	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -38,8 +40,10 @@ type Network struct {
 	sites []Site
 	// stated means that the user has chosen the sites' addresses.
 	stated bool
-	// holders counts the nodes that have each address. One that several have, as with docker0, is no use.
+	// holders counts the machines that have each address. One that several have, as with docker0, is no use.
 	holders map[netip.Addr]int
+	// isOneMachine is true too of several names for one machine.
+	isOneMachine bool
 	// common is an address of rank 0's node in a network that all nodes are in, if there is one.
 	common netip.Prefix
 }
@@ -47,7 +51,18 @@ type Network struct {
 // NewNetwork takes the sites of a job, with rank 0's first. It prefers the network of the user's MASTER_ADDR.
 func NewNetwork(sites []Site, stated bool, user job.Env) Network {
 	n := Network{sites: sites, stated: stated, holders: map[netip.Addr]int{}}
+	machines := map[string]Site{}
 	for _, site := range sites {
+		machines[fmt.Sprint(site.Addresses)] = site
+	}
+	n.isOneMachine = len(machines) == 1
+
+	// With only one machine, nothing shows which of its addresses are like docker0's, so several nodes trust none.
+	counted := sites
+	if !n.isOneMachine {
+		counted = slices.Collect(maps.Values(machines))
+	}
+	for _, site := range counted {
 		for _, address := range site.Addresses {
 			n.holders[address.Prefix.Addr()]++
 		}
@@ -137,19 +152,13 @@ func (n Network) Check(kind job.Framework, user job.Env) error {
 		endpoint := user.Get(variable)
 		host = endpoint[:max(strings.LastIndex(endpoint, ":"), 0)]
 	}
-	if !IsLoopback(host) || n.isOneMachine() {
+	if !IsLoopback(host) || n.isOneMachine {
 		return nil
 	}
 
 	const form = "%s is %s, where the ranks of other nodes cannot reach rank 0"
 	return job.Errorf(form, variable, wording.Show(user.Get(variable))).
 		Advise("unset %s, and tutti chooses an address", variable)
-}
-
-// isOneMachine is true too of several names for one machine.
-func (n Network) isOneMachine() bool {
-	differs := func(site Site) bool { return !slices.Equal(site.Addresses, n.sites[0].Addresses) }
-	return !slices.ContainsFunc(n.sites, differs)
 }
 
 // IsLoopback tells the names and addresses that lead each machine to itself.

@@ -43,6 +43,7 @@ func TestTheNetworkIsOneThatAllNodesReach(t *testing.T) {
 			sites: []Site{first, at("eth0=169.254.0.2/16 =192.168.0.2/24")}, want: "192.168.0.1 eth0 -",
 		},
 		"two names of one machine": {sites: []Site{first, first}, want: "n1 - -"},
+		"those and another":        {sites: []Site{first, first, near}, want: "192.168.0.1 eth0 eth0 eno1"},
 	} {
 		network := NewNetwork(c.sites, c.stated, c.user)
 		got := network.Address("n1")
