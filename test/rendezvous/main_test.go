@@ -47,6 +47,8 @@ func TestWithoutSSH(t *testing.T) {
 		"torchrun's status":             everyTorchrunHasTheJobsStatus,
 		"torchrun comes back":           aTorchrunComesBackToTheStoresPort,
 		"signals to srun's torchruns":   slurmsSignalsReachEachRankOnce,
+		"a refused task":                aRefusedTaskEndsItsStep,
+		"a step's port is in use":       aStepFindsItsPortInUse,
 		"torchrun with Gloo":            glooUnderSrunAndTorchrun,
 		"torchrun without a secret":     torchrunNeedsASecretOutsideSlurm,
 	} {

@@ -120,3 +120,22 @@ os.write(1, b"saved\n")
 	ready, warned := "ready in "+id, "SIGUSR1 in "+id
 	step.Wait().Exits(143).PrintsLines(ready, ready, warned, warned, "saved", "saved")
 }
+
+// aRefusedTaskEndsItsStep would otherwise last until --join-timeout.
+func aRefusedTaskEndsItsStep(m meeting) {
+	const step = "srun -Q -N3 bash -c 'tutti --nnodes 3 --master-addr n1 --master-port %d %s --no-python true'"
+	m.Run(step, m.port, "--rdzv-id $((SLURM_PROCID / 2))").Exits(125).
+		Mentions("runs another command").Mentions("the job cannot begin, since its task on n3 was refused")
+	m.Run(step, m.port, "--node-rank 0").Exits(125).Mentions("already there").Mentions("the job cannot begin")
+}
+
+func aStepFindsItsPortInUse(m meeting) {
+	m.Write("train.py", holdsPort)
+	line := fmt.Sprintf("--master-addr n1 --master-port %d train.py", m.port)
+	first, other := m.torchrun("n1", line), m.torchrun("n2", line)
+	first.AwaitOutput("attempt 0", 2)
+
+	m.Run("srun -Q -K -w n1,n2 -N2 tutti --nnodes 2 %s", line).Mentions(`port \d+ is in use on n1`)
+	m.Write("go", "")
+	finish(first, other).Succeeds()
+}

@@ -56,7 +56,7 @@ func (s Scheduler) newCaller(command job.Command) (*caller, error) {
 	card := roster.Card{
 		Index: place.Index, Nodes: place.Nodes, Host: hostaddr.Hostname(), Release: command.Release, Build: s.Build(),
 		Command: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", place.Line))),
-		Dealt:   place.Dealt, Part: place.Part,
+		Dealt:   place.Dealt, Part: place.Part, Task: s.taskOf(command),
 	}
 	if place.SecretAnchor != "" { // The default secret is the same for all jobs of a user.
 		card.Jobs = s.Batch.Jobs(command.Spec.Env)
@@ -65,6 +65,20 @@ func (s Scheduler) newCaller(command job.Command) (*caller, error) {
 		place: place, address: addressOf(place), shared: shared, greeting: greeting{card, rand.Text()},
 		silence: silence, desk: desk,
 	}, nil
+}
+
+// taskOf gives zero unless a scheduler has started all nodes of the job in one step, each on a machine of its own.
+func (s Scheduler) taskOf(command job.Command) roster.Task {
+	starter := s.Batch.TaskStarter(command.Spec.Env)
+	if starter == nil {
+		return roster.Task{}
+	}
+
+	place := starter.Task(command.Spec.Env).Place()
+	if place.Tasks != command.Rendezvous.Nodes || place.Nodes != place.Tasks {
+		return roster.Task{}
+	}
+	return roster.Task{Step: place.Step, Number: place.Number}
 }
 
 func addressOf(place job.Rendezvous) string {

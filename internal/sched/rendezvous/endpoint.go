@@ -24,9 +24,11 @@ func (s Scheduler) FindPlace(ctx context.Context, command job.Command) (job.Rend
 	notice := time.AfterFunc(noticeDelay, func() { s.sayFor(command)("still waiting for node 0 (" + address + ") to start") })
 	defer notice.Stop()
 
+	// A claim on the machine of a step's only task there is another job's, and listening then tells of the port's use.
+	isAlone := s.taskOf(command).Step != ""
 	miss := errNoAnswer
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		if hostaddr.MeansHere(ctx, place.Host) && isFirstHere(place.Port) {
+		if hostaddr.MeansHere(ctx, place.Host) && (isFirstHere(place.Port) || isAlone) {
 			place.Index = 0
 			return place, nil
 		}

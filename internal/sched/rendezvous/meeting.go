@@ -147,6 +147,10 @@ func (m *meeting) carryOut(actions []roster.Action) {
 			m.beginIfComplete()
 		}
 	}
+
+	if !m.isDecided() {
+		m.failure = m.roster.Hopeless()
+	}
 }
 
 func (m *meeting) beginIfComplete() {

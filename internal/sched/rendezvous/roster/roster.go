@@ -31,6 +31,7 @@ type Card struct {
 	Jobs job.Env
 	// Part is set if each node has its own, which Command then leaves out.
 	Part *job.NodePart
+	Task Task
 }
 
 // Caller stands for one connection. No number is used twice, and none is zero.
@@ -76,6 +77,7 @@ type Roster struct {
 	// probed holds the holders that have yet to answer.
 	probed map[Caller]bool
 	dealer
+	step step
 }
 
 // New returns a roster with only node 0, whose card is given.
@@ -83,11 +85,13 @@ func New(own Card) *Roster {
 	return &Roster{
 		own: own, seats: map[int]*seat{}, indexes: map[Caller]int{}, probed: map[Caller]bool{},
 		dealer: dealer{former: map[string]int{}, lowestFree: 1},
+		step:   step{heard: map[int]bool{}, calling: map[Caller]string{}},
 	}
 }
 
 // Arrive takes a new caller's card.
 func (r *Roster) Arrive(caller Caller, card Card) []Action {
+	r.noteTask(caller, card)
 	failure := r.objection(card)
 	if failure != nil {
 		return []Action{{Refuse, caller, failure}}
@@ -185,6 +189,7 @@ func (r *Roster) Answered(caller Caller) []Action {
 
 // Leave takes the end of a caller's connection.
 func (r *Roster) Leave(caller Caller) []Action {
+	r.noteTaskLeft(caller)
 	index, known := r.indexes[caller]
 	if !known {
 		r.surplus = slices.DeleteFunc(r.surplus, func(c claim) bool { return c.caller == caller })
