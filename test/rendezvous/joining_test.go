@@ -178,7 +178,7 @@ func strangersHarmNothing(m meeting) {
 func underSrun(m meeting) {
 	const task = "#!/bin/sh\nexec tutti --nnodes 2 --node-rank $SLURM_NODEID --rendezvous n1:%d \"$@\"\n"
 	m.Write("task", fmt.Sprintf(task, m.port))
-	const srun = "srun -Q --mpi=pmi2 -w n1,n2 -n 2 ./task "
+	const srun = "srun -Q -J tasks --mpi=pmi2 -w n1,n2 -n 2 ./task "
 	for _, library := range []Library{OpenMPI4, MPICH5} {
 		m.Run(srun+"-ppn 2 %s hello", library.Program(m.T)).Succeeds().PrintsLines(Hellos(4)...)
 	}
@@ -186,7 +186,7 @@ func underSrun(m meeting) {
 	// Slurm signals every task, and perhaps all that they have started.
 	step := m.Start(srun+"-ppn 1 %s 15", MPICH5.Build(m.T, "composed"))
 	step.AwaitOutput("awaits signal 15", 2)
-	m.Run("scancel -s TERM $(squeue -h -t running -o %i).0").Succeeds()
+	m.Run("scancel -s TERM $(squeue -h -n tasks -t running -o %i).0").Succeeds()
 	step.Wait().Exits(143).Shows("^rank 0 got signal 15 1 times$").Shows("^rank 1 got signal 15 1 times$")
 
 	// Two batch jobs with one script have one command and one port.
