@@ -36,7 +36,7 @@ soak:
 	scripts/install-test-deps
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/soak -run '^TestSoak$$' -soak $(or $(RUNS),1000) -seed $(or $(SEED),1)
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/pairs -run '^TestFeaturesCompose$$' -pairs 0
-	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/slurm -run SlurmsSignals -all-events
+	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/slurm -run 'SlurmsSignals|Trainings' -all-events -training-jobs 0
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/debugging -run TheSummary -causes 0 -hang-limit 10m
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/peers -run 'TheirOwnLauncher|TorchrunGives' -peer-cases 0 -peer-lines 100 -idioms 0 -torchrun-cases 0 -seed $(or $(SEED),1)
 	CI=true CGO_ENABLED=0 go test -count=1 -timeout 0 ./test/recovery -run ATrainingThat -trainings $(or $(TRAININGS),30) -seed $(or $(SEED),1)
