@@ -78,6 +78,19 @@ func theExampleRuns(library Library) func(Kubernetes) {
 	}
 }
 
+// torchrunsLineInEachPod has the pods numbered by tutti, as those of a Job without indexes would be.
+func torchrunsLineInEachPod(k Kubernetes) {
+	const indent = "\n            - "
+	flags := strings.ReplaceAll("--rdzv-backend=c10d --nproc-per-node=2 --no-python --rdzv-endpoint=", " ", indent)
+	pods := exampleRunning(k, `sh -c "echo \$RANK \$LOCAL_RANK \$(hostname) \$GLOO_SOCKET_IFNAME"`).
+		replacing("- tutti", "- env"+indent+"--unset=JOB_COMPLETION_INDEX"+indent+"tutti").
+		replacing("--rendezvous=", flags).start()
+
+	withoutNotices(pods[0].Wait()).Succeeds().
+		PrintsLines("0 0 locality-0 eth0", "1 1 locality-0 eth0", "2 0 locality-1 eth0", "3 1 locality-1 eth0")
+	withoutNotices(pods[1].Wait()).Succeeds().Prints("")
+}
+
 // mpich40Finalizes needs tutti to look at a rank's sockets, which the seccomp profile does not let it copy.
 func mpich40Finalizes(k Kubernetes) {
 	// Pods share no directory, so each gets the file that the program looks for.

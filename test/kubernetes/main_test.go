@@ -15,6 +15,7 @@ func TestInPods(t *testing.T) {
 	for name, test := range map[string]func(Kubernetes){
 		"TheExampleRunsOpenMPI":                  theExampleRuns(OpenMPI4),
 		"TheExampleRunsMPICH":                    theExampleRuns(MPICH5),
+		"TorchrunsLineInEachPod":                 torchrunsLineInEachPod,
 		"MPICH40Finalizes":                       mpich40Finalizes,
 		"ACrashOnIndex1IsExplainedByIndex0":      aCrashOnIndex1IsExplainedByIndex0,
 		"TheVerdictOutlastsALostPod":             theVerdictOutlastsALostPod,
