@@ -106,7 +106,10 @@ func (m *torchrunMeeting) settle(p *parser) error {
 		return job.Errorf("--node-rank: there is no node %d among 1", m.nodeRank).Advise("give --nnodes too")
 	}
 
-	err := m.tellRanksOfOneNode(p)
+	err := m.checkCountIsNotForgotten(p)
+	if err == nil {
+		err = m.tellRanksOfOneNode(p)
+	}
 	if err != nil || p.hosts.named(p.sections) {
 		return err
 	}

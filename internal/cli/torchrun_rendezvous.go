@@ -158,11 +158,34 @@ func checkEndpointIsReachable(p *parser) error {
 	if !framework.IsLoopback(place.Host) || place.Index == 0 && !place.SeeksHost {
 		return nil
 	}
-
-	starter := p.Schedulers.TaskStarter(p.Env)
-	if starter == nil || starter.Task(p.Env).Place().Nodes < 2 {
+	if nodesOfStep(p) < 2 {
 		return nil
 	}
 	return job.Errorf("the nodes cannot meet at %s, which leads each to itself", place.Host).
 		Advise("name the job's first node with --rdzv-endpoint or --master-addr")
+}
+
+// checkCountIsNotForgotten keeps the tasks of a step that name a place to meet from each running the whole training.
+func (m *torchrunMeeting) checkCountIsNotForgotten(p *parser) error {
+	if m.nodes > 0 || m.standalone {
+		return nil
+	}
+
+	address, flag := m.address()
+	host, _, err := net.SplitHostPort(address)
+	nodes := nodesOfStep(p)
+	if err != nil || framework.IsLoopback(host) || nodes < 2 {
+		return nil
+	}
+	return job.Errorf("%s without --nnodes would start a job of its own on each of the %d nodes", flag, nodes).
+		Advise("give --nnodes %d for one job, or --nnodes 1 for one on each", nodes)
+}
+
+// nodesOfStep gives 0 unless this process is a scheduler's task.
+func nodesOfStep(p *parser) int {
+	starter := p.Schedulers.TaskStarter(p.Env)
+	if starter == nil {
+		return 0
+	}
+	return starter.Task(p.Env).Place().Nodes
 }

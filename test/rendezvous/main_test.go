@@ -47,6 +47,7 @@ func TestWithoutSSH(t *testing.T) {
 		"torchrun's status":             everyTorchrunHasTheJobsStatus,
 		"torchrun comes back":           aTorchrunComesBackToTheStoresPort,
 		"signals to srun's torchruns":   slurmsSignalsReachEachRankOnce,
+		"a forgotten count":             aForgottenCountIsRefused,
 		"a refused task":                aRefusedTaskEndsItsStep,
 		"a step's port is in use":       aStepFindsItsPortInUse,
 		"torchrun with Gloo":            glooUnderSrunAndTorchrun,

@@ -139,3 +139,10 @@ func aStepFindsItsPortInUse(m meeting) {
 	m.Write("go", "")
 	finish(first, other).Succeeds()
 }
+
+func aForgottenCountIsRefused(m meeting) {
+	const step = "srun -Q -N2 tutti -q %s --no-python printenv WORLD_SIZE"
+	m.Run(step, m.c10d("n1")).Exits(125).Prints("").Mentions("give --nnodes 2 for one job")
+	m.Run(step, m.c10d("n1")+"--nnodes 1").Succeeds().Prints("1\n1\n")
+	m.Run(step, m.c10d("localhost")).Succeeds().Prints("1\n1\n")
+}
