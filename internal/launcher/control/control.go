@@ -57,7 +57,7 @@ type Config struct {
 	Scheduler string
 	// Timeout, if not zero, is the time limit.
 	Timeout, Grace, NodeTimeout time.Duration
-	// Debug holds the time for which the job may be idle.
+	// Debug holds the time for which the job may be idle, and the ranks' tools.
 	Debug job.Debugging
 	// GraceStated means that Grace holds after a failure and for a scheduler's signals too.
 	GraceStated bool

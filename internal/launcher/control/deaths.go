@@ -2,9 +2,11 @@ package control
 
 import (
 	"fmt"
+	"path/filepath"
 	"syscall"
 
 	"tutti/internal/job"
+	"tutti/internal/job/wording"
 )
 
 // killing words a rank's death by a signal.
@@ -26,10 +28,13 @@ func killing(event job.Event) (cause job.Cause, how, advice string) {
 	return job.CauseSignal, by, advice
 }
 
-// underWrapper says what the exit of a shell may hide, or gives "".
-func underWrapper(failure *job.Failure) string {
+// underWrapper says what the exit of a shell, or of the rank's tools, may hide, or gives "".
+func underWrapper(failure *job.Failure, tools []string) string {
 	const lastSignal = 31
 	switch signal := failure.Status - job.StatusSignal; {
+	case failure.Cause == job.CauseNoFinalize && len(tools) > 0:
+		const form = "it ran under %s; unless you quit that, see its output for how the program ended"
+		return fmt.Sprintf(form, wording.Show(filepath.Base(tools[0])))
 	case failure.Cause == job.CauseNoFinalize:
 		return "the program under that wrapper may have crashed; `exec` in the wrapper passes its status on"
 	case failure.Cause == job.CauseExit && signal > 0 && signal <= lastSignal:

@@ -294,7 +294,7 @@ func (c *Core) judge(j *life, r *rank, event job.Event) *job.Failure {
 	}
 
 	if event.Wrapped {
-		failure.Note = underWrapper(failure)
+		failure.Note = underWrapper(failure, c.config.Debug.ToolsOf(event.Proc, ""))
 	}
 	return failure
 }
