@@ -195,6 +195,7 @@ func (f *Fleet) closeIfGone() {
 		return
 	}
 	f.stage = closing
+	f.surveys.closeAll()
 
 	var aftermath start.Aftermath
 	aftermath.Lost, aftermath.Silent = f.States.Lost()

@@ -292,6 +292,19 @@ func TestASurveyDoesNotWaitForALostNode(t *testing.T) {
 	})
 }
 
+func TestASurveyDoesNotOutlastTheAgents(t *testing.T) {
+	run(t, 2, nil, func(o *owner) {
+		o.ready(0, 1)
+		o.ask()
+		o.expect("survey 1", "survey 1")
+		o.answer(0, 1)
+		o.expect()
+
+		o.fleet.ShutDown(wire.Shutdown{})
+		o.expect("answers [0]", "closed {Lost:[] Silent:false}", "gone")
+	})
+}
+
 func TestOnlyWantedNodesGetAgents(t *testing.T) {
 	runIdle(t, 5, nil, func(o *owner) {
 		o.fleet.Want(time.Now(), []int{1})

@@ -58,3 +58,10 @@ func (s *surveys) expire(now time.Time) {
 		}
 	}
 }
+
+// closeAll is for when no answer can come. The owner's loop may end before their limits, and an asker outlive that.
+func (s *surveys) closeAll() {
+	for ticket := range s.open {
+		s.close(ticket)
+	}
+}
