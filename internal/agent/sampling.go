@@ -103,15 +103,25 @@ func (s *sampling) checkLeaseIn(wait time.Duration) {
 }
 
 func (s *sampling) checkLease() {
-	left := liveLease - time.Since(s.lastAsked)
+	left := s.untilLeaseEnds(time.Now())
 	switch {
 	case s.client == nil:
 	case left > 0:
+		s.watch()
 		s.checkLeaseIn(left)
 	default:
 		s.client.Dismiss()
 		s.client = nil
 	}
+}
+
+// untilLeaseEnds gives what is left of the lease on stacks, or else of that on counters, which may be the longer.
+func (s *sampling) untilLeaseEnds(now time.Time) time.Duration {
+	forStacks := liveLease - now.Sub(s.lastLive)
+	if forStacks > 0 {
+		return forStacks
+	}
+	return liveLease - now.Sub(s.lastAsked)
 }
 
 // end calls done on the loop, if it has had to wait for the sampler.
