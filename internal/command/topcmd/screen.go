@@ -135,6 +135,8 @@ func fitted[Row any](tabulate func([]Row) table.Table, rows []Row, all int, noun
 // farewell is for the last answers that there were. A batch job may go on without them.
 func farewell(target diagnosis.Target, last []diagnosis.Overview) string {
 	switch answer := last[0]; {
+	case len(last) == 1 && answer.Relayed:
+		return nameOf(answer) + " has ended or restarted; its launcher is on " + table.Printable(answer.Host)
 	case target.Number > 0:
 		return "job " + target.As(diagnosis.PIDOrBatchJob).String() + " has ended"
 	case len(last) > 1:

@@ -105,3 +105,17 @@ func TestALargerJobIsAskedLessOften(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEndOfAnAgentIsNotTakenForThatOfItsLaunch(t *testing.T) {
+	for relayed, want := range map[bool]string{
+		false: "job 7 has ended",
+		true:  "job 7 has ended or restarted; its launcher is on n1",
+	} {
+		last := diagnosis.NewOverview(diagnosis.Origin{Host: "n1", PID: 7}, diagnosis.Running, "")
+		last.Relayed = relayed
+		got := farewell(diagnosis.Target{}, []diagnosis.Overview{*last})
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -93,6 +93,8 @@ type Overview struct {
 	Pool *Pool `json:"pool,omitempty"`
 	// Load is only for tutti top's screen.
 	Load *Load `json:"load,omitempty"`
+	// Relayed means that an agent on this machine has passed it on. A launch outlives that agent if it restarts.
+	Relayed bool `json:"-"`
 	// Text is what is printed without --json.
 	Text string `json:"text"`
 }

@@ -49,6 +49,9 @@ func Ask(question diagnosis.Question) ([]diagnosis.Overview, error) {
 		relays = slices.DeleteFunc(relays, func(name string) bool { return strings.HasPrefix(name, answered) })
 	}
 	relayed, _ := askAll(relays, question)
+	for i := range relayed {
+		relayed[i].Relayed = true
+	}
 	return slices.Concat(answers, launches, relayed), nil
 }
 

@@ -68,7 +68,14 @@ func TestAnAgentIsAskedOnlyIfItsLauncherIsElsewhere(t *testing.T) {
 	defer Relay(far, says(far, "another's agent"))()
 
 	if got := texts(t, diagnosis.Question{}); !slices.Equal(got, []string{"launcher", "another's agent"}) {
-		t.Errorf("got %q", got)
+		t.Fatalf("got %q", got)
+	}
+
+	answers, _ := Ask(diagnosis.Question{Target: diagnosis.Target{ID: here.ID()}})
+	for _, answer := range answers {
+		if answer.Relayed != (answer.Host == far.Host) {
+			t.Errorf("got %+v", answer)
+		}
 	}
 }
 
