@@ -88,6 +88,8 @@ type Terminal struct {
 	Size, ErrorSize *wire.WindowSize
 	// Group is the process group that a rank must join to read Stdin, or 0.
 	Group int
+	// Typed means that Stdin is the terminal at which the user presses Ctrl-C. In a pool that has no Group.
+	Typed bool
 	// Width, if set, gives the columns of Stderr now, or 0 if that is no terminal.
 	Width func() int
 }

@@ -118,7 +118,7 @@ func (l *launcher) interruptOrBreakIn(signal signals.Signal) {
 
 // mayBreakIn reports whether a signal may be a Ctrl-C that is meant for a debugger under --wrap.
 func (l *launcher) mayBreakIn(signal signals.Signal) bool {
-	isCtrlC := signal.Number == syscall.SIGINT && l.options.Terminal.Group != 0
+	isCtrlC := signal.Number == syscall.SIGINT && l.options.Terminal.Typed
 	return isCtrlC && len(l.command.Settings.Debug.Tools) > 0 && l.core.Live() > 0 && !l.core.Ending()
 }
 

@@ -49,6 +49,14 @@ func TestCtrlCBreaksIntoADebuggerAndTheJobGoesOn(t *testing.T) {
 		s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1").With(QuickInit...)
 		check(t, s, "tutti "+fmt.Sprintf(flags, "gdb", OpenMPI5.Build(t, "solver")))
 	})
+	t.Run("in a pool", func(t *testing.T) {
+		t.Parallel()
+		s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1").With(QuickInit...)
+		screen := typeLaunch(s, "tutti pool tutti "+flags, "gdb", MPICH5.Build(t, "solver"))
+		breakInTwice(screen)
+		screen.Press("quit\n")
+		screen.AwaitOutput(`it ran under gdb; unless you quit(?s:.*)status 1\s`, 1)
+	})
 	t.Run("remote", func(t *testing.T) {
 		t.Parallel()
 		s := NewCluster(t, 2).With(QuickInit...)

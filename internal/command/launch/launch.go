@@ -174,7 +174,7 @@ func runAsProcess(
 	options.Stdin = os.Stdin
 	options.Stdout, options.Stderr = terminal.Stream{File: os.Stdout}, terminal.Stream{File: os.Stderr}
 	options.Together = terminal.Together(os.Stdout, os.Stderr)
-	options.Terminal.Width = terminal.Width
+	options.Terminal.Width, options.Terminal.Typed = terminal.Width, terminal.Group() != 0
 	if !command.Settings.Torchrun.SortsOutput() { // A log is to have none of a terminal's colours and progress bars.
 		options.Terminal.Size, options.Terminal.ErrorSize = sizeOf(os.Stdout), sizeOf(os.Stderr)
 	}
