@@ -83,14 +83,7 @@ func rows(conda, part string) (all []row) {
 	case "spank": // inside an allocation of the test cluster
 		return plainSteps(quick)
 	case "pool": // inside one, and with PRRTE's DVM standing
-		const hello = " -n 2 hello.openmpi5 2"
-		settings := trimmed("hello.openmpi5")
-		// prun passes on no variable unasked, and loses its last -x.
-		prun := conda + "/openmpi5/bin/prun -x " + strings.Join(settings, " -x ") + " -x LAST=1"
-		return []row{
-			against(hydra, " -n 2 hello.mpich5 2", row{work: "hello, 2 ranks, in a pool of 4 nodes", runs: 41, env: quick}),
-			{work: "the same, prun", ours: "tutti" + hello, theirs: prun + hello, runs: 41, env: settings},
-		}
+		return inAPool(conda, hydra, quick)
 	case "flux": // inside an instance, with RANKS set
 		for _, p := range peers[1:] { // Without the plug-in flux-pmix, Flux cannot start Open MPI 5.
 			all = append(all, p.asFluxTasks("2", 11)...)
@@ -228,5 +221,16 @@ func sampled(bound string) row {
 	return row{
 		work: "ms of " + bound + "-bound work with --summary and without",
 		ours: "tutti --summary" + job, theirs: "tutti" + job, runs: 9, timesItself: true,
+	}
+}
+
+func inAPool(conda, hydra string, quick []string) []row {
+	const hello = " -n 2 hello.openmpi5 2"
+	settings := trimmed("hello.openmpi5")
+	// prun passes on no variable unasked, and loses its last -x.
+	prun := conda + "/openmpi5/bin/prun -x " + strings.Join(settings, " -x ") + " -x LAST=1"
+	return []row{
+		against(hydra, " -n 2 hello.mpich5 2", row{work: "hello, 2 ranks, in a pool of 4 nodes", runs: 41, env: quick}),
+		{work: "the same, prun", ours: "tutti" + hello, theirs: prun + hello, runs: 41, env: settings},
 	}
 }

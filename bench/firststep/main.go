@@ -44,10 +44,10 @@ func main() {
 
 	dir, err := os.MkdirTemp("", "firststep")
 	must(err)
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 
-	arguments := append(os.Args[3:], "--steps", "1000000", "--checkpoint", filepath.Join(dir, "checkpoint.pt"))
-	launcher := exec.Command(os.Args[2], arguments...)
+	launcher := exec.Command(os.Args[2], os.Args[3:]...)
+	launcher.Args = append(launcher.Args, "--steps", "1000000", "--checkpoint", filepath.Join(dir, "checkpoint.pt"))
 	launcher.Stderr = os.Stderr
 	stdout, err := launcher.StdoutPipe()
 	must(err)

@@ -98,7 +98,8 @@ func (r *rendezvous) noteWords(p *parser, o *option, left int) {
 		return
 	}
 	r.flagsEnd = len(p.Args) - len(p.rest)
-	if !o.isOneOf(ownFlags) && !(p.isTorchrun() && slices.Contains(strings.Fields(ownTorchrunFlags), o.longName())) {
+	isTorchrunsOwn := p.isTorchrun() && slices.Contains(strings.Fields(ownTorchrunFlags), o.longName())
+	if !o.isOneOf(ownFlags) && !isTorchrunsOwn {
 		return
 	}
 	for position := len(p.Args) - left; position < len(p.Args)-len(p.rest); position++ {

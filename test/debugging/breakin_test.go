@@ -36,7 +36,7 @@ func TestCtrlCBreaksIntoADebuggerAndTheJobGoesOn(t *testing.T) {
 	t.Parallel()
 	testenv.Tool(t, "gdb")
 	const flags = "--grace 9999 --stdin 1 --wrap 1 '%s -q -nx -readnever --args' -n 2 %s hang"
-	check := func(t *testing.T, s *Shell, launch string) {
+	check := func(s *Shell, launch string) {
 		screen := typeLaunch(s, "%s", launch)
 		breakInTwice(screen)
 		s.Run("tutti status").Shows(`^  rank 0: (running|in MPI_Finalize)`).Shows(`^  rank 1: stopped`)
@@ -47,7 +47,7 @@ func TestCtrlCBreaksIntoADebuggerAndTheJobGoesOn(t *testing.T) {
 	t.Run("local", func(t *testing.T) {
 		t.Parallel()
 		s := NewShell(t, "TUTTI_OVERSUBSCRIBE=1").With(QuickInit...)
-		check(t, s, "tutti "+fmt.Sprintf(flags, "gdb", OpenMPI5.Build(t, "solver")))
+		check(s, "tutti "+fmt.Sprintf(flags, "gdb", OpenMPI5.Build(t, "solver")))
 	})
 	t.Run("in a pool", func(t *testing.T) {
 		t.Parallel()
@@ -61,8 +61,8 @@ func TestCtrlCBreaksIntoADebuggerAndTheJobGoesOn(t *testing.T) {
 		t.Parallel()
 		s := NewCluster(t, 2).With(QuickInit...)
 		s.Write("look", "#!/bin/sh\ngdb \"$@\"\nexit\n")
-		check(t, s, OverSSH.Tutti(2, "-ppn 1 "+flags, "./look", MPICH5.Build(t, "solver")))
-		check(t, s, Salloc.Tutti(2, "-ppn 1 "+flags, "gdb", OpenMPI5.Build(t, "solver")))
+		check(s, OverSSH.Tutti(2, "-ppn 1 "+flags, "./look", MPICH5.Build(t, "solver")))
+		check(s, Salloc.Tutti(2, "-ppn 1 "+flags, "gdb", OpenMPI5.Build(t, "solver")))
 	})
 }
 

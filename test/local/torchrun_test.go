@@ -43,7 +43,7 @@ func TestTorchrunStartsNoRankOnAnotherJobsPort(t *testing.T) {
 func unusedPort(t *testing.T) int {
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	Must(t, err)
-	t.Cleanup(func() { syscall.Close(socket) })
+	t.Cleanup(func() { _ = syscall.Close(socket) })
 	Must(t, syscall.Bind(socket, &syscall.SockaddrInet4{}))
 	Must(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
 

@@ -62,7 +62,7 @@ func claimStorePort(setup *wire.Setup) (*hostaddr.Claim, error) {
 	probe, err := net.ListenTCP("tcp", &net.TCPAddr{Port: int(settings.Port)})
 	switch {
 	case err == nil:
-		probe.Close()
+		_ = probe.Close()
 	case errors.Is(err, unix.EADDRINUSE):
 		claim.Release()
 		return nil, inUse
