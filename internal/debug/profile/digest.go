@@ -16,6 +16,8 @@ const maxJobs = 16
 type Digest struct {
 	// Ranks counts those that the nodes have started, and Samples the looks at their stacks.
 	Ranks, Samples int
+	// Sampled counts the ranks that have had any.
+	Sampled int
 	// Unwound is the time for which those stand, and InMPI the part of it.
 	Unwound, InMPI   float64
 	Cores, IdleCores int
@@ -127,7 +129,7 @@ func (b *Balance) waitersBelow(seconds float64) (total Class) {
 
 // Merge adds the sums of other nodes.
 func (d *Digest) Merge(other *Digest) {
-	d.Ranks, d.Samples = d.Ranks+other.Ranks, d.Samples+other.Samples
+	d.Ranks, d.Sampled, d.Samples = d.Ranks+other.Ranks, d.Sampled+other.Sampled, d.Samples+other.Samples
 	d.Unwound, d.InMPI = d.Unwound+other.Unwound, d.InMPI+other.InMPI
 	d.Cores, d.IdleCores = d.Cores+other.Cores, d.IdleCores+other.IdleCores
 	d.Shares = append(d.Shares, other.Shares...)

@@ -64,10 +64,19 @@ func (d *Digest) headline(run Run) string {
 		return line
 	case d.Samples < 2*leastSamples:
 		return line + ", which is too short to measure the time in MPI"
-	case d.Samples < exactSamples:
-		return line + ", and spent about " + percent(d.InMPI/d.Unwound) + " of it waiting in MPI"
 	}
-	return line + ", and spent " + percent(d.InMPI/d.Unwound) + " of it waiting in MPI"
+
+	share := percent(d.InMPI / d.Unwound)
+	if d.Samples < exactSamples {
+		share = "about " + share
+	}
+
+	// No stack counts in MPI_Init, nor in a script's steps that have no MPI library.
+	whole, sampled := "it", d.Unwound/float64(d.Sampled)
+	if sampled < 0.8*run.Seconds {
+		whole = "the sampled " + wording.Seconds(sampled)
+	}
+	return fmt.Sprintf("%s, and spent %s of %s waiting in MPI", line, share, whole)
 }
 
 // imbalance gives that of the job which loses the most time.

@@ -326,3 +326,11 @@ func TestTheHistoryOfManyRanksHasBoundedRows(t *testing.T) {
 		t.Errorf("got %d shares", len(shares))
 	}
 }
+
+func TestTheHeadlineNamesTheTimeThatWasSampled(t *testing.T) {
+	digest, _ := small(func(_ int, h *habit) { h.computing = 0 }).run(t)
+	const want = "16 ranks ran for 10m00s, and spent 100% of the sampled 40.0s waiting in MPI"
+	if got := digest.Summary(Run{Ranks: 16, Seconds: 600}).Headline; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

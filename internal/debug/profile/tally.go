@@ -214,7 +214,7 @@ func (t *Tally) addShare(r *rank) {
 		return
 	}
 
-	d.Samples += r.stacks
+	d.Sampled, d.Samples = d.Sampled+1, d.Samples+r.stacks
 	if t.node.Recorded {
 		d.Shares = append(d.Shares, Share{Proc: r.Proc, InMPI: float32(r.inMPI / r.unwound)})
 	}
