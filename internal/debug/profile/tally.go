@@ -32,6 +32,8 @@ type Seat struct {
 	Size int
 	// Cores counts those that its user has asked for it, or is 0.
 	Cores int
+	// Elsewhere means that its program is not among its processes, so that their counters say nothing.
+	Elsewhere bool
 }
 
 // Window is what the node's counters have added up within the Seconds before At.
@@ -56,18 +58,23 @@ type Tally struct {
 	digest Digest
 	// seconds is the length of all windows, and busy the time that any process has had of the allocated CPUs.
 	seconds, busy float64
-	// mostUsed and mostAsked are the most cores that its ranks have used, and had asked for, at one time.
-	mostUsed, mostAsked int
+	// used and asked count the cores that its ranks have used, and had asked for.
+	used, asked levels
 }
 
 // NewTally returns one with no rank.
-func NewTally(node Node) *Tally { return &Tally{node: node, ranks: map[job.Proc]*rank{}} }
+func NewTally(node Node) *Tally {
+	return &Tally{node: node, ranks: map[job.Proc]*rank{}, used: levels{}, asked: levels{}}
+}
 
 // Admit comes before all else about a rank.
 func (t *Tally) Admit(seat Seat) {
 	t.ranks[seat.Proc] = &rank{Seat: seat}
 	if seat.Proc.Job == job.First {
 		t.digest.Timeline.Size = seat.Size
+	}
+	if seat.Elsewhere { // It may use any of the allocated cores unseen.
+		t.node.Cores = 0
 	}
 }
 
@@ -94,12 +101,16 @@ func (t *Tally) record(proc job.Proc, at, seconds float64, cell Cell) {
 // AddWindow takes the counters of all ranks that run.
 func (t *Tally) AddWindow(w Window) {
 	used, asked := 0, 0
+	var active float64 // A suspended job's time does not count.
 	for _, u := range w.Ranks {
 		r := t.ranks[u.Proc]
 		r.addUsage(w, u)
 		cell := Cell{Seconds: float32(w.Seconds), CPU: float32(u.CPU), Memory: float32(float64(u.RSS) * w.Seconds)}
 		t.record(u.Proc, w.At, w.Seconds, cell)
 
+		if u.CPU > 0 {
+			active = w.Seconds
+		}
 		asked += r.Cores
 		if u.Uncounted {
 			used += u.CPUs.Len()
@@ -108,7 +119,8 @@ func (t *Tally) AddWindow(w Window) {
 		}
 	}
 
-	t.mostUsed, t.mostAsked = max(t.mostUsed, used), max(t.mostAsked, asked)
+	t.used[used] += active
+	t.asked[asked] += active
 	t.seconds, t.busy = t.seconds+w.Seconds, t.busy+w.busyOn(t.node.CPUs)
 	for _, g := range groupsOf(w.Ranks) {
 		t.addContention(w, g)
@@ -251,8 +263,9 @@ func (t *Tally) Digest() *Digest {
 	}
 
 	// An allocation's other cores may be those of another launch.
-	d.Cores = max(t.node.Cores, t.mostAsked)
-	unused := t.node.Cores - max(t.mostUsed, int(math.Round(t.busy/t.seconds)))
-	d.IdleCores = max(unused, t.mostAsked-t.mostUsed, 0)
+	used, asked := t.used.peak(), t.asked.peak()
+	d.Cores = max(t.node.Cores, asked)
+	unused := t.node.Cores - max(used, int(math.Round(t.busy/t.seconds)))
+	d.IdleCores = max(unused, asked-used, 0)
 	return d
 }

@@ -34,8 +34,6 @@ type Target struct {
 	PID int
 	// Untraced, if set, is why its stack must not be sampled. It completes "since".
 	Untraced string
-	// Elsewhere means that its program is not among its processes, so that their counters say nothing.
-	Elsewhere bool
 }
 
 // order is all that the Client wants. Each replaces the one before.
