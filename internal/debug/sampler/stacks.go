@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -77,23 +78,26 @@ func newStackReader(stopper *tracer.Stopper) *stackReader {
 
 // choose looks through wrappers, for the nearest process with an MPI library. Without one it takes the busiest.
 func (s *stackReader) choose(r *rank, processes []proc.Info) {
-	if len(processes) == 0 || r.program.mapped.hasMPI && r.program.Alive() {
+	outdoesProgram := func(process proc.Info) bool { return outdoes(process.PID, r.program.PID) }
+	isSettled := r.program.mapped.hasMPI && r.program.Alive() && !slices.ContainsFunc(processes, outdoesProgram)
+	if len(processes) == 0 || isSettled {
 		return
 	}
 
 	best, mapped := processes[0], mapping{}
 	for i, process := range processes {
+		if mapped.hasMPI && !outdoes(process.PID, best.PID) {
+			continue
+		}
+
 		known, isKnown := r.mappings[process.PID]
 		if !isKnown || known.size != process.Size {
 			known = s.mappingOf(process)
 		}
 		r.remember(process.PID, known, len(processes))
 
-		if i == 0 || known.hasMPI || process.CPU > best.CPU {
+		if i == 0 || known.hasMPI || !mapped.hasMPI && process.CPU > best.CPU {
 			best, mapped = process, known
-		}
-		if known.hasMPI {
-			break
 		}
 	}
 
@@ -106,6 +110,22 @@ func (s *stackReader) choose(r *rank, processes []proc.Info) {
 	if mapped.hasMPI {
 		p.conflict = s.conflictOf(best.PID)
 	}
+}
+
+// outdoes reports whether a process runs another file than a second does, and has worked more. That tells a program
+// from its wrapper where LD_PRELOAD gives both an MPI library. The workers that a program forks run the same file.
+func outdoes(pid, other int) bool {
+	if pid == other || fileOf(pid) == fileOf(other) {
+		return false
+	}
+	runs, _ := proc.RunsOf(pid, pid)
+	otherRuns, _ := proc.RunsOf(other, other)
+	return runs.CPU > otherRuns.CPU
+}
+
+func fileOf(pid int) string {
+	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	return path
 }
 
 // remember keeps a map from being read again until its size changes.
@@ -140,7 +160,7 @@ func (s *stackReader) mappingOf(process proc.Info) mapping {
 
 // conflictOf reads a program's symbols once, since its ranks have like variables too.
 func (s *stackReader) conflictOf(pid int) string {
-	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	path := fileOf(pid)
 	conflict, known := s.conflicts[path]
 	if !known {
 		conflict = tracer.Disturbs(pid)
