@@ -1,4 +1,5 @@
-/* Makes system calls that a stop would cut short, without end. It exits with the name of the first that goes wrong. */
+/* Makes system calls that a stop would cut short, without end. It exits with the name of the first that goes wrong.
+ * With an argument it sends itself signals instead, each of which must arrive once and with its value. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #define BYTES (256 << 10)
 
 static int pipes[2], stream[2];
+static volatile unsigned received;
 
 static void check(int ok, const char *call)
 {
@@ -30,7 +32,21 @@ static void *drain(void *descriptor)
     return NULL;
 }
 
-int main(void)
+static void receive(int signal, siginfo_t *info, void *context)
+{
+    received += info->si_value.sival_int;
+}
+
+static void send_signals(void)
+{
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = receive, .sa_flags = SA_SIGINFO}, NULL);
+    for (unsigned sent = 7;; sent += 7) {
+        pthread_sigqueue(pthread_self(), SIGRTMIN, (union sigval){.sival_int = 7});
+        check(received == sent, "pthread_sigqueue");
+    }
+}
+
+int main(int argc, char **argv)
 {
     static char bytes[BYTES];
     int poller = epoll_create(1), zeros = open("/dev/zero", O_RDONLY);
@@ -43,6 +59,8 @@ int main(void)
     puts("ready");
     fflush(stdout);
 
+    if (argc > 1)
+        send_signals();
     for (;;) {
         check(epoll_wait(poller, &(struct epoll_event){0}, 1, 1) == 0, "epoll_wait");
         check(sigtimedwait(&none, NULL, &(struct timespec){.tv_nsec = 100000}) < 0 && errno == EAGAIN, "sigtimedwait");

@@ -109,7 +109,7 @@ func (s *Stopper) run() {
 	runtime.LockOSThread() // Only the thread that has attached may give orders.
 	defer close(s.closed)
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // A nap that ends late keeps a rank stopped.
-	questions, closing := listen(), s.closing
+	questions, asks, closing := listen(), s.asks, s.closing
 
 	outcomes := make(chan outcome, 1)
 	for isAwaiting := false; closing != nil || len(s.held) > 0; {
@@ -126,7 +126,7 @@ func (s *Stopper) run() {
 		}
 
 		select {
-		case asked := <-s.asks:
+		case asked := <-asks:
 			for _, q := range asked {
 				s.interrupt(q)
 			}
@@ -139,7 +139,7 @@ func (s *Stopper) run() {
 			isAwaiting = false
 			s.handle(found)
 		case <-closing:
-			closing = nil
+			asks, closing = nil, nil // A repair may take long, and no other thread is to be stopped meanwhile.
 		case <-due:
 		}
 	}

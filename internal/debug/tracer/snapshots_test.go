@@ -36,8 +36,12 @@ func stopInCalls(thread string) {
 	}
 }
 
-func TestSnapshotsCutNoCallShort(t *testing.T) {
-	s := started(t, exec.Command(compiled(t, "restless")))
+func TestSnapshotsCutNoCallShort(t *testing.T) { goesUnnoticed(t) }
+
+func TestSnapshotsLoseNoSignal(t *testing.T) { goesUnnoticed(t, "signals") }
+
+func goesUnnoticed(t *testing.T, args ...string) {
+	s := started(t, exec.Command(compiled(t, "restless"), args...))
 	printed, err := exec.Command(os.Args[0], stopperRole, strconv.Itoa(s.pid)).CombinedOutput()
 	tracer := Of(s.pid)
 
@@ -64,4 +68,22 @@ func TestPlainStopsDoCutThoseCallsShort(t *testing.T) {
 	if len(failed) == 0 {
 		t.Error("no call has failed")
 	}
+}
+
+func TestAStopperThatIsClosingStopsNoMoreThreads(t *testing.T) {
+	repaired := started(t, exec.Command("sh", "-c", "echo ready; exec sleep 9999")).pid
+	s := &Stopper{
+		asks: make(chan []question), closing: make(chan struct{}), closed: make(chan struct{}),
+		held: map[int][]question{repaired: nil}, waits: newWaits(),
+	}
+	go s.run()
+	s.closing <- struct{}{}
+
+	select {
+	case s.asks <- nil:
+		t.Error("it has taken a request")
+	case <-time.After(50 * time.Millisecond):
+	}
+	_ = unix.Kill(repaired, unix.SIGKILL)
+	<-s.closed
 }
