@@ -173,8 +173,9 @@ func (m *torchrunMeeting) checkCountIsNotForgotten(p *parser) error {
 
 	address, flag := m.address()
 	host, _, err := net.SplitHostPort(address)
+	isShared := err == nil && !framework.IsLoopback(host)
 	nodes := nodesOfStep(p)
-	if err != nil || framework.IsLoopback(host) || nodes < 2 {
+	if !isShared || nodes < 2 {
 		return nil
 	}
 	return job.Errorf("%s without --nnodes would start a job of its own on each of the %d nodes", flag, nodes).
