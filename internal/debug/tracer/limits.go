@@ -99,7 +99,7 @@ func limitOfConnect(socket file) (found limit, isWait bool) {
 
 // structure is what can be read from a thread's memory.
 type structure interface {
-	*unix.Timespec | *ringOptions | *messageHeader | *message | *uint32 | []span
+	*unix.Timespec | *ringOptions | *messageHeader | *message | *registers | *uint32 | []span
 }
 
 func readAt[T structure](thread int, at uint64, into T) bool {

@@ -86,9 +86,24 @@ func callOf(thread int) (c call, known bool) {
 	if err != nil || !readAt(thread, r.Pc-instructionSize, &instruction) || instruction != callInstruction {
 		return call{}, false
 	}
+	if hasLeftHandler(thread, r) {
+		return call{}, false
+	}
 
 	saved, err := savedCallOf(thread)
 	return call{r.Regs[8], saved.arguments, r.result(), r.position()}, err == nil && int32(saved.number) == noCall
+}
+
+// hasLeftHandler tells the end of rt_sigreturn from that of the call whose registers it has restored, and whose first
+// argument is lost by then. The signal's frame still lies below the stack, unless the handler had a stack of its own.
+func hasLeftHandler(thread int, r registers) bool {
+	// These are the sizes of a frame record and of struct rt_sigframe, and the place of the registers in the latter.
+	const recordSize, frameSize, offset = 16, 4688, 312
+	frame := (r.Sp-recordSize)&^15 - frameSize
+
+	var saved registers
+	found := readAt(thread, frame+offset, &saved)
+	return found && saved.Regs == r.Regs && saved.position() == r.position()
 }
 
 // savedCall is struct ptrace_syscall_info, as far as the arguments.
