@@ -3,7 +3,9 @@ package pool
 import (
 	"syscall"
 	"testing"
+	"time"
 
+	"tutti/internal/signals"
 	. "tutti/test/harness"
 )
 
@@ -55,6 +57,7 @@ while :; do sleep 1000 & wait; done 2>/dev/null
 	sweep.AwaitOutput("got USR1", 2)
 	sweep.Signal(syscall.SIGINT)
 	sweep.AwaitOutput("got INT", 2)
+	time.Sleep(signals.RepeatWindow) // Until then a second signal counts as the same.
 	sweep.Signal(syscall.SIGINT)
 	sweep.Wait().Exits(130).PrintsLines("ready", "ready", "asking got WINCH",
 		"plain got USR1", "asking got USR1", "plain got INT", "asking got INT")
