@@ -126,7 +126,7 @@ func TestARegularFileIsNotLookedInto(t *testing.T) {
 	}
 	defer regular.Close()
 
-	if got := fileOf(os.Getpid(), uint64(regular.Fd())); got != (file{}) {
+	if got := fileOf(os.Getpid(), uint64(regular.Fd())); got != (file{isRegular: true}) {
 		t.Errorf("got %+v, which only a copy of its descriptor tells", got)
 	}
 }

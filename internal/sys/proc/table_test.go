@@ -206,14 +206,13 @@ func TestAKillIsSureOnlyInTheJobsOwnCgroup(t *testing.T) {
 	}
 }
 
+// unrelatedPID starts a sibling of this process, which is neither above nor below it.
 func unrelatedPID(t *testing.T) string {
-	for _, info := range snapshot() {
-		if !isAbove(info.PID, os.Getpid()) && !isAbove(os.Getpid(), info.PID) {
-			return strconv.Itoa(info.PID)
-		}
-	}
-	testenv.Need(t, false, "another process on the machine")
-	return ""
+	sibling := &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: syscall.CLONE_PARENT}}
+	pid, err := syscall.ForkExec("/bin/sleep", []string{"sleep", "600"}, sibling)
+	must(t, err)
+	t.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGKILL) })
+	return strconv.Itoa(pid)
 }
 
 func TestFind(t *testing.T) {
