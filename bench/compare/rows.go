@@ -115,11 +115,14 @@ func plainSteps(env []string) (all []row) {
 func trainings(bin string) (all []row) {
 	const line = " --standalone --nproc-per-node 2 --max-restarts 1 examples/train.py"
 	runs, _ := strconv.Atoi(os.Getenv("ROUNDS"))
+	// By default torchrun keeps one store for all attempts, and this training's restart then often fails.
+	env := []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1"}
+
 	for _, from := range []string{"launch", "kill"} {
 		all = append(all, row{
 			work: "from a " + from + " to the first step, 2 ranks, torchrun",
 			ours: "firststep " + from + " tutti" + line, theirs: "firststep " + from + " torchrun" + line,
-			runs: cmp.Or(runs, 11), timesItself: true, env: []string{"PATH=" + bin + ":" + os.Getenv("PATH")},
+			runs: cmp.Or(runs, 11), timesItself: true, env: env,
 		})
 	}
 	return all
