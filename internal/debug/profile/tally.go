@@ -184,8 +184,14 @@ func (t *Tally) Live(proc job.Proc) (Live, bool) {
 	return r.recent.live(), true
 }
 
-// Miss notes a rank of which something cannot be measured. The reason completes "since".
+// Miss notes a rank of which something cannot be measured, before its job's End. The reason completes "since".
 func (t *Tally) Miss(proc job.Proc, reason string) {
+	// The few stacks that were read are those of its sleeps, and so would give a wrong share.
+	r := t.ranks[proc]
+	if r != nil {
+		r.unwound, r.inMPI = 0, 0
+	}
+
 	t.digest.addCause(Missing, Cause{Ranks: 1, Proc: proc, Node: t.node.Index, Reason: reason})
 }
 

@@ -197,18 +197,20 @@ func (s *sampler) follow(target Target) {
 }
 
 func (s *sampler) end(id job.ID) {
+	for proc, r := range s.ranks {
+		if proc.Job == id && r.problem() != "" {
+			s.tally.Miss(proc, r.problem())
+		}
+	}
+
 	busiest, found := s.tally.End(id)
 	if found {
 		s.busiest[busiest] = s.ranks[busiest].places
 	}
 
-	for proc, r := range s.ranks {
-		if proc.Job != id {
-			continue
-		}
-		delete(s.ranks, proc)
-		if reason := r.problem(); reason != "" {
-			s.tally.Miss(proc, reason)
+	for proc := range s.ranks {
+		if proc.Job == id {
+			delete(s.ranks, proc)
 		}
 	}
 }
