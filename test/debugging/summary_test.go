@@ -168,7 +168,8 @@ func saysWhatIsMissing(s *Shell) {
 
 // livesBesideOtherReaders has the program behind a wrapper too.
 func livesBesideOtherReaders(s *Shell) {
-	const script = `%s %s -n 2 sh -c '%s balanced 9999; exit' >out & job=$!
+	// The file is emptied first, or the loop could read the last launch's lines before the new one has opened it.
+	const script = `: >out; %s %s -n 2 sh -c '%s balanced 9999; exit' >out & job=$!
 		until [ "$(grep -c ready out)" = 2 ]; do sleep .1; done
 		for i in 1 2 3 4 5; do tutti status --stacks $job; done
 		until tutti status --json $job | grep -q '"samples": *[1-9][0-9]'; do sleep .1; done
